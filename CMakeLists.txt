@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.25)
+project(hotprobe VERSION 0.1.0 LANGUAGES CXX)
+
+set(HOTPROBE_SANITIZE "" CACHE STRING "Value for -fsanitize=; the binary is then not static")
+option(HOTPROBE_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers)
+
+include(cmake/Libraries.cmake)
+
+if(EXISTS ${CMAKE_SOURCE_DIR}/probes/CMakeLists.txt)
+  add_subdirectory(probes)
+endif()
+hotprobe_add_folders(src)
+add_subdirectory(tests)

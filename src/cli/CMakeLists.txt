@@ -1,0 +1,11 @@
+hotprobe_library(
+  base
+  profile
+)
+target_compile_definitions(cli PRIVATE HOTPROBE_VERSION="${PROJECT_VERSION}")
+
+add_executable(hotprobe main.cpp)
+target_link_libraries(hotprobe PRIVATE cli)
+if(NOT HOTPROBE_SANITIZE)
+  target_link_options(hotprobe PRIVATE -static -Wl,--gc-sections)
+endif()

@@ -1,0 +1,88 @@
+#include "cli/command_line.h"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+namespace hotprobe::cli {
+
+void Command::option(const std::string& names, const std::string& value_name, std::string& value,
+                     const std::string& help) {
+  app_->add_option(names, value, help)->option_text(value_name);
+}
+
+void Command::option(const std::string& names, const std::string& value_name,
+                     std::vector<std::string>& values, const std::string& help) {
+  app_->add_option(names, values, help)->option_text(value_name)->allow_extra_args(false);
+}
+
+void Command::option(const std::string& names, const std::string& value_name, int& value, int least, int most,
+                     const std::string& help) {
+  app_->add_option(names, value, help)->option_text(value_name)->check(CLI::Range(least, most));
+}
+
+void Command::flag(const std::string& names, bool& value, const std::string& help) {
+  app_->add_flag(names, value, help);
+}
+
+void Command::argument(const std::string& name, std::string& value, const std::string& help) {
+  app_->add_option(name, value, help)->option_text(" ")->required();
+}
+
+void Command::optional_argument(const std::string& name, std::string& value, const std::string& help) {
+  app_->add_option(name, value, help)->option_text(" ");
+}
+
+void Command::example(const std::string& text) {
+  app_->footer("Examples:\n" + text);
+}
+
+CommandLine::CommandLine()
+    : app_(std::make_unique<CLI::App>("Shows what a running .NET process is doing, and leaves it as it was.",
+                                      "hotprobe")) {
+  app_->set_version_flag("-V,--version", "hotprobe " HOTPROBE_VERSION);
+  app_->require_subcommand(0, 1);
+  app_->footer("Start with:\n  hotprobe ps\n  hotprobe record PID -d 10s");
+}
+
+CommandLine::~CommandLine() = default;
+
+Command& CommandLine::add(const std::string& name, const std::string& summary) {
+  Command& command = *commands_.emplace_back(std::make_unique<Command>());
+  command.app_ = app_->add_subcommand(name, summary);
+  return command;
+}
+
+Result<> CommandLine::run(std::vector<std::string> arguments) {
+  if (arguments.empty()) {
+    fmt::print(stderr, "{}", app_->help());
+    return fail_usage("name a command");
+  }
+  if (arguments.front() == "help") {
+    arguments.erase(arguments.begin());
+    arguments.emplace_back("--help");
+  }
+  const std::string name = arguments.front();
+  const auto chosen = std::ranges::find(commands_, name, [](const auto& c) { return c->app_->get_name(); });
+  if (chosen == commands_.end() && !name.starts_with('-')) {
+    return fail_usage("'{}' is not a command; see hotprobe --help", name);
+  }
+  if (const auto dashes = std::ranges::find(arguments, "--");
+      dashes != arguments.end() && chosen != commands_.end() && (*chosen)->trailing_command_ != nullptr) {
+    (*chosen)->trailing_command_->assign(dashes + 1, arguments.end());
+    arguments.erase(dashes, arguments.end());
+  }
+
+  try {
+    std::ranges::reverse(arguments);  // CLI11 takes them from the back
+    app_->parse(arguments);
+  } catch (const CLI::Success& help_or_version) {
+    app_->exit(help_or_version);
+    return {};
+  } catch (const CLI::ParseError& error) {
+    return fail_usage("{}; see hotprobe {}--help", error.what(), chosen == commands_.end() ? "" : name + " ");
+  }
+  if (chosen == commands_.end()) return fail_usage("name a command first; see hotprobe --help");
+  return (*chosen)->action_();
+}
+
+}  // namespace hotprobe::cli

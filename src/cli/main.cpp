@@ -1,0 +1,37 @@
+#include <csignal>
+#include <cstdio>
+#include <exception>
+
+#include "cli/commands.h"
+#include "cli/messages.h"
+
+namespace hotprobe::cli {
+namespace {
+
+Result<> run(std::vector<std::string> arguments) {
+  CommandLine command_line;
+
+  HP_CHECK(command_line.run(std::move(arguments)));
+  if (std::fflush(stdout) != 0 && errno != EPIPE) return fail_errno("cannot write the result");
+  return {};
+}
+
+}  // namespace
+}  // namespace hotprobe::cli
+
+int main(int argc, char** argv) {
+  using namespace hotprobe;
+  // A closed pipe or a file size limit must become an error, so that a capture still cleans up.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    const Result<> result = cli::run({argv + 1, argv + argc});
+    if (result) return 0;
+    if (result.error().error_number == EPIPE) return 1;
+    cli::print_error(result.error());
+    return result.error().usage ? 2 : 1;
+  } catch (const std::exception& exception) {
+    std::fprintf(stderr, "hotprobe: %s\n", exception.what());
+    return 1;
+  }
+}

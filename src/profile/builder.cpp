@@ -1,0 +1,181 @@
+#include "profile/builder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+namespace hotprobe::profile {
+namespace {
+
+constexpr FrameId kNotInChunk = UINT32_MAX;
+constexpr size_t kMaxNotes = 100;
+
+}  // namespace
+
+RecordingBuilder::RecordingBuilder(int64_t start_ns, std::string engine, std::vector<Event> events,
+                                   Process process) {
+  chunk_.start_ns = start_ns;
+  chunk_.engine = std::move(engine);
+  chunk_.events = std::move(events);
+  chunk_.processes.push_back(std::move(process));
+}
+
+RecordingBuilder::FrameKey RecordingBuilder::intern_frame(Frame frame) {
+  for (std::string* text :
+       {&frame.function, &frame.class_name, &frame.module, &frame.file, &frame.raw_name}) {
+    *text = valid_utf8(*text);
+  }
+  const FrameKey key = frame_index_.intern(frames_, std::move(frame));
+  id_in_chunk_.resize(frames_.size(), kNotInChunk);
+  return key;
+}
+
+RecordingBuilder::FrameKey RecordingBuilder::marker_frame(std::string_view name) {
+  return intern_frame({.function = std::string(name), .kind = FrameKind::synthetic});
+}
+
+RecordingBuilder::ThreadKey RecordingBuilder::add_thread(Thread thread) {
+  thread.id = ++last_thread_key_;
+  threads_[last_thread_key_].thread = std::move(thread);
+  return last_thread_key_;
+}
+
+Thread* RecordingBuilder::find_thread(ThreadKey key) {
+  const auto found = threads_.find(key);
+  return found == threads_.end() ? nullptr : &found->second.thread;
+}
+
+void RecordingBuilder::end_thread(ThreadKey key, int64_t time_ns, bool exact) {
+  const auto found = threads_.find(key);
+  if (found == threads_.end() || found->second.thread.end_exact) return;
+  KnownThread& known = found->second;
+  close_run(known, time_ns);
+  known.run.reset();
+  known.thread.end_ns = std::max(time_ns, known.thread.start_ns);
+  known.thread.end_exact = exact;
+  known.thread.ended = true;
+}
+
+void RecordingBuilder::add_sample(Event event, ThreadKey thread, int64_t time_ns, int64_t weight,
+                                  std::span<const FrameKey> root_first) {
+  const auto found = threads_.find(thread);
+  chunk_.samples.push_back({.time_ns = time_ns,
+                            .weight = weight,
+                            .thread = found == threads_.end() ? kNoThread : index_of(found->second),
+                            .stack = intern_stack(root_first),
+                            .event = event,
+                            .state = event == Event::cpu ? ThreadState::running : ThreadState::unknown});
+  ++closed_samples_;
+}
+
+void RecordingBuilder::observe_wall(ThreadKey thread, int64_t time_ns, std::span<const FrameKey> root_first,
+                                    ThreadState state) {
+  const auto found = threads_.find(thread);
+  if (found == threads_.end() || found->second.thread.ended) return;
+  KnownThread& known = found->second;
+  if (known.run && known.run->state == state && std::ranges::equal(known.run->frames, root_first)) return;
+  close_run(known, time_ns);
+  const int64_t start_ns = known.run ? known.run->start_ns : std::max(time_ns, chunk_.start_ns);
+  known.run = WallRun{{root_first.begin(), root_first.end()}, state, start_ns, wall_ticks_};
+}
+
+void RecordingBuilder::observe_wall_state(ThreadKey thread, int64_t time_ns, ThreadState state) {
+  const auto found = threads_.find(thread);
+  if (found == threads_.end() || !found->second.run || found->second.run->state == state) return;
+  close_run(found->second, time_ns);
+  found->second.run->state = state;
+}
+
+void RecordingBuilder::add_process_span(std::string_view name, int64_t start_ns, int64_t end_ns) {
+  chunk_.spans.push_back({.start_ns = start_ns, .end_ns = end_ns, .name = std::string(name)});
+}
+
+void RecordingBuilder::add_loss(std::string_view reason, int64_t start_ns, int64_t end_ns, uint64_t count) {
+  if (count == 0) return;
+  // Losses of one kind that lie close together share an entry, so that a bad spell cannot fill memory.
+  const auto last = std::ranges::find(chunk_.losses.rbegin(), chunk_.losses.rend(), reason, &Loss::reason);
+  if (last != chunk_.losses.rend() && start_ns - last->end_ns < kSecond) {
+    last->end_ns = std::max(last->end_ns, end_ns);
+    last->count += count;
+  } else {
+    chunk_.losses.push_back({start_ns, end_ns, std::string(reason), count});
+  }
+}
+
+void RecordingBuilder::add_note(std::string note) {
+  note = valid_utf8(note);
+  if (all_notes_.size() >= kMaxNotes || std::ranges::count(all_notes_, note) > 0) return;
+  all_notes_.push_back(note);
+  chunk_.notes.push_back(std::move(note));
+}
+
+uint64_t RecordingBuilder::samples_so_far() const {
+  uint64_t count = closed_samples_;
+  for (const auto& [key, known] : threads_) count += known.run ? wall_ticks_ - known.run->first_tick : 0;
+  return count;
+}
+
+Recording RecordingBuilder::cut(int64_t time_ns) {
+  for (auto& [key, known] : threads_) {
+    close_run(known, time_ns);
+    if (!known.thread.ended) known.thread.end_ns = std::max(time_ns, known.thread.start_ns);
+    known.thread.name = valid_utf8(known.thread.name);
+    const ThreadIndex index = index_of(known);
+    chunk_.threads[index] = known.thread;
+    known.index = kNoThread;
+  }
+  // An ended thread is kept a little longer, because its last samples may still wait for their names.
+  std::erase_if(threads_, [&](const auto& entry) {
+    return entry.second.thread.ended && entry.second.thread.end_ns < time_ns - kSecond;
+  });
+
+  chunk_.end_ns = time_ns;
+  Recording next{
+      .start_ns = time_ns, .engine = chunk_.engine, .events = chunk_.events, .processes = chunk_.processes};
+  stack_index_ = {};
+  std::ranges::fill(id_in_chunk_, kNotInChunk);
+  return std::exchange(chunk_, std::move(next));
+}
+
+ThreadIndex RecordingBuilder::index_of(KnownThread& known) {
+  if (known.index == kNoThread) {
+    known.index = chunk_.threads.size();
+    chunk_.threads.emplace_back();
+  }
+  return known.index;
+}
+
+StackId RecordingBuilder::intern_stack(std::span<const FrameKey> root_first) {
+  StackId stack = kEmptyStack;
+  for (const FrameKey key : root_first) {
+    if (id_in_chunk_[key] == kNotInChunk) {
+      id_in_chunk_[key] = chunk_.frames.size();
+      chunk_.frames.push_back(frames_[key]);
+    }
+    stack = stack_index_.intern(chunk_.stacks, Stack{stack, id_in_chunk_[key]});
+  }
+  return stack;
+}
+
+// Writes the run up to `time_ns` as one sample, and lets it go on from there.
+void RecordingBuilder::close_run(KnownThread& known, int64_t time_ns) {
+  if (!known.run) return;
+  WallRun& run = *known.run;
+  const int64_t weight = std::max<int64_t>(0, time_ns - run.start_ns);
+  const auto count = static_cast<uint32_t>(wall_ticks_ - run.first_tick);
+  if (weight == 0 && count == 0) return;
+  chunk_.samples.push_back({.time_ns = run.start_ns,
+                            .weight = weight,
+                            .thread = index_of(known),
+                            .stack = intern_stack(run.frames),
+                            .count = count,
+                            .event = Event::wall,
+                            .state = run.state});
+  closed_samples_ += count;
+  run.start_ns += weight;
+  run.first_tick = wall_ticks_;
+}
+
+}  // namespace hotprobe::profile

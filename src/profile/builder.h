@@ -1,0 +1,80 @@
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "profile/interning.h"
+#include "profile/recording.h"
+
+namespace hotprobe::profile {
+
+// Takes what a source observes and hands it out as a series of self-contained chunks.
+class RecordingBuilder {
+ public:
+  // These two stay valid from chunk to chunk, unlike the ids inside a Recording.
+  using FrameKey = uint32_t;
+  using ThreadKey = uint64_t;
+
+  RecordingBuilder(int64_t start_ns, std::string engine, std::vector<Event> events, Process process);
+
+  FrameKey intern_frame(Frame frame);
+  FrameKey marker_frame(std::string_view name);
+
+  ThreadKey add_thread(Thread thread);
+  // Null once the thread has ended and its last chunk has been cut.
+  Thread* find_thread(ThreadKey key);
+  void end_thread(ThreadKey key, int64_t time_ns, bool exact);
+
+  void add_sample(Event event, ThreadKey thread, int64_t time_ns, int64_t weight,
+                  std::span<const FrameKey> root_first);
+
+  // From now on the thread is in this stack and state, until it is observed in another or ends.
+  void observe_wall(ThreadKey thread, int64_t time_ns, std::span<const FrameKey> root_first,
+                    ThreadState state);
+  void observe_wall_state(ThreadKey thread, int64_t time_ns, ThreadState state);
+  // Counts one look at every thread that has been observed.
+  void count_wall_tick() { ++wall_ticks_; }
+
+  void add_process_span(std::string_view name, int64_t start_ns, int64_t end_ns);
+  void add_loss(std::string_view reason, int64_t start_ns, int64_t end_ns, uint64_t count);
+  void add_note(std::string note);
+
+  // For the fields that have no function here: usage, cleanup, partial_reason and processes.
+  Recording& chunk() { return chunk_; }
+
+  uint64_t samples_so_far() const;
+
+  // Ends the current chunk and starts the next.
+  Recording cut(int64_t time_ns);
+
+ private:
+  struct WallRun {
+    std::vector<FrameKey> frames;
+    ThreadState state = ThreadState::unknown;
+    int64_t start_ns = 0;
+    uint64_t first_tick = 0;
+  };
+  struct KnownThread {
+    Thread thread;
+    ThreadIndex index = kNoThread;
+    std::optional<WallRun> run;
+  };
+
+  ThreadIndex index_of(KnownThread& known);
+  StackId intern_stack(std::span<const FrameKey> root_first);
+  void close_run(KnownThread& known, int64_t time_ns);
+
+  Recording chunk_;
+  StackIndex stack_index_;
+  std::vector<FrameId> id_in_chunk_;  // by FrameKey
+
+  std::vector<Frame> frames_;
+  FrameIndex frame_index_;
+  std::map<ThreadKey, KnownThread> threads_;
+  ThreadKey last_thread_key_ = 0;
+  std::vector<std::string> all_notes_;
+  uint64_t wall_ticks_ = 0;
+  uint64_t closed_samples_ = 0;
+};
+
+}  // namespace hotprobe::profile

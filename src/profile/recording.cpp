@@ -1,0 +1,46 @@
+#include "profile/recording.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+
+namespace hotprobe::profile {
+namespace {
+
+constexpr std::array<std::string_view, 5> kEventNames{"cpu", "wall", "alloc", "lock", "exception"};
+constexpr std::array<std::string_view, 3> kStateNames{"unknown", "running", "waiting"};
+constexpr std::array<std::string_view, 9> kKindNames{"unknown",  "managed", "dynamic", "stub",     "native",
+                                                     "stripped", "kernel",  "script",  "synthetic"};
+
+}  // namespace
+
+std::string Frame::name() const {
+  if (class_name.empty()) return function;
+  return class_name + (kind == FrameKind::script ? "::" : ".") + function;
+}
+
+std::vector<FrameId> Recording::frames_of(StackId stack) const {
+  std::vector<FrameId> path;
+  for (; stack != kEmptyStack; stack = stacks[stack].caller) path.push_back(stacks[stack].frame);
+  std::ranges::reverse(path);
+  return path;
+}
+
+std::string_view to_string(Event event) {
+  return kEventNames[static_cast<size_t>(event)];
+}
+std::string_view to_string(ThreadState state) {
+  return kStateNames[static_cast<size_t>(state)];
+}
+std::string_view to_string(FrameKind kind) {
+  return kKindNames[static_cast<size_t>(kind)];
+}
+
+std::optional<Event> parse_event(std::string_view name) {
+  const auto* found = std::ranges::find(kEventNames, to_lower(trim(name)));
+  if (found == kEventNames.end()) return std::nullopt;
+  return static_cast<Event>(found - kEventNames.begin());
+}
+
+}  // namespace hotprobe::profile

@@ -1,0 +1,193 @@
+// The one data model. Sources fill it; analysis, formats and the command line read it.
+// Times are Unix nanoseconds, and all text is valid UTF-8 but otherwise foreign.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hotprobe::profile {
+
+// Indexes into the tables of one Recording.
+using FrameId = uint32_t;
+using StackId = uint32_t;
+using ThreadIndex = uint32_t;
+using LabelSetId = uint32_t;
+
+constexpr StackId kEmptyStack = 0;
+constexpr LabelSetId kNoLabels = 0;
+constexpr ThreadIndex kNoThread = UINT32_MAX;
+
+using Labels = std::map<std::string, std::string>;
+
+// The values of these enums are stored in files: add, never renumber.
+// Weights are nanoseconds for cpu, wall and lock, bytes for alloc, and a count for exception.
+enum class Event : uint8_t { cpu, wall, alloc, lock, exception };
+enum class ThreadState : uint8_t { unknown, running, waiting };
+enum class FrameKind : uint8_t {
+  unknown,    // code that nothing could name
+  managed,    // a .NET method
+  dynamic,    // a .NET method made at run time, without metadata
+  stub,       // glue code that the runtime generates
+  native,     // a function with a symbol
+  stripped,   // a function known only by its library and offset
+  kernel,     // a function of the kernel
+  script,     // a PHP function
+  synthetic,  // a marker such as [truncated]
+};
+enum class Cleanup : uint8_t {
+  not_checked,  // imported, or not the last chunk of a capture
+  verified,     // no mapping and no file is left
+  untouched,    // nothing was loaded or written in the first place
+  inert_copy,   // the loader cannot unmap: the probe stays, switched off
+  target_gone,
+  unconfirmed,
+};
+
+constexpr std::string_view kTruncatedName = "[truncated]";
+constexpr std::string_view kGcPauseSpan = "GC pause";
+
+struct Module {
+  std::string path;
+  std::string build_id;
+  bool operator==(const Module&) const = default;
+};
+
+struct Process {
+  uint32_t pid = 0;
+  uint32_t ns_pid = 0;
+  int64_t start_ns = 0;
+  std::string command;
+  std::string runtime;  // "dotnet"
+  std::string version;
+  std::vector<Module> modules;
+  Labels labels;  // "container", "pod_uid", "host"
+  bool operator==(const Process&) const = default;
+};
+
+struct Thread {
+  uint64_t id = 0;       // the same in every chunk of a capture; a reused OS id gets a new one
+  uint32_t process = 0;  // index into processes
+  uint32_t os_id = 0;    // in hotprobe's PID namespace; 0 if the thread ended before that was learnt
+  uint32_t ns_id = 0;    // as the process itself sees it
+  std::string name;
+  int64_t start_ns = 0;  // created if start_exact, else first seen
+  int64_t end_ns = 0;    // destroyed if end_exact, else last seen
+  bool start_exact = false;
+  bool end_exact = false;
+  bool ended = false;  // false while it is still alive at end_ns
+  bool operator==(const Thread&) const = default;
+};
+
+struct Frame {
+  std::string function;    // "GetAsync"; never empty
+  std::string class_name;  // "Shop.Orders"
+  std::string module;      // assembly or library
+  std::string file;
+  uint32_t line = 0;  // one function has a frame for each of its sampled lines
+  FrameKind kind = FrameKind::unknown;
+  std::string raw_name;  // "Shop.Orders+<GetAsync>d__4.MoveNext"; may be empty
+  bool operator==(const Frame&) const = default;
+
+  std::string name() const;  // "Shop.Orders.GetAsync"
+  bool is_truncation_marker() const { return kind == FrameKind::synthetic && function == kTruncatedName; }
+};
+
+// Stacks form a tree: a stack is its leaf frame and the stack of its caller, which always has a lower id.
+struct Stack {
+  StackId caller = kEmptyStack;
+  FrameId frame = 0;
+  bool operator==(const Stack&) const = default;
+};
+
+// A wall sample covers [time_ns, time_ns + weight): a thread that stays as it is gets one sample for the
+// whole stretch, and `count` says how often it was looked at (it can be 0 at the edge of a chunk).
+// Any other sample is taken at time_ns.
+struct Sample {
+  int64_t time_ns = 0;
+  int64_t weight = 0;
+  ThreadIndex thread = kNoThread;  // imported profiles may have none
+  StackId stack = kEmptyStack;
+  uint32_t count = 1;
+  LabelSetId labels = kNoLabels;
+  Event event = Event::cpu;
+  ThreadState state = ThreadState::unknown;
+  bool operator==(const Sample&) const = default;
+};
+
+struct Span {
+  ThreadIndex thread = kNoThread;  // none: it concerns the whole process, like a GC pause
+  int64_t start_ns = 0;
+  int64_t end_ns = 0;
+  std::string name;
+  LabelSetId attributes = kNoLabels;
+  bool operator==(const Span&) const = default;
+};
+
+struct Counter {
+  int64_t time_ns = 0;
+  std::string name;
+  double value = 0;
+  bool operator==(const Counter&) const = default;
+};
+
+struct Loss {
+  int64_t start_ns = 0;
+  int64_t end_ns = 0;
+  std::string reason;
+  uint64_t count = 0;  // samples
+  bool operator==(const Loss&) const = default;
+};
+
+// What the target used and what sampling cost it, during this recording.
+struct Usage {
+  double cpu_limit = 0;  // cores that it may use, by quota or affinity; 0 if unknown
+  bool has_quota = false;
+  int64_t process_cpu_ns = 0;  // as the kernel counts it
+  uint64_t quota_periods = 0;
+  uint64_t throttled_periods = 0;
+  int64_t throttled_ns = 0;
+  std::optional<int64_t> cost_ns;  // CPU time taken from the target; none if the engine cannot measure it
+  int64_t longest_pause_ns = 0;
+  bool operator==(const Usage&) const = default;
+};
+
+// A self-contained stretch of time. A long capture is a series of them, called chunks.
+// Within one thread and event, samples are in time order.
+struct Recording {
+  int64_t start_ns = 0;
+  int64_t end_ns = 0;
+  std::string engine;         // "probe" or "perf"; for an imported profile, its format
+  std::vector<Event> events;  // what was asked for, also if it gave no sample
+
+  std::vector<Process> processes;
+  std::vector<Thread> threads;
+  std::vector<Frame> frames;
+  std::vector<Stack> stacks{Stack{}};
+  std::vector<Labels> label_sets{Labels{}};
+
+  std::vector<Sample> samples;
+  std::vector<Span> spans;
+  std::vector<Counter> counters;
+  std::vector<Loss> losses;
+
+  Usage usage;
+  Cleanup cleanup = Cleanup::not_checked;
+  std::vector<std::string> notes;  // what the reader should know: a lowered rate, missing names
+  std::string partial_reason;      // not empty if the capture ended early or its file was cut
+
+  bool operator==(const Recording&) const = default;
+
+  // Root first.
+  std::vector<FrameId> frames_of(StackId stack) const;
+};
+
+std::string_view to_string(Event event);
+std::string_view to_string(ThreadState state);
+std::string_view to_string(FrameKind kind);
+std::optional<Event> parse_event(std::string_view name);
+
+}  // namespace hotprobe::profile

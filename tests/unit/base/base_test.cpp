@@ -1,0 +1,92 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/bytes.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "support/property.h"
+
+namespace hotprobe {
+namespace {
+
+using testing::for_seeds;
+using testing::Random;
+
+TEST(Duration, ReadsEveryDocumentedForm) {
+  EXPECT_EQ(parse_duration("500ms"), 500 * kMillisecond);
+  EXPECT_EQ(parse_duration(" 30S "), 30 * kSecond);
+  EXPECT_EQ(parse_duration("1h30m"), 5400 * kSecond);
+  EXPECT_EQ(parse_duration("00:01:30"), 90 * kSecond);
+  EXPECT_EQ(parse_duration("01:00:00:00"), 86400 * kSecond);
+  EXPECT_EQ(parse_duration("2.5"), 2500 * kMillisecond);
+}
+
+TEST(Duration, RefusesTheRestAsUsageErrors) {
+  for (const char* text : {"", "s", "-1s", "10x", "inf", "nan", "1:2:3:4:5", "1e99", "9999d", "5m3"}) {
+    const auto parsed = parse_duration(text);
+    ASSERT_FALSE(parsed) << text;
+    EXPECT_TRUE(parsed.error().usage);
+  }
+}
+
+TEST(Duration, WhatIsAcceptedIsInRange) {
+  for_seeds(5000, [](Random& random) {
+    const int64_t parsed = parse_duration(random.text_from("0123456789.:msh- ", 8)).value_or(0);
+    EXPECT_GE(parsed, 0);
+    EXPECT_LE(parsed, 366 * 86400 * kSecond);
+  });
+}
+
+TEST(Text, PrintableSpellsOutWhatSteersATerminal) {
+  EXPECT_EQ(printable("a\x1b[2J\n\xc2\x9b\xff é"), "a\\x1b[2J\\x0a\\u009b\\xff é");
+  for_seeds(2000, [](Random& random) {
+    const std::string text = printable(random.bytes(40));
+    EXPECT_EQ(text, valid_utf8(text));
+    EXPECT_TRUE(std::ranges::none_of(text, [](unsigned char c) { return c < 0x20 || c == 0x7F; }));
+  });
+}
+
+TEST(Text, Utf16RoundTrips) {
+  EXPECT_EQ(utf8_from_utf16(u"añ€😀"), "añ€😀");
+  for_seeds(2000, [](Random& random) {
+    const std::string text = valid_utf8(random.bytes(40));
+    EXPECT_EQ(utf8_from_utf16(utf16_from_utf8(text)), text);
+  });
+}
+
+TEST(ByteReader, VarintsRoundTripAndShortReadsFail) {
+  for_seeds(1000, [](Random& random) {
+    const uint64_t value = random.any() >> random.below(64);
+    std::string bytes;
+    append_uleb128(bytes, value);
+    EXPECT_EQ(ByteReader(bytes).uleb128(), value);
+    bytes.pop_back();
+    ByteReader cut(bytes);
+    cut.uleb128();
+    EXPECT_FALSE(cut.ok());
+  });
+  EXPECT_EQ(ByteReader("\x78").sleb128(), -8);
+}
+
+TEST(AtomicFile, ReplacesOnCommitAndLeavesNothingOtherwise) {
+  std::string folder = ::testing::TempDir() + "atomic-XXXXXX";
+  ASSERT_NE(mkdtemp(folder.data()), nullptr);
+  const std::string path = folder + "/out";
+  {
+    auto kept = AtomicFile::create(path);
+    ASSERT_TRUE(kept && kept->write("old") && kept->commit());
+    auto dropped = AtomicFile::create(path);
+    ASSERT_TRUE(dropped && dropped->write("new"));
+  }
+  EXPECT_EQ(read_file(path, 10), "old");
+  EXPECT_EQ(list_folder_at(AT_FDCWD, folder)->size(), 1U);
+  EXPECT_EQ(AtomicFile::create(folder).error().error_number, EISDIR);
+  unlink(path.c_str());
+  rmdir(folder.c_str());
+}
+
+}  // namespace
+}  // namespace hotprobe
