@@ -26,3 +26,7 @@ unit-sanitized:
 
 clean:
 	rm -rf build
+
+build/workloads/app/.built: $(shell find tests/workloads/app -type f)
+	dotnet build tests/workloads/app -c Release -o $(@D) --disable-build-servers -v quiet --nologo
+	@touch $@

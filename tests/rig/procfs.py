@@ -1,0 +1,54 @@
+"""What the kernel says about a process, read independently of hotprobe."""
+
+import os
+import time
+from pathlib import Path
+
+
+def read(pid: int, name: str) -> str:
+    return Path(f"/proc/{pid}/{name}").read_text(errors="replace")
+
+
+def fields(pid: int, name: str = "status") -> dict[str, str]:
+    pairs = (line.partition(":") for line in read(pid, name).splitlines())
+    return {key: value.strip() for key, _, value in pairs}
+
+
+def megabytes(pid: int, key: str = "VmRSS") -> float:
+    return int(fields(pid)[key].split()[0]) * 1024 / 1e6
+
+
+def start_ticks(pid: int) -> int:
+    return int(read(pid, "stat").rpartition(")")[2].split()[19])
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of all threads, ended ones too, to the nanosecond."""
+    scheduler_clock = 2
+    return time.clock_gettime((~pid << 3) | scheduler_clock)
+
+
+def thread_names(pid: int) -> list[str]:
+    names = []
+    for thread in os.listdir(f"/proc/{pid}/task"):
+        try:
+            names.append(read(pid, f"task/{thread}/comm").removesuffix("\n"))
+        except (FileNotFoundError, ProcessLookupError):
+            pass
+    return names
+
+
+def descriptors(pid: int) -> list[str]:
+    """What each open descriptor refers to."""
+    links = []
+    for number in os.listdir(f"/proc/{pid}/fd"):
+        try:
+            links.append(os.readlink(f"/proc/{pid}/fd/{number}"))
+        except FileNotFoundError:
+            pass
+    return links
+
+
+def mapped_files(pid: int) -> set[str]:
+    rows = (line.split(maxsplit=5) for line in read(pid, "maps").splitlines())
+    return {row[5] for row in rows if len(row) == 6}

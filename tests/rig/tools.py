@@ -1,0 +1,85 @@
+"""Where things are: the checkout, what `make` built, and what scripts/setup.sh installed."""
+
+import atexit
+import functools
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build"
+CACHE = Path(os.environ.get("HOTPROBE_CACHE") or Path.home() / ".cache/hotprobe")
+
+RUNTIMES = {"3.1": "3.1.32", "6": "6.0.36", "8": "8.0.15", "10": "10.0.0"}
+LATEST = "10"
+
+
+class Missing(Exception):
+    """This machine lacks a prerequisite. A test that raises it is skipped."""
+
+
+def _installed(path: Path) -> Path:
+    if not path.exists():
+        raise Missing(f"{path} is missing: run scripts/setup.sh e2e")
+    return path
+
+
+def program(name: str) -> Path:
+    """A pinned tool of the cache, such as pprof or dotnet-trace, or else one of the system."""
+    found = shutil.which(name, path=f"{CACHE}/bin:{os.environ['PATH']}:/usr/sbin")
+    if not found:
+        raise Missing(f"{name} is not installed: run scripts/setup.sh e2e")
+    return Path(found)
+
+
+def dotnet_root(runtime: str) -> Path:
+    return _installed(CACHE / f"dotnet-{RUNTIMES[runtime]}/lib/dotnet")
+
+
+def need_root() -> None:
+    if os.geteuid() != 0:
+        raise Missing("needs root")
+
+
+@functools.cache
+def built(name: str) -> Path:
+    """The folder build/workloads/NAME, brought up to date."""
+    folder = f"build/workloads/{name}"
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("MAKE")}
+    subprocess.run(["make", "-s", f"{folder}/.built"], cwd=ROOT, env=environment, check=True)
+    return ROOT / folder
+
+
+@functools.cache
+def _scratch_root() -> Path:
+    root = Path(tempfile.mkdtemp(prefix="rig-", dir="/tmp"))
+    root.chmod(0o755)
+    atexit.register(shutil.rmtree, root, ignore_errors=True)
+    return root
+
+
+def scratch(mode: int = 0o755) -> Path:
+    """A new folder that any user can reach, with a path short enough for sockets. It goes when we exit."""
+    folder = Path(tempfile.mkdtemp(prefix="", dir=_scratch_root()))
+    folder.chmod(mode)
+    return folder
+
+
+def link_or_copy(source: str | Path, destination: str | Path) -> None:
+    try:
+        os.link(os.path.realpath(source), destination)
+    except OSError:
+        shutil.copy2(source, destination)
+
+
+@functools.cache
+def public(path: Path) -> Path:
+    """The same file or folder where other users can read it, which a home folder seldom allows."""
+    copy = scratch() / path.name
+    if path.is_dir():
+        shutil.copytree(path, copy, copy_function=link_or_copy)
+    else:
+        shutil.copy2(path, copy)
+    return copy

@@ -1,0 +1,106 @@
+"""The program of tests/workloads/app, running on a real runtime."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from rig import procfs, tools
+from rig.child import Child
+
+
+def _ours(path: str) -> bool:
+    return "hotprobe" in os.path.basename(path)
+
+
+class Workload(Child):
+    """`pid` is in our PID namespace, and `tmp` is where we see its temporary folder."""
+
+    pid: int
+    tmp: Path
+
+    def _await_ready(self) -> None:
+        try:
+            self.version: str = self._answer()["version"]
+            self.pid = self._find_pid()
+            self.ask("ping")
+        except BaseException:
+            self.close()
+            raise
+        self._start_ticks = procfs.start_ticks(self.pid)
+        self._signals = self._signal_dispositions()
+
+    def _find_pid(self) -> int:
+        return self.process.pid
+
+    def _answer(self) -> Any:
+        line = self.stdout.next()
+        assert line is not None, f"the workload ended with {self.process.wait()}:\n{self.stderr.text(1)}"
+        return json.loads(line)
+
+    def ask(self, command: str) -> Any:
+        """Runs a command of tests/workloads/app/Modes, and returns its answer."""
+        self.send(command)
+        return self._answer()
+
+    def _signal_dispositions(self) -> dict[str, str]:
+        status = procfs.fields(self.pid)
+        return {key: status[key] for key in ("SigCgt", "SigIgn")}
+
+    def files(self) -> list[str]:
+        """The paths in the places where something could be staged."""
+        return [str(path) for path in self.tmp.rglob("*")]
+
+    def traces_in_process(self) -> list[str]:
+        """Whatever of hotprobe is inside the process now."""
+        traces = [f"mapping {path}" for path in procfs.mapped_files(self.pid) if _ours(path)]
+        traces += [f"descriptor {path}" for path in procfs.descriptors(self.pid) if _ours(path)]
+        traces += [f"thread {name}" for name in procfs.thread_names(self.pid) if _ours(name)]
+        # The runtime makes no POSIX timers of its own.
+        traces += [f"timer {line}" for line in procfs.read(self.pid, "timers").splitlines() if "ID:" in line]
+        if (signals := self._signal_dispositions()) != self._signals:
+            traces.append(f"signals {signals}, which were {self._signals}")
+        return traces
+
+    def traces(self) -> list[str]:
+        return self.traces_in_process() + [f"file {path}" for path in self.files() if _ours(path)]
+
+    def assert_serving(self) -> None:
+        assert self.ask("ping") == "pong"
+        assert procfs.start_ticks(self.pid) == self._start_ticks
+
+    def assert_as_it_was(self) -> None:
+        traces = self.traces()
+        assert not traces, f"left in the target: {traces}"
+        self.assert_serving()
+
+
+def launch_command(runtime: str = tools.LATEST, app: str = "app") -> list[Path]:
+    """`app` is a folder of build/workloads; all but "app" bring their own runtime."""
+    if app != "app":
+        return [tools.public(tools.built(app)) / "Workloads"]
+    return [
+        tools.public(tools.dotnet_root(runtime)) / "dotnet",
+        tools.public(tools.built(app)) / "Workloads.dll",
+    ]
+
+
+class HostWorkload(Workload):
+    """In our own namespaces, with a temporary folder to itself."""
+
+    def __init__(
+        self,
+        *commands: str,
+        runtime: str = tools.LATEST,
+        app: str = "app",
+        env: Mapping[str, str] | None = None,
+        uid: int | None = None,
+        through: Sequence[str | Path] = (),
+    ) -> None:
+        if uid is not None:
+            tools.need_root()
+        env = {"TMPDIR": str(tools.scratch(0o1777)), **(env or {})}
+        self.tmp = Path(env["TMPDIR"])
+        super().__init__([*through, *launch_command(runtime, app), *commands], env, self.tmp, uid)
+        self._await_ready()
