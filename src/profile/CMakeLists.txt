@@ -1,1 +1,1 @@
-hotprobe_library(base ${ZSTD_LIBRARY})
+hotprobe_library(base ${ZSTD_LIBRARY} ${ZLIB_LIBRARY})
