@@ -1,0 +1,143 @@
+#include "analysis/activity.h"
+
+#include <algorithm>
+#include <array>
+
+namespace hotprobe::analysis {
+
+using namespace profile;
+
+namespace {
+
+// What a frame tells. A node has the traits of every frame on its path, but a frame of the user clears those
+// outside kLasting: what counts is what the runtime does below the user's deepest call.
+enum Trait : uint16_t {
+  kUser = 1 << 0,
+  kPoolWork = 1 << 1,
+  kCode = 1 << 2,  // any frame but a marker
+  kServiceLoop = 1 << 3,
+  kCallback = 1 << 4,  // a service loop has found work
+  kAwaitsWork = 1 << 5,
+  kTaskWait = 1 << 6,
+  kLockWait = 1 << 7,
+  kSpinWait = 1 << 8,
+  kOtherWait = 1 << 9,
+  kAsyncMain = 1 << 10,
+};
+constexpr uint16_t kLasting = kUser | kPoolWork | kCode;
+
+struct Rule {
+  std::string_view prefix;  // of the frame's name
+  uint16_t traits;
+};
+
+constexpr std::array kRules = std::to_array<Rule>({
+    {"System.Threading.ThreadPoolWorkQueue.Dispatch", kPoolWork | kCallback},
+    {"System.Threading._ThreadPoolWaitCallback.PerformWaitCallback", kPoolWork | kCallback},
+    {"System.Threading.TimerQueue.FireNextTimers", kCallback},
+
+    {"System.Threading.Thread.StartCallback", kServiceLoop},
+    {"System.Threading.ThreadHelper.ThreadStart", kServiceLoop},
+    {"System.Threading.PortableThreadPool.WorkerThread.WorkerThreadStart", kServiceLoop},
+
+    {"System.Threading.LowLevelLifoSemaphore.", kAwaitsWork},
+    {"System.Threading.PortableThreadPool.GateThread.", kAwaitsWork},
+    {"System.Threading.PortableThreadPool.WaitThread.", kAwaitsWork},
+    {"System.Threading.TimerQueue.TimerThread", kAwaitsWork},
+    {"System.Net.Sockets.SocketAsyncEngine.EventLoop", kAwaitsWork},
+    {"System.Runtime.Finalizer", kAwaitsWork},
+    {"System.GC.RunFinalizers", kAwaitsWork},
+    {"System.Diagnostics.Tracing.CounterGroup.PollForValues", kAwaitsWork},
+    {"System.IO.FileSystemWatcher.RunningInstance.", kAwaitsWork},
+    {"Microsoft.AspNetCore.Server.Kestrel.Core.Internal.Infrastructure.Heartbeat.TimerLoop", kAwaitsWork},
+    {"Microsoft.Extensions.Logging.Console.ConsoleLoggerProcessor.ProcessLogQueue", kAwaitsWork},
+    {"Microsoft.Extensions.Hosting.HostingAbstractionsHostExtensions.Run", kAwaitsWork},
+    {"Microsoft.Extensions.Hosting.HostingAbstractionsHostExtensions.WaitForShutdown", kAwaitsWork},
+    {"Microsoft.AspNetCore.Builder.WebApplication.Run", kAwaitsWork},
+    {"Microsoft.AspNetCore.Hosting.WebHostExtensions.Run", kAwaitsWork},
+
+    {"System.Threading.Tasks.Task.SpinThenBlockingWait", kTaskWait},
+    {"System.Threading.Tasks.Task.InternalWait", kTaskWait},
+    {"System.Threading.Tasks.Task.Wait", kTaskWait},
+
+    {"System.Threading.Monitor.Enter", kLockWait},
+    {"System.Threading.Monitor.ReliableEnter", kLockWait},
+    {"System.Threading.Monitor.TryEnter", kLockWait},
+    {"System.Threading.Lock.Enter", kLockWait},
+    {"System.Threading.Lock.TryEnter", kLockWait},
+    {"System.Threading.ReaderWriterLockSlim.Enter", kLockWait},
+    {"System.Threading.ReaderWriterLockSlim.TryEnter", kLockWait},
+    {"System.Threading.ReaderWriterLock.Acquire", kLockWait},
+
+    {"System.Threading.SpinWait.Spin", kSpinWait},
+    {"System.Threading.SpinLock.ContinueTryEnter", kSpinWait},
+    {"System.Threading.Thread.SpinWait", kSpinWait},
+    {"System.Threading.Thread.Yield", kSpinWait},
+
+    {"System.Threading.ManualResetEventSlim.Wait", kOtherWait},
+    {"System.Threading.SemaphoreSlim.Wait", kOtherWait},
+});
+
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes) {
+  return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return text.starts_with(prefix); });
+}
+
+uint16_t traits_of(const Frame& frame) {
+  if (frame.kind == FrameKind::synthetic) return 0;
+  // The compiler's entry point for `async Task Main` only waits for the real one.
+  if (is_user_frame(frame)) return kCode | kUser | (frame.raw_name.ends_with("<Main>") ? kAsyncMain : 0);
+  uint16_t traits = kCode;
+  const std::string name = frame.name();
+  for (const Rule& rule : kRules) {
+    if (name.starts_with(rule.prefix)) traits |= rule.traits;
+  }
+  return traits;
+}
+
+}  // namespace
+
+bool is_user_frame(const Frame& frame) {
+  if (frame.kind != FrameKind::managed && frame.kind != FrameKind::script) return false;
+  return !starts_with_any(frame.module, {"System.", "Microsoft."}) &&
+         !starts_with_any(frame.class_name, {"System.", "Microsoft.", "Interop."});
+}
+
+void ActivityClassifier::update(const CallTree& tree) {
+  for (size_t id = frame_traits_.size(); id < tree.frames().size(); ++id) {
+    frame_traits_.push_back(traits_of(tree.frames()[id]));
+  }
+  for (size_t id = node_traits_.size(); id < tree.nodes().size(); ++id) {
+    const Stack& node = tree.nodes()[id];
+    const uint16_t own = frame_traits_[node.frame];
+    uint16_t inherited = node_traits_[node.caller];
+    if ((own & kUser) != 0) inherited &= kLasting;
+    if ((own & kCallback) != 0) inherited &= ~kAwaitsWork;
+    // Only a path that ends in a service loop is without content.
+    if ((own & (kServiceLoop | kPoolWork)) == 0) inherited &= ~kServiceLoop;
+    node_traits_.push_back(inherited | own);
+  }
+}
+
+Activity ActivityClassifier::activity(StackId node) const {
+  const auto has = [traits = node_traits_[node]](uint16_t trait) { return (traits & trait) != 0; };
+  if (!has(kCode) || has(kAwaitsWork) || has(kAsyncMain)) return Activity::idle;
+  if (has(kTaskWait)) return Activity::task_wait;
+  if (has(kLockWait)) return Activity::lock_wait;
+  if (has(kSpinWait) && !has(kOtherWait)) return Activity::spin_wait;
+  return Activity::other;
+}
+
+bool ActivityClassifier::on_pool_thread(StackId node) const {
+  return (node_traits_[node] & kPoolWork) != 0;
+}
+
+bool ActivityClassifier::is_idle_fragment(StackId node) const {
+  return activity(node) == Activity::idle || (node_traits_[node] & (kServiceLoop | kUser)) == kServiceLoop;
+}
+
+StackId deepest_user_node(const CallTree& tree, StackId node) {
+  while (node != kEmptyStack && !is_user_frame(tree.leaf(node))) node = tree.nodes()[node].caller;
+  return node;
+}
+
+}  // namespace hotprobe::analysis

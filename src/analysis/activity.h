@@ -1,0 +1,37 @@
+// Tells from a stack what its thread is doing. All knowledge of a runtime's own method names is here.
+#pragma once
+
+#include "analysis/call_tree.h"
+
+namespace hotprobe::analysis {
+
+// Code that the owner of the process wrote or chose, as opposed to the runtime and its frameworks.
+bool is_user_frame(const profile::Frame& frame);
+
+enum class Activity : uint8_t {
+  other,
+  idle,       // a pool or service thread that waits for work
+  task_wait,  // blocked until a task completes
+  lock_wait,  // blocked until it gets a lock
+  spin_wait,  // inside one of the runtime's spinning helpers
+};
+
+class ActivityClassifier {
+ public:
+  // Takes in the nodes that are new since the last call, each in constant time.
+  void update(const CallTree& tree);
+
+  Activity activity(profile::StackId node) const;
+  bool on_pool_thread(profile::StackId node) const;
+  // Also true for the frames that every pool thread has, which say nothing about its work.
+  bool is_idle_fragment(profile::StackId node) const;
+
+ private:
+  std::vector<uint16_t> frame_traits_;
+  std::vector<uint16_t> node_traits_{0};
+};
+
+// The deepest node on the way to `node` whose frame is the user's; kEmptyStack if there is none.
+profile::StackId deepest_user_node(const CallTree& tree, profile::StackId node);
+
+}  // namespace hotprobe::analysis
