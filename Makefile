@@ -1,32 +1,101 @@
-# The entry points. The work is done by CMake and by the files in scripts/.
+# The entry points; docs/testing.md describes them. The work is done by CMake and by the files in scripts/.
+
+JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 30
+# Debian's own, which has Debian's pytest; another python3 may come first on PATH.
+PYTHON ?= /usr/bin/python3
 
 CCACHE := $(shell command -v ccache)
 CONFIGURE = cmake -S . -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=$(CCACHE) --log-level=WARNING
-JOBS ?= $(shell nproc)
 BUILD = cmake --build $(1) -j $(JOBS)
+CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
+RIG = PYTHONPATH=tests $(PYTHON)
 
-.PHONY: all unit unit-sanitized lint clean
+.PHONY: all demo lint format unit unit-sanitized fuzz workloads e2e test test-full soak bench clean
+# Each step uses all cores itself, and nothing should run beside the end-to-end tests.
+.NOTPARALLEL:
+MAKEFLAGS += --no-print-directory
 
 all:
 	@scripts/setup.sh build
 	@test -f build/build.ninja || $(CONFIGURE) -B build
 	@$(call BUILD,build)
 
+demo: all
+	@scripts/setup.sh demo
+	@$(MAKE) -s build/workloads/shop/.built
+	@scripts/demo.sh
+
+lint: all
+	@scripts/setup.sh unit lint
+	@$(CONFIGURE) -B build >/dev/null
+	@JOBS=$(JOBS) PYTHON=$(PYTHON) scripts/lint.sh
+
+format:
+	@scripts/setup.sh lint
+	@PYTHON=$(PYTHON) scripts/lint.sh --fix
+
 unit:
 	@scripts/setup.sh build unit
 	@$(CONFIGURE) -B build >/dev/null
 	@$(call BUILD,build) --target unit_tests fuzzers
-	ctest --test-dir build/tests --output-on-failure --no-tests=error -j $(JOBS)
+	$(CTEST) build/tests
 
 unit-sanitized:
 	@scripts/setup.sh build unit
 	@$(CONFIGURE) -B build/asan -DHOTPROBE_SANITIZE=address,undefined >/dev/null
 	@$(call BUILD,build/asan) --target unit_tests
-	ctest --test-dir build/asan/tests --output-on-failure --no-tests=error -j $(JOBS)
+	$(CTEST) build/asan/tests
+	@$(CONFIGURE) -B build/tsan -DHOTPROBE_SANITIZE=thread >/dev/null
+	@$(call BUILD,build/tsan) --target wire_test
+	@# g++ 12's ThreadSanitizer cannot cope with the address randomisation of newer kernels.
+	setarch --addr-no-randomize build/tsan/unit/wire_test --gtest_brief=1
+
+fuzz:
+	@scripts/setup.sh build fuzz
+	@$(CONFIGURE) -B build/fuzz -DCMAKE_CXX_COMPILER=clang++-19 -DHOTPROBE_FUZZ=ON \
+	  -DHOTPROBE_SANITIZE=address,undefined >/dev/null
+	@$(call BUILD,build/fuzz) --target fuzzers
+	@scripts/fuzz.sh $(FUZZ_SECONDS) $(ONLY)
+
+workloads: all
+	@scripts/setup.sh e2e
+	@$(MAKE) -s $(patsubst %,build/workloads/%/.built,app self-contained single-file musl native shop)
+
+e2e: workloads
+	$(PYTHON) -m pytest -m 'not full'
+
+test: lint unit unit-sanitized e2e
+
+test-full: lint unit unit-sanitized fuzz workloads
+	$(PYTHON) -m pytest
+
+soak: workloads
+	$(RIG) -m rig.soak $(OPTIONS)
+
+bench: workloads
+	$(RIG) bench/run.py $(ONLY) $(OPTIONS)
 
 clean:
 	rm -rf build
 
-build/workloads/app/.built: $(shell find tests/workloads/app -type f)
-	dotnet build tests/workloads/app -c Release -o $(@D) --disable-build-servers -v quiet --nologo
+# The programs that get profiled. The harness asks for these too, so that a single test needs no `make` first.
+
+WORKLOAD_SOURCES := $(shell find tests/workloads/app -type f) Directory.Build.props
+PUBLISH = scripts/dotnet.sh publish -c Release -v quiet -o $(@D) -p:Variant=-$(notdir $(@D))
+
+build/workloads/self-contained/.built: KIND = -p:SelfContained=true -r linux-x64
+build/workloads/single-file/.built: KIND = -p:SelfContained=true -r linux-x64 -p:PublishSingleFile=true
+build/workloads/musl/.built: KIND = -p:SelfContained=true -r linux-musl-x64
+
+build/workloads/%/.built: $(WORKLOAD_SOURCES)
+	$(PUBLISH) tests/workloads/app $(KIND) >&2
+	@touch $@
+
+build/workloads/shop/.built: $(wildcard examples/shop/*) Directory.Build.props
+	$(PUBLISH) examples/shop >&2
+	@touch $@
+
+build/workloads/native/.built: $(wildcard tests/workloads/native/*)
+	@$(call BUILD,build) --target workload_libraries >&2
 	@touch $@

@@ -1,16 +1,93 @@
 #!/usr/bin/env bash
 # Installs what is missing for the named groups: setup.sh GROUP...
+# Debian packages go to the system. All else is pinned, and goes to a cache outside the checkout.
 set -euo pipefail
 
+scripts=$(dirname "$(realpath "$0")")
+cache=${HOTPROBE_CACHE:-$HOME/.cache/hotprobe}
+
+readonly RUNTIMES=(3.1.32 6.0.36 8.0.15 10.0.0)
+readonly SDK=10.0.401
+readonly DOTNET_TRACE=10.0.750501
+
+fail() {
+  printf 'setup: %s\n' "$@" >&2
+  exit 1
+}
+
 debian_packages() {
-  local missing=() package sudo=()
+  # Elsewhere the names differ, and the build says what it misses.
+  command -v dpkg-query >/dev/null && command -v apt-get >/dev/null || return 0
+  local installed missing=() package sudo=()
+  installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' "$@" 2>/dev/null || true)
   for package in "$@"; do
-    dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+    grep -qxF "installed $package" <<<"$installed" || missing+=("$package")
   done
   ((${#missing[@]})) || return 0
-  ((EUID == 0)) || sudo=(sudo)
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || fail "as root, run: apt-get install ${missing[*]}"
+    sudo=(sudo)
+  fi
+  echo "setup: installing ${missing[*]}" >&2
   "${sudo[@]}" apt-get update -qq
-  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300 install -y -qq \
+    --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# cached NAME COMMAND...: runs COMMAND FOLDER unless the cache has NAME. An interrupted install leaves no NAME.
+cached() {
+  local folder=$cache/$1
+  [[ -d $folder ]] && return
+  echo "setup: installing $1 in $cache" >&2
+  mkdir -p "$cache"
+  rm -rf "$folder.partial"
+  "${@:2}" "$folder.partial"
+  mv "$folder.partial" "$folder"
+}
+
+# from_conda_forge 'PACKAGE=VERSION...' FOLDER
+from_conda_forge() {
+  local packages
+  read -ra packages <<<"$1"
+  command -v micromamba >/dev/null ||
+    fail "$1 comes from conda-forge: put micromamba on PATH (see mamba.readthedocs.io), and run this again"
+  micromamba create -q -y -p "$2" --override-channels -c conda-forge --no-deps "${packages[@]}"
+}
+
+sdk() {
+  debian_packages ca-certificates openssl
+  "$scripts/dotnet.sh" --list-sdks &>/dev/null && return
+  command -v micromamba >/dev/null ||
+    fail "a .NET SDK is needed: install version 6 or later (dot.net/download) so that dotnet is on PATH," \
+      "or put micromamba on PATH (see mamba.readthedocs.io) to have one installed in $cache"
+  cached dotnet-sdk from_conda_forge "dotnet-sdk=$SDK dotnet-runtime=10.0.12 dotnet-aspnetcore=10.0.12"
+}
+
+runtimes() {
+  local version
+  for version in "${RUNTIMES[@]}"; do
+    cached "dotnet-$version" from_conda_forge "dotnet-runtime=$version dotnet-aspnetcore=$version"
+  done
+}
+
+pprof() {
+  [[ -x $cache/bin/pprof ]] && return
+  debian_packages golang-go golang-github-google-pprof-dev
+  echo "setup: building pprof in $cache" >&2
+  GO111MODULE=off GOPATH=/usr/share/gocode CGO_ENABLED=0 go build -o "$cache/bin/pprof" github.com/google/pprof
+}
+
+install_dotnet_trace() {
+  "$scripts/dotnet.sh" tool install dotnet-trace --version "$DOTNET_TRACE" --tool-path "$1" >/dev/null
+}
+
+dotnet_trace() {
+  cached "dotnet-trace-$DOTNET_TRACE" install_dotnet_trace
+  mkdir -p "$cache/bin"
+  printf '#!/usr/bin/env bash\nDOTNET_ROOT=%q DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 exec %q "$@"\n' \
+    "$cache/dotnet-${RUNTIMES[-1]}/lib/dotnet" "$cache/dotnet-trace-$DOTNET_TRACE/dotnet-trace" \
+    >"$cache/bin/dotnet-trace"
+  chmod +x "$cache/bin/dotnet-trace"
 }
 
 for group in "$@"; do
@@ -19,6 +96,24 @@ for group in "$@"; do
       debian_packages g++ cmake ninja-build libcli11-dev libfmt-dev nlohmann-json3-dev libprotozero-dev \
         libzstd-dev zlib1g-dev
       ;;
+    sdk) sdk ;;
+    demo)
+      debian_packages wrk
+      sdk
+      ;;
     unit) debian_packages libgtest-dev libgmock-dev ;;
+    lint)
+      debian_packages git clang-format-19 clang-tidy-19 shellcheck black flake8 mypy
+      sdk
+      ;;
+    fuzz) debian_packages clang-19 libclang-rt-19-dev ;;
+    e2e)
+      debian_packages python3-pytest runc wrk musl
+      sdk
+      runtimes
+      pprof
+      dotnet_trace
+      ;;
+    *) fail "no such group: $group" ;;
   esac
 done

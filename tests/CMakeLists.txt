@@ -40,3 +40,5 @@ foreach(source IN LISTS fuzz_sources)
   target_link_libraries(fuzz_${name} PRIVATE ${library} host_options)
   add_dependencies(fuzzers fuzz_${name})
 endforeach()
+
+add_subdirectory(workloads/native)

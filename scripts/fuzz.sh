@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# fuzz.sh SECONDS [NAME...]: runs the fuzzers of tests/fuzz, or the named ones, for that long each.
+# Each starts from tests/fixtures and from what it found in earlier runs.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+seconds=$1
+names=("${@:2}")
+((${#names[@]})) || mapfile -t names < <(basename -s .cpp tests/fuzz/*/*.cpp)
+
+for name in "${names[@]}"; do
+  work=build/fuzz/work/$name
+  mkdir -p "$work/corpus"
+  if ! "build/fuzz/fuzzers/fuzz_$name" -max_total_time="$seconds" -timeout=10 -max_len=65536 \
+    -artifact_prefix="$work/" "$work/corpus" tests/fixtures &>"$work/log"; then
+    tail -n 60 "$work/log"
+    echo "fuzz: $name failed; its input is in $work" >&2
+    exit 1
+  fi
+  echo "fuzz: $name: $(tail -n 1 "$work/log")"
+done

@@ -1,0 +1,61 @@
+"""Runs clang-tidy on the C++ files of the build, but for those that passed with the same inputs."""
+
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = ROOT / "build"
+PASSED = Path(os.environ.get("HOTPROBE_CACHE") or Path.home() / ".cache/hotprobe") / "tidy-passed"
+# The compile commands are g++'s.
+TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
+SETTINGS = (ROOT / ".clang-tidy").read_bytes() + subprocess.check_output([*TIDY, "--version"])
+
+
+def fingerprint(command: str, folder: str) -> str:
+    """Of the command and of every file that it reads, wherever the checkout is."""
+    words = shlex.split(command)
+    output = words.index("-o")
+    rule = subprocess.run(
+        [*words[:output], *words[output + 2 :], "-M"], cwd=folder, capture_output=True, text=True
+    ).stdout
+    digest = hashlib.sha256(SETTINGS + command.replace(str(ROOT), "").encode())
+    for path in shlex.split(rule.replace("\\\n", " "))[1:]:
+        digest.update(Path(folder, path).read_bytes())
+    return digest.hexdigest()
+
+
+def check(entry: dict[str, str]) -> bool:
+    mark = PASSED / fingerprint(entry["command"], entry["directory"])
+    if mark.exists():
+        return True
+    result = subprocess.run([*TIDY, "-p", BUILD, entry["file"]], capture_output=True, text=True)
+    if result.returncode == 0:
+        mark.touch()
+    else:
+        print(result.stdout or result.stderr, flush=True)
+    return result.returncode == 0
+
+
+def main() -> int:
+    """Arguments narrow the run to files under those paths."""
+    PASSED.mkdir(parents=True, exist_ok=True)
+    wanted = [Path(path).resolve() for path in sys.argv[1:]] or [ROOT]
+    entries = {
+        entry["file"]: entry
+        for entry in json.loads((BUILD / "compile_commands.json").read_text())
+        if not Path(entry["file"]).is_relative_to(BUILD)
+        and any(map(Path(entry["file"]).is_relative_to, wanted))
+    }
+    with ThreadPoolExecutor(int(os.environ.get("JOBS") or len(os.sched_getaffinity(0)))) as pool:
+        results = list(pool.map(check, entries.values()))
+    return 0 if results and all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,10 @@
+# Libraries that tests load into a workload. They link against nothing, so either C library can load them.
+
+add_custom_target(workload_libraries)
+foreach(name musl_shim other_profiler)
+  add_library(${name} MODULE EXCLUDE_FROM_ALL ${name}.cpp)
+  target_compile_options(${name} PRIVATE -O1 -fno-exceptions -fno-stack-protector)
+  target_link_options(${name} PRIVATE -nostdlib)
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/workloads/native)
+  add_dependencies(workload_libraries ${name})
+endforeach()
