@@ -1,0 +1,117 @@
+#include <gmock/gmock.h>
+
+#include "base/file.h"
+#include "dotnet/pdb/assembly.h"
+#include "support/property.h"
+
+namespace hotprobe::dotnet::pdb {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+constexpr uint32_t kStraight = 0x06000001;
+constexpr uint32_t kJumping = 0x06000002;
+constexpr uint32_t kWaiting = 0x06000003;
+constexpr uint32_t kWaitingMoveNext = 0x06000004;
+
+std::string fixture(const std::string& name) {
+  return read_file(HOTPROBE_SOURCE_DIR "/tests/unit/dotnet_pdb/fixtures/" + name, 1 << 20).value();
+}
+
+ReadRange reader_of(std::string file) {
+  return [file = std::move(file)](uint64_t offset, size_t size) -> Result<std::string> {
+    if (offset > file.size() || size > file.size() - offset) return fail("past the end");
+    return file.substr(offset, size);
+  };
+}
+
+Result<PortablePdb> load(const std::string& assembly, const std::string& neighbour = fixture("Beside.pdb")) {
+  return load_pdb(reader_of(assembly), [&](const std::string&, size_t) { return neighbour; });
+}
+
+// The places that a method's IL passes through, in order.
+std::vector<std::string> places(const PortablePdb& pdb, uint32_t token) {
+  std::vector<std::string> found;
+  for (uint32_t offset = 0; offset < 256; ++offset) {
+    const auto line = pdb.find(token, offset);
+    const std::string place = line ? fmt::format("{}:{}", line->file, line->line) : "none";
+    if (found.empty() || found.back() != place) found.push_back(place);
+  }
+  return found;
+}
+
+TEST(Pdb, GivesTheLinesOfEveryKindOfAssembly) {
+  for (const char* name : {"Beside.dll", "Embedded.dll", "ReadyToRun.dll"}) {
+    SCOPED_TRACE(name);
+    const auto pdb = load(fixture(name));
+    ASSERT_TRUE(pdb) << pdb.error().message;
+    EXPECT_THAT(places(*pdb, kStraight),
+                ElementsAre("/src/Sample.cs:6", "/src/Sample.cs:7", "/src/Sample.cs:8"));
+    EXPECT_THAT(places(*pdb, kJumping),
+                ElementsAre("/src/Sample.cs:20000", "/src/Page.razor:7", "/src/Sample.cs:20"));
+    EXPECT_THAT(places(*pdb, kWaiting), ElementsAre("none"));
+    EXPECT_THAT(places(*pdb, kWaitingMoveNext),
+                ElementsAre("/src/Sample.cs:25", "/src/Sample.cs:26", "/src/Sample.cs:27"));
+  }
+}
+
+TEST(Pdb, KnowsTheRuntimesSpecialOffsetsAndTokens) {
+  const PortablePdb pdb = load(fixture("Beside.dll")).value();
+  EXPECT_EQ(pdb.find(kStraight, 4).value().line, 6U);  // each assignment is five bytes of IL
+  EXPECT_EQ(pdb.find(kStraight, 5).value().line, 7U);
+  EXPECT_EQ(pdb.find(kStraight, kPrologIlOffset).value().line, 6U);
+  EXPECT_EQ(pdb.find(kStraight, kEpilogIlOffset).value().line, 8U);
+  EXPECT_FALSE(pdb.find(kStraight, kNoIlOffset));
+  for (const uint32_t token : {0x06000000, 0x06FFFFFF, 0x02000001}) EXPECT_FALSE(pdb.find(token, 0));
+}
+
+TEST(Pdb, ReadsLittleOfTheAssemblyAndNamesNoFolder) {
+  const ReadRange read = reader_of(fixture("Beside.dll"));
+  size_t total = 0;
+  const auto directory = read_debug_directory([&](uint64_t offset, size_t size) {
+    total += size;
+    return read(offset, size);
+  });
+  EXPECT_EQ(directory.value().pdb_name, "Beside.pdb");
+  EXPECT_LT(total, 1024U);
+}
+
+TEST(Pdb, SaysWhyThereAreNoLines) {
+  const std::string assembly = fixture("Beside.dll");
+  std::string other_build = fixture("Beside.pdb");
+  const PdbId id = PortablePdb::parse(other_build).value().id();
+  other_build[other_build.find(std::string(id.begin(), id.end())) + 19] ^= 1;
+  EXPECT_EQ(load(assembly, other_build).error().message, "Beside.pdb belongs to another build");
+  EXPECT_THAT(load(assembly, "Microsoft C/C++ MSF 7.00").error().message, HasSubstr("Windows format"));
+  EXPECT_THAT(load(assembly, other_build.substr(0, 200)).error().message, HasSubstr("at offset"));
+  EXPECT_EQ(load(std::string(100, 'x')).error().message, "not a PE file");
+}
+
+TEST(Pdb, AClaimedSizeAllocatesNothing) {
+  std::string assembly = fixture("Embedded.dll");
+  assembly.replace(assembly.find("MPDB") + 4, 4, "\xff\xff\xff\x03");
+  EXPECT_THAT(load(assembly).error().message, HasSubstr("bad embedded PDB"));
+}
+
+TEST(Pdb, DamageGivesAnErrorOrPlausibleLines) {
+  const std::string beside = fixture("Beside.dll");
+  const std::string embedded = fixture("Embedded.dll");
+  const std::string pdb_file = fixture("Beside.pdb");
+  testing::for_seeds(3000, [&](testing::Random& random) {
+    std::string damaged = pdb_file;
+    damaged.replace(0, 1024, random.damaged(pdb_file.substr(0, 1024)));  // the tables are at the start
+    const auto pdb = random.one_in(2) ? load(beside, damaged) : load(random.damaged(embedded), "");
+    if (!pdb) {
+      EXPECT_FALSE(pdb.error().message.empty());
+      return;
+    }
+    for (uint32_t token = kStraight; token <= kWaitingMoveNext; ++token) {
+      const auto line = pdb->find(token, random.below(64));
+      EXPECT_TRUE(!line || (line->line > 0 && !line->file.empty()));
+    }
+  });
+}
+
+}  // namespace
+}  // namespace hotprobe::dotnet::pdb
