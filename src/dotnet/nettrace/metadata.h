@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+
+#include "base/bytes.h"
+#include "dotnet/nettrace/trace.h"
+
+namespace hotprobe::dotnet::nettrace {
+
+// UTF-16 up to a zero unit, as UTF-8.
+std::string read_text(ByteReader& reader);
+
+struct Metadata {
+  uint32_t id = 0;  // by which events refer to it
+  EventType type;
+};
+
+// The payload of a metadata record of version 4 or 5; none if it is malformed.
+std::optional<Metadata> parse_metadata(std::string_view payload);
+
+}  // namespace hotprobe::dotnet::nettrace
