@@ -25,7 +25,8 @@ sources shell '*.sh'
 csharp=(scripts/dotnet.sh format whitespace . --folder --include examples/ tests/workloads/)
 
 if [[ ${1:-} == --fix ]]; then
-  clang-format-19 -i "${cpp[@]}" && "$python" -m black -q bench scripts tests && "${csharp[@]}"
+  clang-format-19 -i "${cpp[@]}" && "$python" -m black -q bench scripts tests && "${csharp[@]}" &&
+    npm --prefix web run --silent format
   exit
 fi
 
@@ -36,9 +37,7 @@ check flake8 "$python" -m flake8 bench scripts tests
 check mypy "$python" -m mypy --no-error-summary bench scripts tests/rig
 check "dotnet format" "${csharp[@]}" --verify-no-changes
 check "C# warnings" make -s build/workloads/app/.built build/workloads/shop/.built
-if [[ -f web/package.json ]]; then
-  check web npm --prefix web run --silent lint
-fi
+check web npm --prefix web run --silent lint
 check clang-tidy "$python" scripts/tidy.py
 
 if ((${#failed[@]})); then

@@ -95,6 +95,7 @@ for group in "$@"; do
     build)
       debian_packages g++ cmake ninja-build libcli11-dev libfmt-dev nlohmann-json3-dev libprotozero-dev \
         libzstd-dev zlib1g-dev
+      command -v npm >/dev/null || debian_packages nodejs npm ca-certificates
       ;;
     sdk) sdk ;;
     demo)
@@ -108,6 +109,7 @@ for group in "$@"; do
       ;;
     fuzz) debian_packages clang-19 libclang-rt-19-dev ;;
     e2e)
+      command -v chromium >/dev/null || debian_packages chromium
       debian_packages python3-pytest runc wrk musl
       sdk
       runtimes

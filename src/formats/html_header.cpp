@@ -1,0 +1,145 @@
+// The JSON part of the viewer's data. Its keys are those of web/src/data/model.ts.
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "analysis/activity.h"
+#include "analysis/quality.h"
+#include "base/clock.h"
+#include "formats/html_payload.h"
+#include "profile/units.h"
+
+namespace hotprobe::formats {
+
+using namespace profile;
+using nlohmann::json;
+
+namespace {
+
+constexpr int kVersion = 1;
+
+template <typename Item, typename Convert>
+json array_of(const std::vector<Item>& items, const Convert& convert) {
+  json array = json::array();
+  for (const Item& item : items) array.push_back(convert(item));
+  return array;
+}
+
+int64_t thread_number(ThreadIndex thread) {
+  return thread == kNoThread ? -1 : int64_t{thread};
+}
+
+void add_frames(json& header, const std::vector<Frame>& frames) {
+  json& methods = header["methods"] = json::array();
+  json& files = header["files"] = json::array();
+  std::map<std::pair<std::string, std::string_view>, size_t> method_ids;
+  std::map<std::string_view, size_t> file_ids;
+  const auto method_id = [&](const Frame& frame) {
+    const auto [entry, added] = method_ids.try_emplace({frame.name(), frame.module}, methods.size());
+    if (added) {
+      const bool has_source = frame.kind == FrameKind::managed || frame.kind == FrameKind::script;
+      methods.push_back({{"name", entry->first.first},
+                         {"function", frame.function},
+                         {"module", frame.module},
+                         {"kind", to_string(frame.kind)},
+                         {"framework", has_source && !analysis::is_user_frame(frame)}});
+    }
+    return entry->second;
+  };
+  const auto file_id = [&](const Frame& frame) {
+    const auto [entry, added] = file_ids.try_emplace(frame.file, files.size());
+    if (added) files.push_back(frame.file);
+    return entry->second;
+  };
+  json& columns = header["frames"];
+  columns["method"] = array_of(frames, method_id);
+  columns["file"] = array_of(frames, file_id);
+  columns["line"] = array_of(frames, [](const Frame& frame) { return frame.line; });
+}
+
+std::string labels_text(const Labels& labels) {
+  std::string text;
+  for (const auto& [name, value] : labels)
+    text += fmt::format("{}{}: {}", text.empty() ? "" : ", ", name, value);
+  return text;
+}
+
+void add_timeline(json& out, const Recording& recording) {
+  const int64_t origin = recording.start_ns;
+  out["threads"] = array_of(recording.threads, [&](const Thread& thread) {
+    return json{{"osId", thread.os_id},
+                {"name", thread.name},
+                {"start", thread.start_ns - origin},
+                {"end", thread.end_ns - origin},
+                {"startExact", thread.start_exact},
+                {"endExact", thread.end_exact},
+                {"ended", thread.ended}};
+  });
+  out["spans"] = array_of(recording.spans, [&](const Span& span) {
+    return json{{"thread", thread_number(span.thread)},
+                {"start", span.start_ns - origin},
+                {"end", span.end_ns - origin},
+                {"name", span.name},
+                {"detail", labels_text(recording.label_sets[span.attributes])}};
+  });
+  out["losses"] = array_of(recording.losses, [&](const Loss& loss) {
+    return json{{"start", loss.start_ns - origin},
+                {"end", loss.end_ns - origin},
+                {"reason", loss.reason},
+                {"count", loss.count}};
+  });
+}
+
+// Those that were asked for and those that gave samples, in the order of the enum.
+std::set<Event> events_of(const HtmlProfile& profile) {
+  const std::vector<Event>& asked = profile.subject->recording->events;
+  std::set<Event> events(asked.begin(), asked.end());
+  for (const HtmlSeries& series : profile.series) events.insert(series.event);
+  return events;
+}
+
+json profile_json(const HtmlProfile& profile) {
+  const Recording& recording = *profile.subject->recording;
+  json out{{"label", profile.subject->label},
+           {"startUnixMs", recording.start_ns / kMillisecond},
+           {"duration", recording.end_ns - recording.start_ns},
+           {"timed", profile.timed},
+           {"engine", recording.engine},
+           {"events", json::array()},
+           {"units", json::object()},
+           {"notes", recording.notes},
+           {"partialReason", recording.partial_reason},
+           {"qualityLine", fmt::format("{} samples", analysis::quality_of(recording).samples)}};
+  for (const Event event : events_of(profile)) {
+    out["events"].push_back(to_string(event));
+    out["units"][std::string(to_string(event))] = to_string(unit_of(recording, event));
+  }
+  out["processes"] = array_of(recording.processes, [](const Process& process) {
+    return json{{"pid", process.pid},         {"nsPid", process.ns_pid},    {"command", process.command},
+                {"runtime", process.runtime}, {"version", process.version}, {"labels", process.labels}};
+  });
+  out["findings"] = json::array();
+  out["series"] = array_of(profile.series, [](const HtmlSeries& series) {
+    return json{{"event", to_string(series.event)},
+                {"thread", thread_number(series.thread)},
+                {"length", series.samples.size()},
+                {"timeUnit", series.time_unit_ns()}};
+  });
+  add_timeline(out, recording);
+  return out;
+}
+
+}  // namespace
+
+std::string html_header(const analysis::CallTree& tree, size_t leaf_count,
+                        std::span<const HtmlProfile> profiles, std::optional<Event> first_event) {
+  json header{{"version", kVersion},
+              {"stackCount", tree.nodes().size()},
+              {"leafCount", leaf_count},
+              {"baselineScale", json::object()}};
+  if (first_event) header["firstEvent"] = to_string(*first_event);
+  add_frames(header, tree.frames());
+  for (const HtmlProfile& profile : profiles) header["profiles"].push_back(profile_json(profile));
+  return header.dump(-1, ' ', false, json::error_handler_t::replace);
+}
+
+}  // namespace hotprobe::formats

@@ -1,0 +1,37 @@
+// The viewer's data: a JSON header and columns of numbers, gzipped. web/src/data/decode.ts reads it, and
+// docs/report.md describes it.
+#pragma once
+
+#include <span>
+
+#include "analysis/call_tree.h"
+#include "formats/html.h"
+
+namespace hotprobe::formats {
+
+// The second subject, if there is one, is what the first is compared with.
+Result<std::string> html_payload(std::span<const HtmlSubject> subjects,
+                                 std::optional<profile::Event> first_event);
+
+// The samples of one event on one thread, in time order.
+struct HtmlSeries {
+  profile::Event event = profile::Event::cpu;
+  profile::ThreadIndex thread = profile::kNoThread;
+  std::vector<const profile::Sample*> samples;
+
+  // A wall sample starts where the last one ended, which costs nothing to say exactly. For the others,
+  // nanoseconds would be a third of the file, and noise.
+  int64_t time_unit_ns() const { return event == profile::Event::wall ? 1 : 10'000; }
+};
+
+struct HtmlProfile {
+  const HtmlSubject* subject = nullptr;
+  bool timed = false;
+  std::vector<HtmlSeries> series;
+  std::vector<profile::StackId> nodes;  // in the tree that the profiles share, by stack
+};
+
+std::string html_header(const analysis::CallTree& tree, size_t leaf_count,
+                        std::span<const HtmlProfile> profiles, std::optional<profile::Event> first_event);
+
+}  // namespace hotprobe::formats

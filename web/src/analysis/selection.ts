@@ -1,0 +1,43 @@
+// Which samples count, and what they add up to for each stack.
+import type { EventName, Interval, Profile, Series } from "../data/model";
+
+export interface Selection {
+  event: EventName;
+  range: Interval | undefined;
+  /** Indexes of threads; none means all. */
+  threads: readonly number[];
+}
+
+export interface Amounts {
+  weight: Float64Array;
+  count: Float64Array;
+}
+
+export function selectedSeries(profile: Profile, { event, threads }: Selection): Series[] {
+  const picked = new Set(threads);
+  return profile.series.filter((each) => each.event === event && (!picked.size || picked.has(each.thread)));
+}
+
+/** The part of sample `i`'s weight inside the range, or -1 if the sample is outside. */
+export function weightWithin(series: Series, i: number, range: Interval | undefined): number {
+  const weight = series.weight[i];
+  if (!range) return weight;
+  const time = series.time[i];
+  if (series.event !== "wall") return time >= range.start && time < range.end ? weight : -1;
+  const overlap = Math.min(time + weight, range.end) - Math.max(time, range.start);
+  return overlap > 0 ? overlap : -1;
+}
+
+export function amountsByStack(profile: Profile, stackCount: number, selection: Selection): Amounts {
+  const amounts = { weight: new Float64Array(stackCount), count: new Float64Array(stackCount) };
+  for (const series of selectedSeries(profile, selection)) {
+    const { stack, weight, count } = series;
+    for (let i = 0; i < stack.length; i++) {
+      const inside = weightWithin(series, i, selection.range);
+      if (inside < 0) continue;
+      amounts.weight[stack[i]] += inside;
+      amounts.count[stack[i]] += inside === weight[i] ? count[i] : (count[i] * inside) / weight[i];
+    }
+  }
+  return amounts;
+}

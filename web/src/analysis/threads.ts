@@ -1,0 +1,39 @@
+import { type EventName, type Interval, NO_THREAD, type Profile, RUNNING, type Series } from "../data/model";
+import type { Thread } from "../data/model";
+import { weightWithin } from "./selection";
+
+const WAITING = 2;
+
+export interface ThreadSummary {
+  index: number;
+  thread: Thread;
+  series: Partial<Record<EventName, Series>>;
+  cpu: number;
+  running: number;
+  waiting: number;
+}
+
+/** Busiest first. */
+export function summariseThreads(profile: Profile, range: Interval | undefined): ThreadSummary[] {
+  const summaries = profile.threads.map((thread, index): ThreadSummary => ({
+    index,
+    thread,
+    series: {},
+    cpu: 0,
+    running: 0,
+    waiting: 0,
+  }));
+  for (const series of profile.series) {
+    if (series.thread === NO_THREAD) continue;
+    const summary = summaries[series.thread];
+    summary.series[series.event] = series;
+    if (series.event !== "cpu" && series.event !== "wall") continue;
+    for (let i = 0; i < series.time.length; i++) {
+      const weight = Math.max(0, weightWithin(series, i, range));
+      if (series.event === "cpu") summary.cpu += weight;
+      else if (series.state[i] === RUNNING) summary.running += weight;
+      else if (series.state[i] === WAITING) summary.waiting += weight;
+    }
+  }
+  return summaries.sort((a, b) => b.cpu - a.cpu || b.running - a.running);
+}

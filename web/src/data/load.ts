@@ -1,0 +1,38 @@
+import { decodeReport } from "./decode";
+import type { Report } from "./model";
+
+function embeddedBytes(): Uint8Array<ArrayBuffer> {
+  const binary = atob(document.getElementById("payload")?.textContent ?? "");
+  const bytes = new Uint8Array(binary.length);
+  for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
+  return bytes;
+}
+
+async function fetchedBytes(address: string): Promise<Uint8Array<ArrayBuffer>> {
+  const response = await fetch(address);
+  if (!response.ok) throw new Error(`the server answered ${response.status}`);
+  return new Uint8Array(await response.arrayBuffer());
+}
+
+async function inflate(compressed: Uint8Array<ArrayBuffer>): Promise<Uint8Array> {
+  const source = new ReadableStream<BufferSource>({
+    start(controller) {
+      controller.enqueue(compressed);
+      controller.close();
+    },
+  });
+  const inflated = source.pipeThrough(new DecompressionStream("gzip"));
+  return new Uint8Array(await new Response(inflated).arrayBuffer());
+}
+
+/** From `address` when a server shows the viewer, else from the page itself. */
+export async function loadReport(address: string | undefined): Promise<Report> {
+  if (address !== undefined) return decodeReport(await inflate(await fetchedBytes(address)));
+  let bytes: Uint8Array;
+  try {
+    bytes = await inflate(embeddedBytes());
+  } catch (cause) {
+    throw new Error("the file is cut short or damaged", { cause });
+  }
+  return decodeReport(bytes);
+}

@@ -1,0 +1,120 @@
+// What the viewer shows. Times are nanoseconds from the start of their profile.
+
+export type EventName = "cpu" | "wall" | "alloc" | "lock" | "exception";
+export type Unit = "nanoseconds" | "bytes" | "count";
+export type FrameKind =
+  "unknown" | "managed" | "dynamic" | "stub" | "native" | "stripped" | "kernel" | "script" | "synthetic";
+
+export const RUNNING = 1;
+export const NO_THREAD = -1;
+
+/** A function with all of its lines. */
+export interface Method {
+  name: string;
+  function: string;
+  module: string;
+  kind: FrameKind;
+  framework: boolean;
+}
+
+export interface Frames {
+  method: number[];
+  file: number[];
+  line: number[];
+}
+
+/** A tree: stack 0 is empty, and a caller always has a lower index. */
+export interface Stacks {
+  caller: Int32Array;
+  frame: Int32Array;
+  /** 1 where a thread only waits for work. */
+  idle: Uint8Array;
+}
+
+/** The samples of one event on one thread, in time order. A wall sample covers [time, time + weight). */
+export interface Series {
+  event: EventName;
+  thread: number;
+  time: Float64Array;
+  weight: Float64Array;
+  stack: Int32Array;
+  count: Float64Array;
+  state: Uint8Array;
+}
+
+export interface Interval {
+  start: number;
+  end: number;
+}
+
+export interface Thread extends Interval {
+  osId: number;
+  name: string;
+  startExact: boolean;
+  endExact: boolean;
+  ended: boolean;
+}
+
+export interface Span extends Interval {
+  thread: number;
+  name: string;
+  detail: string;
+}
+
+export interface Loss extends Interval {
+  reason: string;
+  count: number;
+}
+
+export interface Finding {
+  title: string;
+  evidence: string[];
+  advice: string;
+}
+
+export interface Process {
+  pid: number;
+  nsPid: number;
+  command: string;
+  runtime: string;
+  version: string;
+  labels: Record<string, string>;
+}
+
+export interface Profile {
+  /** The name of its file; only the two sides of a comparison have one. */
+  label: string;
+  startUnixMs: number;
+  duration: number;
+  /** False for an imported profile whose samples have no times. */
+  timed: boolean;
+  engine: string;
+  events: EventName[];
+  units: Partial<Record<EventName, Unit>>;
+  processes: Process[];
+  threads: Thread[];
+  spans: Span[];
+  losses: Loss[];
+  findings: Finding[];
+  notes: string[];
+  partialReason: string;
+  qualityLine: string;
+  series: Series[];
+}
+
+export interface Report {
+  methods: Method[];
+  files: string[];
+  frames: Frames;
+  stacks: Stacks;
+  profile: Profile;
+  firstEvent?: EventName;
+  /** What `profile` is compared with. */
+  baseline?: Profile;
+  /** By event: the factor that makes the baseline's weights comparable with the profile's. */
+  baselineScale: Partial<Record<EventName, number>>;
+}
+
+export function threadLabel(thread: Thread): string {
+  return thread.name || "(unnamed)";
+}

@@ -1,0 +1,113 @@
+import type { FunctionComponent } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import type { Report } from "../data/model";
+import { useViewState } from "../state";
+import { FlameGraph } from "./FlameGraph";
+import { Theme } from "./hooks";
+import { HotStacks } from "./HotStacks";
+import { KeyList, showKeys, useShortcuts } from "./keyboard";
+import logo from "./logo.svg";
+import { MethodPanel } from "./MethodPanel";
+import { MethodTable } from "./MethodTable";
+import { Details, Facts, Findings, QualityLine, titleOf } from "./Overview";
+import { NoSamples } from "./parts";
+import { ThreadTable } from "./ThreadTable";
+import { Timeline } from "./Timeline";
+import { EventSwitch, type Flag, Search, Toggles } from "./Toolbar";
+import { useAnalysis, type ViewProps } from "./use-analysis";
+
+interface View {
+  id: string;
+  title: string;
+  Body: FunctionComponent<ViewProps>;
+  /** Only for a view of one event's stacks: the toggles that act on it. */
+  flags?: Flag[];
+  needsTimeline?: boolean;
+}
+
+const SHAPE_FLAGS: Flag[] = ["collapse", "hideNative", "hideFramework"];
+const VIEWS: View[] = [
+  { id: "flame", title: "Flame graph", Body: FlameGraph, flags: ["invert", ...SHAPE_FLAGS] },
+  { id: "methods", title: "Methods", Body: MethodTable, flags: SHAPE_FLAGS },
+  { id: "stacks", title: "Hot stacks", Body: HotStacks, flags: [], needsTimeline: true },
+  { id: "threads", title: "Threads", Body: ThreadTable, needsTimeline: true },
+  { id: "details", title: "Details", Body: Details },
+];
+
+function useTheme(chosen: string): string {
+  const [system] = useState(() => matchMedia("(prefers-color-scheme: dark)"));
+  const [systemIsDark, setSystemIsDark] = useState(system.matches);
+  useEffect(() => system.addEventListener("change", ({ matches }) => setSystemIsDark(matches)), [system]);
+  const theme = chosen === "dark" || (chosen !== "light" && systemIsDark) ? "dark" : "light";
+  // Set here and not in an effect: the canvases read their colours in effects that would run before it.
+  document.documentElement.dataset.theme = theme;
+  return theme;
+}
+
+export function App({ report }: { report: Report }) {
+  const [state, update] = useViewState();
+  const analysis = useAnalysis(report, state, update);
+  const theme = useTheme(state.theme);
+  const switchTheme = () => update({ theme: theme === "dark" ? "light" : "dark" }, "replace");
+  const hasTimeline = report.profile.timed && !report.baseline;
+  const views = VIEWS.filter(
+    ({ needsTimeline }) => !needsTimeline || (hasTimeline && report.profile.threads.length),
+  );
+  const view = views.find(({ id }) => id === state.view) ?? views[0];
+  useShortcuts(
+    analysis,
+    views.map(({ id }) => id),
+    switchTheme,
+  );
+  const isEmpty = view.flags && !analysis.current.weight && !analysis.baseline?.weight;
+
+  return (
+    <Theme.Provider value={theme}>
+      <header class="top">
+        <span class="brand">
+          <img src={logo} alt="" />
+          hotprobe
+        </span>
+        <h1 title={report.profile.processes.at(0)?.command}>{titleOf(report)}</h1>
+        <Facts report={report} />
+        <button class="icon" aria-label="Light or dark" title="Light or dark (t)" onClick={switchTheme}>
+          <i class="half-moon" />
+        </button>
+        <button class="icon" aria-label="Keyboard" title="Keyboard (?)" onClick={showKeys}>
+          ?
+        </button>
+      </header>
+      <Findings report={report} />
+      {hasTimeline && <Timeline analysis={analysis} />}
+      <main class="card">
+        <div class="toolbar">
+          <nav role="tablist">
+            {views.map(({ id, title }) => (
+              <button
+                key={id}
+                role="tab"
+                aria-selected={id === view.id}
+                onClick={() => update({ view: id, sort: "" })}
+              >
+                {title}
+              </button>
+            ))}
+          </nav>
+          {view.flags && (
+            <>
+              <Toggles analysis={analysis} flags={view.flags} />
+              <EventSwitch analysis={analysis} />
+              <Search analysis={analysis} />
+            </>
+          )}
+        </div>
+        <div class="view" role="tabpanel">
+          {isEmpty ? <NoSamples analysis={analysis} /> : <view.Body analysis={analysis} />}
+          {view.flags && !isEmpty && <MethodPanel analysis={analysis} />}
+        </div>
+      </main>
+      <QualityLine analysis={analysis} />
+      <KeyList />
+    </Theme.Provider>
+  );
+}

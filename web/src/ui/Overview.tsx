@@ -1,0 +1,157 @@
+// What the report says about the recording as a whole.
+import type { Profile, Report } from "../data/model";
+import { baseName, EVENT_TITLES, formatDuration, plural } from "../format";
+import type { ViewProps } from "./use-analysis";
+
+export function titleOf({ profile, baseline }: Report): string {
+  if (baseline) return `${baseline.label} → ${profile.label}`;
+  const command = profile.processes.at(0)?.command.split(" ");
+  if (!command?.[0]) return `Imported ${profile.engine} profile`;
+  return command.map((word) => (word.startsWith("/") ? baseName(word) : word)).join(" ");
+}
+
+function sidesOf({ profile, baseline }: Report): [prefix: string, Profile][] {
+  if (!baseline) return [["", profile]];
+  return [
+    ["Before: ", baseline],
+    ["After: ", profile],
+  ];
+}
+
+function startText({ startUnixMs }: Profile): string {
+  return startUnixMs ? `${new Date(startUnixMs).toISOString().slice(0, 19).replace("T", " ")} UTC` : "";
+}
+
+function durationText({ duration }: Profile): string {
+  return duration > 0 ? formatDuration(duration) : "";
+}
+
+export function Facts({ report }: { report: Report }) {
+  const { profile, baseline } = report;
+  const process = profile.processes.at(0);
+  const facts = baseline
+    ? [
+        durationText(baseline) && `before: ${durationText(baseline)}`,
+        durationText(profile) && `after: ${durationText(profile)}`,
+      ]
+    : [
+        process?.pid && `pid ${process.pid}`,
+        process?.runtime && `${process.runtime === "dotnet" ? ".NET" : process.runtime} ${process.version}`,
+        process?.labels.container && `container ${process.labels.container.slice(0, 12)}`,
+        durationText(profile),
+        startText(profile),
+      ];
+  return (
+    <ul class="facts">
+      {facts.filter(Boolean).map((fact) => (
+        <li key={fact}>{fact}</li>
+      ))}
+    </ul>
+  );
+}
+
+export function Findings({ report }: { report: Report }) {
+  return (
+    <section class="findings" aria-label="Findings">
+      {sidesOf(report).map(([prefix, { partialReason, findings }]) => [
+        partialReason && (
+          <p class="finding">
+            <b>{prefix}Partial recording.</b> {partialReason}
+          </p>
+        ),
+        findings.map((finding) => (
+          <details class="finding" key={finding.title} open={findings.length === 1 && !report.baseline}>
+            <summary>{prefix + finding.title}</summary>
+            <ul>
+              {finding.evidence.map((line) => (
+                <li key={line}>{line}</li>
+              ))}
+            </ul>
+            {finding.advice && <p>{finding.advice}</p>}
+          </details>
+        )),
+      ])}
+    </section>
+  );
+}
+
+export function QualityLine({ analysis: { report, update } }: ViewProps) {
+  const sides = sidesOf(report);
+  const notes = sides.reduce((sum, [, profile]) => sum + profile.notes.length, 0);
+  return (
+    <footer>
+      {sides.map(([prefix, { qualityLine }]) => (
+        <span key={prefix}>{prefix + qualityLine}</span>
+      ))}
+      {notes > 0 && (
+        <button class="small active" onClick={() => update({ view: "details" })}>
+          {plural(notes, "note")}
+        </button>
+      )}
+    </footer>
+  );
+}
+
+function Fields({ title, fields }: { title: string; fields: [string, string | number][] }) {
+  const filled = fields.filter(([, value]) => value);
+  if (!filled.length) return null;
+  return (
+    <section aria-label={title}>
+      <h3>{title}</h3>
+      <dl>{filled.map(([name, value]) => [<dt>{name}</dt>, <dd>{value}</dd>])}</dl>
+    </section>
+  );
+}
+
+function lossFields({ losses }: Profile): [string, string][] {
+  const byReason = new Map<string, { count: number; start: number; end: number }>();
+  for (const { reason, count, start, end } of losses) {
+    const sum = byReason.get(reason) ?? { count: 0, start, end };
+    byReason.set(reason, {
+      count: sum.count + count,
+      start: Math.min(sum.start, start),
+      end: Math.max(sum.end, end),
+    });
+  }
+  return [...byReason].map(([reason, { count, start, end }]) => [
+    plural(count, "sample"),
+    `${reason}, between ${(start / 1e9).toFixed(2)} s and ${(end / 1e9).toFixed(2)} s`,
+  ]);
+}
+
+export function Details({ analysis: { report } }: ViewProps) {
+  return (
+    <div class="scroller details">
+      {sidesOf(report).map(([prefix, profile]) => [
+        profile.processes.map((process) => (
+          <Fields
+            title={`${prefix}Process`}
+            fields={[
+              ["Command", process.command],
+              ["Pid", process.pid],
+              ["Pid in its namespace", process.nsPid === process.pid ? 0 : process.nsPid],
+              ["Runtime", `${process.runtime} ${process.version}`.trim()],
+              ...Object.entries(process.labels).map(([name, value]): [string, string] => [
+                name.replaceAll("_", " "),
+                value,
+              ]),
+            ]}
+          />
+        )),
+        <Fields
+          title={`${prefix}Recording`}
+          fields={[
+            ["Started", startText(profile)],
+            ["Duration", durationText(profile)],
+            ["Source", profile.engine],
+            ["Events", profile.events.map((event) => EVENT_TITLES[event]).join(", ")],
+            ["Quality", profile.qualityLine],
+            ["Partial", profile.partialReason],
+            ...profile.notes.map((note): [string, string] => ["Note", note]),
+          ]}
+        />,
+        <Fields title={`${prefix}Lost`} fields={lossFields(profile)} />,
+      ])}
+    </div>
+  );
+}
