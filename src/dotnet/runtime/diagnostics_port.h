@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "target/process.h"
+
+namespace hotprobe::dotnet::runtime {
+
+// The socket on which a runtime takes diagnostics commands.
+class DiagnosticsPort {
+ public:
+  // Connects once, to be sure that this process serves it. A failure names the cause and the fix.
+  static Result<DiagnosticsPort> find(const target::Process& process, Deadline deadline);
+
+  // Each command needs a connection of its own.
+  Result<Fd> connect(Deadline deadline);
+
+  const std::string& folder_path() const { return folder_path_; }
+  std::string path() const { return folder_path_ + "/" + name_; }
+
+ private:
+  explicit DiagnosticsPort(const target::Process& process) : process_(&process) {}
+  const target::Process* process_;
+  Fd folder_;
+  std::string folder_path_;
+  std::string name_;
+  Fd first_connection_;
+};
+
+// "DOTNET_NAME=0" or "COMPlus_NAME=0" if the environment switches `name` off.
+std::optional<std::string> switched_off_by(const target::Environment& environment, std::string_view name);
+
+// The runtime's temporary folder, absolute and without a final slash.
+std::string temporary_folder(const target::Process& process, const target::Environment& environment);
+
+// For a target that is paused or hung: says which, and what each of its threads is doing.
+Failure no_answer_from(const target::Process& process);
+
+}  // namespace hotprobe::dotnet::runtime

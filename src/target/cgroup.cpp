@@ -1,0 +1,143 @@
+#include "target/cgroup.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sched.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/text.h"
+
+namespace hotprobe::target {
+namespace {
+
+constexpr uint64_t kNoMemoryLimit = uint64_t{1} << 60;
+
+bool is_cgroup(const Fd& folder) {
+  struct statfs status{};
+  return fstatfs(folder.get(), &status) == 0 &&
+         (status.f_type == CGROUP_SUPER_MAGIC || status.f_type == CGROUP2_SUPER_MAGIC);
+}
+
+std::string read_control(const Fd& group, const char* name) {
+  // Through RootFs, because a target can mount anything over a file of its own view.
+  return RootFs(Fd(fcntl(group.get(), F_DUPFD_CLOEXEC, 0))).read_file(name, 1 << 20).value_or("");
+}
+
+std::optional<uint64_t> read_number(const Fd& group, const char* name) {
+  return parse_number<uint64_t>(trim(read_control(group, name)));
+}
+
+uint64_t number_field(std::string_view text, std::string_view key) {
+  return parse_number<uint64_t>(find_field(text, key)).value_or(0);
+}
+
+std::vector<Fd> open_groups(const CgroupMembership& member, const Mount& mount) {
+  std::vector<Fd> groups;
+  if (member.path.contains("/..") || !member.path.starts_with(mount.root)) return groups;
+  std::string path = mount.point + member.path.substr(mount.root == "/" ? 0 : mount.root.size());
+  for (; path.size() >= mount.point.size() && !path.empty(); path.resize(path.rfind('/'))) {
+    Fd group(open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+    if (!group) break;
+    groups.push_back(std::move(group));
+  }
+  return groups;
+}
+
+std::vector<Fd> find_groups(const Process& process, const std::vector<CgroupMembership>& members,
+                            const std::vector<Mount>& mounts, const std::string& controller) {
+  auto member =
+      std::ranges::find_if(members, [&](const auto& m) { return list_contains(m.controllers, controller); });
+  const bool v1 = member != members.end();
+  if (!v1) member = std::ranges::find(members, "", &CgroupMembership::controllers);
+  if (member == members.end()) return {};
+  for (const Mount& mount : mounts) {
+    if (v1 ? mount.type != "cgroup" || !list_contains(mount.super_options, controller)
+           : mount.type != "cgroup2") {
+      continue;
+    }
+    if (auto groups = open_groups(*member, mount); !groups.empty()) return groups;
+  }
+  // From inside a container of our own the group is out of sight, but the target's container shows it.
+  std::vector<Fd> groups;
+  if (const auto root = process.root(); root && !process.shares_namespace("mnt")) {
+    auto group = root->locate_folder(v1 ? "/sys/fs/cgroup/" + controller : "/sys/fs/cgroup");
+    if (group && is_cgroup(*group)) groups.push_back(std::move(*group));
+  }
+  return groups;
+}
+
+std::optional<double> read_quota(const Fd& group) {
+  auto quota = read_number(group, "cpu.cfs_quota_us");
+  auto period = read_number(group, "cpu.cfs_period_us");
+  if (!period) {
+    const std::string text = read_control(group, "cpu.max");
+    std::string_view words = text;
+    quota = parse_number<uint64_t>(take_word(words));
+    period = parse_number<uint64_t>(take_word(words));
+  }
+  if (!quota || period.value_or(0) == 0) return std::nullopt;
+  return static_cast<double>(*quota) / static_cast<double>(*period);
+}
+
+}  // namespace
+
+Cgroup::Cgroup(const Process& process) {
+  const auto members = parse_cgroups(process.read("cgroup").value_or(""));
+  const auto mounts = parse_mountinfo(read_file("/proc/self/mountinfo", size_t{64} << 20).value_or(""));
+  cpu_groups_ = find_groups(process, members, mounts, "cpu");
+  memory_groups_ = find_groups(process, members, mounts, "memory");
+  freezer_groups_ = find_groups(process, members, mounts, "freezer");
+
+  for (size_t i = 0; i < cpu_groups_.size(); ++i) {
+    if (const auto quota = read_quota(cpu_groups_[i]); quota && (!quota_cores_ || *quota < *quota_cores_)) {
+      quota_cores_ = quota;
+      quota_group_ = i;
+    }
+  }
+  cpu_set_t cpus;
+  cpu_count_ = sched_getaffinity(process.pid(), sizeof cpus, &cpus) == 0
+                   ? CPU_COUNT(&cpus)
+                   : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+}
+
+double Cgroup::cpu_limit() const {
+  return std::min<double>(cpu_count_, quota_cores_.value_or(cpu_count_));
+}
+
+Throttling Cgroup::throttling() const {
+  if (!quota_cores_) return {};
+  const std::string stat = read_control(cpu_groups_[quota_group_], "cpu.stat");
+  const uint64_t throttled_ns =
+      number_field(stat, "throttled_time") + number_field(stat, "throttled_usec") * 1000;
+  return {number_field(stat, "nr_periods"), number_field(stat, "nr_throttled"),
+          static_cast<int64_t>(throttled_ns)};
+}
+
+std::optional<MemoryUse> Cgroup::memory() const {
+  std::optional<MemoryUse> tightest;
+  for (const Fd& group : memory_groups_) {
+    const auto v1_limit = read_number(group, "memory.limit_in_bytes");
+    const uint64_t limit = v1_limit ? *v1_limit : read_number(group, "memory.max").value_or(kNoMemoryLimit);
+    if (limit >= kNoMemoryLimit) continue;
+    const uint64_t used =
+        read_number(group, v1_limit ? "memory.usage_in_bytes" : "memory.current").value_or(0);
+    const uint64_t cache =
+        number_field(read_control(group, "memory.stat"), v1_limit ? "total_inactive_file" : "inactive_file");
+    const MemoryUse use{used - std::min(used, cache), limit};
+    if (!tightest || use.headroom_bytes() < tightest->headroom_bytes()) tightest = use;
+  }
+  return tightest;
+}
+
+bool Cgroup::frozen() const {
+  if (freezer_groups_.empty()) return false;
+  const Fd& group = freezer_groups_.front();
+  return read_control(group, "freezer.state").starts_with("FR") ||
+         number_field(read_control(group, "cgroup.events"), "frozen") == 1;
+}
+
+}  // namespace hotprobe::target

@@ -1,0 +1,44 @@
+// Steps out of code that has no .eh_frame. CoreCLR keeps rbp as a frame pointer, but small methods set up no
+// frame, and no method has one in its first and last instructions. Reading the prologue covers both.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "unwind/snapshot.h"
+
+namespace hotprobe::unwind {
+
+struct Prologue {
+  enum class Shape : uint8_t {
+    unknown,
+    frameless,
+    framed,
+    // On-stack replacement: a loop was recompiled, and runs on top of the frame of its first version.
+    replacement,
+  };
+  struct Growth {
+    uint8_t after_offset = 0;
+    uint32_t stack_bytes = 0;  // in all, so far
+  };
+
+  Shape shape = Shape::unknown;
+  uint8_t frame_ready_offset = 0;
+  std::array<Growth, 8> growth{};
+
+  uint32_t stack_bytes_at(uint64_t offset) const;
+};
+
+Prologue decode_prologue(std::string_view first_bytes);
+
+// `offset` is that of the instruction pointer in its method; `interrupted` tells it from a return address.
+std::optional<Registers> step_out_of_method(const Prologue& prologue, uint64_t offset, bool interrupted,
+                                            const Registers& registers, const Snapshot& snapshot);
+
+std::optional<Registers> step_by_frame_pointer(const Registers& registers, const Memory& stack);
+
+// For code that has left rbp alone and has `stack_bytes` below its return address.
+std::optional<Registers> step_by_stack_pointer(const Registers& registers, const Memory& stack,
+                                               uint64_t stack_bytes);
+
+}  // namespace hotprobe::unwind

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "profile/builder.h"
+#include "unwind/address_space.h"
+#include "unwind/jit_frame.h"
+#include "unwind/snapshot.h"
+
+namespace hotprobe::unwind {
+
+using FrameKey = profile::RecordingBuilder::FrameKey;
+
+constexpr size_t kMaxFrames = 1024;
+
+// What a runtime knows about one address outside of ELF files.
+struct JitSite {
+  enum class Kind : uint8_t {
+    method,
+    not_a_method,  // a stub, or no code at all
+    pending,       // it has been asked for: walk the sample again later
+    unknown,       // nothing will ever tell
+  };
+  Kind kind = Kind::unknown;
+  FrameKey frame = 0;
+  uint64_t method_start = 0;
+  Prologue prologue;  // may stay unknown; the method is then taken to have a frame
+};
+
+class JitCode {
+ public:
+  virtual ~JitCode() = default;
+  // As things were at `time_ns`: unloaded code can leave its address to other code.
+  virtual JitSite find(uint64_t address, int64_t time_ns) = 0;
+};
+
+// Turns snapshots into named stacks: native frames by .eh_frame, managed ones by frame pointers.
+class StackWalker {
+ public:
+  StackWalker(const target::Process& process, profile::RecordingBuilder& builder, JitCode& jit_code);
+
+  // Root first. A stack that is deeper than kMaxFrames, or cannot be followed to its root, starts with
+  // [truncated]. Nothing, if an address is pending; all such addresses have then been asked for.
+  std::optional<std::vector<FrameKey>> walk(const Snapshot& snapshot);
+
+  // The same for managed return addresses, leaf first, that the runtime has already walked.
+  std::optional<std::vector<FrameKey>> name(std::span<const uint64_t> addresses, int64_t time_ns,
+                                            bool truncated);
+
+ private:
+  struct Step {
+    FrameKey frame = 0;
+    std::optional<Registers> caller;
+    bool is_root = false;
+    bool caller_interrupted = false;
+  };
+  Step step(const Registers& registers, bool interrupted, const Snapshot& snapshot);
+  Step step_native(const NativeSite& site, const Registers& registers, bool interrupted,
+                   const Snapshot& snapshot);
+  std::optional<Registers> step_without_rules(const Registers& registers, bool interrupted,
+                                              const Snapshot& snapshot);
+  FrameKey label(uint64_t address, JitSite::Kind kind);
+  bool is_code(uint64_t address, int64_t time_ns);
+
+  profile::RecordingBuilder& builder_;
+  JitCode& jit_code_;
+  AddressSpace address_space_;
+  FrameKey truncated_;
+  bool pending_ = false;
+};
+
+}  // namespace hotprobe::unwind
