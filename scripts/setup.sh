@@ -110,7 +110,7 @@ for group in "$@"; do
     fuzz) debian_packages clang-19 libclang-rt-19-dev ;;
     e2e)
       command -v chromium >/dev/null || debian_packages chromium
-      debian_packages python3-pytest runc wrk musl
+      debian_packages python3-pytest runc wrk musl strace
       sdk
       runtimes
       pprof

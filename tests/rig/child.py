@@ -65,20 +65,15 @@ class Child:
         command: Sequence[str | Path],
         env: Mapping[str, str] | None = None,
         cwd: Path | None = None,
-        uid: int | None = None,
     ) -> None:
-        """`env` is added to our own environment. With `uid`, the group has the same number."""
+        """`env` is added to our own environment."""
         self.process = subprocess.Popen(
             command,
-            bufsize=-1,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env={**os.environ, **(env or {})},
             cwd=cwd,
-            user=uid,
-            group=uid,
-            extra_groups=None if uid is None else [],
         )
         assert self.process.stdin and self.process.stdout and self.process.stderr
         self.stdin = self.process.stdin

@@ -15,10 +15,6 @@ from rig.workload import Workload, launch_command
 
 APP_UID = 1654
 
-_LIBRARY_FOLDER = "lib/x86_64-linux-gnu"
-_LIBRARIES = "c.so.6 m.so.6 dl.so.2 rt.so.1 pthread.so.0 gcc_s.so.1 stdc++.so.6 z.so.1".split()
-_LOADER = "lib64/ld-linux-x86-64.so.2"
-
 Mount = dict[str, Any]
 
 
@@ -44,10 +40,27 @@ class Shape:
     edit_config: Callable[[dict[str, Any]], object] | None = None  # changes the OCI configuration
 
 
-def _make_root(root: Path, shape: Shape, mounts: Sequence[Mount]) -> None:
-    for path in [_LOADER, *(f"{_LIBRARY_FOLDER}/lib{name}" for name in _LIBRARIES)]:
+def _libraries(app: str) -> dict[str, Path]:
+    """All the files of an image: where each goes, and where it comes from."""
+    system = Path("/lib/x86_64-linux-gnu")
+    cxx = ["libstdc++.so.6", "libgcc_s.so.1"]
+    if app == "musl":
+        return {
+            "lib/ld-musl-x86_64.so.1": tools.installed(Path("/lib/ld-musl-x86_64.so.1")),
+            "lib/ld-linux-x86-64.so.2": tools.built("native") / "libmusl_shim.so",
+            **{f"lib/{name}": system / name for name in cxx},
+        }
+    names = [*cxx, "libc.so.6", "libm.so.6", "libdl.so.2", "librt.so.1", "libpthread.so.0", "libz.so.1"]
+    return {
+        "lib64/ld-linux-x86-64.so.2": system / "ld-linux-x86-64.so.2",
+        **{f"lib/x86_64-linux-gnu/{name}": system / name for name in names},
+    }
+
+
+def _make_root(root: Path, app: str, shape: Shape, mounts: Sequence[Mount]) -> None:
+    for path, source in _libraries(app).items():
         (root / path).parent.mkdir(parents=True, exist_ok=True)
-        tools.link_or_copy(tools.public(Path("/", path)), root / path)
+        tools.link_or_copy(tools.public(source), root / path)
     for mount in mounts:
         point = root / mount["destination"].lstrip("/")
         point.mkdir(parents=True, exist_ok=True)
@@ -98,7 +111,7 @@ class ContainerWorkload(Workload):
             *(bind(path.parent, "/dotnet", "ro") for path in host),
             *shape.mounts,
         ]
-        _make_root(self._bundle / "rootfs", shape, mounts)
+        _make_root(self._bundle / "rootfs", app, shape, mounts)
         config = {
             "ociVersion": "1.0.2",
             "root": {"path": "rootfs", "readonly": shape.read_only},

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rig import tools
+from rig import procfs, tools
 from rig.child import PATIENCE_S, Child
 
 BINARY = Path(os.environ.get("HOTPROBE_BINARY") or tools.BUILD / "hotprobe")
@@ -19,6 +19,10 @@ class Result:
     status: int
     stdout: str
     stderr: str
+
+    @property
+    def text(self) -> str:
+        return self.stdout + self.stderr
 
     @property
     def json(self) -> Any:
@@ -41,8 +45,11 @@ class Run(Child):
         assert status in (None, actual), f"hotprobe exited with {actual}, not {status}:\n{result.stderr}"
         return result
 
+    def kill(self, number: int) -> None:
+        os.kill(procfs.behind_wrappers(self.process.pid), number)
+
     def interrupt(self, number: int = signal.SIGINT, status: int | None = 0) -> Result:
-        self.process.send_signal(number)
+        self.kill(number)
         return self.finish(status)
 
 
@@ -66,7 +73,8 @@ class Hotprobe:
         binary = BINARY if self._uid is None else tools.public(BINARY)
         env = {"HOTPROBE_STATE_DIR": str(self.state), **(env or {})}
         self._runs = [run for run in self._runs if not run.stdin.closed]
-        self._runs.append(Run([*through, binary, *map(str, arguments)], env, self.folder, self._uid))
+        command = [*through, *tools.as_user(self._uid), binary, *map(str, arguments)]
+        self._runs.append(Run(command, env, self.folder))
         return self._runs[-1]
 
     def __call__(
@@ -79,9 +87,9 @@ class Hotprobe:
         with self.start(*arguments, env=env, through=through) as run:
             return run.finish(status)
 
-    def start_recording(self, target: object, *arguments: object) -> Run:
+    def start_recording(self, target: object, *arguments: object, through: Sequence[str | Path] = ()) -> Run:
         """Returns once sampling runs, which it does until it is interrupted."""
-        run = self.start("record", target, "-d", "30m", *arguments)
+        run = self.start("record", target, "-d", "30m", *arguments, through=through)
         run.wait_for_sampling()
         return run
 

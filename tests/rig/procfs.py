@@ -28,6 +28,17 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime((~pid << 3) | scheduler_clock)
 
 
+def children(pid: int) -> list[int]:
+    return [int(child) for child in read(pid, f"task/{pid}/children").split()]
+
+
+def behind_wrappers(pid: int) -> int:
+    """The process that a chain of commands such as nsenter and strace has started."""
+    while read(pid, "comm").strip() in ("nsenter", "unshare", "strace", "sh") and children(pid):
+        pid = children(pid)[0]
+    return pid
+
+
 def thread_names(pid: int) -> list[str]:
     names = []
     for thread in os.listdir(f"/proc/{pid}/task"):

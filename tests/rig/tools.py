@@ -20,7 +20,7 @@ class Missing(Exception):
     """This machine lacks a prerequisite. A test that raises it is skipped."""
 
 
-def _installed(path: Path) -> Path:
+def installed(path: Path) -> Path:
     if not path.exists():
         raise Missing(f"{path} is missing: run scripts/setup.sh e2e")
     return path
@@ -35,12 +35,20 @@ def program(name: str) -> Path:
 
 
 def dotnet_root(runtime: str) -> Path:
-    return _installed(CACHE / f"dotnet-{RUNTIMES[runtime]}/lib/dotnet")
+    return installed(CACHE / f"dotnet-{RUNTIMES[runtime]}/lib/dotnet")
 
 
 def need_root() -> None:
     if os.geteuid() != 0:
         raise Missing("needs root")
+
+
+def as_user(uid: int | None) -> list[str]:
+    """The words that run a command as that user, and in the group of the same number."""
+    if uid is None:
+        return []
+    need_root()
+    return ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]
 
 
 @functools.cache

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rig import procfs, tools
-from rig.child import Child
+from rig.child import PATIENCE_S, Child, wait_until
 
 
 def _ours(path: str) -> bool:
@@ -32,7 +32,7 @@ class Workload(Child):
         self._signals = self._signal_dispositions()
 
     def _find_pid(self) -> int:
-        return self.process.pid
+        return procfs.behind_wrappers(self.process.pid)
 
     def _answer(self) -> Any:
         line = self.stdout.next()
@@ -66,6 +66,22 @@ class Workload(Child):
     def traces(self) -> list[str]:
         return self.traces_in_process() + [f"file {path}" for path in self.files() if _ours(path)]
 
+    def wait_until_clean(self, timeout: float = PATIENCE_S) -> None:
+        """For a probe that has to leave by itself. Files may remain: only hotprobe can remove those."""
+        try:
+            wait_until(lambda: not self.traces_in_process(), "the probe to leave", timeout)
+        except TimeoutError as error:
+            raise AssertionError(f"{error}; left: {self.traces_in_process()}") from None
+
+    def wait_for_cpu(self, seconds: float) -> None:
+        """Lets it use that much more CPU time, however long that takes on a loaded machine."""
+        goal = procfs.cpu_seconds(self.pid) + seconds
+        wait_until(lambda: procfs.cpu_seconds(self.pid) >= goal, "the workload to work", step=0.02)
+
+    def diagnostics_socket(self) -> Path:
+        (path,) = self.tmp.glob("dotnet-diagnostic-*")
+        return path
+
     def assert_serving(self) -> None:
         assert self.ask("ping") == "pong"
         assert procfs.start_ticks(self.pid) == self._start_ticks
@@ -98,9 +114,9 @@ class HostWorkload(Workload):
         uid: int | None = None,
         through: Sequence[str | Path] = (),
     ) -> None:
-        if uid is not None:
-            tools.need_root()
         env = {"TMPDIR": str(tools.scratch(0o1777)), **(env or {})}
         self.tmp = Path(env["TMPDIR"])
-        super().__init__([*through, *launch_command(runtime, app), *commands], env, self.tmp, uid)
+        super().__init__(
+            [*through, *tools.as_user(uid), *launch_command(runtime, app), *commands], env, self.tmp
+        )
         self._await_ready()

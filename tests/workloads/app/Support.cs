@@ -37,11 +37,9 @@ static class Threads
 static class Clock
 {
     const int Monotonic = 1;
-    const int ProcessCpu = 2;
     const int ThreadCpu = 3;
 
     public static long NowNs => Read(Monotonic);
-    public static long ProcessCpuNs => Read(ProcessCpu);
     public static long ThreadCpuNs => Read(ThreadCpu);
 
     static unsafe long Read(int clock)

@@ -16,7 +16,7 @@ static class Spin
     }
 
     [Command("work")]
-    static object Work() => new { units = Interlocked.Read(ref units), now_ns = Clock.NowNs, cpu_ns = Clock.ProcessCpuNs };
+    static object Work() => new { units = Interlocked.Read(ref units), now_ns = Clock.NowNs };
 
     [MethodImpl(Cpu.Distinct)]
     static void Forever()

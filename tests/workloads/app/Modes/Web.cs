@@ -1,6 +1,7 @@
 using System;
 using System.Linq;
 using System.Text.Json;
+using System.Threading;
 using System.Threading.Tasks;
 using Microsoft.AspNetCore.Builder;
 using Microsoft.AspNetCore.Hosting;
@@ -13,6 +14,11 @@ namespace Workloads;
 /// <summary>Kestrel on a free loopback port, answering with JSON.</summary>
 static class Web
 {
+    static long served;
+
+    [Command("served")]
+    static object Served() => new { units = Interlocked.Read(ref served), now_ns = Clock.NowNs };
+
     /// <summary>Answers with the URL to load.</summary>
     [Command("web")]
     static string Start()
@@ -33,5 +39,6 @@ static class Web
         var lines = Enumerable.Range(1, 20).Select(i => new { sku = $"SKU-{id * i}", price = i * 1.25m }).ToArray();
         context.Response.ContentType = "application/json";
         await JsonSerializer.SerializeAsync(context.Response.Body, new { id, lines, total = lines.Sum(line => line.price) });
+        Interlocked.Increment(ref served);
     }
 }

@@ -1,0 +1,1 @@
+"""What benchmarks share. Each is a file in bench/ with `def run(options: Options) -> Iterator[Row]`."""
