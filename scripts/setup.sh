@@ -7,7 +7,7 @@ scripts=$(dirname "$(realpath "$0")")
 cache=${HOTPROBE_CACHE:-$HOME/.cache/hotprobe}
 
 readonly RUNTIMES=(3.1.32 6.0.36 8.0.15 10.0.0)
-readonly SDK=10.0.401
+readonly SDK=10.0.100 SDK_RUNTIME=10.0.0
 readonly DOTNET_TRACE=10.0.750501
 
 fail() {
@@ -47,11 +47,12 @@ cached() {
 
 # from_conda_forge 'PACKAGE=VERSION...' FOLDER
 from_conda_forge() {
-  local packages
+  local packages log
   read -ra packages <<<"$1"
   command -v micromamba >/dev/null ||
     fail "$1 comes from conda-forge: put micromamba on PATH (see mamba.readthedocs.io), and run this again"
-  micromamba create -q -y -p "$2" --override-channels -c conda-forge --no-deps "${packages[@]}"
+  log=$(micromamba create -y -p "$2" --override-channels -c conda-forge --no-deps "${packages[@]}" 2>&1) ||
+    fail "micromamba could not install $1:" "$(tail -n 10 <<<"$log")"
 }
 
 sdk() {
@@ -60,7 +61,7 @@ sdk() {
   command -v micromamba >/dev/null ||
     fail "a .NET SDK is needed: install version 6 or later (dot.net/download) so that dotnet is on PATH," \
       "or put micromamba on PATH (see mamba.readthedocs.io) to have one installed in $cache"
-  cached dotnet-sdk from_conda_forge "dotnet-sdk=$SDK dotnet-runtime=10.0.12 dotnet-aspnetcore=10.0.12"
+  cached dotnet-sdk from_conda_forge "dotnet-sdk=$SDK dotnet-runtime=$SDK_RUNTIME dotnet-aspnetcore=$SDK_RUNTIME"
 }
 
 runtimes() {
