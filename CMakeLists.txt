@@ -13,8 +13,6 @@ add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initialize
 
 include(cmake/Libraries.cmake)
 
-if(EXISTS ${CMAKE_SOURCE_DIR}/probes/CMakeLists.txt)
-  add_subdirectory(probes)
-endif()
+add_subdirectory(probes)
 hotprobe_add_folders(src)
 add_subdirectory(tests)

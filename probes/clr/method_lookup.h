@@ -1,0 +1,16 @@
+// Answers hotprobe's questions about code addresses, on the probe's thread.
+#pragma once
+
+#include <span>
+
+#include "clr/runtime_api.h"
+
+namespace hotprobe::probe::method_lookup {
+
+// One Method record for each address, but for those inside the method just reported.
+void find_methods(Runtime& runtime, std::span<const wire::Lookup> lookups);
+
+// One IlMap record for each method start. The methods must be in modules that cannot be unloaded.
+void map_il(Runtime& runtime, std::span<const wire::Lookup> starts);
+
+}  // namespace hotprobe::probe::method_lookup

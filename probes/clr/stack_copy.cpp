@@ -1,0 +1,101 @@
+#include "clr/stack_copy.h"
+
+#include <cstring>
+
+#include "clr/os.h"
+
+namespace hotprobe::probe {
+namespace {
+
+constexpr uint64_t kTopBytes = 32 << 10;
+constexpr uint64_t kRootBytes = 8 << 10;
+constexpr uint64_t kMaxStackBytes = uint64_t{1} << 30;
+constexpr uint64_t kRecordBytes = 16;
+constexpr uint32_t kLinksThatMakeAChain = 3;
+constexpr uint32_t kMaxGuesses = 32;
+
+uint64_t word_at(uint64_t address) {
+  return *reinterpret_cast<const volatile uint64_t*>(address);
+}
+uint64_t smaller(uint64_t a, uint64_t b) {
+  return a < b ? a : b;
+}
+
+}  // namespace
+
+StackCopy::StackCopy(uint64_t sp, uint64_t fp, uint64_t stack_end) : sp_(sp), stack_end_(stack_end) {
+  if (sp >= stack_end || stack_end - sp > kMaxStackBytes || sp % 8 != 0) return;
+  const uint64_t top_bytes = smaller(stack_end - sp, kTopBytes);
+  if (!is_readable(sp, top_bytes)) return;
+  top_bytes_ = top_bytes;
+  if (sp + top_bytes == stack_end) return;
+
+  first_link_ = find_first_link(fp);
+  // The last record goes with the root end; without any, that simply follows the top.
+  root_address_ = sp + top_bytes;
+  if (first_link_ != 0) link_count_ = count_links(first_link_, wire::kMaxStackFrames, root_address_) - 1;
+  const uint64_t root_bytes = smaller(stack_end - root_address_, kRootBytes);
+  if (is_readable(root_address_, root_bytes)) root_bytes_ = root_bytes;
+}
+
+// The first frame record that the top does not hold whole, or 0. A wrong guess costs only the rest of this
+// stack, because the unwinder takes a link only if it arrives at exactly that address.
+uint64_t StackCopy::find_first_link(uint64_t fp) const {
+  const uint64_t beyond = sp_ + top_bytes_ - 8;
+  uint64_t last = 0;
+  while (fp >= sp_ && fp < beyond && fp % 8 == 0 && word_at(fp) > fp) fp = word_at(fp);
+  if (fp >= beyond && count_links(fp, kLinksThatMakeAChain, last) == kLinksThatMakeAChain) return fp;
+
+  // Native code uses rbp for other things, but has saved its caller's somewhere in the top.
+  uint64_t lowest = UINT64_MAX;
+  uint32_t guesses = 0;
+  for (uint64_t address = beyond; address >= sp_ && guesses < kMaxGuesses; address -= 8) {
+    const uint64_t value = word_at(address);
+    if (value < beyond || value >= smaller(lowest, stack_end_) || value % 16 != 0) continue;
+    ++guesses;
+    if (count_links(value, kLinksThatMakeAChain, last) == kLinksThatMakeAChain) lowest = value;
+  }
+  return lowest == UINT64_MAX ? 0 : lowest;
+}
+
+uint32_t StackCopy::count_links(uint64_t first, uint32_t most, uint64_t& last) const {
+  uint32_t count = 0;
+  uint64_t checked_end = 0;
+  for (uint64_t link = first; count < most && link % 8 == 0 && link <= stack_end_ - kRecordBytes;) {
+    if (link + kRecordBytes > checked_end) {
+      if (!is_readable(link, kRecordBytes)) break;
+      checked_end = ((link + kRecordBytes - 1) | (kPageBytes - 1)) + 1;
+    }
+    ++count;
+    last = link;
+    link = word_at(link);
+    if (link < last + kRecordBytes) break;
+  }
+  return count;
+}
+
+void StackCopy::write(wire::CpuSample& sample, char* out) const {
+  sample.top_bytes = top_bytes_;
+  sample.root_address = root_address_;
+  sample.root_bytes = root_bytes_;
+  sample.link_count = link_count_;
+  std::memcpy(out, reinterpret_cast<const void*>(sp_), top_bytes_);
+  out += top_bytes_;
+
+  uint64_t address = first_link_;
+  uint64_t checked_end = 0;
+  for (uint32_t i = 0; i < link_count_; ++i, out += sizeof(wire::FrameLink)) {
+    // Checked again: a guessed chain may run through variables that another thread has changed since.
+    const bool checked = address + kRecordBytes <= checked_end && address + kPageBytes >= checked_end;
+    wire::FrameLink link{};
+    if (address >= first_link_ && address < stack_end_ && (checked || is_readable(address, kRecordBytes))) {
+      checked_end = ((address + kRecordBytes - 1) | (kPageBytes - 1)) + 1;
+      link = {address, word_at(address), word_at(address + 8)};
+    }
+    std::memcpy(out, &link, sizeof link);
+    address = link.saved_fp;
+  }
+  std::memcpy(out, reinterpret_cast<const void*>(root_address_), root_bytes_);
+}
+
+}  // namespace hotprobe::probe

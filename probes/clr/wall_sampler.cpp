@@ -1,0 +1,139 @@
+#include "clr/wall_sampler.h"
+
+#include "clr/os.h"
+#include "clr/output.h"
+#include "clr/thread_names.h"
+#include "clr/thread_table.h"
+
+namespace hotprobe::probe::wall_sampler {
+namespace {
+
+// More threads are walked in several pauses, so that none grows with the size of the process.
+constexpr size_t kThreadsPerPause = 128;
+// A collection holds the runtime for a moment; a longer one costs this look.
+constexpr int64_t kSuspendPatienceNs = 20 * kMillisecond;
+
+struct LastSeen {
+  int64_t cpu_ns;
+  uint32_t occupant;
+  bool running;
+  bool named;
+};
+
+struct Candidate {
+  size_t index;
+  uint32_t thread;
+  ThreadId managed_id;
+  LastSeen seen;
+};
+
+struct Walk {
+  uint32_t count;
+  bool truncated;
+  std::array<uint64_t, wire::kMaxStackFrames> addresses;
+};
+
+constinit std::array<LastSeen, thread_table::kCapacity> last_seen{};
+constinit std::array<Candidate, kThreadsPerPause> candidates{};
+constinit Walk walk{};
+constinit int64_t previous_tick_ns = 0;
+
+// Runnable counts as running: a thread that waits for a CPU is not waiting for its work.
+bool is_running(uint32_t thread, int64_t used_ns, int64_t elapsed_ns) {
+  std::array<char, 96> stat;
+  const char* name_end =
+      read_thread_file(thread, "stat", stat.data(), stat.size()) ? std::strrchr(stat.data(), ')') : nullptr;
+  return name_end != nullptr ? name_end[2] == 'R' : used_ns * 2 > elapsed_ns;
+}
+
+HResult collect_frame(FunctionId function, uint64_t ip, uint64_t /*frame_info*/, uint32_t /*context_bytes*/,
+                      void* /*context*/, void* /*data*/) {
+  if (function == 0) return kOk;  // a run of native frames
+  walk.truncated = walk.count == walk.addresses.size();
+  if (walk.truncated) return kFailed;
+  walk.addresses[walk.count++] = ip;
+  return kOk;
+}
+
+bool report(const Candidate& candidate, int64_t time_ns) {
+  const wire::WallStack record{time_ns, candidate.thread, candidate.seen.running, walk.truncated};
+  if (!output::write(record, walk.addresses.data(), walk.count * sizeof(uint64_t))) return false;
+  last_seen[candidate.index] = candidate.seen;
+  return true;
+}
+
+// Runs while the runtime is suspended. That keeps a thread that is still in the table from being freed.
+bool walk_thread(Runtime& runtime, Candidate& candidate, int64_t time_ns) {
+  const thread_table::Entry& entry = thread_table::entries()[candidate.index];
+  if (entry.managed_id != candidate.managed_id || entry.occupant != candidate.seen.occupant) return true;
+  walk.count = 0;
+  walk.truncated = false;
+  const HResult result = runtime.walk_stack(candidate.managed_id, collect_frame, nullptr);
+  const bool has_no_managed_frame = result == kFailed && walk.count == 0;
+  if (result != kOk && !walk.truncated && !has_no_managed_frame) return false;
+  if (!candidate.seen.named)
+    candidate.seen.named = thread_names::report(runtime, candidate.managed_id, candidate.thread);
+  return report(candidate, time_ns);
+}
+
+void walk_threads(Runtime& runtime, std::span<Candidate> batch, wire::WallTick& summary) {
+  int64_t pause_start_ns = 0;
+  const bool suspended = wait_until(kSuspendPatienceNs, [&] {
+    pause_start_ns = now_ns();
+    return runtime.suspend() == kOk;
+  });
+  if (!suspended) {
+    summary.missed_threads += batch.size();
+    return;
+  }
+  for (Candidate& candidate : batch) {
+    if (!walk_thread(runtime, candidate, summary.time_ns)) ++summary.missed_threads;
+  }
+  // Taken before resuming: the threads that wake up may keep this one off the CPU.
+  const int64_t pause_ns = now_ns() - pause_start_ns;
+  runtime.resume();
+  summary.pause_ns += pause_ns;
+  if (pause_ns > summary.longest_pause_ns) summary.longest_pause_ns = pause_ns;
+}
+
+}  // namespace
+
+// The entries of last_seen expire by themselves: the table gives each occupant a new number.
+void reset() {
+  previous_tick_ns = now_ns();
+}
+
+void tick(Runtime& runtime) {
+  wire::WallTick summary{.time_ns = now_ns()};
+  size_t waiting = 0;
+  const std::span entries = thread_table::entries();
+  for (size_t index = 0; index < entries.size(); ++index) {
+    const uint32_t occupant = entries[index].occupant;
+    Candidate candidate{index, entries[index].thread, entries[index].managed_id};
+    const int64_t cpu_ns = candidate.thread != 0 ? cpu_time_ns(candidate.thread) : -1;
+    const LastSeen before = last_seen[index].occupant == occupant ? last_seen[index] : LastSeen{.cpu_ns = -1};
+    if (cpu_ns < 0 || (cpu_ns == before.cpu_ns && !before.running)) continue;
+
+    const int64_t used_ns = before.cpu_ns < 0 ? 0 : cpu_ns - before.cpu_ns;
+    const bool running = is_running(candidate.thread, used_ns, summary.time_ns - previous_tick_ns);
+    candidate.seen = {cpu_ns, occupant, running, before.named};
+    if (candidate.managed_id == 0) {
+      walk.count = 0;
+      walk.truncated = false;
+      report(candidate, summary.time_ns);
+      continue;
+    }
+    summary.running_threads += running ? 1 : 0;
+    if (waiting == candidates.size()) {
+      walk_threads(runtime, candidates, summary);
+      waiting = 0;
+      sleep_ns(kMillisecond);
+    }
+    candidates[waiting++] = candidate;
+  }
+  if (waiting > 0) walk_threads(runtime, {candidates.data(), waiting}, summary);
+  previous_tick_ns = summary.time_ns;
+  output::write(summary);
+}
+
+}  // namespace hotprobe::probe::wall_sampler

@@ -1,0 +1,3 @@
+hotprobe_include_root(root wire)
+add_library(wire INTERFACE)
+target_include_directories(wire INTERFACE ${root})

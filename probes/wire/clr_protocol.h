@@ -1,0 +1,208 @@
+// What hotprobe and the CoreCLR probe say to each other. Commands go to the probe over a socket, which is
+// also its lease; everything comes back through the ring. Both sides come from one build, so nothing is
+// versioned. Times are the target's CLOCK_MONOTONIC, and thread ids are those of its PID namespace.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+namespace hotprobe::wire {
+
+constexpr int64_t kLeaseNs = 5'000'000'000;
+constexpr uint32_t kMaxStackFrames = 1024;
+constexpr const char* kProbeThreadName = "hotprobe";
+
+// The client data of AttachProfiler.
+struct AttachData {
+  std::array<char, 108> socket_path;
+  std::array<char, 512> library_path;  // empty unless the probe is to open or remove it
+  bool remove_library;
+  bool keep_library_open;  // so that a later attach can find the copy that musl will not unmap
+};
+
+// HRESULTs by which the probe declines to attach.
+constexpr uint32_t kCannotConnect = 0xA0480001;
+constexpr uint32_t kAlreadyAttached = 0xA0480002;
+constexpr uint32_t kRuntimeTooOld = 0xA0480003;
+
+// The first page of the shared memory; the ring follows it.
+constexpr uint64_t kSharedPageBytes = 4096;
+struct SharedPage {
+  alignas(64) std::atomic<uint64_t> read_position;
+  alignas(64) std::atomic<uint64_t> handler_ns;
+  std::atomic<uint64_t> dropped_samples;
+  std::atomic<uint64_t> dropped_records;  // of other kinds
+  std::atomic<uint64_t> threads_without_timer;
+  std::atomic<uint64_t> probe_thread_ns;
+  std::atomic<uint64_t> wall_thread_ns;  // the part of that which went into wall samples
+};
+
+// Commands.
+
+struct Rates {
+  int64_t cpu_period_ns;  // 0: off
+  int64_t wall_period_ns;
+};
+
+struct Lookup {
+  uint64_t address;
+  int64_t time_ns;  // when the code was seen running
+};
+
+enum class CommandType : uint32_t { start, renew_lease, set_rates, watch_thread, find_methods, map_il };
+
+constexpr uint32_t kMaxLookups = 256;
+struct Command {
+  CommandType type;
+  uint32_t thread;          // watch_thread
+  Rates rates;              // start, set_rates
+  uint64_t ring_bytes;      // start, which also carries the descriptor of the shared memory
+  uint64_t main_stack_end;  // start
+  uint64_t lookup_count;    // find_methods, map_il; the rest of the array is not sent
+  std::array<Lookup, kMaxLookups> lookups;
+};
+
+// Records. Each payload begins with its struct.
+
+enum class RecordType : uint32_t {
+  hello = 1,
+  cpu_sample,
+  wall_stack,
+  wall_tick,
+  thread_started,
+  thread_ended,
+  thread_name,
+  gc_pause,
+  method,
+  il_map,
+  code_unloaded,
+  module_loaded,
+  module_unloaded,
+  goodbye,
+};
+
+struct Hello {
+  static constexpr RecordType kType = RecordType::hello;
+  int64_t time_ns;
+  int64_t unix_ns;
+  uint32_t probe_thread;
+  bool signal_taken;
+};
+
+// Followed by the top of the stack, the links, and the bytes at the root end.
+struct CpuSample {
+  static constexpr RecordType kType = RecordType::cpu_sample;
+  int64_t time_ns;
+  int64_t weight_ns;
+  std::array<uint64_t, 17> registers;  // numbered as in DWARF
+  uint64_t code_address;
+  std::array<char, 32> code;
+  uint64_t root_address;
+  uint32_t thread;
+  uint32_t code_bytes;
+  uint32_t top_bytes;
+  uint32_t link_count;
+  uint32_t root_bytes;
+};
+
+// A frame record from beyond the copied part of a deep stack.
+struct FrameLink {
+  uint64_t address;
+  uint64_t saved_fp;
+  uint64_t return_address;
+};
+
+// Followed by the addresses, leaf first.
+struct WallStack {
+  static constexpr RecordType kType = RecordType::wall_stack;
+  int64_t time_ns;
+  uint32_t thread;
+  bool running;
+  bool truncated;
+};
+
+// Ends a look at all threads; the ones without a WallStack are as they were.
+struct WallTick {
+  static constexpr RecordType kType = RecordType::wall_tick;
+  int64_t time_ns;
+  int64_t pause_ns;
+  int64_t longest_pause_ns;
+  uint32_t running_threads;
+  uint32_t missed_threads;  // they ran, but could not be walked
+};
+
+struct ThreadEvent {
+  int64_t time_ns;
+  uint64_t managed_id;
+  uint32_t thread;
+  bool exact;
+};
+struct ThreadStarted : ThreadEvent {
+  static constexpr RecordType kType = RecordType::thread_started;
+};
+struct ThreadEnded : ThreadEvent {
+  static constexpr RecordType kType = RecordType::thread_ended;
+};
+// Followed by UTF-16. `thread` is 0 if it has not started yet.
+struct ThreadName : ThreadEvent {
+  static constexpr RecordType kType = RecordType::thread_name;
+};
+
+struct GcPause {
+  static constexpr RecordType kType = RecordType::gc_pause;
+  int64_t start_ns;
+  int64_t end_ns;
+};
+
+// Followed by four zero-terminated UTF-16 strings: method, type, assembly and the module's path.
+struct Method {
+  static constexpr RecordType kType = RecordType::method;
+  enum class Status : uint32_t { found, dynamic, not_a_method, unloaded, ask_again };
+  Lookup asked;
+  uint64_t start;  // with size 0 if the runtime does not tell
+  uint64_t module;
+  uint32_t size;
+  uint32_t token;
+  Status status;
+  bool collectible;
+  std::array<char, 48> first_bytes;
+};
+
+// Followed by IlRange entries.
+struct IlMap {
+  static constexpr RecordType kType = RecordType::il_map;
+  uint64_t method_start;
+};
+struct IlRange {
+  uint32_t il_offset;
+  uint32_t native_start;
+  uint32_t native_end;
+};
+
+struct CodeUnloaded {
+  static constexpr RecordType kType = RecordType::code_unloaded;
+  int64_t time_ns;
+  uint64_t start;
+  uint64_t size;
+};
+
+struct ModuleEvent {
+  int64_t time_ns;
+  uint64_t module;
+};
+struct ModuleLoaded : ModuleEvent {
+  static constexpr RecordType kType = RecordType::module_loaded;
+};
+struct ModuleUnloaded : ModuleEvent {
+  static constexpr RecordType kType = RecordType::module_unloaded;
+};
+
+struct Goodbye {
+  static constexpr RecordType kType = RecordType::goodbye;
+  enum class Reason : uint32_t { told_to, lease_ended, process_exits };
+  int64_t time_ns;
+  Reason reason;
+};
+
+}  // namespace hotprobe::wire
