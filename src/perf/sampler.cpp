@@ -1,0 +1,189 @@
+#include "perf/sampler.h"
+
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <unordered_set>
+
+#include "base/text.h"
+#include "target/threads.h"
+
+namespace hotprobe::perf {
+namespace {
+
+constexpr int64_t kRingHoldsNs = 600 * kMillisecond;
+constexpr size_t kSmallestRing = 128 << 10;
+constexpr size_t kUnprivilegedRing = 512 << 10;  // what kernel.perf_event_mlock_kb allows by default
+constexpr size_t kAllRings = 32 << 20;
+constexpr int kMostListings = 4;
+constexpr size_t kSpareDescriptors = 64;  // for ELF files and sockets
+
+// PERF_FORMAT_LOST needs Linux 6.0, and inherit_thread 5.13.
+constexpr int kLacksLostCount = 1;
+constexpr int kLacksInheritThread = 2;
+
+size_t raise_descriptor_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+  return limit.rlim_max;
+}
+
+}  // namespace
+
+Result<Sampler> Sampler::start(const target::Process& process, const SamplerOptions& options) {
+  HP_TRY(const Reach reach, check_access(process));
+  Sampler sampler(process, options, reach);
+  sampler.cgroup_ = open_own_cgroup(process);
+  HP_CHECK(sampler.map_rings());
+  HP_CHECK(sampler.open_events());
+  return sampler;
+}
+
+// Each ring belongs to an idle event on ourselves, so it outlives any thread of the target and any rate.
+Result<> Sampler::map_rings() {
+  const std::vector<int> numbers = usable_cpus(*process_);
+  if (numbers.empty()) return process_->explain(fail_with_code(ESRCH, "no thread").error());
+  const size_t wanted = std::bit_ceil<size_t>(kRingHoldsNs / options_.period_ns * options_.stack_bytes);
+  const size_t share = std::bit_floor(kAllRings / numbers.size());
+  for (size_t bytes = std::max(std::min(wanted, share), kUnprivilegedRing); bytes >= kSmallestRing;
+       bytes /= 2) {
+    cpus_.clear();
+    for (const int number : numbers) {
+      auto owner = open_event(software_event(PERF_COUNT_SW_DUMMY), 0, number);
+      if (!owner) return explain_refusal(*process_, owner.error());
+      auto ring = Ring::map(std::move(*owner), bytes);
+      if (!ring) break;
+      cpus_.push_back({number, std::move(*ring)});
+    }
+    if (cpus_.size() == numbers.size()) return {};
+  }
+  return fail_with_fix(
+      fmt::format("perf events need {} of locked memory for each CPU, and the limit is lower",
+                  format_bytes(kSmallestRing)),
+      "raise ulimit -l or kernel.perf_event_mlock_kb, or give hotprobe CAP_IPC_LOCK");
+}
+
+perf_event_attr Sampler::attributes() const {
+  perf_event_attr attributes = software_event(PERF_COUNT_SW_CPU_CLOCK);
+  attributes.sample_period = options_.period_ns;
+  attributes.sample_type = kSampleType;
+  attributes.sample_regs_user = options_.register_mask;
+  attributes.sample_stack_user = options_.stack_bytes;
+  attributes.sample_id_all = 1;
+  attributes.exclude_kernel = reach_ == Reach::user_code;
+  attributes.exclude_callchain_kernel = reach_ == Reach::user_code;
+  attributes.exclude_callchain_user = 1;
+  attributes.task = 1;
+  attributes.comm = 1;
+  attributes.comm_exec = 1;
+  attributes.inherit = !cgroup_;
+  attributes.inherit_thread = !cgroup_ && kernel_age_ < kLacksInheritThread;
+  attributes.read_format = kernel_age_ < kLacksLostCount ? PERF_FORMAT_LOST : 0;
+  return attributes;
+}
+
+Result<> Sampler::open_on(int subject, unsigned long flags) {
+  for (const Cpu& cpu : cpus_) {
+    auto event = open_event(attributes(), subject, cpu.number, flags);
+    while (!event && event.error().error_number == EINVAL && kernel_age_ < kLacksInheritThread) {
+      ++kernel_age_;
+      event = open_event(attributes(), subject, cpu.number, flags);
+    }
+    if (!event) return Failure(event.error());
+    if (ioctl(event->get(), PERF_EVENT_IOC_SET_OUTPUT, cpu.ring.fd()) != 0 ||
+        ioctl(event->get(), PERF_EVENT_IOC_ENABLE, 0) != 0)
+      return fail_errno("cannot connect an event to its ring");
+    events_.push_back(std::move(*event));
+  }
+  return {};
+}
+
+Result<> Sampler::open_events() {
+  if (cgroup_ && open_on(cgroup_.get(), PERF_FLAG_PID_CGROUP)) return {};
+  if (cgroup_) kernel_age_ = 0;
+  cgroup_.reset();
+  events_.clear();
+  return open_on_threads();
+}
+
+// A thread that has no event yet can start another, so the list is read until it holds nothing new.
+Result<> Sampler::open_on_threads() {
+  const size_t limit = raise_descriptor_limit();
+  std::unordered_set<uint32_t> seen;
+  for (int listing = 0; listing < kMostListings; ++listing) {
+    std::vector<uint32_t> tids = target::list_task_ids(*process_);
+    std::erase_if(tids, [&](uint32_t tid) { return !seen.insert(tid).second; });
+    if (tids.empty()) break;
+    const size_t needed = events_.size() + (tids.size() + 1) * cpus_.size() + kSpareDescriptors;
+    if (needed > limit) {
+      return fail_with_fix(
+          fmt::format("perf events need {} descriptors for {} threads on {} CPUs, and the limit is {}",
+                      needed, seen.size(), cpus_.size(), limit),
+          fmt::format("raise the hard limit: ulimit -n {}", std::bit_ceil(needed)));
+    }
+    for (const uint32_t tid : tids) {
+      const Result<> opened = open_on(static_cast<int>(tid), 0);
+      if (!opened && opened.error().error_number != ESRCH) return explain_refusal(*process_, opened.error());
+    }
+  }
+  if (events_.empty()) return process_->explain(fail_with_code(ESRCH, "no thread").error());
+  return {};
+}
+
+// PERF_EVENT_IOC_PERIOD would miss the copies that threads have inherited.
+Result<> Sampler::set_period(int64_t period_ns) {
+  stop();
+  options_.period_ns = period_ns;
+  return open_events();
+}
+
+void Sampler::stop() {
+  for (const Fd& event : events_) {
+    ioctl(event.get(), PERF_EVENT_IOC_DISABLE, 0);
+    // A ring tells of a loss only before its next record, and none will come.
+    std::array<uint64_t, 2> count_and_lost{};
+    if (::read(event.get(), count_and_lost.data(), sizeof count_and_lost) > 0)
+      lost_by_events_ += count_and_lost[1];
+  }
+  events_.clear();
+  for (Cpu& cpu : cpus_) {
+    drain(cpu);
+    cpu.event_of_thread.clear();
+  }
+}
+
+void Sampler::drain(Cpu& cpu) {
+  cpu.ring.drain([&](std::string_view bytes) {
+    auto record = parse_record(bytes, std::popcount(options_.register_mask));
+    if (!record || record->kind == Record::Kind::other) return;
+    lost_by_rings_ += record->lost;
+    if (record->kind != Record::Kind::throttled && std::cmp_not_equal(record->pid, process_->pid())) return;
+    if (record->kind == Record::Kind::sample && !cgroup_ &&
+        cpu.event_of_thread.try_emplace(record->tid, record->event_id).first->second != record->event_id)
+      return;
+    records_.push_back(std::move(*record));
+  });
+}
+
+std::vector<Record> Sampler::read() {
+  for (Cpu& cpu : cpus_) drain(cpu);
+  if (const uint64_t lost = std::max(lost_by_events_, lost_by_rings_); lost > lost_reported_) {
+    records_.push_back(
+        {.kind = Record::Kind::lost, .time_ns = monotonic_ns(), .lost = lost - lost_reported_});
+    lost_reported_ = lost;
+  }
+  std::ranges::stable_sort(records_, {}, &Record::time_ns);
+  for (const Record& record : records_) {
+    if (record.kind != Record::Kind::thread_end) continue;
+    for (Cpu& cpu : cpus_) cpu.event_of_thread.erase(record.tid);
+  }
+  return std::exchange(records_, {});
+}
+
+}  // namespace hotprobe::perf
