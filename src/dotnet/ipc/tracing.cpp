@@ -1,0 +1,38 @@
+#include "dotnet/ipc/tracing.h"
+
+#include "base/bytes.h"
+
+namespace hotprobe::dotnet::ipc {
+namespace {
+
+constexpr CommandId kStopTracing{0x02, 0x01};
+constexpr CommandId kCollectTracing2{0x02, 0x03};  // the newest that every runtime from 3.1 has
+constexpr uint32_t kNettraceFormat = 1;
+
+}  // namespace
+
+Result<uint64_t> start_tracing(int socket, const TracingRequest& request, Deadline deadline) {
+  std::string payload;
+  append_raw(payload, request.buffer_mb);
+  append_raw(payload, kNettraceFormat);
+  append_raw(payload, request.rundown);
+  append_raw(payload, static_cast<uint32_t>(request.providers.size()));
+  for (const Provider& provider : request.providers) {
+    append_raw(payload, provider.keywords);
+    append_raw(payload, provider.level);
+    append_string(payload, provider.name);
+    append_string(payload, provider.arguments);
+  }
+  HP_TRY(const Reply reply, exchange(socket, kCollectTracing2, payload, deadline));
+  const auto session = ByteReader(reply.payload).read<uint64_t>();
+  if (session == 0) return fail("the runtime refused an EventPipe session (0x{:08X})", reply.error);
+  return session;
+}
+
+std::string stop_tracing_request(uint64_t session) {
+  std::string payload;
+  append_raw(payload, session);
+  return encode_request(kStopTracing, payload).value();
+}
+
+}  // namespace hotprobe::dotnet::ipc

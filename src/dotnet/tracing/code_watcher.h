@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <set>
+
+#include "dotnet/events/code_table.h"
+#include "dotnet/runtime/diagnostics_port.h"
+
+namespace hotprobe::dotnet::tracing {
+
+// Keeps a table of a running process's managed code. One session reports new code for as long as we watch.
+// A second is stopped at once for its rundown of the code that was there before, so that the names are ours
+// even if the process dies. Times in the table are Unix nanoseconds.
+class CodeWatcher {
+ public:
+  // `process` must outlive the watcher.
+  static Result<std::unique_ptr<CodeWatcher>> start(const target::Process& process, Deadline deadline);
+  CodeWatcher(const target::Process& process, runtime::DiagnosticsPort port);
+  ~CodeWatcher();
+
+  // Takes in what has arrived. Call it several times a second.
+  void poll();
+  // Ends the sessions, and takes in their last events.
+  void finish(Deadline deadline);
+
+  events::CodeTable& table() { return table_; }
+  bool awaits_rundown() const { return rundown_ != nullptr; }
+  // Why names may be missing, a sentence for each cause.
+  const std::set<std::string>& problems() const { return problems_; }
+
+ private:
+  class Stream;
+  Result<> open_streams(Deadline deadline);
+  void poll_streams();
+  void poll_stream(std::unique_ptr<Stream>& stream);
+
+  const target::Process& process_;
+  runtime::DiagnosticsPort port_;
+  events::CodeTable table_;
+  std::unique_ptr<Stream> live_;
+  std::unique_ptr<Stream> rundown_;
+  bool interrupted_ = false;
+  int restarts_ = 0;
+  std::set<std::string> problems_;
+};
+
+}  // namespace hotprobe::dotnet::tracing

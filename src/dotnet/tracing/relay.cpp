@@ -1,0 +1,188 @@
+#include "dotnet/tracing/relay.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <ctime>
+#include <deque>
+#include <optional>
+
+#include "target/identity.h"
+#include "target/unix_socket.h"
+
+namespace hotprobe::dotnet::tracing {
+namespace {
+
+constexpr int kGaveUpStatus = 3;
+constexpr int kPollMs = 100;
+constexpr size_t kPieceBytes = 64 << 10;
+constexpr size_t kMostBytesPerRead = 1 << 20;
+constexpr int64_t kStopPatienceNs = 5 * kSecond;
+constexpr int64_t kExitPatienceNs = 500 * kMillisecond;
+
+bool is_transient(ssize_t result) {
+  return result < 0 && (errno == EAGAIN || errno == EINTR);
+}
+
+// Appends what is there. False once the peer has closed.
+bool receive_some(int socket, std::string& out) {
+  std::array<char, kPieceBytes> piece;
+  const ssize_t size = recv(socket, piece.data(), piece.size(), MSG_DONTWAIT);
+  if (size > 0) out.append(piece.data(), size);
+  return size > 0 || is_transient(size);
+}
+
+// Signals meant for hotprobe, from a terminal or by name, reach the relay too. SIGSTOP cannot be ignored, but
+// a timer of our own can undo it.
+void withstand_signals() {
+  setsid();
+  sigset_t blocked;
+  sigfillset(&blocked);
+  sigdelset(&blocked, SIGCONT);
+  sigprocmask(SIG_SETMASK, &blocked, nullptr);
+  std::signal(SIGCONT, [](int) {});  // a timer whose signal is ignored does not fire again
+  sigevent event{};
+  event.sigev_notify = SIGEV_SIGNAL;
+  event.sigev_signo = SIGCONT;
+  const timespec period{.tv_nsec = 250 * kMillisecond};
+  const itimerspec schedule{period, period};
+  timer_t timer{};
+  if (timer_create(CLOCK_MONOTONIC, &event, &timer) == 0) timer_settime(timer, 0, &schedule, nullptr);
+}
+
+// The child's side.
+class Pump {
+ public:
+  Pump(Fd stream, Fd channel, const RelayOptions& options)
+      : stream_(std::move(stream)),
+        channel_(std::move(channel)),
+        options_(options),
+        lease_(Deadline::after(options.lease_ns)) {}
+
+  int run() {
+    while (stream_ || (channel_ && !queue_.empty())) {
+      const auto channel_events = static_cast<short>(POLLIN | (queue_.empty() ? 0 : POLLOUT));
+      std::array<pollfd, 2> waits{{{stream_.get(), POLLIN}, {channel_.get(), channel_events}}};
+      poll(waits.data(), waits.size(), kPollMs);
+      if (stream_) take_from_target();
+      if (channel_) serve_parent();
+      if (stream_ && !closing_ && (!channel_ || lease_.passed() || overflowed_)) end_session();
+      if (closing_ && closing_->passed()) close_stream();
+    }
+    return closing_ ? kGaveUpStatus : 0;
+  }
+
+ private:
+  void take_from_target() {
+    std::string piece;
+    if (!receive_some(stream_.get(), piece)) return close_stream();
+    overflowed_ = overflowed_ || queued_bytes_ + piece.size() > options_.buffer_bytes;
+    if (overflowed_ || piece.empty()) return;
+    queued_bytes_ += piece.size();
+    if (!queue_.empty() && queue_.back().size() < kPieceBytes) {
+      queue_.back() += piece;
+    } else {
+      queue_.push_back(std::move(piece));
+    }
+  }
+
+  void serve_parent() {
+    std::string heartbeats;
+    if (!receive_some(channel_.get(), heartbeats)) return channel_.reset();
+    if (!heartbeats.empty()) lease_ = Deadline::after(options_.lease_ns);
+    if (queue_.empty()) return;
+    std::string& piece = queue_.front();
+    const ssize_t sent = send(channel_.get(), piece.data(), piece.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (sent <= 0) return;
+    queued_bytes_ -= sent;
+    if (piece.erase(0, sent).empty()) queue_.pop_front();
+  }
+
+  void end_session() {
+    control_.reset(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    const sockaddr_un address = target::socket_address(target::path_of(options_.port));
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    const bool asked =
+        options_.port &&
+        connect(control_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
+        getsockopt(control_.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+        peer.pid == options_.server_pid &&
+        send_all(control_.get(), options_.stop_request, Deadline::after(kPollMs * kMillisecond));
+    closing_ = Deadline::after(asked ? kStopPatienceNs : 0);
+  }
+
+  // Shutting down also works while another process still has a copy of the descriptor.
+  void close_stream() {
+    shutdown(stream_.get(), SHUT_RDWR);
+    stream_.reset();
+    control_.reset();
+  }
+
+  Fd stream_;
+  Fd channel_;
+  Fd control_;
+  const RelayOptions& options_;
+  Deadline lease_;
+  std::optional<Deadline> closing_;
+  std::deque<std::string> queue_;
+  size_t queued_bytes_ = 0;
+  bool overflowed_ = false;
+};
+
+}  // namespace
+
+Result<Relay> Relay::start(Fd stream, const RelayOptions& options) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    return fail_errno("cannot make a socket");
+  Fd ours(ends[0]);
+  Fd childs(ends[1]);
+  const pid_t child = fork();
+  if (child < 0) return fail_errno("cannot start the process that reads EventPipe");
+  if (child > 0) return Relay(std::move(ours), child);
+
+  withstand_signals();
+  std::vector kept{stream.get(), childs.get()};
+  if (options.port) kept.push_back(options.port.get());
+  std::ranges::sort(kept);
+  target::close_all_but(kept);
+  _exit(Pump(std::move(stream), std::move(childs), options).run());
+}
+
+Relay::Relay(Relay&& other) noexcept
+    : channel_(std::move(other.channel_)), child_(std::exchange(other.child_, 0)), gave_up_(other.gave_up_) {}
+
+Relay::~Relay() {
+  reap();
+}
+
+std::string Relay::read() {
+  std::string bytes;
+  if (ended()) return bytes;
+  send(channel_.get(), "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+  for (size_t before = SIZE_MAX; bytes.size() != before && bytes.size() < kMostBytesPerRead && !ended();) {
+    before = bytes.size();
+    if (!receive_some(channel_.get(), bytes)) reap();
+  }
+  return bytes;
+}
+
+// A relay that takes longer is still waiting for the target, and ends by itself.
+void Relay::reap() {
+  channel_.reset();
+  const pid_t child = std::exchange(child_, 0);
+  if (child == 0) return;
+  int status = 0;
+  for (const auto patience = Deadline::after(kExitPatienceNs);
+       waitpid(child, &status, WNOHANG) == 0 && !patience.passed();)
+    sleep_ns(200 * kMicrosecond);
+  gave_up_ = status != 0;
+}
+
+}  // namespace hotprobe::dotnet::tracing
