@@ -96,6 +96,13 @@ build/workloads/shop/.built: $(wildcard examples/shop/*) Directory.Build.props
 	$(PUBLISH) examples/shop >&2
 	@touch $@
 
+# NativeAOT: with its symbols, and stripped with EventPipe built in.
+build/workloads/aot/.built: KIND = -p:StripSymbols=false
+build/workloads/aot-stripped/.built: KIND = -p:EventSourceSupport=true
+build/workloads/aot/.built build/workloads/aot-stripped/.built: $(wildcard tests/workloads/aot/*)
+	$(PUBLISH) tests/workloads/aot -r linux-x64 $(KIND) >&2
+	@touch $@
+
 build/workloads/native/.built: $(wildcard tests/workloads/native/*)
 	@$(call BUILD,build) --target workload_libraries >&2
 	@touch $@

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "base/text.h"
+#include "dotnet/names/aot_symbol.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   std::string_view method(reinterpret_cast<const char*>(data), size);
@@ -10,5 +11,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const auto frame = hotprobe::dotnet::names::method_frame(type, method, "Assembly");
   const std::string name = frame.name();
   if (frame.function.empty() || name.contains('`') || hotprobe::valid_utf8(name) != name) std::abort();
+  hotprobe::dotnet::names::aot_frame(type, method);
   return 0;
 }

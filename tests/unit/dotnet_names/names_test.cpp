@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "dotnet/names/aot_symbol.h"
 #include "dotnet/names/method_name.h"
 #include "support/property.h"
 
@@ -92,6 +93,28 @@ TEST(MethodName, StubsAndDynamicMethodsAreLabelled) {
   EXPECT_EQ(dynamic_method_frame("").kind, profile::FrameKind::dynamic);
 }
 
+std::string shown_aot(std::string_view symbol) {
+  const auto frame = aot_frame(symbol, "My.App");
+  return frame ? frame->module + "!" + frame->name() : "native";
+}
+
+TEST(AotSymbol, ReadsLikeAManagedName) {
+  EXPECT_EQ(shown_aot("My_App_Shop_Orders__get_Price"), "My.App!Shop.Orders.get_Price");
+  EXPECT_EQ(shown_aot("My_App_Shop_Cart_1<System___Canon>__Sum"), "My.App!Shop.Cart<T>.Sum");
+  EXPECT_EQ(shown_aot("My_App_Orders__Serve_d__2__MoveNext"), "My.App!Orders.Serve");
+  EXPECT_EQ(shown_aot("My_App_Orders___c___Main_b__1_0"), "My.App!Orders.Main.lambda#1");
+  EXPECT_EQ(shown_aot("My_App_Orders___c__DisplayClass1_0___Main_b__2"), "My.App!Orders.Main.lambda#3");
+  EXPECT_EQ(shown_aot("My_App_Orders___c___Main_b__1_0_d__MoveNext"), "My.App!Orders.Main.lambda#1");
+  EXPECT_EQ(shown_aot("My_App_Orders___Run_g__Local_20_0"), "My.App!Orders.Run.Local");
+  EXPECT_EQ(shown_aot("My_App_Program___Main__"), "My.App!Program.Main");
+  EXPECT_EQ(shown_aot("System_Console_System_ConsolePal___ctor_0"),
+            "System.Console!System.ConsolePal.ConsolePal");
+  EXPECT_EQ(shown_aot("<Boxed>X<Y>__<unbox>S_P_CoreLib_System_List_1_Enumerator__MoveNext"),
+            "System.Private.CoreLib!System.List<T>.Enumerator.MoveNext");
+  for (const char* symbol : {"_ZN3WKS7gc_heap2gcEv", "RhpNewFast", "__GetGCStaticBase_My_App_Orders", ""})
+    EXPECT_EQ(shown_aot(symbol), "native");
+}
+
 void expect_presentable(const profile::Frame& frame) {
   const std::string name = frame.name();
   EXPECT_FALSE(trim(frame.function).empty());
@@ -137,6 +160,13 @@ TEST(MethodName, AnyMixOfTheGrammarIsPresentable) {
         text += kPieces[random.below(kPieces.size())];
     expect_presentable(method_frame(texts[0], texts[1], "A"));
     expect_presentable(dynamic_method_frame(texts[1]));
+  });
+}
+
+TEST(AotSymbol, AnySymbolIsPresentable) {
+  testing::for_seeds(5000, [](testing::Random& random) {
+    const std::string symbol = (random.one_in(2) ? "S_P_" : "") + random.text_from("______bcdg1<>A", 24);
+    if (const auto frame = aot_frame(symbol, "A")) expect_presentable(*frame);
   });
 }
 
