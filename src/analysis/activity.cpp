@@ -13,7 +13,7 @@ namespace {
 // outside kLasting: what counts is what the runtime does below the user's deepest call.
 enum Trait : uint16_t {
   kUser = 1 << 0,
-  kPoolWork = 1 << 1,
+  kPoolThread = 1 << 1,
   kCode = 1 << 2,  // any frame but a marker
   kServiceLoop = 1 << 3,
   kCallback = 1 << 4,  // a service loop has found work
@@ -23,8 +23,9 @@ enum Trait : uint16_t {
   kSpinWait = 1 << 8,
   kOtherWait = 1 << 9,
   kAsyncMain = 1 << 10,
+  kPolling = 1 << 11,
 };
-constexpr uint16_t kLasting = kUser | kPoolWork | kCode;
+constexpr uint16_t kLasting = kUser | kPoolThread | kCode;
 
 struct Rule {
   std::string_view prefix;  // of the frame's name
@@ -32,13 +33,13 @@ struct Rule {
 };
 
 constexpr std::array kRules = std::to_array<Rule>({
-    {"System.Threading.ThreadPoolWorkQueue.Dispatch", kPoolWork | kCallback},
-    {"System.Threading._ThreadPoolWaitCallback.PerformWaitCallback", kPoolWork | kCallback},
+    {"System.Threading.ThreadPoolWorkQueue.Dispatch", kPoolThread | kServiceLoop | kCallback},
+    {"System.Threading._ThreadPoolWaitCallback.PerformWaitCallback", kPoolThread | kServiceLoop | kCallback},
     {"System.Threading.TimerQueue.FireNextTimers", kCallback},
 
     {"System.Threading.Thread.StartCallback", kServiceLoop},
     {"System.Threading.ThreadHelper.ThreadStart", kServiceLoop},
-    {"System.Threading.PortableThreadPool.WorkerThread.WorkerThreadStart", kServiceLoop},
+    {"System.Threading.PortableThreadPool.WorkerThread.WorkerThreadStart", kPoolThread | kServiceLoop},
 
     {"System.Threading.LowLevelLifoSemaphore.", kAwaitsWork},
     {"System.Threading.PortableThreadPool.GateThread.", kAwaitsWork},
@@ -73,6 +74,11 @@ constexpr std::array kRules = std::to_array<Rule>({
     {"System.Threading.SpinLock.ContinueTryEnter", kSpinWait},
     {"System.Threading.Thread.SpinWait", kSpinWait},
     {"System.Threading.Thread.Yield", kSpinWait},
+
+    {"System.Diagnostics.Stopwatch.", kPolling},
+    {"System.DateTime.get_", kPolling},
+    {"System.Environment.get_TickCount", kPolling},
+    {"System.Threading.Thread.Sleep", kPolling},
 
     {"System.Threading.ManualResetEventSlim.Wait", kOtherWait},
     {"System.Threading.SemaphoreSlim.Wait", kOtherWait},
@@ -113,8 +119,9 @@ void ActivityClassifier::update(const CallTree& tree) {
     if ((own & kUser) != 0) inherited &= kLasting;
     if ((own & kCallback) != 0) inherited &= ~kAwaitsWork;
     // Only a path that ends in a service loop is without content.
-    if ((own & (kServiceLoop | kPoolWork)) == 0) inherited &= ~kServiceLoop;
+    if ((own & kServiceLoop) == 0) inherited &= ~kServiceLoop;
     node_traits_.push_back(inherited | own);
+    user_nodes_.push_back((own & kUser) != 0 ? id : user_nodes_[node.caller]);
   }
 }
 
@@ -124,20 +131,15 @@ Activity ActivityClassifier::activity(StackId node) const {
   if (has(kTaskWait)) return Activity::task_wait;
   if (has(kLockWait)) return Activity::lock_wait;
   if (has(kSpinWait) && !has(kOtherWait)) return Activity::spin_wait;
-  return Activity::other;
+  return has(kPolling) ? Activity::polling : Activity::other;
 }
 
 bool ActivityClassifier::on_pool_thread(StackId node) const {
-  return (node_traits_[node] & kPoolWork) != 0;
+  return (node_traits_[node] & kPoolThread) != 0;
 }
 
 bool ActivityClassifier::is_idle_fragment(StackId node) const {
   return activity(node) == Activity::idle || (node_traits_[node] & (kServiceLoop | kUser)) == kServiceLoop;
-}
-
-StackId deepest_user_node(const CallTree& tree, StackId node) {
-  while (node != kEmptyStack && !is_user_frame(tree.leaf(node))) node = tree.nodes()[node].caller;
-  return node;
 }
 
 }  // namespace hotprobe::analysis

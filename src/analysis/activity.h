@@ -14,6 +14,7 @@ enum class Activity : uint8_t {
   task_wait,  // blocked until a task completes
   lock_wait,  // blocked until it gets a lock
   spin_wait,  // inside one of the runtime's spinning helpers
+  polling,    // reading the clock, or sleeping
 };
 
 class ActivityClassifier {
@@ -23,15 +24,15 @@ class ActivityClassifier {
 
   Activity activity(profile::StackId node) const;
   bool on_pool_thread(profile::StackId node) const;
+  // The deepest node on the way to `node` whose frame is the user's; kEmptyStack if there is none.
+  profile::StackId user_node(profile::StackId node) const { return user_nodes_[node]; }
   // Also true for the frames that every pool thread has, which say nothing about its work.
   bool is_idle_fragment(profile::StackId node) const;
 
  private:
   std::vector<uint16_t> frame_traits_;
   std::vector<uint16_t> node_traits_{0};
+  std::vector<profile::StackId> user_nodes_{profile::kEmptyStack};
 };
-
-// The deepest node on the way to `node` whose frame is the user's; kEmptyStack if there is none.
-profile::StackId deepest_user_node(const CallTree& tree, profile::StackId node);
 
 }  // namespace hotprobe::analysis

@@ -19,4 +19,12 @@ struct Quality {
 
 Quality quality_of(const profile::Recording& recording);
 
+// What sampling cost the target, as a share of the CPU time that it may use; none if that is not known.
+std::optional<double> cost_share(const profile::Recording& facts);
+
+// "980 samples, 0 lost, 0 truncated, 2 unnamed; cost the target 0.08% of its 2 cores; target verified clean"
+std::string quality_line(const Quality& quality, const profile::Recording& facts);
+
+std::string why_empty(const Quality& quality, const profile::Recording& facts);
+
 }  // namespace hotprobe::analysis

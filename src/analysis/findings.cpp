@@ -1,0 +1,283 @@
+#include "analysis/findings.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "profile/units.h"
+
+namespace hotprobe::analysis {
+
+using namespace profile;
+
+namespace {
+
+// A fault must last for a fifth of the capture, or for this long.
+constexpr int64_t kLongEnoughNs = 5 * kSecond;
+constexpr double kLongEnoughShare = 0.2;
+constexpr double kStarvedPoolShare = 0.7;
+constexpr double kThreadsOnOneLock = 2.75;  // 3, less what a mean over time loses
+constexpr double kGcShare = 0.1;
+constexpr double kThrottledShare = 0.2;
+constexpr size_t kMostPerKind = 3;
+
+double ratio(auto part, auto whole) {
+  return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
+}
+
+int64_t duration_of(const Recording& facts) {
+  return std::max<int64_t>(0, facts.end_ns - facts.start_ns);
+}
+
+// The part of the capture in which a condition held.
+struct Spell {
+  std::vector<std::pair<int64_t, int64_t>> windows;
+  int64_t duration_ns = 0;
+  bool long_enough = false;
+
+  Spell(const Recording& facts, const auto& holds) {
+    constexpr int64_t kWindows = 50;
+    const int64_t window_ns = duration_of(facts) / kWindows;
+    for (int64_t i = 0; i < kWindows && window_ns > 0; ++i) {
+      if (!holds(i * window_ns, (i + 1) * window_ns)) continue;
+      windows.emplace_back(i * window_ns, (i + 1) * window_ns);
+      duration_ns += window_ns;
+    }
+    long_enough = duration_ns >= kLongEnoughNs || ratio(windows.size(), kWindows) >= kLongEnoughShare;
+  }
+
+  double mean(const Timeline& timeline) const {
+    double sum = 0;
+    for (const auto& [from, to] : windows) sum += timeline.level(from, to);
+    return ratio(sum, windows.size());
+  }
+
+  std::string describe(const Recording& facts) const {
+    return fmt::format("for {} of {}", format_duration(duration_ns), format_duration(duration_of(facts)));
+  }
+};
+
+// "Shop.Orders.Get calls System.Threading.Tasks.Task.Wait"
+std::string describe_call(const CallTree& tree, StackId site, StackId node) {
+  if (node == site) return tree.leaf(site).name();
+  return fmt::format("{}, in {}", tree.leaf(site).name(), tree.path(node)[tree.depth(site)]->name());
+}
+
+template <typename Site>
+std::vector<const Site*> longest_first(const std::map<FrameId, Site>& sites) {
+  std::vector<const Site*> sorted;
+  sorted.reserve(sites.size());
+  for (const auto& [frame, site] : sites) sorted.push_back(&site);
+  std::ranges::stable_sort(sorted, std::greater(), &Site::total_ns);
+  sorted.resize(std::min(sorted.size(), kMostPerKind));
+  return sorted;
+}
+
+void find_throttling(const Usage& usage, std::vector<Finding>& found) {
+  const double share = ratio(usage.throttled_periods, usage.quota_periods);
+  if (usage.throttled_periods < 2 || share < kThrottledShare) return;
+  found.push_back(
+      {.kind = "cpu_throttling",
+       .title = fmt::format("CPU throttling: the quota of {:.3g} cores is too small", usage.cpu_limit),
+       .evidence = {fmt::format("the kernel held its cgroup back in {} of {} periods ({:.0f}%), for {}",
+                                usage.throttled_periods, usage.quota_periods, 100 * share,
+                                format_duration(usage.throttled_ns))},
+       .advice = "Raise the CPU limit, or cut the work in the hottest methods."});
+}
+
+}  // namespace
+
+void Diagnoser::add(const Recording& chunk, const CallTree& tree, std::span<const StackId> nodes,
+                    int64_t origin_ns) {
+  if (unit_of(chunk, Event::cpu) != Unit::nanoseconds) return;
+  classifier_.update(tree);
+  std::vector<SpinSuspect*> suspects;
+  suspects.reserve(chunk.threads.size());
+  for (const Thread& thread : chunk.threads) suspects.emplace_back(&suspects_[thread.id])->thread = thread;
+
+  for (const Sample& sample : chunk.samples) {
+    if (sample.thread == kNoThread) continue;
+    SpinSuspect& suspect = *suspects[sample.thread];
+    if (sample.event == Event::cpu) add_cpu(suspect, sample, nodes[sample.stack]);
+    if (sample.event != Event::wall) continue;
+    if (sample.state == ThreadState::running) suspect.running_ns += sample.weight;
+    add_wall(sample, tree, nodes[sample.stack], sample.time_ns - origin_ns);
+  }
+  for (const Thread& thread : chunk.threads) {
+    if (!thread.ended) continue;
+    const auto ended = suspects_.extract(thread.id);
+    if (ended && ended_spinners_.size() < kMostPerKind && is_spinning(ended.mapped(), kLongEnoughNs)) {
+      ended_spinners_.push_back(ended.mapped());
+    }
+  }
+  for (const Span& span : chunk.spans) {
+    if (span.name != kGcPauseSpan || span.end_ns < span.start_ns) continue;
+    ++gc_pauses_;
+    gc_pause_ns_ += span.end_ns - span.start_ns;
+    longest_gc_pause_ns_ = std::max(longest_gc_pause_ns_, span.end_ns - span.start_ns);
+  }
+}
+
+void Diagnoser::add_wall(const Sample& sample, const CallTree& tree, StackId node, int64_t start_ns) {
+  const auto add_wait = [&](std::map<FrameId, WaitSite>& sites) {
+    const StackId user_node = classifier_.user_node(node);
+    if (user_node == kEmptyStack) return;
+    WaitSite& site = sites[tree.nodes()[user_node].frame];
+    site.threads.add(start_ns, sample.weight);
+    site.total_ns += sample.weight;
+    if (sample.weight >= site.longest_ns) {
+      site.longest_ns = sample.weight;
+      site.node = node;
+    }
+  };
+  const Activity activity = classifier_.activity(node);
+  if (classifier_.on_pool_thread(node)) {
+    pool_threads_.add(start_ns, sample.weight);
+    if (activity == Activity::task_wait) {
+      blocked_pool_threads_.add(start_ns, sample.weight);
+      add_wait(task_waits_);
+    }
+  }
+  if (activity == Activity::lock_wait) add_wait(lock_waits_);
+}
+
+void Diagnoser::add_cpu(SpinSuspect& suspect, const Sample& sample, StackId node) const {
+  const StackId site = classifier_.user_node(node);
+  if (suspect.lead == 0 && site != suspect.site) {
+    suspect.site = site;
+    suspect.at_site = suspect.in_own_code = suspect.in_spin_helpers = 0;
+  }
+  ++suspect.samples;
+  suspect.cpu_ns += sample.weight;
+  if (site != suspect.site) {
+    --suspect.lead;
+    return;
+  }
+  ++suspect.lead;
+  ++suspect.at_site;
+  if (node == site || classifier_.activity(node) == Activity::polling) ++suspect.in_own_code;
+  if (classifier_.activity(node) == Activity::spin_wait) ++suspect.in_spin_helpers;
+}
+
+bool Diagnoser::is_spinning(const SpinSuspect& suspect, int64_t least_life_ns) const {
+  constexpr uint64_t kLeastSamples = 10;
+  // A pool thread that serves one kind of request looks the same until it is seen between two of them.
+  constexpr uint64_t kLeastSamplesInPool = 200;
+  const int64_t life_ns = suspect.thread.end_ns - suspect.thread.start_ns;
+  if (suspect.site == kEmptyStack || suspect.samples < kLeastSamples || life_ns < least_life_ns) return false;
+  if (ratio(std::max(suspect.cpu_ns, suspect.running_ns), life_ns) < 0.8) return false;
+  if (ratio(suspect.in_spin_helpers, suspect.samples) >= 0.5) return true;
+  if (classifier_.on_pool_thread(suspect.site) && suspect.samples < kLeastSamplesInPool) return false;
+  return suspect.at_site == suspect.samples &&
+         ratio(suspect.in_own_code + suspect.in_spin_helpers, suspect.samples) >= 0.95;
+}
+
+void Diagnoser::find_starvation(const Recording& facts, const CallTree& tree,
+                                std::vector<Finding>& found) const {
+  // The pool starts a thread for each core without delay, so fewer blocked threads cannot starve it.
+  const double least_blocked = std::max(2.0, facts.usage.cpu_limit) - 0.25;
+  const Spell spell(facts, [&](int64_t from, int64_t to) {
+    const double blocked = blocked_pool_threads_.level(from, to);
+    return blocked >= least_blocked && blocked >= kStarvedPoolShare * pool_threads_.level(from, to);
+  });
+  if (!spell.long_enough) return;
+
+  Finding finding{
+      .kind = "thread_pool_starvation",
+      .title = "Thread-pool starvation: its threads block on tasks",
+      .advice = "Await the task instead of calling .Result, .Wait() or .GetAwaiter().GetResult()."};
+  finding.evidence.push_back(fmt::format("{:.0f} of {:.0f} pool threads were blocked on a task, {}",
+                                         spell.mean(blocked_pool_threads_), spell.mean(pool_threads_),
+                                         spell.describe(facts)));
+  for (const WaitSite* site : longest_first(task_waits_)) {
+    const StackId user_node = classifier_.user_node(site->node);
+    if (spell.mean(site->threads) < 0.5) continue;
+    if (finding.method.empty()) {
+      finding.method = tree.leaf(user_node).name();
+      finding.title = fmt::format("Thread-pool starvation: {} blocks on a task", finding.method);
+    }
+    finding.evidence.push_back(
+        fmt::format("{:.0f} in {}", spell.mean(site->threads), describe_call(tree, user_node, site->node)));
+  }
+  found.push_back(std::move(finding));
+}
+
+void Diagnoser::find_contention(const Recording& facts, const CallTree& tree,
+                                std::vector<Finding>& found) const {
+  for (const WaitSite* site : longest_first(lock_waits_)) {
+    const Spell spell(
+        facts, [&](int64_t from, int64_t to) { return site->threads.level(from, to) >= kThreadsOnOneLock; });
+    if (!spell.long_enough) continue;
+    const StackId user_node = classifier_.user_node(site->node);
+    const std::string method = tree.leaf(user_node).name();
+    found.push_back(
+        {.kind = "lock_contention",
+         .title = fmt::format("Lock contention: {:.0f} threads wait for a lock in {}",
+                              spell.mean(site->threads), method),
+         .method = method,
+         .evidence = {fmt::format("they waited in {}, {}", describe_call(tree, user_node, site->node),
+                                  spell.describe(facts))},
+         .advice = "Find the thread that holds the lock, and move its slow work out of it."});
+  }
+}
+
+void Diagnoser::find_spinning(const Recording& facts, const CallTree& tree,
+                              std::vector<Finding>& found) const {
+  std::map<FrameId, std::vector<const SpinSuspect*>> by_method;
+  for (const SpinSuspect& suspect : ended_spinners_)
+    by_method[tree.nodes()[suspect.site].frame].push_back(&suspect);
+  for (const auto& [id, suspect] : suspects_) {
+    if (!is_spinning(suspect, std::min(kLongEnoughNs, duration_of(facts) / 2))) continue;
+    by_method[tree.nodes()[suspect.site].frame].push_back(&suspect);
+  }
+  for (const auto& [frame, spinners] : by_method) {
+    const std::string method = tree.frames()[frame].name();
+    Finding finding{.kind = "spinning_thread",
+                    .title = spinners.size() == 1 ? fmt::format("Spinning thread: it never leaves {}", method)
+                                                  : fmt::format("Spinning threads: {} never leave {}",
+                                                                spinners.size(), method),
+                    .method = method,
+                    .advice = "Unless this is a long computation, fix the loop's exit or wait on an event."};
+    for (const SpinSuspect* spinner : std::span(spinners).first(std::min(spinners.size(), kMostPerKind))) {
+      const Thread& thread = spinner->thread;
+      finding.evidence.push_back(fmt::format(
+          "thread {}{} used {} of CPU in {}; {} of its {} samples are there{}", thread.os_id,
+          thread.name.empty() ? "" : " (" + thread.name + ")", format_duration(spinner->cpu_ns),
+          format_duration(thread.end_ns - thread.start_ns), spinner->at_site, spinner->samples,
+          spinner->in_spin_helpers == 0 ? "" : fmt::format(", {} in a spin wait", spinner->in_spin_helpers)));
+    }
+    found.push_back(std::move(finding));
+  }
+}
+
+void Diagnoser::find_gc_time(const Recording& facts, std::vector<Finding>& found) const {
+  const double share = std::min(1.0, ratio(gc_pause_ns_, duration_of(facts)));
+  if (share < kGcShare) return;
+  found.push_back(
+      {.kind = "gc_time",
+       .title = fmt::format("Time in GC: the process is paused {:.0f}% of the time", 100 * share),
+       .evidence = {fmt::format("{} {} took {} of {}; the longest, {}", format_count(gc_pauses_),
+                                gc_pauses_ == 1 ? "pause" : "pauses", format_duration(gc_pause_ns_),
+                                format_duration(duration_of(facts)), format_duration(longest_gc_pause_ns_))},
+       .advice = "Allocate less in the hot methods, keep fewer objects alive, and look for GC.Collect."});
+}
+
+std::vector<Finding> Diagnoser::findings(const Recording& facts, const CallTree& tree) const {
+  std::vector<Finding> found;
+  find_starvation(facts, tree, found);
+  find_contention(facts, tree, found);
+  find_spinning(facts, tree, found);
+  find_gc_time(facts, found);
+  find_throttling(facts.usage, found);
+  return found;
+}
+
+std::vector<Finding> diagnose(const Recording& recording) {
+  CallTree tree;
+  Diagnoser diagnoser;
+  diagnoser.add(recording, tree, tree.add(recording), recording.start_ns);
+  return diagnoser.findings(recording, tree);
+}
+
+}  // namespace hotprobe::analysis

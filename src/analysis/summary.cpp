@@ -1,0 +1,46 @@
+#include "analysis/summary.h"
+
+namespace hotprobe::analysis {
+
+using namespace profile;
+
+void Summary::add(const Recording& chunk) {
+  fact_merger_.add(facts_, chunk);
+  quality_.add(chunk);
+  for (const Loss& loss : chunk.losses) losses_[loss.reason] += loss.count;
+
+  const std::vector<StackId> nodes = tree_.add(chunk);
+  for (const Sample& sample : chunk.samples) {
+    tallies_[sample.event][nodes[sample.stack]] += {sample.weight, sample.count};
+  }
+  threads_.add(chunk, tree_, nodes, facts_.start_ns);
+  wall_stacks_.add(chunk, tree_, nodes);
+  cpu_stacks_.add(chunk, tree_, nodes);
+  diagnoser_.add(chunk, tree_, nodes, facts_.start_ns);
+}
+
+Event Summary::default_event() const {
+  if (!tallies_.empty()) return tallies_.begin()->first;
+  return facts_.events.empty() ? Event::cpu : facts_.events.front();
+}
+
+Event Summary::default_stack_event() const {
+  return has(Event::wall) ? Event::wall : Event::cpu;
+}
+
+Tally Summary::total(Event event) const {
+  Tally sum;
+  if (!has(event)) return sum;
+  for (const auto& [node, tally] : tallies_.at(event)) sum += tally;
+  return sum;
+}
+
+std::vector<HotMethod> Summary::methods(Event event) const {
+  return has(event) ? hot_methods(tree_, tallies_.at(event)) : std::vector<HotMethod>();
+}
+
+std::vector<HotStack> Summary::stacks(Event event, bool include_idle) const {
+  return (event == Event::wall ? wall_stacks_ : cpu_stacks_).ranked(tree_, include_idle);
+}
+
+}  // namespace hotprobe::analysis

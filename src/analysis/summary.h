@@ -1,0 +1,60 @@
+#pragma once
+
+#include <map>
+
+#include "analysis/findings.h"
+#include "analysis/hot_methods.h"
+#include "analysis/hot_stacks.h"
+#include "analysis/hot_threads.h"
+#include "analysis/quality.h"
+#include "profile/merger.h"
+
+namespace hotprobe::analysis {
+
+struct SummaryOptions {
+  CallTree::Detail detail = CallTree::Detail::methods;
+  ThreadTable::Keep threads = ThreadTable::Keep::busiest;
+};
+
+// Everything that the text and JSON views show, gathered chunk by chunk. With the default options its memory
+// follows the distinct stacks and the living threads, not the length of the capture.
+class Summary {
+ public:
+  explicit Summary(const SummaryOptions& options = {}) : tree_(options.detail), threads_(options.threads) {}
+
+  void add(const profile::Recording& chunk);
+
+  // A Recording without tables: time range, processes, usage, notes and so on.
+  const profile::Recording& facts() const { return facts_; }
+  int64_t duration_ns() const { return std::max<int64_t>(0, facts_.end_ns - facts_.start_ns); }
+  const Quality& quality() const { return quality_; }
+  const std::map<std::string, uint64_t>& losses_by_reason() const { return losses_; }
+  const CallTree& tree() const { return tree_; }
+  const ThreadTable& threads() const { return threads_; }
+
+  bool has(profile::Event event) const { return tallies_.contains(event); }
+  // cpu if it has samples, else the first event that has.
+  profile::Event default_event() const;
+  // wall if it has samples, else cpu.
+  profile::Event default_stack_event() const;
+  Tally total(profile::Event event) const;
+
+  std::vector<HotMethod> methods(profile::Event event) const;
+  // With `stack` a node of tree(). The event is wall or cpu.
+  std::vector<HotStack> stacks(profile::Event event, bool include_idle) const;
+  std::vector<Finding> findings() const { return diagnoser_.findings(facts_, tree_); }
+
+ private:
+  profile::Recording facts_;
+  profile::FactMerger fact_merger_;
+  Quality quality_;
+  std::map<std::string, uint64_t> losses_;
+  CallTree tree_;
+  std::map<profile::Event, NodeTallies> tallies_;
+  ThreadTable threads_;
+  HotStackFinder wall_stacks_{profile::Event::wall};
+  HotStackFinder cpu_stacks_{profile::Event::cpu};
+  Diagnoser diagnoser_;
+};
+
+}  // namespace hotprobe::analysis
