@@ -1,0 +1,138 @@
+#include "formats/input.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "formats/folded.h"
+#include "formats/gzip.h"
+#include "formats/imported.h"
+#include "formats/pprof.h"
+#include "profile/file_format.h"
+
+namespace hotprobe::formats {
+
+using namespace profile;
+
+namespace {
+
+constexpr size_t kMaxImportBytes = size_t{512} << 20;
+
+// Also with a damaged first few bytes, so that such a file is refused as what it is.
+bool is_hotprobe(std::string_view bytes) {
+  if (bytes.empty()) return false;
+  return kFileMagic.starts_with(bytes.substr(0, 4)) ||
+         (bytes.size() >= 20 && bytes.substr(16, 4) == "CHNK" && bytes.substr(12, 4).contains('\0'));
+}
+
+// Windows PowerShell writes UTF-16 when output is redirected.
+std::optional<std::string> text_from_utf16(std::string_view bytes) {
+  if (bytes.size() < 4 || bytes.size() % 2 != 0) return std::nullopt;
+  const auto is_ascii_pair = [&](size_t high) {
+    return bytes[high] == 0 && bytes[high + 2] == 0 && bytes[1 - high] != 0 && bytes[3 - high] != 0;
+  };
+  const bool little_endian = bytes.starts_with("\xFF\xFE") || is_ascii_pair(1);
+  if (!little_endian && !bytes.starts_with("\xFE\xFF") && !is_ascii_pair(0)) return std::nullopt;
+  std::u16string units(bytes.size() / 2, u'\0');
+  const size_t high = little_endian ? 1 : 0;
+  for (size_t i = 0; i < units.size(); ++i) {
+    units[i] = static_cast<uint8_t>(bytes[2 * i + high]) << 8 | static_cast<uint8_t>(bytes[2 * i + 1 - high]);
+  }
+  return utf8_from_utf16(units);
+}
+
+Failure unreadable(std::string_view what) {
+  return fail("{}; hotprobe reads .hotprobe, pprof and folded files", what);
+}
+
+Result<Recording> import_text(std::string_view text) {
+  if (text.starts_with(kUtf8Mark)) text.remove_prefix(kUtf8Mark.size());
+  if (trim(text).empty()) return fail("the file is empty");
+  Result<Recording> folded = read_folded(text);
+  if (folded) return folded;
+  const std::string start = to_lower(trim(text).substr(0, 16));
+  if (start.starts_with('{') || start.starts_with("[{")) return unreadable("this looks like JSON");
+  if (start.starts_with("<!doctype")) return unreadable("this is an HTML page");
+  return folded;
+}
+
+Result<Recording> import_profile(std::string_view bytes) {
+  if (const auto text = text_from_utf16(bytes)) return import_text(*text);
+  // Every pprof file has a zero byte: the length of its first string.
+  if (!bytes.contains('\0')) return import_text(bytes);
+  if (bytes.starts_with("Nettrace")) return unreadable("this is a .nettrace file");
+  if (bytes.starts_with("PK\x03\x04")) return unreadable("this is a zip archive");
+  Result<Recording> pprof = read_pprof(bytes);
+  if (pprof) return pprof;
+  return wrap(pprof.error(), "not a .hotprobe or folded file, nor valid pprof");
+}
+
+Result<> read_chunks(FileReader reader, const ChunkHandler& handle) {
+  for (;;) {
+    HP_TRY(std::optional<Recording> chunk, reader.next());
+    if (!chunk) return {};
+    HP_CHECK(handle(std::move(*chunk)));
+  }
+}
+
+Result<std::string> read_up_to(int fd, size_t size) {
+  std::string bytes(size, '\0');
+  size_t filled = 0;
+  while (filled < size) {
+    const ssize_t got = read(fd, bytes.data() + filled, size - filled);
+    if (got == 0) break;
+    if (got < 0 && errno != EINTR) return fail_errno("cannot read");
+    if (got > 0) filled += got;
+  }
+  bytes.resize(filled);
+  return bytes;
+}
+
+Result<> read_descriptor(int fd, const ChunkHandler& handle) {
+  HP_TRY(std::string bytes, read_up_to(fd, 32));
+  if (is_hotprobe(bytes)) {
+    const auto read_on = [&](size_t size) -> Result<std::string> {
+      if (bytes.empty()) return read_up_to(fd, size);
+      std::string part = bytes.substr(0, size);
+      bytes.erase(0, size);
+      return part;
+    };
+    return read_chunks(FileReader(read_on), handle);
+  }
+
+  struct stat status{};
+  const size_t expected = fstat(fd, &status) == 0 ? status.st_size : 0;
+  if (expected <= kMaxImportBytes) bytes.reserve(expected);
+  while (std::max(expected, bytes.size()) <= kMaxImportBytes) {
+    HP_TRY(const std::string part, read_up_to(fd, size_t{1} << 20));
+    if (part.empty()) return decode_profile(bytes, handle);
+    bytes += part;
+  }
+  return fail("a pprof or folded file may have at most {}", format_bytes(kMaxImportBytes));
+}
+
+}  // namespace
+
+Result<> decode_profile(std::string_view bytes, const ChunkHandler& handle) {
+  std::string unpacked;
+  // Twice, because people gzip a .pprof file without knowing that it is gzipped.
+  for (int layer = 0; layer < 2 && is_gzip(bytes); ++layer) {
+    HP_TRY(unpacked, gunzip(bytes, kMaxImportBytes));
+    bytes = unpacked;
+  }
+  if (is_hotprobe(bytes)) return read_chunks(FileReader(bytes), handle);
+  HP_TRY(Recording recording, import_profile(bytes));
+  return handle(std::move(recording));
+}
+
+Result<> read_profile(const std::string& path, const ChunkHandler& handle) {
+  const Fd fd(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!fd) return fail_errno("cannot open {}", path);
+  const Result<> read = read_descriptor(fd.get(), handle);
+  if (!read) return wrap(read.error(), path);
+  return {};
+}
+
+}  // namespace hotprobe::formats
