@@ -1,5 +1,7 @@
 hotprobe_library(
+  analysis
   base
+  formats
   profile
 )
 target_compile_definitions(cli PRIVATE HOTPROBE_VERSION="${PROJECT_VERSION}")

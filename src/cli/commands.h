@@ -3,4 +3,10 @@
 
 #include "cli/command_line.h"
 
-namespace hotprobe::cli {}  // namespace hotprobe::cli
+namespace hotprobe::cli {
+
+void add_report_command(CommandLine& command_line);
+void add_convert_command(CommandLine& command_line);
+void add_diff_command(CommandLine& command_line);
+
+}  // namespace hotprobe::cli

@@ -10,6 +10,9 @@ namespace {
 
 Result<> run(std::vector<std::string> arguments) {
   CommandLine command_line;
+  add_report_command(command_line);
+  add_convert_command(command_line);
+  add_diff_command(command_line);
 
   HP_CHECK(command_line.run(std::move(arguments)));
   if (std::fflush(stdout) != 0 && errno != EPIPE) return fail_errno("cannot write the result");

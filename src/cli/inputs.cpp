@@ -1,0 +1,39 @@
+#include "cli/inputs.h"
+
+#include <set>
+
+#include "base/text.h"
+#include "cli/messages.h"
+
+namespace hotprobe::cli {
+
+using namespace profile;
+
+Result<std::optional<Event>> parse_event_option(const std::string& text) {
+  if (text.empty()) return std::nullopt;
+  std::optional<Event> first;
+  for (const std::string_view name : split(text, ',')) {
+    const std::optional<Event> event = parse_event(name);
+    if (!event) return fail_usage("'{}' is not an event; use cpu, wall, alloc, lock or exception", name);
+    if (!first) first = event;
+  }
+  return first;
+}
+
+Result<> read_input(const std::string& path, std::optional<Event> needed,
+                    const formats::ChunkHandler& handle) {
+  std::set<Event> recorded;
+  std::string partial_reason;
+  HP_CHECK(formats::read_profile(path, [&](Recording&& chunk) {
+    recorded.insert(chunk.events.begin(), chunk.events.end());
+    if (partial_reason.empty()) partial_reason = chunk.partial_reason;
+    return handle(std::move(chunk));
+  }));
+  if (!partial_reason.empty()) print_warning(fmt::format("{} is partial: {}", path, partial_reason));
+  if (!needed || recorded.empty() || recorded.contains(*needed)) return {};
+  std::string names;
+  for (const Event event : recorded) names.append(names.empty() ? "" : ", ") += to_string(event);
+  return fail("{} has no {} samples; it has {}", path, to_string(*needed), names);
+}
+
+}  // namespace hotprobe::cli

@@ -1,0 +1,15 @@
+// What report, convert and diff share in reading their arguments.
+#pragma once
+
+#include "formats/input.h"
+
+namespace hotprobe::cli {
+
+// The first event of a list such as "wall,cpu"; none for an empty text.
+Result<std::optional<profile::Event>> parse_event_option(const std::string& text);
+
+// Warns if the recording is partial. Fails if `needed` was not recorded, and names what was.
+Result<> read_input(const std::string& path, std::optional<profile::Event> needed,
+                    const formats::ChunkHandler& handle);
+
+}  // namespace hotprobe::cli

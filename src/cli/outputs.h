@@ -1,0 +1,57 @@
+// The files that a command writes. The format of each follows its extension.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+#include "profile/merger.h"
+
+namespace hotprobe::cli {
+
+enum class Format : uint8_t { hotprobe, html, pprof, speedscope, folded, chrome_trace };
+
+// An unknown extension is a usage error.
+Result<Format> format_for(const std::string& path);
+
+class Outputs {
+ public:
+  struct Options {
+    std::optional<profile::Event> event;  // for formats that hold one event, and the one that HTML opens with
+    bool only_event = false;              // leave the other events out of pprof, speedscope and Chrome trace
+    // A .hotprobe file takes its name with its first chunk, so that a killed capture leaves what it had.
+    bool live = true;
+  };
+
+  // Finds unknown extensions and unwritable paths. No file is replaced yet.
+  static Result<Outputs> open(const std::vector<std::string>& paths, const Options& options);
+
+  // Appends the chunk to .hotprobe files, and keeps of it what the other formats need. After a failure,
+  // finish() still writes the files that are not affected.
+  Result<> add(const profile::Recording& chunk);
+  Result<> add(profile::Recording&& chunk);
+
+  // Writes every file that it can, and returns the first failure.
+  Result<> finish();
+
+  // The files that finish() has written.
+  const std::vector<std::string>& saved() const { return saved_; }
+
+ private:
+  struct Output {
+    AtomicFile file;
+    Format format;
+    bool failed = false;
+  };
+
+  Result<> append(const profile::Recording& chunk);
+  Result<> complete(Output& output) const;
+
+  Options options_;
+  std::vector<Output> outputs_;
+  std::optional<profile::Merger> merger_;
+  std::vector<std::string> saved_;
+};
+
+}  // namespace hotprobe::cli

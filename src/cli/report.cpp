@@ -1,0 +1,76 @@
+#include <algorithm>
+#include <climits>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/inputs.h"
+#include "cli/messages.h"
+#include "cli/summary_view.h"
+
+namespace hotprobe::cli {
+namespace {
+
+using namespace analysis;
+
+struct ReportArguments {
+  std::string file;
+  std::string view;
+  std::string event;
+  int limit = 0;
+  bool lines = false;
+  bool idle = false;
+  bool json = false;
+};
+
+Result<View> parse_view(const ReportArguments& arguments) {
+  if (arguments.view.empty()) return arguments.lines ? View::methods : View::summary;
+  const auto* found = std::ranges::find(kViewNames, to_lower(arguments.view));
+  if (found == kViewNames.end()) {
+    return fail_usage("'{}' is not a view; use methods, threads, lifecycle or stacks", arguments.view);
+  }
+  const auto view = static_cast<View>(found - kViewNames.begin());
+  if (arguments.lines && view != View::methods && view != View::stacks) {
+    return fail_usage("--lines goes with the views methods and stacks");
+  }
+  return view;
+}
+
+Result<> report(const ReportArguments& arguments) {
+  ViewOptions options{.include_idle = arguments.idle, .json = arguments.json};
+  HP_TRY(options.view, parse_view(arguments));
+  HP_TRY(options.event, parse_event_option(arguments.event));
+  if (arguments.limit > 0) options.limit = arguments.limit;
+
+  const bool lists_threads = options.view == View::threads || options.view == View::lifecycle;
+  Summary summary({.detail = arguments.lines ? CallTree::Detail::lines : CallTree::Detail::methods,
+                   .threads = lists_threads ? ThreadTable::Keep::everything : ThreadTable::Keep::busiest});
+  HP_CHECK(read_input(arguments.file, options.event, [&](const profile::Recording& chunk) -> Result<> {
+    summary.add(chunk);
+    return {};
+  }));
+  if (arguments.lines && std::ranges::none_of(summary.tree().frames(), &profile::Frame::line)) {
+    print_warning(
+        "the file has no source lines; for .NET they come from a portable PDB, beside the assembly or "
+        "embedded in it, at the time of recording");
+  }
+  return print_view(summary, options);
+}
+
+}  // namespace
+
+void add_report_command(CommandLine& command_line) {
+  Command& command = command_line.add("report", "Show a recording, or a pprof or folded file");
+  const auto arguments = std::make_shared<ReportArguments>();
+  command.argument("FILE", arguments->file, "A .hotprobe, pprof or folded file");
+  command.option("--view", "VIEW", arguments->view,
+                 "methods, threads, lifecycle or stacks; by default a summary");
+  command.option("-e,--event", "EVENT", arguments->event, "The event to show, such as cpu or wall");
+  command.option("-n,--limit", "ROWS", arguments->limit, 1, INT_MAX, "Rows in each table; JSON has them all");
+  command.flag("--lines", arguments->lines, "Split methods by source line");
+  command.flag("--idle", arguments->idle, "Keep idle pool and service threads in the hot stacks");
+  command.flag("--json", arguments->json, "Print JSON");
+  command.example("  hotprobe report app.hotprobe\n  hotprobe report app.hotprobe --view methods -e wall");
+  command.run([arguments] { return report(*arguments); });
+}
+
+}  // namespace hotprobe::cli
