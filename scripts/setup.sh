@@ -9,6 +9,7 @@ cache=${HOTPROBE_CACHE:-$HOME/.cache/hotprobe}
 readonly RUNTIMES=(3.1.32 6.0.36 8.0.15 10.0.0)
 readonly SDK=10.0.100 SDK_RUNTIME=10.0.0
 readonly DOTNET_TRACE=10.0.750501
+readonly SPEEDSCOPE=1.25.0
 
 fail() {
   printf 'setup: %s\n' "$@" >&2
@@ -91,6 +92,11 @@ dotnet_trace() {
   chmod +x "$cache/bin/dotnet-trace"
 }
 
+install_speedscope() {
+  mkdir -p "$1"
+  (cd "$1" && tar -xzf "$(npm pack --silent "speedscope@$SPEEDSCOPE")" --strip-components=1)
+}
+
 for group in "$@"; do
   case $group in
     build)
@@ -111,10 +117,11 @@ for group in "$@"; do
     fuzz) debian_packages clang-19 libclang-rt-19-dev ;;
     e2e)
       command -v chromium >/dev/null || debian_packages chromium
-      debian_packages python3-pytest runc wrk musl strace
+      debian_packages python3-pytest runc wrk musl strace tmux
       sdk
       runtimes
       pprof
+      cached "speedscope-$SPEEDSCOPE" install_speedscope
       dotnet_trace
       ;;
     *) fail "no such group: $group" ;;

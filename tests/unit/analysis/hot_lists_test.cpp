@@ -1,7 +1,8 @@
 #include <gmock/gmock.h>
 
-#include "analysis/hot_stacks.h"
-#include "analysis/quality.h"
+#include "analysis/diff.h"
+#include "analysis/summary.h"
+#include "analysis/thread_dump.h"
 #include "support/recordings.h"
 
 namespace hotprobe::analysis {
@@ -64,6 +65,142 @@ TEST(HotStacks, KeepsIdlePoolThreadsOutOfTheWay) {
   script.wall(script.thread("main"), "A.Main;System.Threading.Thread.Sleep", 5);
   EXPECT_THAT(entry_methods(script.recording), ElementsAre("System.Threading.Thread.Sleep"));
   EXPECT_EQ(entry_methods(script.recording, {.include_idle = true}).size(), 3);
+}
+
+Summary summary_of(const Recording& recording, const SummaryOptions& options = {}) {
+  Summary summary(options);
+  summary.add(recording);
+  return summary;
+}
+
+TEST(HotMethods, CountRecursionOnceAndMergeLinesUnlessAsked) {
+  Script script;
+  const ThreadIndex thread = script.thread("t");
+  script.cpu(thread, "A.Main;A.f:1;A.f:2", 3);
+  script.cpu(thread, "A.Main;A.f:1;System.String.Concat", 1);
+  const std::vector<HotMethod> methods = summary_of(script.recording).methods(Event::cpu);
+  ASSERT_EQ(methods.size(), 3);
+  EXPECT_EQ(methods[0].frame.name(), "A.f");
+  EXPECT_EQ(methods[0].self, (Tally{3 * Script::kCpuPeriodNs, 3}));
+  EXPECT_EQ(methods[0].total.samples, 4);
+  EXPECT_EQ(methods[0].as_user_leaf.samples, 4);
+  const auto lines = summary_of(script.recording, {.detail = CallTree::Detail::lines}).methods(Event::cpu);
+  ASSERT_EQ(lines.size(), 4);
+  EXPECT_EQ(lines[0].frame.line, 2);
+}
+
+TEST(HotThreads, KnowWhenAThreadRan) {
+  Script script;
+  script.recording.events = {Event::wall};
+  script.wall(script.thread("sleeper"), "A.Sleep", 40);
+  const ThreadIndex thread = script.thread("worker");
+  script.wall(thread, "A.a", 5, ThreadState::running);
+  script.wall(thread, "A.b", 5, ThreadState::running);
+  script.wall(thread, "A.Sleep", 30);
+  const Summary summary = summary_of(script.recording, {.threads = ThreadTable::Keep::everything});
+  const HotThread& worker = *summary.threads().busiest_first()[0];
+  const int64_t start = Script::kStartNs;
+  EXPECT_THAT(worker.intervals,
+              ElementsAre(StateInterval{start, start + kSecond, ThreadState::running},
+                          StateInterval{start + kSecond, start + 4 * kSecond, ThreadState::waiting}));
+  EXPECT_NEAR(worker.activity.level(0, kSecond), 1, 0.02);
+  EXPECT_NEAR(worker.activity.level(kSecond, 4 * kSecond), 0, 0.02);
+}
+
+TEST(Summary, IsTheSameHoweverTheCaptureIsCut) {
+  testing::for_seeds(100, [](testing::Random& random) {
+    const Recording whole = testing::random_recording(random);
+    Summary pieces;
+    for (size_t at = 0; at < whole.samples.size();) {
+      Recording chunk = whole;
+      const size_t end = std::min<size_t>(whole.samples.size(), at + 1 + random.below(9));
+      chunk.samples.assign(whole.samples.begin() + at, whole.samples.begin() + end);
+      at = end;
+      pieces.add(chunk);
+    }
+    const auto figures = [](const Summary& summary) {
+      std::vector<int64_t> all;
+      for (const Event event : {Event::cpu, Event::wall}) {
+        for (const HotMethod& row : summary.methods(event))
+          all.insert(all.end(), {row.self.weight, row.total.weight});
+        for (const HotStack& row : summary.stacks(event, true)) {
+          all.insert(all.end(), {row.size, row.threads, row.total_ns, row.longest_ns, row.own_ns});
+        }
+      }
+      return all;
+    };
+    EXPECT_EQ(figures(pieces), figures(summary_of(whole)));
+  });
+}
+
+TEST(Summary, StaysSmallUnderThreadChurnAndLosesNoTime) {
+  constexpr int kChunks = 50;
+  constexpr int kThreadsInChunk = 100;
+  Summary summary;
+  for (int i = 0; i < kChunks; ++i) {
+    Script script(Script::kStartNs + i * kSecond);
+    for (int j = 0; j < kThreadsInChunk; ++j) {
+      script.cpu(script.thread("short"), "A.Work", i == 3 && j == 7 ? 9 : 2);
+      script.recording.threads.back().id = i * kThreadsInChunk + j;
+      script.recording.threads.back().ended = true;
+    }
+    summary.add(script.recording);
+  }
+  const std::vector<const HotThread*> kept = summary.threads().busiest_first();
+  EXPECT_LT(kept.size(), 600);
+  EXPECT_EQ(kept[0]->thread.id, 307);
+  EXPECT_EQ(kept.size() + summary.threads().dropped().threads, kChunks * kThreadsInChunk);
+  EXPECT_EQ(summary.total(Event::cpu).samples, 2 * kChunks * kThreadsInChunk + 7);
+  EXPECT_EQ(summary.stacks(Event::cpu, false)[0].threads, kChunks * kThreadsInChunk);
+}
+
+TEST(ThreadDump, PutsBusyThreadsFirstAndIdleOnesLast) {
+  Script script;
+  for (int i = 0; i < 5; ++i) script.wall(script.thread("service"), "[native code]", 3);
+  for (int i = 0; i < 3; ++i) script.wall(script.thread("blocked"), "A.Wait", 3);
+  const ThreadIndex busy = script.thread("busy");
+  script.wall(busy, "A.Work", 3, ThreadState::running);
+  script.cpu(busy, "A.Work", 25);
+  const Summary summary = summary_of(script.recording);
+  std::vector<size_t> sizes;
+  for (const ThreadGroup& group : group_threads(summary)) sizes.push_back(group.threads.size());
+  EXPECT_THAT(sizes, ElementsAre(1, 3, 5));
+}
+
+Summary profile_of(int64_t seconds, const std::map<std::string, int>& samples) {
+  Script script;
+  for (const auto& [stack, count] : samples) script.cpu(script.thread("t"), stack, count);
+  script.recording.end_ns = script.recording.start_ns + seconds * kSecond;
+  return summary_of(script.recording);
+}
+
+TEST(Diff, NormalisesForDurationAndMarksNoise) {
+  const Diff result =
+      diff(profile_of(10, {{"Same", 300}, {"Grows", 100}, {"Goes", 50}}),
+           profile_of(20, {{"Same", 620}, {"Grows", 500}, {"Comes", 80}, {"Rare", 2}}), Event::cpu);
+  EXPECT_TRUE(result.scale.by_duration);
+  std::vector<std::string> rows;
+  for (const MethodDiff& row : result.rows) {
+    rows.push_back(fmt::format("{} {:+} {}{}", row.frame.name(), row.self.delta() / Script::kCpuPeriodNs,
+                               std::to_underlying(row.presence), row.noise() ? " noise" : ""));
+  }
+  EXPECT_THAT(
+      rows, ElementsAre("Grows +300 0", "Goes -100 2", "Comes +80 1", "Same +20 0 noise", "Rare +2 1 noise"));
+}
+
+TEST(Diff, RarelyTakesNoiseForAChange) {
+  std::mt19937 engine(1);
+  int alarms = 0;
+  for (int i = 0; i < 2000; ++i) {
+    const double mean = 1 + i % 200;
+    const auto draw = [&](double scale) {
+      const int64_t count = std::poisson_distribution<int64_t>(mean * scale)(engine);
+      return Tally{count * 1000, static_cast<uint64_t>(count)};
+    };
+    const Tally before = draw(1);
+    if (!within_noise(before, draw(3), 3)) ++alarms;
+  }
+  EXPECT_LT(alarms, 20);
 }
 
 }  // namespace

@@ -1,0 +1,37 @@
+#include "analysis/diff.h"
+#include "formats/chrome_trace.h"
+#include "formats/folded.h"
+#include "formats/input.h"
+#include "formats/pprof.h"
+#include "formats/speedscope.h"
+#include "profile/chunk_body.h"
+#include "profile/validate.h"
+
+using namespace hotprobe;
+
+namespace {
+
+// Whatever a reader accepts must be safe for every analysis and writer.
+Result<> use(const profile::Recording& recording) {
+  analysis::Summary summary;
+  summary.add(recording);
+  summary.findings();
+  summary.stacks(summary.default_stack_event(), true);
+  analysis::diff(summary, summary, summary.default_event());
+  const formats::Sink discard = [](std::string_view) { return Result<>(); };
+  for (const auto write : {formats::write_folded, formats::write_pprof, formats::write_speedscope,
+                           formats::write_chrome_trace}) {
+    (void)write(recording, std::nullopt, discard);
+  }
+  return {};
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  const std::string_view bytes(reinterpret_cast<const char*>(data), size);
+  (void)formats::decode_profile(bytes, use);
+  if (const auto chunk = profile::decode_body(bytes); chunk && profile::Validator().check(*chunk))
+    (void)use(*chunk);
+  return 0;
+}
