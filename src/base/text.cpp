@@ -92,6 +92,9 @@ std::string_view base_name(std::string_view path) {
 }
 
 std::string valid_utf8(std::string_view bytes) {
+  uint8_t bits = 0;
+  for (const char byte : bytes) bits |= static_cast<uint8_t>(byte);
+  if (bits < 0x80) return std::string(bytes);
   std::string out;
   out.reserve(bytes.size());
   while (!bytes.empty()) append_utf8(out, take_code_point(bytes).value_or(kReplacement));

@@ -1,6 +1,7 @@
 #include "profile/interning.h"
 
 #include <bit>
+#include <utility>
 
 namespace hotprobe::profile {
 
@@ -25,17 +26,31 @@ StackId& StackIndex::slot_for(const std::vector<Stack>& stacks, Stack stack) {
   }
 }
 
-StackId StackIndex::intern(std::vector<Stack>& stacks, Stack stack) {
-  if (stacks.size() * 2 > slots_.size()) {
-    slots_.assign(std::bit_ceil(stacks.size() * 2 + 64), kEmptyStack);
-    for (StackId id = 1; id < stacks.size(); ++id) slot_for(stacks, stacks[id]) = id;
+StackId& StackIndex::place_for(const std::vector<Stack>& stacks, Stack stack) {
+  StackId& first = first_callees_[stack.caller];
+  if (first == kEmptyStack || stacks[first] == stack) return first;
+  if (hashed_ * 2 >= slots_.size()) {
+    const size_t size = std::max<size_t>(64, slots_.size() * 2);
+    for (const StackId id : std::exchange(slots_, std::vector<StackId>(size))) {
+      if (id != kEmptyStack) slot_for(stacks, stacks[id]) = id;
+    }
   }
   StackId& slot = slot_for(stacks, stack);
-  if (slot == kEmptyStack) {
-    slot = stacks.size();
-    stacks.push_back(stack);
-  }
+  if (slot == kEmptyStack) ++hashed_;
   return slot;
+}
+
+StackId StackIndex::intern(std::vector<Stack>& stacks, Stack stack) {
+  for (StackId id = first_callees_.size(); id < stacks.size(); ++id) {
+    place_for(stacks, stacks[id]) = id;
+    first_callees_.push_back(kEmptyStack);
+  }
+  StackId& place = place_for(stacks, stack);
+  if (place != kEmptyStack) return place;
+  place = stacks.size();
+  stacks.push_back(stack);
+  first_callees_.push_back(kEmptyStack);
+  return stacks.size() - 1;
 }
 
 StackId StackIndex::intern(std::vector<Stack>& stacks, std::span<const FrameId> root_first) {

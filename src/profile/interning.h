@@ -17,15 +17,20 @@ class FrameIndex {
   std::unordered_multimap<size_t, FrameId> by_hash_;
 };
 
-// Open addressing over the ids alone: a recording can hold millions of stacks.
+// A recording can hold millions of stacks. Most are the only callee of their caller, and are found without
+// hashing or a cache miss; the others by open addressing over the ids alone.
 class StackIndex {
  public:
   StackId intern(std::vector<Stack>& stacks, Stack stack);
   StackId intern(std::vector<Stack>& stacks, std::span<const FrameId> root_first);
 
  private:
+  // Holds the stack's id, or is empty and must then be filled.
+  StackId& place_for(const std::vector<Stack>& stacks, Stack stack);
   StackId& slot_for(const std::vector<Stack>& stacks, Stack stack);
+  std::vector<StackId> first_callees_{kEmptyStack};
   std::vector<StackId> slots_;
+  size_t hashed_ = 0;
 };
 
 }  // namespace hotprobe::profile
