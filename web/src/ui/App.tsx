@@ -6,7 +6,7 @@ import { FlameGraph } from "./FlameGraph";
 import { Theme } from "./hooks";
 import { HotStacks } from "./HotStacks";
 import { KeyList, showKeys, useShortcuts } from "./keyboard";
-import logo from "./logo.svg";
+import logo from "./logo.svg?inline";
 import { MethodPanel } from "./MethodPanel";
 import { MethodTable } from "./MethodTable";
 import { Details, Facts, Findings, QualityLine, titleOf } from "./Overview";
