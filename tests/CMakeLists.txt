@@ -42,3 +42,4 @@ foreach(source IN LISTS fuzz_sources)
 endforeach()
 
 add_subdirectory(workloads/native)
+add_subdirectory(page)

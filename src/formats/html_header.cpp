@@ -1,8 +1,11 @@
 // The JSON part of the viewer's data. Its keys are those of web/src/data/model.ts.
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "analysis/activity.h"
+#include "analysis/diff.h"
+#include "analysis/findings.h"
 #include "analysis/quality.h"
 #include "base/clock.h"
 #include "formats/html_payload.h"
@@ -28,13 +31,14 @@ int64_t thread_number(ThreadIndex thread) {
   return thread == kNoThread ? -1 : int64_t{thread};
 }
 
-void add_frames(json& header, const std::vector<Frame>& frames) {
+void add_frames(json& header, const std::vector<Frame>& frames, bool by_module) {
   json& methods = header["methods"] = json::array();
   json& files = header["files"] = json::array();
   std::map<std::pair<std::string, std::string_view>, size_t> method_ids;
   std::map<std::string_view, size_t> file_ids;
   const auto method_id = [&](const Frame& frame) {
-    const auto [entry, added] = method_ids.try_emplace({frame.name(), frame.module}, methods.size());
+    const auto [entry, added] = method_ids.try_emplace(
+        {frame.name(), by_module ? std::string_view(frame.module) : ""}, methods.size());
     if (added) {
       const bool has_source = frame.kind == FrameKind::managed || frame.kind == FrameKind::script;
       methods.push_back({{"name", entry->first.first},
@@ -99,6 +103,7 @@ std::set<Event> events_of(const HtmlProfile& profile) {
 
 json profile_json(const HtmlProfile& profile) {
   const Recording& recording = *profile.subject->recording;
+  const analysis::Quality quality = analysis::quality_of(recording);
   json out{{"label", profile.subject->label},
            {"startUnixMs", recording.start_ns / kMillisecond},
            {"duration", recording.end_ns - recording.start_ns},
@@ -108,7 +113,8 @@ json profile_json(const HtmlProfile& profile) {
            {"units", json::object()},
            {"notes", recording.notes},
            {"partialReason", recording.partial_reason},
-           {"qualityLine", fmt::format("{} samples", analysis::quality_of(recording).samples)}};
+           {"qualityLine", analysis::quality_line(quality, recording)},
+           {"emptyReason", quality.samples == 0 ? analysis::why_empty(quality, recording) : ""}};
   for (const Event event : events_of(profile)) {
     out["events"].push_back(to_string(event));
     out["units"][std::string(to_string(event))] = to_string(unit_of(recording, event));
@@ -117,7 +123,9 @@ json profile_json(const HtmlProfile& profile) {
     return json{{"pid", process.pid},         {"nsPid", process.ns_pid},    {"command", process.command},
                 {"runtime", process.runtime}, {"version", process.version}, {"labels", process.labels}};
   });
-  out["findings"] = json::array();
+  out["findings"] = array_of(analysis::diagnose(recording), [](const analysis::Finding& finding) {
+    return json{{"title", finding.title}, {"evidence", finding.evidence}, {"advice", finding.advice}};
+  });
   out["series"] = array_of(profile.series, [](const HtmlSeries& series) {
     return json{{"event", to_string(series.event)},
                 {"thread", thread_number(series.thread)},
@@ -128,6 +136,32 @@ json profile_json(const HtmlProfile& profile) {
   return out;
 }
 
+bool names_modules(const HtmlProfile& profile) {
+  return std::ranges::any_of(profile.subject->recording->frames,
+                             [](const Frame& frame) { return !frame.module.empty(); });
+}
+
+analysis::Extent extent_of(const HtmlProfile& profile, Event event) {
+  const Recording& recording = *profile.subject->recording;
+  analysis::Extent extent{.duration_ns = recording.end_ns - recording.start_ns,
+                          .unit = unit_of(recording, event)};
+  for (const Sample& sample : recording.samples)
+    extent.total_weight += sample.event == event ? sample.weight : 0;
+  return extent;
+}
+
+// For each event that both sides looked for.
+json scales_json(const HtmlProfile& before, const HtmlProfile& after) {
+  json scales = json::object();
+  for (const Event event : events_of(after)) {
+    if (!events_of(before).contains(event)) continue;
+    const analysis::DiffScale scale = analysis::diff_scale(extent_of(before, event), extent_of(after, event));
+    scales[std::string(to_string(event))] = {{"factor", scale.before_factor},
+                                             {"byDuration", scale.by_duration}};
+  }
+  return scales;
+}
+
 }  // namespace
 
 std::string html_header(const analysis::CallTree& tree, size_t leaf_count,
@@ -135,9 +169,11 @@ std::string html_header(const analysis::CallTree& tree, size_t leaf_count,
   json header{{"version", kVersion},
               {"stackCount", tree.nodes().size()},
               {"leafCount", leaf_count},
-              {"baselineScale", json::object()}};
+              {"scales", json::object()}};
   if (first_event) header["firstEvent"] = to_string(*first_event);
-  add_frames(header, tree.frames());
+  // As in analysis::diff: folded stacks name no modules, and must still match a recording.
+  add_frames(header, tree.frames(), std::ranges::all_of(profiles, names_modules));
+  if (profiles.size() == 2) header["scales"] = scales_json(profiles[1], profiles[0]);
   for (const HtmlProfile& profile : profiles) header["profiles"].push_back(profile_json(profile));
   return header.dump(-1, ' ', false, json::error_handler_t::replace);
 }

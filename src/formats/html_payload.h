@@ -21,7 +21,7 @@ struct HtmlSeries {
 
   // A wall sample starts where the last one ended, which costs nothing to say exactly. For the others,
   // nanoseconds would be a third of the file, and noise.
-  int64_t time_unit_ns() const { return event == profile::Event::wall ? 1 : 10'000; }
+  int64_t time_unit_ns() const { return event == profile::Event::wall ? 1 : 100'000; }
 };
 
 struct HtmlProfile {

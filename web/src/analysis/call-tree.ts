@@ -12,14 +12,9 @@ export const ROOT = 0;
 export const NO_METHOD = -1;
 const LONGEST_FOLDED_CYCLE = 8;
 
-/** Stands for the stacks of which every frame is hidden, so that their weight stays in view. */
-const ALL_HIDDEN: Method = {
-  name: "[hidden frames only]",
-  function: "[hidden frames only]",
-  module: "",
-  kind: "synthetic",
-  framework: false,
-};
+function marker(name: string): Method {
+  return { name, function: name, module: "", kind: "synthetic", framework: false };
+}
 
 function isHidden({ kind, framework }: Method, shape: Shape): boolean {
   if (kind === "synthetic") return false;
@@ -31,7 +26,6 @@ function isHidden({ kind, framework }: Method, shape: Shape): boolean {
 export class CallTree {
   size = 1;
   readonly methods: Method[];
-  readonly hidden: boolean[];
   readonly parent: Int32Array;
   readonly method: Int32Array;
   readonly firstChild: Int32Array;
@@ -44,9 +38,10 @@ export class CallTree {
 
   constructor(report: Report, shape: Shape) {
     const { caller, frame } = report.stacks;
-    const capacity = caller.length + 1;
-    this.methods = [...report.methods, ALL_HIDDEN];
-    this.hidden = this.methods.map((method) => isHidden(method, shape));
+    const capacity = caller.length + 2;
+    // The markers keep the weight of stacks without a visible frame in view.
+    this.methods = [...report.methods, marker("[no stack]"), marker("[hidden frames only]")];
+    const hidden = this.methods.map((method) => isHidden(method, shape));
     this.parent = new Int32Array(capacity);
     this.method = new Int32Array(capacity);
     this.firstChild = new Int32Array(capacity);
@@ -57,7 +52,7 @@ export class CallTree {
     for (let stack = 1; stack < caller.length; stack++) {
       const above = this.nodeOfStack[caller[stack]];
       const method = report.frames.method[frame[stack]];
-      if (this.hidden[method]) {
+      if (hidden[method]) {
         this.nodeOfStack[stack] = above;
       } else {
         const repeated = shape.collapseRecursion ? this.repeatedNode(above, method) : ROOT;
@@ -66,6 +61,7 @@ export class CallTree {
     }
     for (let stack = 1; stack < caller.length; stack++)
       this.nodeOfStack[stack] ||= this.child(ROOT, this.methods.length - 1);
+    this.nodeOfStack[0] = this.child(ROOT, this.methods.length - 2);
     this.laterChildren.clear();
     this.outermost = this.findOutermost();
   }

@@ -1,6 +1,7 @@
 // The boxes of a flame graph. They are made when first asked for: the inverted graph of a large recording has
 // millions, and only those wider than a pixel are ever drawn.
 import { type CallTree, NO_METHOD, ROOT, type TreeAmounts } from "./call-tree";
+import { methodKey } from "./keys";
 import type { Amounts } from "./selection";
 
 export interface Amount {
@@ -115,20 +116,11 @@ export function flameRoot(source: FlameSource, inverted: boolean): FlameNode {
   return inverted ? CallerNode.root(source) : new CalleeNode(source, undefined, ROOT);
 }
 
-/** A short name for a method in a URL, which stays valid when the report is made again. */
-export function methodKey(tree: CallTree, method: number): string {
-  const { name, module } = tree.methods[method];
-  const text = `${module}!${name}`;
-  let hash = 0x811c9dc5;
-  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
-  return (hash >>> 0).toString(36);
-}
-
 /** Follows the keys as far as they lead; a filter may have removed the rest of the path. */
 export function findNode(tree: CallTree, root: FlameNode, keys: readonly string[]): FlameNode {
   let node = root;
   for (const key of keys) {
-    const child = node.children.find(({ method }) => methodKey(tree, method) === key);
+    const child = node.children.find(({ method }) => methodKey(tree.methods, method) === key);
     if (!child) break;
     node = child;
   }

@@ -59,7 +59,7 @@ class Follower {
       if (inside < 0) continue;
       const start = Math.max(time[i], range?.start ?? -Infinity);
       if (event === "wall" && start - this.seenUntil > LONGEST_GAP) this.leave(0);
-      this.enter(this.tree.nodeOfStack[stack[i]], start);
+      this.enter(stack[i] === 0 ? ROOT : this.tree.nodeOfStack[stack[i]], start);
       this.seenUntil = start + inside;
       this.total += inside;
       this.samples += inside === weight[i] ? count[i] : Math.round((count[i] * inside) / weight[i]);

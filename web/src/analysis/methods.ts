@@ -1,4 +1,4 @@
-import type { Report } from "../data/model";
+import type { Report, Stacks } from "../data/model";
 import { type CallTree, ROOT, type TreeAmounts } from "./call-tree";
 import type { Amounts } from "./selection";
 
@@ -28,38 +28,47 @@ export interface Neighbour {
   weight: number;
 }
 
-/** Sums weights by key, taking each key once for a sample however often recursion repeats it. */
-class OncePerSample {
-  readonly sums = new Map<number, number>();
-  private readonly lastSample = new Map<number, number>();
+const NO_KEY = -1;
 
-  add(key: number, sample: number, weight: number): void {
-    if (this.lastSample.get(key) === sample) return;
-    this.lastSample.set(key, sample);
-    this.sums.set(key, (this.sums.get(key) ?? 0) + weight);
+/** Sums the nodes' totals by key. A node below another of its key is left out: recursion counts once. */
+function sumOncePerSample(
+  nodes: number[],
+  parent: Int32Array,
+  totals: Float64Array,
+  keyOf: (node: number) => number,
+) {
+  const sums = new Map<number, number>();
+  for (const node of nodes) {
+    if (totals[node] === 0) continue;
+    const key = keyOf(node);
+    let above = parent[node];
+    while (above !== ROOT && keyOf(above) !== key) above = parent[above];
+    if (above === ROOT && key !== NO_KEY) sums.set(key, (sums.get(key) ?? 0) + totals[node]);
   }
+  return [...sums].sort(([, a], [, b]) => b - a);
 }
 
-export function neighboursOf(tree: CallTree, nodes: TreeAmounts, method: number) {
-  const callers = new OncePerSample();
-  const callees = new OncePerSample();
-  // For each node, the nearest node at or above it that is the method, and the callee on the way down.
-  const nearest = new Int32Array(tree.size);
-  const through = new Int32Array(tree.size);
-  for (let node = 1; node < tree.size; node++) {
-    const parent = tree.parent[node];
-    through[node] = tree.method[parent] === method ? node : through[parent];
-    nearest[node] = tree.method[node] === method ? node : nearest[parent];
-    const weight = nodes.self.weight[node];
-    if (weight === 0) continue;
-    for (let at = nearest[node]; at !== ROOT; at = nearest[tree.parent[at]])
-      if (tree.parent[at] !== ROOT) callers.add(tree.method[tree.parent[at]], node, weight);
-    for (let at = through[node]; at !== ROOT; at = through[tree.parent[at]])
-      callees.add(tree.method[at], node, weight);
+export function neighboursOf(tree: CallTree, nodes: TreeAmounts, chosen: number) {
+  const { method, parent, firstChild, nextSibling } = tree;
+  const places: number[] = [];
+  const children: number[] = [];
+  for (
+    let node = method.indexOf(chosen);
+    node > ROOT && node < tree.size;
+    node = method.indexOf(chosen, node + 1)
+  ) {
+    if (parent[node] !== ROOT) places.push(node);
+    for (let child = firstChild[node]; child; child = nextSibling[child]) children.push(child);
   }
-  const ranked = ({ sums }: OncePerSample): Neighbour[] =>
-    [...sums].map(([other, weight]) => ({ method: other, weight })).sort((a, b) => b.weight - a.weight);
-  return { callers: ranked(callers), callees: ranked(callees) };
+  const ranked = (list: number[], keyOf: (node: number) => number): Neighbour[] =>
+    sumOncePerSample(list, parent, nodes.total.weight, keyOf).map(([other, weight]) => ({
+      method: other,
+      weight,
+    }));
+  return {
+    callers: ranked(places, (node) => (method[node] === chosen ? method[parent[node]] : NO_KEY)),
+    callees: ranked(children, (node) => (method[parent[node]] === chosen ? method[node] : NO_KEY)),
+  };
 }
 
 export interface Line {
@@ -69,37 +78,45 @@ export interface Line {
   total: number;
 }
 
-/** The sampled source lines of a method, heaviest first. */
-export function linesOf(report: Report, tree: CallTree, nodes: TreeAmounts, method: number): Line[] {
-  const { frames, stacks } = report;
-  // One line can have several frames, such as those of an async method and of its state machine.
-  const lines: Line[] = [];
-  const indexOfPlace = new Map<string, number>();
-  const indexOfFrame = new Map<number, number>();
-  frames.method.forEach((owner, frame) => {
-    if (owner !== method || frames.line[frame] === 0) return;
-    const place = `${frames.file[frame]}:${frames.line[frame]}`;
-    const index = indexOfPlace.get(place) ?? lines.length;
-    lines[index] = { file: report.files[frames.file[frame]], line: frames.line[frame], self: 0, total: 0 };
-    indexOfPlace.set(place, index);
-    indexOfFrame.set(frame, index);
-  });
-  if (!lines.length) return [];
+const totalsOfStacks = new WeakMap<Amounts, Float64Array>();
 
-  const totals = new OncePerSample();
-  const nearest = new Int32Array(stacks.caller.length);
-  for (let stack = 1; stack < nearest.length; stack++) {
-    nearest[stack] = frames.method[stacks.frame[stack]] === method ? stack : nearest[stacks.caller[stack]];
-    const weight = nodes.byStack.weight[stack];
-    if (weight === 0) continue;
-    const isLeaf = tree.method[tree.nodeOfStack[stack]] === method;
-    for (let at = nearest[stack]; at !== 0; at = nearest[stacks.caller[at]]) {
-      const index = indexOfFrame.get(stacks.frame[at]);
-      if (index === undefined) continue;
-      totals.add(index, stack, weight);
-      if (isLeaf && at === nearest[stack]) lines[index].self += weight;
-    }
+function stackTotals({ caller }: Stacks, byStack: Amounts): Float64Array {
+  let totals = totalsOfStacks.get(byStack);
+  if (!totals) {
+    totalsOfStacks.set(byStack, (totals = byStack.weight.slice()));
+    for (let stack = caller.length - 1; stack > 0; stack--) totals[caller[stack]] += totals[stack];
   }
-  for (const [index, total] of totals.sums) lines[index].total = total;
-  return lines.filter((line) => line.total > 0).sort((a, b) => b.total - a.total);
+  return totals;
+}
+
+/** The sampled source lines of a method, heaviest first. A frame is one line of one method. */
+export function linesOf(report: Report, tree: CallTree, nodes: TreeAmounts, chosen: number): Line[] {
+  const { frames, stacks, files } = report;
+  const isChosen = Uint8Array.from(frames.method, (method) => Number(method === chosen));
+  if (!frames.line.some((line, frame) => line > 0 && isChosen[frame])) return [];
+
+  const places: number[] = [];
+  const self = new Map<number, number>();
+  const weights = nodes.byStack.weight;
+  for (let stack = 1; stack < weights.length; stack++) {
+    if (isChosen[stacks.frame[stack]]) places.push(stack);
+    if (weights[stack] === 0 || tree.method[tree.nodeOfStack[stack]] !== chosen) continue;
+    // The leaf itself may be hidden.
+    let at = stack;
+    while (at !== 0 && !isChosen[stacks.frame[at]]) at = stacks.caller[at];
+    self.set(stacks.frame[at], (self.get(stacks.frame[at]) ?? 0) + weights[stack]);
+  }
+  return sumOncePerSample(
+    places,
+    stacks.caller,
+    stackTotals(stacks, nodes.byStack),
+    (stack) => stacks.frame[stack],
+  )
+    .map(([frame, total]) => ({
+      file: files[frames.file[frame]],
+      line: frames.line[frame],
+      self: self.get(frame) ?? 0,
+      total,
+    }))
+    .filter(({ line }) => line > 0);
 }

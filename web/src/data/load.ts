@@ -2,7 +2,11 @@ import { decodeReport } from "./decode";
 import type { Report } from "./model";
 
 function embeddedBytes(): Uint8Array<ArrayBuffer> {
-  const binary = atob(document.getElementById("payload")?.textContent ?? "");
+  const text = document.getElementById("payload")?.textContent ?? "";
+  // Many times faster, but only browsers since 2025 have it.
+  const { fromBase64 } = Uint8Array as { fromBase64?: (text: string) => Uint8Array<ArrayBuffer> };
+  if (fromBase64) return fromBase64(text);
+  const binary = atob(text);
   const bytes = new Uint8Array(binary.length);
   for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
   return bytes;

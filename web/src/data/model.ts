@@ -99,7 +99,14 @@ export interface Profile {
   notes: string[];
   partialReason: string;
   qualityLine: string;
+  emptyReason: string;
   series: Series[];
+}
+
+/** Brings the baseline's weights to the profile's duration, or else to its total. */
+export interface Scale {
+  factor: number;
+  byDuration: boolean;
 }
 
 export interface Report {
@@ -111,8 +118,8 @@ export interface Report {
   firstEvent?: EventName;
   /** What `profile` is compared with. */
   baseline?: Profile;
-  /** By event: the factor that makes the baseline's weights comparable with the profile's. */
-  baselineScale: Partial<Record<EventName, number>>;
+  /** For each event that can be compared. */
+  scales: Partial<Record<EventName, Scale>>;
 }
 
 export function threadLabel(thread: Thread): string {

@@ -1,5 +1,6 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { findNode, type FlameNode, flameRoot, layOut, methodKey } from "../analysis/flame";
+import { findNode, type FlameNode, flameRoot, layOut } from "../analysis/flame";
+import { methodKey } from "../analysis/keys";
 import { formatShare, plural } from "../format";
 import { CATEGORY_TITLES, categoryOf, CHANGE_TITLES } from "./colours";
 import { paintFlames, ROW_HEIGHT } from "./flame-paint";
@@ -16,7 +17,7 @@ function NodeFigures({ analysis, node }: { analysis: Analysis; node: FlameNode }
     return (
       <span class="figures">
         {format(node.baseline.weight)} → {format(node.amount.weight)} ·{" "}
-        <ChangeText analysis={analysis} before={node.baseline} after={node.amount} />
+        <ChangeText analysis={analysis} change={analysis.changeOfNode(node)} />
       </span>
     );
   return (
@@ -35,7 +36,7 @@ function FlameLegend({ analysis }: ViewProps) {
     const present = new Set<string>(sampled.map(categoryOf));
     return Object.entries(CATEGORY_TITLES).filter(([category]) => present.has(category));
   }, [current]);
-  return <Legend titles={titles} />;
+  return titles.length > 1 ? <Legend titles={titles} /> : null;
 }
 
 export function FlameGraph({ analysis }: ViewProps) {
@@ -79,7 +80,7 @@ export function FlameGraph({ analysis }: ViewProps) {
 
   const zoomTo = (node: FlameNode | undefined) => {
     if (!node) return;
-    const zoom = node.path.map(({ method }) => methodKey(tree, method));
+    const zoom = node.path.map(({ method }) => methodKey(tree.methods, method));
     update({ zoom, method: zoom.at(-1) ?? "" });
   };
 

@@ -1,10 +1,10 @@
 // The side panel: the chosen method, or the hottest ones while none is chosen.
 import type { ComponentChildren } from "preact";
-import { useMemo } from "preact/hooks";
-import { linesOf, type Neighbour, neighboursOf } from "../analysis/methods";
+import { useEffect, useMemo, useState } from "preact/hooks";
+import { type Line, linesOf, type Neighbour, neighboursOf } from "../analysis/methods";
 import { baseName, formatShare } from "../format";
 import { CATEGORY_TITLES, categoryOf } from "./colours";
-import { amountOf, importance } from "./MethodTable";
+import { importance } from "./MethodTable";
 import { ChangeText, MethodName, Share, usePage } from "./parts";
 import type { Analysis, ViewProps } from "./use-analysis";
 
@@ -38,9 +38,7 @@ function Hottest({ analysis }: ViewProps) {
   const self = current.methods.self.weight;
   const methods = useMemo(() => {
     const rank = (method: number) =>
-      baseline
-        ? importance(amountOf(baseline, "self", method), amountOf(current, "self", method))
-        : self[method];
+      baseline ? importance(analysis.changeOfMethod("self", method)) : self[method];
     return [...tree.methods.keys()]
       .filter((method) => rank(method) > 0 && (!matches || matches.methods[method]))
       .sort((a, b) => rank(b) - rank(a))
@@ -48,11 +46,7 @@ function Hottest({ analysis }: ViewProps) {
   }, [current, matches]);
   const figure = (method: number) =>
     baseline ? (
-      <ChangeText
-        analysis={analysis}
-        before={amountOf(baseline, "self", method)}
-        after={amountOf(current, "self", method)}
-      />
+      <ChangeText analysis={analysis} change={analysis.changeOfMethod("self", method)} />
     ) : (
       <Share share={self[method] / current.weight} />
     );
@@ -73,14 +67,28 @@ function Hottest({ analysis }: ViewProps) {
   );
 }
 
+interface Lists {
+  callers: Neighbour[];
+  callees: Neighbour[];
+  lines: Line[];
+}
+
 function Chosen({ analysis, method }: ViewProps & { method: number }) {
   const { report, tree, current, baseline, format } = analysis;
   // A method that has vanished is described as it was.
   const side = baseline && current.methods.total.weight[method] === 0 ? baseline : current;
   const when = baseline ? (side === baseline ? ", before" : ", after") : "";
   const total = side.methods.total.weight[method];
-  const { callers, callees } = useMemo(() => neighboursOf(tree, side.nodes, method), [side, method]);
-  const lines = useMemo(() => linesOf(report, tree, side.nodes, method), [side, method]);
+  // In an effect, so that a zoom is on screen before these walk a large tree.
+  const [{ callers, callees, lines }, setLists] = useState<Lists>({ callers: [], callees: [], lines: [] });
+  useEffect(
+    () =>
+      setLists({
+        ...neighboursOf(tree, side.nodes, method),
+        lines: linesOf(report, tree, side.nodes, method),
+      }),
+    [side, method],
+  );
   const neighbourRows = (neighbours: Neighbour[]) =>
     neighbours.map((other) => methodRow(analysis, other.method, <Share share={other.weight / total} />));
   const described = tree.methods[method];
@@ -103,11 +111,7 @@ function Chosen({ analysis, method }: ViewProps & { method: number }) {
             <dd>
               {format(current.methods[part].weight[method])}{" "}
               {baseline ? (
-                <ChangeText
-                  analysis={analysis}
-                  before={amountOf(baseline, part, method)}
-                  after={amountOf(current, part, method)}
-                />
+                <ChangeText analysis={analysis} change={analysis.changeOfMethod(part, method)} />
               ) : (
                 <small>{formatShare(current.methods[part].weight[method] / (current.weight || 1))}</small>
               )}

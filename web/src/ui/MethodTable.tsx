@@ -1,20 +1,13 @@
 import { useMemo } from "preact/hooks";
-import { compare } from "../analysis/change";
-import type { Amount } from "../analysis/flame";
+import type { Change } from "../analysis/change";
 import { ChangeText, MethodName, Share } from "./parts";
 import { type Column, Table } from "./Table";
-import type { Analysis, Side, ViewProps } from "./use-analysis";
+import type { Analysis, Part, Side, ViewProps } from "./use-analysis";
 
-type Part = "self" | "total";
 const TITLES = { self: "Self", total: "Total" };
 
-export function amountOf(side: Side, part: Part, method: number): Amount {
-  return { weight: side.methods[part].weight[method], count: side.methods[part].count[method] };
-}
-
 /** Real changes come before those within noise, and large ones first, whichever their sign. */
-export function importance(before: Amount, after: Amount): number {
-  const { delta, withinNoise } = compare(before, after);
+export function importance({ delta, withinNoise }: Change): number {
   return withinNoise ? -1 / Math.abs(delta) : Math.abs(delta);
 }
 
@@ -42,15 +35,13 @@ function figureColumns(analysis: Analysis, part: Part): Column<number>[] {
         ),
       },
     ];
-  const sides = (method: number) =>
-    [amountOf(baseline, part, method), amountOf(current, part, method)] as const;
   return [
     weightColumn(analysis, baseline, part, `${part}Before`, `${TITLES[part]} before`),
     weightColumn(analysis, current, part, `${part}After`, `${TITLES[part]} after`),
     {
       ...{ id: part, title: `${TITLES[part]} change`, kind: "wide-figure" },
-      value: (method) => importance(...sides(method)),
-      show: (method) => <ChangeText analysis={analysis} before={sides(method)[0]} after={sides(method)[1]} />,
+      value: (method) => importance(analysis.changeOfMethod(part, method)),
+      show: (method) => <ChangeText analysis={analysis} change={analysis.changeOfMethod(part, method)} />,
     },
   ];
 }

@@ -26,14 +26,17 @@ function durationText({ duration }: Profile): string {
   return duration > 0 ? formatDuration(duration) : "";
 }
 
+function scaleText({ profile, baseline, scales }: Report): string {
+  if (!baseline || !Object.values(scales).every(({ byDuration }) => byDuration))
+    return "as shares, for want of a common duration and unit";
+  return `before (${durationText(baseline)}) is scaled to the duration of after (${durationText(profile)})`;
+}
+
 export function Facts({ report }: { report: Report }) {
   const { profile, baseline } = report;
   const process = profile.processes.at(0);
   const facts = baseline
-    ? [
-        durationText(baseline) && `before: ${durationText(baseline)}`,
-        durationText(profile) && `after: ${durationText(profile)}`,
-      ]
+    ? [scaleText(report)]
     : [
         process?.pid && `pid ${process.pid}`,
         process?.runtime && `${process.runtime === "dotnet" ? ".NET" : process.runtime} ${process.version}`,

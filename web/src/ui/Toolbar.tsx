@@ -45,10 +45,10 @@ export function Search({ analysis }: ViewProps) {
   );
 }
 
-export function EventSwitch({ analysis: { report, selection, update } }: ViewProps) {
+export function EventSwitch({ analysis: { events, selection, update } }: ViewProps) {
   return (
     <div class="segments" role="group" aria-label="Event">
-      {report.profile.events.map((event) => (
+      {events.map((event) => (
         <button key={event} aria-pressed={event === selection.event} onClick={() => update({ event })}>
           {EVENT_TITLES[event]}
         </button>
@@ -58,9 +58,16 @@ export function EventSwitch({ analysis: { report, selection, update } }: ViewPro
 }
 
 export function Toggles({ analysis, flags }: ViewProps & { flags: readonly Flag[] }) {
+  // Imported profiles do not say which frames are native or the framework's.
+  const knowsKinds = useMemo(
+    () => analysis.report.methods.some(({ kind }) => kind === "managed" || kind === "script"),
+    [],
+  );
+  const isShown = (flag: Flag) =>
+    flags.includes(flag) && (knowsKinds || analysis.state[flag] || !flag.startsWith("hide"));
   return (
     <>
-      {TOGGLES.filter(({ flag }) => flags.includes(flag)).map(({ flag, key, title, help }) => (
+      {TOGGLES.filter(({ flag }) => isShown(flag)).map(({ flag, key, title, help }) => (
         <button
           key={flag}
           class="toggle"

@@ -1,4 +1,4 @@
-import { compare } from "../analysis/change";
+import type { Change } from "../analysis/change";
 import type { Box, FlameNode } from "../analysis/flame";
 import type { Method } from "../data/model";
 import { categoryOf, directionOf } from "./colours";
@@ -36,20 +36,19 @@ interface Look {
   mark: string;
 }
 
-function changeLook(node: FlameNode): Look {
-  const change = compare(node.baseline, node.amount);
+function changeLook(node: FlameNode, change: Change): Look {
   const colour = directionOf(change);
   const isGraded = colour === "more" || colour === "less";
   const opacity = isGraded ? Math.min(1, 0.4 + Math.abs(change.delta) / node.size) : 1;
   return { colour, opacity, mark: { new: "+ ", vanished: "− ", changed: "" }[change.status] };
 }
 
-function lookOf({ tree, baseline, matches }: Analysis, node: FlameNode): Look {
+function lookOf({ tree, baseline, matches, changeOfNode }: Analysis, node: FlameNode): Look {
   if (!node.parent) return { colour: "other", opacity: 1, mark: "" };
   // Slightly different shades keep neighbours apart.
   const opacity = 0.8 + 0.2 * ((Math.imul(node.method, 0x9e3779b1) >>> 24) / 255);
   const look = baseline
-    ? changeLook(node)
+    ? changeLook(node, changeOfNode(node))
     : { colour: categoryOf(tree.methods[node.method]), opacity, mark: "" };
   if (!matches) return look;
   if (!matches.methods[node.method]) return { ...look, opacity: 0.25 };

@@ -42,8 +42,7 @@ function stepBack({ state, update }: Analysis): void {
 }
 
 function actionFor(key: string, analysis: Analysis, views: string[], switchTheme: () => void) {
-  const { report, selection, update } = analysis;
-  const { events } = report.profile;
+  const { events, selection, update } = analysis;
   const view = /^[1-9]$/.test(key) ? views.at(Number(key) - 1) : undefined;
   if (view) return () => update({ view, sort: "" });
   const flag = TOGGLES.find((each) => each.key === key)?.flag;

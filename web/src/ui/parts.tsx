@@ -1,12 +1,11 @@
 // Small pieces that several views share.
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { compare } from "../analysis/change";
-import type { Amount } from "../analysis/flame";
+import type { Change } from "../analysis/change";
 import type { Method } from "../data/model";
 import { formatCount, formatShare } from "../format";
 import { categoryOf, directionOf } from "./colours";
-import type { Analysis, ViewProps } from "./use-analysis";
+import type { ViewProps } from "./use-analysis";
 
 /** When room is short, the start of the namespace is cut rather than the function. */
 export function MethodName({ method }: { method: Method }) {
@@ -30,8 +29,7 @@ export function Share({ share }: { share: number }) {
   );
 }
 
-export function ChangeText(props: { analysis: Analysis; before: Amount; after: Amount }) {
-  const change = compare(props.before, props.after);
+export function ChangeText({ analysis, change }: ViewProps & { change: Change }) {
   if (change.delta === 0) return <span class="change noise">0</span>;
   const sign = change.delta > 0 ? "+" : "−";
   const size = Math.abs(change.delta);
@@ -39,9 +37,11 @@ export function ChangeText(props: { analysis: Analysis; before: Amount; after: A
     <span class={`change ${directionOf(change)}`} title={change.withinNoise ? "Within sampling noise" : ""}>
       {change.withinNoise && "~ "}
       {sign}
-      {props.analysis.format(size)}{" "}
+      {analysis.format(size)}{" "}
       <small>
-        {change.status === "changed" ? sign + formatShare(size / props.before.weight) : change.status}
+        {change.status !== "changed"
+          ? change.status
+          : change.before > 0 && sign + formatShare(size / change.before)}
       </small>
     </span>
   );
@@ -75,7 +75,8 @@ export function Tooltip({ x, y, children }: { x: number; y: number; children: Co
   );
 }
 
-export function NoSamples({ analysis: { selection } }: ViewProps) {
+export function NoSamples({ analysis: { report, selection } }: ViewProps) {
+  if (report.profile.emptyReason) return <p class="empty">No samples: {report.profile.emptyReason}</p>;
   const filtered = selection.range !== undefined || selection.threads.length > 0;
   return (
     <p class="empty">

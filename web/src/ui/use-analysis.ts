@@ -1,13 +1,17 @@
 // Turns the report and the reader's choices into what the views show, redoing only what a change touches.
 import { useMemo } from "preact/hooks";
 import { CallTree, ROOT, type TreeAmounts, weighTree } from "../analysis/call-tree";
-import { methodKey } from "../analysis/flame";
+import { type Change, compare } from "../analysis/change";
+import type { Amount, FlameNode } from "../analysis/flame";
+import { methodKey, methodOfKey } from "../analysis/keys";
 import { type MethodAmounts, weighMethods } from "../analysis/methods";
 import { findMethods, type Matches } from "../analysis/search";
 import { amountsByStack, type Selection } from "../analysis/selection";
 import type { EventName, Profile, Report } from "../data/model";
-import { formatWeight } from "../format";
+import { formatShare, formatWeight } from "../format";
 import type { Update, ViewState } from "../state";
+
+export type Part = "self" | "total";
 
 export interface Side {
   nodes: TreeAmounts;
@@ -19,6 +23,7 @@ export interface Analysis {
   report: Report;
   state: ViewState;
   update: Update;
+  events: EventName[];
   selection: Selection;
   tree: CallTree;
   current: Side;
@@ -27,14 +32,17 @@ export interface Analysis {
   chosen: number | undefined;
   choose: (method: number | undefined) => void;
   format: (weight: number) => string;
+  /** Only in a comparison. */
+  changeOfNode: (node: FlameNode) => Change;
+  changeOfMethod: (part: Part, method: number) => Change;
 }
 
 export interface ViewProps {
   analysis: Analysis;
 }
 
-function defaultEvent({ profile: { events, series }, firstEvent }: Report, view: string): EventName {
-  const sampled = events.filter((event) => series.some((each) => each.event === event));
+function defaultEvent({ profile, firstEvent }: Report, events: EventName[], view: string): EventName {
+  const sampled = events.filter((event) => profile.series.some((each) => each.event === event));
   // Only wall samples see a thread that is blocked, which is what hot stacks are mostly asked about.
   const preferred = view === "stacks" ? "wall" : (firstEvent ?? "cpu");
   return sampled.includes(preferred) ? preferred : (sampled.at(0) ?? events.at(0) ?? "cpu");
@@ -47,10 +55,16 @@ function weighSide(tree: CallTree, profile: Profile, selection: Selection, scale
   return { nodes, methods: weighMethods(tree, nodes), weight: nodes.total.weight[ROOT] };
 }
 
+function amountOf({ methods }: Side, part: Part, method: number): Amount {
+  return { weight: methods[part].weight[method], count: methods[part].count[method] };
+}
+
 export function useAnalysis(report: Report, state: ViewState, update: Update): Analysis {
   const { profile } = report;
   const { hideNative, hideFramework, collapse } = state;
-  const event = profile.events.find((each) => each === state.event) ?? defaultEvent(report, state.view);
+  const events = profile.events.filter((each) => !report.baseline || each in report.scales);
+  const event = events.find((each) => each === state.event) ?? defaultEvent(report, events, state.view);
+  const scale = report.scales[event] ?? { factor: 1, byDuration: true };
   // Times and threads of two recordings have nothing to do with each other.
   const range = profile.timed && !report.baseline ? state.range : undefined;
   const threads = report.baseline ? [] : state.threads.filter((index) => index in profile.threads);
@@ -65,18 +79,26 @@ export function useAnalysis(report: Report, state: ViewState, update: Update): A
   );
   const current = useMemo(() => weighSide(tree, profile, selection, 1), [tree, selection]);
   const baseline = useMemo(
-    () => report.baseline && weighSide(tree, report.baseline, selection, report.baselineScale[event] ?? 1),
+    () => report.baseline && weighSide(tree, report.baseline, selection, scale.factor),
     [tree, selection],
   );
   const matches = useMemo(() => findMethods(tree, state.search), [tree, state.search]);
-  const chosen = useMemo(() => {
-    const index = state.method ? tree.methods.findIndex((_, i) => methodKey(tree, i) === state.method) : -1;
-    return index < 0 ? undefined : index;
-  }, [tree, state.method]);
+  const chosen = state.method ? methodOfKey(tree.methods, state.method) : undefined;
 
   return {
-    ...{ report, state, update, selection, tree, current, baseline, matches, chosen },
-    choose: (method) => update({ method: method === undefined ? "" : methodKey(tree, method) }),
-    format: (weight) => formatWeight(weight, profile.units[event] ?? "count"),
+    ...{ report, state, update, events, selection, tree, current, baseline, matches, chosen },
+    choose: (method) => update({ method: method === undefined ? "" : methodKey(tree.methods, method) }),
+    format: (weight) =>
+      scale.byDuration
+        ? formatWeight(weight, profile.units[event] ?? "count")
+        : formatShare(weight / (current.weight || 1)),
+    changeOfNode: (node) => compare(node.baseline, node.amount, scale.factor),
+    changeOfMethod: (part, method) => {
+      const before = baseline ?? current;
+      const change = compare(amountOf(before, part, method), amountOf(current, part, method), scale.factor);
+      // A method that only gained or lost weight of its own is neither new nor gone.
+      const inBoth = before.methods.total.weight[method] > 0 && current.methods.total.weight[method] > 0;
+      return inBoth ? { ...change, status: "changed" } : change;
+    },
   };
 }

@@ -1,0 +1,3 @@
+add_executable(large_recording EXCLUDE_FROM_ALL large_recording.cpp)
+set_target_properties(large_recording PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tools)
+target_link_libraries(large_recording PRIVATE profile)

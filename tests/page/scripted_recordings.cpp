@@ -1,0 +1,116 @@
+// Writes recordings with known contents into the current folder. web/tests/scenarios.ts expects these
+// figures.
+#include <algorithm>
+
+#include "base/file.h"
+#include "profile/file_format.h"
+#include "support/recordings.h"
+
+namespace hotprobe::testing {
+namespace {
+
+using namespace profile;
+
+constexpr uint64_t kRandomRecordings = 12;
+
+// Ten seconds, with 15 s of CPU time.
+Recording shop() {
+  Script script;
+  const ThreadIndex web = script.thread("web");
+  script.cpu(web, "Shop.Main;Shop.Search:10;Shop.Score:21", 300);
+  script.cpu(web, "Shop.Main;Shop.Search:10;Shop.Score:22", 100);
+  script.cpu(web, "Shop.Main;Shop.Search:11;System.Text.Encode;memcpy", 200);
+  script.cpu(web, "Shop.Main;Shop.Pay;Shop.Score:21", 100);
+  script.cpu(web, "Shop.Main;Shop.Pay", 300);
+  script.wall(web, "Shop.Main;Shop.Search:10", 60, ThreadState::running);
+  script.wall(web, "Shop.Main;Shop.Pay", 40, ThreadState::running);
+
+  const ThreadIndex jobs = script.thread("jobs");
+  script.cpu(jobs, "Jobs.Run;Jobs.Walk;Jobs.Walk;Jobs.Even;Jobs.Odd;Jobs.Even;Jobs.Odd;Jobs.Leaf", 500);
+  script.wall(jobs, "Jobs.Run;Jobs.Walk", 50, ThreadState::running);
+  script.wall(jobs, "Jobs.Run;Jobs.Nap", 50);
+  script.wall(script.thread("pool"), "System.Threading.LowLevelLifoSemaphore.Wait", 100);
+
+  Recording& recording = script.recording;
+  std::ranges::find(recording.frames, "memcpy", &Frame::function)->kind = FrameKind::native;
+  const int64_t start = recording.start_ns;
+  recording.processes.front().labels["container"] = "0123456789abcdef0123";
+  recording.spans.push_back(
+      {.start_ns = start + 5 * kSecond, .end_ns = start + 5'200 * kMillisecond, .name = "GC pause"});
+  recording.losses.push_back({start + kSecond, start + 2 * kSecond, "the ring was full", 7});
+  recording.notes.emplace_back("The rate was lowered to 49 Hz.");
+  return recording;
+}
+
+// The second lasts twice as long, so that equal rates have unequal sums.
+Recording side(bool after) {
+  Script script;
+  const ThreadIndex thread = script.thread("web");
+  script.cpu(thread, "Shop.Main;Shop.Steady", after ? 810 : 400);
+  script.cpu(thread, "Shop.Main;Shop.Grows", after ? 800 : 100);
+  script.cpu(thread, "Shop.Main;Shop.Shrinks", after ? 90 : 300);
+  script.cpu(thread, after ? "Shop.Main;Shop.Added" : "Shop.Main;Shop.Removed", after ? 300 : 200);
+  return script.recording;
+}
+
+Recording starved() {
+  Script script;
+  for (int i = 0; i < 200; ++i) {
+    script.wall(
+        script.thread(".NET TP Worker"),
+        "System.Threading.ThreadPoolWorkQueue.Dispatch;Shop.Checkout;System.Threading.Tasks.Task.Wait", 50);
+  }
+  return script.recording;
+}
+
+// Markup in every text that a target can choose.
+Recording hostile() {
+  const std::string markup = "</script><img src=x onerror=alert(1)><!--@PAYLOAD@";
+  Script script;
+  const ThreadIndex thread = script.thread(markup);
+  script.cpu(thread, "Shop.Evil:1", 100);
+  script.wall(thread, "Shop.Evil:1", 10);
+  Recording& recording = script.recording;
+  recording.frames.front() = {
+      .function = markup, .module = markup, .file = "<img src=x>", .line = 1, .kind = FrameKind::managed};
+  recording.processes.front() = {.pid = 7,
+                                 .command = markup,
+                                 .runtime = markup,
+                                 .version = markup,
+                                 .labels = {{"container", markup}, {markup, markup}}};
+  recording.spans.push_back({.start_ns = recording.start_ns, .end_ns = recording.end_ns, .name = markup});
+  recording.losses.push_back({recording.start_ns, recording.end_ns, markup, 1});
+  recording.notes.push_back(markup);
+  recording.partial_reason = markup;
+  return recording;
+}
+
+Result<> save(const std::string& name, const Recording& recording) {
+  HP_TRY(const std::string bytes, encode_file(recording));
+  HP_TRY(AtomicFile file, AtomicFile::create(name + ".hotprobe"));
+  HP_CHECK(file.write(bytes));
+  return file.commit();
+}
+
+Result<> save_all() {
+  HP_CHECK(save("shop", shop()));
+  HP_CHECK(save("before", side(false)));
+  HP_CHECK(save("after", side(true)));
+  HP_CHECK(save("starved", starved()));
+  HP_CHECK(save("hostile", hostile()));
+  HP_CHECK(save("empty", Script().recording));
+  for (uint64_t seed = 0; seed < kRandomRecordings; ++seed) {
+    Random random(seed);
+    HP_CHECK(save(fmt::format("random-{}", seed), random_recording(random)));
+  }
+  return {};
+}
+
+}  // namespace
+}  // namespace hotprobe::testing
+
+int main() {
+  const hotprobe::Result<> saved = hotprobe::testing::save_all();
+  if (!saved) fmt::print(stderr, "{}\n", saved.error().message);
+  return saved ? 0 : 1;
+}
