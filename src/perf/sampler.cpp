@@ -69,6 +69,10 @@ Result<> Sampler::map_rings() {
       "raise ulimit -l or kernel.perf_event_mlock_kb, or give hotprobe CAP_IPC_LOCK");
 }
 
+int64_t Sampler::ring_holds_ns() const {
+  return static_cast<int64_t>(cpus_.front().ring.bytes() / options_.stack_bytes) * options_.period_ns;
+}
+
 perf_event_attr Sampler::attributes() const {
   perf_event_attr attributes = software_event(PERF_COUNT_SW_CPU_CLOCK);
   attributes.sample_period = options_.period_ns;

@@ -25,7 +25,9 @@ class Sampler {
   static Result<Sampler> start(const target::Process& process, const SamplerOptions& options);
 
   Reach reach() const { return reach_; }
-  bool follows_cgroup() const { return static_cast<bool>(cgroup_); }
+  int64_t period_ns() const { return options_.period_ns; }
+  // How long a busy CPU takes to fill its ring.
+  int64_t ring_holds_ns() const;
 
   // The records of this process since the last call, in time order.
   std::vector<Record> read();

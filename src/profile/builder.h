@@ -19,6 +19,7 @@ class RecordingBuilder {
 
   FrameKey intern_frame(Frame frame);
   FrameKey marker_frame(std::string_view name);
+  const Frame& frame(FrameKey key) const { return frames_[key]; }
 
   ThreadKey add_thread(Thread thread);
   // Null once the thread has ended and its last chunk has been cut.

@@ -11,12 +11,8 @@ constexpr uint32_t kLongestUnsizedCode = 64 << 10;
 constexpr size_t kMostCandidates = 4096;  // bounds the search where one place is reused again and again
 constexpr size_t kEntryOverhead = 96;     // of a container's node and the allocator
 
-int64_t end_of_life(const Code& code) {
-  return code.module ? std::min(code.unload_ns, code.module->unload_ns) : code.unload_ns;
-}
-
 bool alive_at(const Code& code, int64_t time_ns) {
-  return code.load_ns <= time_ns && time_ns <= end_of_life(code);
+  return code.load_ns <= time_ns && time_ns <= code.end_of_life_ns();
 }
 
 size_t footprint(const Code& code) {
@@ -31,6 +27,10 @@ std::string_view ManagedModule::assembly_name() const {
   name.remove_prefix(name.find_last_of("/\\") + 1);
   if (name.ends_with(".dll") || name.ends_with(".exe")) name.remove_suffix(4);
   return name;
+}
+
+int64_t Code::end_of_life_ns() const {
+  return module ? std::min(unload_ns, module->unload_ns) : unload_ns;
 }
 
 profile::Frame Code::frame() const {
@@ -118,7 +118,7 @@ const Code* CodeTable::find(uint64_t address, int64_t time_ns) const {
     if (best != nullptr && code.start != best->start) break;
     if (!alive_at(code, time_ns)) continue;
     if (best == nullptr || code.load_ns > best->load_ns ||
-        (code.load_ns == best->load_ns && end_of_life(code) < end_of_life(*best)))
+        (code.load_ns == best->load_ns && code.end_of_life_ns() < best->end_of_life_ns()))
       best = &code;
   }
   if (best == nullptr || address - best->start >= (best->size > 0 ? best->size : kLongestUnsizedCode))
@@ -137,8 +137,9 @@ void CodeTable::forget_before(int64_t time_ns) {
     earliest_unload_ns_ = std::min(earliest_unload_ns_, unload_ns);
     return false;
   };
-  std::erase_if(
-      code_, [&](const auto& entry) { return expires(end_of_life(entry.second), footprint(entry.second)); });
+  std::erase_if(code_, [&](const auto& entry) {
+    return expires(entry.second.end_of_life_ns(), footprint(entry.second));
+  });
   std::erase_if(modules_, [&](const auto& entry) {
     return expires(entry.second->unload_ns,
                    kEntryOverhead + sizeof(ManagedModule) + entry.second->path.size());

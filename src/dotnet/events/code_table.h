@@ -46,6 +46,7 @@ struct Code {
   int64_t unload_ns = kForEver;
   uint64_t serial = 0;  // set by the table, and never reused
 
+  int64_t end_of_life_ns() const;  // its own or its module's
   profile::Frame frame() const;
   std::optional<uint32_t> il_offset_at(uint64_t address) const;
 };

@@ -80,10 +80,10 @@ Result<> CodeWatcher::open_streams(Deadline deadline) {
     HP_TRY(Session session, Session::start(process_, port_, request, deadline));
     return std::make_unique<Stream>(std::move(session), table_, asked_ns);
   };
-  const ipc::Provider new_code{
-      .name = std::string(events::kRuntimeProvider),
-      .keywords = events::kLoaderKeyword | events::kJitKeyword | events::kReadyToRunKeyword,
-      .level = events::kVerboseLevel};
+  const ipc::Provider new_code{.name = std::string(events::kRuntimeProvider),
+                               .keywords = events::kLoaderKeyword | events::kJitKeyword |
+                                           events::kIlMapKeyword | events::kReadyToRunKeyword,
+                               .level = events::kVerboseLevel};
   // In this order, no code falls between the two.
   HP_TRY(live_, open({.buffer_mb = affordable_mb(process_, kLiveBufferMb), .providers = {new_code}}));
   // A session needs a provider. One that does not exist leaves the others alone.
@@ -124,7 +124,7 @@ void CodeWatcher::poll() {
     problems_.insert(opened.error().message);
 }
 
-void CodeWatcher::finish(Deadline deadline) {
+bool CodeWatcher::finish(Deadline deadline) {
   poll_streams();
   // If this fails the process is gone or stuck, and the relay makes its own attempt.
   if (live_ && !live_->session().request_stop(port_, deadline))
@@ -133,10 +133,12 @@ void CodeWatcher::finish(Deadline deadline) {
     wait_readable((rundown_ ? rundown_ : live_)->session().stream().fd(), Deadline::after(20 * kMillisecond));
     poll_streams();
   }
-  if ((live_ || rundown_) && process_.alive())
+  const bool ended = !live_ && !rundown_;
+  if (!ended && process_.alive())
     problems_.insert("the runtime did not send its last EventPipe events in time");
   live_.reset();
   rundown_.reset();
+  return ended;
 }
 
 }  // namespace hotprobe::dotnet::tracing

@@ -20,8 +20,8 @@ class CodeWatcher {
 
   // Takes in what has arrived. Call it several times a second.
   void poll();
-  // Ends the sessions, and takes in their last events.
-  void finish(Deadline deadline);
+  // Ends the sessions, and takes in their last events. False if the runtime has not confirmed the end.
+  bool finish(Deadline deadline);
 
   events::CodeTable& table() { return table_; }
   bool awaits_rundown() const { return rundown_ != nullptr; }
