@@ -20,7 +20,9 @@ std::vector<HotMethod> hot_methods(const CallTree& tree, const NodeTallies& tall
   for (FrameId id = 0; id < sums.size(); ++id) sums[id].is_user = is_user_frame(tree.frames()[id]);
 
   std::vector<HotMethod> rows;
-  for (const auto& [node, tally] : tallies) {
+  for (StackId node = 0; node < tallies.size(); ++node) {
+    const Tally& tally = tallies[node];
+    if (tally == Tally{}) continue;
     if (node == kEmptyStack) {
       rows.push_back({.frame = {.function = "[no stack]"}, .self = tally, .total = tally});
       continue;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <unordered_map>
-
 #include "analysis/call_tree.h"
 
 namespace hotprobe::analysis {
@@ -19,7 +17,7 @@ struct Tally {
 };
 
 // The samples of one event, by node of a CallTree.
-using NodeTallies = std::unordered_map<profile::StackId, Tally>;
+using NodeTallies = std::vector<Tally>;
 
 struct HotMethod {
   profile::Frame frame;

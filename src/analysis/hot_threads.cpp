@@ -10,11 +10,20 @@ namespace hotprobe::analysis {
 
 using namespace profile;
 
-std::optional<FrameId> HotThread::hottest_leaf() const {
-  if (cpu_by_leaf.empty()) return std::nullopt;
-  return std::ranges::max_element(cpu_by_leaf, {},
-                                  [](const auto& entry) { return std::pair(entry.second, entry.first); })
-      ->first;
+void FrequentFrames::add(FrameId frame, int64_t weight) {
+  if (auto* known = std::ranges::find(candidates_, frame, &Candidate::frame); known != candidates_.end()) {
+    known->weight += weight;
+    return;
+  }
+  Candidate& lightest = *std::ranges::min_element(candidates_, {}, &Candidate::weight);
+  const int64_t cancelled = std::min(weight, lightest.weight);
+  for (Candidate& candidate : candidates_) candidate.weight -= cancelled;
+  if (weight > cancelled) lightest = {frame, weight - cancelled};
+}
+
+std::optional<FrameId> FrequentFrames::heaviest(int64_t least_weight) const {
+  const Candidate& best = *std::ranges::max_element(candidates_, {}, &Candidate::weight);
+  return best.weight >= least_weight ? std::optional(best.frame) : std::nullopt;
 }
 
 void ThreadTable::add(const Recording& chunk, const CallTree& tree, std::span<const StackId> nodes,
@@ -33,7 +42,7 @@ void ThreadTable::add(const Recording& chunk, const CallTree& tree, std::span<co
       row.cpu_ns += sample.weight;
       // The time was used before the sample was taken.
       row.activity.add(sample.time_ns - origin_ns - sample.weight, sample.weight);
-      if (node != kEmptyStack) row.cpu_by_leaf[tree.nodes()[node].frame] += sample.weight;
+      if (node != kEmptyStack) row.cpu_leaves.add(tree.nodes()[node].frame, sample.weight);
     } else if (sample.event == Event::wall) {
       add_wall(row, sample);
       row.last_wall_node = node;

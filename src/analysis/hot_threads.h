@@ -15,6 +15,21 @@ struct StateInterval {
   bool operator==(const StateInterval&) const = default;
 };
 
+// Finds the frames that have much of the weight, in fixed memory (the summary of Misra and Gries).
+class FrequentFrames {
+ public:
+  void add(profile::FrameId frame, int64_t weight);
+  // The heaviest, if it certainly has `least_weight`.
+  std::optional<profile::FrameId> heaviest(int64_t least_weight) const;
+
+ private:
+  struct Candidate {
+    profile::FrameId frame = 0;
+    int64_t weight = 0;
+  };
+  std::array<Candidate, 16> candidates_{};
+};
+
 struct HotThread {
   profile::Thread thread;
   int64_t cpu_ns = 0;
@@ -22,11 +37,11 @@ struct HotThread {
   int64_t waiting_ns = 0;
   Timeline activity;                     // CPU time, or without the event cpu, time in the running state
   std::vector<StateInterval> intervals;  // only with Keep::everything
-  std::unordered_map<profile::FrameId, int64_t> cpu_by_leaf;
+  FrequentFrames cpu_leaves;
   profile::StackId last_wall_node = profile::kEmptyStack;
   profile::ThreadState last_state = profile::ThreadState::unknown;
 
-  std::optional<profile::FrameId> hottest_leaf() const;
+  std::optional<profile::FrameId> hottest_leaf() const { return cpu_leaves.heaviest(cpu_ns / 20 + 1); }
 };
 
 class ThreadTable {

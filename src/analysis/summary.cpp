@@ -1,5 +1,7 @@
 #include "analysis/summary.h"
 
+#include <algorithm>
+
 namespace hotprobe::analysis {
 
 using namespace profile;
@@ -11,11 +13,13 @@ void Summary::add(const Recording& chunk) {
 
   const std::vector<StackId> nodes = tree_.add(chunk);
   for (const Sample& sample : chunk.samples) {
-    tallies_[sample.event][nodes[sample.stack]] += {sample.weight, sample.count};
+    NodeTallies& tallies = tallies_[sample.event];
+    tallies.resize(tree_.nodes().size());
+    tallies[nodes[sample.stack]] += {sample.weight, sample.count};
   }
   threads_.add(chunk, tree_, nodes, facts_.start_ns);
   wall_stacks_.add(chunk, tree_, nodes);
-  cpu_stacks_.add(chunk, tree_, nodes);
+  if (always_cpu_stacks_ || default_stack_event() == Event::cpu) cpu_stacks_.add(chunk, tree_, nodes);
   diagnoser_.add(chunk, tree_, nodes, facts_.start_ns);
 }
 
@@ -25,13 +29,13 @@ Event Summary::default_event() const {
 }
 
 Event Summary::default_stack_event() const {
-  return has(Event::wall) ? Event::wall : Event::cpu;
+  return std::ranges::count(facts_.events, Event::wall) > 0 ? Event::wall : Event::cpu;
 }
 
 Tally Summary::total(Event event) const {
   Tally sum;
   if (!has(event)) return sum;
-  for (const auto& [node, tally] : tallies_.at(event)) sum += tally;
+  for (const Tally& tally : tallies_.at(event)) sum += tally;
   return sum;
 }
 

@@ -14,13 +14,15 @@ namespace hotprobe::analysis {
 struct SummaryOptions {
   CallTree::Detail detail = CallTree::Detail::methods;
   ThreadTable::Keep threads = ThreadTable::Keep::busiest;
+  bool always_cpu_stacks = false;  // otherwise hot stacks of cpu are gathered only where there is no wall
 };
 
 // Everything that the text and JSON views show, gathered chunk by chunk. With the default options its memory
 // follows the distinct stacks and the living threads, not the length of the capture.
 class Summary {
  public:
-  explicit Summary(const SummaryOptions& options = {}) : tree_(options.detail), threads_(options.threads) {}
+  explicit Summary(const SummaryOptions& options = {})
+      : tree_(options.detail), threads_(options.threads), always_cpu_stacks_(options.always_cpu_stacks) {}
 
   void add(const profile::Recording& chunk);
 
@@ -35,7 +37,7 @@ class Summary {
   bool has(profile::Event event) const { return tallies_.contains(event); }
   // cpu if it has samples, else the first event that has.
   profile::Event default_event() const;
-  // wall if it has samples, else cpu.
+  // wall if it was recorded, else cpu.
   profile::Event default_stack_event() const;
   Tally total(profile::Event event) const;
 
@@ -54,6 +56,7 @@ class Summary {
   ThreadTable threads_;
   HotStackFinder wall_stacks_{profile::Event::wall};
   HotStackFinder cpu_stacks_{profile::Event::cpu};
+  bool always_cpu_stacks_;
   Diagnoser diagnoser_;
 };
 

@@ -43,7 +43,8 @@ Result<> report(const ReportArguments& arguments) {
 
   const bool lists_threads = options.view == View::threads || options.view == View::lifecycle;
   Summary summary({.detail = arguments.lines ? CallTree::Detail::lines : CallTree::Detail::methods,
-                   .threads = lists_threads ? ThreadTable::Keep::everything : ThreadTable::Keep::busiest});
+                   .threads = lists_threads ? ThreadTable::Keep::everything : ThreadTable::Keep::busiest,
+                   .always_cpu_stacks = options.event == profile::Event::cpu});
   HP_CHECK(read_input(arguments.file, options.event, [&](const profile::Recording& chunk) -> Result<> {
     summary.add(chunk);
     return {};

@@ -163,7 +163,8 @@ void add_lifecycle(Page& page, const Summary& summary, size_t limit) {
 }
 
 void add_stacks(Page& page, const CallTree& tree, std::span<const HotStack> stacks, size_t limit) {
-  Table table{{{"TOTAL"},
+  Table table{{{"OWN"},
+               {"TOTAL"},
                {"LONGEST"},
                {"THREADS"},
                {"FRAMES"},
@@ -173,7 +174,8 @@ void add_stacks(Page& page, const CallTree& tree, std::span<const HotStack> stac
   for (const HotStack& stack : first_of(stacks, limit)) {
     const Frame& entry = tree.leaf(stack.stack);
     const bool running = stack.running_ns > stack.total_ns / 2;
-    table.rows.push_back({format_duration(stack.total_ns),
+    table.rows.push_back({format_weight(stack.own_ns, Unit::nanoseconds),
+                          format_duration(stack.total_ns),
                           format_duration(stack.longest_ns),
                           format_count(stack.threads),
                           format_count(stack.size),
@@ -186,6 +188,7 @@ void add_stacks(Page& page, const CallTree& tree, std::span<const HotStack> stac
         std::find_if(path.rbegin(), path.rend(), [](const Frame* frame) { return is_user_frame(*frame); });
     if (user != path.rend() && user != path.rbegin()) {
       table.rows.push_back({"",
+                            "",
                             "",
                             "",
                             "",

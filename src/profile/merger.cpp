@@ -88,6 +88,8 @@ std::vector<ThreadIndex> Merger::merge_threads(const Recording& chunk,
   std::vector<ThreadIndex> places;
   for (Thread thread : chunk.threads) {
     thread.process = processes[thread.process];
+    if (keep_ == Keep::totals)
+      thread.id = id_for_name_.try_emplace(thread.name, id_for_name_.size()).first->second;
     const auto [entry, added] = threads_.try_emplace({thread.process, thread.id}, threads_.size());
     if (added) merged_.threads.emplace_back();
     // A later chunk knows more of a thread, such as its name and its end.

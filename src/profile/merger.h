@@ -27,8 +27,8 @@ class Merger {
  public:
   enum class Keep : uint8_t {
     everything,
-    // One sample for each event, thread, state, stack and label set, and no spans or counters. Memory then
-    // does not grow with time, and a sample's time means nothing.
+    // One thread for each name; one sample for each event, thread, state, stack and label set; no spans or
+    // counters. Memory then does not grow with time, and a sample's time means nothing.
     totals,
   };
 
@@ -61,6 +61,7 @@ class Merger {
   FrameIndex frames_;
   StackIndex stacks_;
   std::map<std::pair<uint32_t, uint64_t>, ThreadIndex> threads_;  // by process and id
+  std::map<std::string, uint64_t> id_for_name_;
   std::map<Labels, LabelSetId> label_sets_{{Labels{}, kNoLabels}};
   std::unordered_map<Sample, size_t, SampleHash> totals_;  // by a sample without time, weight and count
 };

@@ -107,10 +107,19 @@ TEST(HotThreads, KnowWhenAThreadRan) {
   EXPECT_NEAR(worker.activity.level(kSecond, 4 * kSecond), 0, 0.02);
 }
 
+TEST(HotThreads, FindTheHottestLeafAmongMany) {
+  Script script;
+  const ThreadIndex thread = script.thread("t");
+  for (int i = 0; i < 900; ++i) script.cpu(thread, i % 5 == 4 ? "A.Hot" : fmt::format("A.f{}", i), 1);
+  const Summary summary = summary_of(script.recording);
+  EXPECT_EQ(summary.tree().frames()[summary.threads().busiest_first()[0]->hottest_leaf().value()].name(),
+            "A.Hot");
+}
+
 TEST(Summary, IsTheSameHoweverTheCaptureIsCut) {
   testing::for_seeds(100, [](testing::Random& random) {
     const Recording whole = testing::random_recording(random);
-    Summary pieces;
+    Summary pieces({.always_cpu_stacks = true});
     for (size_t at = 0; at < whole.samples.size();) {
       Recording chunk = whole;
       const size_t end = std::min<size_t>(whole.samples.size(), at + 1 + random.below(9));
@@ -129,14 +138,14 @@ TEST(Summary, IsTheSameHoweverTheCaptureIsCut) {
       }
       return all;
     };
-    EXPECT_EQ(figures(pieces), figures(summary_of(whole)));
+    EXPECT_EQ(figures(pieces), figures(summary_of(whole, {.always_cpu_stacks = true})));
   });
 }
 
 TEST(Summary, StaysSmallUnderThreadChurnAndLosesNoTime) {
   constexpr int kChunks = 50;
   constexpr int kThreadsInChunk = 100;
-  Summary summary;
+  Summary summary({.always_cpu_stacks = true});
   for (int i = 0; i < kChunks; ++i) {
     Script script(Script::kStartNs + i * kSecond);
     for (int j = 0; j < kThreadsInChunk; ++j) {

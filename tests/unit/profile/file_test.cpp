@@ -156,9 +156,13 @@ TEST(Merger, JoinsThreadsStacksAndUsage) {
   EXPECT_EQ(merged.end_ns, second.end_ns);
 }
 
-TEST(Merger, TotalsDoNotGrowWithTime) {
+TEST(Merger, TotalsDoNotGrowWithTimeOrThreadChurn) {
   Merger merger(Merger::Keep::totals);
-  for (int i = 0; i < 100; ++i) merger.add(chunk_with(i * kSecond, "A.a", 5));
+  for (int i = 0; i < 100; ++i) {
+    Recording chunk = chunk_with(i * kSecond, "A.a", 5);
+    chunk.threads[0].id = i;
+    merger.add(chunk);
+  }
   ASSERT_EQ(merger.merged().samples.size(), 1);
   EXPECT_EQ(merger.merged().samples[0].count, 500);
   EXPECT_EQ(merger.merged().samples[0].weight, 500 * Script::kCpuPeriodNs);
