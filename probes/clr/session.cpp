@@ -109,6 +109,7 @@ void obey(wire::Rates& rates) {
 Reason serve() {
   const uint32_t self = current_thread();
   wire::Rates rates = command.rates;
+  int64_t wall_cpu_ns = 0;
   int64_t lease_end_ns = now_ns() + wire::kLeaseNs;
   int64_t next_tick_ns = now_ns() + kMillisecond;  // after the first commands, which name the native threads
   for (int unused = -1; !process_exits;) {
@@ -125,11 +126,12 @@ Reason serve() {
     if (ticking && now_ns() >= next_tick_ns) {
       const int64_t cpu_before_ns = cpu_time_ns(self);
       wall_sampler::tick(*info);
-      output::page().wall_thread_ns += cpu_time_ns(self) - cpu_before_ns;
+      wall_cpu_ns += cpu_time_ns(self) - cpu_before_ns;
+      output::page().wall_thread_ns = wall_cpu_ns;
       // Jitter keeps the looks from falling into step with periodic work.
       next_tick_ns = now_ns() + rates.wall_period_ns / 2 + random_up_to(rates.wall_period_ns);
     }
-    output::page().probe_thread_ns = cpu_time_ns(self);
+    output::page().naming_thread_ns = cpu_time_ns(self) - wall_cpu_ns;
   }
   return process_exits ? Reason::process_exits : Reason::told_to;
 }

@@ -34,8 +34,9 @@ struct SharedPage {
   std::atomic<uint64_t> dropped_samples;
   std::atomic<uint64_t> dropped_records;  // of other kinds
   std::atomic<uint64_t> threads_without_timer;
-  std::atomic<uint64_t> probe_thread_ns;
-  std::atomic<uint64_t> wall_thread_ns;  // the part of that which went into wall samples
+  // The CPU time of the probe's thread, for wall samples and for all else.
+  std::atomic<uint64_t> wall_thread_ns;
+  std::atomic<uint64_t> naming_thread_ns;
 };
 
 // Commands.
@@ -65,6 +66,9 @@ struct Command {
 
 // Records. Each payload begins with its struct.
 
+// Not bool, which has only two valid values.
+using Flag = uint8_t;
+
 enum class RecordType : uint32_t {
   hello = 1,
   cpu_sample,
@@ -87,7 +91,7 @@ struct Hello {
   int64_t time_ns;
   int64_t unix_ns;
   uint32_t probe_thread;
-  bool signal_taken;
+  Flag signal_taken;
 };
 
 // Followed by the top of the stack, the links, and the bytes at the root end.
@@ -118,8 +122,8 @@ struct WallStack {
   static constexpr RecordType kType = RecordType::wall_stack;
   int64_t time_ns;
   uint32_t thread;
-  bool running;
-  bool truncated;
+  Flag running;
+  Flag truncated;
 };
 
 // Ends a look at all threads; the ones without a WallStack are as they were.
@@ -136,7 +140,7 @@ struct ThreadEvent {
   int64_t time_ns;
   uint64_t managed_id;
   uint32_t thread;
-  bool exact;
+  Flag exact;
 };
 struct ThreadStarted : ThreadEvent {
   static constexpr RecordType kType = RecordType::thread_started;
@@ -165,7 +169,7 @@ struct Method {
   uint32_t size;
   uint32_t token;
   Status status;
-  bool collectible;
+  Flag collectible;
   std::array<char, 48> first_bytes;
 };
 

@@ -1,6 +1,7 @@
 hotprobe_library(
   analysis
   base
+  capture
   formats
   profile
 )

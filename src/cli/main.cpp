@@ -10,6 +10,9 @@ namespace {
 
 Result<> run(std::vector<std::string> arguments) {
   CommandLine command_line;
+  add_ps_command(command_line);
+  add_doctor_command(command_line);
+  add_record_command(command_line);
   add_report_command(command_line);
   add_convert_command(command_line);
   add_diff_command(command_line);

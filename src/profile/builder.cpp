@@ -81,11 +81,11 @@ void RecordingBuilder::observe_wall(ThreadKey thread, int64_t time_ns, std::span
   known.run = WallRun{{root_first.begin(), root_first.end()}, state, start_ns, wall_ticks_};
 }
 
-void RecordingBuilder::observe_wall_state(ThreadKey thread, int64_t time_ns, ThreadState state) {
-  const auto found = threads_.find(thread);
-  if (found == threads_.end() || !found->second.run || found->second.run->state == state) return;
-  close_run(found->second, time_ns);
-  found->second.run->state = state;
+void RecordingBuilder::stop_observing(int64_t time_ns) {
+  for (auto& [key, known] : threads_) {
+    close_run(known, time_ns);
+    known.run.reset();
+  }
 }
 
 void RecordingBuilder::add_process_span(std::string_view name, int64_t start_ns, int64_t end_ns) {

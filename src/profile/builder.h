@@ -32,7 +32,8 @@ class RecordingBuilder {
   // From now on the thread is in this stack and state, until it is observed in another or ends.
   void observe_wall(ThreadKey thread, int64_t time_ns, std::span<const FrameKey> root_first,
                     ThreadState state);
-  void observe_wall_state(ThreadKey thread, int64_t time_ns, ThreadState state);
+  // Nothing is known about any thread from here on.
+  void stop_observing(int64_t time_ns);
   // Counts one look at every thread that has been observed.
   void count_wall_tick() { ++wall_ticks_; }
 
@@ -44,6 +45,7 @@ class RecordingBuilder {
   Recording& chunk() { return chunk_; }
 
   uint64_t samples_so_far() const;
+  const std::vector<std::string>& all_notes() const { return all_notes_; }
 
   // Ends the current chunk and starts the next.
   Recording cut(int64_t time_ns);

@@ -125,8 +125,10 @@ std::optional<MemoryUse> Cgroup::memory() const {
     if (limit >= kNoMemoryLimit) continue;
     const uint64_t used =
         read_number(group, v1_limit ? "memory.usage_in_bytes" : "memory.current").value_or(0);
+    const std::string stat = read_control(group, "memory.stat");
+    const std::string prefix = v1_limit ? "total_" : "";
     const uint64_t cache =
-        number_field(read_control(group, "memory.stat"), v1_limit ? "total_inactive_file" : "inactive_file");
+        number_field(stat, prefix + "inactive_file") + number_field(stat, prefix + "active_file");
     const MemoryUse use{used - std::min(used, cache), limit};
     if (!tightest || use.headroom_bytes() < tightest->headroom_bytes()) tightest = use;
   }

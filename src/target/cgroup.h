@@ -15,7 +15,7 @@ struct Throttling {
 };
 
 struct MemoryUse {
-  uint64_t used_bytes = 0;  // without the file cache that the kernel would drop first
+  uint64_t used_bytes = 0;  // without the file cache, which the kernel would drop first
   uint64_t limit_bytes = 0;
   uint64_t headroom_bytes() const { return limit_bytes > used_bytes ? limit_bytes - used_bytes : 0; }
 };

@@ -98,7 +98,9 @@ void close_all_but(std::span<const int> kept) {
 }
 
 FileUser::FileUser(const Credentials& credentials)
-    : previous_uid_(setfsuid(credentials.uid)), previous_gid_(setfsgid(credentials.gid)) {}
+    : previous_uid_(setfsuid(credentials.uid)),
+      previous_gid_(setfsgid(credentials.gid)),
+      active_(static_cast<uid_t>(setfsuid(credentials.uid)) == credentials.uid) {}
 
 FileUser::~FileUser() {
   const int saved_errno = errno;

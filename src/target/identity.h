@@ -49,9 +49,13 @@ class FileUser {
   FileUser& operator=(const FileUser&) = delete;
   ~FileUser();
 
+  // Whether new files belong to the target.
+  bool active() const { return active_; }
+
  private:
   uid_t previous_uid_;
   gid_t previous_gid_;
+  bool active_;
 };
 
 // Maps an id through the text of /proc/PID/uid_map.

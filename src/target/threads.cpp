@@ -54,6 +54,11 @@ std::optional<Task> read_task(const Process& process, uint32_t id) {
   return Task{id, ns_ids.back(), std::move(*stat)};
 }
 
+std::optional<std::string> read_task_name(const Process& process, uint32_t id) {
+  const std::string line = read_task_file(process, id, "comm");
+  return line.empty() ? std::nullopt : std::optional(line.substr(0, line.size() - 1));
+}
+
 size_t count_tasks(const Process& process) {
   struct stat status{};
   if (fstatat(process.folder(), "task", &status, 0) != 0 || status.st_nlink < 2) return 0;

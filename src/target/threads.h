@@ -16,6 +16,7 @@ struct Task {
 
 std::vector<uint32_t> list_task_ids(const Process& process);
 std::optional<Task> read_task(const Process& process, uint32_t id);
+std::optional<std::string> read_task_name(const Process& process, uint32_t id);
 // Far cheaper than listing them.
 size_t count_tasks(const Process& process);
 

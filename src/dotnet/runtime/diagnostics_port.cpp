@@ -139,11 +139,16 @@ std::string temporary_folder(const target::Process& process, const target::Envir
   return path;
 }
 
+bool is_held(const target::Process& process) {
+  const auto main = target::read_task(process, process.pid());
+  return (main && main->stat.state == 'T') || target::Cgroup(process).frozen();
+}
+
 Failure no_answer_from(const target::Process& process) {
   std::string cause = "it is hung, starved of CPU, or busy with another tool's request";
   if (target::Cgroup(process).frozen()) {
     cause = "its container is paused. Fix: unpause it";
-  } else if (const auto main = target::read_task(process, process.pid()); main && main->stat.state == 'T') {
+  } else if (is_held(process)) {
     cause = fmt::format("it is stopped by a signal. Fix: kill -CONT {}", process.pid());
   }
   return Failure(Error{.message = fmt::format("timed out waiting for process {} to answer: {}{}",

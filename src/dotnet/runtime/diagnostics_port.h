@@ -34,6 +34,9 @@ std::optional<std::string> switched_off_by(const target::Environment& environmen
 // The runtime's temporary folder, absolute and without a final slash.
 std::string temporary_folder(const target::Process& process, const target::Environment& environment);
 
+// Paused with its container, or stopped by a signal.
+bool is_held(const target::Process& process);
+
 // For a target that is paused or hung: says which, and what each of its threads is doing.
 Failure no_answer_from(const target::Process& process);
 

@@ -1,0 +1,157 @@
+#include "capture/checkup.h"
+
+#include <linux/capability.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "capture/engines.h"
+#include "dotnet/clr/preflight.h"
+#include "dotnet/ipc/message.h"
+#include "dotnet/runtime/diagnostics_port.h"
+
+namespace hotprobe::capture {
+namespace {
+
+namespace clr = dotnet::clr;
+namespace runtime = dotnet::runtime;
+using Status = Check::Status;
+
+constexpr int64_t kAnswerNs = 3 * kSecond;
+constexpr dotnet::ipc::CommandId kProcessInfo{0x04, 0x00};
+constexpr double kNotableThrottling = 0.05;
+constexpr uint64_t kComfortableBytes = 32 << 20;
+
+// Any answer will do: .NET Core 3.1 answers that it does not know the command.
+Result<std::string> check_socket(const target::Process& process) {
+  const Deadline deadline = Deadline::after(kAnswerNs);
+  HP_TRY(auto port, runtime::DiagnosticsPort::find(process, deadline));
+  HP_TRY(const Fd connection, port.connect(deadline));
+  const auto reply = dotnet::ipc::exchange(connection.get(), kProcessInfo, "", deadline);
+  if (reply) return port.path() + " answers";
+  if (reply.error().error_number == ETIMEDOUT) return runtime::no_answer_from(process);
+  return process.explain(reply.error());
+}
+
+Result<std::string> check_staging(const target::Process& process) {
+  const auto environment = process.environment().value_or(target::Environment());
+  HP_TRY(const auto places, clr::find_places(process, runtime::temporary_folder(process, environment)));
+  HP_TRY(const std::string route, clr::check_loadable(process, places));
+  return "the probe would be loaded from " + route;
+}
+
+std::string describe_access(const target::Process& process) {
+  const std::string user =
+      fmt::format("uid {}, gid {}", process.credentials().uid, process.credentials().gid);
+  if (process.shares_namespace("mnt")) return "it runs as " + user + ", in our own mount namespace";
+  const bool may_enter =
+      target::we_have_capability(CAP_SYS_ADMIN) && target::we_have_capability(CAP_SYS_CHROOT);
+  return may_enter
+             ? "the attacher would enter its namespaces as " + user
+             : fmt::format("it runs as {}, and would be reached through /proc/{}/root", user, process.pid());
+}
+
+class Doctor {
+ public:
+  explicit Doctor(const Subject& subject) : subject_(subject), process_(subject.process), cgroup_(process_) {}
+
+  Checkup run() {
+    const runtime::Runtime& found = subject_.runtime;
+    pass("process", fmt::format("pid {}: {}", process_.pid(), process_.command()));
+    pass("runtime", fmt::format(".NET {}, {}{}", found.version.empty() ? "of unknown version" : found.version,
+                                runtime::to_string(found.deployment), found.musl ? ", musl" : ""));
+    pass("access", describe_access(process_));
+    check_probe();
+    check_perf();
+    check_cpu();
+    check_memory_headroom();
+    checkup_.engine = !obstacle_ ? "probe" : perf_works_ && perf_may_help(*obstacle_) ? "perf" : "";
+    return std::move(checkup_);
+  }
+
+ private:
+  void pass(std::string name, std::string detail) {
+    checkup_.checks.push_back({std::move(name), Status::ok, std::move(detail)});
+  }
+
+  bool need(std::string name, const Result<std::string>& result) {
+    if (result) {
+      pass(std::move(name), *result);
+      return true;
+    }
+    checkup_.checks.push_back({std::move(name), Status::failed, result.error().message, result.error().fix});
+    if (!obstacle_ || !perf_may_help(result.error())) obstacle_ = result.error();
+    return false;
+  }
+
+  bool need(std::string name, const Result<>& result, std::string detail) {
+    return need(std::move(name), result ? Result<std::string>(std::move(detail)) : Failure(result.error()));
+  }
+
+  void check_probe() {
+    need("diagnostics socket", check_socket(process_));
+    need("profiling allowed", clr::check_profiling_allowed(process_, subject_.runtime),
+         "the runtime takes a profiler");
+    if (need("other hotprobe", clr::check_not_attached(process_, subject_.runtime, subject_.maps),
+             "none is attached")) {
+      need("SIGPROF", clr::check_signal_free(process_), "free");
+    }
+    need("place for the probe", check_staging(process_));
+    if (subject_.runtime.musl) {
+      checkup_.checks.push_back(
+          {"unloading", Status::warning,
+           "musl cannot unmap a library: one inert copy of the probe stays, and is reused"});
+    }
+  }
+
+  void check_perf() {}
+
+  void check_cpu() {
+    checkup_.quota_cores = cgroup_.quota_cores();
+    if (!checkup_.quota_cores)
+      return pass("cpu quota", fmt::format("none; it may use {:g} CPUs", cgroup_.cpu_limit()));
+    pass("cpu quota", fmt::format("{:g} CPUs", *checkup_.quota_cores));
+    const target::Throttling& seen = checkup_.throttling = cgroup_.throttling();
+    const double share = static_cast<double>(seen.throttled_periods) /
+                         static_cast<double>(std::max<uint64_t>(1, seen.periods));
+    const bool notable = share >= kNotableThrottling;
+    checkup_.checks.push_back(
+        {"throttling", notable ? Status::warning : Status::ok,
+         fmt::format("throttled in {:.0f}% of {} periods since it started, for {} in all", share * 100,
+                     format_count(static_cast<int64_t>(seen.periods)), format_duration(seen.throttled_ns)),
+         notable ? "raise or remove its CPU limit (Kubernetes: resources.limits.cpu)" : ""});
+  }
+
+  void check_memory_headroom() {
+    const auto& memory = checkup_.memory = cgroup_.memory();
+    if (!memory) return pass("memory headroom", "no limit");
+    const std::string detail = fmt::format("{} left of a limit of {}", format_bytes(memory->headroom_bytes()),
+                                           format_bytes(memory->limit_bytes));
+    if (need("memory headroom", check_memory(subject_, cgroup_), detail) &&
+        memory->headroom_bytes() < kComfortableBytes) {
+      checkup_.checks.back().status = Status::warning;
+    }
+  }
+
+  const Subject& subject_;
+  const target::Process& process_;
+  target::Cgroup cgroup_;
+  Checkup checkup_;
+  std::optional<Error> obstacle_;
+  bool perf_works_ = false;
+};
+
+}  // namespace
+
+bool Checkup::ok() const {
+  return std::ranges::count(checks, Status::failed, &Check::status) == 0;
+}
+
+Checkup check_up(const Result<Subject>& subject) {
+  if (!subject)
+    return {.checks = {{"process", Status::failed, subject.error().message, subject.error().fix}}};
+  return Doctor(*subject).run();
+}
+
+}  // namespace hotprobe::capture

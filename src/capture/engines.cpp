@@ -1,0 +1,63 @@
+#include "capture/engines.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "dotnet/clr/sampler.h"
+
+namespace hotprobe::capture {
+namespace {
+
+constexpr uint64_t kNeededBytes = 8 << 20;
+
+Result<std::unique_ptr<profile::Source>> start_perf(const Subject& /*subject*/, double /*cpu_hz*/,
+                                                    profile::RecordingBuilder& builder) {
+  builder.chunk().engine = "perf";
+  builder.chunk().events = {profile::Event::cpu};
+  return fail("this build has no perf engine");
+}
+
+}  // namespace
+
+Result<> check_memory(const Subject& subject, const target::Cgroup& cgroup) {
+  const auto memory = cgroup.memory();
+  if (!memory || memory->headroom_bytes() >= kNeededBytes) return {};
+  return Failure(
+      Error{.message = fmt::format("process {} has only {} left of its memory limit of {}, and profiling "
+                                   "could get it killed",
+                                   subject.process.pid(), format_bytes(memory->headroom_bytes()),
+                                   format_bytes(memory->limit_bytes)),
+            .fix = "raise the limit by " + format_bytes(kNeededBytes),
+            .error_number = ENOMEM});
+}
+
+bool perf_may_help(const Error& probe_error) {
+  return std::ranges::count(std::array{ETIMEDOUT, EBUSY, ESRCH, EACCES, EPERM, ENOMEM},
+                            probe_error.error_number) == 0;
+}
+
+Result<std::unique_ptr<profile::Source>> start_engine(const Subject& subject, const target::Cgroup& cgroup,
+                                                      Engine engine, profile::Rates rates,
+                                                      profile::RecordingBuilder& builder) {
+  HP_CHECK(check_memory(subject, cgroup));
+  if (engine == Engine::perf) return start_perf(subject, rates.cpu_hz, builder);
+
+  builder.chunk().engine = "probe";
+  auto probe = dotnet::clr::start_sampler(
+      {subject.process, subject.runtime, subject.maps, cgroup.cpu_limit()}, rates, builder);
+  if (probe || engine == Engine::probe || rates.cpu_hz == 0 || !perf_may_help(probe.error())) return probe;
+
+  Error why = probe.error();
+  const bool fix_is_this = why.fix.contains("--engine perf");
+  builder.add_note(fmt::format("using the perf engine{}, because {}{}",
+                               rates.wall_hz > 0 ? " (cpu only, no wall time)" : "", why.message,
+                               fix_is_this || why.fix.empty() ? "" : ". Fix: " + why.fix));
+  auto perf = start_perf(subject, rates.cpu_hz, builder);
+  if (perf) return perf;
+  why.message += "; the perf engine cannot be used either: " + perf.error().message;
+  if (fix_is_this || why.fix.empty()) why.fix = perf.error().fix;
+  return Failure(why);
+}
+
+}  // namespace hotprobe::capture

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "capture/subject.h"
+
+namespace hotprobe::capture {
+
+// A command that we started in order to profile it. It ends with us: by SIGTERM, and 5 s later by SIGKILL.
+class Launch {
+ public:
+  // With `keep_stdout_clean` the command's output goes to stderr.
+  static Result<Launch> start(const std::vector<std::string>& words, bool keep_stdout_clean);
+  Launch(Launch&& other) noexcept;
+  ~Launch();
+
+  // Waits until the command, or a process that it started, has a runtime that is ready for an attach.
+  Result<Subject> await_subject(const std::function<bool()>& cancelled);
+
+  // As from waitpid; nothing if it still runs after `patience_ns`.
+  std::optional<int> exit_status(int64_t patience_ns = 0);
+
+ private:
+  Launch() = default;
+  std::string program_;
+  pid_t pid_ = -1;
+  std::optional<target::Process> descendant_;
+  std::optional<int> status_;
+};
+
+std::string describe_exit(int status);
+
+}  // namespace hotprobe::capture

@@ -1,0 +1,111 @@
+#include "capture/subject.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+
+namespace hotprobe::capture {
+namespace {
+
+constexpr size_t kListedMatches = 8;
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return valid_utf8(name.data());
+}
+
+// The program, or the assembly that `dotnet` was given, with or without its extension.
+bool has_name(const target::Process& process, std::string_view wanted) {
+  std::vector<std::string> names{process.name(), process.read_link("exe").value_or("")};
+  const std::vector<std::string> arguments = process.arguments();
+  if (!arguments.empty()) names.push_back(arguments.front());
+  const auto assembly =
+      std::ranges::find_if(arguments, [](const std::string& word) { return word.ends_with(".dll"); });
+  if (assembly != arguments.end()) names.push_back(*assembly);
+  const std::string lower = to_lower(wanted);
+  return std::ranges::any_of(names, [&](const std::string& path) {
+    const std::string name = to_lower(base_name(path));
+    return name == lower || name == lower + ".dll";
+  });
+}
+
+template <typename Predicate>
+Result<Subject> find_one(std::string_view name, Predicate matches) {
+  std::vector<Subject> found;
+  size_t count = 0;
+  const size_t hidden = for_each_subject([&](Subject subject) {
+    if (matches(subject) && ++count <= kListedMatches) found.push_back(std::move(subject));
+  });
+  if (count == 1) return std::move(found.front());
+  if (count == 0) {
+    return fail("no .NET process matches {}{}; hotprobe ps lists them", name,
+                hidden > 0 && geteuid() != 0 ? " among those that you may inspect (root sees all)" : "");
+  }
+  std::string pids;
+  for (const Subject& subject : found)
+    pids += fmt::format("{}{}", pids.empty() ? "" : ", ", subject.process.pid());
+  return fail("{} matches {} processes: {}{}; give one pid", name, count, pids,
+              count > found.size() ? ", ..." : "");
+}
+
+}  // namespace
+
+profile::Process Subject::describe() const {
+  profile::Process described{.pid = static_cast<uint32_t>(process.pid()),
+                             .ns_pid = static_cast<uint32_t>(process.ns_pid()),
+                             .start_ns = process.start_unix_ns(),
+                             .command = process.command(),
+                             .runtime = "dotnet",
+                             .version = runtime.version,
+                             .labels = {{"host", host_name()}}};
+  for (std::string& path : dotnet::runtime::module_paths(maps))
+    described.modules.push_back({std::move(path)});
+  if (!container.id.empty()) described.labels["container"] = container.id;
+  if (!container.name.empty()) described.labels["container_name"] = container.name;
+  if (!container.pod_uid.empty()) described.labels["pod_uid"] = container.pod_uid;
+  return described;
+}
+
+Result<Subject> examine(pid_t pid) {
+  HP_TRY(target::Process process, target::Process::open(pid));
+  HP_TRY(auto maps, process.maps());
+  auto runtime = dotnet::runtime::detect(process, maps);
+  if (!runtime) {
+    return fail("process {} ({}) is not a .NET process; hotprobe ps lists those", pid,
+                printable(process.name()));
+  }
+  target::Container container = target::find_container(process);
+  return Subject{std::move(process), std::move(*runtime), std::move(container), std::move(maps)};
+}
+
+size_t for_each_subject(const std::function<void(Subject)>& visit) {
+  size_t hidden = 0;
+  for (const pid_t pid : target::list_pids()) {
+    auto subject = examine(pid);
+    if (subject) {
+      visit(std::move(*subject));
+    } else if (subject.error().error_number == EACCES || subject.error().error_number == EPERM) {
+      ++hidden;
+    }
+  }
+  return hidden;
+}
+
+Result<Subject> find_subject(std::string_view name) {
+  if (const auto pid = parse_number<pid_t>(trim(name)); pid && *pid > 0) return examine(*pid);
+  std::string_view value = trim(name);
+  const std::string kind = to_lower(take_until(value, '/'));
+  if (kind == "name" && !value.empty()) {
+    return find_one(name, [&](const Subject& subject) { return has_name(subject.process, value); });
+  }
+  if (kind == "container" && !value.empty()) {
+    return find_one(name, [&](const Subject& subject) { return subject.container.matches(value); });
+  }
+  return fail_usage("'{}' is not a target; give a PID, name/NAME, container/ID, or -- COMMAND", name);
+}
+
+}  // namespace hotprobe::capture

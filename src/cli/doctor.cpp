@@ -1,0 +1,67 @@
+#include <algorithm>
+#include <memory>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/page.h"
+#include "cli/process_json.h"
+
+namespace hotprobe::cli {
+namespace {
+
+using Status = capture::Check::Status;
+constexpr size_t kDetailIndent = 9;
+
+struct Arguments {
+  std::string target;
+  bool json = false;
+};
+
+Cell mark_of(Status status) {
+  if (status == Status::ok) return {"ok       ", Style::good};
+  return status == Status::warning ? Cell("warning  ", Style::warning) : Cell("FAILED   ", Style::bad);
+}
+
+std::string verdict_of(const capture::Checkup& checkup) {
+  if (checkup.engine == "probe") return "hotprobe record will work, with the probe: cpu and wall time.";
+  if (checkup.engine == "perf") return "hotprobe record will use the perf engine: cpu time only.";
+  return "hotprobe record will not work until this is fixed.";
+}
+
+Result<> print_checkup(const capture::Checkup& checkup) {
+  Page page;
+  for (const capture::Check& check : checkup.checks) {
+    std::string_view detail = check.detail;
+    page.line(
+        {mark_of(check.status), {check.name + ": ", Style::strong}, std::string(take_until(detail, '\n'))});
+    while (!detail.empty()) page.line({std::string(take_until(detail, '\n'))}, kDetailIndent);
+    if (!check.fix.empty()) page.line({{"Fix: ", Style::accent}, check.fix}, kDetailIndent);
+  }
+  page.gap();
+  page.line({{verdict_of(checkup), Style::strong}});
+  return page.print();
+}
+
+Result<> doctor(const Arguments& arguments) {
+  const Result<capture::Subject> subject = capture::find_subject(arguments.target);
+  if (!subject && subject.error().usage) return Failure(subject.error());
+  const capture::Checkup checkup = capture::check_up(subject);
+  HP_CHECK(arguments.json ? print_result(checkup_json(checkup) + "\n") : print_checkup(checkup));
+  if (!subject) return Failure(subject.error());
+  const auto failed = std::ranges::count(checkup.checks, Status::failed, &capture::Check::status);
+  if (failed > 0) return fail("{} of {} checks failed", failed, checkup.checks.size());
+  return {};
+}
+
+}  // namespace
+
+void add_doctor_command(CommandLine& command_line) {
+  auto arguments = std::make_shared<Arguments>();
+  Command& command = command_line.add("doctor", "Check what works on a process, and say how to fix the rest");
+  command.argument("TARGET", arguments->target, "A PID, name/NAME or container/ID");
+  command.flag("--json", arguments->json, "Print JSON");
+  command.example("  hotprobe doctor 4711\n  hotprobe doctor container/3f2a9c");
+  command.run([arguments] { return doctor(*arguments); });
+}
+
+}  // namespace hotprobe::cli

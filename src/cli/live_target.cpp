@@ -1,0 +1,153 @@
+#include "cli/live_target.h"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+
+#include "base/text.h"
+
+namespace hotprobe::cli {
+namespace {
+
+constexpr int64_t kGraceNs = 2 * kSecond;
+constexpr size_t kCommandColumns = 60;
+std::atomic<int64_t> first_stop_ns = 0;
+
+void on_stop_signal(int signal) {
+  const int64_t now_ns = monotonic_ns();
+  int64_t first_ns = 0;
+  if (!first_stop_ns.compare_exchange_strong(first_ns, now_ns) && now_ns - first_ns > kGraceNs)
+    _exit(128 + signal);
+}
+
+// Leaves `value` as it is if the flag was not given. People write the unit too: "99hz", "2%".
+Result<> read_number(std::string_view flag, std::string_view text, std::string_view unit, double least,
+                     double most, double& value) {
+  if (text.empty()) return {};
+  const std::string lower = to_lower(trim(text));
+  const std::string_view digits =
+      trim(std::string_view(lower).substr(0, lower.size() - (lower.ends_with(unit) ? unit.size() : 0)));
+  const auto [end, status] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+  if (status == std::errc() && end == digits.data() + digits.size() && value >= least && value <= most)
+    return {};
+  return fail_usage("{} takes a number from {:g} to {:g}, not '{}'", flag, least, most, text);
+}
+
+Result<capture::Engine> parse_engine(std::string_view text) {
+  const std::string name = to_lower(trim(text));
+  if (name.empty() || name == "auto") return capture::Engine::automatic;
+  if (name == "probe") return capture::Engine::probe;
+  if (name == "perf") return capture::Engine::perf;
+  return fail_usage("--engine takes auto, probe or perf, not '{}'", text);
+}
+
+}  // namespace
+
+void TargetArguments::add_to(Command& command) {
+  command.optional_argument("TARGET", name_,
+                            "A PID, name/NAME or container/ID; or end the line with -- COMMAND");
+  command.trailing_command(command_);
+}
+
+Result<> TargetArguments::check() const {
+  if (name_.empty() && command_.empty()) {
+    return fail_usage(
+        "name a target: a PID, name/NAME, container/ID, or -- COMMAND (hotprobe ps lists the processes)");
+  }
+  if (!name_.empty() && !command_.empty())
+    return fail_usage("give either the target {} or -- COMMAND, not both", name_);
+  return {};
+}
+
+Result<LiveTarget> TargetArguments::resolve(bool json) const {
+  HP_CHECK(check());
+  if (command_.empty()) {
+    HP_TRY(capture::Subject subject, capture::find_subject(name_));
+    return LiveTarget{std::nullopt, std::move(subject)};
+  }
+  HP_TRY(capture::Launch launch, capture::Launch::start(command_, json));
+  HP_TRY(capture::Subject subject, launch.await_subject(stop_requested));
+  return LiveTarget{std::move(launch), std::move(subject)};
+}
+
+void SamplingArguments::add_events_to(Command& command) {
+  command.option("-e,--events,--event", "LIST", events_,
+                 "What to sample: cpu, wall or both (default cpu,wall)");
+}
+
+void SamplingArguments::add_to(Command& command) {
+  command.option("--rate", "HZ", cpu_rate_, "Samples for each second of a thread's CPU time (default 99)");
+  command.option("--wall-rate", "HZ", wall_rate_, "Looks at all threads each second (default 10)");
+  command.option("--engine", "NAME", engine_,
+                 "probe, perf, or auto: the probe where it can be used (default)");
+  command.option("--max-overhead", "PERCENT", max_overhead_,
+                 "Lower the rates above this share of the target's CPU limit (default 2)");
+}
+
+Result<capture::Options> SamplingArguments::options() const {
+  capture::Options options;
+  double percent = options.max_overhead * 100;
+  HP_CHECK(read_number("--rate", cpu_rate_, "hz", 1, 10000, options.rates.cpu_hz));
+  HP_CHECK(read_number("--wall-rate", wall_rate_, "hz", 0.1, 1000, options.rates.wall_hz));
+  HP_CHECK(read_number("--max-overhead", max_overhead_, "%", 0.001, 100, percent));
+  HP_TRY(options.engine, parse_engine(engine_));
+  options.max_overhead = percent / 100;
+  if (events_.empty()) return options;
+
+  profile::Rates chosen;
+  for (const std::string& list : events_) {
+    for (const std::string_view name : split(list, ',')) {
+      const auto event = profile::parse_event(name);
+      if (event == profile::Event::cpu) {
+        chosen.cpu_hz = options.rates.cpu_hz;
+      } else if (event == profile::Event::wall) {
+        // With wall time alone, --rate can mean nothing else.
+        const bool takes_rate =
+            events_.size() == 1 && name == list && wall_rate_.empty() && !cpu_rate_.empty();
+        chosen.wall_hz = takes_rate ? std::min(options.rates.cpu_hz, 1000.0) : options.rates.wall_hz;
+      } else {
+        return fail_usage("'{}' is not an event that can be recorded; -e takes cpu, wall or cpu,wall", name);
+      }
+    }
+  }
+  if (options.engine == capture::Engine::perf && chosen.cpu_hz == 0) {
+    return fail_usage("the perf engine samples only cpu; wall time needs --engine probe");
+  }
+  options.rates = chosen;
+  return options;
+}
+
+std::optional<profile::Event> SamplingArguments::first_event() const {
+  return events_.empty() ? std::nullopt : profile::parse_event(split(events_.front(), ',').front());
+}
+
+void catch_stop_signals() {
+  struct sigaction action{};
+  action.sa_handler = on_stop_signal;
+  action.sa_flags = SA_RESTART;
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    struct sigaction before{};
+    sigaction(signal, &action, &before);
+    if (signal == SIGHUP && before.sa_handler == SIG_IGN) sigaction(signal, &before, nullptr);  // under nohup
+  }
+}
+
+bool stop_requested() {
+  return first_stop_ns != 0;
+}
+
+std::string describe(const capture::Subject& subject) {
+  std::string command;
+  for (const std::string& word : subject.process.arguments()) {
+    if (command.size() >= kCommandColumns) break;
+    command += (command.empty() ? "" : " ") + std::string(word.starts_with('/') ? base_name(word) : word);
+  }
+  std::string text =
+      fmt::format("pid {} ({}), .NET {}", subject.process.pid(),
+                  printable(valid_utf8(command.substr(0, kCommandColumns))), subject.runtime.version);
+  if (!subject.container.id.empty()) text += ", container " + printable(subject.container.short_name());
+  return text;
+}
+
+}  // namespace hotprobe::cli

@@ -1,0 +1,111 @@
+#include "dotnet/clr/records.h"
+
+#include "base/bytes.h"
+#include "base/clock.h"
+#include "base/text.h"
+
+namespace hotprobe::dotnet::clr {
+namespace {
+
+using wire::RecordType;
+
+constexpr int64_t kMaxSpanNs = 3600 * kSecond;
+
+bool is_span(int64_t ns) {
+  return ns >= 0 && ns <= kMaxSpanNs;
+}
+
+template <typename T>
+std::vector<T> read_rest_as(ByteReader& reader) {
+  std::vector<T> items(reader.remaining() / sizeof(T));
+  for (T& item : items) item = reader.read<T>();
+  return items;
+}
+
+std::optional<Record> read_cpu_sample(ByteReader& reader) {
+  const auto sample = reader.read<wire::CpuSample>();
+  const uint64_t size =
+      uint64_t{sample.top_bytes} + uint64_t{sample.link_count} * sizeof(wire::FrameLink) + sample.root_bytes;
+  if (size != reader.remaining() || sample.code_bytes > sample.code.size() || !is_span(sample.weight_ns)) {
+    return std::nullopt;
+  }
+  return CpuRecord{sample, std::string(reader.rest())};
+}
+
+std::optional<Record> read_method(ByteReader& reader) {
+  MethodRecord record{reader.read<wire::Method>()};
+  if (record.method.status > wire::Method::Status::ask_again) return std::nullopt;
+  const std::string text = utf8_from_utf16(reader.utf16(reader.remaining() / 2));
+  std::string_view rest = text;
+  for (std::string* part : {&record.name, &record.type, &record.assembly, &record.module_path}) {
+    *part = take_until(rest, '\0');
+  }
+  return record;
+}
+
+std::optional<Record> read_record(RecordType type, ByteReader& reader) {
+  switch (type) {
+    case RecordType::hello:
+      return reader.read<wire::Hello>();
+    case RecordType::cpu_sample:
+      return read_cpu_sample(reader);
+    case RecordType::wall_stack: {
+      WallRecord record{reader.read<wire::WallStack>(), read_rest_as<uint64_t>(reader)};
+      return record.addresses.size() <= wire::kMaxStackFrames ? std::optional<Record>(std::move(record))
+                                                              : std::nullopt;
+    }
+    case RecordType::wall_tick: {
+      const auto tick = reader.read<wire::WallTick>();
+      return is_span(tick.pause_ns) && is_span(tick.longest_pause_ns) ? std::optional<Record>(tick)
+                                                                      : std::nullopt;
+    }
+    case RecordType::thread_started:
+      return reader.read<wire::ThreadStarted>();
+    case RecordType::thread_ended:
+      return reader.read<wire::ThreadEnded>();
+    case RecordType::thread_name:
+      return NameRecord{reader.read<wire::ThreadName>(),
+                        utf8_from_utf16(reader.utf16(reader.remaining() / 2).substr(0, 256))};
+    case RecordType::gc_pause:
+      return reader.read<wire::GcPause>();
+    case RecordType::method:
+      return read_method(reader);
+    case RecordType::il_map:
+      return IlMapRecord{reader.read<wire::IlMap>().method_start, read_rest_as<wire::IlRange>(reader)};
+    case RecordType::code_unloaded:
+      return reader.read<wire::CodeUnloaded>();
+    case RecordType::module_loaded:
+      return reader.read<wire::ModuleLoaded>();
+    case RecordType::module_unloaded:
+      return reader.read<wire::ModuleUnloaded>();
+    case RecordType::goodbye:
+      return reader.read<wire::Goodbye>();
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+unwind::Snapshot CpuRecord::snapshot() const {
+  unwind::Snapshot snapshot{.time_ns = sample.time_ns};
+  for (unsigned i = 0; i < sample.registers.size(); ++i) snapshot.registers.set(i, sample.registers[i]);
+  snapshot.code.add(sample.code_address, {sample.code.data(), sample.code_bytes});
+
+  ByteReader reader(stack_bytes);
+  snapshot.stack.add(snapshot.registers.sp(), reader.bytes(sample.top_bytes));
+  for (uint32_t i = 0; i < sample.link_count; ++i) {
+    const auto address = reader.read<uint64_t>();
+    snapshot.stack.add(address, reader.bytes(sizeof(wire::FrameLink) - sizeof address));
+  }
+  if (sample.root_bytes > 0) snapshot.stack.add(sample.root_address, reader.rest());
+  return snapshot;
+}
+
+std::optional<Record> decode_record(uint32_t type, std::string_view payload) {
+  ByteReader reader(payload);
+  auto record = read_record(static_cast<RecordType>(type), reader);
+  if (!reader.ok() || !reader.at_end()) return std::nullopt;
+  return record;
+}
+
+}  // namespace hotprobe::dotnet::clr

@@ -1,0 +1,51 @@
+// Decodes the probe's records. The target can write anything into the ring, so nothing is taken on trust.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "unwind/snapshot.h"
+#include "wire/clr_protocol.h"
+
+namespace hotprobe::dotnet::clr {
+
+struct CpuRecord {
+  wire::CpuSample sample;
+  std::string stack_bytes;
+  // It points into this record.
+  unwind::Snapshot snapshot() const;
+};
+
+struct WallRecord {
+  wire::WallStack stack;
+  std::vector<uint64_t> addresses;
+};
+
+struct NameRecord {
+  wire::ThreadName event;
+  std::string name;
+};
+
+struct MethodRecord {
+  wire::Method method;
+  std::string name;
+  std::string type;
+  std::string assembly;
+  std::string module_path;
+};
+
+struct IlMapRecord {
+  uint64_t method_start = 0;
+  std::vector<wire::IlRange> ranges;
+};
+
+using Record = std::variant<wire::Hello, CpuRecord, WallRecord, wire::WallTick, wire::ThreadStarted,
+                            wire::ThreadEnded, NameRecord, wire::GcPause, MethodRecord, IlMapRecord,
+                            wire::CodeUnloaded, wire::ModuleLoaded, wire::ModuleUnloaded, wire::Goodbye>;
+
+// Nothing, if the probe cannot have written this.
+std::optional<Record> decode_record(uint32_t type, std::string_view payload);
+
+}  // namespace hotprobe::dotnet::clr

@@ -1,0 +1,192 @@
+#include "dotnet/clr/ring_consumer.h"
+
+#include <algorithm>
+
+namespace hotprobe::dotnet::clr {
+namespace {
+
+// A writer holds up the ring for microseconds, or for as long as it is throttled; an overwritten seal for
+// good.
+constexpr int64_t kStuckRingNs = 3 * kSecond;
+// No counter of the probe can grow faster than this many units a nanosecond.
+constexpr uint64_t kMostCores = 4096;
+
+// The two clocks are the same unless the target has a time namespace.
+int64_t clock_offset(const wire::Hello& hello) {
+  const int64_t ours_ns = unix_from_monotonic(0);
+  const auto theirs_ns = static_cast<int64_t>(static_cast<uint64_t>(hello.unix_ns) - hello.time_ns);
+  const bool plausible = theirs_ns > 0 && theirs_ns < 2 * unix_ns();
+  return plausible && std::abs(theirs_ns - ours_ns) > 10 * kMillisecond ? theirs_ns : ours_ns;
+}
+
+}  // namespace
+
+RingConsumer::RingConsumer(const SamplerTarget& target, ProbeLink& link, const wire::Hello& hello,
+                           profile::RecordingBuilder& builder)
+    : link_(link),
+      builder_(builder),
+      cpu_limit_(target.cpu_limit),
+      start_ns_(builder.chunk().start_ns),
+      clock_offset_ns_(clock_offset(hello)),
+      lines_(target.process, target.maps, builder),
+      code_(builder, [this](const std::string& path) { return lines_.pdb_of(path); }),
+      threads_(target.process, builder, hello.probe_thread),
+      queue_(target.process, builder, code_),
+      threads_to_watch_(threads_.scan(start_ns_)),
+      counted_ns_(start_ns_),
+      progress_ns_(start_ns_) {}
+
+void RingConsumer::consume(int64_t give_up_before_ns) {
+  read_records();
+  const int64_t now_ns = unix_ns();
+  if (!corrupt_) read_counters(now_ns);
+  if (end_ns_ == INT64_MAX) std::ranges::copy(threads_.scan(now_ns), std::back_inserter(threads_to_watch_));
+  queue_endings();
+  queue_.advance(give_up_before_ns);
+  ask_questions(now_ns);
+}
+
+void RingConsumer::finish(int64_t end_ns, bool probe_gone) {
+  queue_.advance(INT64_MAX);
+  threads_.refresh_names();
+  if (goodbye_ == wire::Goodbye::Reason::lease_ended) {
+    builder_.stop_observing(std::min(goodbye_ns_, end_ns));
+  } else if (probe_gone) {
+    for (const auto& ending : threads_.end_all(end_ns))
+      builder_.end_thread(ending.thread, ending.time_ns, ending.exact);
+  }
+}
+
+void RingConsumer::read_records() {
+  const uint64_t first_position = link_.ring().position();
+  uint32_t type = 0;
+  std::string payload;
+  // At most one lap, so that a target that writes without end cannot keep us here.
+  while (!corrupt_ && link_.ring().position() - first_position < link_.ring_bytes()) {
+    const wire::RingReader::Status status = link_.ring().read(type, payload);
+    if (status == wire::RingReader::Status::empty) break;
+    auto record = status == wire::RingReader::Status::record ? decode_record(type, payload) : std::nullopt;
+    corrupt_ = !record;
+    if (record) std::visit([this](auto& known) { this->handle(known); }, *record);
+  }
+  if (link_.ring().position() != first_position) progress_ns_ = unix_ns();
+}
+
+void RingConsumer::read_counters(int64_t now_ns) {
+  const wire::SharedPage& page = link_.page();
+  const uint64_t most = static_cast<uint64_t>(now_ns - counted_ns_ + kSecond) * kMostCores;
+  const auto growth = [&](uint64_t& seen, const std::atomic<uint64_t>& counter, uint64_t unit_ns) -> int64_t {
+    const uint64_t value = counter.load(std::memory_order_relaxed);
+    const uint64_t grown = value - std::exchange(seen, value);
+    corrupt_ = corrupt_ || grown > most / unit_ns;
+    return corrupt_ ? 0 : static_cast<int64_t>(grown);
+  };
+  cost_.wall_sampling_ns += growth(counters_.wall_thread_ns, page.wall_thread_ns, 1);
+  cost_.naming_ns += growth(counters_.naming_thread_ns, page.naming_thread_ns, 1);
+  cost_.cpu_sampling_ns += growth(counters_.handler_ns, page.handler_ns, 1);
+
+  const int64_t dropped_samples = growth(counters_.dropped_samples, page.dropped_samples, kMillisecond);
+  const int64_t dropped_records = growth(counters_.dropped_records, page.dropped_records, kMicrosecond);
+  builder_.add_loss("the ring was full", counted_ns_, now_ns, dropped_samples);
+  if (dropped_records > 0) {
+    code_.forget_all();
+    builder_.add_note(
+        "the ring was full for a time, so some thread events, GC pauses and wall samples are missing");
+  }
+  if (growth(counters_.threads_without_timer, page.threads_without_timer, kMicrosecond) > 0) {
+    builder_.add_note(
+        "some threads got no CPU timer, so their time is missing; the target's limit of pending "
+        "signals (ulimit -i) must be at least four times its threads");
+  }
+  if (dropped_samples + dropped_records > 0 && now_ns - progress_ns_ > kStuckRingNs) corrupt_ = true;
+  if (page.read_position.load() != link_.ring().position()) corrupt_ = true;
+  counted_ns_ = now_ns;
+}
+
+void RingConsumer::queue_endings() {
+  for (const auto& ending : threads_.take_endings()) queue_.push(ending, ending.thread, ending.time_ns);
+}
+
+void RingConsumer::ask_questions(int64_t now_ns) {
+  while (!threads_to_watch_.empty() && link_.watch_thread(threads_to_watch_.back()))
+    threads_to_watch_.pop_back();
+  CodeTable::Questions questions = code_.take_questions(now_ns);
+  for (wire::Lookup& lookup : questions.methods) lookup.time_ns -= clock_offset_ns_;
+  if (!questions.methods.empty()) link_.send(wire::CommandType::find_methods, questions.methods);
+  if (!questions.il_maps.empty()) link_.send(wire::CommandType::map_il, questions.il_maps);
+}
+
+int64_t RingConsumer::to_unix(int64_t probe_time_ns) const {
+  return std::clamp(probe_time_ns, start_ns_ - clock_offset_ns_, unix_ns() - clock_offset_ns_) +
+         clock_offset_ns_;
+}
+
+void RingConsumer::handle(const wire::Hello& /*hello*/) {
+  corrupt_ = true;
+}
+
+void RingConsumer::handle(CpuRecord& record) {
+  const int64_t time_ns = record.sample.time_ns = to_unix(record.sample.time_ns);
+  const auto thread = threads_.key_of(record.sample.thread, time_ns);
+  if (time_ns <= end_ns_) queue_.push(std::move(record), thread, time_ns);
+}
+
+void RingConsumer::handle(WallRecord& record) {
+  const int64_t time_ns = to_unix(record.stack.time_ns);
+  const auto thread = threads_.key_of(record.stack.thread, time_ns);
+  if (time_ns <= end_ns_) queue_.push(std::move(record), thread, time_ns);
+}
+
+void RingConsumer::handle(const wire::WallTick& tick) {
+  const int64_t time_ns = to_unix(tick.time_ns);
+  if (time_ns > end_ns_) return;
+  queue_.push(tick, 0, time_ns);
+  builder_.add_loss("a thread could not be walked, mostly during a collection; its previous stack stands in",
+                    time_ns, time_ns, std::min<uint32_t>(tick.missed_threads, 1 << 16));
+  const double idle_cores = std::min<double>(tick.running_threads, cpu_limit_);
+  cost_.wall_sampling_ns += static_cast<int64_t>(static_cast<double>(tick.pause_ns) * idle_cores);
+  cost_.longest_pause_ns = std::max(cost_.longest_pause_ns, tick.longest_pause_ns);
+}
+
+void RingConsumer::handle(const wire::ThreadStarted& event) {
+  const int64_t time_ns = to_unix(event.time_ns);
+  if (time_ns <= end_ns_) threads_.started(event.thread, event.managed_id, time_ns);
+}
+
+void RingConsumer::handle(const wire::ThreadEnded& event) {
+  const int64_t time_ns = to_unix(event.time_ns);
+  if (time_ns <= end_ns_) threads_.ended(event.thread, event.managed_id, time_ns, event.exact != 0);
+  queue_endings();
+}
+
+void RingConsumer::handle(NameRecord& record) {
+  threads_.named(record.event.thread, record.event.managed_id, std::move(record.name));
+}
+
+void RingConsumer::handle(const wire::GcPause& pause) {
+  const int64_t start_ns = to_unix(pause.start_ns);
+  const int64_t end_ns = std::min(to_unix(pause.end_ns), end_ns_);
+  if (start_ns <= end_ns) builder_.add_process_span(profile::kGcPauseSpan, start_ns, end_ns);
+}
+
+void RingConsumer::handle(MethodRecord& record) {
+  record.method.asked.time_ns = to_unix(record.method.asked.time_ns);
+  code_.add(record);
+}
+
+void RingConsumer::handle(const IlMapRecord& record) {
+  code_.add(record);
+}
+
+void RingConsumer::handle(const wire::Goodbye& record) {
+  goodbye_ = record.reason;
+  goodbye_ns_ = to_unix(record.time_ns);
+}
+
+template <typename CodeEvent>
+void RingConsumer::handle(CodeEvent event) {
+  event.time_ns = to_unix(event.time_ns);
+  code_.add(event);
+}
+
+}  // namespace hotprobe::dotnet::clr

@@ -1,0 +1,79 @@
+#pragma once
+
+#include "dotnet/clr/probe_link.h"
+#include "dotnet/clr/sample_queue.h"
+#include "dotnet/clr/sampler.h"
+#include "dotnet/clr/source_lines.h"
+
+namespace hotprobe::dotnet::clr {
+
+// Reads the probe's records, passes each to the part that it concerns, and asks the probe what those parts
+// want to know.
+class RingConsumer {
+ public:
+  RingConsumer(const SamplerTarget& target, ProbeLink& link, const wire::Hello& hello,
+               profile::RecordingBuilder& builder);
+
+  // Samples older than `give_up_before_ns` wait no longer for their names.
+  void consume(int64_t give_up_before_ns);
+  void ignore_after(int64_t end_ns) { end_ns_ = end_ns; }
+  void finish(int64_t end_ns, bool probe_gone);
+
+  bool is_waiting() const { return !queue_.empty(); }
+  bool is_corrupt() const { return corrupt_; }
+  std::optional<wire::Goodbye::Reason> goodbye() const { return goodbye_; }
+  profile::Cost take_cost() { return std::exchange(cost_, {}); }
+
+ private:
+  struct Counters {
+    uint64_t handler_ns = 0;
+    uint64_t dropped_samples = 0;
+    uint64_t dropped_records = 0;
+    uint64_t threads_without_timer = 0;
+    uint64_t naming_thread_ns = 0;
+    uint64_t wall_thread_ns = 0;
+  };
+
+  void read_records();
+  void read_counters(int64_t now_ns);
+  void queue_endings();
+  void ask_questions(int64_t now_ns);
+  int64_t to_unix(int64_t probe_time_ns) const;
+
+  void handle(const wire::Hello& hello);
+  void handle(CpuRecord& record);
+  void handle(WallRecord& record);
+  void handle(const wire::WallTick& tick);
+  void handle(const wire::ThreadStarted& event);
+  void handle(const wire::ThreadEnded& event);
+  void handle(NameRecord& record);
+  void handle(const wire::GcPause& pause);
+  void handle(MethodRecord& record);
+  void handle(const IlMapRecord& record);
+  void handle(const wire::Goodbye& record);
+  template <typename CodeEvent>
+  void handle(CodeEvent event);
+
+  ProbeLink& link_;
+  profile::RecordingBuilder& builder_;
+  double cpu_limit_;
+  int64_t start_ns_;
+  int64_t clock_offset_ns_;  // Unix time minus the probe's
+  int64_t end_ns_ = INT64_MAX;
+
+  SourceLines lines_;
+  CodeTable code_;
+  ThreadRoster threads_;
+  SampleQueue queue_;
+
+  std::vector<uint32_t> threads_to_watch_;
+  Counters counters_;
+  profile::Cost cost_;
+  int64_t counted_ns_;
+  int64_t progress_ns_;
+  bool corrupt_ = false;
+  std::optional<wire::Goodbye::Reason> goodbye_;
+  int64_t goodbye_ns_ = 0;
+};
+
+}  // namespace hotprobe::dotnet::clr

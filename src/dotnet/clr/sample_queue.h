@@ -1,0 +1,41 @@
+#pragma once
+
+#include <deque>
+
+#include "dotnet/clr/code_table.h"
+#include "dotnet/clr/thread_roster.h"
+
+namespace hotprobe::dotnet::clr {
+
+// Holds samples back, in order, until the probe has named their code, and then hands them to the builder.
+class SampleQueue {
+ public:
+  using ThreadKey = profile::RecordingBuilder::ThreadKey;
+  using Item = std::variant<CpuRecord, WallRecord, wire::WallTick, ThreadRoster::Ending>;
+
+  SampleQueue(const target::Process& process, profile::RecordingBuilder& builder, CodeTable& code);
+
+  void push(Item item, ThreadKey thread, int64_t time_ns);
+  // What is older than `give_up_before_ns` goes with the names that there are.
+  void advance(int64_t give_up_before_ns);
+  bool empty() const { return waiting_.empty(); }
+
+ private:
+  struct Waiting {
+    Item item;
+    ThreadKey thread = 0;
+    int64_t time_ns = 0;
+    std::optional<std::vector<unwind::FrameKey>> frames;
+  };
+  void try_to_name(Waiting& waiting);
+  void deliver(const Waiting& waiting);
+
+  profile::RecordingBuilder& builder_;
+  CodeTable& code_;
+  unwind::StackWalker walker_;
+  unwind::FrameKey native_code_;
+  std::deque<Waiting> waiting_;
+  size_t held_bytes_ = 0;
+};
+
+}  // namespace hotprobe::dotnet::clr

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+
+#include "dotnet/runtime/detect.h"
+#include "profile/builder.h"
+#include "profile/source.h"
+
+namespace hotprobe::dotnet::clr {
+
+struct SamplerTarget {
+  const target::Process& process;
+  const runtime::Runtime& runtime;
+  std::span<const target::Mapping> maps;
+  double cpu_limit;
+};
+
+// The probe engine: attaches, and returns once the probe is sampling.
+// After ETIMEDOUT, EBUSY, ESRCH or EACCES no other engine would do better.
+Result<std::unique_ptr<profile::Source>> start_sampler(const SamplerTarget& target, profile::Rates rates,
+                                                       profile::RecordingBuilder& builder);
+
+}  // namespace hotprobe::dotnet::clr

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "profile/recording.h"
+
+namespace hotprobe::profile {
+
+// 0 means that the event is off.
+struct Rates {
+  double cpu_hz = 0;
+  double wall_hz = 0;
+  bool operator==(const Rates&) const = default;
+};
+
+// CPU time that sampling has taken from the target, by what would lessen it.
+struct Cost {
+  int64_t cpu_sampling_ns = 0;
+  int64_t wall_sampling_ns = 0;  // a pause counts once for each core that it keeps idle
+  int64_t naming_ns = 0;         // falls by itself as the hot code gets known
+  int64_t longest_pause_ns = 0;
+  int64_t total_ns() const { return cpu_sampling_ns + wall_sampling_ns + naming_ns; }
+};
+
+// An engine that is sampling a target into a RecordingBuilder, which outlives it. Destroying it without
+// stop() still lets the target go.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  // Moves what has been sampled into the builder, and returns how soon to call it again. It does not wait.
+  virtual int64_t poll() = 0;
+
+  // Not empty once it has stopped by itself. The caller notices by itself if the target exits.
+  virtual std::string interruption() const = 0;
+
+  // Later samples carry weights for the new rates.
+  virtual void set_rates(Rates rates) = 0;
+
+  // Since the last call; nothing if this engine cannot measure it.
+  virtual std::optional<Cost> take_cost() = 0;
+
+  // Delivers what was sampled up to `end_ns`, lets the target go, and checks that it is as it was.
+  virtual Cleanup stop(int64_t end_ns) = 0;
+};
+
+}  // namespace hotprobe::profile

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "target/process.h"
+
+namespace hotprobe::target {
+
+// A note on the host of the files that this run is about to make in a target. It is locked while the run
+// lives, so a later run can tell what a killed one left. It lies in $HOTPROBE_STATE_DIR, else in
+// /run/hotprobe for root and in a private temporary folder for other users.
+class Journal {
+ public:
+  // Where the host has no writable place, the journal notes nothing and is false.
+  explicit Journal(const Process& process);
+  Journal(const Journal&) = delete;
+  Journal& operator=(const Journal&) = delete;
+  ~Journal();
+  explicit operator bool() const { return static_cast<bool>(file_); }
+
+  // A name that nobody has used or can guess, noted as lying in that folder of the target.
+  Result<std::string> new_file_name(const std::string& folder_path, std::string_view tag,
+                                    std::string_view extension);
+
+  // Files of a process that is gone are looked for in our own root and in that of `current`.
+  static void remove_leftovers(const Process& current);
+
+  // The live run that is working on this process.
+  static std::optional<pid_t> find_owner(const Process& process);
+
+ private:
+  std::string folder_path_;
+  std::string name_;
+  Fd folder_;
+  Fd file_;
+};
+
+}  // namespace hotprobe::target
