@@ -1,4 +1,4 @@
-"""The HTML report of a million samples in 100,000 distinct stacks, beside speedscope with the same samples."""
+"""The HTML report of a million samples in 100,000 stacks, beside speedscope with the same samples."""
 
 import json
 import os
@@ -18,7 +18,7 @@ SAMPLES, STACKS = 1_000_000, 100_000
 def convert(recording: Path, out: Path) -> tuple[float, float, float]:
     """Seconds, CPU seconds and peak megabytes."""
     started = time.monotonic()
-    pid = os.posix_spawn(BINARY, [BINARY, "convert", recording, out], os.environ)
+    pid = os.posix_spawn(BINARY, [str(BINARY), "convert", str(recording), str(out)], os.environ)
     _, status, usage = os.wait4(pid, 0)
     assert status == 0, f"convert to {out.name} failed"
     return time.monotonic() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
