@@ -10,6 +10,7 @@
 #include "dotnet/clr/preflight.h"
 #include "dotnet/ipc/message.h"
 #include "dotnet/runtime/diagnostics_port.h"
+#include "perf/event.h"
 
 namespace hotprobe::capture {
 namespace {
@@ -105,7 +106,19 @@ class Doctor {
     }
   }
 
-  void check_perf() {}
+  // Only a warning while the probe can be used.
+  void check_perf() {
+    const Result<perf::Reach> reach = perf::check_access(process_);
+    perf_works_ = reach.has_value();
+    if (!reach) {
+      checkup_.checks.push_back({"perf engine", obstacle_ ? Status::failed : Status::warning,
+                                 reach.error().message, reach.error().fix});
+      return;
+    }
+    pass("perf engine", *reach == perf::Reach::kernel_too
+                            ? "it may sample user and kernel code"
+                            : "it may sample user code; kernel code needs CAP_PERFMON");
+  }
 
   void check_cpu() {
     checkup_.quota_cores = cgroup_.quota_cores();

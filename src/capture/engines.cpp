@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "capture/perf_source.h"
 #include "dotnet/clr/sampler.h"
 
 namespace hotprobe::capture {
@@ -11,11 +12,11 @@ namespace {
 
 constexpr uint64_t kNeededBytes = 8 << 20;
 
-Result<std::unique_ptr<profile::Source>> start_perf(const Subject& /*subject*/, double /*cpu_hz*/,
+Result<std::unique_ptr<profile::Source>> start_perf(const Subject& subject, double cpu_hz,
                                                     profile::RecordingBuilder& builder) {
   builder.chunk().engine = "perf";
   builder.chunk().events = {profile::Event::cpu};
-  return fail("this build has no perf engine");
+  return start_perf_source(subject, cpu_hz, builder);
 }
 
 }  // namespace

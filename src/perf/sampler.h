@@ -25,7 +25,6 @@ class Sampler {
   static Result<Sampler> start(const target::Process& process, const SamplerOptions& options);
 
   Reach reach() const { return reach_; }
-  int64_t period_ns() const { return options_.period_ns; }
   // How long a busy CPU takes to fill its ring.
   int64_t ring_holds_ns() const;
 

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "dotnet/clr/source_lines.h"
+#include "dotnet/events/code_table.h"
+#include "unwind/stack_walker.h"
+
+namespace hotprobe::capture {
+
+// Tells the unwinder about managed code, from the table that EventPipe fills.
+class PerfCode : public unwind::JitCode {
+ public:
+  // What it means that an address is not in the table.
+  enum class Knowledge : uint8_t {
+    none_yet,  // the table is not to be used at all
+    partial,   // it may be a method that we have not heard of
+    complete,  // it is a stub
+  };
+
+  // `table` is null for a process that cannot be asked.
+  PerfCode(const target::Process& process, std::span<const target::Mapping> maps,
+           const dotnet::events::CodeTable* table, profile::RecordingBuilder& builder);
+
+  void set_knowledge(Knowledge knowledge);
+  unwind::JitSite find(uint64_t address, int64_t time_ns) override;
+
+  // A few instructions from `address` on; empty if we may not read the target's memory.
+  std::string read_code(uint64_t address) const;
+
+ private:
+  struct Method {
+    unwind::JitSite site;
+    const dotnet::pdb::PortablePdb* pdb = nullptr;
+    std::unordered_map<uint32_t, unwind::FrameKey> frame_by_il_offset;
+  };
+
+  Method& describe(const dotnet::events::Code& code);
+  unwind::FrameKey frame_with_line(const dotnet::events::Code& code, Method& method, uint64_t address);
+  const target::Mapping* mapping_of(uint64_t address);
+
+  const dotnet::events::CodeTable* table_;
+  profile::RecordingBuilder& builder_;
+  unwind::AddressSpace address_space_;
+  dotnet::clr::SourceLines source_lines_;
+  Fd memory_;
+  Knowledge knowledge_ = Knowledge::none_yet;
+  std::unordered_map<uint64_t, Method> methods_;  // by Code::serial
+};
+
+}  // namespace hotprobe::capture

@@ -1,0 +1,16 @@
+// The perf engine: the kernel samples the target, and EventPipe names its managed code.
+#pragma once
+
+#include <memory>
+
+#include "capture/subject.h"
+#include "profile/builder.h"
+#include "profile/source.h"
+
+namespace hotprobe::capture {
+
+// Returns once it is sampling. It gives the cpu event only. `subject` must outlive the source.
+Result<std::unique_ptr<profile::Source>> start_perf_source(const Subject& subject, double cpu_hz,
+                                                           profile::RecordingBuilder& builder);
+
+}  // namespace hotprobe::capture
