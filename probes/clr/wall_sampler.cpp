@@ -105,6 +105,8 @@ void reset() {
 
 void tick(Runtime& runtime) {
   wire::WallTick summary{.time_ns = now_ns()};
+  const int64_t elapsed_ns = summary.time_ns - previous_tick_ns + 1;
+  int64_t managed_used_ns = 0;
   size_t waiting = 0;
   const std::span entries = thread_table::entries();
   for (size_t index = 0; index < entries.size(); ++index) {
@@ -115,7 +117,7 @@ void tick(Runtime& runtime) {
     if (cpu_ns < 0 || (cpu_ns == before.cpu_ns && !before.running)) continue;
 
     const int64_t used_ns = before.cpu_ns < 0 ? 0 : cpu_ns - before.cpu_ns;
-    const bool running = is_running(candidate.thread, used_ns, summary.time_ns - previous_tick_ns);
+    const bool running = is_running(candidate.thread, used_ns, elapsed_ns);
     candidate.seen = {cpu_ns, occupant, running, before.named};
     if (candidate.managed_id == 0) {
       walk.count = 0;
@@ -123,7 +125,7 @@ void tick(Runtime& runtime) {
       report(candidate, summary.time_ns);
       continue;
     }
-    summary.running_threads += running ? 1 : 0;
+    managed_used_ns += before.cpu_ns < 0 && running ? elapsed_ns : used_ns;
     if (waiting == candidates.size()) {
       walk_threads(runtime, candidates, summary);
       waiting = 0;
@@ -133,6 +135,7 @@ void tick(Runtime& runtime) {
   }
   if (waiting > 0) walk_threads(runtime, {candidates.data(), waiting}, summary);
   previous_tick_ns = summary.time_ns;
+  summary.busy_millicores = managed_used_ns * 1000 / elapsed_ns;
   output::write(summary);
 }
 

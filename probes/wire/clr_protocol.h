@@ -132,8 +132,8 @@ struct WallTick {
   int64_t time_ns;
   int64_t pause_ns;
   int64_t longest_pause_ns;
-  uint32_t running_threads;
-  uint32_t missed_threads;  // they ran, but could not be walked
+  uint32_t busy_millicores;  // what the managed threads used since the last tick, and a pause takes from them
+  uint32_t missed_threads;   // they ran, but could not be walked
 };
 
 struct ThreadEvent {

@@ -143,7 +143,7 @@ void RingConsumer::handle(const wire::WallTick& tick) {
   queue_.push(tick, 0, time_ns);
   builder_.add_loss("a thread could not be walked, mostly during a collection; its previous stack stands in",
                     time_ns, time_ns, std::min<uint32_t>(tick.missed_threads, 1 << 16));
-  const double idle_cores = std::min<double>(tick.running_threads, cpu_limit_);
+  const double idle_cores = std::min(tick.busy_millicores / 1000.0, cpu_limit_);
   cost_.wall_sampling_ns += static_cast<int64_t>(static_cast<double>(tick.pause_ns) * idle_cores);
   cost_.longest_pause_ns = std::max(cost_.longest_pause_ns, tick.longest_pause_ns);
 }
