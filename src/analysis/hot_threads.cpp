@@ -33,6 +33,7 @@ void ThreadTable::add(const Recording& chunk, const CallTree& tree, std::span<co
   for (const Thread& thread : chunk.threads) rows.emplace_back(&threads_[thread.id])->thread = thread;
 
   const bool has_cpu = std::ranges::count(chunk.events, Event::cpu) > 0;
+  const bool has_wall = std::ranges::count(chunk.events, Event::wall) > 0;
   const bool has_times = unit_of(chunk, Event::cpu) == Unit::nanoseconds;
   for (const Sample& sample : chunk.samples) {
     if (sample.thread == kNoThread || !has_times) continue;
@@ -40,12 +41,16 @@ void ThreadTable::add(const Recording& chunk, const CallTree& tree, std::span<co
     const StackId node = nodes[sample.stack];
     if (sample.event == Event::cpu) {
       row.cpu_ns += sample.weight;
+      if (!has_wall) {
+        row.last_node = node;
+        row.last_state = sample.state;
+      }
       // The time was used before the sample was taken.
       row.activity.add(sample.time_ns - origin_ns - sample.weight, sample.weight);
       if (node != kEmptyStack) row.cpu_leaves.add(tree.nodes()[node].frame, sample.weight);
     } else if (sample.event == Event::wall) {
       add_wall(row, sample);
-      row.last_wall_node = node;
+      row.last_node = node;
       row.last_state = sample.state;
       if (!has_cpu && sample.state == ThreadState::running)
         row.activity.add(sample.time_ns - origin_ns, sample.weight);

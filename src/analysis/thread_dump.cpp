@@ -12,8 +12,8 @@ std::vector<ThreadGroup> group_threads(const Summary& summary) {
   std::unordered_map<profile::StackId, size_t> places;
   for (const HotThread* row : summary.threads().busiest_first()) {
     if (row->thread.ended) continue;
-    const auto [place, added] = places.try_emplace(row->last_wall_node, groups.size());
-    if (added) groups.push_back({.node = row->last_wall_node});
+    const auto [place, added] = places.try_emplace(row->last_node, groups.size());
+    if (added) groups.push_back({.node = row->last_node});
     ThreadGroup& group = groups[place->second];
     group.threads.push_back(row);
     group.cpu_ns += row->cpu_ns;
@@ -23,7 +23,8 @@ std::vector<ThreadGroup> group_threads(const Summary& summary) {
   // A sample or two must not put a group ahead of a hundred blocked threads.
   const int64_t busy_ns = summary.duration_ns() / 10;
   for (ThreadGroup& group : groups) {
-    group.idle = group.cpu_ns <= busy_ns && classifier.activity(group.node) == Activity::idle;
+    group.idle = group.node != profile::kEmptyStack && group.cpu_ns <= busy_ns &&
+                 classifier.activity(group.node) == Activity::idle;
   }
   std::ranges::stable_sort(groups, std::greater(), [&](const ThreadGroup& group) {
     return std::tuple(group.cpu_ns > busy_ns ? group.cpu_ns : 0, !group.idle, group.threads.size());

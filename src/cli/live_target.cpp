@@ -137,6 +137,14 @@ bool stop_requested() {
   return first_stop_ns != 0;
 }
 
+Result<> check_left_clean(const LiveTarget& target, const profile::Recording& facts) {
+  if (facts.cleanup == profile::Cleanup::unconfirmed) {
+    return fail("could not confirm that process {} is as it was: {}", target.subject.process.pid(),
+                facts.notes.empty() ? "it did not answer" : facts.notes.back());
+  }
+  return {};
+}
+
 std::string describe(const capture::Subject& subject) {
   std::string command;
   for (const std::string& word : subject.process.arguments()) {

@@ -51,6 +51,9 @@ class SamplingArguments {
 void catch_stop_signals();
 bool stop_requested();
 
+// Fails if the capture could not confirm that the probe has left.
+Result<> check_left_clean(const LiveTarget& target, const profile::Recording& facts);
+
 // "pid 4711 (dotnet Shop.dll), .NET 8.0.15, container 3f2a9c41d07e"
 std::string describe(const capture::Subject& subject);
 

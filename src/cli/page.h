@@ -39,6 +39,7 @@ struct Terminal {
   bool colour = false;
 
   static Terminal of_stdout();
+  bool operator==(const Terminal&) const = default;
 };
 
 class Page {

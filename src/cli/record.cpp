@@ -129,11 +129,7 @@ Result<> record(const Arguments& arguments) {
   HP_CHECK(recorder.stored());
   HP_CHECK(finished);
   HP_CHECK(printed);
-  if (facts.cleanup == profile::Cleanup::unconfirmed) {
-    return fail("could not confirm that process {} is as it was: {}", target.subject.process.pid(),
-                facts.notes.empty() ? "it did not answer" : facts.notes.back());
-  }
-  return {};
+  return check_left_clean(target, facts);
 }
 
 }  // namespace
