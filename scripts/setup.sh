@@ -97,6 +97,9 @@ install_speedscope() {
   (cd "$1" && tar -xzf "$(npm pack --silent "speedscope@$SPEEDSCOPE")" --strip-components=1)
 }
 
+# shellcheck source=scripts/setup-php.sh
+source "$scripts/setup-php.sh"
+
 for group in "$@"; do
   case $group in
     build)
@@ -123,7 +126,10 @@ for group in "$@"; do
       pprof
       cached "speedscope-$SPEEDSCOPE" install_speedscope
       dotnet_trace
+      php_for_tests
       ;;
+    php) php_for_tests ;;
+    php-full) php_for_full_tests ;;
     *) fail "no such group: $group" ;;
   esac
 done

@@ -1,0 +1,91 @@
+# shellcheck shell=bash disable=SC2154
+# The PHP groups of setup.sh, which reads this file and defines $cache and the functions used here.
+
+readonly CONDA_PHP=(7.4.27 8.5.9) CONDA_PHP_FULL=(7.3.33 8.0.14 8.1.13)
+
+# private_apt FOLDER 'deb|deb-src' SUITE ARGUMENTS...: apt-get in FOLDER, on that suite of the system's Debian
+# mirror. The system's own lists stay as they are.
+private_apt() {
+  local state=$1/apt mirror
+  # shellcheck disable=SC2016
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1)
+  mkdir -p "$state/lists/partial" "$state/none"
+  echo "$2 [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $3 main" >"$state/sources.list"
+  local apt=(apt-get -qq -o "Dir::Etc::SourceList=$state/sources.list" -o "Dir::Etc::SourceParts=$state/none"
+    -o "Dir::State::Lists=$state/lists" -o "Dir::Cache=$state" -o Dir::State::Status=/dev/null
+    -o "APT::Sandbox::User=$(id -un)")
+  "${apt[@]}" update
+  (cd "$1" && "${apt[@]}" "${@:4}")
+  rm -rf "$state"
+}
+
+unpack_all_in() {
+  local file
+  for file in "$1"/*.deb; do dpkg-deb -x "$file" "$1" && rm "$file"; done
+}
+
+# Installed, these would start servers, and put Xdebug into every PHP of the machine.
+unpack_servers_and_extensions() {
+  mkdir -p "$1"
+  (cd "$1" && apt-get -qq -o "APT::Sandbox::User=$(id -un)" download nginx php8.2-{fpm,xdebug,tideways} \
+    php-excimer libapache2-mod-php8.2)
+  unpack_all_in "$1"
+}
+
+# It runs on Debian 13's libraries, loader included.
+unpack_php_8_4() {
+  private_apt "$1" deb trixie download php8.4-{cli,dev,opcache} libc6 libargon2-1 libpcre2-8-0 libsodium23 \
+    libssl3t64 libxml2 zlib1g libzstd1 liblzma5
+  unpack_all_in "$1"
+  mkdir "$1/bin"
+  local home=${1%.partial}
+  local libraries=$home/usr/lib/x86_64-linux-gnu
+  mv "$1/usr/bin/php8.4" "$1/bin/php"
+  patchelf --set-interpreter "$libraries/ld-linux-x86-64.so.2" --force-rpath --set-rpath "$libraries" "$1/bin/php"
+}
+
+# build_php 'CONFIGURE OPTIONS' FOLDER: a minimal, stripped PHP 8.2 from Debian's source package.
+build_php() {
+  local options home=${2%.partial}
+  read -ra options <<<"$1"
+  private_apt "$2/source" deb-src bookworm source --download-only php8.2
+  (
+    cd "$2/source" || exit
+    tar -xf php8.2_*.orig.tar.?z --strip-components=1
+    CFLAGS=-O1 ./configure --prefix="$home" --disable-all --disable-cgi --disable-phpdbg "${options[@]}"
+    nice make -j "${JOBS:-$(nproc)}"
+    make install-cli install-headers install-programs install-build INSTALL_ROOT="$PWD/installed"
+  ) &>"$2/build.log" || fail "PHP did not build:" "$(tail -n 20 "$2/build.log")"
+  mv "$2/source/installed$home"/* "$2"
+  strip "$2/bin/php"
+  rm -rf "$2/source"
+}
+
+# Unlike .NET it needs its dependencies, and has its path built in: so it is installed where it will stay.
+conda_php() {
+  local folder=$cache/php-${1%.*} log
+  [[ -e $folder/.installed ]] && return
+  echo "setup: installing PHP $1 in $cache" >&2
+  command -v micromamba >/dev/null ||
+    fail "PHP $1 comes from conda-forge: put micromamba on PATH (see mamba.readthedocs.io), and run this again"
+  rm -rf "$folder"
+  log=$(micromamba create -y -p "$folder" --override-channels -c conda-forge "php=$1" 2>&1) ||
+    fail "micromamba could not install PHP $1:" "$(tail -n 10 <<<"$log")"
+  touch "$folder/.installed"
+}
+
+php_for_tests() {
+  local version
+  debian_packages php8.2-{cli,dev,opcache} apache2-bin libapparmor1 php-parser php-twig wrk
+  cached php-servers unpack_servers_and_extensions
+  for version in "${CONDA_PHP[@]}"; do conda_php "$version"; done
+}
+
+php_for_full_tests() {
+  local version
+  php_for_tests
+  debian_packages patchelf xz-utils
+  for version in "${CONDA_PHP_FULL[@]}"; do conda_php "$version"; done
+  cached php-8.4 unpack_php_8_4
+  cached php-8.2-zts build_php '--enable-zts --enable-pcntl'
+}
