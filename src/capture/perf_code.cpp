@@ -5,6 +5,9 @@
 
 #include <algorithm>
 
+#include "base/file.h"
+#include "dotnet/pdb/pe_file.h"
+
 namespace hotprobe::capture {
 namespace {
 
@@ -19,7 +22,8 @@ constexpr int64_t kRefreshOnMissNs = 100 * kMillisecond;
 
 PerfCode::PerfCode(const target::Process& process, std::span<const target::Mapping> maps,
                    const dotnet::events::CodeTable* table, profile::RecordingBuilder& builder)
-    : table_(table),
+    : process_(process),
+      table_(table),
       builder_(builder),
       address_space_(process, builder),
       source_lines_(process, maps, builder),
@@ -43,19 +47,27 @@ const target::Mapping* PerfCode::mapping_of(uint64_t address) {
   return address_space_.code_mapping(address);
 }
 
+// The next method that we know of is too far a bound: a rundown leaves out precompiled P/Invoke stubs.
+uint64_t PerfCode::precompiled_size(const target::Mapping& mapping, uint64_t start) const {
+  const uint64_t rest_of_mapping = mapping.end - start;
+  const auto file = process_.open_mapped_file(mapping);
+  if (!file) return rest_of_mapping;
+  const auto assembly = dotnet::pdb::PeFile::parse(
+      [&](uint64_t offset, size_t size) { return read_range(file->get(), offset, size); });
+  const auto size = assembly ? assembly->function_size(start - mapping.start + mapping.offset) : std::nullopt;
+  return size ? *size : rest_of_mapping;
+}
+
 unwind::JitSite PerfCode::find(uint64_t address, int64_t time_ns) {
   if (table_ == nullptr || knowledge_ == Knowledge::none_yet) return {};
   const Code* code = table_->find(address, time_ns);
-  if (code != nullptr && code->size == 0) {
-    const target::Mapping* mapping = mapping_of(code->start);
-    if (mapping != nullptr && address >= mapping->end) code = nullptr;
-  }
   // A stub has no prologue to go by, and the unwinder knows how to leave one.
   if (code != nullptr && code->kind == dotnet::events::CodeKind::stub) return {.kind = Kind::not_a_method};
   if (code == nullptr)
     return {.kind = knowledge_ == Knowledge::complete ? Kind::not_a_method : Kind::unknown};
 
   Method& method = describe(*code);
+  if (address - code->start >= method.size) return {};
   unwind::JitSite site = method.site;
   if (method.pdb != nullptr) site.frame = frame_with_line(*code, method, address);
   return site;
@@ -68,8 +80,11 @@ PerfCode::Method& PerfCode::describe(const Code& code) {
   if (!is_new) return method;
 
   profile::Frame frame = code.frame();
-  if (const target::Mapping* mapping = code.size == 0 ? mapping_of(code.start) : nullptr)
+  method.size = code.size > 0 ? code.size : UINT64_MAX;
+  if (const target::Mapping* mapping = code.size == 0 ? mapping_of(code.start) : nullptr) {
     frame.module = dotnet::events::ManagedModule{mapping->path}.assembly_name();
+    method.size = precompiled_size(*mapping, code.start);
+  }
   method.site = {
       .kind = Kind::method, .frame = builder_.intern_frame(std::move(frame)), .method_start = code.start};
   // By now, the place of unloaded code may hold other code.

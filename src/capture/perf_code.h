@@ -31,14 +31,17 @@ class PerfCode : public unwind::JitCode {
  private:
   struct Method {
     unwind::JitSite site;
+    uint64_t size = 0;
     const dotnet::pdb::PortablePdb* pdb = nullptr;
     std::unordered_map<uint32_t, unwind::FrameKey> frame_by_il_offset;
   };
 
   Method& describe(const dotnet::events::Code& code);
   unwind::FrameKey frame_with_line(const dotnet::events::Code& code, Method& method, uint64_t address);
+  uint64_t precompiled_size(const target::Mapping& mapping, uint64_t start) const;
   const target::Mapping* mapping_of(uint64_t address);
 
+  const target::Process& process_;
   const dotnet::events::CodeTable* table_;
   profile::RecordingBuilder& builder_;
   unwind::AddressSpace address_space_;

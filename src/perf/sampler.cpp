@@ -16,9 +16,10 @@ namespace hotprobe::perf {
 namespace {
 
 constexpr int64_t kRingHoldsNs = 600 * kMillisecond;
+constexpr int64_t kRingMustHoldNs = 250 * kMillisecond;
 constexpr size_t kSmallestRing = 128 << 10;
 constexpr size_t kUnprivilegedRing = 512 << 10;  // what kernel.perf_event_mlock_kb allows by default
-constexpr size_t kAllRings = 32 << 20;
+constexpr size_t kAllRings = 16 << 20;
 constexpr int kMostListings = 4;
 constexpr size_t kSpareDescriptors = 64;  // for ELF files and sockets
 
@@ -41,6 +42,7 @@ Result<Sampler> Sampler::start(const target::Process& process, const SamplerOpti
   Sampler sampler(process, options, reach);
   sampler.cgroup_ = open_own_cgroup(process);
   HP_CHECK(sampler.map_rings());
+  if (sampler.ring_holds_ns() < kRingMustHoldNs) sampler.options_.stack_bytes /= 2;
   HP_CHECK(sampler.open_events());
   return sampler;
 }

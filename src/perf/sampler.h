@@ -11,7 +11,7 @@ namespace hotprobe::perf {
 struct SamplerOptions {
   int64_t period_ns = 0;  // of CPU time
   uint64_t register_mask = 0;
-  uint32_t stack_bytes = 32 << 10;
+  uint32_t stack_bytes = 60 << 10;  // halved where the rings have to be small
 };
 
 // Samples every thread of a process, present and future, into one ring for each CPU. The kernel removes all

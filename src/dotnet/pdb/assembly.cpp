@@ -11,32 +11,12 @@
 namespace hotprobe::dotnet::pdb {
 namespace {
 
-constexpr size_t kMostSections = 96;
 constexpr size_t kMostDebugEntries = 32;
 constexpr size_t kLongestCodeView = 4096;
-constexpr size_t kDebugDirectoryIndex = 6;
 constexpr uint32_t kCodeViewEntry = 2;
 constexpr uint32_t kEmbeddedPdbEntry = 17;
 constexpr uint16_t kPortableCodeView = 0x504D;
 constexpr uint64_t kBestDeflateRatio = 1032;
-
-struct FileHeader {
-  std::array<char, 4> magic;
-  uint16_t machine;
-  uint16_t section_count;
-  std::array<uint32_t, 3> unused;
-  uint16_t optional_header_size;
-  uint16_t flags;
-};
-
-struct Section {
-  std::array<char, 8> name;
-  uint32_t virtual_size;
-  uint32_t address;
-  uint32_t file_size;
-  uint32_t file_offset;
-  std::array<uint32_t, 4> unused;
-};
 
 struct DebugEntry {
   uint32_t flags;
@@ -48,41 +28,6 @@ struct DebugEntry {
   uint32_t address;
   uint32_t file_offset;
 };
-
-template <typename T>
-Result<T> read_value(const ReadRange& read, uint64_t offset) {
-  HP_TRY(const std::string bytes, read(offset, sizeof(T)));
-  return ByteReader(bytes).read<T>();
-}
-
-Result<std::string> read_debug_entries(const ReadRange& read) {
-  HP_TRY(const std::string dos_header, read(0, 64));
-  if (dos_header.size() != 64 || !dos_header.starts_with("MZ")) return fail("not a PE file");
-  const uint64_t header_offset = ByteReader(std::string_view(dos_header).substr(60)).read<uint32_t>();
-  HP_TRY(const auto header, read_value<FileHeader>(read, header_offset));
-  if (header.magic != std::array{'P', 'E', '\0', '\0'} || header.section_count > kMostSections)
-    return fail("bad PE header at offset {}", header_offset);
-
-  HP_TRY(const std::string headers,
-         read(header_offset + sizeof(FileHeader),
-              header.optional_header_size + header.section_count * sizeof(Section)));
-  ByteReader sections(headers);
-  ByteReader optional(sections.bytes(header.optional_header_size));
-  const bool wide = optional.read<uint16_t>() == 0x20B;
-  optional.seek(wide ? 108 : 92);
-  if (optional.read<uint32_t>() <= kDebugDirectoryIndex) return std::string();
-  optional.skip(kDebugDirectoryIndex * 8);
-  const auto address = optional.read<uint32_t>();
-  const size_t count = std::min(optional.read<uint32_t>() / sizeof(DebugEntry), kMostDebugEntries);
-  if (count == 0) return std::string();
-
-  while (!sections.at_end()) {
-    const auto section = sections.read<Section>();
-    if (address >= section.address && address - section.address < section.file_size)
-      return read(uint64_t{section.file_offset} + (address - section.address), count * sizeof(DebugEntry));
-  }
-  return fail("the debug directory lies in no section of the PE file");
-}
 
 Result<> read_code_view(const ReadRange& read, const DebugEntry& entry, DebugDirectory& directory) {
   HP_TRY(const std::string bytes, read(entry.file_offset, std::min<size_t>(entry.size, kLongestCodeView)));
@@ -127,7 +72,8 @@ Result<std::string> read_embedded(const ReadRange& read, const DebugDirectory& d
 }  // namespace
 
 Result<DebugDirectory> read_debug_directory(const ReadRange& read) {
-  HP_TRY(const std::string entries, read_debug_entries(read));
+  HP_TRY(const PeFile file, PeFile::parse(read));
+  HP_TRY(const std::string entries, file.read_debug_entries(kMostDebugEntries * sizeof(DebugEntry)));
   DebugDirectory directory;
   for (ByteReader reader(entries); !reader.at_end();) {
     const auto entry = reader.read<DebugEntry>();

@@ -5,14 +5,12 @@
 #include <optional>
 #include <string>
 
+#include "dotnet/pdb/pe_file.h"
 #include "dotnet/pdb/portable_pdb.h"
 
 namespace hotprobe::dotnet::pdb {
 
 constexpr size_t kLargestPdb = 64 << 20;
-
-// Gives exactly `size` bytes of the assembly's file.
-using ReadRange = std::function<Result<std::string>(uint64_t offset, size_t size)>;
 
 // Gives a whole file of the assembly's folder, if it has at most `limit` bytes.
 using ReadNeighbour = std::function<Result<std::string>(const std::string& file_name, size_t limit)>;

@@ -77,6 +77,19 @@ TEST(Pdb, ReadsLittleOfTheAssemblyAndNamesNoFolder) {
   EXPECT_LT(total, 1024U);
 }
 
+TEST(PeFile, KnowsWherePrecompiledFunctionsEnd) {
+  const auto last_bytes = [](const std::string& name) {
+    const std::string bytes = fixture(name);
+    const PeFile file = PeFile::parse(reader_of(bytes)).value();
+    std::string found;
+    for (size_t offset = 0; offset < bytes.size(); ++offset)
+      if (const auto size = file.function_size(offset)) found += bytes.at(offset + *size - 1);
+    return found;
+  };
+  EXPECT_THAT(last_bytes("ReadyToRun.dll"), ::testing::StartsWith("\xC3\xC3\xC3"));  // ret
+  EXPECT_EQ(last_bytes("Beside.dll"), "");
+}
+
 TEST(Pdb, SaysWhyThereAreNoLines) {
   const std::string assembly = fixture("Beside.dll");
   std::string other_build = fixture("Beside.pdb");
