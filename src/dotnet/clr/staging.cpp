@@ -121,9 +121,10 @@ Result<StagedFile> StagedFile::socket(const target::Process& process, const Plac
     return fail("{} is too long a path for a socket", place.path);
   }
   StagedFile file(process, place, std::move(name));
-  file.descriptor_.reset(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   const sockaddr_un address = target::socket_address(target::path_of(file.folder_) + "/" + file.name_);
   HP_CHECK(file.create([&](bool owned_by_target) {
+    // Made as that user, because only its owner may set its mode.
+    file.descriptor_.reset(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     // Whoever connects is checked to be the target.
     return fchmod(file.descriptor_.get(), owned_by_target ? 0600 : 0666) == 0 &&
            bind(file.descriptor_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
