@@ -74,7 +74,8 @@ Failure Process::explain(const Error& error) const {
     } else if (geteuid() == credentials_.uid) {
       explained.fix = "the process has another group, capabilities or user namespace: run hotprobe as root";
     } else {
-      explained.fix = fmt::format("run hotprobe as root (sudo), or as uid {}", credentials_.uid);
+      explained.fix = fmt::format(
+          "run hotprobe as root (sudo; in a container, with SYS_PTRACE), or as uid {}", credentials_.uid);
     }
   } else if (!alive()) {
     explained = {.message = fmt::format("process {} has exited", pid_), .error_number = ESRCH};
