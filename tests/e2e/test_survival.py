@@ -123,7 +123,8 @@ def test_hotprobes_that_start_together_do_no_harm(hotprobe, container):
     runs = [hotprobe.start("record", target.pid, "-d", "500ms", "-o", f"{i}.hotprobe") for i in range(4)]
     results = [run.finish(status=None) for run in runs]
     assert any(result.status == 0 for result in results)
-    assert all(result.status == 0 or "already" in result.stderr for result in results), results
+    for result in results:
+        assert result.status == 0 or "already" in result.stderr, result.stderr
     target.wait_until_clean()
     target.assert_as_it_was()
 
@@ -142,7 +143,7 @@ def test_a_target_that_does_not_answer_times_out_with_its_threads_states(hotprob
     target = container("spin", "sleepers 1")
     with held(target, how):
         error = hotprobe("record", target.pid, "-d", "1s", status=1).stderr
-    for expected in ("spinner-0", "sleeper-0", "frozen" if how == "paused" else "stopped"):
+    for expected in ("spinner-0", "sleeper-0", how, "in state"):
         assert expected in error
     target.assert_serving()
     target.wait_until_clean()
@@ -154,8 +155,9 @@ def test_a_target_paused_during_a_capture_does_not_hold_hotprobe(hotprobe, conta
     running = Capture(hotprobe, target.pid)
     target.wait_for_cpu(0.5)
     with held(target, "paused"):
-        profile = running.stop()
-    assert SPINNER in profile.cpu.names and "verified clean" not in profile.result.text
+        profile = running.stop(status=1)
+    assert SPINNER in profile.cpu.names
+    assert "could not confirm" in profile.result.stderr and "verified clean" not in profile.result.text
     target.wait_until_clean()
     target.assert_as_it_was()
 

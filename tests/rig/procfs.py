@@ -60,6 +60,12 @@ def descriptors(pid: int) -> list[str]:
     return links
 
 
+def packet_sockets(pid: int) -> set[str]:
+    """The SOCK_SEQPACKET sockets of its network namespace, written as `descriptors` writes them."""
+    rows = (line.split() for line in read(pid, "net/unix").splitlines())
+    return {f"socket:[{row[6]}]" for row in rows if row[4:5] == ["0005"]}
+
+
 def mapped_files(pid: int) -> set[str]:
     rows = (line.split(maxsplit=5) for line in read(pid, "maps").splitlines())
     return {row[5] for row in rows if len(row) == 6}

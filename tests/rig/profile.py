@@ -78,8 +78,8 @@ class Capture:
         self._path = hotprobe.folder / f"capture-{next(_numbers)}.hotprobe"
         self.run: Run = hotprobe.start_recording(target, "-o", self._path, *options, through=through)
 
-    def stop(self) -> Profile:
-        return Profile(self._hotprobe, self._path, self.run.interrupt())
+    def stop(self, status: int = 0) -> Profile:
+        return Profile(self._hotprobe, self._path, self.run.interrupt(status=status))
 
     def finish(self) -> Profile:
         """For a capture that must end by itself."""

@@ -55,9 +55,12 @@ class Workload(Child):
     def traces_in_process(self) -> list[str]:
         """Whatever of hotprobe is inside the process now."""
         traces = [f"mapping {path}" for path in procfs.mapped_files(self.pid) if _ours(path)]
-        traces += [f"descriptor {path}" for path in procfs.descriptors(self.pid) if _ours(path)]
+        # The runtime has no packet socket and no POSIX timer of its own.
+        sockets = procfs.packet_sockets(self.pid)
+        traces += [
+            f"descriptor {path}" for path in procfs.descriptors(self.pid) if _ours(path) or path in sockets
+        ]
         traces += [f"thread {name}" for name in procfs.thread_names(self.pid) if _ours(name)]
-        # The runtime makes no POSIX timers of its own.
         traces += [f"timer {line}" for line in procfs.read(self.pid, "timers").splitlines() if "ID:" in line]
         if (signals := self._signal_dispositions()) != self._signals:
             traces.append(f"signals {signals}, which were {self._signals}")
