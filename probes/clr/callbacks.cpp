@@ -1,4 +1,6 @@
 // The library's entry point, and the profiler object that the runtime calls.
+#include <string_view>
+
 #include "clr/os.h"
 #include "clr/output.h"
 #include "clr/session.h"
@@ -125,7 +127,10 @@ HResult dynamic_method_unloaded(Object* /*self*/, FunctionId function) {
   const output::Visit visit;
   if (CodeRange code; visit && session::runtime().first_code_range(function, &code) == kOk) {
     unload_guard::dynamic_method_unloading(code);
-    output::write(wire::CodeUnloaded{now_ns(), code.start, code.size});
+    std::array<char16_t, 256> name{};
+    session::runtime().dynamic_name(function, name.data(), name.size() - 1);
+    const size_t units = std::u16string_view(name.data()).size();
+    output::write(wire::CodeUnloaded{now_ns(), code.start, code.size}, name.data(), units * sizeof(char16_t));
   }
   return kOk;
 }

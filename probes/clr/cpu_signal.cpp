@@ -90,10 +90,13 @@ void set_period(int64_t period_ns) {
   sample_period_ns = period_ns;
 }
 
-void remove() {
+bool was_replaced() {
   struct sigaction current{};
-  const bool still_ours =
-      installed && sigaction(SIGPROF, nullptr, &current) == 0 && current.sa_sigaction == handle;
+  return installed && sigaction(SIGPROF, nullptr, &current) == 0 && current.sa_sigaction != handle;
+}
+
+void remove() {
+  const bool still_ours = installed && !was_replaced();
   installed = false;
   if (!still_ours) return;
   struct sigaction ignore{};

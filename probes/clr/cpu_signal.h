@@ -9,6 +9,9 @@ namespace hotprobe::probe::cpu_signal {
 bool install(uint64_t main_stack_end);
 void set_period(int64_t period_ns);
 
+// Whether the process has put a handler of its own in the place of ours.
+bool was_replaced();
+
 // Call it once all timers are deleted. It discards the signals that are still pending, each of which would
 // kill the process, and puts back what was there before.
 void remove();

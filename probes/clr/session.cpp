@@ -120,6 +120,7 @@ Reason serve() {
     if (received == Received::a_command) {
       lease_end_ns = now_ns() + wire::kLeaseNs;
       obey(rates);
+      if (command.type == wire::CommandType::renew_lease && cpu_signal::was_replaced()) break;
     } else if (now_ns() >= lease_end_ns) {
       return Reason::lease_ended;
     }
@@ -146,13 +147,18 @@ void* run(void* /*unused*/) {
   info->initialize_current_thread();
 
   const bool sampling = begin_sampling();
-  const Reason reason = sampling ? serve() : Reason::told_to;
+  Reason reason = sampling ? serve() : Reason::told_to;
   thread_table::close();
+  if (cpu_signal::was_replaced() && !process_exits) reason = Reason::signal_replaced;
   cpu_signal::remove();
   if (sampling) output::write(wire::Goodbye{now_ns(), reason});
   system_call(SYS_shutdown, connection, SHUT_RDWR);
   if (!process_exits) info->set_event_mask(0, 0);
   output::close_to_visits(process_exits ? kSecond : kForeverNs);
+  if (reason == Reason::signal_replaced) {
+    output::unmap();
+    return nullptr;
+  }
   // A runtime that is still starting refuses.
   wait_until(10 * kSecond, [] { return process_exits || info->request_detach(kDetachMs) == kOk; });
   return nullptr;

@@ -184,6 +184,7 @@ struct IlRange {
   uint32_t native_end;
 };
 
+// Followed by the name of the dynamic method in UTF-16, since nobody can ask for it afterwards.
 struct CodeUnloaded {
   static constexpr RecordType kType = RecordType::code_unloaded;
   int64_t time_ns;
@@ -204,7 +205,13 @@ struct ModuleUnloaded : ModuleEvent {
 
 struct Goodbye {
   static constexpr RecordType kType = RecordType::goodbye;
-  enum class Reason : uint32_t { told_to, lease_ended, process_exits };
+  enum class Reason : uint32_t {
+    told_to,
+    lease_ended,
+    process_exits,
+    // The process installed a handler over ours, and may call ours or put it back: the probe stays loaded.
+    signal_replaced,
+  };
   int64_t time_ns;
   Reason reason;
 };

@@ -29,7 +29,11 @@ CodeTable::CodeTable(profile::RecordingBuilder& builder, FindPdb find_pdb)
       nameless_{.kind = Kind::method, .frame = builder.intern_frame({.function = "[unloaded code]"})} {}
 
 unwind::JitSite CodeTable::find(uint64_t address, int64_t time_ns) {
-  if (const UnloadedCode* code = find_unloaded(address, time_ns)) return code->site;
+  if (const UnloadedCode* code = find_unloaded(address, time_ns)) {
+    if (code->dynamic_name.empty()) return code->site;
+    return {.kind = Kind::method,
+            .frame = builder_.intern_frame(names::dynamic_method_frame(code->dynamic_name))};
+  }
   if (auto entry = live_.upper_bound(address); entry != live_.begin()) {
     --entry;
     if (address - entry->first < entry->second.size)
@@ -94,7 +98,9 @@ void CodeTable::add(const MethodRecord& record) {
   const bool vanished =
       method.status == Status::not_a_method && last_module_unload_ns_ > method.asked.time_ns;
   if (method.status == Status::unloaded || replaced || vanished) {
-    unloaded_.emplace(address, UnloadedCode{1, method.asked.time_ns, nameless_});
+    if (find_unloaded(address, method.asked.time_ns) == nullptr) {
+      unloaded_.emplace(address, UnloadedCode{1, method.asked.time_ns, nameless_});
+    }
     return;
   }
   if (method.status == Status::not_a_method) return insert(address, {.site = {.kind = Kind::not_a_method}});
@@ -138,16 +144,18 @@ void CodeTable::add(const IlMapRecord& record) {
   std::ranges::stable_sort(lines, {}, &Line::native_offset);
 }
 
-void CodeTable::add(const wire::CodeUnloaded& record) {
+void CodeTable::add(const UnloadRecord& record) {
   if (unloaded_.size() >= kMaxEntries) unloaded_.clear();
-  UnloadedCode code{record.size, record.time_ns, nameless_};
-  for (auto entry = live_.lower_bound(record.start);
-       entry != live_.end() && entry->first - record.start < record.size;) {
-    if (entry->first == record.start && entry->second.site.kind == Kind::method)
+  const uint64_t start = record.code.start;
+  UnloadedCode code{record.code.size, record.code.time_ns, nameless_, record.name};
+  for (auto entry = live_.lower_bound(start); entry != live_.end() && entry->first - start < code.size;) {
+    if (entry->first == start && entry->second.site.kind == Kind::method) {
       code.site = entry->second.site;
+      code.dynamic_name.clear();
+    }
     entry = live_.erase(entry);
   }
-  unloaded_.emplace(record.start, code);
+  unloaded_.emplace(start, std::move(code));
 }
 
 void CodeTable::add(const wire::ModuleLoaded& record) {

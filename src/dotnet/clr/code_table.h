@@ -30,7 +30,7 @@ class CodeTable : public unwind::JitCode {
 
   void add(const MethodRecord& record);
   void add(const IlMapRecord& record);
-  void add(const wire::CodeUnloaded& record);
+  void add(const UnloadRecord& record);
   void add(const wire::ModuleLoaded& record);
   void add(const wire::ModuleUnloaded& record);
 
@@ -61,6 +61,7 @@ class CodeTable : public unwind::JitCode {
     uint64_t size = 1;
     int64_t until_ns = 0;
     unwind::JitSite site;
+    std::string dynamic_name;  // becomes a frame only if a sample needs it
   };
 
   const UnloadedCode* find_unloaded(uint64_t address, int64_t time_ns) const;

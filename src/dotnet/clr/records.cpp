@@ -9,6 +9,7 @@ namespace {
 
 using wire::RecordType;
 
+constexpr size_t kMaxNameUnits = 256;
 constexpr int64_t kMaxSpanNs = 3600 * kSecond;
 
 bool is_span(int64_t ns) {
@@ -20,6 +21,10 @@ std::vector<T> read_rest_as(ByteReader& reader) {
   std::vector<T> items(reader.remaining() / sizeof(T));
   for (T& item : items) item = reader.read<T>();
   return items;
+}
+
+std::string read_name(ByteReader& reader) {
+  return utf8_from_utf16(reader.utf16(reader.remaining() / 2).substr(0, kMaxNameUnits));
 }
 
 std::optional<Record> read_cpu_sample(ByteReader& reader) {
@@ -64,8 +69,7 @@ std::optional<Record> read_record(RecordType type, ByteReader& reader) {
     case RecordType::thread_ended:
       return reader.read<wire::ThreadEnded>();
     case RecordType::thread_name:
-      return NameRecord{reader.read<wire::ThreadName>(),
-                        utf8_from_utf16(reader.utf16(reader.remaining() / 2).substr(0, 256))};
+      return NameRecord{reader.read<wire::ThreadName>(), read_name(reader)};
     case RecordType::gc_pause:
       return reader.read<wire::GcPause>();
     case RecordType::method:
@@ -73,7 +77,7 @@ std::optional<Record> read_record(RecordType type, ByteReader& reader) {
     case RecordType::il_map:
       return IlMapRecord{reader.read<wire::IlMap>().method_start, read_rest_as<wire::IlRange>(reader)};
     case RecordType::code_unloaded:
-      return reader.read<wire::CodeUnloaded>();
+      return UnloadRecord{reader.read<wire::CodeUnloaded>(), read_name(reader)};
     case RecordType::module_loaded:
       return reader.read<wire::ModuleLoaded>();
     case RecordType::module_unloaded:

@@ -41,9 +41,14 @@ struct IlMapRecord {
   std::vector<wire::IlRange> ranges;
 };
 
+struct UnloadRecord {
+  wire::CodeUnloaded code;
+  std::string name;
+};
+
 using Record = std::variant<wire::Hello, CpuRecord, WallRecord, wire::WallTick, wire::ThreadStarted,
                             wire::ThreadEnded, NameRecord, wire::GcPause, MethodRecord, IlMapRecord,
-                            wire::CodeUnloaded, wire::ModuleLoaded, wire::ModuleUnloaded, wire::Goodbye>;
+                            UnloadRecord, wire::ModuleLoaded, wire::ModuleUnloaded, wire::Goodbye>;
 
 // Nothing, if the probe cannot have written this.
 std::optional<Record> decode_record(uint32_t type, std::string_view payload);

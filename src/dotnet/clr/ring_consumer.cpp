@@ -183,8 +183,13 @@ void RingConsumer::handle(const wire::Goodbye& record) {
   goodbye_ns_ = to_unix(record.time_ns);
 }
 
-template <typename CodeEvent>
-void RingConsumer::handle(CodeEvent event) {
+void RingConsumer::handle(UnloadRecord& record) {
+  record.code.time_ns = to_unix(record.code.time_ns);
+  code_.add(record);
+}
+
+template <std::derived_from<wire::ModuleEvent> Event>
+void RingConsumer::handle(Event event) {
   event.time_ns = to_unix(event.time_ns);
   code_.add(event);
 }

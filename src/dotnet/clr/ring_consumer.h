@@ -16,6 +16,7 @@ class RingConsumer {
 
   // Samples older than `give_up_before_ns` wait no longer for their names.
   void consume(int64_t give_up_before_ns);
+  void read_records();
   void ignore_after(int64_t end_ns) { end_ns_ = end_ns; }
   void finish(int64_t end_ns, bool probe_gone);
 
@@ -34,7 +35,6 @@ class RingConsumer {
     uint64_t wall_thread_ns = 0;
   };
 
-  void read_records();
   void read_counters(int64_t now_ns);
   void queue_endings();
   void ask_questions(int64_t now_ns);
@@ -50,9 +50,10 @@ class RingConsumer {
   void handle(const wire::GcPause& pause);
   void handle(MethodRecord& record);
   void handle(const IlMapRecord& record);
+  void handle(UnloadRecord& record);
   void handle(const wire::Goodbye& record);
-  template <typename CodeEvent>
-  void handle(CodeEvent event);
+  template <std::derived_from<wire::ModuleEvent> Event>
+  void handle(Event event);
 
   ProbeLink& link_;
   profile::RecordingBuilder& builder_;

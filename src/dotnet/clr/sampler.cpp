@@ -108,6 +108,7 @@ class Sampler : public profile::Source {
       return "the probe left, because hotprobe was stopped or stalled for more than 5 s";
     }
     if (consumer_.goodbye() == wire::Goodbye::Reason::process_exits) return "the process exited";
+    if (consumer_.goodbye() == wire::Goodbye::Reason::signal_replaced) return "the process took over SIGPROF";
     return closed_ ? "the process exited, or replaced its program" : "";
   }
 
@@ -121,6 +122,13 @@ class Sampler : public profile::Source {
     link_.ask_to_leave();
     const Deadline soonest = Deadline::after(closed_ ? 0 : kSoonestDetachNs);
     consumer_.finish(end_ns, closed_);
+
+    wait_until_closed(soonest);
+    if (consumer_.goodbye() == wire::Goodbye::Reason::signal_replaced) {
+      builder_.add_note(
+          "the probe stays loaded, switched off, because the process's own SIGPROF handler may call ours");
+      return Cleanup::inert_copy;
+    }
 
     const bool detached = await_detach(process_, runtime_, soonest.remaining_ns());
     if (!process_.alive() || consumer_.goodbye() == wire::Goodbye::Reason::process_exits)
@@ -136,6 +144,12 @@ class Sampler : public profile::Source {
   }
 
  private:
+  // For the probe's last word.
+  void wait_until_closed(Deadline deadline) {
+    while (!link_.is_closed() && !deadline.passed()) sleep_ns(kMillisecond);
+    consumer_.read_records();
+  }
+
   const target::Process& process_;
   runtime::Runtime runtime_;
   profile::RecordingBuilder& builder_;

@@ -1,0 +1,162 @@
+#include <gmock/gmock.h>
+#include <pthread.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+#include "base/bytes.h"
+#include "base/file.h"
+#include "support/property.h"
+#include "unwind/expression.h"
+#include "unwind/stack_walker.h"
+
+namespace hotprobe::unwind {
+namespace {
+
+using namespace std::string_view_literals;
+using ::testing::Contains;
+using ::testing::EndsWith;
+using testing::for_seeds;
+using testing::Random;
+
+struct NoJit : JitCode {
+  JitSite find(uint64_t /*address*/, int64_t /*time_ns*/) override { return {}; }
+};
+
+// The names on this thread's own stack, root first.
+[[gnu::noinline, gnu::no_sanitize_address]] std::vector<std::string> walk_own_stack() {
+  ucontext_t context;
+  getcontext(&context);
+  Snapshot snapshot;
+  snapshot.registers.set(Registers::kIp, context.uc_mcontext.gregs[REG_RIP]);
+  snapshot.registers.set(Registers::kSp, context.uc_mcontext.gregs[REG_RSP]);
+  snapshot.registers.set(Registers::kFp, context.uc_mcontext.gregs[REG_RBP]);
+  // Word by word, because a sanitizer's memcpy objects to the padding between variables.
+  std::vector<uint64_t> copy((pthread_self() - snapshot.registers.sp()) / 8);
+  const auto* stack = reinterpret_cast<const volatile uint64_t*>(snapshot.registers.sp());
+  for (size_t i = 0; i < copy.size(); ++i) copy[i] = stack[i];
+  snapshot.stack.add(snapshot.registers.sp(), {reinterpret_cast<const char*>(copy.data()), copy.size() * 8});
+
+  const auto self = target::Process::open(getpid());
+  profile::RecordingBuilder builder(0, "", {}, {});
+  NoJit no_jit;
+  builder.add_sample(profile::Event::cpu, 0, 0, 1, *StackWalker(*self, builder, no_jit).walk(snapshot));
+  const profile::Recording recording = builder.cut(0);
+  std::vector<std::string> names;
+  for (const auto frame : recording.frames_of(recording.samples[0].stack))
+    names.push_back(recording.frames[frame].name());
+  return names;
+}
+
+std::vector<std::string> seen;
+void walk_in_handler(int /*signal*/) {
+  seen = walk_own_stack();
+}  // NOLINT(bugprone-signal-handler): raised here
+
+[[gnu::noinline]] void descend(int depth, bool through_signal) {
+  if (depth > 1) {
+    descend(depth - 1, through_signal);
+  } else if (through_signal) {
+    raise(SIGUSR1);
+  } else {
+    seen = walk_own_stack();
+  }
+}
+
+size_t count_descents() {
+  return std::ranges::count_if(seen, [](const std::string& name) { return name.ends_with("::descend"); });
+}
+
+TEST(StackWalker, FollowsARealStackThroughLibcAndASignalFrameToItsRoot) {
+  std::signal(SIGUSR1, walk_in_handler);
+  std::thread(descend, 40, true).join();
+  EXPECT_EQ(count_descents(), 40U);
+  EXPECT_THAT(seen, Contains(EndsWith("::walk_in_handler")));
+  EXPECT_NE(seen.front(), profile::kTruncatedName);
+  EXPECT_THAT(seen.back(), EndsWith("::walk_own_stack"));
+}
+
+TEST(StackWalker, MarksAStackThatIsTooDeep) {
+  std::thread(descend, 1500, false).join();
+  EXPECT_EQ(seen.size(), kMaxFrames + 1);
+  EXPECT_EQ(seen.front(), profile::kTruncatedName);
+}
+
+constexpr auto kFramed =
+    "\x55\x41\x57\x48\x83\xEC\x18\x48\x8D\x6C\x24\x20\x8B\xC7"sv;  // push, push, sub, lea
+constexpr auto kFrameless = "\x53\x48\x83\xEC\x10\x8B\xC7"sv;      // push rbx, sub rsp 16
+constexpr auto kReplacement = "\x48\x8B\x45\x00\x50\x48\x83\xEC\x10"sv;
+constexpr uint64_t kSp = 0x7000;
+
+// The stack slot that the return address is taken from, if rbp points at slot 4.
+uint64_t return_slot(std::string_view prologue, uint64_t offset, std::string_view code_from_previous_byte) {
+  std::array<uint64_t, 16> words{0, 1, 2, 3, 0x9000, 5, 6, 7, 8, 9, 0x9000, 11};
+  Snapshot snapshot;
+  snapshot.registers.set(Registers::kIp, 0x100 + offset);
+  snapshot.registers.set(Registers::kSp, kSp);
+  snapshot.registers.set(Registers::kFp, kSp + 4 * 8);
+  snapshot.stack.add(kSp, {reinterpret_cast<const char*>(words.data()), sizeof words});
+  snapshot.code.add(0x100 + offset - 1, code_from_previous_byte);
+  return step_out_of_method(decode_prologue(prologue), offset, true, snapshot.registers, snapshot)
+      .value()
+      .ip();
+}
+
+TEST(JitFrame, FindsTheCallerAtEveryPointOfAMethod) {
+  EXPECT_EQ(return_slot(kFramed, 0, ""), 0U);
+  EXPECT_EQ(return_slot(kFramed, 3, ""), 2U);
+  EXPECT_EQ(return_slot(kFramed, 40, "\x90\x90"), 5U);
+  EXPECT_EQ(return_slot(kFramed, 40, "\x18\x41\x5F\x5D\xC3"), 2U);  // pop r15; pop rbp; ret
+  EXPECT_EQ(return_slot(kFramed, 40, "\x5D\xFF\x25"), 0U);          // a tail call
+  EXPECT_EQ(return_slot(kFramed, 40, "\x90\xE9"), 5U);              // a jump inside the method
+  EXPECT_EQ(return_slot(kFrameless, 40, "\x90\x90"), 3U);
+  EXPECT_EQ(return_slot(kReplacement, 40, "\x90\x90"), 11U);
+  EXPECT_EQ(return_slot("", 40, ""), 5U);
+}
+
+TEST(JitFrame, AnyPrologueEndsInsideItsBytes) {
+  for_seeds(5000, [](Random& random) {
+    const std::string code = random.one_in(2) ? random.damaged(std::string(kFramed)) : random.bytes(80);
+    EXPECT_LE(decode_prologue(code).frame_ready_offset, code.size());
+  });
+}
+
+TEST(Expression, EvaluatesTheRuleOfAPltEntry) {
+  constexpr auto kPlt = "\x77\x08\x80\x00\x3F\x1A\x3B\x2A\x33\x24\x22"sv;
+  Registers registers;
+  registers.set(Registers::kSp, kSp);
+  registers.set(Registers::kIp, 0x1006);
+  EXPECT_EQ(evaluate(kPlt, 0, registers, {}), kSp + 8);
+  registers.set(Registers::kIp, 0x100B);
+  EXPECT_EQ(evaluate(kPlt, 0, registers, {}), kSp + 16);
+  EXPECT_EQ(evaluate("\x22\x22", 0, registers, {}), std::nullopt);
+}
+
+TEST(EhFrame, WhatIsLeftOfADamagedSectionStaysConsistent) {
+  const auto section = target::ElfFile::from_bytes(*read_file("/bin/true", 1 << 24))->section(".eh_frame");
+  size_t rules = 0;
+  for_seeds(300, [&](Random& random) {
+    const EhFrame frames(random.damaged(section->bytes), section->address);
+    for (uint64_t address = 0; address < section->address; address += 97) {
+      EXPECT_LE(frames.function_start(address).value_or(0), address);
+      const auto rule = frames.rule_at(address);
+      rules += rule ? 1 : 0;
+      EXPECT_LE(rule.value_or(FrameRule{}).registers.size(), Registers::kCount);
+    }
+  });
+  EXPECT_GT(rules, 1000U);
+}
+
+TEST(Symbols, AreDemangledUnlessThatCouldExplode) {
+  EXPECT_EQ(readable_symbol("_ZN3WKS7gc_heap4markEPhi"), "WKS::gc_heap::mark");
+  EXPECT_EQ(readable_symbol("memcpy@@GLIBC_2.14"), "memcpy");
+  std::string doubling = "_Z1f1XI1AS0_E";
+  for (const char previous : "123456789ABCDEFGHIJKLMNOPQRSTUV"sv)
+    doubling += fmt::format("S_IS{0}_S{0}_E", previous);
+  EXPECT_EQ(readable_symbol(doubling), doubling);
+}
+
+}  // namespace
+}  // namespace hotprobe::unwind
