@@ -2,11 +2,13 @@
 
 #include <ucontext.h>
 
+#include <bit>
 #include <csignal>
 
 #include "clr/os.h"
 #include "clr/output.h"
 #include "clr/stack_copy.h"
+#include "clr/thread_table.h"
 
 namespace hotprobe::probe::cpu_signal {
 namespace {
@@ -40,15 +42,33 @@ void copy_code(uint64_t ip, wire::CpuSample& sample) {
   std::memcpy(sample.code.data(), reinterpret_cast<const void*>(sample.code_address), sample.code_bytes);
 }
 
+// A spin-wait is a loop of a few instructions around PAUSE.
+bool is_in_spin_wait(uint64_t ip) {
+  constexpr uint64_t kReach = 16;
+  if (!is_readable(ip - kReach, 2 * kReach)) return false;
+  const auto* code = reinterpret_cast<const uint8_t*>(ip - kReach);
+  for (uint64_t i = 0; i + 1 < 2 * kReach; ++i) {
+    if (code[i] == 0xF3 && code[i + 1] == 0x90) return true;
+  }
+  return false;
+}
+
 void handle(int /*signal*/, siginfo_t* info, void* raw_context) {
   const output::Visit visit;
   if (!visit || info->si_code != SI_TIMER) return;
   const auto& context = *static_cast<const ucontext_t*>(raw_context);
   const greg_t* registers = context.uc_mcontext.gregs;
 
+  const auto timer = std::bit_cast<thread_table::SignalValue>(info->si_value);
+  const std::span entries = thread_table::entries();
+  if (timer.entry >= entries.size()) return;
+  std::atomic<uint8_t>& history = entries[timer.entry].spin_history;
+  history = history << 1 | (is_in_spin_wait(registers[REG_RIP]) ? 1 : 0);
+  if (sample_period_ns == 0) return;
+
   wire::CpuSample sample{.time_ns = now_ns(),
                          .weight_ns = sample_period_ns * (1 + int64_t{info->si_overrun}),
-                         .thread = static_cast<uint32_t>(info->si_value.sival_int)};
+                         .thread = timer.thread};
   for (size_t i = 0; i < kDwarfOrder.size(); ++i) sample.registers[i] = registers[kDwarfOrder[i]];
   copy_code(registers[REG_RIP], sample);
 

@@ -7,6 +7,7 @@ namespace hotprobe::probe::cpu_signal {
 
 // False if the process has a handler of its own.
 bool install(uint64_t main_stack_end);
+// With 0 the handler takes no sample, and only notes spin-waits.
 void set_period(int64_t period_ns);
 
 // Whether the process has put a handler of its own in the place of ours.

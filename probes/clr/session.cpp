@@ -26,6 +26,7 @@ using Reason = wire::Goodbye::Reason;
 
 // The runtime's shortest wait; asking for less often makes it sleep for 5 s.
 constexpr uint32_t kDetachMs = 300;
+constexpr int64_t kSpinCheckPeriodNs = 10 * kMillisecond;
 constexpr size_t kThreadStackBytes = 512 << 10;
 constexpr int64_t kForeverNs = 86400 * kSecond;
 
@@ -71,13 +72,16 @@ bool begin_sampling() {
   if (!mapped) return false;
 
   cpu_signal::set_period(command.rates.cpu_period_ns);
-  const bool signal_taken = command.rates.cpu_period_ns != 0 && !cpu_signal::install(command.main_stack_end);
+  const bool samples_cpu = command.rates.cpu_period_ns != 0;
+  const bool has_signal =
+      (samples_cpu || command.avoid_spinners) && cpu_signal::install(command.main_stack_end);
+  const bool signal_taken = samples_cpu && !has_signal;
   output::write(wire::Hello{now_ns(), unix_now_ns(), current_thread(), signal_taken});
   if (signal_taken) return false;
 
-  thread_table::open(command.rates.cpu_period_ns);
+  thread_table::open(samples_cpu ? command.rates.cpu_period_ns : has_signal ? kSpinCheckPeriodNs : 0);
   unload_guard::reset();
-  wall_sampler::reset();
+  wall_sampler::reset(command.avoid_spinners);
   constexpr uint32_t kEvents = Runtime::kMonitorThreads | Runtime::kMonitorModuleLoads |
                                Runtime::kMonitorSuspends | Runtime::kEnableStackSnapshot;
   if (info->set_event_mask(kEvents, Runtime::kHighMonitorDynamicUnloads) != kOk) return false;
@@ -126,11 +130,12 @@ Reason serve() {
     }
     if (ticking && now_ns() >= next_tick_ns) {
       const int64_t cpu_before_ns = cpu_time_ns(self);
-      wall_sampler::tick(*info);
+      const bool looked = wall_sampler::tick(*info);
       wall_cpu_ns += cpu_time_ns(self) - cpu_before_ns;
       output::page().wall_thread_ns = wall_cpu_ns;
       // Jitter keeps the looks from falling into step with periodic work.
-      next_tick_ns = now_ns() + rates.wall_period_ns / 2 + random_up_to(rates.wall_period_ns);
+      next_tick_ns = now_ns() + (looked ? rates.wall_period_ns / 2 + random_up_to(rates.wall_period_ns)
+                                        : kSpinCheckPeriodNs);
     }
     output::page().naming_thread_ns = cpu_time_ns(self) - wall_cpu_ns;
   }

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <bit>
 #include <csignal>
 
 #include "clr/os.h"
@@ -42,7 +43,8 @@ void start_timer(Entry& entry) {
   if (period_ns == 0) return;
   const uint32_t thread = entry.thread;
   sigevent event{};
-  event.sigev_value.sival_int = static_cast<int>(thread);
+  event.sigev_value =
+      std::bit_cast<sigval>(SignalValue{thread, static_cast<uint32_t>(&entry - table.data())});
   event.sigev_signo = SIGPROF;
   event.sigev_notify = SIGEV_THREAD_ID;
   event._sigev_un._tid = static_cast<pid_t>(thread);
@@ -91,6 +93,7 @@ void occupy(uint32_t thread, ThreadId managed_id) {
   entry->thread = thread;
   entry->managed_id = managed_id;
   start_timer(*entry);
+  entry->spin_history = listing && entry->has_timer ? UINT8_MAX : 0;
 }
 
 bool is_known(ThreadId managed_id) {

@@ -16,8 +16,16 @@ struct Entry {
   std::atomic<uint32_t> thread;    // 0: free
   std::atomic<uint32_t> occupant;  // counts the threads that have had this entry
   std::atomic<ThreadId> managed_id;
+  // A bit for each of its last samples, the latest lowest: set if it was in a spin-wait, or is not known.
+  std::atomic<uint8_t> spin_history;
   int timer;
   bool has_timer;
+};
+
+// What a timer's signal carries.
+struct SignalValue {
+  uint32_t thread;
+  uint32_t entry;
 };
 
 void open(int64_t cpu_period_ns);

@@ -13,11 +13,19 @@ constexpr size_t kThreadsPerPause = 128;
 // A collection holds the runtime for a moment; a longer one costs this look.
 constexpr int64_t kSuspendPatienceNs = 20 * kMillisecond;
 
+// The thread pool's own spin-waits are over well within this.
+constexpr int64_t kSpinPatienceNs = 100 * kMillisecond;
+// After one pause this long, whatever caused it, there is no other.
+constexpr int64_t kIntolerablePauseNs = kSecond;
+
+using Restraint = wire::WallTick::Restraint;
+
 struct LastSeen {
   int64_t cpu_ns;
   uint32_t occupant;
   bool running;
   bool named;
+  bool walked;
 };
 
 struct Candidate {
@@ -37,6 +45,9 @@ constinit std::array<LastSeen, thread_table::kCapacity> last_seen{};
 constinit std::array<Candidate, kThreadsPerPause> candidates{};
 constinit Walk walk{};
 constinit int64_t previous_tick_ns = 0;
+constinit int64_t spinning_since_ns = 0;
+constinit bool avoids_spinners = false;
+constinit bool paused_too_long = false;
 
 // Runnable counts as running: a thread that waits for a CPU is not waiting for its work.
 bool is_running(uint32_t thread, int64_t used_ns, int64_t elapsed_ns) {
@@ -44,6 +55,17 @@ bool is_running(uint32_t thread, int64_t used_ns, int64_t elapsed_ns) {
   const char* name_end =
       read_thread_file(thread, "stat", stat.data(), stat.size()) ? std::strrchr(stat.data(), ')') : nullptr;
   return name_end != nullptr ? name_end[2] == 'R' : used_ns * 2 > elapsed_ns;
+}
+
+bool has_spinner() {
+  for (thread_table::Entry& entry : thread_table::entries()) {
+    const uint8_t history = entry.spin_history;
+    const bool suspect = (history & 0b001) != 0 || (history & 0b110) == 0b110;
+    if (!suspect || entry.managed_id == 0) continue;
+    if (is_running(entry.thread, 1, 0) && cpu_time_ns(entry.thread) >= 0) return true;
+    entry.spin_history = 0;
+  }
+  return false;
 }
 
 HResult collect_frame(FunctionId function, uint64_t ip, uint64_t /*frame_info*/, uint32_t /*context_bytes*/,
@@ -56,7 +78,8 @@ HResult collect_frame(FunctionId function, uint64_t ip, uint64_t /*frame_info*/,
 }
 
 bool report(const Candidate& candidate, int64_t time_ns) {
-  const wire::WallStack record{time_ns, candidate.thread, candidate.seen.running, walk.truncated};
+  const wire::WallStack record{time_ns, candidate.thread, candidate.seen.running, walk.truncated,
+                               !candidate.seen.walked};
   if (!output::write(record, walk.addresses.data(), walk.count * sizeof(uint64_t))) return false;
   last_seen[candidate.index] = candidate.seen;
   return true;
@@ -93,18 +116,31 @@ void walk_threads(Runtime& runtime, std::span<Candidate> batch, wire::WallTick& 
   const int64_t pause_ns = now_ns() - pause_start_ns;
   runtime.resume();
   summary.pause_ns += pause_ns;
+  paused_too_long = paused_too_long || pause_ns > kIntolerablePauseNs;
   if (pause_ns > summary.longest_pause_ns) summary.longest_pause_ns = pause_ns;
 }
 
 }  // namespace
 
 // The entries of last_seen expire by themselves: the table gives each occupant a new number.
-void reset() {
+void reset(bool avoid_spinners) {
   previous_tick_ns = now_ns();
+  spinning_since_ns = 0;
+  avoids_spinners = avoid_spinners;
+  paused_too_long = false;
 }
 
-void tick(Runtime& runtime) {
-  wire::WallTick summary{.time_ns = now_ns()};
+bool tick(Runtime& runtime) {
+  wire::WallTick summary{.time_ns = now_ns(),
+                         .restraint = paused_too_long ? Restraint::long_pause : Restraint::none};
+  if (avoids_spinners && has_spinner()) {
+    if (spinning_since_ns == 0) spinning_since_ns = summary.time_ns;
+    if (summary.time_ns - spinning_since_ns < kSpinPatienceNs) return false;
+    summary.restraint = Restraint::spinner;
+  } else {
+    spinning_since_ns = 0;
+  }
+
   const int64_t elapsed_ns = summary.time_ns - previous_tick_ns + 1;
   int64_t managed_used_ns = 0;
   size_t waiting = 0;
@@ -114,12 +150,13 @@ void tick(Runtime& runtime) {
     Candidate candidate{index, entries[index].thread, entries[index].managed_id};
     const int64_t cpu_ns = candidate.thread != 0 ? cpu_time_ns(candidate.thread) : -1;
     const LastSeen before = last_seen[index].occupant == occupant ? last_seen[index] : LastSeen{.cpu_ns = -1};
-    if (cpu_ns < 0 || (cpu_ns == before.cpu_ns && !before.running)) continue;
+    const bool walkable = candidate.managed_id == 0 || summary.restraint == Restraint::none;
+    if (cpu_ns < 0 || (cpu_ns == before.cpu_ns && !before.running && (before.walked || !walkable))) continue;
 
     const int64_t used_ns = before.cpu_ns < 0 ? 0 : cpu_ns - before.cpu_ns;
     const bool running = is_running(candidate.thread, used_ns, elapsed_ns);
-    candidate.seen = {cpu_ns, occupant, running, before.named};
-    if (candidate.managed_id == 0) {
+    candidate.seen = {cpu_ns, occupant, running, before.named, walkable};
+    if (candidate.managed_id == 0 || !walkable) {
       walk.count = 0;
       walk.truncated = false;
       report(candidate, summary.time_ns);
@@ -137,6 +174,7 @@ void tick(Runtime& runtime) {
   previous_tick_ns = summary.time_ns;
   summary.busy_millicores = managed_used_ns * 1000 / elapsed_ns;
   output::write(summary);
+  return true;
 }
 
 }  // namespace hotprobe::probe::wall_sampler

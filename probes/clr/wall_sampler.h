@@ -5,9 +5,13 @@
 
 namespace hotprobe::probe::wall_sampler {
 
-void reset();
+// Older runtimes cannot stop a thread that loops around Thread.SpinWait, and a suspension cannot be called
+// off: all other threads would stand still for good. With `avoid_spinners` none is begun while a thread
+// spins.
+void reset(bool avoid_spinners);
 
-// Suspends the runtime only if a managed thread has run.
-void tick(Runtime& runtime);
+// Suspends the runtime only if a managed thread has run. False if it is to be called again in a moment, when
+// a spin-wait may be over.
+bool tick(Runtime& runtime);
 
 }  // namespace hotprobe::probe::wall_sampler

@@ -60,6 +60,7 @@ struct Command {
   Rates rates;              // start, set_rates
   uint64_t ring_bytes;      // start, which also carries the descriptor of the shared memory
   uint64_t main_stack_end;  // start
+  bool avoid_spinners;      // start; see wall_sampler.h
   uint64_t lookup_count;    // find_methods, map_il; the rest of the array is not sent
   std::array<Lookup, kMaxLookups> lookups;
 };
@@ -124,6 +125,7 @@ struct WallStack {
   uint32_t thread;
   Flag running;
   Flag truncated;
+  Flag not_walked;
 };
 
 // Ends a look at all threads; the ones without a WallStack are as they were.
@@ -134,6 +136,7 @@ struct WallTick {
   int64_t longest_pause_ns;
   uint32_t busy_millicores;  // what the managed threads used since the last tick, and a pause takes from them
   uint32_t missed_threads;   // they ran, but could not be walked
+  enum class Restraint : uint32_t { none, spinner, long_pause } restraint;  // why it did not try
 };
 
 struct ThreadEvent {

@@ -29,19 +29,14 @@ ProbeLink::ProbeLink(Fd connection, std::unique_ptr<char, Unmap> memory)
       ring_({&reinterpret_cast<wire::SharedPage*>(memory_.get())->read_position,
              memory_.get() + wire::kSharedPageBytes, ring_bytes()}) {}
 
-Result<ProbeLink> ProbeLink::start(Fd connection, wire::Rates rates, uint64_t ring_bytes,
-                                   uint64_t main_stack_end) {
-  const size_t size = wire::kSharedPageBytes + ring_bytes;
+Result<ProbeLink> ProbeLink::start(Fd connection, const wire::Command& start_command) {
+  const size_t size = wire::kSharedPageBytes + start_command.ring_bytes;
   HP_TRY(const Fd shared, make_sealed_memfd(std::string(kRingName), size));
   void* address = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, shared.get(), 0);
   if (address == MAP_FAILED) return fail_errno("cannot map shared memory");
   ProbeLink link(std::move(connection), {static_cast<char*>(address), Unmap{size}});
 
-  const wire::Command command{.type = wire::CommandType::start,
-                              .rates = rates,
-                              .ring_bytes = ring_bytes,
-                              .main_stack_end = main_stack_end};
-  if (!target::send_with_descriptor(link.connection_.get(), bytes_of(command), shared.get())) {
+  if (!target::send_with_descriptor(link.connection_.get(), bytes_of(start_command), shared.get())) {
     return fail("the probe could not start its thread; the process may be at its limit of threads");
   }
   return link;

@@ -13,8 +13,7 @@ namespace hotprobe::dotnet::clr {
 // Our end of the probe's socket and shared memory. Nothing here waits.
 class ProbeLink {
  public:
-  static Result<ProbeLink> start(Fd connection, wire::Rates rates, uint64_t ring_bytes,
-                                 uint64_t main_stack_end);
+  static Result<ProbeLink> start(Fd connection, const wire::Command& start_command);
 
   // False if the probe is gone, or has not read what came before.
   bool send(wire::CommandType type, std::span<const wire::Lookup> lookups = {});

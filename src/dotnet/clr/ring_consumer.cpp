@@ -141,6 +141,14 @@ void RingConsumer::handle(const wire::WallTick& tick) {
   const int64_t time_ns = to_unix(tick.time_ns);
   if (time_ns > end_ns_) return;
   queue_.push(tick, 0, time_ns);
+  if (tick.restraint == wire::WallTick::Restraint::spinner) {
+    builder_.add_note(
+        "wall stacks read [not walked] while a thread stayed in a spin-wait, because before .NET 10 "
+        "a pause would then freeze the process; the cpu stacks show that thread");
+  } else if (tick.restraint == wire::WallTick::Restraint::long_pause) {
+    builder_.add_note(
+        "one pause for wall stacks took over a second, so no other was made; later ones read [not walked]");
+  }
   builder_.add_loss("a thread could not be walked, mostly during a collection; its previous stack stands in",
                     time_ns, time_ns, std::min<uint32_t>(tick.missed_threads, 1 << 16));
   const double idle_cores = std::min(tick.busy_millicores / 1000.0, cpu_limit_);

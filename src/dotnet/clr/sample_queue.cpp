@@ -18,7 +18,8 @@ SampleQueue::SampleQueue(const target::Process& process, profile::RecordingBuild
     : builder_(builder),
       code_(code),
       walker_(process, builder, code),
-      native_code_(builder.marker_frame("[native code]")) {}
+      native_code_(builder.marker_frame("[native code]")),
+      not_walked_(builder.marker_frame("[not walked]")) {}
 
 void SampleQueue::push(Item item, ThreadKey thread, int64_t time_ns) {
   held_bytes_ += size_of(item);
@@ -46,7 +47,7 @@ void SampleQueue::try_to_name(Waiting& waiting) {
     waiting.frames = walker_.walk(cpu->snapshot());
   } else if (const auto* wall = std::get_if<WallRecord>(&waiting.item)) {
     waiting.frames = wall->addresses.empty()
-                         ? std::vector{native_code_}
+                         ? std::vector{wall->stack.not_walked != 0 ? not_walked_ : native_code_}
                          : walker_.name(wall->addresses, waiting.time_ns, wall->stack.truncated != 0);
   } else {
     waiting.frames.emplace();

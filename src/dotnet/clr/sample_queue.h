@@ -34,6 +34,7 @@ class SampleQueue {
   CodeTable& code_;
   unwind::StackWalker walker_;
   unwind::FrameKey native_code_;
+  unwind::FrameKey not_walked_;
   std::deque<Waiting> waiting_;
   size_t held_bytes_ = 0;
 };

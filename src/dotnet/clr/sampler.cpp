@@ -28,13 +28,13 @@ wire::Rates to_periods(profile::Rates rates) {
   return {period(rates.cpu_hz), period(rates.wall_hz)};
 }
 
-uint64_t ring_bytes_for(const SamplerTarget& target, profile::Rates rates) {
-  return target.cpu_limit * rates.cpu_hz > 400 ? 4 << 20 : 2 << 20;
-}
-
-uint64_t main_stack_end(std::span<const target::Mapping> maps) {
-  const auto stack = std::ranges::find(maps, "[stack]", &target::Mapping::path);
-  return stack != maps.end() ? stack->end : 0;
+wire::Command start_command(const SamplerTarget& target, profile::Rates rates) {
+  const auto main_stack = std::ranges::find(target.maps, "[stack]", &target::Mapping::path);
+  return {.type = wire::CommandType::start,
+          .rates = to_periods(rates),
+          .ring_bytes = target.cpu_limit * rates.cpu_hz > 400 ? 4U << 20 : 2U << 20,
+          .main_stack_end = main_stack != target.maps.end() ? main_stack->end : 0,
+          .avoid_spinners = rates.wall_hz > 0 && target.runtime.major < 10};
 }
 
 Result<wire::Hello> await_hello(const target::Process& process, ProbeLink& link) {
@@ -175,8 +175,7 @@ Result<std::unique_ptr<profile::Source>> start_sampler(const SamplerTarget& targ
   HP_TRY(Attachment attachment, attach(process, target.runtime, target.maps));
   if (!*attachment.journal)
     builder.add_note("no journal was kept, because the host has no writable folder for it");
-  HP_TRY(ProbeLink link, ProbeLink::start(std::move(attachment.connection), to_periods(rates),
-                                          ring_bytes_for(target, rates), main_stack_end(target.maps)));
+  HP_TRY(ProbeLink link, ProbeLink::start(std::move(attachment.connection), start_command(target, rates)));
   builder.chunk().start_ns = unix_ns();
   HP_TRY(const wire::Hello hello, await_hello(process, link));
   if (hello.signal_taken != 0) {
