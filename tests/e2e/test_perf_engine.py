@@ -19,10 +19,6 @@ def sockets(target):
     return sum(link.startswith("socket:") for link in procfs.descriptors(target.pid))
 
 
-def children(pid):
-    return [int(child) for child in procfs.read(pid, f"task/{pid}/children").split()]
-
-
 def need_unprivileged_perf():
     with open("/proc/sys/kernel/perf_event_paranoid") as setting:
         if setting.read().strip() != "2":
@@ -141,7 +137,7 @@ def test_a_target_that_dies_is_named(hotprobe, workload, runtime):
     target = workload("spin", runtime=runtime)
     running = Capture(hotprobe, target.pid, *PERF)
     # A session's rundown is read by a child of its own.
-    wait_until(lambda: len(children(running.run.process.pid)) == 1, "the rundown to end")
+    wait_until(lambda: len(procfs.children(running.run.process.pid)) == 1, "the rundown to end")
     target.wait_for_cpu(0.5)
     target.process.kill()
     profile = running.finish()
@@ -166,6 +162,39 @@ def test_too_few_descriptors_are_named_with_the_fix(hotprobe, workload):
     assert re.search(r"need \d+ descriptors for \d+ threads", result.stderr)
     assert "ulimit -n" in result.stderr
     wait_until(lambda: sockets(target) == socket_count, "the sessions to end")
+
+
+def test_doctor_says_what_perf_events_may_see(hotprobe, workload):
+    need_unprivileged_perf()
+    target = workload("spin", uid=APP_UID)
+    assert "user and kernel code" in hotprobe("doctor", target.pid).stdout
+    no_rights = ["setpriv", "--bounding-set=-perfmon,-sys_admin"]
+    assert "kernel code needs CAP_PERFMON" in hotprobe("doctor", target.pid, through=no_rights).stdout
+
+
+def test_exec_ends_the_capture(hotprobe, workload):
+    target = workload("spin")
+    running = Capture(hotprobe, target.pid, *PERF)
+    wait_until(lambda: len(procfs.children(running.run.process.pid)) == 1, "the rundown to end")
+    target.wait_for_cpu(0.4)
+    target.send("exec /bin/cat")
+    profile = running.finish()
+    assert profile.quality["partial"]
+    assert profile.cpu.share(SPINNER) > 0.5
+
+
+def test_a_paused_target_is_named_as_such(hotprobe, container):
+    target = container("spin")
+    target.runc("pause")
+    assert "paused" in hotprobe("record", target.pid, *PERF, status=1).stderr
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("app", ["self-contained", "single-file"])
+def test_apps_with_their_own_runtime(hotprobe, container, app):
+    profile = capture(hotprobe, container("spin", app=app), *PERF, cpu_seconds=0.6)
+    assert profile.cpu.share(SPINNER) > 0.5
+    assert profile.quality["unnamed"] == 0
 
 
 def chosen_by_itself(hotprobe, target, *reasons) -> Profile:
@@ -246,10 +275,11 @@ def test_stripped_native_aot_with_and_without_its_debug_file(hotprobe, container
 
 
 def serve_until_sessions_end(target, socket_count):
-    """Each answer needs the JIT, which a blocked rundown would hold up for good."""
+    """A rundown that nobody reads holds a lock for good, and these commands need the locks that it takes."""
 
     def ended():
         target.assert_serving()
+        target.ask("event-source")
         return sockets(target) == socket_count
 
     wait_until(ended, "the sessions to end")
@@ -262,7 +292,7 @@ def test_a_stopped_hotprobe_does_not_hold_up_the_target(hotprobe, workload, runt
     running = Capture(hotprobe, target.pid, *PERF)
     if moment == "session":
         target.wait_for_cpu(1)
-    for pid in [running.run.process.pid, *children(running.run.process.pid)]:
+    for pid in [running.run.process.pid, *procfs.children(running.run.process.pid)]:
         os.kill(pid, signal.SIGSTOP)
     serve_until_sessions_end(target, socket_count)
 

@@ -17,9 +17,10 @@ struct RelayOptions {
   size_t buffer_bytes = 64 << 20;
 };
 
-// A child process that reads a session's stream for us. A runtime holds a lock that the JIT needs while it
-// writes a rundown, so a reader that is stopped, or only busy, would freeze the target. The relay never waits
-// for us: it buffers, and ends the session when we are gone, silent past the lease, or too far behind.
+// A child process that reads a session's stream for us. A runtime writes a rundown while it holds a lock that
+// the application needs, for one to create an EventSource, so a reader that is stopped or only busy could
+// freeze it. The relay never waits for us: it buffers, and ends the session when we are gone, silent past the
+// lease, or too far behind.
 class Relay {
  public:
   static Result<Relay> start(Fd stream, const RelayOptions& options);

@@ -1,4 +1,5 @@
 using System;
+using System.Diagnostics.Tracing;
 using System.IO;
 using System.Numerics;
 using System.Runtime.CompilerServices;
@@ -30,6 +31,10 @@ static class Beyond
     /// <summary>Gives SIGPROF a handler, as another sampling profiler would.</summary>
     [Command("take-sigprof")]
     static void TakeSigprof() => signal(Sigprof, NativeLibrary.GetExport(NativeLibrary.Load("libc.so.6"), "getpid"));
+
+    /// <summary>Needs EventPipe's lock, as the first use of many libraries does.</summary>
+    [Command("event-source")]
+    static void MakeEventSource() => new EventSource("Workloads-Passing").Dispose();
 
     [DllImport("libc")]
     static extern IntPtr signal(int number, IntPtr handler);
