@@ -36,7 +36,11 @@ def run(options: Options) -> Iterator[Row]:
     folder = tools.scratch()
     recording, page, export = (folder / f"large.{end}" for end in ("hotprobe", "html", "speedscope.json"))
     subprocess.run([viewer.program("large_recording"), recording, str(SAMPLES), str(STACKS)], check=True)
-    convert(recording, export)
+    # speedscope gets the CPU samples summed by stack. With each sample's place in time, its file
+    # is ten times the size, and its loading too slow to repeat.
+    convert(recording, folder / "large.folded")
+    convert(folder / "large.folded", export)
+    (folder / "large.folded").unlink()
 
     taken: dict[str, list[float]] = defaultdict(list)
     for _ in range(options.count(5)):

@@ -129,7 +129,7 @@ json profile_json(const HtmlProfile& profile) {
   out["series"] = array_of(profile.series, [](const HtmlSeries& series) {
     return json{{"event", to_string(series.event)},
                 {"thread", thread_number(series.thread)},
-                {"length", series.samples.size()},
+                {"length", series.length},
                 {"timeUnit", series.time_unit_ns()}};
   });
   add_timeline(out, recording);

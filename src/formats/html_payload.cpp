@@ -1,7 +1,9 @@
 #include "formats/html_payload.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
+#include <utility>
 
 #include "analysis/activity.h"
 #include "base/bytes.h"
@@ -13,8 +15,8 @@ using namespace profile;
 
 namespace {
 
-// Higher levels take twice the time for a few percent.
-constexpr int kGzipLevel = 3;
+// The columns hold few repeats, so higher levels gain little for their time.
+constexpr int kGzipLevel = 1;
 constexpr uint32_t kNotSampled = UINT32_MAX;
 
 void append_signed(std::string& out, int64_t value) {
@@ -27,15 +29,6 @@ bool has_times(const Recording& recording) {
            return sample.thread != kNoThread && sample.time_ns + sample.weight > recording.start_ns &&
                   (sample.event == Event::wall || sample.time_ns > recording.start_ns);
          });
-}
-
-std::vector<HtmlSeries> series_of(const Recording& recording) {
-  std::map<std::pair<Event, ThreadIndex>, std::vector<const Sample*>> groups;
-  for (const Sample& sample : recording.samples) groups[{sample.event, sample.thread}].push_back(&sample);
-  std::vector<HtmlSeries> series;
-  series.reserve(groups.size());
-  for (auto& [key, samples] : groups) series.push_back({key.first, key.second, std::move(samples)});
-  return series;
 }
 
 // Few nodes of the tree are ever a sample's leaf, and numbering only those makes the largest column smaller.
@@ -69,31 +62,47 @@ void append_stacks(std::string& out, const analysis::CallTree& tree, const Leave
   for (const StackId node : leaves.nodes) append_uleb128(out, node - std::exchange(last, node));
 }
 
-void append_times(std::string& out, const HtmlSeries& series, const HtmlProfile& owner) {
-  int64_t last = 0;
-  for (const Sample* sample : series.samples) {
-    const int64_t time =
-        owner.timed ? (sample->time_ns - owner.subject->recording->start_ns) / series.time_unit_ns() : last;
-    append_signed(out, time - last);
-    last = owner.timed && series.event == Event::wall ? time + sample->weight : time;
-  }
-}
+class SeriesWriter {
+ public:
+  enum Column : uint8_t { kLeaf, kWeight, kTime, kCount, kState, kColumns };
 
-void append_samples(std::string& out, const HtmlProfile& owner, const Leaves& leaves) {
-  const auto column = [&](const auto& value_of) {
-    for (const HtmlSeries& series : owner.series) {
-      for (const Sample* sample : series.samples) append_uleb128(out, value_of(*sample));
-    }
-  };
-  column([&](const Sample& sample) { return leaves.number_of_node[owner.nodes[sample.stack]]; });
-  for (const HtmlSeries& series : owner.series) {
-    int64_t last = 0;
-    for (const Sample* sample : series.samples)
-      append_signed(out, sample->weight - std::exchange(last, sample->weight));
+  void add(const Sample& sample, uint32_t leaf, std::optional<int64_t> time_ns) {
+    series_.event = sample.event;
+    series_.thread = sample.thread;
+    ++series_.length;
+    const int64_t time = time_ns ? *time_ns / series_.time_unit_ns() : 0;
+    append_uleb128(columns_[kLeaf], leaf);
+    append_signed(columns_[kWeight], sample.weight - std::exchange(last_weight_, sample.weight));
+    append_signed(columns_[kTime], time - last_time_);
+    append_uleb128(columns_[kCount], sample.count);
+    append_uleb128(columns_[kState], std::to_underlying(sample.state));
+    last_time_ = time_ns && sample.event == Event::wall ? time + sample.weight : time;
   }
-  for (const HtmlSeries& series : owner.series) append_times(out, series, owner);
-  column([](const Sample& sample) { return sample.count; });
-  column([](const Sample& sample) { return static_cast<uint8_t>(sample.state); });
+
+  const HtmlSeries& series() const { return series_; }
+  const std::string& column(size_t index) const { return columns_[index]; }
+
+ private:
+  HtmlSeries series_;
+  std::array<std::string, kColumns> columns_;
+  int64_t last_weight_ = 0;
+  int64_t last_time_ = 0;
+};
+
+// Also fills profile.series.
+void append_samples(std::string& out, HtmlProfile& profile, const Leaves& leaves) {
+  const Recording& recording = *profile.subject->recording;
+  std::map<std::pair<Event, ThreadIndex>, SeriesWriter> writers;
+  for (const Sample& sample : recording.samples) {
+    writers[{sample.event, sample.thread}].add(
+        sample, leaves.number_of_node[profile.nodes[sample.stack]],
+        profile.timed ? std::optional(sample.time_ns - recording.start_ns) : std::nullopt);
+  }
+  for (const auto& [key, writer] : writers) profile.series.push_back(writer.series());
+  // Like values side by side compress best.
+  for (size_t column = 0; column < SeriesWriter::kColumns; ++column) {
+    for (const auto& [key, writer] : writers) out += writer.column(column);
+  }
 }
 
 }  // namespace
@@ -105,16 +114,17 @@ Result<std::string> html_payload(std::span<const HtmlSubject> subjects, std::opt
     const Recording& recording = *subject.recording;
     // A comparison has no timeline.
     const bool timed = subjects.size() == 1 && has_times(recording);
-    profiles.push_back({&subject, timed, series_of(recording), tree.add(recording)});
+    profiles.push_back({&subject, timed, {}, tree.add(recording)});
   }
   const Leaves leaves = leaves_of(tree, profiles);
+  std::string columns;
+  append_stacks(columns, tree, leaves);
+  for (HtmlProfile& each : profiles) append_samples(columns, each, leaves);
   const std::string header = html_header(tree, leaves.nodes.size(), profiles, first_event);
 
   std::string bytes;
   append_uleb128(bytes, header.size());
-  bytes += header;
-  append_stacks(bytes, tree, leaves);
-  for (const HtmlProfile& each : profiles) append_samples(bytes, each, leaves);
+  bytes.append(header).append(columns);
   return gzip(bytes, kGzipLevel);
 }
 

@@ -17,7 +17,7 @@ Result<std::string> html_payload(std::span<const HtmlSubject> subjects,
 struct HtmlSeries {
   profile::Event event = profile::Event::cpu;
   profile::ThreadIndex thread = profile::kNoThread;
-  std::vector<const profile::Sample*> samples;
+  size_t length = 0;
 
   // A wall sample starts where the last one ended, which costs nothing to say exactly. For the others,
   // nanoseconds would be a third of the file, and noise.

@@ -33,8 +33,8 @@ export class CallTree {
   readonly nodeOfStack: Int32Array;
   /** 1 where no ancestor has the same method, so that recursion counts once in a total. */
   readonly outermost: Uint8Array;
-  // Most nodes are only children; the others are found here.
-  private readonly laterChildren = new Map<number, number>();
+  // Most nodes are only children; the others are found here, by open addressing.
+  private readonly laterChildren: Int32Array;
 
   constructor(report: Report, shape: Shape) {
     const { caller, frame } = report.stacks;
@@ -47,6 +47,7 @@ export class CallTree {
     this.firstChild = new Int32Array(capacity);
     this.nextSibling = new Int32Array(capacity);
     this.nodeOfStack = new Int32Array(caller.length);
+    this.laterChildren = new Int32Array(2 ** Math.ceil(Math.log2(1.5 * capacity)));
     this.method[ROOT] = NO_METHOD;
 
     for (let stack = 1; stack < caller.length; stack++) {
@@ -62,27 +63,33 @@ export class CallTree {
     for (let stack = 1; stack < caller.length; stack++)
       this.nodeOfStack[stack] ||= this.child(ROOT, this.methods.length - 1);
     this.nodeOfStack[0] = this.child(ROOT, this.methods.length - 2);
-    this.laterChildren.clear();
     this.outermost = this.findOutermost();
   }
 
   private child(parent: number, method: number): number {
     const first = this.firstChild[parent];
     if (first && this.method[first] === method) return first;
-    const key = parent * this.methods.length + method;
-    const known = first ? this.laterChildren.get(key) : undefined;
-    if (known) return known;
+    const slot = first ? this.slotFor(parent, method) : -1;
+    if (first && this.laterChildren[slot]) return this.laterChildren[slot];
     const node = this.size++;
     this.parent[node] = parent;
     this.method[node] = method;
     if (first) {
       this.nextSibling[node] = this.nextSibling[first];
       this.nextSibling[first] = node;
-      this.laterChildren.set(key, node);
+      this.laterChildren[slot] = node;
     } else {
       this.firstChild[parent] = node;
     }
     return node;
+  }
+
+  private slotFor(parent: number, method: number): number {
+    const mask = this.laterChildren.length - 1;
+    for (let slot = Math.imul(Math.imul(parent, 0x85ebca6b) ^ method, 0x9e3779b1) >>> Math.clz32(mask); ; slot++) {
+      const node = this.laterChildren[slot & mask];
+      if (!node || (this.parent[node] === parent && this.method[node] === method)) return slot & mask;
+    }
   }
 
   /** If calling `method` from `above` ends a cycle's second round (A A, or A B A B): the end of its first. */

@@ -67,7 +67,7 @@ function readSeries(reader: Reader, header: ProfileHeader, leaves: Int32Array): 
     time: new Float64Array(length),
     weight: new Float64Array(length),
     stack: new Int32Array(length),
-    count: new Float64Array(length),
+    count: new Uint32Array(length),
     state: new Uint8Array(length),
   }));
   for (const { stack } of all) for (let i = 0; i < stack.length; i++) stack[i] = leaves[reader.unsigned()];

@@ -38,7 +38,7 @@ export interface Series {
   time: Float64Array;
   weight: Float64Array;
   stack: Int32Array;
-  count: Float64Array;
+  count: Uint32Array;
   state: Uint8Array;
 }
 

@@ -70,9 +70,10 @@ export function paintFlames({ context, style }: Brush, analysis: Analysis, scene
       const opacity = node.depth < scene.zoomed.depth ? Math.min(0.45, look.opacity) : look.opacity;
       context.globalAlpha = opacity;
       context.fillStyle = colour(look.colour);
-      context.beginPath();
-      context.roundRect(x, y, width - (width > 3 ? 1 : 0.25), ROW_HEIGHT - 1, width > 8 ? 2 : 0);
-      context.fill();
+      // Whole pixels are sharp, and much quicker to fill.
+      const left = Math.round(x);
+      const filled = Math.max(1, Math.round(x + width) - left - (width > 3 ? 1 : 0));
+      context.fillRect(left, y, filled, ROW_HEIGHT - 1);
 
       if (width >= NARROWEST_LABEL) {
         const label = node.parent
