@@ -16,6 +16,8 @@ export interface ViewState {
   collapse: boolean;
   hideNative: boolean;
   hideFramework: boolean;
+  /** Idle threads count in the wall flame graph, and not in hot stacks, unless these say otherwise. */
+  hideIdle: boolean;
   showIdle: boolean;
   hideLanes: boolean;
   /** The keys of the methods from the root of the flame graph to the zoomed box. */
@@ -49,6 +51,7 @@ function parse(fragment: string): ViewState {
     collapse: flag("collapse"),
     hideNative: flag("hideNative"),
     hideFramework: flag("hideFramework"),
+    hideIdle: flag("hideIdle"),
     showIdle: flag("showIdle"),
     hideLanes: flag("hideLanes"),
     zoom: list("zoom"),

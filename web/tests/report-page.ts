@@ -5,7 +5,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Locator, Page } from "playwright-core";
 
 const PATIENCE_MS = 30_000;
-const ROW_HEIGHT = 20;
+const ROW_HEIGHT = 19;
 
 /** The page redraws after an input has been delivered, so a reading is awaited. */
 export async function eventually<T>(read: () => Promise<T>, expected: T | RegExp): Promise<void> {

@@ -66,9 +66,18 @@ export const scenarios: Record<string, (report: ReportPage, ...given: string[]) 
     await report.shows("tbody", /Shop\.Search2\.00 s 13\.3%6\.00 s/);
     await report.press("Wall");
     await report.rowsAre("[hidden frames only] | 10.0 s 33.3% | 10.0 s 33.3% | ");
+    await report.press("Hide idle");
+    await report.rowsAre("Shop.Search | 6.00 s 30.0% | 6.00 s 30.0% | Shop");
   },
 
   async methods(report) {
+    await report.panelLists(
+      "Your code",
+      "Shop.Score | 33.3%",
+      "Jobs.Leaf | 33.3%",
+      "Shop.Pay | 20.0%",
+      "Shop.Search | 13.3%",
+    );
     await report.view("Methods");
     await report.press("Total");
     await report.rowsAre("Shop.Main | 0 0.0% | 10.0 s 66.7% | Shop");
@@ -90,14 +99,14 @@ export const scenarios: Record<string, (report: ReportPage, ...given: string[]) 
 
   async range(report) {
     await report.dragRange(0.95, 0.75);
-    await report.shows("aside", /^Hottest methods selfShop\.Pay100\.0%$/);
+    await report.panelLists("Hottest methods", "Shop.Pay | 100.0%");
     await typeRange(report, "4", "7");
     await report.frameIs("all 100.0% · 4.00 s · 400 samples");
     // Each wall sample is longer than the range, and is cut to it.
     await report.press("Wall");
     await report.frameIs("all 100.0% · 9.00 s · 90 samples");
     await report.view("Hot stacks");
-    await report.shows(".hot-stack", /Jobs\.NapShop2\.00 stotal2\.00 slongest/);
+    await report.shows(".hot-stack", /Jobs\.NapShop2\.00 sown2\.00 stotal2\.00 slongest/);
     await report.view("Threads");
     await report.shows("tbody", /jobs1011\.00 s 25\.0%1\.00 s2\.00 s/);
     await report.press("Magnify");

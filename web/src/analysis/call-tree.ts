@@ -86,7 +86,11 @@ export class CallTree {
 
   private slotFor(parent: number, method: number): number {
     const mask = this.laterChildren.length - 1;
-    for (let slot = Math.imul(Math.imul(parent, 0x85ebca6b) ^ method, 0x9e3779b1) >>> Math.clz32(mask); ; slot++) {
+    for (
+      let slot = Math.imul(Math.imul(parent, 0x85ebca6b) ^ method, 0x9e3779b1) >>> Math.clz32(mask);
+      ;
+      slot++
+    ) {
       const node = this.laterChildren[slot & mask];
       if (!node || (this.parent[node] === parent && this.method[node] === method)) return slot & mask;
     }

@@ -1,4 +1,4 @@
-import type { Report, Stacks } from "../data/model";
+import { isUserCode, type Report, type Stacks } from "../data/model";
 import { type CallTree, ROOT, type TreeAmounts } from "./call-tree";
 import type { Amounts } from "./selection";
 
@@ -21,6 +21,19 @@ export function weighMethods(tree: CallTree, nodes: TreeAmounts): MethodAmounts 
     total.count[method] += nodes.total.count[node];
   }
   return { self, total };
+}
+
+/** By method: the weight of the samples in which it is the deepest frame of the user's own code. */
+export function weighUserCode(tree: CallTree, nodes: TreeAmounts): Float64Array {
+  const isUsers = Uint8Array.from(tree.methods, (method) => Number(isUserCode(method)));
+  const weights = new Float64Array(tree.methods.length);
+  const deepest = new Int32Array(tree.size);
+  for (let node = 1; node < tree.size; node++) {
+    deepest[node] = isUsers[tree.method[node]] ? node : deepest[tree.parent[node]];
+    if (nodes.self.weight[node] > 0 && deepest[node] !== ROOT)
+      weights[tree.method[deepest[node]]] += nodes.self.weight[node];
+  }
+  return weights;
 }
 
 export interface Neighbour {

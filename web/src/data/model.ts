@@ -122,6 +122,10 @@ export interface Report {
   scales: Partial<Record<EventName, Scale>>;
 }
 
+export function isUserCode({ kind, framework }: Method): boolean {
+  return (kind === "managed" || kind === "script") && !framework;
+}
+
 export function threadLabel(thread: Thread): string {
   return thread.name || "(unnamed)";
 }

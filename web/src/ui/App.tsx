@@ -25,7 +25,7 @@ interface View {
   needsTimeline?: boolean;
 }
 
-const SHAPE_FLAGS: Flag[] = ["collapse", "hideNative", "hideFramework"];
+const SHAPE_FLAGS: Flag[] = ["collapse", "hideNative", "hideFramework", "hideIdle"];
 const VIEWS: View[] = [
   { id: "flame", title: "Flame graph", Body: FlameGraph, flags: ["invert", ...SHAPE_FLAGS] },
   { id: "methods", title: "Methods", Body: MethodTable, flags: SHAPE_FLAGS },

@@ -1,6 +1,7 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { findNode, type FlameNode, flameRoot, layOut } from "../analysis/flame";
+import { type Box, findNode, type FlameNode, flameRoot, layOut } from "../analysis/flame";
 import { methodKey } from "../analysis/keys";
+import { isUserCode, type Method } from "../data/model";
 import { formatShare, plural } from "../format";
 import { CATEGORY_TITLES, categoryOf, CHANGE_TITLES } from "./colours";
 import { paintFlames, ROW_HEIGHT } from "./flame-paint";
@@ -10,6 +11,14 @@ import type { Analysis, ViewProps } from "./use-analysis";
 
 /** How many of its callers stay in view above a box that was zoomed to. */
 const CONTEXT_ROWS = 3;
+
+/** A server's stacks begin with a screenful of runtime frames, so the graph opens at the user's own. */
+function openingRow(rows: Box[][], methods: Method[], visibleRows: number): number {
+  const isProminent = ({ node, width }: Box) =>
+    node.parent && width > rows[0][0].width / 20 && isUserCode(methods[node.method]);
+  const depth = rows.findIndex((row) => row.some(isProminent));
+  return depth < visibleRows * 0.6 ? 0 : depth - Math.round(visibleRows * 0.3);
+}
 
 function NodeFigures({ analysis, node }: { analysis: Analysis; node: FlameNode }) {
   const { format, current, baseline } = analysis;
@@ -68,7 +77,13 @@ export function FlameGraph({ analysis }: ViewProps) {
     scroller.current?.scrollTo({ top: y });
     setTop(scroller.current?.scrollTop ?? 0);
   };
-  useLayoutEffect(() => scrollTo((zoomed.depth - CONTEXT_ROWS) * ROW_HEIGHT), [zoomed, size.height > 0]);
+  useLayoutEffect(() => {
+    const isOpening = zoomed === root && !state.invert;
+    scrollTo(
+      ROW_HEIGHT *
+        (isOpening ? openingRow(rows, tree.methods, size.height / ROW_HEIGHT) : zoomed.depth - CONTEXT_ROWS),
+    );
+  }, [zoomed, size.height > 0]);
 
   const nodeAt = ({ x, y }: { x: number; y: number }) => {
     const bounds = scroller.current?.getBoundingClientRect();
@@ -140,6 +155,11 @@ export function FlameGraph({ analysis }: ViewProps) {
         {zoomed !== root && (
           <button class="small" onClick={() => zoomTo(root)}>
             Reset zoom
+          </button>
+        )}
+        {top >= ROW_HEIGHT && (
+          <button class="small" onClick={() => scrollTo(0)}>
+            ↑ {plural(Math.floor(top / ROW_HEIGHT), "frame")} above
           </button>
         )}
         <span class="described" role="status" aria-label="Current frame">

@@ -24,6 +24,7 @@ function Entry({ analysis, tree, stack }: ViewProps & { tree: CallTree; stack: H
     .find((method) => categoryOf(method) === "application");
   const { thread, ...range } = stack.longestStay;
   const figures = {
+    own: formatDuration(stack.own),
     total: formatDuration(stack.total),
     longest: formatDuration(stack.longest),
     running: formatShare(stack.running / (stack.total || 1)),
@@ -82,7 +83,9 @@ export function HotStacks({ analysis }: ViewProps) {
   return (
     <div class="scroller" role="region" aria-label="Hot stacks">
       <div class="caption">
-        <span class="muted hint">Where a thread stayed over consecutive samples</span>
+        <span class="muted hint">
+          Where a thread stayed over consecutive samples. Own time is what no deeper stack explains.
+        </span>
         <button
           class="small"
           aria-pressed={state.showIdle}

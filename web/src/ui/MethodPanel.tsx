@@ -1,16 +1,16 @@
 // The side panel: the chosen method, or the hottest ones while none is chosen.
 import type { ComponentChildren } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
-import { type Line, linesOf, type Neighbour, neighboursOf } from "../analysis/methods";
+import { type Line, linesOf, type Neighbour, neighboursOf, weighUserCode } from "../analysis/methods";
 import { baseName, formatShare } from "../format";
 import { CATEGORY_TITLES, categoryOf } from "./colours";
 import { importance } from "./MethodTable";
 import { ChangeText, MethodName, Share, usePage } from "./parts";
-import type { Analysis, ViewProps } from "./use-analysis";
+import type { Analysis, Part, ViewProps } from "./use-analysis";
 
 const HOTTEST_SHOWN = 25;
 
-function List(props: { title: string; hint: string; rows: ComponentChildren[]; pageSize?: number }) {
+function List(props: { title: string; hint?: string; rows: ComponentChildren[]; pageSize?: number }) {
   const [shown, more] = usePage(props.rows, props.pageSize ?? 8);
   if (!shown.length) return null;
   return (
@@ -33,37 +33,58 @@ function methodRow(analysis: Analysis, method: number, figure: ComponentChildren
   );
 }
 
-function Hottest({ analysis }: ViewProps) {
-  const { tree, current, baseline, matches } = analysis;
-  const self = current.methods.self.weight;
-  const methods = useMemo(() => {
-    const rank = (method: number) =>
-      baseline ? importance(analysis.changeOfMethod("self", method)) : self[method];
-    return [...tree.methods.keys()]
-      .filter((method) => rank(method) > 0 && (!matches || matches.methods[method]))
-      .sort((a, b) => rank(b) - rank(a))
-      .slice(0, HOTTEST_SHOWN);
-  }, [current, matches]);
-  const figure = (method: number) =>
-    baseline ? (
-      <ChangeText analysis={analysis} change={analysis.changeOfMethod("self", method)} />
-    ) : (
-      <Share share={self[method] / current.weight} />
+/** The methods that match the search and have a positive rank, best first. */
+function ranked({ tree, matches }: Analysis, rankOf: (method: number) => number): number[] {
+  const ranks = tree.methods.map((_, method) => (!matches || matches.methods[method] ? rankOf(method) : 0));
+  return [...ranks.keys()]
+    .filter((method) => ranks[method] > 0)
+    .sort((a, b) => ranks[b] - ranks[a])
+    .slice(0, HOTTEST_SHOWN);
+}
+
+function Changes({ analysis }: ViewProps) {
+  const { current, matches, changeOfMethod } = analysis;
+  const [self, total] = useMemo(
+    () =>
+      (["self", "total"] as const).map((part) =>
+        ranked(analysis, (method) => importance(changeOfMethod(part, method))),
+      ),
+    [current, matches],
+  );
+  const rows = (methods: number[], part: Part) =>
+    methods.map((method) =>
+      methodRow(analysis, method, <ChangeText analysis={analysis} change={changeOfMethod(part, method)} />),
     );
-  if (!methods.length)
-    return (
-      <p class="empty">
-        {baseline ? "No change beyond sampling noise." : "No method with weight of its own."}
-      </p>
-    );
-  const rows = methods.map((method) => methodRow(analysis, method, figure(method)));
   return (
-    <List
-      title={baseline ? "Largest changes" : "Hottest methods"}
-      hint="self"
-      rows={rows}
-      pageSize={HOTTEST_SHOWN}
-    />
+    <>
+      {!self.length && !total.length && <p class="empty">Every change is within sampling noise.</p>}
+      <List title="Largest changes of self" rows={rows(self, "self")} />
+      <List title="Largest changes of total" rows={rows(total, "total")} />
+      <p class="muted key">
+        ~ and grey mark a change that sampling alone could give. A box is as wide as before and after
+        together; + marks a new frame, and − one that has vanished.
+      </p>
+    </>
+  );
+}
+
+function Hottest({ analysis }: ViewProps) {
+  const { tree, current, matches } = analysis;
+  const userCode = useMemo(() => weighUserCode(tree, current.nodes), [current]);
+  const [userRows, selfRows] = useMemo(
+    () =>
+      [userCode, current.methods.self.weight].map((weights) =>
+        ranked(analysis, (method) => weights[method]).map((method) =>
+          methodRow(analysis, method, <Share share={weights[method] / current.weight} />),
+        ),
+      ),
+    [current, matches],
+  );
+  return (
+    <>
+      <List title="Your code" hint="with the libraries it calls" rows={userRows} pageSize={5} />
+      <List title="Hottest methods" hint="self" rows={selfRows} pageSize={HOTTEST_SHOWN} />
+    </>
   );
 }
 
@@ -140,10 +161,11 @@ function Chosen({ analysis, method }: ViewProps & { method: number }) {
 
 export function MethodPanel({ analysis }: ViewProps) {
   const { chosen } = analysis;
+  const Ranking = analysis.baseline ? Changes : Hottest;
   return (
     <aside aria-label="Method">
       {chosen === undefined ? (
-        <Hottest analysis={analysis} />
+        <Ranking analysis={analysis} />
       ) : (
         <Chosen key={chosen} analysis={analysis} method={chosen} />
       )}

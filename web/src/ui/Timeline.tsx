@@ -45,7 +45,11 @@ function Controls({ analysis }: ViewProps) {
     ["on-cpu", "On CPU", events.includes("cpu")],
     ["running", "Running", events.includes("wall")],
     ["waiting", "Waiting", events.includes("wall")],
-    ["span", "Span", spans.length > 0],
+    [
+      "span",
+      spans.every(({ name }) => name === spans[0].name) ? (spans.at(0)?.name ?? "") : "Span",
+      spans.length > 0,
+    ],
     ["lost", "Lost samples", losses.length > 0],
   ];
   return (

@@ -13,6 +13,7 @@ export const TOGGLES = [
     title: "Hide framework",
     help: "Give framework frames' weight to their callers",
   },
+  { flag: "hideIdle", key: "w", title: "Hide idle", help: "Leave out threads that only wait for work" },
 ] as const;
 export type Flag = (typeof TOGGLES)[number]["flag"];
 
@@ -63,8 +64,14 @@ export function Toggles({ analysis, flags }: ViewProps & { flags: readonly Flag[
     () => analysis.report.methods.some(({ kind }) => kind === "managed" || kind === "script"),
     [],
   );
-  const isShown = (flag: Flag) =>
-    flags.includes(flag) && (knowsKinds || analysis.state[flag] || !flag.startsWith("hide"));
+  const applies = {
+    invert: true,
+    collapse: true,
+    hideNative: knowsKinds,
+    hideFramework: knowsKinds,
+    hideIdle: analysis.selection.event === "wall",
+  };
+  const isShown = (flag: Flag) => flags.includes(flag) && (applies[flag] || analysis.state[flag]);
   return (
     <>
       {TOGGLES.filter(({ flag }) => isShown(flag)).map(({ flag, key, title, help }) => (

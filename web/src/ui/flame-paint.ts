@@ -5,9 +5,9 @@ import { categoryOf, directionOf } from "./colours";
 import type { Brush } from "./hooks";
 import type { Analysis } from "./use-analysis";
 
-export const ROW_HEIGHT = 20;
+export const ROW_HEIGHT = 19;
 const PADDING = 5;
-const NARROWEST_LABEL = 30;
+const NARROWEST_LABEL = 36;
 
 export interface Scene {
   rows: Box[][];
@@ -27,7 +27,7 @@ function fittingLabel(context: CanvasRenderingContext2D, method: Method, mark: s
   if (whole !== undefined) return mark + whole;
   let length = Math.min(method.function.length, Math.floor(room / 5));
   while (length > 1 && !fits(`${method.function.slice(0, length)}…`)) length--;
-  return length > 1 ? `${mark}${method.function.slice(0, length)}…` : "";
+  return length > 2 ? `${mark}${method.function.slice(0, length)}…` : "";
 }
 
 interface Look {
@@ -46,7 +46,8 @@ function changeLook(node: FlameNode, change: Change): Look {
 function lookOf({ tree, baseline, matches, changeOfNode }: Analysis, node: FlameNode): Look {
   if (!node.parent) return { colour: "other", opacity: 1, mark: "" };
   // Slightly different shades keep neighbours apart.
-  const opacity = 0.8 + 0.2 * ((Math.imul(node.method, 0x9e3779b1) >>> 24) / 255);
+  const shade = 0.2 * ((Math.imul(node.method, 0x9e3779b1) >>> 24) / 255);
+  const opacity = shade + (tree.methods[node.method].kind === "stripped" ? 0.5 : 0.8);
   const look = baseline
     ? changeLook(node, changeOfNode(node))
     : { colour: categoryOf(tree.methods[node.method]), opacity, mark: "" };
@@ -59,6 +60,8 @@ export function paintFlames({ context, style }: Brush, analysis: Analysis, scene
   const colours = new Map<string, string>();
   const colour = (name: string) => colours.get(name) ?? colours.set(name, style(name)).get(name) ?? "";
   context.font = `12px ${style("sans")}`;
+  // Without ligatures, which would turn 0x4b into 0×4b.
+  context.textRendering = "optimizeSpeed";
   context.textBaseline = "middle";
   context.strokeStyle = colour("text");
 
@@ -81,7 +84,7 @@ export function paintFlames({ context, style }: Brush, analysis: Analysis, scene
           : scene.rootLabel;
         context.globalAlpha = opacity < 0.3 ? 0.6 : 1;
         context.fillStyle = colour("box-text");
-        context.fillText(label, x + PADDING, y + ROW_HEIGHT / 2);
+        context.fillText(label, x + PADDING, y + (ROW_HEIGHT + 1) / 2);
       }
       if (node === scene.cursor || node.method === analysis.chosen) {
         context.globalAlpha = node === scene.cursor ? 1 : 0.55;

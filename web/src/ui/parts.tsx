@@ -80,7 +80,7 @@ export function NoSamples({ analysis: { report, selection } }: ViewProps) {
   const filtered = selection.range !== undefined || selection.threads.length > 0;
   return (
     <p class="empty">
-      No {selection.event} samples {filtered ? "in the chosen range and threads" : "were recorded"}.
+      No {selection.event} samples {filtered ? "in the chosen range and threads" : "to show"}.
     </p>
   );
 }

@@ -92,7 +92,7 @@ export function ticksOf({ window, width }: Scale): number[] {
   const power = 10 ** Math.floor(Math.log10(least));
   const step = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
   const ticks = [];
-  for (let i = Math.ceil(window.start / step); i * step < window.end && ticks.length < 100; i++)
+  for (let i = Math.ceil(window.start / step); i * step < window.end - least / 2 && ticks.length < 100; i++)
     ticks.push(i * step);
   return ticks;
 }

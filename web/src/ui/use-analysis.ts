@@ -48,8 +48,17 @@ function defaultEvent({ profile, firstEvent }: Report, events: EventName[], view
   return sampled.includes(preferred) ? preferred : (sampled.at(0) ?? events.at(0) ?? "cpu");
 }
 
-function weighSide(tree: CallTree, profile: Profile, selection: Selection, scale: number): Side {
+function weighSide(
+  tree: CallTree,
+  profile: Profile,
+  selection: Selection,
+  scale: number,
+  leftOut: Uint8Array | undefined,
+): Side {
   const byStack = amountsByStack(profile, tree.nodeOfStack.length, selection);
+  leftOut?.forEach((isLeftOut, stack) => {
+    if (isLeftOut) byStack.weight[stack] = 0;
+  });
   if (scale !== 1) byStack.weight = byStack.weight.map((weight) => weight * scale);
   const nodes = weighTree(tree, byStack);
   return { nodes, methods: weighMethods(tree, nodes), weight: nodes.total.weight[ROOT] };
@@ -77,10 +86,11 @@ export function useAnalysis(report: Report, state: ViewState, update: Update): A
     () => new CallTree(report, { hideNative, hideFramework, collapseRecursion: collapse }),
     [report, hideNative, hideFramework, collapse],
   );
-  const current = useMemo(() => weighSide(tree, profile, selection, 1), [tree, selection]);
+  const leftOut = state.hideIdle && event === "wall" ? report.stacks.idle : undefined;
+  const current = useMemo(() => weighSide(tree, profile, selection, 1, leftOut), [tree, selection, leftOut]);
   const baseline = useMemo(
-    () => report.baseline && weighSide(tree, report.baseline, selection, scale.factor),
-    [tree, selection],
+    () => report.baseline && weighSide(tree, report.baseline, selection, scale.factor, leftOut),
+    [tree, selection, leftOut],
   );
   const matches = useMemo(() => findMethods(tree, state.search), [tree, state.search]);
   const chosen = state.method ? methodOfKey(tree.methods, state.method) : undefined;
