@@ -42,7 +42,7 @@ Result<FrameId> ImportedProfile::add_frame(Frame frame) {
   }
   if (frame.function.empty()) frame.function = kUnknownName;
   if (frame.kind != FrameKind::stripped) frame.kind = kind_by_name(frame.function);
-  return frames_.intern(recording_.frames, std::move(frame));
+  return frames_.intern(recording_.frames, frame);
 }
 
 Result<StackId> ImportedProfile::add_callee(StackId caller, FrameId frame, size_t depth) {

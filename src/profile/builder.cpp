@@ -27,7 +27,7 @@ RecordingBuilder::FrameKey RecordingBuilder::intern_frame(Frame frame) {
        {&frame.function, &frame.class_name, &frame.module, &frame.file, &frame.raw_name}) {
     *text = valid_utf8(*text);
   }
-  const FrameKey key = frame_index_.intern(frames_, std::move(frame));
+  const FrameKey key = frame_index_.intern(frames_, frame);
   id_in_chunk_.resize(frames_.size(), kNotInChunk);
   return key;
 }

@@ -5,17 +5,32 @@
 
 namespace hotprobe::profile {
 
-FrameId FrameIndex::intern(std::vector<Frame>& frames, Frame frame) {
+FrameIndex::Slot& FrameIndex::slot_for(size_t hash, const auto& is_match) {
+  for (size_t at = (hash * 0x9E3779B97F4A7C15) >> (std::countl_zero(slots_.size()) + 1);; ++at) {
+    Slot& slot = slots_[at & (slots_.size() - 1)];
+    if (!slot.used || (slot.hash == hash && is_match(slot.id))) return slot;
+  }
+}
+
+FrameId FrameIndex::intern(std::vector<Frame>& frames, const Frame& frame) {
+  if (used_ * 2 >= slots_.size()) {
+    const size_t size = std::max<size_t>(64, slots_.size() * 2);
+    for (const Slot& old : std::exchange(slots_, std::vector<Slot>(size))) {
+      if (old.used) slot_for(old.hash, [](FrameId) { return false; }) = old;
+    }
+  }
   size_t hash = frame.line;
   for (const std::string* text :
        {&frame.function, &frame.class_name, &frame.module, &frame.file, &frame.raw_name}) {
     hash = hash * 31 + std::hash<std::string>()(*text);
   }
-  for (auto [entry, end] = by_hash_.equal_range(hash); entry != end; ++entry) {
-    if (frames[entry->second] == frame) return entry->second;
+  Slot& slot = slot_for(hash, [&](FrameId id) { return frames[id] == frame; });
+  if (!slot.used) {
+    slot = {hash, static_cast<FrameId>(frames.size()), true};
+    frames.push_back(frame);
+    ++used_;
   }
-  frames.push_back(std::move(frame));
-  return by_hash_.emplace(hash, frames.size() - 1)->second;
+  return slot.id;
 }
 
 StackId& StackIndex::slot_for(const std::vector<Stack>& stacks, Stack stack) {

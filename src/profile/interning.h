@@ -2,7 +2,6 @@
 #pragma once
 
 #include <span>
-#include <unordered_map>
 #include <vector>
 
 #include "profile/recording.h"
@@ -11,10 +10,18 @@ namespace hotprobe::profile {
 
 class FrameIndex {
  public:
-  FrameId intern(std::vector<Frame>& frames, Frame frame);
+  FrameId intern(std::vector<Frame>& frames, const Frame& frame);
 
  private:
-  std::unordered_multimap<size_t, FrameId> by_hash_;
+  struct Slot {
+    size_t hash = 0;
+    FrameId id = 0;
+    bool used = false;
+  };
+  Slot& slot_for(size_t hash, const auto& is_match);
+
+  std::vector<Slot> slots_;
+  size_t used_ = 0;
 };
 
 // A recording can hold millions of stacks. Most are the only callee of their caller, and are found without
