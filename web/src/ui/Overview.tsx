@@ -7,7 +7,7 @@ export function titleOf({ profile, baseline }: Report): string {
   if (baseline) return `${baseline.label} → ${profile.label}`;
   const command = profile.processes.at(0)?.command.split(" ");
   if (!command?.[0]) return `Imported ${profile.engine} profile`;
-  return command.map((word) => (/^[^-:=][^:=]*[^/]$/.test(word) ? baseName(word) : word)).join(" ");
+  return command.map((word) => (/^[\w./][\w./-]*\w$/.test(word) ? baseName(word) : word)).join(" ");
 }
 
 function sidesOf({ profile, baseline }: Report): [prefix: string, Profile][] {
