@@ -160,6 +160,15 @@ struct Trace : nettrace::Handler, Table {
   std::vector<std::pair<int64_t, std::vector<uint64_t>>> samples;
 };
 
+// The start of a session in which .NET Core 3.1 compiled the workload's "ping" command.
+TEST(CodeEvents, ReadsALiveStream) {
+  const Trace trace(
+      read_file(HOTPROBE_SOURCE_DIR "/tests/fixtures/nettrace/live-jit.nettrace", 1 << 20).value());
+  EXPECT_GT(trace.code.size(), 0U);
+  EXPECT_EQ(trace.events.malformed(), 0U);
+  EXPECT_FALSE(trace.events.rundown_complete());
+}
+
 using EventsCorpus = testing::CorpusTest;
 
 TEST_F(EventsCorpus, GivesTheStacksAndSharesOfAnotherReader) {

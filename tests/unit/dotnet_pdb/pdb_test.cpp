@@ -16,7 +16,7 @@ constexpr uint32_t kWaiting = 0x06000003;
 constexpr uint32_t kWaitingMoveNext = 0x06000004;
 
 std::string fixture(const std::string& name) {
-  return read_file(HOTPROBE_SOURCE_DIR "/tests/unit/dotnet_pdb/fixtures/" + name, 1 << 20).value();
+  return read_file(HOTPROBE_SOURCE_DIR "/tests/fixtures/pdb/" + name, 1 << 20).value();
 }
 
 ReadRange reader_of(std::string file) {

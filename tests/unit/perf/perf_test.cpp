@@ -136,7 +136,7 @@ TEST_F(PerfSampler, CountsWhatAFullRingDrops) {
   sampler.stop();
   read();
   EXPECT_GT(lost, 500U);
-  EXPECT_NEAR(kept + lost, 410 * kMillisecond / kPeriodNs, 500);
+  EXPECT_NEAR(kept + lost, 410.0 * kMillisecond / kPeriodNs, 500);
 }
 
 TEST_F(PerfSampler, SaysHowManyDescriptorsItNeeds) {
