@@ -21,6 +21,9 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # g++ 12 reports these inside std::string and std::variant for correct code.
   target_compile_options(host_options INTERFACE -Wno-restrict -Wno-maybe-uninitialized)
+else()
+  # clang reports this inside the std::stable_sort of libstdc++ 12.
+  target_compile_options(host_options INTERFACE -Wno-deprecated-declarations)
 endif()
 
 # Adds every folder below `root` that has a CMakeLists.txt.

@@ -14,6 +14,7 @@ BUILD = ROOT / "build"
 PASSED = Path(os.environ.get("HOTPROBE_CACHE") or Path.home() / ".cache/hotprobe") / "tidy-passed"
 # The compile commands are g++'s.
 TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
+TIDY += ["--extra-arg=-Wno-deprecated-declarations"]  # reported inside the std::stable_sort of libstdc++ 12
 SETTINGS = (ROOT / ".clang-tidy").read_bytes() + subprocess.check_output([*TIDY, "--version"])
 
 
