@@ -111,7 +111,7 @@ Result<capture::Options> SamplingArguments::options() const {
       }
     }
   }
-  if (options.engine == capture::Engine::perf && chosen.cpu_hz == 0) {
+  if (options.engine == capture::Engine::perf && chosen.wall_hz > 0) {
     return fail_usage("the perf engine samples only cpu; wall time needs --engine probe");
   }
   options.rates = chosen;

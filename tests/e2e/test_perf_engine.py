@@ -172,6 +172,11 @@ def test_doctor_says_what_perf_events_may_see(hotprobe, workload):
     assert "kernel code needs CAP_PERFMON" in hotprobe("doctor", target.pid, through=no_rights).stdout
 
 
+def test_wall_time_is_refused(hotprobe, workload):
+    result = hotprobe("record", workload().pid, *PERF, "-e", "cpu,wall", status=2)
+    assert "samples only cpu" in result.stderr
+
+
 def test_exec_ends_the_capture(hotprobe, workload):
     target = workload("spin")
     running = Capture(hotprobe, target.pid, *PERF)
