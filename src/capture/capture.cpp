@@ -122,7 +122,7 @@ profile::Recording Capture::stop() {
   const profile::Cleanup cleanup = source_->stop(end_ns);
   // The probe's socket closes a moment before the process is gone.
   const bool exited = !interruption_.empty() && !subject_.process.alive();
-  builder_.chunk().partial_reason = exited ? "the process exited" : interruption_;
+  if (!interruption_.empty()) builder_.chunk().partial_reason = exited ? "the process exited" : interruption_;
   builder_.chunk().cleanup = cleanup;
 
   profile::Recording last = cut_at(end_ns);

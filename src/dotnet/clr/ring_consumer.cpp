@@ -57,6 +57,11 @@ void RingConsumer::finish(int64_t end_ns, bool probe_gone) {
   }
 }
 
+bool RingConsumer::reaches_goodbye() {
+  read_records();
+  return goodbye_.has_value() || link_.page().dropped_records.load() != counters_.dropped_records;
+}
+
 void RingConsumer::read_records() {
   const uint64_t first_position = link_.ring().position();
   uint32_t type = 0;

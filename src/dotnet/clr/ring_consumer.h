@@ -19,6 +19,8 @@ class RingConsumer {
   void read_records();
   void ignore_after(int64_t end_ns) { end_ns_ = end_ns; }
   void finish(int64_t end_ns, bool probe_gone);
+  // Once the probe has left: false if an overwritten seal hides the records after it, and so its last one.
+  bool reaches_goodbye();
 
   bool is_waiting() const { return !queue_.empty(); }
   bool is_corrupt() const { return corrupt_; }

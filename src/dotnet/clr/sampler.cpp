@@ -22,6 +22,7 @@ constexpr int64_t kNamePatienceNs = 3 * kSecond;
 constexpr int64_t kLastNamesNs = 150 * kMillisecond;
 constexpr int64_t kSoonestDetachNs = 300 * kMillisecond;
 constexpr int64_t kDetachNs = 6 * kSecond;
+constexpr const char* kGarbageInRing = "the process wrote garbage into the probe's ring";
 
 wire::Rates to_periods(profile::Rates rates) {
   const auto period = [](double hz) { return hz > 0 ? std::llround(kSecond / hz) : 0; };
@@ -103,7 +104,7 @@ class Sampler : public profile::Source {
   }
 
   std::string interruption() const override {
-    if (consumer_.is_corrupt()) return "the process wrote garbage into the probe's ring";
+    if (consumer_.is_corrupt()) return kGarbageInRing;
     if (consumer_.goodbye() == wire::Goodbye::Reason::lease_ended) {
       return "the probe left, because hotprobe was stopped or stalled for more than 5 s";
     }
@@ -133,6 +134,8 @@ class Sampler : public profile::Source {
     const bool detached = await_detach(process_, runtime_, soonest.remaining_ns());
     if (!process_.alive() || consumer_.goodbye() == wire::Goodbye::Reason::process_exits)
       return Cleanup::target_gone;
+    if (detached && !closed_ && !consumer_.reaches_goodbye())
+      builder_.chunk().partial_reason = kGarbageInRing;
     if (!detached) {
       builder_.add_note("the probe leaves as soon as the process runs again; " +
                         runtime::no_answer_from(process_).error().message);
@@ -170,7 +173,12 @@ Result<std::unique_ptr<profile::Source>> start_sampler(const SamplerTarget& targ
   const target::Process& process = target.process;
   HP_CHECK(check_profiling_allowed(process, target.runtime));
   HP_CHECK(check_not_attached(process, target.runtime, target.maps));
-  if (rates.cpu_hz > 0) HP_CHECK(check_signal_free(process));
+  if (rates.cpu_hz > 0 && !check_signal_free(process)) {
+    // The handler may be that of a hotprobe which attached after the mappings were read.
+    HP_TRY(const auto maps, process.maps());
+    HP_CHECK(check_not_attached(process, target.runtime, maps));
+    HP_CHECK(check_signal_free(process));
+  }
 
   HP_TRY(Attachment attachment, attach(process, target.runtime, target.maps));
   if (!*attachment.journal)
