@@ -11,6 +11,7 @@ namespace {
 
 using profile::Event;
 
+constexpr int64_t kAccountNs = 40 * kMillisecond;
 constexpr int64_t kLongestWaitNs = 100 * kMillisecond;
 
 std::vector<Event> events_of(profile::Rates rates) {
@@ -54,21 +55,24 @@ bool Capture::run_until(Deadline deadline, const std::function<bool()>& cancelle
         std::clamp<int64_t>(next_poll_ns_ - monotonic_ns(), 0, deadline.remaining_ns() + 1);
     pollfd exit{subject_.process.exit_fd(), POLLIN, 0};
     const timespec timeout{0, wait_ns};
-    if (ppoll(&exit, 1, &timeout, nullptr) >= 0) poll();
+    if (const int ready = ppoll(&exit, 1, &timeout, nullptr); ready >= 0) poll(ready > 0);
   }
   return interruption_.empty();
 }
 
-void Capture::poll() {
+void Capture::poll(bool woken) {
   const int64_t delay_ns = source_->poll();
   next_poll_ns_ = monotonic_ns() + std::min(delay_ns, kLongestWaitNs);
+  // A source that samples at each poll would spend more system calls on what follows than on its samples.
+  if (!woken && source_->interruption().empty() && !next_account_.passed()) return;
+  next_account_ = Deadline::after(kAccountNs);
   account(unix_ns());
   interruption_ = subject_.process.alive() ? source_->interruption() : "the process exited";
 }
 
 void Capture::account(int64_t now_ns) {
   profile::Usage& usage = builder_.chunk().usage;
-  // At every poll, because an exit takes the figure with it.
+  // Often, because an exit takes the figure with it.
   if (const auto cpu_ns = subject_.process.cpu_time_ns()) {
     usage.process_cpu_ns += *cpu_ns - std::exchange(process_cpu_ns_, cpu_ns).value_or(*cpu_ns);
   }

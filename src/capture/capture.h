@@ -38,7 +38,7 @@ class Capture {
 
  private:
   Capture(const Subject& subject, const Options& options);
-  void poll();
+  void poll(bool woken);
   void account(int64_t now_ns);
   void read_throttling();
   profile::Recording cut_at(int64_t time_ns);
@@ -52,6 +52,7 @@ class Capture {
   std::string engine_;
   std::string interruption_;
   int64_t next_poll_ns_ = 0;
+  Deadline next_account_ = Deadline::after(0);
   size_t notes_taken_ = 0;
 
   std::optional<int64_t> process_cpu_ns_;

@@ -11,6 +11,9 @@
 #include "dotnet/ipc/message.h"
 #include "dotnet/runtime/diagnostics_port.h"
 #include "perf/event.h"
+#include "php/pool.h"
+#include "php/sampler.h"
+#include "php/threads.h"
 
 namespace hotprobe::capture {
 namespace {
@@ -53,13 +56,57 @@ std::string describe_access(const target::Process& process) {
              : fmt::format("it runs as {}, and would be reached through /proc/{}/root", user, process.pid());
 }
 
+Result<> outcome_of(const Result<const php::Layout*>& layout) {
+  return layout ? Result<>() : Failure(layout.error());
+}
+
+std::string describe(const php::Runtime& runtime) {
+  return runtime.sapi.empty() ? runtime.name() : runtime.name() + ", " + runtime.sapi;
+}
+
+Result<std::string> check_interpreters(const Subject& subject) {
+  size_t processes = 0;
+  size_t threads = 0;
+  for (const pid_t pid : php::list_members(subject.process, *subject.php(), subject.is_master())) {
+    const auto worker = php::open_worker(pid, *subject.php());
+    if (!worker) continue;
+    ++processes;
+    threads += php::ThreadFinder().find(worker->process, worker->runtime).size();
+  }
+  if (subject.is_master())
+    return fmt::format("it stands for its workers, now {}, and for later ones", processes);
+  if (threads == 0) return fail("found no thread that runs PHP");
+  if (subject.master) return fmt::format("one worker; its master, {}, stands for them all", *subject.master);
+  return fmt::format("{} thread{} PHP", threads, threads == 1 ? " runs" : "s run");
+}
+
 class Doctor {
  public:
   explicit Doctor(const Subject& subject) : subject_(subject), process_(subject.process), cgroup_(process_) {}
 
   Checkup run() {
-    const runtime::Runtime& found = subject_.runtime;
     pass("process", fmt::format("pid {}: {}", process_.pid(), process_.command()));
+    if (subject_.php() != nullptr) {
+      check_php(*subject_.php());
+    } else {
+      check_dotnet(*subject_.dotnet());
+    }
+    return std::move(checkup_);
+  }
+
+ private:
+  void check_php(const php::Runtime& found) {
+    if (need("runtime", outcome_of(php::layout_of(found.build)), describe(found)) &&
+        need("access", outcome_of(php::check_readable(process_, found)),
+             "its memory can be read; nothing is loaded into it")) {
+      need("interpreters", check_interpreters(subject_));
+    }
+    check_cpu();
+    checkup_.memory = cgroup_.memory();
+    if (!obstacle_) checkup_.engine = php::kEngineName;
+  }
+
+  void check_dotnet(const runtime::Runtime& found) {
     pass("runtime", fmt::format(".NET {}, {}{}", found.version.empty() ? "of unknown version" : found.version,
                                 runtime::to_string(found.deployment), found.musl ? ", musl" : ""));
     pass("access", describe_access(process_));
@@ -68,10 +115,8 @@ class Doctor {
     check_cpu();
     check_memory_headroom();
     checkup_.engine = !obstacle_ ? "probe" : perf_works_ && perf_may_help(*obstacle_) ? "perf" : "";
-    return std::move(checkup_);
   }
 
- private:
   void pass(std::string name, std::string detail) {
     checkup_.checks.push_back({std::move(name), Status::ok, std::move(detail)});
   }
@@ -92,14 +137,14 @@ class Doctor {
 
   void check_probe() {
     need("diagnostics socket", check_socket(process_));
-    need("profiling allowed", clr::check_profiling_allowed(process_, subject_.runtime),
+    need("profiling allowed", clr::check_profiling_allowed(process_, *subject_.dotnet()),
          "the runtime takes a profiler");
-    if (need("other hotprobe", clr::check_not_attached(process_, subject_.runtime, subject_.maps),
+    if (need("other hotprobe", clr::check_not_attached(process_, *subject_.dotnet(), subject_.maps),
              "none is attached")) {
       need("SIGPROF", clr::check_signal_free(process_), "free");
     }
     need("place for the probe", check_staging(process_));
-    if (subject_.runtime.musl) {
+    if (subject_.dotnet()->musl) {
       checkup_.checks.push_back(
           {"unloading", Status::warning,
            "musl cannot unmap a library: one inert copy of the probe stays, and is reused"});

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "capture/perf_source.h"
 #include "dotnet/clr/sampler.h"
+#include "php/sampler.h"
 
 namespace hotprobe::capture {
 namespace {
@@ -41,12 +42,17 @@ bool perf_may_help(const Error& probe_error) {
 Result<std::unique_ptr<profile::Source>> start_engine(const Subject& subject, const target::Cgroup& cgroup,
                                                       Engine engine, profile::Rates rates,
                                                       profile::RecordingBuilder& builder) {
+  if (const php::Runtime* runtime = subject.php()) {
+    if (engine != Engine::automatic) return fail_usage("--engine is for .NET: PHP is read from its memory");
+    builder.chunk().engine = php::kEngineName;
+    return php::start_sampler(subject.process, *runtime, rates, builder);
+  }
   HP_CHECK(check_memory(subject, cgroup));
   if (engine == Engine::perf) return start_perf(subject, rates.cpu_hz, builder);
 
   builder.chunk().engine = "probe";
   auto probe = dotnet::clr::start_sampler(
-      {subject.process, subject.runtime, subject.maps, cgroup.cpu_limit()}, rates, builder);
+      {subject.process, *subject.dotnet(), subject.maps, cgroup.cpu_limit()}, rates, builder);
   if (probe || engine == Engine::probe || rates.cpu_hz == 0 || !perf_may_help(probe.error())) return probe;
 
   Error why = probe.error();

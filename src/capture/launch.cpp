@@ -8,6 +8,7 @@
 #include <csignal>
 
 #include "dotnet/runtime/diagnostics_port.h"
+#include "php/threads.h"
 
 namespace hotprobe::capture {
 namespace {
@@ -33,8 +34,9 @@ std::vector<pid_t> family_of(pid_t root) {
 // The socket opens while the runtime is still setting itself up. Once it has loaded assemblies, it is done.
 bool is_ready(const Subject& subject, Deadline patience) {
   using dotnet::runtime::Deployment;
-  if (subject.runtime.deployment == Deployment::native_aot || patience.passed()) return true;
-  if (subject.runtime.deployment == Deployment::single_file) {
+  if (subject.php() != nullptr) return php::has_started(subject.process, *subject.php()) || patience.passed();
+  if (subject.dotnet()->deployment == Deployment::native_aot || patience.passed()) return true;
+  if (subject.dotnet()->deployment == Deployment::single_file) {
     return dotnet::runtime::DiagnosticsPort::find(subject.process, Deadline::after(kSecond)).has_value();
   }
   return std::ranges::any_of(subject.maps, [](const target::Mapping& mapping) {
@@ -95,9 +97,10 @@ Launch::~Launch() {
 Result<Subject> Launch::await_subject(const std::function<bool()>& cancelled) {
   std::optional<Deadline> patience;
   for (const Deadline deadline = Deadline::after(kStartNs); !deadline.passed(); sleep_ns(kLookEveryNs)) {
-    if (cancelled()) return fail("stopped before {} had started .NET", program_);
+    if (cancelled()) return fail("stopped before {} had started .NET or PHP", program_);
     if (const auto status = exit_status()) {
-      return fail("{} {} before a .NET runtime was there to attach to", program_, describe_exit(*status));
+      return fail("{} {} before a .NET or PHP runtime was there to attach to", program_,
+                  describe_exit(*status));
     }
     for (const pid_t pid : family_of(pid_)) {
       auto subject = examine(pid);
@@ -109,7 +112,7 @@ Result<Subject> Launch::await_subject(const std::function<bool()>& cancelled) {
       return subject;
     }
   }
-  return fail("{} started no .NET process within {}", program_, format_duration(kStartNs));
+  return fail("{} started no .NET or PHP process within {}", program_, format_duration(kStartNs));
 }
 
 std::optional<int> Launch::exit_status(int64_t patience_ns) {

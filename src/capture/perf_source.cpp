@@ -38,7 +38,7 @@ class PerfSource : public profile::Source {
         sampler_(std::move(sampler)),
         watcher_(std::move(watcher)),
         code_(process_, subject.maps, watcher_ ? &watcher_->table() : nullptr, builder),
-        stacks_(process_, subject.runtime, code_, builder),
+        stacks_(process_, *subject.dotnet(), code_, builder),
         threads_(process_, builder) {
     threads_.compare_with_proc();
   }
@@ -173,7 +173,7 @@ Result<std::unique_ptr<profile::Source>> start_perf_source(const Subject& subjec
   // First, so that a refusal costs the target no rundown.
   HP_CHECK(perf::check_access(process));
   std::unique_ptr<CodeWatcher> watcher;
-  if (subject.runtime.deployment != dotnet::runtime::Deployment::native_aot) {
+  if (subject.dotnet()->deployment != dotnet::runtime::Deployment::native_aot) {
     HP_TRY(watcher, watch_code(process, builder));
   }
   builder.chunk().start_ns = unix_ns();

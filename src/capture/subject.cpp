@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "php/pool.h"
 
 namespace hotprobe::capture {
 namespace {
@@ -18,52 +19,64 @@ std::string host_name() {
   return valid_utf8(name.data());
 }
 
-// The program, or the assembly that `dotnet` was given, with or without its extension.
+// The program, with or without its version (php-fpm8.2), or the assembly or script that it was given, with
+// or without its extension.
 bool has_name(const target::Process& process, std::string_view wanted) {
   std::vector<std::string> names{process.name(), process.read_link("exe").value_or("")};
   const std::vector<std::string> arguments = process.arguments();
   if (!arguments.empty()) names.push_back(arguments.front());
-  const auto assembly =
-      std::ranges::find_if(arguments, [](const std::string& word) { return word.ends_with(".dll"); });
+  const auto assembly = std::ranges::find_if(
+      arguments, [](const std::string& word) { return word.ends_with(".dll") || word.ends_with(".php"); });
   if (assembly != arguments.end()) names.push_back(*assembly);
   const std::string lower = to_lower(wanted);
   return std::ranges::any_of(names, [&](const std::string& path) {
     const std::string name = to_lower(base_name(path));
-    return name == lower || name == lower + ".dll";
+    const bool is_versioned = name.starts_with("php") && name.starts_with(lower) &&
+                              name.find_first_not_of("0123456789.", lower.size()) == std::string::npos;
+    return name == lower || name == lower + ".dll" || name == lower + ".php" || is_versioned;
   });
 }
 
 template <typename Predicate>
 Result<Subject> find_one(std::string_view name, Predicate matches) {
-  std::vector<Subject> found;
-  size_t count = 0;
-  const size_t hidden = for_each_subject([&](Subject subject) {
-    if (matches(subject) && ++count <= kListedMatches) found.push_back(std::move(subject));
+  std::map<pid_t, std::optional<pid_t>> masters;  // of each match
+  const size_t hidden = for_each_subject([&](const Subject& subject) {
+    if (matches(subject)) masters[subject.process.pid()] = subject.master;
   });
-  if (count == 1) return std::move(found.front());
+  std::vector<pid_t> found;
+  for (const auto& [pid, master] : masters) {
+    if (!master || !masters.contains(*master)) found.push_back(pid);
+  }
+  const size_t count = found.size();
+  if (count == 1) return examine(found.front());
   if (count == 0) {
-    return fail("no .NET process matches {}{}; hotprobe ps lists them", name,
+    return fail("no .NET or PHP process matches {}{}; hotprobe ps lists them", name,
                 hidden > 0 && geteuid() != 0 ? " among those that you may inspect (root sees all)" : "");
   }
   std::string pids;
-  for (const Subject& subject : found)
-    pids += fmt::format("{}{}", pids.empty() ? "" : ", ", subject.process.pid());
+  found.resize(std::min(count, kListedMatches));
+  for (const pid_t pid : found) pids += fmt::format("{}{}", pids.empty() ? "" : ", ", pid);
   return fail("{} matches {} processes: {}{}; give one pid", name, count, pids,
               count > found.size() ? ", ..." : "");
 }
 
 }  // namespace
 
+std::string Subject::runtime_name() const {
+  return php() != nullptr ? php()->name() : ".NET " + dotnet()->version;
+}
+
 profile::Process Subject::describe() const {
   profile::Process described{.pid = static_cast<uint32_t>(process.pid()),
                              .ns_pid = static_cast<uint32_t>(process.ns_pid()),
                              .start_ns = process.start_unix_ns(),
                              .command = process.command(),
-                             .runtime = "dotnet",
-                             .version = runtime.version,
+                             .runtime = php() != nullptr ? "php" : "dotnet",
+                             .version = php() != nullptr ? php()->build.version : dotnet()->version,
                              .labels = {{"host", host_name()}}};
   for (std::string& path : dotnet::runtime::module_paths(maps))
     described.modules.push_back({std::move(path)});
+  if (php() != nullptr) described.labels["sapi"] = php()->sapi;
   if (!container.id.empty()) described.labels["container"] = container.id;
   if (!container.name.empty()) described.labels["container_name"] = container.name;
   if (!container.pod_uid.empty()) described.labels["pod_uid"] = container.pod_uid;
@@ -74,11 +87,16 @@ Result<Subject> examine(pid_t pid) {
   HP_TRY(target::Process process, target::Process::open(pid));
   HP_TRY(auto maps, process.maps());
   auto runtime = dotnet::runtime::detect(process, maps);
-  if (!runtime) {
-    return fail("process {} ({}) is not a .NET process; hotprobe ps lists those", pid,
+  auto php = runtime ? std::nullopt : php::detect(process, maps);
+  if (!runtime && !php) {
+    return fail("process {} ({}) is not a .NET or PHP process; hotprobe ps lists those", pid,
                 printable(process.name()));
   }
   target::Container container = target::find_container(process);
+  if (php) {
+    const auto master = php::master_of(process, *php);
+    return Subject{std::move(process), std::move(*php), std::move(container), std::move(maps), master};
+  }
   return Subject{std::move(process), std::move(*runtime), std::move(container), std::move(maps)};
 }
 

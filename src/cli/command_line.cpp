@@ -37,8 +37,8 @@ void Command::example(const std::string& text) {
 }
 
 CommandLine::CommandLine()
-    : app_(std::make_unique<CLI::App>("Shows what a running .NET process is doing, and leaves it as it was.",
-                                      "hotprobe")) {
+    : app_(std::make_unique<CLI::App>(
+          "Shows what a running .NET or PHP process is doing, and leaves it as it was.", "hotprobe")) {
   app_->set_version_flag("-V,--version", "hotprobe " HOTPROBE_VERSION);
   app_->require_subcommand(0, 1);
   app_->footer("Start with:\n  hotprobe ps\n  hotprobe record PID -d 10s");

@@ -152,8 +152,8 @@ std::string describe(const capture::Subject& subject) {
     command += (command.empty() ? "" : " ") + std::string(word.starts_with('/') ? base_name(word) : word);
   }
   std::string text =
-      fmt::format("pid {} ({}), .NET {}", subject.process.pid(),
-                  printable(valid_utf8(command.substr(0, kCommandColumns))), subject.runtime.version);
+      fmt::format("pid {} ({}), {}", subject.process.pid(),
+                  printable(valid_utf8(command.substr(0, kCommandColumns))), subject.runtime_name());
   if (!subject.container.id.empty()) text += ", container " + printable(subject.container.short_name());
   return text;
 }

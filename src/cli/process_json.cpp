@@ -18,19 +18,27 @@ Json text_or_null(const std::string& text) {
 
 std::string subject_json(const capture::Subject& subject) {
   const target::Process& process = subject.process;
-  return text_of({{"pid", process.pid()},
-                  {"ns_pid", process.ns_pid()},
-                  {"uid", process.credentials().uid},
-                  {"gid", process.credentials().gid},
-                  {"start_time", static_cast<double>(process.start_unix_ns() / kMillisecond) / 1000},
-                  {"runtime", "dotnet"},
-                  {"version", subject.runtime.version},
-                  {"deployment", dotnet::runtime::to_string(subject.runtime.deployment)},
-                  {"command", process.command()},
-                  {"container", text_or_null(subject.container.id)},
-                  {"container_name", text_or_null(subject.container.name)},
-                  {"pod_uid", text_or_null(subject.container.pod_uid)},
-                  {"modules", dotnet::runtime::module_paths(subject.maps)}});
+  const profile::Process described = subject.describe();
+  Json json = {
+      {"pid", process.pid()},
+      {"ns_pid", process.ns_pid()},
+      {"uid", process.credentials().uid},
+      {"gid", process.credentials().gid},
+      {"start_time", static_cast<double>(process.start_unix_ns() / kMillisecond) / 1000},
+      {"runtime", described.runtime},
+      {"version", described.version},
+      {"deployment", subject.dotnet() != nullptr ? Json(to_string(subject.dotnet()->deployment)) : Json()},
+      {"command", process.command()},
+      {"container", text_or_null(subject.container.id)},
+      {"container_name", text_or_null(subject.container.name)},
+      {"pod_uid", text_or_null(subject.container.pod_uid)},
+      {"modules", dotnet::runtime::module_paths(subject.maps)}};
+  if (const php::Runtime* php = subject.php()) {
+    json["sapi"] = text_or_null(php->sapi);
+    json["thread_safe"] = php->build.thread_safe;
+    json["master"] = subject.master ? Json(*subject.master) : Json();
+  }
+  return text_of(json);
 }
 
 std::string checkup_json(const capture::Checkup& checkup) {

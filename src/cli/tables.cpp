@@ -52,7 +52,10 @@ std::string os_id_of(const Thread& thread) {
 }
 
 std::string describe_runtime(const Process& process) {
-  return std::string(trim((process.runtime == "dotnet" ? ".NET" : process.runtime) + " " + process.version));
+  return std::string(trim((process.runtime == "dotnet" ? ".NET"
+                           : process.runtime == "php"  ? "PHP"
+                                                       : process.runtime) +
+                          " " + process.version));
 }
 
 }  // namespace
@@ -228,8 +231,10 @@ void add_process_lines(Page& page, const Summary& summary) {
   constexpr size_t kLongestCommand = 100;
   constexpr size_t kShortContainerId = 12;
   const Recording& facts = summary.facts();
-  for (const Process& process : facts.processes) {
+  const bool is_pool = facts.processes.size() > 1 && facts.processes.front().labels.contains("sapi");
+  for (const Process& process : std::span(facts.processes).first(is_pool ? 1 : facts.processes.size())) {
     std::string details = fmt::format("  pid {}", process.pid);
+    if (is_pool) details += " and " + plural(facts.processes.size() - 1, "worker");
     if (!process.runtime.empty()) details += ", " + describe_runtime(process);
     if (const auto container = process.labels.find("container");
         container != process.labels.end() && !container->second.empty()) {

@@ -36,6 +36,22 @@ RecordingBuilder::FrameKey RecordingBuilder::marker_frame(std::string_view name)
   return intern_frame({.function = std::string(name), .kind = FrameKind::synthetic});
 }
 
+uint32_t RecordingBuilder::add_process(const Process& process) {
+  const auto found = std::ranges::find_if(chunk_.processes, [&](const Process& known) {
+    return known.pid == process.pid && known.start_ns == process.start_ns;
+  });
+  if (found != chunk_.processes.end()) return found - chunk_.processes.begin();
+  chunk_.processes.push_back(process);
+  return chunk_.processes.size() - 1;
+}
+
+LabelSetId RecordingBuilder::intern_labels(const Labels& labels) {
+  if (labels.empty()) return kNoLabels;
+  const auto [entry, is_new] = label_ids_.try_emplace(labels, chunk_.label_sets.size());
+  if (is_new) chunk_.label_sets.push_back(labels);
+  return entry->second;
+}
+
 RecordingBuilder::ThreadKey RecordingBuilder::add_thread(Thread thread) {
   thread.id = ++last_thread_key_;
   threads_[last_thread_key_].thread = std::move(thread);
@@ -59,26 +75,29 @@ void RecordingBuilder::end_thread(ThreadKey key, int64_t time_ns, bool exact) {
 }
 
 void RecordingBuilder::add_sample(Event event, ThreadKey thread, int64_t time_ns, int64_t weight,
-                                  std::span<const FrameKey> root_first) {
+                                  std::span<const FrameKey> root_first, const Labels& labels) {
   const auto found = threads_.find(thread);
   chunk_.samples.push_back({.time_ns = time_ns,
                             .weight = weight,
                             .thread = found == threads_.end() ? kNoThread : index_of(found->second),
                             .stack = intern_stack(root_first),
+                            .labels = intern_labels(labels),
                             .event = event,
                             .state = event == Event::cpu ? ThreadState::running : ThreadState::unknown});
   ++closed_samples_;
 }
 
 void RecordingBuilder::observe_wall(ThreadKey thread, int64_t time_ns, std::span<const FrameKey> root_first,
-                                    ThreadState state) {
+                                    ThreadState state, const Labels& labels) {
   const auto found = threads_.find(thread);
   if (found == threads_.end() || found->second.thread.ended) return;
   KnownThread& known = found->second;
-  if (known.run && known.run->state == state && std::ranges::equal(known.run->frames, root_first)) return;
+  if (known.run && known.run->state == state && known.run->labels == labels &&
+      std::ranges::equal(known.run->frames, root_first))
+    return;
   close_run(known, time_ns);
   const int64_t start_ns = known.run ? known.run->start_ns : std::max(time_ns, chunk_.start_ns);
-  known.run = WallRun{{root_first.begin(), root_first.end()}, state, start_ns, wall_ticks_};
+  known.run = WallRun{{root_first.begin(), root_first.end()}, state, start_ns, wall_ticks_, labels};
 }
 
 void RecordingBuilder::stop_observing(int64_t time_ns) {
@@ -133,10 +152,23 @@ Recording RecordingBuilder::cut(int64_t time_ns) {
 
   chunk_.end_ns = time_ns;
   Recording next{
-      .start_ns = time_ns, .engine = chunk_.engine, .events = chunk_.events, .processes = chunk_.processes};
+      .start_ns = time_ns, .engine = chunk_.engine, .events = chunk_.events, .processes = carry_processes()};
+  label_ids_.clear();
   stack_index_ = {};
   std::ranges::fill(id_in_chunk_, kNotInChunk);
   return std::exchange(chunk_, std::move(next));
+}
+
+// The first, and those that still have a thread.
+std::vector<Process> RecordingBuilder::carry_processes() {
+  std::vector<Process> carried{chunk_.processes.front()};
+  std::map<uint32_t, uint32_t> new_indexes{{0, 0}};
+  for (auto& [key, known] : threads_) {
+    const auto [entry, is_new] = new_indexes.try_emplace(known.thread.process, carried.size());
+    if (is_new) carried.push_back(chunk_.processes[known.thread.process]);
+    known.thread.process = entry->second;
+  }
+  return carried;
 }
 
 ThreadIndex RecordingBuilder::index_of(KnownThread& known) {
@@ -171,6 +203,7 @@ void RecordingBuilder::close_run(KnownThread& known, int64_t time_ns) {
                             .thread = index_of(known),
                             .stack = intern_stack(run.frames),
                             .count = count,
+                            .labels = intern_labels(run.labels),
                             .event = Event::wall,
                             .state = run.state});
   closed_samples_ += count;

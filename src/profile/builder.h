@@ -21,17 +21,22 @@ class RecordingBuilder {
   FrameKey marker_frame(std::string_view name);
   const Frame& frame(FrameKey key) const { return frames_[key]; }
 
+  // For Thread::process, and valid until the next cut. It stays in the chunks as long as it has a thread.
+  uint32_t add_process(const Process& process);
+  // Valid until the next cut.
+  LabelSetId intern_labels(const Labels& labels);
+
   ThreadKey add_thread(Thread thread);
   // Null once the thread has ended and its last chunk has been cut.
   Thread* find_thread(ThreadKey key);
   void end_thread(ThreadKey key, int64_t time_ns, bool exact);
 
   void add_sample(Event event, ThreadKey thread, int64_t time_ns, int64_t weight,
-                  std::span<const FrameKey> root_first);
+                  std::span<const FrameKey> root_first, const Labels& labels = {});
 
   // From now on the thread is in this stack and state, until it is observed in another or ends.
   void observe_wall(ThreadKey thread, int64_t time_ns, std::span<const FrameKey> root_first,
-                    ThreadState state);
+                    ThreadState state, const Labels& labels = {});
   // Nothing is known about any thread from here on.
   void stop_observing(int64_t time_ns);
   // Counts one look at every thread that has been observed.
@@ -56,6 +61,7 @@ class RecordingBuilder {
     ThreadState state = ThreadState::unknown;
     int64_t start_ns = 0;
     uint64_t first_tick = 0;
+    Labels labels;
   };
   struct KnownThread {
     Thread thread;
@@ -65,10 +71,12 @@ class RecordingBuilder {
 
   ThreadIndex index_of(KnownThread& known);
   StackId intern_stack(std::span<const FrameKey> root_first);
+  std::vector<Process> carry_processes();
   void close_run(KnownThread& known, int64_t time_ns);
 
   Recording chunk_;
   StackIndex stack_index_;
+  std::map<Labels, LabelSetId> label_ids_;
   std::vector<FrameId> id_in_chunk_;  // by FrameKey
 
   std::vector<Frame> frames_;

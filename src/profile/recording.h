@@ -48,6 +48,9 @@ enum class Cleanup : uint8_t {
 };
 
 constexpr std::string_view kTruncatedName = "[truncated]";
+// The labels of a sample that was taken during a web request.
+constexpr const char* kMethodLabel = "method";
+constexpr const char* kPathLabel = "path";
 constexpr std::string_view kGcPauseSpan = "GC pause";
 
 struct Module {
@@ -61,7 +64,7 @@ struct Process {
   uint32_t ns_pid = 0;
   int64_t start_ns = 0;
   std::string command;
-  std::string runtime;  // "dotnet"
+  std::string runtime;  // "dotnet" or "php"
   std::string version;
   std::vector<Module> modules;
   Labels labels;  // "container", "pod_uid", "host"
@@ -160,7 +163,7 @@ struct Usage {
 struct Recording {
   int64_t start_ns = 0;
   int64_t end_ns = 0;
-  std::string engine;         // "probe" or "perf"; for an imported profile, its format
+  std::string engine;         // "probe", "perf" or "memory"; for an imported profile, its format
   std::vector<Event> events;  // what was asked for, also if it gave no sample
 
   std::vector<Process> processes;

@@ -106,6 +106,12 @@ std::optional<ElfBytes> ElfFile::section(std::string_view name) const {
   return ElfBytes{found->sh_addr, read(found->sh_offset, found->sh_size)};
 }
 
+std::optional<std::pair<uint64_t, uint64_t>> ElfFile::section_extent(std::string_view name) const {
+  const Elf64_Shdr* found = find_section(name);
+  if (found == nullptr) return std::nullopt;
+  return std::pair(found->sh_addr, found->sh_size);
+}
+
 SymbolTable ElfFile::symbols(uint32_t type) const {
   const auto found = std::ranges::find(sections_, type, &Elf64_Shdr::sh_type);
   if (found == sections_.end() || found->sh_link >= sections_.size()) return {};

@@ -43,6 +43,8 @@ class ElfFile {
 
   bool has_section(std::string_view name) const { return find_section(name) != nullptr; }
   std::optional<ElfBytes> section(std::string_view name) const;
+  // Its address and size, also of one like .bss that has no bytes in the file.
+  std::optional<std::pair<uint64_t, uint64_t>> section_extent(std::string_view name) const;
   // `type` is SHT_SYMTAB or SHT_DYNSYM.
   SymbolTable symbols(uint32_t type) const;
   std::string build_id() const;  // hex

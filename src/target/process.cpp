@@ -24,7 +24,7 @@ uint64_t mask_field(std::string_view status, std::string_view key) {
 
 Failure no_such_process(pid_t pid) {
   return Failure(
-      Error{.message = fmt::format("no such process: {} (hotprobe ps lists the .NET processes)", pid),
+      Error{.message = fmt::format("no such process: {} (hotprobe ps lists the .NET and PHP processes)", pid),
             .error_number = ESRCH});
 }
 

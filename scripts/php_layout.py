@@ -1,0 +1,157 @@
+#!/usr/bin/env python3
+"""Writes src/php/layouts/MAJOR.MINOR.inc: the offsets and constants that one version's headers give.
+
+HEADERS is what `php-config --include-dir` prints, or a php-src checkout after ./configure."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+LAYOUTS = Path(__file__).resolve().parents[1] / "src/php/layouts"
+
+
+def offsets(prefix: str, struct: str, **members: str) -> dict[str, str]:
+    return {f"{prefix}_{name}": f"offsetof({struct}, {member})" for name, member in members.items()}
+
+
+# In the order of the fields of php::Layout.
+FIELDS = {
+    "major": "PHP_MAJOR_VERSION",
+    "minor": "PHP_MINOR_VERSION",
+    "api": "ZEND_MODULE_API_NO",
+    "executor_size": "sizeof(zend_executor_globals)",
+    **offsets(
+        "executor",
+        "zend_executor_globals",
+        stack_top="vm_stack_top",
+        stack_end="vm_stack_end",
+        stack="vm_stack",
+        frame="current_execute_data",
+        active="active",
+    ),
+    **offsets(
+        "sapi",
+        "sapi_globals_struct",
+        method="request_info.request_method",
+        uri="request_info.request_uri",
+        script="request_info.path_translated",
+        request_time="global_request_time",
+    ),
+    **offsets("core", "php_core_globals", server="http_globals[TRACK_VARS_SERVER]"),
+    "frame_size": "ZEND_CALL_FRAME_SLOT * sizeof(zval)",
+    **offsets(
+        "frame",
+        "zend_execute_data",
+        opline="opline",
+        function="func",
+        this="This",
+        call_info="This.u1.type_info",
+        argument_count="This.u2.num_args",
+        caller="prev_execute_data",
+    ),
+    "call_top": "CALL_INFO(ZEND_CALL_TOP)",
+    **offsets(
+        "function",
+        "zend_op_array",
+        flags="fn_flags",
+        name="function_name",
+        scope="scope",
+        parameter_count="num_args",
+        variable_count="last_var",
+        temporary_count="T",
+        op_count="last",
+        ops="opcodes",
+        file="filename",
+        first_line="line_start",
+    ),
+    "function_attributes": "SINCE_8_2(offsetof(zend_op_array, attributes))",
+    "flag_closure": "ZEND_ACC_CLOSURE",
+    "flag_trampoline": "ZEND_ACC_CALL_VIA_TRAMPOLINE",
+    "flag_variadic": "ZEND_ACC_VARIADIC",
+    "op_size": "sizeof(zend_op)",
+    **offsets("op", "zend_op", line="lineno", code="opcode"),
+    "do_fcall": "ZEND_DO_FCALL",
+    "do_icall": "ZEND_DO_ICALL",
+    "do_ucall": "ZEND_DO_UCALL",
+    "do_fcall_by_name": "ZEND_DO_FCALL_BY_NAME",
+    "include_or_eval": "ZEND_INCLUDE_OR_EVAL",
+    "hooked_fetch": "PHP_VERSION_ID >= 80400 ? ZEND_FETCH_OBJ_R : ZEND_DO_FCALL",
+    **offsets("class", "zend_class_entry", name="name"),
+    **offsets("object", "zend_object", **{"class": "ce"}),
+    **offsets(
+        "generator", "zend_generator", frame="execute_data", delegate="node.parent", placeholder="execute_fake"
+    ),
+    **offsets("array", "zend_array", data="arData", used="nNumUsed", count="nNumOfElements"),
+    "attribute_name": "SINCE_8_2(offsetof(zend_attribute, lcname))",
+    "attribute_target": "SINCE_8_2(offsetof(zend_attribute, offset))",
+}
+
+# What src/php/layout.h takes to be the same in every version.
+INVARIANTS = [
+    "sizeof(zval) == 16 && offsetof(zval, u1.type_info) == 8 && offsetof(zend_reference, val) == 8",
+    "sizeof(Bucket) == 32 && offsetof(Bucket, h) == 16",
+    "offsetof(zend_string, gc.u) == 4 && offsetof(zend_string, len) == 16 && offsetof(zend_string, val) == 24",
+    "IS_NULL == 1 && IS_FALSE == 2 && IS_TRUE == 3 && IS_LONG == 4 && IS_DOUBLE == 5 && IS_STRING == 6",
+    "IS_ARRAY == 7 && IS_OBJECT == 8 && IS_RESOURCE == 9 && IS_REFERENCE == 10",
+    "ZEND_INTERNAL_FUNCTION == 1 && ZEND_USER_FUNCTION == 2 && ZEND_EVAL_CODE == 4",
+    "offsetof(zend_op_array, type) == 0 && offsetof(sapi_module_struct, name) == 0",
+]
+
+PROLOGUE = """
+#include <php.h>
+#include <SAPI.h>
+#include <zend_generators.h>
+#if PHP_VERSION_ID >= 80200
+#include <zend_attributes.h>
+#define SINCE_8_2(value) (value)
+#else
+#define SINCE_8_2(value) 0
+#endif
+#ifdef ZEND_CALL_INFO_SHIFT
+#define CALL_INFO(flag) ((flag) << ZEND_CALL_INFO_SHIFT)
+#else
+#define CALL_INFO(flag) (flag)
+#endif
+"""
+
+
+def measure(headers: Path, *defines: str) -> dict[str, int]:
+    checks = "".join(f'_Static_assert({condition}, "{condition}");\n' for condition in INVARIANTS)
+    prints = "".join(f'printf("%lu\\n", (unsigned long)({value}));\n' for value in FIELDS.values())
+    includes = [f"-I{headers / folder}" for folder in ("", "main", "Zend", "TSRM")]
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder) / "measure"
+        subprocess.run(
+            ["gcc", "-xc", "-", "-w", "-O1", "-D_GNU_SOURCE", *defines, *includes, "-o", program],
+            input=f"{PROLOGUE}{checks}int main(void) {{\n{prints}}}\n".encode(),
+            check=True,
+        )
+        return dict(zip(FIELDS, map(int, subprocess.check_output([program]).split()), strict=True))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("headers", metavar="HEADERS", type=Path)
+    parser.add_argument("--check", action="store_true", help="compare with the file instead of writing it")
+    arguments = parser.parse_args()
+    if not (arguments.headers / "main/php_config.h").exists():
+        sys.exit(f"{arguments.headers} has no main/php_config.h")
+
+    numbers = measure(arguments.headers)
+    threaded = measure(arguments.headers, "-DZTS=1", "-DPTHREADS=1")
+    # One table serves both kinds of build. The size only bounds a check.
+    if differing := [name for name in FIELDS if numbers[name] != threaded[name] and name != "executor_size"]:
+        sys.exit(f"a ZTS build differs in {', '.join(differing)}")
+
+    path = LAYOUTS / f"{numbers['major']}.{numbers['minor']}.inc"
+    text = "// Generated by scripts/php_layout.py.\n" + "".join(f".{k} = {v},\n" for k, v in numbers.items())
+    if not arguments.check:
+        path.write_text(text)
+    elif path.read_text() != text:
+        sys.exit(f"{path} differs from what {arguments.headers} gives")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+// Where one version of PHP keeps things. scripts/php_layout.py generates the numbers from its headers.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+namespace hotprobe::php {
+
+struct Layout {
+  uint32_t major, minor, api;
+  // zend_executor_globals, sapi_globals_struct and php_core_globals
+  uint32_t executor_size, executor_stack_top, executor_stack_end, executor_stack, executor_frame,
+      executor_active;
+  uint32_t sapi_method, sapi_uri, sapi_script, sapi_request_time;
+  uint32_t core_server;
+  // zend_execute_data
+  uint32_t frame_size, frame_opline, frame_function, frame_this, frame_call_info, frame_argument_count,
+      frame_caller;
+  uint32_t call_top;
+  // zend_op_array, whose start an internal function shares
+  uint32_t function_flags, function_name, function_scope, function_parameter_count, function_variable_count,
+      function_temporary_count, function_op_count, function_ops, function_file, function_first_line;
+  uint32_t function_attributes;  // 0 before #[SensitiveParameter]
+  uint32_t flag_closure, flag_trampoline, flag_variadic;
+  // zend_op, and the opcodes that enter a function without leaving the interpreter's loop
+  uint32_t op_size, op_line, op_code;
+  uint32_t do_fcall, do_icall, do_ucall, do_fcall_by_name, include_or_eval, hooked_fetch;
+  uint32_t class_name, object_class;
+  uint32_t generator_frame, generator_delegate, generator_placeholder;
+  uint32_t array_data, array_used, array_count;
+  uint32_t attribute_name, attribute_target;
+};
+
+// The script checks that these are the same in every version.
+constexpr uint32_t kValueSize = 16, kValueType = 8, kReferenceValue = 8;
+constexpr uint32_t kBucketSize = 32, kBucketHash = 16;
+constexpr uint32_t kStringType = 4, kStringLength = 16, kStringText = 24;
+enum class Type : uint8_t {
+  undefined,
+  null,
+  no,
+  yes,
+  integer,
+  real,
+  string,
+  array,
+  object,
+  resource,
+  reference
+};
+enum class FunctionType : uint8_t { internal = 1, user = 2, evaluated = 4 };
+
+// Oldest first.
+std::span<const Layout> known_layouts();
+
+}  // namespace hotprobe::php

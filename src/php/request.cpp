@@ -1,0 +1,85 @@
+#include "php/request.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+namespace hotprobe::php {
+namespace {
+
+constexpr size_t kLongestMethod = 16;
+constexpr size_t kLongestPath = 256;
+constexpr size_t kLongestScript = 1024;
+constexpr uint32_t kMostVariables = 1024;
+constexpr double kLatestSecond = 8e9;
+
+// zend_inline_hash_func
+constexpr uint64_t hash_of(std::string_view key) {
+  uint64_t hash = 5381;
+  for (const char c : key) hash = hash * 33 + c;
+  return hash | uint64_t{1} << 63;
+}
+
+std::optional<std::string_view> server_variable(Snapshot& snapshot, const Layout& layout, uint64_t core,
+                                                uint64_t hash) {
+  const std::string_view value = snapshot.bytes(core + layout.core_server, kValueSize);
+  if (value.empty() || Type(value[kValueType]) != Type::array) return std::nullopt;
+  const std::string_view array = snapshot.bytes(field(value, 0), layout.array_count + sizeof(uint32_t));
+  if (array.empty()) return std::nullopt;
+  const uint64_t used = std::min(field<uint32_t>(array, layout.array_used), kMostVariables);
+  for (std::string_view rest = snapshot.bytes(field(array, layout.array_data), used * kBucketSize);
+       !rest.empty(); rest.remove_prefix(kBucketSize)) {
+    if (field(rest, kBucketHash) == hash && Type(rest[kValueType]) == Type::string)
+      return snapshot.string(field(rest, 0), kLongestPath);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Endpoint read_endpoint(Snapshot& snapshot, const Layout& layout, const Globals& globals) {
+  const std::string_view request = snapshot.bytes(globals.sapi, layout.sapi_uri + sizeof(uint64_t));
+  if (request.empty()) return {};
+  const std::string_view method = snapshot.c_string(field(request, layout.sapi_method), kLongestMethod);
+  if (method.empty()) return {};
+  // FPM's own request_uri is the script after rewriting: /index.php for every page of most sites.
+  auto path = server_variable(snapshot, layout, globals.core, hash_of("REQUEST_URI"));
+  if (!path) path = snapshot.c_string(field(request, layout.sapi_uri), kLongestPath);
+  return {valid_utf8(method), valid_utf8(take_until(*path, '?'))};
+}
+
+std::string read_script(Snapshot& snapshot, const Layout& layout, const Globals& globals) {
+  const uint64_t path = snapshot.word(globals.sapi + layout.sapi_script).value_or(0);
+  return valid_utf8(snapshot.c_string(path, kLongestScript));
+}
+
+std::optional<int64_t> read_request_start_ns(Snapshot& snapshot, const Layout& layout,
+                                             const Globals& globals) {
+  const auto seconds =
+      std::bit_cast<double>(snapshot.word(globals.sapi + layout.sapi_request_time).value_or(0));
+  if (seconds > 1 && seconds < kLatestSecond) return static_cast<int64_t>(seconds * kSecond);
+  return std::nullopt;
+}
+
+std::optional<int64_t> read_fpm_request_start_ns(Snapshot& snapshot, std::span<const target::Mapping> maps,
+                                                 pid_t ns_pid) {
+  // struct fpm_scoreboard_proc_s is in no installed header, so an entry is recognised by its content: `used`
+  // is 1, `pid` is ours, and `accepted` (monotonic) and `accepted_epoch` are the same moment.
+  constexpr size_t kUsed = 16, kPid = 32, kAccepted = 56, kAcceptedEpoch = 88, kSize = 96;
+  constexpr uint64_t kLargestScoreboard = 1 << 20;
+  for (const target::Mapping& mapping : maps) {
+    if (mapping.path != "/dev/zero" || mapping.end - mapping.start > kLargestScoreboard) continue;
+    for (std::string_view rest = snapshot.bytes(mapping.start, mapping.end - mapping.start);
+         rest.size() >= kSize; rest.remove_prefix(sizeof(uint64_t))) {
+      if (field<int32_t>(rest, kUsed) != 1 || field<int32_t>(rest, kPid) != ns_pid) continue;
+      const int64_t start_ns = unix_from_monotonic(int64_t{field<uint32_t>(rest, kAccepted)} * kSecond +
+                                                   field<uint32_t>(rest, kAccepted + 8) * kMicrosecond);
+      if (std::abs(start_ns / kSecond - field<uint32_t>(rest, kAcceptedEpoch)) <= 2) return start_ns;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace hotprobe::php

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "php/pool.h"
+#include "php/threads.h"
+#include "profile/builder.h"
+
+namespace hotprobe::php {
+
+// One thread that is being sampled.
+struct Watched {
+  profile::RecordingBuilder::ThreadKey key = 0;
+  Interpreter interpreter;
+  Fd stat;
+  bool was_running = false;
+  bool shown_idle = false;
+  uint64_t cpu_ticks = 0;  // as of the last look at `stat`
+  uint64_t settled_ticks = 0;
+  int64_t runnable_ns = 0;  // since its CPU time was last taken
+
+  // Also true while it waits for a core.
+  bool is_running();
+};
+
+// Follows the workers of a pool, or one process, and their threads, as they come and go.
+class Roster {
+ public:
+  struct Member {
+    ProcessMemory memory;
+    std::shared_ptr<StackReader> reader;  // null for a child that is no worker
+    std::map<uint32_t, Watched> threads;
+    std::optional<Worker> threaded;  // kept only for ZTS: a pool may have more workers than we descriptors
+    ThreadFinder finder;
+    profile::Process described;
+    std::optional<int64_t> cpu_ns;
+    int refreshes = 0;
+  };
+  // Of the threads that are still there, since the last call.
+  struct Usage {
+    int64_t cpu_ns = 0;
+    int64_t runnable_ns = 0;
+  };
+
+  Roster(const target::Process& process, const Runtime& runtime, profile::RecordingBuilder& builder);
+
+  void refresh(int64_t now_ns);
+  Usage take_usage();
+  // For one whose memory is no longer what it was. If it is still there, the next refresh starts over with
+  // it.
+  void drop(pid_t pid, int64_t now_ns);
+
+  std::map<pid_t, Member>& members() { return members_; }
+  bool is_master() const { return is_master_; }
+
+ private:
+  void admit(pid_t pid, Member& member, int64_t now_ns);
+  void update_threads(Member& member, const Worker& worker, int64_t now_ns);
+
+  const target::Process& process_;
+  const Runtime& runtime_;
+  profile::RecordingBuilder& builder_;
+  bool is_master_;
+  std::map<pid_t, Member> members_;
+  // Workers share one reader until the master reloads, which moves everything.
+  std::shared_ptr<StackReader> reader_;
+  Globals reader_globals_;
+};
+
+}  // namespace hotprobe::php

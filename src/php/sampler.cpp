@@ -1,0 +1,207 @@
+#include "php/sampler.h"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "php/roster.h"
+
+namespace hotprobe::php {
+namespace {
+
+using profile::RecordingBuilder;
+using profile::ThreadState;
+using State = Stack::State;
+
+constexpr int64_t kSettleNs = 100 * kMillisecond;
+constexpr double kRememberedSamples = 100;
+// A longer gap means that we were held up ourselves, and one stack cannot stand for it.
+constexpr int64_t kLongestGapNs = 500 * kMillisecond;
+
+class Sampler final : public profile::Source {
+ public:
+  Sampler(const target::Process& process, const Runtime& runtime, profile::Rates rates,
+          RecordingBuilder& builder)
+      : process_(process), builder_(builder), roster_(process, runtime, builder), rates_(rates) {
+    roster_.refresh(last_tick_ns_);
+  }
+
+  bool sees_nothing() {
+    return !roster_.is_master() && std::ranges::all_of(roster_.members(), [](const auto& entry) {
+      return entry.second.threads.empty();
+    });
+  }
+
+  int64_t poll() override {
+    const int64_t now_ns = unix_ns();
+    if (now_ns >= next_tick_ns_) tick(now_ns);
+    if (now_ns - settled_ns_ >= kSettleNs) {
+      settle(now_ns);
+      roster_.refresh(now_ns);
+    }
+    return std::max<int64_t>(0, next_tick_ns_ - unix_ns());
+  }
+
+  std::string interruption() const override { return interruption_; }
+  void set_rates(profile::Rates rates) override { rates_ = rates; }
+  std::optional<profile::Cost> take_cost() override { return std::nullopt; }
+
+  profile::Cleanup stop(int64_t end_ns) override {
+    settle(end_ns);
+    builder_.stop_observing(end_ns);
+    return profile::Cleanup::untouched;
+  }
+
+ private:
+  struct CpuSample {
+    RecordingBuilder::ThreadKey thread;
+    int64_t time_ns, runnable_ns;
+    std::vector<RecordingBuilder::FrameKey> frames;
+    profile::Labels labels;
+  };
+  struct Tick {
+    int64_t time_ns = 0;
+    int64_t cpu_period_ns = 0;  // 0 if it takes no cpu samples
+    bool wall = false;
+  };
+
+  // Says whether an event of rate `hz` falls on this tick, of those that come at `tick_hz`.
+  static bool is_due(double& credit, double hz, double tick_hz) {
+    credit += hz / tick_hz;
+    if (hz == 0 || credit < 1) return false;
+    credit -= 1;
+    return true;
+  }
+
+  void tick(int64_t now_ns) {
+    const double tick_hz = std::max(rates_.cpu_hz, rates_.wall_hz);
+    // Uneven, so as not to fall into step with a program that is periodic itself.
+    const auto period_ns = static_cast<int64_t>(kSecond / tick_hz * jitter_(random_));
+    next_tick_ns_ = std::max(next_tick_ns_, now_ns - period_ns / 2) + period_ns;
+
+    Tick tick{.time_ns = now_ns, .wall = is_due(wall_credit_, rates_.wall_hz, tick_hz)};
+    if (is_due(cpu_credit_, rates_.cpu_hz, tick_hz)) {
+      const int64_t longest_ns = kLongestGapNs + static_cast<int64_t>(kSecond / rates_.cpu_hz);
+      tick.cpu_period_ns = std::min(now_ns - std::exchange(last_tick_ns_, now_ns), longest_ns);
+    }
+    std::vector<pid_t> gone;
+    for (auto& [pid, member] : roster_.members()) {
+      for (auto& [id, thread] : member.threads) {
+        if (!look(member, thread, tick)) gone.push_back(pid);
+      }
+    }
+    if (tick.wall) builder_.count_wall_tick();
+    for (const pid_t pid : gone) {
+      const bool replaced = roster_.members().contains(pid) && !roster_.members().at(pid).threaded &&
+                            roster_.members().at(pid).memory.error_number() == EFAULT;
+      if (pid == process_.pid() && replaced) interruption_ = "the process replaced its program";
+      roster_.drop(pid, now_ns);
+    }
+  }
+
+  // False if its memory is gone.
+  bool look(Roster::Member& member, Watched& thread, const Tick& tick) {
+    StackReader& reader = *member.reader;
+    if (!thread.was_running) {
+      const auto active = reader.is_active(member.memory, thread.interpreter);
+      if (!active) return false;
+      if (!*active) {
+        if (tick.wall && !std::exchange(thread.shown_idle, true))
+          builder_.observe_wall(thread.key, tick.time_ns, {&idle_, 1}, ThreadState::waiting);
+        return true;
+      }
+    }
+    const bool running = thread.is_running();
+    const bool takes_cpu = running && tick.cpu_period_ns > 0;
+    if (!takes_cpu && !tick.wall) return true;
+
+    const Stack& stack = reader.read(member.memory, thread.interpreter, tick.time_ns);
+    if (takes_cpu) thread.runnable_ns += tick.cpu_period_ns;
+    if (stack.state == State::unreadable) {
+      if (!reader.is_active(member.memory, thread.interpreter).has_value()) return false;
+      builder_.add_loss("the stack changed while it was read", tick.time_ns, tick.time_ns, 1);
+      return true;
+    }
+    // An idle worker that is runnable has just been woken, and waits for a core.
+    if (stack.state == State::idle) thread.was_running = false;
+    std::vector<RecordingBuilder::FrameKey> frames = frames_of(stack, running);
+    profile::Labels labels;
+    if (!stack.endpoint.method.empty())
+      labels = {{profile::kMethodLabel, stack.endpoint.method}, {profile::kPathLabel, stack.endpoint.path}};
+    if (tick.wall) {
+      thread.shown_idle = false;
+      builder_.observe_wall(thread.key, tick.time_ns, frames,
+                            running ? ThreadState::running : ThreadState::waiting, labels);
+    }
+    if (takes_cpu)
+      pending_.push_back(
+          {thread.key, tick.time_ns, tick.cpu_period_ns, std::move(frames), std::move(labels)});
+    return true;
+  }
+
+  std::vector<RecordingBuilder::FrameKey> frames_of(const Stack& stack, bool running) {
+    if (stack.state == State::idle && !running) return {idle_};
+    if (stack.calls.empty()) return {between_scripts_};
+    std::vector<RecordingBuilder::FrameKey> frames;
+    frames.reserve(stack.calls.size() + 1);
+    if (stack.state == State::too_deep) frames.push_back(builder_.marker_frame(profile::kTruncatedName));
+    for (const Call& call : stack.calls) {
+      const auto [entry, is_new] =
+          call.function->frame_keys.try_emplace(call.line * 2 + (frames.empty() ? 1 : 0));
+      if (is_new) entry->second = builder_.intern_frame(call.function->frame_at(call.line, frames.empty()));
+      frames.push_back(entry->second);
+    }
+    if (stack.state == State::changing) frames.push_back(builder_.marker_frame(kChangingName));
+    return frames;
+  }
+
+  // The kernel calls a thread running also while it waits for a core or for its quota. So each sample counts
+  // by the share of such time that was lately CPU time. To give it the CPU time since the thread's last
+  // sample instead would charge one phase's work to the next.
+  void settle(int64_t now_ns) {
+    settled_ns_ = now_ns;
+    const Roster::Usage usage = roster_.take_usage();
+    const double kept = std::exp(-static_cast<double>(pending_.size()) / kRememberedSamples);
+    recent_cpu_ns_ = recent_cpu_ns_ * kept + static_cast<double>(usage.cpu_ns);
+    recent_runnable_ns_ = recent_runnable_ns_ * kept + static_cast<double>(usage.runnable_ns);
+    const double share = recent_cpu_ns_ < recent_runnable_ns_ ? recent_cpu_ns_ / recent_runnable_ns_ : 1;
+    for (const CpuSample& sample : pending_) {
+      const auto weight = static_cast<int64_t>(static_cast<double>(sample.runnable_ns) * share);
+      builder_.add_sample(profile::Event::cpu, sample.thread, sample.time_ns, std::max<int64_t>(weight, 1),
+                          sample.frames, sample.labels);
+    }
+    pending_.clear();
+  }
+
+  const target::Process& process_;
+  RecordingBuilder& builder_;
+  Roster roster_;
+  profile::Rates rates_;
+  RecordingBuilder::FrameKey idle_ = builder_.marker_frame(kIdleName);
+  RecordingBuilder::FrameKey between_scripts_ = builder_.marker_frame(kBetweenScriptsName);
+  std::minstd_rand random_{std::random_device()()};
+  std::uniform_real_distribution<double> jitter_{0.75, 1.25};
+
+  int64_t last_tick_ns_ = unix_ns();
+  int64_t next_tick_ns_ = last_tick_ns_;
+  int64_t settled_ns_ = last_tick_ns_;
+  double cpu_credit_ = 0;
+  double wall_credit_ = 1;
+  std::vector<CpuSample> pending_;
+  double recent_cpu_ns_ = 0;
+  double recent_runnable_ns_ = 0;
+  std::string interruption_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<profile::Source>> start_sampler(const target::Process& process, const Runtime& runtime,
+                                                       profile::Rates rates, RecordingBuilder& builder) {
+  HP_CHECK(check_readable(process, runtime));
+  auto sampler = std::make_unique<Sampler>(process, runtime, rates, builder);
+  if (sampler->sees_nothing() && process.alive())
+    return fail("found no thread that runs PHP in process {} ({})", process.pid(), runtime.name());
+  return sampler;
+}
+
+}  // namespace hotprobe::php

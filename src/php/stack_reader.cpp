@@ -1,0 +1,176 @@
+#include "php/stack_reader.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace hotprobe::php {
+namespace {
+
+using State = Stack::State;
+
+constexpr int kAttempts = 5;
+constexpr uint64_t kWindowBytes = 64 << 10;
+constexpr uint64_t kRoomToGrow = 2 << 10;
+constexpr uint64_t kBytesBelowFrame = 4 << 10;
+// PHP's allocator maps whole chunks of this size, so all that lies below a frame in its chunk can be read.
+constexpr uint64_t kChunk = 2 << 20;
+
+}  // namespace
+
+std::optional<bool> StackReader::is_active(Memory& memory, const Interpreter& interpreter) const {
+  const Range flag{interpreter.globals.executor + layout_.executor_active, 1};
+  char active = 0;
+  return memory.copy({&flag, 1}, &active) == 1 ? std::optional(active != 0) : std::nullopt;
+}
+
+const Stack& StackReader::read(Memory& memory, Interpreter& interpreter, int64_t now_ns) {
+  best_partial_.state = State::unreadable;
+  best_partial_.calls.clear();
+  for (int attempts = 0; attempts < kAttempts; ++attempts) {
+    stack_.state = attempt(memory, interpreter, now_ns);
+    if (stack_.state != State::changing && stack_.state != State::unreadable) return stack_;
+    if (stack_.state == State::changing) std::swap(stack_, best_partial_);
+  }
+  // To drop it would count against the phases that make many short calls. Its outer part held still.
+  return best_partial_;
+}
+
+State StackReader::attempt(Memory& memory, Interpreter& interpreter, int64_t now_ns) {
+  stack_.calls.clear();
+  stack_.endpoint = {};
+  const uint64_t globals = interpreter.globals.executor;
+  const Range executor_range{globals + layout_.executor_stack_top,
+                             layout_.executor_active + 1 - layout_.executor_stack_top};
+  // The stack is copied right after the pointer to its top, on the guess that it is where it was.
+  snapshot_.begin(memory);
+  ranges_.assign({executor_range, interpreter.stack_window});
+  ranges_.insert(ranges_.end(), interpreter.request_ranges.begin(), interpreter.request_ranges.end());
+  snapshot_.fetch(ranges_);
+  const std::string_view executor = snapshot_.bytes(executor_range.address, executor_range.size);
+  if (executor.empty()) return State::unreadable;
+  const uint64_t top = field(executor, layout_.executor_frame - layout_.executor_stack_top);
+  // Destructors and the writing of sessions still run after the flag is cleared.
+  if (executor.back() == 0 && top == 0) return State::idle;
+
+  interpreter.stack_window = window_for(executor);
+  if (!snapshot_.has({top, layout_.frame_size})) snapshot_.fetch({&interpreter.stack_window, 1});
+  State state = follow_chain(top);
+  if (state != State::unreadable) {
+    const State resolved = resolve(globals, state == State::whole, now_ns);
+    if (resolved != State::whole) state = state == State::whole ? resolved : State::unreadable;
+  }
+  if (state != State::unreadable && serves_requests_ && top != 0) {
+    interpreter.request_ranges.clear();
+    snapshot_.log_to(&interpreter.request_ranges);
+    stack_.endpoint = read_endpoint(snapshot_, layout_, interpreter.globals);
+    snapshot_.log_to(nullptr);
+  }
+  return state;
+}
+
+// The used part of the current page of the VM stack.
+Range StackReader::window_for(std::string_view executor) const {
+  const auto member = [&](uint32_t offset) { return field(executor, offset - layout_.executor_stack_top); };
+  const uint64_t page = member(layout_.executor_stack);
+  const uint64_t end =
+      std::min(member(layout_.executor_stack_top) + kRoomToGrow, member(layout_.executor_stack_end));
+  if (end <= page) return {};
+  const uint64_t size = std::min(end - page, kWindowBytes);
+  return {end - size, size};
+}
+
+// Outside the window lie the frames of generators, of other fibers, and of earlier pages.
+std::string_view StackReader::frame_bytes(uint64_t address) {
+  if (address % sizeof(uint64_t) != 0) return {};
+  if (!snapshot_.has({address, layout_.frame_size})) {
+    const uint64_t below = std::min(kBytesBelowFrame, address % kChunk);
+    const Range around{address - below, below + layout_.frame_size};
+    snapshot_.fetch({&around, 1});
+  }
+  return snapshot_.bytes(address, layout_.frame_size);
+}
+
+void StackReader::add_frame(uint64_t address, std::string_view bytes) {
+  chain_.push_back({address, field(bytes, layout_.frame_function), field(bytes, layout_.frame_opline),
+                    (field<uint32_t>(bytes, layout_.frame_call_info) & layout_.call_top) != 0});
+}
+
+State StackReader::follow_chain(uint64_t address) {
+  chain_.clear();
+  uint64_t landmark = 0;  // Brent's way to find a cycle
+  for (size_t steps = 1; address != 0; ++steps) {
+    if (chain_.size() >= kMaxDepth) return State::too_deep;
+    const std::string_view bytes = frame_bytes(address);
+    if (bytes.empty() || address == landmark || steps > 3 * kMaxDepth) return State::unreadable;
+    if ((steps & (steps - 1)) == 0) landmark = address;
+    if (field(bytes, layout_.frame_function) != 0) {
+      add_frame(address, bytes);
+    } else if (!add_delegating_generators(address, bytes)) {
+      return State::unreadable;
+    }
+    address = field(bytes, layout_.frame_caller);
+  }
+  // A call that is only being prepared also has no caller.
+  return chain_.empty() || chain_.back().is_top ? State::whole : State::unreadable;
+}
+
+// A frame without a function is a filler, or stands for the generators that wait in `yield from`.
+bool StackReader::add_delegating_generators(uint64_t placeholder, std::string_view bytes) {
+  uint64_t generator = field(bytes, layout_.frame_this);
+  if (generator + layout_.generator_placeholder != placeholder) return true;
+  const auto first = static_cast<ptrdiff_t>(chain_.size());
+  while (chain_.size() < kMaxDepth) {
+    const std::string_view object = snapshot_.bytes(generator, layout_.generator_placeholder);
+    if (object.empty()) return false;
+    generator = field(object, layout_.generator_delegate);
+    if (generator == 0) break;  // this one runs, and is in the chain
+    const uint64_t address = field(object, layout_.generator_frame);
+    const std::string_view frame = snapshot_.bytes(address, layout_.frame_size);
+    if (frame.empty()) return false;
+    add_frame(address, frame);
+    chain_.back().opline -= layout_.op_size;  // it points at where it will go on
+  }
+  std::reverse(chain_.begin() + first, chain_.end());
+  return true;
+}
+
+bool StackReader::can_call(uint8_t opcode, const Function& callee) const {
+  if (callee.identity.name == 0 && !callee.is_internal()) return opcode == layout_.include_or_eval;
+  if (opcode == layout_.do_fcall || opcode == layout_.do_fcall_by_name) return true;
+  if (callee.is_internal()) return opcode == layout_.do_icall;
+  return opcode == layout_.do_ucall || opcode == layout_.hooked_fetch;
+}
+
+// Names the chain from its root, as far as each frame can have been called by the one before.
+State StackReader::resolve(uint64_t executor, bool has_root, int64_t now_ns) {
+  ranges_.clear();
+  for (const RawFrame& frame : chain_) functions_.plan(frame.function, frame.opline, now_ns, ranges_);
+  std::ranges::sort(ranges_, {}, &Range::address);
+  snapshot_.fetch(ranges_);
+
+  std::optional<Function::Op> call_site;
+  bool caller_is_known = !has_root;
+  for (const RawFrame& frame : std::views::reverse(chain_)) {
+    const State failure = stack_.calls.empty() ? State::unreadable : State::changing;
+    const bool recurses = !stack_.calls.empty() && stack_.calls.back().function->address == frame.function;
+    std::shared_ptr<Function> function =
+        recurses ? stack_.calls.back().function : functions_.find(snapshot_, frame.function, now_ns);
+    if (!function) return failure;
+    // C code can call PHP in the middle of any instruction: a destructor, an autoloader, __get.
+    if (!stack_.calls.empty()) {
+      const bool possible =
+          frame.is_top ? caller_is_known : call_site && can_call(call_site->code, *function);
+      if (!possible) return failure;
+    }
+    call_site = function->is_internal() ? std::nullopt : functions_.op_at(snapshot_, *function, frame.opline);
+    // While an exception is thrown, the instruction is one of the executor's own.
+    caller_is_known = call_site || function->is_internal() || frame.opline - executor < layout_.executor_size;
+    if (function->is_internal() && function->name.empty()) continue;  // the bottom of a fiber
+    // The innermost function keeps its place in a register, and may not have saved it yet.
+    const uint32_t line = call_site ? call_site->line : function->identity.first_line;
+    stack_.calls.push_back({std::move(function), line, frame.address, frame.is_top});
+  }
+  return State::whole;
+}
+
+}  // namespace hotprobe::php
