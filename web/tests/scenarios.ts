@@ -185,7 +185,7 @@ export const scenarios: Record<string, (report: ReportPage, ...given: string[]) 
     await report.press("1 note");
     await report.shows(
       ".details",
-      /rate was lowered.*7 samplesthe ring was full, between 1\.00 s and 2\.00 s/,
+      /rate was lowered.*7 samplesthe ring was full \(from 1\.00 s to 2\.00 s\)/,
     );
     assert.equal(await report.page.locator(".finding").count(), 0);
   },

@@ -106,6 +106,11 @@ function Fields({ title, fields }: { title: string; fields: [string, string | nu
   );
 }
 
+function stretchText(...times: [start: number, end: number]): string {
+  const [start, end] = times.map((time) => `${(time / 1e9).toFixed(2)} s`);
+  return start === end ? `at ${start}` : `from ${start} to ${end}`;
+}
+
 function lossFields({ losses }: Profile): [string, string][] {
   const byReason = new Map<string, { count: number; start: number; end: number }>();
   for (const { reason, count, start, end } of losses) {
@@ -118,7 +123,7 @@ function lossFields({ losses }: Profile): [string, string][] {
   }
   return [...byReason].map(([reason, { count, start, end }]) => [
     plural(count, "sample"),
-    `${reason}, between ${(start / 1e9).toFixed(2)} s and ${(end / 1e9).toFixed(2)} s`,
+    `${reason} (${stretchText(start, end)})`,
   ]);
 }
 

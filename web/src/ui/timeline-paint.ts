@@ -20,7 +20,7 @@ export function bucketsFor({ window, width }: Scale): Buckets {
   return new Buckets(window, Math.max(1, Math.round(width / BAR_WIDTH)));
 }
 
-/** At least a pixel wide, so that a short pause shows in a long recording. */
+/** At least a pixel wide, so that a short one shows in a long recording. */
 export function fillInterval(
   { context }: Brush,
   scale: Scale,
@@ -51,9 +51,16 @@ export function fillBars(
   });
 }
 
+/** A pixel is as strong as the share of it that spans cover, so that many short ones do not look like one. */
 export function paintSpans(brush: Brush, scale: Scale, spans: Span[], y: number, height: number): void {
   brush.context.fillStyle = brush.style("span");
-  for (const span of spans) fillInterval(brush, scale, span, y, height);
+  const pixels = new Buckets(scale.window, Math.max(1, scale.width));
+  for (const { start, end } of spans) pixels.addInterval(start, Math.max(end, start + 1));
+  pixels.values.forEach((covered, x) => {
+    brush.context.globalAlpha = Math.min(1, 0.2 + (0.8 * covered) / pixels.duration);
+    if (covered > 0) brush.context.fillRect(x, y, 1, height);
+  });
+  brush.context.globalAlpha = 1;
 }
 
 export function paintThread(
@@ -83,7 +90,7 @@ export function paintThread(
     context.fillStyle = style("on-cpu");
     fillBars(brush, scale, cpu, cpu.duration, top + height, height);
   }
-  paintSpans(brush, scale, spans, 1, 4);
+  if (spans.length) paintSpans(brush, scale, spans, 1, 4);
 }
 
 /** Round times, at least 90 pixels apart. */
