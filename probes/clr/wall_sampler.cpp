@@ -1,5 +1,6 @@
 #include "clr/wall_sampler.h"
 
+#include "clr/lock_call.h"
 #include "clr/os.h"
 #include "clr/output.h"
 #include "clr/thread_names.h"
@@ -77,9 +78,17 @@ HResult collect_frame(FunctionId function, uint64_t ip, uint64_t /*frame_info*/,
   return kOk;
 }
 
+// With frames in the walk, the runtime is suspended and the code is on a stack, so its page is mapped.
+bool waits_for_lock(const Candidate& candidate) {
+  if (walk.count == 0 || candidate.seen.running || walk.addresses[0] < kPageBytes) return false;
+  const size_t in_page = walk.addresses[0] % kPageBytes;
+  const size_t size = in_page < kLockCallBytes ? in_page : kLockCallBytes;
+  return ends_with_lock_call({reinterpret_cast<const uint8_t*>(walk.addresses[0] - size), size});
+}
+
 bool report(const Candidate& candidate, int64_t time_ns) {
-  const wire::WallStack record{time_ns, candidate.thread, candidate.seen.running, walk.truncated,
-                               !candidate.seen.walked};
+  const wire::WallStack record{time_ns,        candidate.thread,       candidate.seen.running,
+                               walk.truncated, !candidate.seen.walked, waits_for_lock(candidate)};
   if (!output::write(record, walk.addresses.data(), walk.count * sizeof(uint64_t))) return false;
   last_seen[candidate.index] = candidate.seen;
   return true;

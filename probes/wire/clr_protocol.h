@@ -126,6 +126,7 @@ struct WallStack {
   Flag running;
   Flag truncated;
   Flag not_walked;
+  Flag waits_for_lock;  // in a helper that has no frame
 };
 
 // Ends a look at all threads; the ones without a WallStack are as they were.

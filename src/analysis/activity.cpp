@@ -89,7 +89,7 @@ bool starts_with_any(std::string_view text, std::initializer_list<std::string_vi
 }
 
 uint16_t traits_of(const Frame& frame) {
-  if (frame.kind == FrameKind::synthetic) return 0;
+  if (frame.kind == FrameKind::synthetic) return frame.function == kLockWaitName ? kLockWait : 0;
   // The compiler's entry point for `async Task Main` only waits for the real one.
   if (is_user_frame(frame)) return kCode | kUser | (frame.raw_name.ends_with("<Main>") ? kAsyncMain : 0);
   uint16_t traits = kCode;

@@ -51,6 +51,7 @@ constexpr std::string_view kTruncatedName = "[truncated]";
 // The labels of a sample that was taken during a web request.
 constexpr const char* kMethodLabel = "method";
 constexpr const char* kPathLabel = "path";
+constexpr std::string_view kLockWaitName = "[waiting for a lock]";
 constexpr std::string_view kGcPauseSpan = "GC pause";
 
 struct Module {

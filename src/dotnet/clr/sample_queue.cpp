@@ -49,6 +49,9 @@ void SampleQueue::try_to_name(Waiting& waiting) {
     waiting.frames = wall->addresses.empty()
                          ? std::vector{wall->stack.not_walked != 0 ? not_walked_ : native_code_}
                          : walker_.name(wall->addresses, waiting.time_ns, wall->stack.truncated != 0);
+    if (waiting.frames && wall->stack.waits_for_lock != 0) {
+      waiting.frames->push_back(builder_.marker_frame(profile::kLockWaitName));
+    }
   } else {
     waiting.frames.emplace();
   }
