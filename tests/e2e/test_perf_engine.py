@@ -294,12 +294,14 @@ def serve_until_sessions_end(target, socket_count):
 def test_a_stopped_hotprobe_does_not_hold_up_the_target(hotprobe, workload, runtime, moment):
     target = workload("spin", runtime=runtime)
     socket_count = sockets(target)
-    running = Capture(hotprobe, target.pid, *PERF)
+    running = Capture(hotprobe, target.pid, *PERF, *FAST)
     if moment == "session":
         target.wait_for_cpu(1)
     for pid in [running.run.process.pid, *procfs.children(running.run.process.pid)]:
         os.kill(pid, signal.SIGSTOP)
+    rings_full_at = procfs.cpu_seconds(target.pid) + 1.5
     serve_until_sessions_end(target, socket_count)
+    target.wait_for_cpu(rings_full_at - procfs.cpu_seconds(target.pid))
 
     running.run.kill(signal.SIGCONT)
     wait_until(lambda: sockets(target) > socket_count, "a new session")
