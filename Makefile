@@ -51,8 +51,8 @@ unit-sanitized:
 	@# g++ 12's ThreadSanitizer cannot cope with the address randomisation of newer kernels.
 	setarch --addr-no-randomize build/tsan/unit/wire_test --gtest_brief=1
 
-fuzz:
-	@scripts/setup.sh build fuzz
+fuzz: all
+	@scripts/setup.sh fuzz
 	@$(CONFIGURE) -B build/fuzz -DCMAKE_CXX_COMPILER=clang++-19 -DHOTPROBE_FUZZ=ON \
 	  -DHOTPROBE_SANITIZE=address,undefined >/dev/null
 	@$(call BUILD,build/fuzz) --target fuzzers

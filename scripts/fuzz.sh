@@ -1,8 +1,7 @@
 #!/usr/bin/env bash
 # fuzz.sh SECONDS [NAME...]: runs the fuzzers of tests/fuzz, or the named ones, for that long each.
-# Each starts from tests/fixtures and from what it found in earlier runs.
+# Each starts from the fixtures, the probes (as ELF files) and what it found in earlier runs.
 set -euo pipefail
-shopt -s nullglob
 cd "$(dirname "$0")/.."
 
 seconds=$1
@@ -12,9 +11,8 @@ names=("${@:2}")
 for name in "${names[@]}"; do
   work=build/fuzz/work/$name
   mkdir -p "$work/corpus"
-  seeds=(tests/fixtures*)
   if ! "build/fuzz/fuzzers/fuzz_$name" -max_total_time="$seconds" -timeout=10 -max_len=65536 \
-    -artifact_prefix="$work/" "$work/corpus" "${seeds[@]}" &>"$work/log"; then
+    -artifact_prefix="$work/" "$work/corpus" tests/fixtures build/probes &>"$work/log"; then
     tail -n 60 "$work/log"
     echo "fuzz: $name failed; its input is in $work" >&2
     exit 1
