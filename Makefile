@@ -2,6 +2,7 @@
 
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 30
+PHP_CONFIG ?= php-config
 # Debian's own, which has Debian's pytest; another python3 may come first on PATH.
 PYTHON ?= /usr/bin/python3
 
@@ -11,7 +12,7 @@ BUILD = cmake --build $(1) -j $(JOBS)
 CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
 RIG = PYTHONPATH=tests $(PYTHON)
 
-.PHONY: all demo lint format unit unit-sanitized fuzz workloads e2e test test-full soak bench clean
+.PHONY: all php-extension demo lint format unit unit-sanitized fuzz workloads e2e test test-full soak bench clean
 # Each step uses all cores itself, and nothing should run beside the end-to-end tests.
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
@@ -20,6 +21,10 @@ all:
 	@scripts/setup.sh build
 	@test -f build/build.ninja || $(CONFIGURE) -B build
 	@$(call BUILD,build)
+
+# The tracing extension for one PHP. It needs only a compiler and that PHP's headers.
+php-extension:
+	@scripts/php-extension.sh "$(PHP_CONFIG)" build/php/hotprobe.so
 
 demo: all
 	@scripts/setup.sh demo

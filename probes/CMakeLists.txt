@@ -1,6 +1,7 @@
 # Code that runs inside a target. It links against nothing, so one build loads under glibc and under musl.
 
 add_subdirectory(wire)
+add_subdirectory(php)
 
 add_library(probe_options INTERFACE)
 target_compile_options(probe_options INTERFACE -O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics

@@ -1,0 +1,66 @@
+// This process's shared file: its switch, and the writing end of its ring.
+#pragma once
+
+#include <sys/types.h>
+
+#include "zend.h"
+
+namespace hotprobe::extension {
+
+class Channel {
+ public:
+  // Makes a new file. One inherited from a parent is replaced, and passes on its switch.
+  bool open(wire::Method method);
+  void close();
+
+  wire::Header* header() const { return header_; }
+
+  // Where up to kMaxRecordBytes may be written.
+  char* cursor() const { return ring_ + (position_ & (wire::kRingBytes - 1)); }
+
+  bool has_room(uint64_t bytes) {
+    if (EXPECTED(position_ + bytes <= limit_)) return true;
+    limit_ = wire::load(header_->read_position) + wire::kRingBytes;
+    return position_ + bytes <= limit_;
+  }
+
+  // Publishes what lies between cursor() and `end`.
+  void commit(wire::Type type, uint8_t detail, const char* end) {
+    char* start = cursor();
+    const auto bytes = static_cast<uint16_t>((end - start + 7) & ~7);
+    *reinterpret_cast<wire::Record*>(start) = {bytes, type, detail};
+    position_ += bytes;
+    wire::store(header_->write_position, position_);
+  }
+
+  // Gives the ring's pages back unless a reader is still there. Any thread may call it.
+  void release_memory() const;
+
+ private:
+  bool still_owns_descriptor() const;
+
+  wire::Header* header_ = nullptr;
+  char* ring_ = nullptr;
+  uint64_t position_ = 0;
+  uint64_t limit_ = 0;
+  int descriptor_ = -1;
+  dev_t device_ = 0;
+  ino_t inode_ = 0;
+};
+
+inline Channel channel;
+
+template <typename T>
+char* put(char* out, T value) {
+  memcpy(out, &value, sizeof value);
+  return out + sizeof value;
+}
+
+inline char* put_text(char* out, std::string_view text) {
+  text = wire::first(text, wire::kMaxNameBytes);
+  out = put(out, static_cast<uint16_t>(text.size()));
+  memcpy(out, text.data(), text.size());
+  return out + text.size();
+}
+
+}  // namespace hotprobe::extension
