@@ -43,8 +43,15 @@ std::optional<double> seconds_from_clock_form(std::string_view text) {
 }
 
 std::optional<double> seconds_from_units(std::string_view text) {
-  constexpr std::array<std::pair<std::string_view, double>, 7> kUnits{
-      {{"ms", 1e-3}, {"min", 60}, {"sec", 1}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}}};
+  constexpr std::array<std::pair<std::string_view, double>, 9> kUnits{{{"us", 1e-6},
+                                                                       {"µs", 1e-6},
+                                                                       {"ms", 1e-3},
+                                                                       {"min", 60},
+                                                                       {"sec", 1},
+                                                                       {"s", 1},
+                                                                       {"m", 60},
+                                                                       {"h", 3600},
+                                                                       {"d", 86400}}};
   double total = 0;
   while (!text.empty()) {
     const auto value = take_number(text);

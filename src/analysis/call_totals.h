@@ -1,0 +1,38 @@
+#pragma once
+
+#include "profile/calls.h"
+
+namespace hotprobe::analysis {
+
+// Counts and times by function.
+class CallTotals : public profile::CallSink {
+ public:
+  struct Row {
+    const profile::Callee* callee = nullptr;
+    uint64_t calls = 0;  // each run of a generator counts
+    uint64_t threw = 0;
+    int64_t total_ns = 0;  // time in a recursive call counts once
+    int64_t self_ns = 0;
+    int64_t longest_ns = 0;
+    int64_t sum_ns = 0;
+    int64_t mean_ns() const { return sum_ns / static_cast<int64_t>(calls); }
+  };
+
+  // By self time, highest first.
+  std::vector<Row> rows() const;
+
+  void enter(const profile::Lane& lane, const profile::Call& call, profile::Values arguments) override;
+  void leave(const profile::Lane& lane, const profile::Call& call, const profile::CallEnd& end) override;
+  void close(const profile::Lane& lane) override { recursions_.erase(lane); }
+
+ private:
+  struct Recursions {
+    std::vector<int64_t> inner_ns;  // by callee: time in its calls that lie within its innermost open one
+    std::vector<int64_t> saved;     // the same for the outer ones
+  };
+
+  std::vector<Row> rows_;  // by callee
+  profile::PerLane<Recursions> recursions_;
+};
+
+}  // namespace hotprobe::analysis

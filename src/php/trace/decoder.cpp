@@ -1,0 +1,190 @@
+#include "php/trace/decoder.h"
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "php/trace/values.h"
+#include "wire/php_trace.h"
+
+namespace hotprobe::php::trace {
+
+namespace wire = hotprobe::wire::php;
+
+namespace {
+
+constexpr int64_t kLatestNs = int64_t{1} << 62;  // in the year 2116; leaves room to add and subtract
+constexpr uint64_t kMostDropsAtOnce = uint64_t{1} << 40;
+
+std::string_view read_text(ByteReader& reader) {
+  return reader.bytes(reader.read<uint16_t>());
+}
+
+profile::Outcome outcome_of(uint8_t detail) {
+  switch (static_cast<wire::Outcome>(detail)) {
+    case wire::Outcome::returned:
+      return profile::Outcome::returned;
+    case wire::Outcome::threw:
+      return profile::Outcome::threw;
+    case wire::Outcome::yielded:
+      return profile::Outcome::yielded;
+    case wire::Outcome::suspended:
+      return profile::Outcome::suspended;
+    case wire::Outcome::exited:
+      return profile::Outcome::exited;
+    case wire::Outcome::unseen:
+      break;
+  }
+  return profile::Outcome::unfinished;
+}
+
+}  // namespace
+
+Decoder::Decoder(profile::Lane lane, uint64_t session, uint64_t dropped_before, profile::CallNames& names,
+                 profile::CallSink& sink)
+    : lane_(std::move(lane)), session_(session), dropped_(dropped_before), names_(names), sink_(sink) {}
+
+std::optional<size_t> Decoder::feed(std::string_view bytes, size_t start_limit) {
+  size_t offset = 0;
+  while (offset < start_limit && bytes.size() - offset >= sizeof(wire::Record)) {
+    const size_t size = ByteReader(bytes.substr(offset)).read<wire::Record>().bytes;
+    if (size == 0 || size % 8 != 0 || size > wire::kMaxRecordBytes) return std::nullopt;
+    if (size > bytes.size() - offset) break;
+    if (!decode(bytes.substr(offset, size))) return std::nullopt;
+    offset += size;
+  }
+  return offset;
+}
+
+bool Decoder::decode(std::string_view record) {
+  ByteReader reader(record);
+  const wire::Type type = ByteReader(record).read<wire::Record>().type;
+  if (!request_ && type != wire::Type::request_begin) return true;
+  switch (type) {
+    case wire::Type::enter:
+      enter(reader);
+      break;
+    case wire::Type::exit:
+      exit(reader);
+      break;
+    case wire::Type::function:
+      define_function(reader);
+      break;
+    case wire::Type::file:
+      define_file(reader);
+      break;
+    case wire::Type::request_begin:
+      begin_request(reader);
+      break;
+    case wire::Type::gap:
+      count_drops(reader.read<wire::Gap>().dropped_calls);
+      break;
+    case wire::Type::request_end: {
+      const auto end = reader.read<wire::RequestEnd>();
+      const bool finished = end.record.detail == 0;
+      end_request({advance(end.time_ns), finished && !request_->path.empty() ? end.status : 0, finished});
+      break;
+    }
+    default:
+      return false;
+  }
+  return reader.ok();
+}
+
+void Decoder::begin_request(ByteReader& reader) {
+  end_request({.end_ns = time_ns_, .finished = false});
+  const auto begin = reader.read<wire::RequestBegin>();
+  profile::Request request{.already_running = begin.record.detail != 0};
+  for (std::string* text : {&request.method, &request.path, &request.script})
+    *text = valid_utf8(read_text(reader));
+  if (!reader.ok() || begin.session != session_) return;
+  // Taken once, so that setting the system's clock does not bend the times.
+  if (first_start_ns_ == 0) {
+    clock_offset_ = static_cast<uint64_t>(begin.real_time_ns) - static_cast<uint64_t>(begin.time_ns);
+    first_start_ns_ = std::max<int64_t>(1, advance(begin.time_ns));
+    functions_.resize(wire::kFunctionSlots);
+    files_.resize(wire::kFileSlots);
+  }
+  request.start_ns = advance(begin.time_ns);
+  request_ = std::move(request);
+  sink_.begin_request(lane_, *request_);
+}
+
+void Decoder::end_request(profile::RequestEnd end) {
+  while (!stack_.empty()) {
+    const OpenCall& open = stack_.back();
+    pop({end.end_ns, end.end_ns - open.call.start_ns - open.callees_ns, profile::Outcome::unfinished});
+  }
+  if (request_) sink_.end_request(lane_, *request_, end);
+  request_.reset();
+}
+
+void Decoder::define_function(ByteReader& reader) {
+  const uint32_t slot = reader.read<wire::Definition>().slot;
+  profile::Frame frame{.kind = profile::FrameKind::script};
+  for (std::string* text : {&frame.class_name, &frame.function, &frame.file}) *text = read_text(reader);
+  if (!reader.ok() || slot >= functions_.size()) return reader.invalidate();
+  functions_[slot] = &names_.callee(std::move(frame));
+}
+
+void Decoder::define_file(ByteReader& reader) {
+  const uint32_t slot = reader.read<wire::Definition>().slot;
+  const std::string_view path = read_text(reader);
+  if (!reader.ok() || slot >= files_.size()) return reader.invalidate();
+  files_[slot] = names_.file(path);
+}
+
+void Decoder::enter(ByteReader& reader) {
+  const auto record = reader.read<wire::Enter>();
+  const std::string_view values = reader.bytes(record.value_bytes);
+  if (!reader.ok() || record.function >= functions_.size() || functions_[record.function] == nullptr ||
+      stack_.size() >= wire::kMaxDepth || record.depth >= wire::kMaxDepth) {
+    return reader.invalidate();
+  }
+  stack_.push_back({{.callee = functions_[record.function],
+                     .site_file = record.caller_file < files_.size() ? files_[record.caller_file] : "",
+                     .site_line = record.caller_line,
+                     .depth = record.depth,
+                     .start_ns = advance(record.time_ns),
+                     .resumed = record.record.detail != 0}});
+  sink_.enter(lane_, stack_.back().call, {values, render_values});
+}
+
+void Decoder::exit(ByteReader& reader) {
+  const auto record = reader.read<wire::Exit>();
+  const std::string_view values = reader.bytes(record.value_bytes);
+  if (!reader.ok() || stack_.empty()) return reader.invalidate();
+  pop({advance(record.time_ns), record.self_ns, outcome_of(record.record.detail), {values, render_values}});
+}
+
+void Decoder::pop(profile::CallEnd end) {
+  const profile::Call call = stack_.back().call;
+  stack_.pop_back();
+  const int64_t total_ns = end.end_ns - call.start_ns;
+  if (!stack_.empty()) stack_.back().callees_ns += total_ns;
+  end.self_ns = std::clamp<int64_t>(end.self_ns, 0, total_ns);
+  sink_.leave(lane_, call, end);
+}
+
+void Decoder::count_drops(uint64_t dropped_calls) {
+  if (dropped_calls <= dropped_) return;
+  sink_.drop(lane_, time_ns_, std::min(dropped_calls - dropped_, kMostDropsAtOnce));
+  dropped_ = dropped_calls;
+}
+
+int64_t Decoder::advance(int64_t monotonic_ns) {
+  const auto time_ns = static_cast<int64_t>(static_cast<uint64_t>(monotonic_ns) + clock_offset_);
+  return time_ns_ = std::clamp(time_ns, time_ns_, kLatestNs);
+}
+
+void Decoder::reach(int64_t time_ns) {
+  if (request_) sink_.reach(lane_, time_ns);
+}
+
+void Decoder::finish(int64_t time_ns, uint64_t dropped_calls) {
+  count_drops(dropped_calls);
+  end_request({.end_ns = std::max(time_ns, time_ns_), .finished = false});
+  sink_.close(lane_);
+}
+
+}  // namespace hotprobe::php::trace

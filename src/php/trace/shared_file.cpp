@@ -1,0 +1,158 @@
+#include "php/trace/shared_file.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "base/file.h"
+
+namespace hotprobe::php::trace {
+
+namespace wire = hotprobe::wire::php;
+
+namespace {
+
+constexpr size_t kMostDescriptors = 65536;
+
+Result<> check_method(wire::Method method) {
+  switch (method) {
+    case wire::Method::execute_hooks:
+    case wire::Method::observer:
+      return {};
+    case wire::Method::jit_without_observer:
+      return fail_with_fix(
+          "the extension refuses to trace: the JIT can run, which is safe only from PHP 8.2 on",
+          "set opcache.jit=disable in php.ini and restart PHP, or upgrade it");
+    case wire::Method::thread_safe_build:
+      return fail_with_fix("the extension refuses to trace: this PHP is thread-safe (ZTS)",
+                           "use a build of PHP without ZTS");
+    case wire::Method::loaded_late:
+      return fail_with_fix("the extension refuses to trace: it was loaded after PHP had started",
+                           "load it from php.ini, not with dl() or in a pool's settings");
+  }
+  return fail("the extension's file is damaged");
+}
+
+}  // namespace
+
+Result<std::optional<FileLocation>> locate_file(const target::Process& process) {
+  const auto numbers = list_folder_at(process.folder(), "fd", kMostDescriptors);
+  if (!numbers) return process.explain(numbers.error());
+  const std::string wanted = fmt::format("/memfd:{} (deleted)", wire::kFileName);
+  for (const std::string& number : *numbers) {
+    const std::string path = "fd/" + number;
+    struct stat status{};
+    if (process.read_link(path).value_or("") == wanted &&
+        fstatat(process.folder(), path.c_str(), &status, 0) == 0)
+      return FileLocation{path, status.st_ino};
+  }
+  return std::nullopt;
+}
+
+bool is_still_there(const target::Process& process, const FileLocation& location) {
+  struct stat status{};
+  return fstatat(process.folder(), location.path.c_str(), &status, 0) == 0 && status.st_ino == location.inode;
+}
+
+Result<std::unique_ptr<SharedFile>> SharedFile::open(const target::Process& process,
+                                                     const FileLocation& location) {
+  // By now the descriptor may be a device or a pipe, for which opening alone has effects.
+  const Fd handle(openat(process.folder(), location.path.c_str(), O_PATH | O_CLOEXEC));
+  struct stat status{};
+  struct statfs system{};
+  if (!handle || fstatfs(handle.get(), &system) != 0) return fail_errno("cannot open the extension's file");
+  if (system.f_type != TMPFS_MAGIC || fstat(handle.get(), &status) != 0 || !S_ISREG(status.st_mode))
+    return fail("the extension's file is not a memory file");
+  if (status.st_ino != location.inode) return fail_with_code(ENOENT, "the extension's file was replaced");
+  Fd file(::open(fmt::format("/proc/self/fd/{}", handle.get()).c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK));
+  if (!file) return fail_errno("cannot open the extension's file");
+  return adopt(std::move(file));
+}
+
+Result<std::unique_ptr<SharedFile>> SharedFile::adopt(Fd file) {
+  // Without the seal, the process could crash us by truncating what we have mapped.
+  const int seals = fcntl(file.get(), F_GET_SEALS);
+  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0) return fail("the extension's file is not sealed");
+  const std::string start = read_range(file.get(), 0, 16).value_or("");
+  ByteReader reader(start);
+  if (reader.read<uint64_t>() != wire::kMagic)
+    return fail_with_code(ENOENT, "the extension's file is not ready");
+  if (const auto version = reader.read<uint32_t>(); version != wire::kVersion) {
+    return fail_with_fix(
+        fmt::format("the extension speaks version {} of the trace format, and this hotprobe version {}",
+                    version, wire::kVersion),
+        "build the extension and hotprobe from the same release");
+  }
+  std::unique_ptr<SharedFile> shared(new SharedFile);
+  HP_CHECK(check_method(reader.read<wire::Method>()));
+  struct stat status{};
+  if (fstat(file.get(), &status) != 0 || status.st_size != wire::kFileBytes)
+    return fail("the extension's file has the wrong size");
+
+  // The ring is copied with pread(), so that a large pool does not fill our address space.
+  void* header = mmap(nullptr, wire::kHeaderBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+  if (header == MAP_FAILED) return fail_errno("cannot map the extension's file");
+  shared->header_ = static_cast<wire::Header*>(header);
+  shared->file_ = std::move(file);
+  return shared;
+}
+
+SharedFile::~SharedFile() {
+  if (ours_) {
+    switch_off();
+    fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, wire::kHeaderBytes,
+              wire::kFileBytes - wire::kHeaderBytes);
+  }
+  if (header_ != nullptr) munmap(header_, wire::kHeaderBytes);
+}
+
+Result<> SharedFile::switch_on(uint64_t session, const wire::Settings& settings) {
+  if (flock(file_.get(), LOCK_EX | LOCK_NB) != 0) return fail_errno("cannot lock the extension's file");
+  ours_ = true;
+  // A child that inherited our switch has been writing for us from its start.
+  if (wire::load(header_->session) != session) {
+    position_ = wire::load(header_->write_position);
+    dropped_before_ = dropped_calls();
+    deep_stacks_before_ = wire::load(header_->deep_stacks);
+    wire::store(header_->read_position, position_);
+    header_->settings = settings;
+  }
+  wire::store(header_->lease_end_ns, wire::now_ns(CLOCK_REALTIME) + wire::kLeaseNs);
+  wire::store(header_->session, session);
+  wire::ring_doorbell(*header_);
+  return {};
+}
+
+bool SharedFile::renew_lease() {
+  const bool was_live = wire::live_session(*header_) != 0;
+  wire::store(header_->lease_end_ns, wire::now_ns(CLOCK_REALTIME) + wire::kLeaseNs);
+  wire::ring_doorbell(*header_);
+  return was_live;
+}
+
+void SharedFile::switch_off() {
+  wire::store(header_->session, uint64_t{0});
+  wire::ring_doorbell(*header_);
+}
+
+std::optional<size_t> SharedFile::read(Decoder& decoder, size_t most_bytes, std::string& buffer) {
+  const uint64_t waiting = wire::load(header_->write_position) - position_;
+  if (waiting == 0) return 0;
+  if (waiting > wire::kRingBytes) return std::nullopt;
+  const size_t offset = position_ % wire::kRingBytes;
+  const size_t to_end = wire::kRingBytes - offset;
+  const size_t size = std::min(waiting, std::min(most_bytes, to_end) + wire::kMaxRecordBytes);
+  if (buffer.size() < size) buffer.resize(size);
+  if (pread(file_.get(), buffer.data(), size, wire::kHeaderBytes + offset) != static_cast<ssize_t>(size))
+    return std::nullopt;
+  const auto decoded = decoder.feed({buffer.data(), size}, to_end);
+  if (decoded.value_or(0) == 0) return std::nullopt;  // only whole records are ever published
+  position_ += *decoded;
+  wire::store(header_->read_position, position_);
+  return decoded;
+}
+
+}  // namespace hotprobe::php::trace

@@ -1,0 +1,57 @@
+// The file of a process that has the extension. The process can write anything into it at any time.
+#pragma once
+
+#include <memory>
+
+#include "php/trace/decoder.h"
+#include "target/process.h"
+#include "wire/php_trace.h"
+
+namespace hotprobe::php::trace {
+
+struct FileLocation {
+  std::string path;  // below /proc/PID
+  uint64_t inode = 0;
+};
+
+// Nothing if the process has none, which means that the extension is not loaded.
+Result<std::optional<FileLocation>> locate_file(const target::Process& process);
+bool is_still_there(const target::Process& process, const FileLocation& location);
+
+class SharedFile {
+ public:
+  // Only looks. It fails, with a fix, if the extension is of another version or refuses to trace.
+  static Result<std::unique_ptr<SharedFile>> open(const target::Process& process,
+                                                  const FileLocation& location);
+  // `file` is open for reading and writing.
+  static Result<std::unique_ptr<SharedFile>> adopt(Fd file);
+  SharedFile(const SharedFile&) = delete;
+  SharedFile& operator=(const SharedFile&) = delete;
+  ~SharedFile();
+
+  uint32_t writer_pid() const { return wire::php::load(header_->writer_pid); }
+  uint64_t dropped_calls() const { return wire::php::load(header_->dropped_calls); }
+  uint64_t dropped_before() const { return dropped_before_; }
+  bool saw_deep_stack() const { return wire::php::load(header_->deep_stacks) != deep_stacks_before_; }
+
+  // Fails with EWOULDBLOCK if another reader has it.
+  Result<> switch_on(uint64_t session, const wire::php::Settings& settings);
+  // False if it had run out, so that the process stopped tracing for a while.
+  bool renew_lease();
+  void switch_off();
+
+  // Decodes about `most_bytes` at most, and returns how many; nothing if the ring is damaged.
+  std::optional<size_t> read(Decoder& decoder, size_t most_bytes, std::string& buffer);
+
+ private:
+  SharedFile() = default;
+
+  Fd file_;
+  wire::php::Header* header_ = nullptr;
+  uint64_t position_ = 0;
+  uint64_t dropped_before_ = 0;
+  uint64_t deep_stacks_before_ = 0;
+  bool ours_ = false;
+};
+
+}  // namespace hotprobe::php::trace

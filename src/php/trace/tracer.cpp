@@ -1,0 +1,196 @@
+#include "php/trace/tracer.h"
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/text.h"
+
+namespace hotprobe::php::trace {
+
+namespace wire = hotprobe::wire::php;
+
+namespace {
+
+// A worker can be born, serve its requests and exit within a few of these.
+constexpr int64_t kReviewNs = 5 * kMillisecond;
+constexpr int64_t kThoroughReviewNs = 250 * kMillisecond;
+constexpr int64_t kIdlePollNs = 2 * kMillisecond;
+constexpr size_t kBatchBytes = 128 << 10;
+constexpr size_t kMostMembers = 4096;
+constexpr size_t kMostNotes = 20;
+
+// The extension's clock, which differs from unix_ns() once the system's has been set.
+int64_t real_time_ns() {
+  return wire::now_ns(CLOCK_REALTIME);
+}
+
+std::vector<pid_t> children_of(const target::Process& process, bool thoroughly) {
+  std::vector<pid_t> children;
+  if (const auto list = process.read(fmt::format("task/{}/children", process.pid()))) {
+    for (const uint32_t pid : target::parse_ids(*list)) children.push_back(static_cast<pid_t>(pid));
+  } else if (thoroughly && process.alive()) {  // a kernel without that file
+    for (const pid_t pid : target::list_pids()) {
+      const auto stat = target::parse_stat(read_file(fmt::format("/proc/{}/stat", pid), 4096).value_or(""));
+      if (stat && static_cast<pid_t>(stat->parent) == process.pid()) children.push_back(pid);
+    }
+  }
+  return children;
+}
+
+}  // namespace
+
+Tracer::Tracer(const Options& options, profile::CallNames& names, profile::CallSink& sink)
+    : session_(parse_number<uint64_t>(random_hex(16), 16).value_or(0) | 1), names_(names), sink_(sink) {
+  settings_.with_values = options.with_values ? 1 : 0;
+  settings_.max_depth = options.max_depth;
+  options.filter.encoded().copy(settings_.filter, sizeof settings_.filter - 1);
+}
+
+Result<bool> Tracer::add(pid_t pid, profile::Process description) {
+  if (knows(pid)) return members_.at(pid).had_file;
+  HP_TRY(target::Process process, target::Process::open(pid));
+  Member member{std::move(process), std::move(description), true};
+  Result<bool> connected = connect(member);
+  // The extension itself takes the lock for a moment, when it frees the ring.
+  for (int tries = 0; tries < 5 && !connected && connected.error().error_number == EWOULDBLOCK; ++tries) {
+    sleep_ns(10 * kMillisecond);
+    connected = connect(member);
+  }
+  if (!connected || !*connected) return connected;
+  adopt_children(members_.emplace(pid, std::move(member)).first->second, true);
+  return true;
+}
+
+Result<bool> Tracer::connect(Member& member) {
+  member.location.reset();
+  HP_TRY(std::optional<FileLocation> location, locate_file(member.process));
+  if (!location) return false;
+  member.had_file = true;
+  if (!channels_.contains(location->inode)) {
+    HP_TRY(auto file, SharedFile::open(member.process, *location));
+    // It was forked a moment ago, and that is the file of a parent which we were not asked to trace.
+    const auto writer = static_cast<pid_t>(file->writer_pid());
+    if (writer != 0 && writer != member.process.ns_pid()) return true;
+
+    if (switched_on_ns_ == 0) switched_on_ns_ = real_time_ns();
+    if (auto switched = file->switch_on(session_, settings_); !switched) {
+      if (switched.error().error_number == EWOULDBLOCK)
+        switched.error().message =
+            fmt::format("another hotprobe is tracing process {}", member.process.pid());
+      return Failure(std::move(switched).error());
+    }
+    profile::Lane lane{names_.next_lane_id(), member.description, static_cast<uint32_t>(member.process.pid()),
+                       valid_utf8(member.process.name())};
+    lane.process.pid = member.process.pid();
+    lane.process.ns_pid = member.process.ns_pid();
+    lane.process.start_ns = member.process.start_unix_ns();
+    Decoder decoder(std::move(lane), session_, file->dropped_before(), names_, sink_);
+    channels_.emplace(location->inode, Channel{std::move(file), std::move(decoder), member.process.pid()});
+  }
+  member.location = std::move(location);
+  return true;
+}
+
+bool Tracer::has_own_file(const Member& member) const {
+  return member.location && static_cast<pid_t>(channels_.at(member.location->inode).file->writer_pid()) ==
+                                member.process.ns_pid();
+}
+
+void Tracer::adopt_children(const Member& parent, bool thoroughly) {
+  for (const pid_t pid : children_of(parent.process, thoroughly && parent.is_root)) {
+    if (knows(pid) || members_.size() >= kMostMembers) continue;
+    auto process = target::Process::open(pid);
+    if (!process) continue;
+    connect_or_note(members_.emplace(pid, Member{std::move(*process), parent.description}).first->second);
+  }
+}
+
+void Tracer::connect_or_note(Member& member) {
+  const auto connected = connect(member);
+  if (connected || connected.error().error_number == ENOENT) return;
+  // A process that is exiting refuses access too, so only a second failure counts.
+  if (std::exchange(member.failed, true) && member.process.alive())
+    note(fmt::format("process {} is not traced: {}", member.process.pid(), connected.error().message));
+}
+
+// Finds new processes and new files. Only the thorough one looks at processes that are settled.
+void Tracer::review(bool thoroughly) {
+  if (thoroughly) std::erase_if(members_, [](const auto& entry) { return !entry.second.process.alive(); });
+  for (auto& [pid, member] : members_) {
+    const bool about_to_change = member.location && !has_own_file(member);
+    if ((thoroughly || about_to_change) &&
+        !(member.location && is_still_there(member.process, *member.location)))
+      connect_or_note(member);
+    if (member.is_root || (thoroughly && member.location)) adopt_children(member, thoroughly);
+  }
+  if (!thoroughly) return;
+
+  std::set<uint64_t> in_use;
+  for (const auto& [pid, member] : members_) {
+    if (member.location) in_use.insert(member.location->inode);
+  }
+  for (auto entry = channels_.begin(); entry != channels_.end();) {
+    Channel& channel = entry->second;
+    if (!in_use.contains(entry->first)) {
+      finish(channel, true);
+      entry = channels_.erase(entry);
+      continue;
+    }
+    if (!channel.damaged && !channel.file->renew_lease())
+      note("tracing paused for a while, because hotprobe was held up or its output was not read");
+    ++entry;
+  }
+}
+
+int64_t Tracer::poll() {
+  if (next_review_.passed()) {
+    const bool thoroughly = next_thorough_review_.passed();
+    if (thoroughly) next_thorough_review_ = Deadline::after(kThoroughReviewNs);
+    review(thoroughly);
+    next_review_ = Deadline::after(kReviewNs);
+  }
+  bool behind = false;
+  for (auto& [inode, channel] : channels_) {
+    const int64_t time_ns = real_time_ns();
+    const size_t bytes = read(channel);
+    if (bytes == 0) channel.decoder.reach(time_ns);
+    behind |= bytes >= kBatchBytes;
+  }
+  return behind ? 0 : kIdlePollNs;
+}
+
+size_t Tracer::read(Channel& channel) {
+  if (channel.damaged) return 0;
+  const auto bytes = channel.file->read(channel.decoder, kBatchBytes, buffer_);
+  if (!switch_ns_ && channel.decoder.first_start_ns() != 0)
+    switch_ns_ = std::max<int64_t>(0, channel.decoder.first_start_ns() - switched_on_ns_);
+  if (bytes) return *bytes;
+  channel.damaged = true;
+  channel.file->switch_off();
+  note(fmt::format("process {} wrote a damaged record, and is no longer traced", channel.pid));
+  return 0;
+}
+
+void Tracer::finish(Channel& channel, bool drain) {
+  const int64_t time_ns = real_time_ns();
+  // No more than the ring holds: a process that ignores the switch must not keep us here.
+  for (size_t total = 0, bytes = 1; drain && bytes > 0 && total < wire::kRingBytes; total += bytes)
+    bytes = read(channel);
+  channel.decoder.finish(time_ns, channel.file->dropped_calls());
+  if (channel.file->saw_deep_stack())
+    note(fmt::format("calls nested too deeply were not traced (the limit is {} levels)", wire::kMaxDepth));
+}
+
+void Tracer::stop(bool drain) {
+  if (drain) review(false);
+  for (auto& [inode, channel] : channels_) channel.file->switch_off();
+  for (auto& [inode, channel] : channels_) finish(channel, drain);
+  channels_.clear();
+  members_.clear();
+}
+
+void Tracer::note(std::string text) {
+  if (notes_.size() < kMostNotes && notes_.insert(text).second) new_notes_.push_back(std::move(text));
+}
+
+}  // namespace hotprobe::php::trace

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <map>
+
+#include "php/trace/filter.h"
+#include "php/trace/shared_file.h"
+
+namespace hotprobe::php::trace {
+
+struct Options {
+  Filter filter;
+  bool with_values = true;
+  uint32_t max_depth = wire::php::kMaxDepth;
+};
+
+// Traces processes that have the extension, and the processes that they fork, now or later. Destroying it
+// switches them all off.
+class Tracer {
+ public:
+  Tracer(const Options& options, profile::CallNames& names, profile::CallSink& sink);
+
+  // False if the process lacks the extension. An error with EWOULDBLOCK means that another reader has it.
+  // `description` is for its lanes and those of its children.
+  Result<bool> add(pid_t pid, profile::Process description);
+  bool knows(pid_t pid) const { return members_.contains(pid); }
+
+  // Passes on some of what has been traced, and returns how soon to call it again. If that takes more than
+  // kLeaseNs, the processes stop tracing until then.
+  int64_t poll();
+  bool all_gone() const { return members_.empty(); }
+  // Switches off. With `drain`, what is still in the rings is passed on.
+  void stop(bool drain);
+
+  // From the first switch until a process acted on it.
+  std::optional<int64_t> switch_ns() const { return switch_ns_; }
+  std::vector<std::string> take_notes() { return std::exchange(new_notes_, {}); }
+
+ private:
+  // One file. Until it runs PHP code, a child shares that of its parent.
+  struct Channel {
+    std::unique_ptr<SharedFile> file;
+    Decoder decoder;
+    pid_t pid = 0;
+    bool damaged = false;
+  };
+  struct Member {
+    target::Process process;
+    profile::Process description;
+    bool is_root = false;
+    bool had_file = false;
+    bool failed = false;
+    std::optional<FileLocation> location;
+  };
+
+  Result<bool> connect(Member& member);
+  bool has_own_file(const Member& member) const;
+  void review(bool thoroughly);
+  void adopt_children(const Member& parent, bool thoroughly);
+  void connect_or_note(Member& member);
+  size_t read(Channel& channel);
+  void finish(Channel& channel, bool drain);
+  void note(std::string text);
+
+  wire::php::Settings settings_{};
+  uint64_t session_;
+  profile::CallNames& names_;
+  profile::CallSink& sink_;
+  std::map<pid_t, Member> members_;
+  std::map<uint64_t, Channel> channels_;  // by inode
+  std::string buffer_;
+
+  Deadline next_review_ = Deadline::after(0);
+  Deadline next_thorough_review_ = Deadline::after(0);
+  int64_t switched_on_ns_ = 0;
+  std::optional<int64_t> switch_ns_;
+  std::set<std::string> notes_;
+  std::vector<std::string> new_notes_;
+};
+
+}  // namespace hotprobe::php::trace

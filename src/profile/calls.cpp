@@ -1,0 +1,51 @@
+#include "profile/calls.h"
+
+#include "base/text.h"
+
+namespace hotprobe::profile {
+namespace {
+
+constexpr size_t kMaxNames = 100'000;
+constexpr std::string_view kTooMany = "[too many names]";
+
+}  // namespace
+
+const Callee& CallNames::callee(Frame frame) {
+  frame.line = 0;
+  for (std::string* text : {&frame.function, &frame.class_name, &frame.file}) *text = valid_utf8(*text);
+  if (frame.function.empty()) frame.function = "[unknown]";
+  if (frames_.size() >= kMaxNames) frame = {.function = std::string(kTooMany), .kind = FrameKind::synthetic};
+  const uint32_t id = index_.intern(frames_, std::move(frame));
+  if (id == callees_.size()) callees_.push_back({id, frames_[id], frames_[id].name()});
+  return callees_[id];
+}
+
+std::string_view CallNames::file(std::string_view path) {
+  if (const auto found = files_.find(path); found != files_.end()) return *found;
+  return files_.size() >= kMaxNames ? kTooMany : std::string_view(*files_.insert(valid_utf8(path)).first);
+}
+
+std::string_view to_string(Outcome outcome) {
+  switch (outcome) {
+    case Outcome::returned:
+      return "returned";
+    case Outcome::threw:
+      return "threw";
+    case Outcome::yielded:
+      return "yielded";
+    case Outcome::suspended:
+      return "suspended";
+    case Outcome::exited:
+      return "exited";
+    case Outcome::unfinished:
+      break;
+  }
+  return "unfinished";
+}
+
+std::string Request::title() const {
+  if (path.empty()) return script.empty() ? "[script]" : script;
+  return method.empty() ? path : method + " " + path;
+}
+
+}  // namespace hotprobe::profile

@@ -1,0 +1,23 @@
+#include <cstdlib>
+
+#include "base/text.h"
+#include "php/trace/decoder.h"
+#include "php/trace/values.h"
+#include "support/calls.h"
+#include "support/php_records.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace hotprobe;
+  namespace records = testing::php_records;
+  const std::string_view bytes(reinterpret_cast<const char*>(data), size);
+  if (const std::string text = php::trace::render_values(bytes); printable(text) != text) std::abort();
+
+  profile::CallNames names;
+  testing::CallLog log;
+  php::trace::Decoder decoder({}, records::kSession, 0, names, log);
+  decoder.feed(records::begin() + records::define(0, "Cart", "total") + records::enter(0, 1));
+  if (decoder.feed(bytes).value_or(0) > size) std::abort();
+  decoder.finish(0, 0);
+  if (!log.sound) std::abort();
+  return 0;
+}

@@ -1,0 +1,207 @@
+#include <fcntl.h>
+#include <gmock/gmock.h>
+#include <sys/mman.h>
+
+#include "base/text.h"
+#include "php/trace/filter.h"
+#include "php/trace/shared_file.h"
+#include "php/trace/values.h"
+#include "support/calls.h"
+#include "support/php_records.h"
+#include "support/property.h"
+
+namespace hotprobe::php::trace {
+namespace {
+
+using namespace testing::php_records;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using testing::Random;
+namespace wire = hotprobe::wire::php;
+using wire::Tag;
+
+struct Reader {
+  profile::CallNames names;
+  testing::CallLog log;
+  Decoder decoder{{}, kSession, 0, names, log};
+};
+
+std::string one_request() {
+  return begin() + define(1, "Cart", "total") + enter(1, 10, raw(Tag::integer, int64_t{3})) +
+         define(1, "", "tax") + enter(1, 20) +
+         leave(50, 30, string_value("Error", Tag::label) + string_value("no"), wire::Outcome::threw) +
+         record(wire::Type::gap, raw(wire::Gap{{}, 0, 5})) + leave(110, 70, raw(Tag::yes)) +
+         record(wire::Type::request_end, raw(wire::RequestEnd{{}, 200, 120}));
+}
+
+TEST(Decoder, ReadsARequestInWhichASlotIsReused) {
+  Reader reader;
+  EXPECT_EQ(reader.decoder.feed(one_request()), one_request().size());
+  reader.decoder.finish(0, 7);
+  EXPECT_THAT(reader.log.lines, ElementsAre("begin GET /cart", "> Cart::total(3)", "> tax()",
+                                            "< tax threw(Error: \"no\") 30/30", "dropped 5",
+                                            "< Cart::total returned(true) 70/100", "end 200", "dropped 2"));
+}
+
+TEST(Decoder, SkipsAnEarlierSessionAndEndsWhatIsOpen) {
+  Reader reader;
+  EXPECT_TRUE(reader.decoder.feed(leave(1, 1) + begin(kSession + 1) + enter(9, 2) + begin() +
+                                  define(0, "", "f") + enter(0, 10)));
+  reader.decoder.finish(1040, 0);
+  EXPECT_THAT(reader.log.lines, ElementsAre("begin GET /cart", "> f()", "< f unfinished() 30/30", "cut"));
+}
+
+TEST(Decoder, RefusesWhatTheExtensionNeverWrites) {
+  std::string too_deep = define(0, "", "f");
+  for (uint32_t level = 0; level <= wire::kMaxDepth; ++level) too_deep += enter(0, 1);
+  for (const std::string& bad : {enter(3, 1), leave(1, 1), define(wire::kFunctionSlots, "", "f"), too_deep,
+                                 std::string(8, '\0'), record(wire::Type{99}, "12345678")}) {
+    EXPECT_FALSE(Reader().decoder.feed(begin() + bad));
+  }
+}
+
+TEST(Decoder, DamagedRecordsStillNest) {
+  testing::for_seeds(2000, [](Random& random) {
+    Reader reader;
+    reader.decoder.feed(random.damaged(one_request() + one_request()));
+    reader.decoder.finish(0, random.any());
+    EXPECT_TRUE(reader.log.sound);
+  });
+}
+
+TEST(Values, AreSpelledAsInPhp) {
+  EXPECT_EQ(render_values(raw(Tag::null, Tag::real, 2.0, Tag::array, 4U, Tag::hidden, Tag::more, 3U)),
+            "null, 2.0, array(4), [hidden], [3 more]");
+  EXPECT_EQ(render_values(string_value("a\"\n\x1b")), R"("a\"\n\x1b")");
+  EXPECT_EQ(render_values(string_value(std::string(119, 'x') + "é")),
+            '"' + std::string(119, 'x') + "\"...(121 bytes)");
+  EXPECT_EQ(render_values(raw(Tag::yes, Tag::integer)), "true, [unreadable]");
+}
+
+TEST(Values, AnyBytesGivePrintableText) {
+  testing::for_seeds(2000, [](Random& random) {
+    const std::string text =
+        render_values(string_value(random.bytes(200), static_cast<Tag>(random.below(15))));
+    EXPECT_EQ(printable(text), text);
+  });
+}
+
+bool selects(std::string_view pattern, std::string_view class_name, std::string_view function) {
+  Filter filter;
+  EXPECT_TRUE(filter.add(Filter::Kind::any_name, pattern));
+  return filter.selects_call(class_name, function);
+}
+
+TEST(Filter, TakesNamesAsPeopleTypeThem) {
+  for (const char* pattern :
+       {"total", "CART", "cart::*", "Cart::", "\\App\\Cart->total()", "App\\*", "*::t?tal"})
+    EXPECT_TRUE(selects(pattern, "App\\Cart", "total")) << pattern;
+  for (const char* pattern : {"tot", "App", "Cart::tax", "total::Cart"})
+    EXPECT_FALSE(selects(pattern, "App\\Cart", "total")) << pattern;
+  EXPECT_FALSE(selects("*::strlen", "", "strlen"));
+}
+
+TEST(Filter, NeedsOneMatchOfEachKind) {
+  Filter filter;
+  for (const char* text : {"type=class,content=art", "type=function,content=tot",
+                           "content=tax, type=FUNCTION", "type=url,content=http://shop/cart"}) {
+    ASSERT_TRUE(filter.add_phptrace(text)) << text;
+  }
+  EXPECT_TRUE(filter.selects_call("Cart", "total") && filter.selects_call("Cart", "tax"));
+  EXPECT_FALSE(filter.selects_call("Order", "total") || filter.selects_call("Cart", "add"));
+  EXPECT_TRUE(filter.selects_url("/v1/cart/3"));
+  EXPECT_FALSE(filter.selects_url("/order"));
+  EXPECT_FALSE(filter.add_phptrace("type=file,content=x"));
+  EXPECT_FALSE(filter.add(Filter::Kind::function, std::string(3000, 'x')));
+}
+
+bool matches_by_definition(std::string_view glob, std::string_view text) {
+  if (glob.empty()) return text.empty();
+  if (glob[0] == '*')
+    return matches_by_definition(glob.substr(1), text) ||
+           (!text.empty() && matches_by_definition(glob, text.substr(1)));
+  return !text.empty() && (glob[0] == '?' || glob[0] == text[0]) &&
+         matches_by_definition(glob.substr(1), text.substr(1));
+}
+
+TEST(Filter, GlobsMatchAsDefined) {
+  testing::for_seeds(5000, [](Random& random) {
+    const std::string glob = random.text_from("ab*?", 6);
+    const std::string text = random.text_from("ab", 7);
+    EXPECT_EQ(wire::glob_matches(glob, text), matches_by_definition(glob, text)) << glob << " " << text;
+  });
+}
+
+// The extension's side of a file.
+struct Writer {
+  explicit Writer(int seals = F_SEAL_SHRINK, size_t bytes = wire::kFileBytes) {
+    EXPECT_EQ(ftruncate(file.get(), bytes), 0);
+    fcntl(file.get(), F_ADD_SEALS, seals);
+    header =
+        static_cast<wire::Header*>(mmap(nullptr, wire::kHeaderBytes, PROT_WRITE, MAP_SHARED, file.get(), 0));
+    *header = {.magic = wire::kMagic, .version = wire::kVersion, .method = wire::Method::observer};
+  }
+  ~Writer() { munmap(header, wire::kHeaderBytes); }
+
+  void write(const std::string& record) {
+    const off_t offset = wire::kHeaderBytes + header->write_position % wire::kRingBytes;
+    EXPECT_EQ(pwrite(file.get(), record.data(), record.size(), offset), std::ssize(record));
+    header->write_position += record.size();
+  }
+
+  Result<std::unique_ptr<SharedFile>> open() const {
+    HP_TRY(const target::Process self, target::Process::open(getpid()));
+    HP_TRY(const auto location, locate_file(self));
+    return SharedFile::open(self, location.value());
+  }
+
+  Fd file{memfd_create(wire::kFileName, MFD_ALLOW_SEALING)};
+  wire::Header* header = nullptr;
+};
+
+TEST(SharedFile, RefusesWhatItCannotTrust) {
+  EXPECT_THAT(Writer(0).open().error().message, HasSubstr("not sealed"));
+  EXPECT_THAT(Writer(F_SEAL_SHRINK, 8192).open().error().message, HasSubstr("wrong size"));
+  const Writer newer;
+  newer.header->version = 9;
+  EXPECT_THAT(newer.open().error().message, HasSubstr("version 9"));
+}
+
+TEST(SharedFile, HasOneReaderWhoSwitchesOffWhenItGoes) {
+  const Writer writer;
+  auto first = writer.open().value();
+  ASSERT_TRUE(first->switch_on(kSession, {}));
+  EXPECT_EQ(writer.open().value()->switch_on(kSession + 1, {}).error().error_number, EWOULDBLOCK);
+  EXPECT_EQ(wire::live_session(*writer.header), kSession);
+  writer.header->lease_end_ns -= wire::kLeaseNs;
+  EXPECT_EQ(wire::live_session(*writer.header), 0U);
+  EXPECT_FALSE(first->renew_lease());
+  first.reset();
+  EXPECT_EQ(writer.header->session, 0U);
+}
+
+TEST(SharedFile, ReadsAcrossTheEndOfTheRing) {
+  testing::for_seeds(100, [](Random& random) {
+    Writer writer;
+    writer.header->write_position = 3 * wire::kRingBytes - 8 * random.below(200);
+    const auto file = writer.open().value();
+    ASSERT_TRUE(file->switch_on(kSession, {}));
+    writer.write(begin());
+    writer.write(define(0, "", "f"));
+    for (int call = 0; call < 100; ++call) {
+      writer.write(enter(0, call, string_value(random.text_from("x", 100))));
+      writer.write(leave(call, 0));
+    }
+    Reader reader;
+    std::string buffer;
+    while (file->read(reader.decoder, random.below(500), buffer).value() > 0) {
+    }
+    EXPECT_EQ(reader.log.lines.size(), 201U);
+    EXPECT_EQ(writer.header->read_position, writer.header->write_position);
+    writer.header->write_position += random.one_in(2) ? 2 * wire::kRingBytes : 3;
+    EXPECT_FALSE(file->read(reader.decoder, 4096, buffer));
+  });
+}
+
+}  // namespace
+}  // namespace hotprobe::php::trace
