@@ -6,6 +6,7 @@
 
 #include "analysis/call_tree.h"
 #include "base/clock.h"
+#include "profile/calls.h"
 #include "profile/units.h"
 
 namespace hotprobe::formats {
@@ -39,6 +40,34 @@ class TraceWriter {
   Result<> write(const std::vector<Event>& events) {
     out_.write(R"({"displayTimeUnit":"ms","traceEvents":[)");
     uint64_t pid = recording_.processes.empty() ? 1 : recording_.processes.front().pid;
+    if (holds_calls(recording_)) {
+      write_calls(pid);
+    } else {
+      write_samples(events, pid);
+    }
+    out_.write("]}\n");
+    return out_.finish();
+  }
+
+ private:
+  // The spans say all that the samples do, and have the values too.
+  void write_calls(uint64_t pid) {
+    write_name("process_name", pid, 0, "calls: " + recording_title(recording_));
+    for (ThreadIndex thread = 0; thread < recording_.threads.size(); ++thread)
+      write_name("thread_name", pid, tid_of(thread), thread_title(recording_, thread));
+    for (const Span& span : recording_.spans) {
+      std::string arguments;
+      for (const auto& [name, value] : recording_.label_sets[span.attributes])
+        arguments +=
+            fmt::format("{}{}:{}", arguments.empty() ? "" : ",", json_string(name), json_string(value));
+      write_event({fmt::format(
+          R"({{"ph":"X","name":{},"cat":"call","pid":{},"tid":{},"ts":{},"dur":{},"args":{{{}}}}})",
+          json_string(span.name), pid, tid_of(span.thread), microseconds(span.start_ns - recording_.start_ns),
+          microseconds(span.end_ns - span.start_ns), arguments)});
+    }
+  }
+
+  void write_samples(const std::vector<Event>& events, uint64_t pid) {
     write_spans_and_counters(pid);
     for (const Event event : events) {
       write_name("process_name", pid, 0,
@@ -49,11 +78,8 @@ class TraceWriter {
       }
       pid += kFirstMadeUpId;
     }
-    out_.write("]}\n");
-    return out_.finish();
   }
 
- private:
   uint64_t tid_of(ThreadIndex thread) const { return thread == kNoThread ? kFirstMadeUpId : tids_[thread]; }
 
   void write_event(std::initializer_list<std::string_view> pieces) {

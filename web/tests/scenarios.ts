@@ -242,6 +242,14 @@ export const scenarios: Record<string, (report: ReportPage, ...given: string[]) 
     await report.shows(".details", /dotnet Shop\.dll/);
   },
 
+  /** A trace in which that call, at that depth, lasts through the middle. */
+  async calls(report, depth, tooltip) {
+    const chart = report.page.getByLabel("Calls", { exact: true });
+    const width = (await chart.boundingBox())?.width ?? 0;
+    await chart.hover({ position: { x: width / 2, y: Number(depth) * 18 + 9 } });
+    await report.shows("[role=tooltip]", new RegExp(tooltip));
+  },
+
   async damaged(report) {
     await report.shows("[role=alert]", /cannot be shown: the file is cut short or damaged/);
   },

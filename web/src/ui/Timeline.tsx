@@ -1,6 +1,7 @@
 import { useMemo, useRef, useState } from "preact/hooks";
 import type { Interval } from "../data/model";
 import { plural } from "../format";
+import { CallChart } from "./CallChart";
 import { useSize } from "./hooks";
 import { ActivityChart, Lanes } from "./Lanes";
 import { Legend } from "./parts";
@@ -132,6 +133,9 @@ export function Timeline({ analysis }: ViewProps) {
       <div class="tracks" onPointerDown={startDrag}>
         <ActivityChart {...{ analysis, scale }} />
         {!state.hideLanes && <Lanes {...{ analysis, scale }} />}
+        {!state.hideLanes && report.profile.engine.startsWith("trace") && (
+          <CallChart {...{ analysis, scale }} />
+        )}
         <div class="overlay" ref={track}>
           {ticksOf(scale).map((time) => (
             <span class="tick" key={time} style={{ left: xOf(scale, time) }}>
