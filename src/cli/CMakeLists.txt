@@ -3,6 +3,7 @@ hotprobe_library(
   base
   capture
   formats
+  php_trace
   profile
 )
 target_compile_definitions(cli PRIVATE HOTPROBE_VERSION="${PROJECT_VERSION}")

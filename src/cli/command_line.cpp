@@ -32,6 +32,15 @@ void Command::optional_argument(const std::string& name, std::string& value, con
   app_->add_option(name, value, help)->option_text(" ");
 }
 
+void Command::further_arguments(const std::string& name, std::vector<std::string>& values,
+                                const std::string& help) {
+  app_->add_option(name, values, help)->option_text("...");
+}
+
+void Command::alias(const std::string& name) {
+  app_->alias(name);
+}
+
 void Command::example(const std::string& text) {
   app_->footer("Examples:\n" + text);
 }
@@ -62,7 +71,8 @@ Result<> CommandLine::run(std::vector<std::string> arguments) {
     arguments.emplace_back("--help");
   }
   const std::string name = arguments.front();
-  const auto chosen = std::ranges::find(commands_, name, [](const auto& c) { return c->app_->get_name(); });
+  const auto chosen =
+      std::ranges::find_if(commands_, [&](const auto& c) { return c->app_->check_name(name); });
   if (chosen == commands_.end() && !name.starts_with('-')) {
     return fail_usage("'{}' is not a command; see hotprobe --help", name);
   }

@@ -28,6 +28,8 @@ class Command {
   void flag(const std::string& names, bool& value, const std::string& help);
   void argument(const std::string& name, std::string& value, const std::string& help);
   void optional_argument(const std::string& name, std::string& value, const std::string& help);
+  void further_arguments(const std::string& name, std::vector<std::string>& values, const std::string& help);
+  void alias(const std::string& name);
   // Accepts `-- COMMAND ARGS...` at the end.
   void trailing_command(std::vector<std::string>& words) { trailing_command_ = &words; }
   void example(const std::string& text);

@@ -8,6 +8,7 @@ namespace hotprobe::cli {
 void add_ps_command(CommandLine& command_line);
 void add_doctor_command(CommandLine& command_line);
 void add_record_command(CommandLine& command_line);
+void add_trace_command(CommandLine& command_line);
 void add_top_command(CommandLine& command_line);
 void add_dump_command(CommandLine& command_line);
 void add_report_command(CommandLine& command_line);

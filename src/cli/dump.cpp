@@ -101,6 +101,7 @@ Result<> dump(const DumpArguments& arguments) {
 
 void add_dump_command(CommandLine& command_line) {
   Command& command = command_line.add("dump", "Show every thread's stack now, and diagnose what is stuck");
+  command.alias("status");  // as phptrace spells it
   const auto arguments = std::make_shared<DumpArguments>();
   arguments->target.add_to(command);
   command.option("-d,--duration", "TIME", arguments->duration, "How long to gather evidence (default 400ms)");

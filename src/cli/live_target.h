@@ -18,6 +18,9 @@ struct LiveTarget {
 class TargetArguments {
  public:
   void add_to(Command& command);
+  // Makes `name` the target, and returns the word that was in its place.
+  std::string exchange_name(std::string name) { return std::exchange(name_, std::move(name)); }
+  const std::string& name() const { return name_; }
   bool is_command() const { return !command_.empty(); }
   Result<> check() const;
   // Starts the command, if there is one. `json` keeps its output out of ours.

@@ -1,0 +1,42 @@
+// Where `trace` gets its calls: from the PHP extension, or else from fast sampling.
+#pragma once
+
+#include <memory>
+
+#include "capture/subject.h"
+#include "php/trace/tracer.h"
+
+namespace hotprobe::cli {
+
+class CallSource {
+ public:
+  virtual ~CallSource() = default;
+
+  // Passes on what comes within a short while. False once there can be no more.
+  virtual bool run_briefly() = 0;
+  // With `drain`, also passes on what is on its way. Fails if the target could not be left as it was.
+  virtual Result<> stop(bool drain) = 0;
+  virtual std::vector<std::string> take_notes() = 0;
+
+  // 0 if the calls are exact.
+  virtual int64_t resolution_ns() const { return 0; }
+  // How long the target took to start tracing.
+  virtual std::optional<int64_t> switch_ns() const { return std::nullopt; }
+};
+
+struct CallSourceOptions {
+  php::trace::Options trace;
+  bool all = false;      // later PHP processes are traced too
+  bool sampled = false;  // even where the extension is loaded
+  int rate_hz = 0;       // 0: what suits the runtime
+};
+
+// The PHP processes of this machine, without the workers that their masters stand for.
+Result<std::vector<capture::Subject>> all_php_subjects();
+
+// It says on stderr why it has to sample. The arguments must outlive it.
+Result<std::unique_ptr<CallSource>> start_call_source(const std::vector<capture::Subject>& subjects,
+                                                      const CallSourceOptions& options,
+                                                      profile::CallNames& names, profile::CallSink& sink);
+
+}  // namespace hotprobe::cli

@@ -1,0 +1,130 @@
+"""The tracing extension, built for each PHP, and its switch."""
+
+import contextlib
+import ctypes
+import functools
+import mmap
+import os
+import signal
+import struct
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self
+
+from rig import php, tools
+from rig.child import Child, wait_until
+from rig.hotprobe import Hotprobe, Run
+
+COMMANDS = "trace/commands.php"
+
+
+def _php_config(version: str) -> Path:
+    if version != "8.4":
+        return php.php_config(version)
+    headers = next((php.binary(version).parents[1] / "usr/include/php").iterdir())
+    stand_in = tools.scratch() / "php-config"
+    stand_in.write_text(f"#!/bin/sh\necho {headers}\n")
+    stand_in.chmod(0o755)
+    return stand_in
+
+
+@functools.cache
+def built(version: str = php.DEBIAN) -> Path:
+    """Where any user can read it."""
+    library = tools.scratch() / "hotprobe.so"
+    command = [tools.ROOT / "scripts/php-extension.sh", _php_config(version), library]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env={**os.environ, "CXXFLAGS": "-Werror"})
+    return library
+
+
+def loaded(version: str = php.DEBIAN) -> dict[str, object]:
+    """The settings that load it."""
+    return {"extension": built(version)}
+
+
+def files_of(pid: int) -> list[Path]:
+    """The extension's files that the process has open."""
+    descriptors = Path(f"/proc/{pid}/fd").iterdir()
+    return [path for path in descriptors if "memfd:hotprobe-php" in os.path.realpath(path)]
+
+
+def start_tracing(hotprobe: Hotprobe, *arguments: object) -> Run:
+    """Returns once the switch is on."""
+    run = hotprobe.start("trace", *arguments)
+    line = run.stderr.next()
+    assert line and line.startswith("Tracing"), run.stderr.text(1)
+    return run
+
+
+def ask(target: Child, command: str) -> list[str]:
+    """Runs a command of COMMANDS, and returns the lines that it printed."""
+    target.send(command)
+    lines: list[str] = []
+    while (line := target.stdout.next()) != "done\n":
+        assert line is not None, f"the script ended:\n{lines}{target.stderr.text(1)}"
+        lines.append(line.strip())
+    return lines
+
+
+def wait_for_switch(target: Child, state: str) -> None:
+    wait_until(lambda: ask(target, "state") == [state], f"the switch to be {state}")
+
+
+@contextlib.contextmanager
+def paused(pid: int) -> Iterator[None]:
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+class Switch:
+    """Flips the switch faster than a thousand hotprobes could. The layout is probes/wire/php_trace.h's."""
+
+    SESSION, LEASE_END, DOORBELL, SETTINGS, READ_POSITION, WRITE_POSITION = 64, 72, 80, 84, 2176, 2240
+    RING, RING_BYTES, REQUEST_END = 4096, 8 << 20, 2
+
+    def __init__(self, pid: int) -> None:
+        with files_of(pid)[0].open("r+b") as file:
+            self._memory = mmap.mmap(file.fileno(), 0)
+        assert struct.unpack_from("8sI", self._memory) == (b"phptrace", 1)
+        self._on = False
+        self._session = 0
+        struct.pack_into("IIB", self._memory, self.SETTINGS, 1, 1000, 0)
+
+    def _word(self, offset: int) -> ctypes.c_uint64:
+        return ctypes.c_uint64.from_buffer(self._memory, offset)
+
+    def _set(self, session: int) -> None:
+        self._word(self.LEASE_END).value = time.time_ns() + 2 * 10**9
+        self._word(self.SESSION).value = session
+        doorbell = ctypes.c_uint32.from_buffer(self._memory, self.DOORBELL)
+        doorbell.value += 1
+        futex, wake = 202, 1
+        ctypes.CDLL(None).syscall(futex, ctypes.byref(doorbell), wake, 1, None, None, 0)
+
+    def flip_and_wait(self) -> None:
+        """Returns once the program has acted: it has written something, or its last record is an end."""
+        self._on = not self._on
+        self._session += 1
+        start = self._word(self.WRITE_POSITION).value
+        self._word(self.READ_POSITION).value = start
+
+        def has_acted() -> bool:
+            self._set(self._session if self._on else 0)
+            end = self._word(self.WRITE_POSITION).value
+            if self._on:
+                return end != start
+            last = struct.unpack_from("HBB", self._memory, self.RING + (end - 16) % self.RING_BYTES)
+            return last == (16, self.REQUEST_END, 1)
+
+        wait_until(has_acted, "the program to follow the switch", step=0.0001)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._set(0)
