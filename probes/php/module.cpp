@@ -127,7 +127,7 @@ void on_fiber_switch(zend_fiber_context* from, zend_fiber_context* to) {
 #endif
 
 bool is_preloading() {
-#if PHP_VERSION_ID >= 80100
+#if PHP_VERSION_ID >= 80000
   return php_during_module_startup() != 0;
 #else
   // OPcache takes this callback away while it preloads.

@@ -127,3 +127,15 @@ def test_make_builds_it_and_says_how_to_install_it():
     assert "libstdc++" not in subprocess.check_output(["ldd", tools.BUILD / "php/hotprobe.so"], text=True)
     refused = subprocess.run([*make, "PHP_CONFIG=/no/php-config"], capture_output=True, text=True)
     assert refused.returncode != 0 and "there is no /no/php-config" in refused.stderr
+
+
+@pytest.mark.parametrize(
+    "version", ["7.4", "8.5", *(pytest.param(each, marks=pytest.mark.full) for each in ("8.0", "8.1", "8.4"))]
+)
+def test_calls_between_preloaded_functions_are_seen(hotprobe, tmp_path, version):
+    library = tools.public(php.SCRIPTS) / "trace/site/library.php"
+    ini = {**loaded(version), "opcache.preload": library, "opcache.preload_user": "www-data"}
+    main = tmp_path / "main.php"
+    main.write_text('<?php echo "ready\\n"; while (true) { sum_of_squares(2); usleep(1000); }')
+    with php.Script(main, version=version, opcache=True, ini=ini) as target:
+        assert hotprobe("trace", target.pid, "square", "-n", 4, "-d", "60s").stdout.count("< square") == 4

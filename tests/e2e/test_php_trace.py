@@ -262,9 +262,10 @@ def test_dotnet_calls_are_sampled(hotprobe, workload):
 
 
 @pytest.mark.full
-def test_a_refusal_says_why_and_falls_back_to_sampling(hotprobe, script):
-    result = hotprobe("trace", script("8.2-zts").pid, "-d", "500ms")
-    assert "refuses to trace" in result.stderr and "thread-safe" in result.stderr and "fgets" in result.stdout
+@pytest.mark.parametrize("version, jit, reason", [("8.2-zts", False, "thread-safe"), ("8.1", True, "JIT")])
+def test_a_refusal_says_why_and_falls_back_to_sampling(hotprobe, script, version, jit, reason):
+    result = hotprobe("trace", script(version, jit).pid, "-d", "500ms")
+    assert "refuses to trace" in result.stderr and reason in result.stderr and "fgets" in result.stdout
 
 
 @pytest.mark.parametrize(
