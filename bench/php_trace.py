@@ -5,6 +5,7 @@ import random
 import re
 import statistics
 import subprocess
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -79,6 +80,7 @@ def loaded_but_off(options: Options) -> Iterator[Row]:
 
 def calls_in_a_round(hotprobe: Hotprobe, target: php.Script) -> int:
     run = start_tracing(hotprobe, target.pid, "--summary", "--json")
+    time.sleep(0.2)  # ten times what the switch may take
     seconds(target, 0)
     seconds(target, 1)
     summary = run.interrupt().json

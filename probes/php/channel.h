@@ -30,6 +30,7 @@ class Channel {
     const auto bytes = static_cast<uint16_t>((end - start + 7) & ~7);
     *reinterpret_cast<wire::Record*>(start) = {bytes, type, detail};
     position_ += bytes;
+    __builtin_prefetch(start + 512, 1);  // the ring is larger than the caches
     wire::store(header_->write_position, position_);
   }
 

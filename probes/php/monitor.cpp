@@ -1,5 +1,6 @@
 #include "monitor.h"
 
+#include "clock.h"
 #include "names.h"
 #include "values.h"
 
@@ -31,6 +32,7 @@ Call* top = stack;
 const void* current_fiber = nullptr;
 HashTable suspended_fibers;  // context address to a null-terminated list of its open frames
 
+Clock call_clock;
 wire::Settings settings;
 std::string_view filter;
 bool dropping = false;
@@ -38,7 +40,7 @@ bool request_written = false;
 bool too_deep = false;
 
 int64_t now_ns() {
-  return wire::now_ns(CLOCK_MONOTONIC);
+  return call_clock.now_ns();
 }
 
 void increment(uint64_t& counter) {
