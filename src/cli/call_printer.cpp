@@ -92,8 +92,9 @@ class TreePrinter : public CallPrinter {
     if (first_lane_ == 0) {
       first_lane_ = lane.id;
       if (options_.resolution_ns != 0)
-        out_ +=
-            fmt::format("Sampled calls, at a resolution of {}:\n", format_duration(options_.resolution_ns));
+        out_ += fmt::format(
+            "Sampled calls, at a resolution of {}; repeated calls from one line can look like one:\n",
+            format_duration(options_.resolution_ns));
     }
     options_.name_lanes |= lane.id != first_lane_;
     if (options_.name_lanes)

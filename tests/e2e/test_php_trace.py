@@ -4,6 +4,7 @@ test_php_extension.py."""
 import json
 import re
 import shlex
+import time
 
 import pytest
 from rig import php, php_extension, tools, viewer
@@ -162,10 +163,14 @@ def test_saves_calls_for_other_viewers(hotprobe, script):
 
 def test_the_report_shows_calls_with_their_arguments(hotprobe, script):
     target = script()
-    target.send("forever")
-    hotprobe("trace", target.pid, "nap", "usleep", "-n", 2, "--slower-than", "1ms", "-o", "calls.html")
+    started = time.monotonic()
+    run = start_tracing(hotprobe, target.pid, "nap", "usleep", "-n", 2, "-o", "calls.html")
+    wait_for_switch(target, "on")
+    milliseconds = 500 + round(2000 * (time.monotonic() - started))  # so that it lasts through the middle
+    ask(target, f"nap {milliseconds}")
+    run.finish()
     page = hotprobe.folder / "calls.html"
-    viewer.run("run", "calls", page.as_uri(), 2, "^usleep.*arguments: 300000")
+    viewer.run("run", "calls", page.as_uri(), 2, f"^usleep.*arguments: {milliseconds}000")
 
 
 def test_follows_a_fork_into_a_file_of_its_own(hotprobe, script):

@@ -120,6 +120,7 @@ function forever(): void
 {
     while (true) {
         mixed();
+        time_nanosleep(0, 50000000);  // so that sampling can tell one round from the next
     }
 }
 
