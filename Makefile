@@ -28,8 +28,8 @@ php-extension:
 
 demo: all
 	@scripts/setup.sh demo
-	@$(MAKE) -s build/workloads/shop/.built
-	@scripts/demo.sh
+	@if scripts/setup.sh sdk && $(MAKE) -s build/workloads/shop/.built; then scripts/demo.sh php dotnet; \
+	  else echo 'No .NET can be had here, so the demo shows PHP alone.'; scripts/demo.sh php; fi
 
 lint: all
 	@scripts/setup.sh unit lint

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Starts the sample shop under load, and profiles it. `make demo` builds both first.
+# demo.sh [php] [dotnet]: starts each sample shop under load, and profiles it. `make demo` builds what it needs.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -11,6 +11,7 @@ started=()
 stop() {
   kill "${started[@]}" 2>/dev/null || true
   wait
+  started=()
 }
 trap stop EXIT
 
@@ -19,25 +20,55 @@ show() {
   build/hotprobe "$@"
 }
 
-: >"$out/shop.log"
-scripts/dotnet.sh build/workloads/shop/Shop.dll --urls http://127.0.0.1:0 &>"$out/shop.log" &
-shop=$!
-started+=("$shop")
+# serve NAME COMMAND...: starts examples/NAME, and sets $shop to its pid and $url to its address.
+serve() {
+  local log=$out/$1.log deadline=$((SECONDS + 60))
+  : >"$log"
+  "${@:2}" &>"$log" &
+  shop=$!
+  started+=("$shop")
+  until url=$(grep -o -m 1 'http://127.0.0.1:[0-9]*' "$log"); do
+    if ! kill -0 "$shop" 2>/dev/null || ((SECONDS > deadline)); then
+      cat "$log" >&2
+      echo "demo: examples/$1 did not start" >&2
+      exit 1
+    fi
+    sleep 0.1
+  done
+  printf '\nThe shop of examples/%s is at %s, as process %s. Its search is slow: why?\n' "$1" "$url" "$shop"
+}
 
-until url=$(grep -o -m 1 'http://127.0.0.1:[0-9]*' "$out/shop.log"); do
-  if ! kill -0 "$shop" 2>/dev/null || ((SECONDS > 60)); then
-    cat "$out/shop.log" >&2
-    echo "demo: the shop did not start" >&2
-    exit 1
-  fi
-  sleep 0.1
+# load CONNECTIONS PATH
+load() {
+  wrk --threads 1 --connections "$1" --duration 10m "$url$2" >/dev/null &
+  started+=($!)
+}
+
+reports=()
+profile() {
+  show ps
+  show record "$shop" -d "$duration" -o "$out/$1.hotprobe" -o "$out/$1.html"
+  reports+=("$out/$1.html")
+}
+
+for part in "$@"; do
+  case $part in
+    php)
+      serve php-shop php -q -S 127.0.0.1:0 examples/php-shop/index.php
+      load 2 '/products?search=blue+lamp'
+      load 1 /checkout
+      profile php-shop
+      show dump "$shop" --args
+      ;;
+    dotnet)
+      serve shop scripts/dotnet.sh build/workloads/shop/Shop.dll --urls http://127.0.0.1:0
+      load 4 '/products?search=blue+lamp'
+      sleep 2
+      profile shop
+      ;;
+    *) echo "demo: no such part: $part" >&2 && exit 2 ;;
+  esac
+  stop
 done
-
-echo "The shop of examples/shop is at $url, as process $shop. Its search is slow: why?"
-wrk --threads 1 --connections 4 --duration 10m "$url/products?search=blue+lamp" >/dev/null &
-started+=($!)
-sleep 2
-
-show ps
-show record "$shop" -d "$duration" -o "$out/shop.hotprobe" -o "$out/shop.html"
-printf '\nOpen the report: %s\n' "$out/shop.html"
+echo
+printf 'Open the report: %s\n' "${reports[@]}"

@@ -69,7 +69,6 @@ FIELDS = {
     "function_attributes": "SINCE_8_2(offsetof(zend_op_array, attributes))",
     "flag_closure": "ZEND_ACC_CLOSURE",
     "flag_trampoline": "ZEND_ACC_CALL_VIA_TRAMPOLINE",
-    "flag_variadic": "ZEND_ACC_VARIADIC",
     "op_size": "sizeof(zend_op)",
     **offsets("op", "zend_op", line="lineno", code="opcode"),
     "do_fcall": "ZEND_DO_FCALL",
@@ -81,7 +80,11 @@ FIELDS = {
     **offsets("class", "zend_class_entry", name="name"),
     **offsets("object", "zend_object", **{"class": "ce"}),
     **offsets(
-        "generator", "zend_generator", frame="execute_data", delegate="node.parent", placeholder="execute_fake"
+        "generator",
+        "zend_generator",
+        frame="execute_data",
+        delegate="node.parent",
+        placeholder="execute_fake",
     ),
     **offsets("array", "zend_array", data="arData", used="nNumUsed", count="nNumOfElements"),
     "attribute_name": "SINCE_8_2(offsetof(zend_attribute, lcname))",
@@ -92,7 +95,8 @@ FIELDS = {
 INVARIANTS = [
     "sizeof(zval) == 16 && offsetof(zval, u1.type_info) == 8 && offsetof(zend_reference, val) == 8",
     "sizeof(Bucket) == 32 && offsetof(Bucket, h) == 16",
-    "offsetof(zend_string, gc.u) == 4 && offsetof(zend_string, len) == 16 && offsetof(zend_string, val) == 24",
+    "offsetof(zend_string, gc.u) == 4",
+    "offsetof(zend_string, len) == 16 && offsetof(zend_string, val) == 24",
     "IS_NULL == 1 && IS_FALSE == 2 && IS_TRUE == 3 && IS_LONG == 4 && IS_DOUBLE == 5 && IS_STRING == 6",
     "IS_ARRAY == 7 && IS_OBJECT == 8 && IS_RESOURCE == 9 && IS_REFERENCE == 10",
     "ZEND_INTERNAL_FUNCTION == 1 && ZEND_USER_FUNCTION == 2 && ZEND_EVAL_CODE == 4",

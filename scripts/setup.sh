@@ -110,7 +110,7 @@ for group in "$@"; do
     sdk) sdk ;;
     demo)
       debian_packages wrk
-      sdk
+      command -v php >/dev/null || debian_packages php-cli
       ;;
     unit) debian_packages libgtest-dev libgmock-dev ;;
     lint)

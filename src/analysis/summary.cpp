@@ -9,6 +9,7 @@ using namespace profile;
 void Summary::add(const Recording& chunk) {
   fact_merger_.add(facts_, chunk);
   quality_.add(chunk);
+  endpoints_.add(chunk);
   for (const Loss& loss : chunk.losses) losses_[loss.reason] += loss.count;
 
   const std::vector<StackId> nodes = tree_.add(chunk);

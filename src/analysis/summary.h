@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "analysis/endpoints.h"
 #include "analysis/findings.h"
 #include "analysis/hot_methods.h"
 #include "analysis/hot_stacks.h"
@@ -32,6 +33,7 @@ class Summary {
   const Quality& quality() const { return quality_; }
   const std::map<std::string, uint64_t>& losses_by_reason() const { return losses_; }
   const CallTree& tree() const { return tree_; }
+  const EndpointTable& endpoints() const { return endpoints_; }
   const ThreadTable& threads() const { return threads_; }
 
   bool has(profile::Event event) const { return tallies_.contains(event); }
@@ -53,6 +55,7 @@ class Summary {
   std::map<std::string, uint64_t> losses_;
   CallTree tree_;
   std::map<profile::Event, NodeTallies> tallies_;
+  EndpointTable endpoints_;
   ThreadTable threads_;
   HotStackFinder wall_stacks_{profile::Event::wall};
   HotStackFinder cpu_stacks_{profile::Event::cpu};

@@ -10,6 +10,7 @@ struct ConvertArguments {
   std::string file;
   std::string out;
   std::string event;
+  std::vector<std::string> endpoints;
 };
 
 Result<> convert(const ConvertArguments& arguments) {
@@ -18,7 +19,7 @@ Result<> convert(const ConvertArguments& arguments) {
          Outputs::open({arguments.out},
                        {.event = event, .only_event = !arguments.event.contains(','), .live = false}));
   bool has_samples = false;
-  HP_CHECK(read_input(arguments.file, event, [&](profile::Recording&& chunk) {
+  HP_CHECK(read_input(arguments.file, event, arguments.endpoints, [&](profile::Recording&& chunk) {
     for (const profile::Sample& sample : chunk.samples)
       has_samples = has_samples || !event || sample.event == event;
     return outputs.add(std::move(chunk));
@@ -36,6 +37,8 @@ void add_convert_command(CommandLine& command_line) {
   command.argument("OUT", arguments->out,
                    "Ends in .html, .pprof, .pb.gz, .speedscope.json, .folded, .trace.json or .hotprobe");
   command.option("-e,--event", "EVENT", arguments->event, "Write only this event, such as cpu or wall");
+  command.option("--endpoint", "PATTERN", arguments->endpoints,
+                 "PHP: only these requests, such as /cart or 'POST /api/*'");
   command.example(
       "  hotprobe convert app.hotprobe app.html\n  hotprobe convert app.hotprobe wall.folded -e wall");
   command.run([arguments] { return convert(*arguments); });

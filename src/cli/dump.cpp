@@ -5,6 +5,7 @@
 #include "cli/json_views.h"
 #include "cli/live_target.h"
 #include "cli/messages.h"
+#include "cli/php_dump.h"
 #include "cli/tables.h"
 
 namespace hotprobe::cli {
@@ -21,6 +22,7 @@ constexpr size_t kStackLines = 40;
 struct DumpArguments {
   TargetArguments target;
   std::string duration = "400ms";
+  php::DumpOptions php;
   bool idle = false;
   bool json = false;
 };
@@ -79,6 +81,12 @@ Result<> dump(const DumpArguments& arguments) {
   if (duration_ns == 0) return fail_usage("the duration must be more than 0");
   catch_stop_signals();
   HP_TRY(const LiveTarget target, arguments.target.resolve(arguments.json));
+  if (target.subject.php() != nullptr) {
+    // A command that has only just started has no stack yet.
+    if (target.launch) sleep_ns(duration_ns);
+    return dump_php(target.subject, arguments.php, arguments.json);
+  }
+  if (arguments.php.arguments || arguments.php.native) return fail_usage("--args and --native are for PHP");
   capture::Options options;
   options.rates.wall_hz = kLooksPerSecond;
   HP_TRY(const auto capture, capture::Capture::start(target.subject, options));
@@ -106,8 +114,10 @@ void add_dump_command(CommandLine& command_line) {
   arguments->target.add_to(command);
   command.option("-d,--duration", "TIME", arguments->duration, "How long to gather evidence (default 400ms)");
   command.flag("--idle", arguments->idle, "Show the stacks of idle threads too");
+  command.flag("--args", arguments->php.arguments, "PHP: show the arguments of each call");
+  command.flag("--native", arguments->php.native, "PHP: show the C frames too; this may pause it briefly");
   command.flag("--json", arguments->json, "Print JSON");
-  command.example("  hotprobe dump 4711");
+  command.example("  hotprobe dump 4711\n  hotprobe dump name/php-fpm --args");
   command.run([arguments] { return dump(*arguments); });
 }
 

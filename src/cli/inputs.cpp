@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "analysis/endpoints.h"
 #include "base/text.h"
 #include "cli/messages.h"
 
@@ -34,6 +35,19 @@ Result<> read_input(const std::string& path, std::optional<Event> needed,
   std::string names;
   for (const Event event : recorded) names.append(names.empty() ? "" : ", ") += to_string(event);
   return fail("{} has no {} samples; it has {}", path, to_string(*needed), names);
+}
+
+Result<> read_input(const std::string& path, std::optional<Event> needed,
+                    const std::vector<std::string>& endpoints, const formats::ChunkHandler& handle) {
+  bool matched = endpoints.empty();
+  HP_CHECK(read_input(path, needed, [&](Recording&& chunk) {
+    analysis::keep_endpoints(chunk, endpoints);
+    matched = matched || !chunk.samples.empty();
+    return handle(std::move(chunk));
+  }));
+  if (matched) return {};
+  return fail_with_fix(fmt::format("{} has no samples of the endpoint {}", path, endpoints.front()),
+                       "hotprobe report --view endpoints lists those that it has");
 }
 
 }  // namespace hotprobe::cli

@@ -12,4 +12,8 @@ Result<std::optional<profile::Event>> parse_event_option(const std::string& text
 Result<> read_input(const std::string& path, std::optional<profile::Event> needed,
                     const formats::ChunkHandler& handle);
 
+// The same with only the samples of those endpoints, if any are given. Fails if that leaves none.
+Result<> read_input(const std::string& path, std::optional<profile::Event> needed,
+                    const std::vector<std::string>& endpoints, const formats::ChunkHandler& handle);
+
 }  // namespace hotprobe::cli

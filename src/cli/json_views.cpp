@@ -171,6 +171,14 @@ std::string stacks_text(const Summary& summary, Event event, bool include_idle) 
   });
 }
 
+Json endpoint_json(const HotEndpoint& row) {
+  return {{"name", row.name},
+          {"cpu_ns", row.cpu_ns},
+          {"wall_ns", row.wall_ns},
+          {"waiting_ns", row.waiting_ns},
+          {"samples", row.samples}};
+}
+
 Json change_json(const Change& change) {
   return {{"before", std::round(change.before)},
           {"after", change.after},
@@ -185,6 +193,8 @@ std::string view_json(const Summary& summary, const ViewOptions& options) {
   const View view = options.view == View::summary ? View::methods : options.view;
   head["view"] = kViewNames[std::to_underlying(view)];
   if (view == View::threads) return document(head, {{"rows", threads_text(summary)}});
+  if (view == View::endpoints)
+    return document(head, {{"rows", list_text(summary.endpoints().busiest_first(), endpoint_json)}});
   if (view == View::lifecycle) {
     return document(head, {{"rows", list_text(summary.threads().oldest_first(), lifecycle_json)}});
   }

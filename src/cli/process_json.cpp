@@ -14,9 +14,31 @@ Json text_or_null(const std::string& text) {
   return text.empty() ? Json() : Json(text);
 }
 
-}  // namespace
+Json thread_json(const php::ThreadDump& thread) {
+  return {{"pid", thread.pid},
+          {"os_id", thread.id},
+          {"ns_id", thread.ns_id},
+          {"pool", text_or_null(thread.pool)},
+          {"state", thread.running ? "running" : "waiting"},
+          {"script", text_or_null(thread.script)},
+          {"method", text_or_null(thread.endpoint.method)},
+          {"path", text_or_null(thread.endpoint.path)},
+          {"elapsed_ns", thread.elapsed_ns ? Json(*thread.elapsed_ns) : Json()}};
+}
 
-std::string subject_json(const capture::Subject& subject) {
+Json frame_json(const php::DumpFrame& each) {
+  const profile::Frame& frame = each.frame;
+  Json json{{"name", frame.name()},
+            {"function", frame.function},
+            {"class", frame.class_name},
+            {"assembly", frame.module},
+            {"kind", to_string(frame.kind)}};
+  if (!frame.file.empty()) json.update({{"file", frame.file}, {"line", frame.line}});
+  if (each.arguments) json["arguments"] = *each.arguments;
+  return json;
+}
+
+Json process_json(const capture::Subject& subject) {
   const target::Process& process = subject.process;
   const profile::Process described = subject.describe();
   Json json = {
@@ -37,6 +59,35 @@ std::string subject_json(const capture::Subject& subject) {
     json["sapi"] = text_or_null(php->sapi);
     json["thread_safe"] = php->build.thread_safe;
     json["master"] = subject.master ? Json(*subject.master) : Json();
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string subject_json(const capture::Subject& subject) {
+  return text_of(process_json(subject));
+}
+
+std::string php_dump_json(const capture::Subject& subject, const php::Dump& dump,
+                          std::span<const analysis::Finding> findings) {
+  Json json{{"process", process_json(subject)},
+            {"notes", dump.notes},
+            {"findings", Json::array()},
+            {"groups", Json::array()}};
+  json["process"].erase("modules");
+  for (const analysis::Finding& finding : findings) {
+    json["findings"].push_back({{"kind", finding.kind},
+                                {"title", finding.title},
+                                {"method", text_or_null(finding.method)},
+                                {"evidence", finding.evidence},
+                                {"advice", finding.advice}});
+  }
+  for (const std::vector<php::ThreadDump>& threads : dump.groups) {
+    Json group{{"count", threads.size()}, {"idle", threads.front().idle}, {"frames", Json::array()}};
+    for (const php::ThreadDump& thread : threads) group["threads"].push_back(thread_json(thread));
+    for (const php::DumpFrame& frame : threads.front().frames) group["frames"].push_back(frame_json(frame));
+    json["groups"].push_back(std::move(group));
   }
   return text_of(json);
 }

@@ -16,6 +16,7 @@ struct ReportArguments {
   std::string file;
   std::string view;
   std::string event;
+  std::vector<std::string> endpoints;
   int limit = 0;
   bool lines = false;
   bool idle = false;
@@ -26,7 +27,8 @@ Result<View> parse_view(const ReportArguments& arguments) {
   if (arguments.view.empty()) return arguments.lines ? View::methods : View::summary;
   const auto* found = std::ranges::find(kViewNames, to_lower(arguments.view));
   if (found == kViewNames.end()) {
-    return fail_usage("'{}' is not a view; use methods, threads, lifecycle or stacks", arguments.view);
+    return fail_usage("'{}' is not a view; use methods, threads, lifecycle, stacks or endpoints",
+                      arguments.view);
   }
   const auto view = static_cast<View>(found - kViewNames.begin());
   if (arguments.lines && view != View::methods && view != View::stacks) {
@@ -45,10 +47,11 @@ Result<> report(const ReportArguments& arguments) {
   Summary summary({.detail = arguments.lines ? CallTree::Detail::lines : CallTree::Detail::methods,
                    .threads = lists_threads ? ThreadTable::Keep::everything : ThreadTable::Keep::busiest,
                    .always_cpu_stacks = options.event == profile::Event::cpu});
-  HP_CHECK(read_input(arguments.file, options.event, [&](const profile::Recording& chunk) -> Result<> {
-    summary.add(chunk);
-    return {};
-  }));
+  HP_CHECK(read_input(arguments.file, options.event, arguments.endpoints,
+                      [&](const profile::Recording& chunk) -> Result<> {
+                        summary.add(chunk);
+                        return {};
+                      }));
   if (arguments.lines && std::ranges::none_of(summary.tree().frames(), &profile::Frame::line)) {
     print_warning(
         "the file has no source lines; for .NET they come from a portable PDB, beside the assembly or "
@@ -64,8 +67,10 @@ void add_report_command(CommandLine& command_line) {
   const auto arguments = std::make_shared<ReportArguments>();
   command.argument("FILE", arguments->file, "A .hotprobe, pprof or folded file");
   command.option("--view", "VIEW", arguments->view,
-                 "methods, threads, lifecycle or stacks; by default a summary");
+                 "methods, threads, lifecycle, stacks or endpoints; by default a summary");
   command.option("-e,--event", "EVENT", arguments->event, "The event to show, such as cpu or wall");
+  command.option("--endpoint", "PATTERN", arguments->endpoints,
+                 "PHP: only these requests, such as /cart or 'POST /api/*'");
   command.option("-n,--limit", "ROWS", arguments->limit, 1, INT_MAX, "Rows in each table; JSON has them all");
   command.flag("--lines", arguments->lines, "Split methods by source line");
   command.flag("--idle", arguments->idle, "Keep idle pool and service threads in the hot stacks");

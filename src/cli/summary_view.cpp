@@ -66,6 +66,29 @@ void add_method_section(Page& page, const Summary& summary, const ViewOptions& o
   if (brief) add_user_code(page, methods, total.weight, unit);
 }
 
+void add_endpoint_section(Page& page, const Summary& summary, const ViewOptions& options) {
+  const std::vector<HotEndpoint> endpoints = summary.endpoints().busiest_first();
+  const bool brief = options.view == View::summary;
+  if (endpoints.empty() && brief) return;
+  page.heading("Endpoints", "the time of all their requests");
+  if (endpoints.empty()) return page.line({"No sample was taken in a request of a PHP server."}, 2);
+  const auto time = [&](Event event, int64_t ns) {
+    return summary.has(event) ? format_weight(ns, Unit::nanoseconds) : "";
+  };
+  const size_t limit = options.limit.value_or(brief ? kSummaryRows : kViewRows);
+  const int64_t all_cpu_ns = summary.total(Event::cpu).weight;
+  Table table{{{"WALL"}, {"WAITING"}, {"CPU"}, {"OF ALL CPU"}, {"ENDPOINT", Column::Fit::name}}};
+  for (const HotEndpoint& row : std::span(endpoints).first(std::min(limit, endpoints.size()))) {
+    table.rows.push_back({time(Event::wall, row.wall_ns),
+                          time(Event::wall, row.waiting_ns),
+                          time(Event::cpu, row.cpu_ns),
+                          all_cpu_ns > 0 ? format_share(row.cpu_ns, all_cpu_ns) : "",
+                          {row.name, Style::strong}});
+  }
+  page.table(table);
+  add_more_line(page, endpoints.size(), limit);
+}
+
 void add_thread_section(Page& page, const Summary& summary, const ViewOptions& options) {
   const std::vector<const HotThread*> threads = summary.threads().busiest_first();
   size_t limit = kViewRows;
@@ -103,6 +126,7 @@ Result<> print_view(const Summary& summary, const ViewOptions& options) {
   add_process_lines(page, summary);
   if (options.view == View::summary) add_findings(page, summary.findings());
   if (shows(View::methods)) add_method_section(page, summary, options);
+  if (shows(View::endpoints)) add_endpoint_section(page, summary, options);
   if (!summary.threads().oldest_first().empty()) {
     if (shows(View::threads)) add_thread_section(page, summary, options);
     if (shows(View::stacks) && summary.quality().samples > 0) add_stack_section(page, summary, options);

@@ -6,8 +6,9 @@
 
 namespace hotprobe::cli {
 
-enum class View : uint8_t { summary, methods, threads, lifecycle, stacks };
-constexpr std::array<std::string_view, 5> kViewNames{"summary", "methods", "threads", "lifecycle", "stacks"};
+enum class View : uint8_t { summary, methods, threads, lifecycle, stacks, endpoints };
+constexpr std::array<std::string_view, 6> kViewNames{"summary",   "methods", "threads",
+                                                     "lifecycle", "stacks",  "endpoints"};
 
 struct ViewOptions {
   View view = View::summary;

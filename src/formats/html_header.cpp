@@ -112,6 +112,7 @@ json profile_json(const HtmlProfile& profile) {
            {"events", json::array()},
            {"units", json::object()},
            {"notes", recording.notes},
+           {"endpoints", profile.endpoints},
            {"partialReason", recording.partial_reason},
            {"qualityLine", analysis::quality_line(quality, recording)},
            {"emptyReason", quality.samples == 0 ? analysis::why_empty(quality, recording) : ""}};

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "analysis/activity.h"
+#include "analysis/endpoints.h"
 #include "base/bytes.h"
 #include "formats/gzip.h"
 
@@ -29,6 +30,16 @@ bool has_times(const Recording& recording) {
            return sample.thread != kNoThread && sample.time_ns + sample.weight > recording.start_ns &&
                   (sample.event == Event::wall || sample.time_ns > recording.start_ns);
          });
+}
+
+std::vector<std::string> endpoints_of(const Recording& recording) {
+  std::vector<std::string> names(recording.label_sets.size());
+  for (const Sample& sample : recording.samples) {
+    if (sample.labels != kNoLabels && names[sample.labels].empty())
+      names[sample.labels] = analysis::endpoint_of(recording.label_sets[sample.labels]);
+  }
+  if (std::ranges::all_of(names, &std::string::empty)) names.clear();
+  return names;
 }
 
 // Few nodes of the tree are ever a sample's leaf, and numbering only those makes the largest column smaller.
@@ -64,7 +75,7 @@ void append_stacks(std::string& out, const analysis::CallTree& tree, const Leave
 
 class SeriesWriter {
  public:
-  enum Column : uint8_t { kLeaf, kWeight, kTime, kCount, kState, kColumns };
+  enum Column : uint8_t { kLeaf, kWeight, kTime, kCount, kState, kLabels, kColumns };
 
   void add(const Sample& sample, uint32_t leaf, std::optional<int64_t> time_ns) {
     series_.event = sample.event;
@@ -76,6 +87,7 @@ class SeriesWriter {
     append_signed(columns_[kTime], time - last_time_);
     append_uleb128(columns_[kCount], sample.count);
     append_uleb128(columns_[kState], std::to_underlying(sample.state));
+    append_uleb128(columns_[kLabels], sample.labels);
     last_time_ = time_ns && sample.event == Event::wall ? time + sample.weight : time;
   }
 
@@ -101,6 +113,7 @@ void append_samples(std::string& out, HtmlProfile& profile, const Leaves& leaves
   for (const auto& [key, writer] : writers) profile.series.push_back(writer.series());
   // Like values side by side compress best.
   for (size_t column = 0; column < SeriesWriter::kColumns; ++column) {
+    if (column == SeriesWriter::kLabels && profile.endpoints.empty()) continue;
     for (const auto& [key, writer] : writers) out += writer.column(column);
   }
 }
@@ -114,7 +127,7 @@ Result<std::string> html_payload(std::span<const HtmlSubject> subjects, std::opt
     const Recording& recording = *subject.recording;
     // A comparison has no timeline.
     const bool timed = subjects.size() == 1 && has_times(recording);
-    profiles.push_back({&subject, timed, {}, tree.add(recording)});
+    profiles.push_back({&subject, timed, {}, tree.add(recording), endpoints_of(recording)});
   }
   const Leaves leaves = leaves_of(tree, profiles);
   std::string columns;

@@ -29,6 +29,7 @@ struct HtmlProfile {
   bool timed = false;
   std::vector<HtmlSeries> series;
   std::vector<profile::StackId> nodes;  // in the tree that the profiles share, by stack
+  std::vector<std::string> endpoints;   // by label set; empty if there is none
 };
 
 std::string html_header(const analysis::CallTree& tree, size_t leaf_count,

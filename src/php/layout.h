@@ -21,7 +21,7 @@ struct Layout {
   uint32_t function_flags, function_name, function_scope, function_parameter_count, function_variable_count,
       function_temporary_count, function_op_count, function_ops, function_file, function_first_line;
   uint32_t function_attributes;  // 0 before #[SensitiveParameter]
-  uint32_t flag_closure, flag_trampoline, flag_variadic;
+  uint32_t flag_closure, flag_trampoline;
   // zend_op, and the opcodes that enter a function without leaving the interpreter's loop
   uint32_t op_size, op_line, op_code;
   uint32_t do_fcall, do_icall, do_ucall, do_fcall_by_name, include_or_eval, hooked_fetch;

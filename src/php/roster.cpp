@@ -29,7 +29,7 @@ bool Watched::is_running() {
   std::array<char, 1024> text;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled as used
   const ssize_t size = pread(stat.get(), text.data(), text.size(), 0);
   const auto parsed = target::parse_stat({text.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))});
-  if (parsed) cpu_ticks = parsed->cpu_ticks;
+  if (parsed) cpu_ticks = std::max(cpu_ticks, parsed->cpu_ticks);
   return was_running = parsed && parsed->state == 'R';
 }
 
@@ -107,6 +107,7 @@ void Roster::update_threads(Member& member, const Worker& worker, int64_t now_ns
                                               .interpreter = {thread.globals},
                                               .stat = std::move(stat),
                                               .cpu_ticks = task->stat.cpu_ticks,
+                                              .sampled_ticks = task->stat.cpu_ticks,
                                               .settled_ticks = task->stat.cpu_ticks});
   }
 }

@@ -17,6 +17,7 @@ struct Watched {
   bool was_running = false;
   bool shown_idle = false;
   uint64_t cpu_ticks = 0;  // as of the last look at `stat`
+  uint64_t sampled_ticks = 0;
   uint64_t settled_ticks = 0;
   int64_t runnable_ns = 0;  // since its CPU time was last taken
 

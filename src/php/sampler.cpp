@@ -1,9 +1,9 @@
 #include "php/sampler.h"
 
 #include <algorithm>
-#include <cmath>
 #include <random>
 
+#include "php/cpu_weights.h"
 #include "php/roster.h"
 
 namespace hotprobe::php {
@@ -14,7 +14,6 @@ using profile::ThreadState;
 using State = Stack::State;
 
 constexpr int64_t kSettleNs = 100 * kMillisecond;
-constexpr double kRememberedSamples = 100;
 // A longer gap means that we were held up ourselves, and one stack cannot stand for it.
 constexpr int64_t kLongestGapNs = 500 * kMillisecond;
 
@@ -55,7 +54,7 @@ class Sampler final : public profile::Source {
  private:
   struct CpuSample {
     RecordingBuilder::ThreadKey thread;
-    int64_t time_ns, runnable_ns;
+    int64_t time_ns, claimed_ns;
     std::vector<RecordingBuilder::FrameKey> frames;
     profile::Labels labels;
   };
@@ -112,17 +111,15 @@ class Sampler final : public profile::Source {
       }
     }
     const bool running = thread.is_running();
-    const bool takes_cpu = running && tick.cpu_period_ns > 0;
-    if (!takes_cpu && !tick.wall) return true;
+    const int64_t claimed_ns = claim_cpu(thread, running, tick);
+    if (claimed_ns == 0 && !tick.wall) return true;
 
     const Stack& stack = reader.read(member.memory, thread.interpreter, tick.time_ns);
-    if (takes_cpu) thread.runnable_ns += tick.cpu_period_ns;
     if (stack.state == State::unreadable) {
       if (!reader.is_active(member.memory, thread.interpreter).has_value()) return false;
       builder_.add_loss("the stack changed while it was read", tick.time_ns, tick.time_ns, 1);
       return true;
     }
-    // An idle worker that is runnable has just been woken, and waits for a core.
     if (stack.state == State::idle) thread.was_running = false;
     std::vector<RecordingBuilder::FrameKey> frames = frames_of(stack, running);
     profile::Labels labels;
@@ -133,10 +130,18 @@ class Sampler final : public profile::Source {
       builder_.observe_wall(thread.key, tick.time_ns, frames,
                             running ? ThreadState::running : ThreadState::waiting, labels);
     }
-    if (takes_cpu)
-      pending_.push_back(
-          {thread.key, tick.time_ns, tick.cpu_period_ns, std::move(frames), std::move(labels)});
+    // Where cores are short, an idle worker that is runnable has been woken and waits for one.
+    if (claimed_ns > 0 && !(stack.state == State::idle && weights_.is_contended()))
+      pending_.push_back({thread.key, tick.time_ns, claimed_ns, std::move(frames), std::move(labels)});
     return true;
+  }
+
+  int64_t claim_cpu(Watched& thread, bool running, const Tick& tick) const {
+    if (tick.cpu_period_ns == 0) return 0;
+    const uint64_t ticks = thread.cpu_ticks - std::exchange(thread.sampled_ticks, thread.cpu_ticks);
+    if (!running) return 0;
+    thread.runnable_ns += tick.cpu_period_ns;
+    return weights_.is_contended() ? target::ticks_to_ns(ticks) : tick.cpu_period_ns;
   }
 
   std::vector<RecordingBuilder::FrameKey> frames_of(const Stack& stack, bool running) {
@@ -155,18 +160,14 @@ class Sampler final : public profile::Source {
     return frames;
   }
 
-  // The kernel calls a thread running also while it waits for a core or for its quota. So each sample counts
-  // by the share of such time that was lately CPU time. To give it the CPU time since the thread's last
-  // sample instead would charge one phase's work to the next.
   void settle(int64_t now_ns) {
     settled_ns_ = now_ns;
     const Roster::Usage usage = roster_.take_usage();
-    const double kept = std::exp(-static_cast<double>(pending_.size()) / kRememberedSamples);
-    recent_cpu_ns_ = recent_cpu_ns_ * kept + static_cast<double>(usage.cpu_ns);
-    recent_runnable_ns_ = recent_runnable_ns_ * kept + static_cast<double>(usage.runnable_ns);
-    const double share = recent_cpu_ns_ < recent_runnable_ns_ ? recent_cpu_ns_ / recent_runnable_ns_ : 1;
+    int64_t claimed_ns = 0;
+    for (const CpuSample& sample : pending_) claimed_ns += sample.claimed_ns;
+    const double scale = weights_.settle(usage.cpu_ns, usage.runnable_ns, claimed_ns, pending_.size());
     for (const CpuSample& sample : pending_) {
-      const auto weight = static_cast<int64_t>(static_cast<double>(sample.runnable_ns) * share);
+      const auto weight = static_cast<int64_t>(static_cast<double>(sample.claimed_ns) * scale);
       builder_.add_sample(profile::Event::cpu, sample.thread, sample.time_ns, std::max<int64_t>(weight, 1),
                           sample.frames, sample.labels);
     }
@@ -188,8 +189,7 @@ class Sampler final : public profile::Source {
   double cpu_credit_ = 0;
   double wall_credit_ = 1;
   std::vector<CpuSample> pending_;
-  double recent_cpu_ns_ = 0;
-  double recent_runnable_ns_ = 0;
+  CpuWeights weights_;
   std::string interruption_;
 };
 

@@ -9,6 +9,8 @@ export interface ViewState {
   search: string;
   /** The key of the chosen method. */
   method: string;
+  /** Only the samples of this endpoint count. */
+  endpoint: string;
   /** A column of the table in view, after "-" when the order is reversed. */
   sort: string;
   theme: string;
@@ -45,6 +47,7 @@ function parse(fragment: string): ViewState {
     event: text("event"),
     search: text("search"),
     method: text("method"),
+    endpoint: text("endpoint"),
     sort: text("sort"),
     theme: text("theme"),
     invert: flag("invert"),

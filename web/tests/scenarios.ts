@@ -31,6 +31,17 @@ export const scenarios: Record<string, (report: ReportPage, ...given: string[]) 
     await report.frameIs(SEARCH);
   },
 
+  // Of a PHP pool that serves /alpha while /pay sleeps.
+  async endpoints(report) {
+    await report.view("Endpoints");
+    await report.shows("tbody tr", /GET \/alpha/);
+    await report.page.getByRole("row", { name: "POST /pay" }).click();
+    await report.view("Methods");
+    await report.shows("tbody", /^(?!.*work_aaa).*Gateway::charge/s);
+    await report.press(/Only POST \/pay/);
+    await report.shows("tbody", /work_aaa/);
+  },
+
   async search(report) {
     const field = report.page.getByLabel("Search");
     await field.fill("sCoRe");

@@ -34,7 +34,6 @@
 .function_attributes = 0,
 .flag_closure = 1048576,
 .flag_trampoline = 2097152,
-.flag_variadic = 16777216,
 .op_size = 32,
 .op_line = 24,
 .op_code = 28,

@@ -34,7 +34,6 @@
 .function_attributes = 48,
 .flag_closure = 4194304,
 .flag_trampoline = 262144,
-.flag_variadic = 16384,
 .op_size = 32,
 .op_line = 24,
 .op_code = 28,

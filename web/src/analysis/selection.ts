@@ -6,6 +6,8 @@ export interface Selection {
   range: Interval | undefined;
   /** Indexes of threads; none means all. */
   threads: readonly number[];
+  /** Its name; none means all. */
+  endpoint?: string;
 }
 
 export interface Amounts {
@@ -13,9 +15,25 @@ export interface Amounts {
   count: Float64Array;
 }
 
-export function selectedSeries(profile: Profile, { event, threads }: Selection): Series[] {
+function onlyEndpoint(series: Series, names: string[], name: string): Series {
+  const isKept = (_: number, i: number) => names[series.endpoint[i]] === name;
+  return {
+    ...series,
+    time: series.time.filter(isKept),
+    weight: series.weight.filter(isKept),
+    stack: series.stack.filter(isKept),
+    count: series.count.filter(isKept),
+    state: series.state.filter(isKept),
+    endpoint: series.endpoint.filter(isKept),
+  };
+}
+
+export function selectedSeries(profile: Profile, { event, threads, endpoint }: Selection): Series[] {
   const picked = new Set(threads);
-  return profile.series.filter((each) => each.event === event && (!picked.size || picked.has(each.thread)));
+  const all = profile.series.filter(
+    (each) => each.event === event && (!picked.size || picked.has(each.thread)),
+  );
+  return endpoint ? all.map((each) => onlyEndpoint(each, profile.endpoints, endpoint)) : all;
 }
 
 /** The part of sample `i`'s weight inside the range, or -1 if the sample is outside. */

@@ -69,6 +69,7 @@ function readSeries(reader: Reader, header: ProfileHeader, leaves: Int32Array): 
     stack: new Int32Array(length),
     count: new Uint32Array(length),
     state: new Uint8Array(length),
+    endpoint: new Int32Array(header.endpoints.length ? length : 0),
   }));
   for (const { stack } of all) for (let i = 0; i < stack.length; i++) stack[i] = leaves[reader.unsigned()];
   for (const { weight } of all)
@@ -82,6 +83,7 @@ function readSeries(reader: Reader, header: ProfileHeader, leaves: Int32Array): 
   });
   for (const { count } of all) for (let i = 0; i < count.length; i++) count[i] = reader.unsigned();
   for (const { state } of all) for (let i = 0; i < state.length; i++) state[i] = reader.unsigned();
+  for (const { endpoint } of all) for (let i = 0; i < endpoint.length; i++) endpoint[i] = reader.unsigned();
   return all;
 }
 

@@ -40,6 +40,8 @@ export interface Series {
   stack: Int32Array;
   count: Uint32Array;
   state: Uint8Array;
+  /** Indexes into the profile's endpoints; empty if it has none. */
+  endpoint: Int32Array;
 }
 
 export interface Interval {
@@ -93,6 +95,8 @@ export interface Profile {
   units: Partial<Record<EventName, Unit>>;
   processes: Process[];
   threads: Thread[];
+  /** Such as "GET /cart"; an empty name stands for no request. */
+  endpoints: string[];
   spans: Span[];
   losses: Loss[];
   findings: Finding[];

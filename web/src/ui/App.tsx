@@ -2,6 +2,7 @@ import type { FunctionComponent } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import type { Report } from "../data/model";
 import { useViewState } from "../state";
+import { EndpointFilter, EndpointTable } from "./EndpointTable";
 import { FlameGraph } from "./FlameGraph";
 import { Theme } from "./hooks";
 import { HotStacks } from "./HotStacks";
@@ -23,6 +24,7 @@ interface View {
   /** Only for a view of one event's stacks: the toggles that act on it. */
   flags?: Flag[];
   needsTimeline?: boolean;
+  needsEndpoints?: boolean;
 }
 
 const SHAPE_FLAGS: Flag[] = ["collapse", "hideNative", "hideFramework", "hideIdle"];
@@ -31,6 +33,7 @@ const VIEWS: View[] = [
   { id: "methods", title: "Methods", Body: MethodTable, flags: SHAPE_FLAGS },
   { id: "stacks", title: "Hot stacks", Body: HotStacks, flags: [], needsTimeline: true },
   { id: "threads", title: "Threads", Body: ThreadTable, needsTimeline: true },
+  { id: "endpoints", title: "Endpoints", Body: EndpointTable, needsEndpoints: true },
   { id: "details", title: "Details", Body: Details },
 ];
 
@@ -52,7 +55,7 @@ export function App({ report }: { report: Report }) {
   const hasTimeline = report.profile.timed && !report.baseline;
   const views = VIEWS.filter(
     ({ needsTimeline }) => !needsTimeline || (hasTimeline && report.profile.threads.length),
-  );
+  ).filter(({ needsEndpoints }) => !needsEndpoints || report.profile.endpoints.length);
   const view = views.find(({ id }) => id === state.view) ?? views[0];
   useShortcuts(
     analysis,
@@ -95,6 +98,7 @@ export function App({ report }: { report: Report }) {
           </nav>
           {view.flags && (
             <>
+              <EndpointFilter analysis={analysis} />
               <Toggles analysis={analysis} flags={view.flags} />
               <EventSwitch analysis={analysis} />
               <Search analysis={analysis} />

@@ -3,7 +3,7 @@ import { toggle, TOGGLES } from "./Toolbar";
 import type { Analysis } from "./use-analysis";
 
 const KEYS = [
-  ["1 … 5", "Switch the view"],
+  ["1 … 6", "Switch the view"],
   ["/", "Search"],
   ["e", "Next event"],
   ...TOGGLES.map(({ key, title }) => [key, title]),
@@ -38,7 +38,7 @@ export function KeyList() {
 function stepBack({ state, update }: Analysis): void {
   if (state.search) update({ search: "" });
   else if (state.zoom.length || state.method) update({ zoom: [], method: "" });
-  else update({ range: undefined, threads: [], window: undefined });
+  else update({ range: undefined, threads: [], endpoint: "", window: undefined });
 }
 
 function actionFor(key: string, analysis: Analysis, views: string[], switchTheme: () => void) {

@@ -77,7 +77,7 @@ export function Tooltip({ x, y, children }: { x: number; y: number; children: Co
 
 export function NoSamples({ analysis: { report, selection } }: ViewProps) {
   if (report.profile.emptyReason) return <p class="empty">No samples: {report.profile.emptyReason}</p>;
-  const filtered = selection.range !== undefined || selection.threads.length > 0;
+  const filtered = selection.range !== undefined || selection.threads.length > 0 || selection.endpoint;
   return (
     <p class="empty">
       No {selection.event} samples {filtered ? "in the chosen range and threads" : "to show"}.

@@ -78,9 +78,11 @@ export function useAnalysis(report: Report, state: ViewState, update: Update): A
   const range = profile.timed && !report.baseline ? state.range : undefined;
   const threads = report.baseline ? [] : state.threads.filter((index) => index in profile.threads);
 
+  const endpoint = profile.endpoints.includes(state.endpoint) ? state.endpoint : "";
+
   const selection = useMemo(
-    () => ({ event, range, threads }),
-    [event, range?.start, range?.end, threads.join()],
+    () => ({ event, range, threads, endpoint }),
+    [event, range?.start, range?.end, threads.join(), endpoint],
   );
   const tree = useMemo(
     () => new CallTree(report, { hideNative, hideFramework, collapseRecursion: collapse }),

@@ -1,0 +1,76 @@
+#include "analysis/endpoints.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace hotprobe::analysis {
+
+using namespace profile;
+
+namespace {
+
+// Paths with ids in them have no end.
+constexpr size_t kMostEndpoints = 10'000;
+constexpr std::string_view kOthersName = "(other endpoints)";
+
+}  // namespace
+
+std::string endpoint_of(const Labels& labels) {
+  const auto method = labels.find(kMethodLabel);
+  const auto path = labels.find(kPathLabel);
+  return method == labels.end() || path == labels.end() ? "" : method->second + ' ' + path->second;
+}
+
+void EndpointTable::add(const Recording& chunk) {
+  std::vector<HotEndpoint*> rows(chunk.label_sets.size());
+  for (const Sample& sample : chunk.samples) {
+    if (sample.labels == kNoLabels) continue;
+    HotEndpoint*& row = rows[sample.labels];
+    if (row == nullptr) {
+      std::string name = endpoint_of(chunk.label_sets[sample.labels]);
+      if (name.empty()) continue;
+      if (endpoints_.size() >= kMostEndpoints && !endpoints_.contains(name)) name = kOthersName;
+      row = &endpoints_.try_emplace(name, HotEndpoint{name}).first->second;
+    }
+    row->samples += sample.count;
+    if (sample.event == Event::cpu) row->cpu_ns += sample.weight;
+    if (sample.event == Event::wall) row->wall_ns += sample.weight;
+    if (sample.event == Event::wall && sample.state == ThreadState::waiting) row->waiting_ns += sample.weight;
+  }
+}
+
+std::vector<HotEndpoint> EndpointTable::busiest_first() const {
+  std::vector<HotEndpoint> rows;
+  rows.reserve(endpoints_.size());
+  for (const auto& [name, row] : endpoints_) rows.push_back(row);
+  std::ranges::stable_sort(rows, std::greater(),
+                           [](const HotEndpoint& row) { return std::max(row.wall_ns, row.cpu_ns); });
+  return rows;
+}
+
+bool endpoint_matches(std::string_view pattern, const Labels& labels) {
+  if (endpoint_of(labels).empty()) return false;
+  std::string_view path = trim(pattern);
+  if (!path.starts_with('/') && path.contains(' ') &&
+      to_lower(take_word(path)) != to_lower(labels.at(kMethodLabel)))
+    return false;
+  path = trim(path);
+  return path == labels.at(kPathLabel) ||
+         fnmatch(std::string(path).c_str(), labels.at(kPathLabel).c_str(), FNM_NOESCAPE) == 0;
+}
+
+void keep_endpoints(Recording& chunk, const std::vector<std::string>& patterns) {
+  if (patterns.empty()) return;
+  std::vector<bool> kept;
+  kept.reserve(chunk.label_sets.size());
+  for (const Labels& labels : chunk.label_sets) {
+    kept.push_back(std::ranges::any_of(
+        patterns, [&](const std::string& pattern) { return endpoint_matches(pattern, labels); }));
+  }
+  std::erase_if(chunk.samples, [&](const Sample& sample) { return !kept[sample.labels]; });
+}
+
+}  // namespace hotprobe::analysis

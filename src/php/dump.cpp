@@ -1,0 +1,205 @@
+#include "php/dump.h"
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+
+#include "base/text.h"
+#include "php/arguments.h"
+#include "php/native_stack.h"
+#include "php/pool.h"
+#include "php/sampler.h"
+#include "php/threads.h"
+#include "target/threads.h"
+
+namespace hotprobe::php {
+namespace {
+
+using profile::FrameKind;
+using State = Stack::State;
+
+constexpr int kLooks = 5;
+
+DumpFrame marker(std::string_view name) {
+  return {{.function = std::string(name), .kind = FrameKind::synthetic}};
+}
+
+std::string pool_of(const target::Process& process) {
+  constexpr std::string_view kTitle = "php-fpm: pool ";
+  const std::string command = process.command();
+  return command.starts_with(kTitle) ? command.substr(kTitle.size()) : "";
+}
+
+class WorkerReader {
+ public:
+  WorkerReader(const Worker& worker, const Layout& layout, DumpOptions options)
+      : worker_(worker),
+        layout_(layout),
+        options_(options),
+        memory_(worker.process.pid()),
+        reader_(make_reader(layout, worker)) {}
+
+  ThreadDump read(const PhpThread& thread, std::vector<std::string>& notes) {
+    const auto task = target::read_task(worker_.process, thread.id);
+    const ThreadDump blank{.pid = worker_.process.pid(),
+                           .id = thread.id,
+                           .ns_id = thread.ns_id,
+                           .pool = pool_of(worker_.process),
+                           .running = task && task->stat.state == 'R'};
+    ThreadDump dump = look(blank, thread.globals);
+    if (!options_.native || dump.idle) return dump;
+    const auto native =
+        read_native_stack(worker_.process, thread.id, [&] { dump = look(blank, thread.globals); });
+    if (!native) notes.push_back("no C frames: " + native.error().message);
+    if (native && !dump.idle) dump.frames = interleave(*native, std::move(dump.frames));
+    return dump;
+  }
+
+ private:
+  ThreadDump look(ThreadDump dump, const Globals& globals) {
+    Interpreter interpreter{globals};
+    const Stack* stack = nullptr;
+    for (int looks = 0; looks < kLooks; ++looks) {
+      stack = &reader_.read(memory_, interpreter, unix_ns());
+      if (stack->state != State::changing && stack->state != State::unreadable) break;
+    }
+    dump.idle = stack->state == State::idle;
+    if (dump.idle) return dump;
+
+    snapshot_.begin(memory_);
+    if (stack->state == State::too_deep) dump.frames.push_back(marker(profile::kTruncatedName));
+    for (const Call& call : stack->calls) {
+      DumpFrame frame{call.function->frame_at(call.line, dump.frames.empty()), std::nullopt,
+                      call.entered_from_c && !call.function->is_internal()};
+      if (options_.arguments && !call.function->name.empty())
+        frame.arguments = read_arguments(snapshot_, layout_, call);
+      dump.frames.push_back(std::move(frame));
+    }
+    if (stack->state == State::changing || stack->state == State::unreadable)
+      dump.frames.push_back(marker(kChangingName));
+    if (dump.frames.empty()) dump.frames.push_back(marker(kBetweenScriptsName));
+    dump.endpoint = stack->endpoint;
+    dump.script = read_script(snapshot_, layout_, globals);
+    if (const auto start_ns = request_start_ns(globals))
+      dump.elapsed_ns = std::max<int64_t>(0, unix_ns() - *start_ns);
+    return dump;
+  }
+
+  std::optional<int64_t> request_start_ns(const Globals& globals) {
+    if (const auto start_ns = read_request_start_ns(snapshot_, layout_, globals)) return start_ns;
+    if (worker_.runtime.sapi == "cli") return worker_.process.start_unix_ns();
+    if (worker_.runtime.sapi != "fpm-fcgi") return std::nullopt;
+    return read_fpm_request_start_ns(snapshot_, worker_.maps, worker_.process.ns_pid());
+  }
+
+  const Worker& worker_;
+  const Layout& layout_;
+  DumpOptions options_;
+  ProcessMemory memory_;
+  StackReader reader_;
+  Snapshot snapshot_;
+};
+
+// The innermost PHP function, and the innermost line of a script.
+std::pair<std::string, std::string> whereabouts(const ThreadDump& thread) {
+  std::string function;
+  for (const DumpFrame& each : std::views::reverse(thread.frames)) {
+    const profile::Frame& frame = each.frame;
+    if (frame.kind != FrameKind::script) continue;
+    const bool is_leaf = function.empty();
+    if (is_leaf) function = frame.name();
+    if (!frame.file.empty()) {
+      return {function, fmt::format("in {} {} {}:{}", function, is_leaf ? "at" : "from",
+                                    base_name(frame.file), frame.line)};
+    }
+  }
+  return {function, function.empty() ? "outside PHP code" : "in " + function};
+}
+
+}  // namespace
+
+Result<Dump> take_dump(const target::Process& process, const Runtime& runtime, bool is_master,
+                       DumpOptions options) {
+  HP_CHECK(check_readable(process, runtime));
+  Dump dump;
+  std::vector<ThreadDump> threads;
+  for (const pid_t pid : list_members(process, runtime, is_master)) {
+    const auto worker = open_worker(pid, runtime);
+    if (!worker) continue;
+    const auto layout = check_readable(worker->process, worker->runtime);
+    if (!layout) {
+      dump.notes.push_back("a worker is left out: " + layout.error().message);
+      continue;
+    }
+    WorkerReader reader(*worker, **layout, options);
+    for (const PhpThread& thread : ThreadFinder().find(worker->process, worker->runtime)) {
+      ThreadDump read = reader.read(thread, dump.notes);
+      if (worker->process.alive()) threads.push_back(std::move(read));
+    }
+  }
+  if (!process.alive()) return fail("process {} has exited", process.pid());
+  if (threads.empty() && !is_master)
+    return fail("found no thread that runs PHP in process {}", process.pid());
+  dump.groups = group_by_stack(std::move(threads));
+  return dump;
+}
+
+std::vector<std::vector<ThreadDump>> group_by_stack(std::vector<ThreadDump> threads) {
+  std::ranges::stable_sort(threads, std::greater(), [](const ThreadDump& thread) {
+    return std::pair(!thread.idle, thread.elapsed_ns.value_or(-1));
+  });
+  std::vector<std::vector<ThreadDump>> groups;
+  for (ThreadDump& thread : threads) {
+    const auto same = std::ranges::find_if(groups, [&](const std::vector<ThreadDump>& group) {
+      return std::ranges::equal(group.front().frames, thread.frames, {}, &DumpFrame::frame,
+                                &DumpFrame::frame);
+    });
+    (same == groups.end() ? groups.emplace_back() : *same).push_back(std::move(thread));
+  }
+  return groups;
+}
+
+std::vector<DumpFrame> interleave(std::span<const profile::Frame> native, std::vector<DumpFrame> script) {
+  // From the leaf, because the C stack may lack its root: it ends at a fiber's start, or at compiled code.
+  std::vector<DumpFrame> frames;
+  const auto take = [&] {
+    frames.push_back(std::move(script.back()));
+    script.pop_back();
+    return frames.back().entered_from_c;
+  };
+  for (const profile::Frame& frame : std::views::reverse(native)) {
+    if (frame.function == "execute_ex") {
+      while (!script.empty() && !take()) {
+      }
+    }
+    frames.push_back({frame});
+  }
+  while (!script.empty()) take();
+  std::ranges::reverse(frames);
+  return frames;
+}
+
+std::vector<Saturation> find_saturation(const Dump& dump) {
+  struct Tally {
+    Saturation pool;
+    std::map<std::string, size_t> by_place;
+  };
+  std::map<std::string, Tally> tallies;
+  for (const ThreadDump& thread : dump.groups | std::views::join) {
+    auto& [pool, by_place] = tallies[thread.pool];
+    ++pool.workers;
+    if (thread.idle) continue;
+    ++pool.busy;
+    const auto [function, place] = whereabouts(thread);
+    if (const size_t count = ++by_place[place]; count > pool.in_one_place)
+      pool = {thread.pool, pool.workers, pool.busy, count, function, place, !thread.running};
+  }
+  std::vector<Saturation> saturated;
+  for (const auto& [name, tally] : tallies) {
+    if (tally.pool.workers > 1 && tally.pool.busy * 10 >= tally.pool.workers * 9)
+      saturated.push_back(tally.pool);
+  }
+  return saturated;
+}
+
+}  // namespace hotprobe::php

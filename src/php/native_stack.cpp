@@ -1,0 +1,118 @@
+#include "php/native_stack.h"
+
+#include <sys/ptrace.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+#include <thread>
+
+#include "base/text.h"
+#include "php/memory.h"
+#include "unwind/stack_walker.h"
+
+namespace hotprobe::php {
+namespace {
+
+using unwind::Registers;
+
+constexpr size_t kStackBytes = 512 << 10;
+constexpr int64_t kStopPatienceNs = 500 * kMillisecond;
+
+struct Copy {
+  Registers registers;
+  std::string stack;
+};
+
+class NoJitCode final : public unwind::JitCode {
+ public:
+  unwind::JitSite find(uint64_t /*address*/, int64_t /*time_ns*/) override { return {}; }
+};
+
+Copy copy_stack(pid_t pid, const Registers& registers) {
+  Copy copy{registers, std::string(kStackBytes, '\0')};
+  const Range range{registers.sp(), kStackBytes};
+  copy.stack.resize(ProcessMemory(pid).copy({&range, 1}, copy.stack.data()));
+  return copy;
+}
+
+// The kernel tells the stack and instruction pointers of a blocked thread, as the last words of this file.
+std::optional<Copy> copy_blocked(const target::Process& process, uint32_t thread,
+                                 const std::function<void()>& meanwhile) {
+  const std::string name = fmt::format("task/{}/syscall", thread);
+  const std::string text = process.read(name).value_or("");
+  const std::vector<std::string_view> words = split(trim(text), ' ');
+  if (words.size() < 3) return std::nullopt;
+  const auto from_end = [&](size_t back) {
+    const std::string_view word = words[words.size() - back];
+    return word.starts_with("0x") ? parse_number<uint64_t>(word.substr(2), 16) : std::nullopt;
+  };
+  Registers registers;
+  registers.set(Registers::kSp, from_end(2));
+  registers.set(Registers::kIp, from_end(1));
+  Copy copy = copy_stack(process.pid(), registers);
+  meanwhile();
+  return process.read(name).value_or("") == text ? std::optional(std::move(copy)) : std::nullopt;
+}
+
+Result<Copy> seize_and_copy(pid_t pid, pid_t thread, const std::function<void()>& meanwhile) {
+  if (ptrace(PTRACE_SEIZE, thread, 0, 0) != 0 || ptrace(PTRACE_INTERRUPT, thread, 0, 0) != 0)
+    return fail_errno("cannot pause thread {} (is a debugger attached?)", thread);
+  int status = 0;
+  for (const Deadline deadline = Deadline::after(kStopPatienceNs);
+       waitpid(thread, &status, WNOHANG | __WALL) != thread; sleep_ns(20 * kMicrosecond)) {
+    if (deadline.passed()) return fail("thread {} did not pause", thread);
+  }
+  Result<Copy> copy = fail("thread {} has ended", thread);
+  if (user_regs_struct now{}; WIFSTOPPED(status) && ptrace(PTRACE_GETREGS, thread, 0, &now) == 0) {
+    const std::array values{now.rax, now.rdx, now.rcx, now.rbx, now.rsi, now.rdi, now.rbp, now.rsp, now.r8,
+                            now.r9,  now.r10, now.r11, now.r12, now.r13, now.r14, now.r15, now.rip};
+    Registers registers;
+    for (unsigned i = 0; i < values.size(); ++i) registers.set(i, values[i]);
+    copy = copy_stack(pid, registers);
+    meanwhile();
+  }
+  // It may have stopped for a signal of its own, which it must still get.
+  const long signal = WIFSTOPPED(status) && status >> 16 == 0 ? WSTOPSIG(status) : 0;
+  ptrace(PTRACE_DETACH, thread, 0, signal);
+  return copy;
+}
+
+// No SIGSTOP is sent, so the kernel lets the target go on as soon as the tracing thread ends, however it
+// ends.
+Result<Copy> copy_paused(pid_t pid, uint32_t thread, const std::function<void()>& meanwhile) {
+  sigset_t all, before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, &before);  // Ctrl-Z must wait
+  Result<Copy> copy;
+  std::thread([&] { copy = seize_and_copy(pid, static_cast<pid_t>(thread), meanwhile); }).join();
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return copy;
+}
+
+}  // namespace
+
+Result<std::vector<profile::Frame>> read_native_stack(const target::Process& process, uint32_t thread,
+                                                      const std::function<void()>& meanwhile) {
+  profile::RecordingBuilder builder(0, "", {}, {});
+  NoJitCode no_jit_code;
+  unwind::StackWalker walker(process, builder, no_jit_code);
+  const auto walk = [&](const Copy& copy) {
+    unwind::Snapshot snapshot{.time_ns = unix_ns(), .registers = copy.registers};
+    snapshot.stack.add(copy.registers.sp(), copy.stack);
+    std::vector<profile::Frame> frames;
+    for (const auto key : walker.walk(snapshot).value_or(std::vector<unwind::FrameKey>()))
+      frames.push_back(builder.frame(key));
+    return frames;
+  };
+  std::vector<profile::Frame> frames;
+  if (const auto blocked = copy_blocked(process, thread, meanwhile)) frames = walk(*blocked);
+  if (!frames.empty() && !frames.front().is_truncation_marker()) return frames;
+  const Result<Copy> paused = copy_paused(process.pid(), thread, meanwhile);
+  if (paused) return walk(*paused);
+  if (!frames.empty()) return frames;
+  return Failure(paused.error());
+}
+
+}  // namespace hotprobe::php

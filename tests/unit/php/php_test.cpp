@@ -1,0 +1,208 @@
+#include <gmock/gmock.h>
+
+#include "base/clock.h"
+#include "php/arguments.h"
+#include "php/cpu_weights.h"
+#include "php/dump.h"
+#include "php/image.h"
+#include "support/property.h"
+
+namespace hotprobe::php {
+namespace {
+
+using hotprobe::testing::for_seeds;
+using hotprobe::testing::Random;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using testing::Image;
+using State = Stack::State;
+
+struct Scene {
+  explicit Scene(bool one_request = true, const Layout& version = known_layouts().back())
+      : layout(version),
+        image(layout),
+        reader(layout, FunctionCache(layout, {}, one_request), !one_request) {}
+
+  std::vector<std::string> read(State expected = State::whole, int64_t now_ns = 0) {
+    stack = &reader.read(image, interpreter, now_ns);
+    EXPECT_EQ(stack->state, expected);
+    std::vector<std::string> names;
+    for (const Call& call : stack->calls)
+      names.push_back(
+          fmt::format("{}:{}", call.function->frame_at(call.line, names.empty()).name(), call.line));
+    return names;
+  }
+
+  const Layout& layout;
+  Image image;
+  StackReader reader;
+  Interpreter interpreter{Image::kGlobals};
+  const Stack* stack = nullptr;
+};
+
+TEST(StackReader, ReadsEveryVersion) {
+  for (const Layout& layout : known_layouts()) {
+    Scene scene(true, layout);
+    scene.read(State::idle);
+    scene.image.push(scene.image.function("", "/a.php"));
+    scene.image.push(scene.image.function("App\\{closure}", "/b.php", 10));
+    scene.image.push(scene.image.function("sleep"));
+    EXPECT_THAT(scene.read(), ElementsAre("{main}:2", "{closure:b.php:10}:11", "sleep:0"));
+  }
+}
+
+TEST(StackReader, TakesOneOrTwoSystemCallsAtDepth50) {
+  for (const bool one_request : {true, false}) {
+    Scene scene(one_request);
+    for (int depth = 0; depth < 50; ++depth)
+      scene.image.push(scene.image.function(fmt::format("f{}", depth), "/a.php"));
+    scene.read();
+    scene.image.calls = 0;
+    EXPECT_EQ(scene.read().size(), 50U);
+    EXPECT_EQ(scene.image.calls, one_request ? 1 : 2);
+  }
+}
+
+TEST(StackReader, KeepsOnlyThePartThatCanBeTrue) {
+  Scene scene;
+  scene.image.push(scene.image.function("", "/a.php"));
+  scene.image.push(scene.image.function("adds", "/a.php"), Image::kAdd);
+  const uint64_t callee = scene.image.push(scene.image.function("returned", "/a.php"));
+  EXPECT_THAT(scene.read(State::changing), ElementsAre("{main}:2", "adds:3"));
+  // As a destructor it can be called from there.
+  scene.image.put(callee + scene.layout.frame_call_info, scene.layout.call_top);
+  EXPECT_EQ(scene.read().size(), 3U);
+}
+
+TEST(StackReader, RefusesACycleAndAFalseRoot) {
+  Scene scene;
+  const uint64_t root = scene.image.push(scene.image.function("", "/a.php"));
+  const uint64_t leaf = scene.image.push(scene.image.function("f", "/a.php"));
+  scene.image.put(root + scene.layout.frame_caller, leaf);
+  scene.read(State::unreadable);
+  scene.image.put(leaf + scene.layout.frame_caller, uint64_t{0});
+  scene.read(State::unreadable);
+}
+
+TEST(StackReader, KeepsTheInnermostCallsOfADeepStack) {
+  Scene scene;
+  const uint64_t function = scene.image.function("f", "/a.php");
+  for (size_t depth = 0; depth < kMaxDepth + 9; ++depth) scene.image.push(function);
+  scene.image.push(scene.image.function("sleep"));
+  const auto names = scene.read(State::too_deep);
+  EXPECT_EQ(names.size(), kMaxDepth);
+  EXPECT_EQ(names.back(), "sleep:0");
+}
+
+TEST(FunctionCache, NoticesAnotherFunctionAtTheSameAddresses) {
+  for (const bool one_request : {false, true}) {
+    Scene scene(one_request);
+    const uint64_t function = scene.image.function("aaa", "/a.php");
+    scene.image.push(function);
+    scene.read();
+    scene.image.put(scene.image.get(function + scene.layout.function_name) + kStringText, 'b');
+    EXPECT_THAT(scene.read(State::whole, one_request ? 2 * kSecond : 0), ElementsAre("baa:2"));
+  }
+}
+
+TEST(Request, HasNoQueryString) {
+  Scene scene(false);
+  scene.image.push(scene.image.function("", "/a.php"));
+  scene.image.put(Image::kGlobals.sapi + scene.layout.sapi_method, scene.image.text("GET") + kStringText);
+  scene.image.put(Image::kGlobals.sapi + scene.layout.sapi_uri, scene.image.text("/a?token=1") + kStringText);
+  scene.read();
+  EXPECT_EQ(scene.stack->endpoint, (Endpoint{"GET", "/a"}));
+}
+
+TEST(StackReader, ReadsAnyStackAndSurvivesAnyDamage) {
+  for_seeds(150, [](Random& random) {
+    Scene scene(random.one_in(2), known_layouts()[random.below(known_layouts().size())]);
+    std::vector<std::string> expected;
+    for (uint64_t depth = 1 + random.below(30); depth > 0; --depth) {
+      const std::string name = "f" + random.text_from("abc\\", 200);
+      scene.image.push(scene.image.function(name, "/a.php", depth));
+      expected.push_back(fmt::format("{}:{}", name, depth + 1));
+    }
+    ASSERT_EQ(scene.read(), expected);
+    const uint64_t used = scene.image.allocate(0) - Image::kBase;
+    for (int round = 0; round < 20; ++round) {
+      const uint64_t place =
+          random.one_in(2) ? Image::kBase + random.below(used) : Image::kStack + random.below(3000);
+      scene.image.put(place & ~7U, random.one_in(2) ? random.any() : Image::kStack + 16 * random.below(200));
+      const Stack& stack = scene.reader.read(scene.image, scene.interpreter, round * kSecond);
+      ASSERT_LE(stack.calls.size(), kMaxDepth);
+      Snapshot snapshot;
+      snapshot.begin(scene.image);
+      for (const Call& call : stack.calls)
+        ASSERT_LE(read_arguments(snapshot, scene.layout, call).size(), 17U);
+    }
+  });
+}
+
+TEST(Snapshot, LeavesOutOnlyTheBadRange) {
+  Image image(known_layouts().front());
+  Snapshot snapshot;
+  snapshot.begin(image);
+  const std::vector<Range> ranges{{Image::kBase, 8}, {1 << 30, 8}, {Image::kStack, 8}, {UINT64_MAX - 3, 8}};
+  snapshot.fetch(ranges);
+  for (size_t i = 0; i < ranges.size(); ++i) EXPECT_EQ(snapshot.has(ranges[i]), i % 2 == 0);
+}
+
+TEST(Build, IsRefusedByNameUnlessKnown) {
+  const auto refusal = [](std::string_view version, std::string_view id) {
+    const auto layout = layout_of(
+        parse_build(fmt::format("API420220829,NTS{0}X-Powered-By: PHP/{1}{0}{2}{0}", '\0', version, id)));
+    return layout ? "" : layout.error().message;
+  };
+  EXPECT_EQ(refusal("8.2.1", "API20220829,TS"), "");
+  EXPECT_THAT(refusal("8.2.1", "API20220829,NTS,debug"), HasSubstr("PHP 8.2.1 is a debug build"));
+  EXPECT_THAT(refusal("8.6.0-dev", "API20250925,NTS"),
+              HasSubstr("PHP 8.6.0-dev (API 20250925) is not supported"));
+  EXPECT_THAT(refusal("8.5.0alpha1", "API20240925,NTS"), HasSubstr("not supported"));
+  EXPECT_THAT(refusal("", ""), HasSubstr("unknown version"));
+}
+
+TEST(CpuWeights, AddUpToTheKernelsCount) {
+  CpuWeights weights;
+  EXPECT_DOUBLE_EQ(weights.settle(100, 100, 100, 10), 1);
+  EXPECT_FALSE(weights.is_contended());
+  for (int i = 0; i < 5; ++i) weights.settle(20, 100, weights.is_contended() ? 10 : 100, 10);
+  EXPECT_TRUE(weights.is_contended());
+  EXPECT_DOUBLE_EQ(weights.settle(20, 100, 10, 10), 2);
+}
+
+DumpFrame script(std::string name, std::string file = "", bool entered_from_c = false) {
+  return {
+      {.function = std::move(name), .file = std::move(file), .line = 88, .kind = profile::FrameKind::script},
+      {},
+      entered_from_c};
+}
+
+TEST(Dump, DiagnosesOnlyTheSaturatedPool) {
+  std::vector<ThreadDump> threads(
+      18,
+      {.pool = "shop", .elapsed_ns = 1, .frames = {script("pay", "/app/Gateway.php"), script("curl_exec")}});
+  threads.push_back({.pool = "shop", .elapsed_ns = 2, .frames = {script("other", "/a.php")}});
+  threads.push_back({.pool = "shop", .idle = true});
+  threads.insert(threads.begin(), 30, {.pool = "admin", .idle = true});
+  const Dump dump{group_by_stack(threads)};
+  EXPECT_THAT(dump.groups, ElementsAre(::testing::SizeIs(1), ::testing::SizeIs(18), ::testing::SizeIs(31)));
+  const std::vector<Saturation> found = find_saturation(dump);
+  ASSERT_EQ(found.size(), 1U);
+  EXPECT_EQ(fmt::format("{} of {} {}", found[0].in_one_place, found[0].workers, found[0].place),
+            "18 of 20 in curl_exec from Gateway.php:88");
+}
+
+TEST(Dump, PutsScriptFramesOnTheLoopThatRunsThem) {
+  const std::vector<profile::Frame> native{
+      {"main"}, {"execute_ex"}, {"zend_call_function"}, {"execute_ex"}, {"poll"}};
+  std::vector<std::string> names;
+  for (const DumpFrame& each : interleave(native, {script("{main}", "", true), script("usort"),
+                                                   script("compare", "", true), script("fread")}))
+    names.push_back(each.frame.function);
+  EXPECT_THAT(names, ElementsAre("main", "execute_ex", "{main}", "usort", "zend_call_function", "execute_ex",
+                                 "compare", "fread", "poll"));
+}
+
+}  // namespace
+}  // namespace hotprobe::php

@@ -1,0 +1,28 @@
+import { type Profile, RUNNING } from "../data/model";
+import { selectedSeries, type Selection, weightWithin } from "./selection";
+
+export interface EndpointSummary {
+  name: string;
+  cpu: number;
+  wall: number;
+  waiting: number;
+}
+
+/** Within the chosen range and threads, whichever event and endpoint are chosen. */
+export function summariseEndpoints(profile: Profile, { range, threads }: Selection): EndpointSummary[] {
+  const rows = new Map<string, EndpointSummary>();
+  for (const event of ["cpu", "wall"] as const) {
+    for (const series of selectedSeries(profile, { event, range, threads })) {
+      series.endpoint.forEach((index, i) => {
+        const name = profile.endpoints[index];
+        const weight = weightWithin(series, i, range);
+        if (!name || weight < 0) return;
+        const row = rows.get(name) ?? { name, cpu: 0, wall: 0, waiting: 0 };
+        rows.set(name, row);
+        row[event] += weight;
+        if (event === "wall" && series.state[i] !== RUNNING) row.waiting += weight;
+      });
+    }
+  }
+  return [...rows.values()];
+}
