@@ -156,6 +156,7 @@ State StackReader::resolve(uint64_t executor, bool has_root, int64_t now_ns) {
     std::shared_ptr<Function> function =
         recurses ? stack_.calls.back().function : functions_.find(snapshot_, frame.function, now_ns);
     if (!function) return failure;
+    if (function->is_internal() && function->name.empty()) continue;  // the bottom of a fiber
     // C code can call PHP in the middle of any instruction: a destructor, an autoloader, __get.
     if (!stack_.calls.empty()) {
       const bool possible =
@@ -165,7 +166,6 @@ State StackReader::resolve(uint64_t executor, bool has_root, int64_t now_ns) {
     call_site = function->is_internal() ? std::nullopt : functions_.op_at(snapshot_, *function, frame.opline);
     // While an exception is thrown, the instruction is one of the executor's own.
     caller_is_known = call_site || function->is_internal() || frame.opline - executor < layout_.executor_size;
-    if (function->is_internal() && function->name.empty()) continue;  // the bottom of a fiber
     // The innermost function keeps its place in a register, and may not have saved it yet.
     const uint32_t line = call_site ? call_site->line : function->identity.first_line;
     stack_.calls.push_back({std::move(function), line, frame.address, frame.is_top});

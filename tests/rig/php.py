@@ -279,6 +279,7 @@ class Apache(_Server):
             {f"Group #{WWW_UID}" if os.geteuid() == 0 else ""}
             StartServers {workers}
             MinSpareServers 1
+            KeepAlive Off
             MaxRequestWorkers {workers}
             DocumentRoot {self.site}
             FallbackResource /index.php
