@@ -40,7 +40,7 @@ def run_phpspy(pid: int, seconds: float) -> tuple[Stacks, float]:
 def system_calls(hotprobe: Hotprobe, pid: int, seconds: float) -> tuple[int, int]:
     """All those of one recording, and its samples."""
     log = hotprobe.folder / "calls"
-    strace = [tools.program("strace"), "-f", "-o", log]
+    strace = [str(tools.program("strace")), "-f", "-o", str(log)]
     result = hotprobe("record", pid, "-e", "cpu", "-d", f"{seconds * 1000:.0f}ms", "--json", through=strace)
     return len(log.read_text().splitlines()), result.json["quality"]["samples"]
 

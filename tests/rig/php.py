@@ -54,7 +54,8 @@ def extension(name: str) -> Path:
 def options(version: str, opcache: bool, ini: Ini | None) -> list[str]:
     """No php.ini is read. `opcache` has no effect on a build that lacks it."""
     settings: dict[str, object] = {"opcache.enable": int(opcache), "opcache.enable_cli": int(opcache)}
-    settings |= {"opcache.file_update_protection": 0, **(ini or {})}
+    settings["opcache.file_update_protection"] = 0
+    settings.update(ini or {})
     words = ["-n"]
     if opcache:
         found = [Path("opcache")] if version == DEBIAN else list(_prefix(version).glob("**/opcache.so"))
