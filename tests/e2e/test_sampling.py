@@ -159,7 +159,9 @@ def test_threads_shorter_than_a_period_are_seen(hotprobe, workload):
 
 
 def test_garbage_collector_threads_count(hotprobe, workload, runtime):
-    target = workload("garbage 64", runtime=runtime, env={"COMPlus_gcServer": "1"})
+    # Left to itself, the young generation can be so large that no collection falls into the capture.
+    env = {"COMPlus_gcServer": "1", "COMPlus_GCgen0size": "400000"}
+    target = workload("garbage 64", runtime=runtime, env=env)
     assert target.ask("gc")["server"]
     cpu = capture(hotprobe, target, cpu_seconds=1.5).cpu
     assert cpu.share("Workloads.Garbage.Replace") > 0
