@@ -22,6 +22,7 @@ STEADY = {
     "COMPlus_ThreadPool_ForceMaxWorkerThreads": "4",
     "COMPlus_GCgen0size": "400000",
 }
+OPTIONS = ("--engine", "probe", "--wall-rate", 50, "-o", "soak.hotprobe")
 WARM_UP_CYCLES = 3
 # How far each figure moves by itself: a passing thread, a file being read, the state of the heap.
 NOISE = {"threads": 2.0, "descriptors": 2.0, "memory (MB)": 16.0}
@@ -74,30 +75,17 @@ def read_figures(target: Workload) -> dict[str, float]:
     }
 
 
-def record_arguments(target: Workload) -> list[object]:
-    return [
-        "record",
-        target.pid,
-        "-d",
-        "100ms",
-        "--engine",
-        "probe",
-        "--wall-rate",
-        50,
-        "-o",
-        "soak.hotprobe",
-    ]
-
-
 def whole_cycle(hotprobe: Hotprobe, target: Workload) -> None:
-    quality = hotprobe(*record_arguments(target), "--json").json["quality"]
+    with hotprobe.start_recording(target.pid, *OPTIONS, "--json") as run:
+        target.wait_for_cpu(0.15)
+        quality = run.interrupt().json["quality"]
     assert quality["samples"] > 0 and not quality["partial"], quality
     target.assert_as_it_was()
 
 
 def killed_cycle(hotprobe: Hotprobe, target: Workload, after_s: float) -> float | None:
     """Returns how long the probe took to leave, or None if hotprobe ended before it could be killed."""
-    with hotprobe.start(*record_arguments(target)) as run:
+    with hotprobe.start("record", target.pid, "-d", "150ms", *OPTIONS) as run:
         time.sleep(after_s)
         run.process.send_signal(signal.SIGKILL)
         killed = time.monotonic()
@@ -143,7 +131,8 @@ def soak(cycles: int, kills: int, runtime: str = tools.LATEST, seed: int = 1) ->
             if outcome.cycles % 100 == 0:
                 print(f"cycle {outcome.cycles}: {outcome.readings[-1]}", file=sys.stderr)
 
-        hotprobe(*record_arguments(target))  # which removes what a killed last cycle left
+        # The next run removes what a killed last cycle left.
+        hotprobe("record", target.pid, "-d", "150ms", *OPTIONS)
         outcome.files_left = target.traces() + [str(path) for path in hotprobe.state.iterdir()]
         outcome.requests = load.stop()
         target.assert_serving()
