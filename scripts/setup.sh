@@ -73,8 +73,8 @@ runtimes() {
 }
 
 pprof() {
+  debian_packages golang-go golang-github-google-pprof-dev # a test also builds a Go library
   [[ -x $cache/bin/pprof ]] && return
-  debian_packages golang-go golang-github-google-pprof-dev
   echo "setup: building pprof in $cache" >&2
   GO111MODULE=off GOPATH=/usr/share/gocode CGO_ENABLED=0 go build -o "$cache/bin/pprof" github.com/google/pprof
 }

@@ -7,6 +7,7 @@
 #include "clr/thread_names.h"
 #include "clr/thread_table.h"
 #include "clr/unload_guard.h"
+#include "clr/wall_sampler.h"
 
 namespace hotprobe::probe {
 namespace {
@@ -17,7 +18,7 @@ constexpr std::array<uint32_t, 12> kInterfaceIdPrefixes{0x00000000, 0x176FBED1, 
                                                         0x5BED9B15, 0x27583EC3, 0xCEC5B60E, 0x42350846};
 constexpr size_t kCallbackSlots = 98;
 
-enum SuspendReason : uint32_t { kForGc = 1, kForUnload = 2, kForGcPreparation = 7 };
+enum SuspendReason : uint32_t { kForGc = 1, kForUnload = 2, kForGcPreparation = 7, kForProfiler = 9 };
 
 // Both callbacks that use these come under the runtime's thread store lock.
 constinit uint32_t suspend_reason = 0;
@@ -95,6 +96,7 @@ HResult thread_name_changed(Object* /*self*/, ThreadId managed_id, uint32_t leng
 }
 
 HResult suspend_started(Object* /*self*/, uint32_t reason) {
+  if (reason == kForProfiler) wall_sampler::profiler_suspends();
   suspend_reason = reason;
   suspend_start_ns = now_ns();
   return kOk;

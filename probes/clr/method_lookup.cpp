@@ -165,8 +165,14 @@ void find_methods(Runtime& runtime, std::span<const wire::Lookup> lookups) {
 
 void map_il(Runtime& runtime, std::span<const wire::Lookup> starts) {
   for (const wire::Lookup& start : starts) {
+    // A generic method's code goes with a type argument that is unloaded, whichever module it is from.
+    const unload_guard::Lookup guard;
+    if (!guard) continue;  // hotprobe asks again
+    FunctionId function = 0;
     uint32_t count = 0;
-    if (runtime.il_map(start.address, il_ranges.data(), il_ranges.size(), &count) != kOk) count = 0;
+    if (runtime.function_at(start.address, &function, nullptr) != kOk ||
+        runtime.il_map(start.address, il_ranges.data(), il_ranges.size(), &count) != kOk)
+      count = 0;
     if (count > il_ranges.size()) count = il_ranges.size();
     output::write(wire::IlMap{start.address}, il_ranges.data(), count * sizeof(wire::IlRange));
   }

@@ -10,7 +10,7 @@ namespace hotprobe::probe::method_lookup {
 // One Method record for each address, but for those inside the method just reported.
 void find_methods(Runtime& runtime, std::span<const wire::Lookup> lookups);
 
-// One IlMap record for each method start. The methods must be in modules that cannot be unloaded.
+// One IlMap record for each method start.
 void map_il(Runtime& runtime, std::span<const wire::Lookup> starts);
 
 }  // namespace hotprobe::probe::method_lookup

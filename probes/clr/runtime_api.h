@@ -11,6 +11,7 @@ namespace hotprobe::probe {
 using HResult = int32_t;
 constexpr HResult kOk = 0;
 constexpr HResult kFailed = static_cast<HResult>(0x80004005);
+constexpr HResult kSnapshotsAreOff = static_cast<HResult>(0x80131374);  // CORPROF_E_INCONSISTENT_WITH_FLAGS
 constexpr HResult kNoInterface = static_cast<HResult>(0x80004002);
 
 struct Guid {

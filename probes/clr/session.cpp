@@ -37,6 +37,7 @@ constinit std::atomic<bool> joinable = false;
 constinit Runtime* info = nullptr;
 constinit long connection = -1;
 constinit long owner_pid = 0;
+constinit bool other_walker = false;
 constinit pthread_t thread{};
 constinit wire::Command command{};
 
@@ -73,15 +74,15 @@ bool begin_sampling() {
 
   cpu_signal::set_period(command.rates.cpu_period_ns);
   const bool samples_cpu = command.rates.cpu_period_ns != 0;
-  const bool has_signal =
-      (samples_cpu || command.avoid_spinners) && cpu_signal::install(command.main_stack_end);
+  const bool has_signal = command.may_use_signal && (samples_cpu || command.fragile_pauses) &&
+                          cpu_signal::install(command.main_stack_end);
   const bool signal_taken = samples_cpu && !has_signal;
-  output::write(wire::Hello{now_ns(), unix_now_ns(), current_thread(), signal_taken});
+  output::write(wire::Hello{now_ns(), unix_now_ns(), current_thread(), signal_taken, other_walker});
   if (signal_taken) return false;
 
   thread_table::open(samples_cpu ? command.rates.cpu_period_ns : has_signal ? kSpinCheckPeriodNs : 0);
   unload_guard::reset();
-  wall_sampler::reset(command.avoid_spinners);
+  wall_sampler::reset({command.fragile_pauses, has_signal, other_walker});
   constexpr uint32_t kEvents = Runtime::kMonitorThreads | Runtime::kMonitorModuleLoads |
                                Runtime::kMonitorSuspends | Runtime::kEnableStackSnapshot;
   if (info->set_event_mask(kEvents, Runtime::kHighMonitorDynamicUnloads) != kOk) return false;
@@ -178,6 +179,14 @@ long connect_to(const std::array<char, 108>& path) {
   return -1;
 }
 
+// The runtime refuses a snapshot unless some profiler has switched them on. It attaches one profiler at a
+// time, so of two probes that ask and then switch them on, only one is first.
+void claim_snapshots() {
+  const auto ignore = [](FunctionId, uint64_t, uint64_t, uint32_t, void*, void*) { return kFailed; };
+  other_walker = info->walk_stack(0, ignore, nullptr) != kSnapshotsAreOff;
+  info->set_event_mask(Runtime::kEnableStackSnapshot, 0);
+}
+
 bool join(int64_t limit_ns) {
   const timespec deadline = to_timespec(unix_now_ns() + limit_ns);
   return !joinable.exchange(false) || pthread_timedjoin_np(thread, nullptr, &deadline) == 0;
@@ -196,8 +205,10 @@ HResult open(ComObject& runtime_object, const wire::AttachData& data) {
   system_call(SYS_unlinkat, AT_FDCWD, data.socket_path.data(), 0);
   if (data.remove_library) system_call(SYS_unlinkat, AT_FDCWD, data.library_path.data(), 0);
 
-  if (connection >= 0 && runtime_object.query_interface(Runtime::kId, static_cast<void*>(&info)) == kOk)
+  if (connection >= 0 && runtime_object.query_interface(Runtime::kId, static_cast<void*>(&info)) == kOk) {
+    claim_snapshots();
     return kOk;
+  }
   const uint32_t refusal = connection < 0 ? wire::kCannotConnect : wire::kRuntimeTooOld;
   if (connection >= 0) system_call(SYS_close, connection);
   attached = false;
@@ -212,6 +223,7 @@ void start_thread() {
   pthread_attr_destroy(&attributes);
   if (joinable) return;
   system_call(SYS_shutdown, connection, SHUT_RDWR);
+  info->set_event_mask(0, 0);
   info->request_detach(kDetachMs);
 }
 

@@ -47,7 +47,9 @@ constinit std::array<Candidate, kThreadsPerPause> candidates{};
 constinit Walk walk{};
 constinit int64_t previous_tick_ns = 0;
 constinit int64_t spinning_since_ns = 0;
-constinit bool avoids_spinners = false;
+constinit Hazards known_hazards{};
+constinit std::atomic<uint32_t> own_thread = 0;
+constinit std::atomic<bool> other_suspends = false;
 constinit bool paused_too_long = false;
 
 // Runnable counts as running: a thread that waits for a CPU is not waiting for its work.
@@ -58,15 +60,27 @@ bool is_running(uint32_t thread, int64_t used_ns, int64_t elapsed_ns) {
   return name_end != nullptr ? name_end[2] == 'R' : used_ns * 2 > elapsed_ns;
 }
 
+bool may_be_spinning(const thread_table::Entry& entry, const LastSeen& seen) {
+  if (!known_hazards.sees_spin_waits) return seen.running || cpu_time_ns(entry.thread) != seen.cpu_ns;
+  const uint8_t history = entry.spin_history;
+  return (history & 0b001) != 0 || (history & 0b110) == 0b110;
+}
+
 bool has_spinner() {
-  for (thread_table::Entry& entry : thread_table::entries()) {
-    const uint8_t history = entry.spin_history;
-    const bool suspect = (history & 0b001) != 0 || (history & 0b110) == 0b110;
-    if (!suspect || entry.managed_id == 0) continue;
+  const std::span entries = thread_table::entries();
+  for (size_t index = 0; index < entries.size(); ++index) {
+    thread_table::Entry& entry = entries[index];
+    if (entry.managed_id == 0 || !may_be_spinning(entry, last_seen[index])) continue;
     if (is_running(entry.thread, 1, 0) && cpu_time_ns(entry.thread) >= 0) return true;
     entry.spin_history = 0;
   }
   return false;
+}
+
+Restraint lasting_restraint() {
+  if (known_hazards.fragile_pauses && (known_hazards.other_walker || other_suspends))
+    return Restraint::other_profiler;
+  return paused_too_long ? Restraint::long_pause : Restraint::none;
 }
 
 HResult collect_frame(FunctionId function, uint64_t ip, uint64_t /*frame_info*/, uint32_t /*context_bytes*/,
@@ -132,17 +146,22 @@ void walk_threads(Runtime& runtime, std::span<Candidate> batch, wire::WallTick& 
 }  // namespace
 
 // The entries of last_seen expire by themselves: the table gives each occupant a new number.
-void reset(bool avoid_spinners) {
+void reset(Hazards hazards) {
   previous_tick_ns = now_ns();
   spinning_since_ns = 0;
-  avoids_spinners = avoid_spinners;
+  known_hazards = hazards;
+  own_thread = current_thread();
+  other_suspends = false;
   paused_too_long = false;
 }
 
+void profiler_suspends() {
+  if (current_thread() != own_thread) other_suspends = true;
+}
+
 bool tick(Runtime& runtime) {
-  wire::WallTick summary{.time_ns = now_ns(),
-                         .restraint = paused_too_long ? Restraint::long_pause : Restraint::none};
-  if (avoids_spinners && has_spinner()) {
+  wire::WallTick summary{.time_ns = now_ns(), .restraint = lasting_restraint()};
+  if (summary.restraint == Restraint::none && known_hazards.fragile_pauses && has_spinner()) {
     if (spinning_since_ns == 0) spinning_since_ns = summary.time_ns;
     if (summary.time_ns - spinning_since_ns < kSpinPatienceNs) return false;
     summary.restraint = Restraint::spinner;

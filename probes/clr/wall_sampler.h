@@ -5,10 +5,18 @@
 
 namespace hotprobe::probe::wall_sampler {
 
-// Older runtimes cannot stop a thread that loops around Thread.SpinWait, and a suspension cannot be called
-// off: all other threads would stand still for good. With `avoid_spinners` none is begun while a thread
-// spins.
-void reset(bool avoid_spinners);
+// A suspension cannot be called off, and before .NET 10 there are two ways for one never to end: a thread
+// that loops around Thread.SpinWait cannot be stopped, and of two profilers whose suspensions overlap, one
+// cannot resume.
+struct Hazards {
+  bool fragile_pauses;
+  bool sees_spin_waits;  // through the CPU timers; without them, any running thread may be spinning
+  bool other_walker;
+};
+void reset(Hazards hazards);
+
+// From the runtime's callback, on the thread that suspends.
+void profiler_suspends();
 
 // Suspends the runtime only if a managed thread has run. False if it is to be called again in a moment, when
 // a spin-wait may be over.

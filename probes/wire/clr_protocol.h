@@ -60,7 +60,8 @@ struct Command {
   Rates rates;              // start, set_rates
   uint64_t ring_bytes;      // start, which also carries the descriptor of the shared memory
   uint64_t main_stack_end;  // start
-  bool avoid_spinners;      // start; see wall_sampler.h
+  bool fragile_pauses;      // start; see wall_sampler.h
+  bool may_use_signal;      // start
   uint64_t lookup_count;    // find_methods, map_il; the rest of the array is not sent
   std::array<Lookup, kMaxLookups> lookups;
 };
@@ -93,6 +94,7 @@ struct Hello {
   int64_t unix_ns;
   uint32_t probe_thread;
   Flag signal_taken;
+  Flag other_walker;  // another profiler has switched stack snapshots on
 };
 
 // Followed by the top of the stack, the links, and the bytes at the root end.
@@ -137,7 +139,12 @@ struct WallTick {
   int64_t longest_pause_ns;
   uint32_t busy_millicores;  // what the managed threads used since the last tick, and a pause takes from them
   uint32_t missed_threads;   // they ran, but could not be walked
-  enum class Restraint : uint32_t { none, spinner, long_pause } restraint;  // why it did not try
+  enum class Restraint : uint32_t {
+    none,
+    spinner,
+    long_pause,
+    other_profiler
+  } restraint;  // why it did not try
 };
 
 struct ThreadEvent {

@@ -89,7 +89,14 @@ Result<AtomicFile> AtomicFile::create(const std::string& path) {
   const std::string folder = file.destination_.substr(0, file.destination_.rfind('/') + 1);
   const std::string temporary = fmt::format("{}.hotprobe-{}.tmp", folder, random_hex(12));
   const mode_t mode = exists ? status.st_mode & 0777 : 0666;
-  file.fd_.reset(open(temporary.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+#ifdef O_TMPFILE
+  // Without a name, not even SIGKILL leaves it behind. Giving it one later takes /proc.
+  if (access("/proc/self/fd", F_OK) == 0) {
+    file.fd_.reset(open(folder.empty() ? "." : folder.c_str(), O_RDWR | O_TMPFILE | O_CLOEXEC, mode));
+  }
+#endif
+  file.nameless_ = static_cast<bool>(file.fd_);
+  if (!file.fd_) file.fd_.reset(open(temporary.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   if (!file.fd_) return fail_errno("cannot write {}", path);
   file.temporary_ = temporary;
   return file;
@@ -99,6 +106,7 @@ AtomicFile::AtomicFile(AtomicFile&& other) noexcept
     : path_(std::move(other.path_)),
       destination_(std::move(other.destination_)),
       temporary_(std::exchange(other.temporary_, {})),
+      nameless_(other.nameless_),
       fd_(std::move(other.fd_)) {}
 
 AtomicFile::~AtomicFile() {
@@ -113,7 +121,10 @@ Result<> AtomicFile::write(std::string_view bytes) {
 
 Result<> AtomicFile::commit() {
   if (temporary_.empty()) return {};
-  if (fsync(fd_.get()) != 0 || rename(temporary_.c_str(), destination_.c_str()) != 0) {
+  const std::string self = fmt::format("/proc/self/fd/{}", fd_.get());
+  if (fsync(fd_.get()) != 0 ||
+      (nameless_ && linkat(AT_FDCWD, self.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) != 0) ||
+      rename(temporary_.c_str(), destination_.c_str()) != 0) {
     return fail_errno("cannot write {}", path_);
   }
   temporary_.clear();

@@ -45,6 +45,7 @@ class AtomicFile {
   std::string path_;
   std::string destination_;
   std::string temporary_;
+  bool nameless_ = false;  // it gets the temporary name only on commit()
   Fd fd_;
 };
 

@@ -68,6 +68,8 @@ void Capture::poll(bool woken) {
   next_account_ = Deadline::after(kAccountNs);
   account(unix_ns());
   interruption_ = subject_.process.alive() ? source_->interruption() : "the process exited";
+  if (builder_.is_overfull())
+    interruption_ = "the process gave more names, threads or samples than a recording holds";
 }
 
 void Capture::account(int64_t now_ns) {
@@ -135,7 +137,7 @@ profile::Recording Capture::stop() {
       missing_ns > total_process_cpu_ns_ / 5) {
     last.notes.push_back(
         fmt::format("the cpu samples add up to {} of the {} that the process used; threads that live "
-                    "for only a few milliseconds, or block signals, are under-sampled",
+                    "only briefly, or block signals, are under-sampled",
                     format_duration(total_sampled_cpu_ns_), format_duration(total_process_cpu_ns_)));
   }
   return last;

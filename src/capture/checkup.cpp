@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "capture/engines.h"
 #include "dotnet/clr/preflight.h"
-#include "dotnet/ipc/message.h"
 #include "dotnet/runtime/diagnostics_port.h"
 #include "perf/event.h"
 #include "php/pool.h"
@@ -23,19 +22,14 @@ namespace runtime = dotnet::runtime;
 using Status = Check::Status;
 
 constexpr int64_t kAnswerNs = 3 * kSecond;
-constexpr dotnet::ipc::CommandId kProcessInfo{0x04, 0x00};
 constexpr double kNotableThrottling = 0.05;
 constexpr uint64_t kComfortableBytes = 32 << 20;
 
-// Any answer will do: .NET Core 3.1 answers that it does not know the command.
 Result<std::string> check_socket(const target::Process& process) {
   const Deadline deadline = Deadline::after(kAnswerNs);
   HP_TRY(auto port, runtime::DiagnosticsPort::find(process, deadline));
-  HP_TRY(const Fd connection, port.connect(deadline));
-  const auto reply = dotnet::ipc::exchange(connection.get(), kProcessInfo, "", deadline);
-  if (reply) return port.path() + " answers";
-  if (reply.error().error_number == ETIMEDOUT) return runtime::no_answer_from(process);
-  return process.explain(reply.error());
+  HP_CHECK(port.ping(deadline));
+  return port.path() + " answers";
 }
 
 Result<std::string> check_staging(const target::Process& process) {
@@ -141,8 +135,9 @@ class Doctor {
          "the runtime takes a profiler");
     if (need("other hotprobe", clr::check_not_attached(process_, *subject_.dotnet(), subject_.maps),
              "none is attached")) {
-      need("SIGPROF", clr::check_signal_free(process_), "free");
+      need("SIGPROF", clr::check_signal_free(process_, subject_.maps), "free");
     }
+    need("thread limit", clr::check_thread_room(process_), "there is room for the probe's thread");
     need("place for the probe", check_staging(process_));
     if (subject_.dotnet()->musl) {
       checkup_.checks.push_back(

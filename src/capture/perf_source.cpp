@@ -8,6 +8,7 @@
 #include "capture/perf_threads.h"
 #include "dotnet/tracing/code_watcher.h"
 #include "perf/sampler.h"
+#include "target/threads.h"
 #include "unwind/perf_registers.h"
 
 namespace hotprobe::capture {
@@ -151,7 +152,7 @@ class PerfSource : public profile::Source {
 // Null, with a note, if the runtime cannot be asked.
 Result<std::unique_ptr<CodeWatcher>> watch_code(const target::Process& process,
                                                 profile::RecordingBuilder& builder) {
-  if (dotnet::runtime::is_held(process)) return dotnet::runtime::no_answer_from(process);
+  if (target::is_held(process)) return dotnet::runtime::no_answer_from(process);
   auto watcher = CodeWatcher::start(process, Deadline::after(kAnswerPatienceNs));
   if (watcher || !process.alive()) return watcher;
   const Error& error = watcher.error();

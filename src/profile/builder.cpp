@@ -11,6 +11,10 @@ namespace {
 
 constexpr FrameId kNotInChunk = UINT32_MAX;
 constexpr size_t kMaxNotes = 100;
+constexpr size_t kMaxFrameBytes = size_t{256} << 20;
+constexpr size_t kMaxThreads = 500'000;
+constexpr size_t kMaxSpans = 1'000'000;
+constexpr size_t kMaxSamplesAndStacks = 8'000'000;
 
 }  // namespace
 
@@ -28,6 +32,10 @@ RecordingBuilder::FrameKey RecordingBuilder::intern_frame(Frame frame) {
     *text = valid_utf8(*text);
   }
   const FrameKey key = frame_index_.intern(frames_, frame);
+  if (frames_.size() > id_in_chunk_.size()) {
+    frame_bytes_ += sizeof frame + frame.function.size() + frame.class_name.size() + frame.module.size() +
+                    frame.file.size() + frame.raw_name.size();
+  }
   id_in_chunk_.resize(frames_.size(), kNotInChunk);
   return key;
 }
@@ -128,6 +136,11 @@ void RecordingBuilder::add_note(std::string note) {
   if (all_notes_.size() >= kMaxNotes || std::ranges::count(all_notes_, note) > 0) return;
   all_notes_.push_back(note);
   chunk_.notes.push_back(std::move(note));
+}
+
+bool RecordingBuilder::is_overfull() const {
+  return frame_bytes_ > kMaxFrameBytes || threads_.size() > kMaxThreads || chunk_.spans.size() > kMaxSpans ||
+         chunk_.samples.size() + chunk_.stacks.size() > kMaxSamplesAndStacks;
 }
 
 uint64_t RecordingBuilder::samples_so_far() const {

@@ -50,6 +50,8 @@ class RecordingBuilder {
   Recording& chunk() { return chunk_; }
 
   uint64_t samples_so_far() const;
+  // Far beyond what a real process gives: a hostile one is feeding us.
+  bool is_overfull() const;
   const std::vector<std::string>& all_notes() const { return all_notes_; }
 
   // Ends the current chunk and starts the next.
@@ -80,6 +82,7 @@ class RecordingBuilder {
   std::vector<FrameId> id_in_chunk_;  // by FrameKey
 
   std::vector<Frame> frames_;
+  size_t frame_bytes_ = 0;
   FrameIndex frame_index_;
   std::map<ThreadKey, KnownThread> threads_;
   ThreadKey last_thread_key_ = 0;

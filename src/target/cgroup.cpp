@@ -90,6 +90,7 @@ Cgroup::Cgroup(const Process& process) {
   const auto mounts = parse_mountinfo(read_file("/proc/self/mountinfo", size_t{64} << 20).value_or(""));
   cpu_groups_ = find_groups(process, members, mounts, "cpu");
   memory_groups_ = find_groups(process, members, mounts, "memory");
+  pids_groups_ = find_groups(process, members, mounts, "pids");
   freezer_groups_ = find_groups(process, members, mounts, "freezer");
 
   for (size_t i = 0; i < cpu_groups_.size(); ++i) {
@@ -133,6 +134,17 @@ std::optional<MemoryUse> Cgroup::memory() const {
     if (!tightest || use.headroom_bytes() < tightest->headroom_bytes()) tightest = use;
   }
   return tightest;
+}
+
+std::optional<uint64_t> Cgroup::spare_tasks() const {
+  std::optional<uint64_t> fewest;
+  for (const Fd& group : pids_groups_) {
+    const auto limit = read_number(group, "pids.max");
+    if (!limit) continue;
+    const uint64_t spare = *limit - std::min(*limit, read_number(group, "pids.current").value_or(0));
+    fewest = std::min(spare, fewest.value_or(spare));
+  }
+  return fewest;
 }
 
 bool Cgroup::frozen() const {

@@ -31,12 +31,15 @@ class Cgroup {
   // Since the group was made; zeros without a quota.
   Throttling throttling() const;
   std::optional<MemoryUse> memory() const;
+  // How many more threads or processes it may start.
+  std::optional<uint64_t> spare_tasks() const;
   bool frozen() const;
 
  private:
   // The process's own group first.
   std::vector<Fd> cpu_groups_;
   std::vector<Fd> memory_groups_;
+  std::vector<Fd> pids_groups_;
   std::vector<Fd> freezer_groups_;
   std::optional<double> quota_cores_;
   size_t quota_group_ = 0;

@@ -48,6 +48,11 @@ class ElfFile {
   // `type` is SHT_SYMTAB or SHT_DYNSYM.
   SymbolTable symbols(uint32_t type) const;
   std::string build_id() const;  // hex
+  // Of the headers that this object keeps.
+  size_t size_bytes() const {
+    return segments_.capacity() * sizeof(Elf64_Phdr) + sections_.size() * sizeof(Elf64_Shdr) +
+           section_names_.size();
+  }
 
  private:
   using Reader = std::function<Result<std::string>(uint64_t offset, size_t size)>;

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "target/identity.h"
+#include "target/threads.h"
 
 namespace hotprobe::target {
 namespace {
@@ -124,9 +125,11 @@ void Journal::remove_leftovers(const Process& current) {
   for_each_entry([&](const Fd& folder, const std::string& name, const Entry& entry) {
     if (!entry.abandoned) return;
     const auto owner = Process::open(entry.target);
+    const bool owner_lives = owner && owner->start_ticks() == entry.start_ticks;
+    if (owner_lives && is_held(*owner)) return;
     const std::string paths = read_to_end(entry.file.get(), 1 << 20).value_or("");
     for (const std::string_view path : split(paths, '\0')) {
-      if (owner && owner->start_ticks() == entry.start_ticks) {
+      if (owner_lives) {
         remove_staged(*owner, path);
         continue;
       }

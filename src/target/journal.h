@@ -23,7 +23,11 @@ class Journal {
   Result<std::string> new_file_name(const std::string& folder_path, std::string_view tag,
                                     std::string_view extension);
 
-  // Files of a process that is gone are looked for in our own root and in that of `current`.
+  // Keeps the note after this run, as if it had been killed.
+  void leave() { file_.reset(); }
+
+  // Those of a paused process stay, since it may be about to load one. Files of a process that is gone are
+  // looked for in our own root and in that of `current`.
   static void remove_leftovers(const Process& current);
 
   // The live run that is working on this process.

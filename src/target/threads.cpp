@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "target/cgroup.h"
 
 namespace hotprobe::target {
 namespace {
@@ -63,6 +64,11 @@ size_t count_tasks(const Process& process) {
   struct stat status{};
   if (fstatat(process.folder(), "task", &status, 0) != 0 || status.st_nlink < 2) return 0;
   return status.st_nlink - 2;
+}
+
+bool is_held(const Process& process) {
+  const auto main = read_task(process, process.pid());
+  return (main && main->stat.state == 'T') || Cgroup(process).frozen();
 }
 
 std::string describe_kernel_states(const Process& process) {

@@ -20,6 +20,9 @@ std::optional<std::string> read_task_name(const Process& process, uint32_t id);
 // Far cheaper than listing them.
 size_t count_tasks(const Process& process);
 
+// Paused with its container, or stopped by a signal.
+bool is_held(const Process& process);
+
 // What the kernel says that each thread is doing, equal ones grouped, a line for each group. It needs no help
 // from the target, so it also works on one that is paused or hung.
 std::string describe_kernel_states(const Process& process);

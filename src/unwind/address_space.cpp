@@ -13,6 +13,7 @@ namespace {
 using target::ElfFile;
 using target::Mapping;
 
+constexpr size_t kMaxModuleBytes = size_t{256} << 20;
 constexpr size_t kMaxCachedSites = 50'000;
 constexpr size_t kMaxModules = 512;  // each keeps a descriptor
 
@@ -93,7 +94,11 @@ const NativeModule* AddressSpace::load_module(const Mapping& mapping) {
   if (made_by_runtime || mapping.path.ends_with(".dll")) return nullptr;
   const std::pair key(mapping.inode, mapping.path);
   if (const auto known = modules_.find(key); known != modules_.end()) return known->second.get();
-  if (modules_.size() >= kMaxModules) return nullptr;
+  if (modules_.size() >= kMaxModules || module_bytes_ >= kMaxModuleBytes) {
+    builder_.add_note(
+        "the process has too many or too large libraries; frames in some of them have no names");
+    return nullptr;
+  }
 
   auto& module = modules_[key];
   auto elf = open_elf(mapping);
@@ -105,6 +110,7 @@ const NativeModule* AddressSpace::load_module(const Mapping& mapping) {
   std::string name(mapping.path == "[vdso]" ? "vdso" : base_name(mapping.path));
   if (name.contains("hotprobe-")) name = "hotprobe";  // staged under a new name each time
   module = std::make_unique<NativeModule>(std::move(name), std::move(*elf), debug_file);
+  module_bytes_ += module->size_bytes();
   return module.get();
 }
 

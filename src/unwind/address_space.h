@@ -49,6 +49,7 @@ class AddressSpace {
   std::vector<Region> regions_;
   std::map<std::pair<uint64_t, std::string>, std::unique_ptr<NativeModule>> modules_;  // by inode and path
   std::unordered_map<uint64_t, NativeSite> sites_;
+  size_t module_bytes_ = 0;
   int64_t read_at_ns_ = 0;
 };
 

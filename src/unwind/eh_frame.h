@@ -14,6 +14,7 @@ class EhFrame {
   EhFrame() = default;
   EhFrame(std::string bytes, uint64_t section_address);
 
+  size_t size_bytes() const { return bytes_.size() + functions_.size() * sizeof(Function); }
   std::optional<uint64_t> function_start(uint64_t address) const;
   // The rule refers to this object's bytes.
   std::optional<FrameRule> rule_at(uint64_t address) const;

@@ -20,6 +20,11 @@ class NativeModule {
   const target::ElfFile& elf() const { return elf_; }
   const EhFrame& eh_frame() const { return eh_frame_; }
 
+  size_t size_bytes() const {
+    return eh_frame_.size_bytes() + functions_.names.size() +
+           functions_.symbols.capacity() * sizeof(target::ElfSymbol) + elf_.size_bytes();
+  }
+
   // Without a symbol the function is named by its start, as "libcoreclr.so+0x1c8e80".
   profile::Frame frame_at(uint64_t address) const;
 

@@ -1,6 +1,11 @@
 """Targets that are awkward for the probe itself."""
 
+import os
+import signal
+import subprocess
+
 import pytest
+from rig.container import Shape
 from rig.profile import Capture, capture
 
 
@@ -48,3 +53,48 @@ def test_a_dynamic_method_is_named_although_it_is_freed_at_once(hotprobe, worklo
     stacks = capture(hotprobe, workload("dynamic-churn", runtime=runtime), "--rate", 250, cpu_seconds=1).cpu
     assert any(name.startswith("[dynamic]") for name in stacks.names)
     assert "[unloaded code]" not in stacks.names
+
+
+@pytest.mark.parametrize("version", ["6", "8"])
+def test_two_that_would_both_pause_never_freeze_the_process(hotprobe, workload, version):
+    target = workload("sleepers 4 1", "garbage 4 2", runtime=version)
+    often = ("-e", "wall", "--wall-rate", 1000, "--max-overhead", 100, "-d", "1s")
+    runs = [hotprobe.start("record", target.pid, *often, "-o", f"{i}.hotprobe") for i in range(3)]
+    for result in [run.finish(status=None) for run in runs]:
+        assert result.status == 0 or "already" in result.stderr, result.stderr
+    target.wait_until_clean()
+    target.assert_as_it_was()
+    assert "Workloads.Sleepers.Doze" in capture(hotprobe, target, cpu_seconds=0.2).stacks("wall").names
+
+
+def test_wall_time_works_while_the_process_has_sigprof(hotprobe, workload):
+    target = workload("take-sigprof", "sleepers 1", runtime="8")
+    hotprobe("record", target.pid, "-e", "wall", "-d", "2s", "-o", "wall.folded")
+    assert "Workloads.Sleepers.Doze" in (hotprobe.folder / "wall.folded").read_text()
+    target.assert_as_it_was()
+
+
+def test_a_process_with_go_code_gets_no_signal(hotprobe, workload, tmp_path):
+    (tmp_path / "library.go").write_text('package main\nimport "C"\nfunc main() {}\n')
+    build = ["go", "build", "-buildmode=c-shared", "-o", "libgo.so", "library.go"]
+    subprocess.run(build, cwd=tmp_path, check=True)
+    target = workload("spin", env={"LD_PRELOAD": str(tmp_path / "libgo.so")})
+    stderr = capture(hotprobe, target).result.stderr
+    assert "perf engine" in stderr and "Go code in libgo.so" in stderr
+
+
+def test_a_killed_recording_leaves_no_temporary_output(hotprobe, workload):
+    run = hotprobe.start_recording(workload("spin").pid, "-o", "a.hotprobe", "-o", "a.html")
+    run.kill(signal.SIGKILL)
+    run.finish(status=None)
+    assert not list(hotprobe.folder.glob(".hotprobe-*"))
+
+
+def test_the_probe_does_not_take_the_last_threads_of_a_pids_limit(hotprobe, container):
+    def limit(config):
+        config["linux"].setdefault("resources", {})["pids"] = {"limit": 40}
+
+    target = container("spin", shape=Shape(edit_config=limit))
+    target.ask(f"sleepers {36 - len(os.listdir(f'/proc/{target.pid}/task'))}")
+    result = hotprobe("record", target.pid, "--engine", "probe", status=1)
+    assert "pids limit" in result.stderr

@@ -79,6 +79,12 @@ class Attacher {
       }
       ++tried;
       auto loaded = load({.path = file->path(), .staged = true});
+      if (!loaded && loaded.error().error_number == ETIMEDOUT) {
+        // The runtime will load that path when it runs again, so nobody else may get to create it. The probe
+        // then finds us gone, and removes the file itself.
+        file->leave();
+        attachment_.journal->leave();
+      }
       attachment_.files_removed = file->remove() && attachment_.files_removed;
       if (loaded != false) return loaded;
     }
@@ -174,6 +180,8 @@ class Attacher {
 Result<Attachment> attach(const target::Process& process, const runtime::Runtime& runtime,
                           std::span<const target::Mapping> maps) {
   HP_TRY(auto port, runtime::DiagnosticsPort::find(process, Deadline::after(kAnswerNs)));
+  // A request to a target that does not run stays queued, so none is sent to one.
+  HP_CHECK(port.ping(Deadline::after(kAnswerNs)));
   HP_TRY(auto places, find_places(process, port.folder_path()));
   HP_CHECK(check_loadable(process, places));
   return Attacher(process, runtime, std::move(port), std::move(places)).run(maps);

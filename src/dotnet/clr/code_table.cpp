@@ -88,8 +88,7 @@ CodeTable::Questions CodeTable::take_questions(int64_t now_ns) {
 void CodeTable::add(const MethodRecord& record) {
   const wire::Method& method = record.method;
   const uint64_t address = method.asked.address;
-  if (asked_methods_.erase(address) == 0 && method.status != Status::found) return;
-  if (method.status == Status::ask_again) return;
+  if (asked_methods_.erase(address) == 0 || method.status == Status::ask_again) return;
 
   // What the runtime sees there now need not be what ran when the sample was taken.
   const auto loaded = module_load_ns_.find(method.module);
@@ -108,7 +107,9 @@ void CodeTable::add(const MethodRecord& record) {
   profile::Frame frame = method.status == Status::dynamic
                              ? names::dynamic_method_frame(record.name)
                              : names::method_frame(record.type, record.name, record.assembly);
-  Code code{.module = method.module, .site = {.kind = Kind::method, .frame = builder_.intern_frame(frame)}};
+  Code code{.module = method.module,
+            .generic = record.type.contains('[') || record.name.contains('['),
+            .site = {.kind = Kind::method, .frame = builder_.intern_frame(frame)}};
   if (address - method.start >= method.size) return insert(address, std::move(code));
 
   code.size = method.size;
@@ -169,7 +170,7 @@ void CodeTable::add(const wire::ModuleUnloaded& record) {
   // Stubs go too: they have no module, and some of them were this one's.
   std::erase_if(live_, [&](const auto& entry) {
     const Code& code = entry.second;
-    if (code.module != record.module && code.site.kind == Kind::method) return false;
+    if (code.module != record.module && !code.generic && code.site.kind == Kind::method) return false;
     unloaded_.emplace(entry.first, UnloadedCode{code.size, record.time_ns, code.site});
     return true;
   });

@@ -54,6 +54,7 @@ class CodeTable : public unwind::JitCode {
   struct Code {
     uint64_t size = 1;
     uint64_t module = 0;
+    bool generic = false;  // its code can belong to the module of a type argument
     unwind::JitSite site;
     std::unique_ptr<Source> source;  // only where there is a PDB
   };

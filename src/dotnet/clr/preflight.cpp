@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "dotnet/clr/memfd_holder.h"
 #include "dotnet/runtime/diagnostics_port.h"
+#include "target/cgroup.h"
+#include "target/elf.h"
 #include "target/threads.h"
 #include "wire/clr_protocol.h"
 
@@ -13,6 +15,8 @@ namespace hotprobe::dotnet::clr {
 namespace {
 
 constexpr int64_t kLeavingNs = 2 * kSecond;
+constexpr uint64_t kNeededTasks = 6;
+constexpr size_t kMaxLibraries = 256;
 
 bool has_startup_profiler(const target::Process& process, const target::Environment& environment) {
   const auto enabled = environment.find("CORECLR_ENABLE_PROFILING");
@@ -25,6 +29,11 @@ bool has_startup_profiler(const target::Process& process, const target::Environm
                                [&](const auto& m) { return base_name(m.path) == base_name(path->second); });
   }
   return false;
+}
+
+bool is_native_code(const target::Mapping& mapping) {
+  return mapping.executable && mapping.path.starts_with('/') && !mapping.path.ends_with(".dll") &&
+         !mapping.path.starts_with("/memfd:doublemapper");
 }
 
 bool has_probe_thread(const target::Process& process) {
@@ -77,16 +86,37 @@ Result<> check_not_attached(const target::Process& process, const runtime::Runti
     if (!is_attached(runtime, now)) return {};
   }
   // With nobody at the other end, only a target that does not run keeps the probe.
-  if (runtime::is_held(process)) return runtime::no_answer_from(process);
+  if (target::is_held(process)) return runtime::no_answer_from(process);
   if (has_probe_thread(process)) return already_attached(process);
   return fail_with_fix(
       fmt::format("process {} still has an earlier probe loaded, switched off", process.pid()),
       "use --engine perf");
 }
 
-Result<> check_signal_free(const target::Process& process) {
+Result<> check_signal_free(const target::Process& process, std::span<const target::Mapping> maps) {
   if (process.handles_signal(SIGPROF)) return signal_taken(process);
+  // The handler runs on whatever stack a thread is on, and a goroutine's has no room for it.
+  size_t examined = 0;
+  for (const target::Mapping& mapping : maps) {
+    if (!is_native_code(mapping) || ++examined > kMaxLibraries) continue;
+    auto file = process.open_mapped_file(mapping);
+    const auto elf = file ? target::ElfFile::from_file(std::move(*file)) : fail("unreadable");
+    if (!elf || !elf->has_section(".go.buildinfo")) continue;
+    return fail_with_fix(
+        fmt::format(
+            "process {} has Go code in {}, whose stacks are too small for the probe's SIGPROF handler",
+            process.pid(), printable(base_name(mapping.path))),
+        "use --engine perf for cpu, and -e wall for wall time");
+  }
   return {};
+}
+
+Result<> check_thread_room(const target::Process& process) {
+  const auto spare = target::Cgroup(process).spare_tasks();
+  if (!spare || *spare >= kNeededTasks) return {};
+  return fail_with_fix(fmt::format("process {} may start only {} more threads, and the probe takes two",
+                                   process.pid(), *spare),
+                       "raise its pids limit, or use --engine perf");
 }
 
 Result<std::string> check_loadable(const target::Process& process, std::span<const Place> places) {

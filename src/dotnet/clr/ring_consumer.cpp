@@ -8,6 +8,7 @@ namespace {
 // A writer holds up the ring for microseconds, or for as long as it is throttled; an overwritten seal for
 // good.
 constexpr int64_t kStuckRingNs = 3 * kSecond;
+constexpr int64_t kLongestReadNs = 500 * kMillisecond;
 // No counter of the probe can grow faster than this many units a nanosecond.
 constexpr uint64_t kMostCores = 4096;
 
@@ -66,8 +67,9 @@ void RingConsumer::read_records() {
   const uint64_t first_position = link_.ring().position();
   uint32_t type = 0;
   std::string payload;
-  // At most one lap, so that a target that writes without end cannot keep us here.
-  while (!corrupt_ && link_.ring().position() - first_position < link_.ring_bytes()) {
+  // Bounded, so that a target that writes without end cannot keep us here.
+  const Deadline deadline = Deadline::after(kLongestReadNs);
+  while (!corrupt_ && link_.ring().position() - first_position < link_.ring_bytes() && !deadline.passed()) {
     const wire::RingReader::Status status = link_.ring().read(type, payload);
     if (status == wire::RingReader::Status::empty) break;
     auto record = status == wire::RingReader::Status::record ? decode_record(type, payload) : std::nullopt;
@@ -148,8 +150,12 @@ void RingConsumer::handle(const wire::WallTick& tick) {
   queue_.push(tick, 0, time_ns);
   if (tick.restraint == wire::WallTick::Restraint::spinner) {
     builder_.add_note(
-        "wall stacks read [not walked] while a thread stayed in a spin-wait, because before .NET 10 "
+        "wall stacks read [not walked] while a thread seemed to be in a spin-wait, because before .NET 10 "
         "a pause would then freeze the process; the cpu stacks show that thread");
+  } else if (tick.restraint == wire::WallTick::Restraint::other_profiler) {
+    builder_.add_note(
+        "wall stacks read [not walked], because another profiler takes stack snapshots, and before "
+        ".NET 10 two that pause the process can freeze it");
   } else if (tick.restraint == wire::WallTick::Restraint::long_pause) {
     builder_.add_note(
         "one pause for wall stacks took over a second, so no other was made; later ones read [not walked]");

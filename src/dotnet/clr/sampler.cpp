@@ -8,6 +8,7 @@
 #include "dotnet/clr/probe_link.h"
 #include "dotnet/clr/ring_consumer.h"
 #include "dotnet/runtime/diagnostics_port.h"
+#include "target/threads.h"
 
 namespace hotprobe::dotnet::clr {
 namespace {
@@ -29,13 +30,14 @@ wire::Rates to_periods(profile::Rates rates) {
   return {period(rates.cpu_hz), period(rates.wall_hz)};
 }
 
-wire::Command start_command(const SamplerTarget& target, profile::Rates rates) {
+wire::Command start_command(const SamplerTarget& target, profile::Rates rates, bool may_use_signal) {
   const auto main_stack = std::ranges::find(target.maps, "[stack]", &target::Mapping::path);
   return {.type = wire::CommandType::start,
           .rates = to_periods(rates),
           .ring_bytes = target.cpu_limit * rates.cpu_hz > 400 ? 4U << 20 : 2U << 20,
           .main_stack_end = main_stack != target.maps.end() ? main_stack->end : 0,
-          .avoid_spinners = rates.wall_hz > 0 && target.runtime.major < 10};
+          .fragile_pauses = rates.wall_hz > 0 && target.runtime.major < 10,
+          .may_use_signal = may_use_signal};
 }
 
 Result<wire::Hello> await_hello(const target::Process& process, ProbeLink& link) {
@@ -66,7 +68,7 @@ bool await_detach(const target::Process& process, const runtime::Runtime& runtim
        pause_ns = std::min(pause_ns * 3 / 2, kSlowestPollNs)) {
     const auto maps = process.maps();
     if (!process.alive() || (maps && !maps->empty() && !is_attached(runtime, *maps))) return true;
-    if (pause_ns == kSlowestPollNs && runtime::is_held(process)) break;
+    if (pause_ns == kSlowestPollNs && target::is_held(process)) break;
     sleep_ns(pause_ns);
   }
   return false;
@@ -173,19 +175,27 @@ Result<std::unique_ptr<profile::Source>> start_sampler(const SamplerTarget& targ
   const target::Process& process = target.process;
   HP_CHECK(check_profiling_allowed(process, target.runtime));
   HP_CHECK(check_not_attached(process, target.runtime, target.maps));
-  if (rates.cpu_hz > 0 && !check_signal_free(process)) {
+  HP_CHECK(check_thread_room(process));
+  Result<> signal_free = check_signal_free(process, target.maps);
+  if (!signal_free) {
     // The handler may be that of a hotprobe which attached after the mappings were read.
     HP_TRY(const auto maps, process.maps());
     HP_CHECK(check_not_attached(process, target.runtime, maps));
-    HP_CHECK(check_signal_free(process));
+    signal_free = check_signal_free(process, maps);
   }
+  if (rates.cpu_hz > 0) HP_CHECK(signal_free);
 
   HP_TRY(Attachment attachment, attach(process, target.runtime, target.maps));
   if (!*attachment.journal)
     builder.add_note("no journal was kept, because the host has no writable folder for it");
-  HP_TRY(ProbeLink link, ProbeLink::start(std::move(attachment.connection), start_command(target, rates)));
+  HP_TRY(ProbeLink link, ProbeLink::start(std::move(attachment.connection),
+                                          start_command(target, rates, signal_free.has_value())));
   builder.chunk().start_ns = unix_ns();
   HP_TRY(const wire::Hello hello, await_hello(process, link));
+  // Of two that start together, SIGPROF decides which one samples cpu, and this which one samples wall time
+  // alone.
+  if (rates.cpu_hz == 0 && hello.other_walker != 0 && target::Journal::find_owner(process))
+    return already_attached(process);
   if (hello.signal_taken != 0) {
     // It was free a moment ago. If it stays taken after our probe has left, that was the application.
     link.ask_to_leave();

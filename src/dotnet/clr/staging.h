@@ -36,6 +36,7 @@ class StagedFile {
   const Fd& descriptor() const { return descriptor_; }
   // False if the file is still there afterwards.
   bool remove();
+  void leave() { folder_.reset(); }
 
  private:
   StagedFile(const target::Process& process, const Place& place, std::string name);

@@ -5,6 +5,8 @@ namespace {
 
 // Finds a native thread that took the place of another, so that the count stayed the same.
 constexpr int64_t kRoutineScanNs = kSecond;
+// For this long after a native thread has started, every poll looks for more.
+constexpr int64_t kChurnNs = 5 * kSecond;
 // An ended thread can linger in /proc, and its last sample can come after the news of its end.
 constexpr int64_t kLingerNs = kSecond;
 constexpr int64_t kYoungNs = 2 * kSecond;
@@ -18,7 +20,8 @@ ThreadRoster::ThreadRoster(const target::Process& process, profile::RecordingBui
     : process_(process), builder_(builder), probe_thread_(probe_thread) {}
 
 std::vector<uint32_t> ThreadRoster::scan(int64_t now_ns) {
-  if (!changed_ && now_ns - scanned_ns_ < kRoutineScanNs &&
+  const bool churning = now_ns - native_started_ns_ < kChurnNs;
+  if (!changed_ && !churning && now_ns - scanned_ns_ < kRoutineScanNs &&
       target::count_tasks(process_) == listed_os_ids_.size()) {
     return {};
   }
@@ -34,6 +37,7 @@ std::vector<uint32_t> ThreadRoster::scan(int64_t now_ns) {
       unannounced.push_back(task->ns_id);
   }
   listed_os_ids_ = {ids.begin(), ids.end()};
+  if (!first_scan && !unannounced.empty()) native_started_ns_ = now_ns;
 
   for (auto& [ns_id, entry] : by_ns_id_) {
     if (entry.ended_ns != 0) continue;

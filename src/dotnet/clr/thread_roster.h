@@ -60,6 +60,7 @@ class ThreadRoster {
   std::map<uint64_t, std::string> names_before_start_;  // by managed id
   std::vector<Ending> endings_;
   int64_t scanned_ns_ = 0;
+  int64_t native_started_ns_ = 0;
   bool changed_ = true;
 };
 

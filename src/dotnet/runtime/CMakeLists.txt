@@ -1,1 +1,1 @@
-hotprobe_library(base target)
+hotprobe_library(base target dotnet_ipc)

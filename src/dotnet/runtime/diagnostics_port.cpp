@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "dotnet/ipc/message.h"
 #include "target/cgroup.h"
 #include "target/identity.h"
 #include "target/threads.h"
@@ -121,6 +122,16 @@ Result<Fd> DiagnosticsPort::connect(Deadline deadline) {
   return process_->explain(connection.error());
 }
 
+// Any answer will do: .NET Core 3.1 answers that it does not know the command.
+Result<> DiagnosticsPort::ping(Deadline deadline) {
+  constexpr ipc::CommandId kProcessInfo{0x04, 0x00};
+  HP_TRY(const Fd connection, connect(deadline));
+  const auto reply = ipc::exchange(connection.get(), kProcessInfo, "", deadline);
+  if (reply) return {};
+  if (reply.error().error_number == ETIMEDOUT) return no_answer_from(*process_);
+  return process_->explain(reply.error());
+}
+
 std::optional<std::string> switched_off_by(const target::Environment& environment, std::string_view name) {
   for (const char* prefix : {"DOTNET_", "COMPlus_"}) {
     const auto found = environment.find(prefix + std::string(name));
@@ -139,16 +150,11 @@ std::string temporary_folder(const target::Process& process, const target::Envir
   return path;
 }
 
-bool is_held(const target::Process& process) {
-  const auto main = target::read_task(process, process.pid());
-  return (main && main->stat.state == 'T') || target::Cgroup(process).frozen();
-}
-
 Failure no_answer_from(const target::Process& process) {
   std::string cause = "it is hung, starved of CPU, or busy with another tool's request";
   if (target::Cgroup(process).frozen()) {
     cause = "its container is paused. Fix: unpause it";
-  } else if (is_held(process)) {
+  } else if (target::is_held(process)) {
     cause = fmt::format("it is stopped by a signal. Fix: kill -CONT {}", process.pid());
   }
   return Failure(Error{.message = fmt::format("timed out waiting for process {} to answer: {}{}",

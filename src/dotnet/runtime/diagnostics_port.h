@@ -16,6 +16,9 @@ class DiagnosticsPort {
   // Each command needs a connection of its own.
   Result<Fd> connect(Deadline deadline);
 
+  // Makes sure that the runtime is answering, by a question that changes nothing.
+  Result<> ping(Deadline deadline);
+
   const std::string& folder_path() const { return folder_path_; }
   std::string path() const { return folder_path_ + "/" + name_; }
 
@@ -33,9 +36,6 @@ std::optional<std::string> switched_off_by(const target::Environment& environmen
 
 // The runtime's temporary folder, absolute and without a final slash.
 std::string temporary_folder(const target::Process& process, const target::Environment& environment);
-
-// Paused with its container, or stopped by a signal.
-bool is_held(const target::Process& process);
 
 // For a target that is paused or hung: says which, and what each of its threads is doing.
 Failure no_answer_from(const target::Process& process);
