@@ -15,7 +15,7 @@ const Callee& CallNames::callee(Frame frame) {
   for (std::string* text : {&frame.function, &frame.class_name, &frame.file}) *text = valid_utf8(*text);
   if (frame.function.empty()) frame.function = "[unknown]";
   if (frames_.size() >= kMaxNames) frame = {.function = std::string(kTooMany), .kind = FrameKind::synthetic};
-  const uint32_t id = index_.intern(frames_, std::move(frame));
+  const uint32_t id = index_.intern(frames_, frame);
   if (id == callees_.size()) callees_.push_back({id, frames_[id], frames_[id].name()});
   return callees_[id];
 }
