@@ -8,7 +8,7 @@ import re
 import signal
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from frame.results import Estimate, Options, Row
 from rig import php, procfs, tools
@@ -66,10 +66,17 @@ def cost_of_a_sample(hotprobe: Hotprobe, options: Options) -> Iterator[Row]:
     yield Row("PHP: CPU for that sample, with waking up", "µs", Estimate.mean(ours), peer, "phpspy", goal)
 
 
+def phases(*flags: str, arguments: Sequence[object] = ()) -> list[str]:
+    program, *rest = php.command(php.SCRIPTS / "phases.php", *arguments, opcache=True)
+    return [program, *(f"-dextension={name}" for name in ("tokenizer", "ctype", "mbstring")), *flags, *rest]
+
+
 def run_with(extension: str, *arguments: object) -> str:
-    ini = {"extension": php.extension(extension)}
-    words = php.command(php.SCRIPTS / "phases.php", *arguments, opcache=True, ini=ini)
-    return subprocess.check_output(words, text=True)
+    words = phases(f"-dextension={php.extension(extension)}", arguments=arguments)
+    # Debian's Excimer sometimes crashes as PHP shuts down, after its stacks are printed.
+    done = subprocess.run(words, capture_output=True, text=True)
+    assert "parse_phase" in done.stdout, done.stdout + done.stderr
+    return done.stdout
 
 
 def true_calls() -> set[Call]:
@@ -110,17 +117,19 @@ def accuracy(hotprobe: Hotprobe, options: Options) -> Iterator[Row]:
     seconds = options.length(3)
     calls = true_calls()
     failed, impossible, windows = [], [], []
-    with php.Script("phases.php", opcache=True) as target:
-        truth = paused_stacks(hotprobe, target.pid, 10 * seconds)
+    with Child(phases()) as target:
+        assert target.stdout.next() == "ready\n", target.stdout.text(1)
+        pid = target.process.pid
+        truth = paused_stacks(hotprobe, pid, 10 * seconds)
         for _ in range(options.count(5)):
-            capture = Capture(hotprobe, target.pid, "-e", "cpu", "--rate", RATE)
+            capture = Capture(hotprobe, pid, "-e", "cpu", "--rate", RATE)
             time.sleep(seconds)
             profile = capture.stop()
             lost = profile.quality["lost"] / (profile.quality["lost"] + profile.quality["samples"])
             failed.append(100 * (lost + (1 - lost) * profile.cpu.share("[changing]")))
             impossible.append(impossible_percent(profile.cpu, calls))
             windows.append(profile.cpu)
-        spied = run_phpspy(target.pid, 3 * seconds)[0] if PHPSPY else None
+        spied = run_phpspy(pid, 3 * seconds)[0] if PHPSPY else None
     excimer = excimer_stacks(3 * seconds)
 
     peer = Estimate(max(0, 100 - 100 * spied.total / (3 * seconds * RATE))) if spied else None

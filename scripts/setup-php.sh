@@ -76,7 +76,7 @@ conda_php() {
 
 php_for_tests() {
   local version
-  debian_packages php8.2-{cli,dev,opcache} apache2-bin libapparmor1 php-parser php-twig valgrind wrk
+  debian_packages php8.2-{cli,dev,mbstring,opcache} apache2-bin libapparmor1 php-parser php-twig valgrind wrk
   cached php-servers unpack_servers_and_extensions
   for version in "${CONDA_PHP[@]}"; do conda_php "$version"; done
 }

@@ -15,6 +15,7 @@ struct Watched {
   Interpreter interpreter;
   Fd stat;
   bool was_running = false;
+  bool was_idle = false;
   bool shown_idle = false;
   uint64_t cpu_ticks = 0;  // as of the last look at `stat`
   uint64_t sampled_ticks = 0;

@@ -14,6 +14,10 @@ using profile::ThreadState;
 using State = Stack::State;
 
 constexpr int64_t kSettleNs = 100 * kMillisecond;
+// In a large pool a worker that was idle is looked at in one tick of four, chosen by chance, and what is then
+// found counts four times. That costs precision, but favours no part of a request.
+constexpr size_t kLargePool = 32;
+constexpr int kIdleStride = 4;
 // A longer gap means that we were held up ourselves, and one stack cannot stand for it.
 constexpr int64_t kLongestGapNs = 500 * kMillisecond;
 
@@ -99,12 +103,17 @@ class Sampler final : public profile::Source {
   }
 
   // False if its memory is gone.
-  bool look(Roster::Member& member, Watched& thread, const Tick& tick) {
+  bool look(Roster::Member& member, Watched& thread, Tick tick) {
     StackReader& reader = *member.reader;
+    if (thread.was_idle && !tick.wall && roster_.members().size() >= kLargePool) {
+      if (random_() % kIdleStride != 0) return true;
+      tick.cpu_period_ns *= kIdleStride;
+    }
     if (!thread.was_running) {
       const auto active = reader.is_active(member.memory, thread.interpreter);
       if (!active) return false;
-      if (!*active) {
+      thread.was_idle = !*active;
+      if (thread.was_idle) {
         if (tick.wall && !std::exchange(thread.shown_idle, true))
           builder_.observe_wall(thread.key, tick.time_ns, {&idle_, 1}, ThreadState::waiting);
         return true;

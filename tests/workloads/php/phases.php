@@ -43,6 +43,7 @@ if ($mode === 'calls') {
     for ($end = microtime(true) + (float) $argv[2]; microtime(true) < $end;) {
         $round();
     }
+    $profiler->stop();
     echo $profiler->getLog()->formatCollapsed();
 } else {
     for (print "ready\n";;) {
