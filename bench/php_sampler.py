@@ -96,14 +96,14 @@ def impossible_percent(stacks: Stacks, calls: set[Call]) -> float:
 
 
 def paused_stacks(hotprobe: Hotprobe, pid: int, seconds: float) -> Stacks:
-    """Wall samples of a process that stands still for all but about a twentieth of the time."""
+    """Wall samples of a process that stands still for all but about a fifteenth of the time."""
     capture = Capture(hotprobe, pid, "-e", "wall", "--rate", RATE)
     end = time.monotonic() + seconds
     while time.monotonic() < end:
         os.kill(pid, signal.SIGSTOP)
-        time.sleep(0.004)
+        time.sleep(0.008)
         os.kill(pid, signal.SIGCONT)
-        time.sleep(random.uniform(0, 0.0003))
+        time.sleep(random.uniform(0, 0.001))
     return capture.stop().stacks("wall")
 
 

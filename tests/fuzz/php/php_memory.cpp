@@ -8,7 +8,7 @@ using testing::Image;
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   std::string_view input(reinterpret_cast<const char*>(data), size);
-  static_cast<void>(layout_of(parse_build(input)));
+  if (const auto known = layout_of(parse_build(input)); known && *known == nullptr) __builtin_trap();
   const Layout& layout = known_layouts()[size % known_layouts().size()];
   Image image(layout);
   for (const char* name : {"", "outer", "inner"}) image.push(image.function(name, "/a.php"));
