@@ -24,6 +24,8 @@ enum Trait : uint16_t {
   kOtherWait = 1 << 9,
   kAsyncMain = 1 << 10,
   kPolling = 1 << 11,
+  kFramework = 1 << 12,
+  kRuntimeLibrary = 1 << 13,
 };
 constexpr uint16_t kLasting = kUser | kPoolThread | kCode;
 
@@ -79,6 +81,7 @@ constexpr std::array kRules = std::to_array<Rule>({
     {"System.DateTime.get_", kPolling},
     {"System.Environment.get_TickCount", kPolling},
     {"System.Threading.Thread.Sleep", kPolling},
+    {"System.Threading.Thread.PollGC", kPolling},
 
     {"System.Threading.ManualResetEventSlim.Wait", kOtherWait},
     {"System.Threading.SemaphoreSlim.Wait", kOtherWait},
@@ -93,6 +96,8 @@ uint16_t traits_of(const Frame& frame) {
   // The compiler's entry point for `async Task Main` only waits for the real one.
   if (is_user_frame(frame)) return kCode | kUser | (frame.raw_name.ends_with("<Main>") ? kAsyncMain : 0);
   uint16_t traits = kCode;
+  if (frame.kind == FrameKind::managed) traits |= kFramework;
+  if (frame.module == "libcoreclr.so") traits |= kRuntimeLibrary;
   const std::string name = frame.name();
   for (const Rule& rule : kRules) {
     if (name.starts_with(rule.prefix)) traits |= rule.traits;
@@ -131,7 +136,8 @@ Activity ActivityClassifier::activity(StackId node) const {
   if (has(kTaskWait)) return Activity::task_wait;
   if (has(kLockWait)) return Activity::lock_wait;
   if (has(kSpinWait) && !has(kOtherWait)) return Activity::spin_wait;
-  return has(kPolling) ? Activity::polling : Activity::other;
+  if (has(kPolling)) return Activity::polling;
+  return has(kRuntimeLibrary) && !has(kFramework) ? Activity::in_runtime : Activity::other;
 }
 
 bool ActivityClassifier::on_pool_thread(StackId node) const {

@@ -10,11 +10,12 @@ bool is_user_frame(const profile::Frame& frame);
 
 enum class Activity : uint8_t {
   other,
-  idle,       // a pool or service thread that waits for work
-  task_wait,  // blocked until a task completes
-  lock_wait,  // blocked until it gets a lock
-  spin_wait,  // inside one of the runtime's spinning helpers
-  polling,    // reading the clock, or sleeping
+  idle,        // a pool or service thread that waits for work
+  task_wait,   // blocked until a task completes
+  lock_wait,   // blocked until it gets a lock
+  spin_wait,   // inside one of the runtime's spinning helpers
+  polling,     // reading the clock, or sleeping
+  in_runtime,  // in the runtime's native code, straight from the user's method
 };
 
 class ActivityClassifier {

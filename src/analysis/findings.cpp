@@ -94,7 +94,10 @@ void Diagnoser::add(const Recording& chunk, const CallTree& tree, std::span<cons
   classifier_.update(tree);
   std::vector<SpinSuspect*> suspects;
   suspects.reserve(chunk.threads.size());
-  for (const Thread& thread : chunk.threads) suspects.emplace_back(&suspects_[thread.id])->thread = thread;
+  for (const Thread& thread : chunk.threads) {
+    suspects.emplace_back(&suspects_[thread.id])->thread = thread;
+    suspects.back()->thread.start_ns = std::max(thread.start_ns, origin_ns);
+  }
 
   for (const Sample& sample : chunk.samples) {
     if (sample.thread == kNoThread) continue;
@@ -146,7 +149,7 @@ void Diagnoser::add_cpu(SpinSuspect& suspect, const Sample& sample, StackId node
   const StackId site = classifier_.user_node(node);
   if (suspect.lead == 0 && site != suspect.site) {
     suspect.site = site;
-    suspect.at_site = suspect.in_own_code = suspect.in_spin_helpers = 0;
+    suspect.at_site = suspect.in_own_code = suspect.in_runtime = suspect.in_spin_helpers = 0;
   }
   ++suspect.samples;
   suspect.cpu_ns += sample.weight;
@@ -157,6 +160,7 @@ void Diagnoser::add_cpu(SpinSuspect& suspect, const Sample& sample, StackId node
   ++suspect.lead;
   ++suspect.at_site;
   if (node == site || classifier_.activity(node) == Activity::polling) ++suspect.in_own_code;
+  if (classifier_.activity(node) == Activity::in_runtime) ++suspect.in_runtime;
   if (classifier_.activity(node) == Activity::spin_wait) ++suspect.in_spin_helpers;
 }
 
@@ -169,8 +173,10 @@ bool Diagnoser::is_spinning(const SpinSuspect& suspect, int64_t least_life_ns) c
   if (ratio(std::max(suspect.cpu_ns, suspect.running_ns), life_ns) < 0.8) return false;
   if (ratio(suspect.in_spin_helpers, suspect.samples) >= 0.5) return true;
   if (classifier_.on_pool_thread(suspect.site) && suspect.samples < kLeastSamplesInPool) return false;
+  // An inlined Thread.SpinWait shows only as the runtime's native code; but so does allocating.
+  const uint64_t in_inlined_waits = gc_pauses_ == 0 ? suspect.in_runtime : 0;
   return suspect.at_site == suspect.samples &&
-         ratio(suspect.in_own_code + suspect.in_spin_helpers, suspect.samples) >= 0.95;
+         ratio(suspect.in_own_code + suspect.in_spin_helpers + in_inlined_waits, suspect.samples) >= 0.95;
 }
 
 void Diagnoser::find_starvation(const Recording& facts, const CallTree& tree,

@@ -45,7 +45,8 @@ class Diagnoser {
     uint64_t lead = 0;
     uint64_t samples = 0;
     uint64_t at_site = 0;
-    uint64_t in_own_code = 0;  // this and the next are parts of at_site
+    uint64_t in_own_code = 0;  // this and the next two are parts of at_site
+    uint64_t in_runtime = 0;
     uint64_t in_spin_helpers = 0;
     int64_t cpu_ns = 0;
     int64_t running_ns = 0;

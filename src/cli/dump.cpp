@@ -47,7 +47,7 @@ std::string list_names(const ThreadGroup& group) {
 }
 
 std::string describe_state(const ThreadGroup& group, const Summary& summary) {
-  std::string state = group.idle ? "idle" : "waiting";
+  std::string state = group.idle ? "idle" : group.node == profile::kEmptyStack ? "not seen" : "waiting";
   if (!group.idle && group.running > 0) {
     state = group.running == group.threads.size() ? "running" : fmt::format("{} running", group.running);
   }

@@ -271,7 +271,10 @@ void add_findings(Page& page, std::span<const Finding> findings) {
 void add_quality(Page& page, const Summary& summary) {
   const Recording& facts = summary.facts();
   page.gap();
-  for (const std::string& note : facts.notes) page.line({{"Note: ", Style::strong}, note});
+  for (std::string_view note : facts.notes) {
+    page.line({{"Note: ", Style::strong}, std::string(take_until(note, '\n'))});
+    while (!note.empty()) page.line({std::string(take_until(note, '\n'))}, 2);
+  }
   for (const auto& [reason, count] : summary.losses_by_reason()) {
     page.line({{"Lost: ", Style::warning}, fmt::format("{}: {}", plural(count, "sample"), reason)});
   }

@@ -78,6 +78,7 @@ TEST(Spinning, IsAThreadThatNeverLeavesOneLoop) {
   Script script;
   script.cpu(script.thread("flag"), "Shop.Main;Shop.Poll", 100);
   script.cpu(script.thread("helper"), "Shop.Main;Shop.Yield;System.Threading.SpinWait.SpinOnce", 100);
+  script.recording.threads[0].start_ns -= 3600 * kSecond;
   EXPECT_THAT(found_in(script), ElementsAre("spinning_thread Shop.Poll", "spinning_thread Shop.Yield"));
 }
 

@@ -106,7 +106,12 @@ static class Faults
     static extern uint sleep(uint seconds);
 
     [Command("busy-wait")]
-    static void BusyWait(string how) => Threads.Start("poller", how == "flag" ? PollFlag : PollWithSpinWait);
+    static void BusyWait(string how) => Threads.Start("poller", how switch
+    {
+        "flag" => PollFlag,
+        "yield" => PollWithYields,
+        _ => PollWithSpinWait,
+    });
 
     [MethodImpl(Cpu.Distinct)]
     static void PollFlag()
@@ -121,6 +126,14 @@ static class Faults
     {
         while (!released)
             Thread.SpinWait(100);
+    }
+
+    [MethodImpl(Cpu.Distinct)]
+    static void PollWithYields()
+    {
+        var spinner = new SpinWait();
+        while (!released)
+            spinner.SpinOnce(sleep1Threshold: -1);
     }
 
     [Command("release")]
