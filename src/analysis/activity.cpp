@@ -113,9 +113,14 @@ bool is_user_frame(const Frame& frame) {
          !starts_with_any(frame.class_name, {"System.", "Microsoft.", "Interop."});
 }
 
+bool is_not_walked(const Frame& frame) {
+  return frame.kind == FrameKind::synthetic && frame.function == "[not walked]";
+}
+
 void ActivityClassifier::update(const CallTree& tree) {
   for (size_t id = frame_traits_.size(); id < tree.frames().size(); ++id) {
-    frame_traits_.push_back(traits_of(tree.frames()[id]));
+    frame_traits_.push_back(is_not_walked(tree.frames()[id]) ? uint16_t{kCode}
+                                                             : traits_of(tree.frames()[id]));
   }
   for (size_t id = node_traits_.size(); id < tree.nodes().size(); ++id) {
     const Stack& node = tree.nodes()[id];

@@ -47,10 +47,13 @@ struct Spell {
     long_enough = duration_ns >= kLongEnoughNs || ratio(windows.size(), kWindows) >= kLongEnoughShare;
   }
 
-  double mean(const Timeline& timeline) const {
-    double sum = 0;
-    for (const auto& [from, to] : windows) sum += timeline.level(from, to);
-    return ratio(sum, windows.size());
+  // The median, so that the edges of the spell do not lower it.
+  double typical(const Timeline& timeline) const {
+    std::vector<double> levels;
+    levels.reserve(windows.size());
+    for (const auto& [from, to] : windows) levels.push_back(timeline.level(from, to));
+    std::ranges::sort(levels);
+    return levels.empty() ? 0 : levels[levels.size() / 2];
   }
 
   std::string describe(const Recording& facts) const {
@@ -194,17 +197,17 @@ void Diagnoser::find_starvation(const Recording& facts, const CallTree& tree,
       .title = "Thread-pool starvation: its threads block on tasks",
       .advice = "Await the task instead of calling .Result, .Wait() or .GetAwaiter().GetResult()."};
   finding.evidence.push_back(fmt::format("{:.0f} of {:.0f} pool threads were blocked on a task, {}",
-                                         spell.mean(blocked_pool_threads_), spell.mean(pool_threads_),
+                                         spell.typical(blocked_pool_threads_), spell.typical(pool_threads_),
                                          spell.describe(facts)));
   for (const WaitSite* site : longest_first(task_waits_)) {
     const StackId user_node = classifier_.user_node(site->node);
-    if (spell.mean(site->threads) < 0.5) continue;
+    if (spell.typical(site->threads) < 0.5) continue;
     if (finding.method.empty()) {
       finding.method = tree.leaf(user_node).name();
       finding.title = fmt::format("Thread-pool starvation: {} blocks on a task", finding.method);
     }
-    finding.evidence.push_back(
-        fmt::format("{:.0f} in {}", spell.mean(site->threads), describe_call(tree, user_node, site->node)));
+    finding.evidence.push_back(fmt::format("{:.0f} in {}", spell.typical(site->threads),
+                                           describe_call(tree, user_node, site->node)));
   }
   found.push_back(std::move(finding));
 }
@@ -220,7 +223,7 @@ void Diagnoser::find_contention(const Recording& facts, const CallTree& tree,
     found.push_back(
         {.kind = "lock_contention",
          .title = fmt::format("Lock contention: {:.0f} threads wait for a lock in {}",
-                              spell.mean(site->threads), method),
+                              spell.typical(site->threads), method),
          .method = method,
          .evidence = {fmt::format("they waited in {}, {}", describe_call(tree, user_node, site->node),
                                   spell.describe(facts))},

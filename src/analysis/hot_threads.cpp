@@ -41,16 +41,14 @@ void ThreadTable::add(const Recording& chunk, const CallTree& tree, std::span<co
     const StackId node = nodes[sample.stack];
     if (sample.event == Event::cpu) {
       row.cpu_ns += sample.weight;
-      if (!has_wall) {
-        row.last_node = node;
-        row.last_state = sample.state;
-      }
+      row.last_cpu_node = node;
+      if (!has_wall) row.last_state = sample.state;
       // The time was used before the sample was taken.
       row.activity.add(sample.time_ns - origin_ns - sample.weight, sample.weight);
       if (node != kEmptyStack) row.cpu_leaves.add(tree.nodes()[node].frame, sample.weight);
     } else if (sample.event == Event::wall) {
       add_wall(row, sample);
-      row.last_node = node;
+      row.last_wall_node = node;
       row.last_state = sample.state;
       if (!has_cpu && sample.state == ThreadState::running)
         row.activity.add(sample.time_ns - origin_ns, sample.weight);

@@ -38,7 +38,8 @@ struct HotThread {
   Timeline activity;                     // CPU time, or without the event cpu, time in the running state
   std::vector<StateInterval> intervals;  // only with Keep::everything
   FrequentFrames cpu_leaves;
-  profile::StackId last_node = profile::kEmptyStack;
+  profile::StackId last_wall_node = profile::kEmptyStack;
+  profile::StackId last_cpu_node = profile::kEmptyStack;
   profile::ThreadState last_state = profile::ThreadState::unknown;
 
   std::optional<profile::FrameId> hottest_leaf() const { return cpu_leaves.heaviest(cpu_ns / 20 + 1); }

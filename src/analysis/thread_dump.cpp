@@ -12,8 +12,11 @@ std::vector<ThreadGroup> group_threads(const Summary& summary) {
   std::unordered_map<profile::StackId, size_t> places;
   for (const HotThread* row : summary.threads().busiest_first()) {
     if (row->thread.ended) continue;
-    const auto [place, added] = places.try_emplace(row->last_node, groups.size());
-    if (added) groups.push_back({.node = row->last_node});
+    profile::StackId node = row->last_wall_node;
+    const bool walked = node != profile::kEmptyStack && !is_not_walked(summary.tree().leaf(node));
+    if (!walked && row->last_cpu_node != profile::kEmptyStack) node = row->last_cpu_node;
+    const auto [place, added] = places.try_emplace(node, groups.size());
+    if (added) groups.push_back({.node = node});
     ThreadGroup& group = groups[place->second];
     group.threads.push_back(row);
     group.cpu_ns += row->cpu_ns;

@@ -121,6 +121,10 @@ std::vector<size_t> Page::column_widths(const Table& table) const {
     if (widest == widths.size()) break;
     --widths[widest];
   }
+  // Still too wide: do without the pictures.
+  for (size_t i = 0; terminal_.columns > 0 && total > terminal_.columns && i < widths.size(); ++i) {
+    if (table.columns[i].fit == Column::Fit::picture) widths[i] = 0;
+  }
   return widths;
 }
 

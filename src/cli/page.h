@@ -21,7 +21,8 @@ struct Column {
   enum class Fit : uint8_t {
     number,  // to the right
     text,
-    name,  // loses its beginning where the terminal is too narrow
+    picture,  // left out where the terminal is too narrow
+    name,     // loses its beginning where the terminal is too narrow
   };
   std::string title;
   Fit fit = Fit::number;

@@ -97,7 +97,7 @@ void add_methods(Page& page, std::span<const HotMethod> methods, int64_t total_w
                        : unit == Unit::bytes     ? "SELF BYTES"
                                                  : "SELF COUNT";
   Table table{{{"SELF"},
-               {"", Fit::text},
+               {"", Fit::picture},
                {amount},
                {"TOTAL"},
                {"METHOD", Fit::name},
@@ -122,7 +122,7 @@ void add_threads(Page& page, const Summary& summary, std::span<const HotThread* 
   Table table{{{"CPU"},
                {"CPU TIME"},
                {"RUNNING"},
-               {"OVER TIME", Fit::text},
+               {"OVER TIME", Fit::picture},
                {"TID"},
                {"NAME", Fit::text},
                {"MOSTLY IN", Fit::name}}};

@@ -176,6 +176,19 @@ TEST(ThreadDump, PutsBusyThreadsFirstAndIdleOnesLast) {
   EXPECT_THAT(sizes, ElementsAre(1, 3, 5));
 }
 
+TEST(ThreadDump, FallsBackOnTheCpuStackWhereNoWalkWasMade) {
+  Script script;
+  const ThreadIndex busy = script.thread("busy");
+  script.wall(busy, "[not walked]", 3, ThreadState::running);
+  script.cpu(busy, "A.Spin", 25);
+  script.wall(script.thread("other"), "[not walked]", 3);
+  const Summary summary = summary_of(script.recording);
+  const std::vector<ThreadGroup> groups = group_threads(summary);
+  ASSERT_EQ(groups.size(), 2);
+  EXPECT_EQ(summary.tree().leaf(groups[0].node).name(), "A.Spin");
+  EXPECT_FALSE(groups[1].idle);
+}
+
 Summary profile_of(int64_t seconds, const std::map<std::string, int>& samples) {
   Script script;
   for (const auto& [stack, count] : samples) script.cpu(script.thread("t"), stack, count);
