@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "base/bytes.h"
+#include "base/file.h"
 #include "profile/chunk_body.h"
 #include "profile/file_format.h"
 #include "profile/merger.h"
@@ -81,6 +82,20 @@ TEST(File, AnyChangedByteIsRefusedByOffset) {
         << at;
   }
   EXPECT_THAT(error_of(both + encode_file_end() + "x"), HasSubstr("after the end marker"));
+}
+
+// Written by `hotprobe record` on the test workload. Files that people have kept must always open.
+TEST(File, OpensARealRecordingOfVersion1) {
+  const auto bytes = read_file(HOTPROBE_SOURCE_DIR "/tests/fixtures/version-1.hotprobe", 1 << 20);
+  const Recording recording = decode_file(bytes.value()).value();
+  EXPECT_EQ(recording.processes.at(0).version, "10.0.0");
+  EXPECT_EQ(recording.cleanup, Cleanup::verified);
+  EXPECT_EQ(recording.partial_reason, "");
+  const auto burns = [&](const Sample& sample) {
+    return sample.event == Event::cpu && recording.threads.at(sample.thread).name == "spinner-0" &&
+           recording.frames[recording.stacks[sample.stack].frame].name() == "Workloads.Cpu.Burn";
+  };
+  EXPECT_EQ(std::ranges::count_if(recording.samples, burns), 23);
 }
 
 TEST(File, NamesANewerVersion) {
