@@ -101,9 +101,9 @@ def test_keys_and_resizing(workload, top):
     tmux.wait_for(
         lambda screen: "quit" in screen and "…" in screen and "Burn" in screen and "spinner-0" in screen
     )
+    tmux("resize-window", "-x", 200, "-y", 30)
     tmux("send-keys", "t")
     tmux.wait_for(lambda screen: "sleeper-1" in screen and "Methods" not in screen)
-    tmux("resize-window", "-x", 200, "-y", 30)
     tmux("send-keys", "q")
     tmux.assert_restored(0)
     tmux.wait_for("verified clean")

@@ -17,7 +17,8 @@ speedscope.loadFileFromBase64(%s, "%s");
 setInterval(() => {
   window.dispatchEvent(new KeyboardEvent("keypress", { key: "3" })); // the view with the table
   const cells = (row) => [...row.querySelectorAll("td")].map((cell) => cell.innerText);
-  const rows = [...document.querySelectorAll("tr")].map(cells).filter((row) => row[0]?.endsWith("%)"));
+  const hasShare = (row) => /^\\S+ \\(.*%%\\)$/.test(row[0]);
+  const rows = [...document.querySelectorAll("tr")].map(cells).filter(hasShare);
   if (rows.length) console.log("TABLE " + btoa(unescape(encodeURIComponent(JSON.stringify(rows)))));
 }, 100);
 """
