@@ -31,6 +31,7 @@ struct Link {
 Link<decltype(zend_execute_ex)> user_link;
 Link<decltype(zend_execute_internal)> internal_link;
 uint32_t compiling = 0;
+bool starting_up = true;  // preloading stays hooked throughout
 uint32_t nesting = 0;
 uint32_t nesting_limit = wire::kMaxDepth;
 
@@ -72,6 +73,16 @@ void run_function(zend_execute_data* frame) {
 }
 
 void on_user_code(zend_execute_data* frame) {
+  // An error handler or a stream wrapper runs inside the compiler, and must not recurse on the C stack for
+  // that.
+  if (UNEXPECTED(compiling > 0 && !starting_up)) {
+    const uint32_t outer = compiling;
+    compiling = 0;
+    update();
+    on_user_code(frame);
+    compiling = outer;
+    return update();
+  }
   // A trampoline comes here again as __call().
   if (!monitor::active || nesting >= nesting_limit || is_trampoline(frame->func))
     return user_link.next(frame);
@@ -105,6 +116,7 @@ void end_compiling() {
 }
 
 void begin_request() {
+  starting_up = false;
   compiling = 0;
   exchange_nesting(0, wire::kMaxDepth);
 }

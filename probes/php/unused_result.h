@@ -34,9 +34,12 @@ inline bool holds_only_scalars(zend_execute_data* frame) {
   }
   for (const zend_op* operation = code.opcodes; operation < code.opcodes + code.last; ++operation) {
     switch (operation->opcode) {
+      case ZEND_RETURN:
+      case ZEND_QM_ASSIGN:
+        if (operation->op1_type == IS_VAR) return false;  // a callee's result may be an object
+        break;
       case ZEND_RECV:
       case ZEND_RECV_INIT:
-      case ZEND_RETURN:
       case ZEND_ADD:
       case ZEND_SUB:
       case ZEND_MUL:
@@ -54,7 +57,6 @@ inline bool holds_only_scalars(zend_execute_data* frame) {
       case ZEND_JMP:
       case ZEND_JMPZ:
       case ZEND_JMPNZ:
-      case ZEND_QM_ASSIGN:
       case ZEND_INIT_FCALL:
       case ZEND_INIT_FCALL_BY_NAME:
       case ZEND_INIT_NS_FCALL_BY_NAME:

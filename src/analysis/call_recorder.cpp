@@ -124,7 +124,10 @@ void CallRecorder::add_loss(std::string_view reason, int64_t time_ns, uint64_t c
 LabelSetId CallRecorder::intern(Labels labels) {
   if (labels.empty()) return kNoLabels;
   const auto [entry, is_new] = label_index_.try_emplace(std::move(labels), recording_.label_sets.size());
-  if (is_new) recording_.label_sets.push_back(entry->first);
+  if (is_new) {
+    for (const auto& [key, value] : entry->first) value_bytes_ += value.size();
+    recording_.label_sets.push_back(entry->first);
+  }
   return entry->second;
 }
 

@@ -11,7 +11,8 @@ class CallRecorder : public profile::CallSink {
   CallRecorder(std::string engine, int64_t start_ns, size_t most_calls);
 
   // Later calls are counted as lost.
-  bool full() const { return calls_ >= most_calls_; }
+  static constexpr size_t kMostValueBytes = size_t{128} << 20;
+  bool full() const { return calls_ >= most_calls_ || value_bytes_ >= kMostValueBytes; }
   profile::Recording finish(int64_t end_ns);
 
   void begin_request(const profile::Lane& lane, const profile::Request& request) override;
@@ -46,6 +47,7 @@ class CallRecorder : public profile::CallSink {
   profile::Recording recording_;
   size_t most_calls_;
   size_t calls_ = 0;
+  size_t value_bytes_ = 0;
   profile::PerLane<State> states_;
   profile::FrameIndex frame_index_;
   profile::StackIndex stack_index_;

@@ -36,7 +36,8 @@ void add_convert_command(CommandLine& command_line) {
   command.argument("FILE", arguments->file, "A .hotprobe, pprof or folded file");
   command.argument("OUT", arguments->out,
                    "Ends in .html, .pprof, .pb.gz, .speedscope.json, .folded, .trace.json or .hotprobe");
-  command.option("-e,--event", "EVENT", arguments->event, "Write only this event, such as cpu or wall");
+  command.option("-e,--event", "EVENT", arguments->event,
+                 "Write only this event, such as cpu or wall; .html and .hotprobe keep all");
   command.option("--endpoint", "PATTERN", arguments->endpoints,
                  "PHP: only these requests, such as /cart or 'POST /api/*'");
   command.example(

@@ -168,6 +168,10 @@ Result<> run_diff(const DiffArguments& arguments) {
   if (!event) {
     HP_TRY(event, common_event(before, after));
   }
+  for (const Side* side : {&before, &after}) {
+    if (!side->summary.has(*event))
+      return fail("{} has no {} samples to compare", side->path, to_string(*event));
+  }
   if (page_file) HP_CHECK(write_page(*page_file, before, after, *event));
 
   const Diff result = diff(before.summary, after.summary, *event);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <tuple>
 
 #include "base/fd.h"
 #include "base/text.h"
@@ -16,7 +17,7 @@ bool progress_shown = false;
 
 // A closed stderr, as after SIGHUP, must not keep us from cleaning up and saving.
 void emit(std::string_view text) {
-  (void)write_all(STDERR_FILENO, text);
+  std::ignore = write_all(STDERR_FILENO, text);
 }
 
 void print_line(std::string_view prefix, std::string_view text) {

@@ -40,13 +40,14 @@ Json frame_json(const php::DumpFrame& each) {
 
 Json process_json(const capture::Subject& subject) {
   const target::Process& process = subject.process;
+  const int64_t start_ms = process.start_unix_ns() / kMillisecond;
   const profile::Process described = subject.describe();
   Json json = {
       {"pid", process.pid()},
       {"ns_pid", process.ns_pid()},
       {"uid", process.credentials().uid},
       {"gid", process.credentials().gid},
-      {"start_time", static_cast<double>(process.start_unix_ns() / kMillisecond) / 1000},
+      {"start_time", static_cast<double>(start_ms) / 1000},
       {"runtime", described.runtime},
       {"version", described.version},
       {"deployment", subject.dotnet() != nullptr ? Json(to_string(subject.dotnet()->deployment)) : Json()},

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <csignal>
+#include <tuple>
 
 #include "base/fd.h"
 
@@ -47,7 +48,7 @@ Screen::Screen() {
   action.sa_handler = restore_and_die;
   action.sa_flags = SA_RESETHAND;
   for (size_t i = 0; i < kFatalSignals.size(); ++i) sigaction(kFatalSignals[i], &action, &saved_actions[i]);
-  (void)print_result(kEnter);
+  std::ignore = print_result(kEnter);
 }
 
 Screen::~Screen() {

@@ -208,7 +208,8 @@ Result<> trace(Arguments arguments) {
   if (saves) {
     profile::Recording recording = recorder.finish(unix_ns());
     if (recorder.full()) {
-      recording.partial_reason = "a file holds " + count_of(kMostSavedCalls, "call") + " at most";
+      recording.partial_reason = "a file holds " + count_of(kMostSavedCalls, "call") + " at most, and " +
+                                 format_bytes(analysis::CallRecorder::kMostValueBytes) + " of values";
       print_warning("stopped early: " + recording.partial_reason +
                     "; a PATTERN or --slower-than leaves fewer");
     }

@@ -158,7 +158,7 @@ class TraceWriter {
 Result<> write_chrome_trace(const Recording& recording, std::optional<Event> event, const Sink& sink) {
   std::vector<Event> events = events_to_write(recording, event);
   std::erase_if(events, [&](Event each) { return unit_of(recording, each) != Unit::nanoseconds; });
-  if (events.empty()) {
+  if (events.empty() || (recording.threads.empty() && !recording.samples.empty())) {
     return fail_with_fix("a Chrome trace needs times, and these samples have none",
                          "write .speedscope.json or .html");
   }

@@ -1,6 +1,7 @@
 #include "formats/folded.h"
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 
 #include "analysis/call_tree.h"
@@ -29,12 +30,25 @@ struct Weight {
 };
 
 std::optional<Weight> parse_weight(std::string_view text) {
-  const auto whole = parse_number<uint64_t>(take_until(text, '.'));
-  if (!whole || *whole > kMaxQuantity / kThousand) return std::nullopt;
-  if (text.find_first_not_of("0123456789") != std::string_view::npos) return std::nullopt;
-  std::string decimals(text.substr(0, 3));
-  decimals.resize(3, '0');
-  return Weight{static_cast<int64_t>(*whole), parse_number<int64_t>(decimals).value_or(0)};
+  constexpr uint64_t kMost = kMaxQuantity / kThousand;
+  if (const auto whole = parse_number<uint64_t>(text)) {
+    return *whole <= kMost ? std::optional(Weight{static_cast<int64_t>(*whole), 0}) : std::nullopt;
+  }
+  double value = 0;  // also with an exponent, as awk prints large sums
+  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const bool in_range = value >= 0 && value < static_cast<double>(kMost);
+  if (status != std::errc() || end != text.data() + text.size() || !in_range) return std::nullopt;
+  const int64_t scaled = value > 0 ? std::max<int64_t>(1, std::llround(value * kThousand)) : 0;
+  return Weight{scaled / kThousand, scaled % kThousand};
+}
+
+// LF, CRLF and CR, also mixed.
+std::string_view take_line(std::string_view& text) {
+  const auto* end = std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; });
+  const std::string_view line(text.begin(), end);
+  text.remove_prefix(line.size());
+  text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(1, text.size()));
+  return line;
 }
 
 class FoldedReader {
@@ -114,10 +128,9 @@ Result<> write_folded(const Recording& recording, std::optional<Event> event, co
 }
 
 Result<Recording> read_folded(std::string_view text) {
-  const char line_end = text.contains('\n') ? '\n' : '\r';
   FoldedReader reader;
   for (size_t number = 1; !text.empty(); ++number) {
-    std::string_view line = take_until(text, line_end);
+    std::string_view line = take_line(text);
     // Not only on the first line: files get joined with cat.
     while (line.starts_with(kUtf8Mark)) line.remove_prefix(kUtf8Mark.size());
     line = trim(line);

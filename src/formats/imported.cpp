@@ -21,7 +21,7 @@ std::string as_utf8(std::string_view bytes) {
 }
 
 FrameKind kind_by_name(std::string_view name) {
-  if (name == kUnknownName) return FrameKind::unknown;
+  if (name == kUnknownName || name == "[unloaded code]" || name == "[JIT code]") return FrameKind::unknown;
   if (name.starts_with('[') && name.ends_with(']')) return FrameKind::synthetic;
   return name.ends_with("_[k]") ? FrameKind::kernel : FrameKind::native;
 }

@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/fd.h"
 #include "base/text.h"
 #include "formats/folded.h"
@@ -66,6 +68,12 @@ Result<Recording> import_profile(std::string_view bytes) {
   if (bytes.starts_with("PK\x03\x04")) return unreadable("this is a zip archive");
   Result<Recording> pprof = read_pprof(bytes);
   if (pprof) return pprof;
+  const std::string_view text = bytes.substr(0, bytes.find('\0'));
+  const std::string_view whole_lines = text.substr(0, text.rfind('\n') + 1);
+  if (!trim(whole_lines).empty() && read_folded(whole_lines)) {
+    return fail("line {}: a zero byte; the file is damaged, or mixes encodings",
+                std::ranges::count(text, '\n') + 1);
+  }
   return wrap(pprof.error(), "not a .hotprobe or folded file, nor valid pprof");
 }
 

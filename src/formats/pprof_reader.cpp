@@ -118,6 +118,12 @@ class PprofReader {
     recording.end_ns =
         recording.start_ns + (duration_ns < kMaxQuantity / 2 ? static_cast<int64_t>(duration_ns) : 0);
 
+    constexpr std::string_view kPartial = "partial: ";
+    for (const uint64_t index : message_.numbers(pprof::Profile::comment)) {
+      if (index < strings_.size() && strings_[index].starts_with(kPartial))
+        recording.partial_reason = valid_utf8(strings_[index].substr(kPartial.size()));
+    }
+
     HP_CHECK(choose_columns());
     HP_CHECK(read_locations());
     size_t number = 0;

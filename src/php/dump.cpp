@@ -19,6 +19,7 @@ using profile::FrameKind;
 using State = Stack::State;
 
 constexpr int kLooks = 5;
+constexpr int kConfirmingLooks = 16;
 
 DumpFrame marker(std::string_view name) {
   return {{.function = std::string(name), .kind = FrameKind::synthetic}};
@@ -75,6 +76,8 @@ class WorkerReader {
         frame.arguments = read_arguments(snapshot_, layout_, call);
       dump.frames.push_back(std::move(frame));
     }
+    if (options_.arguments)
+      hide_unsteady_arguments(stack->calls, std::span(dump.frames).last(stack->calls.size()));
     if (stack->state == State::changing || stack->state == State::unreadable)
       dump.frames.push_back(marker(kChangingName));
     if (dump.frames.empty()) dump.frames.push_back(marker(kBetweenScriptsName));
@@ -83,6 +86,22 @@ class WorkerReader {
     if (const auto start_ns = request_start_ns(globals))
       dump.elapsed_ns = std::max<int64_t>(0, unix_ns() - *start_ns);
     return dump;
+  }
+
+  // A frame's memory passes from call to call while we read it, so values that do not stay may be those of
+  // another function, and its secrets.
+  void hide_unsteady_arguments(std::span<const Call> calls, std::span<DumpFrame> frames) {
+    for (int looks = 0; looks < kConfirmingLooks; ++looks) {
+      snapshot_.begin(memory_);
+      for (size_t i = 0; i < calls.size(); ++i) {
+        auto& shown = frames[i].arguments;
+        if (!shown || shown->empty()) continue;
+        const std::vector<std::string> again = read_arguments(snapshot_, layout_, calls[i]);
+        for (size_t at = 0; at < shown->size(); ++at) {
+          if (at >= again.size() || again[at] != (*shown)[at]) (*shown)[at] = "?";
+        }
+      }
+    }
   }
 
   std::optional<int64_t> request_start_ns(const Globals& globals) {

@@ -60,6 +60,7 @@ class Search {
  private:
   template <typename T>
   bool copy(uint64_t address, T& value) {
+    if (deadline_.passed()) return false;
     const Range range{address, sizeof(T)};
     return memory_.copy({&range, 1}, reinterpret_cast<char*>(&value)) == sizeof(T);
   }
@@ -87,6 +88,7 @@ class Search {
   }
 
   ProcessMemory memory_;
+  Deadline deadline_ = Deadline::after(5 * kSecond);  // a target can make the search endless
   std::array<uint32_t, 3> ids_{};
   std::map<uint32_t, uint32_t> ids_by_ns_id_;
   std::vector<PhpThread> threads_;

@@ -45,6 +45,7 @@ class CallNames {
   FrameIndex index_;
   std::deque<Callee> callees_;
   std::set<std::string, std::less<>> files_;
+  size_t bytes_ = 0;
   uint64_t lanes_ = 0;
 };
 

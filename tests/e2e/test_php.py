@@ -270,3 +270,10 @@ def test_the_viewer_groups_and_filters_by_endpoint(hotprobe, start):
     page = hotprobe.folder / "pool.html"
     hotprobe("convert", profile.path, page)
     viewer.run("run", "endpoints", page.as_uri())
+
+
+def test_a_secret_does_not_show_as_the_argument_of_the_next_call(hotprobe):
+    with php.Script("secret.php") as target:
+        shown = "".join(hotprobe("dump", target.pid, "--args").stdout for _ in range(60))
+    assert 'serve("shop")' in shown
+    assert "S3CRET" not in shown

@@ -139,3 +139,8 @@ def test_calls_between_preloaded_functions_are_seen(hotprobe, tmp_path, version)
     main.write_text('<?php echo "ready\\n"; while (true) { sum_of_squares(2); usleep(1000); }')
     with php.Script(main, version=version, opcache=True, ini=ini) as target:
         assert hotprobe("trace", target.pid, "square", "-n", 4, "-d", "60s").stdout.count("< square") == 4
+
+
+def test_user_code_inside_the_compiler_may_recurse(cleanup):
+    target = cleanup.enter_context(php.Script("inside_compiler.php", ini=loaded(php.DEBIAN), ready=False))
+    assert target.stdout.text(wait_for_end=30).split() == ["200000", "200000"]

@@ -1,3 +1,5 @@
+#include <tuple>
+
 #include "analysis/diff.h"
 #include "formats/chrome_trace.h"
 #include "formats/folded.h"
@@ -21,7 +23,7 @@ Result<> use(const profile::Recording& recording) {
   const formats::Sink discard = [](std::string_view) { return Result<>(); };
   for (const auto write : {formats::write_folded, formats::write_pprof, formats::write_speedscope,
                            formats::write_chrome_trace}) {
-    (void)write(recording, std::nullopt, discard);
+    std::ignore = write(recording, std::nullopt, discard);
   }
   return {};
 }
@@ -30,8 +32,8 @@ Result<> use(const profile::Recording& recording) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
-  (void)formats::decode_profile(bytes, use);
+  std::ignore = formats::decode_profile(bytes, use);
   if (const auto chunk = profile::decode_body(bytes); chunk && profile::Validator().check(*chunk))
-    (void)use(*chunk);
+    std::ignore = use(*chunk);
   return 0;
 }

@@ -1,3 +1,5 @@
+#include <tuple>
+
 #include "profile/chunk_body.h"
 #include "profile/file_format.h"
 #include "profile/merger.h"
@@ -6,7 +8,7 @@ using namespace hotprobe::profile;
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
-  (void)decode_file(bytes);
+  std::ignore = decode_file(bytes);
 
   // A fuzzer cannot guess checksums, so the body is also tried without its wrapping.
   const auto chunk = decode_body(bytes);

@@ -82,6 +82,7 @@ TEST(Folded, ReadsAsPeopleSaveIt) {
            "main;café (int, int) 12\rmain 3\r"s,
            "# taken in 2024\nmain; café (int, int);  10\nmain 3.0\nmain;café (int, int) 2\nidle 0"s,
            "main;caf\xE9 (int, int) 12\nmain 3\n"s,
+           "main;café (int, int) 1e1\rmain;café (int, int) 2\r\nmain 3\n"s,
            mark + clean,
            as_utf16(mark + clean, true),
            as_utf16(mark + clean, false),
@@ -101,6 +102,7 @@ TEST(Folded, NamesABadLine) {
   for (const char* line : {"a;b", "a;b -1", "a;b 1,5", "a;b 1x", "12", "a 99999999999999999999"}) {
     EXPECT_THAT(error_of(fmt::format("a 1\n\n{}\n", line)), HasSubstr("line 3:")) << line;
   }
+  EXPECT_THAT(error_of("a 1\n\nb\0\0"s), HasSubstr("line 3: a zero byte"));
   std::string deep;
   for (uint32_t i = 0; i <= kMaxStackDepth; ++i) deep += "a;";
   EXPECT_THAT(error_of(deep + " 1"), HasSubstr("line 1: a stack is deeper"));
