@@ -32,6 +32,7 @@ fi
 
 check clang-format clang-format-19 --dry-run --Werror "${cpp[@]}"
 check shellcheck shellcheck .ci/run "${shell[@]}"
+check phpcs phpcs -q
 check black "$python" -m black -q --check --diff bench scripts tests
 check flake8 "$python" -m flake8 bench scripts tests
 check mypy "$python" -m mypy --no-error-summary bench scripts tests/rig

@@ -114,7 +114,8 @@ for group in "$@"; do
       ;;
     unit) debian_packages libgtest-dev libgmock-dev ;;
     lint)
-      debian_packages git clang-format-19 clang-tidy-19 shellcheck black flake8 mypy php8.2-dev
+      debian_packages git clang-format-19 clang-tidy-19 shellcheck black flake8 mypy php8.2-dev \
+        php-codesniffer
       sdk
       ;;
     fuzz) debian_packages clang-19 libclang-rt-19-dev ;;

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from rig import procfs, tools
-from rig.child import Child, wait_until
+from rig.child import PATIENCE_S, Child
 from rig.container import APP_UID, Shape, bind, tmpfs
 from rig.profile import SPINNER, Capture, assert_probe_sees_spinner, capture
 
@@ -187,7 +187,7 @@ def test_a_reused_pid_is_another_process(hotprobe, workload, own_pids):
     first.wait_for_cpu(0.5)
     running.run.kill(signal.SIGSTOP)
     os.kill(first.pid, signal.SIGKILL)
-    wait_until(lambda: not os.path.exists(f"/proc/{first.pid}"), "the first process to end")
+    first.process.wait(PATIENCE_S)  # the number is free only once its parent has finished reaping it
 
     second = workload("split leaves", through=as_pid)
     assert procfs.fields(second.pid)["NSpid"].split()[-1] == str(pid)

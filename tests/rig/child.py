@@ -1,6 +1,7 @@
 """Child processes whose output can be awaited with a deadline."""
 
 import os
+import signal
 import subprocess
 import threading
 import time
@@ -12,6 +13,11 @@ from typing import IO, Self, TypeVar
 PATIENCE_S = 60.0
 
 T = TypeVar("T")
+
+# In the background or under nohup these are ignored, which children would inherit. A handler they do not.
+for _number in (signal.SIGINT, signal.SIGHUP):
+    if signal.getsignal(_number) == signal.SIG_IGN:
+        signal.signal(_number, lambda *_: None)
 
 
 def wait_until(condition: Callable[[], T], what: str, timeout: float = PATIENCE_S, step: float = 0.01) -> T:

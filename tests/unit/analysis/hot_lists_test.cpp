@@ -202,6 +202,7 @@ TEST(Diff, NormalisesForDurationAndMarksNoise) {
            profile_of(20, {{"Same", 620}, {"Grows", 500}, {"Comes", 80}, {"Rare", 2}}), Event::cpu);
   EXPECT_TRUE(result.scale.by_duration);
   std::vector<std::string> rows;
+  rows.reserve(result.rows.size());
   for (const MethodDiff& row : result.rows) {
     rows.push_back(fmt::format("{} {:+} {}{}", row.frame.name(), row.self.delta() / Script::kCpuPeriodNs,
                                std::to_underlying(row.presence), row.noise() ? " noise" : ""));

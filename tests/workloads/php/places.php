@@ -13,6 +13,7 @@ trait Pricing
 {
     public function price(array $items): void
     {
+        // phpcs:ignore -- the tests find the next line by its comment
         array_map(function ($item) { // closure
             stay(); // in closure
         }, $items);
