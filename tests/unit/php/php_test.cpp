@@ -27,6 +27,7 @@ struct Scene {
     stack = &reader.read(image, interpreter, now_ns);
     EXPECT_EQ(stack->state, expected);
     std::vector<std::string> names;
+    names.reserve(stack->calls.size());
     for (const Call& call : stack->calls)
       names.push_back(
           fmt::format("{}:{}", call.function->frame_at(call.line, names.empty()).name(), call.line));
