@@ -54,7 +54,10 @@ def test_a_spinning_thread(hotprobe, workload, runtime, how, method):
 
 
 def test_a_spinning_thread_whose_spin_wait_is_inlined(hotprobe, workload, runtime):
-    found = findings(hotprobe, workload("busy-wait spinwait", runtime=runtime), "-d", "1s")
+    # Before .NET 10, the harness's first collection or tiered compilation would hang on this thread.
+    target = workload(runtime=runtime, env={"COMPlus_TieredCompilation": "0"})
+    target.ask("busy-wait spinwait")
+    found = findings(hotprobe, target, "-d", "1s")
     assert found == {("spinning_thread", "Workloads.Faults.PollWithSpinWait")}
 
 
