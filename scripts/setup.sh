@@ -99,6 +99,8 @@ install_speedscope() {
 
 # shellcheck source=scripts/setup-php.sh
 source "$scripts/setup-php.sh"
+# shellcheck source=scripts/setup-kube.sh
+source "$scripts/setup-kube.sh"
 
 for group in "$@"; do
   case $group in
@@ -128,7 +130,9 @@ for group in "$@"; do
       cached "speedscope-$SPEEDSCOPE" install_speedscope
       dotnet_trace
       php_for_tests
+      kubernetes_for_tests
       ;;
+    kubernetes) kubernetes_for_tests ;;
     php) php_for_tests ;;
     php-full) php_for_full_tests ;;
     *) fail "no such group: $group" ;;
