@@ -1,5 +1,5 @@
-// One build gives two things: index.html with viewer.js and viewer.css, for a server, and report.html, which
-// holds the same script and styles and is embedded in the binary.
+// The mode "server" gives server.html, server.js and server.css. Any other gives the report's viewer: index.html
+// with viewer.js and viewer.css, and report.html, which holds the same script and styles.
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { defineConfig, type Plugin } from "vite";
@@ -19,7 +19,6 @@ function reportTemplate(script: string, styles: string): string {
     "base-uri 'none'",
     "form-action 'none'",
   ].join("; ");
-  const icon = readFileSync("src/ui/logo.svg").toString("base64");
   return `<!doctype html>
 <html lang="en">
 <head>
@@ -27,7 +26,7 @@ function reportTemplate(script: string, styles: string): string {
 <meta http-equiv="Content-Security-Policy" content="${policy}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>hotprobe</title>
-<link rel="icon" href="data:image/svg+xml;base64,${icon}">
+<link rel="icon" href="${icon()}">
 <style>${styles}</style>
 <script type="module">${script}</script>
 </head>
@@ -38,6 +37,15 @@ function reportTemplate(script: string, styles: string): string {
 </html>
 `;
 }
+
+function icon(): string {
+  return `data:image/svg+xml;base64,${readFileSync("src/ui/logo.svg").toString("base64")}`;
+}
+
+const inlineIcon: Plugin = {
+  name: "inline-icon",
+  transformIndexHtml: () => [{ tag: "link", attrs: { rel: "icon", href: icon() }, injectTo: "head" }],
+};
 
 const singleFileReport: Plugin = {
   name: "single-file-report",
@@ -51,14 +59,21 @@ const singleFileReport: Plugin = {
   },
 };
 
-export default defineConfig({
-  base: "./",
-  plugins: [singleFileReport],
-  build: {
-    target: "es2022",
-    cssCodeSplit: false,
-    modulePreload: false,
-    reportCompressedSize: false,
-    rollupOptions: { output: { entryFileNames: "viewer.js", assetFileNames: "viewer[extname]" } },
-  },
+export default defineConfig(({ mode }) => {
+  const isServer = mode === "server";
+  const name = isServer ? "server" : "viewer";
+  return {
+    base: "./",
+    plugins: [isServer ? inlineIcon : singleFileReport],
+    build: {
+      target: "es2022",
+      cssCodeSplit: false,
+      modulePreload: false,
+      reportCompressedSize: false,
+      rollupOptions: {
+        input: isServer ? "server.html" : "index.html",
+        output: { entryFileNames: `${name}.js`, assetFileNames: `${name}[extname]` },
+      },
+    },
+  };
 });
