@@ -73,7 +73,7 @@ e2e: workloads
 test: lint unit unit-sanitized e2e
 
 test-full: lint unit unit-sanitized fuzz workloads
-	@scripts/setup.sh php-full
+	@scripts/setup.sh php-full clickhouse-full
 	$(PYTHON) -m pytest
 
 soak: workloads

@@ -101,6 +101,8 @@ install_speedscope() {
 source "$scripts/setup-php.sh"
 # shellcheck source=scripts/setup-kube.sh
 source "$scripts/setup-kube.sh"
+# shellcheck source=scripts/setup-clickhouse.sh
+source "$scripts/setup-clickhouse.sh"
 
 for group in "$@"; do
   case $group in
@@ -131,10 +133,13 @@ for group in "$@"; do
       dotnet_trace
       php_for_tests
       kubernetes_for_tests
+      clickhouse_for_tests
       ;;
     kubernetes) kubernetes_for_tests ;;
     php) php_for_tests ;;
     php-full) php_for_full_tests ;;
+    clickhouse) clickhouse_for_tests ;;
+    clickhouse-full) clickhouse_for_full_tests ;;
     *) fail "no such group: $group" ;;
   esac
 done
