@@ -45,6 +45,31 @@ void Command::example(const std::string& text) {
   app_->footer("Examples:\n" + text);
 }
 
+void Command::hide() {
+  app_->group("");
+}
+
+bool Command::has_option(const std::string& name) const {
+  return app_->get_option_no_throw(name) != nullptr;
+}
+
+bool Command::make_optional(const std::string& name) {
+  CLI::Option* option = app_->get_option_no_throw(name);
+  if (option == nullptr || !option->get_required()) return false;
+  option->required(false);
+  return true;
+}
+
+std::vector<GivenOption> Command::given() const {
+  std::vector<GivenOption> given;
+  for (const CLI::Option* option : app_->get_options()) {
+    if (option->count() == 0) continue;
+    const bool is_flag = option->get_items_expected_max() == 0;
+    given.push_back({option->get_name(), is_flag ? std::vector<std::string>() : option->results()});
+  }
+  return given;
+}
+
 CommandLine::CommandLine()
     : app_(std::make_unique<CLI::App>(
           "Shows what a running .NET or PHP process is doing, and leaves it as it was.", "hotprobe")) {
@@ -61,6 +86,12 @@ Command& CommandLine::add(const std::string& name, const std::string& summary) {
   return command;
 }
 
+Command* CommandLine::find(const std::string& name) {
+  const auto found =
+      std::ranges::find_if(commands_, [&](const auto& c) { return c->app_->check_name(name); });
+  return found == commands_.end() ? nullptr : found->get();
+}
+
 Result<> CommandLine::run(std::vector<std::string> arguments) {
   if (arguments.empty()) {
     fmt::print(stderr, "{}", app_->help());
@@ -71,14 +102,13 @@ Result<> CommandLine::run(std::vector<std::string> arguments) {
     arguments.emplace_back("--help");
   }
   const std::string name = arguments.front();
-  const auto chosen =
-      std::ranges::find_if(commands_, [&](const auto& c) { return c->app_->check_name(name); });
-  if (chosen == commands_.end() && !name.starts_with('-')) {
+  Command* chosen = find(name);
+  if (chosen == nullptr && !name.starts_with('-')) {
     return fail_usage("'{}' is not a command; see hotprobe --help", name);
   }
   if (const auto dashes = std::ranges::find(arguments, "--");
-      dashes != arguments.end() && chosen != commands_.end() && (*chosen)->trailing_command_ != nullptr) {
-    (*chosen)->trailing_command_->assign(dashes + 1, arguments.end());
+      dashes != arguments.end() && chosen != nullptr && chosen->trailing_command_ != nullptr) {
+    chosen->trailing_command_->assign(dashes + 1, arguments.end());
     arguments.erase(dashes, arguments.end());
   }
 
@@ -89,10 +119,10 @@ Result<> CommandLine::run(std::vector<std::string> arguments) {
     app_->exit(help_or_version);
     return {};
   } catch (const CLI::ParseError& error) {
-    return fail_usage("{}; see hotprobe {}--help", error.what(), chosen == commands_.end() ? "" : name + " ");
+    return fail_usage("{}; see hotprobe {}--help", error.what(), chosen == nullptr ? "" : name + " ");
   }
-  if (chosen == commands_.end()) return fail_usage("name a command first; see hotprobe --help");
-  return (*chosen)->action_();
+  if (chosen == nullptr) return fail_usage("name a command first; see hotprobe --help");
+  return chosen->action_();
 }
 
 }  // namespace hotprobe::cli

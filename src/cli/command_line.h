@@ -15,6 +15,12 @@ class App;
 
 namespace hotprobe::cli {
 
+// An option or argument as it was parsed.
+struct GivenOption {
+  std::string name;                 // "--output", "TARGET"
+  std::vector<std::string> values;  // none for a flag
+};
+
 // The variables given to these functions must live until the command has run.
 class Command {
  public:
@@ -34,6 +40,15 @@ class Command {
   void trailing_command(std::vector<std::string>& words) { trailing_command_ = &words; }
   void example(const std::string& text);
   void run(std::function<Result<>()> action) { action_ = std::move(action); }
+  // Leaves the command out of --help.
+  void hide();
+
+  // For what several commands share without knowing of it.
+  bool has_option(const std::string& name) const;
+  // Returns whether the argument was required.
+  bool make_optional(const std::string& name);
+  const std::function<Result<>()>& action() const { return action_; }
+  std::vector<GivenOption> given() const;
 
  private:
   friend class CommandLine;
@@ -47,6 +62,8 @@ class CommandLine {
   CommandLine();
   ~CommandLine();
   Command& add(const std::string& name, const std::string& summary);
+  // Null if there is none of that name.
+  Command* find(const std::string& name);
 
   // Parses, then runs the chosen command or prints help.
   Result<> run(std::vector<std::string> arguments);
