@@ -71,6 +71,12 @@ Thread* RecordingBuilder::find_thread(ThreadKey key) {
   return found == threads_.end() ? nullptr : &found->second.thread;
 }
 
+RecordingBuilder::ThreadKey RecordingBuilder::thread_with_ns_id(uint32_t ns_id) const {
+  const auto found = std::find_if(threads_.rbegin(), threads_.rend(),
+                                  [&](const auto& entry) { return entry.second.thread.ns_id == ns_id; });
+  return found == threads_.rend() ? 0 : found->first;
+}
+
 void RecordingBuilder::end_thread(ThreadKey key, int64_t time_ns, bool exact) {
   const auto found = threads_.find(key);
   if (found == threads_.end() || found->second.thread.end_exact) return;
@@ -95,6 +101,13 @@ void RecordingBuilder::add_sample(Event event, ThreadKey thread, int64_t time_ns
   ++closed_samples_;
 }
 
+void RecordingBuilder::add_sample(ThreadKey thread, Sample sample) {
+  const auto found = threads_.find(thread);
+  sample.thread = found == threads_.end() ? kNoThread : index_of(found->second);
+  chunk_.samples.push_back(sample);
+  closed_samples_ += sample.count;
+}
+
 void RecordingBuilder::observe_wall(ThreadKey thread, int64_t time_ns, std::span<const FrameKey> root_first,
                                     ThreadState state, const Labels& labels) {
   const auto found = threads_.find(thread);
@@ -117,6 +130,16 @@ void RecordingBuilder::stop_observing(int64_t time_ns) {
 
 void RecordingBuilder::add_process_span(std::string_view name, int64_t start_ns, int64_t end_ns) {
   chunk_.spans.push_back({.start_ns = start_ns, .end_ns = end_ns, .name = std::string(name)});
+}
+
+void RecordingBuilder::add_span(ThreadKey thread, std::string_view name, int64_t start_ns, int64_t end_ns,
+                                const Labels& attributes) {
+  const auto found = threads_.find(thread);
+  chunk_.spans.push_back({.thread = found == threads_.end() ? kNoThread : index_of(found->second),
+                          .start_ns = start_ns,
+                          .end_ns = end_ns,
+                          .name = valid_utf8(name),
+                          .attributes = intern_labels(attributes)});
 }
 
 void RecordingBuilder::add_loss(std::string_view reason, int64_t start_ns, int64_t end_ns, uint64_t count) {

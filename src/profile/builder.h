@@ -29,10 +29,17 @@ class RecordingBuilder {
   ThreadKey add_thread(Thread thread);
   // Null once the thread has ended and its last chunk has been cut.
   Thread* find_thread(ThreadKey key);
+  // The newest with this Thread::ns_id that has not been forgotten; 0 if there is none.
+  ThreadKey thread_with_ns_id(uint32_t ns_id) const;
   void end_thread(ThreadKey key, int64_t time_ns, bool exact);
 
   void add_sample(Event event, ThreadKey thread, int64_t time_ns, int64_t weight,
                   std::span<const FrameKey> root_first, const Labels& labels = {});
+
+  // For a source that keeps its own stacks. The id is valid until the next cut.
+  StackId intern_stack(std::span<const FrameKey> root_first);
+  // Sets the sample's thread.
+  void add_sample(ThreadKey thread, Sample sample);
 
   // From now on the thread is in this stack and state, until it is observed in another or ends.
   void observe_wall(ThreadKey thread, int64_t time_ns, std::span<const FrameKey> root_first,
@@ -43,6 +50,9 @@ class RecordingBuilder {
   void count_wall_tick() { ++wall_ticks_; }
 
   void add_process_span(std::string_view name, int64_t start_ns, int64_t end_ns);
+  // Thread 0 is the whole process.
+  void add_span(ThreadKey thread, std::string_view name, int64_t start_ns, int64_t end_ns,
+                const Labels& attributes);
   void add_loss(std::string_view reason, int64_t start_ns, int64_t end_ns, uint64_t count);
   void add_note(std::string note);
 
@@ -72,7 +82,6 @@ class RecordingBuilder {
   };
 
   ThreadIndex index_of(KnownThread& known);
-  StackId intern_stack(std::span<const FrameKey> root_first);
   std::vector<Process> carry_processes();
   void close_run(KnownThread& known, int64_t time_ns);
 

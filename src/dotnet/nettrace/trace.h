@@ -11,6 +11,7 @@
 namespace hotprobe::dotnet::nettrace {
 
 struct TraceInfo {
+  uint32_t version = 4;       // of the format: 3 is netperf, and 4 stands for 5 too
   int64_t start_unix_ns = 0;  // precise to a millisecond
   int64_t start_ticks = 0;
   int64_t ticks_per_second = 1;
@@ -43,13 +44,26 @@ enum class FieldType : uint32_t {
   guid = 17,
   string = 18,
   array = 19,
+  varint = 20,
+  varuint = 21,
+  fixed_array = 22,
+  utf8_unit = 23,
+  relative_array = 24,
+  located_array = 25,
+  boolean8 = 26,
+  // Ours, for what the format spells in two ways or not at all.
+  calendar_date = 0x100,  // the `date` of version 6
+  counted_utf8,           // the `string` of the Universal providers
+  address32,
+  address64,
 };
 
 struct Field {
   std::string name;
   FieldType type = FieldType::none;
   FieldType element_type = FieldType::none;  // of an array
-  std::vector<Field> members;                // of a structure, or of an array's structures
+  std::vector<Field> members;  // of a structure or an array's structures; or an array's inner array
+  uint16_t length = 0;         // of a fixed array
 };
 
 // The runtime's own events have no name and no fields: provider, id and version identify them.
@@ -62,6 +76,7 @@ struct EventType {
   uint32_t level = 0;
   uint8_t opcode = 0;
   std::vector<Field> fields;
+  uint64_t serial = 0;  // differs for each description in a stream, so it can key a cache
 };
 
 using Guid = std::array<uint8_t, 16>;
@@ -72,11 +87,14 @@ struct Event {
   int64_t ticks = 0;
   uint64_t thread = 0;            // that the event is about
   uint64_t capturing_thread = 0;  // that wrote it; only its own events are in time order
+  uint32_t process = 0;           // of `thread`; only version 6 holds more than one
   uint32_t cpu = 0;
   bool sorted = false;  // no older event follows
   Guid activity{};
   Guid related_activity{};
   std::span<const uint64_t> stack;  // leaf first
+  // Small, and equal for equal stacks until the next sequence point. 0 says nothing.
+  uint32_t stack_key = 0;
   std::string_view payload;
 };
 
@@ -85,6 +103,8 @@ class Handler {
   virtual ~Handler() = default;
   virtual void on_start(const TraceInfo& /*info*/) {}
   virtual void on_event(const Event& event) = 0;
+  // Version 6 only.
+  virtual void on_thread_name(uint32_t /*process*/, uint64_t /*thread*/, std::string_view /*name*/) {}
   // No event older than `ticks` follows.
   virtual void on_sequence_point(int64_t /*ticks*/) {}
   // The runtime dropped events at some time before `ticks`.
