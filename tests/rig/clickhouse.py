@@ -30,7 +30,7 @@ _USERS = f"""<yandex>
 
 
 def reserve_port(stack: contextlib.ExitStack) -> int:
-    """Bound but not listening: nobody else is given the port, and a server that reuses addresses can have it."""
+    """Bound but not listening: nobody else is given it, and a server that reuses addresses can have it."""
     holder = stack.enter_context(socket.socket())
     holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     holder.bind(("127.0.0.1", 0))
