@@ -65,7 +65,7 @@ fuzz: all
 
 workloads: all
 	@scripts/setup.sh e2e
-	@$(MAKE) -s $(patsubst %,build/workloads/%/.built,app self-contained single-file musl native shop)
+	@$(MAKE) -s $(patsubst %,build/workloads/%/.built,app self-contained single-file musl native shop phone)
 
 e2e: workloads
 	$(PYTHON) -m pytest -m 'not full'
@@ -100,6 +100,10 @@ build/workloads/%/.built: $(WORKLOAD_SOURCES)
 
 build/workloads/shop/.built: $(wildcard examples/shop/*) Directory.Build.props
 	$(PUBLISH) examples/shop >&2
+	@touch $@
+
+build/workloads/phone/.built: $(shell find tests/workloads/monovm -type f) Directory.Build.props
+	$(PUBLISH) tests/workloads/monovm/app >&2
 	@touch $@
 
 # NativeAOT: with its symbols, and stripped with EventPipe built in.

@@ -103,6 +103,8 @@ source "$scripts/setup-php.sh"
 source "$scripts/setup-kube.sh"
 # shellcheck source=scripts/setup-clickhouse.sh
 source "$scripts/setup-clickhouse.sh"
+# shellcheck source=scripts/setup-mono.sh
+source "$scripts/setup-mono.sh"
 
 for group in "$@"; do
   case $group in
@@ -131,11 +133,13 @@ for group in "$@"; do
       pprof
       cached "speedscope-$SPEEDSCOPE" install_speedscope
       dotnet_trace
+      monovm
       php_for_tests
       kubernetes_for_tests
       clickhouse_for_tests
       ;;
     kubernetes) kubernetes_for_tests ;;
+    mono) monovm ;;
     php) php_for_tests ;;
     php-full) php_for_full_tests ;;
     clickhouse) clickhouse_for_tests ;;
