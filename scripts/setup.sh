@@ -8,7 +8,7 @@ cache=${HOTPROBE_CACHE:-$HOME/.cache/hotprobe}
 
 readonly RUNTIMES=(3.1.32 6.0.36 8.0.15 10.0.0)
 readonly SDK=10.0.100 SDK_RUNTIME=10.0.0
-readonly DOTNET_TRACE=10.0.750501
+readonly DOTNET_TOOLS=10.0.750501
 readonly SPEEDSCOPE=1.25.0
 
 fail() {
@@ -79,17 +79,19 @@ pprof() {
   GO111MODULE=off GOPATH=/usr/share/gocode CGO_ENABLED=0 go build -o "$cache/bin/pprof" github.com/google/pprof
 }
 
-install_dotnet_trace() {
-  "$scripts/dotnet.sh" tool install dotnet-trace --version "$DOTNET_TRACE" --tool-path "$1" >/dev/null
+install_dotnet_tool() {
+  "$scripts/dotnet.sh" tool install "$1" --version "$DOTNET_TOOLS" --tool-path "$2" >/dev/null
 }
 
-dotnet_trace() {
-  cached "dotnet-trace-$DOTNET_TRACE" install_dotnet_trace
+dotnet_tools() {
+  local tool
   mkdir -p "$cache/bin"
-  printf '#!/usr/bin/env bash\nDOTNET_ROOT=%q DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 exec %q "$@"\n' \
-    "$cache/dotnet-${RUNTIMES[-1]}/lib/dotnet" "$cache/dotnet-trace-$DOTNET_TRACE/dotnet-trace" \
-    >"$cache/bin/dotnet-trace"
-  chmod +x "$cache/bin/dotnet-trace"
+  for tool in dotnet-trace dotnet-counters dotnet-gcdump; do
+    cached "$tool-$DOTNET_TOOLS" install_dotnet_tool "$tool"
+    printf '#!/usr/bin/env bash\nDOTNET_ROOT=%q DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 exec %q "$@"\n' \
+      "$cache/dotnet-${RUNTIMES[-1]}/lib/dotnet" "$cache/$tool-$DOTNET_TOOLS/$tool" >"$cache/bin/$tool"
+    chmod +x "$cache/bin/$tool"
+  done
 }
 
 install_speedscope() {
@@ -132,14 +134,19 @@ for group in "$@"; do
       runtimes
       pprof
       cached "speedscope-$SPEEDSCOPE" install_speedscope
-      dotnet_trace
       monovm
+      dotnet_tools
       php_for_tests
       kubernetes_for_tests
       clickhouse_for_tests
       ;;
     kubernetes) kubernetes_for_tests ;;
     mono) monovm ;;
+    dotnet-tools)
+      sdk
+      runtimes
+      dotnet_tools
+      ;;
     php) php_for_tests ;;
     php-full) php_for_full_tests ;;
     clickhouse) clickhouse_for_tests ;;

@@ -12,7 +12,6 @@ namespace {
 using profile::Event;
 
 constexpr int64_t kAccountNs = 40 * kMillisecond;
-constexpr int64_t kLongestWaitNs = 100 * kMillisecond;
 
 std::vector<Event> events_of(profile::Rates rates) {
   std::vector<Event> events;
@@ -62,7 +61,7 @@ bool Capture::run_until(Deadline deadline, const std::function<bool()>& cancelle
 
 void Capture::poll(bool woken) {
   const int64_t delay_ns = source_->poll();
-  next_poll_ns_ = monotonic_ns() + std::min(delay_ns, kLongestWaitNs);
+  next_poll_ns_ = monotonic_ns() + std::min(delay_ns, options_.longest_wait_ns);
   // A source that samples at each poll would spend more system calls on what follows than on its samples.
   if (!woken && source_->interruption().empty() && !next_account_.passed()) return;
   next_account_ = Deadline::after(kAccountNs);

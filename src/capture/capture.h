@@ -11,7 +11,8 @@ namespace hotprobe::capture {
 struct Options {
   profile::Rates rates{.cpu_hz = 99, .wall_hz = 10};
   Engine engine = Engine::automatic;
-  double max_overhead = 0.02;  // of the CPU that the target may use
+  double max_overhead = 0.02;                    // of the CPU that the target may use
+  int64_t longest_wait_ns = 100 * kMillisecond;  // between two polls of the source
 };
 
 // One process being sampled. The subject must outlive it. Destroying it without stop() lets the target go

@@ -1,25 +1,11 @@
 #include "cli/live_target.h"
 
-#include <unistd.h>
-
-#include <atomic>
-#include <csignal>
-
 #include "base/text.h"
 
 namespace hotprobe::cli {
 namespace {
 
-constexpr int64_t kGraceNs = 2 * kSecond;
 constexpr size_t kCommandColumns = 60;
-std::atomic<int64_t> first_stop_ns = 0;
-
-void on_stop_signal(int signal) {
-  const int64_t now_ns = monotonic_ns();
-  int64_t first_ns = 0;
-  if (!first_stop_ns.compare_exchange_strong(first_ns, now_ns) && now_ns - first_ns > kGraceNs)
-    _exit(128 + signal);
-}
 
 // Leaves `value` as it is if the flag was not given. People write the unit too: "99hz", "2%".
 Result<> read_number(std::string_view flag, std::string_view text, std::string_view unit, double least,
@@ -45,28 +31,18 @@ Result<capture::Engine> parse_engine(std::string_view text) {
 }  // namespace
 
 void TargetArguments::add_to(Command& command) {
-  command.optional_argument("TARGET", name_,
+  command.optional_argument("TARGET", words_.name,
                             "A PID, name/NAME or container/ID; or end the line with -- COMMAND");
-  command.trailing_command(command_);
-}
-
-Result<> TargetArguments::check() const {
-  if (name_.empty() && command_.empty()) {
-    return fail_usage(
-        "name a target: a PID, name/NAME, container/ID, or -- COMMAND (hotprobe ps lists the processes)");
-  }
-  if (!name_.empty() && !command_.empty())
-    return fail_usage("give either the target {} or -- COMMAND, not both", name_);
-  return {};
+  command.trailing_command(words_.command);
 }
 
 Result<LiveTarget> TargetArguments::resolve(bool json) const {
   HP_CHECK(check());
-  if (command_.empty()) {
-    HP_TRY(capture::Subject subject, capture::find_subject(name_));
+  if (!is_command()) {
+    HP_TRY(capture::Subject subject, capture::find_subject(words_.target_name()));
     return LiveTarget{std::nullopt, std::move(subject)};
   }
-  HP_TRY(capture::Launch launch, capture::Launch::start(command_, json));
+  HP_TRY(capture::Launch launch, capture::Launch::start(words_.command, json));
   HP_TRY(capture::Subject subject, launch.await_subject(stop_requested));
   return LiveTarget{std::move(launch), std::move(subject)};
 }
@@ -120,21 +96,6 @@ Result<capture::Options> SamplingArguments::options() const {
 
 std::optional<profile::Event> SamplingArguments::first_event() const {
   return events_.empty() ? std::nullopt : profile::parse_event(split(events_.front(), ',').front());
-}
-
-void catch_stop_signals() {
-  struct sigaction action{};
-  action.sa_handler = on_stop_signal;
-  action.sa_flags = SA_RESTART;
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-    struct sigaction before{};
-    sigaction(signal, &action, &before);
-    if (signal == SIGHUP && before.sa_handler == SIG_IGN) sigaction(signal, &before, nullptr);  // under nohup
-  }
-}
-
-bool stop_requested() {
-  return first_stop_ns != 0;
 }
 
 Result<> check_left_clean(const LiveTarget& target, const profile::Recording& facts) {

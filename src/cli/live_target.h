@@ -1,12 +1,12 @@
-// What the commands that work on a running process share: its name on the command line, the sampling flags,
-// and the signals that mean "stop".
+// What the commands that work on a running process share: its name on the command line, and the sampling
+// flags.
 #pragma once
 
 #include <optional>
 
 #include "capture/capture.h"
 #include "capture/launch.h"
-#include "cli/command_line.h"
+#include "cli/runtime_target.h"
 
 namespace hotprobe::cli {
 
@@ -18,17 +18,19 @@ struct LiveTarget {
 class TargetArguments {
  public:
   void add_to(Command& command);
+  // The same target as EventPipe reaches it. Its add_options_to() adds --diagnostic-port and the like.
+  RuntimeArguments& runtime() { return words_; }
+  const RuntimeArguments& runtime() const { return words_; }
   // Makes `name` the target, and returns the word that was in its place.
-  std::string exchange_name(std::string name) { return std::exchange(name_, std::move(name)); }
-  const std::string& name() const { return name_; }
-  bool is_command() const { return !command_.empty(); }
-  Result<> check() const;
+  std::string exchange_name(std::string name) { return std::exchange(words_.name, std::move(name)); }
+  const std::string& name() const { return words_.name; }
+  bool is_command() const { return !words_.command.empty(); }
+  Result<> check() const { return words_.check(); }
   // Starts the command, if there is one. `json` keeps its output out of ours.
   Result<LiveTarget> resolve(bool json) const;
 
  private:
-  std::string name_;
-  std::vector<std::string> command_;
+  RuntimeArguments words_;
 };
 
 class SamplingArguments {
@@ -48,11 +50,6 @@ class SamplingArguments {
   std::string engine_;
   std::string max_overhead_;
 };
-
-// From now on SIGINT, SIGTERM and SIGHUP only make stop_requested() true. One that comes more than two
-// seconds after the first ends the program at once, and the target recovers by itself.
-void catch_stop_signals();
-bool stop_requested();
 
 // Fails if the capture could not confirm that the probe has left.
 Result<> check_left_clean(const LiveTarget& target, const profile::Recording& facts);

@@ -7,6 +7,7 @@ namespace {
 
 constexpr CommandId kStopTracing{0x02, 0x01};
 constexpr CommandId kCollectTracing2{0x02, 0x03};  // the newest that every runtime from 3.1 has
+constexpr CommandId kCollectTracing4{0x02, 0x05};
 constexpr uint32_t kNettraceFormat = 1;
 
 }  // namespace
@@ -15,7 +16,13 @@ Result<uint64_t> start_tracing(int socket, const TracingRequest& request, Deadli
   std::string payload;
   append_raw(payload, request.buffer_mb);
   append_raw(payload, kNettraceFormat);
-  append_raw(payload, request.rundown);
+  const bool chooses_rundown = request.rundown && request.rundown_keywords != kDefaultRundown;
+  if (chooses_rundown) {
+    append_raw(payload, request.rundown_keywords);
+    append_raw(payload, true);  // stacks
+  } else {
+    append_raw(payload, request.rundown);
+  }
   append_raw(payload, static_cast<uint32_t>(request.providers.size()));
   for (const Provider& provider : request.providers) {
     append_raw(payload, provider.keywords);
@@ -23,7 +30,9 @@ Result<uint64_t> start_tracing(int socket, const TracingRequest& request, Deadli
     append_string(payload, provider.name);
     append_string(payload, provider.arguments);
   }
-  HP_TRY(const Reply reply, exchange(socket, kCollectTracing2, payload, deadline));
+  HP_TRY(const Reply reply,
+         exchange(socket, chooses_rundown ? kCollectTracing4 : kCollectTracing2, payload, deadline));
+  if (chooses_rundown && reply.error == kUnknownCommand) return fail_with_code(ENOSYS, "rundown keywords");
   const auto session = ByteReader(reply.payload).read<uint64_t>();
   if (session == 0) return fail("the runtime refused an EventPipe session (0x{:08X})", reply.error);
   return session;

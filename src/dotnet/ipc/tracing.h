@@ -15,13 +15,19 @@ struct Provider {
   std::string arguments;  // "key=value;key=value"
 };
 
+constexpr uint64_t kDefaultRundown = 0x80020139;
+constexpr uint64_t kRundownOfCode = 0x10;
+
 struct TracingRequest {
   uint32_t buffer_mb = 0;  // the most that the target may allocate for events
   bool rundown = false;    // list all code and modules when the session stops
+  // Others take .NET 9. Before that, a session gets the default if they ask for code, and else no rundown.
+  uint64_t rundown_keywords = kDefaultRundown;
   std::vector<Provider> providers;
 };
 
-// Returns the session's id. From then on the socket carries its nettrace stream.
+// Returns the session's id. From then on the socket carries its nettrace stream. ENOSYS if the runtime is too
+// old for the rundown keywords.
 Result<uint64_t> start_tracing(int socket, const TracingRequest& request, Deadline deadline);
 
 // To be sent on a new connection. The reply comes only after the session's stream has been read to its end.

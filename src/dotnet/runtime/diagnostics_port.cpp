@@ -1,11 +1,12 @@
 #include "dotnet/runtime/diagnostics_port.h"
 
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <sys/statvfs.h>
 
 #include "base/file.h"
 #include "base/text.h"
-#include "dotnet/ipc/message.h"
+#include "dotnet/ipc/process.h"
 #include "target/cgroup.h"
 #include "target/identity.h"
 #include "target/threads.h"
@@ -122,11 +123,40 @@ Result<Fd> DiagnosticsPort::connect(Deadline deadline) {
   return process_->explain(connection.error());
 }
 
+ipc::Lifeline DiagnosticsPort::lifeline() const {
+  return {Fd(openat(folder_.get(), name_.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC)),
+          [pid = process_->pid()](const Fd& located) {
+            Fd connection(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+            const sockaddr_un address = target::socket_address(target::path_of(located));
+            ucred peer{};
+            socklen_t size = sizeof peer;
+            const bool is_target = ::connect(connection.get(), reinterpret_cast<const sockaddr*>(&address),
+                                             sizeof address) == 0 &&
+                                   getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+                                   peer.pid == pid;
+            return is_target ? std::move(connection) : Fd();
+          }};
+}
+
+std::optional<ipc::MemoryRoom> DiagnosticsPort::memory() const {
+  return memory_room(*process_);
+}
+
+Failure DiagnosticsPort::explain(const Error& error) const {
+  if (!process_->alive()) return process_->explain(error);
+  return error.error_number == ETIMEDOUT ? no_answer_from(*process_) : Endpoint::explain(error);
+}
+
+std::optional<ipc::MemoryRoom> memory_room(const target::Process& process) {
+  const auto use = target::Cgroup(process).memory();
+  if (!use) return std::nullopt;
+  return ipc::MemoryRoom{use->headroom_bytes(), use->limit_bytes};
+}
+
 // Any answer will do: .NET Core 3.1 answers that it does not know the command.
 Result<> DiagnosticsPort::ping(Deadline deadline) {
-  constexpr ipc::CommandId kProcessInfo{0x04, 0x00};
   HP_TRY(const Fd connection, connect(deadline));
-  const auto reply = ipc::exchange(connection.get(), kProcessInfo, "", deadline);
+  const auto reply = ipc::exchange(connection.get(), ipc::kProcessInfo, "", deadline);
   if (reply) return {};
   if (reply.error().error_number == ETIMEDOUT) return no_answer_from(*process_);
   return process_->explain(reply.error());

@@ -1,1 +1,1 @@
-hotprobe_library(base target dotnet_events dotnet_ipc dotnet_nettrace dotnet_runtime)
+hotprobe_library(base target dotnet_eventpipe dotnet_events dotnet_ipc dotnet_nettrace dotnet_runtime)

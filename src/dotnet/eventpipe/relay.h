@@ -3,18 +3,22 @@
 #include <sys/types.h>
 
 #include "base/fd.h"
+#include "dotnet/ipc/endpoint.h"
 
-namespace hotprobe::dotnet::tracing {
+namespace hotprobe::dotnet::eventpipe {
+
+struct RelayLimits {
+  int64_t lease_ns = 5 * kSecond;
+  // A backlog of this size ends the session. As much again is kept of what follows, for the rundown.
+  size_t buffer_bytes = 64 << 20;
+};
 
 struct RelayOptions {
   // How the relay ends the session by itself. Without them, or if they fail, it closes the stream, and the
   // runtime ends the session when it next writes to it.
-  Fd port;  // an O_PATH descriptor of the diagnostics socket
-  pid_t server_pid = 0;
+  ipc::Lifeline lifeline;
   std::string stop_request;
-
-  int64_t lease_ns = 5 * kSecond;
-  size_t buffer_bytes = 64 << 20;
+  RelayLimits limits;
 };
 
 // A child process that reads a session's stream for us. A runtime writes a rundown while it holds a lock that
@@ -33,18 +37,24 @@ class Relay {
 
   // What has arrived, up to a megabyte, without waiting. It also renews the lease.
   std::string read();
+  // For an owner that is alive but cannot take more yet.
+  void renew();
 
+  // Whether the runtime's side is closed, though there may be more to read.
+  bool source_closed() const;
   bool ended() const { return !channel_; }
   // Once it has ended: whether the relay, and not we or the target, ended the session.
   bool gave_up() const { return gave_up_; }
 
  private:
-  Relay(Fd channel, pid_t child) : channel_(std::move(channel)), child_(child) {}
+  Relay(Fd channel, Fd source_open, pid_t child)
+      : channel_(std::move(channel)), source_open_(std::move(source_open)), child_(child) {}
   void reap();
 
   Fd channel_;
+  Fd source_open_;  // a socket that the child closes together with the stream
   pid_t child_;
   bool gave_up_ = false;
 };
 
-}  // namespace hotprobe::dotnet::tracing
+}  // namespace hotprobe::dotnet::eventpipe

@@ -1,5 +1,6 @@
-#include "dotnet/tracing/relay.h"
+#include "dotnet/eventpipe/relay.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -11,11 +12,9 @@
 #include <ctime>
 #include <deque>
 #include <optional>
+#include <vector>
 
-#include "target/identity.h"
-#include "target/unix_socket.h"
-
-namespace hotprobe::dotnet::tracing {
+namespace hotprobe::dotnet::eventpipe {
 namespace {
 
 constexpr int kGaveUpStatus = 3;
@@ -37,6 +36,25 @@ bool receive_some(int socket, std::string& out) {
   return size > 0 || is_transient(size);
 }
 
+Result<std::pair<Fd, Fd>> socket_pair() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0) return fail_errno("cannot make a socket");
+  for (const int end : ends) fcntl(end, F_SETFD, FD_CLOEXEC);
+  return std::pair{Fd(ends[0]), Fd(ends[1])};
+}
+
+void close_all_but(const std::vector<int>& kept) {
+  const int highest = std::ranges::max(kept);
+  for (int fd = 0; fd < highest; ++fd) {
+    if (std::ranges::count(kept, fd) == 0) close(fd);
+  }
+#ifdef __linux__
+  if (close_range(highest + 1, ~0U, 0) == 0) return;
+#endif
+  const long limit = std::clamp(sysconf(_SC_OPEN_MAX), 1024L, 1L << 16);
+  for (int fd = highest + 1; fd < limit; ++fd) close(fd);
+}
+
 // Signals meant for hotprobe, from a terminal or by name, reach the relay too. SIGSTOP cannot be ignored, but
 // a timer of our own can undo it.
 void withstand_signals() {
@@ -45,6 +63,7 @@ void withstand_signals() {
   sigfillset(&blocked);
   sigdelset(&blocked, SIGCONT);
   sigprocmask(SIG_SETMASK, &blocked, nullptr);
+#ifndef __APPLE__                    // it has no POSIX timers
   std::signal(SIGCONT, [](int) {});  // a timer whose signal is ignored does not fire again
   sigevent event{};
   event.sigev_notify = SIGEV_SIGNAL;
@@ -53,16 +72,18 @@ void withstand_signals() {
   const itimerspec schedule{period, period};
   timer_t timer{};
   if (timer_create(CLOCK_MONOTONIC, &event, &timer) == 0) timer_settime(timer, 0, &schedule, nullptr);
+#endif
 }
 
 // The child's side.
 class Pump {
  public:
-  Pump(Fd stream, Fd channel, const RelayOptions& options)
+  Pump(Fd stream, Fd channel, Fd source_open, const RelayOptions& options)
       : stream_(std::move(stream)),
         channel_(std::move(channel)),
+        source_open_(std::move(source_open)),
         options_(options),
-        lease_(Deadline::after(options.lease_ns)) {}
+        lease_(Deadline::after(options.limits.lease_ns)) {}
 
   int run() {
     while (stream_ || (channel_ && !queue_.empty())) {
@@ -71,7 +92,8 @@ class Pump {
       poll(waits.data(), waits.size(), kPollMs);
       if (stream_) take_from_target();
       if (channel_) serve_parent();
-      if (stream_ && !closing_ && (!channel_ || lease_.passed() || overflowed_)) end_session();
+      const bool behind = overflowed_ || queued_bytes_ > options_.limits.buffer_bytes;
+      if (stream_ && !closing_ && (!channel_ || lease_.passed() || behind)) end_session();
       if (closing_ && closing_->passed()) close_stream();
     }
     return closing_ ? kGaveUpStatus : 0;
@@ -81,7 +103,7 @@ class Pump {
   void take_from_target() {
     std::string piece;
     if (!receive_some(stream_.get(), piece)) return close_stream();
-    overflowed_ = overflowed_ || queued_bytes_ + piece.size() > options_.buffer_bytes;
+    overflowed_ = overflowed_ || queued_bytes_ + piece.size() > 2 * options_.limits.buffer_bytes;
     if (overflowed_ || piece.empty()) return;
     queued_bytes_ += piece.size();
     if (!queue_.empty() && queue_.back().size() < kPieceBytes) {
@@ -94,7 +116,7 @@ class Pump {
   void serve_parent() {
     std::string heartbeats;
     if (!receive_some(channel_.get(), heartbeats)) return channel_.reset();
-    if (!heartbeats.empty()) lease_ = Deadline::after(options_.lease_ns);
+    if (!heartbeats.empty()) lease_ = Deadline::after(options_.limits.lease_ns);
     if (queue_.empty()) return;
     std::string& piece = queue_.front();
     const ssize_t sent = send(channel_.get(), piece.data(), piece.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -104,16 +126,10 @@ class Pump {
   }
 
   void end_session() {
-    control_.reset(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-    const sockaddr_un address = target::socket_address(target::path_of(options_.port));
-    ucred peer{};
-    socklen_t size = sizeof peer;
+    const ipc::Lifeline& lifeline = options_.lifeline;
+    if (lifeline.connect) control_ = lifeline.connect(lifeline.kept);
     const bool asked =
-        options_.port &&
-        connect(control_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
-        getsockopt(control_.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-        peer.pid == options_.server_pid &&
-        send_all(control_.get(), options_.stop_request, Deadline::after(kPollMs * kMillisecond));
+        control_ && send_all(control_.get(), options_.stop_request, Deadline::after(kPollMs * kMillisecond));
     closing_ = Deadline::after(asked ? kStopPatienceNs : 0);
   }
 
@@ -122,10 +138,12 @@ class Pump {
     shutdown(stream_.get(), SHUT_RDWR);
     stream_.reset();
     control_.reset();
+    source_open_.reset();
   }
 
   Fd stream_;
   Fd channel_;
+  Fd source_open_;
   Fd control_;
   const RelayOptions& options_;
   Deadline lease_;
@@ -138,34 +156,39 @@ class Pump {
 }  // namespace
 
 Result<Relay> Relay::start(Fd stream, const RelayOptions& options) {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
-    return fail_errno("cannot make a socket");
-  Fd ours(ends[0]);
-  Fd childs(ends[1]);
+  HP_TRY(auto channel, socket_pair());
+  HP_TRY(auto source_open, socket_pair());
   const pid_t child = fork();
   if (child < 0) return fail_errno("cannot start the process that reads EventPipe");
-  if (child > 0) return Relay(std::move(ours), child);
+  if (child > 0) return Relay(std::move(channel.first), std::move(source_open.first), child);
 
   withstand_signals();
-  std::vector kept{stream.get(), childs.get()};
-  if (options.port) kept.push_back(options.port.get());
-  std::ranges::sort(kept);
-  target::close_all_but(kept);
-  _exit(Pump(std::move(stream), std::move(childs), options).run());
+  close_all_but({stream.get(), channel.second.get(), source_open.second.get(), options.lifeline.kept.get()});
+  _exit(Pump(std::move(stream), std::move(channel.second), std::move(source_open.second), options).run());
 }
 
 Relay::Relay(Relay&& other) noexcept
-    : channel_(std::move(other.channel_)), child_(std::exchange(other.child_, 0)), gave_up_(other.gave_up_) {}
+    : channel_(std::move(other.channel_)),
+      source_open_(std::move(other.source_open_)),
+      child_(std::exchange(other.child_, 0)),
+      gave_up_(other.gave_up_) {}
 
 Relay::~Relay() {
   reap();
 }
 
+void Relay::renew() {
+  if (!ended()) send(channel_.get(), "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+bool Relay::source_closed() const {
+  return wait_readable(source_open_.get(), Deadline::after(0));
+}
+
 std::string Relay::read() {
   std::string bytes;
   if (ended()) return bytes;
-  send(channel_.get(), "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+  renew();
   for (size_t before = SIZE_MAX; bytes.size() != before && bytes.size() < kMostBytesPerRead && !ended();) {
     before = bytes.size();
     if (!receive_some(channel_.get(), bytes)) reap();
@@ -185,4 +208,4 @@ void Relay::reap() {
   gave_up_ = status != 0;
 }
 
-}  // namespace hotprobe::dotnet::tracing
+}  // namespace hotprobe::dotnet::eventpipe

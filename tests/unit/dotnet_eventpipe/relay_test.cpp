@@ -1,17 +1,14 @@
-#include "dotnet/tracing/relay.h"
+#include "dotnet/eventpipe/relay.h"
 
-#include <fcntl.h>
 #include <gtest/gtest.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
 
-#include "base/file.h"
 #include "support/property.h"
-#include "target/unix_socket.h"
 
-namespace hotprobe::dotnet::tracing {
+namespace hotprobe::dotnet::eventpipe {
 namespace {
 
 Deadline patience() {
@@ -44,7 +41,7 @@ struct Connection {
 };
 
 TEST(Relay, TakesEverythingWhileNobodyReadsAndKeepsItsOrder) {
-  Connection connection({.lease_ns = 60 * kSecond});
+  Connection connection({.limits = {.lease_ns = 60 * kSecond}});
   testing::Random random(1);
   std::string sent;
   while (sent.size() < (4 << 20)) {
@@ -58,7 +55,7 @@ TEST(Relay, TakesEverythingWhileNobodyReadsAndKeepsItsOrder) {
 }
 
 TEST(Relay, ClosesTheStreamRatherThanBlockItsWriter) {
-  Connection connection({.lease_ns = 60 * kSecond, .buffer_bytes = 1 << 20});
+  Connection connection({.limits = {.lease_ns = 60 * kSecond, .buffer_bytes = 1 << 20}});
   const Result<> sent = send_all(connection.runtime.get(), std::string(16 << 20, 'x'), patience());
   ASSERT_FALSE(sent);
   EXPECT_NE(sent.error().error_number, ETIMEDOUT);
@@ -67,25 +64,19 @@ TEST(Relay, ClosesTheStreamRatherThanBlockItsWriter) {
 }
 
 TEST(Relay, ClosesTheStreamWhenItsOwnerGoes) {
-  Connection connection({.lease_ns = 60 * kSecond});
+  Connection connection({.limits = {.lease_ns = 60 * kSecond}});
   connection.relay.reset();
   EXPECT_TRUE(connection.runtime_sees_close());
 }
 
 TEST(Relay, AsksTheRuntimeToStopWhenTheLeaseEnds) {
-  const std::string path = "/tmp/relay-test-" + random_hex(16);
-  const Fd listener(socket(AF_UNIX, SOCK_STREAM, 0));
-  const sockaddr_un address = target::socket_address(path);
-  ASSERT_EQ(bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
-  listen(listener.get(), 1);
-  Connection connection({.port = Fd(open(path.c_str(), O_PATH)),
-                         .server_pid = getpid(),
+  std::array<int, 2> ends{};
+  ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
+  const Fd control(ends[0]);
+  Connection connection({.lifeline = {Fd(ends[1]), [](const Fd& kept) { return Fd(dup(kept.get())); }},
                          .stop_request = "stop",
-                         .lease_ns = 50 * kMillisecond});
-  unlink(path.c_str());
+                         .limits = {.lease_ns = 50 * kMillisecond}});
 
-  ASSERT_TRUE(wait_readable(listener.get(), patience()));
-  const Fd control(accept(listener.get(), nullptr, nullptr));
   EXPECT_EQ(receive_exactly(control.get(), 4, patience()).value(), "stop");
   EXPECT_TRUE(send_all(connection.runtime.get(), "last events", patience()));
   connection.runtime.reset();
@@ -94,4 +85,4 @@ TEST(Relay, AsksTheRuntimeToStopWhenTheLeaseEnds) {
 }
 
 }  // namespace
-}  // namespace hotprobe::dotnet::tracing
+}  // namespace hotprobe::dotnet::eventpipe

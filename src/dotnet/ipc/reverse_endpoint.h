@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <set>
+#include <vector>
+
+#include "dotnet/ipc/process.h"
+
+namespace hotprobe::dotnet::ipc {
+
+// A runtime that connects to us, and again after each command. The first to come is the one. Any other, such
+// as a child that inherited DOTNET_DiagnosticPorts, is resumed, or it would wait for ever.
+class ReverseEndpoint : public Endpoint {
+ public:
+  // `listener` is a listening stream socket of any family.
+  ReverseEndpoint(std::string name, Fd listener);
+
+  // Fails with ETIMEDOUT, or with ECANCELED once `cancelled` says so; it is asked ten times a second.
+  Result<Advertisement> await_runtime(Deadline deadline, const std::function<bool()>& cancelled);
+
+  Result<Fd> connect(Deadline deadline) override;
+  std::string name() const override { return name_; }
+  void tend() override;
+
+ private:
+  struct Caller {
+    Fd socket;
+    std::string greeting;
+  };
+
+  void wait(Deadline deadline);
+  // False once there is nothing more to do with it.
+  bool serve(Caller& caller);
+
+  std::string name_;
+  Fd listener_;
+  std::vector<Caller> callers_;
+  std::optional<Advertisement> runtime_;
+  Fd parked_;
+  std::set<Cookie> resumed_;
+};
+
+}  // namespace hotprobe::dotnet::ipc
