@@ -23,6 +23,8 @@ struct UploadOutcome {
 
 // The token in the file if one is named, else HOTPROBE_TOKEN; empty if there is none.
 Result<std::string> load_token(const std::string& file);
+// Drops the white space and byte order mark that editors add. An error names `source`, never the token.
+Result<std::string> parse_token(std::string_view text, std::string_view source, bool required);
 
 // Each is "NAME=VALUE". A mistake is a usage error.
 Result<profile::Labels> parse_labels(const std::vector<std::string>& pairs);

@@ -1,0 +1,120 @@
+#include "net/client.h"
+
+#include <openssl/evp.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "net/message_parser.h"
+#include "net/stream.h"
+
+namespace hotprobe::net {
+namespace {
+
+std::string base64(std::string_view bytes) {
+  std::string out((bytes.size() + 2) / 3 * 4 + 1, '\0');
+  out.resize(EVP_EncodeBlock(reinterpret_cast<uint8_t*>(out.data()),
+                             reinterpret_cast<const uint8_t*>(bytes.data()), static_cast<int>(bytes.size())));
+  return out;
+}
+
+bool has_control_character(std::string_view text) {
+  return std::ranges::any_of(text, [](uint8_t c) { return c < ' ' || c == 0x7F; });
+}
+
+}  // namespace
+
+Client::Client() = default;
+Client::Client(Client&& other) noexcept = default;
+Client& Client::operator=(Client&& other) noexcept = default;
+Client::~Client() = default;
+
+Result<Client> Client::create(const Url& url, ClientOptions options) {
+  Client client;
+  if (url.tls) {
+    HP_TRY(client.tls_, TlsContext::for_client(options.ca_file));
+  }
+  client.url_ = url;
+  client.options_ = std::move(options);
+  return client;
+}
+
+Result<std::string> Client::head_of(const ClientRequest& request) const {
+  std::string target = url_.path + request.target;
+  if (!target.starts_with('/')) target.insert(0, "/");
+  if (has_control_character(target) || target.contains(' ')) return fail("the request's path is not encoded");
+
+  Fields headers = request.headers;
+  const auto add_default = [&](const std::string& name, const std::string& value) {
+    if (!find_header(headers, name)) headers.emplace_back(name, value);
+  };
+  for (const auto& [name, value] : options_.headers) add_default(name, value);
+  add_default("Host", url_.address.text());
+  add_default("User-Agent", "hotprobe");
+  if (!options_.bearer_token.empty()) add_default("Authorization", "Bearer " + options_.bearer_token);
+  if (!url_.user.empty()) add_default("Authorization", "Basic " + base64(url_.user + ":" + url_.password));
+  if (request.method != "GET" || !request.body.empty())
+    add_default("Content-Length", std::to_string(request.body.size()));
+
+  std::string head = fmt::format("{} {} HTTP/1.1\r\n", request.method, target);
+  for (const auto& [name, value] : headers) {
+    if (has_control_character(name) || has_control_character(value))
+      return fail("the header {} has a control character", printable(name));
+    head += fmt::format("{}: {}\r\n", name, value);
+  }
+  return head + "\r\n";
+}
+
+Result<Response> Client::exchange(std::string_view head, const ClientRequest& request, const BodySink& sink,
+                                  Deadline deadline, bool& answered) {
+  const Patience patience{deadline, options_.cancelled};
+  // Only a connection that ends at the border of a message is put back.
+  std::unique_ptr<Stream> stream = std::move(stream_);
+  if (!stream) {
+    HP_TRY(Fd socket, connect_to(url_.address, patience));
+    stream = std::make_unique<Stream>(std::move(socket));
+    if (tls_) HP_CHECK(stream->connect_tls(*tls_, url_.address.host, patience));
+  }
+  // A server may refuse before it has read the body, so there can be an answer although sending failed.
+  const bool sent = stream->write(head, patience) && stream->write(request.body, patience);
+
+  auto parser = MessageParser::create(MessageParser::Kind::response);
+  Response response;
+  std::string input;
+  while (!parser->is_done()) {
+    const size_t before = input.size();
+    HP_CHECK(parser->feed(input, response.body));
+    response.status = parser->head().status;
+    if (parser->has_head() && response.status < 200)
+      parser = MessageParser::create(MessageParser::Kind::response);
+    if (sink && response.ok() && !response.body.empty()) HP_CHECK(sink(std::exchange(response.body, {})));
+    if (response.body.size() > options_.max_response_bytes)
+      return fail("the answer is larger than {}", format_bytes(options_.max_response_bytes));
+    if (parser->is_done() || input.size() < before) continue;
+    HP_TRY(const bool open, stream->read(input, patience));
+    answered = answered || open;
+    if (!open) HP_CHECK(parser->feed_end());
+  }
+  if (sent && parser->head().keep_alive && input.empty()) stream_ = std::move(stream);
+  response.headers = std::move(parser->head().headers);
+  return response;
+}
+
+Result<Response> Client::send(const ClientRequest& request) {
+  return stream(request, nullptr);
+}
+
+Result<Response> Client::stream(const ClientRequest& request, const BodySink& sink) {
+  HP_TRY(const std::string head, head_of(request));
+  const Deadline deadline = Deadline::after(request.timeout_ns);
+  // Input on an idle connection is its end, or a last word that answers nothing.
+  if (stream_ && wait_readable(stream_->fd(), Deadline::after(0))) stream_.reset();
+  const bool kept = stream_ != nullptr;
+  bool answered = false;
+  Result<Response> response = exchange(head, request, sink, deadline, answered);
+  if (!response && kept && !answered && response.error().error_number == ECONNRESET)
+    return exchange(head, request, sink, deadline, answered);
+  return response;
+}
+
+}  // namespace hotprobe::net

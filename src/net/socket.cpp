@@ -1,0 +1,136 @@
+#include "net/socket.h"
+
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <nss.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <future>
+#include <thread>
+
+#include "base/text.h"
+#include "net/server.h"
+
+namespace hotprobe::net {
+namespace {
+
+using Addresses = std::shared_ptr<addrinfo>;
+constexpr int64_t kCancelCheckNs = 100 * kMillisecond;
+
+Result<> check(const Patience& patience) {
+  if (patience.cancelled && patience.cancelled()) return fail_with_code(ECANCELED, "no answer");
+  if (patience.deadline.passed()) return fail_with_code(ETIMEDOUT, "no answer");
+  return {};
+}
+
+Result<Addresses> look_up(const HostPort& address, int flags) {
+  // A static binary cannot safely load the other modules that nsswitch.conf may name.
+  [[maybe_unused]] static const int configured = __nss_configure_lookup("hosts", "files dns");
+  const addrinfo hints{.ai_flags = flags | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  const int status = getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &found);
+  if (status != 0) return fail("cannot find the host {}: {}", address.host, gai_strerror(status));
+  return Addresses(found, freeaddrinfo);
+}
+
+// The resolver knows no deadline, so it gets a thread that can be left behind.
+Result<Addresses> look_up_patiently(const HostPort& address, const Patience& patience) {
+  if (auto numeric = look_up(address, AI_NUMERICHOST)) return numeric;
+  std::packaged_task<Result<Addresses>()> task([address] { return look_up(address, 0); });
+  auto answer = task.get_future();
+  std::thread(std::move(task)).detach();
+  while (answer.wait_for(std::chrono::nanoseconds(kCancelCheckNs)) != std::future_status::ready) {
+    if (const Result<> waiting = check(patience); !waiting)
+      return wrap(waiting.error(), "cannot find the host " + address.host);
+  }
+  return answer.get();
+}
+
+void set_option(const Fd& socket, int level, int option, int value) {
+  setsockopt(socket.get(), level, option, &value, sizeof(value));
+}
+
+Fd open_socket(int family) {
+  return Fd(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+}
+
+// Returns an errno.
+int try_connect(const Fd& socket, const addrinfo& address, const Patience& patience) {
+  if (connect(socket.get(), address.ai_addr, address.ai_addrlen) != 0 && errno != EINPROGRESS) return errno;
+  if (const Result<> ready = patience.wait(socket.get(), POLLOUT); !ready) return ready.error().error_number;
+  int error_number = 0;
+  socklen_t size = sizeof(error_number);
+  getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error_number, &size);
+  return error_number;
+}
+
+HostPort numeric_address(const sockaddr* address, socklen_t size) {
+  char host[NI_MAXHOST] = "";
+  char port[NI_MAXSERV] = "";
+  getnameinfo(address, size, host, sizeof(host), port, sizeof(port), NI_NUMERICHOST | NI_NUMERICSERV);
+  return {host, parse_number<uint16_t>(port).value_or(0)};
+}
+
+}  // namespace
+
+Result<> Patience::wait(int fd, short events) const {
+  for (;;) {
+    HP_CHECK(check(*this));
+    const int64_t step_ns = std::min(deadline.remaining_ns(), cancelled ? kCancelCheckNs : 60 * kSecond);
+    pollfd entry{fd, events, 0};
+    if (poll(&entry, 1, static_cast<int>(step_ns / kMillisecond + 1)) > 0) return {};
+  }
+}
+
+Result<Fd> connect_to(const HostPort& address, const Patience& patience) {
+  HP_TRY(const Addresses addresses, look_up_patiently(address, patience));
+  int error_number = 0;
+  for (const addrinfo* each = addresses.get(); each != nullptr; each = each->ai_next) {
+    // An address that never answers must leave time for the next.
+    const int64_t share_ns = patience.deadline.remaining_ns() / (each->ai_next != nullptr ? 2 : 1);
+    Fd socket = open_socket(each->ai_family);
+    error_number =
+        socket ? try_connect(socket, *each, {Deadline::after(share_ns), patience.cancelled}) : errno;
+    if (error_number != 0) continue;
+    set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+    set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+    return socket;
+  }
+  return fail_with_code(error_number, "cannot connect to " + address.text());
+}
+
+Result<HostPort> resolve_listen_address(const HostPort& listen) {
+  if (listen.host.empty()) return HostPort{open_socket(AF_INET6) ? "::" : "0.0.0.0", listen.port};
+  if (to_lower(listen.host) == "localhost") return HostPort{"127.0.0.1", listen.port};
+  HP_TRY(const Addresses addresses, look_up(listen, 0));
+  return numeric_address(addresses->ai_addr, addresses->ai_addrlen);
+}
+
+Result<Fd> listen_on(const HostPort& address) {
+  HP_TRY(const HostPort numeric, resolve_listen_address(address));
+  HP_TRY(const Addresses found, look_up(numeric, AI_NUMERICHOST));
+  Fd socket = open_socket(found->ai_family);
+  if (!socket) return fail_errno("cannot listen on {}", address.text());
+  set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+  if (found->ai_family == AF_INET6) set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  if (bind(socket.get(), found->ai_addr, found->ai_addrlen) != 0 || listen(socket.get(), SOMAXCONN) != 0)
+    return fail_errno("cannot listen on {}", address.text());
+  return socket;
+}
+
+Fd accept_from(int listener) {
+  Fd socket(accept4(listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  if (socket) set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  return socket;
+}
+
+HostPort local_address(int socket) {
+  sockaddr_storage address{};
+  socklen_t size = sizeof(address);
+  getsockname(socket, reinterpret_cast<sockaddr*>(&address), &size);
+  return numeric_address(reinterpret_cast<sockaddr*>(&address), size);
+}
+
+}  // namespace hotprobe::net

@@ -1,0 +1,120 @@
+#include "server/client/client.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/file.h"
+#include "base/text.h"
+
+namespace hotprobe::server {
+namespace {
+
+using nlohmann::json;
+
+// The server's answers are flat and short. Another server's must not exhaust our stack.
+json parse_answer(const std::string& body) {
+  return body.size() > 8192 ? json() : json::parse(body, nullptr, false);
+}
+
+Error error_of(const net::Url& url, const net::Response& response) {
+  const json answer = parse_answer(response.body);
+  const bool explained = answer.contains("error") && answer["error"].is_string();
+  Error error{fmt::format(
+      "{} answered {}: {}", url.text(), response.status,
+      explained ? answer["error"].get<std::string>() : std::string(trim(response.body).substr(0, 200)))};
+  if (response.status == 401) error.fix = "put the server's token into HOTPROBE_TOKEN, or use --token-file";
+  return error;
+}
+
+Error unanswered(const net::Url& url, const Error& cause) {
+  Error error = cause.message.contains(url.address.host) ? cause : wrap(cause, url.text()).error();
+  if (error.error_number == ECONNREFUSED) error.fix = "check the URL, and that `hotprobe server` runs there";
+  if (error.error_number == ECONNRESET && !url.tls) error.fix = "if the server uses TLS, write https://";
+  return error;
+}
+
+UploadOutcome::Kind kind_of_failure(int status) {
+  if (status == 408 || status == 429 || status >= 500) return UploadOutcome::Kind::later;
+  if (status < 400 || status == 401 || status == 403 || status == 404) return UploadOutcome::Kind::denied;
+  return UploadOutcome::Kind::refused;
+}
+
+}  // namespace
+
+Result<std::string> load_token(const std::string& file) {
+  const char* variable = getenv("HOTPROBE_TOKEN");
+  std::string text = variable != nullptr ? variable : "";
+  if (!file.empty()) {
+    HP_TRY(text, read_file(file, 64 << 10));
+  }
+  return parse_token(text, file.empty() ? "HOTPROBE_TOKEN" : file, !file.empty());
+}
+
+Result<std::string> parse_token(std::string_view text, std::string_view source, bool required) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  text = trim(text);
+  if (text.empty() && required) return fail("{} holds no token", source);
+  if (text.size() > 4096 || std::ranges::any_of(text, [](uint8_t c) { return c < ' ' || c >= 0x7F; }))
+    return fail("the token in {} must be one line of at most 4,096 ASCII characters", source);
+  return std::string(text);
+}
+
+Result<profile::Labels> parse_labels(const std::vector<std::string>& pairs) {
+  profile::Labels labels;
+  for (std::string_view pair : pairs) {
+    if (!pair.contains('=') || pair.starts_with('='))
+      return fail_usage("the label '{}' is not NAME=VALUE", pair);
+    const std::string name(take_until(pair, '='));
+    if (labels.try_emplace(name, pair).first->second != pair)
+      return fail_usage("the label '{}' has two values", name);
+  }
+  return labels;
+}
+
+Result<Client> Client::create(std::string_view url, net::ClientOptions options) {
+  const Result<net::Url> parsed = net::parse_url(url);
+  if (!parsed) return fail_usage("{}, such as http://localhost:7070", parsed.error().message);
+  HP_TRY(net::Client http, net::Client::create(*parsed, std::move(options)));
+  return Client(std::move(http));
+}
+
+UploadOutcome Client::upload(std::string_view service, const profile::Labels& labels, std::string_view file,
+                             int64_t timeout_ns) {
+  net::Fields parameters{{"service", std::string(service)}};
+  for (const auto& [name, value] : labels)
+    parameters.emplace_back("label", fmt::format("{}={}", name, value));
+  const Result<net::Response> response =
+      http_.send({.method = "POST",
+                  .target = "/api/v1/recordings?" + net::encode_query(parameters),
+                  .headers = {{"Content-Type", "application/octet-stream"}},
+                  .body = file,
+                  .timeout_ns = timeout_ns});
+  if (!response) return {.error = unanswered(url(), response.error())};
+  if (!response->ok())
+    return {kind_of_failure(response->status), response->status, error_of(url(), *response),
+            response->retry_after_ns()};
+
+  // A proxy's page with the status 200 has stored nothing.
+  const json answer = parse_answer(response->body);
+  const auto has_count = [&](const char* key) {
+    return answer.contains(key) && answer[key].is_number_unsigned();
+  };
+  if (!has_count("profiles") || !has_count("duplicates")) {
+    return {UploadOutcome::Kind::denied, response->status,
+            Error{fmt::format("{} does not answer like a hotprobe server", url().text())}};
+  }
+  return {.kind = UploadOutcome::Kind::stored,
+          .status = response->status,
+          .profiles = answer["profiles"].get<uint64_t>(),
+          .duplicates = answer["duplicates"].get<uint64_t>()};
+}
+
+Result<std::string> Client::get(std::string_view path, const net::Fields& parameters) {
+  Result<net::Response> response = http_.send(
+      {.target = fmt::format("{}?{}", path, net::encode_query(parameters)), .timeout_ns = 120 * kSecond});
+  if (!response) return Failure(unanswered(url(), response.error()));
+  if (!response->ok()) return Failure(error_of(url(), *response));
+  return std::move(response->body);
+}
+
+}  // namespace hotprobe::server
