@@ -323,3 +323,11 @@ def test_a_killed_hotprobe_leaves_no_session(hotprobe, workload, runtime, cpu_se
     # With no help from new events, whose failed write would end a session too.
     wait_until(lambda: sockets(target) == socket_count, "the sessions to end")
     assert capture(hotprobe, target, *PERF).cpu.share(SPINNER) > 0.5
+
+
+def test_no_methods_are_listed_while_an_assembly_may_unload(hotprobe, workload, runtime):
+    """On .NET 10 about one such rundown in 15 ends this workload."""
+    target = workload("unload", runtime=runtime)
+    profile = capture(hotprobe, target, *PERF)
+    assert "has a collectible assembly (Workloads)" in profile.result.stderr
+    assert "collectible" not in capture(hotprobe, workload("spin", runtime=runtime), *PERF).result.stderr

@@ -1,1 +1,1 @@
-hotprobe_library(base dotnet_ipc)
+hotprobe_library(base dotnet_ipc dotnet_nettrace)

@@ -2,13 +2,17 @@
 
 #include <algorithm>
 
+#include "dotnet/eventpipe/safe_rundown.h"
+#include "dotnet/eventpipe/session.h"
 #include "dotnet/events/code_events.h"
 #include "dotnet/nettrace/reader.h"
-#include "dotnet/tracing/session.h"
 #include "target/cgroup.h"
 
 namespace hotprobe::dotnet::tracing {
 namespace {
+
+using eventpipe::Relay;
+using eventpipe::Session;
 
 // Both are limits: the runtime allocates only what the events need.
 constexpr uint32_t kLiveBufferMb = 4;
@@ -62,14 +66,15 @@ class CodeWatcher::Stream : nettrace::Handler {
   int64_t start_ns_ = 0;
 };
 
-CodeWatcher::CodeWatcher(const target::Process& process, runtime::DiagnosticsPort port)
-    : process_(process), port_(std::move(port)) {}
+CodeWatcher::CodeWatcher(const target::Process& process, runtime::DiagnosticsPort port, bool force)
+    : process_(process), port_(std::move(port)), force_(force) {}
 
 CodeWatcher::~CodeWatcher() = default;
 
-Result<std::unique_ptr<CodeWatcher>> CodeWatcher::start(const target::Process& process, Deadline deadline) {
+Result<std::unique_ptr<CodeWatcher>> CodeWatcher::start(const target::Process& process, Deadline deadline,
+                                                        bool force) {
   HP_TRY(runtime::DiagnosticsPort port, runtime::DiagnosticsPort::find(process, deadline));
-  auto watcher = std::make_unique<CodeWatcher>(process, std::move(port));
+  auto watcher = std::make_unique<CodeWatcher>(process, std::move(port), force);
   HP_CHECK(watcher->open_streams(deadline));
   return watcher;
 }
@@ -77,20 +82,27 @@ Result<std::unique_ptr<CodeWatcher>> CodeWatcher::start(const target::Process& p
 Result<> CodeWatcher::open_streams(Deadline deadline) {
   const auto open = [&](const ipc::TracingRequest& request) -> Result<std::unique_ptr<Stream>> {
     const int64_t asked_ns = monotonic_ns();
-    HP_TRY(Session session, Session::start(process_, port_, request, deadline));
+    HP_TRY(Session session, Session::start(port_, request, deadline));
     return std::make_unique<Stream>(std::move(session), table_, asked_ns);
   };
   const ipc::Provider new_code{.name = std::string(events::kRuntimeProvider),
                                .keywords = events::kLoaderKeyword | events::kJitKeyword |
                                            events::kIlMapKeyword | events::kReadyToRunKeyword,
                                .level = events::kVerboseLevel};
+  eventpipe::SafeRundown rundown;
+  if (!force_) {
+    HP_TRY(rundown, eventpipe::safe_rundown(port_));
+  }
+  lists_all_code_ = rundown.warning.empty();
+  if (!lists_all_code_) problems_.insert(rundown.warning);
   // In this order, no code falls between the two.
   HP_TRY(live_, open({.buffer_mb = affordable_mb(process_, kLiveBufferMb), .providers = {new_code}}));
   // A session needs a provider. One that does not exist leaves the others alone.
   HP_TRY(rundown_, open({.buffer_mb = affordable_mb(process_, kRundownBufferMb),
                          .rundown = true,
+                         .rundown_keywords = rundown.keywords,
                          .providers = {{.name = "Hotprobe-Rundown"}}}));
-  return rundown_->session().request_stop(port_, deadline);
+  return rundown_->session().request_stop(deadline);
 }
 
 void CodeWatcher::poll_stream(std::unique_ptr<Stream>& stream) {
@@ -104,7 +116,7 @@ void CodeWatcher::poll_stream(std::unique_ptr<Stream>& stream) {
     interrupted_ = true;
     problems_.insert("hotprobe stalled, so its EventPipe session was ended to protect the target");
   }
-  if (stream == rundown_ && !stream->events().rundown_complete())
+  if (stream == rundown_ && lists_all_code_ && !stream->events().rundown_complete())
     problems_.insert("the runtime's list of its methods ended early");
   stream.reset();
 }
@@ -127,8 +139,7 @@ void CodeWatcher::poll() {
 bool CodeWatcher::finish(Deadline deadline) {
   poll_streams();
   // If this fails the process is gone or stuck, and the relay makes its own attempt.
-  if (live_ && !live_->session().request_stop(port_, deadline))
-    deadline = Deadline::after(100 * kMillisecond);
+  if (live_ && !live_->session().request_stop(deadline)) deadline = Deadline::after(100 * kMillisecond);
   while ((live_ || rundown_) && !deadline.passed()) {
     wait_readable((rundown_ ? rundown_ : live_)->session().stream().fd(), Deadline::after(20 * kMillisecond));
     poll_streams();

@@ -13,9 +13,10 @@ namespace hotprobe::dotnet::tracing {
 // even if the process dies. Times in the table are Unix nanoseconds.
 class CodeWatcher {
  public:
-  // `process` must outlive the watcher.
-  static Result<std::unique_ptr<CodeWatcher>> start(const target::Process& process, Deadline deadline);
-  CodeWatcher(const target::Process& process, runtime::DiagnosticsPort port);
+  // `process` must outlive the watcher. `force` asks for the whole rundown even where that is not safe.
+  static Result<std::unique_ptr<CodeWatcher>> start(const target::Process& process, Deadline deadline,
+                                                    bool force = false);
+  CodeWatcher(const target::Process& process, runtime::DiagnosticsPort port, bool force);
   ~CodeWatcher();
 
   // Takes in what has arrived. Call it several times a second.
@@ -36,6 +37,8 @@ class CodeWatcher {
 
   const target::Process& process_;
   runtime::DiagnosticsPort port_;
+  bool force_;
+  bool lists_all_code_ = true;
   events::CodeTable table_;
   std::unique_ptr<Stream> live_;
   std::unique_ptr<Stream> rundown_;
