@@ -11,6 +11,7 @@
 #include "formats/folded.h"
 #include "formats/gzip.h"
 #include "formats/imported.h"
+#include "formats/nettrace_input.h"
 #include "formats/pprof.h"
 #include "profile/file_format.h"
 
@@ -46,7 +47,7 @@ std::optional<std::string> text_from_utf16(std::string_view bytes) {
 }
 
 Failure unreadable(std::string_view what) {
-  return fail("{}; hotprobe reads .hotprobe, pprof and folded files", what);
+  return fail("{}; hotprobe reads .hotprobe, .nettrace, pprof and folded files", what);
 }
 
 Result<Recording> import_text(std::string_view text) {
@@ -64,8 +65,9 @@ Result<Recording> import_profile(std::string_view bytes) {
   if (const auto text = text_from_utf16(bytes)) return import_text(*text);
   // Every pprof file has a zero byte: the length of its first string.
   if (!bytes.contains('\0')) return import_text(bytes);
-  if (bytes.starts_with("Nettrace")) return unreadable("this is a .nettrace file");
-  if (bytes.starts_with("PK\x03\x04")) return unreadable("this is a zip archive");
+  if (bytes.substr(0, 64).contains("FastSerialization"))
+    return fail(
+        "no nettrace header at offset 0: the file is damaged, or is a .gcdump, which hotprobe heap reads");
   Result<Recording> pprof = read_pprof(bytes);
   if (pprof) return pprof;
   const std::string_view text = bytes.substr(0, bytes.find('\0'));
@@ -98,7 +100,7 @@ Result<std::string> read_up_to(int fd, size_t size) {
   return bytes;
 }
 
-Result<> read_descriptor(int fd, const ChunkHandler& handle) {
+Result<> read_descriptor(int fd, const ChunkHandler& handle, const TraceHandler& handle_trace) {
   HP_TRY(std::string bytes, read_up_to(fd, 32));
   if (is_hotprobe(bytes)) {
     const auto read_on = [&](size_t size) -> Result<std::string> {
@@ -108,6 +110,13 @@ Result<> read_descriptor(int fd, const ChunkHandler& handle) {
       return part;
     };
     return read_chunks(FileReader(read_on), handle);
+  }
+
+  HP_TRY(const std::string more, read_up_to(fd, 4096));
+  bytes += more;
+  if (is_trace(bytes)) {
+    HP_TRY(const TraceFile trace, TraceFile::open(fd, bytes));
+    return handle_trace(trace);
   }
 
   struct stat status{};
@@ -124,6 +133,10 @@ Result<> read_descriptor(int fd, const ChunkHandler& handle) {
 }  // namespace
 
 Result<> decode_profile(std::string_view bytes, const ChunkHandler& handle) {
+  if (is_trace(bytes)) {
+    HP_TRY(const TraceFile trace, TraceFile::in_memory(bytes));
+    return import_nettrace(trace, handle);
+  }
   std::string unpacked;
   // Twice, because people gzip a .pprof file without knowing that it is gzipped.
   for (int layer = 0; layer < 2 && is_gzip(bytes); ++layer) {
@@ -136,9 +149,13 @@ Result<> decode_profile(std::string_view bytes, const ChunkHandler& handle) {
 }
 
 Result<> read_profile(const std::string& path, const ChunkHandler& handle) {
+  return read_profile(path, handle, [&](const TraceFile& trace) { return import_nettrace(trace, handle); });
+}
+
+Result<> read_profile(const std::string& path, const ChunkHandler& handle, const TraceHandler& handle_trace) {
   const Fd fd(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!fd) return fail_errno("cannot open {}", path);
-  const Result<> read = read_descriptor(fd.get(), handle);
+  const Result<> read = read_descriptor(fd.get(), handle, handle_trace);
   if (!read) return wrap(read.error(), path);
   return {};
 }

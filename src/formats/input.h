@@ -1,4 +1,4 @@
-// Reads a .hotprobe, pprof or folded file, gzipped or not. The format is told by the content.
+// Reads a .hotprobe, .nettrace, pprof or folded file, gzipped or not. The format is told by the content.
 #pragma once
 
 #include <functional>
@@ -12,7 +12,8 @@ using ChunkHandler = std::function<Result<>(profile::Recording&& chunk)>;
 
 Result<> decode_profile(std::string_view bytes, const ChunkHandler& handle);
 
-// A .hotprobe file is never in memory as a whole. The path may be a pipe, or "-" for standard input.
+// A .hotprobe or .nettrace file is never in memory as a whole. The path may be a pipe, or "-" for standard
+// input.
 Result<> read_profile(const std::string& path, const ChunkHandler& handle);
 
 }  // namespace hotprobe::formats

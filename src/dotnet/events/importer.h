@@ -43,6 +43,9 @@ class Importer : public nettrace::Handler {
   // Of the latest event.
   int64_t latest_ns() const;
 
+  // For a reading of a file between its survey and its import: shows which roots cut stacks can get back.
+  void learn_root(const nettrace::Event& event);
+
   void on_start(const nettrace::TraceInfo& info) override;
   void on_event(const nettrace::Event& event) override;
   void on_thread_name(uint32_t process, uint64_t thread, std::string_view name) override;

@@ -9,7 +9,6 @@ namespace hotprobe::dotnet::events {
 Subscription subscription_for(const Wanted& wanted, int runtime_major, bool with_code) {
   constexpr uint32_t kInformational = 4;
   constexpr uint64_t kGc = 0x1;
-  constexpr uint64_t kAssemblyLoader = 0x4;
   constexpr uint64_t kContention = 0x4000;
   constexpr uint64_t kException = 0x8000;
   constexpr uint64_t kTypeDiagnostic = 0x8000000000;
@@ -27,7 +26,7 @@ Subscription subscription_for(const Wanted& wanted, int runtime_major, bool with
   add(wanted.exception, kException, kInformational);
   add(wanted.gc, kGc, kInformational);
   add(wanted.jit, kJitKeyword, kVerboseLevel);
-  add(wanted.loads, kLoaderKeyword | kAssemblyLoader | kTypeDiagnostic, kInformational);
+  add(wanted.loads, kLoaderKeyword | kTypeDiagnostic, kInformational);
   add(with_code, kLoaderKeyword | kJitKeyword | kReadyToRunKeyword, kVerboseLevel);
   return subscription;
 }

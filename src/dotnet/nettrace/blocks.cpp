@@ -1,7 +1,5 @@
 #include "dotnet/nettrace/blocks.h"
 
-#include "dotnet/nettrace/metadata.h"
-
 namespace hotprobe::dotnet::nettrace {
 namespace {
 
@@ -10,6 +8,7 @@ constexpr size_t kMostMetadataBytes = 16 << 20;
 constexpr size_t kMostAddresses = 8 << 20;
 constexpr size_t kMostStacks = 1 << 20;
 constexpr size_t kMostThreads = 1 << 20;
+constexpr size_t kMostLabelLists = 1 << 20;
 
 constexpr uint16_t kCompressedBlock = 1;
 constexpr uint32_t kSortedBit = 0x80000000;
@@ -20,7 +19,7 @@ enum RecordFlag : uint8_t {
   kHasSequence = 0x02,
   kHasThread = 0x04,
   kHasStackId = 0x08,
-  kHasActivity = 0x10,
+  kHasActivity = 0x10,  // in version 6, a label list
   kHasRelatedActivity = 0x20,
   kIsSorted = 0x40,
   kHasPayloadSize = 0x80,
@@ -31,9 +30,10 @@ struct Record {
   uint32_t metadata_id = 0;
   uint32_t sequence = 0;
   uint32_t stack_id = 0;
+  uint32_t labels_id = 0;
 };
 
-void read_compressed(ByteReader& reader, Record& record) {
+void read_compressed(ByteReader& reader, Record& record, bool v6) {
   Event& event = record.event;
   const auto flags = reader.read<uint8_t>();
   if ((flags & kHasMetadataId) != 0) record.metadata_id = reader.uleb128();
@@ -42,17 +42,21 @@ void read_compressed(ByteReader& reader, Record& record) {
     event.capturing_thread = reader.uleb128();
     event.cpu = reader.uleb128();
   }
-  if (record.metadata_id != 0) ++record.sequence;
+  if (v6 || record.metadata_id != 0) ++record.sequence;
   if ((flags & kHasThread) != 0) event.thread = reader.uleb128();
   if ((flags & kHasStackId) != 0) record.stack_id = reader.uleb128();
   event.ticks = static_cast<int64_t>(static_cast<uint64_t>(event.ticks) + reader.uleb128());
-  if ((flags & kHasActivity) != 0) event.activity = reader.read<Guid>();
-  if ((flags & kHasRelatedActivity) != 0) event.related_activity = reader.read<Guid>();
+  if (v6) {
+    if ((flags & kHasActivity) != 0) record.labels_id = reader.uleb128();
+  } else {
+    if ((flags & kHasActivity) != 0) event.activity = reader.read<Guid>();
+    if ((flags & kHasRelatedActivity) != 0) event.related_activity = reader.read<Guid>();
+  }
   event.sorted = (flags & kIsSorted) != 0;
   event.payload = reader.bytes((flags & kHasPayloadSize) != 0 ? reader.uleb128() : event.payload.size());
 }
 
-void read_plain(ByteReader& block, Record& record) {
+void read_plain(ByteReader& block, Record& record, bool v6) {
   Event& event = record.event;
   ByteReader reader(block.bytes(block.read<uint32_t>()));
   const auto id = reader.read<uint32_t>();
@@ -64,16 +68,20 @@ void read_plain(ByteReader& block, Record& record) {
   event.cpu = reader.read<uint32_t>();
   record.stack_id = reader.read<uint32_t>();
   event.ticks = reader.read<int64_t>();
-  event.activity = reader.read<Guid>();
-  event.related_activity = reader.read<Guid>();
+  if (v6) {
+    record.labels_id = reader.read<uint32_t>();
+  } else {
+    event.activity = reader.read<Guid>();
+    event.related_activity = reader.read<Guid>();
+  }
   event.payload = reader.bytes(reader.read<uint32_t>());
   if (!reader.ok()) block.invalidate();
-  if (!block.at_end()) block.skip(-block.offset() % 4);
+  if (!v6 && !block.at_end()) block.skip(-block.offset() % 4);
 }
 
 // `visit` returns what is wrong with a record, or null.
 template <typename Visit>
-Result<> for_each_record(const Block& block, Visit visit) {
+Result<> for_each_record(const Block& block, bool v6, Visit visit) {
   ByteReader reader(block.body);
   const auto header_size = reader.read<uint16_t>();
   const bool compressed = (reader.read<uint16_t>() & kCompressedBlock) != 0;
@@ -81,83 +89,238 @@ Result<> for_each_record(const Block& block, Visit visit) {
   if (!reader.ok()) return fail("bad block header at offset {}", block.offset);
   for (Record record; !reader.at_end();) {
     const uint64_t offset = block.offset + reader.offset();
-    compressed ? read_compressed(reader, record) : read_plain(reader, record);
+    compressed ? read_compressed(reader, record, v6) : read_plain(reader, record, v6);
     if (const char* fault = reader.ok() ? visit(record) : "a record runs past its block")
       return fail("{} at offset {}", fault, offset);
   }
   return {};
 }
 
-}  // namespace
-
-Result<> BlockDecoder::decode_metadata(const Block& block) {
-  return for_each_record(block, [this](const Record& record) -> const char* {
-    metadata_bytes_ += sizeof(EventType) + record.event.payload.size();
-    if (metadata_bytes_ > kMostMetadataBytes) return "too much event metadata";
-    auto metadata = parse_metadata(record.event.payload);
-    if (!metadata) return "bad event metadata";
-    types_[metadata->id] = std::move(metadata->type);
-    return nullptr;
-  });
+// For rows that start with their size. `visit` is as above.
+template <typename Size, typename Visit>
+Result<> for_each_row(const Block& block, ByteReader& reader, Visit visit) {
+  if (!reader.ok()) return fail("bad block header at offset {}", block.offset);
+  while (!reader.at_end()) {
+    const uint64_t offset = block.offset + reader.offset();
+    const std::string_view row = reader.bytes(reader.read<Size>());
+    if (const char* fault = reader.ok() ? visit(row) : "a record runs past its block")
+      return fail("{} at offset {}", fault, offset);
+  }
+  return {};
 }
 
-Result<> BlockDecoder::decode_stacks(const Block& block, uint32_t pointer_size) {
+// clear() would take time by the most that the table ever held.
+template <typename Table>
+void forget(Table& table) {
+  table = Table();
+}
+
+}  // namespace
+
+const char* BlockDecoder::define(std::optional<Metadata> metadata, size_t size) {
+  metadata_bytes_ += sizeof(EventType) + size;
+  if (metadata_bytes_ > kMostMetadataBytes) return "too much event metadata";
+  if (!metadata) return "bad event metadata";
+  metadata->type.serial = ++last_serial_;
+  types_[metadata->id] = std::move(metadata->type);
+  return nullptr;
+}
+
+Result<> BlockDecoder::decode_metadata(const Block& block) {
+  if (info_.version < 6) {
+    return for_each_record(block, false, [this](const Record& record) {
+      return define(parse_metadata(record.event.payload), record.event.payload.size());
+    });
+  }
+  ByteReader reader(block.body);
+  reader.skip(reader.read<uint16_t>());
+  return for_each_row<uint16_t>(
+      block, reader, [this](std::string_view row) { return define(parse_metadata_v6(row), row.size()); });
+}
+
+void BlockDecoder::read_addresses(ByteReader& reader) {
+  const std::string_view bytes = reader.bytes(reader.read<uint32_t>());
+  if (bytes.size() % info_.pointer_size != 0) return reader.invalidate();
+  const size_t start = addresses_.size();
+  addresses_.resize(start + bytes.size() / info_.pointer_size);
+  if (info_.pointer_size == sizeof(uint64_t) && !bytes.empty()) {
+    std::memcpy(&addresses_[start], bytes.data(), bytes.size());
+    return;
+  }
+  ByteReader narrow(bytes);
+  for (uint64_t& address : std::span(addresses_).subspan(start)) address = narrow.read<uint32_t>();
+}
+
+Result<> BlockDecoder::decode_stacks(const Block& block) {
   ByteReader reader(block.body);
   auto id = reader.read<uint32_t>();
   for (auto count = reader.read<uint32_t>(); count > 0 && reader.ok(); --count, ++id) {
-    ByteReader stack(reader.bytes(reader.read<uint32_t>()));
-    if (stack.remaining() % pointer_size != 0) reader.invalidate();
-    const auto size = static_cast<uint32_t>(stack.remaining() / pointer_size);
-    if (stacks_.size() >= kMostStacks || addresses_.size() + size > kMostAddresses)
+    const auto start = static_cast<uint32_t>(addresses_.size());
+    read_addresses(reader);
+    if (++stack_count_ > kMostStacks || addresses_.size() > kMostAddresses)
       return fail("too many stacks without a sequence point at offset {}", block.offset);
-    stacks_[id] = {static_cast<uint32_t>(addresses_.size()), size};
-    for (uint32_t i = 0; i < size; ++i)
-      addresses_.push_back(pointer_size == 8 ? stack.read<uint64_t>() : stack.read<uint32_t>());
+    stacks_[id] = {start, static_cast<uint32_t>(addresses_.size() - start), stack_count_};
   }
   if (!reader.ok()) return fail("bad stack block at offset {}", block.offset);
   return {};
 }
 
 Result<> BlockDecoder::decode_events(const Block& block) {
-  return for_each_record(block, [this](Record& record) -> const char* {
+  const bool v6 = info_.version >= 6;
+  return for_each_record(block, v6, [this, v6](Record& record) -> const char* {
     Event& event = record.event;
     const auto type = types_.find(record.metadata_id);
     if (type == types_.end()) return "an event without metadata";
     event.type = &type->second;
+    event.process = info_.pid;
     event.stack = {};
+    event.stack_key = 0;
     if (record.stack_id != 0) {
       const auto place = stacks_.find(record.stack_id);
       if (place == stacks_.end()) return "an event with an unknown stack";
       event.stack = std::span(addresses_).subspan(place->second.start, place->second.size);
+      event.stack_key = place->second.key;
     }
     if (last_sequence_.size() > kMostThreads) return "too many threads";
     uint32_t& last = last_sequence_[event.capturing_thread];
     count_gap(last, record.sequence - 1, event.ticks);
     last = record.sequence;
+    last_ticks_ = event.ticks;
+    if (!v6) {
+      handler_.on_event(event);
+      return nullptr;
+    }
+    Event resolved = event;  // the next record builds on the indexes
+    const char* fault = resolve_v6(resolved, record.labels_id);
+    if (fault == nullptr) handler_.on_event(resolved);
+    return fault;
+  });
+}
+
+const char* BlockDecoder::resolve_v6(Event& event, uint32_t labels_id) {
+  const auto thread = threads_.find(event.thread);
+  if (thread == threads_.end()) return "an event of an unknown thread";
+  event.thread = thread->second.os_id;
+  event.process = thread->second.process.value_or(info_.pid);
+  if (const auto writer = threads_.find(event.capturing_thread); writer != threads_.end())
+    event.capturing_thread = writer->second.os_id;
+  if (labels_id == 0) return nullptr;
+
+  const auto labels = labels_.find(labels_id);
+  if (labels == labels_.end()) return "an event with unknown labels";
+  event.activity = labels->second.activity;
+  event.related_activity = labels->second.related_activity;
+  const TypeOverrides& overrides = labels->second.overrides;
+  if (overrides == TypeOverrides{}) return nullptr;
+  const auto [variant, is_new] = overridden_types_.try_emplace({event.type->serial, overrides}, *event.type);
+  if (is_new) {
+    metadata_bytes_ += footprint(*event.type);
+    if (metadata_bytes_ > kMostMetadataBytes) return "too much event metadata";
+    overrides.apply(variant->second);
+    variant->second.serial = ++last_serial_;
+  }
+  event.type = &variant->second;
+  return nullptr;
+}
+
+Result<> BlockDecoder::decode_netperf_events(const Block& block) {
+  ByteReader rows(block.body);
+  return for_each_row<uint32_t>(block, rows, [this](std::string_view row) -> const char* {
+    ByteReader reader(row);
+    Event event{.process = info_.pid, .sorted = true};
+    const auto metadata_id = reader.read<uint32_t>();
+    event.thread = event.capturing_thread = reader.read<uint32_t>();
+    event.ticks = reader.read<int64_t>();
+    event.activity = reader.read<Guid>();
+    event.related_activity = reader.read<Guid>();
+    event.payload = reader.bytes(reader.read<uint32_t>());
+    addresses_.clear();
+    read_addresses(reader);
+    if (!reader.ok()) return "a malformed event";
+    if (metadata_id == 0) return define(parse_metadata(event.payload), event.payload.size());
+    const auto type = types_.find(metadata_id);
+    if (type == types_.end()) return "an event without metadata";
+    event.type = &type->second;
+    event.stack = addresses_;
     handler_.on_event(event);
     return nullptr;
   });
 }
 
 Result<> BlockDecoder::decode_sequence_point(const Block& block) {
+  constexpr uint32_t kForgetThreads = 1;
+  constexpr uint32_t kForgetMetadata = 2;
+  const bool v6 = info_.version >= 6;
   ByteReader reader(block.body);
   const auto ticks = reader.read<int64_t>();
-  const auto count = reader.read<uint32_t>();
-  if (!reader.ok() || count > reader.remaining() / 12)
-    return fail("bad sequence point at offset {}", block.offset);
-  for (uint32_t i = 0; i < count; ++i) {
-    const auto thread = reader.read<uint64_t>();
-    const auto sequence = reader.read<uint32_t>();
-    uint32_t& last = last_sequence_[thread];
-    count_gap(last, sequence, ticks);
-    // The number is only a lower bound of what the thread has written.
-    if (static_cast<int32_t>(sequence - last) > 0) last = sequence;
+  const uint32_t flags = v6 ? reader.read<uint32_t>() : 0;
+  for (auto count = reader.read<uint32_t>(); count > 0 && reader.ok(); --count) {
+    const uint64_t thread = v6 ? reader.uleb128() : reader.read<uint64_t>();
+    const uint32_t sequence = v6 ? reader.uleb128() : reader.read<uint32_t>();
+    if (reader.ok()) check_sequence(thread, sequence, ticks);
+    if (last_sequence_.size() > kMostThreads) return fail("too many threads at offset {}", block.offset);
   }
-  if (last_sequence_.size() > kMostThreads) return fail("too many threads at offset {}", block.offset);
-  stacks_ = decltype(stacks_)();  // clear() would take time by the most that it ever held
+  if (!reader.ok()) return fail("bad sequence point at offset {}", block.offset);
+  forget(stacks_);
+  forget(labels_);
   addresses_.clear();
+  stack_count_ = 0;
+  if ((flags & kForgetThreads) != 0) {
+    forget(threads_);
+    forget(last_sequence_);
+  }
+  if ((flags & kForgetMetadata) != 0) {
+    forget(types_);
+    forget(overridden_types_);
+    metadata_bytes_ = 0;
+  }
   handler_.on_sequence_point(ticks);
   return {};
+}
+
+Result<> BlockDecoder::decode_threads(const Block& block) {
+  ByteReader reader(block.body);
+  return for_each_row<uint16_t>(block, reader, [this](std::string_view bytes) -> const char* {
+    std::string name;
+    const auto row = parse_thread_row(bytes, name);
+    if (!row) return "a malformed thread";
+    if (threads_.size() >= kMostThreads) return "too many threads";
+    threads_[row->index] = *row;
+    if (!name.empty()) handler_.on_thread_name(row->process.value_or(info_.pid), row->os_id, name);
+    return nullptr;
+  });
+}
+
+Result<> BlockDecoder::decode_removed_threads(const Block& block) {
+  for (ByteReader reader(block.body); !reader.at_end();) {
+    const uint64_t thread = reader.uleb128();
+    const uint32_t sequence = reader.uleb128();
+    if (!reader.ok()) return fail("bad list of removed threads at offset {}", block.offset);
+    check_sequence(thread, sequence, last_ticks_);
+    last_sequence_.erase(thread);
+    threads_.erase(thread);
+  }
+  return {};
+}
+
+Result<> BlockDecoder::decode_labels(const Block& block) {
+  ByteReader reader(block.body);
+  auto id = reader.read<uint32_t>();
+  if (id == 0) reader.invalidate();
+  for (auto count = reader.read<uint32_t>(); count > 0 && reader.ok(); --count, ++id) {
+    if (labels_.size() >= kMostLabelLists)
+      return fail("too many labels without a sequence point at offset {}", block.offset);
+    labels_[id] = read_label_list(reader);
+  }
+  if (!reader.ok()) return fail("bad label block at offset {}", block.offset);
+  return {};
+}
+
+// The number is only a lower bound of what the thread has written.
+void BlockDecoder::check_sequence(uint64_t thread, uint32_t sequence, int64_t ticks) {
+  uint32_t& last = last_sequence_[thread];
+  count_gap(last, sequence, ticks);
+  if (static_cast<int32_t>(sequence - last) > 0) last = sequence;
 }
 
 // Numbers wrap around. A step back is a new thread with a reused id, not a loss.

@@ -5,7 +5,6 @@
 namespace hotprobe::dotnet::nettrace {
 namespace {
 
-constexpr int kDeepestStructure = 16;
 constexpr uint8_t kOpcodeTag = 1;
 constexpr uint8_t kFieldsTag = 2;
 

@@ -7,6 +7,8 @@
 
 namespace hotprobe::dotnet::nettrace {
 
+constexpr int kDeepestStructure = 16;
+
 // UTF-16 up to a zero unit, as UTF-8.
 std::string read_text(ByteReader& reader);
 
@@ -26,7 +28,7 @@ struct Metadata {
   EventType type;
 };
 
-// The payload of a metadata record of version 4 or 5; none if it is malformed.
+// The payload of a metadata record of versions 3 to 5; none if it is malformed.
 std::optional<Metadata> parse_metadata(std::string_view payload);
 
 }  // namespace hotprobe::dotnet::nettrace

@@ -1,0 +1,69 @@
+// Samples whose stacks are still addresses.
+#pragma once
+
+#include <unordered_set>
+
+#include "dotnet/events/rejoiner.h"
+#include "dotnet/events/stack_namer.h"
+
+namespace hotprobe::dotnet::events {
+
+class SampleQueue {
+ public:
+  using FrameKey = profile::RecordingBuilder::FrameKey;
+  using ThreadKey = profile::RecordingBuilder::ThreadKey;
+
+  struct Entry {
+    profile::Sample sample;  // its `stack` is one of keep_stack()
+    ThreadKey thread = 0;
+    TypeKey type = kNoType;
+  };
+
+  SampleQueue(profile::RecordingBuilder& builder, const CodeTable& code, const Survey* survey)
+      : builder_(builder), namer_(builder, code, survey), live_(survey == nullptr) {}
+
+  // Valid until flush().
+  uint32_t keep_stack(const nettrace::Event& event);
+  // The events' stack keys get new meanings.
+  void forget_stack_keys();
+
+  std::vector<Entry>& entries() { return entries_; }
+  // In entries, with a long stack counting as several.
+  size_t load() const { return entries_.size() + addresses_.size() / 8; }
+
+  // For a reading of a file before its samples are taken.
+  void learn_root(const nettrace::Event& event, ThreadKey thread, int64_t time_ns);
+
+  // `types` has the name of each TypeKey.
+  void flush(std::span<const std::string> types);
+
+ private:
+  struct KeptStack {
+    uint32_t start = 0;  // in addresses_
+    uint32_t size = 0;
+    uint32_t process = 0;
+    bool may_be_cut = false;
+    // What it was last named as, and for whom.
+    StackNamer::Validity validity{.from_ns = kForEver, .to_ns = kSinceEver};
+    profile::StackId named = profile::kEmptyStack;
+    ThreadKey thread = 0;
+    TypeKey type = kNoType;
+  };
+
+  StackNamer::Validity name_frames(const KeptStack& stack, int64_t time_ns);
+  profile::StackId named_stack(const Entry& entry, std::span<const std::string> types);
+
+  profile::RecordingBuilder& builder_;
+  StackNamer namer_;
+  Rejoiner rejoiner_;
+  bool live_;
+  std::vector<Entry> entries_;
+  std::vector<uint64_t> addresses_;
+  std::vector<KeptStack> stacks_;
+  std::vector<uint32_t> by_key_;         // an index into stacks_, plus 1
+  std::unordered_set<uint64_t> learnt_;  // thread and stack
+  std::unordered_map<TypeKey, FrameKey> type_frames_;
+  std::vector<FrameKey> frames_;
+};
+
+}  // namespace hotprobe::dotnet::events

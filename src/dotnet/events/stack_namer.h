@@ -1,0 +1,48 @@
+// Addresses to frames, as of a time.
+#pragma once
+
+#include "dotnet/events/survey.h"
+
+namespace hotprobe::dotnet::events {
+
+class StackNamer {
+ public:
+  using FrameKey = profile::RecordingBuilder::FrameKey;
+
+  // The time for which names hold.
+  struct Validity {
+    int64_t from_ns = kSinceEver;
+    int64_t to_ns = kForEver;
+    bool holds_at(int64_t time_ns) const { return from_ns <= time_ns && time_ns <= to_ns; }
+  };
+
+  // `survey` may be null.
+  StackNamer(profile::RecordingBuilder& builder, const CodeTable& code, const Survey* survey)
+      : builder_(builder), code_(code), survey_(survey) {}
+
+  Validity name(uint32_t process, std::span<const uint64_t> leaf_first, int64_t time_ns,
+                std::vector<FrameKey>& root_first);
+  bool is_unknown(FrameKey frame) const { return builder_.frame(frame).kind == profile::FrameKind::unknown; }
+
+  // For when the code table has learnt more.
+  void forget();
+
+ private:
+  struct Named {
+    uint64_t address = 0;
+    uint32_t process = 0;
+    FrameKey frame = 0;
+    Validity validity{.from_ns = kForEver, .to_ns = kSinceEver};
+  };
+
+  Named look_up(uint32_t process, uint64_t address, int64_t time_ns);
+
+  profile::RecordingBuilder& builder_;
+  const CodeTable& code_;
+  const Survey* survey_;
+  std::vector<Named> recent_;                      // by a hash of the address
+  std::unordered_map<uint64_t, FrameKey> frames_;  // by Code::serial
+  std::optional<FrameKey> unknown_;
+};
+
+}  // namespace hotprobe::dotnet::events
