@@ -1,5 +1,11 @@
 import { render } from "preact";
 import "../styles/theme.css";
 import "../styles/page.css";
+import "../styles/views.css";
+import "./controls.css";
+import "./layout.css";
+import { Page } from "./Page";
 
-render(<h1>hotprobe</h1>, document.getElementById("app") ?? document.body);
+const root = document.getElementById("app") ?? document.body;
+root.replaceChildren();
+render(<Page />, root);

@@ -1,7 +1,7 @@
 import type { FunctionComponent } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import type { Report } from "../data/model";
-import { useViewState } from "../state";
+import { type Update, useViewState, type ViewState } from "../state";
 import { EndpointFilter, EndpointTable } from "./EndpointTable";
 import { FlameGraph } from "./FlameGraph";
 import { Theme } from "./hooks";
@@ -37,7 +37,7 @@ const VIEWS: View[] = [
   { id: "details", title: "Details", Body: Details },
 ];
 
-function useTheme(chosen: string): string {
+export function useTheme(chosen: string): string {
   const [system] = useState(() => matchMedia("(prefers-color-scheme: dark)"));
   const [systemIsDark, setSystemIsDark] = useState(system.matches);
   useEffect(() => system.addEventListener("change", ({ matches }) => setSystemIsDark(matches)), [system]);
@@ -47,11 +47,16 @@ function useTheme(chosen: string): string {
   return theme;
 }
 
-export function App({ report }: { report: Report }) {
-  const [state, update] = useViewState();
+interface Props {
+  report: Report;
+  state: ViewState;
+  update: Update;
+  switchTheme: () => void;
+}
+
+/** All that is under the header. The server's page shows it too. */
+export function ReportViews({ report, state, update, switchTheme }: Props) {
   const analysis = useAnalysis(report, state, update);
-  const theme = useTheme(state.theme);
-  const switchTheme = () => update({ theme: theme === "dark" ? "light" : "dark" }, "replace");
   const hasTimeline = report.profile.timed && !report.baseline;
   const views = VIEWS.filter(
     ({ needsTimeline }) => !needsTimeline || (hasTimeline && report.profile.threads.length),
@@ -65,21 +70,7 @@ export function App({ report }: { report: Report }) {
   const isEmpty = view.flags && !analysis.current.weight && !analysis.baseline?.weight;
 
   return (
-    <Theme.Provider value={theme}>
-      <header class="top">
-        <span class="brand">
-          <img src={logo} alt="" />
-          hotprobe
-        </span>
-        <h1 title={report.profile.processes.at(0)?.command}>{titleOf(report)}</h1>
-        <Facts report={report} />
-        <button class="icon" aria-label="Light or dark" title="Light or dark (t)" onClick={switchTheme}>
-          <i class="half-moon" />
-        </button>
-        <button class="icon" aria-label="Keyboard" title="Keyboard (?)" onClick={showKeys}>
-          ?
-        </button>
-      </header>
+    <>
       <Findings report={report} />
       {hasTimeline && <Timeline analysis={analysis} />}
       <main class="card">
@@ -112,6 +103,31 @@ export function App({ report }: { report: Report }) {
       </main>
       <QualityLine analysis={analysis} />
       <KeyList />
+    </>
+  );
+}
+
+export function App({ report }: { report: Report }) {
+  const [state, update] = useViewState();
+  const theme = useTheme(state.theme);
+  const switchTheme = () => update({ theme: theme === "dark" ? "light" : "dark" }, "replace");
+  return (
+    <Theme.Provider value={theme}>
+      <header class="top">
+        <span class="brand">
+          <img src={logo} alt="" />
+          hotprobe
+        </span>
+        <h1 title={report.profile.processes.at(0)?.command}>{titleOf(report)}</h1>
+        <Facts report={report} />
+        <button class="icon" aria-label="Light or dark" title="Light or dark (t)" onClick={switchTheme}>
+          <i class="half-moon" />
+        </button>
+        <button class="icon" aria-label="Keyboard" title="Keyboard (?)" onClick={showKeys}>
+          ?
+        </button>
+      </header>
+      <ReportViews {...{ report, state, update, switchTheme }} />
     </Theme.Provider>
   );
 }
