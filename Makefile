@@ -65,7 +65,7 @@ fuzz: all
 
 workloads: all
 	@scripts/setup.sh e2e
-	@$(MAKE) -s $(patsubst %,build/workloads/%/.built,app self-contained single-file musl native shop phone)
+	@$(MAKE) -s $(patsubst %,build/workloads/%/.built,app self-contained single-file musl native shop judge phone)
 
 e2e: workloads
 	$(PYTHON) -m pytest -m 'not full'
@@ -96,6 +96,10 @@ build/workloads/musl/.built: KIND = -p:SelfContained=true -r linux-musl-x64
 
 build/workloads/%/.built: $(WORKLOAD_SOURCES)
 	$(PUBLISH) tests/workloads/app $(KIND) >&2
+	@touch $@
+
+build/workloads/judge/.built: $(wildcard tests/judge/*) Directory.Build.props
+	$(PUBLISH) tests/judge >&2
 	@touch $@
 
 build/workloads/shop/.built: $(wildcard examples/shop/*) Directory.Build.props

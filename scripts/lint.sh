@@ -22,7 +22,7 @@ check() {
 declare -a cpp shell
 sources cpp '*.cpp' '*.h'
 sources shell '*.sh'
-csharp=(scripts/dotnet.sh format whitespace . --folder --include examples/ tests/workloads/)
+csharp=(scripts/dotnet.sh format whitespace . --folder --include examples/ tests/workloads/ tests/judge/)
 
 if [[ ${1:-} == --fix ]]; then
   clang-format-19 -i "${cpp[@]}" && "$python" -m black -q bench scripts tests && "${csharp[@]}" &&
