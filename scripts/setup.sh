@@ -112,7 +112,7 @@ for group in "$@"; do
   case $group in
     build)
       debian_packages g++ cmake ninja-build libcli11-dev libfmt-dev nlohmann-json3-dev libprotozero-dev \
-        libzstd-dev zlib1g-dev libboost1.81-dev libssl-dev libsqlite3-dev
+        libzstd-dev zlib1g-dev libboost1.81-dev libssl-dev libsqlite3-dev libpugixml-dev
       command -v npm >/dev/null || debian_packages nodejs npm ca-certificates
       ;;
     sdk) sdk ;;
@@ -123,13 +123,14 @@ for group in "$@"; do
     unit) debian_packages libgtest-dev libgmock-dev ;;
     lint)
       debian_packages git clang-format-19 clang-tidy-19 shellcheck black flake8 mypy php8.2-dev \
-        php-codesniffer
+        php-codesniffer libusb-1.0-0-dev python3-websockets
       sdk
       ;;
     fuzz) debian_packages clang-19 libclang-rt-19-dev ;;
     e2e)
       command -v chromium >/dev/null || debian_packages chromium
       debian_packages python3-pytest runc wrk musl strace tmux
+      debian_packages adb usbmuxd libimobiledevice-utils socat python3-websockets unzip libusb-1.0-0-dev
       sdk
       runtimes
       pprof

@@ -2,6 +2,7 @@ hotprobe_library(
   analysis
   base
   capture
+  device
   dotnet_eventpipe
   formats
   php_trace

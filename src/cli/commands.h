@@ -14,5 +14,9 @@ void add_dump_command(CommandLine& command_line);
 void add_report_command(CommandLine& command_line);
 void add_convert_command(CommandLine& command_line);
 void add_diff_command(CommandLine& command_line);
+void add_route_command(CommandLine& command_line);
+
+// `route` has flags such as -tcps, which the parser would take for four. This gives them their long names.
+void respell_route_flags(std::vector<std::string>& arguments);
 
 }  // namespace hotprobe::cli

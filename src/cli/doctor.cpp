@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/device_checkup.h"
 #include "cli/page.h"
 #include "cli/process_json.h"
 
@@ -14,6 +15,7 @@ constexpr size_t kDetailIndent = 9;
 
 struct Arguments {
   std::string target;
+  DeviceArguments device;
   bool json = false;
 };
 
@@ -26,6 +28,7 @@ std::string verdict_of(const capture::Checkup& checkup) {
   if (checkup.engine == "probe") return "hotprobe record will work, with the probe: cpu and wall time.";
   if (checkup.engine == "memory") return "hotprobe record will work, from outside: cpu and wall time.";
   if (checkup.engine == "perf") return "hotprobe record will use the perf engine: cpu time only.";
+  if (checkup.engine == "eventpipe") return "hotprobe record will work, through EventPipe.";
   return "hotprobe record will not work until this is fixed.";
 }
 
@@ -43,15 +46,22 @@ Result<> print_checkup(const capture::Checkup& checkup) {
   return page.print();
 }
 
-Result<> doctor(const Arguments& arguments) {
-  const Result<capture::Subject> subject = capture::find_subject(arguments.target);
-  if (!subject && subject.error().usage) return Failure(subject.error());
-  const capture::Checkup checkup = capture::check_up(subject);
-  HP_CHECK(arguments.json ? print_result(checkup_json(checkup) + "\n") : print_checkup(checkup));
-  if (!subject) return Failure(subject.error());
+Result<> conclude(const capture::Checkup& checkup, bool json) {
+  HP_CHECK(json ? print_result(checkup_json(checkup) + "\n") : print_checkup(checkup));
   const auto failed = std::ranges::count(checkup.checks, Status::failed, &capture::Check::status);
   if (failed > 0) return fail("{} of {} checks failed", failed, checkup.checks.size());
   return {};
+}
+
+Result<> doctor(const Arguments& arguments) {
+  if (is_device_target(arguments.target)) {
+    HP_TRY(const capture::Checkup checkup, check_up_device(arguments.target, arguments.device));
+    return conclude(checkup, arguments.json);
+  }
+  const Result<capture::Subject> subject = capture::find_subject(arguments.target);
+  if (!subject && subject.error().usage) return Failure(subject.error());
+  const Result<> concluded = conclude(capture::check_up(subject), arguments.json);
+  return subject ? concluded : Failure(subject.error());
 }
 
 }  // namespace
@@ -59,9 +69,13 @@ Result<> doctor(const Arguments& arguments) {
 void add_doctor_command(CommandLine& command_line) {
   auto arguments = std::make_shared<Arguments>();
   Command& command = command_line.add("doctor", "Check what works on a process, and say how to fix the rest");
-  command.argument("TARGET", arguments->target, "A PID, name/NAME or container/ID");
+  command.argument("TARGET", arguments->target,
+                   "A PID, name/NAME, container/ID, android/PACKAGE or ios/DEVICE");
+  arguments->device.add_to(command);
   command.flag("--json", arguments->json, "Print JSON");
-  command.example("  hotprobe doctor 4711\n  hotprobe doctor container/3f2a9c");
+  command.example(
+      "  hotprobe doctor 4711\n  hotprobe doctor container/3f2a9c\n  hotprobe doctor "
+      "android/com.company.app");
   command.run([arguments] { return doctor(*arguments); });
 }
 

@@ -19,7 +19,9 @@ Result<> run(std::vector<std::string> arguments) {
   add_report_command(command_line);
   add_convert_command(command_line);
   add_diff_command(command_line);
+  add_route_command(command_line);
 
+  respell_route_flags(arguments);
   HP_CHECK(command_line.run(std::move(arguments)));
   if (std::fflush(stdout) != 0 && errno != EPIPE) return fail_errno("cannot write the result");
   return {};

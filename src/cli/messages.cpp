@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <tuple>
 
@@ -13,7 +14,7 @@ namespace hotprobe::cli {
 namespace {
 
 constexpr std::string_view kClearLine = "\r\x1b[K";
-bool progress_shown = false;
+std::atomic<bool> progress_shown = false;  // the router prints from its threads
 
 // A closed stderr, as after SIGHUP, must not keep us from cleaning up and saving.
 void emit(std::string_view text) {
@@ -56,7 +57,7 @@ void show_progress(std::string_view text) {
 }
 
 void clear_progress() {
-  if (std::exchange(progress_shown, false)) emit(kClearLine);
+  if (progress_shown.exchange(false)) emit(kClearLine);
 }
 
 }  // namespace hotprobe::cli
