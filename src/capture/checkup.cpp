@@ -13,6 +13,7 @@
 #include "php/pool.h"
 #include "php/sampler.h"
 #include "php/threads.h"
+#include "target/turn.h"
 
 namespace hotprobe::capture {
 namespace {
@@ -130,6 +131,7 @@ class Doctor {
   }
 
   void check_probe() {
+    const target::Turn turn = target::Turn::claim(process_);  // an agent makes way, as it would for `record`
     need("diagnostics socket", check_socket(process_));
     need("profiling allowed", clr::check_profiling_allowed(process_, *subject_.dotnet()),
          "the runtime takes a profiler");

@@ -1,4 +1,5 @@
 hotprobe_library(
+  agent
   analysis
   base
   capture

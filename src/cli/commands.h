@@ -5,6 +5,7 @@
 
 namespace hotprobe::cli {
 
+void add_agent_command(CommandLine& command_line);
 void add_ps_command(CommandLine& command_line);
 void add_doctor_command(CommandLine& command_line);
 void add_record_command(CommandLine& command_line);

@@ -20,6 +20,7 @@ Result<> run(std::vector<std::string> arguments) {
   add_convert_command(command_line);
   add_diff_command(command_line);
   add_route_command(command_line);
+  add_agent_command(command_line);
 
   respell_route_flags(arguments);
   HP_CHECK(command_line.run(std::move(arguments)));

@@ -9,6 +9,7 @@
 #include "dotnet/clr/ring_consumer.h"
 #include "dotnet/runtime/diagnostics_port.h"
 #include "target/threads.h"
+#include "target/turn.h"
 
 namespace hotprobe::dotnet::clr {
 namespace {
@@ -16,6 +17,10 @@ namespace {
 using profile::Cleanup;
 
 constexpr int64_t kSlowestPollNs = 100 * kMillisecond;
+// At the rates of an agent, which has dozens of targets, rings are smaller and are read less often.
+constexpr double kLowCpuHz = 25;
+constexpr double kLowWallHz = 2;
+constexpr int64_t kLowRatePollNs = 500 * kMillisecond;
 constexpr int64_t kFastestPollNs = 5 * kMillisecond;
 constexpr int64_t kAnswerPollNs = 20 * kMillisecond;
 constexpr int64_t kRenewLeaseNs = kSecond;
@@ -30,11 +35,21 @@ wire::Rates to_periods(profile::Rates rates) {
   return {period(rates.cpu_hz), period(rates.wall_hz)};
 }
 
+bool is_low(profile::Rates rates) {
+  return rates.cpu_hz <= kLowCpuHz && rates.wall_hz <= kLowWallHz;
+}
+
+uint64_t ring_bytes_for(const SamplerTarget& target, profile::Rates rates) {
+  const double most_samples_hz = target.cpu_limit * rates.cpu_hz;
+  if (is_low(rates) && most_samples_hz <= 200) return most_samples_hz <= 50 ? 512U << 10 : 1U << 20;
+  return most_samples_hz > 400 ? 4U << 20 : 2U << 20;
+}
+
 wire::Command start_command(const SamplerTarget& target, profile::Rates rates, bool may_use_signal) {
   const auto main_stack = std::ranges::find(target.maps, "[stack]", &target::Mapping::path);
   return {.type = wire::CommandType::start,
           .rates = to_periods(rates),
-          .ring_bytes = target.cpu_limit * rates.cpu_hz > 400 ? 4U << 20 : 2U << 20,
+          .ring_bytes = ring_bytes_for(target, rates),
           .main_stack_end = main_stack != target.maps.end() ? main_stack->end : 0,
           .fragile_pauses = rates.wall_hz > 0 && target.runtime.major < 10,
           .may_use_signal = may_use_signal};
@@ -77,8 +92,10 @@ bool await_detach(const target::Process& process, const runtime::Runtime& runtim
 class Sampler : public profile::Source {
  public:
   Sampler(const SamplerTarget& target, Attachment attachment, ProbeLink link, const wire::Hello& hello,
-          profile::RecordingBuilder& builder)
-      : process_(target.process),
+          profile::Rates rates, target::Turn turn, profile::RecordingBuilder& builder)
+      : turn_(std::move(turn)),
+        slowest_poll_ns_(is_low(rates) ? kLowRatePollNs : kSlowestPollNs),
+        process_(target.process),
         runtime_(target.runtime),
         builder_(builder),
         attachment_(std::move(attachment)),
@@ -101,7 +118,7 @@ class Sampler : public profile::Source {
     const double to_fill_a_sixth_ns = static_cast<double>(elapsed_ns) / (6 * share);
     interval_ns_ =
         std::max(kFastestPollNs, static_cast<int64_t>(std::min<double>(
-                                     to_fill_a_sixth_ns, std::min(2 * interval_ns_, kSlowestPollNs))));
+                                     to_fill_a_sixth_ns, std::min(2 * interval_ns_, slowest_poll_ns_))));
     return consumer_.is_waiting() ? std::min(interval_ns_, kAnswerPollNs) : interval_ns_;
   }
 
@@ -155,6 +172,8 @@ class Sampler : public profile::Source {
     consumer_.read_records();
   }
 
+  target::Turn turn_;
+  int64_t slowest_poll_ns_;
   const target::Process& process_;
   runtime::Runtime runtime_;
   profile::RecordingBuilder& builder_;
@@ -174,6 +193,7 @@ Result<std::unique_ptr<profile::Source>> start_sampler(const SamplerTarget& targ
                                                        profile::RecordingBuilder& builder) {
   const target::Process& process = target.process;
   HP_CHECK(check_profiling_allowed(process, target.runtime));
+  target::Turn turn = target::Turn::claim(process);
   HP_CHECK(check_not_attached(process, target.runtime, target.maps));
   HP_CHECK(check_thread_room(process));
   Result<> signal_free = check_signal_free(process, target.maps);
@@ -204,7 +224,8 @@ Result<std::unique_ptr<profile::Source>> start_sampler(const SamplerTarget& targ
     }
     return signal_taken(process);
   }
-  auto sampler = std::make_unique<Sampler>(target, std::move(attachment), std::move(link), hello, builder);
+  auto sampler = std::make_unique<Sampler>(target, std::move(attachment), std::move(link), hello, rates,
+                                           std::move(turn), builder);
   sampler->poll();
   return sampler;
 }

@@ -1,0 +1,63 @@
+// Whatever touches a target runs in a child process, so that a target which hangs or crashes it harms nothing
+// else. A child is a fresh image of this program: it has none of the agent's tokens, threads or descriptors.
+#pragma once
+
+#include <sys/types.h>
+
+#include "agent/message.h"
+#include "base/fd.h"
+
+namespace hotprobe::agent {
+
+// One end of the socket between the agent and a child.
+class Link {
+ public:
+  explicit Link(Fd socket) : socket_(std::move(socket)) {}
+  int fd() const { return socket_.get(); }
+
+  Result<> send(const Message& message, int64_t patience_ns);
+  // Does not wait. Fails once the other side has gone or sent garbage.
+  Result<std::optional<Message>> receive();
+  Result<Message> await();
+
+ private:
+  Fd socket_;
+  MessageReader reader_;
+};
+
+// Destroying it kills the process without waiting, since one that is stuck in the kernel does not die at
+// once.
+class Child {
+ public:
+  // Runs `hotprobe agent ROLE`.
+  static Result<Child> start(const char* role);
+  Child(Child&& other) noexcept : pid_(std::exchange(other.pid_, -1)), link_(std::move(other.link_)) {}
+  Child& operator=(Child&&) = delete;
+  ~Child();
+
+  Link& link() { return link_; }
+  int fd() const { return link_.fd(); }
+  void ask_to_stop() const;
+  // Once its link has closed: "was killed by signal 11".
+  std::string describe_end();
+
+  // Collects the children that were destroyed before they had died.
+  static void reap();
+
+ private:
+  Child(pid_t pid, Fd socket) : pid_(pid), link_(std::move(socket)) {}
+  pid_t pid_;
+  Link link_;
+};
+
+// In the child: bounds its memory, and returns its end of the socket.
+Result<Link> become_child(const char* name);
+
+// From now on SIGINT, SIGTERM and SIGHUP only interrupt waits and make is_told_to_stop() true.
+void catch_signals();
+bool is_told_to_stop();
+
+// Gives freed heap back to the system.
+void release_memory();
+
+}  // namespace hotprobe::agent

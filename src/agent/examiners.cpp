@@ -1,0 +1,105 @@
+#include "agent/examiners.h"
+
+#include <unistd.h>
+
+#include "agent/log.h"
+#include "target/journal.h"
+
+namespace hotprobe::agent {
+namespace {
+
+constexpr int64_t kSlowNs = 500 * kMillisecond;
+constexpr int64_t kHungNs = 20 * kSecond;
+constexpr size_t kMaxExaminers = 8;
+
+Result<std::optional<Found>> read_answer(const Message& message, pid_t pid) {
+  if (message.size() == 3 && message[0] == "failed") {
+    return Failure(
+        Error{.message = valid_utf8(message[1]), .error_number = parse_number<int>(message[2]).value_or(0)});
+  }
+  auto found = found_from_message(message);
+  return found && found->pid == pid ? found : std::nullopt;
+}
+
+Message answer_for(pid_t pid) {
+  // The agent asks about itself once, at its start.
+  if (pid == getppid()) {
+    if (const auto agent = target::Process::open(pid)) target::Journal::remove_leftovers(*agent);
+    return {"other"};
+  }
+  const auto found = examine_process(pid);
+  if (found) return *found ? to_message(**found) : Message{"other"};
+  const Error& error = found.error();
+  return {"failed", with_fix(error), std::to_string(error.error_number)};
+}
+
+}  // namespace
+
+void Examiners::ask(pid_t pid) {
+  if (unanswered_.insert(pid).second) queue_.push_back(pid);
+}
+
+std::vector<Examiners::Answer> Examiners::advance() {
+  std::vector<Answer> answers;
+  for (auto next = examiners_.begin(); next != examiners_.end();) {
+    const auto examiner = next++;
+    if (!collect(*examiner, answers)) examiners_.erase(examiner);
+  }
+  ask_next(answers);
+  for (const Answer& answer : answers) unanswered_.erase(answer.pid);
+  return answers;
+}
+
+bool Examiners::collect(Examiner& examiner, std::vector<Answer>& answers) {
+  const auto message = examiner.child.link().receive();
+  const pid_t pid = examiner.pid;
+  if (pid == 0) return message.has_value();
+  if (!message) {
+    answers.push_back({pid, fail("the child that looked at it {}", examiner.child.describe_end())});
+    return false;
+  }
+  if (*message) {
+    answers.push_back({pid, read_answer(**message, pid)});
+    examiner.pid = 0;
+    return &examiner == &examiners_.back();
+  }
+  const bool crowded = examiners_.size() > kMaxExaminers && &examiner == &examiners_.front();
+  if (monotonic_ns() - examiner.asked_ns < kHungNs && !crowded) return true;
+  answers.push_back({pid, fail("reading its memory or files hangs")});
+  return false;
+}
+
+void Examiners::ask_next(std::vector<Answer>& answers) {
+  const bool occupied = !examiners_.empty() && examiners_.back().pid != 0;
+  if (queue_.empty() || (occupied && monotonic_ns() - examiners_.back().asked_ns < kSlowNs)) return;
+  const pid_t pid = queue_.front();
+  queue_.pop_front();
+  if (examiners_.empty() || occupied) {
+    auto child = Child::start("examiner");
+    if (!child) return answers.push_back({pid, Failure(child.error())});
+    examiners_.push_back({std::move(*child)});
+  }
+  Examiner& examiner = examiners_.back();
+  examiner.pid = pid;
+  examiner.asked_ns = monotonic_ns();
+  // If it has died, its link says so next.
+  std::ignore = examiner.child.link().send({std::to_string(pid)}, 0);
+}
+
+std::vector<int> Examiners::fds() const {
+  std::vector<int> fds;
+  fds.reserve(examiners_.size());
+  for (const Examiner& examiner : examiners_) fds.push_back(examiner.child.fd());
+  return fds;
+}
+
+Result<> run_examiner() {
+  HP_TRY(Link link, become_child("hotprobe-scan"));
+  while (const auto question = link.await()) {
+    if (!link.send(answer_for(parse_number<pid_t>(question->front()).value_or(0)), kHungNs)) break;
+    release_memory();
+  }
+  return {};
+}
+
+}  // namespace hotprobe::agent

@@ -1,0 +1,110 @@
+#include "agent/found.h"
+
+#include <array>
+
+#include "base/text.h"
+#include "capture/subject.h"
+
+namespace hotprobe::agent {
+namespace {
+
+constexpr size_t kMaxNameBytes = 200;
+constexpr size_t kNumbers = 5;
+constexpr std::array kTexts{&Found::runtime, &Found::version,  &Found::sapi,         &Found::command,
+                            &Found::name,    &Found::unit,     &Found::container_id, &Found::container_name,
+                            &Found::pod_uid, &Found::host_name};
+
+std::string as_name(std::string_view text) {
+  return printable(trim(text).substr(0, kMaxNameBytes)).substr(0, kMaxNameBytes);
+}
+
+std::string name_of(const target::Process& process) {
+  for (const std::string& word : process.arguments()) {
+    // FPM rewrites its arguments into a title.
+    if (word.contains(": ")) break;
+    const std::string_view file = base_name(word);
+    if (file.size() > 4 && (file.ends_with(".dll") || file.ends_with(".php")))
+      return as_name(file.substr(0, file.size() - 4));
+  }
+  std::string program = process.read_link("exe").value_or(process.name());
+  if (program.ends_with(" (deleted)")) program.resize(program.rfind(' '));
+  return as_name(base_name(program));
+}
+
+}  // namespace
+
+std::string container_name_from_mounts(std::string_view mountinfo, std::string_view pod_uid) {
+  const std::string folder = fmt::format("/{}/containers/", pod_uid);
+  for (const target::Mount& mount : target::parse_mountinfo(mountinfo)) {
+    const size_t at = mount.root.find(folder);
+    if (at == std::string::npos) continue;
+    std::string_view rest = std::string_view(mount.root).substr(at + folder.size());
+    return as_name(take_until(rest, '/'));
+  }
+  return {};
+}
+
+std::string unit_from_cgroups(std::string_view cgroups) {
+  constexpr std::string_view kSuffix = ".service";
+  for (const target::CgroupMembership& group : target::parse_cgroups(cgroups)) {
+    const std::string_view unit = base_name(group.path);
+    if (unit.ends_with(kSuffix) && !unit.starts_with("user@"))
+      return as_name(unit.substr(0, unit.size() - kSuffix.size()));
+  }
+  return {};
+}
+
+Result<std::optional<Found>> examine_process(pid_t pid) {
+  const auto subject = capture::examine(pid);
+  if (!subject) {
+    const int cause = subject.error().error_number;
+    if (cause == 0 || cause == ESRCH || cause == ENOENT) return std::nullopt;
+    return Failure(subject.error());
+  }
+  const target::Process& process = subject->process;
+  const php::Runtime* php = subject->php();
+  Found found{.pid = pid,
+              .ns_pid = process.ns_pid(),
+              .uid = process.credentials().uid,
+              .master = subject->master.value_or(0),
+              .start_ticks = process.start_ticks(),
+              .runtime = php != nullptr ? "php" : "dotnet",
+              .version = php != nullptr ? php->build.version : subject->dotnet()->version,
+              .sapi = php != nullptr ? php->sapi : "",
+              .command = process.command(),
+              .name = name_of(process),
+              .unit = unit_from_cgroups(process.read("cgroup").value_or("")),
+              .container_id = subject->container.id,
+              .container_name = as_name(subject->container.name),
+              .pod_uid = subject->container.pod_uid};
+  if (found.pod_uid.empty()) return found;
+  found.container_name = container_name_from_mounts(process.read("mountinfo").value_or(""), found.pod_uid);
+  if (const auto root = process.root())
+    found.host_name = as_name(root->read_file("/etc/hostname", 256).value_or(""));
+  return found;
+}
+
+Message to_message(const Found& found) {
+  Message message{"found",
+                  std::to_string(found.pid),
+                  std::to_string(found.ns_pid),
+                  std::to_string(found.uid),
+                  std::to_string(found.master),
+                  std::to_string(found.start_ticks)};
+  message.reserve(message.size() + kTexts.size());
+  for (const auto text : kTexts) message.push_back(found.*text);
+  return message;
+}
+
+std::optional<Found> found_from_message(const Message& message) {
+  if (message.size() != 1 + kNumbers + kTexts.size() || message[0] != "found") return std::nullopt;
+  Found found{.pid = parse_number<pid_t>(message[1]).value_or(0),
+              .ns_pid = parse_number<pid_t>(message[2]).value_or(0),
+              .uid = parse_number<uid_t>(message[3]).value_or(0),
+              .master = parse_number<pid_t>(message[4]).value_or(0),
+              .start_ticks = parse_number<uint64_t>(message[5]).value_or(0)};
+  for (size_t i = 0; i < kTexts.size(); ++i) found.*kTexts[i] = valid_utf8(message[1 + kNumbers + i]);
+  return found;
+}
+
+}  // namespace hotprobe::agent

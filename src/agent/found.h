@@ -1,0 +1,44 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+
+#include "agent/message.h"
+
+namespace hotprobe::agent {
+
+// What is known about a .NET or PHP process without the API server.
+struct Found {
+  pid_t pid = 0;
+  pid_t ns_pid = 0;
+  uid_t uid = 0;
+  pid_t master = 0;  // of a worker of FPM or Apache
+  uint64_t start_ticks = 0;
+  std::string runtime;  // "dotnet" or "php"
+  std::string version;
+  std::string sapi;
+  std::string command;
+  std::string name;  // of its assembly, script or program
+  std::string unit;  // of systemd, without ".service"
+  std::string container_id;
+  std::string container_name;
+  std::string pod_uid;
+  std::string host_name;  // in a pod; it is the pod's name unless the pod sets another
+  bool operator==(const Found&) const = default;
+
+  bool is_dotnet() const { return runtime == "dotnet"; }
+};
+
+// Reads the target's files and memory, so only a child calls it. Nothing if it is another kind of process.
+Result<std::optional<Found>> examine_process(pid_t pid);
+
+Message to_message(const Found& found);
+std::optional<Found> found_from_message(const Message& message);
+
+// The kubelet mounts a file from pods/UID/containers/NAME/ into each container.
+std::string container_name_from_mounts(std::string_view mountinfo, std::string_view pod_uid);
+std::string unit_from_cgroups(std::string_view cgroups);
+
+}  // namespace hotprobe::agent

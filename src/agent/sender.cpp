@@ -1,0 +1,154 @@
+#include "agent/sender.h"
+
+#include <algorithm>
+
+#include "agent/log.h"
+#include "agent/thread.h"
+#include "formats/pyroscope.h"
+
+namespace hotprobe::agent {
+namespace {
+
+using Kind = server::UploadOutcome::Kind;
+
+// It fills only while one request waits for its time-out.
+constexpr size_t kMaxQueuedBytes = size_t{16} << 20;
+constexpr int64_t kLongestRetryAfterNs = 300 * kSecond;
+constexpr int64_t kIdleNs = 3600 * kSecond;
+
+}  // namespace
+
+Sender::Sender(const Destination& destination, Spool spool)
+    : format_(destination.format),
+      spool_(std::move(spool)),
+      status_{.name = std::string(to_string(destination.format)), .url = destination.url->text()} {}
+
+Result<std::unique_ptr<Sender>> Sender::start(const Config& config, const Destination& destination) {
+  const auto sharers =
+      std::ranges::count_if(config.destinations, [](const Destination& to) { return to.url.has_value(); });
+  HP_TRY(Spool spool, Spool::open(fmt::format("{}/{}", config.spool, to_string(destination.format)),
+                                  config.spool_bytes / sharers));
+  std::unique_ptr<Sender> sender(new Sender(destination, std::move(spool)));
+  Sender* self = sender.get();
+  HP_TRY(self->transport_,
+         make_transport(destination, config.ca_file, [self] { return self->is_out_of_time(); }));
+  self->thread_ = start_thread([self] { self->run(); });
+  return sender;
+}
+
+Sender::~Sender() {
+  if (finish_ns_ == INT64_MAX) finish_by(Deadline::after(0));
+}
+
+void Sender::add(Upload upload) {
+  const std::lock_guard lock(mutex_);
+  if (queued_bytes_ + upload.body.size() > kMaxQueuedBytes) {
+    ++status_.dropped[std::to_underlying(Drop::queue_full)];
+    return;
+  }
+  upload.time_ns = last_time_ns_ = std::max(unix_ns(), last_time_ns_ + 1);
+  queued_bytes_ += upload.body.size();
+  queue_.push_back(std::move(upload));
+  woken_.notify_all();
+}
+
+void Sender::finish_by(Deadline deadline) {
+  const std::lock_guard lock(mutex_);
+  finish_ns_ = monotonic_ns() + deadline.remaining_ns();
+  woken_.notify_all();
+}
+
+DestinationStatus Sender::status() const {
+  const std::lock_guard lock(mutex_);
+  return status_;
+}
+
+// New uploads go first, so that a backlog does not delay what is happening now.
+void Sender::run() {
+  for (bool had_last_try = false;; publish_spool()) {
+    const bool finishing = finish_ns_ != INT64_MAX;
+    // The spool may go with the pod, so a server that has just come back gets its chance.
+    if (finishing && !std::exchange(had_last_try, true)) pause_ = Deadline::after(0);
+    if (const auto fresh = take_fresh()) {
+      if (!pause_.passed() || is_out_of_time() || !send(*fresh)) keep(*fresh);
+    } else if (spool_.count() > 0 && pause_.passed() && !is_out_of_time()) {
+      send_spooled();
+    } else if (finishing) {
+      return;
+    } else {
+      std::unique_lock lock(mutex_);
+      woken_.wait_for(lock, std::chrono::nanoseconds(spool_.count() > 0 ? pause_.remaining_ns() : kIdleNs),
+                      [&] { return !queue_.empty() || finish_ns_ != INT64_MAX; });
+    }
+  }
+}
+
+std::optional<Upload> Sender::take_fresh() {
+  const std::lock_guard lock(mutex_);
+  if (queue_.empty()) return std::nullopt;
+  Upload upload = std::move(queue_.front());
+  queue_.pop_front();
+  queued_bytes_ -= upload.body.size();
+  return upload;
+}
+
+// It goes round, so that one upload that always fails does not hold back the others.
+void Sender::send_spooled() {
+  const auto upload = spool_.next_after(spool_cursor_ns_);
+  if (!upload) return;
+  spool_cursor_ns_ = upload->time_ns;
+  if (format_ == Format::pyroscope && unix_ns() - upload->time_ns > formats::kPyroscopeOldestNs) {
+    drop(Drop::too_old);
+  } else if (!send(*upload)) {
+    return;
+  }
+  spool_.remove(upload->time_ns);
+}
+
+bool Sender::send(const Upload& upload) {
+  const server::UploadOutcome outcome = transport_(upload);
+  set_error(outcome.kind == Kind::stored ? "" : with_fix(outcome.error));
+  if (outcome.kind == Kind::refused) drop(Drop::refused);
+  const std::lock_guard lock(mutex_);
+  if (outcome.kind == Kind::stored) {
+    ++status_.sent;
+    status_.sent_bytes += upload.body.size();
+    backoff_.reset();
+    return true;
+  }
+  ++status_.failures;
+  if (outcome.kind == Kind::refused) return true;
+  pause_ = Deadline::after(std::min(outcome.retry_after_ns.value_or(0), kLongestRetryAfterNs) +
+                           backoff_.next_ns());
+  return false;
+}
+
+void Sender::keep(const Upload& upload) {
+  const Result<> kept = spool_.put(upload);
+  if (kept) return;
+  drop(Drop::spool_failed);
+  set_error(kept.error().message);
+}
+
+void Sender::drop(Drop reason) {
+  const std::lock_guard lock(mutex_);
+  ++status_.dropped[std::to_underlying(reason)];
+}
+
+void Sender::set_error(const std::string& error) {
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(status_.error, error) == error) return;
+  log_line(error.empty() ? fmt::format("uploads to {} work again", status_.url)
+                         : fmt::format("cannot upload to {}: {}", status_.url, error));
+}
+
+void Sender::publish_spool() {
+  const std::lock_guard lock(mutex_);
+  status_.spooled = spool_.count();
+  status_.spooled_bytes = spool_.bytes();
+  status_.dropped[std::to_underlying(Drop::spool_full)] = spool_.dropped_for_room();
+  status_.dropped[std::to_underlying(Drop::spool_failed)] +=
+      spool_.dropped_as_damaged() - std::exchange(counted_damaged_, spool_.dropped_as_damaged());
+}
+
+}  // namespace hotprobe::agent

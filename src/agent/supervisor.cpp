@@ -1,0 +1,215 @@
+#include "agent/supervisor.h"
+
+#include <fcntl.h>
+#include <poll.h>
+
+#include <algorithm>
+
+#include "base/file.h"
+
+namespace hotprobe::agent {
+namespace {
+
+constexpr int64_t kScanNs = 2 * kSecond;
+constexpr int64_t kSoonNs = 100 * kMillisecond;
+// A runtime needs a moment to open its socket, and a process that ends sooner is not worth a worker.
+constexpr int64_t kYoungNs = kSecond;
+constexpr int64_t kStartingNs = 10 * kSecond;
+// An annotation may forbid what we are about to do, so the API server gets this long to name a pod.
+constexpr int64_t kPodPatienceNs = 5 * kSecond;
+constexpr int64_t kSlowApiPatienceNs = 30 * kSecond;
+constexpr int64_t kUnreadableNs = 60 * kSecond;
+constexpr size_t kAttachesAtOnce = 2;
+
+}  // namespace
+
+Supervisor::Supervisor(const Config& config, const PodWatcher* pods, const target::Turn& turns,
+                       std::function<void(Format, Upload)> upload)
+    : pods_(pods), turns_(turns), shared_{config, std::move(upload)} {}
+
+bool Supervisor::step() {
+  const bool scanning = next_scan_.passed();
+  if (scanning) scan();
+  bool changed = scanning;
+  for (Examiners::Answer& answer : examiners_.advance()) {
+    changed = changed || (answer.found && *answer.found);
+    take(std::move(answer));
+  }
+  if (changed || next_start_.passed()) start_workers();
+  if (scanning) return true;
+
+  const int64_t wait_ns = std::min(
+      {next_scan_.remaining_ns(), next_start_.remaining_ns(), examiners_.is_busy() ? kSoonNs : kScanNs});
+  if (wait_and_listen(wait_ns, examiners_.fds())) next_start_ = Deadline::after(0);
+  return false;
+}
+
+void Supervisor::scan() {
+  const int64_t start_ns = monotonic_ns();
+  next_scan_ = Deadline::after(kScanNs);
+  const Scanner::Changes changes = scanner_.scan();
+  for (const pid_t pid : changes.gone) {
+    forget(pid);
+    unreadable_.erase(pid);
+  }
+  for (const pid_t pid : changes.to_examine) examiners_.ask(pid);
+  for (const auto& [pid, unreadable] : unreadable_) {
+    if (unreadable.next_try.passed()) examiners_.ask(pid);
+  }
+  for (const auto& [pid, entry] : entries_) {
+    const Found& found = entry->tracked.found();
+    const bool starting = !found.is_dotnet() && found.sapi.empty() && entry->tracked.age_ns() < kStartingNs;
+    // FPM becomes a daemon by forking, so its master at first looks like a worker.
+    if (starting || (found.master != 0 && !scanner_.knows(found.master))) examiners_.ask(pid);
+    entry->tracked.listen();
+  }
+  for (const auto& entry : departed_) entry->tracked.listen();
+  Child::reap();
+  scan_ns_ = monotonic_ns() - start_ns;
+  ++scans_;
+}
+
+void Supervisor::take(Examiners::Answer answer) {
+  const pid_t pid = answer.pid;
+  unreadable_.erase(pid);
+  if (!scanner_.knows(pid)) return;
+  if (!answer.found) {
+    unreadable_.emplace(pid, Unreadable{answer.found.error().message, Deadline::after(kUnreadableNs)});
+    return;
+  }
+  std::optional<Found>& found = *answer.found;
+  if (const auto known = entries_.find(pid); known != entries_.end()) {
+    Tracked& tracked = known->second->tracked;
+    if (found && found->start_ticks == tracked.found().start_ticks && found->name == tracked.found().name) {
+      tracked.update(std::move(*found));
+      known->second->planned_at.reset();
+      return;
+    }
+    forget(pid);
+  }
+  scanner_.set_target(pid, found.has_value());
+  if (found) entries_.emplace(pid, std::make_unique<Entry>(Tracked(std::move(*found), shared_)));
+}
+
+void Supervisor::forget(pid_t pid) {
+  auto node = entries_.extract(pid);
+  if (!node || !node.mapped()->tracked.has_worker()) return;
+  node.mapped()->tracked.stay_away(State::waiting, "the process has gone");
+  departed_.push_back(std::move(node.mapped()));
+}
+
+void Supervisor::plan(Entry& entry) {
+  const uint64_t changes = pods_ != nullptr ? pods_->changes() : 0;
+  if (std::exchange(entry.planned_at, changes) == changes) return;
+  const Found& found = entry.tracked.found();
+  PodFacts facts;
+  if (pods_ != nullptr && !(found.pod_uid.empty() && found.container_id.empty()))
+    facts.pod = pods_->find(found.pod_uid, found.container_id);
+  facts.from_api = facts.pod.has_value();
+  // The API server can forget a pod before its processes have ended; their names and wishes stay.
+  if (!facts.from_api && entry.has_pod) return;
+  entry.has_pod = facts.from_api;
+  if (!facts.from_api && !found.pod_uid.empty())
+    facts.pod = guess_pod(
+        found, list_folder_at(AT_FDCWD, shared_.config.pod_logs).value_or(std::vector<std::string>()));
+  entry.tracked.set_plan(make_plan(shared_.config, found, facts));
+}
+
+int64_t Supervisor::hold_back(Entry& entry) {
+  Tracked& tracked = entry.tracked;
+  const Found& found = tracked.found();
+  plan(entry);
+  if (found.master != 0) {
+    tracked.stay_away(State::in_pool, fmt::format("its master, pid {}, stands for it", found.master));
+    return kScanNs;
+  }
+  if (pods_ != nullptr && !found.pod_uid.empty() && !entry.has_pod && !tracked.has_worker()) {
+    const int64_t patience_ns = pods_->status().state == "connecting" ? kSlowApiPatienceNs : kPodPatienceNs;
+    if (monotonic_ns() - entry.found_ns < patience_ns) {
+      tracked.stay_away(State::waiting, "for the API server to name its pod");
+      return 2 * kSoonNs;
+    }
+  }
+  if (tracked.apply_refusals() || tracked.has_worker()) return kScanNs;
+  if (tracked.wait_ns() > 0) return tracked.wait_ns();
+  if (const int64_t age_ns = tracked.age_ns(); age_ns >= 0 && age_ns < kYoungNs) {
+    tracked.stay_away(State::waiting, "it has only just started");
+    return kYoungNs - age_ns;
+  }
+  if (turns_.is_wanted(found.pid)) {
+    tracked.stay_away(State::lent, "a hotprobe command has it");
+    return kScanNs;
+  }
+  return 0;
+}
+
+void Supervisor::start_workers() {
+  size_t workers = 0;
+  size_t attaching = 0;
+  for (const auto& [pid, entry] : entries_) {
+    workers += entry->tracked.has_worker() ? 1 : 0;
+    attaching += entry->tracked.has_just_started() ? 1 : 0;
+  }
+  int64_t soonest_ns = 2 * kScanNs;
+  for (const auto& [pid, entry] : entries_) {
+    if (const int64_t wait_ns = hold_back(*entry); wait_ns > 0) {
+      soonest_ns = std::min(soonest_ns, wait_ns);
+    } else if (workers >= shared_.config.max_targets) {
+      entry->tracked.stay_away(State::waiting,
+                               fmt::format("`max-targets` is {}", shared_.config.max_targets));
+    } else if (attaching >= kAttachesAtOnce) {
+      soonest_ns = std::min(soonest_ns, kSoonNs);
+    } else {
+      entry->tracked.start_worker();
+      ++workers;
+      ++attaching;
+    }
+  }
+  next_start_ = Deadline::after(soonest_ns);
+}
+
+bool Supervisor::wait_and_listen(int64_t longest_ns, const std::vector<int>& other_fds) {
+  std::vector<Tracked*> working;
+  working.reserve(entries_.size() + departed_.size());
+  for (const auto& [pid, entry] : entries_) {
+    if (entry->tracked.has_worker()) working.push_back(&entry->tracked);
+  }
+  for (const auto& entry : departed_) working.push_back(&entry->tracked);
+  std::vector<pollfd> fds;
+  fds.reserve(working.size() + other_fds.size());
+  for (const Tracked* tracked : working) fds.push_back({tracked->fd(), POLLIN, 0});
+  for (const int fd : other_fds) fds.push_back({fd, POLLIN, 0});
+  poll(fds.data(), fds.size(), static_cast<int>((longest_ns + kMillisecond - 1) / kMillisecond));
+
+  bool ended = false;
+  for (size_t i = 0; i < working.size(); ++i) {
+    if (fds[i].revents == 0) continue;
+    working[i]->listen();
+    ended = ended || !working[i]->has_worker();
+  }
+  std::erase_if(departed_, [](const auto& entry) { return !entry->tracked.has_worker(); });
+  return ended;
+}
+
+void Supervisor::finish_by(Deadline deadline) {
+  while (!entries_.empty()) forget(entries_.begin()->first);
+  while (!departed_.empty() && !deadline.passed())
+    wait_and_listen(std::min(deadline.remaining_ns(), kSoonNs), {});
+  departed_.clear();
+  Child::reap();
+}
+
+Status Supervisor::status() const {
+  Status status{.scan_ns = scan_ns_,
+                .scans = scans_,
+                .scanned = scanner_.known(),
+                .unexamined = examiners_.unanswered(),
+                .totals = shared_.totals};
+  if (pods_ != nullptr) status.api = pods_->status();
+  for (const auto& [pid, unreadable] : unreadable_) status.unreadable.emplace_back(pid, unreadable.reason);
+  status.processes.reserve(entries_.size());
+  for (const auto& [pid, entry] : entries_) status.processes.push_back(entry->tracked.status());
+  return status;
+}
+
+}  // namespace hotprobe::agent

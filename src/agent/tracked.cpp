@@ -1,0 +1,160 @@
+#include "agent/tracked.h"
+
+#include "agent/log.h"
+#include "target/procfs.h"
+
+namespace hotprobe::agent {
+namespace {
+
+// An attach has several waits of 5 s, and a detach one of 6 s.
+constexpr int64_t kSilenceNs = 30 * kSecond;
+constexpr int64_t kAttachNs = 300 * kMillisecond;
+constexpr int64_t kHealthyNs = 600 * kSecond;
+constexpr int64_t kLentNs = 2 * kSecond;
+constexpr size_t kMessagesAtOnce = 16;
+constexpr size_t kMaxReasonBytes = 1000;
+
+uint64_t number_in(const Message& message, size_t field) {
+  return field < message.size() ? parse_number<uint64_t>(message[field]).value_or(0) : 0;
+}
+
+std::string text_in(const Message& message) {
+  return valid_utf8(std::string_view(message.back()).substr(0, kMaxReasonBytes));
+}
+
+}  // namespace
+
+Tracked::Tracked(Found found, Shared& shared) : shared_(shared), status_{.found = std::move(found)} {}
+
+int64_t Tracked::age_ns() const {
+  return unix_ns() - target::unix_from_boot_ticks(found().start_ticks);
+}
+
+void Tracked::set_plan(Plan plan) {
+  if (worker_ && (plan.service != status_.service || plan.labels != status_.labels))
+    std::ignore =
+        worker_->link().send(names_message(plan), 0);  // one that takes nothing is ended for its silence
+  if (plan.events != status_.events) {
+    if (worker_) stay_away(State::waiting, "its events have changed");
+    next_start_ = Deadline::after(0);
+  }
+  status_.service = std::move(plan.service);
+  status_.labels = std::move(plan.labels);
+  status_.events = std::move(plan.events);
+  refusal_ = std::move(plan.refusal);
+}
+
+void Tracked::stay_away(State state, std::string reason) {
+  if (worker_ && !std::exchange(leaving_, true)) worker_->ask_to_stop();
+  set_state(state, std::move(reason));
+}
+
+bool Tracked::apply_refusals() {
+  if (!refusal_.empty()) {
+    stay_away(State::excluded, refusal_);
+    return true;
+  }
+  const auto until_ns = shared_.deaths.paused_until(found(), unix_ns());
+  if (until_ns) {
+    stay_away(State::paused,
+              fmt::format("it ended {} times within an hour while it was profiled, so it is left alone "
+                          "until {} or until the agent restarts",
+                          Deaths::kTolerated, format_iso8601(*until_ns)));
+  }
+  return until_ns.has_value();
+}
+
+void Tracked::start_worker() {
+  started_ns_ = monotonic_ns();
+  silence_ = Deadline::after(kSilenceNs);
+  attached_ = leaving_ = false;
+  auto child = Child::start("worker");
+  if (!child) return end_worker(Ending::failed, child.error().message);
+  worker_.emplace(std::move(*child));
+  const Plan plan{status_.service, status_.labels, status_.events};
+  // If it has died, its link says so next.
+  std::ignore = worker_->link().send(job_message(shared_.config, found(), plan), 0);
+  std::ignore = worker_->link().send(names_message(plan), 0);
+  // One that has failed keeps its reason until it works.
+  if (status_.state != State::lent && status_.state != State::failed) set_state(State::attaching, "");
+}
+
+bool Tracked::has_just_started() const {
+  return worker_ && !attached_ && monotonic_ns() - started_ns_ < kAttachNs;
+}
+
+void Tracked::listen() {
+  for (size_t count = 0; worker_ && count < kMessagesAtOnce; ++count) {
+    auto message = worker_->link().receive();
+    if (!message) return end_worker(Ending::failed, "its worker " + worker_->describe_end());
+    if (!*message) {
+      if (silence_.passed()) end_worker(Ending::failed, "its worker hung, and was ended");
+      return;
+    }
+    silence_ = Deadline::after(shared_.config.sampling.interval_ns + kSilenceNs);
+    handle(**message);
+  }
+}
+
+void Tracked::handle(Message& message) {
+  const std::string& kind = message.front();
+  if (kind == report::kAttached) {
+    attached_ = true;
+    ++shared_.totals.attaches;
+    status_.engine = text_in(message);
+    status_.note.clear();
+    if (!leaving_) set_state(State::profiling, "");
+  } else if (kind == report::kNote) {
+    status_.note = text_in(message);
+  } else if (kind == report::kUpload && number_in(message, 1) < kFormatCount) {
+    shared_.upload(static_cast<Format>(number_in(message, 1)),
+                   {.service = status_.service, .labels = status_.labels, .body = std::move(message.back())});
+  } else if (kind == report::kChunk) {
+    status_.samples += number_in(message, 1);
+    shared_.totals.samples += number_in(message, 1);
+    shared_.totals.lost_samples += number_in(message, 2);
+    shared_.totals.cost_ns += number_in(message, 3);
+  } else if (kind == report::kEnded) {
+    end_worker(
+        static_cast<Ending>(std::min<uint64_t>(number_in(message, 1), std::to_underlying(Ending::failed))),
+        text_in(message));
+  }
+}
+
+void Tracked::end_worker(Ending ending, const std::string& reason) {
+  worker_.reset();
+  const int64_t lasted_ns = monotonic_ns() - started_ns_;
+  if (ending == Ending::finished || lasted_ns > kHealthyNs) backoff_.reset();
+  switch (ending) {
+    case Ending::finished:
+      if (leaving_) return;
+      next_start_ = Deadline::after(shared_.config.period_ns - lasted_ns);
+      return set_state(State::waiting,
+                       shared_.config.period_ns > 0 ? "for its next window" : "for a fresh worker");
+    case Ending::lent:
+      next_start_ = Deadline::after(kLentNs);
+      return set_state(State::lent, reason);
+    case Ending::exited:
+      shared_.deaths.note(found(), unix_ns() - age_ns(), unix_ns());
+      next_start_ = Deadline::after(backoff_.next_ns());
+      return set_state(State::waiting, reason);
+    case Ending::failed:
+      ++shared_.totals.failures;
+      next_start_ = Deadline::after(backoff_.next_ns());
+      return set_state(State::failed, reason);
+  }
+}
+
+void Tracked::set_state(State state, std::string reason) {
+  if (status_.state == state && status_.reason == reason) return;
+  const bool in_routine = state == State::waiting || state == State::attaching || state == State::in_pool ||
+                          (state == State::profiling && shared_.config.period_ns > 0 && status_.samples > 0);
+  status_.state = state;
+  status_.reason = std::move(reason);
+  if (in_routine) return;
+  log_line(fmt::format("pid {} ({}): {}{}{}", found().pid, status_.service,
+                       kStateNames[std::to_underlying(state)], status_.reason.empty() ? "" : ": ",
+                       status_.reason));
+}
+
+}  // namespace hotprobe::agent

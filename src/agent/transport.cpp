@@ -1,0 +1,94 @@
+#include "agent/transport.h"
+
+#include <memory>
+
+#include "agent/pods.h"
+#include "formats/otlp.h"
+#include "formats/pyroscope.h"
+
+namespace hotprobe::agent {
+namespace {
+
+using server::UploadOutcome;
+using Kind = UploadOutcome::Kind;
+
+constexpr int64_t kTimeoutNs = 15 * kSecond;
+constexpr size_t kMaxAnswerBytes = 1 << 20;
+
+// HOTPROBE_TOKEN is for hotprobe's own server, and goes to no other.
+Result<std::string> token_of(const Destination& destination) {
+  if (destination.format != Format::hotprobe && destination.token_file.empty()) return std::string();
+  return server::load_token(destination.token_file);
+}
+
+Kind kind_of(Format format, int status) {
+  if (status >= 200 && status < 300) return Kind::stored;
+  if (status == 429 || (status >= 502 && status <= 504)) return Kind::later;
+  // OTLP forbids sending again after any other answer.
+  if (format == Format::otlp) return Kind::refused;
+  if (status == 401 || status == 403 || status == 404 || status < 400) return Kind::denied;
+  return status == 408 || status >= 500 ? Kind::later : Kind::refused;
+}
+
+UploadOutcome push(net::Client& client, const Destination& destination, const Upload& upload) {
+  net::ClientRequest request{.method = "POST", .body = upload.body, .timeout_ns = kTimeoutNs};
+  const bool is_otlp = destination.format == Format::otlp;
+  const std::string_view path = is_otlp ? formats::kOtlpPath : formats::kPyroscopePath;
+  if (!client.url().path.ends_with(path)) request.target = path;
+  if (is_otlp) {
+    request.headers = {{"Content-Type", "application/x-protobuf"}, {"Content-Encoding", "gzip"}};
+  } else {
+    request.headers = {{"Content-Type", "application/proto"}, {"Connect-Protocol-Version", "1"}};
+    if (!destination.tenant.empty()) request.headers.emplace_back("X-Scope-OrgID", destination.tenant);
+  }
+  const auto response = client.send(request);
+  if (!response) return {.error = response.error()};
+  UploadOutcome outcome{.kind = kind_of(destination.format, response->status),
+                        .status = response->status,
+                        .retry_after_ns = response->retry_after_ns()};
+  if (outcome.kind != Kind::stored) {
+    outcome.error.message =
+        fmt::format("it answered {}: {}", response->status,
+                    is_otlp ? formats::otlp_error(response->body) : status_message(response->body));
+  } else if (const auto rejection = is_otlp ? formats::otlp_rejection(response->body) : std::nullopt) {
+    outcome.kind = Kind::refused;
+    outcome.error.message = *rejection;
+  }
+  return outcome;
+}
+
+}  // namespace
+
+Result<Transport> make_transport(const Destination& destination, const std::string& ca_file,
+                                 std::function<bool()> cancelled) {
+  HP_TRY(std::string token, token_of(destination));
+  net::ClientOptions options{
+      .ca_file = ca_file, .max_response_bytes = kMaxAnswerBytes, .cancelled = std::move(cancelled)};
+  if (destination.format == Format::hotprobe) {
+    HP_TRY(server::Client own, server::Client::create(destination.url->text(), std::move(options)));
+    return [destination, client = std::make_shared<server::Client>(std::move(own))](const Upload& upload) {
+      // Read each time, so that it can be replaced while the agent runs.
+      const auto current = token_of(destination);
+      if (!current) return UploadOutcome{.kind = Kind::denied, .error = current.error()};
+      client->set_token(*current);
+      return client->upload(upload.service, upload.labels, upload.body, kTimeoutNs);
+    };
+  }
+  net::Url url = *destination.url;
+  const size_t colon = token.find(':');
+  const bool is_password = colon != std::string::npos;
+  if (is_password) {
+    url.user = token.substr(0, colon);
+    url.password = token.substr(colon + 1);
+  }
+  HP_TRY(net::Client other, net::Client::create(url, std::move(options)));
+  return [destination, is_password,
+          client = std::make_shared<net::Client>(std::move(other))](const Upload& upload) {
+    const auto current = is_password ? std::string() : token_of(destination);
+    if (!current) return UploadOutcome{.kind = Kind::denied, .error = current.error()};
+    client->set_bearer_token(*current);
+    return push(*client, destination, upload);
+  };
+}
+
+}  // namespace hotprobe::agent

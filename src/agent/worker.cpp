@@ -1,0 +1,204 @@
+#include "agent/worker.h"
+
+#include <algorithm>
+
+#include "agent/child.h"
+#include "agent/log.h"
+#include "base/bytes.h"
+#include "base/file.h"
+#include "formats/otlp.h"
+#include "formats/pyroscope.h"
+#include "profile/file_format.h"
+#include "target/turn.h"
+
+namespace hotprobe::agent {
+namespace {
+
+constexpr int64_t kLookNs = 450 * kMillisecond;
+constexpr int64_t kSendNs = 4 * kSecond;
+constexpr int64_t kShortestChunkNs = 100 * kMillisecond;
+// What a capture knows about a target's code only grows. A fresh worker starts again with what is hot.
+constexpr uint64_t kMostGrowthBytes = 32 << 20;
+
+// Both sides are the same program, so it travels as it is.
+struct Job {
+  pid_t pid;
+  uint64_t start_ticks;
+  Sampling sampling;
+  std::array<bool, kFormatCount> formats;
+};
+
+struct End {
+  Ending ending;
+  std::string reason;
+};
+
+End failed(const Error& error) {
+  const Ending ending = error.error_number == EBUSY ? Ending::lent : Ending::failed;
+  return {ending, ending == Ending::lent ? error.message : with_fix(error)};
+}
+
+uint64_t heap_bytes() {
+  const std::string status = read_file("/proc/self/status", 1 << 20).value_or("");
+  std::string_view field = target::find_field(status, "RssAnon:");
+  return parse_number<uint64_t>(take_word(field)).value_or(0) << 10;
+}
+
+class Worker {
+ public:
+  Worker(Link& link, const Job& job) : link_(link), job_(job) {}
+
+  End run(std::string_view events) {
+    const auto turn = target::Turn::hold(job_.pid);
+    if (!turn) return failed(turn.error());
+    auto subject = capture::examine(job_.pid);
+    if (!subject) return failed(subject.error());
+    if (subject->process.start_ticks() != job_.start_ticks)
+      return {Ending::failed, "another process has its pid now"};
+    auto options = capture_options(job_.sampling, events);
+    if (!options) return failed(options.error());
+    if (subject->php() != nullptr) options->engine = capture::Engine::automatic;
+    const auto capture = capture::Capture::start(*subject, *options);
+    if (!capture) return failed(capture.error());
+    tell({report::kAttached, std::string((*capture)->engine())});
+
+    const Ending ending = sample(**capture, *turn);
+    profile::Recording last = (*capture)->stop();
+    End end{ending, last.partial_reason};
+    if (last.cleanup == profile::Cleanup::target_gone || !subject->process.alive()) {
+      end = {Ending::exited, "the process exited"};
+    } else if (last.cleanup == profile::Cleanup::unconfirmed) {
+      end = {Ending::failed, last.notes.empty() ? "it did not answer" : last.notes.back()};
+    } else if (ending == Ending::lent) {
+      end.reason = "a hotprobe command has it";
+      last.notes.emplace_back("the agent stepped aside here for a hotprobe command");
+    }
+    // That a process ends is no fault of the recording.
+    if (end.ending == Ending::exited) last.partial_reason.clear();
+    deliver(std::move(last));
+    return end;
+  }
+
+  void take_names(const Message& message) {
+    service_ = message.front();
+    labels_.clear();
+    for (size_t i = 1; i + 1 < message.size(); i += 2) labels_[message[i]] = message[i + 1];
+  }
+
+ private:
+  Ending sample(capture::Capture& capture, const target::Turn& turn) {
+    const int64_t interval_ns = job_.sampling.interval_ns;
+    const int64_t window_ns = job_.sampling.window_ns;
+    const int64_t end_ns = window_ns > 0 ? monotonic_ns() + window_ns : INT64_MAX;
+    // Asked after each poll, so that looking around costs no wake-up of its own.
+    Deadline next_look = Deadline::after(kLookNs);
+    bool lent = false;
+    const auto cancelled = [&] {
+      if (next_look.passed()) {
+        next_look = Deadline::after(kLookNs);
+        listen();
+        lent = turn.is_wanted(job_.pid);
+      }
+      return lent || orphaned_ || is_told_to_stop();
+    };
+    std::optional<uint64_t> first_heap_bytes;
+    for (;;) {
+      const int64_t left_ns = end_ns - monotonic_ns();
+      const bool is_last = left_ns < interval_ns + kShortestChunkNs;
+      if (!capture.run_until(Deadline::after(is_last ? left_ns : interval_ns), cancelled))
+        return Ending::failed;
+      if (cancelled() || is_last) return lent ? Ending::lent : Ending::finished;
+      for (std::string& note : capture.take_new_notes()) tell({report::kNote, std::move(note)});
+      deliver(capture.cut());
+      release_memory();
+      const uint64_t heap = heap_bytes();
+      if (!first_heap_bytes) first_heap_bytes = heap;
+      if (heap > *first_heap_bytes + kMostGrowthBytes) return Ending::finished;
+    }
+  }
+
+  void listen() {
+    auto message = link_.receive();
+    for (; message && *message; message = link_.receive()) take_names(**message);
+    orphaned_ = orphaned_ || !message;
+  }
+
+  void tell(const Message& message) { orphaned_ = orphaned_ || !link_.send(message, kSendNs); }
+
+  void deliver(profile::Recording chunk) {
+    if (orphaned_) return;
+    for (profile::Process& process : chunk.processes) {
+      for (const auto& [name, value] : labels_)
+        process.labels[name == "container" ? "container_name" : name] = value;
+    }
+    uint64_t samples = 0;
+    uint64_t lost = 0;
+    for (const profile::Sample& sample : chunk.samples) samples += sample.count;
+    for (const profile::Loss& loss : chunk.losses) lost += loss.count;
+    for (const Format format : {Format::hotprobe, Format::pyroscope, Format::otlp}) {
+      if (!job_.formats[std::to_underlying(format)]) continue;
+      if (const Result<> sent = upload(chunk, format); !sent) {
+        tell({report::kNote,
+              fmt::format("a chunk for {} is lost: {}", to_string(format), sent.error().message)});
+        lost += samples;
+      }
+    }
+    tell({report::kChunk, std::to_string(samples), std::to_string(lost),
+          std::to_string(chunk.usage.cost_ns.value_or(0))});
+  }
+
+  Result<std::vector<std::string>> encode(const profile::Recording& chunk, Format format) const {
+    if (format == Format::pyroscope) return formats::encode_pyroscope(chunk, service_, labels_);
+    if (format == Format::otlp) return formats::encode_otlp(chunk, service_, labels_);
+    HP_TRY(std::string file, profile::encode_file(chunk));
+    return std::vector{std::move(file)};
+  }
+
+  Result<> upload(const profile::Recording& chunk, Format format) {
+    HP_TRY(std::vector<std::string> bodies, encode(chunk, format));
+    for (std::string& body : bodies) {
+      if (body.size() > kMaxMessageBytes / 2)
+        return fail("it is larger than {}", format_bytes(kMaxMessageBytes / 2));
+      tell({report::kUpload, std::to_string(std::to_underlying(format)), std::move(body)});
+    }
+    return {};
+  }
+
+  Link& link_;
+  Job job_;
+  std::string service_;
+  profile::Labels labels_;
+  bool orphaned_ = false;
+};
+
+}  // namespace
+
+Message job_message(const Config& config, const Found& found, const Plan& plan) {
+  Job job{found.pid, found.start_ticks, config.sampling, {}};
+  for (size_t i = 0; i < kFormatCount; ++i) job.formats[i] = config.destinations[i].url.has_value();
+  Message message{"", plan.events};
+  append_raw(message.front(), job);
+  return message;
+}
+
+Message names_message(const Plan& plan) {
+  Message message{plan.service};
+  for (const auto& [name, value] : plan.labels) message.insert(message.end(), {name, value});
+  return message;
+}
+
+Result<> run_worker() {
+  catch_signals();
+  HP_TRY(Link link, become_child("hotprobe-worker"));
+  const auto job = link.await();
+  const auto names = link.await();
+  if (!job || !names) return {};  // the agent has died
+  Worker worker(link, ByteReader(job->front()).read<Job>());
+  worker.take_names(*names);
+  const End end = worker.run(job->back());
+  std::ignore =
+      link.send({report::kEnded, std::to_string(std::to_underlying(end.ending)), end.reason}, kSendNs);
+  return {};
+}
+
+}  // namespace hotprobe::agent

@@ -1,0 +1,30 @@
+// The child that profiles one target. It encodes its chunks itself, so the agent only passes bytes on.
+#pragma once
+
+#include "agent/plan.h"
+
+namespace hotprobe::agent {
+
+// To the worker: first its job, then its names, and those again whenever they change.
+Message job_message(const Config& config, const Found& found, const Plan& plan);
+Message names_message(const Plan& plan);
+
+// From the worker. The first field of a message says which it is.
+namespace report {
+constexpr const char* kAttached = "attached";  // engine
+constexpr const char* kNote = "note";          // text
+constexpr const char* kUpload = "upload";      // the number of its Format, body
+constexpr const char* kChunk = "chunk";        // samples, lost samples, cost to the target in ns
+constexpr const char* kEnded = "ended";        // the number of its Ending, reason
+}  // namespace report
+
+enum class Ending : uint8_t {
+  finished,  // it was told to, its window is over, or it makes way for a fresh worker
+  lent,      // a command wants the target
+  exited,
+  failed,
+};
+
+Result<> run_worker();
+
+}  // namespace hotprobe::agent

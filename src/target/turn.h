@@ -1,0 +1,40 @@
+// A .NET process takes one probe at a time, so an agent gives way to a command that somebody typed. They
+// agree through record locks on one file of the state folder, which the kernel releases when either of them
+// dies.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "target/process.h"
+
+namespace hotprobe::target {
+
+// $HOTPROBE_STATE_DIR, else /run/hotprobe for root and a private temporary folder for other users.
+std::string agent_state_folder();
+
+// Record locks belong to the process, and closing any descriptor of the file drops them all.
+class Turn {
+ public:
+  // For a command. If an agent is attached to the process, this waits until it has left; it then stays away
+  // for as long as the result lives.
+  static Turn claim(const Process& process);
+
+  // For an agent's own use. Fails if another agent has this state folder.
+  static Result<Turn> open_as_agent();
+  // For the agent's worker. Fails with EBUSY if a command wants the process, or an earlier worker still has
+  // it.
+  static Result<Turn> hold(pid_t pid);
+  // By another process than ours.
+  bool is_wanted(pid_t pid) const;
+
+  static bool agent_runs();
+  // For an agent that is about to exit.
+  static void remove_file();
+
+ private:
+  explicit Turn(Fd file) : file_(std::move(file)) {}
+  Fd file_;
+};
+
+}  // namespace hotprobe::target
