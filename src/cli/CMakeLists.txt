@@ -5,6 +5,7 @@ hotprobe_library(
   capture
   device
   dotnet_eventpipe
+  dotnet_mono
   formats
   php_trace
   profile

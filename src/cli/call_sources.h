@@ -1,4 +1,4 @@
-// Where `trace` gets its calls: from the PHP extension, or else from fast sampling.
+// Where `trace` gets its calls: from the PHP extension, or else from fast sampling; mono_calls.h has MonoVM.
 #pragma once
 
 #include <memory>
@@ -22,6 +22,16 @@ class CallSource {
   virtual int64_t resolution_ns() const { return 0; }
   // How long the target took to start tracing.
   virtual std::optional<int64_t> switch_ns() const { return std::nullopt; }
+  // Where the calls are not on a clock that starts when the source does.
+  virtual std::optional<int64_t> start_ns() const { return std::nullopt; }
+  // After stop(): not empty if the calls ended before they were meant to.
+  virtual std::string partial_reason() const { return ""; }
+
+  virtual std::string advice_on_drops() const {
+    return "calls came faster than they were read; a PATTERN, --url or --depth selects them in the target";
+  }
+  // Empty if it knows no better than that the target was idle.
+  virtual std::string why_no_calls() const { return ""; }
 };
 
 struct CallSourceOptions {

@@ -7,8 +7,10 @@
 #include "cli/commands.h"
 #include "cli/live_target.h"
 #include "cli/messages.h"
+#include "cli/mono_calls.h"
 #include "cli/outputs.h"
 #include "cli/page.h"
+#include "dotnet/mono/callspec.h"
 #include "formats/output.h"
 
 namespace hotprobe::cli {
@@ -31,6 +33,7 @@ struct Arguments {
   std::vector<std::string> phptrace_filters;
   std::string slower_than;
   std::string duration;
+  std::string callspec;
   std::vector<std::string> outputs;
   int depth = wire::php::kMaxDepth;
   int most_calls = 0;
@@ -41,9 +44,10 @@ struct Arguments {
   bool json = false;
 };
 
-// With -p or a command, the first word is a pattern like the others.
+// With -p, a port or a command, the first word is a pattern like the others.
 void settle_target(Arguments& arguments) {
-  if (arguments.pid.empty() && !arguments.target.is_command()) return;
+  if (arguments.pid.empty() && !arguments.target.is_command() && arguments.target.runtime().port.empty())
+    return;
   if (std::string word = arguments.target.exchange_name(arguments.pid); !word.empty())
     arguments.patterns.push_back(std::move(word));
 }
@@ -112,44 +116,101 @@ void print_outcome(const analysis::CallSelector& counts, const CallSource& sourc
                   counts.requests() > 1 ? " in " + count_of(counts.requests(), "request") : "",
                   sampled ? "" : ", " + format_count(static_cast<int64_t>(counts.dropped())) + " dropped"));
   if (counts.dropped() > 0) {
-    print_warning(
-        "calls came faster than they were read; a PATTERN, --url or --depth selects them in the target");
+    print_warning(source.advice_on_drops());
   } else if (counts.calls() == 0 && counts.too_fast() > 0) {
     print_warning(
         fmt::format("none of {} was slow enough; lower --slower-than", count_of(counts.too_fast(), "call")));
+  } else if (counts.calls() == 0 && !source.why_no_calls().empty()) {
+    print_warning(source.why_no_calls());
   } else if (counts.calls() == 0) {
     print_warning(fmt::format("{}the target was idle, or stayed in one call; hotprobe dump shows where it is",
                               filter.encoded().empty() ? "" : "nothing matched, or "));
   }
 }
 
-struct Targets {
+struct Traced {
   std::optional<capture::Launch> launch;
-  std::vector<capture::Subject> subjects;
+  std::vector<capture::Subject> subjects;  // none for MonoVM
+  std::unique_ptr<CallSource> source;
+  std::string description;  // empty for a file
+  bool has_many_lanes = false;
 };
 
-Result<Targets> find_targets(const Arguments& arguments, bool all) {
-  Targets targets;
-  if (all) {
-    HP_TRY(targets.subjects, all_php_subjects());
-    return targets;
-  }
-  HP_TRY(LiveTarget target, arguments.target.resolve(arguments.json));
-  if (target.launch) targets.launch.emplace(std::move(*target.launch));
-  targets.subjects.push_back(std::move(target.subject));
-  return targets;
+bool is_file(const Arguments& arguments) {
+  return names_trace_file(arguments.target.name());
 }
 
-void announce(const Targets& targets, bool all, int64_t resolution_ns, int64_t slower_than_ns) {
-  const std::string whom = all ? "all PHP processes" : describe(targets.subjects.front());
+bool is_mono(const Arguments& arguments) {
+  return is_file(arguments) || arguments.target.runtime().is_endpoint_only();
+}
+
+Result<> check_flags(const Arguments& arguments) {
+  HP_CHECK(arguments.target.check());
+  if (is_mono(arguments) && (arguments.sampled || arguments.rate_hz != 0 || !arguments.urls.empty()))
+    return fail_usage("--sampled, --rate and --url are for processes of this machine");
+  if (!arguments.callspec.empty() && !arguments.target.runtime().is_endpoint_only())
+    return fail_usage("--callspec is for a MonoVM app on a device or a port; here a PATTERN selects calls");
+  if (arguments.target.runtime().startup && !is_device_target(arguments.target.name()))
+    return fail_usage("--startup is for a device; elsewhere start the app suspended, or use -- COMMAND");
+  if (is_file(arguments) && !arguments.duration.empty()) return fail_usage("-d is for a running target");
+  return {};
+}
+
+Result<Traced> start_mono(const Arguments& arguments, const CallSourceOptions& options,
+                          profile::CallNames& names, profile::CallSink& sink) {
+  Traced traced;
+  if (is_file(arguments)) {
+    HP_TRY(traced.source, open_call_file(arguments.target.name(), options.trace, names, sink));
+    return traced;
+  }
+  HP_TRY(const std::string setting,
+         arguments.callspec.empty() ? Result<std::string>() : setting_for_callspec(arguments.callspec));
+  HP_TRY(RuntimeTarget target, arguments.target.runtime().resolve(arguments.json));
+  traced.description = target.description;
+  HP_TRY(traced.source, start_mono_calls(std::move(target), setting, options.trace, names, sink));
+  return traced;
+}
+
+Result<Traced> start(const Arguments& arguments, const CallSourceOptions& options, profile::CallNames& names,
+                     profile::CallSink& sink) {
+  if (is_mono(arguments)) return start_mono(arguments, options, names, sink);
+  Traced traced;
+  if (options.all) {
+    HP_TRY(traced.subjects, all_php_subjects());
+  } else {
+    HP_TRY(LiveTarget target, arguments.target.resolve(arguments.json));
+    if (target.launch) traced.launch.emplace(std::move(*target.launch));
+    traced.subjects.push_back(std::move(target.subject));
+  }
+  const capture::Subject& first = traced.subjects.front();
+  traced.description = options.all ? "all PHP processes" : describe(first);
+  traced.has_many_lanes = options.all || first.is_master() || !first.php();
+  HP_TRY(traced.source, start_call_source(traced.subjects, options, names, sink));
+  return traced;
+}
+
+void announce(const std::string& whom, int64_t resolution_ns, int64_t slower_than_ns) {
+  if (whom.empty()) return;
   if (resolution_ns == 0) return print_notice(fmt::format("Tracing {}; Ctrl-C stops.", whom));
   print_notice(fmt::format("Sampling {} every {}, for calls of {} or more; Ctrl-C stops.", whom,
                            format_duration(resolution_ns), format_duration(slower_than_ns)));
 }
 
+// Without a target, --callspec gives the line for the app's environment.
+Result<> print_setting(const Arguments& arguments) {
+  HP_TRY(const std::string setting, setting_for_callspec(arguments.callspec));
+  print_warning(dotnet::mono::callspec_hazard(0));
+  if (!arguments.json) return print_result(setting + "\n");
+  return print_result(fmt::format("{{\"MONO_DIAGNOSTICS\":{}}}\n",
+                                  formats::json_string(setting.substr(setting.find('=') + 1))));
+}
+
 Result<> trace(Arguments arguments) {
   settle_target(arguments);
-  HP_CHECK(arguments.target.check());
+  const RuntimeArguments& words = arguments.target.runtime();
+  if (!arguments.callspec.empty() && words.name.empty() && words.port.empty() && words.command.empty())
+    return print_setting(arguments);
+  HP_CHECK(check_flags(arguments));
   const bool saves = !arguments.outputs.empty();
   const bool streams = !arguments.summary && !saves;
   CallSourceOptions options{.all = to_lower(arguments.target.name()) == "all",
@@ -168,28 +229,28 @@ Result<> trace(Arguments arguments) {
   if (duration_ns == 0) return fail_usage("the duration must be more than 0");
   catch_stop_signals();
   HP_TRY(Outputs outputs, Outputs::open(arguments.outputs, {.event = profile::Event::wall, .live = false}));
-  HP_TRY(const Targets targets, find_targets(arguments, options.all));
 
   const int64_t start_ns = unix_ns();
   profile::CallNames names;
   analysis::CallSelector selector;
-  HP_TRY(const auto source, start_call_source(targets.subjects, options, names, selector));
+  HP_TRY(const Traced traced, start(arguments, options, names, selector));
+  CallSource* const source = traced.source.get();
   const int64_t resolution_ns = source->resolution_ns();
   if (arguments.slower_than.empty()) selection.slower_than_ns = kFewestSamplesOfACall * resolution_ns;
   selector.set_options(selection);
 
-  const capture::Subject& first = targets.subjects.front();
+  const bool has_arguments = options.trace.with_values && resolution_ns == 0 && !is_mono(arguments);
   const auto printer = CallPrinter::create({.json = arguments.json,
-                                            .with_values = options.trace.with_values && resolution_ns == 0,
-                                            .name_lanes = options.all || first.is_master() || !first.php(),
+                                            .with_values = has_arguments,
+                                            .name_lanes = traced.has_many_lanes,
                                             .resolution_ns = resolution_ns});
   analysis::CallTotals totals;
   analysis::CallRecorder recorder(
-      std::string(resolution_ns == 0 ? profile::kExactCallsEngine : profile::kSampledCallsEngine), start_ns,
-      kMostSavedCalls);
+      std::string(resolution_ns == 0 ? profile::kExactCallsEngine : profile::kSampledCallsEngine),
+      source->start_ns().value_or(start_ns), kMostSavedCalls);
   selector.add_sink(streams ? static_cast<profile::CallSink&>(*printer) : totals);
   if (saves) selector.add_sink(recorder);
-  announce(targets, options.all, resolution_ns, selection.slower_than_ns);
+  announce(traced.description, resolution_ns, selection.slower_than_ns);
 
   std::vector<std::string> notes;
   const auto print_notes = [&] {
@@ -203,15 +264,19 @@ Result<> trace(Arguments arguments) {
   const Result<> stopped = source->stop(wants_more());
   HP_CHECK(printer->flush());
   print_notes();
+  if (!source->partial_reason().empty())
+    print_warning("the trace is incomplete: " + source->partial_reason());
 
   Result<> saved;
   if (saves) {
-    profile::Recording recording = recorder.finish(unix_ns());
+    profile::Recording recording = recorder.finish(is_file(arguments) ? 0 : unix_ns());
+    recording.partial_reason = source->partial_reason();
     if (recorder.full()) {
       recording.partial_reason = "a file holds " + count_of(kMostSavedCalls, "call") + " at most, and " +
                                  format_bytes(analysis::CallRecorder::kMostValueBytes) + " of values";
       print_warning("stopped early: " + recording.partial_reason +
-                    "; a PATTERN or --slower-than leaves fewer");
+                    "; a PATTERN or --slower-than leaves fewer" +
+                    (is_file(arguments) ? ", and hotprobe convert adds them all up" : ""));
     }
     if (resolution_ns != 0) notes.push_back("the calls were sampled every " + format_duration(resolution_ns));
     recording.notes = notes;
@@ -231,8 +296,8 @@ Result<> trace(Arguments arguments) {
 
 void add_trace_command(CommandLine& command_line) {
   auto arguments = std::make_shared<Arguments>();
-  Command& command =
-      command_line.add("trace", "Print calls as they happen; the TARGET `all` is every PHP process");
+  Command& command = command_line.add(
+      "trace", "Print calls as they happen; the TARGET may also be `all` PHP processes, or a MonoVM trace");
   arguments->target.add_to(command);
   command.further_arguments("PATTERN", arguments->patterns,
                             "Only these functions or classes: strlen, Cart, 'Cart::*', 'App\\Db\\*'");
@@ -254,12 +319,21 @@ void add_trace_command(CommandLine& command_line) {
   command.option("--rate", "HZ", arguments->rate_hz, 1, 1000,
                  "Samples a second for that (default 1000; 500 for pools, 100 for .NET)");
   command.option("-p,--pid", "PID|all", arguments->pid, "The TARGET, as phptrace spells it");
+  RuntimeArguments& runtime = arguments->target.runtime();
+  command.option("--callspec", "SPEC", arguments->callspec,
+                 "MonoVM: check this choice of methods, and give the MONO_DIAGNOSTICS that the app needs");
+  command.option("--diagnostic-port,--dport", "PATH[,connect]", runtime.port,
+                 "MonoVM: listen on this socket for a runtime, or connect to it");
+  command.flag("--startup", runtime.startup, "On a device: start the app anew, and trace it from its start");
+  runtime.device.add_to(command);
   command.option("-f,--filter", "FILTER", arguments->phptrace_filters,
                  "type=url|function|class,content=TEXT, as phptrace spells it");
   command.example(
       "  hotprobe trace 4711 -n 100\n"
       "  hotprobe trace name/php-fpm 'PDO*' 'curl_*' --slower-than 50ms\n"
-      "  hotprobe trace all --url /checkout -d 10s -o checkout.html");
+      "  hotprobe trace all --url /checkout -d 10s -o checkout.html\n"
+      "  hotprobe trace android/com.example.shop --callspec Shop --summary\n"
+      "  hotprobe trace calls.nettrace 'Cart.*' -o cart.html");
   command.run([arguments] { return trace(*arguments); });
 }
 

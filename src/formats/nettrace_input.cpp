@@ -1,6 +1,7 @@
 #include "formats/nettrace_input.h"
 
 #include "dotnet/events/file_import.h"
+#include "dotnet/mono/extensions.h"
 
 namespace hotprobe::formats {
 namespace {
@@ -9,8 +10,7 @@ using dotnet::events::Extension;
 
 // For providers beyond the runtime's own.
 std::vector<std::unique_ptr<Extension>> extensions_for_files() {
-  std::vector<std::unique_ptr<Extension>> extensions;
-  return extensions;
+  return dotnet::mono::make_extensions();
 }
 
 }  // namespace

@@ -45,6 +45,8 @@ std::string_view to_string(Outcome outcome) {
       return "suspended";
     case Outcome::exited:
       return "exited";
+    case Outcome::tail_called:
+      return "tail-called";
     case Outcome::unfinished:
       break;
   }

@@ -65,7 +65,7 @@ struct Call {
   bool resumed = false;  // a generator or fiber goes on
 };
 
-enum class Outcome : uint8_t { returned, threw, yielded, suspended, exited, unfinished };
+enum class Outcome : uint8_t { returned, threw, yielded, suspended, exited, tail_called, unfinished };
 std::string_view to_string(Outcome outcome);
 
 struct CallEnd {

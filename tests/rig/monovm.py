@@ -1,6 +1,6 @@
 """A real MonoVM: the WebAssembly build of .NET 10 under Node.js, running tests/workloads/monovm/app.
 
-It is 32-bit, interprets, and has one thread, so it answers diagnostics commands only between its own commands.
+It is 32-bit, interprets, and has one thread, so it answers a tool only between its own commands.
 """
 
 from collections.abc import Mapping
@@ -52,7 +52,7 @@ class MonoVm(Child):
         raise AssertionError(f"MonoVM ended:\n{self.stdout.text()[-2000:]}{self.stderr.text(5)[-2000:]}")
 
     def run(self, *commands: str) -> None:
-        """Each is a word of Program.cs with an optional count, such as "leak 100". Returns when they are done."""
+        """Each is a word of Program.cs and an optional count, as in "leak 100". Waits for their end."""
         for command in commands:
             self.send(command)
             self._await(f"done {command}")

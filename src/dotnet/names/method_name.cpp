@@ -8,6 +8,7 @@
 #include <span>
 
 #include "base/text.h"
+#include "dotnet/names/mono_spelling.h"
 #include "dotnet/names/syntax.h"
 
 namespace hotprobe::dotnet::names {
@@ -230,7 +231,8 @@ profile::Frame method_frame(std::string_view type_name, std::string_view method_
                             std::string_view assembly) {
   const std::string type_text = bounded(type_name);
   const std::string method_text = bounded(method_name);
-  const TypeName type = parse_type_name(type_text);
+  const std::string respelled = from_mono_spelling(type_text);
+  const TypeName type = parse_type_name(respelled);
   const SourceName name = source_name(type, method_text, 0);
   const std::string_view name_space = type.name_space.starts_with("<StartupCode$") ? "" : type.name_space;
 

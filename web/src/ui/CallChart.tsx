@@ -10,11 +10,10 @@ import type { ViewProps } from "./use-analysis";
 const MOST_ROWS = 100;
 const NARROWEST_LABEL = 30;
 
-/** Spans come in the order in which they began, callers first. */
 function rowsOf(spans: Span[]): Span[][] {
   const rows: Span[][] = [];
   const open: Span[] = [];
-  for (const span of spans) {
+  for (const span of [...spans].sort((a, b) => a.start - b.start || b.end - a.end)) {
     while (open.length > 0 && open[open.length - 1].end < Math.max(span.end, span.start + 1)) open.pop();
     if (open.length < MOST_ROWS) (rows[open.length] ??= []).push(span);
     open.push(span);
@@ -51,7 +50,8 @@ function paintCalls({ context, style }: Brush, scale: Scale, rows: Span[][]): vo
 
 export function CallChart({ analysis, scale }: ViewProps & { scale: Scale }) {
   const { profile } = analysis.report;
-  const thread = analysis.selection.threads.at(-1) ?? profile.spans.at(0)?.thread ?? NO_THREAD;
+  const first = profile.spans.find((span) => span.thread !== NO_THREAD);
+  const thread = analysis.selection.threads.at(-1) ?? first?.thread ?? NO_THREAD;
   const spans = useMemo(() => profile.spans.filter((span) => span.thread === thread), [profile, thread]);
   const rows = useMemo(() => rowsOf(spans), [spans]);
   const size = { width: scale.width, height: Math.max(2, rows.length) * LANE_HEIGHT };

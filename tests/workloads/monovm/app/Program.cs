@@ -16,6 +16,7 @@ static class Program
             "checkout" => () => Cart.Checkout(),
             "decline" => Payment.Pay,
             "recurse" => () => Cart.Fibonacci(10),
+            "dive" => () => Diver.Dive(4),
             "tail" => TailCalls.Run,
             "spin" => SpinOneMillisecond,
             "leak" => Pages.Leak,

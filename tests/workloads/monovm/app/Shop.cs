@@ -66,6 +66,35 @@ static class Payment
     static void Apologize() { }
 }
 
+/// <summary>Dive(4) recurses to Dive(0), which throws. Dive(2) catches that, and then an exception of its own.</summary>
+static class Diver
+{
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    public static void Dive(int depth)
+    {
+        if (depth == 0)
+            throw new InvalidOperationException("too deep");
+        try
+        {
+            Dive(depth - 1);
+        }
+        catch (InvalidOperationException) when (depth == 2)
+        {
+            try
+            {
+                throw new ArgumentException("at once");
+            }
+            catch (ArgumentException)
+            {
+                Breathe();
+            }
+        }
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void Breathe() { }
+}
+
 /// <summary>Run calls Jumper.Jump, which tail-calls Land. C# has no way to write that.</summary>
 public static class TailCalls
 {
