@@ -1,7 +1,10 @@
 #include "analysis/quality.h"
 
+#include <algorithm>
+
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/runtime_spans.h"
 
 namespace hotprobe::analysis {
 
@@ -61,8 +64,11 @@ void Quality::add(const Recording& chunk) {
                                                    : is_truncated[stack.caller];
   }
   for (const Sample& sample : chunk.samples) {
-    const FrameKind leaf = sample.stack == kEmptyStack ? FrameKind::unknown
-                                                       : chunk.frames[chunk.stacks[sample.stack].frame].kind;
+    StackId code = sample.stack;
+    if (code != kEmptyStack && is_type_frame(chunk.frames[chunk.stacks[code].frame]))
+      code = chunk.stacks[code].caller;
+    const FrameKind leaf =
+        code == kEmptyStack ? FrameKind::unknown : chunk.frames[chunk.stacks[code].frame].kind;
     samples += sample.count;
     if (is_truncated[sample.stack]) truncated += sample.count;
     if (leaf == FrameKind::unknown) unnamed += sample.count;
@@ -104,6 +110,9 @@ std::string why_empty(const Quality& quality, const Recording& facts) {
   if (quality.partial) return facts.partial_reason;
   if (quality.lost > 0) return counted(quality.lost, "were lost");
   if (facts.processes.empty()) return "the file holds none";
+  if (facts.events.empty()) return "it holds only other events, which report --view events counts";
+  if (std::ranges::none_of(facts.events, [](Event event) { return event <= Event::wall; }))
+    return "nothing of the kind happened in " + format_duration(duration_ns);
   if (used_ns > duration_ns / 20 && used_ns > 50 * kMillisecond) {
     return fmt::format("the process used {} of CPU, but none of it was sampled; run hotprobe doctor on it",
                        format_duration(used_ns));

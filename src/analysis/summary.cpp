@@ -1,6 +1,9 @@
 #include "analysis/summary.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "profile/runtime_spans.h"
 
 namespace hotprobe::analysis {
 
@@ -10,6 +13,8 @@ void Summary::add(const Recording& chunk) {
   fact_merger_.add(facts_, chunk);
   quality_.add(chunk);
   endpoints_.add(chunk);
+  gc_.add(chunk);
+  startup_.add(chunk);
   for (const Loss& loss : chunk.losses) losses_[loss.reason] += loss.count;
 
   const std::vector<StackId> nodes = tree_.add(chunk);
@@ -42,6 +47,16 @@ Tally Summary::total(Event event) const {
 
 std::vector<HotMethod> Summary::methods(Event event) const {
   return has(event) ? hot_methods(tree_, tallies_.at(event)) : std::vector<HotMethod>();
+}
+
+std::vector<HotMethod> Summary::methods_without_types(Event event) const {
+  if (!has(event)) return {};
+  NodeTallies tallies = tallies_.at(event);
+  for (StackId node = 1; node < tallies.size(); ++node) {
+    if (is_type_frame(tree_.leaf(node)))
+      tallies[tree_.nodes()[node].caller] += std::exchange(tallies[node], {});
+  }
+  return hot_methods(tree_, tallies);
 }
 
 std::vector<HotStack> Summary::stacks(Event event, bool include_idle) const {

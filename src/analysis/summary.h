@@ -4,10 +4,12 @@
 
 #include "analysis/endpoints.h"
 #include "analysis/findings.h"
+#include "analysis/gc_totals.h"
 #include "analysis/hot_methods.h"
 #include "analysis/hot_stacks.h"
 #include "analysis/hot_threads.h"
 #include "analysis/quality.h"
+#include "analysis/startup_steps.h"
 #include "profile/merger.h"
 
 namespace hotprobe::analysis {
@@ -16,6 +18,7 @@ struct SummaryOptions {
   CallTree::Detail detail = CallTree::Detail::methods;
   ThreadTable::Keep threads = ThreadTable::Keep::busiest;
   bool always_cpu_stacks = false;  // otherwise hot stacks of cpu are gathered only where there is no wall
+  bool each_collection = false;
 };
 
 // Everything that the text and JSON views show, gathered chunk by chunk. With the default options its memory
@@ -23,7 +26,10 @@ struct SummaryOptions {
 class Summary {
  public:
   explicit Summary(const SummaryOptions& options = {})
-      : tree_(options.detail), threads_(options.threads), always_cpu_stacks_(options.always_cpu_stacks) {}
+      : tree_(options.detail),
+        threads_(options.threads),
+        always_cpu_stacks_(options.always_cpu_stacks),
+        gc_(options.each_collection) {}
 
   void add(const profile::Recording& chunk);
 
@@ -35,6 +41,8 @@ class Summary {
   const CallTree& tree() const { return tree_; }
   const EndpointTable& endpoints() const { return endpoints_; }
   const ThreadTable& threads() const { return threads_; }
+  const GcTotals& gc() const { return gc_; }
+  const StartupSteps& startup() const { return startup_; }
 
   bool has(profile::Event event) const { return tallies_.contains(event); }
   // cpu if it has samples, else the first event that has.
@@ -44,6 +52,8 @@ class Summary {
   Tally total(profile::Event event) const;
 
   std::vector<HotMethod> methods(profile::Event event) const;
+  // The same with the weight of each allocated or thrown type given to the method above it.
+  std::vector<HotMethod> methods_without_types(profile::Event event) const;
   // With `stack` a node of tree(). The event is wall or cpu.
   std::vector<HotStack> stacks(profile::Event event, bool include_idle) const;
   std::vector<Finding> findings() const { return diagnoser_.findings(facts_, tree_); }
@@ -61,6 +71,8 @@ class Summary {
   HotStackFinder cpu_stacks_{profile::Event::cpu};
   bool always_cpu_stacks_;
   Diagnoser diagnoser_;
+  GcTotals gc_;
+  StartupSteps startup_;
 };
 
 }  // namespace hotprobe::analysis

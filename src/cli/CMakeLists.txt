@@ -6,6 +6,7 @@ hotprobe_library(
   device
   dotnet_eventpipe
   dotnet_mono
+  dotnet_events
   formats
   php_trace
   profile

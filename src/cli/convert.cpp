@@ -22,6 +22,7 @@ Result<> convert(const ConvertArguments& arguments) {
   HP_CHECK(read_input(arguments.file, event, arguments.endpoints, [&](profile::Recording&& chunk) {
     for (const profile::Sample& sample : chunk.samples)
       has_samples = has_samples || !event || sample.event == event;
+    warn_of_missing_names(arguments.file, chunk);
     return outputs.add(std::move(chunk));
   }));
   if (!has_samples) print_warning(fmt::format("{} has no samples to write", arguments.file));
@@ -33,7 +34,7 @@ Result<> convert(const ConvertArguments& arguments) {
 void add_convert_command(CommandLine& command_line) {
   Command& command = command_line.add("convert", "Write a recording in another format");
   const auto arguments = std::make_shared<ConvertArguments>();
-  command.argument("FILE", arguments->file, "A .hotprobe, pprof or folded file");
+  command.argument("FILE", arguments->file, "A .hotprobe, .nettrace, pprof or folded file");
   command.argument("OUT", arguments->out,
                    "Ends in .html, .pprof, .pb.gz, .speedscope.json, .folded, .trace.json or .hotprobe");
   command.option("-e,--event", "EVENT", arguments->event,

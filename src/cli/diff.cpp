@@ -39,6 +39,7 @@ struct Side {
 Result<> load(Side& side, std::optional<Event> event, bool keep_whole) {
   HP_CHECK(read_input(side.path, event, [&](Recording&& chunk) -> Result<> {
     side.summary.add(chunk);
+    warn_of_missing_names(side.path, chunk);
     if (keep_whole) side.whole.add(std::move(chunk));
     return {};
   }));
@@ -185,7 +186,7 @@ Result<> run_diff(const DiffArguments& arguments) {
 void add_diff_command(CommandLine& command_line) {
   Command& command = command_line.add("diff", "Show what changed between two recordings");
   const auto arguments = std::make_shared<DiffArguments>();
-  command.argument("BEFORE", arguments->before, "A .hotprobe, pprof or folded file");
+  command.argument("BEFORE", arguments->before, "A .hotprobe, .nettrace, pprof or folded file");
   command.argument("AFTER", arguments->after, "Another one");
   command.option("-o,--output", "FILE.html", arguments->output, "Also write a differential flame graph");
   command.option("-e,--event", "EVENT", arguments->event, "The event to compare; by default cpu");

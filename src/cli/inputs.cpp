@@ -21,6 +21,12 @@ Result<std::optional<Event>> parse_event_option(const std::string& text) {
   return first;
 }
 
+void warn_of_missing_names(const std::string& path, const Recording& chunk) {
+  for (const std::string& note : chunk.notes) {
+    if (note.contains("names are missing")) print_warning(fmt::format("{}: {}", path, note));
+  }
+}
+
 Result<> read_input(const std::string& path, std::optional<Event> needed,
                     const formats::ChunkHandler& handle) {
   std::set<Event> recorded;

@@ -12,6 +12,9 @@ Result<std::optional<profile::Event>> parse_event_option(const std::string& text
 Result<> read_input(const std::string& path, std::optional<profile::Event> needed,
                     const formats::ChunkHandler& handle);
 
+// For a command that does not show a recording's notes.
+void warn_of_missing_names(const std::string& path, const profile::Recording& chunk);
+
 // The same with only the samples of those endpoints, if any are given. Fails if that leaves none.
 Result<> read_input(const std::string& path, std::optional<profile::Event> needed,
                     const std::vector<std::string>& endpoints, const formats::ChunkHandler& handle);

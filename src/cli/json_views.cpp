@@ -179,6 +179,58 @@ Json endpoint_json(const HotEndpoint& row) {
           {"samples", row.samples}};
 }
 
+Json gc_tally_json(const GcTally& tally, Json row) {
+  row.update({{"count", tally.collections},
+              {"pauses", tally.pauses},
+              {"pause_ns", tally.pause_ns},
+              {"longest_ns", tally.longest_ns}});
+  return row;
+}
+
+std::string gc_document(Json head, const Summary& summary) {
+  const GcTotals& gc = summary.gc();
+  head["gc"] =
+      gc_tally_json(gc.total(), {{"pause_percent", percent(gc.total().pause_ns, summary.duration_ns())},
+                                 {"median_ns", gc.pause_at_quantile(0.5)},
+                                 {"p99_ns", gc.pause_at_quantile(0.99)}});
+  const auto named = [](const auto& entry) { return gc_tally_json(entry.second, {{"name", entry.first}}); };
+  const auto collection = [](const Collection& each) {
+    return Json{{"number", or_null(each.number)},
+                {"generation", or_null(each.generation)},
+                {"reason", each.reason},
+                {"kind", each.kind},
+                {"start_ns", each.start_ns},
+                {"end_ns", each.end_ns},
+                {"pause_ns", each.tally.pause_ns},
+                {"heap_bytes", or_null(each.heap_bytes)},
+                {"promoted_bytes", or_null(each.promoted_bytes)}};
+  };
+  return document(head, {{"rows", list_text(gc.by_generation(), named)},
+                         {"reasons", list_text(gc.by_reason(), named)},
+                         {"collections", list_text(gc.oldest_first(), collection)}});
+}
+
+std::string startup_document(Json head, const StartupSteps& startup) {
+  for (const StepKind kind : {StepKind::jit, StepKind::assembly, StepKind::type}) {
+    const StepTotal total = startup.total(kind);
+    head["totals"][std::string(to_string(kind))] = {{"names", total.names},
+                                                    {"count", total.count},
+                                                    {"time_ns", total.time_ns},
+                                                    {"code_bytes", total.code_bytes}};
+  }
+  const auto step_json = [](const Step* step) {
+    Json row{{"name", step->name},
+             {"kind", to_string(step->kind)},
+             {"start_ns", step->first_ns},
+             {"time_ns", step->time_ns},
+             {"count", step->count}};
+    if (step->kind == StepKind::jit)
+      row.update({{"code_bytes", step->code_bytes}, {"il_bytes", step->il_bytes}, {"tier", step->tier}});
+    return row;
+  };
+  return document(head, {{"rows", list_text(startup.in_order(), step_json)}});
+}
+
 Json change_json(const Change& change) {
   return {{"before", std::round(change.before)},
           {"after", change.after},
@@ -192,6 +244,8 @@ std::string view_json(const Summary& summary, const ViewOptions& options) {
   Json head = head_json(summary);
   const View view = options.view == View::summary ? View::methods : options.view;
   head["view"] = kViewNames[std::to_underlying(view)];
+  if (view == View::gc) return gc_document(std::move(head), summary);
+  if (view == View::startup) return startup_document(std::move(head), summary.startup());
   if (view == View::threads) return document(head, {{"rows", threads_text(summary)}});
   if (view == View::endpoints)
     return document(head, {{"rows", list_text(summary.endpoints().busiest_first(), endpoint_json)}});
@@ -202,6 +256,12 @@ std::string view_json(const Summary& summary, const ViewOptions& options) {
   add_event(head, summary, event);
   return document(head, {{"rows", view == View::stacks ? stacks_text(summary, event, options.include_idle)
                                                        : methods_text(summary, event)}});
+}
+
+std::string rows_json(const Summary& summary, std::string_view view, const std::string& rows) {
+  Json head = head_json(summary);
+  head["view"] = view;
+  return document(head, {{"rows", rows}});
 }
 
 std::string top_json(const Summary& summary, Event event) {

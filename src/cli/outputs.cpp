@@ -45,6 +45,9 @@ Result<Outputs> Outputs::open(const std::vector<std::string>& paths, const Optio
     HP_TRY(AtomicFile file, AtomicFile::create(path));
     if (format == Format::hotprobe) {
       HP_CHECK(file.write(encode_file_header()));
+    } else if (format == Format::speedscope) {
+      outputs.speedscope_ =
+          std::make_shared<formats::SpeedscopeWriter>(options.only_event ? options.event : std::nullopt);
     } else if (format != Format::pprof && format != Format::folded) {
       outputs.merger_.emplace(Merger::Keep::everything);
     } else if (!outputs.merger_) {
@@ -67,6 +70,7 @@ Result<> Outputs::add(Recording&& chunk) {
 }
 
 Result<> Outputs::append(const Recording& chunk) {
+  if (speedscope_) speedscope_->add(chunk);
   std::optional<Result<std::string>> encoded;
   Result<> outcome;
   for (Output& output : outputs_) {
@@ -93,7 +97,7 @@ Result<> Outputs::complete(Output& output) const {
     case Format::pprof:
       return formats::write_pprof(merger_->merged(), only, sink);
     case Format::speedscope:
-      return formats::write_speedscope(merger_->merged(), only, sink);
+      return speedscope_->write(sink);
     case Format::folded:
       return formats::write_folded(merger_->merged(), options_.event, sink);
     case Format::chrome_trace:

@@ -1,12 +1,17 @@
 // The files that a command writes. The format of each follows its extension.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/file.h"
 #include "profile/merger.h"
+
+namespace hotprobe::formats {
+class SpeedscopeWriter;
+}
 
 namespace hotprobe::cli {
 
@@ -51,6 +56,7 @@ class Outputs {
   Options options_;
   std::vector<Output> outputs_;
   std::optional<profile::Merger> merger_;
+  std::shared_ptr<formats::SpeedscopeWriter> speedscope_;
   std::vector<std::string> saved_;
 };
 

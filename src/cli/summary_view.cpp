@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/json_views.h"
+#include "cli/runtime_views.h"
 #include "cli/tables.h"
 
 namespace hotprobe::cli {
@@ -18,12 +19,7 @@ constexpr size_t kViewRows = 40;
 constexpr size_t kStacksInFull = 3;
 constexpr size_t kStackLines = 16;
 
-// In a real service the hottest leaves are the framework's. This says which of the user's methods call them.
-void add_user_code(Page& page, std::vector<HotMethod> methods, int64_t total_weight, Unit unit) {
-  const auto calls_much = [&](const HotMethod& method) {
-    return method.as_user_leaf.weight - method.self.weight > total_weight / 50;
-  };
-  if (std::ranges::none_of(methods, calls_much)) return;
+Table user_code_table(std::vector<HotMethod> methods, int64_t total_weight, Unit unit) {
   std::ranges::stable_sort(methods, std::greater(),
                            [](const HotMethod& method) { return method.as_user_leaf.weight; });
   Table table{{{"SHARE"},
@@ -38,14 +34,25 @@ void add_user_code(Page& page, std::vector<HotMethod> methods, int64_t total_wei
                           method_cell(method.frame),
                           {method.frame.module, Style::faint}});
   }
+  return table;
+}
+
+// In a real service the hottest leaves are the framework's. This says which of the user's methods call them.
+void add_user_code(Page& page, const std::vector<HotMethod>& methods, int64_t total_weight, Unit unit) {
+  const auto calls_much = [&](const HotMethod& method) {
+    return method.as_user_leaf.weight - method.self.weight > total_weight / 50;
+  };
+  if (std::ranges::none_of(methods, calls_much)) return;
   page.heading("Your code", "each method with the framework and native code that it calls");
-  page.table(table);
+  page.table(user_code_table(methods, total_weight, unit));
 }
 
 void add_method_section(Page& page, const Summary& summary, const ViewOptions& options) {
   const Event event = options.method_event(summary);
   const Recording& facts = summary.facts();
+  const bool brief = options.view == View::summary;
   if (!summary.has(event)) {
+    if (brief && facts.events.empty() && (summary.gc().has_details() || !summary.startup().empty())) return;
     page.gap();
     page.line({{"No samples: ", Style::warning}, why_empty(summary.quality(), facts)});
     return;
@@ -56,14 +63,44 @@ void add_method_section(Page& page, const Summary& summary, const ViewOptions& o
   }
   const Unit unit = unit_of(facts, event);
   const Tally total = summary.total(event);
+  const bool typed = has_types(summary, event);
+  if (typed)
+    add_type_section(page, summary, event, options.limit.value_or(brief ? kSummaryMethods : kViewRows));
   page.heading("Hot methods", unit == Unit::count ? "of a total count of " + format_weight(total.weight, unit)
                                                   : fmt::format("{}: {} in {}", to_string(event),
                                                                 format_weight(total.weight, unit),
                                                                 plural(total.samples, "sample")));
-  const std::vector<HotMethod> methods = summary.methods(event);
-  const bool brief = options.view == View::summary;
+  const std::vector<HotMethod> methods =
+      typed ? summary.methods_without_types(event) : summary.methods(event);
   add_methods(page, methods, total.weight, unit, options.limit.value_or(brief ? kSummaryMethods : kViewRows));
   if (brief) add_user_code(page, methods, total.weight, unit);
+}
+
+// A few lines for each of the runtime's events beside the one that the summary is about.
+void add_other_events(Page& page, const Summary& summary, const ViewOptions& options) {
+  const size_t limit = options.limit.value_or(kSummaryRows);
+  for (const Event event : {Event::alloc, Event::lock, Event::exception}) {
+    if (event == options.method_event(summary) || std::ranges::count(summary.facts().events, event) == 0)
+      continue;
+    const Tally total = summary.total(event);
+    const Unit unit = unit_of(summary.facts(), event);
+    if (!summary.has(event)) {
+      page.heading(fmt::format("No {} events", to_string(event)));
+      continue;
+    }
+    if (has_types(summary, event)) {
+      add_type_section(page, summary, event, limit);
+      page.gap();
+    } else if (event == Event::lock) {
+      page.heading("Lock waits",
+                   fmt::format("{} in {}", format_weight(total.weight, unit), plural(total.samples, "wait")));
+    } else {
+      page.heading("Hot methods", fmt::format("{}: {}", to_string(event), format_weight(total.weight, unit)));
+    }
+    const std::vector<HotMethod> methods = summary.methods_without_types(event);
+    const Table own = user_code_table(methods, total.weight, unit);
+    own.rows.empty() ? add_methods(page, methods, total.weight, unit, limit) : page.table(own);
+  }
 }
 
 void add_endpoint_section(Page& page, const Summary& summary, const ViewOptions& options) {
@@ -127,17 +164,24 @@ Result<> print_view(const Summary& summary, const ViewOptions& options) {
   if (options.view == View::summary) add_findings(page, summary.findings());
   if (shows(View::methods)) add_method_section(page, summary, options);
   if (shows(View::endpoints)) add_endpoint_section(page, summary, options);
-  if (!summary.threads().oldest_first().empty()) {
+  // Threads and their stays are known only from sampling.
+  const std::vector<Event>& recorded = summary.facts().events;
+  const bool sampled = options.view != View::summary ||
+                       std::ranges::any_of(recorded, [](Event event) { return event <= Event::wall; });
+  if (!summary.threads().oldest_first().empty() && sampled) {
     if (shows(View::threads)) add_thread_section(page, summary, options);
     if (shows(View::stacks) && summary.quality().samples > 0) add_stack_section(page, summary, options);
     if (options.view == View::lifecycle) {
       page.heading("Thread lifecycle", "oldest first");
       add_lifecycle(page, summary, options.limit.value_or(SIZE_MAX));
     }
-  } else if (!shows(View::methods)) {
+  } else if (!shows(View::methods) && !shows(View::gc) && !shows(View::startup)) {
     page.gap();
     page.line({"This view needs threads and times, and the file has none."});
   }
+  if (options.view == View::summary) add_other_events(page, summary, options);
+  if (shows(View::gc)) add_gc_section(page, summary, options);
+  if (shows(View::startup)) add_startup_section(page, summary, options);
   add_quality(page, summary);
   return page.print();
 }

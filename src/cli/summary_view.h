@@ -6,9 +6,9 @@
 
 namespace hotprobe::cli {
 
-enum class View : uint8_t { summary, methods, threads, lifecycle, stacks, endpoints };
-constexpr std::array<std::string_view, 6> kViewNames{"summary",   "methods", "threads",
-                                                     "lifecycle", "stacks",  "endpoints"};
+enum class View : uint8_t { summary, methods, threads, lifecycle, stacks, endpoints, gc, startup, events };
+constexpr std::array<std::string_view, 9> kViewNames{"summary",   "methods", "threads", "lifecycle", "stacks",
+                                                     "endpoints", "gc",      "startup", "events"};
 
 struct ViewOptions {
   View view = View::summary;

@@ -7,6 +7,7 @@
 #include "analysis/call_tree.h"
 #include "base/clock.h"
 #include "profile/calls.h"
+#include "profile/runtime_spans.h"
 #include "profile/units.h"
 
 namespace hotprobe::formats {
@@ -33,7 +34,7 @@ class TraceWriter {
     }
     std::set<uint32_t> taken{0};
     for (const Thread& thread : recording.threads) {
-      tids_.push_back(taken.insert(thread.os_id).second ? thread.os_id : kFirstMadeUpId + 2 + tids_.size());
+      tids_.push_back(taken.insert(thread.os_id).second ? thread.os_id : kFirstMadeUpId + 1 + tids_.size());
     }
   }
 
@@ -55,16 +56,18 @@ class TraceWriter {
     write_name("process_name", pid, 0, "calls: " + recording_title(recording_));
     for (ThreadIndex thread = 0; thread < recording_.threads.size(); ++thread)
       write_name("thread_name", pid, tid_of(thread), thread_title(recording_, thread));
-    for (const Span& span : recording_.spans) {
-      std::string arguments;
-      for (const auto& [name, value] : recording_.label_sets[span.attributes])
-        arguments +=
-            fmt::format("{}{}:{}", arguments.empty() ? "" : ",", json_string(name), json_string(value));
-      write_event({fmt::format(
-          R"({{"ph":"X","name":{},"cat":"call","pid":{},"tid":{},"ts":{},"dur":{},"args":{{{}}}}})",
-          json_string(span.name), pid, tid_of(span.thread), microseconds(span.start_ns - recording_.start_ns),
-          microseconds(span.end_ns - span.start_ns), arguments)});
-    }
+    for (const Span& span : recording_.spans) write_span(span, "call", pid, tid_of(span.thread));
+  }
+
+  void write_span(const Span& span, std::string_view category, uint64_t pid, uint64_t tid) {
+    std::string arguments;
+    for (const auto& [name, value] : recording_.label_sets[span.attributes])
+      arguments +=
+          fmt::format("{}{}:{}", arguments.empty() ? "" : ",", json_string(name), json_string(value));
+    write_event({fmt::format(
+        R"({{"ph":"X","name":{},"cat":"{}","pid":{},"tid":{},"ts":{},"dur":{},"args":{{{}}}}})",
+        json_string(span.name), category, pid, tid, microseconds(span.start_ns - recording_.start_ns),
+        microseconds(span.end_ns - span.start_ns), arguments)});
   }
 
   void write_samples(const std::vector<Event>& events, uint64_t pid) {
@@ -92,15 +95,17 @@ class TraceWriter {
                              tid, json_string(name))});
   }
 
-  // On a lane of their own, because they need not nest with the sampled frames.
+  // On lanes of their own, because they need not nest with the sampled frames.
   void write_spans_and_counters(uint64_t pid) {
-    constexpr uint64_t kSpanLane = kFirstMadeUpId + 1;
-    if (!recording_.spans.empty()) write_name("thread_name", pid, kSpanLane, "runtime");
+    std::map<std::string, uint64_t> lanes;
     for (const Span& span : recording_.spans) {
-      write_event({fmt::format(R"({{"ph":"X","name":{},"cat":"span","pid":{},"tid":{},"ts":{},"dur":{}}})",
-                               json_string(span.name), pid, kSpanLane,
-                               microseconds(span.start_ns - recording_.start_ns),
-                               microseconds(span.end_ns - span.start_ns))});
+      const std::string title = span.thread != kNoThread
+                                    ? "runtime on " + thread_title(recording_, span.thread)
+                                : span.name == kGcSpan ? "collections"
+                                                       : "runtime";
+      const auto [lane, is_new] = lanes.try_emplace(title, kFirstMadeUpId + 1 + tids_.size() + lanes.size());
+      if (is_new) write_name("thread_name", pid, lane->second, title);
+      write_span(span, "span", pid, lane->second);
     }
     for (const Counter& counter : recording_.counters) {
       if (!std::isfinite(counter.value)) continue;
@@ -158,7 +163,8 @@ class TraceWriter {
 Result<> write_chrome_trace(const Recording& recording, std::optional<Event> event, const Sink& sink) {
   std::vector<Event> events = events_to_write(recording, event);
   std::erase_if(events, [&](Event each) { return unit_of(recording, each) != Unit::nanoseconds; });
-  if (events.empty() || (recording.threads.empty() && !recording.samples.empty())) {
+  if ((events.empty() && (event || recording.spans.empty())) ||
+      (recording.threads.empty() && !recording.samples.empty())) {
     return fail_with_fix("a Chrome trace needs times, and these samples have none",
                          "write .speedscope.json or .html");
   }

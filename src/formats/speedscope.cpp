@@ -1,9 +1,12 @@
 #include "formats/speedscope.h"
 
 #include <algorithm>
-#include <unordered_map>
+#include <array>
+#include <charconv>
 
 #include "analysis/call_tree.h"
+#include "formats/run_list.h"
+#include "profile/merger.h"
 #include "profile/units.h"
 
 namespace hotprobe::formats {
@@ -12,107 +15,175 @@ using namespace profile;
 
 namespace {
 
-struct Profile {
-  std::string name;
-  std::vector<std::pair<StackId, int64_t>> runs;  // a node of the tree and its weight
-  int64_t total = 0;
+using ThreadId = std::pair<uint32_t, uint64_t>;  // its process and its own id
+constexpr ThreadId kNoThreadId{UINT32_MAX, 0};
 
-  void add(StackId node, int64_t weight) {
-    if (runs.empty() || runs.back().first != node) runs.emplace_back(node, 0);
-    runs.back().second += weight;
-    total += weight;
-  }
+struct EventRuns {
+  std::map<ThreadId, RunList> threads;
+  std::vector<int64_t> totals;  // by node
 };
 
-class SpeedscopeWriter {
+// Consecutive samples share most of their frames, so only the end of the text is made anew.
+class StackText {
  public:
-  SpeedscopeWriter(const Recording& recording, const Sink& sink)
-      : recording_(recording), nodes_(tree_.add(recording)), out_(sink) {}
+  explicit StackText(const analysis::CallTree& tree)
+      : tree_(tree), unknown_(fmt::format(",[{}]", tree.frames().size())) {}
 
-  Result<> write(const std::vector<Event>& events) {
-    out_.write(fmt::format(R"({{"$schema":"https://www.speedscope.app/file-format-schema.json",)"
-                           R"("exporter":"hotprobe","name":{},"activeProfileIndex":0,"shared":{{"frames":[)",
-                           json_string(recording_title(recording_))));
-    for (const Frame& frame : tree_.frames()) {
-      const std::string& place = frame.file.empty() ? frame.module : frame.file;
-      out_.write(
-          fmt::format("{{\"name\":{},\"file\":{}}},\n", json_string(frame.name()), json_string(place)));
+  // With a comma before it.
+  std::string_view of(StackId node) {
+    if (node == kEmptyStack) return unknown_;
+    const size_t depth = tree_.depth(node);
+    size_t shared = depth;
+    const size_t known = path_.size();
+    path_.resize(depth);
+    for (StackId at = node; shared > 0 && (shared > known || path_[shared - 1].node != at);
+         at = tree_.nodes()[at].caller)
+      path_[--shared].node = at;
+    constexpr size_t kMostDigits = 10;
+    text_.resize(std::max(text_.size(), 2 + depth * (kMostDigits + 1)));
+    size_t end = shared == 0 ? 2 : path_[shared - 1].end;
+    if (shared > 0) text_[end - 1] = ',';
+    for (Level& level : std::span(path_).subspan(shared)) {
+      end = std::to_chars(&text_[end], &text_[end + kMostDigits], tree_.nodes()[level.node].frame).ptr -
+            text_.data();
+      text_[end++] = ',';
+      level.end = end;
     }
-    out_.write(fmt::format(R"({{"name":"{}"}}]}},"profiles":[)", kUnknownName));
-    std::string_view separator;
-    for (const Event event : events) {
-      for (const Profile& profile : profiles_of(event)) {
-        out_.write(std::exchange(separator, ",\n"));
-        write_profile(profile, unit_of(recording_, event));
-      }
-    }
-    out_.write("]}\n");
-    return out_.finish();
+    text_[end - 1] = ']';
+    return std::string_view(text_).substr(0, end);
   }
 
  private:
-  // speedscope cannot merge threads itself, and a server's work is spread over many.
-  std::vector<Profile> profiles_of(Event event) const {
-    std::vector<Profile> profiles;
-    std::vector<int64_t> totals(tree_.nodes().size());
-    for (const auto& [thread, samples] : samples_by_thread(recording_, event)) {
-      Profile& profile = profiles.emplace_back();
-      profile.name = fmt::format("{}: {}", to_string(event), thread_title(recording_, thread));
-      for (const Sample* sample : samples) {
-        profile.add(nodes_[sample->stack], sample->weight);
-        totals[nodes_[sample->stack]] += sample->weight;
-      }
-    }
-    if (profiles.size() == 1) return profiles;
-    std::ranges::stable_sort(profiles, std::greater(), &Profile::total);
-    Profile& all =
-        *profiles.insert(profiles.begin(), {.name = fmt::format("{}: all threads", to_string(event))});
-    for (StackId node = 0; node < totals.size(); ++node) {
-      if (totals[node] > 0) all.add(node, totals[node]);
-    }
-    return profiles;
-  }
+  struct Level {
+    StackId node = kEmptyStack;
+    size_t end = 0;  // of its text, with the character after it
+  };
 
-  void write_profile(const Profile& profile, Unit unit) {
-    out_.write(fmt::format(
-        R"({{"type":"sampled","name":{},"unit":"{}","startValue":0,"endValue":{},"samples":[)",
-        json_string(profile.name), unit == Unit::count ? "none" : to_string(unit), profile.total));
-    std::string_view separator;
-    for (const auto& [node, weight] : profile.runs) {
-      out_.write(std::exchange(separator, ","));
-      out_.write(frame_list(node));
-    }
-    out_.write("],\"weights\":[");
-    separator = "";
-    for (const auto& [node, weight] : profile.runs) {
-      out_.write(std::exchange(separator, ","));
-      out_.write(std::to_string(weight));
-    }
-    out_.write("]}");
-  }
-
-  const std::string& frame_list(StackId node) {
-    std::string& text = frame_lists_[node];
-    if (!text.empty()) return text;
-    if (node == kEmptyStack) return text = fmt::format("[{}]", tree_.frames().size());
-    for (const Frame* frame : tree_.path(node)) {
-      text += text.empty() ? '[' : ',';
-      text += std::to_string(frame - tree_.frames().data());
-    }
-    return text += ']';
-  }
-
-  const Recording& recording_;
-  analysis::CallTree tree_;
-  std::vector<StackId> nodes_;
-  std::unordered_map<StackId, std::string> frame_lists_;
-  BufferedSink out_;
+  const analysis::CallTree& tree_;
+  std::string unknown_;
+  std::vector<Level> path_;
+  std::string text_ = ",[";
 };
 
 }  // namespace
 
+struct SpeedscopeWriter::State {
+  using Visitor = std::function<void(StackId node, int64_t weight)>;
+
+  Result<> add(const Recording& chunk) {
+    const std::vector<uint32_t> processes = fact_merger.add(facts, chunk);
+    const std::vector<StackId> nodes = tree.add(chunk);
+    const auto id_of = [&](ThreadIndex index) {
+      return index == kNoThread ? kNoThreadId
+                                : ThreadId(processes[chunk.threads[index].process], chunk.threads[index].id);
+    };
+    for (const Sample& sample : chunk.samples) {
+      if (sample.weight <= 0 || only.value_or(sample.event) != sample.event) continue;
+      EventRuns& runs = events[sample.event];
+      runs.totals.resize(tree.nodes().size());
+      runs.totals[nodes[sample.stack]] += sample.weight;
+      HP_CHECK(runs.threads[id_of(sample.thread)].add(nodes[sample.stack], sample.weight, spill));
+    }
+    for (ThreadIndex index = 0; index < chunk.threads.size(); ++index)
+      titles[id_of(index)] = thread_title(chunk, index);
+    return {};
+  }
+
+  // speedscope cannot merge threads itself, and a server's work is spread over many.
+  Result<> write_event(Event event, const EventRuns& runs, BufferedSink& out) const {
+    std::vector<std::pair<ThreadId, const RunList*>> threads;
+    int64_t total = 0;
+    for (const auto& [id, list] : runs.threads) {
+      threads.emplace_back(id, &list);
+      total += list.total();
+    }
+    std::ranges::stable_sort(threads, std::greater(),
+                             [](const auto& thread) { return thread.second->total(); });
+    const auto visit_totals = [&](const Visitor& visit) -> Result<> {
+      for (StackId node = 0; node < runs.totals.size(); ++node) {
+        if (runs.totals[node] > 0) visit(node, runs.totals[node]);
+      }
+      return {};
+    };
+    if (threads.size() != 1) HP_CHECK(write_profile(event, "all threads", total, visit_totals, out));
+    for (const auto& thread : threads) {
+      if (threads.size() > 1) out.write(",\n");
+      const std::string title = thread.first != kNoThreadId ? titles.at(thread.first)
+                                : titles.empty()            ? "all threads"
+                                                            : "unknown thread";
+      const auto visit_runs = [&](const Visitor& visit) { return thread.second->for_each(spill, visit); };
+      HP_CHECK(write_profile(event, title, thread.second->total(), visit_runs, out));
+    }
+    return {};
+  }
+
+  Result<> write_profile(Event event, std::string_view title, int64_t total,
+                         const std::function<Result<>(const Visitor&)>& visit_all, BufferedSink& out) const {
+    const Unit unit = unit_of(facts, event);
+    out.write(
+        fmt::format(R"({{"type":"sampled","name":{},"unit":"{}","startValue":0,"endValue":{},"samples":[)",
+                    json_string(fmt::format("{}: {}", to_string(event), title)),
+                    unit == Unit::count ? "none" : to_string(unit), total));
+    size_t skipped = 1;  // the first comma
+    StackText text(tree);
+    HP_CHECK(visit_all(
+        [&](StackId node, int64_t) { out.write(text.of(node).substr(std::exchange(skipped, 0))); }));
+    out.write("],\"weights\":[");
+    skipped = 1;
+    const Visitor write_weight = [&](StackId, int64_t weight) {
+      std::array<char, 24> digits{','};
+      out.write({&digits[std::exchange(skipped, 0)], std::to_chars(&digits[1], &digits.back(), weight).ptr});
+    };
+    HP_CHECK(visit_all(write_weight));
+    out.write("]}");
+    return {};
+  }
+
+  std::optional<Event> only;
+  Recording facts;
+  FactMerger fact_merger;
+  analysis::CallTree tree;
+  std::map<Event, EventRuns> events;
+  std::map<ThreadId, std::string> titles;
+  Spill spill;
+  Result<> status;
+};
+
+SpeedscopeWriter::SpeedscopeWriter(std::optional<Event> only) : state_(std::make_unique<State>()) {
+  state_->only = only;
+}
+
+SpeedscopeWriter::~SpeedscopeWriter() = default;
+
+void SpeedscopeWriter::add(const Recording& chunk) {
+  if (state_->status) state_->status = state_->add(chunk);
+}
+
+Result<> SpeedscopeWriter::write(const Sink& sink) const {
+  HP_CHECK(state_->status);
+  BufferedSink out(sink);
+  out.write(fmt::format(R"({{"$schema":"https://www.speedscope.app/file-format-schema.json",)"
+                        R"("exporter":"hotprobe","name":{},"activeProfileIndex":0,"shared":{{"frames":[)",
+                        json_string(recording_title(state_->facts))));
+  for (const Frame& frame : state_->tree.frames()) {
+    const std::string& place = frame.file.empty() ? frame.module : frame.file;
+    out.write(fmt::format("{{\"name\":{},\"file\":{}}},\n", json_string(frame.name()), json_string(place)));
+  }
+  out.write(fmt::format(R"({{"name":"{}"}}]}},"profiles":[)", kUnknownName));
+  if (state_->events.empty()) HP_CHECK(state_->write_event(state_->only.value_or(Event::cpu), {}, out));
+  std::string_view separator;
+  for (const auto& [event, runs] : state_->events) {
+    out.write(std::exchange(separator, ",\n"));
+    HP_CHECK(state_->write_event(event, runs, out));
+  }
+  out.write("]}\n");
+  return out.finish();
+}
+
 Result<> write_speedscope(const Recording& recording, std::optional<Event> event, const Sink& sink) {
-  return SpeedscopeWriter(recording, sink).write(events_to_write(recording, event));
+  SpeedscopeWriter writer(event);
+  writer.add(recording);
+  return writer.write(sink);
 }
 
 }  // namespace hotprobe::formats

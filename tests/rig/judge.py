@@ -10,7 +10,7 @@ from rig import tools
 
 
 def judge(trace: Path) -> dict[str, Any]:
-    """What TraceEvent finds; it is an error if it cannot read the file. The keys are in tests/judge/Program.cs."""
+    """What TraceEvent finds in a file that it must accept. The keys are in tests/judge/Program.cs."""
     command = [tools.dotnet_root(tools.LATEST) / "dotnet", tools.built("judge") / "Judge.dll", trace]
     environment = {**os.environ, "DOTNET_EnableDiagnostics": "0"}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)

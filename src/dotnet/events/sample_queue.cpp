@@ -48,6 +48,10 @@ StackId SampleQueue::named_stack(const Entry& entry, std::span<const std::string
   stack.thread = entry.thread;
   if (stack.may_be_cut && (namer_.is_unknown(frames_.front()) || !rejoiner_.rejoin(entry.thread, frames_)))
     frames_.insert(frames_.begin(), builder_.marker_frame(kTruncatedName));
+  // From .NET 9 on, the event comes from inside the managed code that dispatches exceptions.
+  while (entry.sample.event == Event::exception && frames_.size() > 1 &&
+         builder_.frame(frames_.back()).class_name == "System.Runtime.EH")
+    frames_.pop_back();
   if (frames_.empty()) frames_.push_back(builder_.marker_frame("[no managed frames]"));
   if (entry.type != kNoType) {
     const auto [frame, is_new] = type_frames_.try_emplace(entry.type);

@@ -206,7 +206,7 @@ TEST(Input, WhatSurvivesDamageCanBeWritten) {
 TEST(Input, SaysWhatItWasGivenInstead) {
   EXPECT_THAT(error_of(" \n"), HasSubstr("empty"));
   EXPECT_THAT(error_of("{\"traceEvents\":[]}"), HasSubstr("JSON"));
-  EXPECT_THAT(error_of("Nettrace\x14\0\0\0"s), HasSubstr(".nettrace"));
+  EXPECT_THAT(error_of("Nettrace\x14\0\0\0"s), HasSubstr("cut short at offset 12"));
   EXPECT_THAT(error_of("X" + encode_file({}).value().substr(1)), HasSubstr("corrupt at offset 0"));
 }
 
