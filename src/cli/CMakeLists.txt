@@ -8,6 +8,8 @@ hotprobe_library(
   dotnet_mono
   dotnet_events
   formats
+  kube
+  kube_node
   php_trace
   profile
 )

@@ -67,6 +67,8 @@ std::vector<GivenOption> Command::given() const {
     const bool is_flag = option->get_items_expected_max() == 0;
     given.push_back({option->get_name(), is_flag ? std::vector<std::string>() : option->results()});
   }
+  if (trailing_command_ != nullptr && !trailing_command_->empty())
+    given.push_back({"--", *trailing_command_});
   return given;
 }
 

@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/messages.h"
+#include "cli/pod_targets.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -21,6 +22,9 @@ Result<> run(std::vector<std::string> arguments) {
   add_diff_command(command_line);
   add_route_command(command_line);
   add_agent_command(command_line);
+
+  add_node_commands(command_line);
+  add_pod_targets(command_line, run);  // last, as it adds flags to the commands above
 
   respell_route_flags(arguments);
   HP_CHECK(command_line.run(std::move(arguments)));

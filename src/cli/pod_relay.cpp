@@ -1,0 +1,107 @@
+#include "cli/pod_relay.h"
+
+#include <termios.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <tuple>
+
+#include "base/text.h"
+#include "cli/page.h"
+#include "cli/stop_signals.h"
+#include "kube/totals.h"
+
+namespace hotprobe::cli {
+namespace {
+
+// Our terminal while a command on a node draws on it.
+class BorrowedTerminal {
+ public:
+  BorrowedTerminal() {
+    if (tcgetattr(STDIN_FILENO, &saved_) != 0 || tcgetpgrp(STDIN_FILENO) != getpgrp()) return;
+    termios modes = saved_;
+    modes.c_lflag &= ~(ICANON | ECHO);
+    modes.c_cc[VMIN] = modes.c_cc[VTIME] = 0;
+    modes.c_cc[VSUSP] = _POSIX_VDISABLE;
+    reads_keys_ = tcsetattr(STDIN_FILENO, TCSANOW, &modes) == 0;
+  }
+  BorrowedTerminal(const BorrowedTerminal&) = delete;
+  BorrowedTerminal& operator=(const BorrowedTerminal&) = delete;
+  ~BorrowedTerminal() {
+    if (reads_keys_) tcsetattr(STDIN_FILENO, TCSANOW, &saved_);
+    // A command that was cut off has left its screen up.
+    if (on_other_screen_) std::ignore = print_result("\x1b[?7h\x1b[?25h\x1b[?1049l");
+  }
+
+  void serve(kube::Remote& remote) {
+    constexpr std::string_view kSwitch = "\x1b[?1049";
+    if (const size_t at = remote.output.rfind(kSwitch); at != std::string::npos)
+      on_other_screen_ = remote.output[at + kSwitch.size()] == 'h';
+    std::array<char, 64> keys{};
+    const ssize_t size = reads_keys_ ? read(STDIN_FILENO, keys.data(), keys.size()) : 0;
+    if (size > 0) remote.send(kube::FrameKind::input, {keys.data(), static_cast<size_t>(size)});
+  }
+
+ private:
+  termios saved_{};
+  bool reads_keys_ = false;
+  bool on_other_screen_ = false;
+};
+
+std::string window_of(const Terminal& terminal) {
+  return terminal.rows == 0 ? "" : fmt::format("{}x{}", terminal.columns, terminal.rows);
+}
+
+std::string take_named_lines(kube::Remote& remote, bool json, size_t name_columns) {
+  std::string named;
+  std::string_view rest = remote.output;
+  while (rest.contains('\n')) {
+    const std::string_view line = take_until(rest, '\n');
+    named += json ? kube::with_pod_key(line, remote.pod.name)
+                  : fmt::format("{:{}}  {}", remote.pod.name, name_columns, line);
+    named += '\n';
+  }
+  remote.output = std::string(rest);
+  return named;
+}
+
+}  // namespace
+
+Result<> relay(const PodRequest& request, std::span<const kube::Pod> pods, kube::RemoteCommand command,
+               Relay mode, const RemoteHandler& each) {
+  const bool json = std::ranges::count(command.words, "--json") > 0;
+  const bool direct = mode == Relay::direct || mode == Relay::screen;
+  size_t name_columns = 0;
+  for (const kube::Pod& pod : pods) name_columns = std::max(name_columns, pod.name.size());
+  if (!json && mode != Relay::lines) command.window = window_of(Terminal::of_stdout());
+  command.colour = Terminal::of_stdout().colour;
+  command.process = request.process;
+  kube::Remotes remotes(request.kubectl, request.hosts);
+  HP_CHECK(remotes.start(pods, command));
+
+  std::optional<BorrowedTerminal> terminal;
+  if (mode == Relay::screen && !command.window.empty()) terminal.emplace();
+  Result<> printed;
+  for (bool stopping = false; !remotes.finished();) {
+    if ((stop_requested() || !printed) && !std::exchange(stopping, true)) remotes.send(kube::FrameKind::stop);
+    if (const std::string window = window_of(Terminal::of_stdout());
+        !command.window.empty() && std::exchange(command.window, window) != window) {
+      remotes.send(kube::FrameKind::window, window);
+    }
+    remotes.pump();
+    for (kube::Remote& remote : remotes) {
+      if (terminal) terminal->serve(remote);
+      std::string text = direct ? std::exchange(remote.output, {}) : "";
+      if (mode == Relay::lines) text = take_named_lines(remote, json, name_columns);
+      if (printed && !text.empty()) printed = print_result(text);
+      print_messages(request, remote);
+    }
+  }
+  terminal.reset();
+  HP_CHECK(printed);
+  for (kube::Remote& remote : remotes) HP_CHECK(each(remote));
+  return {};
+}
+
+}  // namespace hotprobe::cli

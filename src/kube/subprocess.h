@@ -1,0 +1,57 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+
+namespace hotprobe::kube {
+
+struct Pipe {
+  static Result<Pipe> open();
+  Fd reader;
+  Fd writer;
+};
+
+void set_nonblocking(const Fd& fd);
+
+// What a descriptor that does not block has now. At the end of its data it is closed.
+std::string read_available(Fd& fd);
+
+// A child with pipes, which do not block, for its three streams. Destroying it kills it.
+class Subprocess {
+ public:
+  // A shielded child does not get the Ctrl-C of our terminal.
+  enum class Signals : uint8_t { shared, shielded };
+
+  static Result<Subprocess> start(const std::vector<std::string>& words, Signals signals);
+  Subprocess(Subprocess&& other) noexcept;
+  Subprocess& operator=(Subprocess&&) = delete;
+  ~Subprocess();
+
+  // The exit status, as a shell gives it.
+  int wait();
+
+  Fd input;
+  Fd output;
+  Fd errors;
+
+ private:
+  Subprocess() = default;
+  pid_t pid_ = 0;
+};
+
+// 128 and the signal's number for a process that one has ended.
+int shell_status(int wait_status);
+
+struct Finished {
+  int status = 0;
+  std::string output;
+  std::string errors;
+};
+
+Result<Finished> run_to_end(const std::vector<std::string>& words, std::string_view input, Deadline deadline);
+
+}  // namespace hotprobe::kube

@@ -1,0 +1,75 @@
+#include "kube/totals.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "kube/json.h"
+
+namespace hotprobe::kube {
+namespace {
+
+Figures figures_of(const Json& object) {
+  Figures figures;
+  for (const auto& field : object.items()) {
+    if (field.value().is_number_integer()) figures[field.key()] = field.value().get<int64_t>();
+  }
+  return figures;
+}
+
+// What is no whole number is kept only while all parts agree on it.
+void add_object(Json& sum, const Json& part) {
+  if (sum.is_null()) {
+    sum = part;
+    return;
+  }
+  for (const auto& field : part.items()) {
+    const std::string& key = field.key();
+    Json& value = sum[key];
+    if (!value.is_number_integer() || !field.value().is_number_integer()) {
+      if (value != field.value()) value = nullptr;
+    } else if (key == "longest_ns" || key == "resolution_ns" || key == "switch_ns") {
+      value = std::max(value.get<int64_t>(), field.value().get<int64_t>());
+    } else {
+      value = static_cast<int64_t>(value.get<uint64_t>() + field.value().get<uint64_t>());
+    }
+  }
+  Figures figures = figures_of(sum);
+  if (figures.contains("mean_ns") && figures["calls"] > 0)
+    sum["mean_ns"] = figures["total_ns"] / figures["calls"];
+}
+
+}  // namespace
+
+Result<Totals> add_up(std::span<const std::string> documents, const std::string& rows_key,
+                      const std::string& order_key) {
+  Json whole;
+  std::map<std::pair<std::string, std::string>, Json> by_name;
+  for (const std::string& document : documents) {
+    HP_TRY(Json part, parse_object(document));
+    for (const Json& row : value_at(part, {rows_key.c_str()})) {
+      if (!row.is_object()) return fail("the answer's {} are not objects", rows_key);
+      add_object(by_name[{text_at(row, {"name"}), text_at(row, {"file"})}], row);
+    }
+    part.erase(rows_key);
+    add_object(whole, part);
+  }
+
+  std::multimap<int64_t, Json*, std::greater<>> ordered;
+  for (auto& [name, row] : by_name) ordered.emplace(figures_of(row)[order_key], &row);
+  Totals totals{.figures = figures_of(whole)};
+  Json& rows = whole[rows_key] = Json::array();
+  for (const auto& [order, row] : ordered) {
+    totals.rows.push_back({text_at(*row, {"name"}), figures_of(*row)});
+    rows.push_back(std::move(*row));
+  }
+  totals.json = whole.dump() + "\n";
+  return totals;
+}
+
+std::string with_pod_key(std::string_view json, std::string_view pod) {
+  if (!json.starts_with('{')) return std::string(json);
+  json.remove_prefix(1);
+  return fmt::format(R"({{"pod":"{}"{}{})", pod, trim(json).starts_with('}') ? "" : ",", json);
+}
+
+}  // namespace hotprobe::kube
