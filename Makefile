@@ -12,7 +12,7 @@ BUILD = cmake --build $(1) -j $(JOBS)
 CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
 RIG = PYTHONPATH=tests $(PYTHON)
 
-.PHONY: all php-extension demo lint format unit unit-sanitized fuzz workloads e2e test test-full soak bench clean
+.PHONY: all image php-extension demo lint format unit unit-sanitized fuzz workloads e2e test test-full soak bench clean
 # Each step uses all cores itself, and nothing should run beside the end-to-end tests.
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
@@ -21,6 +21,10 @@ all:
 	@scripts/setup.sh build
 	@test -f build/build.ninja || $(CONFIGURE) -B build
 	@$(call BUILD,build)
+
+# build/hotprobe-image.tar. IMAGE=NAME:TAG names it.
+image: all
+	@scripts/image.sh build/hotprobe build/hotprobe-image.tar $(IMAGE)
 
 # The tracing extension for one PHP. It needs only a compiler and that PHP's headers.
 php-extension:

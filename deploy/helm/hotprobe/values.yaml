@@ -1,0 +1,59 @@
+image:
+  # `make image` builds it. Put it where your nodes can pull it.
+  repository: localhost/hotprobe
+  # By default the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# A Secret of your own with write-token and read-token, and for TLS tls.crt, tls.key and ca.crt. Without it the
+# chart generates all five, and keeps them on upgrades. `helm template` cannot see the earlier ones, so name a
+# Secret if you deploy that way.
+existingSecret: ""
+
+agent:
+  enabled: true
+  # Any keys of the agent's config file, such as `namespaces: [shop]`, `profile: annotated` or `pyroscope: URL`.
+  # Files of the Secret are in /etc/hotprobe/secrets: write-token, ca.crt, pyroscope-token and otlp-token.
+  config: {}
+  # Uploads wait here while the server is away.
+  spoolMiB: 256
+  # Beyond SYS_PTRACE and DAC_OVERRIDE; docs/kubernetes.md says what each one adds.
+  extraCapabilities: []
+  # Further keys for the container, such as seLinuxOptions or appArmorProfile.
+  securityContext: {}
+  # On-demand commands run within these limits too.
+  resources:
+    requests: { cpu: 20m, memory: 128Mi }
+    limits: { cpu: "1", memory: 1Gi }
+  nodeSelector: {}
+  tolerations:
+    - operator: Exists
+  priorityClassName: ""
+  podAnnotations: {}
+
+server:
+  # Without it, agent.config names a server, Pyroscope or an OTLP collector.
+  enabled: true
+  tls: true
+  retention: 14d
+  # More than one needs ClickHouse.
+  replicas: 1
+  volume:
+    size: 12Gi
+    # Of the profiles on it. Leave SQLite's log some room.
+    maxSize: 10GiB
+    storageClass: ""
+    # A claim of your own outlives `helm uninstall`; the chart's does not.
+    existingClaim: ""
+  # Either of these replaces the volume: clickhouse://USER:PASSWORD@HOST:8123/DATABASE, or the name of a Secret
+  # that has it under the key `url`.
+  clickhouse:
+    url: ""
+    existingSecret: ""
+  resources:
+    requests: { cpu: 100m, memory: 256Mi }
+    limits: { memory: 1Gi }
+  nodeSelector: {}
+  tolerations: []
+  podAnnotations: {}
