@@ -1,0 +1,101 @@
+"""The chart, installed in the cluster, and its server's API."""
+
+import base64
+import json
+import ssl
+import subprocess
+import urllib.parse
+import urllib.request
+from typing import Any
+
+from rig import tools
+from rig.kube.cluster import PATIENCE_S, Cluster, eventually
+from rig.kube.walls import NODE
+
+CHART = tools.ROOT / "deploy/helm/hotprobe"
+NAMESPACE = "hotprobe"
+INTERVAL_S = 2
+
+# Short waits, and enough samples in them.
+VALUES = [f"--set=agent.config.interval={INTERVAL_S}s", "--set=agent.config.rate=99"]
+
+
+def _volume() -> dict[str, Any]:
+    """The cluster has no provisioner."""
+    on_node = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [NODE]}]}
+    spec = {
+        "capacity": {"storage": "20Gi"},
+        "accessModes": ["ReadWriteOnce"],
+        "local": {"path": "/var/lib/volume"},
+        "nodeAffinity": {"required": {"nodeSelectorTerms": [on_node]}},
+    }
+    return {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "volume"}, "spec": spec}
+
+
+class Release:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        (cluster.root / "var/lib/volume").mkdir()
+        cluster.apply(_volume())
+        self._helm("install", "hotprobe", CHART, "--create-namespace", *VALUES)
+        self._secret = self.secret()
+
+    def _helm(self, *words: object) -> None:
+        self._cluster.run("helm", *words, "--namespace", NAMESPACE, "--wait", f"--timeout={PATIENCE_S:g}s")
+
+    def upgrade(self, *settings: str) -> None:
+        self._helm("upgrade", "hotprobe", CHART, *VALUES, *(f"--set={setting}" for setting in settings))
+
+    def uninstall(self) -> None:
+        self._helm("uninstall", "hotprobe", "--ignore-not-found")
+        eventually(lambda: not self.pods("agent") and not self.pods("server"), "the chart's pods to go")
+
+    def secret(self) -> dict[str, str]:
+        data = self._cluster.get("secret", "hotprobe", "-n", NAMESPACE)["data"]
+        return {key: base64.b64decode(value).decode() for key, value in data.items()}
+
+    def pods(self, component: str) -> list[Any]:
+        selector = f"--selector=app.kubernetes.io/component={component}"
+        return list(self._cluster.get("pods", "-n", NAMESPACE, selector)["items"])
+
+    def scale_server(self, replicas: int) -> None:
+        self._cluster.kubectl("scale", "-n", NAMESPACE, "deploy/hotprobe-server", f"--replicas={replicas}")
+
+        def ready() -> list[bool]:
+            statuses = (pod["status"].get("containerStatuses", []) for pod in self.pods("server"))
+            return [bool(status) and status[0]["ready"] for status in statuses]
+
+        eventually(lambda: ready() == [True] * replicas, f"{replicas} servers")
+
+    def status(self) -> Any:
+        """The agent's; None while none runs."""
+        words = (
+            f"kubectl exec -n {NAMESPACE} daemonset/hotprobe-agent -- hotprobe agent status --json".split()
+        )
+        done = subprocess.run([*self._cluster.through, *words], capture_output=True, timeout=PATIENCE_S)
+        return json.loads(done.stdout) if done.returncode == 0 else None
+
+    def await_profiling(self, pods: list[str]) -> None:
+        def profiled() -> list[str]:
+            processes = (self.status() or {}).get("processes", [])
+            return sorted(p["labels"].get("pod", "") for p in processes if p["state"] == "profiling")
+
+        eventually(lambda: profiled() == pods, f"the agent to profile {pods}")
+
+    def download(self, route: str, token: str = "read-token", **parameters: object) -> bytes:
+        """Over TLS, checked against the chart's own authority."""
+        (server,) = self.pods("server")
+        trust = ssl.create_default_context(cadata=self._secret["ca.crt"])
+        trust.check_hostname = False  # the agent checks the name; we know the pod only by its address
+        opener = urllib.request.build_opener(
+            urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=trust)
+        )
+        query = urllib.parse.urlencode(parameters, doseq=True)
+        request = urllib.request.Request(
+            f"https://{server['status']['podIP']}:7070/api/v1/{route}?{query}",
+            headers={"Authorization": f"Bearer {self._secret[token]}"},
+        )
+        return self._cluster.inside_network(lambda: bytes(opener.open(request, timeout=PATIENCE_S).read()))
+
+    def ask(self, route: str, **parameters: object) -> Any:
+        return json.loads(self.download(route, "read-token", **parameters))

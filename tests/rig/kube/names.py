@@ -1,0 +1,56 @@
+"""Stands in for the cluster's DNS: it knows SERVICE.NAMESPACE.svc.cluster.local and nothing else."""
+
+import functools
+import socket
+import struct
+import subprocess
+
+from rig.kube.walls import NODE_ADDRESS
+
+HEADER_BYTES = 12
+TYPE_A = 1
+ANSWERED, NO_SUCH_NAME = 0x8580, 0x8583
+
+
+@functools.cache
+def _service_address(name: str, namespace: str) -> bytes:
+    """Raises where there is none, which is therefore not remembered."""
+    query = [
+        "kubectl",
+        "get",
+        "service",
+        f"--namespace={namespace}",
+        "-ojsonpath={.spec.clusterIP}",
+        "--",
+        name,
+    ]
+    return socket.inet_aton(subprocess.check_output(query, text=True))
+
+
+def _answer(query: bytes) -> bytes:
+    labels, at = [], HEADER_BYTES
+    while size := query[at]:
+        labels.append(query[at + 1 :][:size].decode())
+        at += 1 + size
+    question, (kind,) = query[HEADER_BYTES : at + 5], struct.unpack_from("!H", query, at + 1)
+    flags, record = NO_SUCH_NAME, b""
+    if labels[2:] == ["svc", "cluster", "local"]:
+        try:
+            flags, address = ANSWERED, _service_address(*labels[:2])
+            if kind == TYPE_A:
+                record = struct.pack("!HHHIH", 0xC000 | HEADER_BYTES, TYPE_A, 1, 5, len(address)) + address
+        except subprocess.CalledProcessError:
+            pass
+    return query[:2] + struct.pack("!HHHHH", flags, 1, bool(record), 0, 0) + question + record
+
+
+def serve() -> None:
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as port:
+        port.bind((NODE_ADDRESS, 53))
+        while True:
+            query, sender = port.recvfrom(512)
+            port.sendto(_answer(query), sender)
+
+
+if __name__ == "__main__":
+    serve()
