@@ -7,6 +7,7 @@ hotprobe_library(
   dotnet_eventpipe
   dotnet_mono
   dotnet_events
+  dotnet_heap
   formats
   kube
   kube_node

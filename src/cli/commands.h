@@ -19,5 +19,6 @@ void add_route_command(CommandLine& command_line);
 
 // `route` has flags such as -tcps, which the parser would take for four. This gives them their long names.
 void respell_route_flags(std::vector<std::string>& arguments);
+void add_heap_command(CommandLine& command_line);
 
 }  // namespace hotprobe::cli

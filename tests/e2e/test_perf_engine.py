@@ -77,8 +77,14 @@ def test_names_old_and_new_code(hotprobe, workload, every_runtime):
 
 
 def test_code_that_is_freed_keeps_its_name(hotprobe, workload, runtime):
-    target = workload("dynamic-churn", "unload", runtime=runtime)
-    profile = capture(hotprobe, target, *PERF, *FAST, cpu_seconds=1.5)
+    target = workload("dynamic-churn", runtime=runtime)
+    socket_count = sockets(target)
+    running = Capture(hotprobe, target.pid, *PERF, *FAST)
+    wait_until(lambda: sockets(target) == socket_count + 1, "the rundown to end")
+    target.ask("unload")
+    target.wait_for_cpu(1.5)
+    profile = running.stop()
+    target.assert_as_it_was()
 
     assert profile.cpu.share("Workloads.Unload.PlugIn") > 0.03
     transient = profile.cpu.where(lambda stack: any(name.startswith("[dynamic] Transient") for name in stack))
@@ -330,4 +336,5 @@ def test_no_methods_are_listed_while_an_assembly_may_unload(hotprobe, workload, 
     target = workload("unload", runtime=runtime)
     profile = capture(hotprobe, target, *PERF)
     assert "has a collectible assembly (Workloads)" in profile.result.stderr
+    assert "Workloads.Unload.PlugIn" in profile.cpu.names
     assert "collectible" not in capture(hotprobe, workload("spin", runtime=runtime), *PERF).result.stderr
