@@ -78,7 +78,8 @@ def test_files_pass_both_ways_with_dotnet_gcdump(hotprobe, workload, runtime, tm
     )
     theirs = hotprobe("heap", "theirs.gcdump", "--base", "ours.gcdump", "--json").json
     assert by_name(theirs["types"])[BASKET]["count"] == 1000
-    assert not [row for row in theirs["growth"] if "Basket" in row["name"]]
+    same = {BASKET, "Tag", f"System.Collections.Generic.List<Workloads.Hoard+{BASKET}>"}
+    assert same <= by_name(theirs["types"]).keys() and not same & by_name(theirs["growth"]).keys()
     assert theirs["bytes"] == pytest.approx(ours["bytes"], rel=0.05)
 
 
