@@ -93,6 +93,9 @@ void find_throttling(const Usage& usage, std::vector<Finding>& found) {
 
 void Diagnoser::add(const Recording& chunk, const CallTree& tree, std::span<const StackId> nodes,
                     int64_t origin_ns) {
+  for (const Counter& counter : chunk.counters) {
+    if (counter.name == kPoolQueueCounter) pool_queue_length_ = counter.value;
+  }
   if (unit_of(chunk, Event::cpu) != Unit::nanoseconds) return;
   classifier_.update(tree);
   std::vector<SpinSuspect*> suspects;
@@ -193,12 +196,14 @@ void Diagnoser::find_starvation(const Recording& facts, const CallTree& tree,
   if (!spell.long_enough) return;
 
   Finding finding{
-      .kind = "thread_pool_starvation",
+      .kind = std::string(kStarvation),
       .title = "Thread-pool starvation: its threads block on tasks",
       .advice = "Await the task instead of calling .Result, .Wait() or .GetAwaiter().GetResult()."};
   finding.evidence.push_back(fmt::format("{:.0f} of {:.0f} pool threads were blocked on a task, {}",
                                          spell.typical(blocked_pool_threads_), spell.typical(pool_threads_),
                                          spell.describe(facts)));
+  if (pool_queue_length_)
+    finding.evidence.push_back(fmt::format("the pool's queue length was {:.0f}", *pool_queue_length_));
   for (const WaitSite* site : longest_first(task_waits_)) {
     const StackId user_node = classifier_.user_node(site->node);
     if (spell.typical(site->threads) < 0.5) continue;

@@ -10,6 +10,10 @@
 
 namespace hotprobe::analysis {
 
+// A recording that has this counter gives its last value as evidence of starvation.
+constexpr std::string_view kPoolQueueCounter = "threadpool-queue-length";
+constexpr std::string_view kStarvation = "thread_pool_starvation";
+
 struct Finding {
   std::string kind;  // thread_pool_starvation, lock_contention, spinning_thread, gc_time or cpu_throttling
   std::string title;
@@ -71,6 +75,7 @@ class Diagnoser {
   std::map<profile::FrameId, WaitSite> lock_waits_;
   std::map<uint64_t, SpinSuspect> suspects_;
   std::vector<SpinSuspect> ended_spinners_;
+  std::optional<double> pool_queue_length_;
   uint64_t gc_pauses_ = 0;
   int64_t gc_pause_ns_ = 0;
   int64_t longest_gc_pause_ns_ = 0;

@@ -4,13 +4,20 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+#include "capture/event_feed.h"
+#include "capture/launch.h"
+#include "dotnet/ipc/process.h"
+#include "dotnet/runtime/diagnostics_port.h"
 #include "target/journal.h"
+#include "target/threads.h"
 
 namespace hotprobe::capture {
 namespace {
 
 using profile::Event;
 
+constexpr int64_t kAnswerNs = 10 * kSecond;
 constexpr int64_t kAccountNs = 40 * kMillisecond;
 
 std::vector<Event> events_of(profile::Rates rates) {
@@ -32,20 +39,85 @@ Capture::Capture(const Subject& subject, const Options& options)
     : subject_(subject),
       options_(options),
       cgroup_(subject.process),
-      builder_(unix_ns(), "", events_of(options.rates), subject.describe()) {}
+      builder_(unix_ns(), std::string(kEventPipeEngine), events_of(options.rates), subject.describe()) {}
+
+Capture::~Capture() = default;
 
 Result<std::unique_ptr<Capture>> Capture::start(const Subject& subject, const Options& options) {
   target::Journal::remove_leftovers(subject.process);
   std::unique_ptr<Capture> capture(new Capture(subject, options));
-  HP_TRY(capture->source_,
-         start_engine(subject, capture->cgroup_, options.engine, options.rates, capture->builder_));
-  capture->engine_ = capture->builder_.chunk().engine;
-  profile::Rates rates = options.rates;
-  if (std::ranges::count(capture->builder_.chunk().events, Event::wall) == 0) rates.wall_hz = 0;
-  capture->budget_.emplace(rates, options.max_overhead, capture->cgroup_.cpu_limit(), unix_ns());
-  capture->process_cpu_ns_ = subject.process.cpu_time_ns();
-  capture->throttling_ = capture->cgroup_.throttling();
+  if (options.uses_eventpipe()) {
+    if (subject.dotnet() == nullptr) return fail_usage("PHP has only the events cpu and wall");
+    using dotnet::runtime::DiagnosticsPort;
+    HP_TRY(DiagnosticsPort port, DiagnosticsPort::find(subject.process, Deadline::after(kAnswerNs)));
+    HP_CHECK(port.ping(Deadline::after(kAnswerNs)));
+    capture->port_ = std::make_unique<DiagnosticsPort>(std::move(port));
+    capture->feed_ = std::make_unique<EventFeed>(*capture->port_, options, capture->builder_);
+    HP_CHECK(capture->feed_->prepare_listing());
+    capture->builder_.chunk().start_ns = unix_ns();
+  }
+  HP_CHECK(capture->start_source());
+  if (capture->feed_) {
+    HP_CHECK(capture->feed_->start(subject.dotnet()->major));
+    HP_CHECK(capture->feed_->list_code());
+  }
+  capture->start_accounting();
   return capture;
+}
+
+Result<std::unique_ptr<Capture>> Capture::start_suspended(Subject& subject, dotnet::ipc::Endpoint& port,
+                                                          Options options) {
+  options.events.samples = std::exchange(options.rates.wall_hz, 0) > 0;
+  std::unique_ptr<Capture> capture(new Capture(subject, options));
+  profile::RecordingBuilder& builder = capture->builder_;
+  const int64_t start_ns = builder.chunk().start_ns;
+  capture->feed_ = std::make_unique<EventFeed>(port, options, builder);
+  HP_CHECK(capture->feed_->start(subject.dotnet()->major));
+  HP_CHECK(dotnet::ipc::resume(port, Deadline::after(kAnswerNs)));
+  if (options.samples()) {
+    await_readiness(subject);
+    const Result<> started = capture->start_source();
+    if (started) {
+      builder.add_note(
+          fmt::format("cpu samples begin {} after all other events, because a runtime must have "
+                      "started before it can be attached to",
+                      format_duration(unix_ns() - start_ns)));
+    } else {
+      capture->options_.rates = {};
+      builder.chunk().engine = kEventPipeEngine;
+      builder.add_note("there are no cpu samples: " + started.error().message);
+    }
+    builder.chunk().start_ns = start_ns;
+  }
+  capture->start_accounting();
+  return capture;
+}
+
+Result<> Capture::start_source() {
+  if (!options_.samples()) return {};
+  // An engine says only which of its own events it has.
+  std::vector<Event> others = builder_.chunk().events;
+  std::erase_if(others,
+                [&](Event event) { return std::ranges::count(events_of(options_.rates), event) > 0; });
+  builder_.chunk().events = events_of(options_.rates);
+  auto source = start_engine(subject_, cgroup_, options_.engine, options_.rates, builder_);
+  std::vector<Event>& events = builder_.chunk().events;
+  profile::Rates rates = options_.rates;
+  if (std::ranges::count(events, Event::wall) == 0) rates.wall_hz = 0;
+  events.insert(events.end(), others.begin(), others.end());
+  HP_TRY(source_, std::move(source));
+  budget_.emplace(rates, options_.max_overhead, cgroup_.cpu_limit(), unix_ns());
+  return {};
+}
+
+void Capture::start_accounting() {
+  engine_ = builder_.chunk().engine;
+  process_cpu_ns_ = subject_.process.cpu_time_ns();
+  throttling_ = cgroup_.throttling();
+}
+
+uint64_t Capture::samples_so_far() const {
+  return builder_.samples_so_far() + (feed_ ? feed_->waiting() : 0);
 }
 
 bool Capture::run_until(Deadline deadline, const std::function<bool()>& cancelled) {
@@ -60,13 +132,16 @@ bool Capture::run_until(Deadline deadline, const std::function<bool()>& cancelle
 }
 
 void Capture::poll(bool woken) {
-  const int64_t delay_ns = source_->poll();
+  const int64_t delay_ns = source_ ? source_->poll() : options_.longest_wait_ns;
+  std::string interruption = source_ ? source_->interruption() : "";
   next_poll_ns_ = monotonic_ns() + std::min(delay_ns, options_.longest_wait_ns);
   // A source that samples at each poll would spend more system calls on what follows than on its samples.
-  if (!woken && source_->interruption().empty() && !next_account_.passed()) return;
+  if (!woken && interruption.empty() && !next_account_.passed()) return;
   next_account_ = Deadline::after(kAccountNs);
   account(unix_ns());
-  interruption_ = subject_.process.alive() ? source_->interruption() : "the process exited";
+  if (feed_) feed_->poll();
+  if (feed_ && interruption.empty()) interruption = feed_->interruption();
+  interruption_ = subject_.process.alive() ? interruption : "the process exited";
   if (builder_.is_overfull())
     interruption_ = "the process gave more names, threads or samples than a recording holds";
 }
@@ -77,7 +152,7 @@ void Capture::account(int64_t now_ns) {
   if (const auto cpu_ns = subject_.process.cpu_time_ns()) {
     usage.process_cpu_ns += *cpu_ns - std::exchange(process_cpu_ns_, cpu_ns).value_or(*cpu_ns);
   }
-  const auto cost = source_->take_cost();
+  const auto cost = source_ ? source_->take_cost() : std::nullopt;
   if (!cost) return;
   usage.cost_ns = usage.cost_ns.value_or(0) + cost->total_ns();
   usage.longest_pause_ns = std::max(usage.longest_pause_ns, cost->longest_pause_ns);
@@ -93,7 +168,21 @@ void Capture::account(int64_t now_ns) {
   }
 }
 
+// EventPipe gives only a thread's number.
+void Capture::name_threads() {
+  if (!feed_) return;
+  for (const uint32_t id : target::list_task_ids(subject_.process)) {
+    const auto task = target::read_task(subject_.process, id);
+    profile::Thread* thread = task ? builder_.find_thread(builder_.thread_with_ns_id(task->ns_id)) : nullptr;
+    if (thread == nullptr || !thread->name.empty()) continue;
+    thread->os_id = id;
+    thread->name = valid_utf8(task->stat.name);
+  }
+}
+
 profile::Recording Capture::cut() {
+  if (feed_) feed_->flush();
+  name_threads();
   return cut_at(unix_ns());
 }
 
@@ -124,7 +213,13 @@ profile::Recording Capture::stop() {
   account(end_ns);
   read_throttling();
   stopped_ = true;
-  const profile::Cleanup cleanup = source_->stop(end_ns);
+  if (feed_) feed_->request_stop();
+  profile::Cleanup cleanup = source_ ? source_->stop(end_ns) : profile::Cleanup::untouched;
+  if (feed_) {
+    if (!feed_->finish(end_ns) && subject_.process.alive()) cleanup = profile::Cleanup::unconfirmed;
+    if (interruption_.empty()) interruption_ = feed_->interruption();
+    name_threads();
+  }
   // The probe's socket closes a moment before the process is gone.
   const bool exited = !interruption_.empty() && !subject_.process.alive();
   if (!interruption_.empty()) builder_.chunk().partial_reason = exited ? "the process exited" : interruption_;

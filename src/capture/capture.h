@@ -4,41 +4,39 @@
 #include <memory>
 
 #include "capture/budget.h"
-#include "capture/engines.h"
+#include "capture/chunk_source.h"
+#include "capture/options.h"
+#include "dotnet/ipc/endpoint.h"
 
 namespace hotprobe::capture {
 
-struct Options {
-  profile::Rates rates{.cpu_hz = 99, .wall_hz = 10};
-  Engine engine = Engine::automatic;
-  double max_overhead = 0.02;                    // of the CPU that the target may use
-  int64_t longest_wait_ns = 100 * kMillisecond;  // between two polls of the source
-};
+class EventFeed;
 
-// One process being sampled. The subject must outlive it. Destroying it without stop() lets the target go
-// too.
-class Capture {
+// One process being sampled. The subject must outlive it.
+class Capture : public ChunkSource {
  public:
   // Returns once samples are being taken.
   static Result<std::unique_ptr<Capture>> start(const Subject& subject, const Options& options);
 
-  // Collects until the deadline, until `cancelled` says so (it is asked after every signal and at least ten
-  // times a second), or until the capture cannot go on; only then is the result false. Call it at least every
-  // few seconds, or the probe takes us for dead and leaves.
-  bool run_until(Deadline deadline, const std::function<bool()>& cancelled);
+  // For a runtime that is suspended, and that `port` reaches; the port must outlive the capture. Events begin
+  // before it is resumed. So does wall time, which EventPipe samples then. Only cpu samples have to wait
+  // until it has started.
+  static Result<std::unique_ptr<Capture>> start_suspended(Subject& subject, dotnet::ipc::Endpoint& port,
+                                                          Options options);
+  ~Capture() override;
 
-  // What has been collected since the last cut.
-  profile::Recording cut();
-  // Lets the target go, and returns the last chunk.
-  profile::Recording stop();
-
-  std::string_view engine() const { return engine_; }
-  uint64_t samples_so_far() const { return builder_.samples_so_far(); }
-  // The notes that have come up since the last call. They are in the chunks too.
-  std::vector<std::string> take_new_notes();
+  bool run_until(Deadline deadline, const std::function<bool()>& cancelled) override;
+  profile::Recording cut() override;
+  profile::Recording stop() override;
+  std::string_view engine() const override { return engine_; }
+  uint64_t samples_so_far() const override;
+  std::vector<std::string> take_new_notes() override;
 
  private:
   Capture(const Subject& subject, const Options& options);
+  Result<> start_source();
+  void start_accounting();
+  void name_threads();
   void poll(bool woken);
   void account(int64_t now_ns);
   void read_throttling();
@@ -48,7 +46,9 @@ class Capture {
   Options options_;
   target::Cgroup cgroup_;
   profile::RecordingBuilder builder_;
-  std::unique_ptr<profile::Source> source_;
+  std::unique_ptr<profile::Source> source_;  // null if neither cpu nor wall time is sampled
+  std::unique_ptr<dotnet::ipc::Endpoint> port_;
+  std::unique_ptr<EventFeed> feed_;  // null unless EventPipe is used
   std::optional<Budget> budget_;
   std::string engine_;
   std::string interruption_;

@@ -123,6 +123,15 @@ std::optional<int> Launch::exit_status(int64_t patience_ns) {
   return status_;
 }
 
+void await_readiness(Subject& subject) {
+  for (const Deadline patience = Deadline::after(kSocketNs); !is_ready(subject, patience);
+       sleep_ns(kMillisecond)) {
+    auto maps = subject.process.maps();
+    if (!maps || maps->empty()) return;
+    subject.maps = std::move(*maps);
+  }
+}
+
 std::string describe_exit(int status) {
   if (WIFSIGNALED(status)) return fmt::format("was killed by signal {}", WTERMSIG(status));
   return fmt::format("exited with status {}", WEXITSTATUS(status));

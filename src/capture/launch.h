@@ -31,6 +31,9 @@ class Launch {
   std::optional<int> status_;
 };
 
+// For a runtime that has just been resumed. Looks at it again until it is ready for an attach, or is gone.
+void await_readiness(Subject& subject);
+
 std::string describe_exit(int status);
 
 }  // namespace hotprobe::capture

@@ -4,6 +4,7 @@ hotprobe_library(
   base
   capture
   device
+  dotnet_counters
   dotnet_eventpipe
   dotnet_mono
   dotnet_events

@@ -3,7 +3,34 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace hotprobe::cli {
+namespace {
+
+// The .NET tools also take "--option:value", and "--flag false".
+std::vector<std::string> respell_values(const CLI::App& command, const std::vector<std::string>& words) {
+  std::vector<std::string> respelt;
+  for (std::string word : words) {
+    const size_t colon = word.find(':');
+    if (word.starts_with("--") && colon != std::string::npos &&
+        command.get_option_no_throw(word.substr(0, colon)) != nullptr) {
+      word[colon] = '=';
+    }
+    const CLI::Option* before = !respelt.empty() && respelt.back().starts_with("--")
+                                    ? command.get_option_no_throw(respelt.back())
+                                    : nullptr;
+    const std::string lower = to_lower(word);
+    if (before != nullptr && before->get_expected_min() == 0 && (lower == "true" || lower == "false")) {
+      respelt.back() += "=" + lower;
+    } else {
+      respelt.push_back(std::move(word));
+    }
+  }
+  return respelt;
+}
+
+}  // namespace
 
 void Command::option(const std::string& names, const std::string& value_name, std::string& value,
                      const std::string& help) {
@@ -113,6 +140,8 @@ Result<> CommandLine::run(std::vector<std::string> arguments) {
     chosen->trailing_command_->assign(dashes + 1, arguments.end());
     arguments.erase(dashes, arguments.end());
   }
+
+  if (chosen != nullptr) arguments = respell_values(*chosen->app_, arguments);
 
   try {
     std::ranges::reverse(arguments);  // CLI11 takes them from the back

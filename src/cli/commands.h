@@ -12,6 +12,8 @@ void add_record_command(CommandLine& command_line);
 void add_trace_command(CommandLine& command_line);
 void add_top_command(CommandLine& command_line);
 void add_dump_command(CommandLine& command_line);
+void add_counters_command(CommandLine& command_line);
+void add_collect_command(CommandLine& command_line);
 void add_report_command(CommandLine& command_line);
 void add_convert_command(CommandLine& command_line);
 void add_diff_command(CommandLine& command_line);

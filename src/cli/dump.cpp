@@ -7,6 +7,8 @@
 #include "cli/messages.h"
 #include "cli/php_dump.h"
 #include "cli/tables.h"
+#include "dotnet/counters/pool_queue.h"
+#include "dotnet/runtime/diagnostics_port.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -75,6 +77,29 @@ Result<> print_dump(const Summary& summary, std::span<const ThreadGroup> groups,
   return page.print();
 }
 
+bool is_starved(const Summary& summary) {
+  return std::ranges::any_of(summary.findings(),
+                             [](const Finding& found) { return found.kind == kStarvation; });
+}
+
+// The counter takes a second to come, so only a starved pool is asked. Sampling goes on meanwhile.
+profile::Recording stop_with_queue_length(const capture::Subject& subject, capture::Capture& capture) {
+  auto port = dotnet::runtime::DiagnosticsPort::find(subject.process, Deadline::after(kSecond));
+  const auto cancelled = [&] {
+    return !capture.run_until(Deadline::after(10 * kMillisecond), stop_requested) || stop_requested();
+  };
+  const Result<double> length =
+      port ? dotnet::counters::read_pool_queue_length(*port, cancelled) : Failure(port.error());
+  profile::Recording last = capture.stop();
+  if (length) {
+    last.counters.push_back({last.end_ns, std::string(kPoolQueueCounter), *length});
+  } else {
+    last.notes.insert(last.notes.begin(),
+                      "the length of the pool's queue is unknown: " + length.error().message);
+  }
+  return last;
+}
+
 Result<> dump(const DumpArguments& arguments) {
   HP_CHECK(arguments.target.check());
   HP_TRY(const int64_t duration_ns, parse_duration(arguments.duration));
@@ -97,7 +122,8 @@ Result<> dump(const DumpArguments& arguments) {
          !end.passed() && !stop_requested()) {
     summary.add(capture->cut());
   }
-  summary.add(capture->stop());
+  summary.add(capture->cut());
+  summary.add(is_starved(summary) ? stop_with_queue_length(target.subject, *capture) : capture->stop());
 
   const std::vector<ThreadGroup> groups = group_threads(summary);
   HP_CHECK(arguments.json ? print_result(dump_json(summary, groups))

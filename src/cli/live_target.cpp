@@ -49,7 +49,8 @@ Result<LiveTarget> TargetArguments::resolve(bool json) const {
 
 void SamplingArguments::add_events_to(Command& command) {
   command.option("-e,--events,--event", "LIST", events_,
-                 "What to sample: cpu, wall or both (default cpu,wall)");
+                 "Any of cpu, wall, and for .NET alloc, lock, exception, gc, jit (default cpu,wall)");
+  command.flag("--force", force_, "Record the last five also where that could get the target killed");
 }
 
 void SamplingArguments::add_to(Command& command) {
@@ -69,33 +70,29 @@ Result<capture::Options> SamplingArguments::options() const {
   HP_CHECK(read_number("--max-overhead", max_overhead_, "%", 0.001, 100, percent));
   HP_TRY(options.engine, parse_engine(engine_));
   options.max_overhead = percent / 100;
+  options.force = force_;
   if (events_.empty()) return options;
 
-  profile::Rates chosen;
-  for (const std::string& list : events_) {
-    for (const std::string_view name : split(list, ',')) {
-      const auto event = profile::parse_event(name);
-      if (event == profile::Event::cpu) {
-        chosen.cpu_hz = options.rates.cpu_hz;
-      } else if (event == profile::Event::wall) {
-        // With wall time alone, --rate can mean nothing else.
-        const bool takes_rate =
-            events_.size() == 1 && name == list && wall_rate_.empty() && !cpu_rate_.empty();
-        chosen.wall_hz = takes_rate ? std::min(options.rates.cpu_hz, 1000.0) : options.rates.wall_hz;
-      } else {
-        return fail_usage("'{}' is not an event that can be recorded; -e takes cpu, wall or cpu,wall", name);
-      }
-    }
-  }
-  if (options.engine == capture::Engine::perf && chosen.wall_hz > 0) {
+  const double cpu_hz = options.rates.cpu_hz;
+  std::string list;
+  for (const std::string& part : events_) list += (list.empty() ? "" : ",") + part;
+  HP_CHECK(capture::choose_events(list, options));
+  // With wall time and no cpu, --rate can mean nothing else.
+  if (options.rates.wall_hz > 0 && options.rates.cpu_hz == 0 && wall_rate_.empty() && !cpu_rate_.empty())
+    options.rates.wall_hz = std::min(cpu_hz, 1000.0);
+  if (options.engine == capture::Engine::perf && options.rates.wall_hz > 0) {
     return fail_usage("the perf engine samples only cpu; wall time needs --engine probe");
   }
-  options.rates = chosen;
   return options;
 }
 
 std::optional<profile::Event> SamplingArguments::first_event() const {
-  return events_.empty() ? std::nullopt : profile::parse_event(split(events_.front(), ',').front());
+  for (const std::string& list : events_) {
+    for (const std::string_view name : split(list, ',')) {
+      if (const auto event = profile::parse_event(name)) return event;
+    }
+  }
+  return std::nullopt;
 }
 
 Result<> check_left_clean(const LiveTarget& target, const profile::Recording& facts) {

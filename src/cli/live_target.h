@@ -40,7 +40,8 @@ class SamplingArguments {
   void add_events_to(Command& command);
 
   Result<capture::Options> options() const;
-  // The first that -e names.
+  bool names_events() const { return !events_.empty(); }
+  // The first that -e names, of those that have samples.
   std::optional<profile::Event> first_event() const;
 
  private:
@@ -49,6 +50,7 @@ class SamplingArguments {
   std::string wall_rate_;
   std::string engine_;
   std::string max_overhead_;
+  bool force_ = false;
 };
 
 // Fails if the capture could not confirm that the probe has left.

@@ -18,6 +18,8 @@ Result<> run(std::vector<std::string> arguments) {
   add_dump_command(command_line);
   add_trace_command(command_line);
   add_heap_command(command_line);
+  add_counters_command(command_line);
+  add_collect_command(command_line);
   add_report_command(command_line);
   add_convert_command(command_line);
   add_diff_command(command_line);

@@ -23,6 +23,7 @@ Result<Format> format_for(const std::string& path) {
       {".speedscope.json", Format::speedscope},
       {".folded", Format::folded},
       {".trace.json", Format::chrome_trace},
+      {".chromium.json", Format::chrome_trace},  // as dotnet-trace names it
   });
   // The dot lets a plain "trace.json" count too.
   const std::string name = "." + to_lower(base_name(path));

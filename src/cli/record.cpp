@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "capture/endpoint_capture.h"
 #include "cli/commands.h"
 #include "cli/live_target.h"
 #include "cli/messages.h"
@@ -15,6 +16,7 @@ constexpr int64_t kDefaultDurationNs = 30 * kSecond;
 constexpr int64_t kUntilStoppedNs = 3650 * (86400 * kSecond);
 constexpr int64_t kChunkNs = 10 * kSecond;
 constexpr int64_t kProgressNs = 500 * kMillisecond;
+constexpr std::string_view kExited = "the process exited";
 
 struct Arguments {
   TargetArguments target;
@@ -47,15 +49,65 @@ Result<Outputs> open_outputs(const Arguments& arguments) {
   return outputs;
 }
 
+// A target and its running capture.
+struct Recorded {
+  std::optional<RuntimeTarget> runtime;  // behind a port, on a device, or started suspended
+  std::unique_ptr<LiveTarget> local;
+  std::unique_ptr<capture::ChunkSource> capture;
+
+  std::string description() const { return local ? describe(local->subject) : runtime->description; }
+
+  // For `-- COMMAND`, says how it ended. True if it exited by itself.
+  bool report_command(const profile::Recording& last) const {
+    const bool gone = last.cleanup == profile::Cleanup::target_gone || last.partial_reason == kExited;
+    if (runtime) return runtime->report_command(gone);
+    if (!local->launch) return false;
+    const auto status = local->launch->exit_status(gone || !local->subject.process.alive() ? kSecond : 0);
+    print_notice(status ? "The command " + capture::describe_exit(*status) + "."
+                        : "The command still runs, and is now ended with SIGTERM.");
+    return status && WIFEXITED(*status);
+  }
+};
+
+Result<Recorded> start_recording(const Arguments& arguments, capture::Options options) {
+  const RuntimeArguments& words = arguments.target.runtime();
+  Recorded recorded;
+  if (!words.startup && !words.is_endpoint_only()) {
+    HP_TRY(LiveTarget target, arguments.target.resolve(arguments.json));
+    recorded.local = std::make_unique<LiveTarget>(std::move(target));
+    HP_TRY(recorded.capture, capture::Capture::start(recorded.local->subject, options));
+    return recorded;
+  }
+
+  if (words.startup) options.events.jit = options.events.loads = true;
+  HP_TRY(recorded.runtime, words.resolve(arguments.json));
+  const RuntimeTarget& runtime = *recorded.runtime;
+  // A command can start its runtime in a PID namespace of its own, where the number means another process.
+  if (runtime.command && getsid(runtime.command->runtime_pid()) == runtime.command->session()) {
+    if (auto subject = capture::examine(runtime.command->runtime_pid());
+        subject && subject->dotnet() != nullptr) {
+      recorded.local = std::make_unique<LiveTarget>(std::nullopt, std::move(*subject));
+      HP_TRY(recorded.capture,
+             capture::Capture::start_suspended(recorded.local->subject, *runtime.endpoint, options));
+      return recorded;
+    }
+  }
+  if (options.rates.cpu_hz > 0 && arguments.sampling.names_events())
+    print_warning("cpu time cannot be sampled through a connection alone; wall time is recorded instead");
+  HP_TRY(recorded.capture,
+         capture::EndpointCapture::start({*runtime.endpoint, runtime.info, runtime.resumes}, options));
+  return recorded;
+}
+
 class Recorder {
  public:
-  Recorder(LiveTarget& target, capture::Capture& capture, Outputs& outputs)
-      : target_(target), capture_(capture), outputs_(outputs) {}
+  Recorder(const Recorded& target, Outputs& outputs)
+      : target_(target), capture_(*target.capture), outputs_(outputs) {}
 
   void run(int64_t duration_ns) {
     const bool timed = duration_ns != kUntilStoppedNs;
     print_notice(
-        fmt::format("Sampling {} {} with the {} engine; Ctrl-C stops and saves.", describe(target_.subject),
+        fmt::format("Sampling {} {} with the {} engine; Ctrl-C stops and saves.", target_.description(),
                     timed ? "for " + format_duration(duration_ns) : "until it exits", capture_.engine()));
     const Deadline end = Deadline::after(duration_ns);
     Deadline chunk_end = Deadline::after(kChunkNs);
@@ -82,14 +134,8 @@ class Recorder {
  private:
   profile::Recording stop() {
     profile::Recording last = capture_.stop();
-    if (!target_.launch) return last;
-    const bool gone = last.cleanup == profile::Cleanup::target_gone || !target_.subject.process.alive();
-    const auto status = target_.launch->exit_status(gone ? kSecond : 0);
-    print_notice(status ? "The command " + capture::describe_exit(*status) + "."
-                        : "The command still runs, and is now ended with SIGTERM.");
     // That a command of ours ends is what we were waiting for.
-    if (status && WIFEXITED(*status) && last.partial_reason == "the process exited")
-      last.partial_reason.clear();
+    if (target_.report_command(last) && last.partial_reason == kExited) last.partial_reason.clear();
     return last;
   }
 
@@ -102,8 +148,8 @@ class Recorder {
     for (const std::string& note : capture_.take_new_notes()) print_warning(note);
   }
 
-  LiveTarget& target_;
-  capture::Capture& capture_;
+  const Recorded& target_;
+  capture::ChunkSource& capture_;
   Outputs& outputs_;
   analysis::Summary summary_;
   Result<> stored_;
@@ -111,14 +157,17 @@ class Recorder {
 
 Result<> record(const Arguments& arguments) {
   HP_CHECK(arguments.target.check());
+  const RuntimeArguments& words = arguments.target.runtime();
+  if (words.startup && words.command.empty() && !words.is_endpoint_only())
+    return fail_usage(
+        "--startup needs a process that has not started: -- COMMAND, --diagnostic-port or a device");
   HP_TRY(const capture::Options options, arguments.sampling.options());
   HP_TRY(const int64_t duration_ns, choose_duration(arguments));
   catch_stop_signals();
   HP_TRY(Outputs outputs, open_outputs(arguments));
-  HP_TRY(LiveTarget target, arguments.target.resolve(arguments.json));
-  HP_TRY(const auto capture, capture::Capture::start(target.subject, options));
+  HP_TRY(const Recorded target, start_recording(arguments, options));
 
-  Recorder recorder(target, *capture, outputs);
+  Recorder recorder(target, outputs);
   recorder.run(duration_ns);
   const Result<> finished = outputs.finish();
   const Result<> printed = print_summary(recorder.summary(), arguments.json);
@@ -129,7 +178,10 @@ Result<> record(const Arguments& arguments) {
   HP_CHECK(recorder.stored());
   HP_CHECK(finished);
   HP_CHECK(printed);
-  return check_left_clean(target, facts);
+  if (target.local) return check_left_clean(*target.local, facts);
+  if (facts.cleanup == profile::Cleanup::unconfirmed)
+    return target.runtime->endpoint->explain({.error_number = ETIMEDOUT});
+  return {};
 }
 
 }  // namespace
@@ -145,11 +197,15 @@ void add_record_command(CommandLine& command_line) {
   command.option("-o,--output", "FILE", arguments->outputs,
                  "Where to save, by extension: .hotprobe .html .pprof .speedscope.json .folded .trace.json");
   arguments->sampling.add_to(command);
+  command.flag("--startup", arguments->target.runtime().startup,
+               "Start .NET suspended, and record from its first moment, with JIT and loads");
+  arguments->target.runtime().add_options_to(command);
   command.flag("--json", arguments->json, "Print the summary as JSON");
   command.example(
       "  hotprobe record 4711 -d 10s\n"
       "  hotprobe record container/3f2a9c -o shop.hotprobe -o shop.html\n"
-      "  hotprobe record -e cpu -- dotnet Shop.dll");
+      "  hotprobe record 4711 -e cpu,alloc,lock,exception,gc\n"
+      "  hotprobe record --startup -d 5s -- dotnet Shop.dll");
   command.run([arguments] { return record(*arguments); });
 }
 

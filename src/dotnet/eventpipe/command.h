@@ -29,6 +29,7 @@ class SuspendedCommand {
   ~SuspendedCommand();
 
   ipc::Endpoint& endpoint() { return *port_; }
+  pid_t session() const { return pid_; }
   pid_t runtime_pid() const { return runtime_pid_; }
 
   // As from waitpid; nothing if it still runs after `patience_ns`.

@@ -20,6 +20,8 @@ struct ProcessInfo {
   std::string entry_assembly;  // from .NET 6, as is the version
   std::string version;         // "8.0.15"
 
+  // It knows of no entry assembly yet. Nor does one under a native host.
+  bool may_be_suspended() const { return !os.empty() && entry_assembly.empty(); }
   int major() const;  // 0 if it cannot be told
 };
 

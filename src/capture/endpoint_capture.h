@@ -1,0 +1,37 @@
+#pragma once
+
+#include "capture/chunk_source.h"
+#include "capture/event_feed.h"
+#include "dotnet/ipc/process.h"
+
+namespace hotprobe::capture {
+
+// A runtime of which we have only a connection: behind a diagnostic port, or on a device. EventPipe's own
+// sampler gives the wall time, and there is no cpu time. The endpoint must outlive it.
+class EndpointCapture : public ChunkSource {
+ public:
+  struct Runtime {
+    dotnet::ipc::Endpoint& endpoint;
+    dotnet::ipc::ProcessInfo info;
+    bool resumes = true;  // if it is suspended
+  };
+
+  static Result<std::unique_ptr<EndpointCapture>> start(const Runtime& runtime, Options options);
+
+  bool run_until(Deadline deadline, const std::function<bool()>& cancelled) override;
+  profile::Recording cut() override;
+  profile::Recording stop() override;
+  std::string_view engine() const override { return kEventPipeEngine; }
+  uint64_t samples_so_far() const override { return builder_.samples_so_far() + feed_.waiting(); }
+  std::vector<std::string> take_new_notes() override;
+
+ private:
+  EndpointCapture(const Runtime& runtime, const Options& options);
+
+  profile::RecordingBuilder builder_;
+  EventFeed feed_;
+  std::string interruption_;
+  size_t notes_taken_ = 0;
+};
+
+}  // namespace hotprobe::capture

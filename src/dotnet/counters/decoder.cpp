@@ -1,0 +1,232 @@
+#include "dotnet/counters/decoder.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+
+#include "base/text.h"
+
+namespace hotprobe::dotnet::counters {
+namespace {
+
+// A target chooses its names, so what we remember of them is bounded.
+constexpr size_t kMostRemembered = 2000;
+constexpr size_t kMostProblems = 50;
+constexpr size_t kMostListed = 40;
+constexpr size_t kMostQuantiles = 16;
+constexpr size_t kLongestText = 1024;
+
+std::string text_of(const nettrace::Value& payload, std::string_view field) {
+  return valid_utf8(payload.text(field).substr(0, kLongestText));
+}
+
+// Meters send numbers as text, which is empty where there is no value yet. Before .NET 7 some are in the
+// app's culture.
+std::optional<double> parse_value(std::string_view text) {
+  std::string digits(trim(text));
+  std::ranges::replace(digits, ',', '.');
+  char* end = nullptr;
+  const double value = std::strtod(digits.c_str(), &end);
+  if (digits.empty() || *end != '\0') return std::nullopt;
+  return value;
+}
+
+void remember(std::set<std::string>& names, std::string name) {
+  if (names.size() < kMostRemembered) names.insert(std::move(name));
+}
+
+std::string list(const std::set<std::string>& names) {
+  std::string text;
+  size_t listed = 0;
+  for (const std::string& name : names) {
+    if (++listed > kMostListed) return text + ", …";
+    text.append(text.empty() ? "" : ", ") += name;
+  }
+  return text;
+}
+
+}  // namespace
+
+std::optional<size_t> Decoder::index_of(std::string_view source) const {
+  const auto found = std::ranges::find_if(
+      query_.sources, [lower = to_lower(source)](const Source& own) { return to_lower(own.name) == lower; });
+  if (found == query_.sources.end()) return std::nullopt;
+  return found - query_.sources.begin();
+}
+
+void Decoder::on_event(const nettrace::Event& event) {
+  const bool of_meter = event.type->provider == kMetricsProvider;
+  const auto source = event.type->name == "EventCounters" ? index_of(event.type->provider) : std::nullopt;
+  if (!of_meter && !source) return;
+  const auto payload = nettrace::decode_payload(event);
+  if (!payload) return report(fmt::format("an event of {} is malformed", event.type->provider));
+  const int64_t time_ns = info_.start_unix_ns + info_.ns_since_start(event.ticks);
+  if (source) return add_event_counter(*source, *payload, time_ns);
+  add_meter_event(event.type->name, *payload, time_ns);
+}
+
+void Decoder::on_loss(int64_t /*ticks*/, uint64_t /*count*/) {
+  report("the runtime dropped events, so some values are missing");
+}
+
+void Decoder::add_event_counter(size_t source, const nettrace::Value& payload, int64_t time_ns) {
+  Reading reading{.time_ns = time_ns,
+                  .name = text_of(payload, "Name"),
+                  .title = text_of(payload, "DisplayName"),
+                  .unit = text_of(payload, "DisplayUnits"),
+                  .is_rate = payload.text("CounterType") == "Sum",
+                  .interval_seconds = static_cast<double>(query_.interval_seconds)};
+  remember(states_[source].offered, reading.name);
+  if (states_[source].has_meter && query_.sources[source].counters.empty()) return;
+
+  // Its metadata reads "key:value,key:value".
+  const std::string metadata = text_of(payload, "Metadata");
+  for (std::string_view rest = metadata; !rest.empty();) {
+    std::string_view value = take_until(rest, ',');
+    const std::string_view key = take_until(value, ':');
+    reading.tags += fmt::format("{}{}={}", reading.tags.empty() ? "" : ",", key, value);
+  }
+  // A source has one timer for all its listeners, and the shortest interval wins.
+  std::string_view series = payload.text("Series");
+  take_until(series, '=');
+  if (const auto ms = parse_number<int>(series); ms > 0 && ms != query_.interval_seconds * 1000) {
+    reading.interval_seconds = *ms / 1000.0;
+    report(fmt::format("{} reports every {:g} s, because another tool has asked for that",
+                       query_.sources[source].name, reading.interval_seconds));
+  }
+  const auto value = payload.number(reading.is_rate ? "Increment" : "Mean");
+  add(source, std::move(reading), value);
+}
+
+void Decoder::add_meter_event(std::string_view event, const nettrace::Value& payload, int64_t time_ns) {
+  if (!payload.text("instrumentName").empty()) {
+    const std::string meter = text_of(payload, "meterName");
+    remember(meters_, meter);
+    const auto source = index_of(meter);
+    if (!source || query_.sources[*source].event_counters_only || meters_refused_) return;
+    if (payload.text("sessionId") != query_.session || meter != query_.sources[*source].name) return;
+    states_[*source].has_meter = true;
+    remember(states_[*source].offered, text_of(payload, "instrumentName"));
+    return add_meter_value(event, payload, *source, time_ns);
+  }
+  add_meter_problem(event, payload);
+}
+
+void Decoder::add_meter_value(std::string_view event, const nettrace::Value& payload, size_t source,
+                              int64_t time_ns) {
+  Reading reading{.time_ns = time_ns,
+                  .name = text_of(payload, "instrumentName"),
+                  .unit = text_of(payload, "unit"),
+                  .tags = text_of(payload, "tags"),
+                  .interval_seconds = static_cast<double>(query_.interval_seconds)};
+  if (event == "GaugeValuePublished") {
+    add(source, std::move(reading), parse_value(payload.text("lastValue")));
+  } else if (event == "UpDownCounterRateValuePublished" && payload.find("value") != nullptr) {
+    add(source, std::move(reading), parse_value(payload.text("value")));
+  } else if (event == "CounterRateValuePublished" || event == "UpDownCounterRateValuePublished") {
+    reading.is_rate = true;
+    reading.total = parse_value(payload.text("value"));
+    add(source, std::move(reading), parse_value(payload.text("rate")));
+  } else if (event == "HistogramValuePublished") {
+    std::string_view quantiles = payload.text("quantiles");
+    for (size_t i = 0; i < kMostQuantiles && !quantiles.empty(); ++i) {
+      std::string_view value = take_until(quantiles, ';');
+      const auto quantile = parse_value(take_until(value, '='));
+      if (!quantile) continue;
+      Reading point = reading;
+      point.tags += fmt::format("{}Percentile={:g}", point.tags.empty() ? "" : ",", *quantile * 100);
+      add(source, std::move(point), parse_value(value));
+    }
+  }
+}
+
+void Decoder::add_meter_problem(std::string_view event, const nettrace::Value& payload) {
+  if (event == "MultipleSessionsNotSupportedError" && payload.text("runningSessionId") != query_.session) {
+    meters_refused_ = true;
+    report("another tool is reading this process's meters, and only one can; EventCounters still work");
+  } else if (event == "MultipleSessionsConfiguredIncorrectlyError" &&
+             payload.text("clientId") == query_.client) {
+    meters_refused_ = true;
+    report(
+        fmt::format("another tool is reading this process's meters; to share them, add --refresh-interval {} "
+                    "--maxTimeSeries {} --maxHistograms {}",
+                    text_of(payload, "expectedRefreshInterval"), text_of(payload, "expectedMaxTimeSeries"),
+                    text_of(payload, "expectedMaxHistograms")));
+  }
+  if (meters_refused_) {
+    for (SourceState& state : states_) state.has_meter = false;
+  }
+  if (payload.text("sessionId") != query_.session) return;
+  if (event == "TimeSeriesLimitReached") {
+    report(fmt::format("there are more than {} time series, and the rest are left out; raise --maxTimeSeries",
+                       query_.most_time_series));
+  } else if (event == "HistogramLimitReached") {
+    report(fmt::format("there are more than {} histograms, and the rest are left out; raise --maxHistograms",
+                       query_.most_histograms));
+  } else if (event == "Error" || event == "ObservableInstrumentCallbackError") {
+    std::string_view message = payload.text("errorMessage").substr(0, kLongestText);
+    report(fmt::format("{}: {}", event == "Error" ? "the meters failed" : "an instrument's callback threw",
+                       valid_utf8(trim(take_until(message, '\n')))));
+  }
+}
+
+void Decoder::add(size_t source, Reading reading, std::optional<double> value) {
+  if (!value || !std::isfinite(*value) || !query_.sources[source].wants(reading.name)) return;
+  remember(states_[source].given, to_lower(reading.name));
+  reading.source = query_.sources[source].name;
+  if (reading.title.empty()) reading.title = reading.name;
+  reading.value = *value;
+  readings_.push_back(std::move(reading));
+}
+
+void Decoder::report(std::string problem) {
+  if (reported_.size() < kMostProblems && reported_.insert(problem).second)
+    problems_.push_back(std::move(problem));
+}
+
+bool Decoder::found_any() const {
+  for (size_t i = 0; i < states_.size(); ++i) {
+    const auto wanted = [&](const std::string& name) { return query_.sources[i].wants(name); };
+    if (std::ranges::any_of(states_[i].offered, wanted)) return true;
+  }
+  return false;
+}
+
+std::string Decoder::explain_absence(const Source& source) const {
+  if (source.name == kRuntimeSource) {
+    return "System.Runtime is silent: the app was built or started without EventSource support (trimmed, "
+           "Native AOT, or EventSource.IsSupported=false), its native host has not run managed code yet, or "
+           "it is suspended or hung";
+  }
+  std::string text = fmt::format(
+      "{} is silent: the process has not created an EventSource with counters{} of exactly that name",
+      source.name, source.event_counters_only || meters_refused_ ? "" : " or a Meter");
+  if (!meters_.empty() && !meters_refused_) text += "; its meters are " + list(meters_);
+  return text;
+}
+
+std::vector<std::string> Decoder::explain_silence() const {
+  std::vector<std::string> reasons;
+  for (size_t i = 0; i < states_.size(); ++i) {
+    const Source& source = query_.sources[i];
+    const SourceState& state = states_[i];
+    if (state.offered.empty()) {
+      reasons.push_back(explain_absence(source));
+      continue;
+    }
+    if (source.counters.empty() && state.given.empty()) {
+      reasons.push_back(fmt::format("{} is silent: nothing has been recorded in its instruments ({})",
+                                    source.name, list(state.offered)));
+    }
+    for (const std::string& counter : source.counters) {
+      if (state.given.contains(to_lower(counter))) continue;
+      reasons.push_back(
+          state.offered.contains(counter)
+              ? fmt::format("{}[{}] is silent: nothing has been recorded in it", source.name, counter)
+              : fmt::format("{} has no counter {}; it has {}", source.name, counter, list(state.offered)));
+    }
+  }
+  return reasons;
+}
+
+}  // namespace hotprobe::dotnet::counters

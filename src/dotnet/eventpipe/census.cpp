@@ -1,0 +1,37 @@
+#include "dotnet/eventpipe/census.h"
+
+#include "base/text.h"
+
+namespace hotprobe::dotnet::eventpipe {
+namespace {
+
+constexpr size_t kMostProviders = 4096;
+
+}  // namespace
+
+void Census::add(std::string_view bytes) {
+  bytes_ += bytes.size();
+  if (status_) status_ = reader_.push(bytes);
+}
+
+void Census::on_event(const nettrace::Event& event) {
+  ++events_;
+  if (const auto known = by_provider_.find(event.type->provider); known != by_provider_.end()) {
+    ++known->second;
+  } else if (by_provider_.size() < kMostProviders) {
+    by_provider_.emplace(event.type->provider, 1);
+  }
+}
+
+uint64_t Census::events_of(std::string_view provider) const {
+  const std::string wanted = to_lower(provider);
+  uint64_t sum = 0;
+  for (const auto& [name, count] : by_provider_) sum += to_lower(name) == wanted ? count : 0;
+  return sum;
+}
+
+bool Census::has_rundown() const {
+  return by_provider_.contains("Microsoft-Windows-DotNETRuntimeRundown");
+}
+
+}  // namespace hotprobe::dotnet::eventpipe

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+
+#include "dotnet/nettrace/reader.h"
+
+namespace hotprobe::dotnet::eventpipe {
+
+// Counts what a stream holds while it passes.
+class Census : nettrace::Handler {
+ public:
+  Census() = default;
+  Census(const Census&) = delete;
+  Census& operator=(const Census&) = delete;
+
+  // After a corrupt block it counts only bytes.
+  void add(std::string_view bytes);
+
+  uint64_t bytes() const { return bytes_; }
+  uint64_t events() const { return events_; }
+  uint64_t events_of(std::string_view provider) const;
+  uint64_t lost_events() const { return reader_.lost_events(); }
+  bool has_rundown() const;
+  bool is_whole() const { return reader_.finished(); }
+  const Result<>& status() const { return status_; }
+
+ private:
+  void on_event(const nettrace::Event& event) override;
+
+  nettrace::Reader reader_{*this};
+  Result<> status_;
+  uint64_t bytes_ = 0;
+  uint64_t events_ = 0;
+  std::map<std::string, uint64_t, std::less<>> by_provider_;
+};
+
+}  // namespace hotprobe::dotnet::eventpipe
