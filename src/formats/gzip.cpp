@@ -53,7 +53,9 @@ Result<std::string> gunzip(std::string_view bytes, size_t limit) {
   std::string out;
   while (status == Z_OK) {
     status = pump(stream, inflate, Z_NO_FLUSH, out);
-    if (out.size() > limit) return fail("it unpacks to more than {}", format_bytes(limit));
+    if (out.size() > limit)
+      return Failure(
+          Error{.message = "it unpacks to more than " + format_bytes(limit), .error_number = E2BIG});
     // Files joined with cat are one valid gzip file.
     if (status == Z_STREAM_END && stream.avail_in > 0) status = inflateReset(&stream);
   }

@@ -14,7 +14,7 @@ inline bool is_gzip(std::string_view bytes) {
 // `level` goes from 1, the fastest, to 9.
 Result<std::string> gzip(std::string_view bytes, int level = 1);
 
-// Fails once more than `limit` bytes have come out.
+// Fails with E2BIG once more than `limit` bytes have come out.
 Result<std::string> gunzip(std::string_view bytes, size_t limit);
 
 }  // namespace hotprobe::formats

@@ -1,5 +1,6 @@
 #include "profile/chunk_body.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/bytes.h"
@@ -72,9 +73,11 @@ class Writer {
 
 class Reader {
  public:
+  explicit Reader(uint64_t most_bytes) : most_bytes_(most_bytes) {}
   void start(std::string_view section) { in_ = ByteReader(section); }
   bool ok() const { return in_.ok(); }
-  bool too_large() const { return table_bytes_ > kMaxTableBytes; }
+  bool too_large() const { return table_bytes_ > most_bytes_; }
+  uint64_t table_bytes() const { return table_bytes_; }
 
   void value(Number auto& number) { narrow(in_.uleb128(), number); }
   void value(double& number) { number = in_.read<double>(); }
@@ -115,6 +118,7 @@ class Reader {
     return in_.ok() ? count : 0;
   }
 
+  uint64_t most_bytes_;
   ByteReader in_{{}};
   uint64_t table_bytes_ = 0;
 };
@@ -204,8 +208,10 @@ void transfer(auto& io, Section section, auto& chunk) {
   }
 }
 
-Failure too_large() {
-  return fail("its tables need more than {} of memory", format_bytes(kMaxTableBytes));
+Failure too_large(uint64_t most_bytes) {
+  return Failure(
+      Error{.message = fmt::format("its tables need more than {} of memory", format_bytes(most_bytes)),
+            .error_number = E2BIG});
 }
 
 }  // namespace
@@ -220,13 +226,19 @@ Result<std::string> encode_body(const Recording& chunk) {
     append_uleb128(body, section.size());
     body += section;
   }
-  if (writer.too_large()) return too_large();
+  if (writer.too_large()) return too_large(kMaxTableBytes);
   return body;
 }
 
 Result<Recording> decode_body(std::string_view body) {
+  uint64_t budget = kMaxTableBytes;
+  return decode_body(body, budget);
+}
+
+Result<Recording> decode_body(std::string_view body, uint64_t& budget) {
+  const uint64_t most_bytes = std::min(budget, kMaxTableBytes);
   Recording chunk;
-  Reader reader;
+  Reader reader(most_bytes);
   uint64_t previous_id = 0;
   for (ByteReader sections(body); !sections.at_end();) {
     const uint64_t id = sections.uleb128();
@@ -234,9 +246,10 @@ Result<Recording> decode_body(std::string_view body) {
     if (!sections.ok() || id <= std::exchange(previous_id, id)) return fail("its sections are malformed");
     // Later writers may add sections, and fields at the end of a section.
     if (id <= std::to_underlying(kLastSection)) transfer(reader, static_cast<Section>(id), chunk);
-    if (reader.too_large()) return too_large();
+    if (reader.too_large()) return too_large(most_bytes);
     if (!reader.ok()) return fail("section {} is malformed", id);
   }
+  budget -= reader.table_bytes();
   return chunk;
 }
 

@@ -147,6 +147,7 @@ Result<std::optional<Recording>> FileReader::end_at_cut(uint64_t whole_bytes) {
 }
 
 Result<std::optional<Recording>> FileReader::next() {
+  last_block_.clear();
   if (finished_) return std::nullopt;
   if (offset_ == 0) HP_CHECK(read_header());
 
@@ -171,12 +172,22 @@ Result<std::optional<Recording>> FileReader::next() {
   if (payload.size() < header.size) return end_at_cut(start);
   if (header.payload_crc != checksum(payload))
     return corrupt(start, "the checksum of a chunk does not match");
+  if (const uint64_t claimed = ZSTD_getFrameContentSize(payload.data(), payload.size());
+      claimed < ZSTD_CONTENTSIZE_ERROR && claimed > budget_) {
+    return fail_with_code(E2BIG, "the recording unpacks to more than its limit");
+  }
   const Result<std::string> body = decompress(payload);
   if (!body) return corrupt(start, body.error().message);
-  Result<Recording> chunk = decode_body(*body);
-  if (!chunk) return corrupt(start, chunk.error().message);
+  budget_ -= body->size();
+  Result<Recording> chunk = decode_body(*body, budget_);
+  if (!chunk) {
+    Error error = corrupt(start, chunk.error().message).error();
+    error.error_number = chunk.error().error_number;
+    return Failure(std::move(error));
+  }
   if (const Result<> valid = validator_.check(*chunk); !valid) return corrupt(start, valid.error().message);
   last_end_ns_ = chunk->end_ns;
+  last_block_ = header_bytes + payload;
   return std::move(*chunk);
 }
 

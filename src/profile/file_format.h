@@ -33,6 +33,12 @@ class FileReader {
   // whose partial_reason says so.
   Result<std::optional<Recording>> next();
 
+  // For all chunks together, unpacked and as tables. Past it, next() fails with E2BIG.
+  void limit_memory(uint64_t bytes) { budget_ = bytes; }
+
+  // The chunk that next() gave, as it was in the file. Empty for the one that stands for a cut.
+  const std::string& last_block() const { return last_block_; }
+
  private:
   Result<std::string> read(size_t size);
   Result<> read_header();
@@ -40,6 +46,8 @@ class FileReader {
 
   ReadBytes read_;
   Validator validator_;
+  uint64_t budget_ = UINT64_MAX;
+  std::string last_block_;
   uint64_t offset_ = 0;
   std::optional<int64_t> last_end_ns_;
   bool finished_ = false;

@@ -1,0 +1,48 @@
+// Who may do what.
+#pragma once
+
+#include "server/problem.h"
+#include "server/store.h"
+
+namespace hotprobe::server {
+
+enum class Need : uint8_t { anyone, token, read, write };
+
+struct Rights {
+  bool read = false;
+  bool write = false;
+  bool operator==(const Rights&) const = default;
+};
+
+struct Token {
+  std::string secret;
+  Rights rights;
+};
+
+class Access {
+ public:
+  // Without tokens everyone may do everything. `loopback_only` then also refuses other host names, which is
+  // how a web page would reach us through DNS rebinding.
+  Access(const std::vector<Token>& tokens, bool loopback_only);
+
+  bool is_open() const { return keys_.empty(); }
+  Rights rights_of(const net::Request& request, int64_t now_s) const;
+  Outcome<> check(const net::Request& request, Need need, int64_t now_s) const;
+
+  // The Set-Cookie that stands for the request's bearer token, or without one, that signs out. It is signed
+  // with the token, so every server that has the token takes it, and a new token ends it.
+  std::string cookie_for(const net::Request& request, int64_t now_s, bool secure) const;
+  static std::string cleared_cookie();
+
+ private:
+  struct Key {
+    Digest digest;
+    Rights rights;
+  };
+  Rights rights_of_cookie(std::string_view value, int64_t now_s) const;
+
+  std::vector<Key> keys_;
+  bool loopback_only_;
+};
+
+}  // namespace hotprobe::server

@@ -1,0 +1,52 @@
+// Takes uploads from many threads within bounded memory, and commits those that arrive together as one batch.
+#pragma once
+
+#include <map>
+
+#include "server/gate.h"
+#include "server/limits.h"
+#include "server/upload.h"
+
+namespace hotprobe::server {
+
+struct Receipt {
+  size_t profiles = 0;
+  size_t duplicates = 0;
+  bool partial = false;
+  int64_t from_s = INT64_MAX;
+  int64_t to_s = 0;
+};
+
+class Ingest {
+ public:
+  Ingest(Store& store, const Limits& limits);
+
+  // Returns once the upload is durable.
+  Outcome<Receipt> accept(const Upload& upload);
+
+  size_t active_series();
+
+ private:
+  struct Job {
+    const std::vector<Profile>* profiles = nullptr;
+    std::optional<Result<size_t>> added;
+  };
+
+  Outcome<> admit_series(const std::vector<Profile>& profiles, int64_t now_s);
+  Result<size_t> commit(const std::vector<Profile>& profiles);
+  Result<std::vector<size_t>> write(const std::vector<Job*>& jobs);
+
+  Store& store_;
+  Limits limits_;
+  Gate uploads_;
+  Gate large_uploads_;
+
+  std::mutex mutex_;
+  std::condition_variable written_;
+  std::vector<Job*> queue_;
+  bool writing_ = false;
+  std::map<Digest, int64_t> series_seen_s_;
+  int64_t next_sweep_s_ = 0;
+};
+
+}  // namespace hotprobe::server

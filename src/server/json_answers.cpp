@@ -1,0 +1,160 @@
+#include "server/json_answers.h"
+
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "analysis/diff.h"
+
+namespace hotprobe::server {
+
+using namespace analysis;
+using namespace profile;
+using nlohmann::json;
+
+namespace {
+
+std::string text_of(const json& value) {
+  return value.dump(-1, ' ', false, json::error_handler_t::replace) + "\n";
+}
+
+json change_json(const Change& change) {
+  return {{"before", change.before}, {"after", change.after}, {"noise", change.noise}};
+}
+
+}  // namespace
+
+std::string problem_json(const Problem& problem) {
+  json out{{"error", problem.message}};
+  if (!problem.limit.empty()) out["limit"] = problem.limit;
+  return text_of(out);
+}
+
+std::string receipt_json(const std::string& service, const Receipt& receipt) {
+  return text_of({{"service", service},
+                  {"profiles", receipt.profiles},
+                  {"duplicates", receipt.duplicates},
+                  {"partial", receipt.partial},
+                  {"from", receipt.from_s},
+                  {"to", receipt.to_s}});
+}
+
+std::string session_json(const Rights& rights, bool open) {
+  return text_of({{"read", rights.read}, {"write", rights.write}, {"open", open}});
+}
+
+std::string services_json(const std::vector<Series>& series) {
+  struct Service {
+    size_t processes = 0;
+    std::set<std::string> runtimes;
+    int64_t first_s = INT64_MAX;
+    int64_t last_s = 0;
+  };
+  std::map<std::string, Service> services;
+  for (const Series& each : series) {
+    Service& service = services[each.service];
+    ++service.processes;
+    if (const auto runtime = each.labels.find("runtime"); runtime != each.labels.end())
+      service.runtimes.insert(runtime->second);
+    service.first_s = std::min(service.first_s, each.first_s);
+    service.last_s = std::max(service.last_s, each.last_s);
+  }
+  json rows = json::array();
+  for (const auto& [name, service] : services) {
+    rows.push_back({{"name", name},
+                    {"processes", service.processes},
+                    {"runtimes", service.runtimes},
+                    {"first", service.first_s},
+                    {"last", service.last_s}});
+  }
+  return text_of({{"services", std::move(rows)}});
+}
+
+std::string processes_json(const std::vector<Series>& series) {
+  json rows = json::array();
+  std::map<std::string, std::set<std::string>> values;
+  for (const Series& each : series) {
+    rows.push_back(
+        {{"labels", each.labels}, {"command", each.command}, {"first", each.first_s}, {"last", each.last_s}});
+    for (const auto& [name, value] : each.labels) values[name].insert(value);
+  }
+  return text_of({{"processes", std::move(rows)}, {"labels", values}});
+}
+
+std::string chart_json(const Chart& chart) {
+  json points = json::array();
+  for (const auto& [time_s, sums] : chart.points) {
+    json point{
+        {"time", time_s}, {"profiles", sums.profiles}, {"duration", sums.duration_ns}, {"lost", sums.lost}};
+    for (size_t event = 0; event < kEventCount; ++event)
+      point[std::string(to_string(static_cast<Event>(event)))] = sums.weights[event];
+    points.push_back(std::move(point));
+  }
+  return text_of({{"from", chart.from_s},
+                  {"to", chart.to_s},
+                  {"step", chart.step_s},
+                  {"unit", to_string(chart.plain_counts ? Unit::count : Unit::nanoseconds)},
+                  {"points", std::move(points)}});
+}
+
+std::string profile_json(const std::string& service, const Merged& merged, Event event) {
+  const Recording& recording = merged.recording;
+  CallTree tree;
+  const std::vector<StackId> nodes = tree.add(recording);
+  NodeTallies tallies(tree.nodes().size());
+  int64_t total = 0;
+  for (const Sample& sample : recording.samples) {
+    if (sample.event != event) continue;
+    tallies[nodes[sample.stack]] += {sample.weight, sample.count};
+    total += sample.weight;
+  }
+  json rows = json::array();
+  for (const HotMethod& method : hot_methods(tree, tallies)) {
+    rows.push_back({{"name", method.frame.name()},
+                    {"module", method.frame.module},
+                    {"self", method.self.weight},
+                    {"total", method.total.weight}});
+  }
+  const Quality quality = quality_of(recording);
+  return text_of({{"service", service},
+                  {"event", to_string(event)},
+                  {"unit", to_string(unit_of(recording, event))},
+                  {"from", recording.start_ns / kSecond},
+                  {"to", recording.end_ns / kSecond},
+                  {"profiles", merged.sums.profiles},
+                  {"total", total},
+                  {"quality",
+                   {{"samples", quality.samples},
+                    {"lost", quality.lost},
+                    {"truncated", quality.truncated},
+                    {"unnamed", quality.unnamed},
+                    {"partial", quality.partial}}},
+                  {"rows", std::move(rows)}});
+}
+
+std::string diff_json(const Recording& before, const Recording& after, Event event) {
+  std::array<Summary, 2> sides;
+  sides[0].add(before);
+  sides[1].add(after);
+  Diff result = diff(sides[0], sides[1], event);
+  std::ranges::stable_sort(result.rows, std::greater(), [](const MethodDiff& row) {
+    return std::tuple(!row.self.noise && row.self.delta() > 0, !row.noise(), row.self.delta(),
+                      row.total.delta());
+  });
+  json rows = json::array();
+  for (const MethodDiff& row : result.rows) {
+    rows.push_back({{"name", row.frame.name()},
+                    {"module", row.frame.module},
+                    {"presence", row.presence == Presence::appeared   ? "appeared"
+                                 : row.presence == Presence::vanished ? "vanished"
+                                                                      : "both"},
+                    {"self", change_json(row.self)},
+                    {"total", change_json(row.total)}});
+  }
+  return text_of({{"event", to_string(event)},
+                  {"unit", to_string(unit_of(after, event))},
+                  {"before_factor", result.scale.before_factor},
+                  {"overall", change_json(result.overall)},
+                  {"rows", std::move(rows)}});
+}
+
+}  // namespace hotprobe::server

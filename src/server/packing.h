@@ -1,0 +1,56 @@
+// Columns of bytes as one zstd frame, and the digests that name things.
+#pragma once
+
+#include <initializer_list>
+#include <span>
+#include <vector>
+
+#include "base/bytes.h"
+#include "server/store.h"
+
+namespace hotprobe::server {
+
+// Each column gets entropy tables of its own, which is most of what there is to gain.
+Result<std::string> pack_columns(std::span<const std::string> columns);
+
+class Columns {
+ public:
+  static Result<Columns> unpack(std::string_view blob, size_t count);
+
+  ByteReader& operator[](size_t column) { return readers_[column]; }
+  // Fails if any read went past the end of its column.
+  Result<> check() const;
+
+ private:
+  std::vector<char> bytes_;
+  std::vector<ByteReader> readers_;
+};
+
+// With EBADMSG.
+Failure damaged_blob();
+
+// Differences wrap around, so these take and give unsigned numbers.
+inline void append_difference(std::string& out, uint64_t step) {
+  append_uleb128(out, step << 1 ^ (0 - (step >> 63)));
+}
+inline uint64_t read_difference(ByteReader& in) {
+  const uint64_t zigzag = in.uleb128();
+  return zigzag >> 1 ^ (0 - (zigzag & 1));
+}
+
+inline void append_text(std::string& out, std::string_view text) {
+  append_uleb128(out, text.size());
+  out += text;
+}
+inline std::string_view read_text(ByteReader& in) {
+  return in.bytes(in.uleb128());
+}
+
+// Half a SHA-256. The borders between the parts count.
+Digest digest_of(std::initializer_list<std::string_view> parts);
+
+inline std::string_view bytes_of(const Digest& digest) {
+  return {reinterpret_cast<const char*>(digest.data()), digest.size()};
+}
+
+}  // namespace hotprobe::server

@@ -1,0 +1,185 @@
+#include "server/queries.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "base/text.h"
+#include "profile/units.h"
+#include "server/sample_labels.h"
+#include "server/timeline_merger.h"
+#include "server/upload.h"
+
+namespace hotprobe::server {
+
+using namespace profile;
+
+namespace {
+
+constexpr int64_t kDayS = 86'400;
+constexpr int64_t kUsualPoints = 400;
+constexpr size_t kListedProcesses = 20;
+
+// Each step from a minute up is a multiple of a roll-up's width.
+int64_t step_for(int64_t range_s) {
+  for (const int64_t step_s : {10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21'600, 43'200}) {
+    if (range_s <= step_s * kUsualPoints) return step_s;
+  }
+  return ((range_s - 1) / (kDayS * kUsualPoints) + 1) * kDayS;
+}
+
+std::string label_of(const Series& series, const std::string& name) {
+  const auto found = series.labels.find(name);
+  return found == series.labels.end() ? "" : found->second;
+}
+
+Outcome<bool> has_plain_counts(const std::vector<Series>& series) {
+  const size_t counted =
+      std::ranges::count_if(series, [](const Series& s) { return label_of(s, kUnitLabel) == "count"; });
+  if (counted == 0 || counted == series.size()) return counted > 0;
+  return reject(
+      409,
+      "the range mixes times with imported counts that have no unit; choose with the label {0}=count, "
+      "or with {0}= for the times",
+      kUnitLabel);
+}
+
+// The part of the range in which there can be profiles.
+std::pair<int64_t, int64_t> extent_of(const Selector& selector, const std::vector<Series>& series) {
+  if (series.empty()) return {selector.from_s, selector.from_s};
+  return {std::max(selector.from_s, std::ranges::min(series, {}, &Series::first_s).first_s),
+          std::min(selector.to_s, std::ranges::max(series, {}, &Series::last_s).last_s + 1)};
+}
+
+void describe_totals(Merged& merged, const Selector& selector, const std::vector<Series>& series,
+                     const MergeOptions& options) {
+  Recording& recording = merged.recording;
+  const Sums& sums = merged.sums;
+  const auto [from_s, to_s] = extent_of(selector, series);
+  const int64_t one_profile_ns = sums.duration_ns / std::max<int64_t>(1, sums.profiles);
+  recording.start_ns = from_s * kSecond;
+  recording.end_ns =
+      recording.start_ns + (options.process_duration
+                                ? std::min(sums.duration_ns, kMaxQuantity - recording.start_ns)
+                                : std::max<int64_t>(0, to_s - 1 - from_s) * kSecond + one_profile_ns);
+  for (size_t event = 0; event < kEventCount; ++event) {
+    if (sums.weights[event] > 0) recording.events.push_back(static_cast<Event>(event));
+  }
+  for (const Series& each : std::span(series).first(std::min(series.size(), kListedProcesses))) {
+    recording.processes.push_back({.pid = parse_number<uint32_t>(label_of(each, "pid")).value_or(0),
+                                   .start_ns = each.first_s * kSecond,
+                                   .command = each.command.empty() ? each.service : each.command,
+                                   .runtime = label_of(each, "runtime"),
+                                   .version = label_of(each, "runtime_version"),
+                                   .labels = each.labels});
+  }
+  if (sums.lost > 0) {
+    recording.losses.push_back(
+        {recording.start_ns, recording.end_ns, "lost during capture", static_cast<uint64_t>(sums.lost)});
+  }
+  if (sums.partial > 0)
+    recording.partial_reason = fmt::format("{} of {} profiles ended early", sums.partial, sums.profiles);
+  if (sums.profiles == 0) {
+    recording.notes.emplace_back("the server has no profile of this service with these labels in this range");
+  } else if (options.detail == Detail::timeline_if_cheap) {
+    recording.notes.push_back(
+        fmt::format("{} profiles are merged without their threads and times; for those, choose a shorter "
+                    "range or one process",
+                    format_count(sums.profiles)));
+  }
+}
+
+}  // namespace
+
+// Stores drop old profiles when it suits them. No answer may depend on that.
+Selector Queries::kept(Selector selector) const {
+  selector.from_s = std::min(std::max(selector.from_s, oldest_s_), selector.to_s);
+  return selector;
+}
+
+Outcome<std::vector<Series>> Queries::series(const Selector& selector) {
+  const Selector range = kept(selector);
+  if (range.from_s == range.to_s) return {};
+  HP_OBTAIN(std::vector<Series> found, from_store(store_.series(range, limits_)));
+  for (Series& each : found) each.first_s = std::max(each.first_s, oldest_s_);
+  std::ranges::sort(found, [](const Series& a, const Series& b) {
+    return std::tie(a.service, b.last_s, a.labels) < std::tie(b.service, a.last_s, b.labels);
+  });
+  return found;
+}
+
+Outcome<Chart> Queries::chart(const Selector& selector, std::optional<int64_t> step_s) {
+  HP_OBTAIN(const std::vector<Series> found, series(selector));
+  Chart chart{selector.from_s, selector.to_s};
+  HP_OBTAIN(chart.plain_counts, has_plain_counts(found));
+  const auto [first_s, end_s] = extent_of(kept(selector), found);
+  if (selector.from_s == 0) chart.from_s = first_s;
+  if (selector.to_s == kEndOfTimeS) chart.to_s = end_s;
+  chart.step_s = step_s.value_or(step_for(chart.to_s - chart.from_s));
+  if (found.empty()) return chart;
+  if ((chart.to_s - chart.from_s) / chart.step_s > kMaxChartPoints)
+    return from_store<Chart>(too_costly(fmt::format("more than {} points", format_count(kMaxChartPoints))));
+  HP_OBTAIN(chart.points, from_store(store_.chart(kept(selector), chart.step_s, limits_)));
+  std::ranges::sort(chart.points, {}, &Point::time_s);
+  return chart;
+}
+
+Outcome<Sums> Queries::sums(const Selector& selector) {
+  HP_OBTAIN(const std::vector<Point> days, from_store(store_.chart(selector, kDayS, limits_)));
+  Sums sums;
+  for (const Point& day : days) sums += day.sums;
+  return sums;
+}
+
+Outcome<Recording> Queries::timeline(const Selector& selector, const Sums& sums) {
+  if (sums.profiles > kMaxTimelineProfiles || sums.rows > kMaxTimelineRows) {
+    return from_store<Recording>(
+        too_costly(fmt::format("a timeline holds at most {} profiles and {} samples, and this has {} and {}",
+                               format_count(kMaxTimelineProfiles), format_count(kMaxTimelineRows),
+                               format_count(sums.profiles), format_count(sums.rows))));
+  }
+  TimelineMerger merger;
+  HP_REQUIRE(
+      from_store(store_.timelines(selector, limits_, [&](const Digest& id, Recording&& chunk) -> Result<> {
+        if (merger.stacks() > limits_.max_stacks) return too_costly("too many different stacks");
+        return merger.add(id, std::move(chunk));
+      })));
+  return std::move(merger).take();
+}
+
+Outcome<Merged> Queries::merge(const Selector& selector, const MergeOptions& options) {
+  const Selector range = kept(selector);
+  HP_OBTAIN(const std::vector<Series> found, series(range));
+  HP_OBTAIN(const bool plain_counts, has_plain_counts(found));
+  Merged merged;
+  if (!found.empty()) {
+    HP_OBTAIN(merged.sums, sums(range));
+  }
+  const Sums& sums = merged.sums;
+  const auto too_heavy = [] {
+    return from_store<Merged>(too_costly("its weights add up to more than 2^62"));
+  };
+  const bool cheap = sums.profiles <= kCheapTimelineProfiles && sums.rows <= kCheapTimelineRows;
+  merged.has_timeline = sums.profiles > 0 && (options.detail == Detail::timeline ||
+                                              (options.detail == Detail::timeline_if_cheap && cheap));
+  for (size_t event = 0; event < kEventCount; ++event) {
+    const bool wanted = merged.has_timeline || !options.event || static_cast<Event>(event) == options.event;
+    if (wanted && sums.weights[event] > kMaxQuantity) return too_heavy();
+  }
+
+  if (merged.has_timeline) {
+    HP_OBTAIN(merged.recording, timeline(range, sums));
+  } else {
+    if (sums.profiles > 0) {
+      HP_OBTAIN(merged.recording, from_store(store_.totals(range, options.event, limits_)));
+    }
+    merged.recording.engine = plain_counts ? "server" + std::string(kPlainCountsSuffix) : "server";
+    describe_totals(merged, range, found, options);
+  }
+  unfold_sample_labels(merged.recording);
+  // Each profile was valid, but the views also rely on the bounds of their sums.
+  if (const Result<> valid = Validator().check(merged.recording); !valid)
+    return from_store<Merged>(too_costly("merged, " + valid.error().message));
+  return merged;
+}
+
+}  // namespace hotprobe::server

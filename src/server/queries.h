@@ -1,0 +1,56 @@
+// What the routes ask of a store, with all that does not depend on which store it is.
+#pragma once
+
+#include "server/limits.h"
+#include "server/problem.h"
+#include "server/store.h"
+
+namespace hotprobe::server {
+
+enum class Detail : uint8_t { totals, timeline, timeline_if_cheap };
+
+struct MergeOptions {
+  std::optional<profile::Event> event;  // the others may then be left out
+  Detail detail = Detail::totals;
+  // Totals then last as long as their profiles together, so 3 replicas compare fairly with 30.
+  bool process_duration = false;
+};
+
+struct Merged {
+  profile::Recording recording;
+  Sums sums;
+  bool has_timeline = false;
+};
+
+struct Chart {
+  int64_t from_s = 0;
+  int64_t to_s = 0;
+  int64_t step_s = 0;
+  bool plain_counts = false;
+  std::vector<Point> points;  // in time order
+};
+
+// Lives for one request, whose queries share its deadline.
+class Queries {
+ public:
+  Queries(Store& store, const Limits& limits, int64_t now_s)
+      : store_(store),
+        oldest_s_(limits.oldest_s(now_s)),
+        limits_{.deadline = Deadline::after(limits.query_timeout_ns)} {}
+
+  // By service, then the latest first.
+  Outcome<std::vector<Series>> series(const Selector& selector);
+  Outcome<Chart> chart(const Selector& selector, std::optional<int64_t> step_s);
+  Outcome<Merged> merge(const Selector& selector, const MergeOptions& options);
+
+ private:
+  Selector kept(Selector selector) const;
+  Outcome<Sums> sums(const Selector& selector);
+  Outcome<profile::Recording> timeline(const Selector& selector, const Sums& sums);
+
+  Store& store_;
+  int64_t oldest_s_;
+  QueryLimits limits_;
+};
+
+}  // namespace hotprobe::server

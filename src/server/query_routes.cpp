@@ -1,0 +1,162 @@
+#include "server/query_routes.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/text.h"
+#include "formats/folded.h"
+#include "formats/html_payload.h"
+#include "formats/pprof.h"
+#include "formats/speedscope.h"
+#include "profile/file_format.h"
+#include "server/json_answers.h"
+
+namespace hotprobe::server {
+
+using namespace profile;
+
+namespace {
+
+constexpr size_t kMaxAnswerBytes = 256 << 20;
+
+// Everything but JSON and folded text is a download: a page of the report must not run in our origin.
+Outcome<net::Response> file_response(Result<std::string> body, const std::string& service,
+                                     const std::string& format) {
+  if (!body) return from_store<net::Response>(too_costly(body.error().message));
+  if (format == "json") return json_response(std::move(*body));
+  if (format == "folded")
+    return net::Response{200, {{"Content-Type", "text/plain; charset=utf-8"}}, std::move(*body)};
+  std::string name = service.substr(0, 64);
+  std::ranges::replace_if(name, [](uint8_t c) { return std::isalnum(c) == 0 && c != '-'; }, '_');
+  name += format == "speedscope" ? ".speedscope.json" : "." + format;
+  return net::Response{200,
+                       {{"Content-Type", "application/octet-stream"},
+                        {"Content-Disposition", fmt::format("attachment; filename=\"{}\"", name)}},
+                       std::move(*body)};
+}
+
+// cpu if both have it, else the first that both have.
+std::optional<Event> first_shared_event(const Sums& a, const Sums& b) {
+  for (size_t event = 0; event < kEventCount; ++event) {
+    if (a.weights[event] > 0 && b.weights[event] > 0) return static_cast<Event>(event);
+  }
+  return std::nullopt;
+}
+
+Result<std::string> write_profile(const std::string& service, const Merged& merged, const std::string& format,
+                                  std::optional<Event> event) {
+  const Recording& recording = merged.recording;
+  if (format == "json")
+    return profile_json(service, merged,
+                        event.value_or(first_shared_event(merged.sums, merged.sums).value_or(Event::cpu)));
+  if (format == "hotprobe") return encode_file(recording);
+  if (format == "html") return formats::to_html(recording, event);
+  if (format == "view")
+    return formats::html_payload(std::array{formats::HtmlSubject{&recording, service}}, event);
+
+  std::string out;
+  const formats::Sink sink = [&](std::string_view bytes) -> Result<> {
+    if (out.size() + bytes.size() > kMaxAnswerBytes)
+      return fail("the answer is larger than {}", format_bytes(kMaxAnswerBytes));
+    out += bytes;
+    return {};
+  };
+  const auto write = format == "folded"  ? formats::write_folded
+                     : format == "pprof" ? formats::write_pprof
+                                         : formats::write_speedscope;
+  HP_CHECK(write(recording, event, sink));
+  return out;
+}
+
+// Names a side of a comparison by what sets it apart.
+std::string title_of(const Selector& side, const Selector& other, const Recording& recording) {
+  std::string title = *side.service;
+  for (const auto& [name, value] : side.labels) {
+    if (!other.labels.contains(name) || other.labels.at(name) != value)
+      title += fmt::format(" {}={}", name, value);
+  }
+  if (side.from_s != other.from_s || side.to_s != other.to_s)
+    title +=
+        fmt::format(" from {} UTC", format_iso8601(recording.start_ns).replace(10, 1, " ").substr(0, 19));
+  return title;
+}
+
+}  // namespace
+
+net::Response json_response(std::string body) {
+  return {200, {{"Content-Type", "application/json"}}, std::move(body)};
+}
+
+Outcome<net::Response> get_services(Parameters& parameters, Queries& queries) {
+  HP_OBTAIN(const Selector selector, parameters.selector(false));
+  HP_REQUIRE(parameters.finish());
+  HP_OBTAIN(const auto series, queries.series(selector));
+  return json_response(services_json(series));
+}
+
+Outcome<net::Response> get_processes(Parameters& parameters, Queries& queries) {
+  HP_OBTAIN(const Selector selector, parameters.selector(true));
+  HP_REQUIRE(parameters.finish());
+  HP_OBTAIN(const auto series, queries.series(selector));
+  return json_response(processes_json(series));
+}
+
+Outcome<net::Response> get_chart(Parameters& parameters, Queries& queries) {
+  HP_OBTAIN(const Selector selector, parameters.selector(true));
+  HP_OBTAIN(const auto step, parameters.text("step"));
+  HP_REQUIRE(parameters.finish());
+  const auto step_s = parse_number<int64_t>(step.value_or(""));
+  if (step && (!step_s || *step_s < 1 || *step_s > kEndOfTimeS))
+    return reject(400, "'step' must be a whole number of seconds, at least 1");
+  HP_OBTAIN(const Chart chart, queries.chart(selector, step_s));
+  return json_response(chart_json(chart));
+}
+
+Outcome<net::Response> get_profile(Parameters& parameters, Queries& queries) {
+  HP_OBTAIN(const Selector selector, parameters.selector(true));
+  HP_OBTAIN(const auto event, parameters.event());
+  HP_OBTAIN(const auto format, parameters.choice("format", {"json", "folded", "pprof", "speedscope",
+                                                            "hotprobe", "html", "view"}));
+  HP_OBTAIN(const auto detail, parameters.choice("detail", {"auto", "totals", "timeline"}));
+  HP_OBTAIN(const auto duration, parameters.choice("duration", {"clock", "process"}));
+  HP_REQUIRE(parameters.finish());
+
+  const bool every_event = format == "view" || format == "html" || format == "hotprobe";
+  MergeOptions options{.event = every_event ? std::nullopt : event,
+                       .process_duration = duration == "process"};
+  if (detail == "timeline") options.detail = Detail::timeline;
+  if (detail == "auto" && (every_event || format == "speedscope") && !options.process_duration)
+    options.detail = Detail::timeline_if_cheap;
+  HP_OBTAIN(const Merged merged, queries.merge(selector, options));
+  HP_OBTAIN(net::Response response, file_response(write_profile(*selector.service, merged, format, event),
+                                                  *selector.service, format));
+  response.headers.emplace_back("Hotprobe-Detail", merged.has_timeline ? "timeline" : "totals");
+  response.headers.emplace_back("Hotprobe-Profiles", std::to_string(merged.sums.profiles));
+  return response;
+}
+
+Outcome<net::Response> get_diff(Parameters& parameters, Queries& queries) {
+  HP_OBTAIN(const Selector selector, parameters.selector(true));
+  HP_OBTAIN(const Selector base, parameters.base_selector(selector));
+  HP_OBTAIN(auto event, parameters.event());
+  HP_OBTAIN(const auto format, parameters.choice("format", {"json", "html", "view"}));
+  HP_REQUIRE(parameters.finish());
+
+  const MergeOptions options{.event = format == "json" ? event : std::nullopt, .process_duration = true};
+  HP_OBTAIN(const Merged before, queries.merge(base, options));
+  HP_OBTAIN(const Merged after, queries.merge(selector, options));
+  if (!event) event = first_shared_event(before.sums, after.sums).value_or(Event::cpu);
+  for (const Merged* side : {&before, &after}) {
+    if (side->sums.weights[static_cast<size_t>(*event)] == 0)
+      return reject(404, "{} has no {} samples to compare", side == &before ? "the base" : "the range",
+                    to_string(*event));
+  }
+  if (format == "json") return json_response(diff_json(before.recording, after.recording, *event));
+  const formats::HtmlSubject earlier{&before.recording, title_of(base, selector, before.recording)};
+  const formats::HtmlSubject later{&after.recording, title_of(selector, base, after.recording)};
+  return file_response(format == "html" ? formats::to_html_diff(earlier, later, event)
+                                        : formats::html_payload(std::array{later, earlier}, event),
+                       *selector.service, format);
+}
+
+}  // namespace hotprobe::server

@@ -1,0 +1,176 @@
+#include "server/sqlite/writer.h"
+
+#include <algorithm>
+#include <set>
+
+#include "server/packing.h"
+#include "server/sqlite/rollups.h"
+#include "server/sqlite/schema.h"
+#include "server/timeline_codec.h"
+
+namespace hotprobe::server::sqlite {
+namespace {
+
+constexpr size_t kDictionaryMemoryBytes = 160 << 20;
+constexpr int64_t kIdleDictionaryS = 300;
+constexpr int64_t kRemovedAtOnce = 64;
+
+// These are the commonest filters. A filter that takes all series of a part is answered by its own roll-ups.
+std::string cohort_of(const profile::Labels& labels) {
+  profile::Labels cohort;
+  for (const char* name : {"namespace", "version"}) {
+    if (const auto found = labels.find(name); found != labels.end()) cohort.insert(*found);
+  }
+  return encode_labels(cohort);
+}
+
+}  // namespace
+
+Result<uint64_t> used_bytes(Database& database) {
+  HP_TRY(const auto bytes,
+         database.number("SELECT (page_count - freelist_count) * page_size "
+                         "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"));
+  return bytes.value_or(0);
+}
+
+Result<bool> Writer::add(const Profile& profile, int64_t now_s) {
+  HP_TRY(const auto known,
+         database_.number("SELECT 1 FROM profiles WHERE digest = ?", {bytes_of(profile.id)}));
+  if (known) return false;
+  HP_TRY(const int64_t part, part_for(profile, now_s));
+  HP_TRY(const int64_t series, series_for(part, profile));
+  HP_TRY(const int64_t process_list, process_list_for(part, profile));
+  HP_TRY(const auto stack_ids, dictionaries_.at(part).writer.add(database_, profile.recording));
+  HP_TRY(const std::string timeline, encode_timeline(profile.recording, stack_ids));
+  HP_CHECK(
+      database_.run("INSERT INTO profiles (part, series, time, digest, process_list, sums, timeline) VALUES "
+                    "(?, ?, ?, ?, ?, ?, ?)",
+                    {part, series, profile.time_s, bytes_of(profile.id), process_list,
+                     encode_sums(profile.sums), timeline}));
+  HP_CHECK(mark_stale(database_, {part, series}, profile.time_s, Change::added, now_s));
+  return true;
+}
+
+// Its dictionary is open afterwards.
+Result<int64_t> Writer::part_for(const Profile& profile, int64_t now_s) {
+  const int64_t day = profile.time_s / kDayS;
+  const std::string cohort = cohort_of(profile.labels);
+  HP_TRY(const auto latest,
+         database_.number("SELECT max(id) FROM parts WHERE service = ? AND day = ? AND cohort = ?",
+                          {profile.service, day, cohort}));
+  if (latest) {
+    HP_CHECK(open_dictionary(*latest, now_s));
+    if (!dictionaries_.at(*latest).writer.is_full()) return *latest;
+    dictionaries_.erase(*latest);
+  }
+  HP_TRY(const int64_t part, database_.insert("INSERT INTO parts (service, day, cohort) VALUES (?, ?, ?)",
+                                              {profile.service, day, cohort}));
+  HP_CHECK(open_dictionary(part, now_s));
+  return part;
+}
+
+Result<> Writer::open_dictionary(int64_t part, int64_t now_s) {
+  if (!dictionaries_.contains(part)) {
+    trim_dictionaries(now_s);
+    HP_TRY(DictionaryWriter writer, DictionaryWriter::load(database_, part));
+    dictionaries_.emplace(part, OpenDictionary{std::move(writer)});
+  }
+  dictionaries_.at(part).used_s = now_s;
+  return {};
+}
+
+void Writer::trim_dictionaries(int64_t now_s) {
+  std::erase_if(dictionaries_,
+                [&](const auto& open) { return open.second.used_s < now_s - kIdleDictionaryS; });
+  size_t bytes = 0;
+  for (const auto& [part, open] : dictionaries_) bytes += open.writer.memory_bytes();
+  while (bytes > kDictionaryMemoryBytes) {
+    const auto oldest =
+        std::ranges::min_element(dictionaries_, {}, [](const auto& open) { return open.second.used_s; });
+    bytes -= oldest->second.writer.memory_bytes();
+    dictionaries_.erase(oldest);
+  }
+}
+
+Result<int64_t> Writer::series_for(int64_t part, const Profile& profile) {
+  const std::string_view digest = bytes_of(profile.series_id);
+  HP_TRY(const auto known,
+         database_.number("SELECT id FROM series WHERE part = ? AND digest = ?", {part, digest}));
+  if (!known) {
+    return database_.insert(
+        "INSERT INTO series (part, digest, first, last, labels, command) VALUES (?1, ?2, ?3, ?3, ?4, ?5)",
+        {part, digest, profile.time_s, encode_labels(profile.labels), profile.command});
+  }
+  HP_CHECK(
+      database_.run("UPDATE series SET first = min(first, ?1), last = max(last, ?1), command = max(command, "
+                    "?2) WHERE id = ?3",
+                    {profile.time_s, profile.command, *known}));
+  return *known;
+}
+
+Result<int64_t> Writer::process_list_for(int64_t part, const Profile& profile) {
+  HP_TRY(const std::string bytes, encode_processes(profile.recording.processes));
+  const Digest digest = digest_of({bytes});
+  HP_TRY(const auto known, database_.number("SELECT id FROM process_lists WHERE part = ? AND digest = ?",
+                                            {part, bytes_of(digest)}));
+  if (known) return *known;
+  HP_TRY(const std::string blob, pack_columns({&bytes, 1}));
+  return database_.insert("INSERT INTO process_lists (part, digest, data) VALUES (?, ?, ?)",
+                          {part, bytes_of(digest), blob});
+}
+
+Result<bool> Writer::remove_oldest(const Retention& retention, int64_t now_s) {
+  HP_TRY(const uint64_t bytes, used_bytes(database_));
+  const bool too_large = retention.max_bytes > 0 && bytes > retention.max_bytes;
+  if (!too_large && retention.keep_from_s == 0) return false;
+  std::optional<int64_t> part;
+  int64_t oldest_s = 0;
+  HP_CHECK(
+      database_.each("SELECT id, (SELECT min(time) FROM profiles WHERE part = parts.id) AS oldest FROM parts "
+                     "WHERE day = (SELECT min(day) FROM parts) ORDER BY oldest LIMIT 1",
+                     {}, [&](const Row& row) -> Result<> {
+                       part = row.number(0);
+                       oldest_s = row.number(1);
+                       return {};
+                     }));
+  if (!part || (!too_large && oldest_s >= retention.keep_from_s)) return false;
+  // For size, at most 10 minutes at once: a quiet service must not lose what is newer than the others'
+  // oldest.
+  HP_CHECK(remove_from(
+      *part, too_large ? std::max(oldest_s + 600, retention.keep_from_s) : retention.keep_from_s, now_s));
+  return true;
+}
+
+Result<> Writer::remove_from(int64_t part, int64_t before_s, int64_t now_s) {
+  std::set<std::pair<int64_t, int64_t>> removed;
+  HP_CHECK(
+      database_.each("DELETE FROM profiles WHERE id IN (SELECT id FROM profiles WHERE part = ? AND time < ? "
+                     "ORDER BY time LIMIT ?) "
+                     "RETURNING series, time",
+                     {part, before_s, kRemovedAtOnce}, [&](const Row& row) -> Result<> {
+                       removed.emplace(row.number(0), row.number(1));
+                       return {};
+                     }));
+  HP_TRY(const auto left, database_.number("SELECT 1 FROM profiles WHERE part = ? LIMIT 1", {part}));
+  if (!left) return remove_part(part);
+
+  for (const auto& [series, time_s] : removed) {
+    HP_CHECK(mark_stale(database_, {part, series}, time_s, Change::removed, now_s));
+    HP_TRY(const auto first_s, database_.number("SELECT min(time) FROM profiles WHERE series = ?", {series}));
+    HP_CHECK(first_s ? database_.run("UPDATE series SET first = ? WHERE id = ?", {*first_s, series})
+                     : database_.run("DELETE FROM series WHERE id = ?", {series}));
+  }
+  return {};
+}
+
+Result<> Writer::remove_part(int64_t part) {
+  dictionaries_.erase(part);
+  for (const char* sql : {"DELETE FROM rollups WHERE part = ?", "DELETE FROM series WHERE part = ?",
+                          "DELETE FROM process_lists WHERE part = ?", "DELETE FROM segments WHERE part = ?",
+                          "DELETE FROM parts WHERE id = ?"}) {
+    HP_CHECK(database_.run(sql, {part}));
+  }
+  return {};
+}
+
+}  // namespace hotprobe::server::sqlite

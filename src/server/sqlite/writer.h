@@ -1,0 +1,46 @@
+// All that changes the database. Each function is called inside a transaction.
+#pragma once
+
+#include <map>
+
+#include "server/sqlite/dictionary.h"
+#include "server/store.h"
+
+namespace hotprobe::server::sqlite {
+
+class Writer {
+ public:
+  explicit Writer(Database& database) : database_(database) {}
+
+  // False if it is there already.
+  Result<bool> add(const Profile& profile, int64_t now_s);
+
+  // Removes a few of the oldest profiles if retention asks for it, and returns whether it did.
+  Result<bool> remove_oldest(const Retention& retention, int64_t now_s);
+
+  // After a rollback they hold more than the database does.
+  void forget_dictionaries() { dictionaries_.clear(); }
+  // Forgets those that are idle, and then the least recently used as long as they take too much memory.
+  void trim_dictionaries(int64_t now_s);
+
+ private:
+  struct OpenDictionary {
+    DictionaryWriter writer;
+    int64_t used_s = 0;
+  };
+
+  Result<int64_t> part_for(const Profile& profile, int64_t now_s);
+  Result<> open_dictionary(int64_t part, int64_t now_s);
+  Result<int64_t> series_for(int64_t part, const Profile& profile);
+  Result<int64_t> process_list_for(int64_t part, const Profile& profile);
+  Result<> remove_from(int64_t part, int64_t before_s, int64_t now_s);
+  Result<> remove_part(int64_t part);
+
+  Database& database_;
+  std::map<int64_t, OpenDictionary> dictionaries_;
+};
+
+// Without the pages that are free.
+Result<uint64_t> used_bytes(Database& database);
+
+}  // namespace hotprobe::server::sqlite
