@@ -14,7 +14,12 @@ hotprobe_library(
   kube_node
   php_trace
   profile
+  server
+  server_client
+  server_sqlite
 )
+include(${CMAKE_SOURCE_DIR}/cmake/Viewer.cmake)
+hotprobe_embed_server_page(cli)
 target_compile_definitions(cli PRIVATE HOTPROBE_VERSION="${PROJECT_VERSION}")
 
 add_executable(hotprobe main.cpp)

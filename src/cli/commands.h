@@ -22,5 +22,7 @@ void add_route_command(CommandLine& command_line);
 // `route` has flags such as -tcps, which the parser would take for four. This gives them their long names.
 void respell_route_flags(std::vector<std::string>& arguments);
 void add_heap_command(CommandLine& command_line);
+void add_upload_command(CommandLine& command_line);
+void add_server_command(CommandLine& command_line);
 
 }  // namespace hotprobe::cli

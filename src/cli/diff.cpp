@@ -11,6 +11,7 @@
 #include "cli/json_views.h"
 #include "cli/messages.h"
 #include "cli/outputs.h"
+#include "cli/server_query.h"
 #include "cli/tables.h"
 #include "formats/html.h"
 #include "profile/validate.h"
@@ -28,6 +29,7 @@ struct DiffArguments {
   std::string event;
   int limit = 25;
   bool json = false;
+  ServerQuery server;
 };
 
 struct Side {
@@ -36,8 +38,9 @@ struct Side {
   Merger whole;  // only for the HTML page
 };
 
-Result<> load(Side& side, std::optional<Event> event, bool keep_whole) {
-  HP_CHECK(read_input(side.path, event, [&](Recording&& chunk) -> Result<> {
+Result<> load(Side& side, const ServerQuery& server, std::optional<Event> event, bool keep_whole) {
+  HP_TRY(const Input input, server.side(side.path));
+  HP_CHECK(read_input(input, event, [&](Recording&& chunk) -> Result<> {
     side.summary.add(chunk);
     warn_of_missing_names(side.path, chunk);
     if (keep_whole) side.whole.add(std::move(chunk));
@@ -164,8 +167,8 @@ Result<> run_diff(const DiffArguments& arguments) {
   }
   Side before{arguments.before, Summary(), Merger()};
   Side after{arguments.after, Summary(), Merger()};
-  HP_CHECK(load(before, event, page_file.has_value()));
-  HP_CHECK(load(after, event, page_file.has_value()));
+  HP_CHECK(load(before, arguments.server, event, page_file.has_value()));
+  HP_CHECK(load(after, arguments.server, event, page_file.has_value()));
   if (!event) {
     HP_TRY(event, common_event(before, after));
   }
@@ -187,12 +190,16 @@ void add_diff_command(CommandLine& command_line) {
   Command& command = command_line.add("diff", "Show what changed between two recordings");
   const auto arguments = std::make_shared<DiffArguments>();
   command.argument("BEFORE", arguments->before, "A .hotprobe, .nettrace, pprof or folded file");
-  command.argument("AFTER", arguments->after, "Another one");
+  command.argument("AFTER", arguments->after,
+                   "Another one. With --server, both are like version=2 or 2h..1h");
   command.option("-o,--output", "FILE.html", arguments->output, "Also write a differential flame graph");
   command.option("-e,--event", "EVENT", arguments->event, "The event to compare; by default cpu");
   command.option("-n,--limit", "ROWS", arguments->limit, 1, INT_MAX, "Rows in the table; JSON has them all");
   command.flag("--json", arguments->json, "Print JSON");
-  command.example("  hotprobe diff monday.hotprobe friday.hotprobe -o change.html");
+  arguments->server.add_to(command);
+  command.example(
+      "  hotprobe diff monday.hotprobe friday.hotprobe -o change.html\n"
+      "  hotprobe diff --server http://localhost:7070 --service shop version=1.4 version=1.5");
   command.run([arguments] { return run_diff(*arguments); });
 }
 

@@ -27,15 +27,16 @@ void warn_of_missing_names(const std::string& path, const Recording& chunk) {
   }
 }
 
-Result<> read_input(const std::string& path, std::optional<Event> needed,
-                    const formats::ChunkHandler& handle) {
+Result<> read_input(const Input& input, std::optional<Event> needed, const formats::ChunkHandler& handle) {
   std::set<Event> recorded;
   std::string partial_reason;
-  HP_CHECK(formats::read_profile(path, [&](Recording&& chunk) {
+  const auto note = [&](Recording&& chunk) {
     recorded.insert(chunk.events.begin(), chunk.events.end());
     if (partial_reason.empty()) partial_reason = chunk.partial_reason;
     return handle(std::move(chunk));
-  }));
+  };
+  const std::string& path = input.name;
+  HP_CHECK(input.bytes ? formats::decode_profile(*input.bytes, note) : formats::read_profile(path, note));
   if (!partial_reason.empty()) print_warning(fmt::format("{} is partial: {}", path, partial_reason));
   if (!needed || recorded.empty() || recorded.contains(*needed)) return {};
   std::string names;
@@ -43,16 +44,16 @@ Result<> read_input(const std::string& path, std::optional<Event> needed,
   return fail("{} has no {} samples; it has {}", path, to_string(*needed), names);
 }
 
-Result<> read_input(const std::string& path, std::optional<Event> needed,
+Result<> read_input(const Input& input, std::optional<Event> needed,
                     const std::vector<std::string>& endpoints, const formats::ChunkHandler& handle) {
   bool matched = endpoints.empty();
-  HP_CHECK(read_input(path, needed, [&](Recording&& chunk) {
+  HP_CHECK(read_input(input, needed, [&](Recording&& chunk) {
     analysis::keep_endpoints(chunk, endpoints);
     matched = matched || !chunk.samples.empty();
     return handle(std::move(chunk));
   }));
   if (matched) return {};
-  return fail_with_fix(fmt::format("{} has no samples of the endpoint {}", path, endpoints.front()),
+  return fail_with_fix(fmt::format("{} has no samples of the endpoint {}", input.name, endpoints.front()),
                        "hotprobe report --view endpoints lists those that it has");
 }
 

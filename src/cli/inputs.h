@@ -5,18 +5,25 @@
 
 namespace hotprobe::cli {
 
+// A file, or what a server has answered.
+struct Input {
+  Input(std::string path) : name(std::move(path)) {}  // implicit, since most inputs are files
+  std::string name;
+  std::optional<std::string> bytes;
+};
+
 // The first event of a list such as "wall,cpu"; none for an empty text.
 Result<std::optional<profile::Event>> parse_event_option(const std::string& text);
 
 // Warns if the recording is partial. Fails if `needed` was not recorded, and names what was.
-Result<> read_input(const std::string& path, std::optional<profile::Event> needed,
+Result<> read_input(const Input& input, std::optional<profile::Event> needed,
                     const formats::ChunkHandler& handle);
 
 // For a command that does not show a recording's notes.
 void warn_of_missing_names(const std::string& path, const profile::Recording& chunk);
 
 // The same with only the samples of those endpoints, if any are given. Fails if that leaves none.
-Result<> read_input(const std::string& path, std::optional<profile::Event> needed,
+Result<> read_input(const Input& input, std::optional<profile::Event> needed,
                     const std::vector<std::string>& endpoints, const formats::ChunkHandler& handle);
 
 }  // namespace hotprobe::cli

@@ -23,6 +23,8 @@ Result<> run(std::vector<std::string> arguments) {
   add_report_command(command_line);
   add_convert_command(command_line);
   add_diff_command(command_line);
+  add_upload_command(command_line);
+  add_server_command(command_line);
   add_route_command(command_line);
   add_agent_command(command_line);
 

@@ -6,6 +6,7 @@
 #include "cli/events_view.h"
 #include "cli/inputs.h"
 #include "cli/messages.h"
+#include "cli/server_query.h"
 #include "cli/summary_view.h"
 
 namespace hotprobe::cli {
@@ -23,6 +24,7 @@ struct ReportArguments {
   bool list = false;
   bool idle = false;
   bool json = false;
+  ServerQuery server;
 };
 
 Result<View> parse_view(const ReportArguments& arguments) {
@@ -47,10 +49,18 @@ Result<View> parse_view(const ReportArguments& arguments) {
   return view;
 }
 
+ServerQuery::Need need_for(View view) {
+  const bool totals_do = view == View::summary || view == View::methods || view == View::endpoints;
+  return totals_do ? ServerQuery::Need::timeline_if_cheap : ServerQuery::Need::timeline;
+}
+
 Result<> report(const ReportArguments& arguments) {
   ViewOptions options{.include_idle = arguments.idle, .json = arguments.json};
   HP_TRY(options.view, parse_view(arguments));
   if (arguments.limit > 0) options.limit = arguments.limit;
+  if (options.view == View::events && arguments.server.is_set())
+    return fail_usage("the view events needs a file: a server keeps profiles, not events");
+  HP_TRY(const Input input, arguments.server.input(arguments.file, need_for(options.view)));
   if (options.view == View::events) {
     return print_events(
         arguments.file,
@@ -65,11 +75,11 @@ Result<> report(const ReportArguments& arguments) {
                    .threads = lists_threads ? ThreadTable::Keep::everything : ThreadTable::Keep::busiest,
                    .always_cpu_stacks = options.event == profile::Event::cpu,
                    .each_collection = options.view == View::gc});
-  HP_CHECK(read_input(arguments.file, options.event, arguments.endpoints,
-                      [&](const profile::Recording& chunk) -> Result<> {
-                        summary.add(chunk);
-                        return {};
-                      }));
+  HP_CHECK(
+      read_input(input, options.event, arguments.endpoints, [&](const profile::Recording& chunk) -> Result<> {
+        summary.add(chunk);
+        return {};
+      }));
   if (arguments.lines && std::ranges::none_of(summary.tree().frames(), &profile::Frame::line)) {
     print_warning(
         "the file has no source lines; for .NET they come from a portable PDB, beside the assembly or "
@@ -96,9 +106,11 @@ void add_report_command(CommandLine& command_line) {
   command.flag("--list", arguments->list, "In the view events: print each, with its fields");
   command.flag("--idle", arguments->idle, "Keep idle pool and service threads in the hot stacks");
   command.flag("--json", arguments->json, "Print JSON");
+  arguments->server.add_to(command);
   command.example(
       "  hotprobe report app.hotprobe\n  hotprobe report app.hotprobe --view methods -e wall\n"
-      "  hotprobe report app.nettrace --view events --list -e GC/Start");
+      "  hotprobe report app.nettrace --view events --list -e GC/Start\n"
+      "  hotprobe report --server http://localhost:7070 --service shop --from 1h");
   command.run([arguments] { return report(*arguments); });
 }
 

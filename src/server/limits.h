@@ -11,6 +11,8 @@ constexpr size_t kMaxLabelNameBytes = 128;
 constexpr size_t kMaxLabelValueBytes = 512;
 constexpr size_t kMaxChunksInUpload = 10'000;
 constexpr int64_t kMaxClockLeadS = 86'400;
+// An imported profile without a time has 0, or a time since boot.
+constexpr int64_t kFirstRealTimeS = 400'000'000;
 constexpr int64_t kEndOfTimeS = 4'000'000'000;
 
 constexpr int64_t kMaxChartPoints = 10'000;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "profile/merger.h"
+#include "server/limits.h"
 
 namespace hotprobe::server {
 
@@ -83,6 +84,9 @@ Recording TimelineMerger::take() && {
     const std::vector<uint32_t> processes = facts.add(merged_, chunk);
     append(std::move(chunk), processes);
   }
+  // A profile without a time must not stretch the others' timeline back to 1970.
+  if (const auto timed = chunks_.lower_bound({kFirstRealTimeS * kSecond, {}}); timed != chunks_.end())
+    merged_.start_ns = timed->first.first;
   for (Process& process : merged_.processes)
     process.modules = std::move(latest_modules_[{process.pid, process.start_ns}].second);
   return std::move(merged_);

@@ -23,8 +23,6 @@ namespace {
 constexpr uint64_t kMaxUsage = uint64_t{1} << 49;
 constexpr uint64_t kMaxSampleCount = uint64_t{1} << 36;
 constexpr int64_t kMaxDurationNs = 366 * (86'400 * kSecond);
-// An imported profile without a time has 0, or a time since boot.
-constexpr int64_t kFirstRealTimeS = 400'000'000;
 
 Rejection unpacks_too_large(uint64_t most) {
   return past_limit(413, kUnpackedLimit, "the upload unpacks to more than the limit of {}",

@@ -7,6 +7,7 @@ import pytest
 from rig import tools
 from rig.container import ContainerWorkload
 from rig.hotprobe import Hotprobe
+from rig.server import Server
 from rig.workload import HostWorkload
 
 
@@ -39,6 +40,12 @@ def workload(cleanup):
 def container(cleanup):
     """The same under runc; `shape=Shape(...)` says how it is hardened."""
     return lambda *commands, **options: cleanup.enter_context(ContainerWorkload(*commands, **options))
+
+
+@pytest.fixture
+def serve(cleanup, tmp_path):
+    """serve("--retention", "1d") starts a `hotprobe server`. Those of one test share their data folder."""
+    return lambda *flags, **options: cleanup.enter_context(Server(tmp_path / "data", *flags, **options))
 
 
 @pytest.fixture(params=tools.RUNTIMES)

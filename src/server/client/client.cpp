@@ -109,12 +109,25 @@ UploadOutcome Client::upload(std::string_view service, const profile::Labels& la
           .duplicates = answer["duplicates"].get<uint64_t>()};
 }
 
-Result<std::string> Client::get(std::string_view path, const net::Fields& parameters) {
+UploadOutcome Client::try_access() {
+  const Result<net::Response> response =
+      http_.send({.method = "POST", .target = "/api/v1/session", .timeout_ns = 10 * kSecond});
+  if (!response) return {.error = unanswered(url(), response.error())};
+  if (!response->ok())
+    return {kind_of_failure(response->status), response->status, error_of(url(), *response)};
+  const json answer = parse_answer(response->body);
+  if (answer.contains("write") && answer["write"] == true)
+    return {UploadOutcome::Kind::stored, response->status};
+  return {UploadOutcome::Kind::denied, response->status,
+          Error{fmt::format("{} takes no uploads with this token", url().text())}};
+}
+
+Result<net::Response> Client::get(std::string_view path, const net::Fields& parameters) {
   Result<net::Response> response = http_.send(
       {.target = fmt::format("{}?{}", path, net::encode_query(parameters)), .timeout_ns = 120 * kSecond});
   if (!response) return Failure(unanswered(url(), response.error()));
   if (!response->ok()) return Failure(error_of(url(), *response));
-  return std::move(response->body);
+  return response;
 }
 
 }  // namespace hotprobe::server

@@ -41,8 +41,11 @@ class Client {
   UploadOutcome upload(std::string_view service, const profile::Labels& labels, std::string_view file,
                        int64_t timeout_ns = 30 * kSecond);
 
-  // The body of a 2xx answer; otherwise the server's own words as the error.
-  Result<std::string> get(std::string_view path, const net::Fields& parameters);
+  // How an upload would fare as far as the URL and the token go. Nothing is stored.
+  UploadOutcome try_access();
+
+  // A 2xx answer; otherwise the server's own words as the error.
+  Result<net::Response> get(std::string_view path, const net::Fields& parameters);
 
  private:
   explicit Client(net::Client http) : http_(std::move(http)) {}

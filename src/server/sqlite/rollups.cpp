@@ -12,12 +12,19 @@ constexpr std::array<int64_t, 5> kWidthsS{60, 600, 3600, 21'600, kDayS};
 constexpr int kTopLevel = kWidthsS.size() - 1;
 // A profile is uploaded some time after its start, which is what places it.
 constexpr int64_t kStragglersS = 20;
+constexpr int64_t kQuietPartS = 2;
 // Totals that replace fewer blobs are not worth their disk.
 constexpr int64_t kLeastBlobs = 16;
 
 // An hour of one series is quick to read as it is.
 int finest_level(Scope scope) {
   return scope.series == kWholePart ? 0 : 2;
+}
+
+// A roll-up of the past waits until changes to it have stopped. A process whose clock is behind, or retention
+// eating through it, would otherwise have it built again and again.
+int64_t quiet_s(Scope scope) {
+  return scope.series == kWholePart ? kQuietPartS : kStragglersS;
 }
 
 Result<> build(Database& database, int64_t id, Scope scope, int64_t start_s, int64_t width_s) {
@@ -45,14 +52,14 @@ Result<> mark_stale(Database& database, Scope series, int64_t time_s, Change cha
     for (int64_t level = finest_level(scope); level <= kTopLevel; ++level) {
       const int64_t width_s = kWidthsS[level];
       const int64_t start_s = time_s / width_s * width_s;
-      // Retention eats through a roll-up bit by bit: building it again before that is over would be in vain.
       const int64_t due_s = change == Change::removed
                                 ? now_s + width_s
-                                : std::max(start_s + width_s + kStragglersS, now_s + 1 + level);
-      HP_CHECK(database.run(
-          "INSERT INTO rollups (part, series, level, start, due) VALUES (?, ?, ?, ?, ?) "
-          "ON CONFLICT DO UPDATE SET due = excluded.due, sums = NULL, totals = NULL WHERE sums IS NOT NULL",
-          {scope.part, scope.series, level, start_s, due_s}));
+                                : std::max(start_s + width_s + kStragglersS, now_s + quiet_s(scope));
+      HP_CHECK(
+          database.run("INSERT INTO rollups (part, series, level, start, due) VALUES (?, ?, ?, ?, ?) "
+                       "ON CONFLICT DO UPDATE SET due = excluded.due, sums = NULL, totals = NULL "
+                       "WHERE sums IS NOT NULL OR due < excluded.due",
+                       {scope.part, scope.series, level, start_s, due_s}));
     }
   }
   return {};
@@ -89,7 +96,7 @@ Result<int64_t> count_pending_rollups(Database& database, int64_t now_s) {
   for (int64_t level = 0; level <= kTopLevel; ++level) {
     HP_TRY(const auto pending,
            database.number("SELECT count(*) FROM rollups WHERE sums IS NULL AND level = ? AND due <= ?",
-                           {level, now_s + 1 + level}));
+                           {level, now_s + kQuietPartS}));
     count += pending.value_or(0);
   }
   return count;
