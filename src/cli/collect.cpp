@@ -74,7 +74,7 @@ Result<ipc::TracingRequest> make_request(const CollectArguments& arguments, cons
   ipc::TracingRequest request{.buffer_mb = *buffer_mb,
                               .rundown = arguments.rundown && choice.needs_rundown,
                               .providers = choice.providers};
-  // A suspended runtime would not answer the check, and has loaded nothing yet.
+  // A suspended runtime has loaded nothing yet, and cannot be checked.
   if (!request.rundown || arguments.force || target.command || target.info.may_be_suspended()) return request;
   HP_TRY(const eventpipe::SafeRundown rundown, eventpipe::safe_rundown(*target.endpoint));
   if (!rundown.warning.empty()) print_warning(rundown.warning + "; --force lists them anyway");
@@ -149,10 +149,10 @@ void warn_of_gaps(const eventpipe::Census& census, const ipc::TracingRequest& re
   }
   for (const ipc::Provider& provider : request.providers) {
     if (census.events_of(provider.name) > 0) continue;
-    print_warning(
-        fmt::format("{} gave no event: nothing happened that those keywords and that level cover, or "
-                    "the process has no provider of exactly that name",
-                    eventpipe::describe(provider)));
+    print_warning(fmt::format(
+        "{} gave no event: nothing happened that those keywords and that level cover, or "
+        "the process has no provider of exactly that name{}",
+        eventpipe::describe(provider), provider.keywords == 0 ? "; NAME:* asks for all keywords" : ""));
   }
 }
 

@@ -201,6 +201,7 @@ std::string Decoder::explain_absence(const Source& source) const {
   std::string text = fmt::format(
       "{} is silent: the process has not created an EventSource with counters{} of exactly that name",
       source.name, source.event_counters_only || meters_refused_ ? "" : " or a Meter");
+  if (meters_refused_ && !source.event_counters_only) text += ", and another tool has its meters";
   if (!meters_.empty() && !meters_refused_) text += "; its meters are " + list(meters_);
   return text;
 }

@@ -20,8 +20,9 @@ struct ProcessInfo {
   std::string entry_assembly;  // from .NET 6, as is the version
   std::string version;         // "8.0.15"
 
-  // It knows of no entry assembly yet. Nor does one under a native host.
-  bool may_be_suspended() const { return !os.empty() && entry_assembly.empty(); }
+  // Its command line names no assembly yet; nor does that of a native host. Do not stop a session of such a
+  // runtime before it is resumed: the next session can then be started twice, which corrupts its stream.
+  bool may_be_suspended() const { return !os.empty() && !command_line.contains(".dll"); }
   int major() const;  // 0 if it cannot be told
 };
 
