@@ -15,6 +15,7 @@ hotprobe_library(
   php_trace
   profile
   server
+  server_clickhouse
   server_client
   server_sqlite
 )

@@ -1,5 +1,6 @@
 #include "cli/server_parts.h"
 
+#include "server/clickhouse/open.h"
 #include "server/sqlite/open.h"
 
 namespace hotprobe::embedded {
@@ -12,6 +13,7 @@ namespace hotprobe::cli {
 
 Result<std::unique_ptr<server::Store>> open_store(const std::string& store, const std::string& data_folder) {
   if (store == "sqlite") return server::sqlite::open(data_folder);
+  if (server::clickhouse::is_address(store)) return server::clickhouse::open(store);
   return fail_usage("--store must be sqlite, or a URL that begins with clickhouse://");
 }
 

@@ -5,6 +5,7 @@ import os
 
 import pytest
 from rig import tools
+from rig.clickhouse import Chdb, Cluster
 from rig.container import ContainerWorkload
 from rig.hotprobe import Hotprobe
 from rig.server import Server
@@ -46,6 +47,20 @@ def container(cleanup):
 def serve(cleanup, tmp_path):
     """serve("--retention", "1d") starts a `hotprobe server`. Those of one test share their data folder."""
     return lambda *flags, **options: cleanup.enter_context(Server(tmp_path / "data", *flags, **options))
+
+
+@pytest.fixture(scope="module")
+def clickhouse():
+    """One real server. Each `clickhouse.url()` is an empty store."""
+    with Cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def chdb():
+    """The same with a current ClickHouse engine."""
+    with Chdb() as engine:
+        yield engine
 
 
 @pytest.fixture(params=tools.RUNTIMES)

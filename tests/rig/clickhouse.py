@@ -123,14 +123,16 @@ def _start_zookeeper(stack: contextlib.ExitStack) -> int:
 
 
 class Cluster:
-    """Cluster() is one plain server. With more shards or replicas, they share a ZooKeeper."""
+    """Cluster() is one plain server. With more shards or replicas, they share a ZooKeeper, which
+    `zookeeper.close()` ends."""
 
     def __init__(self, shards: int = 1, replicas: int = 1) -> None:
         with contextlib.ExitStack() as stack:
             self.shards = [[Node(stack) for _ in range(replicas)] for _ in range(shards)]
             self.nodes = [node for shard in self.shards for node in shard]
+            self.zookeeper = stack.enter_context(contextlib.ExitStack())
             if len(self.nodes) > 1:
-                self._join(_start_zookeeper(stack))
+                self._join(_start_zookeeper(self.zookeeper))
             for node in self.nodes:
                 node.start()
             for node in self.nodes:
@@ -158,7 +160,7 @@ class Cluster:
     def url(self, database: str = "") -> str:
         """For --store. Without a name, the database is a new one."""
         hosts = ",".join(f"127.0.0.1:{node.port}" for node in self.nodes)
-        options = f"?cluster={CLUSTER}" if len(self.nodes) > 1 else ""
+        options = "?batch=5ms" + (f"&cluster={CLUSTER}" if len(self.nodes) > 1 else "")
         return f"clickhouse://{hosts}/{database or f'test{next(_databases)}'}{options}"
 
     def close(self) -> None:
@@ -169,3 +171,18 @@ class Cluster:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+class Chdb(Child):
+    """A current ClickHouse, as a library. It has no server, so chdb_server.cjs stands in for that."""
+
+    def __init__(self) -> None:
+        library = tools.installed(tools.CACHE / "chdb-3.4.0/node_modules/chdb")
+        script = Path(__file__).with_name("chdb_server.cjs")
+        super().__init__([tools.program("node"), script, library, tools.scratch()])
+        port = self.stdout.next(_STARTUP_S)
+        assert port, self.stderr.text(1)
+        self._port = int(port)
+
+    def url(self, database: str = "") -> str:
+        return f"clickhouse://127.0.0.1:{self._port}/{database or f'test{next(_databases)}'}?batch=5ms"

@@ -1,0 +1,35 @@
+// The questions of Store about one selector. ClickHouse merges; only the sums and their names come back.
+#pragma once
+
+#include "server/clickhouse/database.h"
+#include "server/clickhouse/dictionary.h"
+
+namespace hotprobe::server::clickhouse {
+
+class Query {
+ public:
+  Query(Database& database, const Selector& selector, const QueryLimits& limits)
+      : database_(database), selector_(selector), limits_(limits) {}
+
+  Result<std::vector<Series>> series();
+  Result<std::vector<Point>> chart(int64_t step_s);
+  Result<profile::Recording> totals(std::optional<profile::Event> event);
+  Result<> timelines(const Store::TimelineHandler& handle);
+
+ private:
+  std::string service_and_days() const;
+  Result<std::map<uint64_t, Series>> series_by_id();
+  // SELECT `columns` FROM the selected profiles `join` WHERE ... `rest`.
+  Result<std::string> select_profiles(std::string_view columns, std::string_view join, std::string_view rest);
+  Result<std::string> select_entries(const Table& table, std::string_view columns, std::vector<uint64_t> ids);
+  Result<> complete(Dictionary& dictionary, std::span<const uint64_t> stacks,
+                    std::span<const uint64_t> texts);
+  Result<Dictionary> look_up(std::span<const uint64_t> stacks, std::span<const uint64_t> texts);
+  Failure too_many_stacks() const;
+
+  Database& database_;
+  const Selector& selector_;
+  const QueryLimits& limits_;
+};
+
+}  // namespace hotprobe::server::clickhouse
