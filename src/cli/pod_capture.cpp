@@ -48,8 +48,11 @@ void PodCapture::take_chunk(Replica& replica) {
   Result<std::optional<profile::Recording>> read = replica.reader.next();
   std::optional<profile::Recording> chunk = read ? std::move(*read) : std::nullopt;
   // The reader marks a cut with a chunk that holds nothing.
-  if (chunk && !chunk->processes.empty())
+  if (chunk && !chunk->processes.empty()) {
+    engine_ = chunk->engine;
+    for (const profile::Sample& sample : chunk->samples) samples_ += sample.count;
     return merger_.add(replica.remote.pod, replica.remote.container, std::move(*chunk));
+  }
   replica.ended = true;
   if (!read) intact_ = wrap(read.error(), "pod " + replica.remote.pod.name);
   if (!read || chunk)

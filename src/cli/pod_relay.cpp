@@ -8,9 +8,7 @@
 #include <tuple>
 
 #include "base/text.h"
-#include "cli/page.h"
 #include "cli/stop_signals.h"
-#include "kube/totals.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -53,35 +51,28 @@ std::string window_of(const Terminal& terminal) {
   return terminal.rows == 0 ? "" : fmt::format("{}x{}", terminal.columns, terminal.rows);
 }
 
-std::string take_named_lines(kube::Remote& remote, bool json, size_t name_columns) {
-  std::string named;
+std::string take_lines(kube::Remote& remote, const Relay& relay) {
+  std::string lines;
   std::string_view rest = remote.output;
-  while (rest.contains('\n')) {
-    const std::string_view line = take_until(rest, '\n');
-    named += json ? kube::with_pod_key(line, remote.pod.name)
-                  : fmt::format("{:{}}  {}", remote.pod.name, name_columns, line);
-    named += '\n';
-  }
+  while (rest.contains('\n')) lines += relay.rewrite(remote.pod, take_until(rest, '\n'));
   remote.output = std::string(rest);
-  return named;
+  return lines;
 }
 
 }  // namespace
 
-Result<> relay(const PodRequest& request, std::span<const kube::Pod> pods, kube::RemoteCommand command,
-               Relay mode, const RemoteHandler& each) {
+Result<> Relay::run(const PodRequest& request, std::span<const kube::Pod> pods,
+                    kube::RemoteCommand command) const {
   const bool json = std::ranges::count(command.words, "--json") > 0;
-  const bool direct = mode == Relay::direct || mode == Relay::screen;
-  size_t name_columns = 0;
-  for (const kube::Pod& pod : pods) name_columns = std::max(name_columns, pod.name.size());
-  if (!json && mode != Relay::lines) command.window = window_of(Terminal::of_stdout());
+  const bool direct = mode == Mode::direct || mode == Mode::screen;
+  if (!json && mode != Mode::lines) command.window = window_of(Terminal::of_stdout());
   command.colour = Terminal::of_stdout().colour;
   command.process = request.process;
   kube::Remotes remotes(request.kubectl, request.hosts);
   HP_CHECK(remotes.start(pods, command));
 
   std::optional<BorrowedTerminal> terminal;
-  if (mode == Relay::screen && !command.window.empty()) terminal.emplace();
+  if (mode == Mode::screen && !command.window.empty()) terminal.emplace();
   Result<> printed;
   for (bool stopping = false; !remotes.finished();) {
     if ((stop_requested() || !printed) && !std::exchange(stopping, true)) remotes.send(kube::FrameKind::stop);
@@ -93,14 +84,14 @@ Result<> relay(const PodRequest& request, std::span<const kube::Pod> pods, kube:
     for (kube::Remote& remote : remotes) {
       if (terminal) terminal->serve(remote);
       std::string text = direct ? std::exchange(remote.output, {}) : "";
-      if (mode == Relay::lines) text = take_named_lines(remote, json, name_columns);
-      if (printed && !text.empty()) printed = print_result(text);
+      if (mode == Mode::lines) text = take_lines(remote, *this);
+      if (printed && !text.empty()) printed = print(text);
       print_messages(request, remote);
     }
   }
   terminal.reset();
   HP_CHECK(printed);
-  for (kube::Remote& remote : remotes) HP_CHECK(each(remote));
+  for (kube::Remote& remote : remotes) HP_CHECK(finish(remote));
   return {};
 }
 

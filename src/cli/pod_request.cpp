@@ -58,7 +58,7 @@ void print_messages(const PodRequest& request, kube::Remote& remote) {
   for (const std::string& line : std::exchange(remote.messages, {})) {
     if (line.starts_with(kWarning)) {
       print_warning(prefix + line.substr(kWarning.size()));
-    } else if (!line.starts_with("Saved ")) {  // that is its name for the pipe
+    } else {
       print_notice(prefix + line);
     }
   }
@@ -77,12 +77,12 @@ Result<> PodFailures::verdict() const {
   return fail("{} failed on {} of {} pods", request_.command, errors_.size(), pods_);
 }
 
-TemporaryPath::TemporaryPath(std::string_view extension) {
+TemporaryPath::TemporaryPath(std::string_view name) {
   const char* parent = std::getenv("TMPDIR");
   folder_ =
       fmt::format("{}/hotprobe-{}", parent != nullptr && *parent != '\0' ? parent : "/tmp", random_hex(16));
   mkdir(folder_.c_str(), 0700);
-  path_ = fmt::format("{}/pod{}", folder_, extension);
+  path_ = fmt::format("{}/{}", folder_, name);
 }
 
 TemporaryPath::~TemporaryPath() {

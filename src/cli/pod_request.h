@@ -50,7 +50,7 @@ class PodFailures {
 // A path for a file that goes with this object.
 class TemporaryPath {
  public:
-  explicit TemporaryPath(std::string_view extension);
+  explicit TemporaryPath(std::string_view name);
   TemporaryPath(const TemporaryPath&) = delete;
   TemporaryPath& operator=(const TemporaryPath&) = delete;
   ~TemporaryPath();

@@ -8,6 +8,7 @@
 #include "cli/pod_capture.h"
 #include "cli/summary_view.h"
 #include "cli/top_loop.h"
+#include "cli/uploader.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -61,22 +62,24 @@ Result<> sample_for(PodCapture& capture, int64_t duration_ns,
 }  // namespace
 
 Result<> record_pods(const PodRequest& request) {
-  const OptionNames upload_options{"--server", "--service", "--label", "--token-file", "--ca-file"};
-  OptionNames local_options{"--duration", "--output", "--json"};
-  local_options.insert(local_options.end(), upload_options.begin(), upload_options.end());
-  const kube::Words flags = request.words_except(local_options);
+  const kube::Words flags = request.words_except(
+      {"--duration", "--output", "--json", "--server", "--service", "--label", "--token-file", "--ca-file"});
   HP_TRY(const auto event, check_sampling(request.command, flags));
   HP_TRY(const int64_t duration_ns, parse_duration(request.value("--duration", "30s")));
   if (duration_ns == 0) return fail_usage("the duration must be more than 0");
   kube::Words paths = request.values("--output");
   if (paths.empty()) paths.push_back(default_output(request));
   HP_TRY(Outputs outputs, Outputs::open(paths, {.event = event}));
+  HP_TRY(const auto upload,
+         LiveUpload::open({request.value("--server"), request.value("--service"), request.values("--label"),
+                           request.value("--token-file"), request.value("--ca-file")}));
 
   PodCapture capture(request);
   HP_CHECK(capture.start(flags));
   analysis::Summary summary;
   const Result<> stored = sample_for(capture, duration_ns, [&](profile::Recording chunk) {
     summary.add(chunk);
+    upload->add(chunk);
     return outputs.add(std::move(chunk));
   });
   const Result<> finished = outputs.finish();
@@ -84,6 +87,7 @@ Result<> record_pods(const PodRequest& request) {
   if (const std::string& reason = summary.facts().partial_reason; !reason.empty())
     print_warning("the recording is partial: " + reason);
   for (const std::string& path : outputs.saved()) print_notice("Saved " + path);
+  HP_CHECK(upload->finish());
   HP_CHECK(stored);
   HP_CHECK(finished);
   HP_CHECK(printed);
@@ -103,7 +107,7 @@ Result<> top_pods(const PodRequest& request) {
   } else {
     print_notice(fmt::format("Sampling {}; Ctrl-C stops.", capture.describe()));
   }
-  HP_CHECK(run_top(TopFeed::of(capture), options));
+  HP_CHECK(run_top(capture, options));
   return capture.verdict();
 }
 

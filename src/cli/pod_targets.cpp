@@ -1,5 +1,7 @@
 #include "cli/pod_targets.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -48,7 +50,8 @@ void default_to(std::string& value, const char* variable, const char* otherwise)
 // Leaves the command's own options in the request. False if the target is not in a cluster.
 Result<bool> settle_target(PodRequest& request, const Arguments& arguments) {
   const std::string word = request.value("TARGET");
-  const std::optional<kube::Target> target = kube::Target::parse(word);
+  const bool is_file = request.command == "heap" && access(word.c_str(), F_OK) == 0;
+  const std::optional<kube::Target> target = is_file ? std::nullopt : kube::Target::parse(word);
   const bool selects = request.has("--selector");
   if (!target && !selects) {
     for (const std::string& name : arguments.names) {
@@ -61,6 +64,7 @@ Result<bool> settle_target(PodRequest& request, const Arguments& arguments) {
   const bool is_another = !target && !is_pattern && !word.empty();
   if (is_another || !request.words_of({"--", "--pid", "--process-id", "--name", "--diagnostic-port"}).empty())
     return fail_usage("name either pods or another target, not both");
+  if (request.has("--startup")) return fail_usage("--startup cannot start a pod anew");
   request.selection.target = target.value_or(kube::Target());
   std::erase_if(request.options, [&](const GivenOption& option) {
     return (option.name == "TARGET" && !is_pattern) || std::ranges::count(arguments.names, option.name) > 0;

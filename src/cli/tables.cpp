@@ -231,13 +231,20 @@ void add_process_lines(Page& page, const Summary& summary) {
   constexpr size_t kLongestCommand = 100;
   constexpr size_t kShortContainerId = 12;
   const Recording& facts = summary.facts();
-  const bool is_pool = facts.processes.size() > 1 && facts.processes.front().labels.contains("sapi");
-  for (const Process& process : std::span(facts.processes).first(is_pool ? 1 : facts.processes.size())) {
+  std::map<std::string, size_t> pool_sizes;  // by pod; a pool's master comes first, and stands for it
+  const auto pod_of = [](const Process& p) { return p.labels.contains("pod") ? p.labels.at("pod") : ""; };
+  for (const Process& process : facts.processes) pool_sizes[pod_of(process)] += process.labels.count("sapi");
+  for (const Process& process : facts.processes) {
+    const bool is_php = process.labels.contains("sapi");
+    const size_t pool_size = is_php ? std::exchange(pool_sizes[pod_of(process)], 0) : 1;
+    if (pool_size == 0) continue;
     std::string details = fmt::format("  pid {}", process.pid);
-    if (is_pool) details += " and " + plural(facts.processes.size() - 1, "worker");
+    if (pool_size > 1) details += " and " + plural(pool_size - 1, "worker");
     if (!process.runtime.empty()) details += ", " + describe_runtime(process);
-    if (const auto container = process.labels.find("container");
-        container != process.labels.end() && !container->second.empty()) {
+    if (const std::string pod = pod_of(process); !pod.empty()) {
+      details += ", pod " + pod;
+    } else if (const auto container = process.labels.find("container");
+               container != process.labels.end() && !container->second.empty()) {
       details += ", container " + container->second.substr(0, kShortContainerId);
     }
     std::string command = valid_utf8(process.command.substr(0, kLongestCommand));

@@ -25,7 +25,7 @@ Result<> top(const TopArguments& arguments) {
 
   if (!view.on_screen) print_notice(fmt::format("Sampling {}; Ctrl-C stops.", describe(target.subject)));
   for (const std::string& note : capture->take_new_notes()) print_warning(note);
-  HP_TRY(const profile::Recording facts, run_top(TopFeed::of(*capture), view));
+  HP_TRY(const profile::Recording facts, run_top(*capture, view));
   return check_left_clean(target, facts);
 }
 

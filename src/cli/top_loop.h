@@ -1,25 +1,9 @@
 // What `top` does with its samples, wherever they come from.
 #pragma once
 
-#include <functional>
-
-#include "base/clock.h"
-#include "profile/recording.h"
+#include "capture/chunk_source.h"
 
 namespace hotprobe::cli {
-
-// The part of capture::Capture that it uses.
-struct TopFeed {
-  std::function<bool(Deadline, const std::function<bool()>&)> run_until;
-  std::function<profile::Recording()> cut;
-  std::function<profile::Recording()> stop;
-
-  template <typename Capture>
-  static TopFeed of(Capture& capture) {
-    return {std::bind_front(&Capture::run_until, &capture), std::bind_front(&Capture::cut, &capture),
-            std::bind_front(&Capture::stop, &capture)};
-  }
-};
 
 struct TopOptions {
   profile::Event event = profile::Event::cpu;
@@ -32,7 +16,7 @@ struct TopOptions {
                                   std::optional<profile::Event> event, bool json);
 };
 
-// Stops the feed at its end, and returns the facts of the whole capture.
-Result<profile::Recording> run_top(const TopFeed& feed, const TopOptions& options);
+// Stops the capture at its end, and returns the facts of the whole of it.
+Result<profile::Recording> run_top(capture::ChunkSource& capture, const TopOptions& options);
 
 }  // namespace hotprobe::cli

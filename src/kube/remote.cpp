@@ -57,6 +57,8 @@ void Remote::take_messages(std::string_view bytes) {
       error_.append("\n") += trim(line);
     } else if (line.starts_with(kErrorPrefix) && !line.starts_with("hotprobe: warning: ")) {
       error_ = line.substr(kErrorPrefix.size());
+    } else if (line.starts_with("Saved ")) {  // under its name for the pipe
+      has_saved_ = true;
     } else {
       messages.emplace_back(line);
     }
@@ -73,8 +75,9 @@ Result<> Remote::take_frames() {
     if (frame->kind == FrameKind::output) output += frame->bytes;
     if (frame->kind == FrameKind::file) file += frame->bytes;
     if (frame->kind == FrameKind::messages) take_messages(frame->bytes);
-    if (frame->kind == FrameKind::exit)
-      finish(outcome_of(parse_number<int>(frame->bytes).value_or(1), error_));
+    if (frame->kind != FrameKind::exit) continue;
+    file_is_whole = has_saved_;
+    finish(outcome_of(parse_number<int>(frame->bytes).value_or(1), error_));
   }
   return {};
 }

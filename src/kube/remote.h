@@ -32,6 +32,7 @@ class Remote {
   std::string container;
   std::string output;
   std::string file;
+  bool file_is_whole = false;
   Words messages;  // its lines of stderr, but for the error that becomes the outcome
 
  private:
@@ -46,6 +47,7 @@ class Remote {
   std::string kubectl_errors_;
   std::string partial_line_;
   std::string error_;
+  bool has_saved_ = false;
   Deadline lease_ = Deadline::after(2 * kLeaseNs);
   std::optional<Result<>> outcome_;
 };

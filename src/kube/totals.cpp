@@ -25,7 +25,9 @@ void add_object(Json& sum, const Json& part) {
   for (const auto& field : part.items()) {
     const std::string& key = field.key();
     Json& value = sum[key];
-    if (!value.is_number_integer() || !field.value().is_number_integer()) {
+    if (value.is_object() && field.value().is_object()) {
+      add_object(value, field.value());
+    } else if (!value.is_number_integer() || !field.value().is_number_integer()) {
       if (value != field.value()) value = nullptr;
     } else if (key == "longest_ns" || key == "resolution_ns" || key == "switch_ns") {
       value = std::max(value.get<int64_t>(), field.value().get<int64_t>());
@@ -48,7 +50,7 @@ Result<Totals> add_up(std::span<const std::string> documents, const std::string&
     HP_TRY(Json part, parse_object(document));
     for (const Json& row : value_at(part, {rows_key.c_str()})) {
       if (!row.is_object()) return fail("the answer's {} are not objects", rows_key);
-      add_object(by_name[{text_at(row, {"name"}), text_at(row, {"file"})}], row);
+      add_object(by_name[{text_at(row, {"name"}), text_at(row, {"file"}) + text_at(row, {"module"})}], row);
     }
     part.erase(rows_key);
     add_object(whole, part);
