@@ -2,6 +2,7 @@
 
 import base64
 import json
+import secrets
 import ssl
 import subprocess
 import urllib.parse
@@ -20,24 +21,30 @@ INTERVAL_S = 2
 VALUES = [f"--set=agent.config.interval={INTERVAL_S}s", "--set=agent.config.rate=99"]
 
 
-def _volume() -> dict[str, Any]:
+def _add_volume(cluster: Cluster) -> None:
     """The cluster has no provisioner."""
+    name = f"volume-{secrets.token_hex(4)}"
+    (cluster.root / "var/lib" / name).mkdir()
     on_node = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [NODE]}]}
     spec = {
         "capacity": {"storage": "20Gi"},
         "accessModes": ["ReadWriteOnce"],
-        "local": {"path": "/var/lib/volume"},
+        "local": {"path": f"/var/lib/{name}"},
         "nodeAffinity": {"required": {"nodeSelectorTerms": [on_node]}},
     }
-    return {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "volume"}, "spec": spec}
+    cluster.apply({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": spec})
 
 
 class Release:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, script: str = "") -> None:
+        """`script` installs it in place of Helm."""
         self._cluster = cluster
-        (cluster.root / "var/lib/volume").mkdir()
-        cluster.apply(_volume())
-        self._helm("install", "hotprobe", CHART, "--create-namespace", *VALUES)
+        _add_volume(cluster)
+        if script:
+            cluster.run("sh", "-ec", script)
+            self.scale_server(1)
+        else:
+            self._helm("install", "hotprobe", CHART, "--create-namespace", *VALUES)
         self._secret = self.secret()
 
     def _helm(self, *words: object) -> None:

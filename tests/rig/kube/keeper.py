@@ -49,6 +49,9 @@ def make_cgroup(parent: Path) -> Path:
     for name in ("cpuset.cpus", "cpuset.mems"):
         if (group / name).exists():
             (group / name).write_text((parent / name).read_text())
+    if (group / "cpu.shares").exists():
+        # On a busy machine, all its programs together would otherwise get the time of one process.
+        (group / "cpu.shares").write_text(str(4 * 1024))
     return group
 
 
