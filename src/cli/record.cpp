@@ -8,6 +8,7 @@
 #include "cli/messages.h"
 #include "cli/outputs.h"
 #include "cli/summary_view.h"
+#include "cli/uploader.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -23,6 +24,7 @@ struct Arguments {
   SamplingArguments sampling;
   std::string duration;
   std::vector<std::string> outputs;
+  ServerLink server;
   bool json = false;
 };
 
@@ -101,8 +103,8 @@ Result<Recorded> start_recording(const Arguments& arguments, capture::Options op
 
 class Recorder {
  public:
-  Recorder(const Recorded& target, Outputs& outputs)
-      : target_(target), capture_(*target.capture), outputs_(outputs) {}
+  Recorder(const Recorded& target, Outputs& outputs, LiveUpload& upload)
+      : target_(target), capture_(*target.capture), outputs_(outputs), upload_(upload) {}
 
   void run(int64_t duration_ns) {
     const bool timed = duration_ns != kUntilStoppedNs;
@@ -141,6 +143,7 @@ class Recorder {
 
   void store(profile::Recording chunk) {
     summary_.add(chunk);
+    upload_.add(chunk);
     if (auto added = outputs_.add(std::move(chunk)); !added && stored_) stored_ = std::move(added);
   }
 
@@ -151,6 +154,7 @@ class Recorder {
   const Recorded& target_;
   capture::ChunkSource& capture_;
   Outputs& outputs_;
+  LiveUpload& upload_;
   analysis::Summary summary_;
   Result<> stored_;
 };
@@ -163,21 +167,24 @@ Result<> record(const Arguments& arguments) {
         "--startup needs a process that has not started: -- COMMAND, --diagnostic-port or a device");
   HP_TRY(const capture::Options options, arguments.sampling.options());
   HP_TRY(const int64_t duration_ns, choose_duration(arguments));
+  HP_TRY(const auto upload, LiveUpload::open(arguments.server));
   catch_stop_signals();
   HP_TRY(Outputs outputs, open_outputs(arguments));
   HP_TRY(const Recorded target, start_recording(arguments, options));
 
-  Recorder recorder(target, outputs);
+  Recorder recorder(target, outputs, *upload);
   recorder.run(duration_ns);
   const Result<> finished = outputs.finish();
   const Result<> printed = print_summary(recorder.summary(), arguments.json);
   const profile::Recording& facts = recorder.summary().facts();
   if (!facts.partial_reason.empty()) print_warning("the recording is partial: " + facts.partial_reason);
   for (const std::string& path : outputs.saved()) print_notice("Saved " + path);
+  const Result<> uploaded = upload->finish();
 
   HP_CHECK(recorder.stored());
   HP_CHECK(finished);
   HP_CHECK(printed);
+  HP_CHECK(uploaded);
   if (target.local) return check_left_clean(*target.local, facts);
   if (facts.cleanup == profile::Cleanup::unconfirmed)
     return target.runtime->endpoint->explain({.error_number = ETIMEDOUT});
@@ -200,6 +207,7 @@ void add_record_command(CommandLine& command_line) {
   command.flag("--startup", arguments->target.runtime().startup,
                "Start .NET suspended, and record from its first moment, with JIT and loads");
   arguments->target.runtime().add_options_to(command);
+  LiveUpload::add_options(command, arguments->server);
   command.flag("--json", arguments->json, "Print the summary as JSON");
   command.example(
       "  hotprobe record 4711 -d 10s\n"

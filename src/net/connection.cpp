@@ -99,7 +99,7 @@ std::optional<Refusal> Connection::receive_body(MessageParser& parser, Request& 
     if (auto refusal = advance(parser, request.body, deadline)) return refusal;
     if (request.body.size() > options.max_body_bytes) return body_too_large(options.max_body_bytes);
     const size_t more = request.body.size() - std::exchange(body_bytes_, request.body.size());
-    if ((server_.buffered_bytes += more) > options.max_buffered_bytes) {
+    if (server_.buffered_bytes.fetch_add(more) + more > options.max_buffered_bytes) {
       return Refusal{429,
                      fmt::format("the bodies in progress have reached the limit of {}",
                                  format_bytes(options.max_buffered_bytes)),

@@ -72,7 +72,7 @@ Outcome<std::optional<std::string>> Parameters::text(std::string_view name) {
 Outcome<std::string> Parameters::choice(std::string_view name,
                                         std::initializer_list<std::string_view> choices) {
   HP_OBTAIN(const auto given, text(name));
-  const std::string value = to_lower(given.value_or(std::string(*choices.begin())));
+  std::string value = to_lower(given.value_or(std::string(*choices.begin())));
   if (std::ranges::count(choices, value) > 0) return value;
   return reject(400, "{} is not a {}; use one of {}", shown(*given), name, fmt::join(choices, ", "));
 }

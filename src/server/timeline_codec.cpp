@@ -1,9 +1,11 @@
 // Samples are stored in runs of one event and thread. Weights stay exact, and so do the times of wall
-// samples, whose borders many threads share. The time of any other sample is kept to the millisecond.
+// samples, whose borders many threads share. The time of a cpu sample is kept to its period, within 1 to 10
+// ms: the rest is jitter, and would be a sixth of the blob. Any other is kept to the millisecond.
 #include "server/timeline_codec.h"
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <utility>
 
 #include "profile/chunk_body.h"
@@ -73,12 +75,27 @@ Recording without_dictionaries(const Recording& all) {
           .partial_reason = all.partial_reason};
 }
 
-// What a sample is written against: the one before it in its run.
-struct Previous {
+// What a sample is written against: the units of its run, and the sample before it.
+struct Context {
+  uint64_t weight_unit = 1;
+  uint64_t tick_ms = 1;
   uint64_t weight = 0;
-  uint64_t millisecond = 0;
+  uint64_t tick = 0;
   uint64_t border = 0;
 };
+
+Context context_for(const std::vector<const Sample*>& run) {
+  if (run.front()->event == Event::wall) return {};
+  int64_t unit = 0;
+  int64_t lightest = INT64_MAX;
+  for (const Sample* sample : run) {
+    unit = std::gcd(unit, sample->weight);
+    lightest = std::min(lightest, sample->weight);
+  }
+  const int64_t tick_ms =
+      run.front()->event == Event::cpu ? std::clamp<int64_t>(lightest / kMillisecond, 1, 10) : 1;
+  return {static_cast<uint64_t>(std::max<int64_t>(unit, 1)), static_cast<uint64_t>(tick_ms)};
+}
 
 class SampleReader {
  public:
@@ -93,11 +110,10 @@ class SampleReader {
       const Sample first{.thread = static_cast<ThreadIndex>(runs.uleb128() - 1), .event = runs.read<Event>()};
       const uint64_t length = runs.uleb128();
       if (first.event > Event::exception || length > in_[kStackLow].remaining()) return damaged_blob();
-      Previous previous;
+      Context context{.weight_unit = runs.uleb128(), .tick_ms = runs.uleb128()};
       for (uint64_t i = 0; i < length; ++i) {
         Sample& sample = samples.emplace_back(first);
-        if (!read_sample(sample, previous) || sample.stack >= timeline.stack_ids.size())
-          return damaged_blob();
+        if (!read_sample(sample, context) || sample.stack >= timeline.stack_ids.size()) return damaged_blob();
       }
     }
     HP_CHECK(in_.check());
@@ -105,21 +121,22 @@ class SampleReader {
   }
 
  private:
-  bool read_sample(Sample& sample, Previous& previous) {
+  bool read_sample(Sample& sample, Context& context) {
     sample.stack = in_[kStackLow].read<uint8_t>() | in_[kStackHigh].uleb128() << 8;
     sample.state = in_[kStates].read<ThreadState>();
     if (sample.event == Event::wall) {
-      const uint64_t start = previous.border + read_difference(in_[kWallGaps]);
+      const uint64_t start = context.border + read_difference(in_[kWallGaps]);
       const uint64_t length = in_[kWallLengths].uleb128();
-      previous.border = start + length;
-      if (start >= borders_.size() || previous.border >= borders_.size()) return false;
+      context.border = start + length;
+      if (start >= borders_.size() || context.border >= borders_.size()) return false;
       sample.time_ns = static_cast<int64_t>(borders_[start]);
-      sample.weight = static_cast<int64_t>(borders_[previous.border] - borders_[start]);
+      sample.weight = static_cast<int64_t>(borders_[context.border] - borders_[start]);
       sample.count = in_[kCounts].uleb128();
     } else {
-      sample.weight = static_cast<int64_t>(previous.weight += read_difference(in_[kWeights]));
-      sample.time_ns =
-          static_cast<int64_t>((previous.millisecond += read_difference(in_[kTimes])) * kMillisecond);
+      context.weight += read_difference(in_[kWeights]);
+      context.tick += read_difference(in_[kTimes]);
+      sample.weight = static_cast<int64_t>(context.weight * context.weight_unit);
+      sample.time_ns = static_cast<int64_t>(context.tick * context.tick_ms * kMillisecond);
       sample.count = in_[kCounts].uleb128();
     }
     return sample.state <= ThreadState::waiting;
@@ -153,7 +170,9 @@ Result<std::string> encode_timeline(const Recording& recording, std::span<const 
     append_uleb128(out[kRuns], static_cast<ThreadIndex>(key.second + 1));
     append_raw(out[kRuns], key.first);
     append_uleb128(out[kRuns], samples.size());
-    Previous previous;
+    Context context = context_for(samples);
+    append_uleb128(out[kRuns], context.weight_unit);
+    append_uleb128(out[kRuns], context.tick_ms);
     for (const Sample* sample : samples) {
       const uint64_t stack = stacks.place_of(stack_ids[sample->stack]);
       out[kStackLow] += static_cast<char>(stack);
@@ -163,13 +182,14 @@ Result<std::string> encode_timeline(const Recording& recording, std::span<const 
       if (sample->event == Event::wall) {
         const uint64_t start = borders.place_of(sample->time_ns);
         const uint64_t end = borders.place_of(sample->time_ns + sample->weight);
-        append_difference(out[kWallGaps], start - std::exchange(previous.border, end));
+        append_difference(out[kWallGaps], start - std::exchange(context.border, end));
         append_uleb128(out[kWallLengths], end - start);
       } else {
-        const auto weight = static_cast<uint64_t>(sample->weight);
-        const auto millisecond = static_cast<uint64_t>((sample->time_ns - recording.start_ns) / kMillisecond);
-        append_difference(out[kWeights], weight - std::exchange(previous.weight, weight));
-        append_difference(out[kTimes], millisecond - std::exchange(previous.millisecond, millisecond));
+        const uint64_t weight = sample->weight / context.weight_unit;
+        const int64_t tick_ns = static_cast<int64_t>(context.tick_ms) * kMillisecond;
+        const auto tick = static_cast<uint64_t>((sample->time_ns - recording.start_ns) / tick_ns);
+        append_difference(out[kWeights], weight - std::exchange(context.weight, weight));
+        append_difference(out[kTimes], tick - std::exchange(context.tick, tick));
       }
     }
   }

@@ -121,7 +121,7 @@ def certificate(folder: Path, names: str = "IP:127.0.0.1,DNS:localhost") -> tupl
     pem, key = folder / "certificate.pem", folder / "key.pem"
     subprocess.run(
         [
-            tools.program("openssl"),
+            str(tools.program("openssl")),
             "req",
             "-x509",
             "-nodes",
