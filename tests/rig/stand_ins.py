@@ -151,9 +151,18 @@ class ApiServer(_StandIn):
             if not tell:
                 self._oldest_version = self._version
                 return
-            self._history.append((self._version, event))
-            for watch in self._watches:
-                watch.put(event)
+            self._tell(event)
+
+    def delete(self, uid: str) -> None:
+        with self._lock:
+            self._version += 1
+            metadata = {**self._pods.pop(uid)["metadata"], "resourceVersion": str(self._version)}
+            self._tell({"type": "DELETED", "object": {"metadata": metadata}})
+
+    def _tell(self, event: Any) -> None:
+        self._history.append((self._version, event))
+        for watch in self._watches:
+            watch.put(event)
 
     def end_watches(self, abruptly: bool = False) -> None:
         with self._lock:
