@@ -76,14 +76,20 @@ class Pods:
 
 
 def under_churn(options: Options) -> Iterator[Row]:
-    with Machine() as machine, ApiServer(machine.hotprobe.folder / "account") as api, contextlib.closing(Hotprobe()) as outside:
+    with Machine() as machine, ApiServer(machine.hotprobe.folder / "account") as api, contextlib.closing(
+        Hotprobe()
+    ) as outside:
         certificate, key = (machine.hotprobe.folder / "account" / name for name in ("ca.crt", "tls.key"))
         tls = ["--tls-cert", certificate, "--tls-key", key]
-        server = outside.start("server", "--listen", "127.0.0.1:0", "--data", "data", "--json", *tls, env=TOKEN)
+        server = outside.start(
+            "server", "--listen", "127.0.0.1:0", "--data", "data", "--json", *tls, env=TOKEN
+        )
         url = json.loads(server.stdout.next() or server.stderr.text(1))["url"]
         pods = Pods(machine, api)
         agent = machine.agent("--server", url, "--ca-file", certificate, env={**api.environment, **TOKEN})
-        agent.wait_for(lambda status: sum(row["samples"] > 0 for row in status["processes"]) == TARGETS, "all targets")
+        agent.wait_for(
+            lambda status: sum(row["samples"] > 0 for row in status["processes"]) == TARGETS, "all targets"
+        )
 
         shares, loads, sizes = [], [], []
         for _ in range(max(2, round(options.length(80) / WINDOW_S))):
@@ -98,7 +104,9 @@ def under_churn(options: Options) -> Iterator[Row]:
         status = agent.status()
         (destination,) = status["destinations"]
         assert destination["sent"] >= TARGETS * len(shares) and destination["dropped"] == 0, destination
-        assert all(row["state"] in ("profiling", "attaching", "waiting") for row in status["processes"]), agent.log
+        assert all(
+            row["state"] in ("profiling", "attaching", "waiting") for row in status["processes"]
+        ), agent.log
         agent.stop()
 
     quarter = max(1, len(sizes) // 4)
@@ -106,18 +114,29 @@ def under_churn(options: Options) -> Iterator[Row]:
     yield Row(f"CPU that the agent's {TARGETS} targets use together", "cores", Estimate.mean(loads))
     yield Row("The agent's CPU, of one core", "%", Estimate.mean(shares), at_most=2)
     yield Row("Its memory at most", "MB", Estimate(max(sizes)), at_most=100)
-    yield Row(f"Its growth from the second to the last quarter of {len(sizes) * WINDOW_S} s", "MB", Estimate(growth), at_most=5)
+    yield Row(
+        f"Its growth from the second to the last quarter of {len(sizes) * WINDOW_S} s",
+        "MB",
+        Estimate(growth),
+        at_most=5,
+    )
 
 
 def scan(options: Options) -> Iterator[Row]:
     with Machine() as machine, ApiServer(machine.hotprobe.folder / "account") as unused:
-        idle = machine.start("bash", "-c", f"for _ in {{1..{IDLE_PROCESSES}}}; do sleep 1h & done; echo ready; wait")
+        idle = machine.start(
+            "bash", "-c", f"for _ in {{1..{IDLE_PROCESSES}}}; do sleep 1h & done; echo ready; wait"
+        )
         assert idle.stdout.next() == "ready\n", idle.stderr.text(1)
         agent = machine.agent("--server", unused.url)
-        last = agent.wait_for(lambda status: status["scan"]["unexamined"] < 10 and status["scan"], "it to know them")
+        last = agent.wait_for(
+            lambda status: status["scan"]["unexamined"] < 10 and status["scan"], "it to know them"
+        )
         times = []
         for _ in range(options.count(8)):
-            last = agent.wait_for(lambda status: status["scan"]["count"] > last["count"] and status["scan"], "a scan")
+            last = agent.wait_for(
+                lambda status: status["scan"]["count"] > last["count"] and status["scan"], "a scan"
+            )
             assert last["processes"] >= IDLE_PROCESSES
             times.append(last["seconds"] * 1000)
     yield Row(f"A scan of {IDLE_PROCESSES:,} known processes", "ms", Estimate.mean(times), at_most=50)

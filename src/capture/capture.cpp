@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.h"
 #include "capture/event_feed.h"
@@ -124,9 +125,10 @@ bool Capture::run_until(Deadline deadline, const std::function<bool()>& cancelle
   while (interruption_.empty() && !deadline.passed() && !cancelled()) {
     const int64_t wait_ns =
         std::clamp<int64_t>(next_poll_ns_ - monotonic_ns(), 0, deadline.remaining_ns() + 1);
-    pollfd exit{subject_.process.exit_fd(), POLLIN, 0};
+    std::array<pollfd, 2> fds{
+        {{subject_.process.exit_fd(), POLLIN, 0}, {source_ ? source_->wake_fd() : -1, POLLIN, 0}}};
     const timespec timeout{0, wait_ns};
-    if (const int ready = ppoll(&exit, 1, &timeout, nullptr); ready >= 0) poll(ready > 0);
+    if (ppoll(fds.data(), fds.size(), &timeout, nullptr) >= 0) poll(fds[0].revents != 0);
   }
   return interruption_.empty();
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 
+#include "php/cpu_alarms.h"
 #include "php/cpu_weights.h"
 #include "php/roster.h"
 
@@ -26,7 +27,10 @@ class Sampler final : public profile::Source {
   Sampler(const target::Process& process, const Runtime& runtime, profile::Rates rates,
           RecordingBuilder& builder)
       : process_(process), builder_(builder), roster_(process, runtime, builder), rates_(rates) {
-    roster_.refresh(last_tick_ns_);
+    // An alarm names a process, and so is of no use where that has several interpreters.
+    if (rates.are_low() && rates.cpu_hz > 0 && !runtime.build.thread_safe)
+      alarms_ = CpuAlarms::create(process.pid(), static_cast<int64_t>(kSecond / rates.cpu_hz));
+    refresh(last_tick_ns_);
   }
 
   bool sees_nothing() {
@@ -37,14 +41,16 @@ class Sampler final : public profile::Source {
 
   int64_t poll() override {
     const int64_t now_ns = unix_ns();
+    if (alarms_) answer_alarms(now_ns);
     if (now_ns >= next_tick_ns_) tick(now_ns);
     if (now_ns - settled_ns_ >= kSettleNs) {
       settle(now_ns);
-      roster_.refresh(now_ns);
+      refresh(now_ns);
     }
     return std::max<int64_t>(0, next_tick_ns_ - unix_ns());
   }
 
+  int wake_fd() const override { return alarms_ ? alarms_->fd() : -1; }
   std::string interruption() const override { return interruption_; }
   void set_rates(profile::Rates rates) override { rates_ = rates; }
   std::optional<profile::Cost> take_cost() override { return std::nullopt; }
@@ -76,14 +82,45 @@ class Sampler final : public profile::Source {
     return true;
   }
 
+  void refresh(int64_t now_ns) {
+    roster_.refresh(now_ns);
+    if (!alarms_) return;
+    std::vector<pid_t> pids;
+    pids.reserve(roster_.members().size());
+    for (const auto& [pid, member] : roster_.members()) {
+      if (member.reader) pids.push_back(pid);
+    }
+    if (!alarms_->watch(pids))
+      builder_.add_note("some workers got no CPU timer, so their time is missing. Fix: raise ulimit -i");
+  }
+
+  // Where the process has gone to sleep before we look, its next sample stands for this period too.
+  void answer_alarms(int64_t now_ns) {
+    for (const CpuAlarms::Ring& ring : alarms_->take()) {
+      const auto member = roster_.members().find(ring.pid);
+      if (member == roster_.members().end() || member->second.threads.empty()) continue;
+      Watched& thread = member->second.threads.begin()->second;
+      thread.was_idle = false;
+      const size_t samples_before = pending_.size();
+      if (!look(member->second, thread, {.time_ns = now_ns, .cpu_period_ns = ring.cpu_ns}))
+        drop(ring.pid, now_ns);
+      if (pending_.size() > samples_before) alarms_->mark_sampled(ring.pid);
+    }
+  }
+
   void tick(int64_t now_ns) {
-    const double tick_hz = std::max(rates_.cpu_hz, rates_.wall_hz);
+    const double cpu_hz = alarms_ ? 0 : rates_.cpu_hz;
+    const double tick_hz = std::max(cpu_hz, rates_.wall_hz);
+    if (tick_hz == 0) {
+      next_tick_ns_ = now_ns + kSecond;
+      return;
+    }
     // Uneven, so as not to fall into step with a program that is periodic itself.
     const auto period_ns = static_cast<int64_t>(kSecond / tick_hz * jitter_(random_));
     next_tick_ns_ = std::max(next_tick_ns_, now_ns - period_ns / 2) + period_ns;
 
     Tick tick{.time_ns = now_ns, .wall = is_due(wall_credit_, rates_.wall_hz, tick_hz)};
-    if (is_due(cpu_credit_, rates_.cpu_hz, tick_hz)) {
+    if (is_due(cpu_credit_, cpu_hz, tick_hz)) {
       const int64_t longest_ns = kLongestGapNs + static_cast<int64_t>(kSecond / rates_.cpu_hz);
       tick.cpu_period_ns = std::min(now_ns - std::exchange(last_tick_ns_, now_ns), longest_ns);
     }
@@ -94,12 +131,14 @@ class Sampler final : public profile::Source {
       }
     }
     if (tick.wall) builder_.count_wall_tick();
-    for (const pid_t pid : gone) {
-      const bool replaced = roster_.members().contains(pid) && !roster_.members().at(pid).threaded &&
-                            roster_.members().at(pid).memory.error_number() == EFAULT;
-      if (pid == process_.pid() && replaced) interruption_ = "the process replaced its program";
-      roster_.drop(pid, now_ns);
-    }
+    for (const pid_t pid : gone) drop(pid, now_ns);
+  }
+
+  void drop(pid_t pid, int64_t now_ns) {
+    const bool replaced = roster_.members().contains(pid) && !roster_.members().at(pid).threaded &&
+                          roster_.members().at(pid).memory.error_number() == EFAULT;
+    if (pid == process_.pid() && replaced) interruption_ = "the process replaced its program";
+    roster_.drop(pid, now_ns);
   }
 
   // False if its memory is gone.
@@ -149,6 +188,7 @@ class Sampler final : public profile::Source {
     if (tick.cpu_period_ns == 0) return 0;
     const uint64_t ticks = thread.cpu_ticks - std::exchange(thread.sampled_ticks, thread.cpu_ticks);
     if (!running) return 0;
+    if (alarms_) return tick.cpu_period_ns;
     thread.runnable_ns += tick.cpu_period_ns;
     return weights_.is_contended() ? target::ticks_to_ns(ticks) : tick.cpu_period_ns;
   }
@@ -174,7 +214,8 @@ class Sampler final : public profile::Source {
     const Roster::Usage usage = roster_.take_usage();
     int64_t claimed_ns = 0;
     for (const CpuSample& sample : pending_) claimed_ns += sample.claimed_ns;
-    const double scale = weights_.settle(usage.cpu_ns, usage.runnable_ns, claimed_ns, pending_.size());
+    const double scale =
+        alarms_ ? 1 : weights_.settle(usage.cpu_ns, usage.runnable_ns, claimed_ns, pending_.size());
     for (const CpuSample& sample : pending_) {
       const auto weight = static_cast<int64_t>(static_cast<double>(sample.claimed_ns) * scale);
       builder_.add_sample(profile::Event::cpu, sample.thread, sample.time_ns, std::max<int64_t>(weight, 1),
@@ -199,6 +240,7 @@ class Sampler final : public profile::Source {
   double wall_credit_ = 1;
   std::vector<CpuSample> pending_;
   CpuWeights weights_;
+  std::unique_ptr<CpuAlarms> alarms_;  // with them, ticks are for wall time alone
   std::string interruption_;
 };
 

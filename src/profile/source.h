@@ -12,6 +12,10 @@ struct Rates {
   double cpu_hz = 0;
   double wall_hz = 0;
   bool operator==(const Rates&) const = default;
+
+  // Such as an agent's, which has dozens of targets. An engine then wakes up less often, and takes less
+  // memory.
+  bool are_low() const { return cpu_hz <= 25 && wall_hz <= 2; }
 };
 
 // CPU time that sampling has taken from the target, by what would lessen it.
@@ -31,6 +35,9 @@ class Source {
 
   // Moves what has been sampled into the builder, and returns how soon to call it again. It does not wait.
   virtual int64_t poll() = 0;
+
+  // Poll it at once when this becomes readable; -1 if there is nothing to wait for.
+  virtual int wake_fd() const { return -1; }
 
   // Not empty once it has stopped by itself. The caller notices by itself if the target exits.
   virtual std::string interruption() const = 0;

@@ -17,9 +17,6 @@ namespace {
 using profile::Cleanup;
 
 constexpr int64_t kSlowestPollNs = 100 * kMillisecond;
-// At the rates of an agent, which has dozens of targets, rings are smaller and are read less often.
-constexpr double kLowCpuHz = 25;
-constexpr double kLowWallHz = 2;
 constexpr int64_t kLowRatePollNs = 500 * kMillisecond;
 constexpr int64_t kFastestPollNs = 5 * kMillisecond;
 constexpr int64_t kAnswerPollNs = 20 * kMillisecond;
@@ -35,13 +32,9 @@ wire::Rates to_periods(profile::Rates rates) {
   return {period(rates.cpu_hz), period(rates.wall_hz)};
 }
 
-bool is_low(profile::Rates rates) {
-  return rates.cpu_hz <= kLowCpuHz && rates.wall_hz <= kLowWallHz;
-}
-
 uint64_t ring_bytes_for(const SamplerTarget& target, profile::Rates rates) {
   const double most_samples_hz = target.cpu_limit * rates.cpu_hz;
-  if (is_low(rates) && most_samples_hz <= 200) return most_samples_hz <= 50 ? 512U << 10 : 1U << 20;
+  if (rates.are_low() && most_samples_hz <= 200) return most_samples_hz <= 50 ? 512U << 10 : 1U << 20;
   return most_samples_hz > 400 ? 4U << 20 : 2U << 20;
 }
 
@@ -94,7 +87,7 @@ class Sampler : public profile::Source {
   Sampler(const SamplerTarget& target, Attachment attachment, ProbeLink link, const wire::Hello& hello,
           profile::Rates rates, target::Turn turn, profile::RecordingBuilder& builder)
       : turn_(std::move(turn)),
-        slowest_poll_ns_(is_low(rates) ? kLowRatePollNs : kSlowestPollNs),
+        slowest_poll_ns_(rates.are_low() ? kLowRatePollNs : kSlowestPollNs),
         process_(target.process),
         runtime_(target.runtime),
         builder_(builder),
