@@ -1,4 +1,4 @@
-"""The agent with 30 targets that together use one core, while pods come and go; and its scan of 2,000 processes."""
+"""The agent with 30 targets that use one core while pods come and go, and its scan of 2,000 processes."""
 
 import contextlib
 import itertools
@@ -37,7 +37,7 @@ def cpu_seconds(agent: Agent) -> float:
 
 
 def megabytes(agent: Agent) -> float:
-    """Of all its processes: their own pages, their page tables and whole rings, and the program's pages once."""
+    """Of all its processes: their own pages, page tables and whole rings, and the program's pages once."""
     own, program = 0.0, 0.0
     for pid in [agent.pid, *procfs.children(agent.pid)]:
         with contextlib.suppress(OSError, KeyError):

@@ -101,6 +101,8 @@ install_speedscope() {
 
 # shellcheck source=scripts/setup-php.sh
 source "$scripts/setup-php.sh"
+# shellcheck source=scripts/setup-otlp.sh
+source "$scripts/setup-otlp.sh"
 # shellcheck source=scripts/setup-kube.sh
 source "$scripts/setup-kube.sh"
 # shellcheck source=scripts/setup-clickhouse.sh
@@ -138,6 +140,7 @@ for group in "$@"; do
       monovm
       dotnet_tools
       php_for_tests
+      otlp_for_tests
       kubernetes_for_tests
       clickhouse_for_tests
       ;;
@@ -148,6 +151,7 @@ for group in "$@"; do
       runtimes
       dotnet_tools
       ;;
+    otlp) otlp_for_tests ;;
     php) php_for_tests ;;
     php-full) php_for_full_tests ;;
     clickhouse) clickhouse_for_tests ;;

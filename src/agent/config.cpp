@@ -11,7 +11,7 @@ namespace {
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr size_t kLongestKey = 40;
 // Dozens of workers that each woke ten times a second would cost more than their samples.
-constexpr int64_t kLongestWaitNs = 500 * kMillisecond;
+constexpr int64_t kLongestWaitNs = 1250 * kMillisecond;
 
 size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<size_t> row(to.size() + 1);

@@ -46,7 +46,7 @@ bool Supervisor::step() {
 
 void Supervisor::scan() {
   const int64_t start_ns = monotonic_ns();
-  next_scan_ = Deadline::after(kScanNs);
+  next_scan_ = Deadline::after(std::min(kScanNs, shared_.config.sampling.interval_ns));
   const Scanner::Changes changes = scanner_.scan();
   for (const pid_t pid : changes.gone) {
     forget(pid);

@@ -127,7 +127,7 @@ bool Capture::run_until(Deadline deadline, const std::function<bool()>& cancelle
         std::clamp<int64_t>(next_poll_ns_ - monotonic_ns(), 0, deadline.remaining_ns() + 1);
     std::array<pollfd, 2> fds{
         {{subject_.process.exit_fd(), POLLIN, 0}, {source_ ? source_->wake_fd() : -1, POLLIN, 0}}};
-    const timespec timeout{0, wait_ns};
+    const timespec timeout{wait_ns / kSecond, wait_ns % kSecond};
     if (ppoll(fds.data(), fds.size(), &timeout, nullptr) >= 0) poll(fds[0].revents != 0);
   }
   return interruption_.empty();

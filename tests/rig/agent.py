@@ -6,7 +6,7 @@ import secrets
 import signal
 import urllib.request
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -17,6 +17,9 @@ from rig.workload import HostWorkload
 
 T = TypeVar("T")
 
+# Uploads, and with them scans, as often as they can be.
+QUICK = ["--interval", "200ms"]
+
 # Whatever the tests themselves run in must not reach an agent.
 _NO_CLUSTER = {"KUBERNETES_SERVICE_HOST": "", "NODE_NAME": "", "HOTPROBE_TOKEN": ""}
 
@@ -25,6 +28,18 @@ def inner_pid(pid: int) -> int:
     """As the machine's own processes know it."""
     depth = len(procfs.fields(os.getpid())["NSpid"].split())
     return int(procfs.fields(pid)["NSpid"].split()[depth])
+
+
+@contextlib.contextmanager
+def stopped(pid: int) -> Iterator[None]:
+    """For a process that nsenter has started. That stops with it, and passes SIGCONT on."""
+    nsenter = int(procfs.fields(pid)["PPid"])
+    os.kill(pid, signal.SIGSTOP)
+    wait_until(lambda: procfs.fields(nsenter)["State"].startswith("T"), "it to stop")
+    try:
+        yield
+    finally:
+        os.kill(nsenter, signal.SIGCONT)
 
 
 def _own_cgroup() -> Path:
@@ -94,7 +109,7 @@ class Machine:
         return self._stack.enter_context(Child([*self.enter, *words]))
 
     def run(self, *arguments: object, status: int | None = 0) -> Result:
-        return self.hotprobe(*arguments, status=status, through=self.enter)
+        return self.hotprobe(*arguments, status=status, env=_NO_CLUSTER, through=self.enter)
 
     def agent(
         self, *arguments: object, env: Mapping[str, str] | None = None, through: Sequence[str] = ()

@@ -206,8 +206,9 @@ class Fpm(_Server):
         pool: Ini | None = None,
         container: bool = False,
         share: Sequence[Path] = (),
+        through: Sequence[str] = (),
     ) -> None:
-        """`pool` adds settings such as pm.max_requests."""
+        """`pool` adds settings such as pm.max_requests. `through` is an nsenter that runs FPM."""
         self.site = tools.public(SCRIPTS) / site
         self.port = _free_port()
         folder = tools.scratch(0o1777)
@@ -223,8 +224,10 @@ class Fpm(_Server):
         (folder / "nginx.conf").write_text(_nginx_config(folder, self.site, self.port))
         nginx = _server_file("usr/sbin/nginx")
         self._nginx = Child([nginx, "-e", "stderr", "-p", folder, "-c", folder / "nginx.conf"])
-        words = [str(_server_file("usr/sbin/php-fpm8.2")), "-FO", "-y", f"{folder}/fpm.conf"]
+        words = [*through, str(_server_file("usr/sbin/php-fpm8.2")), "-FO", "-y", f"{folder}/fpm.conf"]
         super().__init__([*words, *options(DEBIAN, opcache, ini)], container, 0 if container else None, share)
+        if through:
+            self.pid = wait_until(lambda: procfs.children(self.pid), "FPM to start")[0]
         self._await_workers(workers if settings["pm"] == "static" else 0)
         wait_until((folder / "fpm").exists, "FPM's socket")
 

@@ -102,7 +102,7 @@ class _StandIn:
 class Receiver(_StandIn):
     """Gives every request `answer`, a status and a body. `accepted` has those that got 200."""
 
-    def __init__(self, body: bytes = b"") -> None:
+    def __init__(self, body: bytes = b'{"profiles": 1, "duplicates": 0}') -> None:
         self.answer = (200, body)
         self.accepted: list[Request] = []
         super().__init__()

@@ -34,7 +34,7 @@ wire::Rates to_periods(profile::Rates rates) {
 
 uint64_t ring_bytes_for(const SamplerTarget& target, profile::Rates rates) {
   const double most_samples_hz = target.cpu_limit * rates.cpu_hz;
-  if (rates.are_low() && most_samples_hz <= 200) return most_samples_hz <= 50 ? 512U << 10 : 1U << 20;
+  if (rates.are_low()) return most_samples_hz <= 50 ? 512U << 10 : 1U << 20;
   return most_samples_hz > 400 ? 4U << 20 : 2U << 20;
 }
 

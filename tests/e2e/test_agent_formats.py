@@ -1,0 +1,161 @@
+"""What the agent sends to Pyroscope and by OTLP, read by decoders that are not ours."""
+
+import ast
+import gzip
+import re
+import subprocess
+import time
+import uuid
+
+import pytest
+from rig import php, tools
+from rig.agent import QUICK, Machine
+from rig.profile import SPINNER
+from rig.stand_ins import ApiServer, Receiver, deployment_pod
+
+OTLP_FILES = ["common/v1/common", "resource/v1/resource", "profiles/v1development/profiles"]
+OTLP_SERVICE = "collector/profiles/v1development/profiles_service"
+
+
+@pytest.fixture(scope="module")
+def protobuf():
+    try:
+        from google import protobuf
+        from google.protobuf import descriptor_pool, empty_pb2, message_factory  # noqa: F401
+    except ImportError:
+        raise tools.Missing("python3-protobuf is not installed: run scripts/setup.sh e2e") from None
+    return protobuf
+
+
+@pytest.fixture(scope="module")
+def otlp_request(protobuf):
+    """The class, from the descriptors in OpenTelemetry's package. Its code needs a newer protobuf."""
+    package = tools.installed(tools.CACHE / "opentelemetry-proto-1.45.1")
+    pool = protobuf.descriptor_pool.DescriptorPool()
+    for name in [*OTLP_FILES, OTLP_SERVICE]:
+        source = next(package.glob(f"**/opentelemetry/proto/{name}_pb2.py")).read_text()
+        constants = (node.value for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Constant))
+        pool.AddSerializedFile(max((value for value in constants if isinstance(value, bytes)), key=len))
+    name = "opentelemetry.proto.collector.profiles.v1development.ExportProfilesServiceRequest"
+    return protobuf.message_factory.MessageFactory(pool).GetPrototype(pool.FindMessageTypeByName(name))
+
+
+@pytest.fixture(scope="module")
+def received():
+    """The requests for a .NET pod and a PHP script: to Pyroscope, and by OTLP."""
+    with Machine() as machine, Receiver(b"") as pyroscope, Receiver(b"") as otlp:
+        folder = machine.hotprobe.folder
+        with ApiServer(folder / "account") as api:
+            place = machine.pod_place()
+            api.put(deployment_pod(place.uid, place.container_id, "checkout"))
+            targets = [machine.dotnet("spin", place=place), machine.php(php.SCRIPTS / "paced.php", 0.5)]
+            (folder / "password").write_text("1234:secret\n")
+            flags = ["--pyroscope", pyroscope.url, "--pyroscope-tenant", "team-a", "--otlp", otlp.url]
+            flags += ["--pyroscope-token-file", folder / "password", *QUICK]
+            agent = machine.agent(
+                *flags, env={**api.environment, "HOTPROBE_TOKEN": "only-for-our-own-server"}
+            )
+            for target in targets:
+                agent.wait_for_state(target.pid, "profiling")
+            targets[0].wait_for_cpu(1)
+            agent.wait_for_samples(targets[1].pid, 8)
+            agent.stop()
+    return pyroscope.accepted, otlp.accepted
+
+
+def test_pyroscope_gets_a_pprof_with_its_labels(received, protobuf, tmp_path):
+    def fields(body, number):
+        message = protobuf.empty_pb2.Empty.FromString(body)
+        return [field.data for field in message.UnknownFields() if field.field_number == number]
+
+    kinds, files = set(), []
+    for request in received[0]:
+        assert (request.path, request.headers["content-type"]) == (
+            "/push.v1.PusherService/Push",
+            "application/proto",
+        )
+        assert request.headers["x-scope-orgid"] == "team-a"
+        assert request.headers["authorization"] == "Basic MTIzNDpzZWNyZXQ="
+        (series,) = fields(request.body, 1)
+        labels = {fields(pair, 1)[0].decode(): fields(pair, 2)[0].decode() for pair in fields(series, 1)}
+        assert all(re.fullmatch("[a-zA-Z_][a-zA-Z0-9_]*", name) for name in labels)
+        (sample,) = fields(series, 2)
+        assert uuid.UUID(fields(sample, 2)[0].decode()).version == 4
+        kinds.add((labels["service_name"], labels["__name__"]))
+        if (labels["service_name"], labels["__name__"]) == ("shop/checkout", "process_cpu"):
+            assert (labels["namespace"], labels["label_app"]) == ("shop", "checkout")
+            files.append(tmp_path / f"{len(files)}.pb.gz")
+            files[-1].write_bytes(fields(sample, 1)[0])
+    assert kinds == {
+        (service, name) for service in ("shop/checkout", "paced") for name in ("process_cpu", "wall")
+    }
+
+    raw = subprocess.check_output([tools.program("pprof"), "-raw", *files], text=True)
+    assert "PeriodType: cpu nanoseconds" in raw and "samples/count cpu/nanoseconds" in raw
+    top = subprocess.check_output([tools.program("pprof"), "-top", *files], text=True)
+    (spinner,) = (line for line in top.splitlines() if line.endswith(SPINNER))
+    assert float(spinner.split()[4].rstrip("%")) > 70
+
+
+def plain(value):
+    return getattr(value, value.WhichOneof("value"))
+
+
+def test_otlp_profiles_follow_the_protocol(received, otlp_request):
+    weights, resources, kinds, threads = {}, {}, set(), set()
+    for request in received[1]:
+        assert (request.path, request.headers["content-type"]) == (
+            "/v1development/profiles",
+            "application/x-protobuf",
+        )
+        assert request.headers["content-encoding"] == "gzip" and "authorization" not in request.headers
+        message = otlp_request.FromString(gzip.decompress(request.body))
+        size = len(message.SerializeToString())
+        message.DiscardUnknownFields()
+        assert (
+            len(message.SerializeToString()) == size
+        ), "a field has a number or type that OTLP does not know"
+
+        tables = message.dictionary
+        strings = tables.string_table
+        assert len(tables.ListFields()) == 7
+        for _, table in tables.ListFields():
+            entries = [entry if table is strings else entry.SerializeToString() for entry in table]
+            assert not entries[0] and len(set(entries)) == len(entries)
+
+        def attributes(indexes):
+            entries = (tables.attribute_table[index] for index in indexes)
+            return {strings[entry.key_strindex]: plain(entry.value) for entry in entries}
+
+        (group,) = message.resource_profiles
+        resource = {pair.key: plain(pair.value) for pair in group.resource.attributes}
+        resources[resource["service.name"]] = resource
+        for profile in group.scope_profiles[0].profiles:
+            kind = (strings[profile.sample_type.type_strindex], strings[profile.sample_type.unit_strindex])
+            kinds.add(kind)
+            assert abs(profile.time_unix_nano / 1e9 - time.time()) < 3600
+            for sample in profile.samples:
+                assert len(sample.values) == len(sample.timestamps_unix_nano) > 0
+                assert all(
+                    0 <= at - profile.time_unix_nano < profile.duration_nano
+                    for at in sample.timestamps_unix_nano
+                )
+                threads.add(attributes(sample.attribute_indices).get("thread.name"))
+                locations = [
+                    tables.location_table[i] for i in tables.stack_table[sample.stack_index].location_indices
+                ]
+                names = [
+                    strings[tables.function_table[at.lines[0].function_index].name_strindex]
+                    for at in locations
+                ]
+                if "Workloads.Cpu.Burn" in names and SPINNER in names:
+                    assert names.index("Workloads.Cpu.Burn") < names.index(SPINNER), "the leaf comes first"
+                for name, location in dict(zip(names, locations)).items():
+                    key = (kind[0], name, attributes(location.attribute_indices)["profile.frame.type"])
+                    weights[key] = weights.get(key, 0) + sum(sample.values)
+
+    assert kinds == {("cpu", "nanoseconds"), ("wall", "nanoseconds")} and "spinner-0" in threads
+    assert weights["cpu", SPINNER, "dotnet"] > 0.7e9 and weights["cpu", "serve", "php"] > 0
+    expected = {"k8s.namespace.name": "shop", "k8s.deployment.name": "checkout", "service.version": "1.4.2"}
+    assert resources["shop/checkout"].items() >= expected.items()
+    assert resources["paced"]["process.runtime.name"] == "php"

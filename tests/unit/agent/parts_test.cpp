@@ -1,0 +1,158 @@
+#include <gmock/gmock.h>
+
+#include <filesystem>
+#include <fstream>
+#include <set>
+
+#include "agent/backoff.h"
+#include "agent/deaths.h"
+#include "agent/scanner.h"
+#include "agent/spool.h"
+#include "base/file.h"
+#include "support/property.h"
+
+namespace hotprobe::agent {
+namespace {
+
+namespace fs = std::filesystem;
+using ::testing::ElementsAre;
+using testing::for_seeds;
+using ::testing::IsEmpty;
+using testing::Random;
+
+class InFolder : public ::testing::Test {
+ protected:
+  void SetUp() override { fs::create_directories(folder); }
+  void TearDown() override { fs::remove_all(folder); }
+  void write(const std::string& name, const std::string& text) const {
+    fs::create_directories((folder / name).parent_path());
+    std::ofstream(folder / name) << text;
+  }
+  const fs::path folder = fs::temp_directory_path() / ("agent-test-" + random_hex(12));
+};
+
+TEST(Message, ComesThroughWhereverItIsCut) {
+  for_seeds(300, [](Random& random) {
+    std::vector<Message> sent(1 + random.below(4));
+    std::string bytes;
+    for (Message& message : sent) {
+      for (uint64_t fields = 1 + random.below(4); fields > 0; --fields) message.push_back(random.bytes(30));
+      bytes += encode_message(message);
+    }
+    MessageReader reader;
+    std::vector<Message> received;
+    for (size_t at = 0, size = 0; at < bytes.size(); at += size) {
+      reader.feed(bytes.substr(at, size = 1 + random.below(40)));
+      while (const auto message = reader.next().value()) received.push_back(*message);
+    }
+    EXPECT_EQ(received, sent);
+    reader.feed(random.damaged(bytes));
+    if (const auto first = reader.next().value_or(std::nullopt)) {
+      EXPECT_LE(encode_message(*first).size(), bytes.size());
+    }
+  });
+  const Found found{7,           1,   33,     5,    99,    "php", "8.2", "cli",
+                    "php a.php", "a", "unit", "id", "app", "uid", "pod"};
+  EXPECT_EQ(found_from_message(to_message(found)), found);
+}
+
+TEST_F(InFolder, TheSpoolKeepsTheNewestWithinItsLimitAndCountsTheRest) {
+  constexpr uint64_t kLimit = 40 << 10;
+  for_seeds(20, [&](Random& random) {
+    const fs::path path = folder / random_hex(8) / "server";
+    std::vector<Upload> uploads;
+    uploads.reserve(30);
+    Spool spool = Spool::open(path, kLimit).value();
+    for (int64_t time_ns = 1; time_ns <= 30; ++time_ns) {
+      uploads.push_back({time_ns, random.bytes(10), {{"pod", random.bytes(10)}}, random.bytes(9000)});
+      ASSERT_TRUE(spool.put(uploads.back()));
+      uint64_t bytes = 0;
+      for (const auto& file : fs::directory_iterator(path)) bytes += file.file_size();
+      EXPECT_LE(bytes, kLimit);
+      EXPECT_EQ(spool.count() + spool.dropped_for_room(), time_ns);
+    }
+    Spool next_agents = Spool::open(path, kLimit).value();
+    for (size_t i = spool.dropped_for_room(); i < uploads.size(); ++i) {
+      EXPECT_EQ(next_agents.next_after(0), uploads[i]);
+      next_agents.remove(uploads[i].time_ns);
+    }
+    EXPECT_TRUE(fs::is_empty(path));
+  });
+}
+
+TEST_F(InFolder, TheSpoolGoesRoundAndPassesOverDamage) {
+  write("1.upload", "cut short");
+  write("unfinished", "of an agent that was killed");
+  write("notes.txt", "somebody's");
+  Spool spool = Spool::open(folder, 1 << 20).value();
+  ASSERT_TRUE(spool.put({.time_ns = 2}) && spool.put({.time_ns = 3}));
+  EXPECT_EQ(spool.next_after(2)->time_ns, 3);
+  EXPECT_EQ(spool.next_after(3)->time_ns, 2);
+  EXPECT_EQ(spool.dropped_as_damaged(), 1);
+  EXPECT_TRUE(fs::exists(folder / "notes.txt"));
+  EXPECT_FALSE(Spool::open(folder / "notes.txt", 1 << 20));
+}
+
+TEST_F(InFolder, AScanAsksAboutAProcessOnlyWhenItMayHaveARuntime) {
+  write("10/statm", "500 100 50 7 0 80 0\n");
+  write("2/statm", "0 0 0 0 0 0 0\n");
+  write("self/statm", "500 100 50 7 0 80 0\n");
+  Scanner scanner(folder);
+  EXPECT_THAT(scanner.scan().to_examine, ElementsAre(10));
+  write("10/statm", "1200 900 50 7 0 80 0\n");
+  EXPECT_THAT(scanner.scan().to_examine, IsEmpty());
+  write("10/statm", "1900 900 50 7 0 80 0\n");
+  EXPECT_THAT(scanner.scan().to_examine, ElementsAre(10)) << "it has grown, in small steps";
+  write("10/statm", "1900 900 50 8 0 80 0\n");
+  EXPECT_THAT(scanner.scan().to_examine, ElementsAre(10)) << "it runs another program";
+
+  scanner.set_target(10, true);
+  write("10/statm", "9000 900 50 8 0 80 0\n");
+  EXPECT_THAT(scanner.scan().to_examine, IsEmpty());
+  fs::rename(folder / "10", folder / "old");
+  write("10/statm", "9000 900 50 8 0 80 0\n");
+  EXPECT_THAT(scanner.scan().to_examine, ElementsAre(10)) << "its twin has its pid";
+  fs::remove_all(folder / "10");
+  EXPECT_THAT(scanner.scan().gone, ElementsAre(10));
+}
+
+TEST(Backoff, DoublesUpToItsLimitWithJitter) {
+  std::set<int64_t> longest;
+  Backoff backoff(kSecond, 8 * kSecond);
+  for (const int64_t seconds : {1, 2, 4, 8, 8, 8, 8, 8}) {
+    const int64_t wait_ns = backoff.next_ns();
+    EXPECT_TRUE(wait_ns >= seconds * kSecond / 2 && wait_ns <= seconds * kSecond);
+    if (seconds == 8) longest.insert(wait_ns);
+  }
+  EXPECT_GT(longest.size(), 1);
+  backoff.reset();
+  EXPECT_LE(backoff.next_ns(), kSecond);
+}
+
+TEST(Deaths, OnlyASeriesOfRestartsPausesAContainer) {
+  constexpr int64_t kMinute = 60 * kSecond;
+  const auto is_paused_after_three = [](Found found, int64_t apart_ns, int64_t lived_ns,
+                                        int64_t later_ns = 0) {
+    Deaths deaths;
+    for (int64_t i = 1; i <= 3; ++i) {
+      found.container_id = std::to_string(i);
+      deaths.note(found, i * apart_ns - lived_ns, i * apart_ns);
+    }
+    Found neighbour = found;
+    neighbour.container_name = "other";
+    EXPECT_FALSE(deaths.paused_until(neighbour, 3 * apart_ns));
+    return deaths.paused_until(found, 3 * apart_ns + later_ns).has_value();
+  };
+  Found found{.ns_pid = 7, .runtime = "dotnet", .container_name = "app", .pod_uid = "u"};
+  EXPECT_TRUE(is_paused_after_three(found, 5 * kMinute, kMinute));
+  EXPECT_FALSE(is_paused_after_three(found, 5 * kMinute, kMinute, Deaths::kPauseNs));
+  EXPECT_FALSE(is_paused_after_three(found, 40 * kMinute, kMinute));
+  EXPECT_FALSE(is_paused_after_three(found, kSecond, kMinute)) << "three copies were stopped together";
+  found.runtime = "php";
+  EXPECT_FALSE(is_paused_after_three(found, 5 * kMinute, kMinute));
+  found.ns_pid = 1;
+  EXPECT_TRUE(is_paused_after_three(found, 5 * kMinute, kMinute));
+}
+
+}  // namespace
+}  // namespace hotprobe::agent
