@@ -99,7 +99,7 @@ Result<> run_agent(const Config& config) {
   if (config.listen) {
     HP_TRY(server, net::Server::start(
                        {.listen = *config.listen,
-                        .max_connections = 16,
+                        .idle_timeout_ns = 2 * kSecond,
                         .client_timeout_ns = 2 * kSecond,
                         .handle = [&](const net::Request& request) { return board.answer(request); }}));
     log_line("serving /healthz and /metrics on " + server->address().text());

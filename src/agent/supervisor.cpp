@@ -93,9 +93,9 @@ void Supervisor::take(Examiners::Answer answer) {
 
 void Supervisor::forget(pid_t pid) {
   auto node = entries_.extract(pid);
-  if (!node || !node.mapped()->tracked.has_worker()) return;
-  node.mapped()->tracked.stay_away(State::waiting, "the process has gone");
-  departed_.push_back(std::move(node.mapped()));
+  if (!node) return;
+  node.mapped()->tracked.depart();
+  if (node.mapped()->tracked.has_worker()) departed_.push_back(std::move(node.mapped()));
 }
 
 void Supervisor::plan(Entry& entry) {
@@ -131,7 +131,10 @@ int64_t Supervisor::hold_back(Entry& entry) {
     }
   }
   if (tracked.apply_refusals() || tracked.has_worker()) return kScanNs;
-  if (tracked.wait_ns() > 0) return tracked.wait_ns();
+  if (const int64_t wait_ns = tracked.wait_ns(); wait_ns > 0) {
+    tracked.show_wait();
+    return wait_ns;
+  }
   if (const int64_t age_ns = tracked.age_ns(); age_ns >= 0 && age_ns < kYoungNs) {
     tracked.stay_away(State::waiting, "it has only just started");
     return kYoungNs - age_ns;

@@ -10,7 +10,9 @@ namespace {
 constexpr int64_t kSilenceNs = 30 * kSecond;
 constexpr int64_t kAttachNs = 300 * kMillisecond;
 constexpr int64_t kHealthyNs = 600 * kSecond;
-constexpr int64_t kLentNs = 2 * kSecond;
+constexpr int64_t kBusyNs = 5 * kSecond;
+// A process that has crashed lives on while its dump is written.
+constexpr int64_t kCoreDumpNs = 60 * kSecond;
 constexpr size_t kMessagesAtOnce = 16;
 constexpr size_t kMaxReasonBytes = 1000;
 
@@ -128,21 +130,32 @@ void Tracked::end_worker(Ending ending, const std::string& reason) {
   switch (ending) {
     case Ending::finished:
       if (leaving_) return;
-      next_start_ = Deadline::after(shared_.config.period_ns - lasted_ns);
-      return set_state(State::waiting,
-                       shared_.config.period_ns > 0 ? "for its next window" : "for a fresh worker");
+      return wait(shared_.config.period_ns - lasted_ns, State::waiting,
+                  shared_.config.period_ns > 0 ? "for its next window" : "for a fresh worker");
     case Ending::lent:
-      next_start_ = Deadline::after(kLentNs);
-      return set_state(State::lent, reason);
+      // A command that we stepped aside for shows by its lock when it is done; any other has to be tried.
+      return wait(attached_ ? 0 : kBusyNs, State::lent, reason);
     case Ending::exited:
       shared_.deaths.note(found(), unix_ns() - age_ns(), unix_ns());
-      next_start_ = Deadline::after(backoff_.next_ns());
-      return set_state(State::waiting, reason);
+      return wait(backoff_.next_ns(), State::waiting, reason);
     case Ending::failed:
+      if (leaving_ && !attached_) return;
       ++shared_.totals.failures;
-      next_start_ = Deadline::after(backoff_.next_ns());
-      return set_state(State::failed, reason);
+      if (attached_) dying_ = Deadline::after(kCoreDumpNs);
+      return wait(backoff_.next_ns(), State::failed, reason);
   }
+}
+
+void Tracked::wait(int64_t duration_ns, State state, std::string reason) {
+  next_start_ = Deadline::after(duration_ns);
+  wait_state_ = state;
+  wait_reason_ = std::move(reason);
+  show_wait();
+}
+
+void Tracked::depart() {
+  if (!worker_ && !dying_.passed()) shared_.deaths.note(found(), unix_ns() - age_ns(), unix_ns());
+  stay_away(State::waiting, "the process has gone");
 }
 
 void Tracked::set_state(State state, std::string reason) {

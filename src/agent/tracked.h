@@ -36,7 +36,10 @@ class Tracked {
   bool apply_refusals();
   // 0 while it has a worker, or may have one.
   int64_t wait_ns() const { return worker_ ? 0 : next_start_.remaining_ns(); }
+  void show_wait() { set_state(wait_state_, wait_reason_); }
   void start_worker();
+  // The process has ended, or runs another program.
+  void depart();
 
   bool has_worker() const { return worker_.has_value(); }
   bool has_just_started() const;
@@ -47,6 +50,7 @@ class Tracked {
  private:
   void handle(Message& message);
   void end_worker(Ending ending, const std::string& reason);
+  void wait(int64_t duration_ns, State state, std::string reason);
   void set_state(State state, std::string reason);
 
   Shared& shared_;
@@ -55,6 +59,9 @@ class Tracked {
   std::optional<Child> worker_;
   Backoff backoff_{10 * kSecond, 900 * kSecond};
   Deadline next_start_ = Deadline::after(0);
+  State wait_state_ = State::waiting;
+  std::string wait_reason_;
+  Deadline dying_ = Deadline::after(0);  // until then, its end belongs to the capture that failed
   Deadline silence_ = Deadline::after(0);
   int64_t started_ns_ = 0;  // of the worker
   bool attached_ = false;

@@ -59,7 +59,8 @@ class Worker {
     if (!options) return failed(options.error());
     if (subject->php() != nullptr) options->engine = capture::Engine::automatic;
     const auto capture = capture::Capture::start(*subject, *options);
-    if (!capture) return failed(capture.error());
+    if (!capture)
+      return subject->process.alive() ? failed(capture.error()) : End{Ending::exited, "the process exited"};
     tell({report::kAttached, std::string((*capture)->engine())});
 
     const Ending ending = sample(**capture, *turn);
