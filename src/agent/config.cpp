@@ -112,20 +112,16 @@ Result<Config> make_config(const Settings& settings) {
 }
 
 Result<capture::Options> capture_options(const Sampling& sampling, std::string_view events) {
-  capture::Options options{.rates = {}, .engine = sampling.engine, .max_overhead = sampling.max_overhead};
-  options.longest_wait_ns = kLongestWaitNs;
-  const std::vector<std::string> names = split_list(to_lower(events));
+  capture::Options options{.rates = {sampling.cpu_hz, sampling.wall_hz},
+                           .engine = sampling.engine,
+                           .max_overhead = sampling.max_overhead,
+                           .longest_wait_ns = kLongestWaitNs};
+  const std::vector<std::string> names = split_list(events);
   if (names.empty()) return fail("it names no event");
-  for (const std::string& name : names) {
-    if (name == "cpu") {
-      options.rates.cpu_hz = sampling.cpu_hz;
-    } else if (name == "wall") {
-      options.rates.wall_hz = sampling.wall_hz;
-    } else {
-      return fail("'{}' is not an event; there are cpu and wall", name);
-    }
-  }
-  return options;
+  std::string list;
+  for (const std::string& name : names) list += (list.empty() ? "" : ",") + name;
+  if (capture::choose_events(list, options)) return options;
+  return fail("'{}' is not a list of the events cpu, wall, alloc, lock, exception, gc and jit", events);
 }
 
 }  // namespace hotprobe::agent

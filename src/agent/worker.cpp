@@ -57,7 +57,10 @@ class Worker {
       return {Ending::failed, "another process has its pid now"};
     auto options = capture_options(job_.sampling, events);
     if (!options) return failed(options.error());
-    if (subject->php() != nullptr) options->engine = capture::Engine::automatic;
+    if (subject->php() != nullptr) {  // one setting serves both runtimes
+      options->engine = capture::Engine::automatic;
+      options->events = {};
+    }
     const auto capture = capture::Capture::start(*subject, *options);
     if (!capture)
       return subject->process.alive() ? failed(capture.error()) : End{Ending::exited, "the process exited"};

@@ -72,7 +72,7 @@ TEST(Config, AnErrorNamesTheLineAndTheCause) {
            {"rate = nan", "not a number"},
            {"interval = 2h", "is not from 200 ms to 60.0 s"},
            {"spool-size = 3 potatoes", "is not a size"},
-           {"events = cpu,fun", "'fun' is not an event"},
+           {"events = cpu,fun", "'cpu,fun' is not a list of the events"},
            {"engine = steam", "is not one of auto, probe, perf"},
            {"selector = a in b", "is not a label selector"},
            {"window = 10s", "window and period go together"},

@@ -190,6 +190,13 @@ TEST_F(Plans, ChooseByNamespaceLabelAndName) {
   EXPECT_THAT(plan("profile = annotated").refusal, HasSubstr("lacks the annotation"));
 }
 
+TEST_F(Plans, PhpTakesTheEventsThatItHas) {
+  found.runtime = "php";
+  facts = {};
+  EXPECT_EQ(plan("events = cpu, alloc").refusal, "");
+  EXPECT_THAT(plan("events = alloc").refusal, HasSubstr("only the events"));
+}
+
 TEST_F(Plans, AnAnnotationOptsInButCannotUndoAnExclusion) {
   facts.pod->annotations["profile"] = "True";
   EXPECT_EQ(plan("profile = annotated\nselector = other\nnames = other").refusal, "");
