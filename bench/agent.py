@@ -79,7 +79,7 @@ def under_churn(options: Options) -> Iterator[Row]:
     with Machine() as machine, ApiServer(machine.hotprobe.folder / "account") as api, contextlib.closing(
         Hotprobe()
     ) as outside:
-        certificate, key = (machine.hotprobe.folder / "account" / name for name in ("ca.crt", "tls.key"))
+        certificate, key = api.certificate
         tls = ["--tls-cert", certificate, "--tls-key", key]
         server = outside.start(
             "server", "--listen", "127.0.0.1:0", "--data", "data", "--json", *tls, env=TOKEN

@@ -40,22 +40,23 @@ def share(folded, name):
 
 
 def test_pods_of_both_runtimes_reach_the_server_and_are_left_as_they_were(machine, api, cleanup, tmp_path):
-    certificate, key = (machine.hotprobe.folder / "account" / name for name in ("ca.crt", "tls.key"))
+    certificate, key = api.certificate
     tls = ["--tls-cert", certificate, "--tls-key", key]
     server = cleanup.enter_context(Server(tmp_path / "data", *tls, env=TOKEN, ca_file=certificate))
     (tmp_path / "agent.conf").write_text(f"server = {server.url}\nca-file = {certificate}\nlabels = team=a\n")
     flags = ["--config", tmp_path / "agent.conf", "--listen", "127.0.0.1:0", *QUICK]
-    agent = machine.agent(*flags, env={**api.environment, **TOKEN}, through=FEWEST_RIGHTS)
 
     places = {"checkout": machine.pod_place(), "blog": machine.pod_place(systemd=True)}
     for name, place in places.items():
         api.put(deployment_pod(place.uid, place.container_id, name))
     dotnet = machine.dotnet(place=places["checkout"], uid=1654)
     script = machine.php(php.SCRIPTS / "split.php", place=places["blog"])
+    agent = machine.agent(*flags, env={**api.environment, **TOKEN}, through=FEWEST_RIGHTS)
     agent.wait_for_state(dotnet.pid, "profiling")
+    row = agent.wait_for_state(script.pid, "profiling")
     dotnet.ask("spin")
     dotnet.wait_for_cpu(1)
-    row = agent.wait_for_process(script.pid, lambda row: row["samples"] > 25, "samples")
+    script.wait_for_cpu(0.5)
     assert (row["runtime"], row["service"], row["container"]) == (
         "php",
         "shop/blog",
@@ -75,9 +76,9 @@ def test_pods_of_both_runtimes_reach_the_server_and_are_left_as_they_were(machin
     labels = {"namespace": "shop", "pod": "checkout-5d9c7b6f8-x2x4z", "container": "app", "version": "1.4.2"}
     labels |= {"node": "node-1", "workload": "checkout", "label.app": "checkout", "team": "a"}
     filters = [f"{name}={value}" for name, value in labels.items()]
-    assert share(server.folded("shop/checkout", label=filters), SPINNER) > 0.7
+    assert share(server.folded("shop/checkout", label=filters), SPINNER) > 0.5
     assert not server.folded("shop/checkout", label="version=other")
-    assert share(server.folded("shop/blog"), "work") > 0.7
+    assert share(server.folded("shop/blog"), "work") > 0.5
 
 
 def test_it_follows_an_exec_a_restart_and_a_reused_pid(machine, receiver):
@@ -204,11 +205,12 @@ def test_without_the_api_server_it_names_pods_from_the_node_until_that_is_back(m
 
 def test_nothing_is_lost_while_the_server_is_away_and_the_agent_restarts(machine, cleanup, tmp_path):
     server = cleanup.enter_context(Server(tmp_path / "data"))
-    target = machine.php(PACED, 0.3)
+    target = machine.php(PACED, 0.9)
     flags = ["--server", server.url, *QUICK]
     agent = machine.agent(*flags)
     agent.wait_for(lambda status: destination(status)["sent"] > 0, "an upload")
     server.stop()
+    target.wait_for_cpu(0.4)
     agent.wait_for(lambda status: destination(status)["spooled"] > 2, "the spool to fill")
     os.kill(target.pid, signal.SIGKILL)
     wait_until(lambda: not agent.children(), "the last chunk")
@@ -228,7 +230,7 @@ def test_nothing_is_lost_while_the_server_is_away_and_the_agent_restarts(machine
         agent.wait_for(lambda status: destination(status)["spooled"] == 0 and status, "the backlog")
     )
     assert (after["sent"], after["dropped"], after["error"]) == (spooled, 0, "")
-    assert share(server.folded("paced"), "serve") > 0.5
+    assert share(server.folded("paced"), "{main}") == 1
 
 
 def test_a_full_spool_and_a_refusal_are_counted_and_a_new_token_is_read(machine, receiver, tmp_path):

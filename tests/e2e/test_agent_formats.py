@@ -58,7 +58,7 @@ def received():
             for target in targets:
                 agent.wait_for_state(target.pid, "profiling")
             targets[0].wait_for_cpu(1)
-            agent.wait_for_samples(targets[1].pid, 8)
+            targets[1].wait_for_cpu(0.3)
             agent.stop()
     return pyroscope.accepted, otlp.accepted
 
@@ -155,7 +155,7 @@ def test_otlp_profiles_follow_the_protocol(received, otlp_request):
                     weights[key] = weights.get(key, 0) + sum(sample.values)
 
     assert kinds == {("cpu", "nanoseconds"), ("wall", "nanoseconds")} and "spinner-0" in threads
-    assert weights["cpu", SPINNER, "dotnet"] > 0.7e9 and weights["cpu", "serve", "php"] > 0
+    assert weights["cpu", SPINNER, "dotnet"] > 0.7e9 and weights["cpu", "{main}", "php"] > 0
     expected = {"k8s.namespace.name": "shop", "k8s.deployment.name": "checkout", "service.version": "1.4.2"}
     assert resources["shop/checkout"].items() >= expected.items()
     assert resources["paced"]["process.runtime.name"] == "php"

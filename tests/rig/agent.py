@@ -70,6 +70,10 @@ class Script(Child):
         assert self.stdout.next() == "ready\n", self.stderr.text(1)
         self.pid = procfs.behind_wrappers(self.process.pid)
 
+    def wait_for_cpu(self, seconds: float) -> None:
+        goal = procfs.cpu_seconds(self.pid) + seconds
+        wait_until(lambda: procfs.cpu_seconds(self.pid) >= goal, "the script to work", step=0.02)
+
 
 class Machine:
     """`enter` runs a command in it. Closing it ends all that runs in it."""

@@ -4,7 +4,6 @@ import contextlib
 import json
 import queue
 import ssl
-import subprocess
 import threading
 import urllib.parse
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, Self
 
-from rig import tools
+from rig import server
 
 
 @dataclass
@@ -21,30 +20,6 @@ class Request:
     query: dict[str, str]
     headers: dict[str, str]  # the names are in lower case
     body: bytes
-
-
-def make_certificate(folder: Path) -> tuple[Path, Path]:
-    """A self-signed one for 127.0.0.1, and its key."""
-    certificate, key = folder / "ca.crt", folder / "tls.key"
-    subprocess.run(
-        [
-            tools.program("openssl"),
-            *"req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2".split(),
-        ]
-        + [
-            "-subj",
-            "/CN=test",
-            "-addext",
-            "subjectAltName=IP:127.0.0.1",
-            "-out",
-            str(certificate),
-            "-keyout",
-            str(key),
-        ],
-        check=True,
-        capture_output=True,
-    )
-    return certificate, key
 
 
 class _StandIn:
@@ -127,7 +102,9 @@ class ApiServer(_StandIn):
         self._version = self._oldest_version = 100
         self.refusal: int | None = None  # the status that everything gets
         self.rotate_token("first-token")
-        super().__init__(make_certificate(account))
+        self.certificate = server.certificate(account)
+        (account / "ca.crt").write_bytes(self.certificate[0].read_bytes())
+        super().__init__(self.certificate)
         self.environment = {
             "KUBERNETES_SERVICE_HOST": "127.0.0.1",
             "KUBERNETES_SERVICE_PORT": str(self.port),
