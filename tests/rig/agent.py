@@ -8,14 +8,12 @@ import urllib.request
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from rig import php, procfs, tools
 from rig.child import PATIENCE_S, Child, wait_until
 from rig.hotprobe import Hotprobe, Result, Run
 from rig.workload import HostWorkload
-
-T = TypeVar("T")
 
 # Uploads, and with them scans, as often as they can be.
 QUICK = ["--interval", "200ms"]
@@ -169,7 +167,7 @@ class Agent:
     def status(self) -> Any:
         return self._machine.run("agent", "status", "--json").json
 
-    def wait_for(self, condition: Callable[[Any], T], what: str) -> T:
+    def wait_for(self, condition: Callable[[Any], Any], what: str) -> Any:
         last = Result(1, "", "")
 
         def look() -> Any:
@@ -179,12 +177,11 @@ class Agent:
             return last.status == 0 and condition(last.json)
 
         try:
-            found: T = wait_until(look, what, step=0.1)
-            return found
+            return wait_until(look, what, step=0.1)
         except TimeoutError as error:
             raise AssertionError(f"{error}:\n{last.text}\n{self.log}") from None
 
-    def wait_for_process(self, pid: int, condition: Callable[[Any], object], what: str) -> Any:
+    def wait_for_process(self, pid: int, condition: Callable[[Any], Any], what: str) -> Any:
         """Returns its row of the status."""
         inner = inner_pid(pid)
         return self.wait_for(
