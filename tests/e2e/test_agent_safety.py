@@ -139,12 +139,18 @@ def test_between_windows_nothing_is_loaded(machine, start_agent, receiver):
     wait_until(lambda: agent.metrics()["attaches_total"] > 1, "a second window", step=0.1)
 
 
-def test_it_keeps_to_the_budget_and_to_max_targets(machine, start_agent):
-    first, second = machine.dotnet("spin"), machine.php(PACED, 0.01)
-    agent = start_agent("--max-overhead", "0.001", "--rate", "200", "--max-targets", "1")
-    row = agent.wait_for_process(first.pid, lambda row: "was lowered" in row["note"], "a lower rate")
-    assert row["state"] == "profiling"
+def test_it_keeps_to_the_budget(machine, start_agent):
+    target = machine.dotnet("spin")
+    agent = start_agent("--max-overhead", "0.001", "--rate", "200")
+    agent.wait_for_process(target.pid, lambda row: "was lowered" in row["note"], "a lower rate")
+
+
+def test_above_max_targets_a_process_waits_for_room(machine, start_agent):
+    first, second = machine.php(PACED, 0.01), machine.php(PACED, 0.01)
+    agent = start_agent("--max-targets", "1")
     agent.wait_for_process(second.pid, lambda row: "max-targets" in row["reason"], "it to wait for room")
+    os.kill(first.pid, signal.SIGKILL)
+    agent.wait_for_state(second.pid, "profiling")
 
 
 def test_after_sigkill_targets_recover_and_the_next_agent_cleans_up(machine, start_agent):

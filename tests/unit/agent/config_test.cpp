@@ -90,7 +90,10 @@ TEST(Config, DamageGivesAnErrorOrSettingsWithinTheirLimits) {
       std::string(kServer) + "rate = 19\ninterval = 10s\nspool-size = 64MiB\nmax-targets = 50\n";
   for_seeds(3000, [&](Random& random) {
     const auto config = read(random.damaged(text));
-    if (!config) return ASSERT_TRUE(config.error().usage && !config.error().message.empty());
+    if (!config) {
+      EXPECT_TRUE(config.error().usage && !config.error().message.empty());
+      return;
+    }
     EXPECT_TRUE(config->sampling.cpu_hz >= 1 && config->sampling.cpu_hz <= 1000);
     EXPECT_TRUE(config->sampling.interval_ns > 0 && config->spool_bytes > 0 && config->max_targets > 0);
   });
