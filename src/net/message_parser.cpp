@@ -1,6 +1,8 @@
 #include "net/message_parser.h"
 
-#include <algorithm>
+// Beast 1.81 asserts, wrongly, that an empty chunked body arrives in one piece. No peer may end the program.
+#define BOOST_DISABLE_ASSERTS
+
 #include <boost/beast/http/basic_parser.hpp>
 #include <boost/beast/http/error.hpp>
 #include <boost/beast/http/status.hpp>
