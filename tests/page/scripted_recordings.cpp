@@ -85,14 +85,37 @@ Recording hostile() {
   return recording;
 }
 
-Result<> save(const std::string& name, const Recording& recording) {
-  HP_TRY(const std::string bytes, encode_file(recording));
+// Ten minutes in chunks of 10 s, as an agent sends them. The second release follows the first, and is slower.
+Result<std::string> release(int number) {
+  constexpr int64_t kChunks = 60;
+  std::string bytes = encode_file_header();
+  for (int64_t chunk = 0; chunk < kChunks; ++chunk) {
+    Script script(Script::kStartNs + ((number - 1) * kChunks + chunk) * 10 * kSecond);
+    script.recording.processes.front().pid += number;
+    const ThreadIndex web = script.thread("web");
+    script.cpu(web, "Shop.Main;Shop.Search", 100);
+    script.cpu(web, "Shop.Main;Shop.Pay", number == 1 ? 100 : 50);
+    if (number == 2) script.cpu(web, "Shop.Main;Shop.Search;Shop.Rank", 250);
+    script.wall(script.thread("jobs"), "Jobs.Run;Jobs.Nap", 100);
+    HP_TRY(const std::string encoded, encode_chunk(script.recording));
+    bytes += encoded;
+  }
+  return bytes + encode_file_end();
+}
+
+Result<> save_bytes(const std::string& name, Result<std::string> encoded) {
+  HP_TRY(const std::string bytes, std::move(encoded));
   HP_TRY(AtomicFile file, AtomicFile::create(name + ".hotprobe"));
   HP_CHECK(file.write(bytes));
   return file.commit();
 }
 
+Result<> save(const std::string& name, const Recording& recording) {
+  return save_bytes(name, encode_file(recording));
+}
+
 Result<> save_all() {
+  for (const int number : {1, 2}) HP_CHECK(save_bytes(fmt::format("release-{}", number), release(number)));
   HP_CHECK(save("shop", shop()));
   HP_CHECK(save("before", side(false)));
   HP_CHECK(save("after", side(true)));

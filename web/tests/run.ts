@@ -3,23 +3,17 @@ import assert from "node:assert/strict";
 import { launch } from "./browser";
 import { eventually, ReportPage } from "./report-page";
 import { scenarios } from "./scenarios";
+import { watch } from "./watch";
 
 const [name, address, ...given] = process.argv.slice(2);
 const browser = await launch();
 try {
   const page = await browser.newPage({ viewport: { width: 1400, height: 900 } });
-  const faults: string[] = [];
   const isAllowed = (url: string) =>
     url.split("#")[0] === address ||
     url.startsWith("data:") ||
     (address.startsWith("http:") && url.startsWith(address));
-  page.on("request", (request) => isAllowed(request.url()) || faults.push(`request: ${request.url()}`));
-  page.on("console", (message) => faults.push(`console: ${message.text()}`));
-  page.on("pageerror", (error) => faults.push(`error: ${error.message}`));
-  page.on("dialog", (dialog) => {
-    faults.push(`dialog: ${dialog.message()}`);
-    void dialog.dismiss();
-  });
+  const faults = watch(page, isAllowed);
   await page.goto(address);
   await page.locator("main, [role=alert]").waitFor();
 

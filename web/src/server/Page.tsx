@@ -127,7 +127,7 @@ function Body({ viewer }: { viewer: Viewer }) {
       )}
       {isUploading && <Upload service={place.service} done={showUpload} close={() => setUploading(false)} />}
       {notice && (
-        <p class="notice" role="status" onAnimationEnd={() => setNotice("")}>
+        <p class="notice" role="status" onAnimationEnd={() => setNotice("")} onClick={() => setNotice("")}>
           {notice}
         </p>
       )}

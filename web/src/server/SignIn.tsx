@@ -23,6 +23,8 @@ export function SignIn({ done }: { done: () => void }) {
   return (
     <form class="card form sign-in" aria-label="Sign in" onSubmit={submit}>
       <Brand />
+      {/* Password managers want a name to keep the token under. */}
+      <input hidden readOnly autocomplete="username" value="hotprobe" />
       <label>
         Token
         <input
