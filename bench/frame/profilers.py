@@ -48,13 +48,15 @@ class Ours(Profiler):
 
 
 class Peer(Profiler):
+    profile = "dotnet-sampled-thread-time"
+
     def _run(self, *arguments: str, env: dict[str, str] | None = None) -> Child:
         return Child([*self._through, tools.program("dotnet-trace"), *arguments], env, self._folder)
 
     def start(self, pid: int) -> Child:
         # It looks for the socket in its own TMPDIR only.
         env = {"TMPDIR": f"/proc/{pid}/cwd"}
-        profile = "--profile=dotnet-sampled-thread-time"
+        profile = f"--profile={self.profile}"
         running = self._run("collect", f"--process-id={pid}", profile, "--output=last.nettrace", env=env)
         while (line := running.stdout.next()) is not None:
             if line.startswith("Output File"):

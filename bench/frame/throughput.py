@@ -26,10 +26,15 @@ def _loss(pairs: list[tuple[float, float]]) -> Estimate:
 
 
 def percent_lost(
-    target: Workload, counter: str, windows: int, options: Options, ours: Ours | None = None
+    target: Workload,
+    counter: str,
+    windows: int,
+    options: Options,
+    ours: Ours | None = None,
+    peer: Peer | None = None,
 ) -> tuple[Estimate, Estimate]:
     """To hotprobe and to the peer. Comparing with the unprofiled windows on both sides cancels drift."""
-    ours, peer = ours or Ours(spare_core(options)), Peer(spare_core(options))
+    ours, peer = ours or Ours(spare_core(options)), peer or Peer(spare_core(options))
     seconds = options.length(0.5)
     # The peer's effect is so large that a few windows show it.
     counts = {ours: windows, peer: max(2, windows // 8)}
