@@ -25,10 +25,13 @@ PAIRS = [
 
 
 def family_megabytes(pid: int) -> float:
-    """With its children, such as the watchdog. A page that processes share is split between them."""
+    """Its resident memory, and what its children, such as the watchdog, do not share with it."""
     try:
-        own = int(procfs.fields(pid, "smaps_rollup")["Pss"].split()[0]) * 1024 / 1e6
-        return own + sum(map(family_megabytes, procfs.children(pid)))
+        children = [procfs.fields(child, "smaps_rollup") for child in procfs.children(pid)]
+        private = sum(
+            int(each[key].split()[0]) for each in children for key in ("Private_Clean", "Private_Dirty")
+        )
+        return procfs.megabytes(pid) + private * 1024 / 1e6
     except (OSError, KeyError):
         return 0  # it has just ended
 
@@ -65,5 +68,4 @@ def run(options: Options) -> Iterator[Row]:
             cpu, peer_cpu = (Estimate.mean([each for each, _ in side]) for side in runs)
             memory, peer_memory = (Estimate.mean([each for _, each in side]) for side in runs)
             yield Row(f"{name}: own CPU in {seconds} s", "ms", cpu, peer_cpu, peer_name, peer_cpu.value / 5)
-            goal = min(20, peer_memory.value / 5)
-            yield Row(f"{name}: own peak memory", "MB", memory, peer_memory, peer_name, goal)
+            yield Row(f"{name}: own peak memory", "MB", memory, peer_memory, peer_name, at_most=20)
