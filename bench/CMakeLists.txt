@@ -1,3 +1,7 @@
 add_executable(large_recording EXCLUDE_FROM_ALL large_recording.cpp)
 set_target_properties(large_recording PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tools)
 target_link_libraries(large_recording PRIVATE profile)
+
+add_executable(server_load EXCLUDE_FROM_ALL server_load.cpp)
+set_target_properties(server_load PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tools)
+target_link_libraries(server_load PRIVATE cli)

@@ -12,6 +12,7 @@ class Options:
     seconds: float | None = None
     seed: int = 1
     pin: bool = False
+    scale: float = 1
 
     def count(self, default: int) -> int:
         """How many windows or repetitions to take."""
