@@ -103,13 +103,13 @@ def _start_zookeeper(stack: contextlib.ExitStack) -> int:
         f"dataDir={folder}\nclientPortAddress=127.0.0.1\nclientPort={port}\ntickTime=2000\nmaxClientCnxns=0\n"
         "admin.enableServer=false\nforceSync=no\npreAllocSize=1024\n"
     )
-    java = [tools.program("java"), "-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+    java = [str(tools.program("java")), "-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
     main = [
         "-cp",
         ":".join(f"{jars}/{name}.jar" for name in names),
         "org.apache.zookeeper.server.ZooKeeperServerMain",
     ]
-    child = stack.enter_context(Child([*java, "-Djava.net.preferIPv4Stack=true", *main, folder / "zoo.cfg"]))
+    child = stack.enter_context(Child([*java, "-Djava.net.preferIPv4Stack=true", *main, f"{folder}/zoo.cfg"]))
 
     def is_serving() -> bool:
         assert child.process.poll() is None, child.stderr.text(1)
