@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "analysis/gc_totals.h"
-#include "profile/calls.h"
 #include "profile/runtime_spans.h"
 
 namespace hotprobe::analysis {
@@ -25,7 +24,6 @@ std::string_view to_string(StepKind kind) {
 }
 
 void StartupSteps::add(const Recording& chunk) {
-  if (holds_calls(chunk)) return;  // their attributes are a program's own arguments
   for (const Span& span : chunk.spans) {
     const Labels& attributes = chunk.label_sets[span.attributes];
     const auto* activity = std::ranges::find(kActivities, attribute_text(attributes, kActivity));

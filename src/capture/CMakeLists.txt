@@ -1,1 +1,1 @@
-hotprobe_library(base profile target dotnet_clr dotnet_eventpipe dotnet_events dotnet_ipc dotnet_runtime dotnet_tracing perf php)
+hotprobe_library(base profile target dotnet_clr dotnet_eventpipe dotnet_events dotnet_ipc dotnet_mono dotnet_runtime dotnet_tracing perf php)

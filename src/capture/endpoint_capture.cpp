@@ -18,7 +18,7 @@ profile::Process describe(const dotnet::ipc::ProcessInfo& info) {
 
 EndpointCapture::EndpointCapture(const Runtime& runtime, const Options& options)
     : builder_(unix_ns(), std::string(kEventPipeEngine), {}, describe(runtime.info)),
-      feed_(runtime.endpoint, options, builder_) {}
+      feed_(runtime.endpoint, options, builder_, /*may_be_mono=*/true) {}
 
 Result<std::unique_ptr<EndpointCapture>> EndpointCapture::start(const Runtime& runtime, Options options) {
   options.events.samples = options.samples();

@@ -5,6 +5,8 @@
 #include "dotnet/eventpipe/buffer.h"
 #include "dotnet/eventpipe/session.h"
 #include "dotnet/events/code_events.h"
+#include "dotnet/mono/extensions.h"
+#include "dotnet/mono/provider.h"
 #include "dotnet/nettrace/reader.h"
 
 namespace hotprobe::capture {
@@ -20,6 +22,14 @@ constexpr int64_t kLeaseNs = 10 * kSecond;
 constexpr int64_t kLongestReadNs = 50 * kMillisecond;
 // How long after its time an event may still come, and need the name of code that is gone.
 constexpr int64_t kLatenessNs = 30 * kSecond;
+
+using Extensions = std::vector<std::unique_ptr<events::Extension>>;
+
+std::vector<events::Extension*> borrow(const Extensions& owned) {
+  std::vector<events::Extension*> extensions(owned.size());
+  std::ranges::transform(owned, extensions.begin(), [](const auto& extension) { return extension.get(); });
+  return extensions;
+}
 
 }  // namespace
 
@@ -37,23 +47,31 @@ struct EventFeed::Stream {
 
 class EventFeed::Listing : public nettrace::Handler {
  public:
-  explicit Listing(events::CodeTable& code) : events_(code) {}
-  void on_event(const nettrace::Event& event) override { events_.add(event, time_ns_); }
+  Listing(events::CodeTable& code, const Extensions& extensions) : events_(code), extensions_(extensions) {}
+  void on_event(const nettrace::Event& event) override {
+    events_.add(event, time_ns_);
+    for (const auto& extension : extensions_) extension->survey(event);
+  }
   bool complete() const { return events_.rundown_complete(); }
 
  private:
   events::CodeEvents events_;
+  const Extensions& extensions_;
   int64_t time_ns_ = unix_ns();
 };
 
-EventFeed::EventFeed(ipc::Endpoint& endpoint, const Options& options, profile::RecordingBuilder& builder)
+EventFeed::EventFeed(ipc::Endpoint& endpoint, const Options& options, profile::RecordingBuilder& builder,
+                     bool may_be_mono)
     : endpoint_(endpoint),
       options_(options),
       builder_(builder),
+      mono_keywords_(may_be_mono ? mono::keywords_for(options.events) : 0),
+      extensions_(may_be_mono ? mono::make_extensions(mono_keywords_) : Extensions()),
       importer_(builder, code_,
                 {.wanted = options.events,
                  .start_ns = [this](const nettrace::TraceInfo& info) { return start_ns(info); },
-                 .shares_threads = options.samples()}) {}
+                 .shares_threads = options.samples(),
+                 .extensions = borrow(extensions_)}) {}
 
 EventFeed::~EventFeed() = default;
 
@@ -89,6 +107,9 @@ Result<> EventFeed::start(int runtime_major) {
   const auto [keywords, level] = events::subscription_for(options_.events, runtime_major, needs_names());
   ipc::TracingRequest request{.providers = {{std::string(events::kRuntimeProvider), keywords, level}}};
   if (options_.events.samples) request.providers.push_back({std::string(events::kSamplerProvider)});
+  if (mono_keywords_ != 0)
+    request.providers.push_back(
+        {std::string(mono::kProfilerProvider), mono_keywords_, events::kVerboseLevel});
   asked_ns_ = monotonic_ns();
   HP_TRY(events_stream_, open(std::move(request), importer_));
   answered_ns_ = monotonic_ns();
@@ -97,7 +118,7 @@ Result<> EventFeed::start(int runtime_major) {
 
 Result<> EventFeed::list_code() {
   if (!needs_names()) return {};
-  listing_ = std::make_unique<Listing>(code_);
+  listing_ = std::make_unique<Listing>(code_, extensions_);
   // A session needs a provider. One that does not exist leaves the others alone.
   HP_TRY(listing_stream_,
          open({.rundown = true, .rundown_keywords = rundown_.keywords, .providers = {{"Hotprobe-Rundown"}}},

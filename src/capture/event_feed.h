@@ -15,7 +15,8 @@ constexpr std::string_view kEventPipeEngine = "eventpipe";
 // ours even if the process dies. The endpoint and the builder must outlive it.
 class EventFeed {
  public:
-  EventFeed(dotnet::ipc::Endpoint& endpoint, const Options& options, profile::RecordingBuilder& builder);
+  EventFeed(dotnet::ipc::Endpoint& endpoint, const Options& options, profile::RecordingBuilder& builder,
+            bool may_be_mono = false);
   ~EventFeed();
 
   // Finds out how the code may be listed, which takes a third of a second. Not on a suspended runtime.
@@ -53,6 +54,8 @@ class EventFeed {
   Options options_;
   profile::RecordingBuilder& builder_;
   dotnet::events::CodeTable code_;
+  uint64_t mono_keywords_;
+  std::vector<std::unique_ptr<dotnet::events::Extension>> extensions_;
   dotnet::events::Importer importer_;
   dotnet::eventpipe::SafeRundown rundown_;
   std::unique_ptr<Listing> listing_;

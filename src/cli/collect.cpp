@@ -13,6 +13,7 @@
 #include "cli/runtime_target.h"
 #include "dotnet/eventpipe/buffer.h"
 #include "dotnet/eventpipe/census.h"
+#include "dotnet/eventpipe/mono_requests.h"
 #include "dotnet/eventpipe/providers.h"
 #include "dotnet/eventpipe/safe_rundown.h"
 #include "dotnet/eventpipe/session.h"
@@ -206,6 +207,8 @@ Result<> collect(const CollectArguments& arguments) {
   HP_TRY(const RuntimeTarget target,
          arguments.target.resolve(arguments.json || paths.trace == "/dev/stdout"));
 
+  if (const std::string advice = eventpipe::mono_advice(choice.providers, target.info); !advice.empty())
+    print_notice(advice);
   HP_TRY(const ipc::TracingRequest request, make_request(arguments, target, choice));
   HP_TRY(auto session, eventpipe::Session::start(*target.endpoint, request, answer_deadline()));
   HP_CHECK(target.resume());
@@ -243,7 +246,8 @@ void add_collect_command(CommandLine& command_line) {
   command.option(
       "--profile", "LIST", arguments->providers.profiles,
       "dotnet-common and dotnet-sampled-thread-time (default), cpu-sampling, gc-verbose, gc-collect, "
-      "database");
+      "database; for MonoVM mono-calls, mono-alloc, mono-gc, mono-startup, mono-lifetimes, mono-heap, "
+      "mono-heap-now");
   command.option("--clrevents", "LIST", arguments->providers.clr_events,
                  "The runtime's keywords, as in gc+jit");
   command.option("--clreventlevel", "LEVEL", arguments->providers.clr_level,

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "cli/messages.h"
+#include "dotnet/eventpipe/mono_requests.h"
 #include "dotnet/eventpipe/safe_rundown.h"
 #include "dotnet/eventpipe/session.h"
 #include "dotnet/events/survey.h"
@@ -267,12 +268,8 @@ Result<std::unique_ptr<CallSource>> start_mono_calls(RuntimeTarget target, const
     if (const std::string hazard = mono::callspec_hazard(target.info.major()); !hazard.empty())
       print_warning(hazard);
   }
-  constexpr uint32_t kLevel = dotnet::events::kVerboseLevel;
-  const dotnet::ipc::TracingRequest request{
-      .buffer_mb = kBufferMb,
-      .providers = {
-          {std::string(mono::kProfilerProvider), calls_profile().keywords, kLevel},
-          {std::string(dotnet::events::kRuntimeProvider), calls_profile().runtime_keywords, kLevel}}};
+  const dotnet::ipc::TracingRequest request{.buffer_mb = kBufferMb,
+                                            .providers = eventpipe::providers_of(calls_profile())};
   HP_TRY(auto session,
          eventpipe::Session::start(*target.endpoint, request, answer_deadline(), {.lease_ns = kLeaseNs}));
   mono::CallOptions calls = call_options(options);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "dotnet/eventpipe/vocabulary.h"
+#include "dotnet/mono/provider.h"
 
 namespace hotprobe::dotnet::eventpipe {
 namespace {
@@ -146,6 +147,9 @@ class Chooser {
     if (provider.name.find_first_of("=;\"[") != std::string::npos)
       return fail_usage("'{}' is not a name (put a value with commas in double quotes)", provider.name);
     if (to_lower(provider.name) == to_lower(kClrProvider)) provider.name = kClrProvider;
+    const bool is_mono =
+        to_lower(provider.name) == to_lower(mono::kProfilerProvider) || provider.name == "mono";
+    if (is_mono) provider = {.name = std::string(mono::kProfilerProvider), .level = kMostVerbose};
 
     std::string_view keywords = trim(take_until(text, ':'));
     std::string_view level = trim(take_until(text, ':'));
@@ -156,7 +160,8 @@ class Chooser {
       warn(fmt::format("taking '{0};{1}' for '{0}:{1}'", keywords, level));
     }
     if (!keywords.empty()) {
-      HP_TRY(provider.keywords, parse_keywords(keywords));
+      const Result<uint64_t> number = parse_keywords(keywords);
+      HP_TRY(provider.keywords, number || !is_mono ? number : mono::parse_keywords(keywords));
     }
     if (!level.empty()) {
       HP_TRY(provider.level, parse_level(level));

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "dotnet/eventpipe/mono_requests.h"
 
 namespace hotprobe::dotnet::eventpipe {
 namespace {
@@ -110,10 +111,14 @@ Result<std::vector<ipc::Provider>> profile_named(std::string_view name) {
     return List{{"System.Threading.Tasks.TplEventSource", 0x80, 4},
                 {"Microsoft-Diagnostics-DiagnosticSource", 0x3, 5, database_arguments()}};
   }
+  if (const mono::Profile* profile = mono::find_profile(wanted)) return providers_of(*profile);
+  std::string for_mono;
+  for (const mono::Profile& profile : mono::profiles())
+    for_mono.append(for_mono.empty() ? "" : ", ") += profile.name;
   return fail_usage(
       "'{}' is not a profile; give dotnet-common, dotnet-sampled-thread-time, cpu-sampling, gc-verbose, "
-      "gc-collect or database",
-      name);
+      "gc-collect or database; or for MonoVM {}",
+      name, for_mono);
 }
 
 }  // namespace hotprobe::dotnet::eventpipe

@@ -13,8 +13,10 @@ using namespace profile;
 namespace {
 
 constexpr size_t kMostNodes = 2 << 20;
-// Past kMostSpans, the times of each stack are added up over this long.
-constexpr int64_t kWindowNs = 50 * kMillisecond;
+// Past kMostSpans, the times of each stack are added up over a window that is long enough to save memory.
+constexpr int64_t kShortestWindowNs = 50 * kMillisecond;
+constexpr int64_t kLongestWindowNs = 2 * kSecond;
+constexpr size_t kStretchesInSample = 32;
 
 }  // namespace
 
@@ -65,7 +67,10 @@ void CallProfile::close(const Lane& lane) {
 void CallProfile::cover(State& state, int64_t time_ns) {
   const int64_t start_ns = std::exchange(state.covered_ns, time_ns);
   if (state.open.empty() || time_ns <= start_ns) return;
-  if (start_ns - state.unsaved_since_ns >= kWindowNs || calls_ < kMostSpans) save(state);
+  const bool saves_enough = state.unsaved_stretches >= kStretchesInSample * state.unsaved.size();
+  const int64_t window_ns = saves_enough ? kShortestWindowNs : kLongestWindowNs;
+  if (start_ns - state.unsaved_since_ns >= window_ns || calls_ < kMostSpans) save(state);
+  ++state.unsaved_stretches;
   if (state.unsaved.empty()) state.unsaved_since_ns = start_ns;
   Node& node = nodes_[state.open.back()];
   if (node.unsaved_ns == 0) state.unsaved.push_back(state.open.back());
@@ -81,6 +86,7 @@ void CallProfile::save(State& state) {
     time_ns += weight;
   }
   state.unsaved.clear();
+  state.unsaved_stretches = 0;
 }
 
 StackId CallProfile::stack_of(uint32_t node) {

@@ -41,6 +41,7 @@ class CallProfile : public profile::CallSink {
     std::vector<uint32_t> open;
     std::vector<uint32_t> unsaved;  // nodes
     int64_t unsaved_since_ns = 0;
+    size_t unsaved_stretches = 0;
     int64_t covered_ns = 0;
   };
 

@@ -52,6 +52,10 @@ class MemoryEvents : public events::Extension {
       if (name != names_.end()) destination.name_type(vtable, name->second);
       return name != names_.end();
     });
+    if (last && has_stackless_) {
+      destination.builder().add_note(
+          "some allocations have no stack: MonoVM's interpreter gives none for a plain `new`");
+    }
     if (last && !unnamed_.empty()) {
       destination.builder().add_note(
           "some allocated types have no name: MonoVM names only those that are loaded during the session or "
@@ -74,6 +78,7 @@ class MemoryEvents : public events::Extension {
     read_pointer(reader, destination.info().pointer_size);
     const auto bytes = reader.read<int64_t>();
     if (!reader.ok()) return;
+    has_stackless_ = has_stackless_ || event.stack.empty();
     if (allocated_.size() < kMostTypes && allocated_.insert(vtable).second) unnamed_.insert(vtable);
     destination.add_sample(Event::alloc, event, time_ns, bytes, destination.type_with_id(vtable));
   }
@@ -103,11 +108,11 @@ class MemoryEvents : public events::Extension {
   void add_pause(const Pause& pause, int64_t end_ns, RecordingBuilder& builder) {
     collections_ += pause.starts ? 1 : 0;
     const char* reason = pause.major ? "major" : "nursery";
-    Labels attributes{{kGcNumber, std::to_string(collections_)},
-                      {kGcGeneration, pause.major ? "2" : "0"},
-                      {kGcReason, pause.dumps ? "heap dump" : reason}};
+    const Labels attributes{{kGcNumber, std::to_string(collections_)},
+                            {kGcKind, "blocking"},
+                            {kGcGeneration, pause.major ? "2" : "0"},
+                            {kGcReason, pause.dumps ? "heap dump" : reason}};
     builder.add_span(0, kGcPauseSpan, pause.start_ns, end_ns, attributes);
-    attributes[kGcKind] = "blocking";
     if (pause.starts) builder.add_span(0, kGcSpan, pause.start_ns, end_ns, attributes);
   }
 
@@ -117,6 +122,7 @@ class MemoryEvents : public events::Extension {
   std::unordered_set<uint64_t> unnamed_;
   std::unordered_map<uint64_t, Pause> pauses_;  // by thread
   uint64_t collections_ = 0;
+  bool has_stackless_ = false;
 };
 
 }  // namespace

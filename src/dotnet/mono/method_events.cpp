@@ -31,10 +31,12 @@ class LateSink : public profile::CallSink {
 
 class MethodEvents : public events::Extension {
  public:
-  explicit MethodEvents(bool known_mono) : known_mono_(known_mono) {}
+  explicit MethodEvents(uint64_t asked) : asked_(asked) {}
 
   void survey(const nettrace::Event& event) override {
     has_samples_ = has_samples_ || event.type->provider == events::kSamplerProvider;
+    has_allocations_ = has_allocations_ || (static_cast<EventId>(event.type->id) == EventId::allocation &&
+                                            event.type->provider == kProfilerProvider);
     tracer_.survey(event);
     loads_.survey(event);
   }
@@ -42,7 +44,9 @@ class MethodEvents : public events::Extension {
   void on_event(const nettrace::Event& event, int64_t time_ns, events::Destination& destination) override {
     if (event.type->provider == kProfilerProvider) loads_.add(event, time_ns, destination);
     if (has_samples_) {
-      if (is_mono() && event.type->provider == events::kSamplerProvider) count_sample(event);
+      // Of a live stream, the runtime may not be known yet.
+      const bool may_be_mono = is_mono() || tracer_.methods().runtime_major() == 0;
+      if (may_be_mono && event.type->provider == events::kSamplerProvider) count_sample(event);
     } else if (tracer_.saw_calls()) {
       if (!sink_.calls) start_calls(destination);
       thread_.thread = event.thread;
@@ -72,7 +76,7 @@ class MethodEvents : public events::Extension {
   }
 
  private:
-  bool is_mono() const { return known_mono_ || tracer_.methods().is_mono() || tracer_.saw_provider(); }
+  bool is_mono() const { return tracer_.methods().is_mono() || tracer_.saw_provider(); }
 
   void start_calls(events::Destination& destination) {
     tracer_.on_start(destination.info());
@@ -113,12 +117,19 @@ class MethodEvents : public events::Extension {
       std::ranges::move(sink_.calls->notes(), std::back_inserter(notes));
     } else if (tracer_.saw_calls()) {
       notes.emplace_back("the trace has calls too, which `hotprobe trace FILE` shows");
-    } else if (const std::string callspec = hot_callspec(code); !callspec.empty()) {
+    } else if (const std::string callspec = is_mono() ? hot_callspec(code) : ""; !callspec.empty()) {
       const int major = tracer_.methods().runtime_major();
       const std::string hazard = major == 0 ? "" : callspec_hazard(major);
       notes.push_back(
           fmt::format("to time each call on the hot path: hotprobe trace TARGET --callspec '{}'{}{}",
                       callspec, hazard.empty() ? "" : "; but ", hazard));
+    }
+    const bool silent = (asked_ & keyword::kAllocations) != 0 ? !has_allocations_ : !tracer_.saw_provider();
+    if (asked_ != 0 && silent && is_mono()) {
+      notes.push_back(
+          "MonoVM tells of allocations, collections and load times only if the app started with "
+          "MONO_DIAGNOSTICS=" +
+          diagnostics_value(asked_));
     }
     return notes;
   }
@@ -128,12 +139,13 @@ class MethodEvents : public events::Extension {
     uint64_t last_sample = 0;  // so that recursion counts once
   };
 
-  bool known_mono_;
+  uint64_t asked_;
   profile::CallNames names_;
   LateSink sink_;
   CallTracer tracer_{{}, names_, sink_};
   nettrace::Event thread_;  // holds only the thread of the current event
   LoadTimes loads_;
+  bool has_allocations_ = false;
   bool has_samples_ = false;  // they are wall time too, so the calls would count it twice
   uint64_t samples_ = 0;
   std::unordered_map<uint64_t, Sampled> sampled_;  // by address
@@ -141,8 +153,8 @@ class MethodEvents : public events::Extension {
 
 }  // namespace
 
-std::unique_ptr<events::Extension> make_method_events(bool known_mono) {
-  return std::make_unique<MethodEvents>(known_mono);
+std::unique_ptr<events::Extension> make_method_events(uint64_t asked) {
+  return std::make_unique<MethodEvents>(asked);
 }
 
 }  // namespace hotprobe::dotnet::mono

@@ -20,18 +20,14 @@ constexpr uint64_t kDumpContent = kGc | kHeapDump | kDumpClassNames;
 constexpr uint64_t kNamedAllocations = kAllocations | kTypeLoading | kDumpContent | kCollectNow;
 
 constexpr auto kProfiles = std::to_array<Profile>({
-    {"mono-calls", "MonoVM: every call of the methods that the app's callspec selects",
-     kMethodTracing | kInstrumentation | kExceptions | kThreads, kRuntimeCode | kRuntimeExceptions},
-    {"mono-alloc", "MonoVM: every allocation with its stack, and GC pauses", kNamedAllocations | kThreads,
-     kRuntimeCode},
-    {"mono-gc", "MonoVM: GC pauses", kGc, 0, false},
-    {"mono-startup", "MonoVM: the time to compile methods and to load types and assemblies",
-     kJit | kLoader | kTypeLoading | kGc | kThreads},
-    {"mono-lifetimes", "MonoVM: GC handles, roots and finalizers", kGc | kHandles | kRoots | kFinalization},
-    {"mono-heap", "MonoVM: allocations, and each heap dump that mono-heap-now asks for",
-     kAllocations | kTypeLoading | kDumpContent | kRoots, kRuntimeCode},
-    {"mono-heap-now", "MonoVM: one heap dump, which a running mono-heap gets too",
-     kDumpContent | kRoots | kCollectNow},
+    {"mono-calls", kMethodTracing | kInstrumentation | kExceptions | kThreads,
+     kRuntimeCode | kRuntimeExceptions},
+    {"mono-alloc", kNamedAllocations | kThreads, kRuntimeCode},
+    {"mono-gc", kGc},
+    {"mono-startup", kJit | kLoader | kTypeLoading | kGc | kThreads},
+    {"mono-lifetimes", kGc | kHandles | kRoots | kFinalization},
+    {"mono-heap", kAllocations | kTypeLoading | kDumpContent | kRoots, kRuntimeCode},
+    {"mono-heap-now", kDumpContent | kRoots | kCollectNow},
 });
 
 constexpr auto kKeywordNames = std::to_array<std::pair<std::string_view, uint64_t>>({

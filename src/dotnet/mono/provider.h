@@ -65,13 +65,12 @@ enum class EventId : uint32_t {
   vtable_name = 63,
 };
 
-// What `collect --profile` offers. Both providers are asked at the verbose level, which has the names.
+// What `collect --profile` offers; docs/mobile.md describes them. Both providers are asked at the verbose
+// level, which has the names.
 struct Profile {
   std::string_view name;
-  std::string_view description;
   uint64_t keywords = 0;          // of kProfilerProvider
   uint64_t runtime_keywords = 0;  // of the runtime provider; 0 leaves it out
-  bool rundown = true;
 };
 
 std::span<const Profile> profiles();
