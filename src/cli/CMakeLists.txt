@@ -6,9 +6,9 @@ hotprobe_library(
   device
   dotnet_counters
   dotnet_eventpipe
-  dotnet_mono
   dotnet_events
   dotnet_heap
+  dotnet_mono
   formats
   kube
   kube_node

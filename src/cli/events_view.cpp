@@ -8,6 +8,7 @@
 #include "cli/messages.h"
 #include "cli/tables.h"
 #include "dotnet/events/catalog.h"
+#include "dotnet/mono/decode.h"
 #include "formats/nettrace_input.h"
 #include "profile/runtime_spans.h"
 #include "profile/units.h"
@@ -70,9 +71,7 @@ class TraceWalker : public nettrace::Handler {
     }
     const int64_t time_ns = info_.ns_since_start(event.ticks);
     if (kind.row != nullptr && list_->wants_more()) {
-      const auto fields = kind.fields.empty() && !event.payload.empty()
-                              ? std::nullopt
-                              : decode_payload(kind.fields, event.payload);
+      const std::optional<Value> fields = fields_of(kind, event);
       list_->add({time_ns, event.thread, kind.name, fields ? &*fields : nullptr, event.payload});
     }
     if (event.sorted) list_->release_up_to(time_ns);
@@ -90,10 +89,17 @@ class TraceWalker : public nettrace::Handler {
     std::vector<nettrace::Field> fields;
   };
 
+  std::optional<Value> fields_of(const Kind& kind, const nettrace::Event& event) const {
+    if (auto fields = dotnet::mono::decode_event(event, info_.pointer_size)) return fields;
+    if (kind.fields.empty() && !event.payload.empty()) return std::nullopt;
+    return decode_payload(kind.fields, event.payload);
+  }
+
   const Kind& kind_of(const nettrace::EventType& raw) {
     const auto [entry, is_new] = kinds_.try_emplace(raw.serial);
     if (is_new) {
       nettrace::EventType type = dotnet::events::described(raw, info_.pointer_size);
+      if (const std::string_view name = dotnet::mono::event_name(raw); !name.empty()) type.name = name;
       const Row row{type.provider, type.name, type.id};
       entry->second = {census_.row_for(row), row.name(), std::move(type.fields)};
     }

@@ -134,7 +134,8 @@ void add_thread_section(Page& page, const Summary& summary, const ViewOptions& o
         threads, [](const HotThread* row) { return row->cpu_ns + row->running_ns / 2 > 0; });
     limit = std::clamp<size_t>(busy, 1, kSummaryRows);
   }
-  page.heading("Hot threads", "CPU is the share of one core; · waiting, █ running");
+  page.heading("Hot threads", fmt::format("{}· waiting, █ running",
+                                          summary.has(Event::cpu) ? "CPU is the share of one core; " : ""));
   add_threads(page, summary, threads, options.limit.value_or(limit));
 }
 

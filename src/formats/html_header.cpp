@@ -9,6 +9,7 @@
 #include "analysis/quality.h"
 #include "base/clock.h"
 #include "formats/html_payload.h"
+#include "profile/calls.h"
 #include "profile/units.h"
 
 namespace hotprobe::formats {
@@ -79,11 +80,14 @@ void add_timeline(json& out, const Recording& recording) {
                 {"ended", thread.ended}};
   });
   out["spans"] = array_of(recording.spans, [&](const Span& span) {
-    return json{{"thread", thread_number(span.thread)},
-                {"start", span.start_ns - origin},
-                {"end", span.end_ns - origin},
-                {"name", span.name},
-                {"detail", labels_text(recording.label_sets[span.attributes])}};
+    json item{{"thread", thread_number(span.thread)},
+              {"start", span.start_ns - origin},
+              {"end", span.end_ns - origin},
+              {"name", span.name},
+              {"detail", labels_text(recording.label_sets[span.attributes])}};
+    if (span.attributes != kNoLabels && !holds_calls(recording))
+      item["attributes"] = recording.label_sets[span.attributes];
+    return item;
   });
   out["losses"] = array_of(recording.losses, [&](const Loss& loss) {
     return json{{"start", loss.start_ns - origin},

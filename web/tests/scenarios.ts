@@ -261,6 +261,23 @@ export const scenarios: Record<string, (report: ReportPage, ...given: string[]) 
     await report.shows("[role=tooltip]", new RegExp(tooltip));
   },
 
+  // Of the workload's command `happen`.
+  async happenings(report) {
+    await report.view("Methods");
+    await report.press("Allocations");
+    await report.shows("tbody tr:first-child", /(?=.*Parcel).*MiB/);
+    await report.press("Exceptions");
+    await report.shows("tbody", /RefusedException/);
+    await report.press("Locks");
+    await report.shows("tbody", /WaitAtGate/);
+    await report.view("GC");
+    await report.shows("tbody", /inducedblocking2/);
+    await report.page.locator("tbody tr").first().click();
+    await report.press("Whole recording");
+    await report.view("JIT and loads");
+    await report.shows("tbody", /Workloads\.Happenings\.MakeParcelsJIT/);
+  },
+
   async damaged(report) {
     await report.shows("[role=alert]", /cannot be shown: the file is cut short or damaged/);
   },

@@ -130,7 +130,7 @@ TEST(Nettrace, NamesWhatItRefuses) {
   EXPECT_THAT(Parsed(Writer().stack(1, 1, 2).sequence_point(5, 0).event(5, 1, 1).finish()).error,
               HasSubstr("unknown stack at offset"));
   EXPECT_EQ(Parsed("GIF89a").error, "no nettrace header at offset 0");
-  EXPECT_THAT(Parsed("Nettrace" + packed(0, 6, 0, 0, 0, 0)).error, HasSubstr("version 6"));
+  EXPECT_THAT(Parsed("Nettrace" + packed(0, 7, 0, 0, 0, 0)).error, HasSubstr("version 7"));
   std::string huge = Writer().event(5, 1).finish();
   huge.replace(huge.find("EventBlock") + 11, 4, packed(1 << 30));
   EXPECT_THAT(Parsed(huge).error, HasSubstr("claims 1.0 GiB"));

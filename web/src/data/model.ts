@@ -61,6 +61,8 @@ export interface Span extends Interval {
   thread: number;
   name: string;
   detail: string;
+  /** Those of src/profile/runtime_spans.h; a traced call has none. */
+  attributes?: Partial<Record<string, string>>;
 }
 
 export interface Loss extends Interval {

@@ -1,6 +1,6 @@
 import type { FunctionComponent } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import type { Report } from "../data/model";
+import type { Report, Span } from "../data/model";
 import { type Update, useViewState, type ViewState } from "../state";
 import { EndpointFilter, EndpointTable } from "./EndpointTable";
 import { FlameGraph } from "./FlameGraph";
@@ -12,6 +12,7 @@ import { MethodPanel } from "./MethodPanel";
 import { MethodTable } from "./MethodTable";
 import { Details, Facts, Findings, QualityLine, titleOf } from "./Overview";
 import { NoSamples } from "./parts";
+import { CollectionTable, isCollection, isStartupStep, StartupTable } from "./RuntimeTables";
 import { ThreadTable } from "./ThreadTable";
 import { Timeline } from "./Timeline";
 import { EventSwitch, type Flag, Search, Toggles } from "./Toolbar";
@@ -25,6 +26,7 @@ interface View {
   flags?: Flag[];
   needsTimeline?: boolean;
   needsEndpoints?: boolean;
+  needsSpan?: (span: Span) => boolean;
 }
 
 const SHAPE_FLAGS: Flag[] = ["collapse", "hideNative", "hideFramework", "hideIdle"];
@@ -34,6 +36,8 @@ const VIEWS: View[] = [
   { id: "stacks", title: "Hot stacks", Body: HotStacks, flags: [], needsTimeline: true },
   { id: "threads", title: "Threads", Body: ThreadTable, needsTimeline: true },
   { id: "endpoints", title: "Endpoints", Body: EndpointTable, needsEndpoints: true },
+  { id: "gc", title: "GC", Body: CollectionTable, needsTimeline: true, needsSpan: isCollection },
+  { id: "startup", title: "JIT and loads", Body: StartupTable, needsTimeline: true, needsSpan: isStartupStep },
   { id: "details", title: "Details", Body: Details },
 ];
 
@@ -60,8 +64,10 @@ export function ReportViews({ report, state, update, switchTheme }: Props) {
   const hasTimeline = report.profile.timed && !report.baseline;
   const views = VIEWS.filter(
     ({ needsTimeline }) => !needsTimeline || (hasTimeline && report.profile.threads.length),
-  ).filter(({ needsEndpoints }) => !needsEndpoints || report.profile.endpoints.length);
-  const view = views.find(({ id }) => id === state.view) ?? views[0];
+  ).filter(({ needsEndpoints }) => !needsEndpoints || report.profile.endpoints.length).filter(({ needsSpan }) => !needsSpan || report.profile.spans.some(needsSpan));
+  // Without samples, the spans are what there is to see.
+  const opening = (report.profile.series.length === 0 && views.find(({ needsSpan }) => needsSpan)) || views[0];
+  const view = views.find(({ id }) => id === state.view) ?? opening;
   useShortcuts(
     analysis,
     views.map(({ id }) => id),

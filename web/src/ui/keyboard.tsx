@@ -3,7 +3,7 @@ import { toggle, TOGGLES } from "./Toolbar";
 import type { Analysis } from "./use-analysis";
 
 const KEYS = [
-  ["1 … 6", "Switch the view"],
+  ["1 … 7", "Switch the view"],
   ["/", "Search"],
   ["e", "Next event"],
   ...TOGGLES.map(({ key, title }) => [key, title]),
