@@ -275,7 +275,8 @@ export const scenarios: Record<string, (report: ReportPage, ...given: string[]) 
     await report.page.locator("tbody tr").first().click();
     await report.press("Whole recording");
     await report.view("JIT and loads");
-    await report.shows("tbody", /Workloads\.Happenings\.MakeParcelsJIT/);
+    await report.press("Code");
+    await report.shows("tbody", /Workloads\.Happenings\.RunJIT/);
   },
 
   async damaged(report) {

@@ -107,8 +107,10 @@ Result<> import_trace(const Replay& replay, const std::vector<Extension*>& exten
     builder.add_note(std::move(note));
   if (survey.has_runtime_samples) {
     builder.add_note(
-        "the runtime's samples are wall time, not CPU time: it looks at every managed thread, and one that "
-        "is outside managed code counts as waiting");
+        fmt::format("the runtime's samples are wall time, not CPU time: it looks at every managed thread, "
+                    "and {} counts as waiting",
+                    survey.states_are_wrong() ? "one whose last frame is a wait or a call to the system"
+                                              : "one that is outside managed code"));
   }
   Importer importer(builder, code,
                     {.wanted = Wanted::everything(), .extensions = extensions, .survey = &survey});

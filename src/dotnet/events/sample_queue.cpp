@@ -1,10 +1,26 @@
 #include "dotnet/events/sample_queue.h"
 
+#include <algorithm>
+#include <array>
+
 #include "profile/runtime_spans.h"
 
 namespace hotprobe::dotnet::events {
 
 using namespace profile;
+
+namespace {
+
+// A thread blocks only in native code, so under one of the framework's waits or a call out of managed code.
+bool may_block(const Frame& leaf) {
+  constexpr auto kWaits = std::to_array<std::string_view>({"Wait", "Sleep", "Join", "Enter", "Acquire"});
+  if (leaf.kind != FrameKind::managed) return leaf.kind != FrameKind::dynamic;
+  if (leaf.class_name.starts_with("Interop") || leaf.function == "EventLoop") return true;
+  return leaf.class_name.starts_with("System.Threading.") && !leaf.function.contains("Spin") &&
+         std::ranges::any_of(kWaits, [&](std::string_view word) { return leaf.function.contains(word); });
+}
+
+}  // namespace
 
 uint32_t SampleQueue::keep_stack(const nettrace::Event& event) {
   if (event.stack_key >= by_key_.size()) by_key_.resize(event.stack_key + 1);
@@ -53,6 +69,11 @@ StackId SampleQueue::named_stack(const Entry& entry, std::span<const std::string
          builder_.frame(frames_.back()).class_name == "System.Runtime.EH")
     frames_.pop_back();
   if (frames_.empty()) frames_.push_back(builder_.marker_frame("[no managed frames]"));
+  if (state_by_leaf_) {
+    const auto [known, is_new] = blocking_.try_emplace(frames_.back());
+    if (is_new) known->second = may_block(builder_.frame(frames_.back()));
+    stack.blocks = known->second;
+  }
   if (entry.type != kNoType) {
     const auto [frame, is_new] = type_frames_.try_emplace(entry.type);
     if (is_new) {
@@ -83,6 +104,8 @@ void SampleQueue::flush(std::span<const std::string> types) {
     Sample sample = entry.sample;
     sample.stack = named_stack(entry, types);
     if (sample.event == Event::wall) {
+      if (state_by_leaf_)
+        sample.state = stacks_[entry.sample.stack].blocks ? ThreadState::waiting : ThreadState::running;
       const auto [last, is_new] = last_wall.try_emplace(entry.thread, added.size());
       if (!is_new) {
         Sample& before = added[last->second];

@@ -20,7 +20,10 @@ class SampleQueue {
   };
 
   SampleQueue(profile::RecordingBuilder& builder, const CodeTable& code, const Survey* survey)
-      : builder_(builder), namer_(builder, code, survey), live_(survey == nullptr) {}
+      : builder_(builder),
+        namer_(builder, code, survey),
+        live_(survey == nullptr),
+        state_by_leaf_(survey != nullptr && survey->states_are_wrong()) {}
 
   // Valid until flush().
   uint32_t keep_stack(const nettrace::Event& event);
@@ -48,6 +51,7 @@ class SampleQueue {
     profile::StackId named = profile::kEmptyStack;
     ThreadKey thread = 0;
     TypeKey type = kNoType;
+    bool blocks = false;
   };
 
   StackNamer::Validity name_frames(const KeptStack& stack, int64_t time_ns);
@@ -57,6 +61,8 @@ class SampleQueue {
   StackNamer namer_;
   Rejoiner rejoiner_;
   bool live_;
+  bool state_by_leaf_;
+  std::unordered_map<FrameKey, bool> blocking_;
   std::vector<Entry> entries_;
   std::vector<uint64_t> addresses_;
   std::vector<KeptStack> stacks_;

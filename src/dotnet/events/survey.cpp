@@ -52,6 +52,7 @@ void Survey::on_event(const nettrace::Event& event) {
   if (type.provider == kProcessProvider) {
     const auto values = nettrace::decode_payload(event);
     if (values && !values->text("CommandLine").empty()) process.command = values->text("CommandLine");
+    on_linux_ = on_linux_ || (values && values->text("OSInformation") == "Linux" && info.version < 6);
     return;
   }
   symbols.add(event);

@@ -25,6 +25,9 @@ class Survey : public nettrace::Handler {
 
   // Whether the table's code is that of this process alone.
   bool code_belongs_to(uint32_t pid) const { return !mixed_code_ && code_process_.value_or(pid) == pid; }
+  // On Linux, CoreCLR says of nearly every sample that it is outside managed code, even of a thread that
+  // spins.
+  bool states_are_wrong() const { return on_linux_ && !process.labels.contains("vm"); }
   bool rundown_complete() const { return code_events_.rundown_complete(); }
 
   nettrace::TraceInfo info;
@@ -42,6 +45,7 @@ class Survey : public nettrace::Handler {
   CodeEvents code_events_;
   std::span<Extension* const> extensions_;
   std::optional<uint32_t> code_process_;
+  bool on_linux_ = false;
   bool mixed_code_ = false;
 };
 
