@@ -23,6 +23,8 @@ constexpr size_t kMaxDepth = 1000;
 constexpr size_t kMaxLabels = 30;
 constexpr size_t kMaxLabelNameBytes = 1024;
 constexpr size_t kMaxLabelValueBytes = 2048;
+// What is left of a character that is cut becomes U+FFFD, byte by byte.
+constexpr size_t kCutCharacterBytes = 6;
 // It adds some labels of its own.
 constexpr size_t kSpareLabels = 2;
 
@@ -46,7 +48,7 @@ std::string label_name(std::string_view name) {
 
 Labels series_labels(Event event, std::string_view service, const Labels& labels) {
   const auto value_of = [](std::string_view text) {
-    return valid_utf8(text.substr(0, kMaxLabelValueBytes - 3));
+    return valid_utf8(valid_utf8(text).substr(0, kMaxLabelValueBytes - kCutCharacterBytes));
   };
   // Without __delta__, it takes some kinds of profile for running totals.
   Labels series{{"__name__", event == Event::cpu ? "process_cpu" : std::string(to_string(event))},
