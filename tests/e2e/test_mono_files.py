@@ -7,7 +7,7 @@ import struct
 
 import pytest
 from rig import tools
-from rig.mono_stream import ENTER, EXCEPTION_LEAVE, LEAVE, MAIN, RUNTIME, SAMPLER, TAG
+from rig.mono_stream import ENTER, EXCEPTION_LEAVE, LEAVE, MAIN, PROFILER, RUNTIME, SAMPLER, TAG
 from rig.mono_stream import TAIL_CALL, WORKER, Stream, ids, text
 
 REAL = tools.ROOT / "tests/fixtures/mono"
@@ -115,6 +115,21 @@ def test_an_allocation_is_named_by_a_later_dump(hotprobe, synthesised):
 
 def test_a_real_sampled_profile_suggests_a_callspec(hotprobe):
     assert "M:Cart:Price" in hotprobe("report", REAL / "samples.nettrace.gz").text
+
+
+def test_every_real_event_has_a_name_and_fields(hotprobe):
+    last = {}
+    for name in ("alloc", "heap-profiler"):
+        listed = hotprobe("report", REAL / f"{name}.nettrace.gz", "--view", "events", "--list", "--json").json
+        for event in listed["events"]:
+            if event["name"].startswith(PROFILER):
+                assert "payload" not in event, event
+                last[event["name"].split("/")[-1]] = event["fields"]
+    assert last["GCHandleDeleted"]["Kind"] == "pinned"
+    assert last["ExceptionClause"]["Kind"] == "catch"
+    assert last["GCEvent"] == {"Phase": "unlocked", "Generation": 1}
+    assert set(last["GCRoots"]["Roots"][0]) == {"Object", "Slot"}
+    assert {"GCFinalizingObject", "GCRootRegister", "GCHeapDumpObjectReference"} <= set(last)
 
 
 def test_real_compilations_and_collections_are_timed(hotprobe):
