@@ -9,6 +9,7 @@ cache=${HOTPROBE_CACHE:-$HOME/.cache/hotprobe}
 readonly RUNTIMES=(3.1.32 6.0.36 8.0.15 10.0.0)
 readonly SDK=10.0.100 SDK_RUNTIME=10.0.0
 readonly DOTNET_TOOLS=10.0.750501
+readonly CLANG_TIDY=22.1.0
 readonly SPEEDSCOPE=1.25.0
 
 fail() {
@@ -72,6 +73,14 @@ runtimes() {
   done
 }
 
+# From version 22 it skips system headers, and takes a third of the time of Debian's.
+clang_tidy() {
+  local libraries='libclang-cpp22.1 libllvm22 libxml2-16 icu libiconv liblzma libzlib zstd libstdcxx libgcc'
+  cached "clang-tidy-$CLANG_TIDY" from_conda_forge "clang-tools=$CLANG_TIDY clang-22=$CLANG_TIDY $libraries"
+  mkdir -p "$cache/bin"
+  ln -sf "$cache/clang-tidy-$CLANG_TIDY/bin/clang-tidy" "$cache/bin/clang-tidy"
+}
+
 pprof() {
   debian_packages golang-go golang-github-google-pprof-dev # a test also builds a Go library
   [[ -x $cache/bin/pprof ]] && return
@@ -124,7 +133,8 @@ for group in "$@"; do
       ;;
     unit) debian_packages libgtest-dev libgmock-dev ;;
     lint)
-      debian_packages git clang-format-19 clang-tidy-19 shellcheck black flake8 mypy php8.2-dev \
+      clang_tidy
+      debian_packages git clang-format-19 shellcheck black flake8 mypy php8.2-dev \
         php-codesniffer libusb-1.0-0-dev python3-websockets
       sdk
       ;;

@@ -11,9 +11,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
-PASSED = Path(os.environ.get("HOTPROBE_CACHE") or Path.home() / ".cache/hotprobe") / "tidy-passed"
+CACHE = Path(os.environ.get("HOTPROBE_CACHE") or Path.home() / ".cache/hotprobe")
+PASSED = CACHE / "tidy-passed"
 # The compile commands are g++'s.
-TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
+TIDY = [str(CACHE / "bin/clang-tidy"), "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
 TIDY += ["--extra-arg=-Wno-deprecated-declarations"]  # reported inside the std::stable_sort of libstdc++ 12
 SETTINGS = (ROOT / ".clang-tidy").read_bytes() + subprocess.check_output([*TIDY, "--version"])
 
