@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "formats/html_payload.h"
 #include "profile/calls.h"
+#include "profile/runtime_spans.h"
 #include "profile/units.h"
 
 namespace hotprobe::formats {
@@ -85,8 +86,10 @@ void add_timeline(json& out, const Recording& recording) {
               {"end", span.end_ns - origin},
               {"name", span.name},
               {"detail", labels_text(recording.label_sets[span.attributes])}};
-    if (span.attributes != kNoLabels && !holds_calls(recording))
-      item["attributes"] = recording.label_sets[span.attributes];
+    const Labels& attributes = recording.label_sets[span.attributes];
+    const bool is_call =
+        holds_calls(recording) && span.thread != kNoThread && !attributes.contains(kActivity);
+    if (!attributes.empty() && !is_call) item["attributes"] = attributes;
     return item;
   });
   out["losses"] = array_of(recording.losses, [&](const Loss& loss) {

@@ -50,9 +50,9 @@ function paintCalls({ context, style }: Brush, scale: Scale, rows: Span[][]): vo
 
 export function CallChart({ analysis, scale }: ViewProps & { scale: Scale }) {
   const { profile } = analysis.report;
-  const first = profile.spans.find((span) => span.thread !== NO_THREAD);
-  const thread = analysis.selection.threads.at(-1) ?? first?.thread ?? NO_THREAD;
-  const spans = useMemo(() => profile.spans.filter((span) => span.thread === thread), [profile, thread]);
+  const calls = useMemo(() => profile.spans.filter((span) => !span.attributes), [profile]);
+  const thread = analysis.selection.threads.at(-1) ?? calls.at(0)?.thread ?? NO_THREAD;
+  const spans = useMemo(() => calls.filter((span) => span.thread === thread), [calls, thread]);
   const rows = useMemo(() => rowsOf(spans), [spans]);
   const size = { width: scale.width, height: Math.max(2, rows.length) * LANE_HEIGHT };
   const canvas = useCanvas(size, (brush) => paintCalls(brush, scale, rows), [scale, rows]);
