@@ -1,6 +1,7 @@
 #include "kube/totals.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "base/text.h"
 #include "kube/json.h"

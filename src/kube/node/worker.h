@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "kube/node/session.h"
 #include "kube/subprocess.h"
