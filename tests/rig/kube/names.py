@@ -1,9 +1,10 @@
 """Stands in for the cluster's DNS: it knows SERVICE.NAMESPACE.svc.cluster.local and nothing else."""
 
-import functools
+import json
 import socket
+import ssl
 import struct
-import subprocess
+import urllib.request
 
 from rig.kube.walls import NODE_ADDRESS
 
@@ -12,19 +13,13 @@ TYPE_A = 1
 ANSWERED, NO_SUCH_NAME = 0x8580, 0x8583
 
 
-@functools.cache
 def _service_address(name: str, namespace: str) -> bytes:
-    """Raises where there is none, which is therefore not remembered."""
-    query = [
-        "kubectl",
-        "get",
-        "service",
-        f"--namespace={namespace}",
-        "-ojsonpath={.spec.clusterIP}",
-        "--",
-        name,
-    ]
-    return socket.inet_aton(subprocess.check_output(query, text=True))
+    """Not through kubectl, which on a loaded machine can take longer than a resolver waits."""
+    identity = ssl.create_default_context(cafile="ca.crt")
+    identity.load_cert_chain("admin.crt", "admin.key")
+    url = f"https://{NODE_ADDRESS}:6443/api/v1/namespaces/{namespace}/services/{name}"
+    with urllib.request.urlopen(url, context=identity) as answer:
+        return socket.inet_aton(json.load(answer)["spec"]["clusterIP"])
 
 
 def _answer(query: bytes) -> bytes:
@@ -39,7 +34,7 @@ def _answer(query: bytes) -> bytes:
             flags, address = ANSWERED, _service_address(*labels[:2])
             if kind == TYPE_A:
                 record = struct.pack("!HHHIH", 0xC000 | HEADER_BYTES, TYPE_A, 1, 5, len(address)) + address
-        except subprocess.CalledProcessError:
+        except OSError:
             pass
     return query[:2] + struct.pack("!HHHHH", flags, 1, bool(record), 0, 0) + question + record
 
