@@ -114,6 +114,7 @@ class AndroidLink : public ipc::Endpoint {
     // One that was built to listen does so again after a restart, unless it reads our property.
     HP_TRY(const bool listens, dial_if_it_listens());
     if (listens && !options_.startup) return {};
+    if (!listens) HP_CHECK(check_port_is_free());
     if (options_.startup) {
       observer_.step("Stopping the app: adb shell am force-stop " + name());
       HP_CHECK(app_.stop());
@@ -155,6 +156,15 @@ class AndroidLink : public ipc::Endpoint {
     runtime_ = *runtime;
     side_ = std::move(dialler);
     return true;
+  }
+
+  // A run that cannot have the port must fail before it stops the app or touches the property.
+  Result<> check_port_is_free() {
+    HP_TRY(const auto reverses, app_.adb().forwards(Direction::reverse));
+    if (std::ranges::find(reverses, options_.device_port, &PortForward::from) == reverses.end()) return {};
+    // With a forward in place, this changes nothing on the device.
+    HP_CHECK(changes_->listen_behind(options_.device_port, TcpAddress()));
+    return {};
   }
 
   Result<> listen() {
