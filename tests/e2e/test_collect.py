@@ -188,6 +188,17 @@ def test_a_full_disk_is_an_error_and_ends_the_session(hotprobe, workload):
     target.assert_as_it_was()
 
 
+@pytest.mark.full
+def test_a_stop_ends_a_busy_session_whose_socket_was_deleted(hotprobe, workload):
+    target = workload("spin")
+    run = start_collecting(hotprobe, target.pid, "-o", "a.nettrace")
+    wait_until((hotprobe.folder / "a.nettrace").exists, "the trace to begin")
+    target.diagnostics_socket().unlink()
+    assert "its socket is gone" in run.interrupt(status=1).stderr
+    wait_until_sessions_end(target)
+    target.assert_serving()
+
+
 def test_a_target_that_is_killed_leaves_a_partial_trace(hotprobe, workload):
     target = workload("till")
     run = start_collecting(hotprobe, target.pid, "--providers", f"{TILL}:3:5", "-o", "a.nettrace", "--json")

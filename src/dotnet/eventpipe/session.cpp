@@ -26,7 +26,7 @@ std::string describe(Ending ending, ipc::Endpoint& endpoint) {
     case Ending::abandoned:
       return "hotprobe stalled or fell behind, so its EventPipe session was ended to protect the target";
     case Ending::unanswered:
-      return "the runtime did not send its last events in time: it is hung or paused";
+      return "the runtime did not send its last events in time: it is hung or paused, or its socket is gone";
   }
   return "";
 }
@@ -79,8 +79,11 @@ Result<Ending> Session::drain(const Consumer& consume, int64_t patience_ns) {
     if (attempt || attempt.error().error_number != ETIMEDOUT) break;
   }
   if (!asked) patience_ns = kUnaskedPatienceNs;
+  // A runtime that was not asked may be exiting, or may send events for ever.
+  const Deadline unasked_end = Deadline::after(kAskPatienceNs);
 
   for (Deadline silence = Deadline::after(patience_ns); !relay_.ended();) {
+    if (!asked && unasked_end.passed() && !relay_.source_closed()) return Ending::unanswered;
     wait_for_bytes(relay_);
     if (const std::string bytes = read(); !bytes.empty()) {
       HP_CHECK(consume(bytes));
