@@ -81,13 +81,16 @@ Result<Graph> take_heap(ipc::Endpoint& endpoint, const ipc::ProcessInfo& process
   const ipc::Provider provider =
       from_mono ? ipc::Provider{std::string(kMonoProvider), kMonoKeywords, kVerbose}
                 : ipc::Provider{std::string(kRuntimeProvider), kRuntimeKeywords, kVerbose};
+  // The whole dump comes in one burst, which may be faster than we read it.
+  eventpipe::RelayLimits limits;
+  limits.buffer_bytes = std::max(limits.buffer_bytes, size_t{buffer_mb} << 20);
   // CoreCLR collects and walks before it answers.
   HP_TRY(eventpipe::Session session, eventpipe::Session::start(endpoint,
                                                                {.buffer_mb = buffer_mb,
                                                                 .rundown = true,
                                                                 .rundown_keywords = kRundownOfModules,
                                                                 .providers = {provider}},
-                                                               Deadline::after(options.patience_ns)));
+                                                               Deadline::after(options.patience_ns), limits));
 
   DumpReader dumps({0});
   nettrace::Reader reader(dumps);
