@@ -119,7 +119,7 @@ def test_a_trace_that_holds_a_dump(hotprobe, workload):
 
 def test_lost_events_are_an_error_and_no_file_is_written(hotprobe, workload, tmp_path):
     target = workload("hoard-chain 1000000")
-    result = hotprobe("heap", target.pid, "--buffersize", 1, "-t", "3s", "-o", "cut.gcdump", status=1)
+    result = hotprobe("heap", target.pid, "--buffersize", 1, "-o", "cut.gcdump", status=1)
     assert re.search(r"incomplete .* dropped [\d,]+ events; the buffer was 1 MiB", result.stderr)
     assert not result.stdout and not (tmp_path / "cut.gcdump").exists()
     assert by_name(hotprobe("heap", target.pid, "--json").json["types"])["Link"]["count"] == 1_000_000
@@ -128,7 +128,7 @@ def test_lost_events_are_an_error_and_no_file_is_written(hotprobe, workload, tmp
 def test_a_dump_that_does_not_fit_the_memory_limit_never_kills_the_target(hotprobe, container):
     """The heap fills most of 256 MiB, and its dump would need as much again."""
     target = container("hoard-chain 5000000", shape=Shape(memory_limit=256 * MIB))
-    result = hotprobe("heap", target.pid, "-t", "5s", status=1)
+    result = hotprobe("heap", target.pid, status=1)
     assert "left of its memory limit of 256" in result.stderr and "--force" in result.stderr
     target.assert_as_it_was()
 
