@@ -16,6 +16,9 @@ constexpr int kGone = 410;
 constexpr int64_t kWatchSeconds = 240;
 constexpr int64_t kOverdueNs = 30 * kSecond;
 constexpr int64_t kSteadyNs = 10 * kSecond;
+// On a node that has just started, the agent can be there before the route to the API server is.
+constexpr int64_t kStartingNs = 30 * kSecond;
+constexpr int kLowestRefusal = 400;  // an errno is below it
 
 Failure refusal(const net::Response& response) {
   Error error{.message = fmt::format("the API server answered {}: {}", response.status,
@@ -42,13 +45,17 @@ PodWatcher::~PodWatcher() {
 
 void PodWatcher::run() {
   Backoff backoff(500 * kMillisecond, 30 * kSecond);
+  const Deadline starting = Deadline::after(kStartingNs);
   for (bool needs_list = true; !stopping_;) {
     const Deadline steady = Deadline::after(kSteadyNs);
     const Result<> ended = follow(needs_list);
     if (stopping_) return;
     // A watch that ran out goes on from its last version. After any failure that version is in doubt.
     needs_list = !ended;
-    if (!ended && ended.error().error_number != kGone) set_state("failed", with_fix(ended.error()));
+    if (!ended && ended.error().error_number != kGone) {
+      const bool has_answered = status().lists > 0 || ended.error().error_number >= kLowestRefusal;
+      set_state(has_answered || starting.passed() ? "failed" : "connecting", with_fix(ended.error()));
+    }
     if (steady.passed()) backoff.reset();
     std::unique_lock lock(mutex_);
     woken_.wait_for(lock, std::chrono::nanoseconds(backoff.next_ns()), [&] { return stopping_.load(); });
