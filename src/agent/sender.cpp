@@ -32,6 +32,7 @@ Result<std::unique_ptr<Sender>> Sender::start(const Config& config, const Destin
   Sender* self = sender.get();
   HP_TRY(self->transport_,
          make_transport(destination, config.ca_file, [self] { return self->is_out_of_time(); }));
+  self->publish_spool();
   self->thread_ = start_thread([self] { self->run(); });
   return sender;
 }
