@@ -16,6 +16,15 @@ constexpr size_t kMaxQueuedBytes = size_t{16} << 20;
 constexpr int64_t kLongestRetryAfterNs = 300 * kSecond;
 constexpr int64_t kIdleNs = 3600 * kSecond;
 
+// The counters end with the agent, and the spool may go with its pod.
+void log_undelivered(const DestinationStatus& last) {
+  uint64_t dropped = 0;
+  for (const uint64_t count : last.dropped) dropped += count;
+  if (last.spooled == 0 && dropped == 0) return;
+  log_line(fmt::format("uploads to {}: {} stay in the spool, and {} were dropped", last.url, last.spooled,
+                       dropped));
+}
+
 }  // namespace
 
 Sender::Sender(const Destination& destination, Spool spool)
@@ -75,6 +84,7 @@ void Sender::run() {
     } else if (spool_.count() > 0 && pause_.passed() && !is_out_of_time()) {
       send_spooled();
     } else if (finishing) {
+      log_undelivered(status());
       return;
     } else {
       std::unique_lock lock(mutex_);

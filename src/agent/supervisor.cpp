@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "agent/log.h"
 #include "base/file.h"
 
 namespace hotprobe::agent {
@@ -198,6 +199,9 @@ void Supervisor::finish_by(Deadline deadline) {
   while (!entries_.empty()) forget(entries_.begin()->first);
   while (!departed_.empty() && !deadline.passed())
     wait_and_listen(std::min(deadline.remaining_ns(), kSoonNs), {});
+  if (!departed_.empty())
+    log_line(
+        fmt::format("workers that did not end in time, and lose their last samples: {}", departed_.size()));
   departed_.clear();
   Child::reap();
 }
