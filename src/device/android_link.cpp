@@ -50,7 +50,7 @@ class AndroidLink : public ipc::Endpoint {
 
   Result<Fd> connect(Deadline deadline) override {
     for (;;) {
-      Result<RuntimeConnection> connection = side_->connect();
+      Result<RuntimeConnection> connection = side_->connect(std::nullopt);
       if (connection) {
         lease_ = connection->lease;
         return std::move(connection->socket);

@@ -52,7 +52,8 @@ Result<Advertisement> Dialler::identify(Deadline deadline) {
   return runtime;
 }
 
-Result<RuntimeConnection> Dialler::connect() {
+// Only a question of its own could tell who listens, so whoever does is taken to be the one that is meant.
+Result<RuntimeConnection> Dialler::connect(const std::optional<Advertisement>& /*meant*/) {
   if (patient_ && !observer_.cancelled()) {
     if (const auto runtime = identify(Deadline::after(10 * kSecond)); !runtime) {
       sleep_ns(kTickNs);

@@ -17,7 +17,7 @@ class Dialler : public RuntimeSide {
 
   // Asks the runtime, because a forwarded port accepts a connection even if nothing is behind it.
   Result<Advertisement> identify(Deadline deadline) override;
-  Result<RuntimeConnection> connect() override;
+  Result<RuntimeConnection> connect(const std::optional<Advertisement>& meant) override;
 
  private:
   Result<Advertisement> ask(Deadline deadline) const;

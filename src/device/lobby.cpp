@@ -176,15 +176,20 @@ Result<Advertisement> Lobby::identify(Deadline /*deadline*/) {
   return *current_;
 }
 
-Result<RuntimeConnection> Lobby::connect() {
+Result<RuntimeConnection> Lobby::connect(const std::optional<Advertisement>& meant) {
   std::unique_lock lock(mutex_);
   review();
-  const auto ready = [&] {
+  const auto find = [&] {
     return std::ranges::find_if(parked_, [&](const Parked& p) { return is_current(p); });
   };
-  if (!arrived_.wait_for(lock, std::chrono::nanoseconds(kTickNs), [&] { return ready() != parked_.end(); }))
-    return Failure(Error{.message = "no runtime has connected", .error_number = EAGAIN});
-  const auto parked = ready();
+  arrived_.wait_for(lock, std::chrono::nanoseconds(kTickNs), [&] { return find() != parked_.end(); });
+  if (meant && (!current_ || current_->cookie != meant->cookie))
+    return fail("runtime {} has left", meant->pid);
+  const auto parked = find();
+  if (parked == parked_.end()) {
+    return Failure(Error{.message = current_ ? "the runtime is busy" : "no runtime has connected",
+                         .error_number = EAGAIN});
+  }
   RuntimeConnection connection = std::move(parked->connection);
   parked_.erase(parked);
   connection.lease = lease_;

@@ -26,7 +26,7 @@ class Lobby : public RuntimeSide {
   ~Lobby() override;
 
   Result<Advertisement> identify(Deadline deadline) override;
-  Result<RuntimeConnection> connect() override;
+  Result<RuntimeConnection> connect(const std::optional<Advertisement>& meant) override;
 
  private:
   struct Caller {

@@ -1,6 +1,7 @@
 #include "device/router.h"
 
 #include <poll.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -51,7 +52,7 @@ void Router::accept_tools() {
     poll(listeners.data(), listeners.size(), kTickNs / kMillisecond);
     join_ended_routes();
     for (const pollfd& listener : listeners) {
-      if (Fd tool = accept_from(listener.fd)) start_route(std::move(tool));
+      if (Fd tool = accept_from(listener.fd)) start_route(std::move(tool), std::nullopt);
     }
   }
 }
@@ -60,38 +61,41 @@ void Router::call_tool() {
   std::string reported;
   while (!stopping_) {
     join_ended_routes();
-    const Result<Advertisement> runtime = side_.identify(Deadline::after(kPatienceNs));
-    Result<Fd> tool = runtime ? connect_unix(options_.tool_port) : Failure(runtime.error());
-    if (tool) {
-      reported.clear();
-      if (Fd caller = offer(std::move(*tool), *runtime)) {
-        start_route(std::move(caller));
-        continue;
-      }
-    } else if (std::exchange(reported, tool.error().message) != tool.error().message &&
-               !observer_.cancelled()) {
-      observer_.step(fmt::format("Waiting for a {}: {}", runtime ? "tool" : "runtime", reported));
-    }
-    sleep_ns(kTickNs);
+    const Result<bool> called = call_tool_once();
+    const std::string obstacle = called ? "" : called.error().message;
+    if (std::exchange(reported, obstacle) != obstacle && !called && !observer_.cancelled())
+      observer_.step("Waiting: " + obstacle);
+    if (!called.value_or(false)) sleep_ns(kTickNs);
   }
 }
 
-Fd Router::offer(Fd tool, const Advertisement& runtime) {
+Result<bool> Router::call_tool_once() {
+  // First, so that the runtime is not asked again and again for nobody.
+  if (access(options_.tool_port.c_str(), F_OK) != 0) return fail("no tool listens at {}", options_.tool_port);
+  HP_TRY(const Advertisement runtime, side_.identify(Deadline::after(kPatienceNs)));
+  HP_TRY(Fd tool, connect_unix(options_.tool_port));
+  if (!offer(tool, runtime)) return false;
+  start_route(std::move(tool), runtime);
+  return true;
+}
+
+bool Router::offer(const Fd& tool, const Advertisement& runtime) {
   if (!send_all(tool.get(), dotnet::ipc::encode_advertisement(runtime), Deadline::after(kPatienceNs)))
-    return {};
+    return false;
   while (!wait_readable(tool.get(), Deadline::after(kRetryNs))) {
-    if (stopping_) return {};
+    if (stopping_) return false;
     const Result<Advertisement> now = side_.identify(Deadline::after(kPatienceNs));
-    if (now ? now->cookie != runtime.cookie : now.error().error_number != ETIMEDOUT) return {};
+    if (now ? now->cookie != runtime.cookie : now.error().error_number != ETIMEDOUT) return false;
   }
-  return has_closed(tool.get()) ? Fd() : std::move(tool);
+  return !has_closed(tool.get());
 }
 
-void Router::start_route(Fd tool) {
+void Router::start_route(Fd tool, const std::optional<Advertisement>& meant) {
   const std::lock_guard lock(mutex_);
   if (routes_.size() == kMostRoutes)
     return observer_.warning(fmt::format("dropped a tool's connection: {} are open already", kMostRoutes));
   Route& route = routes_.emplace_back();
+  route.meant = meant;
   route.thread = std::thread([this, &route, socket = std::move(tool)] {
     if (const Result<> served = serve(socket, route); !served) {
       const Error& error = served.error();
@@ -129,10 +133,10 @@ Result<std::string> Router::read_request(const Fd& tool) const {
 }
 
 // Nothing if the tool gives up first.
-Result<std::optional<RuntimeConnection>> Router::await_runtime(const Fd& tool) {
+Result<std::optional<RuntimeConnection>> Router::await_runtime(const Fd& tool, const Route& route) {
   const Deadline quiet = Deadline::after(2 * kRetryNs);
   for (bool told = false; !stopping_ && !has_hung_up(tool);) {
-    Result<RuntimeConnection> runtime = side_.connect();
+    Result<RuntimeConnection> runtime = side_.connect(route.meant);
     if (runtime) return std::move(*runtime);
     if (runtime.error().error_number != EAGAIN) return wrap(runtime.error(), "a tool's request failed");
     if (quiet.passed() && !is_streaming() && !std::exchange(told, true))
@@ -145,7 +149,7 @@ Result<> Router::serve(const Fd& tool, Route& route) {
   const Result<std::string> request = read_request(tool);
   if (!request) return wrap(request.error(), "dropped a tool's connection");
   if (request->empty()) return {};
-  HP_TRY(std::optional<RuntimeConnection> runtime, await_runtime(tool));
+  HP_TRY(std::optional<RuntimeConnection> runtime, await_runtime(tool, route));
   if (!runtime) return {};
 
   ExchangeWatch watch(*request);
@@ -192,7 +196,7 @@ void Router::drain() {
   while (worth_waiting() && !limit.passed()) {
     if (sessions.empty()) {
       sleep_ns(kTickNs / 10);
-    } else if (Result<RuntimeConnection> runtime = side_.connect()) {
+    } else if (Result<RuntimeConnection> runtime = side_.connect(std::nullopt)) {
       const std::string request = runtime->encoded(dotnet::ipc::stop_tracing_request(sessions.back()));
       if (send_all(runtime->socket.get(), request, limit)) asked.push_back(std::move(*runtime));
       sessions.pop_back();

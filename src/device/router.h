@@ -34,6 +34,7 @@ class Router {
 
  private:
   struct Route {
+    std::optional<Advertisement> meant;  // the runtime that the tool was told of
     std::thread thread;
     std::atomic<bool> answered = false;
     std::atomic<uint64_t> session = 0;
@@ -42,14 +43,15 @@ class Router {
 
   void accept_tools();
   void call_tool();
-  // Returns once the tool has something to say, or nothing if either side has gone.
-  Fd offer(Fd tool, const Advertisement& runtime);
+  // Both wait until the tool has something to say, and are false if either side goes first.
+  Result<bool> call_tool_once();
+  bool offer(const Fd& tool, const Advertisement& runtime);
 
-  void start_route(Fd tool);
+  void start_route(Fd tool, const std::optional<Advertisement>& meant);
   void join_ended_routes();
   Result<> serve(const Fd& tool, Route& route);
   Result<std::string> read_request(const Fd& tool) const;
-  Result<std::optional<RuntimeConnection>> await_runtime(const Fd& tool);
+  Result<std::optional<RuntimeConnection>> await_runtime(const Fd& tool, const Route& route);
   void drain();
 
   RuntimeSide& side_;

@@ -31,8 +31,9 @@ class RuntimeSide {
   // The runtime that is served now. ETIMEDOUT means that one may be there, but is busy.
   virtual Result<Advertisement> identify(Deadline deadline) = 0;
 
-  // EAGAIN, after a short wait, means that none is there yet and that one may come.
-  virtual Result<RuntimeConnection> connect() = 0;
+  // EAGAIN, after a short wait, means that none is there yet and that one may come. A request that is meant
+  // for a runtime which has left must not go to its successor.
+  virtual Result<RuntimeConnection> connect(const std::optional<Advertisement>& meant) = 0;
 };
 
 }  // namespace hotprobe::device

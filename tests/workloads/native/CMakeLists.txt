@@ -8,3 +8,8 @@ foreach(name musl_shim other_profiler)
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/workloads/native)
   add_dependencies(workload_libraries ${name})
 endforeach()
+
+# This one goes into usbmuxd, and is an ordinary library.
+add_library(usb_stand_in MODULE EXCLUDE_FROM_ALL usb_stand_in.cpp)
+set_target_properties(usb_stand_in PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/workloads/native)
+add_dependencies(workload_libraries usb_stand_in)
