@@ -262,6 +262,8 @@ void add_collect_command(CommandLine& command_line) {
   command.flag("--force", arguments->force,
                "Go on where the buffer or the rundown could get the target killed");
   command.flag("--show-child-io", arguments->show_child_io, "Show a COMMAND's output, as always");
+  command.flag("--startup", arguments->target.startup,
+               "On a device: start the app anew, and collect from its start");
   command.flag("--json", arguments->json, "Print what was saved as JSON");
   command.example(
       "  hotprobe collect 4711 -d 30s -o shop.nettrace\n"

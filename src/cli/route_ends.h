@@ -13,11 +13,11 @@ namespace hotprobe::cli {
 Result<std::vector<device::UnixListener>> listen_for_tools(const RoutePlan& plan);
 
 struct FarEnd {
-  std::unique_ptr<device::AndroidChanges> android;
   std::unique_ptr<device::RuntimeSide> side;
-  std::string address;        // where we listen or connect
-  std::string udid;           // of an iOS device
-  device::TcpAddress in_app;  // the same, as the app must name it
+  std::unique_ptr<device::AndroidChanges> android;  // goes first, while the side still listens
+  std::string address;                              // where we listen or connect
+  std::string udid;                                 // of an iOS device
+  device::TcpAddress in_app;                        // the same, as the app must name it
 
   static Result<FarEnd> open(const RoutePlan& plan, const device::Observer& observer);
   std::string why_lost(const RoutePlan& plan) const;

@@ -37,6 +37,11 @@ Result<> undo(const Adb& adb, const Change& change, const Observer& observer, st
     const uint16_t from = parse_number<uint16_t>(change.subject).value_or(0);
     HP_TRY(const auto now, find_forward(adb, direction_of(change), from));
     if (!now || std::to_string(now->to) != change.ours) return {};
+    // After a kill nobody listens. The runtimes fall quiet once somebody does, within their 500 ms of retry.
+    const Result<TcpListener> stand_by = change.kind == Change::Kind::reverse
+                                             ? listen_tcp({.port = now->to})
+                                             : fail("the device does not call");
+    if (stand_by) sleep_ns(kSecond);
     HP_CHECK(adb.remove_forward(direction_of(change), from));
   }
   observer.step(fmt::format("{}: {}", heading, undoing_of(change)));

@@ -27,6 +27,9 @@ class AndroidChanges {
   void restore_properties();
 
   // Both use a forward that exists and fits, and leave it. Port 0 of the host is any free one.
+  //
+  // The adb server aborts if the device calls through a reverse forward that it is just removing, and a
+  // runtime calls again and again while nobody listens. So keep listening until this object has gone.
   Result<TcpListener> listen_behind(uint16_t device_port, TcpAddress host);
   Result<TcpAddress> forward_to(uint16_t device_port, TcpAddress host);
 

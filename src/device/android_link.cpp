@@ -33,6 +33,10 @@ class AndroidLink : public ipc::Endpoint {
   ~AndroidLink() override {
     // Whatever went wrong, an app that we suspended must not stay so.
     if (suspended_) std::ignore = ipc::resume(*this, Deadline::after(kAnswerPatienceNs));
+    // The forward must go while we still listen; see AndroidChanges::listen_behind.
+    if (side_ && !router_) side_->settle();
+    router_.reset();
+    changes_.reset();
   }
 
   Result<> open() {

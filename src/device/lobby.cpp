@@ -176,6 +176,13 @@ Result<Advertisement> Lobby::identify(Deadline /*deadline*/) {
   return *current_;
 }
 
+void Lobby::settle() {
+  std::unique_lock lock(mutex_);
+  arrived_.wait_for(lock, std::chrono::nanoseconds(kReturnPatienceNs), [&] {
+    return !current_ || std::ranges::any_of(parked_, [&](const Parked& p) { return is_current(p); });
+  });
+}
+
 Result<RuntimeConnection> Lobby::connect(const std::optional<Advertisement>& meant) {
   std::unique_lock lock(mutex_);
   review();

@@ -27,6 +27,7 @@ class Lobby : public RuntimeSide {
 
   Result<Advertisement> identify(Deadline deadline) override;
   Result<RuntimeConnection> connect(const std::optional<Advertisement>& meant) override;
+  void settle() override;
 
  private:
   struct Caller {

@@ -37,6 +37,7 @@ Router::~Router() {
   stopping_ = true;
   thread_.join();
   for (Route& route : routes_) route.thread.join();
+  side_.settle();
 }
 
 bool Router::is_streaming() {

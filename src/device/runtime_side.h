@@ -34,6 +34,9 @@ class RuntimeSide {
   // EAGAIN, after a short wait, means that none is there yet and that one may come. A request that is meant
   // for a runtime which has left must not go to its successor.
   virtual Result<RuntimeConnection> connect(const std::optional<Advertisement>& meant) = 0;
+
+  // Waits briefly until the runtime has no more reason to call us.
+  virtual void settle() {}
 };
 
 }  // namespace hotprobe::device

@@ -183,9 +183,10 @@ def test_each_step_is_shown_and_ctrl_c_puts_everything_back(hotprobe, adb, andro
         f"Connected to {NAME}, pid {app.pid}",
         "adb reverse --remove tcp:9000",
     ]
+    assert all(step in said for step in steps), said
     assert sorted(steps, key=said.index) == steps
     assert_whole_trace(tmp_path / "a.nettrace")
-    assert android.changes() == [f"{PROPERTY}={before}"]
+    assert android.state() == "device" and android.changes() == [f"{PROPERTY}={before}"]
     assert app.runs() and not list(hotprobe.state.iterdir())
 
 

@@ -38,7 +38,7 @@ class Usbmuxd(Child):
 
     def udids(self) -> list[str]:
         """In the words of libusbmuxd."""
-        command = [tools.program("idevice_id"), "-l"]
+        command = [str(tools.program("idevice_id")), "-l"]
         return subprocess.check_output(command, env={**os.environ, **self.env}, text=True).split()
 
 
