@@ -3,6 +3,7 @@ project(hotprobe VERSION 0.1.0 LANGUAGES CXX)
 
 set(HOTPROBE_SANITIZE "" CACHE STRING "Value for -fsanitize=; the binary is then not static")
 option(HOTPROBE_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
+option(HOTPROBE_PORTABLE "Build only the commands that need nothing of Linux" OFF)
 
 set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -12,6 +13,10 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers)
 
 include(cmake/Libraries.cmake)
+if(HOTPROBE_PORTABLE)
+  include(cmake/Portable.cmake)
+  return()
+endif()
 
 add_subdirectory(probes)
 hotprobe_add_folders(src)

@@ -12,7 +12,7 @@ BUILD = cmake --build $(1) -j $(JOBS)
 CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
 RIG = PYTHONPATH=tests $(PYTHON)
 
-.PHONY: all image php-extension demo lint format unit unit-sanitized fuzz workloads e2e test test-full soak bench clean
+.PHONY: all portable image php-extension demo lint format unit unit-sanitized fuzz workloads e2e test test-full soak bench clean
 # Each step uses all cores itself, and nothing should run beside the end-to-end tests.
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
@@ -25,6 +25,12 @@ all:
 # build/hotprobe-image.tar. IMAGE=NAME:TAG names it.
 image: all
 	@scripts/image.sh build/hotprobe build/hotprobe-image.tar $(IMAGE)
+
+# Only the commands that need nothing of Linux, as a Mac would build them.
+portable:
+	@scripts/setup.sh build fuzz
+	@$(CONFIGURE) -B build/portable -DCMAKE_CXX_COMPILER=clang++-19 -DHOTPROBE_PORTABLE=ON >/dev/null
+	@$(call BUILD,build/portable)
 
 # The tracing extension for one PHP. It needs only a compiler and that PHP's headers.
 php-extension:
@@ -76,7 +82,7 @@ e2e: workloads
 
 test: lint unit unit-sanitized e2e
 
-test-full: lint unit unit-sanitized fuzz workloads
+test-full: lint unit unit-sanitized fuzz portable workloads
 	@scripts/setup.sh php-full clickhouse-full
 	$(PYTHON) -m pytest
 

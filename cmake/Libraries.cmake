@@ -1,7 +1,7 @@
 # How a folder becomes a library, and the options that all host-side code shares.
 
 find_library(ZSTD_LIBRARY libzstd.a REQUIRED)
-find_library(ZLIB_LIBRARY libz.a REQUIRED)
+find_library(ZLIB_LIBRARY NAMES libz.a z REQUIRED) # macOS has no static one
 
 add_library(host_options INTERFACE)
 target_compile_definitions(host_options INTERFACE _GLIBCXX_ASSERTIONS)

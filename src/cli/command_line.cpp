@@ -104,7 +104,9 @@ CommandLine::CommandLine()
           "Shows what a running .NET or PHP process is doing, and leaves it as it was.", "hotprobe")) {
   app_->set_version_flag("-V,--version", "hotprobe " HOTPROBE_VERSION);
   app_->require_subcommand(0, 1);
+#ifndef HOTPROBE_PORTABLE
   app_->footer("Start with:\n  hotprobe ps\n  hotprobe record PID -d 10s");
+#endif
 }
 
 CommandLine::~CommandLine() = default;

@@ -11,6 +11,12 @@ namespace {
 
 Result<> run(std::vector<std::string> arguments) {
   CommandLine command_line;
+#ifdef HOTPROBE_PORTABLE
+  for (const auto add : {add_route_command, add_collect_command, add_counters_command, add_heap_command,
+                         add_report_command, add_convert_command}) {
+    add(command_line);
+  }
+#else
   add_ps_command(command_line);
   add_doctor_command(command_line);
   add_record_command(command_line);
@@ -30,6 +36,7 @@ Result<> run(std::vector<std::string> arguments) {
 
   add_node_commands(command_line);
   add_pod_targets(command_line, run);  // last, as it adds flags to the commands above
+#endif
 
   respell_route_flags(arguments);
   HP_CHECK(command_line.run(std::move(arguments)));
