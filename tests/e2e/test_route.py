@@ -117,12 +117,13 @@ def test_trace_counters_and_gcdump_work(routed, tmp_path, mode, by_pid):
             started[-1].finish()
 
     run("dotnet-trace", "-o", tmp_path / "a.nettrace", *ONE_SECOND)
-    run("dotnet-gcdump", "-o", tmp_path / "a.gcdump")
+    if not rig.calls_tool:  # dotnet-gcdump cannot listen
+        run("dotnet-gcdump", "-o", tmp_path / "a.gcdump")
     run("dotnet-counters", "-o", tmp_path / "a.json", "--format", "json", "--duration", "00:00:00:04")
     for tool in started:
         tool.finish()
     assert_whole_trace(tmp_path / "a.nettrace")
-    assert b"System.Reflection.RuntimeAssembly" in (tmp_path / "a.gcdump").read_bytes()
+    assert rig.calls_tool or b"System.Reflection.RuntimeAssembly" in (tmp_path / "a.gcdump").read_bytes()
     events = json.loads((tmp_path / "a.json").read_text())["Events"]
     assert any(event["provider"] == "System.Runtime" for event in events)
     rig.route.stop()
