@@ -27,6 +27,7 @@ metadata:
 data:
   agent.conf: |
     ca-file = /etc/hotprobe/secrets/ca.crt
+    kubernetes = required
     listen = 0.0.0.0:9466
     server = https://hotprobe-server.hotprobe.svc:7070
     spool-size = 256MiB
@@ -115,7 +116,7 @@ spec:
         app.kubernetes.io/instance: "hotprobe"
         app.kubernetes.io/component: agent
       annotations:
-        checksum/config: 203db0a83af7876aee4cb22437958a5f4ed133f44c76a01a03b342365c6e8184
+        checksum/config: 836ed80795386ac96966e4227a03beb5586e7d6f37806a214fcd76e252d02a2c
     spec:
       # The processes of other pods are visible only in the node's PID namespace.
       hostPID: true

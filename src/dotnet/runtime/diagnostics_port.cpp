@@ -9,6 +9,7 @@
 #include "dotnet/ipc/process.h"
 #include "target/cgroup.h"
 #include "target/identity.h"
+#include "target/procfs.h"
 #include "target/threads.h"
 #include "target/unix_socket.h"
 
@@ -74,6 +75,18 @@ Failure explain_absence(const target::Process& process, const target::Environmen
                              "runtimeconfig.json turns diagnostics off",
                              folder_path, socket_name(process), process.credentials().uid),
                  kMountFix);
+}
+
+std::optional<ipc::MemoryRoom> machine_room() {
+  const std::string text = read_file("/proc/meminfo", 1 << 16).value_or("");
+  const auto kibibytes = [&](std::string_view key) {
+    std::string_view value = target::find_field(text, key);
+    return parse_number<uint64_t>(take_word(value));
+  };
+  const auto available = kibibytes("MemAvailable:");
+  const auto total = kibibytes("MemTotal:");
+  if (!available || !total) return std::nullopt;
+  return ipc::MemoryRoom{*available << 10, *total << 10};
 }
 
 }  // namespace
@@ -149,7 +162,8 @@ Failure DiagnosticsPort::explain(const Error& error) const {
 
 std::optional<ipc::MemoryRoom> memory_room(const target::Process& process) {
   const auto use = target::Cgroup(process).memory();
-  if (!use) return std::nullopt;
+  const auto machine = machine_room();
+  if (!use || (machine && machine->headroom_bytes < use->headroom_bytes())) return machine;
   return ipc::MemoryRoom{use->headroom_bytes(), use->limit_bytes};
 }
 
