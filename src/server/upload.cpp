@@ -47,6 +47,13 @@ Labels labels_of(const Labels& given, const Recording& recording) {
   return labels;
 }
 
+// Each profile has its own copy of the labels, however small its chunk is.
+uint64_t label_bytes(const Labels& labels) {
+  uint64_t bytes = 0;
+  for (const auto& [name, value] : labels) bytes += sizeof(Labels::value_type) + name.size() + value.size();
+  return bytes;
+}
+
 Outcome<Sums> sums_of(const Recording& recording) {
   Sums sums{.profiles = 1,
             .duration_ns = std::max<int64_t>(0, recording.end_ns - recording.start_ns),
@@ -107,6 +114,7 @@ Outcome<Prepared> prepare_recording(const Upload& upload, std::string_view file,
   Prepared prepared;
   FileReader reader(file);
   reader.limit_memory(unpacked_bytes);
+  uint64_t copied_bytes = 0;
   for (;;) {
     Result<std::optional<Recording>> chunk = reader.next();
     if (!chunk && chunk.error().error_number == E2BIG) return unpacks_too_large(unpacked_bytes);
@@ -117,6 +125,8 @@ Outcome<Prepared> prepare_recording(const Upload& upload, std::string_view file,
       prepared.partial = true;
     } else {
       HP_REQUIRE(add_profile(prepared, upload, reader.last_block(), std::move(**chunk)));
+      copied_bytes += label_bytes(prepared.profiles.back().labels);
+      if (copied_bytes > unpacked_bytes) return unpacks_too_large(unpacked_bytes);
     }
   }
 }

@@ -139,6 +139,14 @@ def test_gzip_and_queries_have_limits_too(serve):
     assert refused["limit"] == "query-cost" and "--query-timeout" in refused["error"]
 
 
+def test_the_labels_of_every_chunk_count_as_unpacked(serve):
+    server = serve("--max-unpacked", "1MB")
+    file = encode(*(Chunk(NOW - i, CHUNK.runs) for i in range(50)))
+    labels = [f"l{i}={'x' * 500}" for i in range(60)]
+    assert server.upload(file, label=labels, status=413).json["limit"] == "unpacked-size"
+    assert server.upload(file).json["profiles"] == 50
+
+
 def test_requests_that_a_proxy_could_read_otherwise_are_refused(serve, cleanup):
     server = serve()
     for rest in (
