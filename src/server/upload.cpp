@@ -54,6 +54,19 @@ uint64_t label_bytes(const Labels& labels) {
   return bytes;
 }
 
+// Of the tables that can be long.
+uint64_t table_bytes(const Recording& chunk) {
+  uint64_t bytes = chunk.samples.size() * sizeof(Sample) + chunk.stacks.size() * sizeof(Stack);
+  for (const Frame& frame : chunk.frames) {
+    bytes += sizeof(Frame) + frame.function.size() + frame.class_name.size() + frame.module.size() +
+             frame.file.size() + frame.raw_name.size();
+  }
+  for (const Thread& thread : chunk.threads) bytes += sizeof(Thread) + thread.name.size();
+  for (const Span& span : chunk.spans) bytes += sizeof(Span) + span.name.size();
+  for (const Labels& labels : chunk.label_sets) bytes += label_bytes(labels);
+  return bytes;
+}
+
 Outcome<Sums> sums_of(const Recording& recording) {
   Sums sums{.profiles = 1,
             .duration_ns = std::max<int64_t>(0, recording.end_ns - recording.start_ns),
@@ -131,13 +144,20 @@ Outcome<Prepared> prepare_recording(const Upload& upload, std::string_view file,
   }
 }
 
-Outcome<Prepared> prepare_import(const Upload& upload, std::string_view file) {
+Outcome<Prepared> prepare_import(const Upload& upload, std::string_view file, uint64_t unpacked_bytes) {
   Prepared prepared;
   Outcome<> added;
   Validator validator;
+  uint64_t held_bytes = 0;
   const Digest content = digest_of({file});
   const Result<> read = formats::decode_profile(file, [&](Recording&& chunk) -> Result<> {
+    // The importer bounds one chunk, but a trace has many.
+    if (held_bytes > unpacked_bytes) {
+      added = unpacks_too_large(unpacked_bytes);
+      return fail("{}", added.error().message);
+    }
     HP_CHECK(validator.check(chunk));
+    held_bytes += table_bytes(chunk);
     added = add_profile(prepared, upload, fmt::format("{}{}", bytes_of(content), prepared.profiles.size()),
                         std::move(chunk));
     if (!added) return fail("{}", added.error().message);
@@ -162,7 +182,7 @@ Outcome<Prepared> prepare(const Upload& upload, uint64_t unpacked_bytes) {
     file = unpacked = std::move(*inner);
   }
   HP_OBTAIN(Prepared prepared, file.starts_with(kFileMagic) ? prepare_recording(upload, file, unpacked_bytes)
-                                                            : prepare_import(upload, file));
+                                                            : prepare_import(upload, file, unpacked_bytes));
   if (prepared.profiles.empty()) return reject(400, "the recording has no chunk");
   return prepared;
 }
