@@ -85,10 +85,10 @@ std::optional<net::Response> Api::screen(const net::Request& head) {
     response.headers.emplace_back("Allow", methods);
     return response;
   }
-  // Otherwise a caller without a token could fill the memory that is meant for uploads.
+  // Otherwise a caller who may not write could fill the memory that is meant for uploads.
   const bool has_body = net::find_header(head.headers, "Transfer-Encoding") ||
                         net::find_header(head.headers, "Content-Length").value_or("0") != "0";
-  if (has_body && (route == nullptr || route->need == Need::anyone))
+  if (has_body && (route == nullptr || route->need != Need::write))
     return finish(name, reject(400, "this route takes no body"), 0);
   return std::nullopt;
 }

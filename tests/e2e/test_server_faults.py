@@ -91,6 +91,8 @@ def test_bad_parameters_are_named(serve):
     assert server.get("recordings", status=405).headers["Allow"] == "POST"
     server.get("/../data/profiles.sqlite", status=404)
     server.ask("GET", "/healthz", b"body", status=400)
+    server.ask("GET", "services", b"body", status=400)
+    server.ask("POST", "session", b"body", status=400)
 
 
 def test_counts_without_a_unit_are_not_added_to_times(serve):
