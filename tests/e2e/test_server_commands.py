@@ -101,20 +101,21 @@ def test_other_formats_can_be_uploaded(hotprobe, serve, file, tmp_path):
 
 def test_diff_compares_versions_and_ranges(hotprobe, serve, tmp_path):
     server = serve()
+    now = int(time.time())  # NOW can be hours old in a long run
     for pid in (1, 2):
         server.upload(
-            encode(Chunk(NOW - 7200, [Run("A.Steady", 300), Run("A.Parse", 100)], pid=pid)), version="1"
+            encode(Chunk(now - 7200, [Run("A.Steady", 300), Run("A.Parse", 100)], pid=pid)), version="1"
         )
-    server.upload(encode(Chunk(NOW, [Run("A.Steady", 300), Run("A.Parse", 400)])), version="2")
+    server.upload(encode(Chunk(now, [Run("A.Steady", 300), Run("A.Parse", 400)])), version="2")
     for sides in (
         ("--service", "shop", "version=1", "version=2"),
         ("--service", "shop", "3h..1h", "1h.."),
-        ("shop,version=1", f"shop,{NOW}..{NOW + 1}"),
+        ("shop,version=1", f"shop,{now}..{now + 1}"),
     ):
         rows = hotprobe("diff", "--server", server.url, *sides, "--json", "-o", "out.html").json["rows"]
         assert rows[0]["name"] == "A.Parse"
         assert (rows[0]["self"]["before"], rows[0]["self"]["after"]) == (100 * PERIOD, 400 * PERIOD)
-    since = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(NOW - 60))
+    since = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(now - 60))
     for start in ("1h", "-1h", since):
         assert (
             hotprobe("report", "shop", "--server", server.url, "--from", start, "--json").json["quality"][
