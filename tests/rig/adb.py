@@ -46,7 +46,7 @@ class AdbServer(Child):
 
     def __init__(self) -> None:
         self._program = tools.program("adb")
-        port = free_port()
+        self._port = port = free_port()
         home = str(tools.scratch())
         self.env = {"ADB_SERVER_SOCKET": f"tcp:{port}", "ANDROID_SERIAL": "", "HOME": home, "TMPDIR": home}
         hide_usb = '[ ! -d /dev/bus/usb ] || mount -t tmpfs none /dev/bus/usb && exec "$@"'
@@ -61,7 +61,10 @@ class AdbServer(Child):
 
     def __call__(self, *arguments: str) -> str:
         env = {key: value for key, value in {**os.environ, **self.env}.items() if value}
+        # For an address, unlike a bare port, adb starts no daemon of its own if ours has died.
+        env["ADB_SERVER_SOCKET"] = f"tcp:127.0.0.1:{self._port}"
         done = subprocess.run([self._program, *arguments], env=env, capture_output=True, timeout=PATIENCE_S)
+        assert self.process.poll() is None, f"the adb server has died:\n{self.stderr.text(5)[-1000:]}"
         return done.stdout.decode()
 
 
