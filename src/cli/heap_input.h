@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "dotnet/heap/dump_reader.h"
 #include "dotnet/heap/totals.h"
