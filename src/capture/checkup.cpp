@@ -126,8 +126,8 @@ class Doctor {
     return false;
   }
 
-  bool need(std::string name, const Result<>& result, std::string detail) {
-    return need(std::move(name), result ? Result<std::string>(std::move(detail)) : Failure(result.error()));
+  bool need(std::string name, const Result<>& result, const std::string& detail) {
+    return need(std::move(name), result ? Result<std::string>(detail) : Failure(result.error()));
   }
 
   void check_probe() {

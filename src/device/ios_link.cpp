@@ -46,7 +46,7 @@ std::string ios_build_fix(uint16_t port, bool suspend) {
 }
 
 Result<Link> link_to_ios(const std::string& udid, const LinkOptions& options, const Observer& observer) {
-  const auto link = std::make_shared<IosLink>(udid, options.device_port);
+  auto link = std::make_shared<IosLink>(udid, options.device_port);
   const std::string port = fmt::format("port {} of {}", options.device_port, link->place());
   Dialler dialler(port, [&] { return link->connect(Deadline::after(kAnswerPatienceNs)); }, false,
                   {.cancelled = observer.cancelled});

@@ -106,7 +106,8 @@ def test_the_agent_accepts_its_rendered_config_without_the_server(hotprobe):
     config = objects["ConfigMap", "hotprobe-agent"]["data"]["agent.conf"]
     assert "namespaces = a,b\n" in config and "rate = 7\n" in config
     (hotprobe.folder / "agent.conf").write_text(config)
-    hotprobe("agent", "check", "--config", "agent.conf")
+    in_a_pod = ["--api-server", "http://127.0.0.1:1", "--node", "a"]
+    hotprobe("agent", "check", "--config", "agent.conf", *in_a_pod)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from rig import monovm, tools
 from rig.container import Shape
+from rig.eventpipe import start_collecting
 from rig.monovm import MonoVm
 
 BASKET = "Basket"  # CoreCLR names a nested type without its outer one
@@ -117,6 +118,19 @@ def test_a_trace_that_holds_a_dump(hotprobe, workload):
     assert by_name(hotprobe("heap", "yes.nettrace", "--json").json["types"])[BASKET]["count"] == 10
 
 
+def test_dumps_during_a_collect_show_where_the_growth_was_allocated(hotprobe, workload):
+    target = workload("hoard 10")
+    providers = "Microsoft-Windows-DotNETRuntime:0x1180001:5"  # all of a dump but its trigger
+    run = start_collecting(hotprobe, target.pid, "--providers", providers, "-o", "long.nettrace")
+    hotprobe("heap", target.pid)
+    target.ask("hoard 5000")
+    assert "while any session asks for types" in hotprobe("heap", target.pid).stdout
+    run.interrupt()
+    grown = hotprobe("heap", "long.nettrace", "--base-dump", 1, "--json").json["growth"][0]
+    assert grown["name"] == "System.Byte[]"
+    assert "Workloads.Hoard.AddBaskets" in grown["allocated_at"][0]["frames"]
+
+
 def test_lost_events_are_an_error_and_no_file_is_written(hotprobe, workload, tmp_path):
     target = workload("hoard-chain 1000000")
     result = hotprobe("heap", target.pid, "--buffersize", 1, "-o", "cut.gcdump", status=1)
@@ -169,7 +183,9 @@ def test_the_dumps_of_one_trace_are_listed_chosen_and_compared(hotprobe):
     grown = by_name(hotprobe("heap", trace, "--base-dump", 1, "--json").json["growth"])[PAGE]
     assert grown["count_change"] == 50
     assert sum(site["bytes"] for site in grown["allocated_at"]) == grown["bytes_change"]
-    assert "Leak" in grown["allocated_at"][0]["frames"][0]
+    assert grown["allocated_at"][0]["frames"] == [
+        "[no managed frames]"
+    ]  # the interpreter gives no stack for `new`
     assert f"Where {PAGE} was allocated" in hotprobe("heap", trace, "--base-dump", 1).stdout
     assert "no heap dump 3: the trace has 2" in hotprobe("heap", trace, "--dump", 3, status=1).stderr
 

@@ -92,11 +92,11 @@ class GcdumpWriter {
     number(origin.pid);
     out_.append(2 * sizeof(int64_t), '\0');  // committed memory and working set
     number(0);                               // multipliers by type
-    out_ += Tag::region;                     // of COM objects, with none
+    out_.push_back(Tag::region);             // of COM objects, with none
     number(0);
-    out_ += Tag::null;
+    out_.push_back(Tag::null);
     const uint64_t region_end = position();
-    out_ += Tag::string;
+    out_.push_back(Tag::string);
     text("hotprobe");
     out_ += {Tag::end, Tag::end};
     // The table of forward references, and where to find it.
@@ -113,7 +113,7 @@ class GcdumpWriter {
     number(version);
     number(least_reader);
     text(name);
-    out_ += Tag::end;
+    out_.push_back(Tag::end);
   }
 
   void number(uint64_t value) { append_raw(out_, static_cast<uint32_t>(value)); }

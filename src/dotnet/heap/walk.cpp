@@ -177,7 +177,9 @@ Result<Graph> Walk::finish(const Names& names) && {
     unnamed += !names.types.contains(runtime_id);
   }
   if (unnamed > 0)
-    graph_.notes.push_back(fmt::format("the runtime did not name {} of {} types", unnamed, type_ids_.size()));
+    graph_.notes.push_back(fmt::format(
+        "{} of {} types have no name: CoreCLR names a type only once while any session asks for types",
+        unnamed, type_ids_.size()));
   const Index index(graph_.address);
   resolve_references(index);
   add_root_nodes(index, names);
