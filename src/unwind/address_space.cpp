@@ -50,7 +50,11 @@ void AddressSpace::refresh_if_older_than(int64_t age_ns) {
   for (Mapping& mapping : *maps) {
     if (!mapping.executable) continue;
     const Region* old = find_region(mapping.start);
-    regions.push_back(old != nullptr && old->mapping == mapping ? *old : Region{std::move(mapping)});
+    if (old != nullptr && old->mapping == mapping) {
+      regions.push_back(*old);
+    } else {
+      regions.push_back({std::move(mapping)});
+    }
     if (regions.back().module != nullptr) ++modules_kept;
   }
   const size_t modules_before =
