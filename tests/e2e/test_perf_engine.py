@@ -208,8 +208,8 @@ def test_apps_with_their_own_runtime(hotprobe, container, app):
     assert profile.quality["unnamed"] == 0
 
 
-def chosen_by_itself(hotprobe, target, *reasons) -> Profile:
-    profile = capture(hotprobe, target, cpu_seconds=0.6)
+def chosen_by_itself(hotprobe, target, *reasons, cpu_seconds=0.6) -> Profile:
+    profile = capture(hotprobe, target, cpu_seconds=cpu_seconds)
     line = next(line for line in profile.result.stderr.splitlines() if "using the perf engine" in line)
     for reason in reasons:
         assert reason in line
@@ -248,12 +248,14 @@ def check_results_by_module(profile):
 @pytest.mark.parametrize("variable", ["COMPlus_EnableDiagnostics", "DOTNET_EnableDiagnostics_IPC"])
 def test_without_diagnostics_it_gives_modules(hotprobe, workload, variable):
     target = workload("spin", "big-numbers", env={variable: "0", "DOTNET_TieredCompilation": "0"})
-    check_results_by_module(chosen_by_itself(hotprobe, target, f"{variable}=0"))
+    check_results_by_module(chosen_by_itself(hotprobe, target, f"{variable}=0", cpu_seconds=3))
 
 
 def test_without_a_writable_tmp_it_gives_modules(hotprobe, container):
     target = container("spin", "big-numbers", env={"DOTNET_TieredCompilation": "0"}, shape=Shape(mounts=[]))
-    check_results_by_module(chosen_by_itself(hotprobe, target, "no diagnostics socket", "emptyDir"))
+    check_results_by_module(
+        chosen_by_itself(hotprobe, target, "no diagnostics socket", "emptyDir", cpu_seconds=3)
+    )
 
 
 def check_aot_names(profile):
