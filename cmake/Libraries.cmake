@@ -7,7 +7,8 @@ add_library(host_options INTERFACE)
 target_compile_definitions(host_options INTERFACE _GLIBCXX_ASSERTIONS)
 target_link_libraries(host_options INTERFACE pthread)
 if(HOTPROBE_SANITIZE)
-  target_compile_options(host_options INTERFACE -O1 -g1 -fsanitize=${HOTPROBE_SANITIZE}
+  # The unit tests take far longer to optimise than to run.
+  target_compile_options(host_options INTERFACE -O$<BOOL:${HOTPROBE_FUZZ}> -g1 -fsanitize=${HOTPROBE_SANITIZE}
                                                 -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_link_options(host_options INTERFACE -fsanitize=${HOTPROBE_SANITIZE})
 else()

@@ -37,7 +37,13 @@ const VIEWS: View[] = [
   { id: "threads", title: "Threads", Body: ThreadTable, needsTimeline: true },
   { id: "endpoints", title: "Endpoints", Body: EndpointTable, needsEndpoints: true },
   { id: "gc", title: "GC", Body: CollectionTable, needsTimeline: true, needsSpan: isCollection },
-  { id: "startup", title: "JIT and loads", Body: StartupTable, needsTimeline: true, needsSpan: isStartupStep },
+  {
+    id: "startup",
+    title: "JIT and loads",
+    Body: StartupTable,
+    needsTimeline: true,
+    needsSpan: isStartupStep,
+  },
   { id: "details", title: "Details", Body: Details },
 ];
 
@@ -64,9 +70,12 @@ export function ReportViews({ report, state, update, switchTheme }: Props) {
   const hasTimeline = report.profile.timed && !report.baseline;
   const views = VIEWS.filter(
     ({ needsTimeline }) => !needsTimeline || (hasTimeline && report.profile.threads.length),
-  ).filter(({ needsEndpoints }) => !needsEndpoints || report.profile.endpoints.length).filter(({ needsSpan }) => !needsSpan || report.profile.spans.some(needsSpan));
+  )
+    .filter(({ needsEndpoints }) => !needsEndpoints || report.profile.endpoints.length)
+    .filter(({ needsSpan }) => !needsSpan || report.profile.spans.some(needsSpan));
   // Without samples, the spans are what there is to see.
-  const opening = (report.profile.series.length === 0 && views.find(({ needsSpan }) => needsSpan)) || views[0];
+  const opening =
+    (report.profile.series.length === 0 && views.find(({ needsSpan }) => needsSpan)) || views[0];
   const view = views.find(({ id }) => id === state.view) ?? opening;
   useShortcuts(
     analysis,

@@ -32,11 +32,27 @@ function bytes(id: string, title: string): Column<Span> {
 }
 
 // Negated, because figures sort largest first.
-const AT = figure("at", "At", ({ start }) => -start, (time) => `${(Math.abs(time) / 1e9).toFixed(3)} s`);
-const TIME = figure("time", "Time", ({ start, end }) => end - start, (time) => (time ? formatDuration(time) : "–"));
+const AT = figure(
+  "at",
+  "At",
+  ({ start }) => -start,
+  (time) => `${(Math.abs(time) / 1e9).toFixed(3)} s`,
+);
+const TIME = figure(
+  "time",
+  "Time",
+  ({ start, end }) => end - start,
+  (time) => (time ? formatDuration(time) : "–"),
+);
 
 /** Picking a row magnifies the timeline around it. */
-function SpanTable(props: { analysis: Analysis; label: string; keep: (span: Span) => boolean; columns: Column<Span>[]; defaultSort: string }) {
+function SpanTable(props: {
+  analysis: Analysis;
+  label: string;
+  keep: (span: Span) => boolean;
+  columns: Column<Span>[];
+  defaultSort: string;
+}) {
   const { report, selection, state, update } = props.analysis;
   const { range, threads } = selection;
   const rows = useMemo(
@@ -80,7 +96,9 @@ export function CollectionTable({ analysis }: ViewProps) {
     bytes("heap_bytes", "Heap after"),
     bytes("promoted_bytes", "Promoted"),
   ];
-  return <SpanTable {...{ analysis, columns }} label="Collections" keep={isCollection} defaultSort="paused" />;
+  return (
+    <SpanTable {...{ analysis, columns }} label="Collections" keep={isCollection} defaultSort="paused" />
+  );
 }
 
 export function StartupTable({ analysis }: ViewProps) {

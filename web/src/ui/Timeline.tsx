@@ -48,7 +48,11 @@ function Controls({ analysis }: ViewProps) {
     ["waiting", "Waiting", events.includes("wall")],
     [
       "span",
-      spans.every(({ name }) => name === spans[0].name) ? (spans.at(0)?.name ?? "") : spans.some(({ attributes }) => attributes) ? "GC, JIT or load" : "Span",
+      spans.every(({ name }) => name === spans[0].name)
+        ? (spans.at(0)?.name ?? "")
+        : spans.some(({ attributes }) => attributes)
+          ? "GC, JIT or load"
+          : "Span",
       spans.length > 0,
     ],
     ["lost", "Lost samples", losses.length > 0],
