@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
-project(hotprobe VERSION 0.1.0 LANGUAGES CXX)
+# It lies there because the PHP extension's source is shipped, and built, without the rest.
+file(STRINGS probes/VERSION version)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS probes/VERSION)
+project(hotprobe VERSION ${version} LANGUAGES CXX)
 
 set(HOTPROBE_SANITIZE "" CACHE STRING "Value for -fsanitize=; the binary is then not static")
 option(HOTPROBE_FUZZ "Build the libFuzzer targets (needs clang)" OFF)

@@ -3,6 +3,7 @@
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 30
 PHP_CONFIG ?= php-config
+PREFIX ?= /usr/local
 # Debian's own, which has Debian's pytest; another python3 may come first on PATH.
 PYTHON ?= /usr/bin/python3
 
@@ -12,7 +13,7 @@ BUILD = cmake --build $(1) -j $(JOBS)
 CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
 RIG = PYTHONPATH=tests $(PYTHON)
 
-.PHONY: all portable image php-extension demo lint format unit unit-sanitized fuzz workloads e2e test test-full soak bench clean
+.PHONY: all install package reference portable image php-extension demo lint format unit unit-sanitized fuzz workloads e2e test test-full soak bench clean
 # Each step uses all cores itself, and nothing should run beside the end-to-end tests.
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
@@ -21,6 +22,17 @@ all:
 	@scripts/setup.sh build
 	@test -f build/build.ninja || $(CONFIGURE) -B build
 	@$(call BUILD,build)
+
+install: all
+	@scripts/install.sh "$(PREFIX)" "$(DESTDIR)"
+	@echo "Installed $(DESTDIR)$(PREFIX)/bin/hotprobe"
+
+# A tarball and a .deb in dist/.
+package: all
+	@scripts/package.sh dist
+
+reference: all
+	build/hotprobe manual --markdown > docs/reference.md
 
 # build/hotprobe-image.tar. IMAGE=NAME:TAG names it.
 image: all
@@ -34,7 +46,7 @@ portable:
 
 # The tracing extension for one PHP. It needs only a compiler and that PHP's headers.
 php-extension:
-	@scripts/php-extension.sh "$(PHP_CONFIG)" build/php/hotprobe.so
+	@probes/php/build.sh "$(PHP_CONFIG)" build/php/hotprobe.so
 
 demo: all
 	@scripts/setup.sh demo

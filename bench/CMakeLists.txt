@@ -4,4 +4,4 @@ target_link_libraries(large_recording PRIVATE profile)
 
 add_executable(server_load EXCLUDE_FROM_ALL server_load.cpp)
 set_target_properties(server_load PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tools)
-target_link_libraries(server_load PRIVATE cli)
+target_link_libraries(server_load PRIVATE cli_commands)

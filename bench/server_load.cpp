@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "base/text.h"
-#include "cli/server_parts.h"
+#include "cli/commands/server_parts.h"
 #include "formats/input.h"
 #include "formats/pprof.h"
 #include "profile/file_format.h"

@@ -21,7 +21,7 @@ check() {
 
 declare -a cpp shell
 sources cpp '*.cpp' '*.h'
-sources shell '*.sh'
+sources shell '*.sh' '*.bash'
 csharp=(scripts/dotnet.sh format whitespace . --folder --include examples/ tests/workloads/ tests/judge/)
 
 if [[ ${1:-} == --fix ]]; then

@@ -18,19 +18,6 @@ std::string as_name(std::string_view text) {
   return printable(trim(text).substr(0, kMaxNameBytes)).substr(0, kMaxNameBytes);
 }
 
-std::string name_of(const target::Process& process) {
-  for (const std::string& word : process.arguments()) {
-    // FPM rewrites its arguments into a title.
-    if (word.contains(": ")) break;
-    const std::string_view file = base_name(word);
-    if (file.size() > 4 && (file.ends_with(".dll") || file.ends_with(".php")))
-      return as_name(file.substr(0, file.size() - 4));
-  }
-  std::string program = process.read_link("exe").value_or(process.name());
-  if (program.ends_with(" (deleted)")) program.resize(program.rfind(' '));
-  return as_name(base_name(program));
-}
-
 }  // namespace
 
 std::string container_name_from_mounts(std::string_view mountinfo, std::string_view pod_uid) {
@@ -72,7 +59,7 @@ Result<std::optional<Found>> examine_process(pid_t pid) {
               .version = php != nullptr ? php->build.version : subject->dotnet()->version,
               .sapi = php != nullptr ? php->sapi : "",
               .command = process.command(),
-              .name = name_of(process),
+              .name = as_name(subject->short_name()),
               .unit = unit_from_cgroups(process.read("cgroup").value_or("")),
               .container_id = subject->container.id,
               .container_name = as_name(subject->container.name),

@@ -66,6 +66,19 @@ std::string Subject::runtime_name() const {
   return php() != nullptr ? php()->name() : ".NET " + dotnet()->version;
 }
 
+std::string Subject::short_name() const {
+  for (const std::string& word : process.arguments()) {
+    // FPM rewrites its arguments into a title.
+    if (word.contains(": ")) break;
+    const std::string_view file = base_name(word);
+    if (file.size() > 4 && (file.ends_with(".dll") || file.ends_with(".php")))
+      return std::string(file.substr(0, file.size() - 4));
+  }
+  std::string program = process.read_link("exe").value_or(process.name());
+  if (program.ends_with(" (deleted)")) program.resize(program.rfind(' '));
+  return std::string(base_name(program));
+}
+
 profile::Process Subject::describe() const {
   profile::Process described{.pid = static_cast<uint32_t>(process.pid()),
                              .ns_pid = static_cast<uint32_t>(process.ns_pid()),

@@ -29,6 +29,8 @@ struct Subject {
   bool is_master() const { return php() != nullptr && php()->forks_workers() && !master; }
 
   std::string runtime_name() const;  // ".NET 8.0.15", "PHP 8.2.28"
+  // Its main assembly or script without the extension, else its program.
+  std::string short_name() const;
   profile::Process describe() const;
 };
 

@@ -2,9 +2,9 @@
 #include <cstdio>
 #include <exception>
 
-#include "cli/commands.h"
-#include "cli/messages.h"
-#include "cli/pod_targets.h"
+#include "cli/commands/commands.h"
+#include "cli/pods/pod_targets.h"
+#include "cli/terminal/messages.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -33,6 +33,8 @@ Result<> run(std::vector<std::string> arguments) {
   add_server_command(command_line);
   add_route_command(command_line);
   add_agent_command(command_line);
+  add_completion_commands(command_line);
+  add_manual_command(command_line);
 
   add_node_commands(command_line);
   add_pod_targets(command_line, run);  // last, as it adds flags to the commands above

@@ -34,7 +34,7 @@ def _php_config(version: str) -> Path:
 def built(version: str = php.DEBIAN) -> Path:
     """Where any user can read it."""
     library = tools.scratch() / "hotprobe.so"
-    command = [tools.ROOT / "scripts/php-extension.sh", _php_config(version), library]
+    command = [tools.ROOT / "probes/php/build.sh", _php_config(version), library]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env={**os.environ, "CXXFLAGS": "-Werror"})
     return library
 

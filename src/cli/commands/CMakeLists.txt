@@ -1,0 +1,34 @@
+hotprobe_library(
+  agent
+  analysis
+  base
+  capture
+  cli_files
+  cli_remote
+  cli_targets
+  cli_terminal
+  cli_usage
+  cli_views
+  device
+  dotnet_counters
+  dotnet_eventpipe
+  dotnet_events
+  dotnet_heap
+  dotnet_mono
+  dotnet_nettrace
+  dotnet_runtime
+  formats
+  php
+  php_trace
+  profile
+  server
+  server_clickhouse
+  server_client
+  server_sqlite
+  target
+)
+include(${CMAKE_SOURCE_DIR}/cmake/Viewer.cmake)
+hotprobe_embed_server_page(cli_commands)
+foreach(shell bash zsh fish)
+  hotprobe_embed(cli_commands ${shell}_completion ${CMAKE_CURRENT_SOURCE_DIR}/shells/hotprobe.${shell})
+endforeach()

@@ -1,0 +1,186 @@
+#include "agent/agent.h"
+
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+
+#include "agent/examiners.h"
+#include "agent/status.h"
+#include "agent/transport.h"
+#include "agent/worker.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/commands/commands.h"
+#include "cli/terminal/page.h"
+#include "target/turn.h"
+
+namespace hotprobe::cli {
+namespace {
+
+using Json = nlohmann::json;
+using Fit = Column::Fit;
+
+constexpr size_t kMaxStatusBytes = size_t{256} << 20;
+
+struct Arguments {
+  std::string action;
+  std::string config_file;
+  std::map<std::string, std::string> flags;
+  bool json = false;
+};
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+// A flag goes before the file, and that before what Kubernetes puts into the environment.
+Result<agent::Settings> gather_settings(const Arguments& arguments) {
+  agent::Settings settings;
+  if (!arguments.config_file.empty()) {
+    HP_TRY(const std::string text, read_file(arguments.config_file, agent::kMaxConfigBytes));
+    HP_TRY(settings, agent::parse_settings(text, arguments.config_file));
+  }
+  for (const auto& [name, value] : arguments.flags) {
+    if (!value.empty()) settings[name] = {value, "--" + name};
+  }
+  if (settings["node"].value.empty()) settings["node"] = {variable("NODE_NAME"), "NODE_NAME"};
+  const std::string host = variable("KUBERNETES_SERVICE_HOST");
+  if (settings["api-server"].value.empty() && !host.empty()) {
+    const net::HostPort address{host,
+                                parse_number<uint16_t>(variable("KUBERNETES_SERVICE_PORT")).value_or(443)};
+    settings["api-server"] = {"https://" + address.text(), "KUBERNETES_SERVICE_HOST"};
+  }
+  return settings;
+}
+
+Result<> print_settings(agent::Settings settings, const agent::Config& config, bool json) {
+  for (const agent::Destination& destination : config.destinations) {
+    if (!destination.url) continue;
+    HP_CHECK(agent::make_transport(destination, config.ca_file, {}));
+    settings[std::string(to_string(destination.format))].value =
+        destination.url->text();  // without a password
+  }
+  Json object = Json::object();
+  std::string text;
+  for (const agent::Key& key : agent::config_keys()) {
+    const std::string value =
+        valid_utf8(settings[key.name].value.empty() ? key.standard : settings[key.name].value);
+    object[key.name] = value;
+    if (!value.empty()) text += fmt::format("{} = {}\n", key.name, printable(value));
+  }
+  return print_result(json ? object.dump(2) + "\n" : text);
+}
+
+Table process_table(const Json& processes) {
+  Table table{.columns = {{"PID"},
+                          {"RUNTIME", Fit::text},
+                          {"SERVICE", Fit::text},
+                          {"POD", Fit::text},
+                          {"SAMPLES"},
+                          {"STATE", Fit::text}}};
+  for (const Json& process : processes) {
+    const std::string state = process.at("state");
+    if (state == "in-pool") continue;
+    const Style style = state == "profiling"                     ? Style::good
+                        : state == "failed" || state == "paused" ? Style::bad
+                                                                 : Style::plain;
+    table.rows.push_back({process.at("pid").dump(),
+                          (process.at("runtime") == "php" ? "PHP " : ".NET ") + process.value("version", ""),
+                          process.value("service", ""), process.at("labels").value("pod", ""),
+                          format_count(process.at("samples")), Cell(state, style)});
+  }
+  return table;
+}
+
+// In lines of their own, because they are long and must not be cut.
+void add_reasons(Page& page, const Json& status) {
+  std::vector<std::string> lines;
+  size_t in_pools = 0;
+  for (const Json& process : status.at("processes")) {
+    const std::string why = process.value(process.at("state") == "profiling" ? "note" : "reason", "");
+    if (process.at("state") == "in-pool") {
+      ++in_pools;
+    } else if (!why.empty()) {
+      lines.push_back(fmt::format("{} {}: {}", process.at("pid").dump(), process.value("state", ""), why));
+    }
+  }
+  if (in_pools > 0) lines.push_back(fmt::format("{} PHP workers go with their masters.", in_pools));
+  if (const Json& count = status.at("scan").at("unreadable"); count != 0) {
+    const Json& first = status.at("unreadable").at(0);
+    lines.push_back(fmt::format("{} processes could not be examined, such as {}: {}", count.dump(),
+                                first.at("pid").dump(), first.value("reason", "")));
+  }
+  if (!lines.empty()) page.gap();
+  for (const std::string& line : lines) page.line({line});
+}
+
+Result<> print_status(bool json) {
+  if (!target::Turn::agent_runs()) {
+    return fail_with_fix("no agent runs with the state folder " + target::agent_state_folder(),
+                         "run this as the agent's user, with its HOTPROBE_STATE_DIR if it has one");
+  }
+  const auto text = read_file(agent::status_path(), kMaxStatusBytes);
+  const Json status = Json::parse(text.value_or(""), nullptr, false);
+  if (!status.is_object()) return fail("the agent has not written its status yet");
+  if (json) return print_result(*text);
+
+  Page page;
+  const Json& api = status.at("kubernetes");
+  if (api.at("state") != "off") {
+    page.line({Cell("kubernetes: ", Style::strong),
+               fmt::format("{}, {} pods ", api.value("state", ""), api.at("pods").dump()),
+               Cell(api.value("error", ""), Style::bad)});
+  }
+  for (const Json& to : status.at("destinations")) {
+    page.line({Cell(to.value("name", "") + ": ", Style::strong),
+               fmt::format("{}, {} sent, {} in the spool, {} dropped ", to.value("url", ""),
+                           to.at("sent").dump(), to.at("spooled").dump(), to.at("dropped").dump()),
+               Cell(to.value("error", ""), Style::bad)});
+  }
+  page.gap();
+  if (status.at("processes").empty()) {
+    page.line(
+        {fmt::format("None of {} processes is .NET or PHP.", status.at("scan").at("processes").dump())});
+  } else {
+    page.table(process_table(status.at("processes")));
+  }
+  add_reasons(page, status);
+  return page.print();
+}
+
+Result<> run(const Arguments& arguments) {
+  const std::string action = to_lower(arguments.action);
+  if (action == "worker") return agent::run_worker();
+  if (action == "examiner") return agent::run_examiner();
+  if (action == "status") return print_status(arguments.json);
+  if (!action.empty() && action != "check")
+    return fail_usage("'{}' is not an action; there are status and check, and --config takes a file",
+                      arguments.action);
+  HP_TRY(const agent::Settings settings, gather_settings(arguments));
+  HP_TRY(const agent::Config config, agent::make_config(settings));
+  return action.empty() ? agent::run_agent(config) : print_settings(settings, config, arguments.json);
+}
+
+}  // namespace
+
+void add_agent_command(CommandLine& command_line) {
+  auto arguments = std::make_shared<Arguments>();
+  Command& command =
+      command_line.add("agent", "Profile every .NET and PHP process of this machine, and upload");
+  command.optional_argument("ACTION", arguments->action,
+                            "status: what the running agent does; check: only check and print the settings");
+  command.suggest("ACTION", "status check");
+  command.option("--config", "FILE", arguments->config_file, "Lines of KEY = VALUE; a key is any flag below");
+  for (const agent::Key& key : agent::config_keys()) {
+    command.option(fmt::format("--{}", key.name), key.value_name, arguments->flags[key.name],
+                   *key.standard == '\0' ? key.help : fmt::format("{} (default {})", key.help, key.standard));
+  }
+  command.flag("--json", arguments->json, "Print the status or the settings as JSON");
+  command.example(
+      "  hotprobe agent --server https://profiles.example.com --token-file /etc/hotprobe/token\n"
+      "  hotprobe agent --config /etc/hotprobe/agent.conf --window 10s --period 1m\n"
+      "  hotprobe agent status");
+  command.run([arguments] { return run(*arguments); });
+}
+
+}  // namespace hotprobe::cli

@@ -1,0 +1,276 @@
+#include <unistd.h>
+
+#include <chrono>
+#include <future>
+
+#include "base/text.h"
+#include "cli/commands/commands.h"
+#include "cli/files/inputs.h"
+#include "cli/files/outputs.h"
+#include "cli/targets/runtime_target.h"
+#include "cli/terminal/messages.h"
+#include "cli/terminal/page.h"
+#include "cli/terminal/run_length.h"
+#include "dotnet/eventpipe/buffer.h"
+#include "dotnet/eventpipe/census.h"
+#include "dotnet/eventpipe/mono_requests.h"
+#include "dotnet/eventpipe/providers.h"
+#include "dotnet/eventpipe/safe_rundown.h"
+#include "dotnet/eventpipe/session.h"
+#include "formats/output.h"
+
+namespace hotprobe::cli {
+namespace {
+
+using namespace dotnet;
+using eventpipe::Ending;
+
+constexpr int64_t kProgressNs = 500 * kMillisecond;
+constexpr int kLargestBufferMb = 1 << 20;
+
+struct CollectArguments {
+  RuntimeArguments target;
+  eventpipe::ProviderFlags providers;
+  std::string duration;
+  std::string output;
+  std::string format;
+  int buffer_mb = 0;
+  bool rundown = true;
+  bool force = false;
+  bool json = false;
+  bool show_child_io = true;
+};
+
+struct Paths {
+  std::string trace;
+  std::string converted;  // may be empty
+};
+
+Result<Paths> choose_paths(const CollectArguments& arguments) {
+  const std::string format = to_lower(trim(arguments.format));
+  if (!format.empty() && format != "nettrace" && format != "speedscope" && format != "chromium")
+    return fail_usage("--format takes nettrace, speedscope or chromium, not '{}'", arguments.format);
+  std::string path = arguments.output;
+  if (format_for(path)) return Paths{path + ".nettrace", path};
+  if (path.empty()) {
+    path = format_time(unix_ns(), "hotprobe-%Y%m%d-%H%M%S");
+    if (access((path + ".nettrace").c_str(), F_OK) == 0) path += fmt::format("-{}", getpid());
+    path += ".nettrace";
+  }
+  if (format.empty() || format == "nettrace") return Paths{path, ""};
+  const size_t dot = base_name(path).contains('.') ? path.rfind('.') : path.size();
+  return Paths{path, fmt::format("{}.{}.json", path.substr(0, dot), format)};
+}
+
+Result<ipc::TracingRequest> make_request(const CollectArguments& arguments, const RuntimeTarget& target,
+                                         const eventpipe::ProviderChoice& choice) {
+  eventpipe::BufferNeed need{.force = arguments.force};
+  if (arguments.buffer_mb > 0) need.wanted_mb = need.least_mb = arguments.buffer_mb;
+  auto buffer_mb = eventpipe::choose_buffer_mb(*target.endpoint, need);
+  if (!buffer_mb && arguments.buffer_mb > 0)
+    buffer_mb.error().fix = "leave out --buffersize, " + buffer_mb.error().fix;
+  if (!buffer_mb) return Failure(buffer_mb.error());
+  if (*buffer_mb < need.wanted_mb)
+    print_notice(fmt::format("The buffer in the target is {} MiB, to fit its memory limit.", *buffer_mb));
+  ipc::TracingRequest request{.buffer_mb = *buffer_mb,
+                              .rundown = arguments.rundown && choice.needs_rundown,
+                              .providers = choice.providers};
+  // A suspended runtime has loaded nothing yet, and cannot be checked.
+  if (!request.rundown || arguments.force || target.command || target.info.may_be_suspended()) return request;
+  HP_TRY(const eventpipe::SafeRundown rundown, eventpipe::safe_rundown(*target.endpoint));
+  if (!rundown.warning.empty()) print_warning(rundown.warning + "; --force lists them anyway");
+  request.rundown_keywords = rundown.keywords;
+  return request;
+}
+
+class Collector {
+ public:
+  Collector(eventpipe::Session& session, AtomicFile& file, RunLength length)
+      : session_(session), file_(file), length_(length) {
+    length_.begin();
+  }
+
+  Result<Ending> run() {
+    auto ending = session_.run([&](std::string_view bytes) { return store(bytes); },
+                               [&] {
+                                 show(length_.is_over() ? ", stopping" : "");
+                                 return length_.is_over();
+                               });
+    clear_progress();
+    return ending;
+  }
+
+  const eventpipe::Census& census() const { return census_; }
+
+ private:
+  // While a slow disk holds up the write, the relay keeps what arrives, and we still stop in time. The file
+  // takes its name at once, so that a killed run leaves what it had.
+  Result<> store(std::string_view bytes) {
+    auto written = std::async(std::launch::async, [&]() -> Result<> {
+      HP_CHECK(file_.write(bytes));
+      return file_.commit();
+    });
+    census_.add(bytes);
+    while (written.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
+      session_.stream().renew();
+      if (length_.is_over()) std::ignore = session_.request_stop(Deadline::after(kSecond));
+      show(", waiting for the disk");
+    }
+    show(length_.is_over() ? ", reading the last events" : "");
+    return written.get();
+  }
+
+  void show(std::string_view remark) {
+    if (!next_progress_.passed()) return;
+    next_progress_ = Deadline::after(kProgressNs);
+    show_progress(fmt::format("{}, {}{}", format_duration(length_.elapsed_ns()),
+                              format_bytes(census_.bytes()), remark));
+  }
+
+  eventpipe::Session& session_;
+  AtomicFile& file_;
+  RunLength length_;
+  eventpipe::Census census_;
+  Deadline next_progress_ = Deadline::after(0);
+};
+
+void warn_of_gaps(const eventpipe::Census& census, const ipc::TracingRequest& request) {
+  if (!census.status()) print_warning("the runtime's stream is corrupt: " + census.status().error().message);
+  if (census.lost_events() > 0) {
+    print_warning(
+        fmt::format("the runtime dropped {} events, because its buffer of {} MiB was full; ask for "
+                    "fewer events, or raise --buffersize",
+                    format_count(static_cast<int64_t>(census.lost_events())), request.buffer_mb));
+  }
+  if (request.rundown && request.rundown_keywords == ipc::kDefaultRundown && !census.has_rundown()) {
+    print_warning(
+        "the trace has no rundown, so code from before it began has no names; hotprobe record takes the "
+        "names "
+        "first");
+  }
+  for (const ipc::Provider& provider : request.providers) {
+    if (census.events_of(provider.name) > 0) continue;
+    print_warning(fmt::format(
+        "{} gave no event: nothing happened that those keywords and that level cover, or "
+        "the process has no provider of exactly that name{}",
+        eventpipe::describe(provider), provider.keywords == 0 ? "; NAME:* asks for all keywords" : ""));
+  }
+}
+
+Result<> print_outcome(const eventpipe::Census& census, const ipc::TracingRequest& request,
+                       const Paths& paths, bool partial, bool json) {
+  if (!json) {
+    print_notice(fmt::format("Saved {}: {}, {} events, {} lost, {}", paths.trace,
+                             format_bytes(census.bytes()),
+                             format_count(static_cast<int64_t>(census.events())),
+                             format_count(static_cast<int64_t>(census.lost_events())),
+                             census.has_rundown() ? "with a rundown" : "no rundown"));
+    return {};
+  }
+  std::string providers;
+  for (const ipc::Provider& provider : request.providers) {
+    providers += fmt::format(R"({}{{"name":{},"keywords":"0x{:X}","level":{},"events":{}}})",
+                             providers.empty() ? "" : ",", formats::json_string(provider.name),
+                             provider.keywords, provider.level, census.events_of(provider.name));
+  }
+  return print_result(fmt::format(
+      R"({{"file":{},"bytes":{},"events":{},"lost":{},"partial":{},"rundown":{},"buffer_mb":{},"providers":[{}]}})"
+      "\n",
+      formats::json_string(paths.trace), census.bytes(), census.events(), census.lost_events(), partial,
+      census.has_rundown(), request.buffer_mb, providers));
+}
+
+Result<> convert(const Paths& paths, Outputs& outputs) {
+  bool has_samples = false;
+  HP_CHECK(read_input(paths.trace, std::nullopt, [&](profile::Recording&& chunk) {
+    has_samples = has_samples || !chunk.samples.empty();
+    return outputs.add(std::move(chunk));
+  }));
+  HP_CHECK(outputs.finish());
+  if (!has_samples)
+    print_warning(paths.converted + " has no samples; add --profile dotnet-sampled-thread-time");
+  print_notice("Saved " + paths.converted);
+  return {};
+}
+
+Result<> collect(const CollectArguments& arguments) {
+  HP_CHECK(arguments.target.check());
+  HP_TRY(const eventpipe::ProviderChoice choice, eventpipe::choose_providers(arguments.providers));
+  HP_TRY(const RunLength length, RunLength::parse(arguments.duration));
+  HP_TRY(const Paths paths, choose_paths(arguments));
+  for (const std::string& warning : choice.warnings) print_warning(warning);
+  HP_TRY(Outputs converted,
+         Outputs::open(std::vector<std::string>(paths.converted.empty() ? 0 : 1, paths.converted),
+                       {.live = false}));
+  HP_TRY(AtomicFile file, AtomicFile::create(paths.trace));
+  catch_stop_signals();
+  HP_TRY(const RuntimeTarget target,
+         arguments.target.resolve(arguments.json || paths.trace == "/dev/stdout"));
+
+  if (const std::string advice = eventpipe::mono_advice(choice.providers, target.info); !advice.empty())
+    print_notice(advice);
+  HP_TRY(const ipc::TracingRequest request, make_request(arguments, target, choice));
+  HP_TRY(auto session, eventpipe::Session::start(*target.endpoint, request, answer_deadline()));
+  HP_CHECK(target.resume());
+  print_notice(
+      fmt::format("Collecting from {}{}; Ctrl-C stops and saves.", target.description, length.describe()));
+  Collector collector(session, file, length);
+  HP_TRY(const Ending ending, collector.run());
+
+  const eventpipe::Census& census = collector.census();
+  target.report_command(ending == Ending::runtime_ended);
+  // A runtime that exits in good order finishes the stream by itself.
+  const bool partial = !census.is_whole() || ending == Ending::abandoned;
+  const std::string why =
+      describe(ending == Ending::stopped ? Ending::runtime_ended : ending, *target.endpoint);
+  if (census.bytes() == 0) return fail("the runtime sent nothing: {}", why);
+  if (partial && census.status()) print_warning("the trace is partial: " + why);
+  if (!partial && ending == Ending::runtime_ended && !target.command)
+    print_notice("Ended early: " + why + ".");
+  warn_of_gaps(census, request);
+  HP_CHECK(print_outcome(census, request, paths, partial, arguments.json));
+  if (!paths.converted.empty()) HP_CHECK(convert(paths, converted));
+  if (ending == Ending::unanswered) return target.endpoint->explain({.error_number = ETIMEDOUT});
+  return {};
+}
+
+}  // namespace
+
+void add_collect_command(CommandLine& command_line) {
+  Command& command =
+      command_line.add("collect", "Save the EventPipe events of a .NET process as a .nettrace");
+  const auto arguments = std::make_shared<CollectArguments>();
+  arguments->target.add_to(command);
+  command.option("--providers", "LIST", arguments->providers.providers,
+                 "NAME[:KEYWORDS[:LEVEL[:KEY=VALUE;...]]], with commas between");
+  command.option(
+      "--profile", "LIST", arguments->providers.profiles,
+      "dotnet-common and dotnet-sampled-thread-time (default), cpu-sampling, gc-verbose, gc-collect, "
+      "database; for MonoVM mono-calls, mono-alloc, mono-gc, mono-startup, mono-lifetimes, mono-heap, "
+      "mono-heap-now");
+  command.option("--clrevents", "LIST", arguments->providers.clr_events,
+                 "The runtime's keywords, as in gc+jit");
+  command.option("--clreventlevel", "LEVEL", arguments->providers.clr_level,
+                 "Their level: 0 to 5, or a name such as verbose (default informational)");
+  command.option("--buffersize", "MB", arguments->buffer_mb, 1, kLargestBufferMb,
+                 "The buffer in the target (default 256, or what its memory limit allows)");
+  command.option("-d,--duration", "TIME", arguments->duration,
+                 "30s, 5m or dd:hh:mm:ss (default: until Ctrl-C)");
+  command.option("-o,--output", "FILE", arguments->output, "Where to save (default hotprobe-TIME.nettrace)");
+  command.option("--format", "NAME", arguments->format, "Also write speedscope or chromium beside it");
+  command.suggest("--format", "nettrace speedscope chromium");
+  command.flag("--rundown", arguments->rundown, "List the names of all code at the end (default true)");
+  command.flag("--force", arguments->force,
+               "Go on where the buffer or the rundown could get the target killed");
+  command.flag("--show-child-io", arguments->show_child_io, "Show a COMMAND's output, as always");
+  command.flag("--startup", arguments->target.startup,
+               "On a device: start the app anew, and collect from its start");
+  command.flag("--json", arguments->json, "Print what was saved as JSON");
+  command.example(
+      "  hotprobe collect 4711 -d 30s -o shop.nettrace\n"
+      "  hotprobe collect container/3f2a9c --providers Shop-Orders --clrevents gc+exception\n"
+      "  hotprobe collect --profile gc-verbose -- dotnet Shop.dll");
+  command.run([arguments] { return collect(*arguments); });
+}
+
+}  // namespace hotprobe::cli

@@ -1,0 +1,30 @@
+// Each command has its own file, named after it.
+#pragma once
+
+#include "cli/usage/command_line.h"
+
+namespace hotprobe::cli {
+
+void add_agent_command(CommandLine& command_line);
+void add_ps_command(CommandLine& command_line);
+void add_doctor_command(CommandLine& command_line);
+void add_record_command(CommandLine& command_line);
+void add_trace_command(CommandLine& command_line);
+void add_top_command(CommandLine& command_line);
+void add_dump_command(CommandLine& command_line);
+void add_counters_command(CommandLine& command_line);
+void add_collect_command(CommandLine& command_line);
+void add_report_command(CommandLine& command_line);
+void add_convert_command(CommandLine& command_line);
+void add_diff_command(CommandLine& command_line);
+void add_heap_command(CommandLine& command_line);
+void add_upload_command(CommandLine& command_line);
+void add_server_command(CommandLine& command_line);
+void add_completion_commands(CommandLine& command_line);
+void add_manual_command(CommandLine& command_line);
+void add_route_command(CommandLine& command_line);
+
+// `route` has flags such as -tcps, which the parser would take for four. This gives them their long names.
+void respell_route_flags(std::vector<std::string>& arguments);
+
+}  // namespace hotprobe::cli

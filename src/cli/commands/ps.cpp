@@ -1,0 +1,84 @@
+#include <unistd.h>
+
+#include <map>
+#include <memory>
+
+#include "cli/commands/commands.h"
+#include "cli/terminal/messages.h"
+#include "cli/terminal/page.h"
+#include "cli/views/process_json.h"
+
+namespace hotprobe::cli {
+namespace {
+
+constexpr size_t kRuntimeColumn = 5;
+
+std::vector<Cell> row_of(const capture::Subject& subject) {
+  const target::Process& process = subject.process;
+  std::string runtime = subject.runtime_name();
+  if (const auto* dotnet = subject.dotnet();
+      dotnet != nullptr && dotnet->deployment != dotnet::runtime::Deployment::framework_dependent) {
+    runtime += fmt::format(" {}", to_string(dotnet->deployment));
+  }
+  return {{std::to_string(process.pid()), Style::strong},
+          std::to_string(process.ns_pid()),
+          std::to_string(process.credentials().uid),
+          std::to_string(process.credentials().gid),
+          format_time(process.start_unix_ns()),
+          runtime,
+          subject.container.id.empty() ? Cell("-", Style::faint) : Cell(subject.container.short_name()),
+          subject.container.pod_uid.substr(0, 8),
+          process.command()};
+}
+
+Result<> list_processes(bool json) {
+  using Fit = Column::Fit;
+  Table table{{{"PID"},
+               {"NS PID"},
+               {"UID"},
+               {"GID"},
+               {"STARTED", Fit::text},
+               {"RUNTIME", Fit::text},
+               {"CONTAINER", Fit::text},
+               {"POD", Fit::text},
+               {"COMMAND", Fit::name}}};
+  std::string entries;
+  std::map<pid_t, std::vector<Cell>> rows;
+  std::map<pid_t, std::vector<pid_t>> workers;
+  const size_t hidden = capture::for_each_subject([&](const capture::Subject& subject) {
+    if (json) entries += (entries.empty() ? "" : ",") + subject_json(subject);
+    rows[subject.process.pid()] = row_of(subject);
+    if (subject.master) workers[*subject.master].push_back(subject.process.pid());
+  });
+  // A master's row stands for its workers.
+  for (const auto& [master, pids] : workers) {
+    if (!rows.contains(master)) continue;
+    rows[master][kRuntimeColumn].text +=
+        fmt::format(", {} worker{}", pids.size(), pids.size() == 1 ? "" : "s");
+    for (const pid_t pid : pids) rows.erase(pid);
+  }
+  for (auto& [pid, row] : rows) table.rows.push_back(std::move(row));
+
+  if (table.rows.empty()) print_notice("No .NET or PHP process was found.");
+  // Root with every capability is refused by a few processes too, such as those of a sandbox around it.
+  if (hidden > 0 && (geteuid() != 0 || table.rows.empty())) {
+    print_notice(fmt::format("{} processes could not be inspected; {} to see those too.", hidden,
+                             geteuid() != 0 ? "run as root" : "hotprobe needs the capability SYS_PTRACE"));
+  }
+  if (json) return print_result("[" + entries + "]\n");
+  Page page;
+  if (!table.rows.empty()) page.table(table);
+  return page.print();
+}
+
+}  // namespace
+
+void add_ps_command(CommandLine& command_line) {
+  auto json = std::make_shared<bool>(false);
+  Command& command = command_line.add("ps", "List the .NET and PHP processes, on the host and in containers");
+  command.flag("--json", *json, "Print JSON, with each process's modules");
+  command.example("  hotprobe ps");
+  command.run([json] { return list_processes(*json); });
+}
+
+}  // namespace hotprobe::cli

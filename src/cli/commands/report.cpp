@@ -1,0 +1,119 @@
+#include <algorithm>
+#include <climits>
+
+#include "base/text.h"
+#include "cli/commands/commands.h"
+#include "cli/files/inputs.h"
+#include "cli/remote/server_query.h"
+#include "cli/terminal/messages.h"
+#include "cli/views/events_view.h"
+#include "cli/views/summary_view.h"
+
+namespace hotprobe::cli {
+namespace {
+
+using namespace analysis;
+
+struct ReportArguments {
+  std::string file;
+  std::string view;
+  std::string event;
+  std::vector<std::string> endpoints;
+  int limit = 0;
+  bool lines = false;
+  bool list = false;
+  bool idle = false;
+  bool json = false;
+  ServerQuery server;
+};
+
+Result<View> parse_view(const ReportArguments& arguments) {
+  if (arguments.list &&
+      (arguments.lines || (!arguments.view.empty() && to_lower(arguments.view) != "events")))
+    return fail_usage("--list goes with the view events");
+  if (arguments.list) return View::events;
+  // record takes these two as events.
+  if (arguments.view.empty() && to_lower(arguments.event) == "gc") return View::gc;
+  if (arguments.view.empty() && to_lower(arguments.event) == "jit") return View::startup;
+  if (arguments.view.empty()) return arguments.lines ? View::methods : View::summary;
+  const auto* found = std::ranges::find(kViewNames, to_lower(arguments.view));
+  if (found == kViewNames.end()) {
+    return fail_usage(
+        "'{}' is not a view; use methods, threads, lifecycle, stacks, endpoints, gc, startup or events",
+        arguments.view);
+  }
+  const auto view = static_cast<View>(found - kViewNames.begin());
+  if (arguments.lines && view != View::methods && view != View::stacks) {
+    return fail_usage("--lines goes with the views methods and stacks");
+  }
+  return view;
+}
+
+ServerQuery::Need need_for(View view) {
+  const bool totals_do = view == View::summary || view == View::methods || view == View::endpoints;
+  return totals_do ? ServerQuery::Need::timeline_if_cheap : ServerQuery::Need::timeline;
+}
+
+Result<> report(const ReportArguments& arguments) {
+  ViewOptions options{.include_idle = arguments.idle, .json = arguments.json};
+  HP_TRY(options.view, parse_view(arguments));
+  if (arguments.limit > 0) options.limit = arguments.limit;
+  if (options.view == View::events && arguments.server.is_set())
+    return fail_usage("the view events needs a file: a server keeps profiles, not events");
+  HP_TRY(const Input input, arguments.server.input(arguments.file, need_for(options.view)));
+  if (options.view == View::events) {
+    return print_events(
+        arguments.file,
+        {.filter = arguments.event, .list = arguments.list, .json = arguments.json, .limit = options.limit});
+  }
+  if (options.view != View::gc && options.view != View::startup) {
+    HP_TRY(options.event, parse_event_option(arguments.event));
+  }
+
+  const bool lists_threads = options.view == View::threads || options.view == View::lifecycle;
+  Summary summary({.detail = arguments.lines ? CallTree::Detail::lines : CallTree::Detail::methods,
+                   .threads = lists_threads ? ThreadTable::Keep::everything : ThreadTable::Keep::busiest,
+                   .always_cpu_stacks = options.event == profile::Event::cpu,
+                   .each_collection = options.view == View::gc});
+  HP_CHECK(
+      read_input(input, options.event, arguments.endpoints, [&](const profile::Recording& chunk) -> Result<> {
+        summary.add(chunk);
+        return {};
+      }));
+  if (arguments.lines && std::ranges::none_of(summary.tree().frames(), &profile::Frame::line)) {
+    print_warning(
+        "the file has no source lines; for .NET they come from a portable PDB, beside the assembly or "
+        "embedded in it, at the time of recording");
+  }
+  return print_view(summary, options);
+}
+
+}  // namespace
+
+void add_report_command(CommandLine& command_line) {
+  Command& command = command_line.add("report", "Show a recording, or a .nettrace, pprof or folded file");
+  const auto arguments = std::make_shared<ReportArguments>();
+  command.argument("FILE", arguments->file, "A .hotprobe, .nettrace, pprof or folded file");
+  command.option(
+      "--view", "VIEW", arguments->view,
+      "methods, threads, lifecycle, stacks, endpoints, gc, startup or events; by default a summary");
+  command.option("-e,--event", "EVENT", arguments->event,
+                 "cpu, wall, alloc, lock or exception; in the view events, a part of the name");
+  command.suggest("--view", "methods threads lifecycle stacks endpoints gc startup events");
+  command.suggest("--event", "cpu wall alloc lock exception");
+  command.option("--endpoint", "PATTERN", arguments->endpoints,
+                 "PHP: only these requests, such as /cart or 'POST /api/*'");
+  command.option("-n,--limit", "ROWS", arguments->limit, 1, INT_MAX, "Rows in each table; JSON has them all");
+  command.flag("--lines", arguments->lines, "Split methods by source line");
+  command.flag("--list", arguments->list, "In the view events: print each, with its fields");
+  command.flag("--idle", arguments->idle, "Keep idle pool and service threads in the hot stacks");
+  command.flag("--json", arguments->json, "Print JSON");
+  arguments->server.add_to(command);
+  command.example(
+      "  hotprobe report app.hotprobe\n  hotprobe report app.hotprobe --view methods -e wall\n"
+      "  hotprobe report app.nettrace --view events --list -e GC/Start\n"
+      "  hotprobe report --server http://localhost:7070 --service shop --from 1h");
+  command.run([arguments] { return report(*arguments); });
+}
+
+}  // namespace hotprobe::cli

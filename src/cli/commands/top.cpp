@@ -1,0 +1,47 @@
+#include "cli/commands/commands.h"
+#include "cli/targets/live_target.h"
+#include "cli/terminal/messages.h"
+#include "cli/views/top_loop.h"
+
+namespace hotprobe::cli {
+namespace {
+
+struct TopArguments {
+  TargetArguments target;
+  SamplingArguments sampling;
+  std::string duration;
+  std::string interval = "1s";
+  bool json = false;
+};
+
+Result<> top(const TopArguments& arguments) {
+  HP_CHECK(arguments.target.check());
+  HP_TRY(const capture::Options options, arguments.sampling.options());
+  HP_TRY(const TopOptions view, TopOptions::parse(arguments.duration, arguments.interval,
+                                                  arguments.sampling.first_event(), arguments.json));
+  catch_stop_signals();
+  HP_TRY(const LiveTarget target, arguments.target.resolve(arguments.json));
+  HP_TRY(const auto capture, capture::Capture::start(target.subject, options));
+
+  if (!view.on_screen) print_notice(fmt::format("Sampling {}; Ctrl-C stops.", describe(target.subject)));
+  for (const std::string& note : capture->take_new_notes()) print_warning(note);
+  HP_TRY(const profile::Recording facts, run_top(*capture, view));
+  return check_left_clean(target, facts);
+}
+
+}  // namespace
+
+void add_top_command(CommandLine& command_line) {
+  Command& command = command_line.add("top", "Watch the hot methods and threads of a running process");
+  const auto arguments = std::make_shared<TopArguments>();
+  arguments->target.add_to(command);
+  command.option("-d,--duration", "TIME", arguments->duration, "Stop after this long");
+  command.option("--interval", "TIME", arguments->interval, "Time between updates (default 1s)");
+  arguments->sampling.add_events_to(command);
+  arguments->sampling.add_to(command);
+  command.flag("--json", arguments->json, "Print one line of JSON for each interval");
+  command.example("  hotprobe top 4711\n  hotprobe top 4711 -d 1m --interval 10s > top.log");
+  command.run([arguments] { return top(*arguments); });
+}
+
+}  // namespace hotprobe::cli

@@ -1,0 +1,80 @@
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "cli/commands/commands.h"
+#include "cli/files/inputs.h"
+#include "cli/remote/uploader.h"
+#include "cli/terminal/page.h"
+#include "formats/output.h"
+#include "profile/file_format.h"
+
+namespace hotprobe::cli {
+namespace {
+
+constexpr size_t kPieceBytes = 1 << 20;
+constexpr size_t kPieceChunks = 30;
+
+struct UploadArguments {
+  std::string file;
+  std::vector<std::string> more_files;
+  ServerLink link;
+  bool json = false;
+};
+
+// What FileReader gives for the missing end of a file.
+bool stands_for_cut(const profile::Recording& chunk) {
+  return !chunk.partial_reason.empty() && chunk.engine.empty() && chunk.samples.empty();
+}
+
+// A file of any size goes in pieces of whole chunks. The server knows a chunk by its content, so the pieces
+// need not be the same next time.
+Result<> upload_file(Uploader& uploader, const std::string& path) {
+  std::string piece;
+  size_t chunks = 0;
+  const auto send_piece = [&] {
+    return uploader.send(profile::encode_file_header() + std::exchange(piece, {}) +
+                         profile::encode_file_end());
+  };
+  // A small file goes as it is, and is then the same upload as through the page or curl.
+  struct stat status{};
+  const bool small =
+      stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size <= int64_t{kPieceBytes};
+  HP_CHECK(read_input(path, std::nullopt, [&](const profile::Recording& chunk) -> Result<> {
+    if (stands_for_cut(chunk)) return {};
+    ++chunks;
+    if (small) return {};
+    HP_TRY(const std::string block, profile::encode_chunk(chunk));
+    piece += block;
+    return piece.size() >= kPieceBytes || chunks % kPieceChunks == 0 ? send_piece() : Result<>();
+  }));
+  if (chunks == 0) return fail("{} has no whole chunk to upload", path);
+  if (!small) return piece.empty() ? Result<>() : send_piece();
+  HP_TRY(const std::string bytes, read_file(path, kPieceBytes));
+  return uploader.send(bytes);
+}
+
+Result<> upload(const UploadArguments& arguments) {
+  HP_TRY(Uploader uploader, Uploader::open(arguments.link));
+  HP_CHECK(upload_file(uploader, arguments.file));
+  for (const std::string& path : arguments.more_files) HP_CHECK(upload_file(uploader, path));
+  if (!arguments.json) return print_result(uploader.summary() + "\n");
+  return print_result(fmt::format("{{\"service\": {}, \"profiles\": {}, \"duplicates\": {}, \"url\": {}}}\n",
+                                  formats::json_string(arguments.link.service), uploader.profiles(),
+                                  uploader.duplicates(), formats::json_string(uploader.page_url())));
+}
+
+}  // namespace
+
+void add_upload_command(CommandLine& command_line) {
+  Command& command = command_line.add("upload", "Send recordings to a hotprobe server");
+  const auto arguments = std::make_shared<UploadArguments>();
+  command.argument("FILE", arguments->file, "A .hotprobe, .nettrace, pprof or folded file");
+  command.further_arguments("MORE", arguments->more_files, "Further files");
+  arguments->link.add_to(command, "Where `hotprobe server` listens", "Label it, such as version=1.4");
+  command.flag("--json", arguments->json, "Print JSON");
+  command.example(
+      "  hotprobe upload app.hotprobe --server http://localhost:7070 --service shop --label version=1.4");
+  command.run([arguments] { return upload(*arguments); });
+}
+
+}  // namespace hotprobe::cli

@@ -1,0 +1,1 @@
+hotprobe_library(analysis base cli_terminal dotnet_heap formats profile)

@@ -1,0 +1,60 @@
+#include "cli/files/inputs.h"
+
+#include <set>
+
+#include "analysis/endpoints.h"
+#include "base/text.h"
+#include "cli/terminal/messages.h"
+
+namespace hotprobe::cli {
+
+using namespace profile;
+
+Result<std::optional<Event>> parse_event_option(const std::string& text) {
+  if (text.empty()) return std::nullopt;
+  std::optional<Event> first;
+  for (const std::string_view name : split(text, ',')) {
+    const std::optional<Event> event = parse_event(name);
+    if (!event) return fail_usage("'{}' is not an event; use cpu, wall, alloc, lock or exception", name);
+    if (!first) first = event;
+  }
+  return first;
+}
+
+void warn_of_missing_names(const std::string& path, const Recording& chunk) {
+  for (const std::string& note : chunk.notes) {
+    if (note.contains("names are missing")) print_warning(fmt::format("{}: {}", path, note));
+  }
+}
+
+Result<> read_input(const Input& input, std::optional<Event> needed, const formats::ChunkHandler& handle) {
+  std::set<Event> recorded;
+  std::string partial_reason;
+  const auto note = [&](Recording&& chunk) {
+    recorded.insert(chunk.events.begin(), chunk.events.end());
+    if (partial_reason.empty()) partial_reason = chunk.partial_reason;
+    return handle(std::move(chunk));
+  };
+  const std::string& path = input.name;
+  HP_CHECK(input.bytes ? formats::decode_profile(*input.bytes, note) : formats::read_profile(path, note));
+  if (!partial_reason.empty()) print_warning(fmt::format("{} is partial: {}", path, partial_reason));
+  if (!needed || recorded.empty() || recorded.contains(*needed)) return {};
+  std::string names;
+  for (const Event event : recorded) names.append(names.empty() ? "" : ", ") += to_string(event);
+  return fail("{} has no {} samples; it has {}", path, to_string(*needed), names);
+}
+
+Result<> read_input(const Input& input, std::optional<Event> needed,
+                    const std::vector<std::string>& endpoints, const formats::ChunkHandler& handle) {
+  bool matched = endpoints.empty();
+  HP_CHECK(read_input(input, needed, [&](Recording&& chunk) {
+    analysis::keep_endpoints(chunk, endpoints);
+    matched = matched || !chunk.samples.empty();
+    return handle(std::move(chunk));
+  }));
+  if (matched) return {};
+  return fail_with_fix(fmt::format("{} has no samples of the endpoint {}", input.name, endpoints.front()),
+                       "hotprobe report --view endpoints lists those that it has");
+}
+
+}  // namespace hotprobe::cli

@@ -1,0 +1,13 @@
+hotprobe_library(
+  base
+  capture
+  cli_files
+  cli_remote
+  cli_targets
+  cli_terminal
+  cli_usage
+  cli_views
+  kube
+  kube_node
+  profile
+)

@@ -1,0 +1,21 @@
+// src/net needs Linux, so report and convert have no --server in this build.
+#pragma once
+
+#include "cli/files/inputs.h"
+#include "cli/usage/command_line.h"
+
+namespace hotprobe::cli {
+
+class ServerQuery {
+ public:
+  enum class Need : uint8_t { totals, timeline, timeline_if_cheap };
+
+  void add_to(Command& /*command*/) {}
+  bool is_set() const { return false; }
+  Result<Input> input(const std::string& argument, Need /*need*/) const {
+    if (argument.empty()) return fail_usage("FILE is required");
+    return Input(argument);
+  }
+};
+
+}  // namespace hotprobe::cli

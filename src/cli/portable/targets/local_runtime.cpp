@@ -1,0 +1,40 @@
+// Finds a local runtime without /proc: by the name of its socket, as Microsoft's tools do.
+
+#include "cli/targets/local_runtime.h"
+
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "device/environment.h"
+#include "dotnet/ipc/port.h"
+
+namespace hotprobe::cli {
+
+Result<RuntimeTarget> find_local_runtime(const std::string& name) {
+  namespace ipc = dotnet::ipc;
+  const int pid = parse_number<int>(trim(name)).value_or(0);
+  if (pid <= 0) return fail_usage("this build finds a process only by its pid, not by '{}'", name);
+  std::string folder = device::environment_variable("TMPDIR");
+  if (folder.empty()) folder = "/tmp";
+
+  HP_TRY(const std::vector<std::string> files, list_folder_at(AT_FDCWD, folder));
+  for (const std::string& file : files) {
+    if (!file.starts_with(fmt::format("dotnet-diagnostic-{}-", pid)) || !file.ends_with("-socket")) continue;
+    const auto dial = [path = fmt::format("{}/{}", folder, file)](Deadline deadline) {
+      return ipc::connect_to_port(path, deadline);
+    };
+    // A killed process with the same pid may have left its socket.
+    if (dial(answer_deadline()))
+      return RuntimeTarget{.endpoint =
+                               std::make_shared<ipc::DialledEndpoint>(fmt::format("process {}", pid), dial)};
+  }
+  return fail_with_fix(fmt::format("process {} has no diagnostics socket in {}", pid, folder),
+                       "check the pid, and run hotprobe with the TMPDIR of that process");
+}
+
+std::optional<dotnet::ipc::MemoryRoom> memory_of_peer(const Fd& /*socket*/) {
+  return std::nullopt;
+}
+
+}  // namespace hotprobe::cli

@@ -1,0 +1,107 @@
+#include "cli/remote/server_query.h"
+
+#include <ctime>
+
+#include "base/text.h"
+
+namespace hotprobe::cli {
+namespace {
+
+// As the server takes it.
+Result<std::string> time_parameter(std::string text) {
+  if (text.empty() || text == "now" || parse_number<uint64_t>(text)) return text;
+  for (const char* pattern :
+       {"%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M", "%Y-%m-%d"}) {
+    tm date{.tm_isdst = -1};
+    const char* rest = strptime(text.c_str(), pattern, &date);
+    if (rest != nullptr && *rest == '\0') return std::to_string(mktime(&date));
+    if (rest != nullptr && std::string_view(rest) == "Z") return std::to_string(timegm(&date));
+  }
+  if (!text.contains(':') && parse_duration(text.substr(text.starts_with('-') ? 1 : 0)))
+    return text.starts_with('-') ? text : "-" + text;
+  return fail_usage("'{}' is not a time; write 2h for two hours ago, now, 2026-03-01T14:00 or Unix seconds",
+                    text);
+}
+
+}  // namespace
+
+void ServerQuery::add_to(Command& command) {
+  link_.add_to(command, "Read from this hotprobe server instead of a file", "Only profiles with this label");
+  command.option("--from", "TIME", from_,
+                 "With --server: 2h for two hours ago, 2026-03-01T14:00 or Unix seconds");
+  command.option("--to", "TIME", to_, "The same; by default all that the server has is read");
+  if (command.has_option("FILE")) command.make_optional("FILE");
+}
+
+Result<> ServerQuery::check() const {
+  if (!is_set() && !(from_.empty() && to_.empty())) return fail_usage("--from and --to go with --server URL");
+  return link_.check();
+}
+
+Result<ServerQuery::Selection> ServerQuery::selection() const {
+  HP_TRY(profile::Labels labels, server::parse_labels(link_.labels));
+  return Selection{link_.service, std::move(labels), from_, to_};
+}
+
+Result<Input> ServerQuery::input(const std::string& argument, Need need) const {
+  HP_CHECK(check());
+  if (!is_set() && argument.empty())
+    return fail_usage("FILE is required, or --server URL with --service NAME");
+  if (!is_set()) return Input(argument);
+  HP_TRY(Selection selected, selection());
+  if (!argument.empty() && !selected.service.empty())
+    return fail_usage("name either a FILE or --server and --service");
+  if (selected.service.empty()) selected.service = argument;
+  return fetch(selected, selected.service,
+               {{"detail", need == Need::totals     ? "totals"
+                           : need == Need::timeline ? "timeline"
+                                                    : "auto"}});
+}
+
+Result<Input> ServerQuery::side(const std::string& argument) const {
+  HP_CHECK(check());
+  if (!is_set()) return Input(argument);
+  HP_TRY(Selection selected, selection());
+  for (std::string_view part : split(argument, ',')) {
+    if (part.contains('=')) {
+      const std::string name(take_until(part, '='));
+      (name == "service" ? selected.service : selected.labels[name]) = part;
+    } else if (const size_t dots = part.find(".."); dots != std::string_view::npos) {
+      selected.from = part.substr(0, dots);
+      selected.to = part.substr(dots + 2);
+    } else if (link_.service.empty()) {
+      selected.service = part;
+    } else {
+      return fail_usage(
+          "with --server, a side is NAME=VALUE or FROM..TO, such as version=2 or 2h..1h; not '{}'", part);
+    }
+  }
+  return fetch(selected, argument, {{"detail", "totals"}, {"duration", "process"}});
+}
+
+Result<Input> ServerQuery::fetch(const Selection& selection, std::string name, net::Fields parameters) const {
+  if (selection.service.empty()) return fail_usage("name the service with --service NAME");
+  HP_TRY(const std::string from, time_parameter(selection.from));
+  HP_TRY(const std::string to, time_parameter(selection.to));
+  parameters.insert(parameters.end(),
+                    {{"format", "hotprobe"}, {"service", selection.service}, {"from", from}, {"to", to}});
+  for (const auto& [key, value] : selection.labels)
+    parameters.emplace_back("label", fmt::format("{}={}", key, value));
+
+  HP_TRY(server::Client client, link_.connect());
+  HP_TRY(net::Response response, client.get("/api/v1/profile", parameters));
+  const auto profiles = net::find_header(response.headers, "Hotprobe-Profiles");
+  if (!profiles) return fail("{} does not answer like a hotprobe server", client.url().text());
+  if (profiles == "0") {
+    return fail_with_fix(
+        fmt::format(
+            "the server has no profile of '{}'{}", selection.service,
+            selection.labels.empty() && from.empty() && to.empty() ? "" : " with those labels in that range"),
+        fmt::format("{}/ shows what it has", client.url().text()));
+  }
+  Input input(std::move(name));
+  input.bytes = std::move(response.body);
+  return input;
+}
+
+}  // namespace hotprobe::cli

@@ -1,0 +1,40 @@
+// Lets report, convert and diff read from a server instead of a file.
+#pragma once
+
+#include "cli/files/inputs.h"
+#include "cli/remote/server_link.h"
+
+namespace hotprobe::cli {
+
+class ServerQuery {
+ public:
+  enum class Need : uint8_t { totals, timeline, timeline_if_cheap };
+
+  // After the command's arguments, of which FILE then becomes optional.
+  void add_to(Command& command);
+  bool is_set() const { return link_.is_set(); }
+
+  // The file; or with --server, the service, which --service may name instead.
+  Result<Input> input(const std::string& argument, Need need) const;
+
+  // The file; or with --server, a list such as "version=2,3h..now" that narrows what the flags select. The
+  // recording lasts as long as its profiles together, so that 3 replicas compare fairly with 30.
+  Result<Input> side(const std::string& argument) const;
+
+ private:
+  struct Selection {
+    std::string service;
+    profile::Labels labels;
+    std::string from;
+    std::string to;
+  };
+  Result<> check() const;
+  Result<Selection> selection() const;
+  Result<Input> fetch(const Selection& selection, std::string name, net::Fields parameters) const;
+
+  ServerLink link_;
+  std::string from_;
+  std::string to_;
+};
+
+}  // namespace hotprobe::cli

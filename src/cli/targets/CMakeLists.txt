@@ -1,0 +1,10 @@
+hotprobe_library(
+  base
+  capture
+  cli_terminal
+  cli_usage
+  device
+  dotnet_eventpipe
+  dotnet_ipc
+  dotnet_runtime
+)

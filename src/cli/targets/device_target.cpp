@@ -1,0 +1,76 @@
+#include "cli/targets/device_target.h"
+
+#include "base/text.h"
+#include "cli/targets/runtime_target.h"
+#include "cli/terminal/messages.h"
+#include "device/link.h"
+#include "device/usbmux.h"
+
+namespace hotprobe::cli {
+namespace {
+
+Result<device::Link> open_android(const RuntimeArguments& arguments, const device::LinkOptions& options) {
+  const device::Observer observer = printing_observer();
+  HP_TRY(const std::string package, android_package(arguments.name));
+  HP_TRY(const device::Adb adb, device::Adb::open(arguments.device.serial, observer));
+  observer.step("Using Android device " + adb.serial());
+  HP_TRY(auto changes, device::AndroidChanges::begin(adb, observer));
+  const device::AndroidApp app(adb, package);
+  HP_TRY(const device::AppBuild build, app.build());
+  HP_CHECK(build.check(package));
+  return device::link_to_android(std::move(changes), app, build, options, observer);
+}
+
+Result<device::Link> open_ios(const RuntimeArguments& arguments, const device::LinkOptions& options) {
+  if (!arguments.device.serial.empty()) return fail_usage("--device is for Android; write ios/UDID instead");
+  HP_TRY(const std::string udid, ios_udid(arguments.name));
+  return device::link_to_ios(udid, options, printing_observer());
+}
+
+}  // namespace
+
+void DeviceArguments::add_to(Command& command) {
+  command.option("--device", "SERIAL", serial, "The Android device, if there are several");
+  command.option("--device-port", "PORT", port, 1, UINT16_MAX,
+                 "The port that the app on a device was built for (default 9000)");
+  command.option("--runtime-timeout", "TIME", timeout, "How long to wait for the app on a device");
+}
+
+Result<device::LinkOptions> DeviceArguments::options(int64_t default_timeout_ns) const {
+  device::LinkOptions options{.timeout_ns = default_timeout_ns};
+  if (port != 0) options.device_port = static_cast<uint16_t>(port);
+  if (timeout.empty()) return options;
+  const Result<int64_t> timeout_ns = parse_duration(timeout);
+  if (!timeout_ns) return fail_usage("--runtime-timeout: {}", timeout_ns.error().message);
+  options.timeout_ns = *timeout_ns;
+  return options;
+}
+
+Result<std::string> android_package(const std::string& target) {
+  const std::string_view package = trim(std::string_view(target).substr(target.find('/') + 1));
+  if (!device::is_package_name(package))
+    return fail_usage("'{}' is not a package name such as android/com.company.app", package.substr(0, 300));
+  return std::string(package);
+}
+
+Result<std::string> ios_udid(const std::string& target) {
+  const std::string name = to_lower(trim(std::string_view(target).substr(target.find('/') + 1)));
+  if (name.empty()) return fail_usage("name a device: ios/UDID, ios/device for the only one, or ios/sim");
+  if (name == "sim" || name == "simulator") return "";
+  HP_TRY(const device::IosDevice found, device::find_ios_device(name == "device" ? "" : name));
+  return found.udid;
+}
+
+device::Observer printing_observer() {
+  return {.step = print_notice, .warning = print_warning, .cancelled = stop_requested};
+}
+
+Result<RuntimeTarget> open_device_target(const RuntimeArguments& arguments) {
+  HP_TRY(device::LinkOptions options, arguments.device.options(60 * kSecond));
+  options.startup = arguments.startup;
+  HP_TRY(device::Link link, arguments.name.starts_with("android/") ? open_android(arguments, options)
+                                                                   : open_ios(arguments, options));
+  return RuntimeTarget{.endpoint = std::move(link)};
+}
+
+}  // namespace hotprobe::cli

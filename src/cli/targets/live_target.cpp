@@ -1,0 +1,121 @@
+#include "cli/targets/live_target.h"
+
+#include "base/text.h"
+
+namespace hotprobe::cli {
+namespace {
+
+constexpr size_t kCommandColumns = 60;
+
+// Leaves `value` as it is if the flag was not given. People write the unit too: "99hz", "2%".
+Result<> read_number(std::string_view flag, std::string_view text, std::string_view unit, double least,
+                     double most, double& value) {
+  if (text.empty()) return {};
+  const std::string lower = to_lower(trim(text));
+  const std::string_view digits =
+      trim(std::string_view(lower).substr(0, lower.size() - (lower.ends_with(unit) ? unit.size() : 0)));
+  const auto [end, status] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+  if (status == std::errc() && end == digits.data() + digits.size() && value >= least && value <= most)
+    return {};
+  return fail_usage("{} takes a number from {:g} to {:g}, not '{}'", flag, least, most, text);
+}
+
+Result<capture::Engine> parse_engine(std::string_view text) {
+  const std::string name = to_lower(trim(text));
+  if (name.empty() || name == "auto") return capture::Engine::automatic;
+  if (name == "probe") return capture::Engine::probe;
+  if (name == "perf") return capture::Engine::perf;
+  return fail_usage("--engine takes auto, probe or perf, not '{}'", text);
+}
+
+}  // namespace
+
+void TargetArguments::add_to(Command& command) {
+  command.optional_argument("TARGET", words_.name,
+                            "A PID, name/NAME or container/ID; or end the line with -- COMMAND");
+  command.trailing_command(words_.command);
+}
+
+Result<LiveTarget> TargetArguments::resolve(bool json) const {
+  HP_CHECK(check());
+  if (!is_command()) {
+    HP_TRY(capture::Subject subject, capture::find_subject(words_.target_name()));
+    return LiveTarget{std::nullopt, std::move(subject)};
+  }
+  HP_TRY(capture::Launch launch, capture::Launch::start(words_.command, json));
+  HP_TRY(capture::Subject subject, launch.await_subject(stop_requested));
+  return LiveTarget{std::move(launch), std::move(subject)};
+}
+
+void SamplingArguments::add_events_to(Command& command) {
+  command.option("-e,--events,--event", "LIST", events_,
+                 "Any of cpu, wall, and for .NET alloc, lock, exception, gc, jit (default cpu,wall)");
+  command.suggest("--events", "cpu wall alloc lock exception gc jit");
+  command.flag("--force", force_, "Record the last five also where that could get the target killed");
+}
+
+void SamplingArguments::add_to(Command& command) {
+  command.option("--rate", "HZ", cpu_rate_, "Samples for each second of a thread's CPU time (default 99)");
+  command.option("--wall-rate", "HZ", wall_rate_, "Looks at all threads each second (default 10)");
+  command.option("--engine", "NAME", engine_,
+                 "probe, perf, or auto: the probe where it can be used (default)");
+  command.suggest("--engine", "auto probe perf");
+  command.option("--max-overhead", "PERCENT", max_overhead_,
+                 "Lower the rates above this share of the target's CPU limit (default 2)");
+}
+
+Result<capture::Options> SamplingArguments::options() const {
+  capture::Options options;
+  double percent = options.max_overhead * 100;
+  HP_CHECK(read_number("--rate", cpu_rate_, "hz", 1, 10000, options.rates.cpu_hz));
+  HP_CHECK(read_number("--wall-rate", wall_rate_, "hz", 0.1, 1000, options.rates.wall_hz));
+  HP_CHECK(read_number("--max-overhead", max_overhead_, "%", 0.001, 100, percent));
+  HP_TRY(options.engine, parse_engine(engine_));
+  options.max_overhead = percent / 100;
+  options.force = force_;
+  if (events_.empty()) return options;
+
+  const double cpu_hz = options.rates.cpu_hz;
+  std::string list;
+  for (const std::string& part : events_) list += (list.empty() ? "" : ",") + part;
+  HP_CHECK(capture::choose_events(list, options));
+  // With wall time and no cpu, --rate can mean nothing else.
+  if (options.rates.wall_hz > 0 && options.rates.cpu_hz == 0 && wall_rate_.empty() && !cpu_rate_.empty())
+    options.rates.wall_hz = std::min(cpu_hz, 1000.0);
+  if (options.engine == capture::Engine::perf && options.rates.wall_hz > 0) {
+    return fail_usage("the perf engine samples only cpu; wall time needs --engine probe");
+  }
+  return options;
+}
+
+std::optional<profile::Event> SamplingArguments::first_event() const {
+  for (const std::string& list : events_) {
+    for (const std::string_view name : split(list, ',')) {
+      if (const auto event = profile::parse_event(name)) return event;
+    }
+  }
+  return std::nullopt;
+}
+
+Result<> check_left_clean(const LiveTarget& target, const profile::Recording& facts) {
+  if (facts.cleanup == profile::Cleanup::unconfirmed) {
+    return fail("could not confirm that process {} is as it was: {}", target.subject.process.pid(),
+                facts.notes.empty() ? "it did not answer" : facts.notes.back());
+  }
+  return {};
+}
+
+std::string describe(const capture::Subject& subject) {
+  std::string command;
+  for (const std::string& word : subject.process.arguments()) {
+    if (command.size() >= kCommandColumns) break;
+    command += (command.empty() ? "" : " ") + std::string(word.starts_with('/') ? base_name(word) : word);
+  }
+  std::string text =
+      fmt::format("pid {} ({}), {}", subject.process.pid(),
+                  printable(valid_utf8(command.substr(0, kCommandColumns))), subject.runtime_name());
+  if (!subject.container.id.empty()) text += ", container " + printable(subject.container.short_name());
+  return text;
+}
+
+}  // namespace hotprobe::cli

@@ -1,0 +1,15 @@
+hotprobe_library(
+  analysis
+  base
+  capture
+  cli_files
+  cli_terminal
+  dotnet_counters
+  dotnet_events
+  dotnet_heap
+  dotnet_mono
+  dotnet_nettrace
+  formats
+  php
+  profile
+)

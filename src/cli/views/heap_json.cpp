@@ -1,0 +1,80 @@
+#include <nlohmann/json.hpp>
+
+#include "base/clock.h"
+#include "cli/terminal/page.h"
+#include "cli/views/heap_view.h"
+
+namespace hotprobe::cli {
+namespace {
+
+using namespace dotnet::heap;
+using Json = nlohmann::ordered_json;
+
+template <typename Items, typename Convert>
+Json array_of(const Items& items, Convert convert) {
+  Json array = Json::array();
+  for (const auto& item : items) array.push_back(convert(item));
+  return array;
+}
+
+Json type_json(const TypeTotal& total) {
+  return {{"name", total.type.name}, {"module", total.type.module}, {"count", total.count},
+          {"bytes", total.bytes},    {"retained", total.retained},  {"root", total.type.is_root()},
+          {"held", total.held}};
+}
+
+Json dump_json(const DumpInfo& dump) {
+  return {{"number", dump.number}, {"time", format_iso8601(dump.unix_ns)}, {"objects", dump.objects},
+          {"bytes", dump.bytes},   {"whole", dump.problem.empty()},        {"problem", dump.problem}};
+}
+
+Json growth_json(const Growth& row, const AllocationSites& sites) {
+  Json json{{"name", row.name},
+            {"count", row.count},
+            {"bytes", row.bytes},
+            {"count_change", row.count_change()},
+            {"bytes_change", row.bytes_change()}};
+  if (const auto found = sites.find(row.name); found != sites.end()) {
+    json["allocated_at"] = array_of(found->second, [](const AllocationSite& site) {
+      return Json{{"bytes", site.bytes}, {"frames", site.frames}};
+    });
+  }
+  return json;
+}
+
+Json path_json(const Path& path) {
+  return {{"count", path.count},
+          {"bytes", path.bytes},
+          {"steps", array_of(path.steps, [](const Path::Step& step) {
+             return Json{{"name", step.name}, {"repeats", step.repeats}};
+           })}};
+}
+
+}  // namespace
+
+Result<> print_heap_json(const HeapReport& report) {
+  const Totals& totals = report.totals;
+  Json json{{"objects", totals.objects},
+            {"bytes", totals.bytes},
+            {"root_nodes", totals.root_nodes},
+            {"unreachable", {{"objects", totals.unreachable_objects}, {"bytes", totals.unreachable_bytes}}},
+            {"notes", report.notes},
+            {"types", array_of(totals.types, type_json)}};
+  if (!report.dumps.empty()) {
+    json["dump"] = report.dump;
+    json["dumps"] = array_of(report.dumps, dump_json);
+  }
+  if (report.base) {
+    json["base"] = {{"objects", report.base->objects}, {"bytes", report.base->bytes}};
+    json["growth"] =
+        array_of(report.growth, [&](const Growth& row) { return growth_json(row, report.sites); });
+  }
+  if (report.paths) {
+    json["why"] = {{"types", report.paths->types},
+                   {"unreachable", report.paths->unreachable},
+                   {"paths", array_of(report.paths->paths, path_json)}};
+  }
+  return print_result(json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n");
+}
+
+}  // namespace hotprobe::cli

@@ -1,0 +1,32 @@
+// What `heap` prints.
+#pragma once
+
+#include <optional>
+
+#include "cli/files/heap_input.h"
+#include "dotnet/heap/paths.h"
+#include "dotnet/heap/totals.h"
+
+namespace hotprobe::cli {
+
+struct HeapReport {
+  std::string subject;
+  dotnet::heap::Totals totals;
+  std::vector<std::string> notes;
+  std::vector<dotnet::heap::DumpInfo> dumps;  // of a trace
+  int dump = 0;                               // the one shown
+
+  // With --base.
+  std::string base_subject;
+  std::optional<dotnet::heap::Totals> base;
+  std::vector<dotnet::heap::Growth> growth;
+  AllocationSites sites;
+
+  std::optional<dotnet::heap::Paths> paths;  // with --why
+};
+
+// A `limit` of 0 means the usual number of rows.
+Result<> print_heap(const HeapReport& report, size_t limit);
+Result<> print_heap_json(const HeapReport& report);
+
+}  // namespace hotprobe::cli

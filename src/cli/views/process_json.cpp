@@ -1,0 +1,125 @@
+#include "cli/views/process_json.h"
+
+#include <nlohmann/json.hpp>
+
+namespace hotprobe::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string text_of(const Json& json) {
+  return json.dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+Json text_or_null(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
+}
+
+Json thread_json(const php::ThreadDump& thread) {
+  return {{"pid", thread.pid},
+          {"os_id", thread.id},
+          {"ns_id", thread.ns_id},
+          {"pool", text_or_null(thread.pool)},
+          {"state", thread.running ? "running" : "waiting"},
+          {"script", text_or_null(thread.script)},
+          {"method", text_or_null(thread.endpoint.method)},
+          {"path", text_or_null(thread.endpoint.path)},
+          {"elapsed_ns", thread.elapsed_ns ? Json(*thread.elapsed_ns) : Json()}};
+}
+
+Json frame_json(const php::DumpFrame& each) {
+  const profile::Frame& frame = each.frame;
+  Json json{{"name", frame.name()},
+            {"function", frame.function},
+            {"class", frame.class_name},
+            {"assembly", frame.module},
+            {"kind", to_string(frame.kind)}};
+  if (!frame.file.empty()) json.update({{"file", frame.file}, {"line", frame.line}});
+  if (each.arguments) json["arguments"] = *each.arguments;
+  return json;
+}
+
+Json process_json(const capture::Subject& subject) {
+  const target::Process& process = subject.process;
+  const int64_t start_ms = process.start_unix_ns() / kMillisecond;
+  const profile::Process described = subject.describe();
+  Json json = {
+      {"pid", process.pid()},
+      {"ns_pid", process.ns_pid()},
+      {"uid", process.credentials().uid},
+      {"gid", process.credentials().gid},
+      {"start_time", static_cast<double>(start_ms) / 1000},
+      {"runtime", described.runtime},
+      {"version", described.version},
+      {"deployment", subject.dotnet() != nullptr ? Json(to_string(subject.dotnet()->deployment)) : Json()},
+      {"command", process.command()},
+      {"container", text_or_null(subject.container.id)},
+      {"container_name", text_or_null(subject.container.name)},
+      {"pod_uid", text_or_null(subject.container.pod_uid)},
+      {"modules", dotnet::runtime::module_paths(subject.maps)}};
+  if (const php::Runtime* php = subject.php()) {
+    json["sapi"] = text_or_null(php->sapi);
+    json["thread_safe"] = php->build.thread_safe;
+    json["master"] = subject.master ? Json(*subject.master) : Json();
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string subject_json(const capture::Subject& subject) {
+  return text_of(process_json(subject));
+}
+
+std::string php_dump_json(const capture::Subject& subject, const php::Dump& dump,
+                          std::span<const analysis::Finding> findings) {
+  Json json{{"process", process_json(subject)},
+            {"notes", dump.notes},
+            {"findings", Json::array()},
+            {"groups", Json::array()}};
+  json["process"].erase("modules");
+  for (const analysis::Finding& finding : findings) {
+    json["findings"].push_back({{"kind", finding.kind},
+                                {"title", finding.title},
+                                {"method", text_or_null(finding.method)},
+                                {"evidence", finding.evidence},
+                                {"advice", finding.advice}});
+  }
+  for (const std::vector<php::ThreadDump>& threads : dump.groups) {
+    Json group{{"count", threads.size()}, {"idle", threads.front().idle}, {"frames", Json::array()}};
+    for (const php::ThreadDump& thread : threads) group["threads"].push_back(thread_json(thread));
+    for (const php::DumpFrame& frame : threads.front().frames) group["frames"].push_back(frame_json(frame));
+    json["groups"].push_back(std::move(group));
+  }
+  return text_of(json);
+}
+
+std::string checkup_json(const capture::Checkup& checkup) {
+  constexpr std::array kStatusNames{"ok", "warning", "failed"};
+  Json checks = Json::array();
+  for (const capture::Check& check : checkup.checks) {
+    checks.push_back({{"name", check.name},
+                      {"status", kStatusNames[static_cast<size_t>(check.status)]},
+                      {"detail", check.detail},
+                      {"fix", check.fix}});
+  }
+  Json quota;
+  if (checkup.quota_cores) {
+    quota = {{"cores", *checkup.quota_cores},
+             {"periods", checkup.throttling.periods},
+             {"throttled_periods", checkup.throttling.throttled_periods},
+             {"throttled_ns", checkup.throttling.throttled_ns}};
+  }
+  Json memory;
+  if (checkup.memory) {
+    memory = {{"limit_bytes", checkup.memory->limit_bytes},
+              {"used_bytes", checkup.memory->used_bytes},
+              {"headroom_bytes", checkup.memory->headroom_bytes()}};
+  }
+  return text_of({{"ok", checkup.ok()},
+                  {"engine", text_or_null(checkup.engine)},
+                  {"checks", checks},
+                  {"cpu_quota", quota},
+                  {"memory", memory}});
+}
+
+}  // namespace hotprobe::cli

@@ -1,0 +1,114 @@
+"""--help, the man page, the reference and the completions in real shells."""
+
+import os
+import re
+import shlex
+import subprocess
+
+import pytest
+from rig import tools
+from rig.child import wait_until
+from rig.hotprobe import BINARY
+
+
+def commands(hotprobe):
+    listed = hotprobe("--help").stdout.partition("Subcommands:")[2].partition("\n\n")[0]
+    return re.findall(r"^  (\w+)", listed, re.MULTILINE)
+
+
+def offers(hotprobe, *words):
+    return [line.partition("\t")[0] for line in hotprobe("complete", "--", *words).stdout.splitlines()]
+
+
+def test_every_command_has_an_example(hotprobe):
+    names = commands(hotprobe)
+    assert {"ps", "record", "agent"} <= set(names)
+    for name in names:
+        assert f"hotprobe {name}" in hotprobe(name, "--help").stdout.partition("Examples:")[2], name
+
+
+def test_the_reference_is_current(hotprobe):
+    written = (tools.ROOT / "docs/reference.md").read_text()
+    assert hotprobe("manual", "--markdown").stdout == written, "run make reference"
+
+
+def test_the_man_page_has_every_flag_and_example_as_it_is_typed(hotprobe):
+    page = subprocess.run(
+        [tools.program("groff"), "-man", "-ww", "-Tutf8", "-P-cbou", "-rLL=200n"],
+        input=hotprobe("manual").stdout,
+        capture_output=True,
+        text=True,
+    )
+    assert (page.returncode, page.stderr) == (0, "")
+    for name in commands(hotprobe):
+        flags, _, examples = hotprobe(name, "--help").stdout.partition("Examples:")
+        for text in [*re.findall(r"--[a-z][\w-]+", flags), *examples.strip().splitlines()]:
+            assert text == "--help" or text.strip() in page.stdout, (name, text)
+
+
+@pytest.mark.parametrize(
+    "words, expected",
+    [
+        (["re"], ["record", "report"]),
+        (["help", "do"], ["doctor"]),
+        (["record", "--eng"], ["--engine"]),
+        (["status", "--ar"], ["--args"]),
+        (["record", "1", "-e", "cpu,w"], ["cpu,wall"]),
+        (["report", "a", "--view", "=", "st"], ["stacks", "startup"]),
+        (["agent", "--json", ""], ["status", "check"]),
+        (["record", "-o", ""], []),
+        (["report", ""], []),
+        (["record", "--", "--"], []),
+        (["manu"], []),
+        (["nonsense", "-"], []),
+        ([], []),
+    ],
+)
+def test_what_is_offered(hotprobe, words, expected):
+    assert offers(hotprobe, *words) == expected
+
+
+def test_running_targets_are_offered_unless_a_shell_would_read_their_names(
+    hotprobe, workload, cleanup, tmp_path
+):
+    script = tmp_path / "$(touch hacked)\t.php"
+    script.write_text("<?php echo 'ready', PHP_EOL; fgets(STDIN);")
+    odd = cleanup.enter_context(
+        subprocess.Popen([tools.program("php"), script], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    )
+    odd.stdout.readline()
+    target = workload("sleepers 1")
+    words = offers(hotprobe, "record", "-d", "5s", "")
+    assert {str(target.pid), str(odd.pid), "name/Workloads"} <= set(words)
+    assert not [word for word in words if "hacked" in word]
+
+
+SHELLS = {
+    "bash": ("bash --norc", "source <(hotprobe completion bash)"),
+    "zsh": ("zsh -f", "autoload -U compinit; compinit -uD; source <(hotprobe completion zsh)"),
+    "fish": ("fish --no-config", "set fish_autosuggestion_enabled 0; hotprobe completion fish | source"),
+}
+
+
+@pytest.mark.parametrize("shell", SHELLS)
+def test_the_tab_key_in_a_shell(shell, cleanup, tmp_path):
+    start, setup = SHELLS[shell]
+    tools.program(shell)
+    (tmp_path / "monday.hotprobe").touch()
+    environment = {"PATH": f"{BINARY.parent}:{os.environ['PATH']}", "HOME": str(tmp_path), "LANG": "C.UTF-8"}
+    server = [tools.program("tmux"), "-S", tools.scratch() / "tmux"]
+
+    def tmux(*words):
+        return subprocess.check_output([*server, *words], env=environment, cwd=tmp_path, text=True)
+
+    def type_until(keys, shown):
+        tmux("send-keys", *keys)
+        wait_until(lambda: shown in tmux("capture-pane", "-p"), f"{shell} to show {shown}")
+
+    tmux("new-session", "-d", "-x", "200", *shlex.split(start))
+    cleanup.callback(tmux, "kill-server")
+    type_until([f"{setup}; echo set''up done", "Enter"], "setup done")
+    type_until(["hotprobe repo", "Tab"], "hotprobe report")
+    type_until(["mon", "Tab"], "report monday.hotprobe")
+    type_until(["--vi", "Tab"], "monday.hotprobe --view")
+    type_until(["life", "Tab"], "--view lifecycle")
