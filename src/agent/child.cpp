@@ -15,7 +15,7 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "capture/launch.h"
+#include "base/child_process.h"
 
 namespace hotprobe::agent {
 namespace {
@@ -95,7 +95,7 @@ std::string Child::describe_end() {
   for (const Deadline deadline = Deadline::after(kExitNs); pid_ > 0 && !deadline.passed();) {
     if (waitpid(pid_, &status, WNOHANG) == pid_) {
       pid_ = -1;
-      return capture::describe_exit(status);
+      return describe_exit(status);
     }
     sleep_ns(kMillisecond);
   }

@@ -1,7 +1,5 @@
 #include "capture/launch.h"
 
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -47,48 +45,24 @@ bool is_ready(const Subject& subject, Deadline patience) {
 }  // namespace
 
 Result<Launch> Launch::start(const std::vector<std::string>& words, bool keep_stdout_clean) {
-  std::vector<char*> arguments;
-  arguments.reserve(words.size() + 1);
-  for (const std::string& word : words) arguments.push_back(const_cast<char*>(word.c_str()));
-  arguments.push_back(nullptr);
-
-  // The command must not inherit the signals that we ignore.
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t ignored;
-  sigemptyset(&ignored);
-  sigaddset(&ignored, SIGPIPE);
-  sigaddset(&ignored, SIGXFSZ);
-  posix_spawnattr_setsigdefault(&attributes, &ignored);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  if (keep_stdout_clean) posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-
-  pid_t pid = -1;
-  const int error = posix_spawnp(&pid, arguments.front(), &actions, &attributes, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  posix_spawnattr_destroy(&attributes);
-  if (error != 0) return fail_with_code(error, "cannot run " + words.front());
   Launch launch;
   launch.program_ = words.front();
-  launch.pid_ = pid;
+  HP_TRY(launch.child_, ChildProcess::start(words, {.keep_stdout_clean = keep_stdout_clean}));
   return launch;
 }
 
 Launch::Launch(Launch&& other) noexcept
     : program_(std::move(other.program_)),
-      pid_(std::exchange(other.pid_, -1)),
-      descendant_(std::exchange(other.descendant_, std::nullopt)),
-      status_(other.status_) {}
+      child_(std::exchange(other.child_, std::nullopt)),
+      descendant_(std::exchange(other.descendant_, std::nullopt)) {}
 
 Launch::~Launch() {
-  if (pid_ < 0) return;
+  if (!child_) return;
   // A wrapper script may not pass the signal on.
   const auto descendant_runs = [&] { return descendant_ && descendant_->alive(); };
   for (const int signal : {SIGTERM, SIGKILL}) {
     if (descendant_runs()) kill(descendant_->pid(), signal);
-    if (!exit_status()) kill(pid_, signal);
+    if (!exit_status()) kill(child_->pid(), signal);
     const Deadline deadline = Deadline::after(kTerminateNs);
     while ((!exit_status() || descendant_runs()) && !deadline.passed()) sleep_ns(kLookEveryNs);
   }
@@ -102,25 +76,17 @@ Result<Subject> Launch::await_subject(const std::function<bool()>& cancelled) {
       return fail("{} {} before a .NET or PHP runtime was there to attach to", program_,
                   describe_exit(*status));
     }
-    for (const pid_t pid : family_of(pid_)) {
+    for (const pid_t pid : family_of(child_->pid())) {
       auto subject = examine(pid);
       if (!subject) continue;
       if (!patience) patience = Deadline::after(kSocketNs);
       if (!is_ready(*subject, *patience)) break;
-      if (auto process = target::Process::open(pid); process && pid != pid_)
+      if (auto process = target::Process::open(pid); process && pid != child_->pid())
         descendant_ = std::move(*process);
       return subject;
     }
   }
   return fail("{} started no .NET or PHP process within {}", program_, format_duration(kStartNs));
-}
-
-std::optional<int> Launch::exit_status(int64_t patience_ns) {
-  for (const Deadline deadline = Deadline::after(patience_ns); !status_; sleep_ns(kLookEveryNs)) {
-    if (int status = 0; waitpid(pid_, &status, WNOHANG) == pid_) status_ = status;
-    if (status_ || deadline.passed()) break;
-  }
-  return status_;
 }
 
 void await_readiness(Subject& subject) {
@@ -130,11 +96,6 @@ void await_readiness(Subject& subject) {
     if (!maps || maps->empty()) return;
     subject.maps = std::move(*maps);
   }
-}
-
-std::string describe_exit(int status) {
-  if (WIFSIGNALED(status)) return fmt::format("was killed by signal {}", WTERMSIG(status));
-  return fmt::format("exited with status {}", WEXITSTATUS(status));
 }
 
 }  // namespace hotprobe::capture

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/child_process.h"
 #include "capture/subject.h"
 
 namespace hotprobe::capture {
@@ -20,20 +21,16 @@ class Launch {
   // Waits until the command, or a process that it started, has a runtime that is ready for an attach.
   Result<Subject> await_subject(const std::function<bool()>& cancelled);
 
-  // As from waitpid; nothing if it still runs after `patience_ns`.
-  std::optional<int> exit_status(int64_t patience_ns = 0);
+  std::optional<int> exit_status(int64_t patience_ns = 0) { return child_->exit_status(patience_ns); }
 
  private:
   Launch() = default;
   std::string program_;
-  pid_t pid_ = -1;
+  std::optional<ChildProcess> child_;
   std::optional<target::Process> descendant_;
-  std::optional<int> status_;
 };
 
 // For a runtime that has just been resumed. Looks at it again until it is ready for an attach, or is gone.
 void await_readiness(Subject& subject);
-
-std::string describe_exit(int status);
 
 }  // namespace hotprobe::capture

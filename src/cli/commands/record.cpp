@@ -65,7 +65,7 @@ struct Recorded {
     if (runtime) return runtime->report_command(gone);
     if (!local->launch) return false;
     const auto status = local->launch->exit_status(gone || !local->subject.process.alive() ? kSecond : 0);
-    print_notice(status ? "The command " + capture::describe_exit(*status) + "."
+    print_notice(status ? "The command " + describe_exit(*status) + "."
                         : "The command still runs, and is now ended with SIGTERM.");
     return status && WIFEXITED(*status);
   }

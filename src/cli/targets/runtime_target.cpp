@@ -92,7 +92,7 @@ Result<> RuntimeTarget::resume() const {
 bool RuntimeTarget::report_command(bool has_ended) const {
   if (!command) return false;
   const auto status = command->exit_status(has_ended ? 5 * kSecond : 0);
-  print_notice(status ? "The command " + dotnet::eventpipe::describe_exit(*status) + "."
+  print_notice(status ? "The command " + describe_exit(*status) + "."
                       : "The command still runs, and is now ended with SIGTERM.");
   return status && WIFEXITED(*status);
 }

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/child_process.h"
 #include "dotnet/ipc/reverse_endpoint.h"
 
 namespace hotprobe::dotnet::eventpipe {
@@ -29,23 +30,16 @@ class SuspendedCommand {
   ~SuspendedCommand();
 
   ipc::Endpoint& endpoint() { return *port_; }
-  pid_t session() const { return pid_; }
+  pid_t session() const { return child_->pid(); }
   pid_t runtime_pid() const { return runtime_pid_; }
 
-  // As from waitpid; nothing if it still runs after `patience_ns`.
-  std::optional<int> exit_status(int64_t patience_ns = 0);
+  std::optional<int> exit_status(int64_t patience_ns = 0) { return child_->exit_status(patience_ns); }
 
  private:
-  Result<> spawn(const std::vector<std::string>& words, const Options& options, const std::string& port);
-
   std::string folder_;
   std::unique_ptr<ipc::ReverseEndpoint> port_;
-  pid_t pid_ = -1;
+  std::optional<ChildProcess> child_;
   pid_t runtime_pid_ = 0;
-  std::optional<int> status_;
 };
-
-// "exited with status 3", "was killed by signal 9"
-std::string describe_exit(int status);
 
 }  // namespace hotprobe::dotnet::eventpipe

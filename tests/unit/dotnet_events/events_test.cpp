@@ -4,23 +4,13 @@
 #include "dotnet/events/code_events.h"
 #include "dotnet/nettrace/reader.h"
 #include "support/corpus.h"
+#include "support/payload.h"
 #include "support/property.h"
 
 namespace hotprobe::dotnet::events {
 namespace {
 
-template <typename... Values>
-std::string packed(const Values&... values) {
-  std::string out;
-  (append_raw(out, values), ...);
-  return out;
-}
-
-std::string wide(std::string_view text) {
-  std::string out;
-  for (const char c : text) append_raw(out, static_cast<char16_t>(c));
-  return out + packed(char16_t{0});
-}
+using namespace payload;
 
 constexpr uint64_t kModuleId = 77;
 

@@ -10,6 +10,7 @@
 #include "dotnet/events/file_import.h"
 #include "profile/merger.h"
 #include "profile/runtime_spans.h"
+#include "support/payload.h"
 #include "support/property.h"
 
 namespace hotprobe::dotnet::events {
@@ -22,18 +23,7 @@ using ::testing::HasSubstr;
 using ::testing::StartsWith;
 using Stacks = std::vector<uint64_t>;
 
-template <typename... Values>
-std::string packed(const Values&... values) {
-  std::string out;
-  (append_raw(out, values), ...);
-  return out;
-}
-
-std::string wide(std::string_view text) {
-  std::string out;
-  for (const char c : text) append_raw(out, static_cast<char16_t>(c));
-  return out + packed(char16_t{0});
-}
+using namespace payload;
 
 // Times are microseconds. Method N lies at N * 0x100, and stacks are method numbers from the root.
 class Script {

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "support/corpus.h"
+#include "support/payload.h"
 #include "support/property.h"
 
 namespace hotprobe::dotnet::nettrace {
@@ -14,18 +15,7 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
-template <typename... Values>
-std::string packed(const Values&... values) {
-  std::string out;
-  (append_raw(out, values), ...);
-  return out;
-}
-
-std::string wide(std::string_view text) {
-  std::string out;
-  for (const char c : text) append_raw(out, static_cast<char16_t>(c));
-  return out + packed(char16_t{0});
-}
+using namespace payload;
 
 // Writes plain records, which no file of the corpus has.
 class Writer {

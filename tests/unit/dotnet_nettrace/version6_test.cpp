@@ -2,6 +2,7 @@
 
 #include "dotnet/nettrace/payload.h"
 #include "dotnet/nettrace/reader.h"
+#include "support/payload.h"
 #include "support/property.h"
 
 namespace hotprobe::dotnet::nettrace {
@@ -11,12 +12,7 @@ using namespace std::string_literals;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
-template <typename... Values>
-std::string packed(const Values&... values) {
-  std::string out;
-  (append_raw(out, values), ...);
-  return out;
-}
+using namespace payload;
 
 std::string text(const std::string& bytes) {
   return static_cast<char>(bytes.size()) + bytes;
