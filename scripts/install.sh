@@ -11,8 +11,8 @@ share=$to/share
 
 mkdir -p "$to/bin" "$to/lib/systemd/system" \
   "$share"/{man/man1,bash-completion/completions,zsh/site-functions,fish/vendor_completions.d}
-# An upgrade leaves no file of the version before.
-rm -rf "$share/hotprobe" "$share/doc/hotprobe"
+# An upgrade leaves no file of the version before. With PREFIX=~/.local, share/hotprobe also holds a server's data.
+rm -rf "$share"/hotprobe/{helm,php-extension} "$share/doc/hotprobe"
 mkdir -p "$share/hotprobe/php-extension"/{php,wire} "$share/doc/hotprobe"
 
 install -s "$binary" "$to/bin/hotprobe"

@@ -27,7 +27,8 @@ deb() {
   mv "$root/usr/share/zsh/site-functions" "$root/usr/share/zsh/vendor-completions"
   gzip -9n "$root/usr/share/man/man1/hotprobe.1"
   ln -s NOTICES "$root/usr/share/doc/hotprobe/copyright"
-  install -D -m 644 "$root/usr/share/hotprobe/agent.conf" "$root/etc/hotprobe/agent.conf"
+  # It may come to hold a password.
+  install -D -m 600 "$root/usr/share/hotprobe/agent.conf" "$root/etc/hotprobe/agent.conf"
   mkdir "$root/DEBIAN"
   echo /etc/hotprobe/agent.conf >"$root/DEBIAN/conffiles"
   (cd "$root" && find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)

@@ -8,7 +8,6 @@
 namespace hotprobe::agent {
 namespace {
 
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr size_t kLongestKey = 40;
 // Dozens of workers that each woke ten times a second would cost more than their samples.
 constexpr int64_t kLongestWaitNs = 1250 * kMillisecond;
@@ -75,7 +74,7 @@ std::string_view to_string(Format format) {
 
 Result<Settings> parse_settings(std::string_view text, std::string_view file_name) {
   if (text.contains('\0')) return fail_usage("{} is not text; save it as UTF-8", file_name);
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  text = without_byte_order_mark(text);
   Settings settings;
   for (size_t number = 1; !text.empty(); ++number) {
     const std::string_view line = trim(take_until(text, '\n'));

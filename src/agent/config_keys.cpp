@@ -65,15 +65,8 @@ Result<int64_t> duration(Text text, int64_t least_ns, int64_t most_ns) {
 }
 
 Result<uint64_t> size(Text text) {
-  Text rest = text;
-  double bytes = take_number(rest);
-  std::string unit = to_lower(rest);
-  if (unit.ends_with('b')) unit.pop_back();
-  const bool binary = unit.size() == 2 && unit.back() == 'i';
-  if (binary) unit.pop_back();
-  const size_t power = unit.empty() ? 0 : unit.size() == 1 ? Text(" kmg").find(unit) : Text::npos;
-  bytes *= power == Text::npos ? NAN : std::pow(binary ? 1024 : 1000, power);
-  if (bytes >= 16 << 10 && bytes <= 0x1p32) return static_cast<uint64_t>(bytes);
+  const uint64_t bytes = parse_size(text).value_or(0);
+  if (bytes >= uint64_t{16} << 10 && bytes <= uint64_t{4} << 30) return bytes;
   return fail("'{}' is not a size from 16KiB to 4GiB", text);
 }
 

@@ -5,13 +5,11 @@
 #include <numeric>
 #include <span>
 
-#include "formats/output.h"
+#include "base/encoding.h"
 #include "target/turn.h"
 
 namespace hotprobe::agent {
 namespace {
-
-using formats::json_string;
 
 constexpr size_t kListedUnreadable = 20;
 

@@ -69,6 +69,12 @@ class ByteReader {
     return static_cast<int64_t>(value << (64 - bits)) >> (64 - bits);
   }
 
+  // A signed number with its sign in the lowest bit. It is given unsigned, so that sums wrap around.
+  uint64_t zigzag() {
+    const uint64_t value = uleb128();
+    return value >> 1 ^ (0 - (value & 1));
+  }
+
   // Up to a zero byte, which is consumed too.
   std::string_view c_string() {
     const std::string_view text = bytes(bytes_.substr(offset_).find('\0'));
@@ -98,6 +104,10 @@ void append_raw(std::string& out, const T& value) {
 inline void append_uleb128(std::string& out, uint64_t value) {
   for (; value >= 0x80; value >>= 7) out += static_cast<char>(value | 0x80);
   out += static_cast<char>(value);
+}
+
+inline void append_zigzag(std::string& out, uint64_t value) {
+  append_uleb128(out, value << 1 ^ (0 - (value >> 63)));
 }
 
 }  // namespace hotprobe

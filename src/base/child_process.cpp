@@ -49,11 +49,17 @@ Result<ChildProcess> ChildProcess::start(const std::vector<std::string>& words, 
   sigaddset(&ignored, SIGPIPE);
   sigaddset(&ignored, SIGXFSZ);
   posix_spawnattr_setsigdefault(&attributes, &ignored);
-  posix_spawnattr_setflags(&attributes,
-                           POSIX_SPAWN_SETSIGDEF | (options.own_session ? POSIX_SPAWN_SETSID : 0));
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF |
+                                            (options.own_session ? POSIX_SPAWN_SETSID : 0) |
+                                            (options.own_group ? POSIX_SPAWN_SETPGROUP : 0));
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   if (options.keep_stdout_clean) posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+  for (int number = 0; const int stream : options.streams)
+    posix_spawn_file_actions_adddup2(&actions, stream, number++);
+  // Whoever started us may have left SIGCHLD ignored, and the kernel would then discard the exit status.
+  if (struct sigaction now{}; sigaction(SIGCHLD, nullptr, &now) == 0 && now.sa_handler == SIG_IGN)
+    signal(SIGCHLD, SIG_DFL);
 
   pid_t pid = -1;
   const int error = posix_spawnp(&pid, words.front().c_str(), &actions, &attributes,
@@ -70,6 +76,22 @@ std::optional<int> ChildProcess::exit_status(int64_t patience_ns) {
     if (status_ || deadline.passed()) break;
   }
   return status_;
+}
+
+void ChildProcess::kill_and_reap() {
+  if (!exit_status()) kill(pid_, SIGKILL);
+  wait();
+}
+
+int ChildProcess::wait() {
+  int status = status_.value_or(0);
+  while (!status_ && waitpid(pid_, &status, 0) < 0 && errno == EINTR) continue;
+  status_ = status;
+  return status;
+}
+
+int shell_status(int status) {
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
 std::string describe_exit(int status) {

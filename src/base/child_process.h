@@ -1,4 +1,4 @@
-// A user's command that we started. Whoever holds it decides how it ends.
+// A program that we started. Whoever holds it decides how it ends.
 #pragma once
 
 #include <sys/types.h>
@@ -17,6 +17,8 @@ class ChildProcess {
     bool keep_stdout_clean = false;  // its output goes to stderr
     bool own_session = false;
     std::vector<std::string> environment;  // "NAME=value", added to ours
+    bool own_group = false;                // it keeps the terminal, but does not get its Ctrl-C
+    std::vector<int> streams;              // take the place of its standard input, output and error
   };
 
   static Result<ChildProcess> start(const std::vector<std::string>& words, const Options& options);
@@ -24,6 +26,9 @@ class ChildProcess {
   pid_t pid() const { return pid_; }
   // As from waitpid; nothing if it still runs after `patience_ns`.
   std::optional<int> exit_status(int64_t patience_ns = 0);
+  // Kills it if it still runs.
+  void kill_and_reap();
+  int wait();
 
  private:
   explicit ChildProcess(pid_t pid) : pid_(pid) {}
@@ -33,5 +38,8 @@ class ChildProcess {
 
 // "exited with status 3", "was killed by signal 9"
 std::string describe_exit(int status);
+
+// 128 and the signal's number for a process that one has ended.
+int shell_status(int status);
 
 }  // namespace hotprobe

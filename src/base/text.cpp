@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 namespace hotprobe {
 namespace {
@@ -58,6 +59,12 @@ std::string_view trim(std::string_view text) {
   return text.substr(first, text.find_last_not_of(kWhiteSpace) - first + 1);
 }
 
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  while (text.starts_with(kMark)) text.remove_prefix(kMark.size());
+  return text;
+}
+
 std::string to_lower(std::string_view text) {
   std::string lower(text);
   for (char& c : lower) {
@@ -89,6 +96,25 @@ std::string_view take_word(std::string_view& text) {
 
 std::string_view base_name(std::string_view path) {
   return path.substr(path.rfind('/') + 1);
+}
+
+std::optional<uint64_t> parse_size(std::string_view text) {
+  const std::string lower = to_lower(trim(text));
+  const size_t digits = std::min(lower.find_first_not_of("0123456789."), lower.size());
+  std::string_view fraction = std::string_view(lower).substr(0, digits);
+  const auto whole = parse_number<uint64_t>(take_until(fraction, '.'));
+  const auto parts = fraction.empty() ? 0 : parse_number<uint64_t>(fraction);
+  std::string_view unit = trim(std::string_view(lower).substr(digits));
+  if (unit.ends_with('b')) unit.remove_suffix(1);
+  const bool binary = unit.size() == 2 && unit.ends_with('i');
+  if (binary) unit.remove_suffix(1);
+  const size_t power = unit.size() > 1 ? unit.npos : std::string_view(" kmgt").find(unit);
+  if (!whole || !parts || power == unit.npos) return std::nullopt;
+  const double number =
+      static_cast<double>(*whole) + static_cast<double>(*parts) / std::pow(10, fraction.size());
+  const double bytes = number * std::pow(binary ? 1024 : 1000, power);
+  if (bytes >= 1e18) return std::nullopt;
+  return static_cast<uint64_t>(std::llround(bytes));
 }
 
 std::string valid_utf8(std::string_view bytes) {

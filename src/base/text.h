@@ -10,6 +10,7 @@
 namespace hotprobe {
 
 std::string_view trim(std::string_view text);
+std::string_view without_byte_order_mark(std::string_view text);
 std::string to_lower(std::string_view text);  // ASCII only
 
 // Keeps empty parts, so the result is never empty.
@@ -31,6 +32,9 @@ std::optional<T> parse_number(std::string_view text, int base = 10) {
   if (status != std::errc() || end != text.data() + text.size()) return std::nullopt;
   return value;
 }
+
+// "4096", "500MB", "1.5GiB", in any letter case. As in Kubernetes, K is 1000 and Ki is 1024.
+std::optional<uint64_t> parse_size(std::string_view text);
 
 // Invalid sequences and lone surrogates become U+FFFD in all three.
 std::string valid_utf8(std::string_view bytes);

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
+#include "base/environment.h"
 #include "base/text.h"
 #include "device/child.h"
-#include "device/environment.h"
 #include "device/sockets.h"
 
 namespace hotprobe::device {

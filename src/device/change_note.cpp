@@ -9,8 +9,8 @@
 #include <filesystem>
 
 #include "base/bytes.h"
+#include "base/environment.h"
 #include "base/file.h"
-#include "device/environment.h"
 #include "device/sha1.h"
 
 namespace hotprobe::device {

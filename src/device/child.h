@@ -1,12 +1,11 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "base/child_process.h"
 #include "base/clock.h"
 
 namespace hotprobe::device {
@@ -19,7 +18,7 @@ class Child {
   // `variable` is NAME=VALUE, or empty.
   static Result<Child> start(const std::vector<std::string>& command, const std::string& variable,
                              Output output);
-  Child(Child&& other) noexcept : pid_(std::exchange(other.pid_, 0)), status_(other.status_) {}
+  Child(Child&& other) noexcept : process_(std::exchange(other.process_, std::nullopt)) {}
   Child& operator=(Child&&) = delete;
   ~Child();
 
@@ -27,9 +26,8 @@ class Child {
   std::optional<int> exit_status(Deadline deadline);
 
  private:
-  explicit Child(pid_t pid) : pid_(pid) {}
-  pid_t pid_;
-  std::optional<int> status_;
+  explicit Child(ChildProcess process) : process_(process) {}
+  std::optional<ChildProcess> process_;
 };
 
 }  // namespace hotprobe::device

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "base/bytes.h"
+#include "base/encoding.h"
 
 namespace hotprobe::device {
 namespace {
@@ -39,15 +40,9 @@ std::string sha1_base64(std::string_view message) {
   State state{0x67452301, 0xEFCDAB89, 0x98BADCFE, 0x10325476, 0xC3D2E1F0};
   for (ByteReader reader(padded); !reader.at_end();) absorb_block(state, reader);
 
-  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  uint64_t bits = 0;
-  int count = 0;
-  for (const uint32_t word : state) {
-    bits = bits << 32 | word;
-    for (count += 32; count >= 6; count -= 6) text += kDigits[bits >> (count - 6) & 63];
-  }
-  return text + kDigits[bits << (6 - count) & 63] + '=';
+  std::string digest;
+  for (const uint32_t word : state) append_raw(digest, std::byteswap(word));
+  return base64(digest);
 }
 
 }  // namespace hotprobe::device

@@ -1,6 +1,6 @@
 #include "device/usbmux.h"
 
-#include "device/environment.h"
+#include "base/environment.h"
 #include "device/sockets.h"
 
 namespace hotprobe::device {

@@ -6,6 +6,7 @@
 
 #include "analysis/call_tree.h"
 #include "base/clock.h"
+#include "base/encoding.h"
 #include "profile/calls.h"
 #include "profile/runtime_spans.h"
 #include "profile/units.h"

@@ -132,7 +132,7 @@ Result<Recording> read_folded(std::string_view text) {
   for (size_t number = 1; !text.empty(); ++number) {
     std::string_view line = take_line(text);
     // Not only on the first line: files get joined with cat.
-    while (line.starts_with(kUtf8Mark)) line.remove_prefix(kUtf8Mark.size());
+    line = without_byte_order_mark(line);
     line = trim(line);
     if (line.empty()) continue;
     if (const Result<> read = reader.read_line(line); !read) {

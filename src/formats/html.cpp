@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/encoding.h"
 #include "formats/html_payload.h"
 
 namespace hotprobe::embedded {
@@ -15,16 +16,6 @@ namespace {
 // Set by web/vite.config.ts.
 constexpr std::string_view kPayloadPlace = "@PAYLOAD@";
 
-void append_base64(std::string& out, std::string_view bytes) {
-  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  for (size_t at = 0; at < bytes.size(); at += 3) {
-    const size_t size = std::min<size_t>(3, bytes.size() - at);
-    uint32_t bits = 0;
-    for (size_t i = 0; i < 3; ++i) bits = bits << 8 | (i < size ? static_cast<uint8_t>(bytes[at + i]) : 0);
-    for (size_t i = 0; i < 4; ++i) out += i <= size ? kDigits[bits >> (18 - 6 * i) & 63] : '=';
-  }
-}
-
 // All foreign text is inside the payload, whose base64 cannot end its element: nothing needs escaping.
 Result<std::string> page_of(std::span<const HtmlSubject> subjects,
                             std::optional<profile::Event> first_event) {
@@ -34,7 +25,7 @@ Result<std::string> page_of(std::span<const HtmlSubject> subjects,
   std::string html;
   html.reserve(page.size() + payload.size() / 3 * 4);
   html += page.substr(0, place);
-  append_base64(html, payload);
+  html += base64(payload);
   html += page.substr(place + kPayloadPlace.size());
   return html;
 }

@@ -5,8 +5,6 @@
 
 namespace hotprobe::formats {
 
-constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
-
 // Builds a Recording from another tool's file. A few bytes of such a file can stand for a long name or a deep
 // stack, so everything that is added counts against a limit.
 class ImportedProfile {

@@ -51,7 +51,7 @@ Failure unreadable(std::string_view what) {
 }
 
 Result<Recording> import_text(std::string_view text) {
-  if (text.starts_with(kUtf8Mark)) text.remove_prefix(kUtf8Mark.size());
+  text = without_byte_order_mark(text);
   if (trim(text).empty()) return fail("the file is empty");
   Result<Recording> folded = read_folded(text);
   if (folded) return folded;

@@ -22,19 +22,6 @@ Result<> BufferedSink::finish() {
   return status_;
 }
 
-std::string json_string(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char c : text) {
-    if (static_cast<uint8_t>(c) < 0x20) {
-      quoted += fmt::format("\\u{:04x}", static_cast<int>(c));
-    } else {
-      if (c == '"' || c == '\\') quoted += '\\';
-      quoted += c;
-    }
-  }
-  return quoted + '"';
-}
-
 std::vector<Event> events_to_write(const Recording& recording, std::optional<Event> chosen) {
   if (chosen) return {*chosen};
   std::set<Event> present;

@@ -29,9 +29,6 @@ class BufferedSink {
   Result<> status_;
 };
 
-// With the quotes.
-std::string json_string(std::string_view text);
-
 // The events that have samples, cpu first; only `chosen` if there is one.
 std::vector<profile::Event> events_to_write(const profile::Recording& recording,
                                             std::optional<profile::Event> chosen);

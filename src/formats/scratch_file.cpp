@@ -4,12 +4,12 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include "base/environment.h"
 
 namespace hotprobe::formats {
 
 Result<Fd> open_scratch_file() {
-  const char* chosen = std::getenv("TMPDIR");
-  const std::string folder = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+  const std::string folder = temporary_folder();
   std::string path = folder + "/hotprobe-XXXXXX";
   Fd fd(mkostemp(path.data(), O_CLOEXEC));
   if (!fd) return fail_errno("cannot make a temporary file in {}", folder);

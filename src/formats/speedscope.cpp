@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "analysis/call_tree.h"
+#include "base/encoding.h"
 #include "formats/run_list.h"
 #include "profile/merger.h"
 #include "profile/units.h"

@@ -103,13 +103,4 @@ Result<TraceEnd> TraceFile::read(dotnet::nettrace::Handler& handler) const {
   return end;
 }
 
-Result<TraceEnd> read_trace_file(const std::string& path, dotnet::nettrace::Handler& handler) {
-  const Fd fd(path == "-" ? dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!fd) return fail_errno("cannot open {}", path);
-  const Result<TraceFile> file = TraceFile::open(fd.get(), "");
-  Result<TraceEnd> end = file ? file->read(handler) : Failure(file.error());
-  if (!end) return wrap(end.error(), path);
-  return end;
-}
-
 }  // namespace hotprobe::formats

@@ -35,7 +35,4 @@ class TraceFile {
   Member member_;
 };
 
-// The path may be a pipe, or "-" for standard input. Errors name the path.
-Result<TraceEnd> read_trace_file(const std::string& path, dotnet::nettrace::Handler& handler);
-
 }  // namespace hotprobe::formats

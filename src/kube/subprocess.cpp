@@ -2,17 +2,12 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <csignal>
 
 #include "base/text.h"
-
-extern char** environ;  // NOLINT(readability-redundant-declaration): only glibc declares it
 
 namespace hotprobe::kube {
 namespace {
@@ -45,27 +40,11 @@ Result<Subprocess> Subprocess::start(const std::vector<std::string>& words, Sign
   HP_TRY(Pipe input, Pipe::open());
   HP_TRY(Pipe output, Pipe::open());
   HP_TRY(Pipe errors, Pipe::open());
-  std::vector<char*> arguments;
-  arguments.reserve(words.size() + 1);
-  for (const std::string& word : words) arguments.push_back(const_cast<char*>(word.c_str()));
-  arguments.push_back(nullptr);
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, input.reader.get(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output.writer.get(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, errors.writer.get(), STDERR_FILENO);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  if (signals == Signals::shielded) posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-  pid_t pid = 0;
-  const int error = posix_spawnp(&pid, arguments[0], &actions, &attributes, arguments.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) return fail_with_code(error, "cannot run " + words.front());
-
   Subprocess child;
-  child.pid_ = pid;
+  const ChildProcess::Options options{
+      .own_group = signals == Signals::shielded,
+      .streams = {input.reader.get(), output.writer.get(), errors.writer.get()}};
+  HP_TRY(child.process_, ChildProcess::start(words, options));
   child.input = std::move(input.writer);
   child.output = std::move(output.reader);
   child.errors = std::move(errors.reader);
@@ -77,23 +56,14 @@ Subprocess::Subprocess(Subprocess&& other) noexcept
     : input(std::move(other.input)),
       output(std::move(other.output)),
       errors(std::move(other.errors)),
-      pid_(std::exchange(other.pid_, 0)) {}
+      process_(std::exchange(other.process_, std::nullopt)) {}
 
 Subprocess::~Subprocess() {
-  if (pid_ == 0) return;
-  kill(pid_, SIGKILL);
-  wait();
+  if (process_) process_->kill_and_reap();
 }
 
 int Subprocess::wait() {
-  int status = 0;
-  while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) continue;
-  pid_ = 0;
-  return shell_status(status);
-}
-
-int shell_status(int wait_status) {
-  return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
+  return process_ ? shell_status(process_->wait()) : 0;
 }
 
 Result<Finished> run_to_end(const std::vector<std::string>& words, std::string_view input,

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <sys/types.h>
-
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "base/child_process.h"
 #include "base/fd.h"
 
 namespace hotprobe::kube {
@@ -40,11 +40,8 @@ class Subprocess {
 
  private:
   Subprocess() = default;
-  pid_t pid_ = 0;
+  std::optional<ChildProcess> process_;
 };
-
-// 128 and the signal's number for a process that one has ended.
-int shell_status(int wait_status);
 
 struct Finished {
   int status = 0;

@@ -1,22 +1,14 @@
 #include "net/client.h"
 
-#include <openssl/evp.h>
-
 #include <algorithm>
 
+#include "base/encoding.h"
 #include "base/text.h"
 #include "net/message_parser.h"
 #include "net/stream.h"
 
 namespace hotprobe::net {
 namespace {
-
-std::string base64(std::string_view bytes) {
-  std::string out((bytes.size() + 2) / 3 * 4 + 1, '\0');
-  out.resize(EVP_EncodeBlock(reinterpret_cast<uint8_t*>(out.data()),
-                             reinterpret_cast<const uint8_t*>(bytes.data()), static_cast<int>(bytes.size())));
-  return out;
-}
 
 bool has_control_character(std::string_view text) {
   return std::ranges::any_of(text, [](uint8_t c) { return c < ' ' || c == 0x7F; });

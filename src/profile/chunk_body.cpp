@@ -63,7 +63,7 @@ class Writer {
   // Zigzag, because a difference may be negative.
   void difference(Number auto number, uint64_t base) {
     const uint64_t step = static_cast<uint64_t>(number) - base;
-    value(step << 1 ^ (0 - (step >> 63)));
+    append_zigzag(out_, step);
   }
 
  private:
@@ -99,10 +99,7 @@ class Reader {
   void size(std::vector<Row>& rows) {
     rows.assign(read_count(sizeof(Row)), Row{});
   }
-  void difference(Number auto& number, uint64_t base) {
-    const uint64_t zigzag = in_.uleb128();
-    narrow(base + (zigzag >> 1 ^ (0 - (zigzag & 1))), number);
-  }
+  void difference(Number auto& number, uint64_t base) { narrow(base + in_.zigzag(), number); }
 
  private:
   template <Number T>

@@ -29,15 +29,6 @@ class Columns {
 // With EBADMSG.
 Failure damaged_blob();
 
-// Differences wrap around, so these take and give unsigned numbers.
-inline void append_difference(std::string& out, uint64_t step) {
-  append_uleb128(out, step << 1 ^ (0 - (step >> 63)));
-}
-inline uint64_t read_difference(ByteReader& in) {
-  const uint64_t zigzag = in.uleb128();
-  return zigzag >> 1 ^ (0 - (zigzag & 1));
-}
-
 inline void append_text(std::string& out, std::string_view text) {
   append_uleb128(out, text.size());
   out += text;

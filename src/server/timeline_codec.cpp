@@ -125,7 +125,7 @@ class SampleReader {
     sample.stack = in_[kStackLow].read<uint8_t>() | in_[kStackHigh].uleb128() << 8;
     sample.state = in_[kStates].read<ThreadState>();
     if (sample.event == Event::wall) {
-      const uint64_t start = context.border + read_difference(in_[kWallGaps]);
+      const uint64_t start = context.border + in_[kWallGaps].zigzag();
       const uint64_t length = in_[kWallLengths].uleb128();
       context.border = start + length;
       if (start >= borders_.size() || context.border >= borders_.size()) return false;
@@ -133,8 +133,8 @@ class SampleReader {
       sample.weight = static_cast<int64_t>(borders_[context.border] - borders_[start]);
       sample.count = in_[kCounts].uleb128();
     } else {
-      context.weight += read_difference(in_[kWeights]);
-      context.tick += read_difference(in_[kTimes]);
+      context.weight += in_[kWeights].zigzag();
+      context.tick += in_[kTimes].zigzag();
       sample.weight = static_cast<int64_t>(context.weight * context.weight_unit);
       sample.time_ns = static_cast<int64_t>(context.tick * context.tick_ms * kMillisecond);
       sample.count = in_[kCounts].uleb128();
@@ -182,14 +182,14 @@ Result<std::string> encode_timeline(const Recording& recording, std::span<const 
       if (sample->event == Event::wall) {
         const uint64_t start = borders.place_of(sample->time_ns);
         const uint64_t end = borders.place_of(sample->time_ns + sample->weight);
-        append_difference(out[kWallGaps], start - std::exchange(context.border, end));
+        append_zigzag(out[kWallGaps], start - std::exchange(context.border, end));
         append_uleb128(out[kWallLengths], end - start);
       } else {
         const uint64_t weight = sample->weight / context.weight_unit;
         const int64_t tick_ns = static_cast<int64_t>(context.tick_ms) * kMillisecond;
         const auto tick = static_cast<uint64_t>((sample->time_ns - recording.start_ns) / tick_ns);
-        append_difference(out[kWeights], weight - std::exchange(context.weight, weight));
-        append_difference(out[kTimes], tick - std::exchange(context.tick, tick));
+        append_zigzag(out[kWeights], weight - std::exchange(context.weight, weight));
+        append_zigzag(out[kTimes], tick - std::exchange(context.tick, tick));
       }
     }
   }

@@ -5,8 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cstdlib>
-
+#include "base/environment.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "target/identity.h"
@@ -17,15 +16,6 @@ namespace {
 
 constexpr std::string_view kStagedPrefix = ".hotprobe-";
 constexpr std::string_view kSuffix = ".journal";
-
-std::vector<std::string> state_folders() {
-  if (const char* own = std::getenv("HOTPROBE_STATE_DIR"); own != nullptr && *own != '\0') return {own};
-  std::vector<std::string> paths;
-  if (geteuid() == 0) paths.emplace_back("/run/hotprobe");
-  for (const char* shared : {"/tmp", "/dev/shm"})
-    paths.push_back(fmt::format("{}/hotprobe-{}", shared, geteuid()));
-  return paths;
-}
 
 // What a journal says makes us delete files, so only we may be able to write one.
 bool is_ours_alone(const Fd& fd) {
@@ -39,7 +29,7 @@ Fd open_state_folder(const std::string& path) {
 }
 
 void remove_if_empty(const std::string& folder_path) {
-  if (std::getenv("HOTPROBE_STATE_DIR") == nullptr) rmdir(folder_path.c_str());
+  if (environment_variable("HOTPROBE_STATE_DIR").empty()) rmdir(folder_path.c_str());
 }
 
 // The file's name is TARGET_PID-START_TICKS-OWNER_PID-RANDOM.journal. It holds paths, each ended by a zero.
@@ -84,6 +74,15 @@ void remove_staged(const Process& process, std::string_view path) {
 }
 
 }  // namespace
+
+std::vector<std::string> state_folders() {
+  if (std::string own = environment_variable("HOTPROBE_STATE_DIR"); !own.empty()) return {own};
+  std::vector<std::string> paths;
+  if (geteuid() == 0) paths.emplace_back("/run/hotprobe");
+  for (const char* shared : {"/tmp", "/dev/shm"})
+    paths.push_back(fmt::format("{}/hotprobe-{}", shared, geteuid()));
+  return paths;
+}
 
 Journal::Journal(const Process& process) {
   for (const std::string& path : state_folders()) {

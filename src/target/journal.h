@@ -7,6 +7,9 @@
 
 namespace hotprobe::target {
 
+// Where this user's journals and locks may lie, the best place first.
+std::vector<std::string> state_folders();
+
 // A note on the host of the files that this run is about to make in a target. It is locked while the run
 // lives, so a later run can tell what a killed one left. It lies in $HOTPROBE_STATE_DIR, else in
 // /run/hotprobe for root and in a private temporary folder for other users.

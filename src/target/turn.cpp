@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cstdlib>
+#include "target/journal.h"
 
 namespace hotprobe::target {
 namespace {
@@ -42,8 +42,7 @@ bool is_locked_by_another(const Fd& file, off_t byte) {
 }  // namespace
 
 std::string agent_state_folder() {
-  if (const char* own = std::getenv("HOTPROBE_STATE_DIR"); own != nullptr && *own != '\0') return own;
-  return geteuid() == 0 ? "/run/hotprobe" : fmt::format("/tmp/hotprobe-{}", geteuid());
+  return state_folders().front();
 }
 
 Turn Turn::claim(const Process& process) {

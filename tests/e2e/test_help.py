@@ -27,6 +27,37 @@ def test_every_command_has_an_example(hotprobe):
         assert f"hotprobe {name}" in hotprobe(name, "--help").stdout.partition("Examples:")[2], name
 
 
+TAKE_TARGETS = ["doctor", "record", "top", "dump", "trace", "heap", "counters", "collect"]
+
+
+@pytest.mark.parametrize("command", TAKE_TARGETS)
+def test_a_process_is_named_alike_in_every_command(hotprobe, command):
+    no_such_pid = 2**22 + 1
+    plain = hotprobe(command, no_such_pid, status=1)
+    for flag in ("-p", "--pid", "--process-id"):
+        assert hotprobe(command, flag, no_such_pid, status=1).stderr == plain.stderr
+
+
+@pytest.mark.parametrize(
+    "line, message",
+    [
+        ("collect pod/shop", "collect cannot reach a pod"),
+        ("collect 1 --startup", "--startup needs a process that has not started"),
+        ("collect 1 -o - --json", "no place for --json"),
+        ("collect 1 -o a.html --format speedscope", "either --format or a.html"),
+        ("record 1 --device-port 9001", "go with android/PACKAGE"),
+        ("top android/com.example.shop", "cannot reach a device"),
+        ("doctor -- dotnet Shop.dll", "doctor needs a process that is running"),
+        ("heap 1 -n 5", "for rows write --limit"),
+        ("counters 1 --json --format csv", "either --json or --format csv"),
+        ("report a --view events --endpoint /cart", "--endpoint does not go with"),
+    ],
+)
+def test_what_would_be_ignored_is_refused(hotprobe, line, message, tmp_path):
+    assert message in hotprobe(*line.split(), status=2).stderr
+    assert not list(tmp_path.glob("[a-]*"))
+
+
 def test_the_reference_is_current(hotprobe):
     written = (tools.ROOT / "docs/reference.md").read_text()
     assert hotprobe("manual", "--markdown").stdout == written, "run make reference"
@@ -55,6 +86,7 @@ def test_the_man_page_has_every_flag_and_example_as_it_is_typed(hotprobe):
         (["status", "--ar"], ["--args"]),
         (["record", "1", "-e", "cpu,w"], ["cpu,wall"]),
         (["report", "a", "--view", "=", "st"], ["stacks", "startup"]),
+        (["report", "a", "--view=g"], ["--view=gc"]),
         (["agent", "--json", ""], ["status", "check"]),
         (["record", "-o", ""], []),
         (["report", ""], []),

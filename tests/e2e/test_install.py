@@ -105,6 +105,15 @@ def test_a_unit_names_the_binary_where_it_is_installed(unit, tarball, deb, insta
         assert f"\nExecStart={program} {unit} " in text
 
 
+def test_an_upgrade_keeps_the_data_of_a_server_and_drops_old_parts(tmp_path):
+    data, old = tmp_path / "share/hotprobe/server.db", tmp_path / "share/hotprobe/helm/old.yaml"
+    old.parent.mkdir(parents=True)
+    for path in (data, old):
+        path.touch()
+    run(tools.ROOT / "scripts/install.sh", tmp_path)
+    assert (data.exists(), old.exists()) == (True, False)
+
+
 def test_the_notices_name_each_library_and_hold_its_licence(tarball):
     notices = (tarball / "share/doc/hotprobe/NOTICES").read_text()
     names = set(re.findall(r"^=+\n(\S+).*\n=+$", notices, re.MULTILINE))

@@ -7,6 +7,7 @@
 #include "agent/status.h"
 #include "agent/transport.h"
 #include "agent/worker.h"
+#include "base/environment.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
@@ -28,11 +29,6 @@ struct Arguments {
   bool json = false;
 };
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 // A flag goes before the file, and that before what Kubernetes puts into the environment.
 Result<agent::Settings> gather_settings(const Arguments& arguments) {
   agent::Settings settings;
@@ -43,11 +39,11 @@ Result<agent::Settings> gather_settings(const Arguments& arguments) {
   for (const auto& [name, value] : arguments.flags) {
     if (!value.empty()) settings[name] = {value, "--" + name};
   }
-  if (settings["node"].value.empty()) settings["node"] = {variable("NODE_NAME"), "NODE_NAME"};
-  const std::string host = variable("KUBERNETES_SERVICE_HOST");
+  if (settings["node"].value.empty()) settings["node"] = {environment_variable("NODE_NAME"), "NODE_NAME"};
+  const std::string host = environment_variable("KUBERNETES_SERVICE_HOST");
   if (settings["api-server"].value.empty() && !host.empty()) {
-    const net::HostPort address{host,
-                                parse_number<uint16_t>(variable("KUBERNETES_SERVICE_PORT")).value_or(443)};
+    const net::HostPort address{
+        host, parse_number<uint16_t>(environment_variable("KUBERNETES_SERVICE_PORT")).value_or(443)};
     settings["api-server"] = {"https://" + address.text(), "KUBERNETES_SERVICE_HOST"};
   }
   return settings;

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <future>
 
+#include "base/encoding.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/files/inputs.h"
@@ -17,7 +18,6 @@
 #include "dotnet/eventpipe/providers.h"
 #include "dotnet/eventpipe/safe_rundown.h"
 #include "dotnet/eventpipe/session.h"
-#include "formats/output.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -50,14 +50,21 @@ Result<Paths> choose_paths(const CollectArguments& arguments) {
   const std::string format = to_lower(trim(arguments.format));
   if (!format.empty() && format != "nettrace" && format != "speedscope" && format != "chromium")
     return fail_usage("--format takes nettrace, speedscope or chromium, not '{}'", arguments.format);
-  std::string path = arguments.output;
-  if (format_for(path)) return Paths{path + ".nettrace", path};
+  const bool converts = !format.empty() && format != "nettrace";
+  std::string path = arguments.output == "-" ? "/dev/stdout" : arguments.output;
+  if (path == "/dev/stdout" && (arguments.json || converts))
+    return fail_usage("with the trace on stdout there is no place for --json or --format");
+  if (format_for(path)) {
+    if (converts && !to_lower(path).ends_with(".json"))
+      return fail_usage("give either --format or {}, whose name says the format", path);
+    return Paths{path + ".nettrace", path};
+  }
   if (path.empty()) {
     path = format_time(unix_ns(), "hotprobe-%Y%m%d-%H%M%S");
     if (access((path + ".nettrace").c_str(), F_OK) == 0) path += fmt::format("-{}", getpid());
     path += ".nettrace";
   }
-  if (format.empty() || format == "nettrace") return Paths{path, ""};
+  if (!converts) return Paths{path, ""};
   const size_t dot = base_name(path).contains('.') ? path.rfind('.') : path.size();
   return Paths{path, fmt::format("{}.{}.json", path.substr(0, dot), format)};
 }
@@ -170,13 +177,13 @@ Result<> print_outcome(const eventpipe::Census& census, const ipc::TracingReques
   std::string providers;
   for (const ipc::Provider& provider : request.providers) {
     providers += fmt::format(R"({}{{"name":{},"keywords":"0x{:X}","level":{},"events":{}}})",
-                             providers.empty() ? "" : ",", formats::json_string(provider.name),
-                             provider.keywords, provider.level, census.events_of(provider.name));
+                             providers.empty() ? "" : ",", json_string(provider.name), provider.keywords,
+                             provider.level, census.events_of(provider.name));
   }
   return print_result(fmt::format(
       R"({{"file":{},"bytes":{},"events":{},"lost":{},"partial":{},"rundown":{},"buffer_mb":{},"providers":[{}]}})"
       "\n",
-      formats::json_string(paths.trace), census.bytes(), census.events(), census.lost_events(), partial,
+      json_string(paths.trace), census.bytes(), census.events(), census.lost_events(), partial,
       census.has_rundown(), request.buffer_mb, providers));
 }
 
@@ -195,6 +202,11 @@ Result<> convert(const Paths& paths, Outputs& outputs) {
 
 Result<> collect(const CollectArguments& arguments) {
   HP_CHECK(arguments.target.check());
+  HP_CHECK(arguments.target.check_startup());
+  if (const std::string& name = arguments.target.name;
+      name.starts_with("pod/") || name.starts_with("deploy/"))
+    return fail_usage(
+        "collect cannot reach a pod; record, counters and heap can, or run collect on its node");
   HP_TRY(const eventpipe::ProviderChoice choice, eventpipe::choose_providers(arguments.providers));
   HP_TRY(const RunLength length, RunLength::parse(arguments.duration));
   HP_TRY(const Paths paths, choose_paths(arguments));

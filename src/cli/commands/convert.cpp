@@ -37,7 +37,9 @@ Result<> convert(ConvertArguments arguments) {
     return outputs.add(std::move(chunk));
   }));
   if (!has_samples) print_warning(fmt::format("{} has no samples to write", input.name));
-  return outputs.finish();
+  HP_CHECK(outputs.finish());
+  for (const std::string& path : outputs.saved()) print_notice("Saved " + path);
+  return {};
 }
 
 }  // namespace
@@ -49,7 +51,7 @@ void add_convert_command(CommandLine& command_line) {
   command.optional_argument(
       "OUT", arguments->out,
       "Ends in .html, .pprof, .pb.gz, .speedscope.json, .folded, .trace.json or .hotprobe");
-  command.option("-e,--event", "EVENT", arguments->event,
+  command.option("-e,--event,--events", "EVENT", arguments->event,
                  "Write only this event, such as cpu or wall; .html and .hotprobe keep all");
   command.option("--endpoint", "PATTERN", arguments->endpoints,
                  "PHP: only these requests, such as /cart or 'POST /api/*'");

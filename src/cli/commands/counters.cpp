@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/targets/runtime_target.h"
 #include "cli/terminal/messages.h"
@@ -113,14 +114,16 @@ Result<> watch_counters(CountersArguments& arguments) {
   // As in "dotnet-counters monitor -p PID".
   if (arguments.target.name == "monitor" || arguments.target.name == "collect") {
     if (std::exchange(arguments.target.name, "") == "collect" && arguments.format.empty() &&
-        arguments.output.empty())
+        arguments.output.empty() && !arguments.json)
       arguments.format = "csv";
   }
   HP_CHECK(arguments.target.check());
   HP_TRY(counters::Query query, make_query(arguments));
   HP_TRY(const RunLength length, RunLength::parse(arguments.duration));
-  HP_TRY(const auto output,
-         CountersOutput::open(arguments.json ? "json" : arguments.format, arguments.output));
+  if (arguments.json && !arguments.format.empty() && to_lower(trim(arguments.format)) != "json")
+    return fail_usage("give either --json or --format {}, not both", arguments.format);
+  HP_TRY(const auto output, CountersOutput::open(arguments.json ? "json" : arguments.format,
+                                                 arguments.output == "-" ? "/dev/stdout" : arguments.output));
   catch_stop_signals();
   HP_TRY(const RuntimeTarget target, arguments.target.resolve(output->is_for_programs()));
 
@@ -153,7 +156,8 @@ void add_counters_command(CommandLine& command_line) {
   arguments->target.add_to(command);
   command.option("--counters", "LIST", arguments->sources,
                  "SOURCE or SOURCE[COUNTER,...], with commas between (default System.Runtime)");
-  command.option("--refresh-interval", "SECONDS", arguments->interval, "Time between values (default 1)");
+  command.option("--refresh-interval,--interval", "SECONDS", arguments->interval,
+                 "Time between values (default 1)");
   command.option("-d,--duration", "TIME", arguments->duration, "Stop after this long");
   command.option("--format", "NAME", arguments->format, "table (default), csv, or json: one object a line");
   command.suggest("--format", "table csv json");

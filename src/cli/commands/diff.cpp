@@ -193,7 +193,7 @@ void add_diff_command(CommandLine& command_line) {
   command.argument("AFTER", arguments->after,
                    "Another one. With --server, both are like version=2 or 2h..1h");
   command.option("-o,--output", "FILE.html", arguments->output, "Also write a differential flame graph");
-  command.option("-e,--event", "EVENT", arguments->event, "The event to compare; by default cpu");
+  command.option("-e,--event,--events", "EVENT", arguments->event, "The event to compare; by default cpu");
   command.option("-n,--limit", "ROWS", arguments->limit, 1, INT_MAX, "Rows in the table; JSON has them all");
   command.flag("--json", arguments->json, "Print JSON");
   arguments->server.add_to(command);

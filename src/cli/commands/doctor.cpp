@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/device_checkup.h"
+#include "cli/targets/runtime_target.h"
 #include "cli/terminal/page.h"
 #include "cli/views/process_json.h"
 
@@ -14,8 +15,7 @@ using Status = capture::Check::Status;
 constexpr size_t kDetailIndent = 9;
 
 struct Arguments {
-  std::string target;
-  DeviceArguments device;
+  RuntimeArguments target;
   bool json = false;
 };
 
@@ -54,11 +54,15 @@ Result<> conclude(const capture::Checkup& checkup, bool json) {
 }
 
 Result<> doctor(const Arguments& arguments) {
-  if (is_device_target(arguments.target)) {
-    HP_TRY(const capture::Checkup checkup, check_up_device(arguments.target, arguments.device));
+  if (arguments.target.target_name().empty())
+    return fail_usage("TARGET is required; see hotprobe doctor --help");
+  HP_CHECK(arguments.target.check());
+  const std::string name = arguments.target.target_name();
+  if (is_device_target(name)) {
+    HP_TRY(const capture::Checkup checkup, check_up_device(name, arguments.target.device));
     return conclude(checkup, arguments.json);
   }
-  const Result<capture::Subject> subject = capture::find_subject(arguments.target);
+  const Result<capture::Subject> subject = capture::find_subject(name);
   if (!subject && subject.error().usage) return Failure(subject.error());
   const Result<> concluded = conclude(capture::check_up(subject), arguments.json);
   return subject ? concluded : Failure(subject.error());
@@ -69,9 +73,10 @@ Result<> doctor(const Arguments& arguments) {
 void add_doctor_command(CommandLine& command_line) {
   auto arguments = std::make_shared<Arguments>();
   Command& command = command_line.add("doctor", "Check what works on a process, and say how to fix the rest");
-  command.argument("TARGET", arguments->target,
-                   "A PID, name/NAME, container/ID, android/PACKAGE or ios/DEVICE");
-  arguments->device.add_to(command);
+  command.optional_argument("TARGET", arguments->target.name,
+                            "A PID, name/NAME, container/ID, android/PACKAGE or ios/DEVICE");
+  arguments->target.add_spellings_to(command);
+  arguments->target.device.add_to(command);
   command.flag("--json", arguments->json, "Print JSON");
   command.example(
       "  hotprobe doctor 4711\n  hotprobe doctor container/3f2a9c\n  hotprobe doctor "

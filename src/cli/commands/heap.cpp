@@ -182,6 +182,7 @@ void add_heap_command(CommandLine& command_line) {
   command.option("--why", "TYPE", arguments->why, "Show the paths from roots to the objects of this type");
   command.option("-o,--output", "FILE.gcdump", arguments->output, "Save the heap");
   command.option("--sort", "KEY", arguments->sort, "Order types by size (default), count or retained");
+  command.suggest("--sort", "size count retained");
   command.option("--limit", "ROWS", arguments->limit, 1, INT_MAX, "Rows in a table; JSON has them all");
   command.option("--dump", "N", arguments->dump, 1, INT_MAX,
                  "Of a trace's dumps, the one to show (default: the last)");

@@ -161,10 +161,7 @@ class Recorder {
 
 Result<> record(const Arguments& arguments) {
   HP_CHECK(arguments.target.check());
-  const RuntimeArguments& words = arguments.target.runtime();
-  if (words.startup && words.command.empty() && !words.is_endpoint_only())
-    return fail_usage(
-        "--startup needs a process that has not started: -- COMMAND, --diagnostic-port or a device");
+  HP_CHECK(arguments.target.runtime().check_startup());
   HP_TRY(const capture::Options options, arguments.sampling.options());
   HP_TRY(const int64_t duration_ns, choose_duration(arguments));
   HP_TRY(const auto upload, LiveUpload::open(arguments.server));
@@ -197,7 +194,7 @@ void add_record_command(CommandLine& command_line) {
   auto arguments = std::make_shared<Arguments>();
   Command& command =
       command_line.add("record", "Sample a running process, print its hot spots and save them");
-  arguments->target.add_to(command);
+  arguments->target.runtime().add_target_to(command);
   command.option("-d,--duration", "TIME", arguments->duration,
                  "How long: 500ms, 30s, 5m (default 30s; a COMMAND until it exits)");
   arguments->sampling.add_events_to(command);

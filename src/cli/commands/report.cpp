@@ -60,6 +60,8 @@ Result<> report(const ReportArguments& arguments) {
   if (arguments.limit > 0) options.limit = arguments.limit;
   if (options.view == View::events && arguments.server.is_set())
     return fail_usage("the view events needs a file: a server keeps profiles, not events");
+  if (options.view == View::events && !arguments.endpoints.empty())
+    return fail_usage("--endpoint does not go with the view events");
   HP_TRY(const Input input, arguments.server.input(arguments.file, need_for(options.view)));
   if (options.view == View::events) {
     return print_events(
@@ -68,6 +70,9 @@ Result<> report(const ReportArguments& arguments) {
   }
   if (options.view != View::gc && options.view != View::startup) {
     HP_TRY(options.event, parse_event_option(arguments.event));
+  } else if (!arguments.event.empty() &&
+             to_lower(arguments.event) != (options.view == View::gc ? "gc" : "jit")) {
+    return fail_usage("the views gc and startup take no --event");
   }
 
   const bool lists_threads = options.view == View::threads || options.view == View::lifecycle;
@@ -97,7 +102,7 @@ void add_report_command(CommandLine& command_line) {
   command.option(
       "--view", "VIEW", arguments->view,
       "methods, threads, lifecycle, stacks, endpoints, gc, startup or events; by default a summary");
-  command.option("-e,--event", "EVENT", arguments->event,
+  command.option("-e,--event,--events", "EVENT", arguments->event,
                  "cpu, wall, alloc, lock or exception; in the view events, a part of the name");
   command.suggest("--view", "methods threads lifecycle stacks endpoints gc startup events");
   command.suggest("--event", "cpu wall alloc lock exception");

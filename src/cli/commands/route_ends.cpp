@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
+#include "base/environment.h"
 #include "device/dialler.h"
-#include "device/environment.h"
 #include "device/lobby.h"
 #include "device/usbmux.h"
 
@@ -65,8 +65,7 @@ Result<> dial_runtimes(FarEnd& end, const RoutePlan& plan, const device::Observe
 Result<std::vector<device::UnixListener>> listen_for_tools(const RoutePlan& plan) {
   std::vector<std::string> paths;
   if (plan.ipc_path.empty()) {
-    std::string folder = device::environment_variable("TMPDIR");
-    if (folder.empty()) folder = "/tmp";
+    std::string folder = temporary_folder();
     if (!folder.ends_with('/')) folder += '/';
     // Microsoft's tools list only the first name. They use the second if it is no older, and only then does
     // dotnet-gcdump take events whose pid is not ours.

@@ -4,13 +4,14 @@
 #include <csignal>
 #include <cstdio>
 
+#include "base/encoding.h"
+#include "base/environment.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/server_parts.h"
 #include "cli/terminal/messages.h"
 #include "cli/terminal/page.h"
-#include "formats/output.h"
 #include "server/client/client.h"
 #include "server/service.h"
 
@@ -41,27 +42,12 @@ struct ServerArguments {
   bool json = false;
 };
 
-std::string variable(const char* name) {
-  const char* value = getenv(name);
-  return value != nullptr ? value : "";
-}
-
 // Both leave `value` as it is if the flag was not given.
 Result<> read_size(std::string_view text, uint64_t& value) {
   if (text.empty()) return {};
-  const std::string lower = to_lower(trim(text));
-  double number = 0;
-  const auto [end, status] = std::from_chars(lower.data(), lower.data() + lower.size(), number);
-  std::string_view unit = trim(end);
-  if (unit == "b") unit = "";
-  if (const size_t power = std::string_view("kmgt").find(unit.substr(0, 1)); !unit.empty() && power < 4) {
-    unit.remove_prefix(1);
-    for (size_t i = 0; i <= power; ++i) number *= unit == "b" ? 1000 : 1024;
-    if (unit == "b" || unit == "i" || unit == "ib") unit = "";
-  }
-  if (status != std::errc() || !unit.empty() || !(number >= 0 && number < 1e18))
-    return fail_usage("'{}' is not a size; write 500MB, 10GiB or bytes", text);
-  value = static_cast<uint64_t>(number);
+  const auto bytes = parse_size(text);
+  if (!bytes) return fail_usage("'{}' is not a size; write 500MB, 10GiB or bytes", text);
+  value = *bytes;
   return {};
 }
 
@@ -104,7 +90,8 @@ Result<std::vector<server::Token>> tokens_of(const ServerArguments& arguments) {
                                Source{arguments.read_token_file, "HOTPROBE_READ_TOKEN", {.read = true}},
                                Source{arguments.write_token_file, "HOTPROBE_WRITE_TOKEN", {.write = true}}}) {
     const bool in_file = !source.file.empty();
-    HP_TRY(const std::string text, in_file ? read_file(source.file, 64 << 10) : variable(source.variable));
+    HP_TRY(const std::string text,
+           in_file ? read_file(source.file, 64 << 10) : environment_variable(source.variable));
     HP_TRY(std::string secret, server::parse_token(text, in_file ? source.file : source.variable, in_file));
     if (!secret.empty()) tokens.push_back({std::move(secret), source.rights});
   }
@@ -127,9 +114,9 @@ Result<net::ServerOptions> listener_of(const ServerArguments& arguments) {
 
 std::string data_folder(const ServerArguments& arguments) {
   if (!arguments.data.empty()) return arguments.data;
-  if (const std::string data = variable("XDG_DATA_HOME"); data.starts_with('/'))
+  if (const std::string data = environment_variable("XDG_DATA_HOME"); data.starts_with('/'))
     return data + "/hotprobe/server";
-  const std::string home = variable("HOME");
+  const std::string home = environment_variable("HOME");
   return home.empty() ? "hotprobe-data" : home + "/.local/share/hotprobe/server";
 }
 
@@ -162,7 +149,7 @@ sigset_t block_stop_signals() {
 }
 
 Result<> serve(const ServerArguments& arguments) {
-  std::string store_name = arguments.store.empty() ? variable("HOTPROBE_STORE") : arguments.store;
+  std::string store_name = arguments.store.empty() ? environment_variable("HOTPROBE_STORE") : arguments.store;
   if (store_name.empty()) store_name = "sqlite";
   const bool embedded = store_name == "sqlite";
   server::ApiOptions options{.assets = page_assets(), .warn = print_warning};
@@ -189,7 +176,7 @@ Result<> serve(const ServerArguments& arguments) {
   const std::string url = service->url().text();
   print_notice(fmt::format("Listening on {} with its data in {}; Ctrl-C stops it.", url,
                            embedded ? folder : "ClickHouse"));
-  if (arguments.json) HP_CHECK(print_result(fmt::format("{{\"url\": {}}}\n", formats::json_string(url))));
+  if (arguments.json) HP_CHECK(print_result(fmt::format("{{\"url\": {}}}\n", json_string(url))));
   std::fflush(stdout);
 
   int signal = 0;

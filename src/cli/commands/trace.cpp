@@ -1,6 +1,7 @@
 #include "analysis/call_recorder.h"
 #include "analysis/call_selector.h"
 #include "analysis/call_totals.h"
+#include "base/encoding.h"
 #include "base/text.h"
 #include "cli/commands/call_sources.h"
 #include "cli/commands/commands.h"
@@ -78,8 +79,8 @@ std::string summary_json(const analysis::CallTotals& totals, const analysis::Cal
     text += std::exchange(separator, ",\n");
     text += fmt::format(
         R"({{"name":{},"file":{},"calls":{},"threw":{},"total_ns":{},"self_ns":{},"mean_ns":{},"longest_ns":{}}})",
-        formats::json_string(row.callee->name), formats::json_string(row.callee->frame.file), row.calls,
-        row.threw, row.total_ns, row.self_ns, row.mean_ns(), row.longest_ns);
+        json_string(row.callee->name), json_string(row.callee->frame.file), row.calls, row.threw,
+        row.total_ns, row.self_ns, row.mean_ns(), row.longest_ns);
   }
   return text + "]}\n";
 }
@@ -201,8 +202,8 @@ Result<> print_setting(const Arguments& arguments) {
   HP_TRY(const std::string setting, setting_for_callspec(arguments.callspec));
   print_warning(dotnet::mono::callspec_hazard(0));
   if (!arguments.json) return print_result(setting + "\n");
-  return print_result(fmt::format("{{\"MONO_DIAGNOSTICS\":{}}}\n",
-                                  formats::json_string(setting.substr(setting.find('=') + 1))));
+  return print_result(
+      fmt::format("{{\"MONO_DIAGNOSTICS\":{}}}\n", json_string(setting.substr(setting.find('=') + 1))));
 }
 
 Result<> trace(Arguments arguments) {
@@ -298,7 +299,7 @@ void add_trace_command(CommandLine& command_line) {
   auto arguments = std::make_shared<Arguments>();
   Command& command = command_line.add(
       "trace", "Print calls as they happen; the TARGET may also be `all` PHP processes, or a MonoVM trace");
-  arguments->target.add_to(command);
+  arguments->target.runtime().add_target_to(command);
   command.further_arguments("PATTERN", arguments->patterns,
                             "Only these functions or classes: strlen, Cart, 'Cart::*', 'App\\Db\\*'");
   command.option("--function", "GLOB", arguments->functions, "Only functions and methods of this name");
@@ -318,7 +319,7 @@ void add_trace_command(CommandLine& command_line) {
   command.flag("--sampled", arguments->sampled, "Infer slow calls from samples, as without the extension");
   command.option("--rate", "HZ", arguments->rate_hz, 1, 1000,
                  "Samples a second for that (default 1000; 500 for pools, 100 for .NET)");
-  command.option("-p,--pid", "PID|all", arguments->pid, "The TARGET, as phptrace spells it");
+  command.option("-p,--pid,--process-id", "PID|all", arguments->pid, "The TARGET, as phptrace spells it");
   RuntimeArguments& runtime = arguments->target.runtime();
   command.option("--callspec", "SPEC", arguments->callspec,
                  "MonoVM: check this choice of methods, and give the MONO_DIAGNOSTICS that the app needs");

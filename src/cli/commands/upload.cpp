@@ -1,11 +1,11 @@
 #include <sys/stat.h>
 
+#include "base/encoding.h"
 #include "base/file.h"
 #include "cli/commands/commands.h"
 #include "cli/files/inputs.h"
 #include "cli/remote/uploader.h"
 #include "cli/terminal/page.h"
-#include "formats/output.h"
 #include "profile/file_format.h"
 
 namespace hotprobe::cli {
@@ -59,8 +59,8 @@ Result<> upload(const UploadArguments& arguments) {
   for (const std::string& path : arguments.more_files) HP_CHECK(upload_file(uploader, path));
   if (!arguments.json) return print_result(uploader.summary() + "\n");
   return print_result(fmt::format("{{\"service\": {}, \"profiles\": {}, \"duplicates\": {}, \"url\": {}}}\n",
-                                  formats::json_string(arguments.link.service), uploader.profiles(),
-                                  uploader.duplicates(), formats::json_string(uploader.page_url())));
+                                  json_string(arguments.link.service), uploader.profiles(),
+                                  uploader.duplicates(), json_string(uploader.page_url())));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/environment.h"
 #include "base/file.h"
 #include "cli/terminal/messages.h"
 
@@ -78,9 +79,8 @@ Result<> PodFailures::verdict() const {
 }
 
 TemporaryPath::TemporaryPath(std::string_view name) {
-  const char* parent = std::getenv("TMPDIR");
-  folder_ =
-      fmt::format("{}/hotprobe-{}", parent != nullptr && *parent != '\0' ? parent : "/tmp", random_hex(16));
+  folder_ = fmt::format("{}/hotprobe-{}", temporary_folder(), random_hex(16));
+  // If this fails, so does writing the path, with the cause.
   mkdir(folder_.c_str(), 0700);
   path_ = fmt::format("{}/{}", folder_, name);
 }

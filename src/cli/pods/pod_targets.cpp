@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 
+#include "base/environment.h"
 #include "cli/pods/pod_sampling.h"
 #include "cli/pods/pod_text.h"
 #include "cli/terminal/messages.h"
@@ -43,8 +43,8 @@ void add_options(Command& command, bool with_letters, Arguments& arguments) {
 }
 
 void default_to(std::string& value, const char* variable, const char* otherwise) {
-  const char* set = std::getenv(variable);
-  if (value.empty()) value = set != nullptr && *set != '\0' ? set : otherwise;
+  if (value.empty()) value = environment_variable(variable);
+  if (value.empty()) value = otherwise;
 }
 
 // Leaves the command's own options in the request. False if the target is not in a cluster.
@@ -55,7 +55,12 @@ Result<bool> settle_target(PodRequest& request, const Arguments& arguments) {
   const bool selects = request.has("--selector");
   if (!target && !selects) {
     for (const std::string& name : arguments.names) {
-      if (request.has(name)) return fail_usage("{} goes with pod/NAME, deploy/NAME or --selector", name);
+      if (!request.has(name)) continue;
+      // The .NET tools, and our other commands, give -n other meanings.
+      const char* hint = request.command == "heap" ? "; for rows write --limit, for a process --name"
+                                                   : "; for a process write --name";
+      return fail_usage("{} goes with pod/NAME, deploy/NAME or --selector{}", name,
+                        name == "--namespace" && request.command != "trace" ? hint : "");
     }
     return false;
   }
@@ -75,6 +80,7 @@ Result<bool> settle_target(PodRequest& request, const Arguments& arguments) {
 void add_to_command(Command& command, const std::string& name, Handler handle, const RunCommand& run) {
   const auto arguments = std::make_shared<Arguments>();
   add_options(command, name != "trace", *arguments);  // as in phptrace, its letters count calls
+  command.extend_help("TARGET", "container/ID", ", pod/NAME, deploy/NAME");
   const bool needs_target = command.make_optional("TARGET");
   command.run([=, &command, local = command.action()]() -> Result<> {
     PodRequest request{name,

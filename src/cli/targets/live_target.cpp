@@ -32,12 +32,15 @@ Result<capture::Engine> parse_engine(std::string_view text) {
 
 void TargetArguments::add_to(Command& command) {
   command.optional_argument("TARGET", words_.name,
-                            "A PID, name/NAME or container/ID; or end the line with -- COMMAND");
+                            "A PID, name/NAME, container/ID; or end the line with -- COMMAND");
   command.trailing_command(words_.command);
+  words_.add_spellings_to(command);
 }
 
 Result<LiveTarget> TargetArguments::resolve(bool json) const {
   HP_CHECK(check());
+  if (is_device_target(words_.name))
+    return fail_usage("this command cannot reach a device; record, trace, heap, counters and collect can");
   if (!is_command()) {
     HP_TRY(capture::Subject subject, capture::find_subject(words_.target_name()));
     return LiveTarget{std::nullopt, std::move(subject)};

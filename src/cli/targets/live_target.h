@@ -17,6 +17,7 @@ struct LiveTarget {
 
 class TargetArguments {
  public:
+  // For a command that cannot reach a device.
   void add_to(Command& command);
   // The same target as EventPipe reaches it. Its add_options_to() adds --diagnostic-port and the like.
   RuntimeArguments& runtime() { return words_; }

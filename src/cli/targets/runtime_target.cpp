@@ -98,16 +98,24 @@ bool RuntimeTarget::report_command(bool has_ended) const {
 }
 
 void RuntimeArguments::add_to(Command& to) {
+  add_target_to(to);
+  add_options_to(to);
+}
+
+void RuntimeArguments::add_target_to(Command& to) {
   to.optional_argument("TARGET", name,
                        "A PID, name/NAME, container/ID, android/PACKAGE or ios/DEVICE; or end the line with "
                        "-- COMMAND");
   to.trailing_command(command);
-  add_options_to(to);
+}
+
+void RuntimeArguments::add_spellings_to(Command& to) {
+  to.option("-p,--process-id,--pid", "PID", process_id, "The same as the target PID");
+  to.option("--name", "NAME", process_name, "The same as the target name/NAME");
 }
 
 void RuntimeArguments::add_options_to(Command& to) {
-  to.option("-p,--process-id", "PID", process_id, "The same as the target PID");
-  to.option("--name", "NAME", process_name, "The same as the target name/NAME");
+  add_spellings_to(to);
   to.option("--diagnostic-port,--dport", "PATH[,connect]", port,
             "Listen on this socket for a runtime, or connect to it");
   to.flag("--resume-runtime", resume, "Let a suspended runtime start (default true)");
@@ -138,7 +146,15 @@ Result<> RuntimeArguments::check() const {
   if (!process_id.empty() && parse_number<int>(trim(process_id)).value_or(0) <= 0)
     return fail_usage("-p takes a process id, not '{}'", process_id);
   if (!port.empty()) HP_CHECK(ipc::parse_port_address(port));
+  if (!is_device_target(name) && (!device.serial.empty() || device.port != 0 || !device.timeout.empty()))
+    return fail_usage("--device, --device-port and --runtime-timeout go with android/PACKAGE or ios/DEVICE");
   return {};
+}
+
+Result<> RuntimeArguments::check_startup() const {
+  if (!startup || !command.empty() || is_endpoint_only()) return {};
+  return fail_usage(
+      "--startup needs a process that has not started: -- COMMAND, --diagnostic-port or a device");
 }
 
 Result<RuntimeTarget> RuntimeArguments::resolve(bool json) const {

@@ -47,9 +47,13 @@ struct RuntimeArguments {
   // "NAME=value" for the command.
   std::vector<std::string> environment;
 
-  // TARGET, `-- COMMAND` and the options.
+  // All of the three below.
   void add_to(Command& to);
-  // Only -p, --name, --diagnostic-port, --resume-runtime and those of devices.
+  // TARGET and `-- COMMAND`.
+  void add_target_to(Command& to);
+  // -p and --name.
+  void add_spellings_to(Command& to);
+  // Those, --diagnostic-port, --resume-runtime and those of devices.
   void add_options_to(Command& to);
 
   // TARGET, also where -p or --name gave it.
@@ -58,6 +62,7 @@ struct RuntimeArguments {
   bool is_endpoint_only() const;
   // That exactly one target is named.
   Result<> check() const;
+  Result<> check_startup() const;
   // Starts the command suspended, or waits for a runtime to connect, until stop_requested(). `json` keeps the
   // command's output out of ours.
   Result<RuntimeTarget> resolve(bool json) const;

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <tuple>
 
+#include "base/environment.h"
 #include "base/fd.h"
 #include "base/text.h"
 
@@ -45,8 +46,7 @@ void print_notice(std::string_view text) {
 }
 
 void show_progress(std::string_view text) {
-  const char* terminal = std::getenv("TERM");
-  if (isatty(STDERR_FILENO) == 0 || (terminal != nullptr && std::string_view(terminal) == "dumb")) return;
+  if (isatty(STDERR_FILENO) == 0 || environment_variable("TERM") == "dumb") return;
   std::string line = printable(text);
   // A line that wraps could not be taken back.
   if (winsize size{}; ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1) {

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "base/environment.h"
 #include "base/fd.h"
 #include "base/text.h"
 
@@ -38,17 +39,11 @@ std::string keep_end(std::string_view text, size_t width) {
   return "…" + std::string(text);
 }
 
-bool is_set(const char* variable) {
-  const char* value = std::getenv(variable);
-  return value != nullptr && *value != '\0';
-}
-
 }  // namespace
 
 Terminal Terminal::of_stdout() {
-  if (isatty(STDOUT_FILENO) == 0 || (is_set("TERM") && std::string_view(std::getenv("TERM")) == "dumb"))
-    return {};
-  Terminal terminal{.columns = 100, .rows = 24, .colour = !is_set("NO_COLOR")};
+  if (isatty(STDOUT_FILENO) == 0 || environment_variable("TERM") == "dumb") return {};
+  Terminal terminal{.columns = 100, .rows = 24, .colour = environment_variable("NO_COLOR").empty()};
   if (winsize size{}; ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 && size.ws_row > 0) {
     terminal.columns = size.ws_col;
     terminal.rows = size.ws_row;

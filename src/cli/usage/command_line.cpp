@@ -81,6 +81,12 @@ bool Command::has_option(const std::string& name) const {
   return app_->get_option_no_throw(name) != nullptr;
 }
 
+void Command::extend_help(const std::string& name, std::string_view after, std::string_view text) {
+  CLI::Option* option = app_->get_option(name);
+  std::string help = option->get_description();
+  option->description(help.insert(help.find(after) + after.size(), text));
+}
+
 bool Command::make_optional(const std::string& name) {
   CLI::Option* option = app_->get_option_no_throw(name);
   if (option == nullptr || !option->get_required()) return false;
@@ -170,9 +176,13 @@ Result<> CommandLine::run(std::vector<std::string> arguments) {
     return fail_usage("'{}' is not a command; see hotprobe --help", name);
   }
   if (const auto dashes = std::ranges::find(arguments, "--");
-      dashes != arguments.end() && chosen != nullptr && chosen->trailing_command_ != nullptr) {
-    chosen->trailing_command_->assign(dashes + 1, arguments.end());
-    arguments.erase(dashes, arguments.end());
+      dashes != arguments.end() && chosen != nullptr) {
+    if (chosen->trailing_command_ != nullptr) {
+      chosen->trailing_command_->assign(dashes + 1, arguments.end());
+      arguments.erase(dashes, arguments.end());
+    } else if (chosen->has_option("TARGET")) {
+      return fail_usage("{} needs a process that is running, not -- COMMAND", name);
+    }
   }
 
   if (chosen != nullptr) arguments = respell_values(*chosen->app_, arguments);

@@ -49,6 +49,7 @@ class Command {
 
   // For what several commands share without knowing of it.
   bool has_option(const std::string& name) const;
+  void extend_help(const std::string& name, std::string_view after, std::string_view text);
   // Returns whether the argument was required.
   bool make_optional(const std::string& name);
   const std::function<Result<>()>& action() const { return action_; }

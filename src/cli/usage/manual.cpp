@@ -18,6 +18,7 @@ constexpr std::array kTargets = std::to_array<Term>({
     {"container/3f2a9c", "The process in the container with that id or Docker name."},
     {"pod/NAME, deploy/NAME", "A pod, or all replicas of a deployment, through kubectl."},
     {"android/PACKAGE, ios/DEVICE", "An app on a phone."},
+    {"--diagnostic-port PATH", "A runtime that connects to this socket, or with PATH,connect listens on it."},
     {"-- COMMAND", "Starts the command."},
 });
 
@@ -31,13 +32,15 @@ constexpr std::array kEnvironment = std::to_array<Term>({
     {"HOTPROBE_TOKEN", "The token for a server."},
     {"HOTPROBE_STATE_DIR", "The folder for the journal of changes to targets, and for the agent's status."},
     {"HOTPROBE_IMAGE", "The image of the short-lived pod that profiles a pod."},
+    {"HOTPROBE_AGENT_NAMESPACE", "The namespace of the agents in a cluster."},
+    {"HOTPROBE_STORE", "The server's store, where --store would show its password."},
+    {"HOTPROBE_READ_TOKEN, HOTPROBE_WRITE_TOKEN", "The tokens that the server accepts."},
     {"NO_COLOR", "If set, output has no colour."},
 });
 
 constexpr std::string_view kConventions =
     "Results go to stdout; progress and warnings go to stderr. Durations read 500ms, 30s, 5m, 00:00:30 or "
-    "plain "
-    "seconds. Ctrl-C, SIGTERM and SIGHUP mean: stop, clean up and save.";
+    "plain seconds. Sizes read 500MB or 10GiB. Ctrl-C, SIGTERM and SIGHUP mean: stop, clean up and save.";
 
 std::string synopsis(const CommandDescription& command) {
   std::string text = "hotprobe " + command.name;
@@ -133,7 +136,11 @@ class Markdown final : public Document {
   }
   void terms(std::span<const Term> list) override {
     text += "\n| | |\n|---|---|\n";
-    for (const Term& term : list) text += fmt::format("| `{}` | {} |\n", term.name, escaped(term.meaning));
+    for (const Term& term : list) {
+      text += "| `";
+      for (const char c : term.name) text += c == '|' ? "\\|" : std::string(1, c);
+      text += fmt::format("` | {} |\n", escaped(term.meaning));
+    }
   }
 
  private:
@@ -185,8 +192,7 @@ std::string man_page(std::span<const CommandDescription> commands) {
   page.section("Description");
   page.paragraph(
       "hotprobe profiles a process on a host, in a container, in a Kubernetes pod or on a phone. It needs no "
-      "restart "
-      "and no change to the image, and it leaves the process as it was.");
+      "restart and no change to the image, and it leaves the process as it was.");
   page.paragraph(kConventions);
   write_manual(page, commands);
   page.section("See also");

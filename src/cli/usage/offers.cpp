@@ -1,6 +1,7 @@
 #include "cli/usage/offers.h"
 
 #include <algorithm>
+#include <array>
 
 namespace hotprobe::cli {
 namespace {
@@ -49,7 +50,13 @@ std::vector<Offer> all_offers(std::span<const CommandDescription> commands,
   const auto before = words.subspan(1, words.size() - 2);
   if (command == commands.end() || contains(before, "--")) return offers;
 
-  if (words.back().starts_with('-')) {
+  if (const size_t equals = words.back().find('=');
+      words.back().starts_with("--") && equals != std::string::npos) {
+    const std::string option = words.back().substr(0, equals);
+    offers = all_offers(commands, std::array{words.front(), option, words.back().substr(equals + 1)},
+                        list_targets);
+    for (Offer& offer : offers) offer.word.insert(0, option + "=");
+  } else if (words.back().starts_with('-')) {
     offers.push_back({"--help", "Show the flags and examples"});
     for (const Parameter& option : command->options) {
       for (const std::string& spelling : option.spellings) offers.push_back({spelling, option.help});

@@ -3,14 +3,13 @@
 #include <iterator>
 
 #include "base/clock.h"
+#include "base/encoding.h"
 #include "base/text.h"
 #include "cli/terminal/page.h"
-#include "formats/output.h"
 
 namespace hotprobe::cli {
 
 using namespace profile;
-using formats::json_string;
 
 namespace {
 

@@ -3,17 +3,16 @@
 #include <cmath>
 #include <map>
 
+#include "base/encoding.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/terminal/messages.h"
 #include "cli/terminal/screen.h"
-#include "formats/output.h"
 
 namespace hotprobe::cli {
 namespace {
 
 using dotnet::counters::Reading;
-using formats::json_string;
 
 // The readings of one interval come in a burst, and a pause this long ends it.
 constexpr int64_t kBurstGapNs = 250 * kMillisecond;

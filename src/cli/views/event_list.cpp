@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/encoding.h"
 #include "base/text.h"
 #include "cli/terminal/page.h"
 
@@ -22,7 +23,7 @@ std::string hex_of(std::string_view bytes) {
 
 std::string scalar_text(const Value& value, bool json) {
   if (const auto* text = std::get_if<std::string>(&value.scalar))
-    return json ? ascii_json(*text) : '"' + printable(*text) + '"';
+    return json ? json_string(*text) : '"' + printable(*text) + '"';
   const auto* real = std::get_if<double>(&value.scalar);
   if (real != nullptr && !std::isfinite(*real)) return fmt::format("\"{}\"", *real);
   return std::visit([](const auto& number) { return fmt::format("{}", number); }, value.scalar);
@@ -38,7 +39,7 @@ void append_members(std::string& out, const Value& structure, bool json, bool& f
       continue;
     }
     if (!std::exchange(first, false)) out += json ? ',' : ' ';
-    out += json ? ascii_json(member.name) + ':' : printable(member.name) + '=';
+    out += json ? json_string(member.name) + ':' : printable(member.name) + '=';
     append_value(out, member, json);
   }
 }
@@ -60,7 +61,7 @@ void append_value(std::string& out, const Value& value, bool json) {
 
 std::string json_of(const ListedEvent& event) {
   std::string out = fmt::format(R"({{"time_ns":{},"thread":{},"name":{},)", event.time_ns, event.thread,
-                                ascii_json(event.name));
+                                json_string(event.name));
   if (event.fields == nullptr)
     return out + fmt::format(R"("fields":{{}},"payload":"{}"}})", hex_of(event.payload));
   append_value(out += R"("fields":)", *event.fields, true);
@@ -82,19 +83,6 @@ std::string line_of(const ListedEvent& event) {
 }
 
 }  // namespace
-
-std::string ascii_json(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char16_t unit : utf16_from_utf8(text)) {
-    if (unit == '"' || unit == '\\') quoted += '\\';
-    if (unit < 0x20 || unit >= 0x7F) {
-      quoted += fmt::format("\\u{:04x}", static_cast<unsigned>(unit));
-    } else {
-      quoted += static_cast<char>(unit);
-    }
-  }
-  return quoted + '"';
-}
 
 void EventList::add(const ListedEvent& event) {
   held_bytes_ += held_.emplace(event.time_ns, json_ ? json_of(event) : line_of(event))->second.size();

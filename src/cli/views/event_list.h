@@ -38,7 +38,4 @@ class EventList {
   Result<> status_;
 };
 
-// With the quotes, and in ASCII, so that it cannot steer a terminal.
-std::string ascii_json(std::string_view text);
-
 }  // namespace hotprobe::cli

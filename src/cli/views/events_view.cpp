@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/encoding.h"
 #include "base/text.h"
 #include "cli/terminal/messages.h"
 #include "cli/views/event_list.h"
@@ -202,11 +203,11 @@ class EventsView {
   Result<> print_json(const std::vector<Row>& rows) const {
     std::string text;
     for (const Row& row : rows) {
-      text += fmt::format(R"({}{{"name":{},"count":{})", text.empty() ? "" : ",", ascii_json(row.name()),
+      text += fmt::format(R"({}{{"name":{},"count":{})", text.empty() ? "" : ",", json_string(row.name()),
                           row.count);
       if (!row.provider.empty())
-        text += fmt::format(R"(,"provider":{},"event":{},"id":{},"bytes":{})", ascii_json(row.provider),
-                            ascii_json(row.event), row.id, row.bytes);
+        text += fmt::format(R"(,"provider":{},"event":{},"id":{},"bytes":{})", json_string(row.provider),
+                            json_string(row.event), row.id, row.bytes);
       text += '}';
     }
     const std::string document = rows_json(summary_, "events", '[' + text + ']');

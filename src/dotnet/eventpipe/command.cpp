@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "base/environment.h"
 #include "dotnet/ipc/port.h"
 
 namespace hotprobe::dotnet::eventpipe {
@@ -13,11 +14,10 @@ namespace {
 constexpr int64_t kStartNs = 30 * kSecond;
 constexpr int64_t kTerminateNs = 5 * kSecond;
 constexpr size_t kLongestFolder = 70;  // a socket's path has little more room
-constexpr std::string_view kPortsVariable = "DOTNET_DiagnosticPorts";
+constexpr const char* kPortsVariable = "DOTNET_DiagnosticPorts";
 
 Result<std::string> make_private_folder() {
-  const char* own = std::getenv("TMPDIR");
-  std::string folder = own != nullptr ? own : "";
+  std::string folder = temporary_folder();
   if (!folder.starts_with('/') || folder.size() > kLongestFolder || folder.find_first_of(",;") != folder.npos)
     folder = "/tmp";
   std::string path = folder + "/hotprobe-XXXXXX";
@@ -27,9 +27,8 @@ Result<std::string> make_private_folder() {
 
 // The ports that the user has set stay.
 std::string ports_setting(const std::string& port) {
-  const char* ports = std::getenv(std::string(kPortsVariable).c_str());
-  const bool has_ports = ports != nullptr && *ports != '\0';
-  return fmt::format("{}={}{}{}", kPortsVariable, port, has_ports ? ";" : "", has_ports ? ports : "");
+  const std::string ports = environment_variable(kPortsVariable);
+  return fmt::format("{}={}{}{}", kPortsVariable, port, ports.empty() ? "" : ";", ports);
 }
 
 }  // namespace

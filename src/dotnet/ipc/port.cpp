@@ -32,6 +32,11 @@ Result<Fd> new_socket() {
   return made;
 }
 
+ino_t inode_at(const std::string& path) {
+  struct stat status{};
+  return lstat(path.c_str(), &status) == 0 ? status.st_ino : 0;
+}
+
 Result<> remove_stale_socket(const std::string& path) {
   struct stat status{};
   if (lstat(path.c_str(), &status) != 0) return {};
@@ -81,10 +86,10 @@ Result<std::unique_ptr<ListeningPort>> ListeningPort::open(const std::string& pa
 }
 
 ListeningPort::ListeningPort(const std::string& path, Fd listener)
-    : ReverseEndpoint("the runtime at " + path, std::move(listener)), path_(path) {}
+    : ReverseEndpoint("the runtime at " + path, std::move(listener)), path_(path), inode_(inode_at(path)) {}
 
 ListeningPort::~ListeningPort() {
-  unlink(path_.c_str());
+  if (inode_at(path_) == inode_) unlink(path_.c_str());
 }
 
 }  // namespace hotprobe::dotnet::ipc

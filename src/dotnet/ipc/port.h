@@ -1,6 +1,8 @@
 // Diagnostic ports: Unix sockets that the user names.
 #pragma once
 
+#include <sys/types.h>
+
 #include <memory>
 
 #include "dotnet/ipc/reverse_endpoint.h"
@@ -27,6 +29,7 @@ class ListeningPort : public ReverseEndpoint {
 
  private:
   std::string path_;
+  ino_t inode_;  // a successor may have taken the path
 };
 
 }  // namespace hotprobe::dotnet::ipc

@@ -12,12 +12,6 @@ constexpr int kDeepestStructure = 16;
 // UTF-16 up to a zero unit, as UTF-8.
 std::string read_text(ByteReader& reader);
 
-// A signed varint of version 6.
-inline int64_t read_zigzag(ByteReader& reader) {
-  const uint64_t value = reader.uleb128();
-  return static_cast<int64_t>(value >> 1 ^ -(value & 1));
-}
-
 inline bool is_array(FieldType type) {
   return type == FieldType::array || type == FieldType::fixed_array || type == FieldType::relative_array ||
          type == FieldType::located_array;

@@ -62,7 +62,7 @@ decltype(Value::scalar) read_scalar(FieldType type, ByteReader& reader) {
     case FieldType::uint64:
       return reader.read<uint64_t>();
     case FieldType::varint:
-      return read_zigzag(reader);
+      return static_cast<int64_t>(reader.zigzag());
     case FieldType::varuint:
       return reader.uleb128();
     case FieldType::float32:

@@ -18,7 +18,6 @@ Result<> Filter::add(Kind kind, std::string_view typed) {
     if (const size_t arrow = glob.find("->"); arrow != std::string::npos) glob.replace(arrow, 2, "::");
     if (glob.ends_with("::")) glob += '*';
     if (glob.contains("::")) kind = Kind::any_name;
-    has_names_ = true;
   }
   if (glob.empty() || glob.contains('\n')) return fail_usage("'{}' is not a pattern", typed);
   constexpr size_t kMostBytes = sizeof(wire::php::Settings::filter);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/environment.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -42,8 +43,7 @@ UploadOutcome::Kind kind_of_failure(int status) {
 }  // namespace
 
 Result<std::string> load_token(const std::string& file) {
-  const char* variable = getenv("HOTPROBE_TOKEN");
-  std::string text = variable != nullptr ? variable : "";
+  std::string text = environment_variable("HOTPROBE_TOKEN");
   if (!file.empty()) {
     HP_TRY(text, read_file(file, 64 << 10));
   }
@@ -51,8 +51,7 @@ Result<std::string> load_token(const std::string& file) {
 }
 
 Result<std::string> parse_token(std::string_view text, std::string_view source, bool required) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  text = trim(text);
+  text = trim(without_byte_order_mark(text));
   if (text.empty() && required) return fail("{} holds no token", source);
   if (text.size() > 4096 || std::ranges::any_of(text, [](uint8_t c) { return c < ' ' || c >= 0x7F; }))
     return fail("the token in {} must be one line of at most 4,096 ASCII characters", source);

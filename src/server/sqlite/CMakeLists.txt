@@ -1,2 +1,2 @@
 find_library(SQLITE_LIBRARY libsqlite3.a REQUIRED)
-hotprobe_library(server ${SQLITE_LIBRARY} ${CMAKE_DL_LIBS} m)
+hotprobe_library(base profile server ${SQLITE_LIBRARY} ${CMAKE_DL_LIBS} m)

@@ -36,7 +36,7 @@ Result<> Dictionary::add_segment(std::string_view blob) {
   HP_TRY(Columns in, Columns::unpack(blob, kColumns));
   while (!in[kFrames].at_end()) add_frame(read_text(in[kFrames]));
   for (uint64_t caller = 0; !in[kCallers].at_end();) {
-    caller += read_difference(in[kCallers]);
+    caller += in[kCallers].zigzag();
     add_stack({static_cast<StackId>(caller), static_cast<FrameId>(in[kStackFrames].uleb128())});
   }
   return in.check();
@@ -46,7 +46,7 @@ Result<std::string> Dictionary::as_segment() const {
   std::array<std::string, kColumns> out;
   for (FrameId id = 0; id < frame_count(); ++id) append_text(out[kFrames], frame(id));
   for (size_t i = 1; i < stacks_.size(); ++i) {
-    append_difference(out[kCallers], uint64_t{stacks_[i].caller} - stacks_[i - 1].caller);
+    append_zigzag(out[kCallers], uint64_t{stacks_[i].caller} - stacks_[i - 1].caller);
     append_uleb128(out[kStackFrames], stacks_[i].frame);
   }
   return pack_columns(out);

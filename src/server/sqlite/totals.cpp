@@ -83,7 +83,7 @@ Result<> Totals::add_rollup(std::string_view blob) {
     for (uint64_t i = 0; i < length; ++i) {
       entry.stack += in[kStacks].uleb128();
       entry.count = in[kCounts].uleb128();
-      entry.weight = (entry.count + read_difference(in[kWeights])) * unit;
+      entry.weight = (entry.count + in[kWeights].zigzag()) * unit;
       if (!only_ || entry.event == only_) HP_CHECK(add(entry));
     }
   }
@@ -120,7 +120,7 @@ Result<std::string> Totals::as_rollup() const {
     for (const Entry& entry : run) {
       append_uleb128(out[kStacks], entry.stack - std::exchange(last, entry.stack));
       append_uleb128(out[kCounts], entry.count);
-      append_difference(out[kWeights], entry.weight / unit - entry.count);
+      append_zigzag(out[kWeights], entry.weight / unit - entry.count);
     }
   }
   return pack_columns(out);

@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/clock.h"
+#include "base/encoding.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "support/property.h"
@@ -38,6 +39,30 @@ TEST(Duration, WhatIsAcceptedIsInRange) {
     EXPECT_GE(parsed, 0);
     EXPECT_LE(parsed, 366 * 86400 * kSecond);
   });
+}
+
+TEST(Size, ReadsDecimalAndBinaryUnits) {
+  EXPECT_EQ(parse_size("4096"), 4096U);
+  EXPECT_EQ(parse_size(" 12 b "), 12U);
+  EXPECT_EQ(parse_size("2k"), 2000U);
+  EXPECT_EQ(parse_size("500MB"), 500'000'000U);
+  EXPECT_EQ(parse_size("1.5Gi"), uint64_t{3} << 29);
+  EXPECT_EQ(parse_size("0.05 TIB"), 54'975'581'389U);
+  for (const char* wrong : {"", "MB", "-1", "1..2", "1.2.3", "3 potatoes", "1ib", "1 k b", "nan", "9999999T"})
+    EXPECT_EQ(parse_size(wrong), std::nullopt) << wrong;
+}
+
+TEST(Encoding, Base64GivesTheVectorsOfRfc4648) {
+  EXPECT_EQ(base64(""), "");
+  EXPECT_EQ(base64("f"), "Zg==");
+  EXPECT_EQ(base64("fo"), "Zm8=");
+  EXPECT_EQ(base64("foobar"), "Zm9vYmFy");
+}
+
+TEST(Encoding, AJsonStringIsAscii) {
+  EXPECT_EQ(json_string("plain"), R"("plain")");
+  EXPECT_EQ(json_string("a\"\\\n\x7F\xC2\x9B\xFF\U0001F600"),
+            R"("a\"\\\u000a\u007f\u009b\ufffd\ud83d\ude00")");
 }
 
 TEST(Text, PrintableSpellsOutWhatSteersATerminal) {

@@ -4,9 +4,9 @@
 
 #include <fcntl.h>
 
+#include "base/environment.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "device/environment.h"
 #include "dotnet/ipc/port.h"
 
 namespace hotprobe::cli {
@@ -15,8 +15,7 @@ Result<RuntimeTarget> find_local_runtime(const std::string& name) {
   namespace ipc = dotnet::ipc;
   const int pid = parse_number<int>(trim(name)).value_or(0);
   if (pid <= 0) return fail_usage("this build finds a process only by its pid, not by '{}'", name);
-  std::string folder = device::environment_variable("TMPDIR");
-  if (folder.empty()) folder = "/tmp";
+  const std::string folder = temporary_folder();
 
   HP_TRY(const std::vector<std::string> files, list_folder_at(AT_FDCWD, folder));
   for (const std::string& file : files) {
