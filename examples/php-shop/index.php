@@ -1,5 +1,5 @@
 <?php
-// A small shop with two faults for hotprobe to find: a search that repeats its work, and a checkout that waits.
+// A small shop with faults for hotprobe to find: a search that repeats its work, and a gateway that waits.
 
 final class Catalog
 {
@@ -36,11 +36,24 @@ final class Gateway
         usleep(8000);
         return "paid $cents";
     }
+
+    public function refund(int $cents): string
+    {
+        // Stands for a service that accepts the connection and never answers.
+        [$connection, $service] = stream_socket_pair(STREAM_PF_UNIX, STREAM_SOCK_STREAM, 0) ?: exit(1);
+        fwrite($connection, "refund $cents\n");
+        return fgets($connection) ?: 'no answer';
+    }
 }
 
 header('Content-Type: application/json');
-echo json_encode(
-    parse_url($_SERVER['REQUEST_URI'], PHP_URL_PATH) === '/checkout'
-        ? (new Gateway())->charge(1999)
-        : array_slice((new Catalog())->search((string) ($_GET['search'] ?? '')), 0, 10)
-);
+switch (parse_url($_SERVER['REQUEST_URI'], PHP_URL_PATH)) {
+    case '/checkout':
+        echo json_encode((new Gateway())->charge(1999));
+        break;
+    case '/refund':
+        echo json_encode((new Gateway())->refund(1999));
+        break;
+    default:
+        echo json_encode(array_slice((new Catalog())->search((string) ($_GET['search'] ?? '')), 0, 10));
+}

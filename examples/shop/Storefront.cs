@@ -6,15 +6,17 @@ class Storefront
 {
     readonly Catalog catalog;
     readonly Warehouse warehouse;
+    readonly Labels labels;
 
-    public Storefront(Catalog catalog, Warehouse warehouse) => (this.catalog, this.warehouse) = (catalog, warehouse);
+    public Storefront(Catalog catalog, Warehouse warehouse, Labels labels) =>
+        (this.catalog, this.warehouse, this.labels) = (catalog, warehouse, labels);
 
     public async Task<Offer[]> FindOffersAsync(string search)
     {
         List<Product> products = catalog.Search(search);
         Dictionary<int, int> stock = await warehouse.CountStockAsync(products);
         return products
-            .Select(product => new Offer(product.Id, product.Name, Discount(product, stock[product.Id]), stock[product.Id]))
+            .Select(product => new Offer(product.Id, labels.For(product), Discount(product, stock[product.Id]), stock[product.Id]))
             .OrderBy(offer => offer.Price)
             .ToArray();
     }

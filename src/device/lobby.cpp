@@ -18,6 +18,7 @@ constexpr int64_t kGreetingPatienceNs = 10 * kSecond;
 constexpr int64_t kReturnPatienceNs = 5 * kSecond;
 constexpr size_t kMostCallers = 64;
 constexpr size_t kMostParked = 64;
+constexpr size_t kMostJudged = 4096;
 constexpr size_t kPieceBytes = 4096;
 
 Result<> send_now(const RuntimeConnection& connection, std::string_view bytes) {
@@ -119,6 +120,7 @@ Result<> Lobby::upgrade(Caller& caller) {
 Result<> Lobby::park(RuntimeConnection connection, const Advertisement& runtime) {
   if (options_.is_wanted && !wanted_.contains(runtime.cookie)) {
     HP_TRY(const bool wanted, options_.is_wanted(runtime));
+    if (wanted_.size() == kMostJudged) wanted_.clear();  // they are simply judged again
     wanted_[runtime.cookie] = wanted;
     if (!wanted) {
       HP_TRY(const std::string request, ipc::encode_request(ipc::kResumeRuntime, ""));

@@ -91,7 +91,12 @@ class Tables : public CountersOutput {
       if (!burst_end_) burst_end_ = Deadline::after(kLongestBurstNs);
       quiet_ = Deadline::after(kBurstGapNs);
       latest_ns_ = reading.time_ns;
-      if (rows_.size() < kMostRows) rows_[{reading.source, reading.label()}] = reading;
+      if (const std::pair key{reading.source, reading.label()};
+          rows_.size() < kMostRows || rows_.contains(key)) {
+        rows_[key] = reading;
+      } else if (!std::exchange(overflowed_, true)) {
+        warn(fmt::format("the table shows only {} counters; --format csv or json has all", kMostRows));
+      }
     }
     const bool complete = burst_end_ && (quiet_.passed() || burst_end_->passed());
     if (complete) {
@@ -159,6 +164,7 @@ class Tables : public CountersOutput {
   Deadline quiet_ = Deadline::after(0);
   int64_t latest_ns_ = 0;
   bool printed_ = false;
+  bool overflowed_ = false;
 };
 
 }  // namespace

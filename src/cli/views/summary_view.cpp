@@ -171,7 +171,9 @@ Result<> print_view(const Summary& summary, const ViewOptions& options) {
                        std::ranges::any_of(recorded, [](Event event) { return event <= Event::wall; });
   if (!summary.threads().oldest_first().empty() && sampled) {
     if (shows(View::threads)) add_thread_section(page, summary, options);
-    if (shows(View::stacks) && summary.quality().samples > 0) add_stack_section(page, summary, options);
+    const bool has_stays = options.view == View::stacks ? summary.quality().samples > 0
+                                                        : summary.has(options.stack_event(summary));
+    if (shows(View::stacks) && has_stays) add_stack_section(page, summary, options);
     if (options.view == View::lifecycle) {
       page.heading("Thread lifecycle", "oldest first");
       add_lifecycle(page, summary, options.limit.value_or(SIZE_MAX));
