@@ -14,6 +14,7 @@
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
+#include <tuple>
 
 #include "base/child_process.h"
 
