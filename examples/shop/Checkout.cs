@@ -1,10 +1,15 @@
+using System.Runtime.CompilerServices;
+
 namespace Shop;
 
+// Real handlers are too large to be inlined, which would show them as their caller.
 class Checkout
 {
     // The mistake: it holds a thread of the pool for as long as the bank takes.
+    [MethodImpl(MethodImplOptions.NoInlining)]
     public string Pay() => "Paid: " + AskBankAsync().Result;
 
+    [MethodImpl(MethodImplOptions.NoInlining)]
     public string WriteInvoice() => $"Tax: {LookUpTax()}%";
 
     static async Task<string> AskBankAsync()
@@ -14,6 +19,7 @@ class Checkout
     }
 
     // Stands for a slow service.
+    [MethodImpl(MethodImplOptions.NoInlining)]
     static int LookUpTax()
     {
         Thread.Sleep(TimeSpan.FromSeconds(1.5));

@@ -1,3 +1,4 @@
+using System.Runtime.CompilerServices;
 using System.Text.RegularExpressions;
 
 namespace Shop;
@@ -12,5 +13,6 @@ class Labels
     public string For(Product product) => shorten ? Shorten(product.Name) : product.Name;
 
     // The mistake: the pattern is parsed again for every product.
+    [MethodImpl(MethodImplOptions.NoInlining)]
     static string Shorten(string name) => new Regex(@",\s+(No|Number)\.?\s*(?<id>\d+)$").Replace(name, " #${id}");
 }

@@ -117,13 +117,12 @@ bool is_not_walked(const Frame& frame) {
   return frame.kind == FrameKind::synthetic && frame.function == "[not walked]";
 }
 
-void ActivityClassifier::update(const CallTree& tree) {
-  for (size_t id = frame_traits_.size(); id < tree.frames().size(); ++id) {
-    frame_traits_.push_back(is_not_walked(tree.frames()[id]) ? uint16_t{kCode}
-                                                             : traits_of(tree.frames()[id]));
+void ActivityClassifier::update(const std::vector<Frame>& frames, const std::vector<Stack>& nodes) {
+  for (size_t id = frame_traits_.size(); id < frames.size(); ++id) {
+    frame_traits_.push_back(is_not_walked(frames[id]) ? uint16_t{kCode} : traits_of(frames[id]));
   }
-  for (size_t id = node_traits_.size(); id < tree.nodes().size(); ++id) {
-    const Stack& node = tree.nodes()[id];
+  for (size_t id = node_traits_.size(); id < nodes.size(); ++id) {
+    const Stack& node = nodes[id];
     const uint16_t own = frame_traits_[node.frame];
     uint16_t inherited = node_traits_[node.caller];
     if ((own & kUser) != 0) inherited &= kLasting;

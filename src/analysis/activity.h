@@ -24,7 +24,8 @@ enum class Activity : uint8_t {
 class ActivityClassifier {
  public:
   // Takes in the nodes that are new since the last call, each in constant time.
-  void update(const CallTree& tree);
+  void update(const std::vector<profile::Frame>& frames, const std::vector<profile::Stack>& nodes);
+  void update(const CallTree& tree) { update(tree.frames(), tree.nodes()); }
 
   Activity activity(profile::StackId node) const;
   bool on_pool_thread(profile::StackId node) const;

@@ -57,7 +57,7 @@ Diff diff(const Summary& before, const Summary& after, Event event) {
   const bool by_module = names_modules(sides[0]) && names_modules(sides[1]);
   struct Pair {
     const Frame* frame = nullptr;
-    std::array<Tally, 2> self, total;
+    std::array<Tally, 2> self, total, as_user_leaf;
   };
   std::map<std::pair<std::string, std::string>, Pair> pairs;
   for (size_t side = 0; side < sides.size(); ++side) {
@@ -66,6 +66,7 @@ Diff diff(const Summary& before, const Summary& after, Event event) {
       pair.frame = &method.frame;
       pair.self[side] += method.self;
       pair.total[side] += method.total;
+      pair.as_user_leaf[side] += method.as_user_leaf;
     }
   }
 
@@ -74,7 +75,8 @@ Diff diff(const Summary& before, const Summary& after, Event event) {
                               : pair.total[1] == Tally{} ? Presence::vanished
                                                          : Presence::both;
     result.rows.push_back({*pair.frame, presence, compare(pair.self[0], pair.self[1], factor),
-                           compare(pair.total[0], pair.total[1], factor)});
+                           compare(pair.total[0], pair.total[1], factor),
+                           compare(pair.as_user_leaf[0], pair.as_user_leaf[1], factor)});
   }
   std::ranges::stable_sort(result.rows, std::greater(), [](const MethodDiff& row) {
     const Change& decisive = row.self.noise && !row.total.noise ? row.total : row.self;

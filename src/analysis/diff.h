@@ -38,6 +38,7 @@ struct MethodDiff {
   Presence presence = Presence::both;
   Change self;
   Change total;
+  Change as_user_leaf;  // see HotMethod
   bool noise() const { return self.noise && total.noise; }
 };
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/activity.h"
+
 namespace hotprobe::analysis {
 
 using namespace profile;
@@ -25,8 +27,11 @@ SampledCalls::State& SampledCalls::state_of(const Recording& chunk, const Thread
 
 void SampledCalls::add(const Recording& chunk) {
   std::vector<KnownFrame> known(chunk.frames.size());
+  ActivityClassifier activities;
+  activities.update(chunk.frames, chunk.stacks);
   for (const Sample& sample : chunk.samples) {
-    if (sample.event == Event::wall && sample.thread != kNoThread) add_sample(chunk, sample, known);
+    if (sample.event == Event::wall && sample.thread != kNoThread)
+      add_sample(chunk, sample, activities.activity(sample.stack) == Activity::idle, known);
   }
   for (const Thread& thread : chunk.threads) {
     const auto found = states_.find(thread.id);
@@ -40,7 +45,8 @@ void SampledCalls::add(const Recording& chunk) {
   }
 }
 
-void SampledCalls::add_sample(const Recording& chunk, const Sample& sample, std::vector<KnownFrame>& known) {
+void SampledCalls::add_sample(const Recording& chunk, const Sample& sample, bool idle,
+                              std::vector<KnownFrame>& known) {
   State& state = state_of(chunk, chunk.threads[sample.thread]);
   const bool is_first = state.seen_until_ns == 0;
   Request request{.method = label(chunk.label_sets[sample.labels], "method"),
@@ -53,7 +59,7 @@ void SampledCalls::add_sample(const Recording& chunk, const Sample& sample, std:
     return;
   }
   std::erase_if(frames, [&](FrameId id) { return chunk.frames[id].kind == FrameKind::synthetic; });
-  if (!options_.selects_url(request.path)) frames.clear();
+  if (idle || !options_.selects_url(request.path)) frames.clear();
 
   const bool same_request =
       state.request ? state.request->path == request.path && state.request->method == request.method

@@ -8,6 +8,7 @@ namespace hotprobe::analysis {
 
 // Infers calls from wall samples: a call lasts while its frame stays on the stack, called from the same line.
 // So short calls are missed, and repeated calls from one line with no sample between them look like one.
+// A thread that only waits for work makes no calls.
 class SampledCalls {
  public:
   struct Options {
@@ -43,7 +44,7 @@ class SampledCalls {
   };
 
   State& state_of(const profile::Recording& chunk, const profile::Thread& thread);
-  void add_sample(const profile::Recording& chunk, const profile::Sample& sample,
+  void add_sample(const profile::Recording& chunk, const profile::Sample& sample, bool idle,
                   std::vector<KnownFrame>& known);
   void pop_down_to(State& state, size_t size, profile::Outcome outcome);
   void end_everything(State& state, bool finished);

@@ -9,7 +9,8 @@ from rig.load import Load
 
 RECIPES = manual.sections(tools.ROOT / "docs/recipes.md")
 SEARCH = "/products?search=blue+lamp"
-OWN_NAME = re.compile(r"Shop\.[A-Z]\w+(?:\.\w+)*|\w+::\w+")
+# The shops' names, diagnoses and the headings of tables.
+LANDMARK = re.compile(r"Shop\.[A-Z]\w+(?:\.\w+)*|\w+::\w+|^! [\w -]+|^[A-Z][a-z]+(?: [a-z]+)?(?=  |$)", re.M)
 
 
 @pytest.mark.parametrize("page", manual.PAGES, ids=lambda page: page.name)
@@ -35,7 +36,7 @@ def test_each_documented_command_and_flag_exists(hotprobe):
 @pytest.fixture
 def follow(hotprobe):
     """Runs a section's commands with the words of `ours` in place of the page's, for 3 s where it says 10.
-    Each name of the shops and each diagnosis that the page shows must be in the real output."""
+    Each landmark that the page shows must be in the real output."""
 
     def run(text, ours, between=lambda: None):
         examples = list(manual.examples(text))
@@ -43,7 +44,7 @@ def follow(hotprobe):
         for example in examples:
             replaced = [{"10s": ["3s"], **ours}.get(word, [word]) for word in example.words]
             result = hotprobe(*(word for words in replaced for word in words))
-            for shown in OWN_NAME.findall(example.output) + re.findall(r"^! [\w -]+", example.output, re.M):
+            for shown in LANDMARK.findall(example.output):
                 assert shown in result.stdout, f"{example.words} does not show {shown}:\n{result.text}"
             between()
 

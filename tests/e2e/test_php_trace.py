@@ -266,6 +266,14 @@ def test_dotnet_calls_are_sampled(hotprobe, workload):
     assert result.json["sampled"] and any("Spin" in name for name in counts(result))
 
 
+def test_dotnet_threads_that_wait_for_work_make_no_calls(hotprobe, workload):
+    target = workload("spin")
+    target.ask("web")
+    names = counts(hotprobe("trace", target.pid, "-d", "1s", "--summary", "--json"))
+    assert any("Spin" in name for name in names)
+    assert not any("SocketAsyncEngine" in name or "GateThread" in name for name in names)
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("version, jit, reason", [("8.2-zts", False, "thread-safe"), ("8.1", True, "JIT")])
 def test_a_refusal_says_why_and_falls_back_to_sampling(hotprobe, script, version, jit, reason):

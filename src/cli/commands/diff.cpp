@@ -22,6 +22,8 @@ namespace {
 using namespace analysis;
 using namespace profile;
 
+constexpr size_t kUserCodeRows = 8;
+
 struct DiffArguments {
   std::string before;
   std::string after;
@@ -71,6 +73,7 @@ class DiffPage {
     if (diff_.scale.by_duration) {
       page_.line({{"Overall: ", Style::strong}, change_cell(diff_.overall), describe_overall()});
     }
+    add_user_code(std::min(limit, kUserCodeRows));
     page_.heading("Changed methods",
                   diff_.scale.by_duration
                       ? "BEFORE is scaled to the duration of AFTER; ~ marks sampling noise"
@@ -113,6 +116,36 @@ class DiffPage {
     return {text, change.delta() < 0 ? Style::good : Style::bad};
   }
 
+  static Cell status_cell(const MethodDiff& row) {
+    const char* status = row.presence == Presence::appeared   ? "new"
+                         : row.presence == Presence::vanished ? "vanished"
+                                                              : "";
+    return {status, row.noise() ? Style::faint : Style::warning};
+  }
+
+  // A change in the user's code mostly shows as many small ones in the framework. This sums them by cause.
+  void add_user_code(size_t limit) {
+    std::vector<const MethodDiff*> changed;
+    for (const MethodDiff& row : diff_.rows) {
+      if (!row.as_user_leaf.noise) changed.push_back(&row);
+    }
+    if (std::ranges::all_of(changed,
+                            [](auto* row) { return row->as_user_leaf.delta() == row->self.delta(); }))
+      return;
+    std::ranges::stable_sort(changed, std::greater(),
+                             [](auto* row) { return std::abs(row->as_user_leaf.delta()); });
+    changed.resize(std::min(limit, changed.size()));
+    std::ranges::stable_partition(changed, [](auto* row) { return row->as_user_leaf.delta() > 0; });
+    Table table{{{"CHANGE"}, {"BEFORE"}, {"AFTER"}, {"", Column::Fit::text}, {"METHOD", Column::Fit::name}}};
+    for (const MethodDiff* row : changed) {
+      const Change& change = row->as_user_leaf;
+      table.rows.push_back({change_cell(change), amount(change.before), amount(change.after),
+                            status_cell(*row), method_cell(row->frame)});
+    }
+    page_.heading("Your code", "each method with the framework and native code that it calls");
+    page_.table(table);
+  }
+
   void add_rows(size_t limit) {
     Table table{{{"SELF CHANGE"},
                  {"BEFORE"},
@@ -122,14 +155,11 @@ class DiffPage {
                  {"METHOD", Column::Fit::name},
                  {"MODULE", Column::Fit::name}}};
     for (const MethodDiff& row : std::span(diff_.rows).first(std::min(limit, diff_.rows.size()))) {
-      const char* status = row.presence == Presence::appeared   ? "new"
-                           : row.presence == Presence::vanished ? "vanished"
-                                                                : "";
       table.rows.push_back({change_cell(row.self),
                             amount(row.self.before),
                             amount(row.self.after),
                             change_cell(row.total),
-                            {status, row.noise() ? Style::faint : Style::warning},
+                            status_cell(row),
                             method_cell(row.frame),
                             {row.frame.module, Style::faint}});
     }

@@ -1,11 +1,10 @@
 #include "cli/targets/live_target.h"
 
+#include "base/short_command.h"
 #include "base/text.h"
 
 namespace hotprobe::cli {
 namespace {
-
-constexpr size_t kCommandColumns = 60;
 
 // Leaves `value` as it is if the flag was not given. People write the unit too: "99hz", "2%".
 Result<> read_number(std::string_view flag, std::string_view text, std::string_view unit, double least,
@@ -111,12 +110,10 @@ Result<> check_left_clean(const LiveTarget& target, const profile::Recording& fa
 std::string describe(const capture::Subject& subject) {
   std::string command;
   for (const std::string& word : subject.process.arguments()) {
-    if (command.size() >= kCommandColumns) break;
     command += (command.empty() ? "" : " ") + std::string(word.starts_with('/') ? base_name(word) : word);
   }
   std::string text =
-      fmt::format("pid {} ({}), {}", subject.process.pid(),
-                  printable(valid_utf8(command.substr(0, kCommandColumns))), subject.runtime_name());
+      fmt::format("pid {} ({}), {}", subject.process.pid(), short_command(command), subject.runtime_name());
   if (!subject.container.id.empty()) text += ", container " + printable(subject.container.short_name());
   return text;
 }

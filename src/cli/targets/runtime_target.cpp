@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/short_command.h"
 #include "base/text.h"
 #include "cli/targets/local_runtime.h"
 #include "cli/terminal/messages.h"
@@ -16,7 +17,6 @@ namespace {
 namespace ipc = dotnet::ipc;
 
 constexpr int64_t kUntilStoppedNs = 3650 * (86400 * kSecond);
-constexpr size_t kCommandColumns = 60;
 
 // A port does not say which process is behind it, but each connection does.
 class PortEndpoint : public ipc::Endpoint {
@@ -77,9 +77,8 @@ std::string describe(const ipc::ProcessInfo& info, const ipc::Endpoint& endpoint
   std::string_view words = info.command_line;
   const std::string_view program =
       info.entry_assembly.empty() ? base_name(take_word(words)) : std::string_view(info.entry_assembly);
-  return printable(
-      valid_utf8(fmt::format("pid {} ({}), .NET{}{} on {}", info.pid, program.substr(0, kCommandColumns),
-                             info.version.empty() ? "" : " ", info.version, info.os)));
+  return printable(valid_utf8(fmt::format("pid {} ({}), .NET{}{} on {}", info.pid, short_command(program),
+                                          info.version.empty() ? "" : " ", info.version, info.os)));
 }
 
 }  // namespace

@@ -3,13 +3,12 @@
 #include <map>
 #include <set>
 
+#include "base/short_command.h"
 #include "base/text.h"
 #include "capture/subject.h"
 
 namespace hotprobe::kube::node {
 namespace {
-
-constexpr size_t kCommandColumns = 60;
 
 struct Match {
   std::string container;
@@ -39,7 +38,7 @@ Result<Choice> choose_process(std::span<const std::string> candidates, const std
       matches[subject.process.pid()] = {
           name,
           fmt::format("container {}, pid {}: {}", name, subject.process.ns_pid(),
-                      printable(subject.process.command().substr(0, kCommandColumns))),
+                      short_command(subject.process.command())),
           subject.master};
     }
   });
