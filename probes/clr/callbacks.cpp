@@ -1,6 +1,7 @@
 // The library's entry point, and the profiler object that the runtime calls.
 #include <string_view>
 
+#include "clr/fault_shield.h"
 #include "clr/os.h"
 #include "clr/output.h"
 #include "clr/session.h"
@@ -156,6 +157,7 @@ void fill_vtables() {
   profiler_vtable[31] = slot(thread_assigned);
   profiler_vtable[42] = slot(suspend_started);
   profiler_vtable[45] = slot(resume_started);
+  profiler_vtable[54] = slot(fault_shield::exception_thrown);
   profiler_vtable[72] = slot(thread_name_changed);
   profiler_vtable[80] = slot(initialize_for_attach);
   profiler_vtable[81] = slot(session_step<session::start_thread>);         // ProfilerAttachComplete

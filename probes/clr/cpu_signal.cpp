@@ -5,6 +5,7 @@
 #include <bit>
 #include <csignal>
 
+#include "clr/fault_shield.h"
 #include "clr/os.h"
 #include "clr/output.h"
 #include "clr/stack_copy.h"
@@ -68,7 +69,8 @@ void handle(int /*signal*/, siginfo_t* info, void* raw_context) {
 
   wire::CpuSample sample{.time_ns = now_ns(),
                          .weight_ns = sample_period_ns * (1 + int64_t{info->si_overrun}),
-                         .thread = timer.thread};
+                         .thread = timer.thread,
+                         .after_fault = fault_shield::held_back(context)};
   for (size_t i = 0; i < kDwarfOrder.size(); ++i) sample.registers[i] = registers[kDwarfOrder[i]];
   copy_code(registers[REG_RIP], sample);
 
@@ -127,16 +129,9 @@ void remove() {
 
 // The handler's mask, which blocks SIGPROF but no fault, is in force for exactly that time.
 bool is_in_handler(uint32_t thread) {
-  std::array<char, 4096> status;
-  if (!read_thread_file(thread, "status", status.data(), status.size())) return false;
-  const char* digit = std::strstr(status.data(), "\nSigBlk:\t");
-  if (digit == nullptr) return false;
-  uint64_t blocked = 0;
-  for (digit += 9; *digit > ' '; ++digit)
-    blocked = blocked << 4 | (*digit <= '9' ? *digit - '0' : *digit - 'a' + 10);
-  const auto blocks = [&](int signal) { return (blocked >> (signal - 1) & 1) != 0; };
-  return blocks(SIGPROF) && blocks(SIGWINCH) && !blocks(SIGSYS) &&
-         std::strstr(status.data(), "State:\tS") == nullptr;
+  const SignalState state = signal_state(thread);
+  const auto blocks = [&](int signal) { return (state.blocked & signal_bit(signal)) != 0; };
+  return blocks(SIGPROF) && blocks(SIGWINCH) && !blocks(SIGSYS) && !state.asleep;
 }
 
 }  // namespace hotprobe::probe::cpu_signal

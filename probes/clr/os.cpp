@@ -5,6 +5,7 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <cstring>
 
 namespace hotprobe::probe {
 namespace {
@@ -75,6 +76,17 @@ bool read_thread_file(uint32_t thread, const char* name, char* text, size_t capa
   if (size <= 0) return false;
   text[size] = '\0';
   return true;
+}
+
+SignalState signal_state(uint32_t thread) {
+  std::array<char, 4096> status;
+  if (!read_thread_file(thread, "status", status.data(), status.size())) return {};
+  const char* digit = std::strstr(status.data(), "\nSigBlk:\t");
+  if (digit == nullptr) return {};
+  SignalState state{.asleep = std::strstr(status.data(), "State:\tS") != nullptr};
+  for (digit += 9; *digit > ' '; ++digit)
+    state.blocked = state.blocked << 4 | (*digit <= '9' ? *digit - '0' : *digit - 'a' + 10);
+  return state;
 }
 
 int64_t random_up_to(int64_t limit) {

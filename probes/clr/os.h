@@ -31,6 +31,16 @@ bool is_readable(uint64_t address, uint64_t size);
 // Reads /proc/self/task/THREAD/NAME as a zero-terminated text; false if it cannot.
 bool read_thread_file(uint32_t thread, const char* name, char* text, size_t capacity);
 
+constexpr uint64_t signal_bit(int signal) {
+  return uint64_t{1} << (signal - 1);
+}
+
+struct SignalState {
+  uint64_t blocked = 0;  // none if the thread is gone
+  bool asleep = false;
+};
+SignalState signal_state(uint32_t thread);
+
 // In [1, limit].
 int64_t random_up_to(int64_t limit);
 

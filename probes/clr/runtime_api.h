@@ -117,6 +117,7 @@ class Runtime : public ComObject {
   static constexpr Guid kId{0x2F1B5152, 0xC869, 0x40C9, {0xAA, 0x5F, 0x3A, 0xBE, 0x02, 0x6B, 0xD7, 0x20}};
 
   static constexpr uint32_t kMonitorModuleLoads = 0x4;
+  static constexpr uint32_t kMonitorExceptions = 0x40;
   static constexpr uint32_t kMonitorThreads = 0x200;
   static constexpr uint32_t kMonitorSuspends = 0x10000;
   static constexpr uint32_t kEnableStackSnapshot = 0x10000000;

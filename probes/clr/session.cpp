@@ -11,6 +11,7 @@
 #include <csignal>
 
 #include "clr/cpu_signal.h"
+#include "clr/fault_shield.h"
 #include "clr/method_lookup.h"
 #include "clr/os.h"
 #include "clr/output.h"
@@ -85,7 +86,9 @@ bool begin_sampling() {
   wall_sampler::reset({command.fragile_pauses, has_signal, other_walker});
   constexpr uint32_t kEvents = Runtime::kMonitorThreads | Runtime::kMonitorModuleLoads |
                                Runtime::kMonitorSuspends | Runtime::kEnableStackSnapshot;
-  if (info->set_event_mask(kEvents, Runtime::kHighMonitorDynamicUnloads) != kOk) return false;
+  const uint32_t events = kEvents | (has_signal ? Runtime::kMonitorExceptions : 0);
+  if (info->set_event_mask(events, Runtime::kHighMonitorDynamicUnloads) != kOk) return false;
+  if (has_signal) fault_shield::raise();
   thread_table::add_existing_managed(*info);
   if (command.rates.wall_period_ns != 0) thread_names::prepare(*info);
   return true;
@@ -157,6 +160,7 @@ void* run(void* /*unused*/) {
   thread_table::close();
   if (cpu_signal::was_replaced() && !process_exits) reason = Reason::signal_replaced;
   cpu_signal::remove();
+  fault_shield::lower();
   if (sampling) output::write(wire::Goodbye{now_ns(), reason});
   system_call(SYS_shutdown, connection, SHUT_RDWR);
   if (!process_exits) info->set_event_mask(0, 0);

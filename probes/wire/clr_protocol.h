@@ -111,6 +111,7 @@ struct CpuSample {
   uint32_t top_bytes;
   uint32_t link_count;
   uint32_t root_bytes;
+  uint32_t after_fault;  // the signal had to wait for the handling of a fault, and the leaf is the probe
 };
 
 // A frame record from beyond the copied part of a deep stack.

@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 from rig import procfs, tools
@@ -169,6 +170,20 @@ def test_code_is_unloaded_and_exceptions_fly_while_sampling(hotprobe, container,
     names = capture(hotprobe, target, *options, cpu_seconds=3).cpu.names
     assert target.ask("unloaded") > before[0] and target.ask("caught") > before[1]
     assert "Workloads.Unload.PlugIn" in names and any("Transient" in name for name in names)
+
+
+def test_no_sample_lands_on_the_alternate_stack_of_a_null_reference(hotprobe, workload, every_runtime):
+    """With a large signal frame, as on CPUs with AVX-512 or protection keys, one that does is fatal."""
+    target = workload("null-references", runtime=every_runtime)
+    before = target.ask("caught")
+    profile = capture(hotprobe, target, "-e", "cpu", "--rate", 1000, "--max-overhead", 100, cpu_seconds=2)
+    assert target.ask("caught") > before + 1000
+    assert profile.cpu.total > 1e6 and "[hardware exception]" in profile.cpu.names
+
+    def blocks_sigprof(thread):
+        return int(procfs.fields(thread.name)["SigBlk"], 16) >> (signal.SIGPROF - 1) & 1
+
+    assert not any(map(blocks_sigprof, Path(f"/proc/{target.pid}/task").iterdir()))
 
 
 def test_a_spawned_child_inherits_nothing(hotprobe, workload):

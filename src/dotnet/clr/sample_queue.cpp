@@ -45,6 +45,8 @@ void SampleQueue::try_to_name(Waiting& waiting) {
   if (waiting.frames) return;
   if (const auto* cpu = std::get_if<CpuRecord>(&waiting.item)) {
     waiting.frames = walker_.walk(cpu->snapshot());
+    if (waiting.frames && !waiting.frames->empty() && cpu->sample.after_fault != 0)
+      waiting.frames->back() = builder_.marker_frame("[hardware exception]");
   } else if (const auto* wall = std::get_if<WallRecord>(&waiting.item)) {
     waiting.frames = wall->addresses.empty()
                          ? std::vector{wall->stack.not_walked != 0 ? not_walked_ : native_code_}

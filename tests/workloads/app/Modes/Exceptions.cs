@@ -17,6 +17,10 @@ static class Exceptions
         Catch<DivideByZeroException>(() => Divide(1, 0));
     }, pauseMs);
 
+    [Command("null-references")]
+    static void StartNullReferences() =>
+        Threads.Repeat("null-references", () => Catch<NullReferenceException>(() => Length(null)), 0);
+
     [Command("caught")]
     static int Caught() => caught;
 

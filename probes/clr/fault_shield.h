@@ -1,0 +1,24 @@
+// The runtime handles SIGSEGV, and so every null reference, on an alternate stack of 12 KiB. On CPUs with a
+// large signal frame that has no room for a second signal, and the kernel then kills the process. So SIGPROF
+// is blocked for that handler. It turns the fault into an exception and never returns, which leaves the
+// unblocking to us.
+#pragma once
+
+#include <ucontext.h>
+
+#include "clr/runtime_api.h"
+
+namespace hotprobe::probe::fault_shield {
+
+// Call it once exceptions are monitored.
+void raise();
+
+// The runtime's callback, which runs on the throwing thread's own stack.
+HResult exception_thrown();
+// Whether a signal arrived at the moment when that unblocked it.
+bool held_back(const ucontext_t& context);
+
+// Call it while exceptions are still monitored. It waits for the threads that are between the two.
+void lower();
+
+}  // namespace hotprobe::probe::fault_shield
