@@ -12,7 +12,7 @@ system_files() {
   local objects
   mapfile -t objects < <(ninja -C build -t inputs hotprobe | grep '\.o$')
   { ninja -C build -t deps "${objects[@]}" && ninja -C build -t commands hotprobe | tail -n 1; } |
-    tr ' ' '\n' | sort -u | (cd build && grep -E '^(/|\.\./)' | xargs realpath -qe || true) | grep '^/usr/'
+    tr ' ' '\n' | sort -u | grep -E '^(/|\.\./)' | { env -C build xargs realpath -qe || true; } | grep '^/usr/'
 }
 
 # The kernel's headers only describe its interface.
@@ -39,7 +39,7 @@ for module in $(node -p 'Object.keys(require("./web/package.json").dependencies)
   cat "web/node_modules/$module/LICENSE"
 done
 
-for licence in $(grep -oh '/usr/share/common-licenses/[A-Za-z0-9.-]*[A-Za-z0-9]' "${!shown[@]}" | sort -u); do
+grep -oh '/usr/share/common-licenses/[A-Za-z0-9.-]*[A-Za-z0-9]' "${!shown[@]}" | sort -u | while read -r licence; do
   [[ -f $licence ]] || continue
   heading "$licence"
   cat "$licence"

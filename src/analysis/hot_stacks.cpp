@@ -16,6 +16,20 @@ namespace {
 // Wall samples of a thread follow one another without a gap, unless some were lost.
 constexpr int64_t kLongestGapNs = kSecond;
 
+// Orders two stacks of one depth by where they part, so that a ranking does not depend on their numbers.
+bool is_named_first(const CallTree& tree, StackId a, StackId b) {
+  const std::vector<Stack>& nodes = tree.nodes();
+  while (nodes[a].caller != nodes[b].caller) {
+    a = nodes[a].caller;
+    b = nodes[b].caller;
+  }
+  const auto key = [&](StackId node) {
+    const Frame& frame = tree.leaf(node);
+    return std::tie(frame.class_name, frame.function, frame.module, nodes[node].frame);
+  };
+  return key(a) < key(b);
+}
+
 }  // namespace
 
 void HotStackFinder::add(const Recording& chunk, const CallTree& tree, std::span<const StackId> nodes) {
@@ -100,8 +114,9 @@ std::vector<HotStack> HotStackFinder::ranked(const CallTree& tree, bool include_
     row.idle = classifier.is_idle_fragment(node);
     if (include_idle || !row.idle) rows.push_back(row);
   }
-  std::ranges::sort(rows, std::greater(), [](const HotStack& row) {
-    return std::tuple(row.own_ns, row.longest_ns, row.size, row.stack);
+  std::ranges::sort(rows, [&](const HotStack& a, const HotStack& b) {
+    const auto order = std::tie(a.own_ns, a.longest_ns, a.size) <=> std::tie(b.own_ns, b.longest_ns, b.size);
+    return order != 0 ? order > 0 : is_named_first(tree, a.stack, b.stack);
   });
   return rows;
 }

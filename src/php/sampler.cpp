@@ -1,5 +1,9 @@
 #include "php/sampler.h"
 
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <random>
 
@@ -22,6 +26,23 @@ constexpr int kIdleStride = 4;
 // A longer gap means that we were held up ourselves, and one stack cannot stand for it.
 constexpr int64_t kLongestGapNs = 500 * kMillisecond;
 
+// On a core that it shares with PHP, the sampler would often run only once PHP sleeps, and so see too much
+// sleep. From Linux 6.12 a short time slice lets it go first; it gets no more CPU for that.
+void ask_for_prompt_wakeups() {
+  struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t slice_ns, deadline_ns, period_ns;
+  } attributes{};
+  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+      attributes.policy != SCHED_OTHER)
+    return;
+  attributes.slice_ns = 100'000;
+  syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 class Sampler final : public profile::Source {
  public:
   Sampler(const target::Process& process, const Runtime& runtime, profile::Rates rates,
@@ -30,6 +51,7 @@ class Sampler final : public profile::Source {
     // An alarm names a process, and so is of no use where that has several interpreters.
     if (rates.are_low() && rates.cpu_hz > 0 && !runtime.build.thread_safe)
       alarms_ = CpuAlarms::create(process.pid(), static_cast<int64_t>(kSecond / rates.cpu_hz));
+    ask_for_prompt_wakeups();
     refresh(last_tick_ns_);
   }
 

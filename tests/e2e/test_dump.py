@@ -15,6 +15,7 @@ def findings(hotprobe, target, *options):
 
 def test_equal_stacks_are_grouped_and_the_busiest_come_first(hotprobe, workload):
     target = workload("spin", "sleepers 91")
+    target.wait_for_cpu(1.5)  # until then the runtime's compiler may be the second busiest
     groups = hotprobe("dump", target.pid, "--json").json["groups"]
     assert SPINNER in [frame["name"] for frame in groups[0]["frames"]]
     assert groups[0]["threads"][0]["state"] == "running"

@@ -134,7 +134,7 @@ def test_the_tab_key_in_a_shell(shell, cleanup, tmp_path):
         return subprocess.check_output([*server, *words], env=environment, cwd=tmp_path, text=True)
 
     def type_until(keys, shown):
-        tmux("send-keys", *keys)
+        tmux("send-keys", "--", *keys)
         wait_until(lambda: shown in tmux("capture-pane", "-p"), f"{shell} to show {shown}")
 
     tmux("new-session", "-d", "-x", "200", *shlex.split(start))

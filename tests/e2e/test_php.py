@@ -128,7 +128,7 @@ def test_record_finds_the_work_and_no_stack_that_cannot_be(hotprobe, start, vers
     script = start(php.Script("split.php", version=version, **options))
     target = f"container/{script.id[:12]}" if script.id else script.pid
     assert hotprobe("doctor", target, "--json").json["engine"] == "memory"
-    capture = Capture(hotprobe, target, "--rate", 500)
+    capture = Capture(hotprobe, target, "--rate", 500, "--wall-rate", 100)
     script.wait_for_cpu(0.6)
     profile = capture.stop()
     order = ["{main}", "descend", "heavy", "work", "step"]
