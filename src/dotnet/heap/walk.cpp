@@ -61,14 +61,28 @@ class Walk::Index {
   explicit Index(const std::vector<uint64_t>& addresses)
       : addresses_(addresses), slots_(std::bit_ceil(addresses.size() * 3 / 2 + 2), kNoNode) {
     for (NodeId node = 0; node < addresses.size(); ++node) {
-      if (node + kAhead < addresses.size()) prefetch(addresses[node + kAhead]);
+      if (node + 2 * kAhead < addresses.size()) {
+        prefetch(addresses[node + 2 * kAhead]);
+        prefetch_node(addresses[node + kAhead]);
+      }
       slots_[slot_of(addresses[node])] = node;
     }
   }
 
   static constexpr size_t kAhead = 16;
   void prefetch(uint64_t address) const { __builtin_prefetch(&slots_[home_of(address)]); }
+  // Some time after prefetch(), which fetched what this reads.
+  void prefetch_node(uint64_t address) const {
+    if (const NodeId node = slots_[home_of(address)]; node != kNoNode) __builtin_prefetch(&addresses_[node]);
+  }
   NodeId find(uint64_t address) const { return slots_[slot_of(address)]; }
+  // Objects that were made together lie together.
+  NodeId find_near(NodeId node, uint64_t address) const {
+    for (const NodeId neighbour : {node + 1, node - 1}) {
+      if (neighbour < addresses_.size() && addresses_[neighbour] == address) return neighbour;
+    }
+    return find(address);
+  }
 
  private:
   size_t home_of(uint64_t address) const {
@@ -117,9 +131,13 @@ void Walk::resolve_references(const Index& index) {
   size_t next = 0;
   for (NodeId node = 0; node < graph_.nodes(); ++node) {
     for (const size_t end = graph_.first_edge[node + 1]; next < end; ++next) {
-      if (next + Index::kAhead < targets_.size()) index.prefetch(targets_[next + Index::kAhead]);
+      if (next + 2 * Index::kAhead < targets_.size()) {
+        index.prefetch(targets_[next + 2 * Index::kAhead]);
+        index.prefetch_node(targets_[next + Index::kAhead]);
+      }
       // Frozen objects, such as literal strings, lie outside the heap and are not walked.
-      if (const NodeId child = index.find(targets_[next]); child != kNoNode) graph_.edges.push_back(child);
+      if (const NodeId child = index.find_near(node, targets_[next]); child != kNoNode)
+        graph_.edges.push_back(child);
     }
     for (; !extra.empty() && extra.back().first == node; extra.pop_back())
       graph_.edges.push_back(extra.back().second);

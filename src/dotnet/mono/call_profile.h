@@ -1,6 +1,7 @@
 // Keeps any number of calls in a recording: the time in each stack exactly, and the first calls as spans.
 #pragma once
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <functional>
 
 #include "profile/builder.h"
@@ -53,7 +54,7 @@ class CallProfile : public profile::CallSink {
   profile::RecordingBuilder& builder_;
   profile::PerLane<State> states_;
   std::vector<Node> nodes_{Node{}};  // each lane has a tree of its own, whose root has the caller 0
-  std::unordered_map<uint64_t, uint32_t> children_;
+  boost::unordered_flat_map<uint64_t, uint32_t> children_;
   std::unordered_map<uint32_t, profile::RecordingBuilder::FrameKey> frames_;  // by callee
   uint32_t chunk_ = 0;
   uint64_t calls_ = 0;

@@ -1,6 +1,7 @@
 // Turns MonoVM's enter and leave events into calls.
 #pragma once
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <functional>
 
 #include "dotnet/mono/call_stack.h"
@@ -58,7 +59,7 @@ class CallTracer {
   uint32_t pointer_size_ = 8;
   MethodTable methods_;
   UnwindStyleJudge judge_;
-  std::unordered_map<uint64_t, const profile::Callee*> callees_;  // null if not selected
+  boost::unordered_flat_map<uint64_t, const profile::Callee*> callees_;  // null if not selected
   std::unordered_map<uint64_t, std::string> thread_names_;
   std::map<uint64_t, CallStack> stacks_;
   CallStack* last_stack_ = nullptr;
