@@ -214,6 +214,11 @@ void Diagnoser::find_starvation(const Recording& facts, const CallTree& tree,
     finding.evidence.push_back(fmt::format("{:.0f} in {}", spell.typical(site->threads),
                                            describe_call(tree, user_node, site->node)));
   }
+  if (finding.method.empty()) {
+    finding.evidence.emplace_back(
+        "none of your methods is on their stacks: a small handler may be inlined into the framework's call "
+        "of it");
+  }
   found.push_back(std::move(finding));
 }
 
