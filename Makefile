@@ -83,7 +83,7 @@ fuzz: all
 	@$(CONFIGURE) -B build/fuzz -DCMAKE_CXX_COMPILER=clang++-19 -DHOTPROBE_FUZZ=ON \
 	  -DHOTPROBE_SANITIZE=address,undefined >/dev/null
 	@$(call BUILD,build/fuzz) --target fuzzers
-	@scripts/fuzz.sh $(FUZZ_SECONDS) $(ONLY)
+	@JOBS=$(JOBS) scripts/fuzz.sh $(FUZZ_SECONDS) $(ONLY)
 
 workloads: all
 	@scripts/setup.sh e2e

@@ -13,11 +13,11 @@ from rig.hotprobe import BINARY
 from rig.workload import HostWorkload
 
 # dotnet-gcdump cuts a graph at 10 million nodes.
-OBJECTS = int(os.environ.get("HEAP_OBJECTS", 9_900_000))
+OBJECTS = 9_900_000
 
 
 def measure(command: Sequence[str | Path], proof: str) -> tuple[float, float]:
-    """Seconds, and peak bytes for each object."""
+    """Seconds, and peak bytes."""
     with (tools.scratch() / "out").open("w+") as out:
         started = time.monotonic()
         child = subprocess.Popen(command, stdout=out, stderr=subprocess.STDOUT)
@@ -26,22 +26,22 @@ def measure(command: Sequence[str | Path], proof: str) -> tuple[float, float]:
         out.seek(0)
         text = out.read()
     assert status == 0 and proof in text, text[-2000:]
-    return seconds, usage.ru_maxrss * 1024 / OBJECTS
+    return seconds, usage.ru_maxrss * 1024
 
 
 def run(options: Options) -> Iterator[Row]:
-    peer = tools.program("dotnet-gcdump")
+    peer, objects = tools.program("dotnet-gcdump"), options.size(OBJECTS)
     taken: dict[str, list[tuple[float, float]]] = defaultdict(list)
-    with HostWorkload(f"hoard-graph {OBJECTS}") as target:
+    with HostWorkload(f"hoard-graph {objects}") as target:
         port = f"{target.diagnostics_socket()},connect"
         for _ in range(options.count(3)):
-            taken["ours"].append(measure([BINARY, "heap", str(target.pid)], f"{OBJECTS:,}"))
-            taken["peer"].append(measure([peer, "report", "--diagnostic-port", port], f"{OBJECTS:,}"))
+            taken["ours"].append(measure([BINARY, "heap", str(target.pid)], f"{objects:,}"))
+            taken["peer"].append(measure([peer, "report", "--diagnostic-port", port], f"{objects:,}"))
     seconds = {name: Estimate.mean([pair[0] for pair in pairs]) for name, pairs in taken.items()}
-    memory = {name: Estimate.mean([pair[1] for pair in pairs]) for name, pairs in taken.items()}
+    memory = {name: Estimate.mean([pair[1] / objects for pair in pairs]) for name, pairs in taken.items()}
     ratio = Estimate.mean([theirs[0] / ours[0] for ours, theirs in zip(taken["ours"], taken["peer"])])
     yield Row(
-        f"A heap of {OBJECTS:,} objects, taken and reported", "s", seconds["ours"], seconds["peer"], peer.name
+        f"A heap of {objects:,} objects, taken and reported", "s", seconds["ours"], seconds["peer"], peer.name
     )
     yield Row("Its speed against dotnet-gcdump", "times", ratio, at_least=3)
     yield Row(

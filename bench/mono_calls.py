@@ -12,7 +12,7 @@ from rig import tools
 from rig.hotprobe import BINARY
 from rig.mono_stream import ENTER, LEAVE, MAIN, Stream
 
-EVENTS = int(os.environ.get("MONO_EVENTS", 10_000_000))
+EVENTS = 10_000_000
 CALLS_IN_TREE, METHODS, DEEPEST, THREADS = 5000, 500, 30, 4
 
 
@@ -41,7 +41,8 @@ def timed(output: Path, *arguments: str | Path) -> tuple[float, float]:
 def run(options: Options) -> Iterator[Row]:
     folder = tools.scratch()
     trace, summary, folded = (folder / name for name in ("calls.nettrace", "summary.json", "calls.folded"))
-    trees = EVENTS // (2 * CALLS_IN_TREE)
+    events = options.size(EVENTS)
+    trees = events // (2 * CALLS_IN_TREE)
     with trace.open("wb") as file:
         stream = Stream(file)
         stream.repeat(tree(options.seed), trees, [MAIN + 8 * number for number in range(THREADS)])
@@ -57,6 +58,6 @@ def run(options: Options) -> Iterator[Row]:
     assert in_tree_us * 1000 == sum(row["self_ns"] for row in totals["rows"]), "the tree's time differs"
 
     seconds, megabytes = (Estimate.mean(values) for values in zip(*converts))
-    yield Row(f"{EVENTS:,} enter and leave events to a call tree", "s", seconds, at_most=3)
+    yield Row(f"{events:,} enter and leave events to a call tree", "s", seconds, at_most=3 * options.scale)
     yield Row("Its peak memory", "MB", megabytes)
-    yield Row("The same to the summary of trace", "s", Estimate.mean(summaries), at_most=3)
+    yield Row("The same to the summary of trace", "s", Estimate.mean(summaries), at_most=3 * options.scale)

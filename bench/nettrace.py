@@ -1,6 +1,5 @@
 """A real trace of Kestrel to speedscope, beside dotnet-trace convert; then one ten times as long."""
 
-import os
 import struct
 import subprocess
 import time
@@ -15,15 +14,15 @@ from rig.hotprobe import BINARY
 from rig.load import Load
 from rig.workload import HostWorkload
 
-MEGABYTES = float(os.environ.get("NETTRACE_MB", 100))
+MEGABYTES = 100
 COPIES = 10
 TRACE_OBJECT_END = 102
 
 
-def record(trace: Path) -> None:
+def record(trace: Path, megabytes: int) -> None:
     with HostWorkload("sleepers 100 20") as target, Load(target.ask("web"), 32):
         with collecting(target, trace):
-            wait_until(lambda: trace.stat().st_size >= MEGABYTES * 1e6, "the trace to grow", 3600, 0.1)
+            wait_until(lambda: trace.stat().st_size >= megabytes * 1e6, "the trace to grow", 3600, 0.1)
 
 
 def blocks_of(trace: bytes) -> Iterator[tuple[bytes, bytes]]:
@@ -84,7 +83,7 @@ def measure(*command: str | Path) -> tuple[float, float]:
 def run(options: Options) -> Iterator[Row]:
     folder = tools.scratch()
     trace, long, out = folder / "app.nettrace", folder / "long.nettrace", folder / "out.speedscope.json"
-    record(trace)
+    record(trace, options.size(MEGABYTES))
     ours, peer = [], []
     for _ in range(options.count(1)):
         ours.append(measure(BINARY, "convert", trace, out))

@@ -18,7 +18,7 @@ def main() -> int:
     parser.add_argument("--seconds", type=float, help="the length of one window")
     parser.add_argument("--seed", type=int, default=1, help="for the order of the windows")
     parser.add_argument("--pin", action="store_true", help="keep profilers and load off the target's cores")
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the server's processes")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the size of the input")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(known):
         parser.error(f"no benchmark is called {', '.join(unknown)}; there are {', '.join(known)}")

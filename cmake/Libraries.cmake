@@ -2,10 +2,12 @@
 
 find_library(ZSTD_LIBRARY libzstd.a REQUIRED)
 find_library(ZLIB_LIBRARY NAMES libz.a z REQUIRED) # macOS has no static one
+find_package(Boost 1.81 CONFIG REQUIRED)
 
 add_library(host_options INTERFACE)
 target_compile_definitions(host_options INTERFACE _GLIBCXX_ASSERTIONS)
 target_link_libraries(host_options INTERFACE pthread)
+target_include_directories(host_options SYSTEM INTERFACE ${Boost_INCLUDE_DIRS})
 if(HOTPROBE_SANITIZE)
   # The unit tests take far longer to optimise than to run.
   target_compile_options(host_options INTERFACE -O$<BOOL:${HOTPROBE_FUZZ}> -g1 -fsanitize=${HOTPROBE_SANITIZE}

@@ -22,6 +22,10 @@ class Options:
         """How many seconds one of them lasts."""
         return self.seconds or default
 
+    def size(self, default: int) -> int:
+        """How large the input is."""
+        return round(default * self.scale)
+
 
 def _student_t(freedom: int) -> float:
     """The 97.5th percentile; beyond the table, within 0.01 by a series in 1/freedom."""

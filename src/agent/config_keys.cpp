@@ -1,9 +1,9 @@
 #include <algorithm>
-#include <cmath>
 
 #include "agent/config.h"
 #include "base/text.h"
-#include "server/client/client.h"
+#include "capture/settings.h"
+#include "profile/labels.h"
 
 namespace hotprobe::agent {
 namespace {
@@ -43,21 +43,6 @@ Result<> set_part(Config& config, Text value) {
   return {};
 }
 
-// Removes and returns the number that the text begins with; NaN if there is none.
-double take_number(Text& text) {
-  double value = NAN;
-  text.remove_prefix(std::from_chars(text.data(), text.data() + text.size(), value).ptr - text.data());
-  text = trim(text);
-  return value;
-}
-
-Result<double> number(Text text, Text unit, double least, double most) {
-  Text rest = text;
-  const double value = take_number(rest);
-  if ((rest.empty() || to_lower(rest) == unit) && value >= least && value <= most) return value;
-  return fail("'{}' is not a number from {:g} to {:g}", text, least, most);
-}
-
 Result<int64_t> duration(Text text, int64_t least_ns, int64_t most_ns) {
   HP_TRY(const int64_t duration_ns, parse_duration(text));
   if (duration_ns >= least_ns && duration_ns <= most_ns) return duration_ns;
@@ -86,18 +71,6 @@ Result<> set_events(Config& config, Text value) {
   return {};
 }
 
-Result<> set_overhead(Config& config, Text value) {
-  HP_TRY(const double percent, number(value, "%", 0.001, 100));
-  config.sampling.max_overhead = percent / 100;
-  return {};
-}
-
-Result<> set_engine(Config& config, Text value) {
-  using enum capture::Engine;
-  return store(config.sampling.engine,
-               choice<capture::Engine>(value, {{"auto", automatic}, {"probe", probe}, {"perf", perf}}));
-}
-
 Result<> set_max_targets(Config& config, Text value) {
   config.max_targets = parse_number<size_t>(value).value_or(0);
   if (config.max_targets >= 1 && config.max_targets <= 1000) return {};
@@ -105,7 +78,7 @@ Result<> set_max_targets(Config& config, Text value) {
 }
 
 Result<> set_labels(Config& config, Text value) {
-  HP_TRY(config.labels, server::parse_labels(split_list(value)));
+  HP_TRY(config.labels, profile::parse_labels(split_list(value)));
   if (config.labels.size() > kMaxOwnLabels) return fail("there may be at most {}", kMaxOwnLabels);
   return {};
 }
@@ -146,12 +119,13 @@ constexpr auto kKeys = std::to_array<Key>({
 
     {"events", "LIST", "cpu,wall", "What to sample", set_events},
     {"rate", "HZ", "19", "Samples for each second of a thread's CPU time",
-     [](Config& c, Text v) { return store(c.sampling.cpu_hz, number(v, "hz", 1, 1000)); }},
+     [](Config& c, Text v) { return store(c.sampling.cpu_hz, capture::parse_rate(v, 1, 1000)); }},
     {"wall-rate", "HZ", "1", "Looks at all threads each second",
-     [](Config& c, Text v) { return store(c.sampling.wall_hz, number(v, "hz", 0.1, 100)); }},
+     [](Config& c, Text v) { return store(c.sampling.wall_hz, capture::parse_rate(v, 0.1, 100)); }},
     {"max-overhead", "PERCENT", "2", "Lowers the rates above this share of a target's CPU limit",
-     set_overhead},
-    {"engine", "NAME", "auto", "For .NET: auto, probe or perf", set_engine},
+     [](Config& c, Text v) { return store(c.sampling.max_overhead, capture::parse_overhead(v)); }},
+    {"engine", "NAME", "auto", "For .NET: auto, probe or perf",
+     [](Config& c, Text v) { return store(c.sampling.engine, capture::parse_engine(v)); }},
     {"window", "TIME", "", "Profiles only for this long in every period, and unloads in between",
      [](Config& c, Text v) { return store(c.sampling.window_ns, duration(v, kSecond, 24 * kHour)); }},
     {"period", "TIME", "", "From the start of one window to that of the next",

@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "profile/labels.h"
 
 namespace hotprobe::agent {
 namespace {
 
-// The server takes 32 labels and adds some itself; Pyroscope takes 30.
+// Pyroscope takes 30, of which some are its own.
 constexpr size_t kMaxLabels = 24;
-constexpr size_t kMaxLabelNameBytes = 128;
 constexpr size_t kMaxValueBytes = 240;
 constexpr size_t kShortIdDigits = 12;
 
@@ -36,7 +36,7 @@ Pod::Container container_of(const Found& found, const Pod& pod) {
 profile::Labels labels_for(const Config& config, const Found& found, const PodFacts& facts) {
   profile::Labels labels = config.labels;
   const auto add = [&](const std::string& name, std::string_view value) {
-    if (!value.empty() && labels.size() < kMaxLabels && name.size() <= kMaxLabelNameBytes)
+    if (!value.empty() && labels.size() < kMaxLabels && name.size() <= profile::kMaxLabelNameBytes)
       labels.emplace(name, bounded(value));
   };
   add("node", config.node);

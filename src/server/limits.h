@@ -7,8 +7,6 @@ namespace hotprobe::server {
 
 constexpr size_t kMaxServiceBytes = 256;
 constexpr size_t kMaxLabels = 64;
-constexpr size_t kMaxLabelNameBytes = 128;
-constexpr size_t kMaxLabelValueBytes = 512;
 constexpr size_t kMaxChunksInUpload = 10'000;
 constexpr int64_t kMaxClockLeadS = 86'400;
 // An imported profile without a time has 0, or a time since boot.

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "base/text.h"
+#include "profile/labels.h"
 #include "server/limits.h"
 
 namespace hotprobe::server {
@@ -36,22 +36,14 @@ std::optional<int64_t> parse_time(std::string_view text, int64_t now_s) {
   return text.find_first_not_of("0123456789") == std::string_view::npos ? seconds : std::nullopt;
 }
 
-}  // namespace
-
-Outcome<> check_label(std::string_view name, std::string_view value) {
-  if (name.size() > kMaxLabelNameBytes || value.size() > kMaxLabelValueBytes) {
-    return past_limit(422, "label-size",
-                      "the label {} is past the limit of {} bytes for a name or {} for a value", shown(name),
-                      kMaxLabelNameBytes, kMaxLabelValueBytes);
-  }
-  const auto is_allowed = [](uint8_t c) {
-    return std::isalnum(c) != 0 || std::string_view("_./-").contains(static_cast<char>(c));
-  };
-  if (name.empty() || !std::ranges::all_of(name, is_allowed))
-    return reject(400, "{} is not a label's name: use ASCII letters, digits and _./-", shown(name));
-  if (valid_utf8(value) != value) return reject(400, "the value of the label {} is not UTF-8", shown(name));
-  return {};
+Outcome<> accept_label(std::string_view name, std::string_view value) {
+  const Result<> valid = profile::check_label(name, value);
+  if (valid) return {};
+  if (profile::label_fits(name, value)) return reject(400, "{}", valid.error().message);
+  return past_limit(422, "label-size", "{}", valid.error().message);
 }
+
+}  // namespace
 
 std::vector<std::string> Parameters::take(std::string_view name) {
   std::vector<std::string> values;
@@ -110,7 +102,7 @@ Outcome<profile::Labels> Parameters::labels(const std::string& prefix) {
   for (std::string_view value : pairs) {
     if (!value.contains('=')) return reject(400, "the label {} is not NAME=VALUE", shown(value));
     const std::string name(take_until(value, '='));
-    HP_REQUIRE(check_label(name, value));
+    HP_REQUIRE(accept_label(name, value));
     if (labels.try_emplace(name, value).first->second != value)
       return reject(400, "the label {} has two values", shown(name));
   }

@@ -7,8 +7,6 @@
 
 namespace hotprobe::server {
 
-Outcome<> check_label(std::string_view name, std::string_view value);
-
 class Parameters {
  public:
   Parameters(net::Fields fields, int64_t now_s) : fields_(std::move(fields)), now_s_(now_s) {}

@@ -6,10 +6,10 @@
 #include "formats/gzip.h"
 #include "formats/input.h"
 #include "profile/file_format.h"
+#include "profile/labels.h"
 #include "profile/units.h"
 #include "server/limits.h"
 #include "server/packing.h"
-#include "server/parameters.h"
 #include "server/sample_labels.h"
 #include "server/timeline_codec.h"
 

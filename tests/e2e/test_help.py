@@ -38,6 +38,15 @@ def test_a_process_is_named_alike_in_every_command(hotprobe, command):
         assert hotprobe(command, flag, no_such_pid, status=1).stderr == plain.stderr
 
 
+@pytest.mark.parametrize("command", ["record", "top", "trace"])
+def test_a_rate_is_read_alike_in_every_command(hotprobe, command):
+    no_such_pid = 2**22 + 1
+    plain = hotprobe(command, no_such_pid, status=1)
+    assert hotprobe(command, no_such_pid, "--rate", "99Hz", status=1).stderr == plain.stderr
+    refused = hotprobe(command, no_such_pid, "--rate", "fast", status=2)
+    assert "--rate: 'fast' is not a number from 1 to" in refused.stderr
+
+
 @pytest.mark.parametrize(
     "line, message",
     [

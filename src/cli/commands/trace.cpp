@@ -3,6 +3,7 @@
 #include "analysis/call_totals.h"
 #include "base/encoding.h"
 #include "base/text.h"
+#include "capture/settings.h"
 #include "cli/commands/call_sources.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/mono_calls.h"
@@ -38,7 +39,7 @@ struct Arguments {
   std::vector<std::string> outputs;
   int depth = wire::php::kMaxDepth;
   int most_calls = 0;
-  int rate_hz = 0;
+  std::string rate;
   bool summary = false;
   bool no_args = false;
   bool sampled = false;
@@ -147,7 +148,7 @@ bool is_mono(const Arguments& arguments) {
 
 Result<> check_flags(const Arguments& arguments) {
   HP_CHECK(arguments.target.check());
-  if (is_mono(arguments) && (arguments.sampled || arguments.rate_hz != 0 || !arguments.urls.empty()))
+  if (is_mono(arguments) && (arguments.sampled || !arguments.rate.empty() || !arguments.urls.empty()))
     return fail_usage("--sampled, --rate and --url are for processes of this machine");
   if (!arguments.callspec.empty() && !arguments.target.runtime().is_endpoint_only())
     return fail_usage("--callspec is for a MonoVM app on a device or a port; here a PATTERN selects calls");
@@ -214,9 +215,12 @@ Result<> trace(Arguments arguments) {
   HP_CHECK(check_flags(arguments));
   const bool saves = !arguments.outputs.empty();
   const bool streams = !arguments.summary && !saves;
-  CallSourceOptions options{.all = to_lower(arguments.target.name()) == "all",
-                            .sampled = arguments.sampled,
-                            .rate_hz = arguments.rate_hz};
+  CallSourceOptions options{.all = to_lower(arguments.target.name()) == "all", .sampled = arguments.sampled};
+  if (!arguments.rate.empty()) {
+    const Result<double> rate_hz = capture::parse_rate(arguments.rate, 1, 1000);
+    if (!rate_hz) return fail_usage("--rate: {}", rate_hz.error().message);
+    options.rate_hz = static_cast<int>(*rate_hz);
+  }
   HP_TRY(options.trace.filter, make_filter(arguments));
   options.trace.with_values = !arguments.no_args && (streams || saves);
   options.trace.max_depth = arguments.depth;
@@ -317,7 +321,7 @@ void add_trace_command(CommandLine& command_line) {
                  "Save the calls and print the summary: .hotprobe .html .speedscope.json .trace.json");
   command.flag("--json", arguments->json, "Print one JSON object a line, or the summary as one");
   command.flag("--sampled", arguments->sampled, "Infer slow calls from samples, as without the extension");
-  command.option("--rate", "HZ", arguments->rate_hz, 1, 1000,
+  command.option("--rate", "HZ", arguments->rate,
                  "Samples a second for that (default 1000; 500 for pools, 100 for .NET)");
   command.option("-p,--pid,--process-id", "PID|all", arguments->pid, "The TARGET, as phptrace spells it");
   RuntimeArguments& runtime = arguments->target.runtime();

@@ -1,1 +1,1 @@
-hotprobe_library(base cli_files cli_terminal cli_usage profile server server_client)
+hotprobe_library(base cli_files cli_terminal cli_usage profile server_client)

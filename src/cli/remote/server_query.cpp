@@ -3,6 +3,7 @@
 #include <ctime>
 
 #include "base/text.h"
+#include "profile/labels.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -39,7 +40,7 @@ Result<> ServerQuery::check() const {
 }
 
 Result<ServerQuery::Selection> ServerQuery::selection() const {
-  HP_TRY(profile::Labels labels, server::parse_labels(link_.labels));
+  HP_TRY(profile::Labels labels, profile::parse_labels(link_.labels));
   return Selection{link_.service, std::move(labels), from_, to_};
 }
 

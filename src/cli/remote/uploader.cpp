@@ -4,7 +4,7 @@
 
 #include "cli/terminal/messages.h"
 #include "profile/file_format.h"
-#include "server/parameters.h"
+#include "profile/labels.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -20,11 +20,7 @@ constexpr size_t kMostQueuedBytes = 64 << 20;
 Result<Uploader> Uploader::open(const ServerLink& link) {
   if (!link.is_set()) return fail_usage("name the server with --server URL");
   if (link.service.empty()) return fail_usage("name the service with --service NAME");
-  HP_TRY(profile::Labels labels, server::parse_labels(link.labels));
-  for (const auto& [name, value] : labels) {
-    if (const auto valid = server::check_label(name, value); !valid)
-      return fail_usage("{}", valid.error().message);
-  }
+  HP_TRY(profile::Labels labels, profile::parse_labels(link.labels));
   HP_TRY(server::Client client, link.connect());
   return Uploader(std::move(client), link.service, std::move(labels));
 }

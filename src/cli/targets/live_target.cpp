@@ -2,29 +2,19 @@
 
 #include "base/short_command.h"
 #include "base/text.h"
+#include "capture/settings.h"
 
 namespace hotprobe::cli {
 namespace {
 
-// Leaves `value` as it is if the flag was not given. People write the unit too: "99hz", "2%".
-Result<> read_number(std::string_view flag, std::string_view text, std::string_view unit, double least,
-                     double most, double& value) {
+// Leaves `value` as it is if the flag was not given.
+template <typename T, typename Parse, typename... Limits>
+Result<> read_flag(std::string_view flag, std::string_view text, T& value, Parse parse, Limits... limits) {
   if (text.empty()) return {};
-  const std::string lower = to_lower(trim(text));
-  const std::string_view digits =
-      trim(std::string_view(lower).substr(0, lower.size() - (lower.ends_with(unit) ? unit.size() : 0)));
-  const auto [end, status] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-  if (status == std::errc() && end == digits.data() + digits.size() && value >= least && value <= most)
-    return {};
-  return fail_usage("{} takes a number from {:g} to {:g}, not '{}'", flag, least, most, text);
-}
-
-Result<capture::Engine> parse_engine(std::string_view text) {
-  const std::string name = to_lower(trim(text));
-  if (name.empty() || name == "auto") return capture::Engine::automatic;
-  if (name == "probe") return capture::Engine::probe;
-  if (name == "perf") return capture::Engine::perf;
-  return fail_usage("--engine takes auto, probe or perf, not '{}'", text);
+  const Result<T> parsed = parse(text, limits...);
+  if (!parsed) return fail_usage("{}: {}", flag, parsed.error().message);
+  value = *parsed;
+  return {};
 }
 
 }  // namespace
@@ -68,12 +58,10 @@ void SamplingArguments::add_to(Command& command) {
 
 Result<capture::Options> SamplingArguments::options() const {
   capture::Options options;
-  double percent = options.max_overhead * 100;
-  HP_CHECK(read_number("--rate", cpu_rate_, "hz", 1, 10000, options.rates.cpu_hz));
-  HP_CHECK(read_number("--wall-rate", wall_rate_, "hz", 0.1, 1000, options.rates.wall_hz));
-  HP_CHECK(read_number("--max-overhead", max_overhead_, "%", 0.001, 100, percent));
-  HP_TRY(options.engine, parse_engine(engine_));
-  options.max_overhead = percent / 100;
+  HP_CHECK(read_flag("--rate", cpu_rate_, options.rates.cpu_hz, capture::parse_rate, 1, 10000));
+  HP_CHECK(read_flag("--wall-rate", wall_rate_, options.rates.wall_hz, capture::parse_rate, 0.1, 1000));
+  HP_CHECK(read_flag("--max-overhead", max_overhead_, options.max_overhead, capture::parse_overhead));
+  HP_CHECK(read_flag("--engine", engine_, options.engine, capture::parse_engine));
   options.force = force_;
   if (events_.empty()) return options;
 

@@ -58,18 +58,6 @@ Result<std::string> parse_token(std::string_view text, std::string_view source, 
   return std::string(text);
 }
 
-Result<profile::Labels> parse_labels(const std::vector<std::string>& pairs) {
-  profile::Labels labels;
-  for (std::string_view pair : pairs) {
-    if (!pair.contains('=') || pair.starts_with('='))
-      return fail_usage("the label '{}' is not NAME=VALUE", pair);
-    const std::string name(take_until(pair, '='));
-    if (labels.try_emplace(name, pair).first->second != pair)
-      return fail_usage("the label '{}' has two values", name);
-  }
-  return labels;
-}
-
 Result<Client> Client::create(std::string_view url, net::ClientOptions options) {
   const Result<net::Url> parsed = net::parse_url(url);
   if (!parsed) return fail_usage("{}, such as http://localhost:7070", parsed.error().message);

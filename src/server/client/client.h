@@ -26,9 +26,6 @@ Result<std::string> load_token(const std::string& file);
 // Drops the white space and byte order mark that editors add. An error names `source`, never the token.
 Result<std::string> parse_token(std::string_view text, std::string_view source, bool required);
 
-// Each is "NAME=VALUE". A mistake is a usage error.
-Result<profile::Labels> parse_labels(const std::vector<std::string>& pairs);
-
 // For one thread at a time.
 class Client {
  public:

@@ -74,6 +74,7 @@ TEST(Config, AnErrorNamesTheLineAndTheCause) {
            {"spool-size = 3 potatoes", "is not a size"},
            {"events = cpu,fun", "'cpu,fun' is not a list of the events"},
            {"engine = steam", "is not one of auto, probe, perf"},
+           {"labels = cost centre=7", "'cost centre' is not a label's name"},
            {"selector = a in b", "is not a label selector"},
            {"window = 10s", "window and period go together"},
            {"window = 1m\nperiod = 1m", "shorter than the period"},
