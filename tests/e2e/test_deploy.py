@@ -131,7 +131,7 @@ def test_wrong_values_are_refused(value, words):
         ("record pod/--all", "cannot be the name of a pod"),
         ("dump deploy/", "cannot be the name of a deployment"),
         ("record pod/a -n A_B", "cannot be a namespace"),
-        ("record pod/a --rate 0", "--rate takes"),
+        ("record pod/a --rate 0", "--rate: '0' is not a number from 1"),
         ("record pod/a -o a.txt", "cannot tell the format"),
         ('record pod/a --image a"b', "cannot be the name of an image"),
         ("record pod/a -l app=a", "not both"),
