@@ -12,7 +12,7 @@ from rig import tools
 from rig.hotprobe import BINARY
 from rig.workload import HostWorkload
 
-# dotnet-gcdump cuts a graph at 10 million nodes.
+# dotnet-gcdump cuts a graph at 10 million nodes, so a larger heap is measured without it.
 OBJECTS = 9_900_000
 
 
@@ -36,19 +36,20 @@ def run(options: Options) -> Iterator[Row]:
         port = f"{target.diagnostics_socket()},connect"
         for _ in range(options.count(3)):
             taken["ours"].append(measure([BINARY, "heap", str(target.pid)], f"{objects:,}"))
-            taken["peer"].append(measure([peer, "report", "--diagnostic-port", port], f"{objects:,}"))
+            if objects <= OBJECTS:
+                taken["peer"].append(measure([peer, "report", "--diagnostic-port", port], f"{objects:,}"))
     seconds = {name: Estimate.mean([pair[0] for pair in pairs]) for name, pairs in taken.items()}
     memory = {name: Estimate.mean([pair[1] / objects for pair in pairs]) for name, pairs in taken.items()}
-    ratio = Estimate.mean([theirs[0] / ours[0] for ours, theirs in zip(taken["ours"], taken["peer"])])
     yield Row(
-        f"A heap of {objects:,} objects, taken and reported", "s", seconds["ours"], seconds["peer"], peer.name
+        f"A heap of {objects:,} objects, taken and reported", "s", seconds["ours"], seconds.get("peer"), peer.name
     )
-    yield Row("Its speed against dotnet-gcdump", "times", ratio, at_least=3)
+    if ratios := [theirs[0] / ours[0] for ours, theirs in zip(taken["ours"], taken["peer"])]:
+        yield Row("Its speed against dotnet-gcdump", "times", Estimate.mean(ratios), at_least=3)
     yield Row(
         "Its peak memory, with retained sizes",
         "bytes an object",
         memory["ours"],
-        memory["peer"],
+        memory.get("peer"),
         peer.name,
         at_most=80,
     )

@@ -1,6 +1,5 @@
 #include "agent/child.h"
 
-#include <fcntl.h>
 #include <malloc.h>
 #include <spawn.h>
 #include <sys/prctl.h>
@@ -14,9 +13,9 @@
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
-#include <tuple>
 
 #include "base/child_process.h"
+#include "base/oom.h"
 
 namespace hotprobe::agent {
 namespace {
@@ -114,9 +113,7 @@ Result<Link> become_child(const char* name) {
   prctl(PR_SET_NAME, name);
   const rlimit heap{kChildHeapBytes, kChildHeapBytes};
   setrlimit(RLIMIT_DATA, &heap);
-  // At a memory limit the kernel is to end a child, and not the agent.
-  if (const Fd score(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC)); score)
-    std::ignore = write_all(score.get(), "1000");
+  be_first_oom_victim();  // and not the agent
   release_memory();
   return Link(Fd(STDIN_FILENO));
 }

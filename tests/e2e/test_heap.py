@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import pytest
-from rig import monovm, tools
+from rig import monovm, procfs, tools
 from rig.container import Shape
 from rig.eventpipe import start_collecting
 from rig.monovm import MonoVm
@@ -145,6 +145,13 @@ def test_a_dump_that_does_not_fit_the_memory_limit_never_kills_the_target(hotpro
     result = hotprobe("heap", target.pid, status=1)
     assert "left of its memory limit of 256" in result.stderr and "--force" in result.stderr
     target.assert_as_it_was()
+
+
+def test_if_memory_runs_out_the_kernel_is_to_end_hotprobe_first(hotprobe, workload):
+    with hotprobe.start("heap", workload("hoard-chain 1000").pid) as run:
+        assert run.stderr.next().startswith("Taking the heap")
+        assert int(procfs.read(run.process.pid, "oom_score_adj")) == 1000
+        run.finish()
 
 
 @pytest.mark.full

@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "base/file.h"
+#include "base/oom.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/targets/runtime_target.h"
@@ -76,6 +77,7 @@ void set_base(HeapReport& report, const Graph& graph, std::string subject) {
 
 Result<Taken> take_live(const Arguments& arguments, const LiveOptions& options, HeapReport& report) {
   catch_stop_signals();
+  be_first_oom_victim();  // the graph can take gigabytes, and the kernel would pick the larger target
   HP_TRY(const RuntimeTarget target, arguments.target.resolve(arguments.json));
   HP_CHECK(target.resume());
   print_notice(fmt::format("Taking the heap of {}; it pauses for a full collection.", target.description));

@@ -13,6 +13,7 @@
 #include <tuple>
 
 #include "base/file.h"
+#include "base/oom.h"
 #include "base/text.h"
 
 namespace hotprobe::kube::node {
@@ -40,8 +41,7 @@ Result<Pipe> open_terminal() {
   setsid();
   for (int stream = 0; stream < 3; ++stream) dup2(streams[stream], stream);
   ioctl(STDOUT_FILENO, TIOCSCTTY, 0);
-  // At the pod's memory limit, this should go before the agent does.
-  std::ignore = write_all(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC), "1000");
+  be_first_oom_victim();  // and not the agent, which shares the pod's limit
   if (!colour) setenv("NO_COLOR", "1", 1);
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);
