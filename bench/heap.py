@@ -41,7 +41,11 @@ def run(options: Options) -> Iterator[Row]:
     seconds = {name: Estimate.mean([pair[0] for pair in pairs]) for name, pairs in taken.items()}
     memory = {name: Estimate.mean([pair[1] / objects for pair in pairs]) for name, pairs in taken.items()}
     yield Row(
-        f"A heap of {objects:,} objects, taken and reported", "s", seconds["ours"], seconds.get("peer"), peer.name
+        f"A heap of {objects:,} objects, taken and reported",
+        "s",
+        seconds["ours"],
+        seconds.get("peer"),
+        peer.name,
     )
     if ratios := [theirs[0] / ours[0] for ours, theirs in zip(taken["ours"], taken["peer"])]:
         yield Row("Its speed against dotnet-gcdump", "times", Estimate.mean(ratios), at_least=3)

@@ -109,6 +109,10 @@ uint16_t traits_of(const Frame& frame) {
 
 bool is_user_frame(const Frame& frame) {
   if (frame.kind != FrameKind::managed && frame.kind != FrameKind::script) return false;
+  // The compiler and MSBuild have no code but this, and run on the framework like any program.
+  if (starts_with_any(frame.class_name,
+                      {"Microsoft.CodeAnalysis.", "Microsoft.Cci.", "Roslyn.", "Microsoft.Build."}))
+    return true;
   return !starts_with_any(frame.module, {"System.", "Microsoft."}) &&
          !starts_with_any(frame.class_name, {"System.", "Microsoft.", "Interop."});
 }

@@ -37,27 +37,59 @@ bool has_name(const target::Process& process, std::string_view wanted) {
   });
 }
 
-template <typename Predicate>
-Result<Subject> find_one(std::string_view name, Predicate matches) {
-  std::map<pid_t, std::optional<pid_t>> masters;  // of each match
+// The processes that fit a target. A pool's master stands for its workers.
+class Candidates {
+ public:
+  void add(const Subject& subject) { all_[subject.process.pid()] = {subject.short_name(), subject.master}; }
+
+  std::vector<pid_t> pids() const {
+    std::vector<pid_t> pids;
+    for (const auto& [pid, one] : all_) {
+      if (!one.master || !all_.contains(*one.master)) pids.push_back(pid);
+    }
+    return pids;
+  }
+
+  std::string list() const {
+    std::string text;
+    size_t listed = 0;
+    for (const pid_t pid : pids()) {
+      if (++listed > kListedMatches) return text + ", ...";
+      text += fmt::format("{}{} ({})", text.empty() ? "" : ", ", pid, printable(all_.at(pid).name));
+    }
+    return text;
+  }
+
+ private:
+  struct One {
+    std::string name;
+    std::optional<pid_t> master;
+  };
+  std::map<pid_t, One> all_;
+};
+
+enum class Fit : uint8_t { none, near, exact };
+
+Fit fit_of_name(const Subject& subject, std::string_view wanted) {
+  if (has_name(subject.process, wanted)) return Fit::exact;
+  return to_lower(subject.short_name()).contains(to_lower(wanted)) ? Fit::near : Fit::none;
+}
+
+// A near fit is only offered: attaching to the wrong process is worse than asking again.
+Result<Subject> find_one(std::string_view name, const std::function<Fit(const Subject&)>& fit_of) {
+  Candidates exact;
+  Candidates near;
   const size_t hidden = for_each_subject([&](const Subject& subject) {
-    if (matches(subject)) masters[subject.process.pid()] = subject.master;
+    if (const Fit fit = fit_of(subject); fit != Fit::none) (fit == Fit::exact ? exact : near).add(subject);
   });
-  std::vector<pid_t> found;
-  for (const auto& [pid, master] : masters) {
-    if (!master || !masters.contains(*master)) found.push_back(pid);
-  }
-  const size_t count = found.size();
-  if (count == 1) return examine(found.front());
-  if (count == 0) {
-    return fail("no .NET or PHP process matches {}{}; hotprobe ps lists them", name,
-                hidden > 0 && geteuid() != 0 ? " among those that you may inspect (root sees all)" : "");
-  }
-  std::string pids;
-  found.resize(std::min(count, kListedMatches));
-  for (const pid_t pid : found) pids += fmt::format("{}{}", pids.empty() ? "" : ", ", pid);
-  return fail("{} matches {} processes: {}{}; give one pid", name, count, pids,
-              count > found.size() ? ", ..." : "");
+  const std::vector<pid_t> found = exact.pids();
+  if (found.size() == 1) return examine(found.front());
+  if (!found.empty())
+    return fail("{} matches {} processes: {}; give one pid", name, found.size(), exact.list());
+  const std::string similar = near.list();
+  return fail("no .NET or PHP process matches {}{}; {}", name,
+              hidden > 0 && geteuid() != 0 ? " among those that you may inspect (root sees all)" : "",
+              similar.empty() ? "hotprobe ps lists them" : "did you mean " + similar + "?");
 }
 
 }  // namespace
@@ -131,10 +163,12 @@ Result<Subject> find_subject(std::string_view name) {
   std::string_view value = trim(name);
   const std::string kind = to_lower(take_until(value, '/'));
   if (kind == "name" && !value.empty()) {
-    return find_one(name, [&](const Subject& subject) { return has_name(subject.process, value); });
+    return find_one(name, [&](const Subject& subject) { return fit_of_name(subject, value); });
   }
   if (kind == "container" && !value.empty()) {
-    return find_one(name, [&](const Subject& subject) { return subject.container.matches(value); });
+    return find_one(name, [&](const Subject& subject) {
+      return subject.container.matches(value) ? Fit::exact : Fit::none;
+    });
   }
   return fail_usage("'{}' is not a target; give a PID, name/NAME, container/ID, or -- COMMAND", name);
 }

@@ -91,7 +91,14 @@ def test_an_ambiguous_name_lists_the_candidates(hotprobe, uniquely_named):
     name, start = uniquely_named
     targets = [start(), start()]
     error = hotprobe("record", f"name/{name}", "-d", "1s", status=1).stderr
-    assert all(str(target.pid) in error for target in targets)
+    assert all(f"{target.pid} ({name})" in error for target in targets)
+
+
+def test_a_part_of_a_name_is_offered_and_not_attached_to(hotprobe, uniquely_named):
+    name, start = uniquely_named
+    target = start()
+    error = hotprobe("record", f"name/{name[1:].upper()}", "-d", "1s", status=1).stderr
+    assert f"did you mean {target.pid} ({name})?" in error
 
 
 def test_a_command_is_started_and_profiled_to_its_end(hotprobe, runtime, tmp_path):

@@ -35,6 +35,7 @@ def test_all_events_in_one_recording(hotprobe, container, runtime):
     assert profile.report("gc")["rows"]
     assert any("Ping" in row["name"] for row in profile.report("startup")["rows"])
     assert "verified clean" in profile.result.stdout
+    assert "apart from the runtime's events" in profile.result.stdout
     wait_until_sessions_end(target)
     target.assert_as_it_was()
 

@@ -2,11 +2,18 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 from typing import Any
 
 from rig import tools
+
+
+def _as_csharp(type_name: str) -> str:
+    """List`1[Int32[]] is List<Int32[]>."""
+    brackets = {"[": "<", "]": ">"}
+    return re.sub(r"`\d+|(\[[,*]*\])|[][]", lambda found: found[1] or brackets.get(found[0], ""), type_name)
 
 
 def judge(trace: Path) -> dict[str, Any]:
@@ -16,4 +23,6 @@ def judge(trace: Path) -> dict[str, Any]:
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert done.returncode == 0, f"TraceEvent cannot read {trace}:\n{done.stderr}"
     verdict: dict[str, Any] = json.loads(done.stdout)
+    for key in ("allocated", "exceptions"):
+        verdict[key] = {_as_csharp(name): amount for name, amount in verdict[key].items()}
     return verdict

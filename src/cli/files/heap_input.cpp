@@ -7,7 +7,6 @@
 
 #include "base/file.h"
 #include "dotnet/heap/gcdump.h"
-#include "dotnet/heap/type_names.h"
 #include "formats/input.h"
 #include "formats/trace_file.h"
 #include "profile/runtime_spans.h"
@@ -97,7 +96,7 @@ Result<AllocationSites> find_allocation_sites(const std::string& path, const std
     for (profile::StackId stack = 1; stack < by_stack.size(); ++stack) {
       const profile::Frame& leaf = chunk.frames[chunk.stacks[stack].frame];
       if (by_stack[stack] == 0 || !profile::is_type_frame(leaf)) continue;
-      const auto sites = by_type.find(display_type_name(leaf.name()));
+      const auto sites = by_type.find(leaf.name());
       if (sites == by_type.end()) continue;
       std::vector<std::string> frames;
       for (auto at = chunk.stacks[stack].caller; at != profile::kEmptyStack; at = chunk.stacks[at].caller)

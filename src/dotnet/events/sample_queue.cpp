@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "dotnet/names/type_spelling.h"
 #include "profile/runtime_spans.h"
 
 namespace hotprobe::dotnet::events {
@@ -77,8 +78,9 @@ StackId SampleQueue::named_stack(const Entry& entry, std::span<const std::string
   if (entry.type != kNoType) {
     const auto [frame, is_new] = type_frames_.try_emplace(entry.type);
     if (is_new) {
+      const std::string& type = types[entry.type];
       frame->second =
-          builder_.intern_frame({.function = types[entry.type].empty() ? "[unknown type]" : types[entry.type],
+          builder_.intern_frame({.function = type.empty() ? "[unknown type]" : names::display_type_name(type),
                                  .module = std::string(kTypeModule),
                                  .kind = FrameKind::synthetic});
     }

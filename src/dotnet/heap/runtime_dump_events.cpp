@@ -1,6 +1,6 @@
 // The heap events of the runtime provider. Their layouts are those of dotnet/runtime's ClrEtwAll.man.
 #include "dotnet/heap/dump_reader.h"
-#include "dotnet/heap/type_names.h"
+#include "dotnet/names/type_spelling.h"
 #include "dotnet/nettrace/metadata.h"
 
 namespace hotprobe::dotnet::heap {
@@ -81,7 +81,7 @@ void DumpReader::add_types(const nettrace::Event& event) {
     payload.skip(uint64_t{payload.read<uint32_t>()} * sizeof(uint64_t));
     if (!payload.ok()) return;
     // Without the keyword for names, a type is described with none.
-    if (!name.empty()) names_.types[id] = {display_type_name(name), module};
+    if (!name.empty()) names_.types[id] = {names::display_type_name(name), module};
   }
 }
 

@@ -89,6 +89,16 @@ TEST(HotMethods, CountRecursionOnceAndMergeLinesUnlessAsked) {
   EXPECT_EQ(lines[0].frame.line, 2);
 }
 
+TEST(HotMethods, ChargeTheCompilerButNotTheFrameworkForWhatTheyCall) {
+  Script script;
+  script.cpu(script.thread("t"),
+             "Microsoft.CodeAnalysis.Binder.Bind;Microsoft.Extensions.Log.Write;System.A.b", 3);
+  const std::vector<HotMethod> methods = summary_of(script.recording).methods(Event::cpu);
+  ASSERT_EQ(methods.size(), 3);
+  for (const HotMethod& method : methods)
+    EXPECT_EQ(method.as_user_leaf.samples, method.frame.function == "Bind" ? 3 : 0) << method.frame.name();
+}
+
 TEST(HotThreads, KnowWhenAThreadRan) {
   Script script;
   script.recording.events = {Event::wall};

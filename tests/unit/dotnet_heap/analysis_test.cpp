@@ -1,7 +1,6 @@
 #include <gmock/gmock.h>
 
 #include "dotnet/heap/paths.h"
-#include "dotnet/heap/type_names.h"
 #include "graphs.h"
 
 namespace hotprobe::dotnet::heap {
@@ -96,16 +95,6 @@ TEST(HeapGrowth, SizeClassesAreOneType) {
   EXPECT_EQ(std::tuple(growth[0].name, growth[0].count_change(), growth[0].bytes_change()),
             std::tuple("S", 1, 30));
   EXPECT_EQ(std::tuple(growth[1].name, growth[1].bytes_change()), std::tuple("Gone", -5));
-}
-
-TEST(HeapTypeNames, ReadAsCSharp) {
-  EXPECT_EQ(display_type_name("Dictionary`2+Entry[System.Int32,List`1[System.String[]]][]"),
-            "Dictionary+Entry<System.Int32,List<System.String[]>>[]");
-  EXPECT_EQ(display_type_name("System.Int32[,]"), "System.Int32[,]");
-  for_seeds(200, [](Random& random) {
-    const std::string name = random.text_from("a[],*", 12);
-    EXPECT_EQ(display_type_name(name).size(), name.size());
-  });
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "dotnet/names/aot_symbol.h"
 #include "dotnet/names/method_name.h"
+#include "dotnet/names/type_spelling.h"
 #include "support/property.h"
 
 namespace hotprobe::dotnet::names {
@@ -177,6 +178,16 @@ TEST(MethodName, DeepNestingIsCutOff) {
     expect_presentable(method_frame(text, text, text));
   }
   expect_presentable(method_frame("A", std::string(2000, '<') + "M" + std::string(2000, '>'), "A"));
+}
+
+TEST(TypeNames, ReadAsCSharp) {
+  EXPECT_EQ(display_type_name("Dictionary`2+Entry[System.Int32,List`1[System.String[]]][]"),
+            "Dictionary+Entry<System.Int32,List<System.String[]>>[]");
+  EXPECT_EQ(display_type_name("System.Int32[,]"), "System.Int32[,]");
+  testing::for_seeds(200, [](testing::Random& random) {
+    const std::string name = random.text_from("a[],*", 12);
+    EXPECT_EQ(display_type_name(name).size(), name.size());
+  });
 }
 
 }  // namespace
