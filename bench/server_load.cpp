@@ -24,7 +24,8 @@ using namespace profile;
 constexpr int64_t kChunkS = 10;
 constexpr uint32_t kVariants = 32;
 constexpr size_t kProcessesInService = 20;
-constexpr size_t kSenders = 16;
+// Enough that the wait for a batch does not set the pace.
+constexpr size_t kSenders = 100;
 constexpr size_t kMostConnections = 4000;
 
 // Replayed as they are, a few chunks would never bring a new stack, and dictionaries and roll-ups would stay

@@ -13,6 +13,11 @@ constexpr size_t kUnpackedAtOnce = 64;
 constexpr uint64_t kSmallBytes = 4 << 20;
 constexpr int64_t kLongestWaitNs = 20 * kSecond;
 constexpr int64_t kSeriesMemoryS = 3600;
+// Half, so that the next batch is unpacked while this one is written.
+constexpr size_t kFullBatch = kUnpackedAtOnce / 2;
+// An agent sends one upload at a time. If each waited for a batch, one with many processes would fall ever
+// further behind.
+constexpr int64_t kLateS = 3;
 
 }  // namespace
 
@@ -42,13 +47,15 @@ Outcome<Receipt> Ingest::accept(const Upload& upload) {
   if (!prepared) return Rejection(prepared.error());
   HP_REQUIRE(admit_series(prepared->profiles, upload.now_s));
 
-  const Result<size_t> added = commit(prepared->profiles);
-  if (!added) return reject(503, "the upload is not stored: {}", added.error().message);
-  Receipt receipt{*added, prepared->profiles.size() - *added, prepared->partial};
+  Receipt receipt{.partial = prepared->partial};
   for (const Profile& profile : prepared->profiles) {
     receipt.from_s = std::min(receipt.from_s, profile.time_s);
     receipt.to_s = std::max(receipt.to_s, profile.time_s + profile.sums.duration_ns / kSecond + 1);
   }
+  const Result<size_t> added = commit({&prepared->profiles, upload.now_s - receipt.to_s >= kLateS});
+  if (!added) return reject(503, "the upload is not stored: {}", added.error().message);
+  receipt.profiles = *added;
+  receipt.duplicates = prepared->profiles.size() - *added;
   return receipt;
 }
 
@@ -76,16 +83,19 @@ Outcome<> Ingest::admit_series(const std::vector<Profile>& profiles, int64_t now
 }
 
 // Whoever finds nobody writing writes for all who wait.
-Result<size_t> Ingest::commit(const std::vector<Profile>& profiles) {
-  Job job{&profiles};
+Result<size_t> Ingest::commit(Job job) {
+  const auto is_due = [&] {
+    return queue_.size() >= kFullBatch || std::ranges::any_of(queue_, &Job::is_late);
+  };
   std::unique_lock lock(mutex_);
   queue_.push_back(&job);
+  if (is_due()) due_.notify_one();
   written_.wait(lock, [&] { return job.added || !writing_; });
   if (job.added) return *job.added;
 
   writing_ = true;
-  if (const int64_t wait_ns = store_.batch_wait_ns(); wait_ns > 0 && queue_.size() < kUnpackedAtOnce / 2)
-    written_.wait_for(lock, std::chrono::nanoseconds(wait_ns), [] { return false; });
+  if (const int64_t wait_ns = store_.batch_wait_ns(); wait_ns > 0)
+    due_.wait_for(lock, std::chrono::nanoseconds(wait_ns), is_due);
   const std::vector<Job*> jobs = std::exchange(queue_, {});
   lock.unlock();
   Result<std::vector<size_t>> counts;

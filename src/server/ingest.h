@@ -29,11 +29,12 @@ class Ingest {
  private:
   struct Job {
     const std::vector<Profile>* profiles = nullptr;
+    bool is_late = false;
     std::optional<Result<size_t>> added;
   };
 
   Outcome<> admit_series(const std::vector<Profile>& profiles, int64_t now_s);
-  Result<size_t> commit(const std::vector<Profile>& profiles);
+  Result<size_t> commit(Job job);
   Result<std::vector<size_t>> write(const std::vector<Job*>& jobs);
 
   Store& store_;
@@ -42,6 +43,7 @@ class Ingest {
   Gate large_uploads_;
 
   std::mutex mutex_;
+  std::condition_variable due_;
   std::condition_variable written_;
   std::vector<Job*> queue_;
   bool writing_ = false;
