@@ -89,7 +89,7 @@ workloads: all
 	@scripts/setup.sh e2e
 	@$(MAKE) -s $(patsubst %,build/workloads/%/.built,app self-contained single-file musl native shop judge phone)
 
-e2e: workloads
+e2e: workloads portable
 	$(PYTHON) -m pytest -m 'not full'
 
 test: lint unit unit-sanitized e2e

@@ -9,6 +9,7 @@
 #include "cli/commands/commands.h"
 #include "cli/targets/runtime_target.h"
 #include "cli/terminal/messages.h"
+#include "cli/views/heap_json.h"
 #include "cli/views/heap_view.h"
 #include "dotnet/heap/gcdump.h"
 #include "dotnet/heap/live.h"

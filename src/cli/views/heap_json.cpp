@@ -1,8 +1,9 @@
+#include "cli/views/heap_json.h"
+
 #include <nlohmann/json.hpp>
 
 #include "base/clock.h"
 #include "cli/terminal/page.h"
-#include "cli/views/heap_view.h"
 
 namespace hotprobe::cli {
 namespace {

@@ -27,6 +27,5 @@ struct HeapReport {
 
 // A `limit` of 0 means the usual number of rows.
 Result<> print_heap(const HeapReport& report, size_t limit);
-Result<> print_heap_json(const HeapReport& report);
 
 }  // namespace hotprobe::cli
