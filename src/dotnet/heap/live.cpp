@@ -19,6 +19,7 @@ constexpr int kFirstMonoWithRuntimeRoute = 8;
 
 // The runtime takes only what it fills, and at most this.
 constexpr uint32_t kLargestBufferMb = 4095;
+constexpr int kFirstToForgetTypes = 6;
 constexpr uint32_t kPhoneBufferMb = 256;
 constexpr uint32_t kLeastBufferMb = 16;
 constexpr int64_t kAnswerNs = 10 * kSecond;
@@ -105,6 +106,9 @@ Result<Graph> take_heap(ipc::Endpoint& endpoint, const ipc::ProcessInfo& process
   HP_TRY(const eventpipe::Ending ending, session.run(consume, [&] {
     return dumps.has_ended_dump() || reader.lost_events() > 0 || silence.passed() || options.cancelled();
   }));
+  // Else the next dump of dotnet-gcdump has no type names. Ours is good even if this fails.
+  if (!from_mono && process.major() < kFirstToForgetTypes && ending == eventpipe::Ending::stopped)
+    std::ignore = forget_named_types(endpoint);
 
   const std::vector<DumpInfo> found = dumps.list();
   const auto whole = std::ranges::find_if(found.rbegin(), found.rend(),
