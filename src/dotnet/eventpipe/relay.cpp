@@ -21,6 +21,7 @@ constexpr int kGaveUpStatus = 3;
 constexpr int kPollMs = 100;
 constexpr size_t kPieceBytes = 64 << 10;
 constexpr size_t kMostBytesPerRead = 1 << 20;
+constexpr int64_t kStartPatienceNs = 30 * kSecond;
 constexpr int64_t kStopPatienceNs = 5 * kSecond;
 constexpr int64_t kExitPatienceNs = 500 * kMillisecond;
 
@@ -68,10 +69,12 @@ void withstand_signals() {
   sigevent event{};
   event.sigev_notify = SIGEV_SIGNAL;
   event.sigev_signo = SIGCONT;
-  const timespec period{.tv_nsec = 250 * kMillisecond};
-  const itimerspec schedule{period, period};
-  timer_t timer{};
-  if (timer_create(CLOCK_MONOTONIC, &event, &timer) == 0) timer_settime(timer, 0, &schedule, nullptr);
+  // A SIGSTOP discards a pending SIGCONT, and that timer never fires again. So there are two, out of step.
+  for (const timespec period : {timespec{0, 250 * kMillisecond}, timespec{1, 130 * kMillisecond}}) {
+    const itimerspec schedule{period, period};
+    timer_t timer{};
+    if (timer_create(CLOCK_MONOTONIC, &event, &timer) == 0) timer_settime(timer, 0, &schedule, nullptr);
+  }
 #endif
 }
 
@@ -160,9 +163,17 @@ Result<Relay> Relay::start(Fd stream, const RelayOptions& options) {
   HP_TRY(auto source_open, socket_pair());
   const pid_t child = fork();
   if (child < 0) return fail_errno("cannot start the process that reads EventPipe");
-  if (child > 0) return Relay(std::move(channel.first), std::move(source_open.first), child);
+  if (child > 0) {
+    // Until it says so, a SIGSTOP would hold it for good, so no rundown may begin.
+    source_open.second.reset();
+    Relay relay(std::move(channel.first), std::move(source_open.first), child);
+    if (receive_exactly(relay.source_open_.get(), 1, Deadline::after(kStartPatienceNs))) return relay;
+    kill(child, SIGKILL);
+    return fail("the process that reads EventPipe did not start");
+  }
 
   withstand_signals();
+  send(source_open.second.get(), "", 1, MSG_NOSIGNAL);
   close_all_but({stream.get(), channel.second.get(), source_open.second.get(), options.lifeline.kept.get()});
   _exit(Pump(std::move(stream), std::move(channel.second), std::move(source_open.second), options).run());
 }

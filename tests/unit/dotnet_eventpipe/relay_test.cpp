@@ -1,10 +1,13 @@
 #include "dotnet/eventpipe/relay.h"
 
 #include <gtest/gtest.h>
+#include <sched.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
+#include <fstream>
 
 #include "support/property.h"
 
@@ -67,6 +70,42 @@ TEST(Relay, ClosesTheStreamWhenItsOwnerGoes) {
   Connection connection({.limits = {.lease_ns = 60 * kSecond}});
   connection.relay.reset();
   EXPECT_TRUE(connection.runtime_sees_close());
+}
+
+// On one core the relay waits for its turn, as it does on a busy machine.
+class StoppedRelay : public ::testing::Test {
+ protected:
+  StoppedRelay() {
+    sched_getaffinity(0, sizeof cores_, &cores_);
+    cpu_set_t one{};
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+  }
+  ~StoppedRelay() override { sched_setaffinity(0, sizeof cores_, &cores_); }
+
+  static void expect_to_go_on_after_stops_for(int64_t ns) {
+    Connection connection({.limits = {.lease_ns = 60 * kSecond}});
+    pid_t child = 0;
+    std::ifstream children("/proc/thread-self/children");
+    for (pid_t later = 0; children >> later;) child = later;
+    ASSERT_GT(child, 0);
+    const Deadline end = Deadline::after(ns);
+    do kill(child, SIGSTOP);
+    while (!end.passed());
+    EXPECT_TRUE(send_all(connection.runtime.get(), std::string(1 << 20, 'x'), patience()));
+    kill(child, SIGCONT);
+  }
+
+ private:
+  cpu_set_t cores_{};
+};
+
+TEST_F(StoppedRelay, GoesOnIfStoppedAtOnce) {
+  for (int i = 0; i < 4 && !HasFailure(); ++i) expect_to_go_on_after_stops_for(0);
+}
+
+TEST_F(StoppedRelay, GoesOnIfStoppedWhileItsTimerFires) {
+  expect_to_go_on_after_stops_for(300 * kMillisecond);
 }
 
 TEST(Relay, AsksTheRuntimeToStopWhenTheLeaseEnds) {
