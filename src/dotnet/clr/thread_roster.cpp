@@ -112,6 +112,9 @@ void ThreadRoster::started(uint32_t ns_id, uint64_t managed_id, int64_t time_ns)
   if (entry == nullptr || entry->ended_ns != 0) {
     entry = add(ns_id, time_ns, true);
     changed_ = true;
+  } else if (profile::Thread* thread = builder_.find_thread(entry->key)) {
+    // /proc rounds the time down to a clock tick, which can put a thread before the event that caused it.
+    thread->start_ns = std::min(time_ns, thread->start_ns + target::ticks_to_ns(1));
   }
   if (entry == nullptr) return;
   entry->announced = true;
