@@ -47,15 +47,27 @@ const target::Mapping* PerfCode::mapping_of(uint64_t address) {
   return address_space_.code_mapping(address);
 }
 
-// The next method that we know of is too far a bound: a rundown leaves out precompiled P/Invoke stubs.
-uint64_t PerfCode::precompiled_size(const target::Mapping& mapping, uint64_t start) const {
-  const uint64_t rest_of_mapping = mapping.end - start;
+std::optional<PerfCode::Extent> PerfCode::precompiled_function(const target::Mapping& mapping,
+                                                               uint64_t address) const {
   const auto file = process_.open_mapped_file(mapping);
-  if (!file) return rest_of_mapping;
+  if (!file) return std::nullopt;
   const auto assembly = dotnet::pdb::PeFile::parse(
       [&](uint64_t offset, size_t size) { return read_range(file->get(), offset, size); });
-  const auto size = assembly ? assembly->function_size(start - mapping.start + mapping.offset) : std::nullopt;
-  return size ? *size : rest_of_mapping;
+  const uint64_t offset = address - mapping.start + mapping.offset;
+  const auto function = assembly ? assembly->function_at(offset) : std::nullopt;
+  if (!function) return std::nullopt;
+  return Extent{address - (offset - function->offset), function->size};
+}
+
+unwind::JitSite PerfCode::outline(uint64_t address) {
+  if (const auto known = outlines_.find(address); known != outlines_.end()) return known->second;
+  const target::Mapping* mapping = mapping_of(address);
+  if (mapping == nullptr || !mapping->path.ends_with(".dll")) return {};
+  if (outlines_.size() >= kMostMethods) outlines_.clear();
+  unwind::JitSite& site = outlines_[address];
+  if (const auto function = precompiled_function(*mapping, address))
+    site = {.method_start = function->start, .prologue = unwind::decode_prologue(read_code(function->start))};
+  return site;
 }
 
 unwind::JitSite PerfCode::find(uint64_t address, int64_t time_ns) {
@@ -83,7 +95,9 @@ PerfCode::Method& PerfCode::describe(const Code& code) {
   method.size = code.size > 0 ? code.size : UINT64_MAX;
   if (const target::Mapping* mapping = code.size == 0 ? mapping_of(code.start) : nullptr) {
     frame.module = dotnet::events::ManagedModule{mapping->path}.assembly_name();
-    method.size = precompiled_size(*mapping, code.start);
+    // The next method that we know of is too far a bound: a rundown leaves out precompiled P/Invoke stubs.
+    const auto function = precompiled_function(*mapping, code.start);
+    method.size = function && function->start == code.start ? function->size : mapping->end - code.start;
   }
   method.site = {
       .kind = Kind::method, .frame = builder_.intern_frame(std::move(frame)), .method_start = code.start};

@@ -24,6 +24,7 @@ class PerfCode : public unwind::JitCode {
 
   void set_knowledge(Knowledge knowledge);
   unwind::JitSite find(uint64_t address, int64_t time_ns) override;
+  unwind::JitSite outline(uint64_t address) override;
 
   // A few instructions from `address` on; empty if we may not read the target's memory.
   std::string read_code(uint64_t address) const;
@@ -36,9 +37,14 @@ class PerfCode : public unwind::JitCode {
     std::unordered_map<uint32_t, unwind::FrameKey> frame_by_il_offset;
   };
 
+  struct Extent {
+    uint64_t start = 0;
+    uint64_t size = 0;
+  };
+
   Method& describe(const dotnet::events::Code& code);
   unwind::FrameKey frame_with_line(const dotnet::events::Code& code, Method& method, uint64_t address);
-  uint64_t precompiled_size(const target::Mapping& mapping, uint64_t start) const;
+  std::optional<Extent> precompiled_function(const target::Mapping& mapping, uint64_t address) const;
   const target::Mapping* mapping_of(uint64_t address);
 
   const target::Process& process_;
@@ -48,7 +54,8 @@ class PerfCode : public unwind::JitCode {
   dotnet::clr::SourceLines source_lines_;
   Fd memory_;
   Knowledge knowledge_ = Knowledge::none_yet;
-  std::unordered_map<uint64_t, Method> methods_;  // by Code::serial
+  std::unordered_map<uint64_t, Method> methods_;            // by Code::serial
+  std::unordered_map<uint64_t, unwind::JitSite> outlines_;  // by address; precompiled code is never unloaded
 };
 
 }  // namespace hotprobe::capture

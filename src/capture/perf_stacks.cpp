@@ -39,7 +39,10 @@ std::vector<FrameKey> PerfStacks::walk(const perf::Record& sample, int64_t time_
   unwind::Snapshot snapshot{.time_ns = time_ns, .registers = unwind::from_perf_registers(sample.registers)};
   snapshot.stack.add(snapshot.registers.sp(), sample.user_stack);
   const uint64_t code_start = snapshot.registers.ip() - 1;
-  const bool in_method = code_.find(snapshot.registers.ip(), time_ns).kind == unwind::JitSite::Kind::method;
+  const unwind::JitSite::Kind kind = code_.find(snapshot.registers.ip(), time_ns).kind;
+  const bool in_method =
+      kind == unwind::JitSite::Kind::method ||
+      (kind == unwind::JitSite::Kind::unknown && code_.outline(snapshot.registers.ip()).method_start != 0);
   const std::string instructions = in_method ? code_.read_code(code_start) : "";
   snapshot.code.add(code_start, instructions);
   return walker_.walk(snapshot).value();  // PerfCode never answers "pending"

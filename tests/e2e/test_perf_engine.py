@@ -239,6 +239,9 @@ def test_chosen_when_profiling_is_off(hotprobe, workload):
 def check_results_by_module(profile):
     assert "managed methods have no names" in profile.result.text
     assert profile.cpu.share("[System.Runtime.Numerics.dll]") > 0.15
+    # The workload's own code calls only System.Runtime.Numerics, which calls frameless methods of CoreLib.
+    skipped = ("[JIT code]", "[System.Private.CoreLib.dll]")
+    assert profile.cpu.where(lambda stack: stack[-2:] == skipped).total < 0.05 * profile.cpu.total
     assert profile.cpu.where(lambda stack: stack[-1] == "[JIT code]").total > 0.15 * profile.cpu.total
     assert any(name.startswith("libcoreclr.so") for name in profile.cpu.names)
     assert profile.quality["unnamed"] > 0

@@ -70,7 +70,7 @@ Result<std::string> PeFile::read_debug_entries(size_t limit) const {
   return read_at_address(debug_.address, std::min<size_t>(debug_.size, limit));
 }
 
-std::optional<uint32_t> PeFile::function_size(uint64_t offset) const {
+std::optional<PeFile::Function> PeFile::function_at(uint64_t offset) const {
   const auto section =
       std::ranges::find_if(sections_, [&](const Section& s) { return offset - s.file_offset < s.file_size; });
   if (section == sections_.end()) return std::nullopt;
@@ -81,7 +81,8 @@ std::optional<uint32_t> PeFile::function_size(uint64_t offset) const {
         read_at_address(functions_.address + middle * sizeof(RuntimeFunction), sizeof(RuntimeFunction));
     if (!bytes) break;
     const auto function = ByteReader(*bytes).read<RuntimeFunction>();
-    if (function.start == address && function.end > function.start) return function.end - function.start;
+    if (section->address <= function.start && function.start <= address && address < function.end)
+      return Function{offset - (address - function.start), function.end - function.start};
     if (function.start < address) {
       low = middle + 1;
     } else {

@@ -21,8 +21,13 @@ class PeFile {
   // Up to `limit` bytes; empty if it has none.
   Result<std::string> read_debug_entries(size_t limit) const;
 
-  // The size of the precompiled function that starts there, without its exception handlers.
-  std::optional<uint32_t> function_size(uint64_t offset) const;
+  // Precompiled code. Each exception handler is a function of its own.
+  struct Function {
+    uint64_t offset = 0;
+    uint32_t size = 0;
+    bool operator==(const Function&) const = default;
+  };
+  std::optional<Function> function_at(uint64_t offset) const;
 
  private:
   struct Directory {

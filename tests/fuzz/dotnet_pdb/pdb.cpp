@@ -9,7 +9,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     if (offset > size || length > size - offset) return fail("past the end");
     return bytes.substr(offset, length);
   };
-  if (const auto file = dotnet::pdb::PeFile::parse(read)) file->function_size(size / 4);
+  if (const auto file = dotnet::pdb::PeFile::parse(read)) file->function_at(size / 4);
   auto pdb = dotnet::pdb::load_pdb(read, [&](const std::string&, size_t) { return read(0, size); });
   if (!pdb) pdb = dotnet::pdb::PortablePdb::parse(bytes);
   for (uint32_t row = 0; pdb && row < 8; ++row) {

@@ -82,12 +82,34 @@ TEST(PeFile, KnowsWherePrecompiledFunctionsEnd) {
     const std::string bytes = fixture(name);
     const PeFile file = PeFile::parse(reader_of(bytes)).value();
     std::string found;
-    for (size_t offset = 0; offset < bytes.size(); ++offset)
-      if (const auto size = file.function_size(offset)) found += bytes.at(offset + *size - 1);
+    for (size_t offset = 0; offset < bytes.size(); ++offset) {
+      const auto function = file.function_at(offset);
+      if (!function || function->offset != offset) continue;
+      const size_t last = offset + function->size - 1;
+      EXPECT_EQ(file.function_at(last), function);
+      EXPECT_NE(file.function_at(last + 1), function);
+      found += bytes.at(last);
+    }
     return found;
   };
   EXPECT_THAT(last_bytes("ReadyToRun.dll"), ::testing::StartsWith("\xC3\xC3\xC3"));  // ret
   EXPECT_EQ(last_bytes("Beside.dll"), "");
+}
+
+TEST(PeFile, AFunctionOfADamagedFileHoldsTheOffsetThatWasAskedFor) {
+  const std::string whole = fixture("ReadyToRun.dll");
+  size_t found = 0;
+  testing::for_seeds(300, [&](testing::Random& random) {
+    const auto file = PeFile::parse(reader_of(random.damaged(whole)));
+    for (size_t offset = 0; file && offset < whole.size(); offset += 16) {
+      const auto function = file->function_at(offset);
+      if (!function) continue;
+      ++found;
+      EXPECT_LE(function->offset, offset);
+      EXPECT_LT(offset - function->offset, function->size);
+    }
+  });
+  EXPECT_GT(found, 100U);
 }
 
 TEST(Pdb, SaysWhyThereAreNoLines) {
