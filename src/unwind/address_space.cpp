@@ -89,7 +89,8 @@ const NativeSite* AddressSpace::native_site(uint64_t address) {
   if (sites_.size() >= kMaxCachedSites) sites_.clear();
   NativeSite site{.frame = builder_.intern_frame(module.frame_at(*in_file)),
                   .rule = module.eh_frame().rule_at(*in_file),
-                  .in_libc = module.name().starts_with("libc.") || module.name().starts_with("ld-musl")};
+                  .in_libc = module.name().starts_with("libc.") || module.name().starts_with("ld-musl"),
+                  .starts_function = module.eh_frame().function_start(*in_file) == in_file};
   return &sites_.emplace(address, std::move(site)).first->second;
 }
 

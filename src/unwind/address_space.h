@@ -16,6 +16,7 @@ struct NativeSite {
   profile::RecordingBuilder::FrameKey frame = 0;
   std::optional<FrameRule> rule;
   bool in_libc = false;
+  bool starts_function = false;
 };
 
 // The executable mappings of a process, and the ELF files behind them, each read when it is first needed.

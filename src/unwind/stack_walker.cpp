@@ -15,6 +15,7 @@ constexpr int64_t kRoutineRefreshNs = 30 * kSecond;
 constexpr int64_t kRefreshOnMissNs = 100 * kMillisecond;
 // Dispatch stubs push up to two registers.
 constexpr uint64_t kMaxStubStackBytes = 16;
+constexpr size_t kMaxMadeUpReturns = 10'000;
 
 }  // namespace
 
@@ -30,8 +31,8 @@ std::optional<std::vector<FrameKey>> StackWalker::walk(const Snapshot& snapshot)
   pending_ = false;
   std::vector<FrameKey> frames;
   Registers registers = snapshot.registers;
-  for (bool interrupted = true;;) {
-    const Step next = step(registers, interrupted, snapshot);
+  for (bool interrupted = true, hidden = false;;) {
+    const Step next = hidden ? step_hidden(registers, snapshot) : step(registers, interrupted, snapshot);
     frames.push_back(next.frame);
     if (next.is_root) break;
     const bool moves_up = next.caller && (next.caller->sp() > registers.sp() || next.caller_interrupted);
@@ -41,6 +42,7 @@ std::optional<std::vector<FrameKey>> StackWalker::walk(const Snapshot& snapshot)
     }
     registers = *next.caller;
     interrupted = next.caller_interrupted;
+    hidden = next.caller_hidden;
   }
   if (pending_) return std::nullopt;
   std::ranges::reverse(frames);
@@ -79,21 +81,43 @@ StackWalker::Step StackWalker::step(const Registers& registers, bool interrupted
     pending_ = true;
     return {.caller = step_by_frame_pointer(registers, snapshot.stack)};
   }
-  if (site.kind == Kind::method) {
-    auto caller = step_out_of_method(site.prologue, registers.ip() - site.method_start, interrupted,
-                                     registers, snapshot);
-    if (!caller || !is_code(caller->ip(), snapshot.time_ns))
-      caller = step_by_frame_pointer(registers, snapshot.stack);
-    return {.frame = site.frame, .caller = caller};
-  }
+  if (site.kind == Kind::method) return step_managed(site.frame, site, registers, interrupted, snapshot);
   if (address_space_.code_mapping(address) == nullptr && address_space_.read_at_ns() < snapshot.time_ns) {
     address_space_.refresh_if_older_than(kRefreshOnMissNs);
     if (const NativeSite* loaded = address_space_.native_site(address)) {
       return step_native(*loaded, registers, interrupted, snapshot);
     }
   }
-  const bool is_stub = interrupted && site.kind == Kind::not_a_method;
-  return {.frame = label(address, site.kind), .caller = step_without_rules(registers, is_stub, snapshot)};
+  const FrameKey frame = label(address, site.kind);
+  if (site.kind == Kind::not_a_method)
+    return {.frame = frame, .caller = step_without_rules(registers, interrupted, snapshot)};
+  return step_managed(frame, jit_code_.outline(address), registers, interrupted, snapshot);
+}
+
+StackWalker::Step StackWalker::step_managed(FrameKey frame, const JitSite& site, const Registers& registers,
+                                            bool interrupted, const Snapshot& snapshot) {
+  auto caller =
+      step_out_of_method(site.prologue, registers.ip() - site.method_start, interrupted, registers, snapshot);
+  if (!caller || !is_code(caller->ip(), snapshot.time_ns))
+    caller = step_by_frame_pointer(registers, snapshot.stack);
+  if (site.prologue.shape == Prologue::Shape::replacement && caller) {
+    const auto nearest = step_by_frame_pointer(registers, snapshot.stack);
+    if (nearest && nearest->sp() < caller->sp() && made_up_returns_.size() < kMaxMadeUpReturns)
+      made_up_returns_.insert(nearest->ip());
+  }
+  // To suspend a thread, the runtime swaps one return address for the entry of a function of its own.
+  const NativeSite* returns_to = caller ? address_space_.native_site(caller->ip()) : nullptr;
+  return {.frame = frame,
+          .caller = caller,
+          .caller_hidden = returns_to != nullptr && returns_to->starts_function};
+}
+
+// Nothing tells which method this is. If it has no frame, the frame pointer leads past its caller too.
+StackWalker::Step StackWalker::step_hidden(const Registers& registers, const Snapshot& snapshot) {
+  auto caller = step_by_frame_pointer(registers, snapshot.stack);
+  if (caller && made_up_returns_.contains(caller->ip()))
+    caller = step_out_of_method({.shape = Prologue::Shape::replacement}, 0, false, registers, snapshot);
+  return {.frame = builder_.marker_frame("[hidden callers]"), .caller = caller};
 }
 
 StackWalker::Step StackWalker::step_native(const NativeSite& site, const Registers& registers,

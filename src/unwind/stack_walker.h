@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <unordered_set>
 #include <vector>
 
 #include "profile/builder.h"
@@ -34,6 +35,8 @@ class JitCode {
   virtual ~JitCode() = default;
   // As things were at `time_ns`: unloaded code can leave its address to other code.
   virtual JitSite find(uint64_t address, int64_t time_ns) = 0;
+  // For unknown code: the start and prologue of its function, if they can be had without its name.
+  virtual JitSite outline(uint64_t /*address*/) { return {}; }
 };
 
 // Turns snapshots into named stacks: native frames by .eh_frame, managed ones by frame pointers.
@@ -55,8 +58,12 @@ class StackWalker {
     std::optional<Registers> caller;
     bool is_root = false;
     bool caller_interrupted = false;
+    bool caller_hidden = false;  // its registers are right, but for the instruction pointer
   };
   Step step(const Registers& registers, bool interrupted, const Snapshot& snapshot);
+  Step step_managed(FrameKey frame, const JitSite& site, const Registers& registers, bool interrupted,
+                    const Snapshot& snapshot);
+  Step step_hidden(const Registers& registers, const Snapshot& snapshot);
   Step step_native(const NativeSite& site, const Registers& registers, bool interrupted,
                    const Snapshot& snapshot);
   std::optional<Registers> step_without_rules(const Registers& registers, bool interrupted,
@@ -68,6 +75,7 @@ class StackWalker {
   JitCode& jit_code_;
   AddressSpace address_space_;
   FrameKey truncated_;
+  std::unordered_set<uint64_t> made_up_returns_;  // of on-stack replacements
   bool pending_ = false;
 };
 

@@ -9,13 +9,36 @@ from rig.container import Shape
 from rig.profile import Capture, capture
 
 
+HIDDEN = "[hidden callers]"
+
+
+def check_stacks_to_leaf(stacks):
+    """There is one path to the leaf. A sample has all of it, or marks a gap. Gives the paths with a gap."""
+    chain = tuple(f"Workloads.Frames.{name}" for name in ("Outer", "Loop", "Middle", "Leaf"))
+    paths = {stack[: stack.index(chain[-1]) + 1] for stack in stacks.through(chain[-1]).weights}
+    with_gap = {path for path in paths if HIDDEN in path}
+    (whole,) = paths - with_gap
+    assert whole[-4:] == chain
+    # A hidden method without a frame of its own takes its caller with it.
+    allowed = {
+        (*whole[:start], HIDDEN, *whole[start + length :]) for start in range(len(whole)) for length in (1, 2)
+    }
+    assert with_gap <= allowed
+    return with_gap
+
+
 @pytest.mark.parametrize("version", ["8", "10"])
 def test_frameless_and_replaced_methods_keep_their_callers(hotprobe, workload, version):
     stacks = capture(hotprobe, workload("odd-frames", runtime=version), cpu_seconds=1).cpu
-    chain = tuple(f"Workloads.Frames.{name}" for name in ("Outer", "Loop", "Middle", "Leaf"))
-    in_leaf = stacks.through(chain[-1])
-    assert in_leaf.total > 0
-    assert {stack[-4:] for stack in in_leaf.weights} == {chain}
+    check_stacks_to_leaf(stacks)
+    assert stacks.share(HIDDEN) < 0.1
+
+
+@pytest.mark.parametrize("version", ["8", "10"])
+def test_callers_that_a_suspension_hides_are_marked(hotprobe, workload, version):
+    target = workload("odd-frames", "garbage 1", runtime=version, env={"COMPlus_GCgen0size": "100000"})
+    profile = capture(hotprobe, target, "-e", "cpu", "--rate", 999, "--max-overhead", 100, cpu_seconds=3)
+    assert check_stacks_to_leaf(profile.cpu)
 
 
 @pytest.mark.parametrize("events", ["cpu,wall", "wall"])
