@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "clr/os.h"
+#include "wire/ring.h"
 
 namespace hotprobe::probe {
 namespace {
@@ -11,8 +12,12 @@ constexpr uint64_t kTopBytes = 32 << 10;
 constexpr uint64_t kRootBytes = 8 << 10;
 constexpr uint64_t kMaxStackBytes = uint64_t{1} << 30;
 constexpr uint64_t kRecordBytes = 16;
+constexpr uint64_t kLinkBytes = sizeof(wire::FrameLink) - sizeof(wire::FrameLink::address);
 constexpr uint32_t kLinksThatMakeAChain = 3;
 constexpr uint32_t kMaxGuesses = 32;
+static_assert(sizeof(wire::CpuSample) + kTopBytes + wire::kMaxStackFrames * sizeof(wire::FrameLink) +
+                  kRootBytes <=
+              wire::kMaxPayloadBytes);
 
 uint64_t word_at(uint64_t address) {
   return *reinterpret_cast<const volatile uint64_t*>(address);
@@ -86,11 +91,13 @@ void StackCopy::write(wire::CpuSample& sample, char* out) const {
   uint64_t checked_end = 0;
   for (uint32_t i = 0; i < link_count_; ++i, out += sizeof(wire::FrameLink)) {
     // Checked again: a guessed chain may run through variables that another thread has changed since.
-    const bool checked = address + kRecordBytes <= checked_end && address + kPageBytes >= checked_end;
+    const bool checked = address + kLinkBytes <= checked_end && address + kPageBytes >= checked_end;
     wire::FrameLink link{};
-    if (address >= first_link_ && address < stack_end_ && (checked || is_readable(address, kRecordBytes))) {
-      checked_end = ((address + kRecordBytes - 1) | (kPageBytes - 1)) + 1;
-      link = {address, word_at(address), word_at(address + 8)};
+    if (address >= first_link_ && address < stack_end_ && (checked || is_readable(address, kLinkBytes))) {
+      checked_end = ((address + kLinkBytes - 1) | (kPageBytes - 1)) + 1;
+      link = {.address = address, .saved_fp = word_at(address), .return_address = word_at(address + 8)};
+      std::memcpy(link.above.data(), reinterpret_cast<const void*>(address + kRecordBytes),
+                  sizeof link.above);
     }
     std::memcpy(out, &link, sizeof link);
     address = link.saved_fp;

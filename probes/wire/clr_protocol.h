@@ -119,6 +119,7 @@ struct FrameLink {
   uint64_t address;
   uint64_t saved_fp;
   uint64_t return_address;
+  std::array<uint64_t, 6> above;  // a caller without a frame of its own has its return address here
 };
 
 // Followed by the addresses, leaf first.

@@ -98,6 +98,13 @@ StackWalker::Step StackWalker::step_managed(FrameKey frame, const JitSite& site,
                                             bool interrupted, const Snapshot& snapshot) {
   auto caller =
       step_out_of_method(site.prologue, registers.ip() - site.method_start, interrupted, registers, snapshot);
+  if (!caller && site.prologue.shape == Prologue::Shape::frameless &&
+      step_by_frame_pointer(registers, snapshot.stack)) {
+    // Its return address lies in a part of a deep stack that was not copied.
+    Registers unknown_caller = registers;
+    unknown_caller.set(Registers::kSp, registers.sp() + sizeof(uint64_t));
+    return {.frame = frame, .caller = unknown_caller, .caller_hidden = true};
+  }
   if (!caller || !is_code(caller->ip(), snapshot.time_ns))
     caller = step_by_frame_pointer(registers, snapshot.stack);
   if (site.prologue.shape == Prologue::Shape::replacement && caller) {

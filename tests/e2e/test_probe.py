@@ -12,9 +12,9 @@ from rig.profile import Capture, capture
 HIDDEN = "[hidden callers]"
 
 
-def check_stacks_to_leaf(stacks):
+def check_stacks_to_leaf(stacks, type_name):
     """There is one path to the leaf. A sample has all of it, or marks a gap. Gives the paths with a gap."""
-    chain = tuple(f"Workloads.Frames.{name}" for name in ("Outer", "Loop", "Middle", "Leaf"))
+    chain = tuple(f"Workloads.{type_name}.{name}" for name in ("Outer", "Loop", "Middle", "Leaf"))
     paths = {stack[: stack.index(chain[-1]) + 1] for stack in stacks.through(chain[-1]).weights}
     with_gap = {path for path in paths if HIDDEN in path}
     (whole,) = paths - with_gap
@@ -30,15 +30,38 @@ def check_stacks_to_leaf(stacks):
 @pytest.mark.parametrize("version", ["8", "10"])
 def test_frameless_and_replaced_methods_keep_their_callers(hotprobe, workload, version):
     stacks = capture(hotprobe, workload("odd-frames", runtime=version), cpu_seconds=1).cpu
-    check_stacks_to_leaf(stacks)
+    check_stacks_to_leaf(stacks, "Frames")
     assert stacks.share(HIDDEN) < 0.1
+
+
+def stacks_beside_collections(hotprobe, workload, mode, version):
+    collect_every_megabyte = {"COMPlus_GCgen0size": "100000"}
+    target = workload(mode, "garbage 1", runtime=version, env=collect_every_megabyte)
+    return capture(hotprobe, target, "-e", "cpu", "--rate", 999, "--max-overhead", 100, cpu_seconds=2).cpu
 
 
 @pytest.mark.parametrize("version", ["8", "10"])
 def test_callers_that_a_suspension_hides_are_marked(hotprobe, workload, version):
-    target = workload("odd-frames", "garbage 1", runtime=version, env={"COMPlus_GCgen0size": "100000"})
-    profile = capture(hotprobe, target, "-e", "cpu", "--rate", 999, "--max-overhead", 100, cpu_seconds=3)
-    assert check_stacks_to_leaf(profile.cpu)
+    stacks = stacks_beside_collections(hotprobe, workload, "slow-return", version)
+    assert check_stacks_to_leaf(stacks, "SlowReturn")
+
+
+@pytest.mark.parametrize("version", ["8", "10"])
+def test_suspensions_put_no_false_caller_under_a_replaced_method(hotprobe, workload, version):
+    check_stacks_to_leaf(stacks_beside_collections(hotprobe, workload, "odd-frames", version), "Frames")
+
+
+@pytest.mark.parametrize("version", ["8", "10"])
+def test_frameless_methods_of_a_deep_stack_keep_their_callers_or_mark_the_gap(hotprobe, workload, version):
+    stacks = capture(hotprobe, workload("far-frames", runtime=version), "-e", "cpu", cpu_seconds=1).cpu
+    outer, loop, narrow, wide, leaf = (
+        f"Workloads.FarFrames.{name}" for name in ("Outer", "Loop", "Narrow", "Wide", "Leaf")
+    )
+    paths = {stack[: stack.index(leaf)] for stack in stacks.through("Workloads.Cpu.Burn").weights}
+    assert {path[-4:] for path in paths} == {
+        ("Workloads.Threads.Start.lambda#1", outer, loop, narrow),
+        ("Workloads.Threads.Start.lambda#1", outer, HIDDEN, wide),
+    }
 
 
 @pytest.mark.parametrize("events", ["cpu,wall", "wall"])

@@ -18,7 +18,7 @@ std::string deep_sample() {
   std::string payload;
   append_raw(payload, sample);
   append_raw(payload, uint64_t{11});
-  append_raw(payload, wire::FrameLink{0x2000, 22, 33});
+  append_raw(payload, wire::FrameLink{0x2000, 22, 33, {0, 55}});
   append_raw(payload, uint64_t{44});
   return payload;
 }
@@ -30,6 +30,7 @@ TEST(Records, ADeepSampleBecomesPiecesOfMemory) {
   EXPECT_EQ(stack.word(0x1000), 11U);
   EXPECT_EQ(stack.word(0x1001), std::nullopt);
   EXPECT_EQ(stack.word(0x2008), 33U);
+  EXPECT_EQ(stack.word(0x2018), 55U);
   EXPECT_EQ(stack.word(0x3000), 44U);
 }
 
