@@ -90,6 +90,7 @@ bool begin_sampling() {
   if (info->set_event_mask(events, Runtime::kHighMonitorDynamicUnloads) != kOk) return false;
   if (has_signal) fault_shield::raise();
   thread_table::add_existing_managed(*info);
+  output::page().is_sampling = 1;
   if (command.rates.wall_period_ns != 0) thread_names::prepare(*info);
   return true;
 }

@@ -37,6 +37,7 @@ struct SharedPage {
   // The CPU time of the probe's thread, for wall samples and for all else.
   std::atomic<uint64_t> wall_thread_ns;
   std::atomic<uint64_t> naming_thread_ns;
+  std::atomic<uint64_t> is_sampling;  // set some time after Hello, which has to come before any sample
 };
 
 // Commands.

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from rig import procfs, tools
+from rig.child import Child, wait_until
 from rig.container import Shape, tmpfs
 from rig.profile import SPINNER, Capture, assert_probe_sees_spinner, capture
 
@@ -26,6 +27,17 @@ def test_after_sigkill_the_probe_leaves_without_waiting_for_its_lease(hotprobe, 
     target.wait_until_clean(timeout=LEASE_S - 1)
     target.assert_as_it_was()
     assert_probe_sees_spinner(hotprobe, target)
+
+
+def test_sampling_is_announced_only_once_the_timers_run(hotprobe, container, cleanup):
+    target = container("sleepers 1 20")
+    delay = ["-e", "trace=timer_create", "-e", "inject=timer_create:delay_enter=500000:when=1"]
+    tracer = cleanup.enter_context(Child([tools.program("strace"), "-f", *delay, "-p", str(target.pid)]))
+    wait_until(lambda: "attached" in tracer.stderr.text(), "strace to attach")
+    run = hotprobe.start_recording(target.pid, "--engine", "probe")
+    assert any(trace.startswith("timer") for trace in target.traces())
+    run.interrupt()
+    assert "(DELAYED)" in tracer.stderr.text()
 
 
 def test_after_sigstop_the_probe_leaves_at_the_end_of_its_lease(hotprobe, container, runtime):

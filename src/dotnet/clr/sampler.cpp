@@ -21,6 +21,7 @@ constexpr int64_t kLowRatePollNs = 500 * kMillisecond;
 constexpr int64_t kFastestPollNs = 5 * kMillisecond;
 constexpr int64_t kAnswerPollNs = 20 * kMillisecond;
 constexpr int64_t kRenewLeaseNs = kSecond;
+constexpr int64_t kSetUpNs = 3 * kSecond;
 constexpr int64_t kNamePatienceNs = 3 * kSecond;
 constexpr int64_t kLastNamesNs = 150 * kMillisecond;
 constexpr int64_t kSoonestDetachNs = 300 * kMillisecond;
@@ -113,6 +114,17 @@ class Sampler : public profile::Source {
         std::max(kFastestPollNs, static_cast<int64_t>(std::min<double>(
                                      to_fill_a_sixth_ns, std::min(2 * interval_ns_, slowest_poll_ns_))));
     return consumer_.is_waiting() ? std::min(interval_ns_, kAnswerPollNs) : interval_ns_;
+  }
+
+  // The user may set off what they want to see as soon as we say that sampling runs.
+  void await_sampling() {
+    const Deadline deadline = Deadline::after(kSetUpNs);
+    for (int64_t pause_ns = 100 * kMicrosecond;
+         link_.page().is_sampling == 0 && !closed_ && !deadline.passed();
+         pause_ns = std::min(pause_ns * 2, kAnswerPollNs)) {
+      sleep_ns(pause_ns);
+      if (pause_ns == kAnswerPollNs) poll();
+    }
   }
 
   std::string interruption() const override {
@@ -220,6 +232,7 @@ Result<std::unique_ptr<profile::Source>> start_sampler(const SamplerTarget& targ
   auto sampler = std::make_unique<Sampler>(target, std::move(attachment), std::move(link), hello, rates,
                                            std::move(turn), builder);
   sampler->poll();
+  sampler->await_sampling();
   return sampler;
 }
 
