@@ -1,6 +1,7 @@
 #include "device/android_changes.h"
 
 #include <algorithm>
+#include <cerrno>
 
 #include "base/text.h"
 
@@ -132,7 +133,7 @@ Result<TcpListener> AndroidChanges::listen_behind(uint16_t device_port, TcpAddre
   const bool adopts = existing && host.port == 0;
   if (adopts) host.port = existing->to;
   Result<TcpListener> listener = listen_tcp(host);
-  if (!listener && adopts) {
+  if (!listener && adopts && listener.error().error_number == EADDRINUSE) {
     return fail_with_fix(fmt::format("port {} of device {} is forwarded to {}, where another program listens",
                                      device_port, adb_.serial(), host.text()),
                          "stop that router or capture, or go through it with --diagnostic-port PATH,connect");

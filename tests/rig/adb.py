@@ -36,9 +36,13 @@ def private_network() -> Iterator[None]:
             assert libc.setns(outer.fileno(), new_network) == 0
 
 
+_ports = itertools.count(20000)
+
+
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
+    """In a private network. It is below the ports that the kernel hands out: adb takes one of those for each
+    call, and if that is the port it calls while nobody listens, it connects to itself and holds the port."""
+    return next(_ports)
 
 
 class AdbServer(Child):
