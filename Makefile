@@ -95,7 +95,7 @@ e2e: workloads portable
 test: lint unit unit-sanitized e2e
 
 test-full: lint unit unit-sanitized fuzz portable workloads
-	@scripts/setup.sh php-full clickhouse-full
+	@scripts/setup.sh php-full clickhouse-full systemd
 	$(PYTHON) -m pytest
 
 soak: workloads

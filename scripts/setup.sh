@@ -108,6 +108,11 @@ install_speedscope() {
   (cd "$1" && tar -xzf "$(npm pack --silent "speedscope@$SPEEDSCOPE")" --strip-components=1)
 }
 
+bootstrap_debian() {
+  debian_packages debootstrap
+  debootstrap --variant=minbase --include=systemd,dbus bookworm "$1" >/dev/null
+}
+
 # shellcheck source=scripts/setup-php.sh
 source "$scripts/setup-php.sh"
 # shellcheck source=scripts/setup-otlp.sh
@@ -166,6 +171,7 @@ for group in "$@"; do
     php-full) php_for_full_tests ;;
     clickhouse) clickhouse_for_tests ;;
     clickhouse-full) clickhouse_for_full_tests ;;
+    systemd) ((EUID != 0)) || cached debian-12-systemd bootstrap_debian ;;
     *) fail "no such group: $group" ;;
   esac
 done
