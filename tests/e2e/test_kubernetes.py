@@ -1,5 +1,6 @@
 """On a real API server, kubelet and containerd. All tests share one cluster and one shop."""
 
+import contextlib
 import csv
 import json
 import os
@@ -14,6 +15,7 @@ from rig.child import Child
 from rig.hotprobe import BINARY
 from rig.kube.chart import INTERVAL_S, Release
 from rig.kube.cluster import PATIENCE_S, Cluster, eventually
+from rig.kube.database import Database
 from rig.kube.shop import Shop, namespace
 from rig.profile import Stacks
 
@@ -142,14 +144,6 @@ def grant(cluster, space, verb, resource):
     eventually(lambda: cluster.succeeds("kubectl", *question), "the right to take effect")
 
 
-def await_cpu(release, seconds, **selector):
-    def enough():
-        profile = release.ask("profile", event="cpu", **selector)
-        return profile if profile["total"] >= seconds * 1e9 else None
-
-    return eventually(enough, f"{seconds} s of CPU time for {selector}")
-
-
 class TestWithTheChart:
     @pytest.fixture(scope="class")
     def release(self, cluster, shop):
@@ -160,11 +154,11 @@ class TestWithTheChart:
         installed.uninstall()
 
     def test_the_server_has_hot_methods_and_pod_labels(self, release, shop):
-        assert await_cpu(release, 1, service="shop/checkout")["rows"][0]["name"] == PRICE
-        assert await_cpu(release, 1, service="shop/blog")["rows"][0]["name"] == "step"
+        assert release.await_cpu(1, service="shop/checkout")["rows"][0]["name"] == PRICE
+        assert release.await_cpu(1, service="shop/blog")["rows"][0]["name"] == "step"
         for app, runtime in (("checkout", "dotnet"), ("blog", "php")):
             for pod in shop.pods(app):
-                await_cpu(release, 0.01, service=f"shop/{app}", label=f"pod={pod}")
+                release.await_cpu(0.01, service=f"shop/{app}", label=f"pod={pod}")
             labels = release.ask("processes", service=f"shop/{app}")["labels"]
             assert sorted(labels["pod"]) == shop.pods(app)
             expected = {"namespace": "shop", "workload": app, "container": "app", "node": "node1"}
@@ -173,7 +167,7 @@ class TestWithTheChart:
 
     def test_the_server_has_thread_lifecycles(self, release, shop, hotprobe):
         selector = {"service": "shop/checkout", "label": f"pod={shop.pods('checkout')[0]}"}
-        await_cpu(release, 0.5, **selector)
+        release.await_cpu(0.5, **selector)
         recording = release.download("profile", format="hotprobe", detail="timeline", **selector)
         (hotprobe.folder / "range.hotprobe").write_bytes(recording)
         rows = hotprobe("report", "range.hotprobe", "--view", "lifecycle", "--json").json["rows"]
@@ -196,6 +190,19 @@ class TestWithTheChart:
         assert "has no agent" not in result.stderr and not short_lived(cluster)
         assert PRICE in Stacks.from_folded(client.folder / "one.folded").names
         release.await_profiling(shop.pods())
+
+    def test_a_recording_of_a_pod_goes_to_the_server_through_a_forward(
+        self, cluster, release, shop, client, cleanup
+    ):
+        forward = "kubectl -n hotprobe port-forward service/hotprobe-server 7070".split()
+        assert "Forwarding" in cleanup.enter_context(Child([*cluster.through, *forward])).stdout.next()
+        for name in ("write-token", "ca.crt"):
+            (client.folder / name).write_text(release.secret()[name])
+        server = ["--server", "https://localhost:7070", "--token-file", "write-token", "--ca-file", "ca.crt"]
+        pod = shop.pods("checkout")[0]
+        client.record(shop, f"pod/{pod}", *server, "--service", "incident")
+        assert PRICE in [row["name"] for row in release.ask("profile", service="incident")["rows"]]
+        assert release.ask("processes", service="incident")["labels"]["pod"] == [pod]
 
     def test_dump_and_doctor(self, release, shop, client):
         assert "descend" in client("dump", f"pod/{shop.pods('blog')[0]}", "--process", "split.php").stdout
@@ -295,10 +302,10 @@ class TestWithTheChart:
         assert "descend" in cluster.run(path, "kubectl", "hotprobe", "dump", "deploy/blog", "-n", "shop")
 
     def test_a_slower_version_shows_in_the_diff(self, release, shop):
-        await_cpu(release, 1, service="shop/checkout", label="version=1")
+        release.await_cpu(1, service="shop/checkout", label="version=1")
         shop.assert_never_restarted()
         shop.roll_checkout(2)
-        await_cpu(release, 2, service="shop/checkout", label="version=2")
+        release.await_cpu(2, service="shop/checkout", label="version=2")
         grown = release.ask("diff", service="shop/checkout", label="version=2", base_label="version=1")[
             "rows"
         ][0]
@@ -337,7 +344,7 @@ class TestWithTheChart:
         eventually(lambda: agent()["restartCount"] == 1 and agent()["ready"], "the next agent")
         since = {"from": int(time.time()) + 1}
         for service in ("shop/checkout", "shop/blog"):
-            await_cpu(release, 0.1, service=service, **since)
+            release.await_cpu(0.1, service=service, **since)
         shop.assert_never_restarted()
 
     def test_an_upgrade_keeps_tokens_and_profiles(self, release, shop):
@@ -346,7 +353,7 @@ class TestWithTheChart:
         until = {"to": int(time.time())}
         release.upgrade("agent.config.labels=cluster=rig", "server.retention=7d")
         assert release.secret() == secret
-        await_cpu(release, 0.01, service="shop/blog", label="cluster=rig")
+        release.await_cpu(0.01, service="shop/blog", label="cluster=rig")
         assert release.ask("profile", service="shop/blog", **until)["total"] > 0
 
     def test_uninstalling_leaves_everything_as_it_was(self, cluster, release, shop):
@@ -361,9 +368,62 @@ class TestWithTheChart:
 
 
 @pytest.mark.full
+class TestWithClickHouse:
+    @pytest.fixture(scope="class")
+    def database(self, cluster):
+        with contextlib.closing(Database(cluster, "tools")) as running:
+            yield running
+
+    @pytest.fixture(scope="class")
+    def release(self, cluster, shop, database):
+        with cluster.described_on_failure():
+            installed = Release(cluster, f"server.clickhouse.url={database.url}", "server.replicas=2")
+        yield installed
+        installed.uninstall()
+
+    def test_both_servers_answer_from_the_database(self, cluster, release, database):
+        assert not cluster.get("pvc", "-n", "hotprobe")["items"]
+        assert "p%40ss" not in cluster.kubectl("get", "pods,deployments", "-n", "hotprobe", "--output=json")
+        for release.server_index in (1, 0):
+            assert release.await_cpu(1, service="shop/checkout")["rows"][0]["name"] == PRICE
+            assert release.await_cpu(0.3, service="shop/blog")["rows"][0]["name"] == "step"
+        assert int(database.sql("SELECT sum(rows) FROM system.parts WHERE database = 'profiles'")) > 0
+
+    def test_uploads_wait_while_the_database_is_away(self, release, database, shop):
+        release.await_profiling(shop.pods())
+        database.kill()
+        away = int(time.time()) + 1
+        eventually(
+            lambda: release.status()["destinations"][0]["spooled"] >= 4 * len(shop.pods()), "a backlog"
+        )
+        back = int(time.time())
+        database.start()
+        release.scale_server(2)
+        release.await_cpu(0.01, service="shop/blog", **{"from": away, "to": back})
+        assert release.status()["destinations"][0]["dropped"] == 0
+        assert [pod["status"]["containerStatuses"][0]["restartCount"] for pod in release.pods("server")] == [
+            0,
+            0,
+        ]
+
+    def test_a_secret_of_the_user_replaces_the_url(self, cluster, release, database):
+        until = {"to": int(time.time())}
+        cluster.kubectl(
+            "create", "secret", "generic", "own", "-n", "hotprobe", f"--from-literal=url={database.url}"
+        )
+        release.upgrade("server.clickhouse.existingSecret=own", "server.replicas=2")
+        release.scale_server(2)
+        assert not cluster.succeeds("kubectl", "get", "secret", "hotprobe-clickhouse", "-n", "hotprobe")
+        assert release.ask("profile", service="shop/checkout", **until)["total"] >= 1e9
+        release.await_cpu(0.1, service="shop/checkout", **{"from": int(time.time()) + 1})
+
+
+@pytest.mark.full
 def test_the_plain_manifest_installs_as_the_manual_says(cluster, shop, tmp_path):
     manual = (tools.ROOT / "docs/kubernetes.md").read_text()
     script = manual.split("### Without Helm")[1].split("```")[1].removeprefix("sh")
     (tmp_path / "deploy").symlink_to(tools.ROOT / "deploy")
-    release = Release(cluster, f"cd {tmp_path}\n" + script.replace("registry.example.com", "localhost"))
-    assert await_cpu(release, 0.1, service="shop/checkout")["rows"]
+    release = Release(
+        cluster, script=f"cd {tmp_path}\n" + script.replace("registry.example.com", "localhost")
+    )
+    assert release.await_cpu(0.1, service="shop/checkout")["rows"]

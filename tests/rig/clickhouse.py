@@ -24,7 +24,7 @@ _USERS = f"""<yandex>
 <quotas><default/></quotas>
 <users>
 <default><password/><networks><ip>127.0.0.1</ip></networks><profile>default</profile><quota>default</quota></default>
-<{USER}><password>{PASSWORD}</password><networks><ip>127.0.0.1</ip></networks>
+<{USER}><password>{PASSWORD}</password><networks><ip>::/0</ip></networks>
 <profile>default</profile><quota>default</quota></{USER}>
 </users></yandex>"""
 
@@ -52,13 +52,15 @@ class Node:
         self._child: Child | None = None
         stack.callback(self.kill)
 
-    def start(self) -> None:
+    def start(self, second_address: str = "") -> None:
+        """`second_address` is for a network of the tests' own."""
         program = tools.installed(tools.CACHE / "clickhouse-server/usr/sbin/clickhouse-server")
         (self.folder / "users.xml").write_text(_USERS)
+        addresses = "".join(f"<listen_host>{a}</listen_host>" for a in ("127.0.0.1", second_address) if a)
         (self.folder / "config.xml").write_text(
             f"""<yandex>
 <logger><level>warning</level><log>{self.folder}/log</log></logger>
-<listen_host>127.0.0.1</listen_host><http_port>{self.port}</http_port><tcp_port>{self.native_port}</tcp_port>
+{addresses}<http_port>{self.port}</http_port><tcp_port>{self.native_port}</tcp_port>
 <interserver_http_host>127.0.0.1</interserver_http_host>
 <interserver_http_port>{self.replication_port}</interserver_http_port>
 <path>{self.folder}/data/</path><tmp_path>{self.folder}/data/tmp/</tmp_path>

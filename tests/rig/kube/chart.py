@@ -7,6 +7,7 @@ import ssl
 import subprocess
 import urllib.parse
 import urllib.request
+from collections.abc import Sequence
 from typing import Any
 
 from rig import tools
@@ -18,7 +19,11 @@ NAMESPACE = "hotprobe"
 INTERVAL_S = 2
 
 # Short waits, and enough samples in them.
-VALUES = [f"--set=agent.config.interval={INTERVAL_S}s", "--set=agent.config.rate=99"]
+VALUES = [f"agent.config.interval={INTERVAL_S}s", "agent.config.rate=99"]
+
+
+def _values(settings: Sequence[str]) -> list[str]:
+    return [f"--set={setting}" for setting in (*VALUES, *settings)]
 
 
 def _add_volume(cluster: Cluster) -> None:
@@ -36,7 +41,7 @@ def _add_volume(cluster: Cluster) -> None:
 
 
 class Release:
-    def __init__(self, cluster: Cluster, script: str = "") -> None:
+    def __init__(self, cluster: Cluster, *settings: str, script: str = "") -> None:
         """`script` installs it in place of Helm."""
         self._cluster = cluster
         _add_volume(cluster)
@@ -44,14 +49,15 @@ class Release:
             cluster.run("sh", "-ec", script)
             self.scale_server(1)
         else:
-            self._helm("install", "hotprobe", CHART, "--create-namespace", *VALUES)
+            self._helm("install", "hotprobe", CHART, "--create-namespace", *_values(settings))
         self._secret = self.secret()
+        self.server_index = 0  # which of the replicas is asked
 
     def _helm(self, *words: object) -> None:
         self._cluster.run("helm", *words, "--namespace", NAMESPACE, "--wait", f"--timeout={PATIENCE_S:g}s")
 
     def upgrade(self, *settings: str) -> None:
-        self._helm("upgrade", "hotprobe", CHART, *VALUES, *(f"--set={setting}" for setting in settings))
+        self._helm("upgrade", "hotprobe", CHART, *_values(settings))
 
     def uninstall(self) -> None:
         self._helm("uninstall", "hotprobe", "--ignore-not-found")
@@ -91,7 +97,7 @@ class Release:
 
     def download(self, route: str, token: str = "read-token", **parameters: object) -> bytes:
         """Over TLS, checked against the chart's own authority."""
-        (server,) = self.pods("server")
+        server = self.pods("server")[self.server_index]
         trust = ssl.create_default_context(cadata=self._secret["ca.crt"])
         trust.check_hostname = False  # the agent checks the name; we know the pod only by its address
         opener = urllib.request.build_opener(
@@ -106,3 +112,10 @@ class Release:
 
     def ask(self, route: str, **parameters: object) -> Any:
         return json.loads(self.download(route, "read-token", **parameters))
+
+    def await_cpu(self, seconds: float, **selector: object) -> Any:
+        def enough() -> Any:
+            profile = self.ask("profile", event="cpu", **selector)
+            return profile if profile["total"] >= seconds * 1e9 else None
+
+        return eventually(enough, f"{seconds} s of CPU time for {selector}")
