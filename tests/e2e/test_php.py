@@ -196,7 +196,8 @@ def test_a_master_stands_for_its_workers_and_idle_ones_are_idle(hotprobe, start)
     assert [listed[fpm.pid][key] for key in ("runtime", "sapi", "master")] == ["php", "fpm-fcgi", None]
     assert [listed[pid]["master"] for pid in fpm.workers()] == [fpm.pid] * 3
     assert "3 workers: 0 busy, 3 idle" in hotprobe("dump", fpm.pid).stdout
-    assert "idle" in hotprobe("dump", fpm.workers()[0]).stdout
+    worker = hotprobe("dump", fpm.workers()[0]).stdout
+    assert "idle" in worker and "(php-fpm: pool www), PHP" in worker
     path = hotprobe.folder / "idle.hotprobe"
     profile = Profile(hotprobe, path, hotprobe("record", fpm.pid, "-d", "300ms", "-o", path))
     assert profile.stacks("wall").names == {"[idle]"}

@@ -98,6 +98,7 @@ Result<> check_left_clean(const LiveTarget& target, const profile::Recording& fa
 std::string describe(const capture::Subject& subject) {
   std::string command;
   for (const std::string& word : subject.process.arguments()) {
+    if (word.empty()) continue;  // FPM pads its title with them
     command += (command.empty() ? "" : " ") + std::string(word.starts_with('/') ? base_name(word) : word);
   }
   std::string text =
