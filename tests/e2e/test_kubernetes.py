@@ -377,6 +377,7 @@ class TestWithClickHouse:
     @pytest.fixture(scope="class")
     def release(self, cluster, shop, database):
         with cluster.described_on_failure():
+            shop.roll_checkout(1)  # an earlier test leaves version 2
             installed = Release(cluster, f"server.clickhouse.url={database.url}", "server.replicas=2")
         yield installed
         installed.uninstall()
