@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
+#include <set>
 
 #include "base/text.h"
 #include "php/arguments.h"
@@ -59,17 +60,17 @@ class WorkerReader {
  private:
   ThreadDump look(ThreadDump dump, const Globals& globals) {
     Interpreter interpreter{globals};
-    const Stack* stack = nullptr;
+    Stack stack;
     for (int looks = 0; looks < kLooks; ++looks) {
-      stack = &reader_.read(memory_, interpreter, unix_ns());
-      if (stack->state != State::changing && stack->state != State::unreadable) break;
+      stack = reader_.read(memory_, interpreter, unix_ns());
+      if (stack.state != State::changing && stack.state != State::unreadable) break;
     }
-    dump.idle = stack->state == State::idle;
+    dump.idle = stack.state == State::idle;
     if (dump.idle) return dump;
 
     snapshot_.begin(memory_);
-    if (stack->state == State::too_deep) dump.frames.push_back(marker(profile::kTruncatedName));
-    for (const Call& call : stack->calls) {
+    if (stack.state == State::too_deep) dump.frames.push_back(marker(profile::kTruncatedName));
+    for (const Call& call : stack.calls) {
       DumpFrame frame{call.function->frame_at(call.line, dump.frames.empty()), std::nullopt,
                       call.entered_from_c && !call.function->is_internal()};
       if (options_.arguments && !call.function->name.empty())
@@ -77,11 +78,11 @@ class WorkerReader {
       dump.frames.push_back(std::move(frame));
     }
     if (options_.arguments)
-      hide_unsteady_arguments(stack->calls, std::span(dump.frames).last(stack->calls.size()));
-    if (stack->state == State::changing || stack->state == State::unreadable)
+      hide_unsteady_arguments(interpreter, stack.calls, std::span(dump.frames).last(stack.calls.size()));
+    if (stack.state == State::changing || stack.state == State::unreadable)
       dump.frames.push_back(marker(kChangingName));
     if (dump.frames.empty()) dump.frames.push_back(marker(kBetweenScriptsName));
-    dump.endpoint = stack->endpoint;
+    dump.endpoint = stack.endpoint;
     dump.script = read_script(snapshot_, layout_, globals);
     if (const auto start_ns = request_start_ns(globals))
       dump.elapsed_ns = std::max<int64_t>(0, unix_ns() - *start_ns);
@@ -89,16 +90,21 @@ class WorkerReader {
   }
 
   // A frame's memory passes from call to call while we read it, so values that do not stay may be those of
-  // another function, and its secrets.
-  void hide_unsteady_arguments(std::span<const Call> calls, std::span<DumpFrame> frames) {
+  // another function, and its secrets. So may those of a call that is being prepared and is on no stack yet.
+  void hide_unsteady_arguments(Interpreter& interpreter, std::span<const Call> calls,
+                               std::span<DumpFrame> frames) {
     for (int looks = 0; looks < kConfirmingLooks; ++looks) {
+      const Stack& now = reader_.read(memory_, interpreter, unix_ns());
+      std::set<uint64_t> running;
+      for (const Call& call : now.calls) running.insert(call.frame);
       snapshot_.begin(memory_);
       for (size_t i = 0; i < calls.size(); ++i) {
         auto& shown = frames[i].arguments;
         if (!shown || shown->empty()) continue;
         const std::vector<std::string> again = read_arguments(snapshot_, layout_, calls[i]);
+        const bool returned = now.state != State::unreadable && !running.contains(calls[i].frame);
         for (size_t at = 0; at < shown->size(); ++at) {
-          if (at >= again.size() || again[at] != (*shown)[at]) (*shown)[at] = "?";
+          if (returned || at >= again.size() || again[at] != (*shown)[at]) (*shown)[at] = "?";
         }
       }
     }

@@ -68,6 +68,7 @@ void Snapshot::fetch(std::span<const Range> ranges) {
   }
   for (const Range range : merged_) total += range.size;
   if (total == 0) return;
+  ++reads_;
   if (buffers_used_ == buffers_.size()) buffers_.emplace_back();
   std::vector<char>& buffer = buffers_[buffers_used_++];
   if (buffer.size() < total) buffer.resize(total);

@@ -55,6 +55,8 @@ class Snapshot {
   // Ranges that lie close together are read as one. A bad one is left out.
   void fetch(std::span<const Range> ranges);
   bool has(Range range) const { return !find(range).empty(); }
+  // How often it has gone to the process, in all looks so far.
+  uint64_t reads() const { return reads_; }
 
   // Exactly `size` bytes, or none.
   std::string_view bytes(uint64_t address, uint64_t size);
@@ -78,6 +80,7 @@ class Snapshot {
   std::vector<Piece> pieces_;
   std::vector<std::vector<char>> buffers_;  // kept from look to look
   size_t buffers_used_ = 0;
+  uint64_t reads_ = 0;
   std::vector<Range> merged_;
   std::vector<Range>* log_ = nullptr;
 };

@@ -35,36 +35,65 @@ const Stack& StackReader::read(Memory& memory, Interpreter& interpreter, int64_t
   return best_partial_;
 }
 
+// The stack is copied right after the pointer to its top, on the guess that it is where it was. Returns that
+// part of the executor.
+std::string_view StackReader::begin_look(Memory& memory, const Interpreter& interpreter) {
+  const Range executor{interpreter.globals.executor + layout_.executor_stack_top,
+                       layout_.executor_active + 1 - layout_.executor_stack_top};
+  snapshot_.begin(memory);
+  ranges_.assign({executor, interpreter.stack_window});
+  ranges_.insert(ranges_.end(), interpreter.request_ranges.begin(), interpreter.request_ranges.end());
+  snapshot_.fetch(ranges_);
+  return snapshot_.bytes(executor.address, executor.size);
+}
+
+Endpoint StackReader::endpoint_of(Interpreter& interpreter) {
+  interpreter.request_ranges.clear();
+  snapshot_.log_to(&interpreter.request_ranges);
+  Endpoint endpoint = read_endpoint(snapshot_, layout_, interpreter.globals);
+  snapshot_.log_to(nullptr);
+  return endpoint;
+}
+
+// The next request reuses the addresses of this one, and can begin between any two reads. So unless one read
+// gives everything, the endpoint is read before the stack and again after it.
 State StackReader::attempt(Memory& memory, Interpreter& interpreter, int64_t now_ns) {
   stack_.calls.clear();
   stack_.endpoint = {};
-  const uint64_t globals = interpreter.globals.executor;
-  const Range executor_range{globals + layout_.executor_stack_top,
-                             layout_.executor_active + 1 - layout_.executor_stack_top};
-  // The stack is copied right after the pointer to its top, on the guess that it is where it was.
-  snapshot_.begin(memory);
-  ranges_.assign({executor_range, interpreter.stack_window});
-  ranges_.insert(ranges_.end(), interpreter.request_ranges.begin(), interpreter.request_ranges.end());
-  snapshot_.fetch(ranges_);
-  const std::string_view executor = snapshot_.bytes(executor_range.address, executor_range.size);
+  const auto top_frame = [&](std::string_view executor) {
+    return executor.empty() ? 0 : field(executor, layout_.executor_frame - layout_.executor_stack_top);
+  };
+  std::string_view executor = begin_look(memory, interpreter);
+  const uint64_t first_read = snapshot_.reads();
+  Endpoint endpoint;
+  if (serves_requests_ && top_frame(executor) != 0) {
+    endpoint = endpoint_of(interpreter);
+    if (snapshot_.reads() != first_read) {
+      interpreter.stack_window = window_for(executor);
+      executor = begin_look(memory, interpreter);
+    }
+  }
   if (executor.empty()) return State::unreadable;
-  const uint64_t top = field(executor, layout_.executor_frame - layout_.executor_stack_top);
+  const uint64_t top = top_frame(executor);
   // Destructors and the writing of sessions still run after the flag is cleared.
   if (executor.back() == 0 && top == 0) return State::idle;
 
   interpreter.stack_window = window_for(executor);
   if (!snapshot_.has({top, layout_.frame_size})) snapshot_.fetch({&interpreter.stack_window, 1});
   State state = follow_chain(top);
-  if (state != State::unreadable) {
-    const State resolved = resolve(globals, state == State::whole, now_ns);
-    if (resolved != State::whole) state = state == State::whole ? resolved : State::unreadable;
+  if (state == State::unreadable) return state;
+  const uint64_t read_of_request =
+      fetch_functions(memory, interpreter, now_ns) ? snapshot_.reads() : first_read;
+  const State resolved = resolve(interpreter.globals.executor, state == State::whole, now_ns);
+  if (resolved != State::whole) state = state == State::whole ? resolved : State::unreadable;
+  if (state == State::unreadable || !serves_requests_ || top == 0) return state;
+
+  if (snapshot_.reads() != read_of_request) {
+    snapshot_.begin(memory);
+    snapshot_.fetch(interpreter.request_ranges);
   }
-  if (state != State::unreadable && serves_requests_ && top != 0) {
-    interpreter.request_ranges.clear();
-    snapshot_.log_to(&interpreter.request_ranges);
-    stack_.endpoint = read_endpoint(snapshot_, layout_, interpreter.globals);
-    snapshot_.log_to(nullptr);
-  }
+  if (snapshot_.reads() != first_read && endpoint_of(interpreter) != endpoint) return State::unreadable;
+  stack_.endpoint = std::move(endpoint);
   return state;
 }
 
@@ -141,13 +170,20 @@ bool StackReader::can_call(uint8_t opcode, const Function& callee) const {
   return opcode == layout_.do_ucall || opcode == layout_.hooked_fetch;
 }
 
-// Names the chain from its root, as far as each frame can have been called by the one before.
-State StackReader::resolve(uint64_t executor, bool has_root, int64_t now_ns) {
+// What the names of the chain need, and after it the request once more. False if they need nothing.
+bool StackReader::fetch_functions(Memory& memory, const Interpreter& interpreter, int64_t now_ns) {
   ranges_.clear();
   for (const RawFrame& frame : chain_) functions_.plan(frame.function, frame.opline, now_ns, ranges_);
+  if (ranges_.empty()) return false;
   std::ranges::sort(ranges_, {}, &Range::address);
+  ranges_.insert(ranges_.end(), interpreter.request_ranges.begin(), interpreter.request_ranges.end());
+  if (serves_requests_) snapshot_.begin(memory);
   snapshot_.fetch(ranges_);
+  return true;
+}
 
+// Names the chain from its root, as far as each frame can have been called by the one before.
+State StackReader::resolve(uint64_t executor, bool has_root, int64_t now_ns) {
   std::optional<Function::Op> call_site;
   bool caller_is_known = !has_root;
   for (const RawFrame& frame : std::views::reverse(chain_)) {

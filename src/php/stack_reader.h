@@ -53,12 +53,15 @@ class StackReader {
     uint64_t address, function, opline;
     bool is_top;
   };
+  std::string_view begin_look(Memory& memory, const Interpreter& interpreter);
+  Endpoint endpoint_of(Interpreter& interpreter);
   Stack::State attempt(Memory& memory, Interpreter& interpreter, int64_t now_ns);
   Range window_for(std::string_view executor) const;
   std::string_view frame_bytes(uint64_t address);
   void add_frame(uint64_t address, std::string_view bytes);
   Stack::State follow_chain(uint64_t address);
   bool add_delegating_generators(uint64_t placeholder, std::string_view bytes);
+  bool fetch_functions(Memory& memory, const Interpreter& interpreter, int64_t now_ns);
   Stack::State resolve(uint64_t executor, bool has_root, int64_t now_ns);
   bool can_call(uint8_t opcode, const Function& callee) const;
 

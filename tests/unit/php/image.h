@@ -1,6 +1,8 @@
 // The memory of a made-up PHP process.
 #pragma once
 
+#include <functional>
+
 #include "php/stack_reader.h"
 
 namespace hotprobe::php::testing {
@@ -21,7 +23,7 @@ class Image final : public Memory {
   }
 
   size_t copy(std::span<const Range> ranges, char* out) override {
-    ++calls;
+    if (++calls == change_before_call) change();
     size_t total = 0;
     for (const Range range : ranges) {
       if (range.address - kBase >= kSize) break;
@@ -80,6 +82,8 @@ class Image final : public Memory {
 
   std::string bytes = std::string(kSize, '\0');
   int calls = 0;
+  int change_before_call = 0;
+  std::function<void()> change;
 
  private:
   const Layout& layout_;

@@ -115,6 +115,27 @@ TEST(Request, HasNoQueryString) {
   EXPECT_EQ(scene.stack->endpoint, (Endpoint{"GET", "/a"}));
 }
 
+TEST(Request, GoesWithItsOwnStackWheneverTheNextOneBegins) {
+  for (const bool seen_before : {false, true}) {
+    for (int call = 1; call < 20; ++call) {
+      Scene scene(false);
+      const uint64_t function = scene.image.function("a", "/a.php");
+      scene.image.push(function);
+      const uint64_t path = scene.image.text("/a") + kStringText;
+      scene.image.put(Image::kGlobals.sapi + scene.layout.sapi_method, scene.image.text("GET") + kStringText);
+      scene.image.put(Image::kGlobals.sapi + scene.layout.sapi_uri, path);
+      if (seen_before) scene.read();
+      scene.image.change_before_call = scene.image.calls + call;
+      scene.image.change = [&] {
+        scene.image.put(scene.image.get(function + scene.layout.function_name) + kStringText, 'b');
+        scene.image.put(path + 1, 'b');
+      };
+      const std::string name = scene.read().at(0);
+      EXPECT_EQ("/" + name, scene.stack->endpoint.path + ":2") << "changed before read " << call;
+    }
+  }
+}
+
 TEST(StackReader, ReadsAnyStackAndSurvivesAnyDamage) {
   for_seeds(150, [](Random& random) {
     Scene scene(random.one_in(2), known_layouts()[random.below(known_layouts().size())]);
