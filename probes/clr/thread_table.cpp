@@ -93,7 +93,7 @@ void occupy(uint32_t thread, ThreadId managed_id) {
   entry->thread = thread;
   entry->managed_id = managed_id;
   start_timer(*entry);
-  entry->spin_history = listing && entry->has_timer ? UINT8_MAX : 0;
+  entry->spin_history = listing && entry->has_timer ? 0b111 : 0;
 }
 
 bool is_known(ThreadId managed_id) {

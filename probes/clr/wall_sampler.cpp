@@ -1,5 +1,7 @@
 #include "clr/wall_sampler.h"
 
+#include <bit>
+
 #include "clr/lock_call.h"
 #include "clr/os.h"
 #include "clr/output.h"
@@ -63,7 +65,8 @@ bool is_running(uint32_t thread, int64_t used_ns, int64_t elapsed_ns) {
 bool may_be_spinning(const thread_table::Entry& entry, const LastSeen& seen) {
   if (!known_hazards.sees_spin_waits) return seen.running || cpu_time_ns(entry.thread) != seen.cpu_ns;
   const uint8_t history = entry.spin_history;
-  return (history & 0b001) != 0 || (history & 0b110) == 0b110;
+  // Now and then a sample finds a spinning thread between two waits.
+  return (history & 0b001) != 0 || (history & 0b110) == 0b110 || std::popcount(history) >= 5;
 }
 
 bool has_spinner() {
