@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import random
 import signal
 import statistics
 import time
@@ -18,6 +19,7 @@ from rig.workload import HostWorkload
 
 TARGETS = 30
 IDLE_PROCESSES = 2000
+SCAN_PERIOD_S = 2
 WINDOW_S = 10  # that of the uploads; in each, one pod is replaced
 TOKEN = {"HOTPROBE_TOKEN": "the-token-of-the-benchmark"}
 
@@ -139,7 +141,19 @@ def scan(options: Options) -> Iterator[Row]:
             )
             assert last["processes"] >= IDLE_PROCESSES
             times.append(last["seconds"] * 1000)
+        delays = []
+        for _ in range(options.count(8)):
+            time.sleep(random.uniform(0, SCAN_PERIOD_S))
+            start = time.monotonic()
+            agent.wait_for_state(machine.php(php.SCRIPTS / "paced.php", 0.01).pid, "profiling")
+            delays.append(time.monotonic() - start)
     yield Row(f"A scan of {IDLE_PROCESSES:,} known processes", "ms", Estimate.mean(times), at_most=50)
+    yield Row(
+        "From the start of a process among them until it is profiled, at most",
+        "s",
+        Estimate(max(delays)),
+        at_most=5,
+    )
 
 
 def run(options: Options) -> Iterator[Row]:

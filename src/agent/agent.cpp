@@ -29,14 +29,17 @@ class Board {
   }
 
   void publish(Status status) {
+    const std::string text = to_json(status);
+    // First, so that /metrics is never behind the file.
+    {
+      const std::lock_guard lock(mutex_);
+      status_ = std::move(status);
+      stalled_ = Deadline::after(kStalledNs);
+    }
     const std::string unfinished = status_path() + ".new";
     const Fd file(open(unfinished.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600));
-    if (!file || !write_all(file.get(), to_json(status)) ||
-        rename(unfinished.c_str(), status_path().c_str()) != 0)
+    if (!file || !write_all(file.get(), text) || rename(unfinished.c_str(), status_path().c_str()) != 0)
       unlink(unfinished.c_str());
-    const std::lock_guard lock(mutex_);
-    status_ = std::move(status);
-    stalled_ = Deadline::after(kStalledNs);
   }
 
   // A server that is away does not make the agent unhealthy: a restart would not bring it back.

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <utility>
+
 #include "agent/log.h"
 #include "target/journal.h"
 
@@ -36,7 +38,10 @@ Message answer_for(pid_t pid) {
 }  // namespace
 
 void Examiners::ask(pid_t pid) {
-  if (unanswered_.insert(pid).second) queue_.push_back(pid);
+  if (unanswered_.insert(pid).second) return queue_.push_back(pid);
+  for (Examiner& examiner : examiners_) {
+    if (examiner.pid == pid) examiner.asked_again = true;
+  }
 }
 
 std::vector<Examiners::Answer> Examiners::advance() {
@@ -47,6 +52,7 @@ std::vector<Examiners::Answer> Examiners::advance() {
   }
   ask_next(answers);
   for (const Answer& answer : answers) unanswered_.erase(answer.pid);
+  for (const pid_t pid : std::exchange(outdated_, {})) ask(pid);
   return answers;
 }
 
@@ -60,6 +66,7 @@ bool Examiners::collect(Examiner& examiner, std::vector<Answer>& answers) {
   }
   if (*message) {
     answers.push_back({pid, read_answer(**message, pid)});
+    if (std::exchange(examiner.asked_again, false)) outdated_.push_back(pid);
     examiner.pid = 0;
     return &examiner == &examiners_.back();
   }

@@ -31,6 +31,7 @@ class Examiners {
     Child child;
     pid_t pid = 0;  // 0 while it has nothing to do
     int64_t asked_ns = 0;
+    bool asked_again = false;  // the process has changed, perhaps after the examiner looked
   };
   // False once the examiner is of no more use.
   bool collect(Examiner& examiner, std::vector<Answer>& answers);
@@ -39,6 +40,7 @@ class Examiners {
   std::list<Examiner> examiners_;  // only the last gets new questions
   std::deque<pid_t> queue_;
   std::set<pid_t> unanswered_;
+  std::vector<pid_t> outdated_;
 };
 
 // The child's side.

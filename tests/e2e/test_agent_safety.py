@@ -8,11 +8,13 @@ import signal
 import pytest
 from rig import php, procfs, tools
 from rig.agent import QUICK, Machine, inner_pid, stopped
-from rig.child import wait_until
+from rig.child import Child, wait_until
 from rig.profile import SPINNER
 from rig.stand_ins import Receiver
 
 PACED = php.SCRIPTS / "paced.php"
+DEFAULT_GRACE_S = 20
+SENDTO = 44  # its number on x86-64
 
 
 @pytest.fixture
@@ -81,10 +83,13 @@ def test_a_hung_a_hostile_and_a_crashing_one_hold_up_no_other(machine, start_age
     agent.wait_for_samples(healthy.pid)
 
     # These stand for a read that never returns, and for a file that crashes its reader.
-    for examiner in agent.children("hotprobe-scan"):
-        os.kill(examiner, signal.SIGSTOP)
+    examiners = set(agent.children("hotprobe-scan"))
+    assert examiners
+    for examiner in examiners:
+        with contextlib.suppress(ProcessLookupError):  # a slow one that has been replaced
+            os.kill(examiner, signal.SIGSTOP)
     machine.start("sleep", "600")
-    agent.wait_for(lambda status: status["scan"]["unexamined"] > 0, "a question without an answer")
+    wait_until(lambda: set(agent.children("hotprobe-scan")) - examiners, "another to take over")
     others = set(agent.children())
     late = machine.php(PACED, 0.1)
     agent.wait_for_state(late.pid, "profiling")
@@ -131,7 +136,8 @@ def test_between_windows_nothing_is_loaded(machine, start_agent, receiver):
     target = machine.dotnet("paced 0.1")
     agent = start_agent("--window", "1s", "--period", "1h")
     agent.wait_for_process(target.pid, lambda row: "next window" in row["reason"], "the window to end")
-    assert receiver.accepted and not agent.children()
+    assert receiver.accepted
+    wait_until(lambda: not agent.children(), "its worker to end")
     target.assert_as_it_was()
     agent.stop()
 
@@ -179,9 +185,38 @@ def test_sigterm_ends_it_within_the_grace_period_whatever_hangs(machine, start_a
     agent.wait_for_state(target.pid, "profiling")
     (worker,) = agent.children()
     os.kill(worker, signal.SIGSTOP)
-    agent.stop()
+    agent.run.kill(signal.SIGTERM)
+    assert "did not end in time" in agent.run.finish(timeout=DEFAULT_GRACE_S / 2).stderr
     target.wait_until_clean()
     target.assert_as_it_was()
+
+
+@pytest.mark.full
+def test_a_silent_worker_is_replaced(machine, start_agent):
+    target = machine.dotnet("paced 0.1")
+    agent = start_agent()
+    agent.wait_for_samples(target.pid)
+    (worker,) = agent.children()
+    os.kill(worker, signal.SIGSTOP)
+    assert "its worker" in agent.wait_for_state(target.pid, "failed")["reason"]
+    agent.wait_for_samples(target.pid)
+    assert worker not in agent.children()
+
+
+def test_a_process_that_execs_while_it_is_examined_is_examined_again(machine, start_agent, cleanup):
+    agent = start_agent()
+    scans = agent.status()["scan"]["count"]
+    agent.wait_for(lambda s: s["scan"]["count"] > scans + 1 and s["scan"]["unexamined"] == 0, "quiet")
+    examiner = agent.children("hotprobe-scan")[-1]
+    delay = ["-e", "trace=sendto", "-e", "inject=sendto:delay_enter=3000000"]
+    tracer = cleanup.enter_context(Child([tools.program("strace"), *delay, "-p", str(examiner)]))
+    wait_until(lambda: "attached" in tracer.stderr.text(), "strace to attach")
+
+    shell = machine.start("sh", "-c", 'read -r _; exec "$@"', "sh", *php.command(PACED, 0.2))
+    wait_until(lambda: procfs.read(examiner, "syscall").startswith(f"{SENDTO} "), "an answer to be held")
+    shell.send("")
+    assert shell.stdout.next() == "ready\n"
+    agent.wait_for_samples(procfs.behind_wrappers(shell.process.pid))
 
 
 def test_it_works_with_the_rights_of_its_systemd_unit(machine, start_agent):
