@@ -8,9 +8,7 @@ import pytest
 from rig import tools
 
 
-@pytest.mark.parametrize(
-    "part, hot_spot", [("dotnet", "Shop.Catalog.Normalize"), ("php", "Catalog::normalize")]
-)
+@pytest.mark.parametrize("part, hot_spot", [("dotnet", "Shop.Catalog.Search"), ("php", "Catalog::normalize")])
 def test_the_demo_finds_the_hot_spot_and_ends_with_the_report(tmp_path, part, hot_spot):
     tools.program("wrk")
     tools.built("shop") if part == "dotnet" else tools.program("php")

@@ -1,6 +1,7 @@
 """`hotprobe trace` as its user sees it, on real PHP. What it must not do to a program is in
 test_php_extension.py."""
 
+import contextlib
 import json
 import re
 import shlex
@@ -229,7 +230,15 @@ def test_a_pool_under_load_with_preloading_and_recycled_workers(hotprobe, cleanu
     assert {(event["method"], event["path"], event["status"]) for event in ended} == {("GET", "/cart", 200)}
     assert "secret" not in result.stdout and counts(squares)["square"] > 4500
     assert "signal" not in pool.stderr.text().lower()
-    assert all(len(php_extension.files_of(pid)) == 1 for pid in [pool.pid, *pool.workers()])
+
+    def each_has_one_file():
+        # A worker whose last request was its 50th is on its way out.
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            return [len(php_extension.files_of(pid)) for pid in [pool.pid, *pool.workers()]] == [1] * (
+                1 + len(first_workers)
+            )
+
+    wait_until(each_has_one_file, "one file in each process of the pool")
 
 
 def test_workers_of_apache_are_traced_from_their_first_request(hotprobe, cleanup):

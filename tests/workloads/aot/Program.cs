@@ -23,8 +23,13 @@ static class Orders
     static async Task Serve()
     {
         await Task.Yield();
+        var random = new Random(1);
         while (true)
-            total += Price(300_000) + Cart<string>.Sum(100_000);
+        {
+            // Rounds of one length could fall into step with the sampling.
+            long rounds = random.Next(50_000, 150_000);
+            total += Price(3 * rounds) + Cart<string>.Sum(rounds);
+        }
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]

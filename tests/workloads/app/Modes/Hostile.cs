@@ -19,7 +19,8 @@ static unsafe class Hostile
             "Long" + new string('x', 5000),
         };
         var generated = methods.Select(Cpu.DynamicCountdown).ToArray();
-        Threads.Repeat("\u001b[2Jevil\r\n)\u0007 </script>", () => Array.ForEach(generated, method => method(2_000_000)));
+        var random = new Random(1);
+        Threads.Repeat("\u001b[2Jevil\r\n)\u0007 </script>", () => Array.ForEach(generated, method => method(random.Next(1_000_000, 3_000_000))));
     }
 
     /// <summary>Keeps overwriting a profiler's ring with random bytes, through a mapping of its own.</summary>

@@ -13,6 +13,7 @@ static class Names
     static void Start()
     {
         Func<long, long> generated = Cpu.DynamicCountdown("GeneratedAtRunTime");
+        var random = new Random(1);
         Threads.Repeat("names", () =>
         {
             GetAsync(1).Wait();
@@ -21,7 +22,8 @@ static class Names
             WithLocalFunction();
             new Cache<string>().Find(1);
             Outer.Inner.Compute();
-            generated(Rounds * 2);
+            // Rounds of one length could fall into step with the kernel's tick.
+            generated(Rounds + random.Next(2 * (int)Rounds));
         });
     }
 
