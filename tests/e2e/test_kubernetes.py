@@ -18,6 +18,7 @@ from rig.kube.cluster import PATIENCE_S, Cluster, eventually
 from rig.kube.database import Database
 from rig.kube.shop import Shop, namespace
 from rig.profile import Stacks
+from rig.route import await_line
 
 PRICE, AUDIT = "Workloads.Orders.Price", "Workloads.Orders.Audit"
 IN_TOOLS = ("--agent-namespace", "tools")
@@ -118,6 +119,14 @@ class TestWithNothingInstalled:
         await_no_short_lived(cluster)
         shop.assert_as_it_was()
 
+    @pytest.mark.full
+    def test_the_job_ends_when_the_client_dies_before_the_command_begins(self, cluster, shop, client):
+        run = client.start("record", f"pod/{shop.pods('checkout')[0]}", "-d", "30m", *IN_TOOLS)
+        await_line(run, "starting the job")
+        run.kill(signal.SIGKILL)
+        assert short_lived(cluster)[0]["spec"]["activeDeadlineSeconds"] <= 240
+        await_no_short_lived(cluster)
+
     def test_pod_security_is_explained(self, cluster, shop, client):
         error = client("dump", "deploy/blog", status=1).stderr
         assert "Pod Security enforces the level restricted" in error and "--agent-namespace" in error
@@ -142,6 +151,25 @@ def grant(cluster, space, verb, resource):
     kind, _, part = resource.partition("/")
     question = ["auth", "can-i", verb, kind, f"--subresource={part}", "-n", space, "--as=guest"]
     eventually(lambda: cluster.succeeds("kubectl", *question), "the right to take effect")
+
+
+def await_next_profile(release):
+    """Returns a time before it."""
+    start = int(time.time()) + 1
+    eventually(lambda: release.ask("chart", service="shop/blog", **{"from": start})["points"], "a profile")
+    return start
+
+
+def await_unbroken(release, start):
+    end = int(time.time())
+
+    def covered():
+        """Each profile must begin, to the second, where the one before it ends."""
+        points = release.ask("chart", service="shop/blog", step=1, **{"from": start})["points"]
+        gaps = [b["time"] - a["time"] - a["duration"] / 1e9 for a, b in zip(points, points[1:])]
+        return points[-1]["time"] >= end and all(abs(gap) < INTERVAL_S / 2 + 0.01 for gap in gaps)
+
+    eventually(covered, "profiles for the whole time")
 
 
 class TestWithTheChart:
@@ -313,24 +341,13 @@ class TestWithTheChart:
 
     def test_nothing_is_lost_while_the_server_is_away(self, release, shop):
         release.await_profiling(shop.pods())
-        start = int(time.time()) + 1
-        eventually(
-            lambda: release.ask("chart", service="shop/blog", **{"from": start})["points"], "a first profile"
-        )
+        start = await_next_profile(release)
         release.scale_server(0)
         eventually(
             lambda: release.status()["destinations"][0]["spooled"] >= 3 * len(shop.pods()), "a backlog"
         )
         release.scale_server(1)
-        end = int(time.time())
-
-        def covered():
-            """Each profile must begin, to the second, where the one before it ends."""
-            points = release.ask("chart", service="shop/blog", step=1, **{"from": start})["points"]
-            gaps = [b["time"] - a["time"] - a["duration"] / 1e9 for a, b in zip(points, points[1:])]
-            return points[-1]["time"] >= end and all(abs(gap) < INTERVAL_S / 2 + 0.01 for gap in gaps)
-
-        eventually(covered, "profiles for the whole time")
+        await_unbroken(release, start)
         assert release.status()["destinations"][0]["dropped"] == 0
 
     def test_profiling_goes_on_after_the_agent_is_killed(self, cluster, release, shop):
@@ -355,6 +372,17 @@ class TestWithTheChart:
         assert release.secret() == secret
         release.await_cpu(0.01, service="shop/blog", label="cluster=rig")
         assert release.ask("profile", service="shop/blog", **until)["total"] > 0
+
+    @pytest.mark.full
+    def test_a_token_is_replaced_as_the_manual_says(self, cluster, release, shop):
+        old = release.secret()
+        removal = '--patch=[{"op": "remove", "path": "/data/write-token"}]'
+        cluster.kubectl("patch", "secret", "hotprobe", "-n", "hotprobe", "--type=json", removal)
+        release.upgrade()
+        release.scale_server(0)
+        release.scale_server(1)
+        assert [key for key, value in release.secret().items() if value != old[key]] == ["write-token"]
+        release.await_cpu(0.1, service="shop/checkout", **{"from": int(time.time()) + 1})
 
     def test_uninstalling_leaves_everything_as_it_was(self, cluster, release, shop):
         release.await_profiling(shop.pods())
@@ -392,15 +420,14 @@ class TestWithClickHouse:
 
     def test_uploads_wait_while_the_database_is_away(self, release, database, shop):
         release.await_profiling(shop.pods())
+        start = await_next_profile(release)
         database.kill()
-        away = int(time.time()) + 1
         eventually(
             lambda: release.status()["destinations"][0]["spooled"] >= 4 * len(shop.pods()), "a backlog"
         )
-        back = int(time.time())
         database.start()
         release.scale_server(2)
-        release.await_cpu(0.01, service="shop/blog", **{"from": away, "to": back})
+        await_unbroken(release, start)
         assert release.status()["destinations"][0]["dropped"] == 0
         assert [pod["status"]["containerStatuses"][0]["restartCount"] for pod in release.pods("server")] == [
             0,
@@ -417,6 +444,19 @@ class TestWithClickHouse:
         assert not cluster.succeeds("kubectl", "get", "secret", "hotprobe-clickhouse", "-n", "hotprobe")
         assert release.ask("profile", service="shop/checkout", **until)["total"] >= 1e9
         release.await_cpu(0.1, service="shop/checkout", **{"from": int(time.time()) + 1})
+
+
+@pytest.mark.full
+def test_without_tls_and_on_a_claim_that_outlives_the_release(cluster, shop):
+    cluster.apply(namespace("hotprobe", "privileged"))
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "12Gi"}}}
+    metadata = {"name": "own", "namespace": "hotprobe"}
+    cluster.apply({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec})
+    release = Release(cluster, "server.tls=false", "server.volume.existingClaim=own")
+    assert "ca.crt" not in release.secret()
+    assert release.await_cpu(0.1, service="shop/checkout")["rows"]
+    release.uninstall()
+    assert cluster.get("pvc", "own", "-n", "hotprobe")["status"]["phase"] == "Bound"
 
 
 @pytest.mark.full

@@ -96,16 +96,17 @@ class Release:
         eventually(lambda: profiled() == pods, f"the agent to profile {pods}")
 
     def download(self, route: str, token: str = "read-token", **parameters: object) -> bytes:
-        """Over TLS, checked against the chart's own authority."""
+        """Over TLS, checked against the chart's own authority, if it has one."""
         server = self.pods("server")[self.server_index]
-        trust = ssl.create_default_context(cadata=self._secret["ca.crt"])
+        trust = ssl.create_default_context(cadata=self._secret.get("ca.crt"))
+        scheme = "https" if "ca.crt" in self._secret else "http"
         trust.check_hostname = False  # the agent checks the name; we know the pod only by its address
         opener = urllib.request.build_opener(
             urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=trust)
         )
         query = urllib.parse.urlencode(parameters, doseq=True)
         request = urllib.request.Request(
-            f"https://{server['status']['podIP']}:7070/api/v1/{route}?{query}",
+            f"{scheme}://{server['status']['podIP']}:7070/api/v1/{route}?{query}",
             headers={"Authorization": f"Bearer {self._secret[token]}"},
         )
         return self._cluster.inside_network(lambda: bytes(opener.open(request, timeout=PATIENCE_S).read()))

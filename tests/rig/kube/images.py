@@ -1,5 +1,6 @@
 """The images of the cluster, made from what is on this machine."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -37,7 +38,10 @@ def _pack(root: Path, archive: Path, program: list[str], *names: str) -> None:
 
 
 def make(folder: Path) -> None:
-    subprocess.run([tools.ROOT / "scripts/image.sh", BINARY, folder / "hotprobe.tar"], check=True)
+    if archive := os.environ.get("HOTPROBE_TEST_IMAGE"):
+        shutil.copy(archive, folder / "hotprobe.tar")
+    else:
+        subprocess.run([tools.ROOT / "scripts/image.sh", BINARY, folder / "hotprobe.tar"], check=True)
 
     pause = tools.scratch()
     _add(pause, settings.RUNTIME / "bin/catatonit", "pause")
