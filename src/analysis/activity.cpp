@@ -93,6 +93,7 @@ bool starts_with_any(std::string_view text, std::initializer_list<std::string_vi
 
 uint16_t traits_of(const Frame& frame) {
   if (frame.kind == FrameKind::synthetic) return frame.function == kLockWaitName ? kLockWait : 0;
+  if (frame.kind == FrameKind::script) return kCode | kUser;
   // The compiler's entry point for `async Task Main` only waits for the real one.
   if (is_user_frame(frame)) return kCode | kUser | (frame.raw_name.ends_with("<Main>") ? kAsyncMain : 0);
   uint16_t traits = kCode;
@@ -108,7 +109,8 @@ uint16_t traits_of(const Frame& frame) {
 }  // namespace
 
 bool is_user_frame(const Frame& frame) {
-  if (frame.kind != FrameKind::managed && frame.kind != FrameKind::script) return false;
+  if (frame.kind == FrameKind::script) return !frame.file.empty();  // PHP's own functions have none
+  if (frame.kind != FrameKind::managed) return false;
   // The compiler and MSBuild have no code but this, and run on the framework like any program.
   if (starts_with_any(frame.class_name,
                       {"Microsoft.CodeAnalysis.", "Microsoft.Cci.", "Roslyn.", "Microsoft.Build."}))

@@ -99,6 +99,19 @@ TEST(HotMethods, ChargeTheCompilerButNotTheFrameworkForWhatTheyCall) {
     EXPECT_EQ(method.as_user_leaf.samples, method.frame.function == "Bind" ? 3 : 0) << method.frame.name();
 }
 
+TEST(HotMethods, ChargeWhatIsBuiltIntoPhpToItsCaller) {
+  Script script;
+  script.cpu(script.thread("t"), "render;preg_match", 3);
+  for (Frame& frame : script.recording.frames) {
+    frame.kind = FrameKind::script;
+    frame.file = frame.function == "render" ? "/a.php" : "";
+  }
+  const std::vector<HotMethod> methods = summary_of(script.recording).methods(Event::cpu);
+  ASSERT_EQ(methods.size(), 2);
+  for (const HotMethod& method : methods)
+    EXPECT_EQ(method.as_user_leaf.samples, method.frame.function == "render" ? 3 : 0) << method.frame.name();
+}
+
 TEST(HotThreads, KnowWhenAThreadRan) {
   Script script;
   script.recording.events = {Event::wall};
