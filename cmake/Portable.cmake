@@ -1,5 +1,6 @@
 # The build of HOTPROBE_PORTABLE: the commands that need only POSIX, linked dynamically.
 
+add_compile_definitions(HOTPROBE_PORTABLE)
 set(folders analysis base device formats profile dotnet/counters dotnet/eventpipe
             dotnet/events dotnet/heap dotnet/ipc dotnet/mono dotnet/names dotnet/nettrace)
 foreach(folder IN LISTS folders)
@@ -34,5 +35,5 @@ set(replacements ${CMAKE_BINARY_DIR}/include/portable)
 file(MAKE_DIRECTORY ${replacements})
 file(CREATE_LINK ${cli}/portable ${replacements}/cli SYMBOLIC)
 target_include_directories(hotprobe PRIVATE ${replacements} src)
-target_compile_definitions(hotprobe PRIVATE HOTPROBE_PORTABLE HOTPROBE_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(hotprobe PRIVATE HOTPROBE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(hotprobe PRIVATE ${libraries})

@@ -42,7 +42,7 @@ struct Config {
   std::string ca_file;
   std::string spool;
   uint64_t spool_bytes = 0;
-  std::optional<net::HostPort> listen;
+  std::optional<HostPort> listen;
   int64_t grace_ns = 0;
 
   std::string events;

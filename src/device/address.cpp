@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/tcp.h"
 #include "base/text.h"
 
 namespace hotprobe::device {
@@ -25,7 +26,7 @@ bool is_host(std::string_view host, std::string_view punctuation) {
 }  // namespace
 
 std::string TcpAddress::text() const {
-  return host.contains(':') ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
+  return HostPort{host, port}.text();
 }
 
 Result<TcpAddress> parse_tcp_address(std::string_view text) {

@@ -1,12 +1,10 @@
-// Stream sockets. All are non-blocking, and closed on exec.
+// What the router and the devices add to the sockets of base.
 #pragma once
 
-#include <sys/types.h>
-
 #include <string>
-#include <utility>
 
-#include "base/fd.h"
+#include "base/socket.h"
+#include "base/unix_socket.h"
 #include "device/address.h"
 
 namespace hotprobe::device {
@@ -22,30 +20,6 @@ struct TcpListener {
 
 Result<TcpListener> listen_tcp(const TcpAddress& address);
 Result<Fd> connect_tcp(const TcpAddress& address, Deadline deadline);
-Result<Fd> connect_unix(const std::string& path);
-Result<> check_socket_path(const std::string& path);
-
-// Only our user can connect. It replaces a socket that nobody listens on, and removes its file at the end.
-class UnixListener {
- public:
-  static Result<UnixListener> create(const std::string& path);
-  UnixListener(UnixListener&&) = default;
-  UnixListener& operator=(UnixListener&&) = delete;
-  ~UnixListener();
-
-  int socket() const { return socket_.get(); }
-  const std::string& path() const { return path_; }
-
- private:
-  UnixListener(Fd socket, std::string path, ino_t inode)
-      : socket_(std::move(socket)), path_(std::move(path)), inode_(inode) {}
-  Fd socket_;
-  std::string path_;
-  ino_t inode_;
-};
-
-// False if nobody is waiting.
-Fd accept_from(int listener);
 
 // Does not wait, and takes no byte out of the socket.
 bool has_closed(int socket);

@@ -1,6 +1,5 @@
 #include "net/http.h"
 
-#include <arpa/inet.h>
 #include <strings.h>
 
 #include <algorithm>
@@ -39,16 +38,6 @@ std::optional<int64_t> Response::retry_after_ns() const {
     seconds = timegm(&date) - time(nullptr);
   if (!seconds) return std::nullopt;
   return std::clamp<int64_t>(*seconds, 0, 86'400) * kSecond;
-}
-
-std::string HostPort::text() const {
-  return host.contains(':') ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
-}
-
-bool HostPort::is_loopback() const {
-  if (in_addr v4{}; inet_pton(AF_INET, host.c_str(), &v4) == 1) return ntohl(v4.s_addr) >> 24 == 127;
-  if (in6_addr v6{}; inet_pton(AF_INET6, host.c_str(), &v6) == 1) return IN6_IS_ADDR_LOOPBACK(&v6);
-  return to_lower(host) == "localhost";
 }
 
 Result<HostPort> parse_host_port(std::string_view text, std::optional<uint16_t> default_port) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "base/tcp.h"
 
 namespace hotprobe::net {
 
@@ -25,15 +26,6 @@ struct Response {
   bool ok() const { return status >= 200 && status < 300; }
   // From Retry-After, which holds seconds or a date. At most a day.
   std::optional<int64_t> retry_after_ns() const;
-};
-
-struct HostPort {
-  std::string host;  // an IPv6 address has no brackets; empty for ":8080"
-  uint16_t port = 0;
-
-  std::string text() const;
-  bool is_loopback() const;  // by its spelling: nothing is looked up
-  bool operator==(const HostPort&) const = default;
 };
 
 // "host:80", "[::1]:80", ":80", and "host" if there is a default port.

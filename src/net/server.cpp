@@ -60,11 +60,7 @@ class ThreadedServer final : public Server {
     while (!state_.stopping) {
       pollfd entries[] = {{listener_.get(), POLLIN, 0}, {state_.stop_event.get(), POLLIN, 0}};
       poll(entries, 2, -1);
-      if (Fd socket = accept_from(listener_.get())) {
-        start_worker(std::move(socket));
-      } else if (errno != EAGAIN && errno != ECONNABORTED) {
-        sleep_ns(10 * kMillisecond);  // out of descriptors: the listener stays readable
-      }
+      if (Fd socket = accept_from(listener_.get())) start_worker(std::move(socket));
     }
   }
 

@@ -56,7 +56,4 @@ class Server {
   virtual size_t connections() const = 0;
 };
 
-// The numeric address that a server would listen on.
-Result<HostPort> resolve_listen_address(const HostPort& listen);
-
 }  // namespace hotprobe::net

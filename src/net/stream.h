@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "net/socket.h"
+#include "net/http.h"
 
 struct ssl_ctx_st;
 struct ssl_st;

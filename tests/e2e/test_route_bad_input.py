@@ -1,7 +1,9 @@
 """Whatever is typed at the router or sent to it, it names the cause; once it runs, it keeps serving."""
 
 import contextlib
+import json
 import socket
+from pathlib import Path
 
 import pytest
 from rig import tools
@@ -81,6 +83,20 @@ def test_only_loopback_goes_without_a_warning(hotprobe):
         assert "warning" not in Route(hotprobe, "server-server").stop().stderr
         for everywhere in ("*:0", "0.0.0.0:0"):
             assert "no authentication" in Route(hotprobe, "server-server", "-tcps", everywhere).stop().stderr
+
+
+def test_looking_up_a_name_loads_no_library_of_the_machine(hotprobe, tmp_path):
+    """A second C library, of another version, would crash a static binary."""
+    tools.need_root()
+    (tmp_path / "nsswitch.conf").write_text("hosts: compat files\n")
+    (tmp_path / "hosts").write_text("127.0.0.1 phone.test\n")
+    mount = 'mount --bind nsswitch.conf /etc/nsswitch.conf && mount --bind hosts /etc/hosts && exec "$@"'
+    through = [tools.program("unshare"), "--mount", "sh", "-c", mount, "sh"]
+    with hotprobe.start("route", "server-server", "--json", "-tcps", "phone.test:0", through=through) as run:
+        facts = json.loads(run.stdout.next())
+        assert facts["address"].startswith("phone.test:")
+        assert ".so" not in Path(f"/proc/{facts['pid']}/maps").read_text()
+        run.interrupt()
 
 
 def test_no_runtime_in_time_ends_the_router(hotprobe, cleanup):

@@ -42,7 +42,7 @@ Result<agent::Settings> gather_settings(const Arguments& arguments) {
   if (settings["node"].value.empty()) settings["node"] = {environment_variable("NODE_NAME"), "NODE_NAME"};
   const std::string host = environment_variable("KUBERNETES_SERVICE_HOST");
   if (settings["api-server"].value.empty() && !host.empty()) {
-    const net::HostPort address{
+    const HostPort address{
         host, parse_number<uint16_t>(environment_variable("KUBERNETES_SERVICE_PORT")).value_or(443)};
     settings["api-server"] = {"https://" + address.text(), "KUBERNETES_SERVICE_HOST"};
   }

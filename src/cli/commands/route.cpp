@@ -128,8 +128,8 @@ Result<> route(const RouteArguments& arguments) {
   const device::Observer observer = observer_for(plan.verbosity);
   for (const std::string& correction : plan.corrections) observer.warning(correction);
 
-  if (plan.calls_tool) HP_CHECK(device::check_socket_path(plan.ipc_path));
-  HP_TRY(const std::vector<device::UnixListener> listeners, listen_for_tools(plan));
+  if (plan.calls_tool) HP_CHECK(check_socket_path(plan.ipc_path));
+  HP_TRY(const std::vector<UnixListener> listeners, listen_for_tools(plan));
   HP_TRY(FarEnd far, FarEnd::open(plan, observer));
   const std::string socket = listeners.empty() ? plan.ipc_path : listeners.back().path();
   observer.step(fmt::format("Routing to {}. Tools: {}. App: {}={}", far.address, tool_arguments(plan),
@@ -147,7 +147,7 @@ Result<> route(const RouteArguments& arguments) {
   device::Router::Options options{.tool_port = plan.calls_tool ? plan.ipc_path : "",
                                   .why_lost = [&] { return far.why_lost(plan); }};
   options.listeners.reserve(listeners.size());
-  for (const device::UnixListener& listener : listeners) options.listeners.push_back(listener.socket());
+  for (const UnixListener& listener : listeners) options.listeners.push_back(listener.socket());
   device::Router router(*far.side, std::move(options), observer);
   return serve(plan, far, router, app);
 }

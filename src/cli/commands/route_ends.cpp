@@ -62,7 +62,7 @@ Result<> dial_runtimes(FarEnd& end, const RoutePlan& plan, const device::Observe
 
 }  // namespace
 
-Result<std::vector<device::UnixListener>> listen_for_tools(const RoutePlan& plan) {
+Result<std::vector<UnixListener>> listen_for_tools(const RoutePlan& plan) {
   std::vector<std::string> paths;
   if (plan.ipc_path.empty()) {
     std::string folder = temporary_folder();
@@ -75,9 +75,9 @@ Result<std::vector<device::UnixListener>> listen_for_tools(const RoutePlan& plan
   } else if (!plan.calls_tool) {
     paths.push_back(plan.ipc_path);
   }
-  std::vector<device::UnixListener> listeners;
+  std::vector<UnixListener> listeners;
   for (const std::string& path : paths) {
-    HP_TRY(device::UnixListener listener, device::UnixListener::create(path));
+    HP_TRY(UnixListener listener, UnixListener::create(path));
     listeners.push_back(std::move(listener));
   }
   return listeners;

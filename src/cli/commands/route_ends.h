@@ -10,7 +10,7 @@
 namespace hotprobe::cli {
 
 // Where tools connect. There is none if the router calls the tool.
-Result<std::vector<device::UnixListener>> listen_for_tools(const RoutePlan& plan);
+Result<std::vector<UnixListener>> listen_for_tools(const RoutePlan& plan);
 
 struct FarEnd {
   std::unique_ptr<device::RuntimeSide> side;

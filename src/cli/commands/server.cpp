@@ -104,11 +104,11 @@ Result<std::vector<server::Token>> tokens_of(const ServerArguments& arguments) {
 Result<net::ServerOptions> listener_of(const ServerArguments& arguments) {
   if (arguments.certificate.empty() != arguments.key.empty())
     return fail_usage("--tls-cert and --tls-key go together");
-  const Result<net::HostPort> address = net::parse_host_port(arguments.listen);
+  const Result<HostPort> address = net::parse_host_port(arguments.listen);
   if (!address)
     return fail_usage("--listen '{}' is not HOST:PORT: {}", arguments.listen, address.error().message);
   net::ServerOptions options{.certificate_file = arguments.certificate, .key_file = arguments.key};
-  HP_TRY(options.listen, net::resolve_listen_address(*address));
+  HP_TRY(options.listen, resolve_listen_address(*address));
   return options;
 }
 

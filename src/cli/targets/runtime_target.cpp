@@ -42,13 +42,11 @@ class PortEndpoint : public ipc::Endpoint {
 Result<RuntimeTarget> open_port(const std::string& text) {
   HP_TRY(const ipc::PortAddress address, ipc::parse_port_address(text));
   if (address.connect) {
-    const auto dial = [path = address.path](Deadline deadline) {
-      return ipc::connect_to_port(path, deadline);
-    };
+    const auto dial = [path = address.path](Deadline deadline) { return connect_unix(path, deadline); };
     return RuntimeTarget{.endpoint = std::make_shared<PortEndpoint>(
                              std::make_shared<ipc::DialledEndpoint>("the runtime at " + address.path, dial))};
   }
-  HP_TRY(const std::shared_ptr<ipc::ListeningPort> port, ipc::ListeningPort::open(address.path));
+  HP_TRY(const std::shared_ptr<ipc::ReverseEndpoint> port, ipc::listen_on_port(address.path));
   std::error_code ignored;
   print_notice(fmt::format("Waiting for a runtime to connect; start it with DOTNET_DiagnosticPorts={}",
                            std::filesystem::absolute(address.path, ignored).string()));

@@ -39,7 +39,7 @@ Result<std::unique_ptr<SuspendedCommand>> SuspendedCommand::start(const std::vec
   auto command = std::make_unique<SuspendedCommand>();
   HP_TRY(command->folder_, make_private_folder());
   const std::string path = command->folder_ + "/port";
-  HP_TRY(command->port_, ipc::ListeningPort::open(path));
+  HP_TRY(command->port_, ipc::listen_on_port(path));
   ChildProcess::Options child{options.keep_stdout_clean, /*own_session=*/true, options.environment};
   child.environment.push_back(ports_setting(path));
   HP_TRY(command->child_, ChildProcess::start(words, child));

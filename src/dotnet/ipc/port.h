@@ -1,8 +1,6 @@
 // Diagnostic ports: Unix sockets that the user names.
 #pragma once
 
-#include <sys/types.h>
-
 #include <memory>
 
 #include "dotnet/ipc/reverse_endpoint.h"
@@ -17,19 +15,6 @@ struct PortAddress {
 // "PATH", "PATH,listen" or "PATH,connect".
 Result<PortAddress> parse_port_address(std::string_view text);
 
-Result<Fd> connect_to_port(const std::string& path, Deadline deadline);
-
-// A port that we listen on. Its file goes with it.
-class ListeningPort : public ReverseEndpoint {
- public:
-  // Replaces a socket that nobody serves, and no other file.
-  static Result<std::unique_ptr<ListeningPort>> open(const std::string& path);
-  ListeningPort(const std::string& path, Fd listener);
-  ~ListeningPort() override;
-
- private:
-  std::string path_;
-  ino_t inode_;  // a successor may have taken the path
-};
+Result<std::unique_ptr<ReverseEndpoint>> listen_on_port(const std::string& path);
 
 }  // namespace hotprobe::dotnet::ipc

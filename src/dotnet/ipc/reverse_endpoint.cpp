@@ -1,10 +1,11 @@
 #include "dotnet/ipc/reverse_endpoint.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
 
 #include <algorithm>
+
+#include "base/socket.h"
 
 namespace hotprobe::dotnet::ipc {
 namespace {
@@ -14,11 +15,6 @@ constexpr size_t kMostRemembered = 4096;
 constexpr int64_t kLookEveryNs = 100 * kMillisecond;
 
 }  // namespace
-
-ReverseEndpoint::ReverseEndpoint(std::string name, Fd listener)
-    : name_(std::move(name)), listener_(std::move(listener)) {
-  fcntl(listener_.get(), F_SETFL, fcntl(listener_.get(), F_GETFL) | O_NONBLOCK);
-}
 
 Result<Advertisement> ReverseEndpoint::await_runtime(Deadline deadline,
                                                      const std::function<bool()>& cancelled) {
@@ -33,7 +29,7 @@ Result<Advertisement> ReverseEndpoint::await_runtime(Deadline deadline,
 Result<Fd> ReverseEndpoint::connect(Deadline deadline) {
   for (tend(); !parked_; tend()) {
     if (deadline.passed()) {
-      return Failure(Error{.message = name_ + " did not connect again: it has exited, or is hung or paused",
+      return Failure(Error{.message = name() + " did not connect again: it has exited, or is hung or paused",
                            .error_number = ETIMEDOUT});
     }
     wait(deadline);
@@ -42,7 +38,7 @@ Result<Fd> ReverseEndpoint::connect(Deadline deadline) {
 }
 
 void ReverseEndpoint::wait(Deadline deadline) {
-  std::vector<pollfd> waits{{listener_.get(), POLLIN, 0}};
+  std::vector<pollfd> waits{{listener_.socket(), POLLIN, 0}};
   waits.reserve(callers_.size() + 1);
   for (const Caller& caller : callers_) waits.push_back({caller.socket.get(), POLLIN, 0});
   const int64_t wait_ns = std::min(kLookEveryNs, deadline.remaining_ns());
@@ -51,9 +47,8 @@ void ReverseEndpoint::wait(Deadline deadline) {
 
 void ReverseEndpoint::tend() {
   for (size_t accepted = 0; accepted < kMostCallers; ++accepted) {
-    Fd socket(accept(listener_.get(), nullptr, nullptr));
+    Fd socket = accept_from(listener_.socket());
     if (!socket) break;
-    fcntl(socket.get(), F_SETFD, FD_CLOEXEC);
     if (callers_.size() == kMostCallers) callers_.erase(callers_.begin());
     callers_.push_back({std::move(socket), ""});
   }

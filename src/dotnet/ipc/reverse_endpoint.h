@@ -4,6 +4,7 @@
 #include <set>
 #include <vector>
 
+#include "base/unix_socket.h"
 #include "dotnet/ipc/process.h"
 
 namespace hotprobe::dotnet::ipc {
@@ -12,14 +13,13 @@ namespace hotprobe::dotnet::ipc {
 // as a child that inherited DOTNET_DiagnosticPorts, is resumed, or it would wait for ever.
 class ReverseEndpoint : public Endpoint {
  public:
-  // `listener` is a listening stream socket of any family.
-  ReverseEndpoint(std::string name, Fd listener);
+  explicit ReverseEndpoint(UnixListener listener) : listener_(std::move(listener)) {}
 
   // Fails with ETIMEDOUT, or with ECANCELED once `cancelled` says so; it is asked ten times a second.
   Result<Advertisement> await_runtime(Deadline deadline, const std::function<bool()>& cancelled);
 
   Result<Fd> connect(Deadline deadline) override;
-  std::string name() const override { return name_; }
+  std::string name() const override { return "the runtime at " + listener_.path(); }
   void tend() override;
 
  private:
@@ -32,8 +32,7 @@ class ReverseEndpoint : public Endpoint {
   // False once there is nothing more to do with it.
   bool serve(Caller& caller);
 
-  std::string name_;
-  Fd listener_;
+  UnixListener listener_;
   std::vector<Caller> callers_;
   std::optional<Advertisement> runtime_;
   Fd parked_;

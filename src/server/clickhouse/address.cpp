@@ -53,7 +53,7 @@ Result<std::vector<net::Url>> parse_nodes(std::string_view authority, bool tls) 
   }
   std::vector<net::Url> nodes;
   for (const std::string_view node : split(authority, ',')) {
-    const Result<net::HostPort> host = net::parse_host_port(node, tls ? kTlsPort : kPlainPort);
+    const Result<HostPort> host = net::parse_host_port(node, tls ? kTlsPort : kPlainPort);
     if (!host || host->host.empty() || host->port == 0)
       return fail(
           "each node must be HOST or HOST:PORT, and a / or ? in a password must be written %2F or %3F");

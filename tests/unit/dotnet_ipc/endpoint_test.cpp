@@ -19,7 +19,7 @@ std::string port_path() {
 
 // The test plays the runtimes.
 Fd call(const std::string& path, const std::string& greeting) {
-  Fd connection = connect_to_port(path, patience()).value();
+  Fd connection = connect_unix(path, patience()).value();
   EXPECT_TRUE(send_all(connection.get(), greeting, patience()));
   return connection;
 }
@@ -52,7 +52,7 @@ TEST(PortAddress, HasTwoModes) {
 
 TEST(ListeningPort, KeepsToItsFirstRuntimeAndResumesOthersOnce) {
   const std::string path = port_path();
-  const auto port = ListeningPort::open(path).value();
+  const auto port = listen_on_port(path).value();
   const Fd silent = call(path, "ADVR");
   const Fd stranger = call(path, std::string(kAdvertisementBytes, 'x'));
   const Fd first = call(path, encode_advertisement({Cookie{1}, 7}));
@@ -71,13 +71,13 @@ TEST(ListeningPort, KeepsToItsFirstRuntimeAndResumesOthersOnce) {
 TEST(ListeningPort, ReplacesNeitherAFileNorASocketInUse) {
   const std::string path = port_path();
   {
-    const auto port = ListeningPort::open(path).value();
-    EXPECT_TRUE(ListeningPort::open(path).error().message.contains("another program"));
+    const auto port = listen_on_port(path).value();
+    EXPECT_TRUE(listen_on_port(path).error().message.contains("another program"));
   }
   ASSERT_TRUE(AtomicFile::create(path)->commit());
-  EXPECT_TRUE(ListeningPort::open(path).error().message.contains("not a socket"));
+  EXPECT_TRUE(listen_on_port(path).error().message.contains("not a socket"));
   EXPECT_EQ(unlink(path.c_str()), 0);
-  EXPECT_TRUE(ListeningPort::open(path + std::string(100, 'x')).error().usage);
+  EXPECT_TRUE(listen_on_port(path + std::string(100, 'x')).error().usage);
 }
 
 }  // namespace

@@ -29,7 +29,7 @@ TEST(Address, NamesNodesAnAccountAndOptions) {
   const Address address =
       parse_address("clickhouse://me:p%2F@ss@a:1,[::1]/fleet_1?cluster=eu-1&quorum=2&batch=2s").value();
   ASSERT_EQ(address.nodes.size(), 2U);
-  EXPECT_EQ(address.nodes[1].address, (net::HostPort{"::1", 8123}));
+  EXPECT_EQ(address.nodes[1].address, (HostPort{"::1", 8123}));
   EXPECT_EQ(address.nodes[1].user, "me");
   EXPECT_EQ(address.nodes[1].password, "p/@ss");
   EXPECT_EQ(address.database, "fleet_1");

@@ -21,7 +21,7 @@ Result<RuntimeTarget> find_local_runtime(const std::string& name) {
   for (const std::string& file : files) {
     if (!file.starts_with(fmt::format("dotnet-diagnostic-{}-", pid)) || !file.ends_with("-socket")) continue;
     const auto dial = [path = fmt::format("{}/{}", folder, file)](Deadline deadline) {
-      return ipc::connect_to_port(path, deadline);
+      return connect_unix(path, deadline);
     };
     // A killed process with the same pid may have left its socket.
     if (dial(answer_deadline()))

@@ -1,33 +1,29 @@
-#include "net/socket.h"
+#include "base/tcp.h"
 
+#include <arpa/inet.h>
 #include <netdb.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <nss.h>
 #include <poll.h>
 #include <sys/socket.h>
+#ifndef HOTPROBE_PORTABLE
+#include <nss.h>
+#endif
 
 #include <future>
 #include <thread>
 
 #include "base/text.h"
-#include "net/server.h"
 
-namespace hotprobe::net {
+namespace hotprobe {
 namespace {
 
 using Addresses = std::shared_ptr<addrinfo>;
-constexpr int64_t kCancelCheckNs = 100 * kMillisecond;
-
-Result<> check(const Patience& patience) {
-  if (patience.cancelled && patience.cancelled()) return fail_with_code(ECANCELED, "no answer");
-  if (patience.deadline.passed()) return fail_with_code(ETIMEDOUT, "no answer");
-  return {};
-}
 
 Result<Addresses> look_up(const HostPort& address, int flags) {
+#ifndef HOTPROBE_PORTABLE
   // A static binary cannot safely load the other modules that nsswitch.conf may name.
   [[maybe_unused]] static const int configured = __nss_configure_lookup("hosts", "files dns");
+#endif
   const addrinfo hints{.ai_flags = flags | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   const int status = getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &found);
@@ -41,19 +37,11 @@ Result<Addresses> look_up_patiently(const HostPort& address, const Patience& pat
   std::packaged_task<Result<Addresses>()> task([address] { return look_up(address, 0); });
   auto answer = task.get_future();
   std::thread(std::move(task)).detach();
-  while (answer.wait_for(std::chrono::nanoseconds(kCancelCheckNs)) != std::future_status::ready) {
-    if (const Result<> waiting = check(patience); !waiting)
+  while (answer.wait_for(std::chrono::nanoseconds(Patience::kCancelCheckNs)) != std::future_status::ready) {
+    if (const Result<> waiting = patience.check(); !waiting)
       return wrap(waiting.error(), "cannot find the host " + address.host);
   }
   return answer.get();
-}
-
-void set_option(const Fd& socket, int level, int option, int value) {
-  setsockopt(socket.get(), level, option, &value, sizeof(value));
-}
-
-Fd open_socket(int family) {
-  return Fd(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
 }
 
 // Returns an errno.
@@ -75,13 +63,14 @@ HostPort numeric_address(const sockaddr* address, socklen_t size) {
 
 }  // namespace
 
-Result<> Patience::wait(int fd, short events) const {
-  for (;;) {
-    HP_CHECK(check(*this));
-    const int64_t step_ns = std::min(deadline.remaining_ns(), cancelled ? kCancelCheckNs : 60 * kSecond);
-    pollfd entry{fd, events, 0};
-    if (poll(&entry, 1, static_cast<int>(step_ns / kMillisecond + 1)) > 0) return {};
-  }
+std::string HostPort::text() const {
+  return host.contains(':') ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
+}
+
+bool HostPort::is_loopback() const {
+  if (in_addr v4{}; inet_pton(AF_INET, host.c_str(), &v4) == 1) return ntohl(v4.s_addr) >> 24 == 127;
+  if (in6_addr v6{}; inet_pton(AF_INET6, host.c_str(), &v6) == 1) return IN6_IS_ADDR_LOOPBACK(&v6);
+  return to_lower(host) == "localhost";
 }
 
 Result<Fd> connect_to(const HostPort& address, const Patience& patience) {
@@ -90,19 +79,16 @@ Result<Fd> connect_to(const HostPort& address, const Patience& patience) {
   for (const addrinfo* each = addresses.get(); each != nullptr; each = each->ai_next) {
     // An address that never answers must leave time for the next.
     const int64_t share_ns = patience.deadline.remaining_ns() / (each->ai_next != nullptr ? 2 : 1);
-    Fd socket = open_socket(each->ai_family);
+    Fd socket = open_stream_socket(each->ai_family);
     error_number =
         socket ? try_connect(socket, *each, {Deadline::after(share_ns), patience.cancelled}) : errno;
-    if (error_number != 0) continue;
-    set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
-    set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
-    return socket;
+    if (error_number == 0) return socket;
   }
   return fail_with_code(error_number, "cannot connect to " + address.text());
 }
 
 Result<HostPort> resolve_listen_address(const HostPort& listen) {
-  if (listen.host.empty()) return HostPort{open_socket(AF_INET6) ? "::" : "0.0.0.0", listen.port};
+  if (listen.host.empty()) return HostPort{open_stream_socket(AF_INET6) ? "::" : "0.0.0.0", listen.port};
   if (to_lower(listen.host) == "localhost") return HostPort{"127.0.0.1", listen.port};
   HP_TRY(const Addresses addresses, look_up(listen, 0));
   return numeric_address(addresses->ai_addr, addresses->ai_addrlen);
@@ -111,18 +97,12 @@ Result<HostPort> resolve_listen_address(const HostPort& listen) {
 Result<Fd> listen_on(const HostPort& address) {
   HP_TRY(const HostPort numeric, resolve_listen_address(address));
   HP_TRY(const Addresses found, look_up(numeric, AI_NUMERICHOST));
-  Fd socket = open_socket(found->ai_family);
+  Fd socket = open_stream_socket(found->ai_family);
   if (!socket) return fail_errno("cannot listen on {}", address.text());
-  set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
-  if (found->ai_family == AF_INET6) set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  set_socket_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+  if (found->ai_family == AF_INET6) set_socket_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
   if (bind(socket.get(), found->ai_addr, found->ai_addrlen) != 0 || listen(socket.get(), SOMAXCONN) != 0)
     return fail_errno("cannot listen on {}", address.text());
-  return socket;
-}
-
-Fd accept_from(int listener) {
-  Fd socket(accept4(listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-  if (socket) set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
   return socket;
 }
 
@@ -133,4 +113,4 @@ HostPort local_address(int socket) {
   return numeric_address(reinterpret_cast<sockaddr*>(&address), size);
 }
 
-}  // namespace hotprobe::net
+}  // namespace hotprobe
