@@ -47,7 +47,7 @@ class PerfSource : public profile::Source {
   int64_t poll() override {
     const int64_t now_ns = unix_ns();
     take_records(now_ns, INT64_MAX);
-    if (watcher_) watcher_->poll();
+    if (watcher_) watcher_->poll([this] { take_records(unix_ns(), INT64_MAX); });
     const int64_t wait_ns = !watcher_ ? 0 : watcher_->awaits_rundown() ? kRundownPatienceNs : kNamesArriveNs;
     deliver_before(now_ns - wait_ns);
     if (watcher_ && now_ns - forgot_ns_ > kForgetEveryNs) {

@@ -39,7 +39,7 @@ struct Collectibles : nettrace::Handler {
 
 }  // namespace
 
-Result<SafeRundown> safe_rundown(ipc::Endpoint& endpoint) {
+Result<SafeRundown> safe_rundown(ipc::Endpoint& endpoint, const std::function<void()>& meanwhile) {
   const ipc::TracingRequest request{.buffer_mb = 2,
                                     .rundown = true,
                                     .rundown_keywords = kRundownOfAssemblies,
@@ -48,8 +48,12 @@ Result<SafeRundown> safe_rundown(ipc::Endpoint& endpoint) {
   Collectibles collectibles;
   nettrace::Reader reader(collectibles);
   const Deadline watched = Deadline::after(kWatchNs);
-  HP_TRY(const Ending ending, session.run([&](std::string_view bytes) { return reader.push(bytes); },
-                                          [&] { return collectibles.first || watched.passed(); }));
+  const auto seen_enough = [&] {
+    if (meanwhile) meanwhile();
+    return collectibles.first || watched.passed();
+  };
+  HP_TRY(const Ending ending,
+         session.run([&](std::string_view bytes) { return reader.push(bytes); }, seen_enough));
   if (ending == Ending::unanswered) return fail("{}", describe(ending, endpoint));
   if (!collectibles.first) return SafeRundown{};
   return SafeRundown{

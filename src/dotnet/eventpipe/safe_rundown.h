@@ -2,6 +2,8 @@
 // whichever tool asks for it. docs/safety.md has the measurements.
 #pragma once
 
+#include <functional>
+
 #include "dotnet/ipc/endpoint.h"
 #include "dotnet/ipc/tracing.h"
 
@@ -15,7 +17,8 @@ struct SafeRundown {
   std::string warning;  // what is lost, if the keywords are not the default
 };
 
-// Watches the loader for a third of a second, and from .NET 9 also lists the assemblies.
-Result<SafeRundown> safe_rundown(ipc::Endpoint& endpoint);
+// Watches the loader for a third of a second, and from .NET 9 also lists the assemblies. `meanwhile` is
+// called ten times a second, for work that cannot wait that long.
+Result<SafeRundown> safe_rundown(ipc::Endpoint& endpoint, const std::function<void()>& meanwhile = {});
 
 }  // namespace hotprobe::dotnet::eventpipe

@@ -79,7 +79,7 @@ Result<std::unique_ptr<CodeWatcher>> CodeWatcher::start(const target::Process& p
   return watcher;
 }
 
-Result<> CodeWatcher::open_streams(Deadline deadline) {
+Result<> CodeWatcher::open_streams(Deadline deadline, const std::function<void()>& meanwhile) {
   const auto open = [&](const ipc::TracingRequest& request) -> Result<std::unique_ptr<Stream>> {
     const int64_t asked_ns = monotonic_ns();
     HP_TRY(Session session, Session::start(port_, request, deadline));
@@ -91,7 +91,7 @@ Result<> CodeWatcher::open_streams(Deadline deadline) {
                                .level = events::kVerboseLevel};
   eventpipe::SafeRundown rundown;
   if (!force_) {
-    HP_TRY(rundown, eventpipe::safe_rundown(port_));
+    HP_TRY(rundown, eventpipe::safe_rundown(port_, meanwhile));
   }
   lists_all_code_ = rundown.warning.empty();
   if (!lists_all_code_) problems_.insert(rundown.warning);
@@ -127,12 +127,13 @@ void CodeWatcher::poll_streams() {
   if (table_.overflowed()) problems_.insert("the process has more methods than hotprobe keeps names for");
 }
 
-void CodeWatcher::poll() {
+void CodeWatcher::poll(const std::function<void()>& meanwhile) {
   poll_streams();
   if (!interrupted_ || live_ || rundown_ || restarts_ == kMostRestarts) return;
   interrupted_ = false;
   ++restarts_;
-  if (const Result<> opened = open_streams(Deadline::after(kRestartPatienceNs)); !opened)
+  meanwhile();
+  if (const Result<> opened = open_streams(Deadline::after(kRestartPatienceNs), meanwhile); !opened)
     problems_.insert(opened.error().message);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <set>
 
@@ -19,8 +20,9 @@ class CodeWatcher {
   CodeWatcher(const target::Process& process, runtime::DiagnosticsPort port, bool force);
   ~CodeWatcher();
 
-  // Takes in what has arrived. Call it several times a second.
-  void poll();
+  // Takes in what has arrived. Call it several times a second. After a stall it opens new sessions, which
+  // takes longer than a perf ring holds, so it calls `meanwhile` before and during that.
+  void poll(const std::function<void()>& meanwhile);
   // Ends the sessions, and takes in their last events. False if the runtime has not confirmed the end.
   bool finish(Deadline deadline);
 
@@ -31,7 +33,7 @@ class CodeWatcher {
 
  private:
   class Stream;
-  Result<> open_streams(Deadline deadline);
+  Result<> open_streams(Deadline deadline, const std::function<void()>& meanwhile = {});
   void poll_streams();
   void poll_stream(std::unique_ptr<Stream>& stream);
 
