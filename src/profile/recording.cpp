@@ -9,7 +9,7 @@ namespace hotprobe::profile {
 namespace {
 
 constexpr std::array<std::string_view, 5> kEventNames{"cpu", "wall", "alloc", "lock", "exception"};
-constexpr std::array<std::string_view, 3> kStateNames{"unknown", "running", "waiting"};
+constexpr std::array<std::string_view, 4> kStateNames{"unknown", "running", "waiting", "runnable"};
 constexpr std::array<std::string_view, 9> kKindNames{"unknown",  "managed", "dynamic", "stub",     "native",
                                                      "stripped", "kernel",  "script",  "synthetic"};
 

@@ -26,7 +26,12 @@ using Labels = std::map<std::string, std::string>;
 // The values of these enums are stored in files: add, never renumber.
 // Weights are nanoseconds for cpu, wall and lock, bytes for alloc, and a count for exception.
 enum class Event : uint8_t { cpu, wall, alloc, lock, exception };
-enum class ThreadState : uint8_t { unknown, running, waiting };
+enum class ThreadState : uint8_t {
+  unknown,
+  running,   // on a core; where a source cannot tell, also waiting for one
+  waiting,   // asleep
+  runnable,  // waiting for a core, or held back by a CPU quota
+};
 enum class FrameKind : uint8_t {
   unknown,    // code that nothing could name
   managed,    // a .NET method

@@ -66,7 +66,7 @@ Result<> Validator::check(const Recording& chunk) {
 
 Result<> Validator::check_samples(const Recording& chunk) {
   return check_each(chunk.samples, "sample", [&](const Sample& sample) {
-    return sample.event <= Event::exception && sample.state <= ThreadState::waiting &&
+    return sample.event <= Event::exception && sample.state <= ThreadState::runnable &&
            refers_to_thread(chunk, sample.thread) && sample.stack < chunk.stacks.size() &&
            sample.labels < chunk.label_sets.size() && is_quantity(sample.time_ns) &&
            add_within_limit(weights_[static_cast<size_t>(sample.event)], sample.weight);

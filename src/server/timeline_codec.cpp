@@ -139,7 +139,7 @@ class SampleReader {
       sample.time_ns = static_cast<int64_t>(context.tick * context.tick_ms * kMillisecond);
       sample.count = in_[kCounts].uleb128();
     }
-    return sample.state <= ThreadState::waiting;
+    return sample.state <= ThreadState::runnable;
   }
 
   Columns& in_;

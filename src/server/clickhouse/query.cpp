@@ -183,7 +183,8 @@ Result<profile::Recording> Query::totals(std::optional<profile::Event> event) {
   StackCopier copier(dictionary, recording);
   for (size_t row = 0; row < stacks.size(); ++row) {
     auto [sample, count] = totals[row];
-    if (sample.event > profile::Event::exception || sample.state > profile::ThreadState::waiting || count < 0)
+    if (sample.event > profile::Event::exception || sample.state > profile::ThreadState::runnable ||
+        count < 0)
       return fail("a profile in ClickHouse is damaged");
     sample.stack = copier.copy(stacks[row]);
     if (recording.stacks.size() > limits_.max_stacks) return too_many_stacks();

@@ -76,7 +76,7 @@ Result<> Totals::add_rollup(std::string_view blob) {
     Entry entry{.event = runs.read<Event>(), .state = runs.read<ThreadState>()};
     const uint64_t unit = runs.uleb128();
     const uint64_t length = runs.uleb128();
-    if (entry.event > Event::exception || entry.state > ThreadState::waiting ||
+    if (entry.event > Event::exception || entry.state > ThreadState::runnable ||
         length > in[kStacks].remaining())
       return damaged_blob();
     if (only_ && entry.event > only_) break;
