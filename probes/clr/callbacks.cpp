@@ -8,7 +8,6 @@
 #include "clr/thread_names.h"
 #include "clr/thread_table.h"
 #include "clr/unload_guard.h"
-#include "clr/wall_sampler.h"
 
 namespace hotprobe::probe {
 namespace {
@@ -19,7 +18,7 @@ constexpr std::array<uint32_t, 12> kInterfaceIdPrefixes{0x00000000, 0x176FBED1, 
                                                         0x5BED9B15, 0x27583EC3, 0xCEC5B60E, 0x42350846};
 constexpr size_t kCallbackSlots = 98;
 
-enum SuspendReason : uint32_t { kForGc = 1, kForUnload = 2, kForGcPreparation = 7, kForProfiler = 9 };
+enum SuspendReason : uint32_t { kForGc = 1, kForUnload = 2, kForGcPreparation = 7 };
 
 // Both callbacks that use these come under the runtime's thread store lock.
 constinit uint32_t suspend_reason = 0;
@@ -70,6 +69,7 @@ HResult initialize_for_attach(Object* /*self*/, ComObject* runtime, const void* 
   std::memcpy(&data, client_data, sizeof data);
   data.socket_path.back() = data.library_path.back() = '\0';
   suspend_reason = 0;
+  thread_names::objects_may_move(false);
   return session::open(*runtime, data);
 }
 
@@ -97,19 +97,25 @@ HResult thread_name_changed(Object* /*self*/, ThreadId managed_id, uint32_t leng
 }
 
 HResult suspend_started(Object* /*self*/, uint32_t reason) {
-  if (reason == kForProfiler) wall_sampler::profiler_suspends();
+  thread_names::objects_may_move(true);
   suspend_reason = reason;
   suspend_start_ns = now_ns();
   return kOk;
 }
 
 HResult resume_started() {
+  thread_names::objects_may_move(false);
   const output::Visit visit;
   if (visit && (suspend_reason == kForGc || suspend_reason == kForGcPreparation)) {
     output::write(wire::GcPause{suspend_start_ns, now_ns()});
   }
   if (suspend_reason == kForUnload) unload_guard::module_code_freed();
   suspend_reason = 0;
+  return kOk;
+}
+
+HResult suspend_aborted() {
+  thread_names::objects_may_move(false);
   return kOk;
 }
 
@@ -156,6 +162,7 @@ void fill_vtables() {
   profiler_vtable[30] = slot(thread_destroyed);
   profiler_vtable[31] = slot(thread_assigned);
   profiler_vtable[42] = slot(suspend_started);
+  profiler_vtable[44] = slot(suspend_aborted);
   profiler_vtable[45] = slot(resume_started);
   profiler_vtable[54] = slot(fault_shield::exception_thrown);
   profiler_vtable[72] = slot(thread_name_changed);

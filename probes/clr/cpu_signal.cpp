@@ -2,18 +2,27 @@
 
 #include <ucontext.h>
 
+#include <algorithm>
 #include <bit>
 #include <csignal>
+#include <utility>
 
+#include "clr/call_restart.h"
 #include "clr/fault_shield.h"
+#include "clr/managed_thread.h"
 #include "clr/os.h"
 #include "clr/output.h"
 #include "clr/stack_copy.h"
-#include "clr/thread_table.h"
 
 namespace hotprobe::probe::cpu_signal {
 namespace {
 
+using thread_table::Entry;
+using thread_table::SignalValue;
+using Sender = SignalValue::Sender;
+
+// By chance, looks miss a thread for this long less than once in 3,000 times.
+constexpr uint32_t kTicksUntilFallback = 8;
 constexpr std::array kFaults{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
 constexpr std::array kDwarfOrder{REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
                                  REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
@@ -22,19 +31,19 @@ constexpr std::array kDwarfOrder{REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, RE
 constinit struct sigaction previous_action{};
 constinit bool installed = false;
 constinit std::atomic<int64_t> sample_period_ns = 0;
-constinit uint32_t main_thread = 0;
-constinit uint64_t main_thread_stack_end = 0;
+constinit std::atomic<bool> is_looking = false;
+constinit pid_t process = 0;
 
 // glibc and musl both keep a thread's descriptor just above its stack.
-uint64_t end_of_stack(uint32_t thread, const ucontext_t& context) {
+uint64_t end_of_stack(const Entry& entry, uint32_t thread, const ucontext_t& context) {
   const uint64_t sp = context.uc_mcontext.gregs[REG_RSP];
   if (sp - reinterpret_cast<uint64_t>(context.uc_stack.ss_sp) < context.uc_stack.ss_size) return 0;
-  if (thread == main_thread) return main_thread_stack_end;
-  return reinterpret_cast<uint64_t>(__builtin_thread_pointer());
+  return std::cmp_equal(thread, process) ? entry.stack_end.load()
+                                         : reinterpret_cast<uint64_t>(__builtin_thread_pointer());
 }
 
 // The instructions around the interrupted one tell an epilogue from the rest of a method.
-void copy_code(uint64_t ip, wire::CpuSample& sample) {
+void copy_code(uint64_t ip, wire::Sample& sample) {
   const uint64_t page = ip & ~(kPageBytes - 1);
   sample.code_address = ip == page ? ip : ip - 1;
   const uint64_t to_page_end = page + kPageBytes - sample.code_address;
@@ -43,45 +52,84 @@ void copy_code(uint64_t ip, wire::CpuSample& sample) {
   std::memcpy(sample.code.data(), reinterpret_cast<const void*>(sample.code_address), sample.code_bytes);
 }
 
-// A spin-wait is a loop of a few instructions around PAUSE.
-bool is_in_spin_wait(uint64_t ip) {
-  constexpr uint64_t kReach = 16;
-  if (!is_readable(ip - kReach, 2 * kReach)) return false;
-  const auto* code = reinterpret_cast<const uint8_t*>(ip - kReach);
-  for (uint64_t i = 0; i + 1 < 2 * kReach; ++i) {
-    if (code[i] == 0xF3 && code[i + 1] == 0x90) return true;
+// 0 if the calling thread is in managed code.
+uint64_t key_of_native_call(uint32_t thread, ThreadId id) {
+  if (!is_readable(id, 32) || managed_thread::is_in_managed_code(id)) return 0;
+  const uint64_t frame = managed_thread::exit_frame(id);
+  managed_thread::FrameWords words{};
+  if (is_readable(frame, sizeof words))
+    std::memcpy(&words, reinterpret_cast<const void*>(frame), sizeof words);
+  const managed_thread::NativeCall call = managed_thread::decode_native_call(frame, words);
+  if (call.return_address == 0 || !is_readable(call.fp, 16))
+    return managed_thread::key_of_exit(thread, words[0]);
+  return managed_thread::key_of_call(call, reinterpret_cast<const uint64_t*>(call.fp)[1]);
+}
+
+void count_tick(Entry& entry, wire::Sample& sample) {
+  const int64_t period_ns = sample_period_ns;
+  const ThreadId id = entry.managed_id;
+  const bool left_to_looks = is_looking && entry.busy && id != 0;
+  if (left_to_looks && ++entry.ticks_since_found <= kTicksUntilFallback) {
+    sample.native_call = key_of_native_call(sample.thread, id);
+    return;
   }
-  return false;
+  const int64_t owed_ns = cpu_time_ns(sample.thread) - entry.sampled_cpu_ns - sample.cpu_ns;
+  if (owed_ns <= -period_ns) return;
+  sample.cpu_ns += std::max<int64_t>(1, owed_ns / period_ns) * period_ns;
+  if (left_to_looks) ++output::page().samples_by_fallback;
 }
 
 void handle(int /*signal*/, siginfo_t* info, void* raw_context) {
+  if (info->si_code != SI_TIMER) return;
+  auto& context = *static_cast<ucontext_t*>(raw_context);
+  const auto value = std::bit_cast<SignalValue>(info->si_value);
+  if (value.sender == Sender::lesson) return call_restart::observe(context);
   const output::Visit visit;
-  if (!visit || info->si_code != SI_TIMER) return;
-  const auto& context = *static_cast<const ucontext_t*>(raw_context);
-  const greg_t* registers = context.uc_mcontext.gregs;
+  if (!visit || value.entry >= thread_table::entries().size()) return;
+  Entry& entry = thread_table::entries()[value.entry];
+  if (entry.thread != value.thread) return;
 
-  const auto timer = std::bit_cast<thread_table::SignalValue>(info->si_value);
-  const std::span entries = thread_table::entries();
-  if (timer.entry >= entries.size()) return;
-  std::atomic<uint8_t>& history = entries[timer.entry].spin_history;
-  history = history << 1 | (is_in_spin_wait(registers[REG_RIP]) ? 1 : 0);
-  if (sample_period_ns == 0) return;
-
-  wire::CpuSample sample{.time_ns = now_ns(),
-                         .weight_ns = sample_period_ns * (1 + int64_t{info->si_overrun}),
-                         .thread = timer.thread,
-                         .after_fault = fault_shield::held_back(context)};
-  for (size_t i = 0; i < kDwarfOrder.size(); ++i) sample.registers[i] = registers[kDwarfOrder[i]];
-  copy_code(registers[REG_RIP], sample);
-
-  const StackCopy stack(registers[REG_RSP], registers[REG_RBP], end_of_stack(sample.thread, context));
-  const auto slot = output::reserve(wire::CpuSample::kType, sizeof sample + stack.bytes());
-  if (slot.payload != nullptr) {
-    stack.write(sample, slot.payload + sizeof sample);
-    std::memcpy(slot.payload, &sample, sizeof sample);
-    output::ring().commit(slot);
+  // The kernel merges a look's signal with one that is pending, so any signal serves the requests.
+  wire::Sample sample{.time_ns = now_ns(),
+                      .cpu_ns = entry.wanted_cpu_ns.exchange(0),
+                      .wall_time_ns = entry.wanted_wall_time_ns,
+                      .thread = value.thread,
+                      .state = entry.wanted_state.exchange(wire::ThreadState::not_asked),
+                      .after_fault = fault_shield::held_back(context)};
+  if (value.sender == Sender::timer) count_tick(entry, sample);
+  if (sample.cpu_ns != 0 || sample.native_call != 0 || sample.state != wire::ThreadState::not_asked) {
+    const greg_t* registers = context.uc_mcontext.gregs;
+    for (size_t i = 0; i < kDwarfOrder.size(); ++i) sample.registers[i] = registers[kDwarfOrder[i]];
+    copy_code(registers[REG_RIP], sample);
+    entry.sampled_cpu_ns += sample.cpu_ns;
+    StackCopy(registers[REG_RSP], registers[REG_RBP], end_of_stack(entry, sample.thread, context))
+        .send(sample);
   }
+  if (value.sender == Sender::look) call_restart::restart_if_interrupted(context);
   output::page().handler_ns.fetch_add(now_ns() - sample.time_ns, std::memory_order_relaxed);
+}
+
+// It passes for a timer's signal, which exec discards. Any other would stay pending, and kill the new
+// program.
+siginfo_t make_signal(SignalValue value) {
+  siginfo_t info{};
+  info.si_signo = SIGPROF;
+  info.si_code = SI_TIMER;
+  info.si_value = std::bit_cast<sigval>(value);
+  return info;
+}
+
+void signal_self() {
+  const siginfo_t info = make_signal({.sender = Sender::lesson});
+  system_call(SYS_rt_tgsigqueueinfo, process, current_thread(), SIGPROF, &info);
+}
+
+bool signal_if_in_managed_code(const Entry& entry, ThreadId id) {
+  const uint32_t thread = entry.thread;
+  const siginfo_t info =
+      make_signal({thread, static_cast<uint16_t>(thread_table::index_of(entry)), Sender::look});
+  return managed_thread::is_in_managed_code(id) &&
+         system_call(SYS_rt_tgsigqueueinfo, process, thread, SIGPROF, &info) == 0;
 }
 
 bool has_handler(const struct sigaction& action) {
@@ -90,26 +138,48 @@ bool has_handler(const struct sigaction& action) {
 
 }  // namespace
 
-bool install(uint64_t main_stack_end) {
-  main_thread = system_call(SYS_getpid);
-  main_thread_stack_end = main_stack_end;
+bool install() {
+  process = static_cast<pid_t>(system_call(SYS_getpid));
   if (sigaction(SIGPROF, nullptr, &previous_action) != 0 || has_handler(previous_action)) return false;
 
-  // Not SA_ONSTACK: while the runtime turns a fault into an exception it leaves the alternate stack with
-  // frames still on it, and we would overwrite them.
+  // The runtime gives each of its threads an alternate stack, so one near the end of its own is safe.
   struct sigaction action{};
   action.sa_sigaction = handle;
-  action.sa_flags = SA_SIGINFO | SA_RESTART;
+  action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
   sigfillset(&action.sa_mask);
   for (const int fault : kFaults) sigdelset(&action.sa_mask, fault);
   if (sigaction(SIGPROF, &action, &previous_action) != 0) return false;
   installed = !has_handler(previous_action);
   if (!installed) sigaction(SIGPROF, &previous_action, nullptr);  // another was faster
+  if (installed) call_restart::learn(signal_self);
+  return installed;
+}
+
+bool is_installed() {
   return installed;
 }
 
 void set_period(int64_t period_ns) {
   sample_period_ns = period_ns;
+}
+
+void set_looking(bool looking) {
+  is_looking = looking;
+}
+
+// A request that is no longer there to take back was served by a timer's signal.
+bool request_cpu(Entry& entry, ThreadId id, int64_t weight_ns) {
+  const int64_t earlier_ns = entry.wanted_cpu_ns.fetch_add(weight_ns);
+  int64_t unserved_ns = earlier_ns + weight_ns;
+  return signal_if_in_managed_code(entry, id) ||
+         !entry.wanted_cpu_ns.compare_exchange_strong(unserved_ns, earlier_ns);
+}
+
+bool request_wall(Entry& entry, ThreadId id, int64_t time_ns, wire::ThreadState state) {
+  entry.wanted_wall_time_ns = time_ns;
+  entry.wanted_state = state;
+  return signal_if_in_managed_code(entry, id) ||
+         entry.wanted_state.exchange(wire::ThreadState::not_asked) != state;
 }
 
 bool was_replaced() {

@@ -1,14 +1,21 @@
-// SIGPROF: the handler that copies a thread's registers and stack into the ring.
+// SIGPROF: the handler that copies a thread's registers and stack into the ring. Looks send it, and so do the
+// CPU timers.
 #pragma once
 
-#include <cstdint>
+#include "clr/thread_table.h"
 
 namespace hotprobe::probe::cpu_signal {
 
-// False if the process has a handler of its own.
-bool install(uint64_t main_stack_end);
-// With 0 the handler takes no sample, and only notes spin-waits.
+// For the probe's thread. False if the process has a handler of its own.
+bool install();
+bool is_installed();
 void set_period(int64_t period_ns);
+// While looks sample the busy threads, their timers serve only to show native code.
+void set_looking(bool looking);
+
+// Each signals the thread if it is in managed code, and says whether it did.
+bool request_cpu(thread_table::Entry& entry, ThreadId id, int64_t weight_ns);
+bool request_wall(thread_table::Entry& entry, ThreadId id, int64_t time_ns, wire::ThreadState state);
 
 // Whether the process has put a handler of its own in the place of ours.
 bool was_replaced();

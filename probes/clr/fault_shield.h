@@ -1,7 +1,7 @@
-// The runtime handles SIGSEGV, and so every null reference, on an alternate stack of 12 KiB. On CPUs with a
-// large signal frame that has no room for a second signal, and the kernel then kills the process. So SIGPROF
-// is blocked for that handler. It turns the fault into an exception and never returns, which leaves the
-// unblocking to us.
+// The runtime handles SIGSEGV, and so every null reference, on an alternate stack of 12 KiB, and leaves that
+// stack with frames still on it. Our handler runs there too, and would overwrite them. So SIGPROF is blocked
+// for that handler. It turns the fault into an exception and never returns, which leaves the unblocking to
+// us.
 #pragma once
 
 #include <ucontext.h>
@@ -9,6 +9,10 @@
 #include "clr/runtime_api.h"
 
 namespace hotprobe::probe::fault_shield {
+
+// A thread can be in that handler at the moment of raise(). It gets no signal until it has used this much
+// CPU.
+constexpr int64_t kLongestHandlingNs = 200'000;
 
 // Call it once exceptions are monitored.
 void raise();

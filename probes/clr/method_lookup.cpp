@@ -2,6 +2,7 @@
 
 #include "clr/os.h"
 #include "clr/output.h"
+#include "clr/own_memory.h"
 #include "clr/unload_guard.h"
 
 namespace hotprobe::probe::method_lookup {
@@ -176,6 +177,12 @@ void map_il(Runtime& runtime, std::span<const wire::Lookup> starts) {
     if (count > il_ranges.size()) count = il_ranges.size();
     output::write(wire::IlMap{start.address}, il_ranges.data(), count * sizeof(wire::IlRange));
   }
+}
+
+void read_calls(std::span<const wire::Lookup> return_addresses) {
+  using Bytes = decltype(wire::CallCode::bytes);
+  for (const wire::Lookup& call : return_addresses)
+    output::write(wire::CallCode{call.address, own_memory::value_at<Bytes>(call.address - sizeof(Bytes))});
 }
 
 }  // namespace hotprobe::probe::method_lookup

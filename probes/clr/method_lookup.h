@@ -13,4 +13,7 @@ void find_methods(Runtime& runtime, std::span<const wire::Lookup> lookups);
 // One IlMap record for each method start.
 void map_il(Runtime& runtime, std::span<const wire::Lookup> starts);
 
+// One CallCode record for each return address.
+void read_calls(std::span<const wire::Lookup> return_addresses);
+
 }  // namespace hotprobe::probe::method_lookup

@@ -78,15 +78,18 @@ bool read_thread_file(uint32_t thread, const char* name, char* text, size_t capa
   return true;
 }
 
+uint64_t read_hex(const char* digits) {
+  uint64_t value = 0;
+  for (; *digits > ' '; ++digits) value = value << 4 | (*digits <= '9' ? *digits - '0' : *digits - 'a' + 10);
+  return value;
+}
+
 SignalState signal_state(uint32_t thread) {
   std::array<char, 4096> status;
   if (!read_thread_file(thread, "status", status.data(), status.size())) return {};
   const char* digit = std::strstr(status.data(), "\nSigBlk:\t");
   if (digit == nullptr) return {};
-  SignalState state{.asleep = std::strstr(status.data(), "State:\tS") != nullptr};
-  for (digit += 9; *digit > ' '; ++digit)
-    state.blocked = state.blocked << 4 | (*digit <= '9' ? *digit - '0' : *digit - 'a' + 10);
-  return state;
+  return {read_hex(digit + 9), std::strstr(status.data(), "State:\tS") != nullptr};
 }
 
 int64_t random_up_to(int64_t limit) {

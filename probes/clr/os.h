@@ -31,6 +31,9 @@ bool is_readable(uint64_t address, uint64_t size);
 // Reads /proc/self/task/THREAD/NAME as a zero-terminated text; false if it cannot.
 bool read_thread_file(uint32_t thread, const char* name, char* text, size_t capacity);
 
+// Lower-case digits, up to the first space or line end.
+uint64_t read_hex(const char* digits);
+
 constexpr uint64_t signal_bit(int signal) {
   return uint64_t{1} << (signal - 1);
 }

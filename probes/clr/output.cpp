@@ -52,8 +52,12 @@ wire::RingWriter& ring() {
   return writer;
 }
 
+bool is_half_full() {
+  return writer.unread_bytes() > writer.capacity() / 2;
+}
+
 wire::RingWriter::Slot reserve(wire::RecordType type, uint32_t payload_bytes) {
-  const bool is_sample = type == wire::RecordType::cpu_sample;
+  const bool is_sample = type == wire::RecordType::sample;
   const auto slot =
       writer.reserve(static_cast<uint32_t>(type), payload_bytes, is_sample ? writer.capacity() / 4 : 0);
   if (slot.payload == nullptr) ++(is_sample ? page().dropped_samples : page().dropped_records);

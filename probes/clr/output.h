@@ -29,6 +29,7 @@ class Visit {
 
 wire::SharedPage& page();
 wire::RingWriter& ring();
+bool is_half_full();
 
 // Samples leave a part of the ring to the other records.
 wire::RingWriter::Slot reserve(wire::RecordType type, uint32_t payload_bytes);

@@ -11,7 +11,6 @@ namespace hotprobe::probe {
 using HResult = int32_t;
 constexpr HResult kOk = 0;
 constexpr HResult kFailed = static_cast<HResult>(0x80004005);
-constexpr HResult kSnapshotsAreOff = static_cast<HResult>(0x80131374);  // CORPROF_E_INCONSISTENT_WITH_FLAGS
 constexpr HResult kNoInterface = static_cast<HResult>(0x80004002);
 
 struct Guid {
@@ -120,12 +119,8 @@ class Runtime : public ComObject {
   static constexpr uint32_t kMonitorExceptions = 0x40;
   static constexpr uint32_t kMonitorThreads = 0x200;
   static constexpr uint32_t kMonitorSuspends = 0x10000;
-  static constexpr uint32_t kEnableStackSnapshot = 0x10000000;
   static constexpr uint32_t kHighMonitorDynamicUnloads = 0x4;
   static constexpr uint32_t kCollectibleModule = 0x8;
-
-  using FrameCallback = HResult (*)(FunctionId function, uint64_t ip, uint64_t frame_info,
-                                    uint32_t context_bytes, void* context, void* data);
 
   HResult class_from_token(ModuleId module, Token type, ClassId* id) { return call<4>(module, type, id); }
   HResult os_thread(ThreadId thread, uint32_t* os_id) { return call<12>(thread, os_id); }
@@ -141,9 +136,6 @@ class Runtime : public ComObject {
     uint32_t length = 0;
     return call<26>(assembly, capacity, &length, name, domain, nullptr);
   }
-  HResult walk_stack(ThreadId thread, FrameCallback callback, void* data) {
-    return call<36>(thread, callback, uint32_t{0}, data, nullptr, uint32_t{0});
-  }
   HResult class_layout(ClassId id, FieldOffset* fields, uint32_t capacity, uint32_t* count) {
     uint32_t size = 0;
     return call<40>(id, fields, capacity, count, &size);
@@ -157,10 +149,6 @@ class Runtime : public ComObject {
     return call<60>(length_offset, text_offset);
   }
   HResult modules(IdEnumerator** enumerator) { return call<66>(enumerator); }
-  HResult thread_static_address(ClassId id, Token field, uint64_t domain, ThreadId thread,
-                                uint64_t* address) {
-    return call<68>(id, field, domain, thread, address);
-  }
   HResult module_info(ModuleId module, char16_t* path, uint32_t capacity, uint64_t* assembly,
                       uint32_t* flags) {
     uint32_t length = 0;
@@ -188,8 +176,6 @@ class Runtime : public ComObject {
     uint32_t count = 0;
     return call<92>(start, uint32_t{1}, &count, range);
   }
-  HResult suspend() { return call<97>(); }
-  HResult resume() { return call<98>(); }
 };
 
 }  // namespace hotprobe::probe

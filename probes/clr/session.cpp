@@ -7,18 +7,21 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 
 #include "clr/cpu_signal.h"
 #include "clr/fault_shield.h"
+#include "clr/managed_thread.h"
 #include "clr/method_lookup.h"
 #include "clr/os.h"
 #include "clr/output.h"
+#include "clr/own_memory.h"
+#include "clr/schedule.h"
 #include "clr/thread_names.h"
 #include "clr/thread_table.h"
 #include "clr/unload_guard.h"
-#include "clr/wall_sampler.h"
 
 namespace hotprobe::probe::session {
 namespace {
@@ -27,7 +30,6 @@ using Reason = wire::Goodbye::Reason;
 
 // The runtime's shortest wait; asking for less often makes it sleep for 5 s.
 constexpr uint32_t kDetachMs = 300;
-constexpr int64_t kSpinCheckPeriodNs = 10 * kMillisecond;
 constexpr size_t kThreadStackBytes = 512 << 10;
 constexpr int64_t kForeverNs = 86400 * kSecond;
 
@@ -38,7 +40,6 @@ constinit std::atomic<bool> joinable = false;
 constinit Runtime* info = nullptr;
 constinit long connection = -1;
 constinit long owner_pid = 0;
-constinit bool other_walker = false;
 constinit pthread_t thread{};
 constinit wire::Command command{};
 
@@ -65,6 +66,13 @@ Received receive(int64_t until_ns, int& descriptor) {
   return Received::a_command;
 }
 
+void learn_thread_layout() {
+  for (const thread_table::Entry& entry : thread_table::entries()) {
+    const thread_table::Hold hold(entry);
+    if (hold.id() != 0 && managed_thread::learn_layout(hold.id())) return;
+  }
+}
+
 bool begin_sampling() {
   int memory_fd = -1;
   const bool told = receive(now_ns() + wire::kLeaseNs, memory_fd) == Received::a_command;
@@ -74,40 +82,43 @@ bool begin_sampling() {
   if (!mapped) return false;
 
   cpu_signal::set_period(command.rates.cpu_period_ns);
-  const bool samples_cpu = command.rates.cpu_period_ns != 0;
-  const bool has_signal = command.may_use_signal && (samples_cpu || command.fragile_pauses) &&
-                          cpu_signal::install(command.main_stack_end);
-  const bool signal_taken = samples_cpu && !has_signal;
-  output::write(wire::Hello{now_ns(), unix_now_ns(), current_thread(), signal_taken, other_walker});
+  const bool has_signal = command.may_use_signal && cpu_signal::install();
+  const bool signal_taken = command.may_use_signal && !has_signal;
+  output::write(wire::Hello{now_ns(), unix_now_ns(), current_thread(), signal_taken});
   if (signal_taken) return false;
 
-  thread_table::open(samples_cpu ? command.rates.cpu_period_ns : has_signal ? kSpinCheckPeriodNs : 0);
+  thread_table::open(command.rates.cpu_period_ns, command.main_stack_end);
   unload_guard::reset();
-  wall_sampler::reset({command.fragile_pauses, has_signal, other_walker});
-  constexpr uint32_t kEvents = Runtime::kMonitorThreads | Runtime::kMonitorModuleLoads |
-                               Runtime::kMonitorSuspends | Runtime::kEnableStackSnapshot;
+  constexpr uint32_t kEvents =
+      Runtime::kMonitorThreads | Runtime::kMonitorModuleLoads | Runtime::kMonitorSuspends;
   const uint32_t events = kEvents | (has_signal ? Runtime::kMonitorExceptions : 0);
   if (info->set_event_mask(events, Runtime::kHighMonitorDynamicUnloads) != kOk) return false;
   if (has_signal) fault_shield::raise();
   thread_table::add_existing_managed(*info);
+  learn_thread_layout();
+  thread_names::prepare(*info);
+  thread_names::report_existing();
+  schedule::start(command.rates);
+  schedule::charge_to_naming();
   output::page().is_sampling = 1;
-  if (command.rates.wall_period_ns != 0) thread_names::prepare(*info);
   return true;
 }
 
-void obey(wire::Rates& rates) {
+void obey() {
   const std::span lookups(command.lookups.data(), command.lookup_count);
   switch (command.type) {
     case wire::CommandType::set_rates:
-      rates = command.rates;
-      thread_table::set_cpu_period(rates.cpu_period_ns);
-      return cpu_signal::set_period(rates.cpu_period_ns);
+      schedule::set_rates(command.rates);
+      thread_table::set_cpu_period(command.rates.cpu_period_ns);
+      return cpu_signal::set_period(command.rates.cpu_period_ns);
     case wire::CommandType::watch_thread:
       return thread_table::add_native(command.thread);
     case wire::CommandType::find_methods:
       return method_lookup::find_methods(*info, lookups);
     case wire::CommandType::map_il:
       return method_lookup::map_il(*info, lookups);
+    case wire::CommandType::read_calls:
+      return method_lookup::read_calls(lookups);
     case wire::CommandType::renew_lease:
       return thread_table::remove_ended_native();
     case wire::CommandType::start:
@@ -116,33 +127,18 @@ void obey(wire::Rates& rates) {
 }
 
 Reason serve() {
-  const uint32_t self = current_thread();
-  wire::Rates rates = command.rates;
-  int64_t wall_cpu_ns = 0;
   int64_t lease_end_ns = now_ns() + wire::kLeaseNs;
-  int64_t next_tick_ns = now_ns() + kMillisecond;  // after the first commands, which name the native threads
   for (int unused = -1; !process_exits;) {
-    const bool ticking = rates.wall_period_ns != 0;
-    const Received received =
-        receive(ticking && next_tick_ns < lease_end_ns ? next_tick_ns : lease_end_ns, unused);
+    const Received received = receive(std::min(schedule::run_due(), lease_end_ns), unused);
     if (received == Received::closed) break;
     if (received == Received::a_command) {
       lease_end_ns = now_ns() + wire::kLeaseNs;
-      obey(rates);
+      obey();
+      schedule::charge_to_naming();
       if (command.type == wire::CommandType::renew_lease && cpu_signal::was_replaced()) break;
     } else if (now_ns() >= lease_end_ns) {
       return Reason::lease_ended;
     }
-    if (ticking && now_ns() >= next_tick_ns) {
-      const int64_t cpu_before_ns = cpu_time_ns(self);
-      const bool looked = wall_sampler::tick(*info);
-      wall_cpu_ns += cpu_time_ns(self) - cpu_before_ns;
-      output::page().wall_thread_ns = wall_cpu_ns;
-      // Jitter keeps the looks from falling into step with periodic work.
-      next_tick_ns = now_ns() + (looked ? rates.wall_period_ns / 2 + random_up_to(rates.wall_period_ns)
-                                        : kSpinCheckPeriodNs);
-    }
-    output::page().naming_thread_ns = cpu_time_ns(self) - wall_cpu_ns;
   }
   return process_exits ? Reason::process_exits : Reason::told_to;
 }
@@ -158,6 +154,7 @@ void* run(void* /*unused*/) {
 
   const bool sampling = begin_sampling();
   Reason reason = sampling ? serve() : Reason::told_to;
+  own_memory::close();
   thread_table::close();
   if (cpu_signal::was_replaced() && !process_exits) reason = Reason::signal_replaced;
   cpu_signal::remove();
@@ -184,14 +181,6 @@ long connect_to(const std::array<char, 108>& path) {
   return -1;
 }
 
-// The runtime refuses a snapshot unless some profiler has switched them on. It attaches one profiler at a
-// time, so of two probes that ask and then switch them on, only one is first.
-void claim_snapshots() {
-  const auto ignore = [](FunctionId, uint64_t, uint64_t, uint32_t, void*, void*) { return kFailed; };
-  other_walker = info->walk_stack(0, ignore, nullptr) != kSnapshotsAreOff;
-  info->set_event_mask(Runtime::kEnableStackSnapshot, 0);
-}
-
 bool join(int64_t limit_ns) {
   const timespec deadline = to_timespec(unix_now_ns() + limit_ns);
   return !joinable.exchange(false) || pthread_timedjoin_np(thread, nullptr, &deadline) == 0;
@@ -210,10 +199,8 @@ HResult open(ComObject& runtime_object, const wire::AttachData& data) {
   system_call(SYS_unlinkat, AT_FDCWD, data.socket_path.data(), 0);
   if (data.remove_library) system_call(SYS_unlinkat, AT_FDCWD, data.library_path.data(), 0);
 
-  if (connection >= 0 && runtime_object.query_interface(Runtime::kId, static_cast<void*>(&info)) == kOk) {
-    claim_snapshots();
+  if (connection >= 0 && runtime_object.query_interface(Runtime::kId, static_cast<void*>(&info)) == kOk)
     return kOk;
-  }
   const uint32_t refusal = connection < 0 ? wire::kCannotConnect : wire::kRuntimeTooOld;
   if (connection >= 0) system_call(SYS_close, connection);
   attached = false;

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "clr/os.h"
-#include "wire/ring.h"
+#include "clr/output.h"
 
 namespace hotprobe::probe {
 namespace {
@@ -15,23 +15,31 @@ constexpr uint64_t kRecordBytes = 16;
 constexpr uint64_t kLinkBytes = sizeof(wire::FrameLink) - sizeof(wire::FrameLink::address);
 constexpr uint32_t kLinksThatMakeAChain = 3;
 constexpr uint32_t kMaxGuesses = 32;
-static_assert(sizeof(wire::CpuSample) + kTopBytes + wire::kMaxStackFrames * sizeof(wire::FrameLink) +
+static_assert(sizeof(wire::Sample) + kTopBytes + wire::kMaxStackFrames * sizeof(wire::FrameLink) +
                   kRootBytes <=
               wire::kMaxPayloadBytes);
 
-uint64_t word_at(uint64_t address) {
-  return *reinterpret_cast<const volatile uint64_t*>(address);
-}
 uint64_t smaller(uint64_t a, uint64_t b) {
   return a < b ? a : b;
 }
 
 }  // namespace
 
-StackCopy::StackCopy(uint64_t sp, uint64_t fp, uint64_t stack_end) : sp_(sp), stack_end_(stack_end) {
+uint64_t StackCopy::word_at(uint64_t address) const {
+  return *reinterpret_cast<const volatile uint64_t*>(bytes_at(address));
+}
+
+bool StackCopy::has(uint64_t address, uint64_t size) const {
+  return to_image_ != 0 ? address >= sp_ && address <= stack_end_ : is_readable(address, size);
+}
+
+StackCopy::StackCopy(uint64_t sp, uint64_t fp, uint64_t stack_end, const char* image)
+    : sp_(sp),
+      stack_end_(stack_end),
+      to_image_(image != nullptr ? reinterpret_cast<uint64_t>(image) - sp : 0) {
   if (sp >= stack_end || stack_end - sp > kMaxStackBytes || sp % 8 != 0) return;
   const uint64_t top_bytes = smaller(stack_end - sp, kTopBytes);
-  if (!is_readable(sp, top_bytes)) return;
+  if (!has(sp, top_bytes)) return;
   top_bytes_ = top_bytes;
   if (sp + top_bytes == stack_end) return;
 
@@ -40,7 +48,7 @@ StackCopy::StackCopy(uint64_t sp, uint64_t fp, uint64_t stack_end) : sp_(sp), st
   root_address_ = sp + top_bytes;
   if (first_link_ != 0) link_count_ = count_links(first_link_, wire::kMaxStackFrames, root_address_) - 1;
   const uint64_t root_bytes = smaller(stack_end - root_address_, kRootBytes);
-  if (is_readable(root_address_, root_bytes)) root_bytes_ = root_bytes;
+  if (has(root_address_, root_bytes)) root_bytes_ = root_bytes;
 }
 
 // The first frame record that the top does not hold whole, or 0. A wrong guess costs only the rest of this
@@ -68,7 +76,7 @@ uint32_t StackCopy::count_links(uint64_t first, uint32_t most, uint64_t& last) c
   uint64_t checked_end = 0;
   for (uint64_t link = first; count < most && link % 8 == 0 && link <= stack_end_ - kRecordBytes;) {
     if (link + kRecordBytes > checked_end) {
-      if (!is_readable(link, kRecordBytes)) break;
+      if (!has(link, kRecordBytes)) break;
       checked_end = ((link + kRecordBytes - 1) | (kPageBytes - 1)) + 1;
     }
     ++count;
@@ -79,12 +87,22 @@ uint32_t StackCopy::count_links(uint64_t first, uint32_t most, uint64_t& last) c
   return count;
 }
 
-void StackCopy::write(wire::CpuSample& sample, char* out) const {
+bool StackCopy::send(wire::Sample& sample) const {
   sample.top_bytes = top_bytes_;
   sample.root_address = root_address_;
   sample.root_bytes = root_bytes_;
   sample.link_count = link_count_;
-  std::memcpy(out, reinterpret_cast<const void*>(sp_), top_bytes_);
+  const auto slot = output::reserve(
+      wire::Sample::kType, sizeof sample + top_bytes_ + link_count_ * sizeof(wire::FrameLink) + root_bytes_);
+  if (slot.payload == nullptr) return false;
+  std::memcpy(slot.payload, &sample, sizeof sample);
+  write(slot.payload + sizeof sample);
+  output::ring().commit(slot);
+  return true;
+}
+
+void StackCopy::write(char* out) const {
+  std::memcpy(out, bytes_at(sp_), top_bytes_);
   out += top_bytes_;
 
   uint64_t address = first_link_;
@@ -93,16 +111,15 @@ void StackCopy::write(wire::CpuSample& sample, char* out) const {
     // Checked again: a guessed chain may run through variables that another thread has changed since.
     const bool checked = address + kLinkBytes <= checked_end && address + kPageBytes >= checked_end;
     wire::FrameLink link{};
-    if (address >= first_link_ && address < stack_end_ && (checked || is_readable(address, kLinkBytes))) {
+    if (address >= first_link_ && address < stack_end_ && (checked || has(address, kLinkBytes))) {
       checked_end = ((address + kLinkBytes - 1) | (kPageBytes - 1)) + 1;
       link = {.address = address, .saved_fp = word_at(address), .return_address = word_at(address + 8)};
-      std::memcpy(link.above.data(), reinterpret_cast<const void*>(address + kRecordBytes),
-                  sizeof link.above);
+      std::memcpy(link.above.data(), bytes_at(address + kRecordBytes), sizeof link.above);
     }
     std::memcpy(out, &link, sizeof link);
     address = link.saved_fp;
   }
-  std::memcpy(out, reinterpret_cast<const void*>(root_address_), root_bytes_);
+  std::memcpy(out, bytes_at(root_address_), root_bytes_);
 }
 
 }  // namespace hotprobe::probe

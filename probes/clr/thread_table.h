@@ -11,24 +11,37 @@ namespace hotprobe::probe::thread_table {
 
 constexpr size_t kCapacity = 16384;
 
-// The atomic fields can be read without the table's lock, as they must be while the runtime is suspended.
+// The atomic fields are used without the table's lock, by the probe's thread and the signal handler.
 struct Entry {
   std::atomic<uint32_t> thread;    // 0: free
   std::atomic<uint32_t> occupant;  // counts the threads that have had this entry
   std::atomic<ThreadId> managed_id;
-  // A bit for each of its last samples, the latest lowest: set if it was in a spin-wait, or is not known.
-  std::atomic<uint8_t> spin_history;
+  std::atomic<uint64_t> stack_end;  // 0 until it is known
+  std::atomic<int64_t> added_ns;
+  std::atomic<int64_t> safe_from_cpu_ns;  // see fault_shield::kLongestHandlingNs
+
+  std::atomic<bool> busy;                   // see busy_threads.h
+  std::atomic<int64_t> sampled_cpu_ns;      // how far samples have accounted for its CPU clock
+  std::atomic<uint32_t> ticks_since_found;  // signals of its timer since a look found it running
+
+  // What the signal on its way is to sample.
+  std::atomic<int64_t> wanted_cpu_ns;
+  std::atomic<int64_t> wanted_wall_time_ns;
+  std::atomic<wire::ThreadState> wanted_state;
+
   int timer;
   bool has_timer;
 };
 
-// What a timer's signal carries.
+// What a signal carries.
 struct SignalValue {
+  enum class Sender : uint16_t { timer, look, lesson };
   uint32_t thread;
-  uint32_t entry;
+  uint16_t entry;
+  Sender sender;
 };
 
-void open(int64_t cpu_period_ns);
+void open(int64_t cpu_period_ns, uint64_t main_stack_end);
 // Deletes the timers. The entries stay readable until the next open().
 void close();
 
@@ -46,5 +59,22 @@ uint32_t thread_of(ThreadId managed_id);
 
 // Every entry that has been in use.
 std::span<Entry> entries();
+inline size_t index_of(const Entry& entry) {
+  return &entry - entries().data();
+}
+
+// For the probe's thread, one at a time: keeps the runtime from freeing an entry's Thread object.
+class Hold {
+ public:
+  explicit Hold(const Entry& entry);
+  Hold(const Hold&) = delete;
+  Hold& operator=(const Hold&) = delete;
+  ~Hold();
+  // 0 if the thread is native, or gone.
+  ThreadId id() const { return id_; }
+
+ private:
+  ThreadId id_;
+};
 
 }  // namespace hotprobe::probe::thread_table

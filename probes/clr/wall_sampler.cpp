@@ -1,210 +1,113 @@
 #include "clr/wall_sampler.h"
 
-#include <bit>
-
-#include "clr/lock_call.h"
+#include "clr/cpu_signal.h"
+#include "clr/managed_thread.h"
 #include "clr/os.h"
 #include "clr/output.h"
-#include "clr/thread_names.h"
-#include "clr/thread_table.h"
+#include "clr/still_stack.h"
 
 namespace hotprobe::probe::wall_sampler {
 namespace {
 
-// More threads are walked in several pauses, so that none grows with the size of the process.
-constexpr size_t kThreadsPerPause = 128;
-// A collection holds the runtime for a moment; a longer one costs this look.
-constexpr int64_t kSuspendPatienceNs = 20 * kMillisecond;
+using wire::Origin;
+using State = wire::ThreadState;
 
-// The thread pool's own spin-waits are over well within this.
-constexpr int64_t kSpinPatienceNs = 100 * kMillisecond;
-// After one pause this long, whatever caused it, there is no other.
-constexpr int64_t kIntolerablePauseNs = kSecond;
-
-using Restraint = wire::WallTick::Restraint;
+constexpr int64_t kTurnNs = kMillisecond;
+constexpr int kAttempts = 4;
+// Longer than any wait for a core that the scheduler imposes on us: the whole process was held back.
+constexpr int64_t kHeldBackNs = 10 * kMillisecond;
 
 struct LastSeen {
-  int64_t cpu_ns;
   uint32_t occupant;
-  bool running;
-  bool named;
-  bool walked;
-};
-
-struct Candidate {
-  size_t index;
-  uint32_t thread;
-  ThreadId managed_id;
-  LastSeen seen;
-};
-
-struct Walk {
-  uint32_t count;
-  bool truncated;
-  std::array<uint64_t, wire::kMaxStackFrames> addresses;
+  State state;
+  int64_t time_ns;
+  int64_t cpu_ns;
 };
 
 constinit std::array<LastSeen, thread_table::kCapacity> last_seen{};
-constinit std::array<Candidate, kThreadsPerPause> candidates{};
-constinit Walk walk{};
-constinit int64_t previous_tick_ns = 0;
-constinit int64_t spinning_since_ns = 0;
-constinit Hazards known_hazards{};
-constinit std::atomic<uint32_t> own_thread = 0;
-constinit std::atomic<bool> other_suspends = false;
-constinit bool paused_too_long = false;
+constinit size_t next_index = 0;
+constinit uint32_t missed_threads = 0;
 
-// Runnable counts as running: a thread that waits for a CPU is not waiting for its work.
-bool is_running(uint32_t thread, int64_t used_ns, int64_t elapsed_ns) {
-  std::array<char, 96> stat;
-  const char* name_end =
-      read_thread_file(thread, "stat", stat.data(), stat.size()) ? std::strrchr(stat.data(), ')') : nullptr;
-  return name_end != nullptr ? name_end[2] == 'R' : used_ns * 2 > elapsed_ns;
-}
-
-bool may_be_spinning(const thread_table::Entry& entry, const LastSeen& seen) {
-  if (!known_hazards.sees_spin_waits) return seen.running || cpu_time_ns(entry.thread) != seen.cpu_ns;
-  const uint8_t history = entry.spin_history;
-  // Now and then a sample finds a spinning thread between two waits.
-  return (history & 0b001) != 0 || (history & 0b110) == 0b110 || std::popcount(history) >= 5;
-}
-
-bool has_spinner() {
-  const std::span entries = thread_table::entries();
-  for (size_t index = 0; index < entries.size(); ++index) {
-    thread_table::Entry& entry = entries[index];
-    if (entry.managed_id == 0 || !may_be_spinning(entry, last_seen[index])) continue;
-    if (is_running(entry.thread, 1, 0) && cpu_time_ns(entry.thread) >= 0) return true;
-    entry.spin_history = 0;
-  }
-  return false;
-}
-
-Restraint lasting_restraint() {
-  if (known_hazards.fragile_pauses && (known_hazards.other_walker || other_suspends))
-    return Restraint::other_profiler;
-  return paused_too_long ? Restraint::long_pause : Restraint::none;
-}
-
-HResult collect_frame(FunctionId function, uint64_t ip, uint64_t /*frame_info*/, uint32_t /*context_bytes*/,
-                      void* /*context*/, void* /*data*/) {
-  if (function == 0) return kOk;  // a run of native frames
-  walk.truncated = walk.count == walk.addresses.size();
-  if (walk.truncated) return kFailed;
-  walk.addresses[walk.count++] = ip;
-  return kOk;
-}
-
-// With frames in the walk, the runtime is suspended and the code is on a stack, so its page is mapped.
-bool waits_for_lock(const Candidate& candidate) {
-  if (walk.count == 0 || candidate.seen.running || walk.addresses[0] < kPageBytes) return false;
-  const size_t in_page = walk.addresses[0] % kPageBytes;
-  const size_t size = in_page < kLockCallBytes ? in_page : kLockCallBytes;
-  return ends_with_lock_call({reinterpret_cast<const uint8_t*>(walk.addresses[0] - size), size});
-}
-
-bool report(const Candidate& candidate, int64_t time_ns) {
-  const wire::WallStack record{time_ns,        candidate.thread,       candidate.seen.running,
-                               walk.truncated, !candidate.seen.walked, waits_for_lock(candidate)};
-  if (!output::write(record, walk.addresses.data(), walk.count * sizeof(uint64_t))) return false;
-  last_seen[candidate.index] = candidate.seen;
+bool send_without_stack(wire::Sample sample, Origin origin) {
+  sample.origin = origin;
+  output::write(sample);
   return true;
 }
 
-// Runs while the runtime is suspended. That keeps a thread that is still in the table from being freed.
-bool walk_thread(Runtime& runtime, Candidate& candidate, int64_t time_ns) {
-  const thread_table::Entry& entry = thread_table::entries()[candidate.index];
-  if (entry.managed_id != candidate.managed_id || entry.occupant != candidate.seen.occupant) return true;
-  walk.count = 0;
-  walk.truncated = false;
-  const HResult result = runtime.walk_stack(candidate.managed_id, collect_frame, nullptr);
-  const bool has_no_managed_frame = result == kFailed && walk.count == 0;
-  if (result != kOk && !walk.truncated && !has_no_managed_frame) return false;
-  if (!candidate.seen.named)
-    candidate.seen.named = thread_names::report(runtime, candidate.managed_id, candidate.thread);
-  return report(candidate, time_ns);
+bool send_stack(thread_table::Entry& entry, const scheduler::Position& position, int64_t cpu_ns,
+                const wire::Sample& sample) {
+  const thread_table::Hold hold(entry);
+  const ThreadId id = hold.id();
+  if (id == 0) return send_without_stack(sample, Origin::native_thread);
+  // The record of a P/Invoke needs no unwinding through the C library, which musl has no tables for.
+  if (position.sp != 0 && !still_stack::is_in_native_call(id))
+    return still_stack::send_blocked(entry, position, cpu_ns, sample);
+  if (!managed_thread::knows_layout()) return send_without_stack(sample, Origin::unreachable);
+  if (!managed_thread::is_in_managed_code(id)) return still_stack::send_from_native_call(entry, id, sample);
+  if (!cpu_signal::is_installed()) return send_without_stack(sample, Origin::unreachable);
+  return !position.blocked && cpu_ns >= entry.safe_from_cpu_ns &&
+         cpu_signal::request_wall(entry, id, sample.wall_time_ns, sample.state);
 }
 
-void walk_threads(Runtime& runtime, std::span<Candidate> batch, wire::WallTick& summary) {
-  int64_t pause_start_ns = 0;
-  const bool suspended = wait_until(kSuspendPatienceNs, [&] {
-    pause_start_ns = now_ns();
-    return runtime.suspend() == kOk;
-  });
-  if (!suspended) {
-    summary.missed_threads += batch.size();
+State state_of(uint32_t thread, const scheduler::Position& position, int64_t cpu_ns, bool has_run) {
+  if (position.blocked) return State::asleep;
+  const bool running = scheduler::is_on_core(thread, cpu_ns) || (has_run && scheduler::was_displaced(thread));
+  return running ? State::running : State::runnable;
+}
+
+// A quota holds back the probe's thread along with all others, so no look falls into that time.
+void report_time_held_back(uint32_t thread, const LastSeen& last, int64_t cpu_ns, int64_t time_ns) {
+  const int64_t stopped_ns = last.time_ns + (cpu_ns - last.cpu_ns);
+  if (last.state != State::running || stopped_ns >= time_ns) return;
+  send_without_stack(
+      {.time_ns = time_ns, .wall_time_ns = stopped_ns, .thread = thread, .state = State::runnable},
+      Origin::unchanged);
+}
+
+void look_at(thread_table::Entry& entry, LastSeen& last, bool held_back) {
+  const uint32_t thread = entry.thread;
+  if (const uint32_t occupant = entry.occupant; last.occupant != occupant)
+    last = {.occupant = occupant, .cpu_ns = -1};
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    const int64_t cpu_ns = thread != 0 ? cpu_time_ns(thread) : -1;
+    const bool has_run = cpu_ns != last.cpu_ns;
+    // A thread that has woken and waits for a core has not run either. That is worth asking only of busy
+    // ones.
+    if (cpu_ns < 0 || (!has_run && last.state == State::asleep && !entry.busy)) return;
+
+    const scheduler::Position position = scheduler::position_of(thread);
+    const State state = state_of(thread, position, cpu_ns, has_run);
+    const int64_t time_ns = now_ns();
+    const wire::Sample sample{.time_ns = time_ns, .wall_time_ns = time_ns, .thread = thread, .state = state};
+    if (held_back && attempt == 0 && state != State::asleep)
+      report_time_held_back(thread, last, cpu_ns, time_ns);
+    if (!has_run && state != State::running) {
+      if (state != last.state) send_without_stack(sample, Origin::unchanged);
+    } else if (!send_stack(entry, position, cpu_ns, sample)) {
+      continue;
+    }
+    last = {last.occupant, state, time_ns, cpu_ns};
     return;
   }
-  for (Candidate& candidate : batch) {
-    if (!walk_thread(runtime, candidate, summary.time_ns)) ++summary.missed_threads;
-  }
-  // Taken before resuming: the threads that wake up may keep this one off the CPU.
-  const int64_t pause_ns = now_ns() - pause_start_ns;
-  runtime.resume();
-  summary.pause_ns += pause_ns;
-  paused_too_long = paused_too_long || pause_ns > kIntolerablePauseNs;
-  if (pause_ns > summary.longest_pause_ns) summary.longest_pause_ns = pause_ns;
+  ++missed_threads;
 }
 
 }  // namespace
 
 // The entries of last_seen expire by themselves: the table gives each occupant a new number.
-void reset(Hazards hazards) {
-  previous_tick_ns = now_ns();
-  spinning_since_ns = 0;
-  known_hazards = hazards;
-  own_thread = current_thread();
-  other_suspends = false;
-  paused_too_long = false;
+void reset() {
+  next_index = 0;
+  missed_threads = 0;
 }
 
-void profiler_suspends() {
-  if (current_thread() != own_thread) other_suspends = true;
-}
-
-bool tick(Runtime& runtime) {
-  wire::WallTick summary{.time_ns = now_ns(), .restraint = lasting_restraint()};
-  if (summary.restraint == Restraint::none && known_hazards.fragile_pauses && has_spinner()) {
-    if (spinning_since_ns == 0) spinning_since_ns = summary.time_ns;
-    if (summary.time_ns - spinning_since_ns < kSpinPatienceNs) return false;
-    summary.restraint = Restraint::spinner;
-  } else {
-    spinning_since_ns = 0;
+bool look(int64_t due_ns) {
+  const int64_t start_ns = now_ns();
+  for (; next_index < thread_table::entries().size(); ++next_index) {
+    if (output::is_half_full() || now_ns() - start_ns > kTurnNs) return false;
+    look_at(thread_table::entries()[next_index], last_seen[next_index], start_ns - due_ns > kHeldBackNs);
   }
-
-  const int64_t elapsed_ns = summary.time_ns - previous_tick_ns + 1;
-  int64_t managed_used_ns = 0;
-  size_t waiting = 0;
-  const std::span entries = thread_table::entries();
-  for (size_t index = 0; index < entries.size(); ++index) {
-    const uint32_t occupant = entries[index].occupant;
-    Candidate candidate{index, entries[index].thread, entries[index].managed_id};
-    const int64_t cpu_ns = candidate.thread != 0 ? cpu_time_ns(candidate.thread) : -1;
-    const LastSeen before = last_seen[index].occupant == occupant ? last_seen[index] : LastSeen{.cpu_ns = -1};
-    const bool walkable = candidate.managed_id == 0 || summary.restraint == Restraint::none;
-    if (cpu_ns < 0 || (cpu_ns == before.cpu_ns && !before.running && (before.walked || !walkable))) continue;
-
-    const int64_t used_ns = before.cpu_ns < 0 ? 0 : cpu_ns - before.cpu_ns;
-    const bool running = is_running(candidate.thread, used_ns, elapsed_ns);
-    candidate.seen = {cpu_ns, occupant, running, before.named, walkable};
-    if (candidate.managed_id == 0 || !walkable) {
-      walk.count = 0;
-      walk.truncated = false;
-      report(candidate, summary.time_ns);
-      continue;
-    }
-    managed_used_ns += before.cpu_ns < 0 && running ? elapsed_ns : used_ns;
-    if (waiting == candidates.size()) {
-      walk_threads(runtime, candidates, summary);
-      waiting = 0;
-      sleep_ns(kMillisecond);
-    }
-    candidates[waiting++] = candidate;
-  }
-  if (waiting > 0) walk_threads(runtime, {candidates.data(), waiting}, summary);
-  previous_tick_ns = summary.time_ns;
-  summary.busy_millicores = managed_used_ns * 1000 / elapsed_ns;
-  output::write(summary);
+  output::write(wire::WallTick{now_ns(), missed_threads});
+  reset();
   return true;
 }
 

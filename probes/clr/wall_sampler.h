@@ -1,25 +1,15 @@
-// Wall time: which threads ran since the last look, and the managed stacks of only those.
+// Wall time: the state of each thread, and a new stack of each that has run since the last look. No thread is
+// held up for it.
 #pragma once
 
-#include "clr/runtime_api.h"
+#include <cstdint>
 
 namespace hotprobe::probe::wall_sampler {
 
-// A suspension cannot be called off, and before .NET 10 there are two ways for one never to end: a thread
-// that loops around Thread.SpinWait cannot be stopped, and of two profilers whose suspensions overlap, one
-// cannot resume.
-struct Hazards {
-  bool fragile_pauses;
-  bool sees_spin_waits;  // through the CPU timers; without them, any running thread may be spinning
-  bool other_walker;
-};
-void reset(Hazards hazards);
+void reset();
 
-// From the runtime's callback, on the thread that suspends.
-void profiler_suspends();
-
-// Suspends the runtime only if a managed thread has run. False if it is to be called again in a moment, when
-// a spin-wait may be over.
-bool tick(Runtime& runtime);
+// Goes through the threads for a millisecond, or until the ring is half full. False if some are left for the
+// next call. `due_ns` is when this call was meant to be.
+bool look(int64_t due_ns);
 
 }  // namespace hotprobe::probe::wall_sampler

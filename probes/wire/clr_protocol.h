@@ -5,6 +5,7 @@
 
 #include <array>
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 
 namespace hotprobe::wire {
@@ -34,7 +35,9 @@ struct SharedPage {
   std::atomic<uint64_t> dropped_samples;
   std::atomic<uint64_t> dropped_records;  // of other kinds
   std::atomic<uint64_t> threads_without_timer;
-  // The CPU time of the probe's thread, for wall samples and for all else.
+  std::atomic<uint64_t> samples_by_fallback;  // of busy threads, by their timers, for want of looks
+  // The CPU time of the probe's thread, for cpu samples, for wall samples and for all else.
+  std::atomic<uint64_t> cpu_thread_ns;
   std::atomic<uint64_t> wall_thread_ns;
   std::atomic<uint64_t> naming_thread_ns;
   std::atomic<uint64_t> is_sampling;  // set some time after Hello, which has to come before any sample
@@ -52,7 +55,15 @@ struct Lookup {
   int64_t time_ns;  // when the code was seen running
 };
 
-enum class CommandType : uint32_t { start, renew_lease, set_rates, watch_thread, find_methods, map_il };
+enum class CommandType : uint32_t {
+  start,
+  renew_lease,
+  set_rates,
+  watch_thread,
+  find_methods,
+  map_il,
+  read_calls
+};
 
 constexpr uint32_t kMaxLookups = 256;
 struct Command {
@@ -61,9 +72,8 @@ struct Command {
   Rates rates;              // start, set_rates
   uint64_t ring_bytes;      // start, which also carries the descriptor of the shared memory
   uint64_t main_stack_end;  // start
-  bool fragile_pauses;      // start; see wall_sampler.h
   bool may_use_signal;      // start
-  uint64_t lookup_count;    // find_methods, map_il; the rest of the array is not sent
+  uint64_t lookup_count;    // the questions; the rest of the array is not sent
   std::array<Lookup, kMaxLookups> lookups;
 };
 
@@ -74,8 +84,7 @@ using Flag = uint8_t;
 
 enum class RecordType : uint32_t {
   hello = 1,
-  cpu_sample,
-  wall_stack,
+  sample,
   wall_tick,
   thread_started,
   thread_ended,
@@ -83,6 +92,7 @@ enum class RecordType : uint32_t {
   gc_pause,
   method,
   il_map,
+  call_code,
   code_unloaded,
   module_loaded,
   module_unloaded,
@@ -95,14 +105,31 @@ struct Hello {
   int64_t unix_ns;
   uint32_t probe_thread;
   Flag signal_taken;
-  Flag other_walker;  // another profiler has switched stack snapshots on
 };
 
+enum class ThreadState : uint8_t { not_asked, running, runnable, asleep };
+
+// Where a sample's stack begins, and so which of its registers are known.
+enum class Origin : uint8_t {
+  signal,         // all
+  system_call,    // sp and ip, of a thread that is blocked
+  native_call,    // sp, fp and ip of the managed method that has called native code
+  runtime_frame,  // an sp below the last managed method, and a guess at fp
+  // These have no stack.
+  native_thread,
+  unreachable,  // in managed code, and it cannot be signalled
+  unchanged,    // it has not run since its last wall sample
+  unsampled,    // CPU time that a thread's clock shows, and no sample has met
+};
+
+// For cpu, for wall time or for both; if for neither, it shows what goes on below `native_call`.
 // Followed by the top of the stack, the links, and the bytes at the root end.
-struct CpuSample {
-  static constexpr RecordType kType = RecordType::cpu_sample;
+struct Sample {
+  static constexpr RecordType kType = RecordType::sample;
   int64_t time_ns;
-  int64_t weight_ns;
+  int64_t cpu_ns;
+  int64_t wall_time_ns;                // when the thread was found in `state`; its stack can come later
+  uint64_t native_call;                // tells apart the places where managed code calls native code; else 0
   std::array<uint64_t, 17> registers;  // numbered as in DWARF
   uint64_t code_address;
   std::array<char, 32> code;
@@ -112,8 +139,13 @@ struct CpuSample {
   uint32_t top_bytes;
   uint32_t link_count;
   uint32_t root_bytes;
-  uint32_t after_fault;  // the signal had to wait for the handling of a fault, and the leaf is the probe
+  Origin origin;
+  ThreadState state;
+  Flag after_fault;  // the signal had to wait for the handling of a fault, and the leaf is the probe
 };
+constexpr size_t kFp = 6;
+constexpr size_t kSp = 7;
+constexpr size_t kIp = 16;
 
 // A frame record from beyond the copied part of a deep stack.
 struct FrameLink {
@@ -123,31 +155,11 @@ struct FrameLink {
   std::array<uint64_t, 6> above;  // a caller without a frame of its own has its return address here
 };
 
-// Followed by the addresses, leaf first.
-struct WallStack {
-  static constexpr RecordType kType = RecordType::wall_stack;
-  int64_t time_ns;
-  uint32_t thread;
-  Flag running;
-  Flag truncated;
-  Flag not_walked;
-  Flag waits_for_lock;  // in a helper that has no frame
-};
-
-// Ends a look at all threads; the ones without a WallStack are as they were.
+// Ends a look at all threads; the ones without a sample are as they were.
 struct WallTick {
   static constexpr RecordType kType = RecordType::wall_tick;
   int64_t time_ns;
-  int64_t pause_ns;
-  int64_t longest_pause_ns;
-  uint32_t busy_millicores;  // what the managed threads used since the last tick, and a pause takes from them
-  uint32_t missed_threads;   // they ran, but could not be walked
-  enum class Restraint : uint32_t {
-    none,
-    spinner,
-    long_pause,
-    other_profiler
-  } restraint;  // why it did not try
+  uint32_t missed_threads;  // they moved during each attempt to copy their stacks
 };
 
 struct ThreadEvent {
@@ -196,6 +208,13 @@ struct IlRange {
   uint32_t il_offset;
   uint32_t native_start;
   uint32_t native_end;
+};
+
+// The instructions before a return address; zeros if they cannot be read.
+struct CallCode {
+  static constexpr RecordType kType = RecordType::call_code;
+  uint64_t return_address;
+  std::array<char, 24> bytes;
 };
 
 // Followed by the name of the dynamic method in UTF-16, since nobody can ask for it afterwards.

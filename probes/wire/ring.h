@@ -74,6 +74,10 @@ class RingWriter {
   }
 
   uint64_t capacity() const { return memory_.capacity; }
+  uint64_t unread_bytes() const {
+    const uint64_t read = memory_.read_position->load(std::memory_order_acquire);
+    return write_position_.load(std::memory_order_relaxed) - read;
+  }
 
  private:
   Slot start_record(uint64_t position, uint32_t type, uint32_t payload_bytes) const {

@@ -5,7 +5,9 @@
 
 #include "base/text.h"
 #include "capture/perf_source.h"
+#include "capture/perf_wall.h"
 #include "dotnet/clr/sampler.h"
+#include "perf/event.h"
 #include "php/sampler.h"
 
 namespace hotprobe::capture {
@@ -13,11 +15,10 @@ namespace {
 
 constexpr uint64_t kNeededBytes = 8 << 20;
 
-Result<std::unique_ptr<profile::Source>> start_perf(const Subject& subject, double cpu_hz,
+Result<std::unique_ptr<profile::Source>> start_perf(const Subject& subject, profile::Rates rates,
                                                     profile::RecordingBuilder& builder) {
   builder.chunk().engine = "perf";
-  builder.chunk().events = {profile::Event::cpu};
-  return start_perf_source(subject, cpu_hz, builder);
+  return start_perf_source(subject, rates, builder);
 }
 
 }  // namespace
@@ -48,19 +49,22 @@ Result<std::unique_ptr<profile::Source>> start_engine(const Subject& subject, co
     return php::start_sampler(subject.process, *runtime, rates, builder);
   }
   HP_CHECK(check_memory(subject, cgroup));
-  if (engine == Engine::perf) return start_perf(subject, rates.cpu_hz, builder);
+  if (engine == Engine::perf) return start_perf(subject, rates, builder);
 
   builder.chunk().engine = "probe";
+  // Without its signal the probe has no stacks of running threads, so that is the last resort.
+  const bool needs_signal =
+      rates.cpu_hz > 0 ||
+      (engine != Engine::probe && perf::check_access(subject.process) && PerfWall::open(subject.process));
   auto probe = dotnet::clr::start_sampler(
-      {subject.process, *subject.dotnet(), subject.maps, cgroup.cpu_limit()}, rates, builder);
-  if (probe || engine == Engine::probe || rates.cpu_hz == 0 || !perf_may_help(probe.error())) return probe;
+      {subject.process, *subject.dotnet(), subject.maps, cgroup.cpu_limit(), needs_signal}, rates, builder);
+  if (probe || engine == Engine::probe || !perf_may_help(probe.error())) return probe;
 
   Error why = probe.error();
   const bool fix_is_this = why.fix.contains("--engine perf");
-  builder.add_note(fmt::format("using the perf engine{}, because {}{}",
-                               rates.wall_hz > 0 ? " (cpu only, no wall time)" : "", why.message,
+  builder.add_note(fmt::format("using the perf engine, because {}{}", why.message,
                                fix_is_this || why.fix.empty() ? "" : ". Fix: " + why.fix));
-  auto perf = start_perf(subject, rates.cpu_hz, builder);
+  auto perf = start_perf(subject, rates, builder);
   if (perf) return perf;
   why.message += "; the perf engine cannot be used either: " + perf.error().message;
   if (fix_is_this || why.fix.empty()) why.fix = perf.error().fix;

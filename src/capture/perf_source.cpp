@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <variant>
 
 #include "capture/perf_stacks.h"
 #include "capture/perf_threads.h"
+#include "capture/perf_wall.h"
+#include "dotnet/clr/wall_stacks.h"
 #include "dotnet/tracing/code_watcher.h"
 #include "perf/sampler.h"
 #include "target/threads.h"
@@ -26,21 +29,37 @@ constexpr int64_t kAnswerPatienceNs = 3 * kSecond;
 constexpr int64_t kForgetEveryNs = 5 * kSecond;
 constexpr int64_t kSlowestPollNs = 100 * kMillisecond;
 
+constexpr int64_t kBetweenWallTurnsNs = 5 * kMillisecond;
+
 int64_t period_of(double hz) {
   return std::llround(kSecond / hz);
+}
+
+// Wall time has the stacks of running threads from the cpu samples, so it needs some of those too.
+int64_t sampling_period_of(profile::Rates rates) {
+  return period_of(rates.cpu_hz > 0 ? rates.cpu_hz : 2 * rates.wall_hz);
+}
+
+int64_t own_cpu_ns() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return time.tv_sec * kSecond + time.tv_nsec;
 }
 
 class PerfSource : public profile::Source {
  public:
   PerfSource(const Subject& subject, perf::Sampler sampler, std::unique_ptr<CodeWatcher> watcher,
-             profile::RecordingBuilder& builder)
+             std::optional<PerfWall> wall, profile::Rates rates, profile::RecordingBuilder& builder)
       : process_(subject.process),
         builder_(builder),
         sampler_(std::move(sampler)),
         watcher_(std::move(watcher)),
         code_(process_, subject.maps, watcher_ ? &watcher_->table() : nullptr, builder),
         stacks_(process_, *subject.dotnet(), code_, builder),
-        threads_(process_, builder) {
+        threads_(process_, builder),
+        rates_(rates),
+        wall_(std::move(wall)),
+        wall_stacks_(builder, stacks_.aot_program()) {
     threads_.compare_with_proc();
   }
 
@@ -48,24 +67,33 @@ class PerfSource : public profile::Source {
     const int64_t now_ns = unix_ns();
     take_records(now_ns, INT64_MAX);
     if (watcher_) watcher_->poll([this] { take_records(unix_ns(), INT64_MAX); });
+    if (sampler_.takes_rests()) threads_.compare_with_proc();
+    if (wall_ && next_look_.passed()) look_at_threads();
     const int64_t wait_ns = !watcher_ ? 0 : watcher_->awaits_rundown() ? kRundownPatienceNs : kNamesArriveNs;
     deliver_before(now_ns - wait_ns);
     if (watcher_ && now_ns - forgot_ns_ > kForgetEveryNs) {
       watcher_->table().forget_before(waiting_.empty() ? now_ns - kSecond : waiting_.front().time_ns);
       forgot_ns_ = now_ns;
     }
-    return std::min(kSlowestPollNs, sampler_.ring_holds_ns() / 4);
+    return std::min(
+        {kSlowestPollNs, sampler_.ring_holds_ns() / 4, wall_ ? next_look_.remaining_ns() : INT64_MAX});
   }
 
   std::string interruption() const override { return interruption_; }
 
   void set_rates(profile::Rates rates) override {
-    if (const Result<> changed = sampler_.set_period(period_of(rates.cpu_hz)); !changed)
+    const int64_t period_ns = sampling_period_of(rates);
+    if (sampling_period_of(std::exchange(rates_, rates)) == period_ns) return;
+    if (const Result<> changed = sampler_.set_period(period_ns); !changed)
       interruption_ = changed.error().message;
   }
 
-  // The work is done in the kernel's interrupts and context switches, which nothing accounts for.
-  std::optional<profile::Cost> take_cost() override { return std::nullopt; }
+  // Looks take locks of the process, and cores that it may want, so our own time in them counts.
+  std::optional<profile::Cost> take_cost() override {
+    profile::Cost cost{.wall_sampling_ns = std::exchange(looking_ns_, 0)};
+    (rates_.cpu_hz > 0 ? cost.cpu_sampling_ns : cost.wall_sampling_ns) += sampler_.take_cost_ns();
+    return cost;
+  }
 
   profile::Cleanup stop(int64_t end_ns) override {
     sampler_.stop();
@@ -77,12 +105,45 @@ class PerfSource : public profile::Source {
   }
 
  private:
+  struct WallTick {};
   struct Waiting {
-    perf::Record sample;
+    std::variant<perf::Record, PerfWall::Sighting, WallTick> item;
     int64_t time_ns;
     PerfThreads::Key thread;
-    size_t bytes() const { return sizeof(Waiting) + sample.user_stack.size(); }
+    size_t bytes;
   };
+  // /proc has no stack for a thread that is not blocked, so it gets that of its nearest cpu sample.
+  struct Runner {
+    std::vector<unwind::FrameKey> last_stack;
+    profile::ThreadState awaited_state = profile::ThreadState::unknown;
+    int64_t awaited_since_ns = 0;
+  };
+
+  void look_at_threads() {
+    const int64_t cpu_before_ns = own_cpu_ns();
+    // Half of the room, so that no sample has to go before its names have come.
+    PerfWall::Look look =
+        wall_->look(kMostWaitingBytes / 2 - std::min(waiting_bytes_, kMostWaitingBytes / 2));
+    looking_ns_ += own_cpu_ns() - cpu_before_ns;
+    const int64_t now_ns = unix_ns();
+    for (PerfWall::Sighting& sighting : look.changes) {
+      if (watcher_ && !has_delivered_ && !sighting.stack.empty())
+        stacks_.stack_of_blocked(sighting.position, sighting.stack, now_ns);
+      const size_t stack_bytes = sighting.stack.size();
+      const PerfThreads::Key thread = threads_.key_of(sighting.tid, now_ns);
+      enqueue({std::move(sighting), now_ns, thread, sizeof(Waiting) + stack_bytes});
+    }
+    builder_.add_loss("a thread moved while its stack was copied; its previous stack stands in", now_ns,
+                      now_ns, look.missed_threads);
+    if (look.is_complete) enqueue({WallTick{}, now_ns, 0, sizeof(Waiting)});
+    // Jitter keeps the looks from falling into step with periodic work.
+    const int64_t period_ns = period_of(rates_.wall_hz);
+    next_look_ = Deadline::after(
+        look.is_complete ? std::uniform_int_distribution(period_ns / 2, period_ns * 3 / 2)(random_)
+                         : kBetweenWallTurnsNs);
+  }
+
+  void enqueue(Waiting waiting) { waiting_bytes_ += waiting_.emplace_back(std::move(waiting)).bytes; }
 
   void take_records(int64_t now_ns, int64_t end_ns) {
     for (perf::Record& record : sampler_.read()) {
@@ -98,6 +159,9 @@ class PerfSource : public profile::Source {
         exec_ns_ = std::min(exec_ns_, time_ns);
       } else if (record.kind == Kind::sample) {
         if (time_ns <= std::min(end_ns, exec_ns_)) hold(std::move(record), time_ns);
+      } else if (record.kind == Kind::thread_end && time_ns <= end_ns) {
+        const PerfThreads::Key thread = threads_.key_of(record.tid, time_ns);
+        enqueue({std::move(record), time_ns, thread, sizeof(Waiting)});
       } else if (time_ns <= end_ns) {
         threads_.note(record, time_ns);
       }
@@ -108,7 +172,8 @@ class PerfSource : public profile::Source {
   void hold(perf::Record sample, int64_t time_ns) {
     if (watcher_ && !has_delivered_) stacks_.load_libraries(sample, time_ns);
     const PerfThreads::Key thread = threads_.key_of(sample.tid, time_ns);
-    waiting_bytes_ += waiting_.emplace_back(Waiting{std::move(sample), time_ns, thread}).bytes();
+    const size_t stack_bytes = sample.user_stack.size();
+    enqueue({std::move(sample), time_ns, thread, sizeof(Waiting) + stack_bytes});
   }
 
   void deliver_before(int64_t time_ns) {
@@ -122,14 +187,50 @@ class PerfSource : public profile::Source {
       if (!due && waiting_bytes_ <= kMostWaitingBytes) break;
       const bool complete = due && watcher_ && !watcher_->awaits_rundown() && watcher_->problems().empty();
       code_.set_knowledge(complete ? Knowledge::complete : Knowledge::partial);
-      // The rings are read one after another, so a thread that changed its CPU can be a moment out of order.
-      delivered_ns_ = std::max(delivered_ns_, next.time_ns);
-      builder_.add_sample(profile::Event::cpu, next.thread, delivered_ns_, next.sample.period_ns,
-                          stacks_.stack_of(next.sample, next.time_ns));
-      waiting_bytes_ -= next.bytes();
+      std::visit([&](const auto& item) { this->deliver(item, next); }, next.item);
+      waiting_bytes_ -= next.bytes;
       has_delivered_ = true;
     }
   }
+
+  void deliver(const perf::Record& record, const Waiting& waiting) {
+    if (record.kind == Kind::thread_end) {
+      builder_.end_thread(waiting.thread, waiting.time_ns, true);
+      wall_stacks_.forget(waiting.thread);
+      runners_.erase(waiting.thread);
+      return;
+    }
+    std::vector<unwind::FrameKey> stack = stacks_.stack_of(record, waiting.time_ns);
+    // The rings are read one after another, so a thread that changed its CPU can be a moment out of order.
+    delivered_ns_ = std::max(delivered_ns_, waiting.time_ns);
+    if (rates_.cpu_hz > 0)
+      builder_.add_sample(profile::Event::cpu, waiting.thread, delivered_ns_, record.period_ns, stack);
+    const profile::Thread* thread = builder_.find_thread(waiting.thread);
+    if (!wall_ || thread == nullptr || thread->ended) return;
+    Runner& runner = runners_[waiting.thread];
+    if (const auto state = std::exchange(runner.awaited_state, {}); state != profile::ThreadState::unknown)
+      wall_stacks_.observe(waiting.thread, runner.awaited_since_ns, stack, state);
+    runner.last_stack = std::move(stack);
+  }
+
+  void deliver(const PerfWall::Sighting& sighting, const Waiting& waiting) {
+    Runner& runner = runners_[waiting.thread];
+    if (!sighting.stack.empty()) {
+      runner.awaited_state = {};
+      wall_stacks_.observe(waiting.thread, waiting.time_ns,
+                           stacks_.stack_of_blocked(sighting.position, sighting.stack, waiting.time_ns),
+                           sighting.state);
+    } else if (sighting.has_run && !runner.last_stack.empty()) {
+      wall_stacks_.observe(waiting.thread, waiting.time_ns, runner.last_stack, sighting.state);
+    } else {
+      wall_stacks_.observe(waiting.thread, waiting.time_ns, sighting.state);
+      if (runner.last_stack.empty() &&
+          std::exchange(runner.awaited_state, sighting.state) == profile::ThreadState::unknown)
+        runner.awaited_since_ns = waiting.time_ns;
+    }
+  }
+
+  void deliver(const WallTick& /*tick*/, const Waiting& /*waiting*/) { builder_.count_wall_tick(); }
 
   const target::Process& process_;
   profile::RecordingBuilder& builder_;
@@ -138,6 +239,14 @@ class PerfSource : public profile::Source {
   PerfCode code_;
   PerfStacks stacks_;
   PerfThreads threads_;
+  profile::Rates rates_;
+
+  std::optional<PerfWall> wall_;
+  dotnet::clr::WallStacks wall_stacks_;
+  std::unordered_map<PerfThreads::Key, Runner> runners_;
+  Deadline next_look_ = Deadline::after(0);
+  std::minstd_rand random_{std::random_device()()};
+  int64_t looking_ns_ = 0;
 
   std::deque<Waiting> waiting_;
   size_t waiting_bytes_ = 0;
@@ -168,25 +277,38 @@ Result<std::unique_ptr<CodeWatcher>> watch_code(const target::Process& process,
 
 }  // namespace
 
-Result<std::unique_ptr<profile::Source>> start_perf_source(const Subject& subject, double cpu_hz,
+Result<std::unique_ptr<profile::Source>> start_perf_source(const Subject& subject, profile::Rates rates,
                                                            profile::RecordingBuilder& builder) {
   const target::Process& process = subject.process;
   // First, so that a refusal costs the target no rundown.
   HP_CHECK(perf::check_access(process));
+  std::optional<PerfWall> wall;
+  if (rates.wall_hz > 0) {
+    Result<PerfWall> opened = PerfWall::open(process);
+    if (opened) {
+      wall = std::move(*opened);
+    } else if (const Error& error = opened.error(); rates.cpu_hz > 0) {
+      builder.add_note(error.fix.empty() ? error.message : error.message + ". Fix: " + error.fix);
+      std::erase(builder.chunk().events, profile::Event::wall);
+    } else {
+      return Failure(error);
+    }
+  }
   std::unique_ptr<CodeWatcher> watcher;
   if (subject.dotnet()->deployment != dotnet::runtime::Deployment::native_aot) {
     HP_TRY(watcher, watch_code(process, builder));
   }
   builder.chunk().start_ns = unix_ns();
   HP_TRY(perf::Sampler sampler,
-         perf::Sampler::start(
-             process, {.period_ns = period_of(cpu_hz), .register_mask = unwind::perf_register_mask()}));
+         perf::Sampler::start(process, {.period_ns = sampling_period_of(rates),
+                                        .register_mask = unwind::perf_register_mask()}));
   if (sampler.reach() == perf::Reach::user_code) {
     builder.add_note(
         "time in the kernel is left out. Fix: run hotprobe as root or with CAP_PERFMON, or: sysctl "
         "kernel.perf_event_paranoid=1");
   }
-  return std::make_unique<PerfSource>(subject, std::move(sampler), std::move(watcher), builder);
+  return std::make_unique<PerfSource>(subject, std::move(sampler), std::move(watcher), std::move(wall), rates,
+                                      builder);
 }
 
 }  // namespace hotprobe::capture

@@ -9,8 +9,9 @@
 
 namespace hotprobe::capture {
 
-// Returns once it is sampling. It gives the cpu event only. `subject` must outlive the source.
-Result<std::unique_ptr<profile::Source>> start_perf_source(const Subject& subject, double cpu_hz,
+// Returns once it is sampling. Wall time that we have no right to is taken off the builder's events, with a
+// note. `subject` must outlive the source.
+Result<std::unique_ptr<profile::Source>> start_perf_source(const Subject& subject, profile::Rates rates,
                                                            profile::RecordingBuilder& builder);
 
 }  // namespace hotprobe::capture

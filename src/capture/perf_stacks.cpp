@@ -1,6 +1,7 @@
 #include "capture/perf_stacks.h"
 
 #include "base/text.h"
+#include "dotnet/clr/lock_call.h"
 #include "dotnet/names/aot_symbol.h"
 #include "unwind/perf_registers.h"
 
@@ -10,12 +11,13 @@ namespace {
 using unwind::FrameKey;
 
 constexpr size_t kMostKernelAddresses = 50'000;
+constexpr size_t kCallBytes = 24;
 
 }  // namespace
 
 PerfStacks::PerfStacks(const target::Process& process, const dotnet::runtime::Runtime& runtime,
                        PerfCode& code, profile::RecordingBuilder& builder)
-    : builder_(builder), code_(code), walker_(process, builder, code) {
+    : builder_(builder), code_(code), walker_(process, builder, code), locks_natively_(runtime.major < 10) {
   if (runtime.deployment != dotnet::runtime::Deployment::native_aot) return;
   const std::string path = process.read_link("exe").value_or(process.name());
   aot_program_ = base_name(path.substr(0, path.rfind(" (deleted)")));
@@ -45,14 +47,31 @@ std::vector<FrameKey> PerfStacks::walk(const perf::Record& sample, int64_t time_
       (kind == unwind::JitSite::Kind::unknown && code_.outline(snapshot.registers.ip()).method_start != 0);
   const std::string instructions = in_method ? code_.read_code(code_start) : "";
   snapshot.code.add(code_start, instructions);
-  return walker_.walk(snapshot).value();  // PerfCode never answers "pending"
+  return walker_.walk(snapshot).value().frames;  // PerfCode never answers "pending"
+}
+
+std::vector<FrameKey> PerfStacks::stack_of_blocked(const target::Position& position, std::string_view stack,
+                                                   int64_t time_ns) {
+  unwind::Snapshot snapshot{.time_ns = time_ns};
+  snapshot.registers.set(unwind::Registers::kSp, position.sp);
+  snapshot.registers.set(unwind::Registers::kIp, position.ip);
+  snapshot.stack.add(position.sp, stack);
+  unwind::Walk walked = walker_.walk(snapshot).value();
+  name_aot_frames(walked.frames);
+  if (locks_natively_ && walked.managed_ip != 0 &&
+      dotnet::clr::ends_with_lock_call(code_.read_code(walked.managed_ip - kCallBytes).substr(0, kCallBytes)))
+    walked.frames.push_back(builder_.marker_frame(profile::kLockWaitName));
+  return std::move(walked.frames);
+}
+
+void PerfStacks::name_aot_frames(std::vector<FrameKey>& frames) {
+  if (aot_program_.empty()) return;
+  for (FrameKey& frame : frames) frame = as_managed(frame);
 }
 
 std::vector<FrameKey> PerfStacks::stack_of(const perf::Record& sample, int64_t time_ns) {
   std::vector<FrameKey> frames = walk(sample, time_ns);
-  if (!aot_program_.empty()) {
-    for (FrameKey& frame : frames) frame = as_managed(frame);
-  }
+  name_aot_frames(frames);
   for (size_t depth = sample.kernel_stack.size(); depth-- > 0;) {
     const FrameKey frame = kernel_frame(sample.kernel_stack[depth] - (depth > 0 ? 1 : 0));
     // Without names, one "[kernel]" says as much as ten.

@@ -55,8 +55,6 @@ void PerfThreads::note(const perf::Record& record, int64_t time_ns) {
     thread->start_exact = true;
     const profile::Thread* parent = find(record.parent_tid);
     if (thread->name.empty() && parent != nullptr) thread->name = parent->name;
-  } else if (record.kind == Kind::thread_end) {
-    builder_.end_thread(key_of(record.tid, time_ns), time_ns, true);
   } else if (record.kind == Kind::rename) {
     (thread != nullptr ? *thread : add(record.tid, time_ns)).name = record.name;
   }

@@ -19,7 +19,7 @@ class PerfThreads {
   // For the start, and after records were lost.
   void compare_with_proc();
 
-  // Takes a thread's start, end or new name. Times are Unix nanoseconds.
+  // Takes a thread's start or new name. Times are Unix nanoseconds.
   void note(const perf::Record& record, int64_t time_ns);
 
   Key key_of(uint32_t tid, int64_t time_ns);

@@ -1,6 +1,5 @@
 #include "perf/event.h"
 
-#include <fcntl.h>
 #include <linux/capability.h>
 #include <sched.h>
 #include <sys/syscall.h>
@@ -16,7 +15,6 @@
 namespace hotprobe::perf {
 namespace {
 
-constexpr size_t kMostProcessesInOwnCgroup = 8;
 constexpr size_t kLargestProcFile = 64 << 20;
 
 int paranoid_level() {
@@ -26,24 +24,6 @@ int paranoid_level() {
 
 bool under_seccomp_filter() {
   return target::find_field(read_file("/proc/self/status", kLargestProcFile).value_or(""), "Seccomp:") == "2";
-}
-
-Fd open_cgroup_folder(const target::Process& process) {
-  const auto members = target::parse_cgroups(process.read("cgroup").value_or(""));
-  auto member = std::ranges::find_if(
-      members, [](const auto& m) { return target::list_contains(m.controllers, "perf_event"); });
-  const bool v1 = member != members.end();
-  if (!v1) member = std::ranges::find(members, "", &target::CgroupMembership::controllers);
-  if (member == members.end() || member->path == "/" || member->path.contains("/..")) return {};
-  const std::string mounts = read_file("/proc/self/mountinfo", kLargestProcFile).value_or("");
-  for (const target::Mount& mount : target::parse_mountinfo(mounts)) {
-    const bool has_controller =
-        v1 ? mount.type == "cgroup" && target::list_contains(mount.super_options, "perf_event")
-           : mount.type == "cgroup2";
-    if (has_controller && mount.root == "/")
-      return Fd(open((mount.point + member->path).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  }
-  return {};
 }
 
 }  // namespace
@@ -61,10 +41,9 @@ perf_event_attr software_event(uint64_t config) {
   return attributes;
 }
 
-Result<Fd> open_event(const perf_event_attr& attributes, int subject, int cpu, unsigned long flags) {
+Result<Fd> open_event(const perf_event_attr& attributes, int subject, int cpu) {
   perf_event_attr copy = attributes;  // the kernel may write to it
-  Fd event(
-      static_cast<int>(syscall(SYS_perf_event_open, &copy, subject, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC)));
+  Fd event(static_cast<int>(syscall(SYS_perf_event_open, &copy, subject, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
   if (!event) return fail_errno("perf_event_open");
   return event;
 }
@@ -133,16 +112,6 @@ std::vector<int> usable_cpus(const target::Process& process) {
   for (size_t cpu = 0; cpu < sizeof all * 8; ++cpu)
     if (CPU_ISSET_S(cpu, sizeof all, all.data())) cpus.push_back(static_cast<int>(cpu));
   return cpus;
-}
-
-Fd open_own_cgroup(const target::Process& process) {
-  Fd folder = open_cgroup_folder(process);
-  if (!folder) return {};
-  const auto pids =
-      target::parse_ids(read_file_at(folder.get(), "cgroup.procs", kLargestProcFile).value_or(""));
-  const auto holds = [&](pid_t pid) { return std::ranges::count(pids, static_cast<uint32_t>(pid)) > 0; };
-  const bool own = pids.size() <= kMostProcessesInOwnCgroup && holds(process.pid()) && !holds(getpid());
-  return own ? std::move(folder) : Fd();
 }
 
 }  // namespace hotprobe::perf

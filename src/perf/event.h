@@ -12,8 +12,8 @@ namespace hotprobe::perf {
 // A software event that counts in user code only and stamps its records with CLOCK_MONOTONIC.
 perf_event_attr software_event(uint64_t config);
 
-// `subject` is a thread id, 0 for ourselves, or with PERF_FLAG_PID_CGROUP a group's folder.
-Result<Fd> open_event(const perf_event_attr& attributes, int subject, int cpu, unsigned long flags = 0);
+// `subject` is a thread id, 0 for ourselves, or -1 for whatever runs on that CPU.
+Result<Fd> open_event(const perf_event_attr& attributes, int subject, int cpu);
 
 // Words a failure of open_event() on this process as its cause and fix.
 Failure explain_refusal(const target::Process& process, const Error& error);
@@ -25,8 +25,5 @@ Result<Reach> check_access(const target::Process& process);
 
 // The CPUs that any of its threads may run on.
 std::vector<int> usable_cpus(const target::Process& process);
-
-// Its cgroup, if that holds little else: a container or a service, but not a login session with us in it.
-Fd open_own_cgroup(const target::Process& process);
 
 }  // namespace hotprobe::perf

@@ -45,6 +45,11 @@ void read_task(ByteReader& reader, Record::Kind kind, Record& record) {
 
 }  // namespace
 
+uint32_t pid_of_sample(std::string_view bytes) {
+  ByteReader reader(bytes);
+  return reader.read<perf_event_header>().type == PERF_RECORD_SAMPLE ? reader.read<uint32_t>() : 0;
+}
+
 std::optional<Record> parse_record(std::string_view bytes, size_t register_count) {
   ByteReader reader(bytes);
   const auto header = reader.read<perf_event_header>();

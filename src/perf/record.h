@@ -34,6 +34,9 @@ struct Record {
   uint64_t lost = 0;
 };
 
+// 0 unless it is a sample. This is far cheaper than parsing it.
+uint32_t pid_of_sample(std::string_view bytes);
+
 // `bytes` is one record with its header. None if it is malformed.
 std::optional<Record> parse_record(std::string_view bytes, size_t register_count);
 

@@ -7,9 +7,11 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <unordered_set>
 
 #include "base/text.h"
+#include "target/scheduling.h"
 #include "target/threads.h"
 
 namespace hotprobe::perf {
@@ -21,7 +23,12 @@ constexpr size_t kSmallestRing = 128 << 10;
 constexpr size_t kUnprivilegedRing = 512 << 10;  // what kernel.perf_event_mlock_kb allows by default
 constexpr size_t kAllRings = 16 << 20;
 constexpr int kMostListings = 4;
-constexpr size_t kSpareDescriptors = 64;  // for ELF files and sockets
+constexpr size_t kSpareDescriptors = 96;  // for ELF files, sockets and parents
+
+// Measured in a virtual machine, where setting a timer is dearer than on hardware.
+constexpr int64_t kSampleCostNs = 10 * kMicrosecond;
+constexpr int64_t kSwitchCostNs = 2 * kMicrosecond;
+constexpr size_t kMostParents = 32;
 
 // PERF_FORMAT_LOST needs Linux 6.0, and inherit_thread 5.13.
 constexpr int kLacksLostCount = 1;
@@ -40,11 +47,17 @@ size_t raise_descriptor_limit() {
 Result<Sampler> Sampler::start(const target::Process& process, const SamplerOptions& options) {
   HP_TRY(const Reach reach, check_access(process));
   Sampler sampler(process, options, reach);
-  sampler.cgroup_ = open_own_cgroup(process);
+  sampler.choose_period(options.period_ns);
+  sampler.accounted_cpu_ns_ = process.cpu_time_ns().value_or(0);
   HP_CHECK(sampler.map_rings());
   if (sampler.ring_holds_ns() < kRingMustHoldNs) sampler.options_.stack_bytes /= 2;
   HP_CHECK(sampler.open_events());
   return sampler;
+}
+
+// A round period would keep its phase to work that starts at a round rate.
+void Sampler::choose_period(int64_t wanted_ns) {
+  options_.period_ns = wanted_ns + std::uniform_int_distribution(wanted_ns / 100, wanted_ns / 50)(random_);
 }
 
 // Each ring belongs to an idle event on ourselves, so it outlives any thread of the target and any rate.
@@ -88,18 +101,19 @@ perf_event_attr Sampler::attributes() const {
   attributes.task = 1;
   attributes.comm = 1;
   attributes.comm_exec = 1;
-  attributes.inherit = !cgroup_;
-  attributes.inherit_thread = !cgroup_ && kernel_age_ < kLacksInheritThread;
+  attributes.exclude_idle = 1;
+  attributes.inherit = on_threads_;
+  attributes.inherit_thread = on_threads_ && kernel_age_ < kLacksInheritThread;
   attributes.read_format = kernel_age_ < kLacksLostCount ? PERF_FORMAT_LOST : 0;
   return attributes;
 }
 
-Result<> Sampler::open_on(int subject, unsigned long flags) {
+Result<> Sampler::open_on(int subject) {
   for (const Cpu& cpu : cpus_) {
-    auto event = open_event(attributes(), subject, cpu.number, flags);
+    auto event = open_event(attributes(), subject, cpu.number);
     while (!event && event.error().error_number == EINVAL && kernel_age_ < kLacksInheritThread) {
       ++kernel_age_;
-      event = open_event(attributes(), subject, cpu.number, flags);
+      event = open_event(attributes(), subject, cpu.number);
     }
     if (!event) return Failure(event.error());
     if (ioctl(event->get(), PERF_EVENT_IOC_SET_OUTPUT, cpu.ring.fd()) != 0 ||
@@ -111,9 +125,9 @@ Result<> Sampler::open_on(int subject, unsigned long flags) {
 }
 
 Result<> Sampler::open_events() {
-  if (cgroup_ && open_on(cgroup_.get(), PERF_FLAG_PID_CGROUP)) return {};
-  if (cgroup_) kernel_age_ = 0;
-  cgroup_.reset();
+  if (open_on(-1)) return {};
+  on_threads_ = true;
+  kernel_age_ = 0;
   events_.clear();
   return open_on_threads();
 }
@@ -134,7 +148,7 @@ Result<> Sampler::open_on_threads() {
           fmt::format("raise the hard limit: ulimit -n {}", std::bit_ceil(needed)));
     }
     for (const uint32_t tid : tids) {
-      const Result<> opened = open_on(static_cast<int>(tid), 0);
+      const Result<> opened = open_on(static_cast<int>(tid));
       if (!opened && opened.error().error_number != ESRCH) return explain_refusal(*process_, opened.error());
     }
   }
@@ -142,11 +156,49 @@ Result<> Sampler::open_on_threads() {
   return {};
 }
 
-// PERF_EVENT_IOC_PERIOD would miss the copies that threads have inherited.
+// A new thread starts with a copy of its parent's events, and the kernel swaps equal copies when the two take
+// turns on a CPU. A short thread then takes its parent's progress towards a sample with it. An event that is
+// not inherited makes them unequal.
+void Sampler::keep_apart_from_children(uint32_t tid) {
+  if (parents_.contains(tid) || parents_.size() >= kMostParents) return;
+  auto event = open_event(software_event(PERF_COUNT_SW_DUMMY), static_cast<int>(tid), -1);
+  if (event) parents_[tid] = std::move(*event);
+}
+
 Result<> Sampler::set_period(int64_t period_ns) {
+  if (on_threads_) {
+    for (Cpu& cpu : cpus_) drain(cpu);
+    working_share_ = std::min(1.0, static_cast<double>(options_.period_ns) / static_cast<double>(period_ns));
+    work_or_rest();
+    return {};
+  }
   stop();
-  options_.period_ns = period_ns;
+  choose_period(period_ns);
   return open_events();
+}
+
+void Sampler::work_or_rest() {
+  const bool works = std::bernoulli_distribution(working_share_)(random_);
+  if (std::exchange(is_working_, works) == works) return;
+  for (const Fd& event : events_)
+    ioctl(event.get(), works ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+int64_t Sampler::count_switches() {
+  int64_t switches = 0;
+  for (const uint32_t tid : target::list_task_ids(*process_))
+    switches += target::read_run_times(*process_, tid).value_or(target::RunTimes()).turns;
+  return switches;
+}
+
+int64_t Sampler::take_cost_ns() {
+  if (on_threads_ && next_switch_count_.passed()) {
+    next_switch_count_ = Deadline::after(500 * kMillisecond);
+    const int64_t before = std::exchange(switches_, count_switches());
+    const int64_t switches = before != 0 ? std::max<int64_t>(0, switches_ - before) : 0;
+    cost_ns_ += std::llround(static_cast<double>(switches * kSwitchCostNs) * working_share_);
+  }
+  return std::exchange(cost_ns_, 0);
 }
 
 void Sampler::stop() {
@@ -166,27 +218,47 @@ void Sampler::stop() {
 
 void Sampler::drain(Cpu& cpu) {
   cpu.ring.drain([&](std::string_view bytes) {
+    if (const uint32_t pid = pid_of_sample(bytes); pid != 0 && std::cmp_not_equal(pid, process_->pid()))
+      return;
     auto record = parse_record(bytes, std::popcount(options_.register_mask));
     if (!record || record->kind == Record::Kind::other) return;
     lost_by_rings_ += record->lost;
     if (record->kind != Record::Kind::throttled && std::cmp_not_equal(record->pid, process_->pid())) return;
-    if (record->kind == Record::Kind::sample && !cgroup_ &&
-        cpu.event_of_thread.try_emplace(record->tid, record->event_id).first->second != record->event_id)
-      return;
+    if (record->kind == Record::Kind::thread_start && on_threads_)
+      keep_apart_from_children(record->parent_tid);
+    if (record->kind == Record::Kind::sample) {
+      if (on_threads_ &&
+          cpu.event_of_thread.try_emplace(record->tid, record->event_id).first->second != record->event_id)
+        return;
+      record->period_ns = std::llround(static_cast<double>(record->period_ns) / working_share_);
+      accounted_cpu_ns_ += record->period_ns;
+      cost_ns_ += kSampleCostNs;
+    }
     records_.push_back(std::move(*record));
   });
 }
 
+// The kernel's count includes other processes' samples; the CPU time that ours lack tells how many were ours.
+uint64_t Sampler::count_lost() {
+  const uint64_t by_kernel = std::max(lost_by_events_, lost_by_rings_);
+  const uint64_t lost = by_kernel - std::exchange(lost_reported_, by_kernel);
+  const auto cpu_ns = lost > 0 && !on_threads_ ? process_->cpu_time_ns() : std::nullopt;
+  if (!cpu_ns) return lost;
+  const int64_t ours =
+      std::clamp<int64_t>((*cpu_ns - accounted_cpu_ns_) / options_.period_ns, 0, static_cast<int64_t>(lost));
+  accounted_cpu_ns_ += ours * options_.period_ns;
+  return ours;
+}
+
 std::vector<Record> Sampler::read() {
   for (Cpu& cpu : cpus_) drain(cpu);
-  if (const uint64_t lost = std::max(lost_by_events_, lost_by_rings_); lost > lost_reported_) {
-    records_.push_back(
-        {.kind = Record::Kind::lost, .time_ns = monotonic_ns(), .lost = lost - lost_reported_});
-    lost_reported_ = lost;
-  }
+  work_or_rest();
+  if (const uint64_t lost = count_lost(); lost > 0)
+    records_.push_back({.kind = Record::Kind::lost, .time_ns = monotonic_ns(), .lost = lost});
   std::ranges::stable_sort(records_, {}, &Record::time_ns);
   for (const Record& record : records_) {
     if (record.kind != Record::Kind::thread_end) continue;
+    parents_.erase(record.tid);
     for (Cpu& cpu : cpus_) cpu.event_of_thread.erase(record.tid);
   }
   return std::exchange(records_, {});

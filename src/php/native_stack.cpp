@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "php/memory.h"
+#include "target/scheduling.h"
 #include "unwind/stack_walker.h"
 
 namespace hotprobe::php {
@@ -37,23 +38,17 @@ Copy copy_stack(pid_t pid, const Registers& registers) {
   return copy;
 }
 
-// The kernel tells the stack and instruction pointers of a blocked thread, as the last words of this file.
 std::optional<Copy> copy_blocked(const target::Process& process, uint32_t thread,
                                  const std::function<void()>& meanwhile) {
-  const std::string name = fmt::format("task/{}/syscall", thread);
-  const std::string text = process.read(name).value_or("");
-  const std::vector<std::string_view> words = split(trim(text), ' ');
-  if (words.size() < 3) return std::nullopt;
-  const auto from_end = [&](size_t back) {
-    const std::string_view word = words[words.size() - back];
-    return word.starts_with("0x") ? parse_number<uint64_t>(word.substr(2), 16) : std::nullopt;
-  };
+  const auto times = target::read_run_times(process, thread);
+  const auto position = target::read_position(process, thread);
+  if (!times || !position || !position->blocked) return std::nullopt;
   Registers registers;
-  registers.set(Registers::kSp, from_end(2));
-  registers.set(Registers::kIp, from_end(1));
+  registers.set(Registers::kSp, position->sp);
+  registers.set(Registers::kIp, position->ip);
   Copy copy = copy_stack(process.pid(), registers);
   meanwhile();
-  return process.read(name).value_or("") == text ? std::optional(std::move(copy)) : std::nullopt;
+  return target::read_run_times(process, thread) == times ? std::optional(std::move(copy)) : std::nullopt;
 }
 
 Result<Copy> seize_and_copy(pid_t pid, pid_t thread, const std::function<void()>& meanwhile) {
@@ -102,8 +97,8 @@ Result<std::vector<profile::Frame>> read_native_stack(const target::Process& pro
     unwind::Snapshot snapshot{.time_ns = unix_ns(), .registers = copy.registers};
     snapshot.stack.add(copy.registers.sp(), copy.stack);
     std::vector<profile::Frame> frames;
-    for (const auto key : walker.walk(snapshot).value_or(std::vector<unwind::FrameKey>()))
-      frames.push_back(builder.frame(key));
+    const unwind::Walk walked = walker.walk(snapshot).value_or(unwind::Walk());
+    for (const auto key : walked.frames) frames.push_back(builder.frame(key));
     return frames;
   };
   std::vector<profile::Frame> frames;

@@ -15,6 +15,7 @@ using target::Mapping;
 
 constexpr size_t kMaxModuleBytes = size_t{256} << 20;
 constexpr size_t kMaxCachedSites = 50'000;
+constexpr size_t kPrologueBytes = 32;
 constexpr size_t kMaxModules = 512;  // each keeps a descriptor
 
 // The kernel gives every process the same one.
@@ -92,6 +93,16 @@ const NativeSite* AddressSpace::native_site(uint64_t address) {
                   .in_libc = module.name().starts_with("libc.") || module.name().starts_with("ld-musl"),
                   .starts_function = module.eh_frame().function_start(*in_file) == in_file};
   return &sites_.emplace(address, std::move(site)).first->second;
+}
+
+std::string AddressSpace::prologue_at(uint64_t address) const {
+  const Region* region = find_region(address);
+  if (region == nullptr || region->module == nullptr) return "";
+  const NativeModule& module = *region->module;
+  const auto in_file =
+      module.elf().address_of_offset(address - region->mapping.start + region->mapping.offset);
+  const auto start = in_file ? module.eh_frame().function_start(*in_file) : std::nullopt;
+  return start ? module.elf().read_at_address(*start, kPrologueBytes) : "";
 }
 
 const NativeModule* AddressSpace::load_module(const Mapping& mapping) {

@@ -26,6 +26,8 @@ class AddressSpace {
 
   // Null if the address is not in an ELF file. Valid until the next call of any function here.
   const NativeSite* native_site(uint64_t address);
+  // The first bytes of the function there; empty if it is not in an ELF file.
+  std::string prologue_at(uint64_t address) const;
   const target::Mapping* code_mapping(uint64_t address) const;
 
   // Reads the mappings again if they are older than this. Reading them briefly holds up the target's mmap

@@ -130,6 +130,14 @@ Prologue decode_prologue(std::string_view first_bytes) {
   return prologue;
 }
 
+uint32_t bytes_below_frame_pointer(std::string_view first_bytes) {
+  take(first_bytes, "\xF3\x0F\x1E\xFA");  // endbr64
+  if (take_stack_operation(first_bytes, kPush) != kRbp || !take_frame_setup(first_bytes)) return 0;
+  uint32_t bytes = 0;
+  while (take_stack_operation(first_bytes, kPush)) bytes += 8;
+  return bytes + take_reservation(first_bytes).value_or(0);
+}
+
 std::optional<Registers> step_out_of_method(const Prologue& prologue, uint64_t offset, bool interrupted,
                                             const Registers& registers, const Snapshot& snapshot) {
   if (interrupted) {

@@ -31,6 +31,10 @@ struct Prologue {
 
 Prologue decode_prologue(std::string_view first_bytes);
 
+// How far below its frame pointer a function has its stack pointer, at the least. For a C compiler's
+// prologue; 0 if it is of another shape.
+uint32_t bytes_below_frame_pointer(std::string_view first_bytes);
+
 // `offset` is that of the instruction pointer in its method; `interrupted` tells it from a return address.
 std::optional<Registers> step_out_of_method(const Prologue& prologue, uint64_t offset, bool interrupted,
                                             const Registers& registers, const Snapshot& snapshot);

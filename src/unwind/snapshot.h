@@ -53,7 +53,10 @@ class Memory {
 
 struct Snapshot {
   int64_t time_ns = 0;
+  // A blocked thread tells only sp and ip. With no ip, the walk begins at the first frame above sp, and fp is
+  // a guess at that.
   Registers registers;
+  bool in_call = false;  // ip is a return address
   Memory stack;
   Memory code;  // a few bytes around the instruction pointer, if the engine has them
 };

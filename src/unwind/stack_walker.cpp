@@ -16,6 +16,8 @@ constexpr int64_t kRefreshOnMissNs = 100 * kMillisecond;
 // Dispatch stubs push up to two registers.
 constexpr uint64_t kMaxStubStackBytes = 16;
 constexpr size_t kMaxMadeUpReturns = 10'000;
+constexpr uint64_t kMaxSearchBytes = 32 << 10;
+constexpr int kMaxGuesses = 16;
 
 }  // namespace
 
@@ -26,48 +28,90 @@ StackWalker::StackWalker(const target::Process& process, profile::RecordingBuild
       address_space_(process, builder),
       truncated_(builder.marker_frame(profile::kTruncatedName)) {}
 
-std::optional<std::vector<FrameKey>> StackWalker::walk(const Snapshot& snapshot) {
+std::optional<Walk> StackWalker::walk(const Snapshot& snapshot) {
   address_space_.refresh_if_older_than(kRoutineRefreshNs);
   pending_ = false;
-  std::vector<FrameKey> frames;
-  Registers registers = snapshot.registers;
-  for (bool interrupted = true, hidden = false;;) {
+  Trail trail;
+  if (snapshot.registers.get(Registers::kIp)) {
+    follow(trail, snapshot.registers, !snapshot.in_call, snapshot);
+  } else {
+    if (const auto caller = step_by_frame_pointer(snapshot.registers, snapshot.stack);
+        caller && is_code(caller->ip(), snapshot.time_ns))
+      follow(trail, *caller, false, snapshot);
+    if (!trail.is_whole && trail.frames.size() < kMaxFrames) search(trail = {}, snapshot.registers, snapshot);
+  }
+  if (pending_) return std::nullopt;
+  if (!trail.is_whole) trail.frames.push_back(truncated_);
+  std::ranges::reverse(trail.frames);
+  return Walk{std::move(trail.frames), trail.managed_ip};
+}
+
+void StackWalker::follow(Trail& trail, Registers registers, bool interrupted, const Snapshot& snapshot) {
+  for (bool hidden = false; trail.frames.size() < kMaxFrames;) {
     const Step next = hidden ? step_hidden(registers, snapshot) : step(registers, interrupted, snapshot);
-    frames.push_back(next.frame);
-    if (next.is_root) break;
+    trail.frames.push_back(next.frame);
+    if (next.is_managed && trail.managed_ip == 0) trail.managed_ip = registers.ip();
+    trail.is_whole = next.is_root;
+    if (next.is_root) return;
     const bool moves_up = next.caller && (next.caller->sp() > registers.sp() || next.caller_interrupted);
-    if (!moves_up || frames.size() == kMaxFrames || !is_code(next.caller->ip(), snapshot.time_ns)) {
-      frames.push_back(truncated_);
-      break;
+    if (!moves_up || !is_code(next.caller->ip(), snapshot.time_ns)) {
+      if (!registers.get(Registers::kFp)) search(trail, registers, snapshot);
+      return;
     }
     registers = *next.caller;
     interrupted = next.caller_interrupted;
     hidden = next.caller_hidden;
   }
-  if (pending_) return std::nullopt;
-  std::ranges::reverse(frames);
-  return frames;
 }
 
-std::optional<std::vector<FrameKey>> StackWalker::name(std::span<const uint64_t> addresses, int64_t time_ns,
-                                                       bool truncated) {
-  std::vector<FrameKey> frames;
-  bool pending = false;
-  for (const uint64_t address : addresses) {
-    // A thread that was stopped at a method's first instruction has no return address as its leaf.
-    JitSite site = frames.empty() ? jit_code_.find(address, time_ns) : JitSite{};
-    if (site.kind != Kind::pending && (site.kind != Kind::method || site.method_start != address)) {
-      site = jit_code_.find(address - 1, time_ns);
-    }
-    pending = pending || site.kind == Kind::pending;
-    frames.push_back(site.kind == Kind::method ? site.frame
-                     : pending                 ? truncated_
-                                               : label(address, site.kind));
+// For a frame whose frame pointer is not known. Its locals can hold records of calls that have long returned,
+// so the search begins above them, and a guess must lead to the root. Failing that, the longest is taken.
+void StackWalker::search(Trail& trail, const Registers& registers, const Snapshot& snapshot) {
+  const NativeSite* site = address_space_.native_site(registers.ip());
+  const bool may_lack_record = site != nullptr && !site->rule;
+  const uint64_t first = registers.sp() + least_frame_bytes(registers.ip(), snapshot.time_ns);
+  Trail best = trail;
+  int guesses = 0;
+  for (uint64_t slot = first; slot - first < kMaxSearchBytes && guesses < kMaxGuesses; slot += 8) {
+    const auto caller = guess_caller_at(slot, may_lack_record, snapshot);
+    if (!caller) continue;
+    ++guesses;
+    Trail guess = trail;
+    follow(guess, *caller, false, snapshot);
+    if (guess.is_whole || guess.frames.size() > best.frames.size()) best = std::move(guess);
+    if (best.is_whole || best.frames.size() >= kMaxFrames) break;
   }
-  if (pending) return std::nullopt;
-  if (truncated) frames.push_back(truncated_);
-  std::ranges::reverse(frames);
-  return frames;
+  trail = std::move(best);
+}
+
+uint64_t StackWalker::least_frame_bytes(uint64_t ip, int64_t time_ns) {
+  if (ip == 0) return 0;
+  if (address_space_.native_site(ip) != nullptr)
+    return bytes_below_frame_pointer(address_space_.prologue_at(ip));
+  JitSite site = jit_code_.find(ip - 1, time_ns);
+  if (site.kind == Kind::unknown) site = jit_code_.outline(ip - 1);
+  const uint64_t bytes = site.prologue.stack_bytes_at(UINT8_MAX);
+  return site.prologue.shape == Prologue::Shape::framed ? bytes - sizeof(uint64_t) : 0;
+}
+
+std::optional<Registers> StackWalker::guess_caller_at(uint64_t slot, bool may_lack_record,
+                                                      const Snapshot& snapshot) {
+  const uint64_t word = snapshot.stack.word(slot).value_or(0);
+  Registers callee;
+  callee.set(Registers::kSp, slot);
+  // A managed method can call straight into code that keeps no frame records.
+  if (may_lack_record && address_space_.code_mapping(word) != nullptr &&
+      address_space_.native_site(word) == nullptr) {
+    callee.set(Registers::kFp, slot + sizeof word + least_frame_bytes(word, snapshot.time_ns));
+    return step_by_stack_pointer(callee, snapshot.stack, 0);
+  }
+  if (word <= slot || !snapshot.stack.word(word)) return std::nullopt;
+  callee.set(Registers::kFp, slot);
+  const auto caller = step_by_frame_pointer(callee, snapshot.stack);
+  if (!caller || address_space_.code_mapping(caller->ip()) == nullptr) return std::nullopt;
+  // The address of a function is no return address, and any place in musl would pass for the root.
+  const NativeSite* site = address_space_.native_site(caller->ip());
+  return site != nullptr && (site->starts_function || (site->in_libc && !site->rule)) ? std::nullopt : caller;
 }
 
 StackWalker::Step StackWalker::step(const Registers& registers, bool interrupted, const Snapshot& snapshot) {
@@ -103,7 +147,7 @@ StackWalker::Step StackWalker::step_managed(FrameKey frame, const JitSite& site,
     // Its return address lies in a part of a deep stack that was not copied.
     Registers unknown_caller = registers;
     unknown_caller.set(Registers::kSp, registers.sp() + sizeof(uint64_t));
-    return {.frame = frame, .caller = unknown_caller, .caller_hidden = true};
+    return {.frame = frame, .caller = unknown_caller, .is_managed = true, .caller_hidden = true};
   }
   if (!caller || !is_code(caller->ip(), snapshot.time_ns))
     caller = step_by_frame_pointer(registers, snapshot.stack);
@@ -116,6 +160,7 @@ StackWalker::Step StackWalker::step_managed(FrameKey frame, const JitSite& site,
   const NativeSite* returns_to = caller ? address_space_.native_site(caller->ip()) : nullptr;
   return {.frame = frame,
           .caller = caller,
+          .is_managed = true,
           .caller_hidden = returns_to != nullptr && returns_to->starts_function};
 }
 
@@ -137,7 +182,7 @@ StackWalker::Step StackWalker::step_native(const NativeSite& site, const Registe
     return next;
   }
   // musl has no .eh_frame. Where it has called other code and no frame lies above, it has started the thread.
-  const bool may_be_root = site.in_libc && !interrupted;
+  const bool may_be_root = site.in_libc && !interrupted && registers.get(Registers::kFp);
   next.caller = step_without_rules(registers, interrupted, snapshot);
   next.is_root = may_be_root && (!next.caller || !is_code(next.caller->ip(), snapshot.time_ns));
   return next;

@@ -39,27 +39,39 @@ class JitCode {
   virtual JitSite outline(uint64_t /*address*/) { return {}; }
 };
 
+struct Walk {
+  // Root first. A stack that is deeper than kMaxFrames, or cannot be followed to its root, starts with
+  // [truncated].
+  std::vector<FrameKey> frames;
+  uint64_t managed_ip = 0;  // where the innermost managed method is
+};
+
 // Turns snapshots into named stacks: native frames by .eh_frame, managed ones by frame pointers.
 class StackWalker {
  public:
   StackWalker(const target::Process& process, profile::RecordingBuilder& builder, JitCode& jit_code);
 
-  // Root first. A stack that is deeper than kMaxFrames, or cannot be followed to its root, starts with
-  // [truncated]. Nothing, if an address is pending; all such addresses have then been asked for.
-  std::optional<std::vector<FrameKey>> walk(const Snapshot& snapshot);
-
-  // The same for managed return addresses, leaf first, that the runtime has already walked.
-  std::optional<std::vector<FrameKey>> name(std::span<const uint64_t> addresses, int64_t time_ns,
-                                            bool truncated);
+  // Nothing, if an address is pending; all such addresses have then been asked for.
+  std::optional<Walk> walk(const Snapshot& snapshot);
 
  private:
   struct Step {
     FrameKey frame = 0;
     std::optional<Registers> caller;
     bool is_root = false;
+    bool is_managed = false;
     bool caller_interrupted = false;
     bool caller_hidden = false;  // its registers are right, but for the instruction pointer
   };
+  struct Trail {
+    std::vector<FrameKey> frames;  // leaf first
+    uint64_t managed_ip = 0;
+    bool is_whole = false;  // it has reached the root
+  };
+  void follow(Trail& trail, Registers registers, bool interrupted, const Snapshot& snapshot);
+  void search(Trail& trail, const Registers& registers, const Snapshot& snapshot);
+  uint64_t least_frame_bytes(uint64_t ip, int64_t time_ns);
+  std::optional<Registers> guess_caller_at(uint64_t slot, bool may_lack_record, const Snapshot& snapshot);
   Step step(const Registers& registers, bool interrupted, const Snapshot& snapshot);
   Step step_managed(FrameKey frame, const JitSite& site, const Registers& registers, bool interrupted,
                     const Snapshot& snapshot);

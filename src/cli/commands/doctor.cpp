@@ -27,7 +27,7 @@ Cell mark_of(Status status) {
 std::string verdict_of(const capture::Checkup& checkup) {
   if (checkup.engine == "probe") return "hotprobe record will work, with the probe: cpu and wall time.";
   if (checkup.engine == "memory") return "hotprobe record will work, from outside: cpu and wall time.";
-  if (checkup.engine == "perf") return "hotprobe record will use the perf engine: cpu time only.";
+  if (checkup.engine == "perf") return "hotprobe record will use the perf engine: cpu and wall time.";
   if (checkup.engine == "eventpipe") return "hotprobe record will work, through EventPipe.";
   return "hotprobe record will not work until this is fixed.";
 }

@@ -72,9 +72,6 @@ Result<capture::Options> SamplingArguments::options() const {
   // With wall time and no cpu, --rate can mean nothing else.
   if (options.rates.wall_hz > 0 && options.rates.cpu_hz == 0 && wall_rate_.empty() && !cpu_rate_.empty())
     options.rates.wall_hz = std::min(cpu_hz, 1000.0);
-  if (options.engine == capture::Engine::perf && options.rates.wall_hz > 0) {
-    return fail_usage("the perf engine samples only cpu; wall time needs --engine probe");
-  }
   return options;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "dotnet/clr/lock_call.h"
 #include "dotnet/names/method_name.h"
 
 namespace hotprobe::dotnet::clr {
@@ -44,6 +45,13 @@ unwind::JitSite CodeTable::find(uint64_t address, int64_t time_ns) {
   return {.kind = Kind::pending};
 }
 
+std::optional<bool> CodeTable::calls_lock(uint64_t return_address) {
+  if (const auto known = lock_calls_.find(return_address); known != lock_calls_.end()) return known->second;
+  if (!patient_) return false;
+  if (asked_calls_.emplace(return_address, 0).second) questions_.calls.push_back({return_address, 0});
+  return std::nullopt;
+}
+
 // Of the code that was freed there after that time, the first.
 const CodeTable::UnloadedCode* CodeTable::find_unloaded(uint64_t address, int64_t time_ns) const {
   const UnloadedCode* first = nullptr;
@@ -81,6 +89,7 @@ unwind::JitSite CodeTable::site_with_line(Code& code, uint64_t start, uint64_t a
 CodeTable::Questions CodeTable::take_questions(int64_t now_ns) {
   expire(asked_methods_, now_ns);
   expire(asked_il_maps_, now_ns);
+  expire(asked_calls_, now_ns);
   std::ranges::sort(questions_.methods, {}, &wire::Lookup::address);
   return std::exchange(questions_, {});
 }
@@ -130,6 +139,7 @@ void CodeTable::insert(uint64_t start, Code code) {
     return;
   if (start + code.size < start) return;
   live_.erase(live_.lower_bound(start), live_.lower_bound(start + code.size));
+  lock_calls_.erase(lock_calls_.lower_bound(start), lock_calls_.lower_bound(start + code.size));
   live_.emplace(start, std::move(code));
 }
 
@@ -143,6 +153,12 @@ void CodeTable::add(const IlMapRecord& record) {
       lines.push_back({range.native_start, range.il_offset});
   }
   std::ranges::stable_sort(lines, {}, &Line::native_offset);
+}
+
+void CodeTable::add(const wire::CallCode& record) {
+  if (asked_calls_.erase(record.return_address) == 0) return;
+  if (lock_calls_.size() >= kMaxEntries) lock_calls_.clear();
+  lock_calls_[record.return_address] = ends_with_lock_call({record.bytes.data(), record.bytes.size()});
 }
 
 void CodeTable::add(const UnloadRecord& record) {

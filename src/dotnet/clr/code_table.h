@@ -18,18 +18,23 @@ class CodeTable : public unwind::JitCode {
 
   unwind::JitSite find(uint64_t address, int64_t time_ns) override;
 
+  // Nothing while it is being asked for.
+  std::optional<bool> calls_lock(uint64_t return_address);
+
   // While this is off, what is not known stays unnamed and nothing is asked.
   void set_patient(bool patient) { patient_ = patient; }
 
   struct Questions {
     std::vector<wire::Lookup> methods;  // by address
     std::vector<wire::Lookup> il_maps;
+    std::vector<wire::Lookup> calls;
   };
   // One that stays unanswered for a while comes up again.
   Questions take_questions(int64_t now_ns);
 
   void add(const MethodRecord& record);
   void add(const IlMapRecord& record);
+  void add(const wire::CallCode& record);
   void add(const UnloadRecord& record);
   void add(const wire::ModuleLoaded& record);
   void add(const wire::ModuleUnloaded& record);
@@ -78,10 +83,12 @@ class CodeTable : public unwind::JitCode {
   std::multimap<uint64_t, UnloadedCode> unloaded_;
   std::unordered_map<uint64_t, int64_t> module_load_ns_;
   int64_t last_module_unload_ns_ = 0;
+  std::map<uint64_t, bool> lock_calls_;  // by return address
 
   Questions questions_;
   std::unordered_map<uint64_t, int64_t> asked_methods_;  // when; 0 if about to be
   std::unordered_map<uint64_t, int64_t> asked_il_maps_;
+  std::unordered_map<uint64_t, int64_t> asked_calls_;
 };
 
 }  // namespace hotprobe::dotnet::clr

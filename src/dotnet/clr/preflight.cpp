@@ -106,7 +106,7 @@ Result<> check_signal_free(const target::Process& process, std::span<const targe
         fmt::format(
             "process {} has Go code in {}, whose stacks are too small for the probe's SIGPROF handler",
             process.pid(), printable(base_name(mapping.path))),
-        "use --engine perf for cpu, and -e wall for wall time");
+        "use --engine perf");
   }
   return {};
 }
@@ -140,9 +140,8 @@ Failure already_attached(const target::Process& process) {
 
 Failure signal_taken(const target::Process& process) {
   return fail_with_fix(
-      fmt::format("process {} has its own handler for SIGPROF, which the probe needs for cpu samples",
-                  process.pid()),
-      "use --engine perf for cpu, and -e wall for wall time");
+      fmt::format("process {} has its own handler for SIGPROF, which the probe needs", process.pid()),
+      "use --engine perf");
 }
 
 Failure other_profiler_loaded(const target::Process& process) {

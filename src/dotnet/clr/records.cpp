@@ -27,14 +27,15 @@ std::string read_name(ByteReader& reader) {
   return utf8_from_utf16(reader.utf16(reader.remaining() / 2).substr(0, kMaxNameUnits));
 }
 
-std::optional<Record> read_cpu_sample(ByteReader& reader) {
-  const auto sample = reader.read<wire::CpuSample>();
+std::optional<Record> read_sample(ByteReader& reader) {
+  const auto sample = reader.read<wire::Sample>();
   const uint64_t size =
       uint64_t{sample.top_bytes} + uint64_t{sample.link_count} * sizeof(wire::FrameLink) + sample.root_bytes;
-  if (size != reader.remaining() || sample.code_bytes > sample.code.size() || !is_span(sample.weight_ns)) {
+  if (size != reader.remaining() || sample.code_bytes > sample.code.size() || !is_span(sample.cpu_ns) ||
+      sample.origin > wire::Origin::unsampled || sample.state > wire::ThreadState::asleep) {
     return std::nullopt;
   }
-  return CpuRecord{sample, std::string(reader.rest())};
+  return SampleRecord{sample, std::string(reader.rest())};
 }
 
 std::optional<Record> read_method(ByteReader& reader) {
@@ -52,18 +53,10 @@ std::optional<Record> read_record(RecordType type, ByteReader& reader) {
   switch (type) {
     case RecordType::hello:
       return reader.read<wire::Hello>();
-    case RecordType::cpu_sample:
-      return read_cpu_sample(reader);
-    case RecordType::wall_stack: {
-      WallRecord record{reader.read<wire::WallStack>(), read_rest_as<uint64_t>(reader)};
-      return record.addresses.size() <= wire::kMaxStackFrames ? std::optional<Record>(std::move(record))
-                                                              : std::nullopt;
-    }
-    case RecordType::wall_tick: {
-      const auto tick = reader.read<wire::WallTick>();
-      return is_span(tick.pause_ns) && is_span(tick.longest_pause_ns) ? std::optional<Record>(tick)
-                                                                      : std::nullopt;
-    }
+    case RecordType::sample:
+      return read_sample(reader);
+    case RecordType::wall_tick:
+      return reader.read<wire::WallTick>();
     case RecordType::thread_started:
       return reader.read<wire::ThreadStarted>();
     case RecordType::thread_ended:
@@ -76,6 +69,8 @@ std::optional<Record> read_record(RecordType type, ByteReader& reader) {
       return read_method(reader);
     case RecordType::il_map:
       return IlMapRecord{reader.read<wire::IlMap>().method_start, read_rest_as<wire::IlRange>(reader)};
+    case RecordType::call_code:
+      return reader.read<wire::CallCode>();
     case RecordType::code_unloaded:
       return UnloadRecord{reader.read<wire::CodeUnloaded>(), read_name(reader)};
     case RecordType::module_loaded:
@@ -88,11 +83,20 @@ std::optional<Record> read_record(RecordType type, ByteReader& reader) {
   return std::nullopt;
 }
 
+bool is_known(size_t register_number, const wire::Sample& sample) {
+  using wire::Origin;
+  if (register_number == wire::kIp) return sample.origin != Origin::runtime_frame;
+  if (register_number == wire::kFp) return sample.origin != Origin::system_call;
+  return register_number == wire::kSp || sample.origin == Origin::signal;
+}
+
 }  // namespace
 
-unwind::Snapshot CpuRecord::snapshot() const {
-  unwind::Snapshot snapshot{.time_ns = sample.time_ns};
-  for (unsigned i = 0; i < sample.registers.size(); ++i) snapshot.registers.set(i, sample.registers[i]);
+unwind::Snapshot SampleRecord::snapshot() const {
+  unwind::Snapshot snapshot{.time_ns = sample.time_ns, .in_call = sample.origin == wire::Origin::native_call};
+  for (unsigned i = 0; i < sample.registers.size(); ++i) {
+    if (is_known(i, sample)) snapshot.registers.set(i, sample.registers[i]);
+  }
   snapshot.code.add(sample.code_address, {sample.code.data(), sample.code_bytes});
 
   ByteReader reader(stack_bytes);

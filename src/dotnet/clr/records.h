@@ -11,16 +11,11 @@
 
 namespace hotprobe::dotnet::clr {
 
-struct CpuRecord {
-  wire::CpuSample sample;
+struct SampleRecord {
+  wire::Sample sample;
   std::string stack_bytes;
   // It points into this record.
   unwind::Snapshot snapshot() const;
-};
-
-struct WallRecord {
-  wire::WallStack stack;
-  std::vector<uint64_t> addresses;
 };
 
 struct NameRecord {
@@ -46,8 +41,8 @@ struct UnloadRecord {
   std::string name;
 };
 
-using Record = std::variant<wire::Hello, CpuRecord, WallRecord, wire::WallTick, wire::ThreadStarted,
-                            wire::ThreadEnded, NameRecord, wire::GcPause, MethodRecord, IlMapRecord,
+using Record = std::variant<wire::Hello, SampleRecord, wire::WallTick, wire::ThreadStarted, wire::ThreadEnded,
+                            NameRecord, wire::GcPause, MethodRecord, IlMapRecord, wire::CallCode,
                             UnloadRecord, wire::ModuleLoaded, wire::ModuleUnloaded, wire::Goodbye>;
 
 // Nothing, if the probe cannot have written this.

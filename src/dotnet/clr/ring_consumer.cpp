@@ -11,6 +11,7 @@ constexpr int64_t kStuckRingNs = 3 * kSecond;
 constexpr int64_t kLongestReadNs = 500 * kMillisecond;
 // No counter of the probe can grow faster than this many units a nanosecond.
 constexpr uint64_t kMostCores = 4096;
+constexpr uint64_t kFewFallbackSamples = 50;
 
 // The two clocks are the same unless the target has a time namespace.
 int64_t clock_offset(const wire::Hello& hello) {
@@ -26,7 +27,6 @@ RingConsumer::RingConsumer(const SamplerTarget& target, ProbeLink& link, const w
                            profile::RecordingBuilder& builder)
     : link_(link),
       builder_(builder),
-      cpu_limit_(target.cpu_limit),
       start_ns_(builder.chunk().start_ns),
       clock_offset_ns_(clock_offset(hello)),
       lines_(target.process, target.maps, builder),
@@ -91,6 +91,13 @@ void RingConsumer::read_counters(int64_t now_ns) {
   cost_.wall_sampling_ns += growth(counters_.wall_thread_ns, page.wall_thread_ns, 1);
   cost_.naming_ns += growth(counters_.naming_thread_ns, page.naming_thread_ns, 1);
   cost_.cpu_sampling_ns += growth(counters_.handler_ns, page.handler_ns, 1);
+  cost_.cpu_sampling_ns += growth(counters_.cpu_thread_ns, page.cpu_thread_ns, 1);
+  growth(counters_.samples_by_fallback, page.samples_by_fallback, kMicrosecond);
+  if (counters_.samples_by_fallback > kFewFallbackSamples + cpu_samples_ / 10) {
+    builder_.add_note(
+        "the probe's thread often got no core in time, so many cpu samples were taken on the kernel's tick; "
+        "the shares of work that starts at a fixed rate can be off");
+  }
 
   const int64_t dropped_samples = growth(counters_.dropped_samples, page.dropped_samples, kMillisecond);
   const int64_t dropped_records = growth(counters_.dropped_records, page.dropped_records, kMicrosecond);
@@ -102,7 +109,7 @@ void RingConsumer::read_counters(int64_t now_ns) {
   }
   if (growth(counters_.threads_without_timer, page.threads_without_timer, kMicrosecond) > 0) {
     builder_.add_note(
-        "some threads got no CPU timer, so their time is missing; the target's limit of pending "
+        "some threads got no CPU timer, so their time may read [not sampled]; the target's limit of pending "
         "signals (ulimit -i) must be at least four times its threads");
   }
   if (dropped_samples + dropped_records > 0 && now_ns - progress_ns_ > kStuckRingNs) corrupt_ = true;
@@ -121,6 +128,7 @@ void RingConsumer::ask_questions(int64_t now_ns) {
   for (wire::Lookup& lookup : questions.methods) lookup.time_ns -= clock_offset_ns_;
   if (!questions.methods.empty()) link_.send(wire::CommandType::find_methods, questions.methods);
   if (!questions.il_maps.empty()) link_.send(wire::CommandType::map_il, questions.il_maps);
+  if (!questions.calls.empty()) link_.send(wire::CommandType::read_calls, questions.calls);
 }
 
 int64_t RingConsumer::to_unix(int64_t probe_time_ns) const {
@@ -132,15 +140,11 @@ void RingConsumer::handle(const wire::Hello& /*hello*/) {
   corrupt_ = true;
 }
 
-void RingConsumer::handle(CpuRecord& record) {
+void RingConsumer::handle(SampleRecord& record) {
   const int64_t time_ns = record.sample.time_ns = to_unix(record.sample.time_ns);
+  record.sample.wall_time_ns = to_unix(record.sample.wall_time_ns);
+  if (record.sample.cpu_ns > 0) ++cpu_samples_;
   const auto thread = threads_.key_of(record.sample.thread, time_ns);
-  if (time_ns <= end_ns_) queue_.push(std::move(record), thread, time_ns);
-}
-
-void RingConsumer::handle(WallRecord& record) {
-  const int64_t time_ns = to_unix(record.stack.time_ns);
-  const auto thread = threads_.key_of(record.stack.thread, time_ns);
   if (time_ns <= end_ns_) queue_.push(std::move(record), thread, time_ns);
 }
 
@@ -148,23 +152,8 @@ void RingConsumer::handle(const wire::WallTick& tick) {
   const int64_t time_ns = to_unix(tick.time_ns);
   if (time_ns > end_ns_) return;
   queue_.push(tick, 0, time_ns);
-  if (tick.restraint == wire::WallTick::Restraint::spinner) {
-    builder_.add_note(
-        "wall stacks read [not walked] while a thread seemed to be in a spin-wait, because before .NET 10 "
-        "a pause would then freeze the process; the cpu stacks show that thread");
-  } else if (tick.restraint == wire::WallTick::Restraint::other_profiler) {
-    builder_.add_note(
-        "wall stacks read [not walked], because another profiler takes stack snapshots, and before "
-        ".NET 10 two that pause the process can freeze it");
-  } else if (tick.restraint == wire::WallTick::Restraint::long_pause) {
-    builder_.add_note(
-        "one pause for wall stacks took over a second, so no other was made; later ones read [not walked]");
-  }
-  builder_.add_loss("a thread could not be walked, mostly during a collection; its previous stack stands in",
-                    time_ns, time_ns, std::min<uint32_t>(tick.missed_threads, 1 << 16));
-  const double idle_cores = std::min(tick.busy_millicores / 1000.0, cpu_limit_);
-  cost_.wall_sampling_ns += static_cast<int64_t>(static_cast<double>(tick.pause_ns) * idle_cores);
-  cost_.longest_pause_ns = std::max(cost_.longest_pause_ns, tick.longest_pause_ns);
+  builder_.add_loss("a thread moved while its stack was copied; its previous stack stands in", time_ns,
+                    time_ns, std::min<uint32_t>(tick.missed_threads, 1 << 16));
 }
 
 void RingConsumer::handle(const wire::ThreadStarted& event) {
@@ -194,6 +183,10 @@ void RingConsumer::handle(MethodRecord& record) {
 }
 
 void RingConsumer::handle(const IlMapRecord& record) {
+  code_.add(record);
+}
+
+void RingConsumer::handle(const wire::CallCode& record) {
   code_.add(record);
 }
 

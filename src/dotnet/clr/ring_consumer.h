@@ -33,6 +33,8 @@ class RingConsumer {
     uint64_t dropped_samples = 0;
     uint64_t dropped_records = 0;
     uint64_t threads_without_timer = 0;
+    uint64_t samples_by_fallback = 0;
+    uint64_t cpu_thread_ns = 0;
     uint64_t naming_thread_ns = 0;
     uint64_t wall_thread_ns = 0;
   };
@@ -43,8 +45,7 @@ class RingConsumer {
   int64_t to_unix(int64_t probe_time_ns) const;
 
   void handle(const wire::Hello& hello);
-  void handle(CpuRecord& record);
-  void handle(WallRecord& record);
+  void handle(SampleRecord& record);
   void handle(const wire::WallTick& tick);
   void handle(const wire::ThreadStarted& event);
   void handle(const wire::ThreadEnded& event);
@@ -52,6 +53,7 @@ class RingConsumer {
   void handle(const wire::GcPause& pause);
   void handle(MethodRecord& record);
   void handle(const IlMapRecord& record);
+  void handle(const wire::CallCode& record);
   void handle(UnloadRecord& record);
   void handle(const wire::Goodbye& record);
   template <std::derived_from<wire::ModuleEvent> Event>
@@ -59,7 +61,6 @@ class RingConsumer {
 
   ProbeLink& link_;
   profile::RecordingBuilder& builder_;
-  double cpu_limit_;
   int64_t start_ns_;
   int64_t clock_offset_ns_;  // Unix time minus the probe's
   int64_t end_ns_ = INT64_MAX;
@@ -71,6 +72,7 @@ class RingConsumer {
 
   std::vector<uint32_t> threads_to_watch_;
   Counters counters_;
+  uint64_t cpu_samples_ = 0;
   profile::Cost cost_;
   int64_t counted_ns_;
   int64_t progress_ns_;

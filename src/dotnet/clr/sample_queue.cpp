@@ -3,23 +3,24 @@
 namespace hotprobe::dotnet::clr {
 namespace {
 
+using wire::Origin;
+
 constexpr size_t kMaxHeldBytes = size_t{24} << 20;
 
 size_t size_of(const SampleQueue::Item& item) {
-  if (const auto* cpu = std::get_if<CpuRecord>(&item)) return sizeof item + cpu->stack_bytes.size();
-  if (const auto* wall = std::get_if<WallRecord>(&item))
-    return sizeof item + wall->addresses.size() * sizeof(uint64_t);
-  return sizeof item;
+  const auto* record = std::get_if<SampleRecord>(&item);
+  return sizeof item + (record != nullptr ? record->stack_bytes.size() : 0);
+}
+
+profile::ThreadState to_model(wire::ThreadState state) {
+  if (state == wire::ThreadState::asleep) return profile::ThreadState::waiting;
+  return state == wire::ThreadState::running ? profile::ThreadState::running : profile::ThreadState::runnable;
 }
 
 }  // namespace
 
 SampleQueue::SampleQueue(const target::Process& process, profile::RecordingBuilder& builder, CodeTable& code)
-    : builder_(builder),
-      code_(code),
-      walker_(process, builder, code),
-      native_code_(builder.marker_frame("[native code]")),
-      not_walked_(builder.marker_frame("[not walked]")) {}
+    : builder_(builder), code_(code), walker_(process, builder, code), tails_(builder), wall_(builder) {}
 
 void SampleQueue::push(Item item, ThreadKey thread, int64_t time_ns) {
   held_bytes_ += size_of(item);
@@ -31,7 +32,7 @@ void SampleQueue::advance(int64_t give_up_before_ns) {
     Waiting& first = waiting_.front();
     code_.set_patient(first.time_ns >= give_up_before_ns && held_bytes_ <= kMaxHeldBytes);
     try_to_name(first);
-    if (!first.frames) break;
+    if (!first.waits_for_lock) break;
     deliver(first);
     held_bytes_ -= size_of(first.item);
   }
@@ -41,37 +42,54 @@ void SampleQueue::advance(int64_t give_up_before_ns) {
   if (waiting_.empty()) code_.forget_unloaded();
 }
 
-void SampleQueue::try_to_name(Waiting& waiting) {
-  if (waiting.frames) return;
-  if (const auto* cpu = std::get_if<CpuRecord>(&waiting.item)) {
-    waiting.frames = walker_.walk(cpu->snapshot());
-    if (waiting.frames && !waiting.frames->empty() && cpu->sample.after_fault != 0)
-      waiting.frames->back() = builder_.marker_frame("[hardware exception]");
-  } else if (const auto* wall = std::get_if<WallRecord>(&waiting.item)) {
-    waiting.frames = wall->addresses.empty()
-                         ? std::vector{wall->stack.not_walked != 0 ? not_walked_ : native_code_}
-                         : walker_.name(wall->addresses, waiting.time_ns, wall->stack.truncated != 0);
-    if (waiting.frames && wall->stack.waits_for_lock != 0) {
-      waiting.frames->push_back(builder_.marker_frame(profile::kLockWaitName));
-    }
-  } else {
-    waiting.frames.emplace();
-  }
+std::optional<unwind::Walk> SampleQueue::walk(const SampleRecord& record) {
+  const Origin origin = record.sample.origin;
+  if (origin == Origin::native_thread || origin == Origin::unchanged) return unwind::Walk();
+  if (origin == Origin::unreachable)
+    return unwind::Walk{{builder_.intern_frame({.function = "[managed code]"})}};
+  if (origin == Origin::unsampled) return unwind::Walk{{builder_.marker_frame("[not sampled]")}};
+  auto walk = walker_.walk(record.snapshot());
+  if (walk && record.sample.after_fault != 0)
+    walk->frames.back() = builder_.marker_frame("[hardware exception]");
+  return walk;
 }
 
-void SampleQueue::deliver(const Waiting& waiting) {
-  using profile::ThreadState;
-  if (const auto* cpu = std::get_if<CpuRecord>(&waiting.item)) {
-    builder_.add_sample(profile::Event::cpu, waiting.thread, waiting.time_ns, cpu->sample.weight_ns,
-                        *waiting.frames);
-  } else if (const auto* wall = std::get_if<WallRecord>(&waiting.item)) {
-    const ThreadState state = wall->stack.running != 0 ? ThreadState::running : ThreadState::waiting;
-    builder_.observe_wall(waiting.thread, waiting.time_ns, *waiting.frames, state);
+void SampleQueue::try_to_name(Waiting& waiting) {
+  if (waiting.waits_for_lock) return;
+  const auto* record = std::get_if<SampleRecord>(&waiting.item);
+  if (!waiting.walk) waiting.walk = record != nullptr ? walk(*record) : unwind::Walk();
+  if (!waiting.walk) return;
+  const bool in_helper = waiting.walk->managed_ip != 0 && record->sample.state == wire::ThreadState::asleep &&
+                         record->sample.origin != Origin::native_call;
+  waiting.waits_for_lock = in_helper ? code_.calls_lock(waiting.walk->managed_ip) : false;
+}
+
+void SampleQueue::deliver(Waiting& waiting) {
+  if (const auto* record = std::get_if<SampleRecord>(&waiting.item)) {
+    deliver_sample(record->sample, waiting);
   } else if (const auto* ending = std::get_if<ThreadRoster::Ending>(&waiting.item)) {
     builder_.end_thread(ending->thread, ending->time_ns, ending->exact);
+    wall_.forget(ending->thread);
   } else {
     builder_.count_wall_tick();
   }
+}
+
+void SampleQueue::deliver_sample(const wire::Sample& sample, Waiting& waiting) {
+  std::vector<unwind::FrameKey>& frames = waiting.walk->frames;
+  const bool lacks_tail = sample.native_call != 0 && sample.origin != Origin::signal;
+  if (sample.native_call != 0 && !lacks_tail) tails_.remember(sample.native_call, frames);
+  if (sample.cpu_ns > 0) {
+    // The probe's thread and the handler can reach the ring in another order than they read the clock.
+    last_cpu_sample_ns_ = std::max(last_cpu_sample_ns_, waiting.time_ns);
+    builder_.add_sample(profile::Event::cpu, waiting.thread, last_cpu_sample_ns_, sample.cpu_ns,
+                        lacks_tail ? tails_.complete(sample.native_call, frames) : frames);
+  }
+  if (sample.state == wire::ThreadState::not_asked) return;
+  if (sample.origin == Origin::unchanged)
+    return wall_.observe(waiting.thread, sample.wall_time_ns, to_model(sample.state));
+  if (*waiting.waits_for_lock) frames.push_back(builder_.marker_frame(profile::kLockWaitName));
+  wall_.observe(waiting.thread, sample.wall_time_ns, std::move(frames), to_model(sample.state));
 }
 
 }  // namespace hotprobe::dotnet::clr

@@ -3,7 +3,9 @@
 #include <deque>
 
 #include "dotnet/clr/code_table.h"
+#include "dotnet/clr/native_tails.h"
 #include "dotnet/clr/thread_roster.h"
+#include "dotnet/clr/wall_stacks.h"
 
 namespace hotprobe::dotnet::clr {
 
@@ -11,7 +13,7 @@ namespace hotprobe::dotnet::clr {
 class SampleQueue {
  public:
   using ThreadKey = profile::RecordingBuilder::ThreadKey;
-  using Item = std::variant<CpuRecord, WallRecord, wire::WallTick, ThreadRoster::Ending>;
+  using Item = std::variant<SampleRecord, wire::WallTick, ThreadRoster::Ending>;
 
   SampleQueue(const target::Process& process, profile::RecordingBuilder& builder, CodeTable& code);
 
@@ -25,18 +27,22 @@ class SampleQueue {
     Item item;
     ThreadKey thread = 0;
     int64_t time_ns = 0;
-    std::optional<std::vector<unwind::FrameKey>> frames;
+    std::optional<unwind::Walk> walk;
+    std::optional<bool> waits_for_lock;
   };
   void try_to_name(Waiting& waiting);
-  void deliver(const Waiting& waiting);
+  std::optional<unwind::Walk> walk(const SampleRecord& record);
+  void deliver(Waiting& waiting);
+  void deliver_sample(const wire::Sample& sample, Waiting& waiting);
 
   profile::RecordingBuilder& builder_;
   CodeTable& code_;
   unwind::StackWalker walker_;
-  unwind::FrameKey native_code_;
-  unwind::FrameKey not_walked_;
+  NativeTails tails_;
+  WallStacks wall_;
   std::deque<Waiting> waiting_;
   size_t held_bytes_ = 0;
+  int64_t last_cpu_sample_ns_ = 0;
 };
 
 }  // namespace hotprobe::dotnet::clr

@@ -45,7 +45,6 @@ wire::Command start_command(const SamplerTarget& target, profile::Rates rates, b
           .rates = to_periods(rates),
           .ring_bytes = ring_bytes_for(target, rates),
           .main_stack_end = main_stack != target.maps.end() ? main_stack->end : 0,
-          .fragile_pauses = rates.wall_hz > 0 && target.runtime.major < 10,
           .may_use_signal = may_use_signal};
 }
 
@@ -208,7 +207,7 @@ Result<std::unique_ptr<profile::Source>> start_sampler(const SamplerTarget& targ
     HP_CHECK(check_not_attached(process, target.runtime, maps));
     signal_free = check_signal_free(process, maps);
   }
-  if (rates.cpu_hz > 0) HP_CHECK(signal_free);
+  if (target.needs_signal) HP_CHECK(signal_free);
 
   HP_TRY(Attachment attachment, attach(process, target.runtime, target.maps));
   if (!*attachment.journal)
@@ -217,10 +216,6 @@ Result<std::unique_ptr<profile::Source>> start_sampler(const SamplerTarget& targ
                                           start_command(target, rates, signal_free.has_value())));
   builder.chunk().start_ns = unix_ns();
   HP_TRY(const wire::Hello hello, await_hello(process, link));
-  // Of two that start together, SIGPROF decides which one samples cpu, and this which one samples wall time
-  // alone.
-  if (rates.cpu_hz == 0 && hello.other_walker != 0 && target::Journal::find_owner(process))
-    return already_attached(process);
   if (hello.signal_taken != 0) {
     // It was free a moment ago. If it stays taken after our probe has left, that was the application.
     link.ask_to_leave();

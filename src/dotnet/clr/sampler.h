@@ -13,6 +13,7 @@ struct SamplerTarget {
   const runtime::Runtime& runtime;
   std::span<const target::Mapping> maps;
   double cpu_limit;
+  bool needs_signal;  // cpu samples always do
 };
 
 // The probe engine: attaches, and returns once the probe is sampling.

@@ -42,7 +42,8 @@ struct NoJit : JitCode {
   const auto self = target::Process::open(getpid());
   profile::RecordingBuilder builder(0, "", {}, {});
   NoJit no_jit;
-  builder.add_sample(profile::Event::cpu, 0, 0, 1, *StackWalker(*self, builder, no_jit).walk(snapshot));
+  builder.add_sample(profile::Event::cpu, 0, 0, 1,
+                     StackWalker(*self, builder, no_jit).walk(snapshot)->frames);
   const profile::Recording recording = builder.cut(0);
   std::vector<std::string> names;
   for (const auto frame : recording.frames_of(recording.samples[0].stack))

@@ -9,7 +9,9 @@ foreach(name musl_shim other_profiler)
   add_dependencies(workload_libraries ${name})
 endforeach()
 
-# This one goes into usbmuxd, and is an ordinary library.
-add_library(usb_stand_in MODULE EXCLUDE_FROM_ALL usb_stand_in.cpp)
-set_target_properties(usb_stand_in PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/workloads/native)
-add_dependencies(workload_libraries usb_stand_in)
+# These are ordinary libraries. The first goes into usbmuxd.
+foreach(name usb_stand_in small_thread)
+  add_library(${name} MODULE EXCLUDE_FROM_ALL ${name}.cpp)
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/workloads/native)
+  add_dependencies(workload_libraries ${name})
+endforeach()

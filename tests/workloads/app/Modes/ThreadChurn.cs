@@ -13,6 +13,22 @@ static class ThreadChurn
         Threads.Repeat("churn", () => RunThread($"short-lived-worker-number-{count++}", cpuMs), pauseMs);
     }
 
+    /// <summary>A thread that starts one short thread after another, and does the same work itself in between.</summary>
+    [Command("thread-parent")]
+    static void StartParent() => Threads.Repeat("parent", () =>
+    {
+        var child = new Thread(() => InChild());
+        child.Start();
+        child.Join();
+        InParent();
+    });
+
+    [MethodImpl(Cpu.Distinct)]
+    static long InChild() => Cpu.Mix(1_000_000);
+
+    [MethodImpl(Cpu.Distinct)]
+    static long InParent() => Cpu.Mix(1_000_000) + 1;
+
     /// <summary>Answers when the thread has worked, slept and ended.</summary>
     [Command("thread")]
     static void RunThread(string name, int cpuMs, int sleepMs = 0) => Threads.Start(name, () =>

@@ -27,10 +27,20 @@ static class Web
             .UseKestrel()
             .UseUrls("http://127.0.0.1:0")
             .ConfigureServices(services => services.AddRouting())
-            .Configure(app => app.UseRouting().UseEndpoints(routes => routes.MapGet("/orders/{id}", GetOrderAsync)))
+            .Configure(app => app.UseRouting().UseEndpoints(routes =>
+            {
+                routes.MapGet("/orders/{id}", GetOrderAsync);
+                routes.MapGet("/job", RunJobAsync);
+            }))
             .Build();
         host.Start();
         return host.ServerFeatures.Get<IServerAddressesFeature>().Addresses.Single() + "/orders/42";
+    }
+
+    static Task RunJobAsync(HttpContext context)
+    {
+        Arrivals.RunJob();
+        return context.Response.WriteAsync("done");
     }
 
     static async Task GetOrderAsync(HttpContext context)

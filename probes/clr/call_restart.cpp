@@ -1,0 +1,116 @@
+#include "clr/call_restart.h"
+
+#include <poll.h>
+#include <sys/select.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+
+#include "clr/os.h"
+
+namespace hotprobe::probe::call_restart {
+namespace {
+
+constexpr std::array kPreservedRegisters{REG_RBX, REG_RBP, REG_R12, REG_R13, REG_R14, REG_R15};
+constexpr size_t kStackWords = 16;
+constexpr uint64_t kSystemCallBytes = 2;
+constexpr long kUnknownCall = -1;
+
+// Where a call was made, and the places in which its number may be.
+struct Scene {
+  uint64_t ip = 0;
+  uint64_t return_address = 0;
+  std::array<uint32_t, kPreservedRegisters.size() + kStackWords> places{};
+};
+
+constinit Scene observed{};
+constinit Scene common_site{};
+constinit size_t place_of_number = 0;
+
+Scene scene_of(const ucontext_t& context) {
+  const greg_t* registers = context.uc_mcontext.gregs;
+  if (!is_readable(registers[REG_RSP], kStackWords * 8)) return {};
+  const auto* stack = reinterpret_cast<const uint64_t*>(registers[REG_RSP]);
+  Scene scene{static_cast<uint64_t>(registers[REG_RIP]), stack[0]};
+  size_t place = 0;
+  for (const int number : kPreservedRegisters) scene.places[place++] = registers[number];
+  for (size_t word = 0; word < kStackWords; ++word) scene.places[place++] = stack[word];
+  return scene;
+}
+
+long number_of_call(const ucontext_t& context) {
+  const uint64_t ip = context.uc_mcontext.gregs[REG_RIP];
+  std::array<uint8_t, 7> code{};
+  if (!is_readable(ip - code.size(), code.size())) return kUnknownCall;
+  std::memcpy(code.data(), reinterpret_cast<const void*>(ip - code.size()), code.size());
+  if (code[5] != 0x0F || code[6] != 0x05) return kUnknownCall;
+  if (code[0] == 0xB8 && code[3] == 0 && code[4] == 0) return code[1] | code[2] << 8;  // mov eax, N
+  if (code[3] == 0x31 && code[4] == 0xC0) return 0;                                    // xor eax, eax
+  const Scene scene = scene_of(context);
+  const bool is_common = ip == common_site.ip && scene.return_address == common_site.return_address;
+  return is_common ? scene.places[place_of_number] : kUnknownCall;
+}
+
+// A call that brings its own signal mask is left out: there, EINTR is how a program learns of its signals.
+bool may_restart(long number, const greg_t* registers) {
+  constexpr std::array kCalls{
+      SYS_poll,   SYS_select,     SYS_epoll_wait, SYS_nanosleep, SYS_clock_nanosleep, SYS_futex,
+      SYS_read,   SYS_readv,      SYS_recvfrom,   SYS_recvmsg,   SYS_recvmmsg,        SYS_write,
+      SYS_writev, SYS_sendto,     SYS_sendmsg,    SYS_accept,    SYS_accept4,         SYS_connect,
+      SYS_semop,  SYS_semtimedop, SYS_msgrcv,     SYS_msgsnd,    SYS_pause,           SYS_rt_sigtimedwait};
+  if (number == SYS_ppoll) return registers[REG_R10] == 0;
+  if (number == SYS_epoll_pwait) return registers[REG_R8] == 0;
+  if (number == SYS_pselect6) {
+    const auto* mask = reinterpret_cast<const uint64_t*>(registers[REG_R9]);
+    return mask == nullptr || (is_readable(registers[REG_R9], 8) && *mask == 0);
+  }
+  return std::ranges::count(kCalls, number) > 0;
+}
+
+}  // namespace
+
+void learn(void (*signal_self)()) {
+  sigset_t all_but_ours;
+  sigfillset(&all_but_ours);
+  sigdelset(&all_but_ours, SIGPROF);
+  const timespec limit = to_timespec(10 * kMillisecond);
+  observed = common_site = {};
+  signal_self();
+  ppoll(nullptr, 0, &limit, &all_but_ours);
+  const Scene first = observed;
+  signal_self();
+  pselect(0, nullptr, nullptr, nullptr, &limit, &all_but_ours);
+  const Scene second = observed;
+  if (first.ip != second.ip || first.return_address != second.return_address) return;
+  for (size_t place = first.places.size(); place-- > 0;) {
+    if (first.places[place] != SYS_ppoll || second.places[place] != SYS_pselect6) continue;
+    place_of_number = place;
+    common_site = first;
+  }
+}
+
+void observe(const ucontext_t& context) {
+  observed = scene_of(context);
+}
+
+void restart_if_interrupted(ucontext_t& context) {
+  greg_t* registers = context.uc_mcontext.gregs;
+  // The instruction leaves its return address in rcx.
+  if (registers[REG_RAX] != -EINTR || registers[REG_RCX] != registers[REG_RIP]) return;
+  // Another signal has come too, and the interruption is as much its own.
+  uint64_t pending = 0;
+  uint64_t blocked = 0;
+  system_call(SYS_rt_sigpending, &pending, sizeof pending);
+  std::memcpy(&blocked, &context.uc_sigmask, sizeof blocked);
+  if ((pending & ~blocked & ~signal_bit(SIGPROF)) != 0) return;
+
+  const long number = number_of_call(context);
+  if (!may_restart(number, registers)) return;
+  registers[REG_RAX] = number;
+  registers[REG_RIP] -= kSystemCallBytes;
+}
+
+}  // namespace hotprobe::probe::call_restart

@@ -1,0 +1,20 @@
+// We signal only threads that are in managed code, but a signal takes microseconds to arrive, and by then the
+// thread may have entered a blocking call. The kernel restarts most calls by itself; those with a time-out it
+// ends with EINTR. Such a call has only just begun, so starting it again is the same as if the signal had
+// come a moment sooner.
+#pragma once
+
+#include <ucontext.h>
+
+namespace hotprobe::probe::call_restart {
+
+// The kernel does not tell a handler which call it interrupted. Most of glibc has the number in the
+// instruction before; musl, and glibc from 2.41, make all blocking calls in one place. This finds where that
+// keeps the number, by interrupting two calls of the probe's thread, whose handler must call observe().
+void learn(void (*signal_self)());
+void observe(const ucontext_t& context);
+
+// For the handler.
+void restart_if_interrupted(ucontext_t& context);
+
+}  // namespace hotprobe::probe::call_restart

@@ -1,0 +1,101 @@
+#include "clr/cpu_sampler.h"
+
+#include <algorithm>
+
+#include "clr/cpu_signal.h"
+#include "clr/managed_thread.h"
+#include "clr/os.h"
+#include "clr/output.h"
+#include "clr/still_stack.h"
+
+namespace hotprobe::probe::cpu_sampler {
+namespace {
+
+// Any later, and it is the scheduler that has chosen the moment.
+constexpr int64_t kLatestLookNs = 300'000;
+constexpr int kAttempts = 4;
+// How far a thread's samples may stray from its CPU clock before one is left out or counts double.
+constexpr int64_t kSlackPeriods = 4;
+constexpr int64_t kMostPeriodsInSample = 8;
+constexpr int64_t kUnsampledPeriods = 16;
+
+struct LastLook {
+  uint32_t occupant;
+  int64_t cpu_ns;
+  // Settled one sample ahead, so that it cannot depend on where the thread is found.
+  int64_t next_periods;
+};
+constinit std::array<LastLook, thread_table::kCapacity> last_looks{};
+
+// A signal would make a blocking call fail, so a thread in native code gets none.
+void sample(thread_table::Entry& entry, uint32_t thread, int64_t weight_ns) {
+  const thread_table::Hold hold(entry);
+  for (int attempt = 0; attempt < kAttempts && hold.id() != 0; ++attempt) {
+    if (cpu_signal::request_cpu(entry, hold.id(), weight_ns)) return;
+    if (still_stack::send_from_native_call(entry, hold.id(),
+                                           {.time_ns = now_ns(), .cpu_ns = weight_ns, .thread = thread})) {
+      entry.sampled_cpu_ns += weight_ns;
+      return;
+    }
+  }
+}
+
+void found_running(thread_table::Entry& entry, uint32_t thread, LastLook& last, int64_t period_ns) {
+  entry.ticks_since_found = 0;
+  const int64_t weight_ns = last.next_periods * period_ns;
+  const int64_t owed_ns = last.cpu_ns - entry.sampled_cpu_ns - entry.wanted_cpu_ns - weight_ns;
+  if (weight_ns > 0 && last.cpu_ns >= entry.safe_from_cpu_ns) sample(entry, thread, weight_ns);
+  last.next_periods = std::clamp<int64_t>(1 + owed_ns / (kSlackPeriods * period_ns), 0, kMostPeriodsInSample);
+}
+
+}  // namespace
+
+void look(int64_t due_ns, int64_t period_ns) {
+  if (now_ns() - due_ns > kLatestLookNs) return;
+  // A thread that we have displaced stays as it is, so the costly search for it comes last.
+  std::array<uint16_t, 64> stopped{};
+  size_t stopped_count = 0;
+  for (thread_table::Entry& entry : thread_table::entries()) {
+    const uint32_t thread = entry.thread;
+    if (!entry.busy || entry.managed_id == 0 || thread == 0) continue;
+    const size_t index = thread_table::index_of(entry);
+    LastLook& last = last_looks[index];
+    if (const uint32_t occupant = entry.occupant; last.occupant != occupant)
+      last = {occupant, entry.sampled_cpu_ns, 1};
+    const int64_t cpu_ns = cpu_time_ns(thread);
+    if (cpu_ns <= last.cpu_ns) continue;
+    last.cpu_ns = cpu_ns;
+    if (scheduler::is_on_core(thread, cpu_ns)) {
+      found_running(entry, thread, last, period_ns);
+    } else if (stopped_count < stopped.size()) {
+      stopped[stopped_count++] = index;
+    }
+  }
+  for (const uint16_t index : std::span(stopped).first(stopped_count)) {
+    thread_table::Entry& entry = thread_table::entries()[index];
+    const uint32_t thread = entry.thread;
+    if (entry.occupant == last_looks[index].occupant && scheduler::was_displaced(thread))
+      return found_running(entry, thread, last_looks[index], period_ns);
+  }
+}
+
+void settle(int64_t period_ns) {
+  for (thread_table::Entry& entry : thread_table::entries()) {
+    const uint32_t thread = entry.thread;
+    if (thread == 0 || !entry.busy) continue;
+    const uint32_t occupant = entry.occupant;
+    const int64_t periods = (cpu_time_ns(thread) - entry.sampled_cpu_ns) / period_ns;
+    // Looks make up for what they have missed, if they find the thread at all.
+    const int64_t least =
+        kUnsampledPeriods + (entry.managed_id != 0 ? kSlackPeriods * kMostPeriodsInSample : 0);
+    if (periods < least || entry.occupant != occupant) continue;
+    entry.wanted_cpu_ns = 0;
+    entry.sampled_cpu_ns += periods * period_ns;
+    output::write(wire::Sample{.time_ns = now_ns(),
+                               .cpu_ns = periods * period_ns,
+                               .thread = thread,
+                               .origin = wire::Origin::unsampled});
+  }
+}
+
+}  // namespace hotprobe::probe::cpu_sampler

@@ -1,0 +1,117 @@
+#include "clr/schedule.h"
+
+#include <algorithm>
+
+#include "clr/busy_threads.h"
+#include "clr/cpu_sampler.h"
+#include "clr/cpu_signal.h"
+#include "clr/managed_thread.h"
+#include "clr/os.h"
+#include "clr/output.h"
+#include "clr/own_memory.h"
+#include "clr/scheduler.h"
+#include "clr/thread_names.h"
+#include "clr/wall_sampler.h"
+
+namespace hotprobe::probe::schedule {
+namespace {
+
+constexpr int64_t kNever = INT64_MAX;
+constexpr int64_t kLooksInRanking = 20;
+constexpr int64_t kFastestRankingNs = 200 * kMillisecond;
+constexpr int64_t kSlowestRankingNs = kSecond;
+constexpr int64_t kBetweenWallTurnsNs = kMillisecond;
+
+// One random moment in each period: that is in step with no work, and no period goes without.
+struct Moments {
+  int64_t slot_start_ns = 0;
+  int64_t due_ns = kNever;
+
+  void draw_after(int64_t time_ns, int64_t period_ns) {
+    due_ns = kNever;
+    if (period_ns == 0) return;
+    slot_start_ns += std::max<int64_t>(0, time_ns - slot_start_ns) / period_ns * period_ns;
+    do {
+      due_ns = slot_start_ns + random_up_to(period_ns);
+      slot_start_ns += period_ns;
+    } while (due_ns <= time_ns);
+  }
+};
+
+constinit wire::Rates current{};
+constinit Moments cpu_looks{};
+constinit Moments wall_looks{};
+constinit int64_t ranking_due_ns = 0;
+constinit int64_t charged_cpu_ns = 0;
+constinit uint32_t own_thread = 0;
+
+void charge(std::atomic<uint64_t>& account) {
+  const int64_t cpu_ns = cpu_time_ns(own_thread);
+  account += cpu_ns - charged_cpu_ns;
+  charged_cpu_ns = cpu_ns;
+}
+
+// An idle process is not woken for looks.
+void switch_cpu_looks(bool any_thread_busy) {
+  const bool looks = any_thread_busy && current.cpu_period_ns != 0 && managed_thread::knows_layout();
+  cpu_signal::set_looking(looks);
+  if (!looks || cpu_looks.due_ns == kNever) cpu_looks.draw_after(now_ns(), looks ? current.cpu_period_ns : 0);
+}
+
+void plan_ranking() {
+  const int64_t period_ns = current.cpu_period_ns != 0 ? current.cpu_period_ns : current.wall_period_ns;
+  ranking_due_ns = now_ns() + std::clamp(kLooksInRanking * period_ns, kFastestRankingNs, kSlowestRankingNs);
+}
+
+}  // namespace
+
+void start(wire::Rates rates) {
+  current = rates;
+  own_thread = current_thread();
+  charged_cpu_ns = 0;
+  scheduler::ask_for_prompt_wakeups();
+  busy_threads::reset();
+  wall_sampler::reset();
+  cpu_looks = {now_ns()};
+  // The first commands name the native threads.
+  wall_looks = {now_ns(), rates.wall_period_ns != 0 ? now_ns() + kMillisecond : kNever};
+  switch_cpu_looks(true);
+  plan_ranking();
+}
+
+void set_rates(wire::Rates rates) {
+  current = rates;
+}
+
+int64_t run_due() {
+  wire::SharedPage& page = output::page();
+  if (now_ns() >= cpu_looks.due_ns) {
+    cpu_sampler::look(cpu_looks.due_ns, current.cpu_period_ns);
+    cpu_looks.draw_after(now_ns(), current.cpu_period_ns);
+    charge(page.cpu_thread_ns);
+  }
+  if (now_ns() >= wall_looks.due_ns) {
+    if (wall_sampler::look(wall_looks.due_ns)) {
+      wall_looks.draw_after(now_ns(), current.wall_period_ns);
+    } else {
+      wall_looks.due_ns = now_ns() + kBetweenWallTurnsNs;
+    }
+    charge(page.wall_thread_ns);
+  }
+  if (now_ns() >= ranking_due_ns) {
+    switch_cpu_looks(busy_threads::rank(now_ns()));
+    if (current.cpu_period_ns != 0) cpu_sampler::settle(current.cpu_period_ns);
+    thread_names::report_existing();
+    plan_ranking();
+    charge(current.cpu_period_ns != 0 ? page.cpu_thread_ns : page.wall_thread_ns);
+  }
+  own_memory::close();
+  scheduler::going_to_sleep(charged_cpu_ns);
+  return std::min({cpu_looks.due_ns, wall_looks.due_ns, ranking_due_ns});
+}
+
+void charge_to_naming() {
+  charge(output::page().naming_thread_ns);
+}
+
+}  // namespace hotprobe::probe::schedule

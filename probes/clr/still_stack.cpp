@@ -1,0 +1,101 @@
+#include "clr/still_stack.h"
+
+#include <algorithm>
+
+#include "clr/managed_thread.h"
+#include "clr/os.h"
+#include "clr/output.h"
+#include "clr/own_memory.h"
+#include "clr/stack_copy.h"
+
+namespace hotprobe::probe::still_stack {
+namespace {
+
+using managed_thread::FrameWords;
+using managed_thread::NativeCall;
+
+constexpr size_t kImageBytes = 1 << 20;
+constexpr size_t kSearchStepBytes = 16 << 10;
+// In the descriptor of a thread, under glibc and musl alike.
+constexpr size_t kCanaryWord = 5;
+
+// Only the pages that are touched take memory.
+constinit std::array<uint64_t, (kImageBytes + sizeof(wire::FrameLink)) / 8> image{};
+
+char* image_bytes() {
+  return reinterpret_cast<char*>(image.data());
+}
+
+// A thread's descriptor lies just above its stack. It begins with its own address, and has the same stack
+// canary as every other. Returns where the copy ends.
+uint64_t copy_up_to_descriptor(thread_table::Entry& entry, uint64_t sp) {
+  const uint64_t canary = static_cast<const uint64_t*>(__builtin_thread_pointer())[kCanaryWord];
+  size_t size = 0;
+  size_t word = 0;
+  for (size_t count = kSearchStepBytes; count == kSearchStepBytes && size < kImageBytes;) {
+    count = own_memory::read(sp + size, image_bytes() + size, kSearchStepBytes);
+    size += count;
+    for (; (word + kCanaryWord + 1) * 8 <= size; ++word) {
+      if (image[word] == sp + word * 8 && image[word + kCanaryWord] == canary)
+        return entry.stack_end = image[word];
+    }
+  }
+  return sp + size;
+}
+
+uint64_t copy_to_image(thread_table::Entry& entry, uint64_t sp) {
+  const uint64_t end = entry.stack_end;
+  if (sp % 8 != 0) return sp;
+  if (sp >= end) return copy_up_to_descriptor(entry, sp);
+  return sp + own_memory::read(sp, image_bytes(), std::min<uint64_t>(end - sp, kImageBytes));
+}
+
+NativeCall native_call_at(uint64_t frame) {
+  return managed_thread::decode_native_call(frame, own_memory::value_at<FrameWords>(frame));
+}
+
+}  // namespace
+
+bool is_in_native_call(ThreadId id) {
+  const uint64_t frame = managed_thread::exit_frame(id);
+  return frame != 0 && !managed_thread::is_in_managed_code(id) && native_call_at(frame).return_address != 0;
+}
+
+bool send_from_native_call(thread_table::Entry& entry, ThreadId id, wire::Sample sample) {
+  const uint64_t frame = managed_thread::exit_frame(id);
+  const uint64_t end = frame != 0 ? copy_to_image(entry, frame) : 0;
+  FrameWords words{};
+  if (end - frame >= sizeof words) std::copy_n(image.begin(), words.size(), words.begin());
+  const NativeCall call = managed_thread::decode_native_call(frame, words);
+  // In this order: a thread that has come back to the same call is as good as one that never left it.
+  if (managed_thread::is_in_managed_code(id) || managed_thread::exit_frame(id) != frame ||
+      (frame != 0 && native_call_at(frame) != call))
+    return false;
+
+  sample.registers[wire::kSp] = frame;
+  if (call.return_address != 0 && call.fp + 16 <= end) {
+    sample.origin = wire::Origin::native_call;
+    sample.registers[wire::kFp] = call.fp;
+    sample.registers[wire::kIp] = call.return_address;
+    sample.native_call = managed_thread::key_of_call(call, image[(call.fp - frame) / 8 + 1]);
+  } else {
+    sample.origin = frame != 0 ? wire::Origin::runtime_frame : wire::Origin::native_thread;
+    sample.registers[wire::kFp] = managed_thread::guess_frame_record(words);
+    sample.native_call = managed_thread::key_of_exit(sample.thread, words[0]);
+  }
+  StackCopy(frame, call.fp, end, image_bytes()).send(sample);
+  return true;
+}
+
+bool send_blocked(thread_table::Entry& entry, const scheduler::Position& position, int64_t cpu_ns,
+                  wire::Sample sample) {
+  const uint64_t end = copy_to_image(entry, position.sp);
+  if (cpu_time_ns(sample.thread) != cpu_ns) return false;
+  sample.origin = wire::Origin::system_call;
+  sample.registers[wire::kSp] = position.sp;
+  sample.registers[wire::kIp] = position.ip;
+  StackCopy(position.sp, 0, end, image_bytes()).send(sample);
+  return true;
+}
+
+}  // namespace hotprobe::probe::still_stack
