@@ -9,7 +9,7 @@ from rig.workload import HostWorkload
 
 
 def run(options: Options) -> Iterator[Row]:
-    for sleepers, goal in ((5, 1), (200, 2)):
+    for sleepers, goal in ((5, 0.5), (200, 0.5)):
         with HostWorkload("spin", f"sleepers {sleepers}", through=target_cores(options)) as target:
             ours, peer = percent_lost(target, "work", options.count(40), options)
         yield Row(f"Throughput lost, {sleepers} sleeping threads", "%", ours, peer, at_most=goal)

@@ -51,7 +51,8 @@ void found_running(thread_table::Entry& entry, uint32_t thread, LastLook& last, 
 }  // namespace
 
 void look(int64_t due_ns, int64_t period_ns) {
-  if (now_ns() - due_ns > kLatestLookNs) return;
+  scheduler::Wakeup wakeup(due_ns);
+  const bool is_on_time = wakeup.delay_ns() <= kLatestLookNs;
   // A thread that we have displaced stays as it is, so the costly search for it comes last.
   std::array<uint16_t, 64> stopped{};
   size_t stopped_count = 0;
@@ -66,7 +67,7 @@ void look(int64_t due_ns, int64_t period_ns) {
     if (cpu_ns <= last.cpu_ns) continue;
     last.cpu_ns = cpu_ns;
     if (scheduler::is_on_core(thread, cpu_ns)) {
-      found_running(entry, thread, last, period_ns);
+      if (is_on_time) found_running(entry, thread, last, period_ns);
     } else if (stopped_count < stopped.size()) {
       stopped[stopped_count++] = index;
     }
@@ -74,7 +75,7 @@ void look(int64_t due_ns, int64_t period_ns) {
   for (const uint16_t index : std::span(stopped).first(stopped_count)) {
     thread_table::Entry& entry = thread_table::entries()[index];
     const uint32_t thread = entry.thread;
-    if (entry.occupant == last_looks[index].occupant && scheduler::was_displaced(thread))
+    if (entry.occupant == last_looks[index].occupant && wakeup.has_displaced(thread))
       return found_running(entry, thread, last_looks[index], period_ns);
   }
 }

@@ -63,9 +63,10 @@ NativeCall decode_native_call(uint64_t frame, const FrameWords& words) {
   return {};
 }
 
-// A stub's frame points to the registers that it has saved, of which rbp is the sixth and last.
-uint64_t guess_frame_record(const FrameWords& words) {
-  return words[2] + 5 * sizeof(uint64_t);
+// Of the six registers that a frame saves, rbp is the last. A helper's frame, before .NET 10, names its
+// thread and holds them; a stub's points to them.
+uint64_t guess_frame_record(ThreadId id, const FrameWords& words) {
+  return words[3] == id ? words[12] : words[2] + 5 * sizeof(uint64_t);
 }
 
 uint64_t key_of_call(const NativeCall& call, uint64_t callers_return_address) {

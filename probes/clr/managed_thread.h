@@ -20,7 +20,7 @@ bool is_in_managed_code(ThreadId id);
 // is none.
 uint64_t exit_frame(ThreadId id);
 
-using FrameWords = std::array<uint64_t, 7>;
+using FrameWords = std::array<uint64_t, 13>;
 struct NativeCall {
   uint64_t return_address = 0;  // 0 if the frame is not that of a P/Invoke under way
   uint64_t fp = 0;
@@ -28,8 +28,8 @@ struct NativeCall {
 };
 NativeCall decode_native_call(uint64_t frame, const FrameWords& words);
 
-// For another frame: right if it is that of a stub, as on the way to the JIT.
-uint64_t guess_frame_record(const FrameWords& words);
+// For another frame: right if it is that of a helper, or of a stub, as on the way to the JIT.
+uint64_t guess_frame_record(ThreadId id, const FrameWords& words);
 
 // For Sample::native_call. One stub can serve many P/Invokes, so its caller counts too.
 uint64_t key_of_call(const NativeCall& call, uint64_t callers_return_address);

@@ -106,7 +106,6 @@ int64_t run_due() {
     charge(current.cpu_period_ns != 0 ? page.cpu_thread_ns : page.wall_thread_ns);
   }
   own_memory::close();
-  scheduler::going_to_sleep(charged_cpu_ns);
   return std::min({cpu_looks.due_ns, wall_looks.due_ns, ranking_due_ns});
 }
 

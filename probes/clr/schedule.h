@@ -8,7 +8,7 @@ namespace hotprobe::probe::schedule {
 void start(wire::Rates rates);
 void set_rates(wire::Rates rates);
 
-// Does what is due, and says when to call it again. The thread is to sleep right afterwards.
+// Does what is due, and says when to call it again.
 int64_t run_due();
 
 // The CPU time since the last of these calls went into hotprobe's questions.

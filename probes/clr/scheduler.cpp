@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/prctl.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
@@ -12,10 +13,9 @@ namespace hotprobe::probe::scheduler {
 namespace {
 
 constexpr uint64_t kShortestSliceNs = 100'000;
-// Between the end of one thread's time and the start of the next one's.
-constexpr int64_t kSwitchNs = 5'000;
-constexpr int64_t kUnknown = -1;
-constexpr int kProcessorField = 39;  // of the stat file
+// From a timer's expiry until the running thread has to stop. Any later, and it stopped for another reason.
+constexpr int64_t kLongestInterruptNs = 50'000;
+constexpr int64_t kClockErrorNs = 5'000;
 
 // As sched_setattr takes it.
 struct Attributes {
@@ -29,12 +29,12 @@ struct Attributes {
   uint64_t period_ns;
 };
 
-constinit int64_t cpu_at_sleep_ns = 0;
-constinit int64_t woke_at_ns = kUnknown;  // by the scheduler's clock; 0 if the kernel does not tell
-
-// The sched file gives milliseconds with six decimals.
-int64_t nanoseconds_after(const char* text, const char* key) {
-  const char* digit = std::strstr(text, key);
+// The file gives milliseconds with six decimals.
+int64_t last_ran_ns(uint32_t thread) {
+  std::array<char, 256> text;
+  const char* digit = read_thread_file(thread, "sched", text.data(), text.size())
+                          ? std::strstr(text.data(), "se.exec_start   ")
+                          : nullptr;
   int64_t ns = 0;
   for (; digit != nullptr && *digit != '\n' && *digit != '\0'; ++digit) {
     if (*digit >= '0' && *digit <= '9') ns = ns * 10 + (*digit - '0');
@@ -42,37 +42,11 @@ int64_t nanoseconds_after(const char* text, const char* key) {
   return ns;
 }
 
-struct Times {
-  int64_t last_ran_ns = 0;
-  int64_t cpu_ns = 0;
-};
-
-Times times_of(uint32_t thread) {
-  std::array<char, 384> text;
-  if (!read_thread_file(thread, "sched", text.data(), text.size())) return {};
-  return {nanoseconds_after(text.data(), "\nse.exec_start  "),
-          nanoseconds_after(text.data(), "\nse.sum_exec_runtime  ")};
-}
-
-struct Status {
-  bool runnable = false;
-  uint32_t core = 0;
-};
-
-Status status_of(uint32_t thread) {
-  std::array<char, 1024> text;
-  const char* at =
-      read_thread_file(thread, "stat", text.data(), text.size()) ? std::strrchr(text.data(), ')') : nullptr;
-  if (at == nullptr || at[1] == '\0') return {};
-  Status status{.runnable = at[2] == 'R'};
-  for (int field = 2; *at != '\0' && field <= kProcessorField; ++at) {
-    if (*at == ' ') {
-      ++field;
-    } else if (field == kProcessorField) {
-      status.core = status.core * 10 + (*at - '0');
-    }
-  }
-  return status;
+bool is_runnable(uint32_t thread) {
+  std::array<char, 96> stat;
+  const char* name_end =
+      read_thread_file(thread, "stat", stat.data(), stat.size()) ? std::strrchr(stat.data(), ')') : nullptr;
+  return name_end != nullptr && name_end[1] != '\0' && name_end[2] == 'R';
 }
 
 }  // namespace
@@ -89,32 +63,31 @@ void ask_for_prompt_wakeups() {
   system_call(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-void going_to_sleep(int64_t own_cpu_ns) {
-  cpu_at_sleep_ns = own_cpu_ns;
-  woke_at_ns = kUnknown;
-}
-
 bool is_on_core(uint32_t thread, int64_t cpu_ns) {
   return cpu_time_ns(thread) > cpu_ns;
 }
 
-bool was_displaced(uint32_t thread) {
-  if (woke_at_ns == kUnknown) {
-    const Times own = times_of(current_thread());
-    woke_at_ns = own.last_ran_ns == 0 ? 0 : own.last_ran_ns - (own.cpu_ns - cpu_at_sleep_ns);
+int64_t Wakeup::delay_ns() const {
+  return now_ns() - due_ns_;
+}
+
+bool Wakeup::has_displaced(uint32_t thread) {
+  if (due_by_scheduler_ns_ < 0) {
+    const uint32_t self = current_thread();
+    cpu_time_ns(self);  // brings our own last_ran_ns up to now
+    const int64_t delay = delay_ns();
+    due_by_scheduler_ns_ = std::max<int64_t>(0, last_ran_ns(self) - delay);
   }
-  if (woke_at_ns == 0 || times_of(thread).last_ran_ns < woke_at_ns - kSwitchNs) return false;
-  uint32_t own_core = 0;
-  system_call(SYS_getcpu, &own_core, nullptr, nullptr);
-  const Status status = status_of(thread);
-  return status.runnable && status.core == own_core;
+  if (due_by_scheduler_ns_ == 0) return false;
+  const int64_t after_ns = last_ran_ns(thread) - due_by_scheduler_ns_;
+  return after_ns > -kClockErrorNs && after_ns < kLongestInterruptNs && is_runnable(thread);
 }
 
 Position position_of(uint32_t thread) {
   std::array<char, 256> text;
   // Only root may read this file of a process that is not dumpable.
   if (!read_thread_file(thread, "syscall", text.data(), text.size()))
-    return {.blocked = !status_of(thread).runnable};
+    return {.blocked = !is_runnable(thread)};
   // Either "running", or the call's number and arguments, and then sp and ip.
   Position position{.blocked = text[0] != 'r'};
   for (const char* at = text.data(); (at = std::strstr(at, " 0x")) != nullptr; at += 3) {

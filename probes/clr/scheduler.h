@@ -8,13 +8,21 @@ namespace hotprobe::probe::scheduler {
 // Asks to get a core as soon as we wake. A look that has to wait for a tick would be in step with it.
 void ask_for_prompt_wakeups();
 
-// Call it before each sleep, with our own CPU time.
-void going_to_sleep(int64_t own_cpu_ns);
-
 // `cpu_ns` is its CPU time of a moment ago.
 bool is_on_core(uint32_t thread, int64_t cpu_ns);
-// Whether it was running until we woke up and took its core. That is true of one thread at most.
-bool was_displaced(uint32_t thread);
+
+// Our waking up takes the core from the thread that had it. That thread then stays where it was, also if the
+// core goes to another process first.
+class Wakeup {
+ public:
+  explicit Wakeup(int64_t due_ns) : due_ns_(due_ns) {}
+  int64_t delay_ns() const;
+  bool has_displaced(uint32_t thread);
+
+ private:
+  int64_t due_ns_;
+  int64_t due_by_scheduler_ns_ = -1;  // by the clock of our core; 0 if the kernel does not tell
+};
 
 struct Position {
   bool blocked = false;

@@ -47,7 +47,8 @@ enum class Received { a_command, nothing_yet, closed };
 
 Received receive(int64_t until_ns, int& descriptor) {
   pollfd entry{static_cast<int>(connection), POLLIN, 0};
-  const int64_t wait_ns = until_ns - now_ns();
+  // ppoll allows itself a thousandth more.
+  const int64_t wait_ns = (until_ns - now_ns()) * 1000 / 1001;
   timespec timeout = to_timespec(wait_ns > 0 ? wait_ns : 0);
   if (system_call(SYS_ppoll, &entry, 1, &timeout, nullptr) <= 0) return Received::nothing_yet;
 

@@ -80,7 +80,7 @@ bool send_from_native_call(thread_table::Entry& entry, ThreadId id, wire::Sample
     sample.native_call = managed_thread::key_of_call(call, image[(call.fp - frame) / 8 + 1]);
   } else {
     sample.origin = frame != 0 ? wire::Origin::runtime_frame : wire::Origin::native_thread;
-    sample.registers[wire::kFp] = managed_thread::guess_frame_record(words);
+    sample.registers[wire::kFp] = managed_thread::guess_frame_record(id, words);
     sample.native_call = managed_thread::key_of_exit(sample.thread, words[0]);
   }
   StackCopy(frame, call.fp, end, image_bytes()).send(sample);

@@ -49,9 +49,10 @@ bool send_stack(thread_table::Entry& entry, const scheduler::Position& position,
          cpu_signal::request_wall(entry, id, sample.wall_time_ns, sample.state);
 }
 
-State state_of(uint32_t thread, const scheduler::Position& position, int64_t cpu_ns, bool has_run) {
+State state_of(uint32_t thread, const scheduler::Position& position, int64_t cpu_ns, bool has_run,
+               scheduler::Wakeup& wakeup) {
   if (position.blocked) return State::asleep;
-  const bool running = scheduler::is_on_core(thread, cpu_ns) || (has_run && scheduler::was_displaced(thread));
+  const bool running = scheduler::is_on_core(thread, cpu_ns) || (has_run && wakeup.has_displaced(thread));
   return running ? State::running : State::runnable;
 }
 
@@ -64,7 +65,7 @@ void report_time_held_back(uint32_t thread, const LastSeen& last, int64_t cpu_ns
       Origin::unchanged);
 }
 
-void look_at(thread_table::Entry& entry, LastSeen& last, bool held_back) {
+void look_at(thread_table::Entry& entry, LastSeen& last, scheduler::Wakeup& wakeup, bool held_back) {
   const uint32_t thread = entry.thread;
   if (const uint32_t occupant = entry.occupant; last.occupant != occupant)
     last = {.occupant = occupant, .cpu_ns = -1};
@@ -76,7 +77,7 @@ void look_at(thread_table::Entry& entry, LastSeen& last, bool held_back) {
     if (cpu_ns < 0 || (!has_run && last.state == State::asleep && !entry.busy)) return;
 
     const scheduler::Position position = scheduler::position_of(thread);
-    const State state = state_of(thread, position, cpu_ns, has_run);
+    const State state = state_of(thread, position, cpu_ns, has_run, wakeup);
     const int64_t time_ns = now_ns();
     const wire::Sample sample{.time_ns = time_ns, .wall_time_ns = time_ns, .thread = thread, .state = state};
     if (held_back && attempt == 0 && state != State::asleep)
@@ -102,9 +103,11 @@ void reset() {
 
 bool look(int64_t due_ns) {
   const int64_t start_ns = now_ns();
+  scheduler::Wakeup wakeup(due_ns);
   for (; next_index < thread_table::entries().size(); ++next_index) {
     if (output::is_half_full() || now_ns() - start_ns > kTurnNs) return false;
-    look_at(thread_table::entries()[next_index], last_seen[next_index], start_ns - due_ns > kHeldBackNs);
+    look_at(thread_table::entries()[next_index], last_seen[next_index], wakeup,
+            start_ns - due_ns > kHeldBackNs);
   }
   output::write(wire::WallTick{now_ns(), missed_threads});
   reset();

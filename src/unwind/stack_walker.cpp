@@ -17,6 +17,7 @@ constexpr int64_t kRefreshOnMissNs = 100 * kMillisecond;
 constexpr uint64_t kMaxStubStackBytes = 16;
 constexpr size_t kMaxMadeUpReturns = 10'000;
 constexpr uint64_t kMaxSearchBytes = 32 << 10;
+constexpr uint64_t kMaxFramelessBytes = 256;
 constexpr int kMaxGuesses = 16;
 
 }  // namespace
@@ -88,10 +89,16 @@ uint64_t StackWalker::least_frame_bytes(uint64_t ip, int64_t time_ns) {
   if (ip == 0) return 0;
   if (address_space_.native_site(ip) != nullptr)
     return bytes_below_frame_pointer(address_space_.prologue_at(ip));
-  JitSite site = jit_code_.find(ip - 1, time_ns);
-  if (site.kind == Kind::unknown) site = jit_code_.outline(ip - 1);
-  const uint64_t bytes = site.prologue.stack_bytes_at(UINT8_MAX);
-  return site.prologue.shape == Prologue::Shape::framed ? bytes - sizeof(uint64_t) : 0;
+  return managed_frame_bytes(ip, time_ns).value_or(0);
+}
+
+// Between the frame pointer and the stack pointer of the method that this returns to, if it has a frame.
+std::optional<uint64_t> StackWalker::managed_frame_bytes(uint64_t return_address, int64_t time_ns) {
+  JitSite site = jit_code_.find(return_address - 1, time_ns);
+  pending_ = pending_ || site.kind == Kind::pending;
+  if (site.kind == Kind::unknown) site = jit_code_.outline(return_address - 1);
+  if (site.prologue.shape != Prologue::Shape::framed) return std::nullopt;
+  return site.prologue.stack_bytes_at(UINT8_MAX) - sizeof(uint64_t);
 }
 
 std::optional<Registers> StackWalker::guess_caller_at(uint64_t slot, bool may_lack_record,
@@ -105,13 +112,15 @@ std::optional<Registers> StackWalker::guess_caller_at(uint64_t slot, bool may_la
     callee.set(Registers::kFp, slot + sizeof word + least_frame_bytes(word, snapshot.time_ns));
     return step_by_stack_pointer(callee, snapshot.stack, 0);
   }
-  if (word <= slot || !snapshot.stack.word(word)) return std::nullopt;
   callee.set(Registers::kFp, slot);
   const auto caller = step_by_frame_pointer(callee, snapshot.stack);
   if (!caller || address_space_.code_mapping(caller->ip()) == nullptr) return std::nullopt;
-  // The address of a function is no return address, and any place in musl would pass for the root.
+  const bool links_up = word > slot && snapshot.stack.word(word);
   const NativeSite* site = address_space_.native_site(caller->ip());
-  return site != nullptr && (site->starts_function || (site->in_libc && !site->rule)) ? std::nullopt : caller;
+  if (site == nullptr) return links_up ? caller : std::nullopt;
+  // The C library starts a thread with no frame pointer. Without rules, any place in it would pass for that.
+  const bool is_plausible = site->in_libc ? site->rule.has_value() : links_up;
+  return is_plausible && !site->starts_function ? caller : std::nullopt;
 }
 
 StackWalker::Step StackWalker::step(const Registers& registers, bool interrupted, const Snapshot& snapshot) {
@@ -141,7 +150,10 @@ StackWalker::Step StackWalker::step(const Registers& registers, bool interrupted
 StackWalker::Step StackWalker::step_managed(FrameKey frame, const JitSite& site, const Registers& registers,
                                             bool interrupted, const Snapshot& snapshot) {
   auto caller =
-      step_out_of_method(site.prologue, registers.ip() - site.method_start, interrupted, registers, snapshot);
+      site.prologue.shape == Prologue::Shape::unknown ? step_if_frameless(registers, snapshot) : std::nullopt;
+  if (!caller)
+    caller = step_out_of_method(site.prologue, registers.ip() - site.method_start, interrupted, registers,
+                                snapshot);
   if (!caller && site.prologue.shape == Prologue::Shape::frameless &&
       step_by_frame_pointer(registers, snapshot.stack)) {
     // Its return address lies in a part of a deep stack that was not copied.
@@ -162,6 +174,21 @@ StackWalker::Step StackWalker::step_managed(FrameKey frame, const JitSite& site,
           .caller = caller,
           .is_managed = true,
           .caller_hidden = returns_to != nullptr && returns_to->starts_function};
+}
+
+// For code whose prologue was freed before we could read it. If it has no frame, the frame pointer is its
+// caller's, and lies exactly that caller's frame size above the return address.
+std::optional<Registers> StackWalker::step_if_frameless(const Registers& registers,
+                                                        const Snapshot& snapshot) {
+  for (uint64_t pushed = 0; pushed <= kMaxFramelessBytes && registers.sp() + pushed < registers.fp();
+       pushed += 8) {
+    auto caller = step_by_stack_pointer(registers, snapshot.stack, pushed);
+    if (!caller || address_space_.code_mapping(caller->ip()) == nullptr ||
+        address_space_.native_site(caller->ip()) != nullptr)
+      continue;
+    if (managed_frame_bytes(caller->ip(), snapshot.time_ns) == registers.fp() - caller->sp()) return caller;
+  }
+  return std::nullopt;
 }
 
 // Nothing tells which method this is. If it has no frame, the frame pointer leads past its caller too.
@@ -199,12 +226,11 @@ std::optional<Registers> StackWalker::step_without_rules(const Registers& regist
 
 bool StackWalker::is_code(uint64_t address, int64_t time_ns) {
   if (address_space_.code_mapping(address) != nullptr) return true;
-  // Code that was compiled or loaded since the mappings were read.
-  if (address_space_.read_at_ns() > time_ns) return false;
+  // Code that was compiled, loaded or freed between the sample and the reading of the mappings.
   const Kind kind = jit_code_.find(address - 1, time_ns).kind;
   pending_ = pending_ || kind == Kind::pending;
   if (kind == Kind::method || kind == Kind::pending) return true;
-  address_space_.refresh_if_older_than(kRefreshOnMissNs);
+  if (address_space_.read_at_ns() < time_ns) address_space_.refresh_if_older_than(kRefreshOnMissNs);
   return address_space_.code_mapping(address) != nullptr;
 }
 

@@ -78,6 +78,14 @@ def runtime(request):
     return request.param
 
 
+@pytest.fixture(params=["probe", "perf"])
+def engine(request):
+    """The flag that chooses each of the engines for .NET."""
+    if request.param == "perf":
+        tools.need_root()
+    return ("--engine", request.param)
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item, call):
     """A missing prerequisite skips the test. In CI, where all should be there, a skip is a failure."""

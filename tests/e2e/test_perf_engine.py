@@ -13,16 +13,11 @@ from rig.profile import SPINNER, Capture, Profile, capture, sampling_margin
 
 PERF = ("--engine", "perf")
 FAST = ("--rate", 499)
+NO_PERFMON = ["setpriv", "--bounding-set=-perfmon,-sys_admin"]
 
 
 def sockets(target):
     return sum(link.startswith("socket:") for link in procfs.descriptors(target.pid))
-
-
-def need_unprivileged_perf():
-    with open("/proc/sys/kernel/perf_event_paranoid") as setting:
-        if setting.read().strip() != "2":
-            raise tools.Missing("needs kernel.perf_event_paranoid=2")
 
 
 @pytest.fixture(autouse=True)
@@ -153,7 +148,7 @@ def test_a_target_that_dies_is_named(hotprobe, workload, runtime):
 
 
 def test_a_user_samples_their_own_process_without_the_kernel(hotprobe_as, workload):
-    need_unprivileged_perf()
+    tools.need_unprivileged_perf()
     target = workload("spin", uid=APP_UID)
     small_limit = ["prlimit", "--memlock=0"]
     profile = capture(hotprobe_as(APP_UID), target, *PERF, through=small_limit)
@@ -162,25 +157,39 @@ def test_a_user_samples_their_own_process_without_the_kernel(hotprobe_as, worklo
 
 
 def test_too_few_descriptors_are_named_with_the_fix(hotprobe, workload):
+    tools.need_unprivileged_perf()
     target = workload("sleepers 200")
     socket_count = sockets(target)
-    result = hotprobe("record", target.pid, *PERF, status=1, through=["prlimit", "--nofile=150"])
+    result = hotprobe("record", target.pid, *PERF, status=1, through=[*NO_PERFMON, "prlimit", "--nofile=150"])
     assert re.search(r"need \d+ descriptors for \d+ threads", result.stderr)
     assert "ulimit -n" in result.stderr
     wait_until(lambda: sockets(target) == socket_count, "the sessions to end")
 
 
 def test_doctor_says_what_perf_events_may_see(hotprobe, workload):
-    need_unprivileged_perf()
+    tools.need_unprivileged_perf()
     target = workload("spin", uid=APP_UID)
     assert "user and kernel code" in hotprobe("doctor", target.pid).stdout
-    no_rights = ["setpriv", "--bounding-set=-perfmon,-sys_admin"]
-    assert "kernel code needs CAP_PERFMON" in hotprobe("doctor", target.pid, through=no_rights).stdout
+    assert "kernel code needs CAP_PERFMON" in hotprobe("doctor", target.pid, through=NO_PERFMON).stdout
 
 
-def test_wall_time_is_refused(hotprobe, workload):
-    result = hotprobe("record", workload().pid, *PERF, "-e", "cpu,wall", status=2)
-    assert "samples only cpu" in result.stderr
+def test_over_budget_it_samples_less_and_the_weights_stay_right(hotprobe, workload):
+    target = workload("spin")
+    running = Capture(hotprobe, target.pid, *PERF, "-e", "cpu", "--rate", 2000, "--max-overhead", 0.05)
+    before = procfs.cpu_seconds(target.pid)
+    target.wait_for_cpu(5)
+    used = procfs.cpu_seconds(target.pid) - before
+    profile = running.stop()
+    assert "lowered" in profile.result.text and profile.quality["samples"] < 0.5 * 2000 * used
+    assert profile.cpu.total / 1e6 == pytest.approx(used, rel=0.15)
+
+
+def test_events_on_threads_rest_when_context_switches_cost_too_much(hotprobe_as, workload):
+    tools.need_unprivileged_perf()
+    target = workload("spin", "sleepers 20 1", uid=APP_UID)
+    profile = capture(hotprobe_as(APP_UID), target, *PERF, "-e", "cpu", "--max-overhead", 0.5, cpu_seconds=6)
+    assert "lowered" in profile.result.text and SPINNER in profile.cpu.names
+    assert profile.quality["samples"] < 0.7 * 99 * profile.cpu.total / 1e6
 
 
 def test_exec_ends_the_capture(hotprobe, workload):

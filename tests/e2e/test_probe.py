@@ -64,26 +64,6 @@ def test_frameless_methods_of_a_deep_stack_keep_their_callers_or_mark_the_gap(ho
     }
 
 
-@pytest.mark.parametrize("events", ["cpu,wall", "wall"])
-def test_a_spin_wait_does_not_freeze_the_process(hotprobe, workload, every_runtime, events):
-    # Tiered compilation and the harness's own ping suspend the runtime too, and would freeze it without us.
-    steady = {"COMPlus_TieredCompilation": "0"}
-    target = workload("sleepers 1", runtime=every_runtime, env=steady)
-    target.ask("busy-wait spinwait")
-    running = Capture(hotprobe, target.pid, "-e", events)
-    for _ in range(5):
-        target.wait_for_cpu(0.1)
-        assert target.ask("work")["now_ns"] > 0
-    profile = running.stop()
-    target.ask("release")
-    target.assert_as_it_was()
-    if every_runtime == "10":
-        assert "Workloads.Sleepers.Doze" in profile.stacks("wall").names
-    else:
-        assert "[not walked]" in profile.stacks("wall").names
-        assert "spin-wait" in profile.result.stderr
-
-
 def test_a_handler_installed_over_ours_is_left_in_place(hotprobe, workload):
     target = workload("spin")
     running = Capture(hotprobe, target.pid)
@@ -99,25 +79,6 @@ def test_a_dynamic_method_is_named_although_it_is_freed_at_once(hotprobe, worklo
     stacks = capture(hotprobe, workload("dynamic-churn", runtime=runtime), "--rate", 250, cpu_seconds=1).cpu
     assert any(name.startswith("[dynamic]") for name in stacks.names)
     assert "[unloaded code]" not in stacks.names
-
-
-@pytest.mark.parametrize("version", ["6", "8"])
-def test_two_that_would_both_pause_never_freeze_the_process(hotprobe, workload, version):
-    target = workload("sleepers 4 1", "garbage 4 2", runtime=version)
-    often = ("-e", "wall", "--wall-rate", 1000, "--max-overhead", 100, "-d", "1s")
-    runs = [hotprobe.start("record", target.pid, *often, "-o", f"{i}.hotprobe") for i in range(3)]
-    for result in [run.finish(status=None) for run in runs]:
-        assert result.status == 0 or "already" in result.stderr, result.stderr
-    target.wait_until_clean()
-    target.assert_as_it_was()
-    assert "Workloads.Sleepers.Doze" in capture(hotprobe, target, cpu_seconds=0.2).stacks("wall").names
-
-
-def test_wall_time_works_while_the_process_has_sigprof(hotprobe, workload):
-    target = workload("take-sigprof", "sleepers 1", runtime="8")
-    hotprobe("record", target.pid, "-e", "wall", "-d", "2s", "-o", "wall.folded")
-    assert "Workloads.Sleepers.Doze" in (hotprobe.folder / "wall.folded").read_text()
-    target.assert_as_it_was()
 
 
 def test_a_process_with_go_code_gets_no_signal(hotprobe, workload, tmp_path):

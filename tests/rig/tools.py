@@ -43,6 +43,11 @@ def need_root() -> None:
         raise Missing("needs root")
 
 
+def need_unprivileged_perf() -> None:
+    if Path("/proc/sys/kernel/perf_event_paranoid").read_text().strip() != "2":
+        raise Missing("needs kernel.perf_event_paranoid=2")
+
+
 def as_user(uid: int | None) -> list[str]:
     """The words that run a command as that user, and in the group of the same number."""
     if uid is None:

@@ -21,8 +21,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     if (reader.read(type, payload) != wire::RingReader::Status::record) break;
     const auto record = decode_record(type, payload);
     if (!record) continue;
-    if (const auto* cpu = std::get_if<CpuRecord>(&*record))
+    if (const auto* cpu = std::get_if<SampleRecord>(&*record))
       code.find(cpu->snapshot().registers.ip(), cpu->sample.time_ns);
+    if (const auto* call = std::get_if<wire::CallCode>(&*record)) code.calls_lock(call->return_address);
     std::visit(
         [&](const auto& known) {
           if constexpr (requires { code.add(known); }) code.add(known);

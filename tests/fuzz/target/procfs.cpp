@@ -2,12 +2,15 @@
 
 #include "target/container.h"
 #include "target/identity.h"
+#include "target/scheduling.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace hotprobe;
   const std::string_view input(reinterpret_cast<const char*>(data), size);
   target::parse_maps(input);
   target::parse_stat(input);
+  target::parse_schedstat(input);
+  target::parse_position(input);
   target::parse_mountinfo(input);
   target::container_from_cgroups(target::parse_cgroups(input)).matches(input);
   target::id_inside(input, 1000);

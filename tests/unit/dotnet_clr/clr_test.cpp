@@ -1,6 +1,10 @@
 #include "base/bytes.h"
+#include "base/text.h"
 #include "dotnet/clr/code_table.h"
+#include "dotnet/clr/lock_call.h"
+#include "dotnet/clr/native_tails.h"
 #include "dotnet/clr/records.h"
+#include "dotnet/clr/wall_stacks.h"
 #include "support/property.h"
 
 namespace hotprobe::dotnet::clr {
@@ -10,10 +14,10 @@ using testing::for_seeds;
 using testing::Random;
 using Kind = unwind::JitSite::Kind;
 using Status = wire::Method::Status;
-constexpr auto kCpuSample = static_cast<uint32_t>(wire::RecordType::cpu_sample);
+constexpr auto kSample = static_cast<uint32_t>(wire::RecordType::sample);
 
 std::string deep_sample() {
-  wire::CpuSample sample{.root_address = 0x3000, .top_bytes = 8, .link_count = 1, .root_bytes = 8};
+  wire::Sample sample{.root_address = 0x3000, .top_bytes = 8, .link_count = 1, .root_bytes = 8};
   sample.registers[unwind::Registers::kSp] = 0x1000;
   std::string payload;
   append_raw(payload, sample);
@@ -24,9 +28,9 @@ std::string deep_sample() {
 }
 
 TEST(Records, ADeepSampleBecomesPiecesOfMemory) {
-  const auto record = decode_record(kCpuSample, deep_sample());
+  const auto record = decode_record(kSample, deep_sample());
   ASSERT_TRUE(record);
-  const unwind::Memory stack = std::get<CpuRecord>(*record).snapshot().stack;
+  const unwind::Memory stack = std::get<SampleRecord>(*record).snapshot().stack;
   EXPECT_EQ(stack.word(0x1000), 11U);
   EXPECT_EQ(stack.word(0x1001), std::nullopt);
   EXPECT_EQ(stack.word(0x2008), 33U);
@@ -36,14 +40,80 @@ TEST(Records, ADeepSampleBecomesPiecesOfMemory) {
 
 TEST(Records, OnlyConsistentOnesAreAccepted) {
   EXPECT_FALSE(decode_record(99, ""));
-  EXPECT_FALSE(decode_record(kCpuSample, deep_sample() + "x"));
+  EXPECT_FALSE(decode_record(kSample, deep_sample() + "x"));
   for_seeds(5000, [](Random& random) {
-    const auto record = decode_record(kCpuSample, random.damaged(deep_sample()));
+    const auto record = decode_record(kSample, random.damaged(deep_sample()));
     if (!record) return;
-    const auto& cpu = std::get<CpuRecord>(*record);
-    EXPECT_GE(cpu.sample.weight_ns, 0);
+    const auto& cpu = std::get<SampleRecord>(*record);
+    EXPECT_GE(cpu.sample.cpu_ns, 0);
     EXPECT_LE(cpu.snapshot().code.from(cpu.sample.code_address).size(), cpu.sample.code.size());
   });
+}
+
+TEST(Records, ABlockedThreadHasNoFramePointer) {
+  SampleRecord record{{.origin = wire::Origin::system_call}};
+  record.sample.registers.fill(0x1000);
+  const unwind::Registers registers = record.snapshot().registers;
+  EXPECT_EQ(registers.get(unwind::Registers::kIp), 0x1000U);
+  EXPECT_EQ(registers.get(unwind::Registers::kFp), std::nullopt);
+}
+
+TEST(LockCall, IsToldByTheAddressOfALocal) {
+  constexpr std::string_view kLockCall = "\x48\x8D\x75\xF0\x48\x8B\x7D\xE8\xE8\x01\x02\x03\x04";
+  EXPECT_TRUE(ends_with_lock_call(kLockCall));
+  EXPECT_FALSE(ends_with_lock_call(kLockCall.substr(4)));
+  for_seeds(2000, [&](Random& random) {
+    EXPECT_TRUE(ends_with_lock_call(random.bytes(10) + std::string(kLockCall)));
+    EXPECT_FALSE(ends_with_lock_call(random.bytes(20) + std::string(6, '\x90')));
+  });
+}
+
+// Names in lower case are native functions.
+class Stacks : public ::testing::Test {
+ protected:
+  std::vector<unwind::FrameKey> stack(std::string_view names) {
+    std::vector<unwind::FrameKey> frames;
+    for (const std::string_view name : split(names, ';')) {
+      using profile::FrameKind;
+      const FrameKind kind = name[0] == '['   ? FrameKind::synthetic
+                             : name[0] >= 'a' ? FrameKind::native
+                                              : FrameKind::managed;
+      frames.push_back(builder_.intern_frame({.function = std::string(name), .kind = kind}));
+    }
+    return frames;
+  }
+  profile::RecordingBuilder builder_{0, "", {}, {}};
+};
+
+TEST_F(Stacks, ANativeCallGetsWhatTimersSawBelowIt) {
+  NativeTails tails(builder_);
+  EXPECT_EQ(tails.complete(1, stack("start;Main;helper")), stack("start;Main;[native code]"));
+  tails.remember(1, stack("start;Other;step;parse"));
+  tails.remember(1, stack("[truncated];lost"));
+  tails.remember(1, stack("start;Other;step;sort"));
+  tails.remember(2, stack("start;Other;write"));
+  EXPECT_EQ(tails.complete(1, stack("start;Main")), stack("start;Main;step;parse"));
+  EXPECT_EQ(tails.complete(1, stack("start;Main")), stack("start;Main;step;sort"));
+  EXPECT_EQ(tails.complete(1, stack("start;Main")), stack("start;Main;step;sort"));
+  tails.remember(3, stack("start;compile"));
+  EXPECT_EQ(tails.complete(3, {}), stack("start;compile"));
+}
+
+TEST_F(Stacks, WallStacksAreManagedAndOutlastAChangeOfState) {
+  using profile::ThreadState;
+  WallStacks wall(builder_);
+  const auto thread = builder_.add_thread({});
+  wall.observe(thread, 0, stack("start;Main;sort;Compare;futex"), ThreadState::waiting);
+  wall.observe(thread, 10, ThreadState::runnable);
+  wall.observe(thread, 30, stack("[truncated];futex"), ThreadState::waiting);
+  const profile::Recording recording = builder_.cut(70);
+  std::vector<std::string> seen;
+  for (const profile::Sample& sample : recording.samples) {
+    std::string& line = seen.emplace_back(fmt::format("{} {}", to_string(sample.state), sample.weight));
+    for (const auto frame : recording.frames_of(sample.stack)) line += " " + recording.frames[frame].function;
+  }
+  EXPECT_EQ(seen, (std::vector<std::string>{"waiting 10 Main Compare", "runnable 20 Main Compare",
+                                            "waiting 40 [truncated] [native code]"}));
 }
 
 class Code : public ::testing::Test {

@@ -42,6 +42,7 @@ TEST(PerfRecord, SamplesRoundTripAndDamageStaysInBounds) {
     const Record record = parse_record(bytes, 3).value();
     EXPECT_EQ(std::tuple(record.pid, record.tid, record.time_ns, record.period_ns),
               std::tuple(7U, 8U, 100, 50));
+    EXPECT_EQ(pid_of_sample(bytes), 7U);
     EXPECT_EQ(record.kernel_stack, kernel);
     EXPECT_EQ(record.registers, registers);
     EXPECT_EQ(record.user_stack, stack);
@@ -111,7 +112,7 @@ TEST_F(PerfSampler, FollowsALaterThreadThroughAChangeOfRate) {
   for (const Record& record : sampler.read()) {
     if (record.tid != tid) continue;
     ++counts[record.kind];
-    weight_by_period[record.period_ns] += record.period_ns;
+    weight_by_period[record.period_ns / kMillisecond * kMillisecond] += record.period_ns;
     EXPECT_TRUE(record.kind != Record::Kind::rename || record.name == "late");
   }
   EXPECT_EQ(counts[Record::Kind::thread_start], 1);
@@ -140,7 +141,9 @@ TEST_F(PerfSampler, CountsWhatAFullRingDrops) {
 }
 
 TEST_F(PerfSampler, SaysHowManyDescriptorsItNeeds) {
+  constexpr uid_t kNobody = 65534;
   const auto start_with_few = [&] {
+    if (geteuid() == 0 && setuid(kNobody) != 0) _exit(1);  // root needs only one for each CPU
     const size_t few = usable_cpus(self_).size() + 40;
     const rlimit limit{few, few};
     setrlimit(RLIMIT_NOFILE, &limit);

@@ -121,7 +121,15 @@ TEST(JitFrame, AnyPrologueEndsInsideItsBytes) {
   for_seeds(5000, [](Random& random) {
     const std::string code = random.one_in(2) ? random.damaged(std::string(kFramed)) : random.bytes(80);
     EXPECT_LE(decode_prologue(code).frame_ready_offset, code.size());
+    EXPECT_TRUE(bytes_below_frame_pointer(code) == 0 || code.contains('\x55'));
   });
+}
+
+TEST(JitFrame, KnowsTheFrameOfACFunction) {
+  // endbr64; push rbp; mov rbp, rsp; push r15; push rbx; sub rsp, 0x4008
+  constexpr auto kLarge = "\xF3\x0F\x1E\xFA\x55\x48\x89\xE5\x41\x57\x53\x48\x81\xEC\x08\x40\x00\x00"sv;
+  EXPECT_EQ(bytes_below_frame_pointer(kLarge), 0x4018U);
+  EXPECT_EQ(bytes_below_frame_pointer(kFrameless), 0U);
 }
 
 TEST(Expression, EvaluatesTheRuleOfAPltEntry) {

@@ -73,6 +73,14 @@ static unsafe class Fragile
     static void StartSmallNativeThread(string library) =>
         ((delegate* unmanaged[Cdecl]<void>)NativeLibrary.GetExport(NativeLibrary.Load(library), "start_small_thread"))();
 
+    /// <summary>As after a change of user, or with file capabilities: root then owns most of /proc/self.</summary>
+    [Command("not-dumpable")]
+    static int BecomeNotDumpable()
+    {
+        const int SetDumpable = 4;
+        return prctl(SetDumpable, 0);
+    }
+
     sealed class SuspensionCounter : EventListener
     {
         public long Collections, Others;
@@ -111,6 +119,9 @@ static unsafe class Fragile
 
     [DllImport("libc", SetLastError = true)]
     static extern int epoll_wait(int epoll, void* events, int count, int timeoutMs);
+
+    [DllImport("libc")]
+    static extern int prctl(int option, long value);
 
     [DllImport("libc")]
     static extern int epoll_create1(int flags);

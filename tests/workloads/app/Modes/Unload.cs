@@ -1,6 +1,7 @@
 using System;
 using System.IO;
 using System.Reflection;
+using System.Reflection.Emit;
 using System.Runtime.CompilerServices;
 using System.Runtime.Loader;
 using System.Threading;
@@ -41,6 +42,30 @@ static class Unload
             if (++count % 20 == 0)
                 GC.Collect(1);
         }, pauseMs);
+    }
+
+    /// <summary>Generated methods with no frame of their own, each freed as soon as it has run.</summary>
+    [Command("frameless-churn")]
+    static void StartFramelessMethods() => Threads.Repeat("frameless-churn", () =>
+    {
+        RunGeneratedCaller();
+        for (int i = 0; i < 4; i++)
+        {
+            GC.Collect();
+            GC.WaitForPendingFinalizers();
+        }
+    });
+
+    [MethodImpl(Cpu.Distinct)]
+    static long RunGeneratedCaller()
+    {
+        var method = new DynamicMethod("GeneratedCaller", typeof(long), null, typeof(Unload));
+        ILGenerator il = method.GetILGenerator();
+        il.Emit(OpCodes.Call, typeof(Unload).GetMethod(nameof(PlugIn))!);
+        il.Emit(OpCodes.Ldc_I8, 1L);
+        il.Emit(OpCodes.Add);
+        il.Emit(OpCodes.Ret);
+        return ((Func<long>)method.CreateDelegate(typeof(Func<long>)))() + 1;
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
