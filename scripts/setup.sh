@@ -7,6 +7,7 @@ scripts=$(dirname "$(realpath "$0")")
 cache=${HOTPROBE_CACHE:-$HOME/.cache/hotprobe}
 
 readonly RUNTIMES=(3.1.32 6.0.36 8.0.15 10.0.0)
+readonly PACKED_RUNTIME=11.0.0
 readonly SDK=10.0.100 SDK_RUNTIME=10.0.0
 readonly DOTNET_TOOLS=10.0.750501
 readonly CLANG_TIDY=22.1.0
@@ -66,11 +67,37 @@ sdk() {
   cached dotnet-sdk from_conda_forge "dotnet-sdk=$SDK dotnet-runtime=$SDK_RUNTIME dotnet-aspnetcore=$SDK_RUNTIME"
 }
 
+# For a runtime that conda-forge lacks: the packs for self-contained apps, laid out as an installation.
+from_runtime_packs() {
+  local work=$1/work root=$1/lib/dotnet framework downloads='' frameworks=(Microsoft.{NETCore,AspNetCore}.App)
+  for framework in "${frameworks[@]}"; do
+    downloads+="<PackageDownload Include='$framework.Runtime.linux-x64' Version='[$PACKED_RUNTIME]' />"
+  done
+  mkdir -p "$work" "$root/host/fxr/$PACKED_RUNTIME"
+  cat >"$work/Packs.csproj" <<END
+<Project Sdk="Microsoft.NET.Sdk">
+  <PropertyGroup><TargetFramework>net\$(BundledNETCoreAppTargetFrameworkVersion)</TargetFramework></PropertyGroup>
+  <ItemGroup>$downloads</ItemGroup>
+</Project>
+END
+  "$scripts/dotnet.sh" restore "$work" --packages "$work/packages" --verbosity quiet >&2
+  for framework in "${frameworks[@]}"; do
+    mkdir -p "$root/shared/$framework/$PACKED_RUNTIME"
+    find "$work/packages/${framework,,}.runtime.linux-x64/$PACKED_RUNTIME/runtimes" -type f \
+      -exec mv -t "$root/shared/$framework/$PACKED_RUNTIME" {} +
+  done
+  mv "$root/shared/${frameworks[0]}/$PACKED_RUNTIME/libhostfxr.so" "$root/host/fxr/$PACKED_RUNTIME"
+  cp "$cache/dotnet-${RUNTIMES[-1]}/lib/dotnet/dotnet" "$root"
+  rm -rf "$work"
+  chmod -R a+rX "$1"
+}
+
 runtimes() {
   local version
   for version in "${RUNTIMES[@]}"; do
     cached "dotnet-$version" from_conda_forge "dotnet-runtime=$version dotnet-aspnetcore=$version"
   done
+  cached "dotnet-$PACKED_RUNTIME" from_runtime_packs
 }
 
 # From version 22 it skips system headers, and takes a third of the time of Debian's.

@@ -45,8 +45,9 @@ bool send_stack(thread_table::Entry& entry, const scheduler::Position& position,
   if (!managed_thread::knows_layout()) return send_without_stack(sample, Origin::unreachable);
   if (!managed_thread::is_in_managed_code(id)) return still_stack::send_from_native_call(entry, id, sample);
   if (!cpu_signal::is_installed()) return send_without_stack(sample, Origin::unreachable);
-  return !position.blocked && cpu_ns >= entry.safe_from_cpu_ns &&
-         cpu_signal::request_wall(entry, id, sample.wall_time_ns, sample.state);
+  // It is running, so the next look comes back to it.
+  if (!position.blocked && cpu_ns < entry.safe_from_cpu_ns) return true;
+  return !position.blocked && cpu_signal::request_wall(entry, id, sample.wall_time_ns, sample.state);
 }
 
 State state_of(uint32_t thread, const scheduler::Position& position, int64_t cpu_ns, bool has_run,

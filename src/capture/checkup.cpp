@@ -137,7 +137,7 @@ class Doctor {
          "the runtime takes a profiler");
     if (need("other hotprobe", clr::check_not_attached(process_, *subject_.dotnet(), subject_.maps),
              "none is attached")) {
-      need("SIGPROF", clr::check_signal_free(process_, subject_.maps), "free");
+      need("SIGPROF", clr::check_signal_free(process_), "free");
     }
     need("thread limit", clr::check_thread_room(process_), "there is room for the probe's thread");
     need("place for the probe", check_staging(process_));

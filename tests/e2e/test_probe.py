@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from rig.container import Shape
-from rig.profile import Capture, capture
+from rig.profile import SPINNER, Capture, capture
 
 
 HIDDEN = "[hidden callers]"
@@ -81,13 +81,17 @@ def test_a_dynamic_method_is_named_although_it_is_freed_at_once(hotprobe, worklo
     assert "[unloaded code]" not in stacks.names
 
 
-def test_a_process_with_go_code_gets_no_signal(hotprobe, workload, tmp_path):
-    (tmp_path / "library.go").write_text('package main\nimport "C"\nfunc main() {}\n')
+def test_goroutines_with_their_small_stacks_survive(hotprobe, workload, tmp_path):
+    recurse = "func deep(n int) int { if n == 0 { return 0 }; return deep(n-1) + 1 }"
+    start = "func init() { go func() { for n := 0; ; n++ { done := make(chan int)\n"
+    start += "go func() { for i := 0; i < 1000; i++ { deep(n % 50) }; done <- 0 }(); <-done } }() }"
+    (tmp_path / "library.go").write_text(f'package main\nimport "C"\nfunc main() {{}}\n{recurse}\n{start}\n')
     build = ["go", "build", "-buildmode=c-shared", "-o", "libgo.so", "library.go"]
     subprocess.run(build, cwd=tmp_path, check=True)
     target = workload("spin", env={"LD_PRELOAD": str(tmp_path / "libgo.so")})
-    stderr = capture(hotprobe, target).result.stderr
-    assert "perf engine" in stderr and "Go code in libgo.so" in stderr
+    profile = capture(hotprobe, target, "--engine", "probe", "--rate", 250, cpu_seconds=2)
+    assert profile.cpu.share(SPINNER) > 0.15
+    assert profile.cpu.where(lambda stack: stack[-1].startswith("main.")).total > 0.15 * profile.cpu.total
 
 
 def test_a_killed_recording_leaves_no_temporary_output(hotprobe, workload):

@@ -90,10 +90,7 @@ def test_threads_are_running_or_waiting(hotprobe, workload, runtime):
     threads = capture(hotprobe, workload("spin", "sleepers 1", runtime=runtime), cpu_seconds=1).rows(
         "threads"
     )
-    if runtime == "3.1":  # which tells nobody the names of threads that already exist
-        threads = {"spinner-0": max(threads.values(), key=lambda row: row["cpu_ns"])}
-    else:
-        assert threads["sleeper-0"]["waiting_ns"] > 4 * threads["sleeper-0"]["running_ns"]
+    assert threads["sleeper-0"]["waiting_ns"] > 4 * threads["sleeper-0"]["running_ns"]
     assert threads["spinner-0"]["running_ns"] > 4 * threads["spinner-0"]["waiting_ns"]
 
 

@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 CACHE = Path(os.environ.get("HOTPROBE_CACHE") or Path.home() / ".cache/hotprobe")
 
-RUNTIMES = {"3.1": "3.1.32", "6": "6.0.36", "8": "8.0.15", "10": "10.0.0"}
+RUNTIMES = {"3.1": "3.1.32", "6": "6.0.36", "8": "8.0.15", "10": "10.0.0", "11": "11.0.0"}
 LATEST = "10"
 
 

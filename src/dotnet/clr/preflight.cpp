@@ -7,7 +7,6 @@
 #include "dotnet/clr/memfd_holder.h"
 #include "dotnet/runtime/diagnostics_port.h"
 #include "target/cgroup.h"
-#include "target/elf.h"
 #include "target/threads.h"
 #include "wire/clr_protocol.h"
 
@@ -16,7 +15,6 @@ namespace {
 
 constexpr int64_t kLeavingNs = 2 * kSecond;
 constexpr uint64_t kNeededTasks = 6;
-constexpr size_t kMaxLibraries = 256;
 
 bool has_startup_profiler(const target::Process& process, const target::Environment& environment) {
   const auto enabled = environment.find("CORECLR_ENABLE_PROFILING");
@@ -29,11 +27,6 @@ bool has_startup_profiler(const target::Process& process, const target::Environm
                                [&](const auto& m) { return base_name(m.path) == base_name(path->second); });
   }
   return false;
-}
-
-bool is_native_code(const target::Mapping& mapping) {
-  return mapping.executable && mapping.path.starts_with('/') && !mapping.path.ends_with(".dll") &&
-         !mapping.path.starts_with("/memfd:doublemapper");
 }
 
 bool has_probe_thread(const target::Process& process) {
@@ -93,21 +86,8 @@ Result<> check_not_attached(const target::Process& process, const runtime::Runti
       "use --engine perf");
 }
 
-Result<> check_signal_free(const target::Process& process, std::span<const target::Mapping> maps) {
+Result<> check_signal_free(const target::Process& process) {
   if (process.handles_signal(SIGPROF)) return signal_taken(process);
-  // The handler runs on whatever stack a thread is on, and a goroutine's has no room for it.
-  size_t examined = 0;
-  for (const target::Mapping& mapping : maps) {
-    if (!is_native_code(mapping) || ++examined > kMaxLibraries) continue;
-    auto file = process.open_mapped_file(mapping);
-    const auto elf = file ? target::ElfFile::from_file(std::move(*file)) : fail("unreadable");
-    if (!elf || !elf->has_section(".go.buildinfo")) continue;
-    return fail_with_fix(
-        fmt::format(
-            "process {} has Go code in {}, whose stacks are too small for the probe's SIGPROF handler",
-            process.pid(), printable(base_name(mapping.path))),
-        "use --engine perf");
-  }
   return {};
 }
 

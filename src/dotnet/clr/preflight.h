@@ -20,7 +20,7 @@ Result<> check_not_attached(const target::Process& process, const runtime::Runti
                             std::span<const target::Mapping> maps);
 
 // Call it after check_not_attached(), since our own probe handles the signal too.
-Result<> check_signal_free(const target::Process& process, std::span<const target::Mapping> maps);
+Result<> check_signal_free(const target::Process& process);
 
 // The probe and the runtime each need a thread, and the process must still be able to start its own.
 Result<> check_thread_room(const target::Process& process);

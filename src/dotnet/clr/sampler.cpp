@@ -200,12 +200,12 @@ Result<std::unique_ptr<profile::Source>> start_sampler(const SamplerTarget& targ
   target::Turn turn = target::Turn::claim(process);
   HP_CHECK(check_not_attached(process, target.runtime, target.maps));
   HP_CHECK(check_thread_room(process));
-  Result<> signal_free = check_signal_free(process, target.maps);
+  Result<> signal_free = check_signal_free(process);
   if (!signal_free) {
     // The handler may be that of a hotprobe which attached after the mappings were read.
     HP_TRY(const auto maps, process.maps());
     HP_CHECK(check_not_attached(process, target.runtime, maps));
-    signal_free = check_signal_free(process, maps);
+    signal_free = check_signal_free(process);
   }
   if (target.needs_signal) HP_CHECK(signal_free);
 

@@ -17,6 +17,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (const auto rule = unwind::run_frame_program({.instructions = input}, UINT32_MAX)) {
     rule->caller_of(snapshot.registers, snapshot.stack);
   }
+  unwind::bytes_below_frame_pointer(input);
   unwind::step_out_of_method(unwind::decode_prologue(input), size % 16, true, snapshot.registers, snapshot);
   return 0;
 }
