@@ -66,7 +66,11 @@ NativeCall decode_native_call(uint64_t frame, const FrameWords& words) {
 // Of the six registers that a frame saves, rbp is the last. A helper's frame, before .NET 10, names its
 // thread and holds them; a stub's points to them.
 uint64_t guess_frame_record(ThreadId id, const FrameWords& words) {
-  return words[3] == id ? words[12] : words[2] + 5 * sizeof(uint64_t);
+  constexpr size_t kFromThreadToFp = 9;
+  for (const size_t thread : {3, 4}) {
+    if (words[thread] == id) return words[thread + kFromThreadToFp];
+  }
+  return words[2] + 5 * sizeof(uint64_t);
 }
 
 uint64_t key_of_call(const NativeCall& call, uint64_t callers_return_address) {

@@ -11,7 +11,7 @@ using Shape = Prologue::Shape;
 constexpr uint8_t kPush = 0x50;
 constexpr uint8_t kPop = 0x58;
 constexpr uint8_t kRbp = 5;
-constexpr uint64_t kMaxFirstVersionFrame = 32 << 10;
+constexpr uint64_t kLargestFrame = 32 << 10;
 
 bool take(std::string_view& code, std::string_view instruction, size_t operand_bytes = 0) {
   if (!code.starts_with(instruction) || code.size() < instruction.size() + operand_bytes) return false;
@@ -84,7 +84,7 @@ std::optional<Registers> step_out_of_epilogue(Registers registers, const Snapsho
 std::optional<Registers> step_out_of_replacement(const Registers& registers, const Memory& stack) {
   const auto saved_fp = stack.word(registers.fp());
   if (!saved_fp) return std::nullopt;
-  for (uint64_t distance = 16; distance < kMaxFirstVersionFrame; distance += 16) {
+  for (uint64_t distance = 16; distance < kLargestFrame; distance += 16) {
     const uint64_t frame = registers.fp() + distance;
     const auto word = stack.word(frame);
     if (!word || frame >= *saved_fp) break;
@@ -136,6 +136,14 @@ uint32_t bytes_below_frame_pointer(std::string_view first_bytes) {
   uint32_t bytes = 0;
   while (take_stack_operation(first_bytes, kPush)) bytes += 8;
   return bytes + take_reservation(first_bytes).value_or(0);
+}
+
+std::optional<uint64_t> frame_of_native_call(uint64_t sp, const Memory& stack) {
+  for (uint64_t slot = sp; slot - sp < kLargestFrame && stack.word(slot); slot += 8) {
+    if (stack.word(slot) != sp || stack.word(slot + 8) == 0) continue;
+    if (const auto fp = stack.word(slot + 16); fp > slot && stack.word(*fp)) return fp;
+  }
+  return std::nullopt;
 }
 
 std::optional<Registers> step_out_of_method(const Prologue& prologue, uint64_t offset, bool interrupted,

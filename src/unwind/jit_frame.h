@@ -35,6 +35,10 @@ Prologue decode_prologue(std::string_view first_bytes);
 // prologue; 0 if it is of another shape.
 uint32_t bytes_below_frame_pointer(std::string_view first_bytes);
 
+// The frame pointer of a method whose stack pointer this is, if it is in a call of native code. For the
+// length of that call it keeps the two among its locals, with a return address in between.
+std::optional<uint64_t> frame_of_native_call(uint64_t sp, const Memory& stack);
+
 // `offset` is that of the instruction pointer in its method; `interrupted` tells it from a return address.
 std::optional<Registers> step_out_of_method(const Prologue& prologue, uint64_t offset, bool interrupted,
                                             const Registers& registers, const Snapshot& snapshot);

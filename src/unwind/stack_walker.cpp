@@ -106,11 +106,15 @@ std::optional<Registers> StackWalker::guess_caller_at(uint64_t slot, bool may_la
   const uint64_t word = snapshot.stack.word(slot).value_or(0);
   Registers callee;
   callee.set(Registers::kSp, slot);
-  // A managed method can call straight into code that keeps no frame records.
-  if (may_lack_record && address_space_.code_mapping(word) != nullptr &&
-      address_space_.native_site(word) == nullptr) {
-    callee.set(Registers::kFp, slot + sizeof word + least_frame_bytes(word, snapshot.time_ns));
-    return step_by_stack_pointer(callee, snapshot.stack, 0);
+  // Code that keeps no frame records has left only a return address, into a frame of known size.
+  if (may_lack_record && address_space_.code_mapping(word) != nullptr) {
+    const NativeSite* site = address_space_.native_site(word);
+    if (site != nullptr && (site->starts_function || !site->rule)) return std::nullopt;
+    const uint64_t sp = slot + sizeof word;
+    callee.set(Registers::kFp, site == nullptr
+                                   ? frame_of_native_call(sp, snapshot.stack)
+                                   : sp + bytes_below_frame_pointer(address_space_.prologue_at(word)));
+    return callee.get(Registers::kFp) ? step_by_stack_pointer(callee, snapshot.stack, 0) : std::nullopt;
   }
   callee.set(Registers::kFp, slot);
   const auto caller = step_by_frame_pointer(callee, snapshot.stack);
