@@ -8,7 +8,7 @@
 #include "capture/perf_stacks.h"
 #include "capture/perf_threads.h"
 #include "capture/perf_wall.h"
-#include "dotnet/clr/wall_stacks.h"
+#include "capture/perf_wall_stacks.h"
 #include "dotnet/tracing/code_watcher.h"
 #include "perf/sampler.h"
 #include "target/threads.h"
@@ -112,12 +112,6 @@ class PerfSource : public profile::Source {
     PerfThreads::Key thread;
     size_t bytes;
   };
-  // /proc has no stack for a thread that is not blocked, so it gets that of its nearest cpu sample.
-  struct Runner {
-    std::vector<unwind::FrameKey> last_stack;
-    profile::ThreadState awaited_state = profile::ThreadState::unknown;
-    int64_t awaited_since_ns = 0;
-  };
 
   void look_at_threads() {
     const int64_t cpu_before_ns = own_cpu_ns();
@@ -197,7 +191,6 @@ class PerfSource : public profile::Source {
     if (record.kind == Kind::thread_end) {
       builder_.end_thread(waiting.thread, waiting.time_ns, true);
       wall_stacks_.forget(waiting.thread);
-      runners_.erase(waiting.thread);
       return;
     }
     std::vector<unwind::FrameKey> stack = stacks_.stack_of(record, waiting.time_ns);
@@ -205,29 +198,14 @@ class PerfSource : public profile::Source {
     delivered_ns_ = std::max(delivered_ns_, waiting.time_ns);
     if (rates_.cpu_hz > 0)
       builder_.add_sample(profile::Event::cpu, waiting.thread, delivered_ns_, record.period_ns, stack);
-    const profile::Thread* thread = builder_.find_thread(waiting.thread);
-    if (!wall_ || thread == nullptr || thread->ended) return;
-    Runner& runner = runners_[waiting.thread];
-    if (const auto state = std::exchange(runner.awaited_state, {}); state != profile::ThreadState::unknown)
-      wall_stacks_.observe(waiting.thread, runner.awaited_since_ns, stack, state);
-    runner.last_stack = std::move(stack);
+    if (wall_) wall_stacks_.sampled(waiting.thread, std::move(stack));
   }
 
   void deliver(const PerfWall::Sighting& sighting, const Waiting& waiting) {
-    Runner& runner = runners_[waiting.thread];
-    if (!sighting.stack.empty()) {
-      runner.awaited_state = {};
-      wall_stacks_.observe(waiting.thread, waiting.time_ns,
-                           stacks_.stack_of_blocked(sighting.position, sighting.stack, waiting.time_ns),
-                           sighting.state);
-    } else if (sighting.has_run && !runner.last_stack.empty()) {
-      wall_stacks_.observe(waiting.thread, waiting.time_ns, runner.last_stack, sighting.state);
-    } else {
-      wall_stacks_.observe(waiting.thread, waiting.time_ns, sighting.state);
-      if (runner.last_stack.empty() &&
-          std::exchange(runner.awaited_state, sighting.state) == profile::ThreadState::unknown)
-        runner.awaited_since_ns = waiting.time_ns;
-    }
+    if (sighting.state != profile::ThreadState::waiting)
+      return wall_stacks_.not_blocked(waiting.thread, waiting.time_ns, sighting.state, sighting.has_run);
+    wall_stacks_.blocked(waiting.thread, waiting.time_ns,
+                         stacks_.stack_of_blocked(sighting.position, sighting.stack, waiting.time_ns));
   }
 
   void deliver(const WallTick& /*tick*/, const Waiting& /*waiting*/) { builder_.count_wall_tick(); }
@@ -242,8 +220,7 @@ class PerfSource : public profile::Source {
   profile::Rates rates_;
 
   std::optional<PerfWall> wall_;
-  dotnet::clr::WallStacks wall_stacks_;
-  std::unordered_map<PerfThreads::Key, Runner> runners_;
+  PerfWallStacks wall_stacks_;
   Deadline next_look_ = Deadline::after(0);
   std::minstd_rand random_{std::random_device()()};
   int64_t looking_ns_ = 0;

@@ -24,7 +24,9 @@ def assert_whole(profile, ways_to_block):
         lambda stack: stack.count(DESCEND) == 20 and "Workloads.Threads.Start.lambda#1" in stack
     )
     one_thread = wall.through("Workloads.Program.Main").total
-    assert whole.total / one_thread == pytest.approx(ways_to_block, abs=0.5)
+    # On a busy machine, the perf engine can meet a thread only while it waits for a core.
+    unmet = wall.through("[unknown]").total if profile.report()["engine"] == "perf" else 0
+    assert whole.total <= (ways_to_block + 0.5) * one_thread <= whole.total + unmet + one_thread
     assert wall.share("[truncated]") < 0.001
     # Frame records that earlier calls have left are no part of a stack.
     for stack in wall.through(LITTER).weights:
