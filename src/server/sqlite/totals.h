@@ -1,6 +1,8 @@
 // Weights and counts by event, state and stack of one part: what a roll-up holds.
 #pragma once
 
+#include <utility>
+
 #include "server/store.h"
 
 namespace hotprobe::server::sqlite {
@@ -29,7 +31,7 @@ class Totals {
   std::vector<Entry> sorted() const;
 
  private:
-  static constexpr size_t kStates = 3;
+  static constexpr size_t kStates = std::to_underlying(profile::ThreadState::runnable) + 1;
 
   std::optional<profile::Event> only_;
   std::vector<Entry> entries_;
