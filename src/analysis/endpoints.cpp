@@ -37,8 +37,10 @@ void EndpointTable::add(const Recording& chunk) {
     }
     row->samples += sample.count;
     if (sample.event == Event::cpu) row->cpu_ns += sample.weight;
-    if (sample.event == Event::wall) row->wall_ns += sample.weight;
-    if (sample.event == Event::wall && sample.state == ThreadState::waiting) row->waiting_ns += sample.weight;
+    if (sample.event != Event::wall) continue;
+    row->wall_ns += sample.weight;
+    if (sample.state == ThreadState::runnable) row->runnable_ns += sample.weight;
+    if (sample.state == ThreadState::waiting) row->waiting_ns += sample.weight;
   }
 }
 

@@ -16,6 +16,7 @@ struct HotEndpoint {
   std::string name;
   int64_t cpu_ns = 0;
   int64_t wall_ns = 0;
+  int64_t runnable_ns = 0;  // this and waiting_ns are parts of wall_ns
   int64_t waiting_ns = 0;
   uint64_t samples = 0;
 };

@@ -111,6 +111,7 @@ void Diagnoser::add(const Recording& chunk, const CallTree& tree, std::span<cons
     if (sample.event == Event::cpu) add_cpu(suspect, sample, nodes[sample.stack]);
     if (sample.event != Event::wall) continue;
     if (sample.state == ThreadState::running) suspect.running_ns += sample.weight;
+    if (sample.state == ThreadState::runnable) suspect.runnable_ns += sample.weight;
     add_wall(sample, tree, nodes[sample.stack], sample.time_ns - origin_ns);
   }
   for (const Thread& thread : chunk.threads) {
@@ -176,7 +177,8 @@ bool Diagnoser::is_spinning(const SpinSuspect& suspect, int64_t least_life_ns) c
   constexpr uint64_t kLeastSamplesInPool = 200;
   const int64_t life_ns = suspect.thread.end_ns - suspect.thread.start_ns;
   if (suspect.site == kEmptyStack || suspect.samples < kLeastSamples || life_ns < least_life_ns) return false;
-  if (ratio(std::max(suspect.cpu_ns, suspect.running_ns), life_ns) < 0.8) return false;
+  // A spinner that has to wait for a core is still a spinner.
+  if (ratio(std::max(suspect.cpu_ns, suspect.running_ns + suspect.runnable_ns), life_ns) < 0.8) return false;
   if (ratio(suspect.in_spin_helpers, suspect.samples) >= 0.5) return true;
   if (classifier_.on_pool_thread(suspect.site) && suspect.samples < kLeastSamplesInPool) return false;
   // An inlined Thread.SpinWait shows only as the runtime's native code; but so does allocating.
@@ -260,10 +262,13 @@ void Diagnoser::find_spinning(const Recording& facts, const CallTree& tree,
                     .advice = "Unless this is a long computation, fix the loop's exit or wait on an event."};
     for (const SpinSuspect* spinner : std::span(spinners).first(std::min(spinners.size(), kMostPerKind))) {
       const Thread& thread = spinner->thread;
+      const std::string held_up =
+          spinner->runnable_ns == 0 ? ""
+                                    : ", and waited " + format_duration(spinner->runnable_ns) + " for a core";
       finding.evidence.push_back(fmt::format(
-          "thread {}{} used {} of CPU in {}; {} of its {} samples are there{}", thread.os_id,
+          "thread {}{} used {} of CPU in {}{}; {} of its {} samples are there{}", thread.os_id,
           thread.name.empty() ? "" : " (" + thread.name + ")", format_duration(spinner->cpu_ns),
-          format_duration(thread.end_ns - thread.start_ns), spinner->at_site, spinner->samples,
+          format_duration(thread.end_ns - thread.start_ns), held_up, spinner->at_site, spinner->samples,
           spinner->in_spin_helpers == 0 ? "" : fmt::format(", {} in a spin wait", spinner->in_spin_helpers)));
     }
     found.push_back(std::move(finding));

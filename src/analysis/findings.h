@@ -54,6 +54,7 @@ class Diagnoser {
     uint64_t in_spin_helpers = 0;
     int64_t cpu_ns = 0;
     int64_t running_ns = 0;
+    int64_t runnable_ns = 0;
   };
 
   void add_wall(const profile::Sample& sample, const CallTree& tree, profile::StackId node, int64_t start_ns);

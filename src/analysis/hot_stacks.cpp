@@ -32,6 +32,11 @@ bool is_named_first(const CallTree& tree, StackId a, StackId b) {
 
 }  // namespace
 
+ThreadState HotStack::usual_state() const {
+  if (running_ns + runnable_ns <= total_ns / 2) return ThreadState::waiting;
+  return runnable_ns > running_ns ? ThreadState::runnable : ThreadState::running;
+}
+
 void HotStackFinder::add(const Recording& chunk, const CallTree& tree, std::span<const StackId> nodes) {
   if (unit_of(chunk, event_) != Unit::nanoseconds) return;
   std::vector<Follower*> followers(chunk.threads.size());
@@ -70,6 +75,7 @@ void HotStackFinder::follow(Follower& thread, const CallTree& tree, StackId node
   thread.clock.total_ns += sample.weight;
   thread.clock.samples += sample.count;
   if (sample.state == ThreadState::running) thread.clock.running_ns += sample.weight;
+  if (sample.state == ThreadState::runnable) thread.clock.runnable_ns += sample.weight;
 }
 
 void HotStackFinder::leave(Follower& thread, size_t kept_frames, Fragments& fragments) {
@@ -85,6 +91,7 @@ void HotStackFinder::leave(Follower& thread, size_t kept_frames, Fragments& frag
     totals.total_ns += duration_ns;
     totals.own_ns += duration_ns - stay.deeper_ns;
     totals.running_ns += thread.clock.running_ns - stay.start.running_ns;
+    totals.runnable_ns += thread.clock.runnable_ns - stay.start.runnable_ns;
     totals.longest_ns = std::max(totals.longest_ns, duration_ns);
     if (thread.counted_in.insert(stay.node).second) ++totals.threads;
     if (duration_ns > stay.longest_deeper_ns) fragment.outlasted_deeper = true;

@@ -20,8 +20,12 @@ struct HotStack {
   int64_t total_ns = 0;
   int64_t longest_ns = 0;
   int64_t running_ns = 0;
+  int64_t runnable_ns = 0;
   int64_t own_ns = 0;  // the part of total_ns that no stay in a deeper fragment explains; gives the rank
   bool idle = false;   // a pool or service thread that waits for work
+
+  // Waiting if it slept for half of the time, and else the more common of the other two.
+  profile::ThreadState usual_state() const;
 };
 
 struct HotStackOptions {
@@ -48,6 +52,7 @@ class HotStackFinder {
   struct Clock {
     int64_t total_ns = 0;
     int64_t running_ns = 0;
+    int64_t runnable_ns = 0;
     uint64_t samples = 0;
   };
   struct Stay {

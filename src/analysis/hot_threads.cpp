@@ -59,6 +59,7 @@ void ThreadTable::add(const Recording& chunk, const CallTree& tree, std::span<co
 
 void ThreadTable::add_wall(HotThread& row, const Sample& sample) const {
   if (sample.state == ThreadState::running) row.running_ns += sample.weight;
+  if (sample.state == ThreadState::runnable) row.runnable_ns += sample.weight;
   if (sample.state == ThreadState::waiting) row.waiting_ns += sample.weight;
   if (keep_ != Keep::everything || sample.weight == 0) return;
   if (row.intervals.empty() || row.intervals.back().state != sample.state ||
@@ -95,8 +96,9 @@ std::vector<const HotThread*> ThreadTable::oldest_first() const {
 
 std::vector<const HotThread*> ThreadTable::busiest_first() const {
   std::vector<const HotThread*> rows = oldest_first();
-  std::ranges::stable_sort(rows, std::greater(),
-                           [](const HotThread* row) { return std::pair(row->cpu_ns, row->running_ns); });
+  std::ranges::stable_sort(rows, std::greater(), [](const HotThread* row) {
+    return std::tuple(row->cpu_ns, row->running_ns, row->runnable_ns);
+  });
   return rows;
 }
 

@@ -33,7 +33,8 @@ class FrequentFrames {
 struct HotThread {
   profile::Thread thread;
   int64_t cpu_ns = 0;
-  int64_t running_ns = 0;  // this and waiting_ns are wall time
+  int64_t running_ns = 0;  // this and the next two are wall time
+  int64_t runnable_ns = 0;
   int64_t waiting_ns = 0;
   Timeline activity;                     // CPU time, or without the event cpu, time in the running state
   std::vector<StateInterval> intervals;  // only with Keep::everything

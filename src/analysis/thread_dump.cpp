@@ -21,6 +21,7 @@ std::vector<ThreadGroup> group_threads(const Summary& summary) {
     group.threads.push_back(row);
     group.cpu_ns += row->cpu_ns;
     if (row->last_state == profile::ThreadState::running) ++group.running;
+    if (row->last_state == profile::ThreadState::runnable) ++group.runnable;
   }
 
   // A sample or two must not put a group ahead of a hundred blocked threads.

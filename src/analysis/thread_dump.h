@@ -10,6 +10,7 @@ struct ThreadGroup {
   std::vector<const HotThread*> threads;  // busiest first
   int64_t cpu_ns = 0;
   size_t running = 0;
+  size_t runnable = 0;
   bool idle = false;
 };
 

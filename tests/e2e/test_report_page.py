@@ -72,6 +72,15 @@ def test_use(scenario, recordings, page_of):
     play(scenario, page_of(recordings / "shop.hotprobe"))
 
 
+def test_the_wait_for_a_core_is_shown_apart(hotprobe, recordings, page_of):
+    recording = recordings / "crowded.hotprobe"
+    play("states", page_of(recording))
+    text = hotprobe("report", recording).stdout
+    assert re.search(r"RUNNING +RUNNABLE.*\n +20\.0% +30\.0%", text), text
+    assert re.search(r"WAITING +RUNNABLE.*\n +10\.0 s +5\.00 s +3\.00 s", text), text
+    assert re.search(r"runnable +Shop\.Search", text), text
+
+
 def test_markup_in_names_stays_text(recordings, page_of):
     play("hostile", page_of(recordings / "hostile.hotprobe"))
 
@@ -129,7 +138,8 @@ def assert_agrees_with_report(hotprobe, recording, figures):
             (row["name"], row["assembly"], row["self"], row["total"])
             for row in report("methods").json["rows"]
         )
-        counts, times = ("name", "size", "threads", "stays", "idle"), ("own", "total", "longest", "running")
+        counts = ("name", "size", "threads", "stays", "idle")
+        times = ("own", "total", "longest", "running", "runnable")
         keys = [f"{time}_ns" for time in times]
         assert sorted([row[key] for key in (*times, *counts)] for row in ours["stacks"]) == sorted(
             [row[key] for key in (*keys, *counts)] for row in report("stacks", "--idle").json["rows"]

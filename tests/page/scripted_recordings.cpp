@@ -63,6 +63,18 @@ Recording starved() {
   return script.recording;
 }
 
+// Ten seconds of a thread that runs, then waits for a core, and then sleeps.
+Recording crowded() {
+  Script script;
+  const ThreadIndex web = script.thread("web");
+  script.wall(web, "Shop.Main;Shop.Search", 20, ThreadState::running);
+  script.wall(web, "Shop.Main;Shop.Search", 30, ThreadState::runnable);
+  script.wall(web, "Shop.Main;Shop.Nap", 50);
+  script.recording.label_sets.push_back({{kMethodLabel, "GET"}, {kPathLabel, "/search"}});
+  for (Sample& sample : script.recording.samples) sample.labels = 1;
+  return script.recording;
+}
+
 // Markup in every text that a target can choose.
 Recording hostile() {
   const std::string markup = "</script><img src=x onerror=alert(1)><!--@PAYLOAD@";
@@ -120,6 +132,7 @@ Result<> save_all() {
   HP_CHECK(save("before", side(false)));
   HP_CHECK(save("after", side(true)));
   HP_CHECK(save("starved", starved()));
+  HP_CHECK(save("crowded", crowded()));
   HP_CHECK(save("hostile", hostile()));
   HP_CHECK(save("empty", Script().recording));
   for (uint64_t seed = 0; seed < kRandomRecordings; ++seed) {

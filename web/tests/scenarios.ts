@@ -148,6 +148,20 @@ export const scenarios: Record<string, (report: ReportPage, ...given: string[]) 
     await report.shows(".empty", /No cpu samples in the chosen range and threads/);
   },
 
+  async states(report) {
+    const lane = report.page.locator(".lane", { hasText: "web" }).locator("canvas");
+    const places = { running: 0.1, runnable: 0.35, waiting: 0.8 };
+    for (const [state, across] of Object.entries(places))
+      await eventually(() => report.colourAt(lane, 9, across, Object.keys(places)), state);
+    await report.view("Threads");
+    await report.shows("thead", /Running.*Runnable.*Waiting/s);
+    await report.shows("tbody", /2\.00 s3\.00 s5\.00 s/);
+    await report.view("Endpoints");
+    await report.shows("tbody", /GET \/search10\.0 s 100\.0%5\.00 s 100\.0%3\.00 s/);
+    await report.view("Hot stacks");
+    await report.shows(".hot-stack", /40\.0%running60\.0%runnable/);
+  },
+
   async url(report) {
     const { page } = report;
     await report.press("Wall");

@@ -14,6 +14,7 @@ namespace hotprobe::cli {
 namespace {
 
 using namespace analysis;
+using profile::ThreadState;
 
 // Several looks tell a thread that is stuck from one that passes through, and leave time to detach within 1
 // s.
@@ -48,11 +49,21 @@ std::string list_names(const ThreadGroup& group) {
   return text;
 }
 
+ThreadState busiest_state(const ThreadGroup& group) {
+  if (group.idle || group.running + group.runnable == 0) return ThreadState::waiting;
+  return group.running > 0 ? ThreadState::running : ThreadState::runnable;
+}
+
 std::string describe_state(const ThreadGroup& group, const Summary& summary) {
   std::string state = group.idle ? "idle" : group.node == profile::kEmptyStack ? "not seen" : "waiting";
-  if (!group.idle && group.running > 0) {
-    state = group.running == group.threads.size() ? "running" : fmt::format("{} running", group.running);
+  std::string awake;
+  for (const auto& [count, which] :
+       {std::pair(group.running, ThreadState::running), std::pair(group.runnable, ThreadState::runnable)}) {
+    if (count == 0) continue;
+    awake += fmt::format("{}{}{}", awake.empty() ? "" : ", ",
+                         count == group.threads.size() ? "" : fmt::format("{} ", count), describe(which));
   }
+  if (!group.idle && !awake.empty()) state = awake;
   return group.cpu_ns == 0
              ? state
              : fmt::format("{}, {} CPU", state, format_share(group.cpu_ns, summary.duration_ns()));
@@ -67,8 +78,7 @@ Result<> print_dump(const Summary& summary, std::span<const ThreadGroup> groups,
     const bool brief = group.idle && !with_idle_stacks;
     if (!std::exchange(in_idle_list, brief)) page.gap();
     page.line({{plural(group.threads.size(), "thread"), brief ? Style::plain : Style::strong},
-               {"  " + describe_state(group, summary),
-                group.running > 0 && !group.idle ? Style::good : Style::plain},
+               {"  " + describe_state(group, summary), style_of(busiest_state(group))},
                {"  " + list_names(group), Style::faint}});
     if (!brief) add_frames(page, summary.tree(), group.node, kStackLines);
     if (group.node == profile::kEmptyStack) page.line({{"(no stack was sampled)", Style::faint}}, 4);

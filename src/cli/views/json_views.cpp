@@ -139,6 +139,7 @@ std::string threads_text(const Summary& summary) {
     row.update({{"cpu_ns", thread->cpu_ns},
                 {"cpu_percent", percent(thread->cpu_ns, summary.duration_ns())},
                 {"running_ns", thread->running_ns},
+                {"runnable_ns", thread->runnable_ns},
                 {"waiting_ns", thread->waiting_ns}});
     row["intervals"] = std::move(intervals);
     return row;
@@ -162,6 +163,7 @@ std::string stacks_text(const Summary& summary, Event event, bool include_idle) 
                 {"total_ns", stack.total_ns},
                 {"longest_ns", stack.longest_ns},
                 {"running_ns", stack.running_ns},
+                {"runnable_ns", stack.runnable_ns},
                 {"own_ns", stack.own_ns},
                 {"threads", stack.threads},
                 {"stays", stack.stays},
@@ -175,6 +177,7 @@ Json endpoint_json(const HotEndpoint& row) {
   return {{"name", row.name},
           {"cpu_ns", row.cpu_ns},
           {"wall_ns", row.wall_ns},
+          {"runnable_ns", row.runnable_ns},
           {"waiting_ns", row.waiting_ns},
           {"samples", row.samples}};
 }

@@ -114,10 +114,12 @@ void add_endpoint_section(Page& page, const Summary& summary, const ViewOptions&
   };
   const size_t limit = options.limit.value_or(brief ? kSummaryRows : kViewRows);
   const int64_t all_cpu_ns = summary.total(Event::cpu).weight;
-  Table table{{{"WALL"}, {"WAITING"}, {"CPU"}, {"OF ALL CPU"}, {"ENDPOINT", Column::Fit::name}}};
+  Table table{
+      {{"WALL"}, {"WAITING"}, {"RUNNABLE"}, {"CPU"}, {"OF ALL CPU"}, {"ENDPOINT", Column::Fit::name}}};
   for (const HotEndpoint& row : std::span(endpoints).first(std::min(limit, endpoints.size()))) {
     table.rows.push_back({time(Event::wall, row.wall_ns),
                           time(Event::wall, row.waiting_ns),
+                          row.runnable_ns > 0 ? time(Event::wall, row.runnable_ns) : "",
                           time(Event::cpu, row.cpu_ns),
                           all_cpu_ns > 0 ? format_share(row.cpu_ns, all_cpu_ns) : "",
                           {row.name, Style::strong}});
@@ -130,12 +132,16 @@ void add_thread_section(Page& page, const Summary& summary, const ViewOptions& o
   const std::vector<const HotThread*> threads = summary.threads().busiest_first();
   size_t limit = kViewRows;
   if (options.view == View::summary) {
-    const size_t busy = std::ranges::count_if(
-        threads, [](const HotThread* row) { return row->cpu_ns + row->running_ns / 2 > 0; });
+    const size_t busy = std::ranges::count_if(threads, [](const HotThread* row) {
+      return row->cpu_ns > 0 || row->running_ns + row->runnable_ns > 1;
+    });
     limit = std::clamp<size_t>(busy, 1, kSummaryRows);
   }
-  page.heading("Hot threads", fmt::format("{}· waiting, █ running",
-                                          summary.has(Event::cpu) ? "CPU is the share of one core; " : ""));
+  const bool has_runnable =
+      std::ranges::any_of(threads, [](const HotThread* row) { return row->runnable_ns > 0; });
+  page.heading("Hot threads", fmt::format("{}{}· waiting, █ running",
+                                          summary.has(Event::cpu) ? "CPU is the share of one core; " : "",
+                                          has_runnable ? "runnable is waiting for a core; " : ""));
   add_threads(page, summary, threads, options.limit.value_or(limit));
 }
 

@@ -117,22 +117,33 @@ void add_methods(Page& page, std::span<const HotMethod> methods, int64_t total_w
   add_more_line(page, methods.size(), limit);
 }
 
+std::string_view describe(ThreadState state) {
+  return state == ThreadState::runnable ? "waiting for a core" : to_string(state);
+}
+
+Style style_of(ThreadState state) {
+  if (state == ThreadState::runnable) return Style::warning;
+  return state == ThreadState::running ? Style::good : Style::plain;
+}
+
 void add_threads(Page& page, const Summary& summary, std::span<const HotThread* const> threads,
                  size_t limit) {
   Table table{{{"CPU"},
                {"CPU TIME"},
                {"RUNNING"},
+               {"RUNNABLE"},
                {"OVER TIME", Fit::picture},
                {"TID"},
                {"NAME", Fit::text},
                {"MOSTLY IN", Fit::name}}};
   const bool has_cpu = summary.has(Event::cpu);
   for (const HotThread* row : first_of(threads, limit)) {
-    const int64_t observed_ns = row->running_ns + row->waiting_ns;
+    const int64_t observed_ns = row->running_ns + row->runnable_ns + row->waiting_ns;
     const std::optional<FrameId> leaf = row->hottest_leaf();
     table.rows.push_back({has_cpu ? format_share(row->cpu_ns, summary.duration_ns()) : "",
                           has_cpu ? format_weight(row->cpu_ns, Unit::nanoseconds) : "",
                           observed_ns > 0 ? format_share(row->running_ns, observed_ns) : "",
+                          row->runnable_ns > 0 ? format_share(row->runnable_ns, observed_ns) : "",
                           {activity_strip(*row, summary), Style::good},
                           os_id_of(row->thread),
                           thread_name(row->thread),
@@ -176,15 +187,17 @@ void add_stacks(Page& page, const CallTree& tree, std::span<const HotStack> stac
                {"ASSEMBLY", Fit::name}}};
   for (const HotStack& stack : first_of(stacks, limit)) {
     const Frame& entry = tree.leaf(stack.stack);
-    const bool running = stack.running_ns > stack.total_ns / 2;
-    table.rows.push_back({format_weight(stack.own_ns, Unit::nanoseconds),
-                          format_duration(stack.total_ns),
-                          format_duration(stack.longest_ns),
-                          format_count(stack.threads),
-                          format_count(stack.size),
-                          running ? Cell("running", Style::good) : Cell(stack.idle ? "idle" : "waiting"),
-                          method_cell(entry),
-                          {entry.module, Style::faint}});
+    const ThreadState state = stack.usual_state();
+    table.rows.push_back(
+        {format_weight(stack.own_ns, Unit::nanoseconds),
+         format_duration(stack.total_ns),
+         format_duration(stack.longest_ns),
+         format_count(stack.threads),
+         format_count(stack.size),
+         {std::string(stack.idle && state == ThreadState::waiting ? "idle" : to_string(state)),
+          style_of(state)},
+         method_cell(entry),
+         {entry.module, Style::faint}});
     // Thread.Sleep alone says little: name the user's method that leads there.
     const std::vector<const Frame*> path = tree.path(stack.stack);
     const auto user =

@@ -15,6 +15,8 @@ std::string plural(uint64_t count, std::string_view noun);
 std::string thread_name(const profile::Thread& thread);  // never empty
 std::string place_of(const profile::Frame& frame);       // "Orders.cs:12", or nothing without a line
 Cell method_cell(const profile::Frame& frame);           // the user's own methods stand out
+std::string_view describe(profile::ThreadState state);   // "waiting for a core"
+Style style_of(profile::ThreadState state);
 
 // Each shows the first `limit` rows, and then how many more there are.
 void add_methods(Page& page, std::span<const analysis::HotMethod> methods, int64_t total_weight,

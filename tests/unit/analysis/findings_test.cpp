@@ -82,6 +82,17 @@ TEST(Spinning, IsAThreadThatNeverLeavesOneLoop) {
   EXPECT_THAT(found_in(script), ElementsAre("spinning_thread Shop.Poll", "spinning_thread Shop.Yield"));
 }
 
+TEST(Spinning, IsAlsoAThreadThatMostlyWaitsForACore) {
+  Script script;
+  const ThreadIndex thread = script.thread("flag");
+  script.cpu(thread, "Shop.Main;Shop.Poll", 30);
+  script.wall(thread, "Shop.Main;Shop.Poll", 3, ThreadState::running);
+  script.wall(thread, "Shop.Main;Shop.Poll", 7, ThreadState::runnable);
+  ASSERT_THAT(found_in(script), ElementsAre("spinning_thread Shop.Poll"));
+  EXPECT_THAT(diagnose(script.recording)[0].evidence,
+              ElementsAre(::testing::HasSubstr("waited 700 ms for a core")));
+}
+
 TEST(Spinning, IsNotABusyThread) {
   Script script;
   const ThreadIndex varied = script.thread("varied");

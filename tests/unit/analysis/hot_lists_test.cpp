@@ -186,6 +186,31 @@ TEST(Summary, StaysSmallUnderThreadChurnAndLosesNoTime) {
   EXPECT_EQ(summary.stacks(Event::cpu, false)[0].threads, kChunks * kThreadsInChunk);
 }
 
+TEST(Summary, KeepsTheWaitForACoreApartFromRunningAndSleep) {
+  Script script;
+  const ThreadIndex thread = script.thread("worker");
+  script.wall(thread, "A.Sleep", 40);
+  script.wall(thread, "A.Work", 10, ThreadState::running);
+  script.wall(thread, "A.Work", 20, ThreadState::runnable);
+  script.recording.label_sets.push_back({{kMethodLabel, "GET"}, {kPathLabel, "/"}});
+  for (Sample& sample : script.recording.samples) sample.labels = 1;
+  const Summary summary = summary_of(script.recording);
+
+  const HotThread& row = *summary.threads().busiest_first()[0];
+  EXPECT_EQ(std::tuple(row.running_ns, row.runnable_ns, row.waiting_ns),
+            std::tuple(kSecond, 2 * kSecond, 4 * kSecond));
+  const HotEndpoint endpoint = summary.endpoints().busiest_first()[0];
+  EXPECT_EQ(std::tuple(endpoint.wall_ns, endpoint.runnable_ns, endpoint.waiting_ns),
+            std::tuple(7 * kSecond, 2 * kSecond, 4 * kSecond));
+  const std::vector<HotStack> stacks = hot_stacks(script.recording);
+  ASSERT_EQ(stacks.size(), 2);
+  EXPECT_EQ(stacks[0].usual_state(), ThreadState::waiting);
+  EXPECT_EQ(stacks[1].usual_state(), ThreadState::runnable);
+  EXPECT_EQ(stacks[1].runnable_ns, 2 * kSecond);
+  const ThreadGroup group = group_threads(summary)[0];
+  EXPECT_EQ(std::tuple(group.running, group.runnable), std::tuple(0, 1));
+}
+
 TEST(ThreadDump, PutsBusyThreadsFirstAndIdleOnesLast) {
   Script script;
   for (int i = 0; i < 5; ++i) script.wall(script.thread("service"), "[native code]", 3);

@@ -100,8 +100,7 @@ inline profile::Recording random_recording(Random& random) {
     if (random.one_in(2)) {
       script.cpu(thread, text, static_cast<int>(1 + random.below(3)));
     } else {
-      script.wall(thread, text, 1 + random.below(3),
-                  random.one_in(2) ? profile::ThreadState::running : profile::ThreadState::waiting);
+      script.wall(thread, text, 1 + random.below(3), static_cast<profile::ThreadState>(1 + random.below(3)));
     }
   }
   return script.recording;

@@ -1,5 +1,5 @@
 // Samples summed into equal stretches of time, for the timeline.
-import { type Interval, RUNNING, type Series } from "../data/model";
+import { type Interval, type Series } from "../data/model";
 
 export class Buckets {
   readonly values: Float64Array;
@@ -36,8 +36,8 @@ export class Buckets {
     }
   }
 
-  addRunning({ time, weight, state }: Series): void {
+  addState({ time, weight, state }: Series, wanted: number): void {
     for (let i = 0; i < time.length; i++)
-      if (state[i] === RUNNING) this.addInterval(time[i], time[i] + weight[i]);
+      if (state[i] === wanted) this.addInterval(time[i], time[i] + weight[i]);
   }
 }

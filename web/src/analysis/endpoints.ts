@@ -1,10 +1,11 @@
-import { type Profile, RUNNING } from "../data/model";
+import { type Profile, RUNNABLE, WAITING } from "../data/model";
 import { selectedSeries, type Selection, weightWithin } from "./selection";
 
 export interface EndpointSummary {
   name: string;
   cpu: number;
   wall: number;
+  runnable: number;
   waiting: number;
 }
 
@@ -17,10 +18,11 @@ export function summariseEndpoints(profile: Profile, { range, threads }: Selecti
         const name = profile.endpoints[index];
         const weight = weightWithin(series, i, range);
         if (!name || weight < 0) return;
-        const row = rows.get(name) ?? { name, cpu: 0, wall: 0, waiting: 0 };
+        const row = rows.get(name) ?? { name, cpu: 0, wall: 0, runnable: 0, waiting: 0 };
         rows.set(name, row);
         row[event] += weight;
-        if (event === "wall" && series.state[i] !== RUNNING) row.waiting += weight;
+        if (event === "wall" && series.state[i] === RUNNABLE) row.runnable += weight;
+        if (event === "wall" && series.state[i] === WAITING) row.waiting += weight;
       });
     }
   }

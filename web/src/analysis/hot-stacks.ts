@@ -1,6 +1,6 @@
 // The arithmetic of src/analysis/hot_stacks.cpp, over the chosen range and threads. The page tests hold the two
 // to the same results.
-import { type Interval, NO_THREAD, type Report, RUNNING, type Series } from "../data/model";
+import { type Interval, NO_THREAD, type Report, RUNNABLE, RUNNING, type Series } from "../data/model";
 import { type CallTree, ROOT } from "./call-tree";
 import { selectedSeries, type Selection, weightWithin } from "./selection";
 
@@ -13,6 +13,7 @@ export interface HotStack {
   stays: number;
   total: number;
   running: number;
+  runnable: number;
   /** The part of `total` that no stay in a deeper fragment explains; it gives the rank. */
   own: number;
   longest: number;
@@ -31,6 +32,7 @@ class Stay {
   time = 0;
   total = 0;
   running = 0;
+  runnable = 0;
   samples = 0;
   deeper = 0;
   longestDeeper = 0;
@@ -39,6 +41,7 @@ class Stay {
 class Follower {
   private total = 0;
   private running = 0;
+  private runnable = 0;
   private samples = 0;
   private seenUntil = 0;
   private depth = 0;
@@ -64,6 +67,7 @@ class Follower {
       this.total += inside;
       this.samples += inside === weight[i] ? count[i] : Math.round((count[i] * inside) / weight[i]);
       if (state[i] === RUNNING) this.running += inside;
+      if (state[i] === RUNNABLE) this.runnable += inside;
     }
     this.leave(0);
   }
@@ -82,6 +86,7 @@ class Follower {
       stay.time = time;
       stay.total = this.total;
       stay.running = this.running;
+      stay.runnable = this.runnable;
       stay.samples = this.samples;
       stay.deeper = stay.longestDeeper = 0;
     }
@@ -114,6 +119,7 @@ class Follower {
           stays: 0,
           total: 0,
           running: 0,
+          runnable: 0,
           own: 0,
         },
         ...{
@@ -130,6 +136,7 @@ class Follower {
     fragment.total += duration;
     fragment.own += duration - stay.deeper;
     fragment.running += this.running - stay.running;
+    fragment.runnable += this.runnable - stay.runnable;
     if (duration > fragment.longest) {
       fragment.longest = duration;
       fragment.longestStay = place();

@@ -1,8 +1,6 @@
-import { type EventName, type Interval, NO_THREAD, type Profile, RUNNING, type Series } from "../data/model";
-import type { Thread } from "../data/model";
+import { NO_THREAD, RUNNABLE, RUNNING, WAITING } from "../data/model";
+import type { EventName, Interval, Profile, Series, Thread } from "../data/model";
 import { weightWithin } from "./selection";
-
-const WAITING = 2;
 
 export interface ThreadSummary {
   index: number;
@@ -10,7 +8,12 @@ export interface ThreadSummary {
   series: Partial<Record<EventName, Series>>;
   cpu: number;
   running: number;
+  runnable: number;
   waiting: number;
+}
+
+export function waitsForCores({ series }: Profile): boolean {
+  return series.some(({ event, state }) => event === "wall" && state.includes(RUNNABLE));
 }
 
 /** Busiest first. */
@@ -21,6 +24,7 @@ export function summariseThreads(profile: Profile, range: Interval | undefined):
     series: {},
     cpu: 0,
     running: 0,
+    runnable: 0,
     waiting: 0,
   }));
   for (const series of profile.series) {
@@ -32,8 +36,9 @@ export function summariseThreads(profile: Profile, range: Interval | undefined):
       const weight = Math.max(0, weightWithin(series, i, range));
       if (series.event === "cpu") summary.cpu += weight;
       else if (series.state[i] === RUNNING) summary.running += weight;
+      else if (series.state[i] === RUNNABLE) summary.runnable += weight;
       else if (series.state[i] === WAITING) summary.waiting += weight;
     }
   }
-  return summaries.sort((a, b) => b.cpu - a.cpu || b.running - a.running);
+  return summaries.sort((a, b) => b.cpu - a.cpu || b.running - a.running || b.runnable - a.runnable);
 }

@@ -6,6 +6,9 @@ export type FrameKind =
   "unknown" | "managed" | "dynamic" | "stub" | "native" | "stripped" | "kernel" | "script" | "synthetic";
 
 export const RUNNING = 1;
+export const WAITING = 2;
+/** Waiting for a core, or held back by a CPU quota. */
+export const RUNNABLE = 3;
 export const NO_THREAD = -1;
 
 /** A function with all of its lines. */

@@ -8,7 +8,10 @@ import type { ViewProps } from "./use-analysis";
 export function EndpointTable({ analysis }: ViewProps) {
   const { report, selection, update } = analysis;
   const rows = useMemo(() => summariseEndpoints(report.profile, selection), [selection]);
-  const timeColumn = (id: "cpu" | "wall" | "waiting", title: string): Column<EndpointSummary> => {
+  const timeColumn = (
+    id: "cpu" | "wall" | "runnable" | "waiting",
+    title: string,
+  ): Column<EndpointSummary> => {
     const all = rows.reduce((sum, row) => sum + row[id], 0);
     return {
       ...{ id, title, kind: "wide-figure" },
@@ -33,6 +36,7 @@ export function EndpointTable({ analysis }: ViewProps) {
     },
     timeColumn("wall", "Wall"),
     timeColumn("waiting", "Waiting"),
+    ...(rows.some(({ runnable }) => runnable > 0) ? [timeColumn("runnable", "Runnable")] : []),
     timeColumn("cpu", "CPU"),
   ];
   // An endpoint that only waits has nothing to show as CPU time.

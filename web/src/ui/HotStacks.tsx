@@ -15,7 +15,13 @@ function methodsOf(tree: CallTree, node: number): number[] {
   return methods;
 }
 
-function Entry({ analysis, tree, stack }: ViewProps & { tree: CallTree; stack: HotStack }) {
+interface EntryProps extends ViewProps {
+  tree: CallTree;
+  stack: HotStack;
+  withRunnable: boolean;
+}
+
+function Entry({ analysis, tree, stack, withRunnable }: EntryProps) {
   const [open, setOpen] = useState(false);
   const methods = methodsOf(tree, stack.node);
   const entry = tree.methods[methods[0]];
@@ -28,6 +34,7 @@ function Entry({ analysis, tree, stack }: ViewProps & { tree: CallTree; stack: H
     total: formatDuration(stack.total),
     longest: formatDuration(stack.longest),
     running: formatShare(stack.running / (stack.total || 1)),
+    ...(withRunnable && { runnable: formatShare(stack.runnable / (stack.total || 1)) }),
     threads: stack.threads,
     frames: stack.size,
   };
@@ -78,6 +85,7 @@ export function HotStacks({ analysis }: ViewProps) {
     [found, matches],
   );
   const busy = wanted.filter(({ idle }) => !idle);
+  const withRunnable = found.some(({ runnable }) => runnable > 0);
   const [shown, more] = usePage(state.showIdle ? wanted : busy, 50);
   if (!isTime) return <p class="empty">Hot stacks come from CPU or wall samples.</p>;
   return (
@@ -95,7 +103,7 @@ export function HotStacks({ analysis }: ViewProps) {
         </button>
       </div>
       {shown.map((stack) => (
-        <Entry key={stack.node} {...{ analysis, tree, stack }} />
+        <Entry key={stack.node} {...{ analysis, tree, stack, withRunnable }} />
       ))}
       {!shown.length && <p class="empty">No busy thread kept a stack over two samples.</p>}
       {more}

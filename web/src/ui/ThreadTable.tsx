@@ -1,5 +1,5 @@
 import { useMemo } from "preact/hooks";
-import { summariseThreads, type ThreadSummary } from "../analysis/threads";
+import { summariseThreads, type ThreadSummary, waitsForCores } from "../analysis/threads";
 import { threadLabel } from "../data/model";
 import { formatDuration } from "../format";
 import { toggleThread } from "./Lanes";
@@ -15,8 +15,9 @@ export function ThreadTable({ analysis }: ViewProps) {
   const { profile } = analysis.report;
   const { range, threads } = analysis.selection;
   const rows = useMemo(() => summariseThreads(profile, range), [range]);
+  const hasRunnable = useMemo(() => waitsForCores(profile), [profile]);
   const allCpu = rows.reduce((sum, { cpu }) => sum + cpu, 0) || 1;
-  const timeColumn = (id: "running" | "waiting", title: string): Column<ThreadSummary> => ({
+  const timeColumn = (id: "running" | "runnable" | "waiting", title: string): Column<ThreadSummary> => ({
     ...{ id, title, kind: "figure" },
     value: (row) => row[id],
     show: (row) => (row.series.wall ? formatDuration(row[id]) : "–"),
@@ -44,6 +45,7 @@ export function ThreadTable({ analysis }: ViewProps) {
       ),
     },
     timeColumn("running", "Running"),
+    ...(hasRunnable ? [timeColumn("runnable", "Runnable")] : []),
     timeColumn("waiting", "Waiting"),
     {
       ...{ id: "created", title: "Created", kind: "wide-figure" },

@@ -1,4 +1,5 @@
 import { useMemo, useRef, useState } from "preact/hooks";
+import { waitsForCores } from "../analysis/threads";
 import type { Interval } from "../data/model";
 import { plural } from "../format";
 import { CallChart } from "./CallChart";
@@ -42,9 +43,11 @@ function RangeFields({ analysis: { report, selection, update } }: ViewProps) {
 function Controls({ analysis }: ViewProps) {
   const { report, state, update, selection } = analysis;
   const { events, spans, losses, threads } = report.profile;
+  const hasRunnable = useMemo(() => waitsForCores(report.profile), [report]);
   const legend: [string, string, boolean][] = [
     ["on-cpu", "On CPU", events.includes("cpu")],
     ["running", "Running", events.includes("wall")],
+    ["runnable", "Waiting for a core", hasRunnable],
     ["waiting", "Waiting", events.includes("wall")],
     [
       "span",

@@ -1,6 +1,6 @@
 import { Buckets } from "../analysis/activity";
 import type { ThreadSummary } from "../analysis/threads";
-import type { Interval, Span } from "../data/model";
+import { type Interval, RUNNABLE, RUNNING, type Span } from "../data/model";
 import type { Brush } from "./hooks";
 
 export const LANE_HEIGHT = 18;
@@ -80,7 +80,13 @@ export function paintThread(
     const observed = { start: time[0], end: time[time.length - 1] + weight[time.length - 1] };
     fillInterval(brush, scale, observed, top, height);
     const running = bucketsFor(scale);
-    running.addRunning(series.wall);
+    running.addState(series.wall, RUNNING);
+    // The wait for a core stands on top of the time on one.
+    const awake = bucketsFor(scale);
+    awake.values.set(running.values);
+    awake.addState(series.wall, RUNNABLE);
+    context.fillStyle = style("runnable");
+    fillBars(brush, scale, awake, awake.duration, top + height, height);
     context.fillStyle = style("running");
     fillBars(brush, scale, running, running.duration, top + height, height);
   }
