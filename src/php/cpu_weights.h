@@ -1,50 +1,41 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 namespace hotprobe::php {
 
-// From outside we see only that a thread is runnable. With cores to spare that means that it runs, and a
-// sample claims one period. Where cores or the quota are short it mostly means that the thread waits, often
-// at the place where it was woken; a sample then claims the CPU time used since the last look. Either way the
-// claims are scaled so that they add up to what the kernel counted.
+// A sample of a running thread claims one period. By chance, and because we miss some, the claims differ from
+// what the kernel counted, so they are scaled to it. The factor follows many samples and all threads: CPU
+// time must not go to a stack merely because it was the next to be seen.
 class CpuWeights {
  public:
-  bool is_contended() const { return contended_; }
-
   // Takes the totals of a stretch of time, and returns the factor for its claims.
-  double settle(int64_t cpu_ns, int64_t runnable_ns, int64_t claimed_ns, size_t samples) {
+  double settle(int64_t cpu_ns, int64_t claimed_ns, size_t samples) {
+    unclaimed_ns_ += cpu_ns;
+    if (claimed_ns <= 0) return 0;
+    const auto used_ns = static_cast<double>(std::exchange(unclaimed_ns_, 0));
     const double kept = std::exp(-static_cast<double>(samples) / kRememberedSamples);
-    const double scale = per_claim_.add(cpu_ns, claimed_ns, kept);
-    const double share = per_runnable_.add(cpu_ns, runnable_ns, kept);
-    // The gap keeps chance from switching it to and fro.
-    if (contended_ ? share > kUncontendedShare : share < kContendedShare) {
-      contended_ = !contended_;
-      per_claim_ = {};
-    }
-    return std::fmin(scale, kLargestScale);
+    recent_cpu_ns_ = recent_cpu_ns_ * kept + used_ns;
+    recent_claims_ns_ = recent_claims_ns_ * kept + static_cast<double>(claimed_ns);
+    // The factor lags behind a change. What it gave too much or too little is made good bit by bit.
+    owed_ns_ = std::clamp(owed_ns_, -recent_cpu_ns_ / 2, recent_cpu_ns_);
+    const double scale = std::min((recent_cpu_ns_ + owed_ns_) / recent_claims_ns_, kLargestScale);
+    owed_ns_ += used_ns - scale * static_cast<double>(claimed_ns);
+    return scale;
   }
 
  private:
   static constexpr double kRememberedSamples = 100;
-  static constexpr double kContendedShare = 0.6;
-  static constexpr double kUncontendedShare = 0.75;
-  static constexpr double kLargestScale = 3;
+  static constexpr double kLargestScale = 10;
 
-  struct RecentRatio {
-    double above;
-    double below;
-    double add(int64_t more_above, int64_t more_below, double kept) {
-      above = above * kept + static_cast<double>(more_above);
-      below = below * kept + static_cast<double>(more_below);
-      return below > 0 ? above / below : 1;
-    }
-  };
-  RecentRatio per_claim_{};
-  RecentRatio per_runnable_{};
-  bool contended_ = false;
+  int64_t unclaimed_ns_ = 0;
+  double recent_cpu_ns_ = 0;
+  double recent_claims_ns_ = 0;
+  double owed_ns_ = 0;
 };
 
 }  // namespace hotprobe::php

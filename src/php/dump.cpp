@@ -10,6 +10,7 @@
 #include "php/native_stack.h"
 #include "php/pool.h"
 #include "php/sampler.h"
+#include "php/scheduler_files.h"
 #include "php/threads.h"
 #include "target/threads.h"
 
@@ -17,10 +18,12 @@ namespace hotprobe::php {
 namespace {
 
 using profile::FrameKind;
+using profile::ThreadState;
 using State = Stack::State;
 
 constexpr int kLooks = 5;
 constexpr int kConfirmingLooks = 16;
+constexpr int64_t kLongestTickNs = 10 * kMillisecond;
 
 DumpFrame marker(std::string_view name) {
   return {{.function = std::string(name), .kind = FrameKind::synthetic}};
@@ -32,6 +35,33 @@ std::string pool_of(const target::Process& process) {
   return command.starts_with(kTitle) ? command.substr(kTitle.size()) : "";
 }
 
+// The states of all threads of some processes.
+class StateReader {
+ public:
+  // It sleeps for a tick. That hands back a core that we have kept from PHP, and lets CPU time give away a
+  // running thread whose counts are out of step.
+  explicit StateReader(std::span<const pid_t> pids) {
+    for (const pid_t pid : pids) {
+      const auto process = target::Process::open(pid);
+      for (const uint32_t id : process ? target::list_task_ids(*process) : std::vector<uint32_t>()) {
+        if (auto watch = watch_thread(*process, id)) watches_.emplace(id, std::move(*watch));
+      }
+    }
+    sleep_ns(kLongestTickNs);
+    this_thread_.note_waking();
+  }
+
+  ThreadState read(uint32_t id) {
+    const auto found = watches_.find(id);
+    if (found == watches_.end()) return ThreadState::unknown;
+    return found->second.look(this_thread_, CoreWatch::Ask::state).value_or(ThreadState::unknown);
+  }
+
+ private:
+  ThisThread this_thread_;
+  std::map<uint32_t, CoreWatch> watches_;
+};
+
 class WorkerReader {
  public:
   WorkerReader(const Worker& worker, const Layout& layout, DumpOptions options)
@@ -41,13 +71,12 @@ class WorkerReader {
         memory_(worker.process.pid()),
         reader_(make_reader(layout, worker)) {}
 
-  ThreadDump read(const PhpThread& thread, std::vector<std::string>& notes) {
-    const auto task = target::read_task(worker_.process, thread.id);
+  ThreadDump read(const PhpThread& thread, ThreadState state, std::vector<std::string>& notes) {
     const ThreadDump blank{.pid = worker_.process.pid(),
                            .id = thread.id,
                            .ns_id = thread.ns_id,
                            .pool = pool_of(worker_.process),
-                           .running = task && task->stat.state == 'R'};
+                           .state = state};
     ThreadDump dump = look(blank, thread.globals);
     if (!options_.native || dump.idle) return dump;
     const auto native =
@@ -148,7 +177,9 @@ Result<Dump> take_dump(const target::Process& process, const Runtime& runtime, b
   HP_CHECK(check_readable(process, runtime));
   Dump dump;
   std::vector<ThreadDump> threads;
-  for (const pid_t pid : list_members(process, runtime, is_master)) {
+  const std::vector<pid_t> pids = list_members(process, runtime, is_master);
+  StateReader states(pids);
+  for (const pid_t pid : pids) {
     const auto worker = open_worker(pid, runtime);
     if (!worker) continue;
     const auto layout = check_readable(worker->process, worker->runtime);
@@ -158,7 +189,7 @@ Result<Dump> take_dump(const target::Process& process, const Runtime& runtime, b
     }
     WorkerReader reader(*worker, **layout, options);
     for (const PhpThread& thread : ThreadFinder().find(worker->process, worker->runtime)) {
-      ThreadDump read = reader.read(thread, dump.notes);
+      ThreadDump read = reader.read(thread, states.read(thread.id), dump.notes);
       if (worker->process.alive()) threads.push_back(std::move(read));
     }
   }
@@ -217,7 +248,8 @@ std::vector<Saturation> find_saturation(const Dump& dump) {
     ++pool.busy;
     const auto [function, place] = whereabouts(thread);
     if (const size_t count = ++by_place[place]; count > pool.in_one_place)
-      pool = {thread.pool, pool.workers, pool.busy, count, function, place, !thread.running};
+      pool = {
+          thread.pool, pool.workers, pool.busy, count, function, place, thread.state == ThreadState::waiting};
   }
   std::vector<Saturation> saturated;
   for (const auto& [name, tally] : tallies) {

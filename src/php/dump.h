@@ -23,7 +23,7 @@ struct ThreadDump {
   uint32_t ns_id = 0;
   std::string pool;  // FPM's name for it
   bool idle = false;
-  bool running = false;
+  profile::ThreadState state = profile::ThreadState::waiting;
   std::string script;
   Endpoint endpoint;
   std::optional<int64_t> elapsed_ns;

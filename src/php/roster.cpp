@@ -1,12 +1,9 @@
 #include "php/roster.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
 #include <ctime>
 
+#include "php/scheduler_files.h"
 #include "target/threads.h"
 
 namespace hotprobe::php {
@@ -24,14 +21,6 @@ std::optional<int64_t> cpu_time_ns(pid_t pid) {
 }
 
 }  // namespace
-
-bool Watched::is_running() {
-  std::array<char, 1024> text;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled as used
-  const ssize_t size = pread(stat.get(), text.data(), text.size(), 0);
-  const auto parsed = target::parse_stat({text.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))});
-  if (parsed) cpu_ticks = std::max(cpu_ticks, parsed->cpu_ticks);
-  return was_running = parsed && parsed->state == 'R';
-}
 
 Roster::Roster(const target::Process& process, const Runtime& runtime, profile::RecordingBuilder& builder)
     : process_(process),
@@ -91,10 +80,10 @@ void Roster::update_threads(Member& member, const Worker& worker, int64_t now_ns
   });
   for (const PhpThread& thread : found) {
     if (member.threads.contains(thread.id)) continue;
-    const std::string path = fmt::format("task/{}/stat", thread.id);
-    Fd stat(openat(worker.process.folder(), path.c_str(), O_RDONLY | O_CLOEXEC));
-    if (!stat && errno == EMFILE) builder_.add_note("some workers are left out. Fix: raise ulimit -n");
-    const auto task = stat ? target::read_task(worker.process, thread.id) : std::nullopt;
+    auto watch = watch_thread(worker.process, thread.id);
+    if (!watch && watch.error().error_number == EMFILE)
+      builder_.add_note("some workers are left out. Fix: raise ulimit -Hn");
+    const auto task = watch ? target::read_task(worker.process, thread.id) : std::nullopt;
     if (!task) continue;
     const auto key = builder_.add_thread(
         {.process = builder_.add_process(member.described),
@@ -103,38 +92,36 @@ void Roster::update_threads(Member& member, const Worker& worker, int64_t now_ns
          .name = task->stat.name,
          .start_ns = std::min(now_ns, target::unix_from_boot_ticks(task->stat.start_ticks)),
          .start_exact = true});
-    member.threads.emplace(thread.id, Watched{.key = key,
-                                              .interpreter = {thread.globals},
-                                              .stat = std::move(stat),
-                                              .cpu_ticks = task->stat.cpu_ticks,
-                                              .sampled_ticks = task->stat.cpu_ticks,
-                                              .settled_ticks = task->stat.cpu_ticks});
+    const int64_t used_ns = watch->cpu_ns();
+    member.threads.emplace(thread.id, Watched{key, {thread.globals}, std::move(*watch), used_ns});
   }
 }
 
-Roster::Usage Roster::take_usage() {
-  Usage usage;
-  for (auto& [pid, member] : members_) {
-    if (!member.reader) continue;
-    const auto before_ns = std::exchange(member.cpu_ns, cpu_time_ns(pid));
-    if (!before_ns || !member.cpu_ns) continue;
-    const int64_t used_ns = std::max<int64_t>(0, *member.cpu_ns - *before_ns);
-    if (pid != process_.pid()) builder_.chunk().usage.process_cpu_ns += used_ns;
-    // A threaded server also has threads that run no PHP.
-    if (!member.threaded) usage.cpu_ns += used_ns;
-    for (auto& [id, thread] : member.threads) {
-      usage.runnable_ns += std::exchange(thread.runnable_ns, 0);
-      const uint64_t ticks = thread.cpu_ticks - std::exchange(thread.settled_ticks, thread.cpu_ticks);
-      if (member.threaded) usage.cpu_ns += target::ticks_to_ns(ticks);
-    }
-  }
-  return usage;
+int64_t Roster::take_cpu_ns() {
+  for (auto& [pid, member] : members_) count_cpu(pid, member);
+  return std::exchange(cpu_ns_, 0);
+}
+
+void Roster::count_cpu(pid_t pid, Member& member) {
+  int64_t used_ns = 0;
+  for (auto& [id, thread] : member.threads)
+    used_ns += thread.watch.cpu_ns() - std::exchange(thread.settled_cpu_ns, thread.watch.cpu_ns());
+  cpu_ns_ += used_ns;
+  // The capture counts the process that it was given. A worker may also have threads that run no PHP.
+  if (pid == process_.pid() || used_ns == 0) return;
+  const auto before_ns = std::exchange(member.cpu_ns, cpu_time_ns(pid));
+  builder_.chunk().usage.process_cpu_ns +=
+      before_ns && member.cpu_ns ? std::max<int64_t>(0, *member.cpu_ns - *before_ns) : used_ns;
 }
 
 void Roster::drop(pid_t pid, int64_t now_ns) {
   const auto found = members_.find(pid);
   if (found == members_.end()) return;
-  for (const auto& [id, thread] : found->second.threads) builder_.end_thread(thread.key, now_ns, false);
+  for (auto& [id, thread] : found->second.threads) {
+    thread.watch.update_cpu();
+    builder_.end_thread(thread.key, now_ns, false);
+  }
+  count_cpu(pid, found->second);
   members_.erase(found);
 }
 

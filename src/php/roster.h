@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 
+#include "php/core_watch.h"
 #include "php/pool.h"
 #include "php/threads.h"
 #include "profile/builder.h"
@@ -13,17 +14,10 @@ namespace hotprobe::php {
 struct Watched {
   profile::RecordingBuilder::ThreadKey key = 0;
   Interpreter interpreter;
-  Fd stat;
-  bool was_running = false;
-  bool was_idle = false;
-  bool shown_idle = false;
-  uint64_t cpu_ticks = 0;  // as of the last look at `stat`
-  uint64_t sampled_ticks = 0;
-  uint64_t settled_ticks = 0;
-  int64_t runnable_ns = 0;  // since its CPU time was last taken
-
-  // Also true while it waits for a core.
-  bool is_running();
+  CoreWatch watch;
+  int64_t settled_cpu_ns = 0;
+  // What the wall samples show it in; nothing once it has run since.
+  std::optional<profile::ThreadState> shown_state;
 };
 
 // Follows the workers of a pool, or one process, and their threads, as they come and go.
@@ -39,16 +33,12 @@ class Roster {
     std::optional<int64_t> cpu_ns;
     int refreshes = 0;
   };
-  // Of the threads that are still there, since the last call.
-  struct Usage {
-    int64_t cpu_ns = 0;
-    int64_t runnable_ns = 0;
-  };
 
   Roster(const target::Process& process, const Runtime& runtime, profile::RecordingBuilder& builder);
 
   void refresh(int64_t now_ns);
-  Usage take_usage();
+  // The CPU time of the threads since the last call, as far as they have been looked at.
+  int64_t take_cpu_ns();
   // For one whose memory is no longer what it was. If it is still there, the next refresh starts over with
   // it.
   void drop(pid_t pid, int64_t now_ns);
@@ -58,6 +48,7 @@ class Roster {
 
  private:
   void admit(pid_t pid, Member& member, int64_t now_ns);
+  void count_cpu(pid_t pid, Member& member);
   void update_threads(Member& member, const Worker& worker, int64_t now_ns);
 
   const target::Process& process_;
@@ -65,6 +56,7 @@ class Roster {
   profile::RecordingBuilder& builder_;
   bool is_master_;
   std::map<pid_t, Member> members_;
+  int64_t cpu_ns_ = 0;
   // Workers share one reader until the master reloads, which moves everything.
   std::shared_ptr<StackReader> reader_;
   Globals reader_globals_;

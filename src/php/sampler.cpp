@@ -1,15 +1,12 @@
 #include "php/sampler.h"
 
-#include <sched.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <random>
 
-#include "php/cpu_alarms.h"
 #include "php/cpu_weights.h"
+#include "php/look_schedule.h"
 #include "php/roster.h"
+#include "php/scheduler_files.h"
 
 namespace hotprobe::php {
 namespace {
@@ -19,40 +16,26 @@ using profile::ThreadState;
 using State = Stack::State;
 
 constexpr int64_t kSettleNs = 100 * kMillisecond;
-// In a large pool a worker that was idle is looked at in one tick of four, chosen by chance, and what is then
+constexpr int64_t kLongestLookNs = 100 * kMicrosecond;
+// Where PHP has all the cores, we stay on one for the shorter of these.
+constexpr int64_t kStayNs = 100 * kMillisecond;
+constexpr int64_t kLooksPerStay = 10;
+// In a large pool a worker that lay still is looked at one time in four, chosen by chance, and what is then
 // found counts four times. That costs precision, but favours no part of a request.
 constexpr size_t kLargePool = 32;
 constexpr int kIdleStride = 4;
-// A longer gap means that we were held up ourselves, and one stack cannot stand for it.
-constexpr int64_t kLongestGapNs = 500 * kMillisecond;
-
-// On a core that it shares with PHP, the sampler would often run only once PHP sleeps, and so see too much
-// sleep. From Linux 6.12 a short time slice lets it go first; it gets no more CPU for that.
-void ask_for_prompt_wakeups() {
-  struct {
-    uint32_t size, policy;
-    uint64_t flags;
-    int32_t nice;
-    uint32_t priority;
-    uint64_t slice_ns, deadline_ns, period_ns;
-  } attributes{};
-  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
-      attributes.policy != SCHED_OTHER)
-    return;
-  attributes.slice_ns = 100'000;
-  syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
+constexpr std::string_view kNoCountsNote =
+    "this kernel has no /proc/PID/schedstat, so a thread that waits for a core counts as running";
 
 class Sampler final : public profile::Source {
  public:
   Sampler(const target::Process& process, const Runtime& runtime, profile::Rates rates,
           RecordingBuilder& builder)
-      : process_(process), builder_(builder), roster_(process, runtime, builder), rates_(rates) {
-    // An alarm names a process, and so is of no use where that has several interpreters.
-    if (rates.are_low() && rates.cpu_hz > 0 && !runtime.build.thread_safe)
-      alarms_ = CpuAlarms::create(process.pid(), static_cast<int64_t>(kSecond / rates.cpu_hz));
-    ask_for_prompt_wakeups();
-    refresh(last_tick_ns_);
+      : process_(process),
+        builder_(builder),
+        roster_(process, runtime, builder),
+        schedule_(rates, process.start_unix_ns(), settled_ns_) {
+    roster_.refresh(settled_ns_);
   }
 
   bool sees_nothing() {
@@ -63,21 +46,26 @@ class Sampler final : public profile::Source {
 
   int64_t poll() override {
     const int64_t now_ns = unix_ns();
-    if (alarms_) answer_alarms(now_ns);
-    if (now_ns >= next_tick_ns_) tick(now_ns);
+    if (const auto look = schedule_.take(now_ns)) {
+      this_thread_.note_waking();
+      look_at_all(*look, now_ns);
+    }
     if (now_ns - settled_ns_ >= kSettleNs) {
       settle(now_ns);
-      refresh(now_ns);
+      roster_.refresh(now_ns);
     }
-    return std::max<int64_t>(0, next_tick_ns_ - unix_ns());
+    return schedule_.prepare_sleep(unix_ns());
   }
 
-  int wake_fd() const override { return alarms_ ? alarms_->fd() : -1; }
+  int wake_fd() const override { return schedule_.wake_fd(); }
   std::string interruption() const override { return interruption_; }
-  void set_rates(profile::Rates rates) override { rates_ = rates; }
+  void set_rates(profile::Rates rates) override { schedule_.set_rates(rates); }
   std::optional<profile::Cost> take_cost() override { return std::nullopt; }
 
   profile::Cleanup stop(int64_t end_ns) override {
+    for (auto& [pid, member] : roster_.members()) {
+      for (auto& [id, thread] : member.threads) thread.watch.update_cpu();
+    }
     settle(end_ns);
     builder_.stop_observing(end_ns);
     return profile::Cleanup::untouched;
@@ -90,70 +78,23 @@ class Sampler final : public profile::Source {
     std::vector<RecordingBuilder::FrameKey> frames;
     profile::Labels labels;
   };
-  struct Tick {
-    int64_t time_ns = 0;
-    int64_t cpu_period_ns = 0;  // 0 if it takes no cpu samples
-    bool wall = false;
-  };
+  using Look = LookSchedule::Look;
 
-  // Says whether an event of rate `hz` falls on this tick, of those that come at `tick_hz`.
-  static bool is_due(double& credit, double hz, double tick_hz) {
-    credit += hz / tick_hz;
-    if (hz == 0 || credit < 1) return false;
-    credit -= 1;
-    return true;
-  }
-
-  void refresh(int64_t now_ns) {
-    roster_.refresh(now_ns);
-    if (!alarms_) return;
-    std::vector<pid_t> pids;
-    pids.reserve(roster_.members().size());
-    for (const auto& [pid, member] : roster_.members()) {
-      if (member.reader) pids.push_back(pid);
-    }
-    if (!alarms_->watch(pids))
-      builder_.add_note("some workers got no CPU timer, so their time is missing. Fix: raise ulimit -i");
-  }
-
-  // Where the process has gone to sleep before we look, its next sample stands for this period too.
-  void answer_alarms(int64_t now_ns) {
-    for (const CpuAlarms::Ring& ring : alarms_->take()) {
-      const auto member = roster_.members().find(ring.pid);
-      if (member == roster_.members().end() || member->second.threads.empty()) continue;
-      Watched& thread = member->second.threads.begin()->second;
-      thread.was_idle = false;
-      const size_t samples_before = pending_.size();
-      if (!look(member->second, thread, {.time_ns = now_ns, .cpu_period_ns = ring.cpu_ns}))
-        drop(ring.pid, now_ns);
-      if (pending_.size() > samples_before) alarms_->mark_sampled(ring.pid);
-    }
-  }
-
-  void tick(int64_t now_ns) {
-    const double cpu_hz = alarms_ ? 0 : rates_.cpu_hz;
-    const double tick_hz = std::max(cpu_hz, rates_.wall_hz);
-    if (tick_hz == 0) {
-      next_tick_ns_ = now_ns + kSecond;
-      return;
-    }
-    // Uneven, so as not to fall into step with a program that is periodic itself.
-    const auto period_ns = static_cast<int64_t>(kSecond / tick_hz * jitter_(random_));
-    next_tick_ns_ = std::max(next_tick_ns_, now_ns - period_ns / 2) + period_ns;
-
-    Tick tick{.time_ns = now_ns, .wall = is_due(wall_credit_, rates_.wall_hz, tick_hz)};
-    if (is_due(cpu_credit_, cpu_hz, tick_hz)) {
-      const int64_t longest_ns = kLongestGapNs + static_cast<int64_t>(kSecond / rates_.cpu_hz);
-      tick.cpu_period_ns = std::min(now_ns - std::exchange(last_tick_ns_, now_ns), longest_ns);
-    }
+  void look_at_all(Look look, int64_t now_ns) {
     std::vector<pid_t> gone;
     for (auto& [pid, member] : roster_.members()) {
       for (auto& [id, thread] : member.threads) {
-        if (!look(member, thread, tick)) gone.push_back(pid);
+        if (!look_at(member, thread, look, now_ns)) gone.push_back(pid);
       }
     }
-    if (tick.wall) builder_.count_wall_tick();
+    if (look.wall) builder_.count_wall_tick();
     for (const pid_t pid : gone) drop(pid, now_ns);
+    const bool may_move = ++looks_since_move_ >= kLooksPerStay || now_ns - moved_ns_ >= kStayNs;
+    if (std::exchange(shares_core_, false) && may_move) {
+      this_thread_.change_core();
+      moved_ns_ = now_ns;
+      looks_since_move_ = 0;
+    }
   }
 
   void drop(pid_t pid, int64_t now_ns) {
@@ -163,60 +104,59 @@ class Sampler final : public profile::Source {
     roster_.drop(pid, now_ns);
   }
 
-  // False if its memory is gone.
-  bool look(Roster::Member& member, Watched& thread, Tick tick) {
-    StackReader& reader = *member.reader;
-    if (thread.was_idle && !tick.wall && roster_.members().size() >= kLargePool) {
+  // False if its process or its memory is gone.
+  bool look_at(Roster::Member& member, Watched& thread, Look look, int64_t now_ns) {
+    if (!thread.watch.has_moved() && !look.wall && roster_.members().size() >= kLargePool) {
       if (random_() % kIdleStride != 0) return true;
-      tick.cpu_period_ns *= kIdleStride;
+      look.cpu_period_ns *= kIdleStride;
     }
-    if (!thread.was_running) {
-      const auto active = reader.is_active(member.memory, thread.interpreter);
-      if (!active) return false;
-      thread.was_idle = !*active;
-      if (thread.was_idle) {
-        if (tick.wall && !std::exchange(thread.shown_idle, true))
-          builder_.observe_wall(thread.key, tick.time_ns, {&idle_, 1}, ThreadState::waiting);
-        return true;
-      }
-    }
-    const bool running = thread.is_running();
-    const int64_t claimed_ns = claim_cpu(thread, running, tick);
-    if (claimed_ns == 0 && !tick.wall) return true;
+    const int64_t began_ns = monotonic_ns();
+    const auto state =
+        thread.watch.look(this_thread_, look.wall ? CoreWatch::Ask::state : CoreWatch::Ask::whether_running);
+    // One thread of several may end alone, which the next refresh sees.
+    if (!state) return member.threaded.has_value();
+    if (!thread.watch.tells_states_apart() && *state == ThreadState::running)
+      builder_.add_note(std::string(kNoCountsNote));
+    if (thread.watch.has_moved()) thread.shown_state.reset();
+    // Whether we get a core depends on how long its thread has run or waited, so those that we push off are
+    // no fair sample. We move on instead, and the samples from other cores make up for these.
+    const bool is_in_our_way = thread.watch.was_pushed_off() && this_thread_.can_change_core();
+    shares_core_ = shares_core_ || is_in_our_way;
+    const bool takes_cpu = look.cpu_period_ns > 0 && *state == ThreadState::running && !is_in_our_way;
+    const bool takes_wall = look.wall && thread.shown_state != state;
+    if (!takes_cpu && !takes_wall) return true;
 
-    const Stack& stack = reader.read(member.memory, thread.interpreter, tick.time_ns);
+    StackReader& reader = *member.reader;
+    const Stack& stack = reader.read(member.memory, thread.interpreter, now_ns);
     if (stack.state == State::unreadable) {
       if (!reader.is_active(member.memory, thread.interpreter).has_value()) return false;
-      builder_.add_loss("the stack changed while it was read", tick.time_ns, tick.time_ns, 1);
+      builder_.add_loss("the stack changed while it was read", now_ns, now_ns, 1);
       return true;
     }
-    if (stack.state == State::idle) thread.was_running = false;
-    std::vector<RecordingBuilder::FrameKey> frames = frames_of(stack, running);
+    const int64_t claimed_ns = takes_cpu ? claim(look.cpu_period_ns, stack, thread.watch, began_ns) : 0;
+    std::vector<RecordingBuilder::FrameKey> frames = frames_of(stack, *state);
     profile::Labels labels;
     if (!stack.endpoint.method.empty())
       labels = {{profile::kMethodLabel, stack.endpoint.method}, {profile::kPathLabel, stack.endpoint.path}};
-    if (tick.wall) {
-      thread.shown_idle = false;
-      builder_.observe_wall(thread.key, tick.time_ns, frames,
-                            running ? ThreadState::running : ThreadState::waiting, labels);
+    if (takes_wall) {
+      thread.shown_state = state;
+      builder_.observe_wall(thread.key, now_ns, frames, *state, labels);
     }
-    // Where cores are short, an idle worker that is runnable has been woken and waits for one.
-    if (claimed_ns > 0 && !(stack.state == State::idle && weights_.is_contended()))
-      pending_.push_back({thread.key, tick.time_ns, claimed_ns, std::move(frames), std::move(labels)});
+    if (claimed_ns > 0)
+      pending_.push_back({thread.key, now_ns, claimed_ns, std::move(frames), std::move(labels)});
     return true;
   }
 
-  int64_t claim_cpu(Watched& thread, bool running, const Tick& tick) const {
-    if (tick.cpu_period_ns == 0) return 0;
-    const uint64_t ticks = thread.cpu_ticks - std::exchange(thread.sampled_ticks, thread.cpu_ticks);
-    if (!running) return 0;
-    if (alarms_) return tick.cpu_period_ns;
-    thread.runnable_ns += tick.cpu_period_ns;
-    return weights_.is_contended() ? target::ticks_to_ns(ticks) : tick.cpu_period_ns;
+  // The stack is read a moment after the thread was seen to run, and by then it may sleep in a built-in or
+  // between two requests. Unless we were held up, it is as likely to have gone to sleep after that read.
+  static int64_t claim(int64_t period_ns, const Stack& stack, CoreWatch& watch, int64_t began_ns) {
+    const bool can_sleep = stack.calls.empty() || stack.calls.back().function->is_internal();
+    if (!can_sleep || !watch.has_slept()) return period_ns;
+    return monotonic_ns() - began_ns < kLongestLookNs ? period_ns / 2 : 0;
   }
 
-  std::vector<RecordingBuilder::FrameKey> frames_of(const Stack& stack, bool running) {
-    if (stack.state == State::idle && !running) return {idle_};
+  std::vector<RecordingBuilder::FrameKey> frames_of(const Stack& stack, ThreadState state) {
+    if (stack.state == State::idle && state == ThreadState::waiting) return {idle_};
     if (stack.calls.empty()) return {between_scripts_};
     std::vector<RecordingBuilder::FrameKey> frames;
     frames.reserve(stack.calls.size() + 1);
@@ -232,12 +172,11 @@ class Sampler final : public profile::Source {
   }
 
   void settle(int64_t now_ns) {
-    settled_ns_ = now_ns;
-    const Roster::Usage usage = roster_.take_usage();
+    const int64_t cpu_ns = roster_.take_cpu_ns();
+    schedule_.note_usage(cpu_ns, now_ns - std::exchange(settled_ns_, now_ns));
     int64_t claimed_ns = 0;
     for (const CpuSample& sample : pending_) claimed_ns += sample.claimed_ns;
-    const double scale =
-        alarms_ ? 1 : weights_.settle(usage.cpu_ns, usage.runnable_ns, claimed_ns, pending_.size());
+    const double scale = weights_.settle(cpu_ns, claimed_ns, pending_.size());
     for (const CpuSample& sample : pending_) {
       const auto weight = static_cast<int64_t>(static_cast<double>(sample.claimed_ns) * scale);
       builder_.add_sample(profile::Event::cpu, sample.thread, sample.time_ns, std::max<int64_t>(weight, 1),
@@ -249,20 +188,18 @@ class Sampler final : public profile::Source {
   const target::Process& process_;
   RecordingBuilder& builder_;
   Roster roster_;
-  profile::Rates rates_;
+  int64_t settled_ns_ = unix_ns();
+  LookSchedule schedule_;
+  ThisThread this_thread_;
+  bool shares_core_ = false;
+  int64_t moved_ns_ = 0;
+  int64_t looks_since_move_ = 0;
   RecordingBuilder::FrameKey idle_ = builder_.marker_frame(kIdleName);
   RecordingBuilder::FrameKey between_scripts_ = builder_.marker_frame(kBetweenScriptsName);
   std::minstd_rand random_{std::random_device()()};
-  std::uniform_real_distribution<double> jitter_{0.75, 1.25};
 
-  int64_t last_tick_ns_ = unix_ns();
-  int64_t next_tick_ns_ = last_tick_ns_;
-  int64_t settled_ns_ = last_tick_ns_;
-  double cpu_credit_ = 0;
-  double wall_credit_ = 1;
   std::vector<CpuSample> pending_;
   CpuWeights weights_;
-  std::unique_ptr<CpuAlarms> alarms_;  // with them, ticks are for wall time alone
   std::string interruption_;
 };
 

@@ -166,8 +166,9 @@ bool Process::handles_signal(int signal) const {
 std::optional<int64_t> Process::cpu_time_ns() const {
   clockid_t clock{};
   timespec time{};
-  if (clock_getcpuclockid(pid_, &clock) != 0 || clock_gettime(clock, &time) != 0 || !alive())
-    return std::nullopt;
+  if (clock_getcpuclockid(pid_, &clock) != 0 || clock_gettime(clock, &time) != 0) return std::nullopt;
+  // A process that has exited keeps its number and its time until it is reaped, which empties its folder.
+  if (faccessat(folder(), "stat", F_OK, 0) != 0) return std::nullopt;
   return time.tv_sec * kSecond + time.tv_nsec;
 }
 

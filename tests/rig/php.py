@@ -75,7 +75,14 @@ class _Program(Child):
 
     pid: int
 
-    def __init__(self, words: Sequence[str], container: bool, uid: int | None, share: Sequence[Path]) -> None:
+    def __init__(
+        self,
+        words: Sequence[str],
+        container: bool,
+        uid: int | None,
+        share: Sequence[Path],
+        cpu_quota: float | None = None,
+    ) -> None:
         self.id = secrets.token_hex(32) if container else ""
         if not container:
             super().__init__([*tools.as_user(uid), *words])
@@ -100,11 +107,14 @@ class _Program(Child):
             "capabilities": dict.fromkeys(("bounding", "effective", "permitted"), rights),
             "noNewPrivileges": True,
         }
+        linux: dict[str, object] = {"namespaces": [{"type": kind} for kind in ("pid", "mount", "ipc", "uts")]}
+        if cpu_quota:
+            linux["resources"] = {"cpu": {"quota": round(cpu_quota * 100_000), "period": 100_000}}
         config = {
             "ociVersion": "1.0.2",
             "root": {"path": "rootfs", "readonly": True},
             "mounts": mounts,
-            "linux": {"namespaces": [{"type": kind} for kind in ("pid", "mount", "ipc", "uts")]},
+            "linux": linux,
             "process": process,
         }
         (bundle / "config.json").write_text(json.dumps(config))
@@ -133,10 +143,12 @@ class Script(_Program):
         uid: int | None = None,
         share: Sequence[Path] = (),
         ready: bool = True,
+        cpu_quota: float | None = None,
     ) -> None:
+        """`cpu_quota` is in cores, and needs a container."""
         self.path = tools.public(SCRIPTS) / script
         words = command(self.path, *arguments, version=version, opcache=opcache, ini=ini)
-        super().__init__(words, container, uid, share)
+        super().__init__(words, container, uid, share, cpu_quota)
         if ready and self.stdout.next() is None:
             self.close()
             raise AssertionError(f"{script} ended before it was ready:\n{self.stderr.text(1)}")

@@ -32,7 +32,7 @@ void add_thread(Page& page, const ThreadDump& thread) {
   std::vector<Cell> cells{fmt::format("pid {}", thread.pid)};
   if (thread.id != static_cast<uint32_t>(thread.pid))
     cells.emplace_back(fmt::format(", thread {}", thread.id));
-  cells.emplace_back(thread.running ? "  running" : "  waiting", thread.running ? Style::good : Style::plain);
+  cells.emplace_back(fmt::format("  {}", describe(thread.state)), style_of(thread.state));
   if (thread.elapsed_ns) cells.emplace_back("  " + format_duration(*thread.elapsed_ns) + " old");
   if (!thread.endpoint.method.empty())
     cells.emplace_back(fmt::format("  {} {}", thread.endpoint.method, thread.endpoint.path), Style::accent);

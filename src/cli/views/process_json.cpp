@@ -19,7 +19,7 @@ Json thread_json(const php::ThreadDump& thread) {
           {"os_id", thread.id},
           {"ns_id", thread.ns_id},
           {"pool", text_or_null(thread.pool)},
-          {"state", thread.running ? "running" : "waiting"},
+          {"state", to_string(thread.state)},
           {"script", text_or_null(thread.script)},
           {"method", text_or_null(thread.endpoint.method)},
           {"path", text_or_null(thread.endpoint.path)},

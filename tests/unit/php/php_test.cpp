@@ -186,11 +186,16 @@ TEST(Build, IsRefusedByNameUnlessKnown) {
 
 TEST(CpuWeights, AddUpToTheKernelsCount) {
   CpuWeights weights;
-  EXPECT_DOUBLE_EQ(weights.settle(100, 100, 100, 10), 1);
-  EXPECT_FALSE(weights.is_contended());
-  for (int i = 0; i < 5; ++i) weights.settle(20, 100, weights.is_contended() ? 10 : 100, 10);
-  EXPECT_TRUE(weights.is_contended());
-  EXPECT_DOUBLE_EQ(weights.settle(20, 100, 10, 10), 2);
+  EXPECT_DOUBLE_EQ(weights.settle(120, 100, 10), 1.2);
+  // Time in which no sample fell is shared among many later ones.
+  for (int i = 0; i < 50; ++i) weights.settle(100, 100, 10);
+  weights.settle(100, 0, 0);
+  EXPECT_NEAR(weights.settle(10, 10, 1), 1.1, 0.02);
+
+  // From now on half of the samples are missed.
+  double given = 0;
+  for (int i = 0; i < 400; ++i) given += 50 * weights.settle(100, 50, 5);
+  EXPECT_NEAR(given, 400 * 100 + 100, 20);
 }
 
 DumpFrame script(std::string name, std::string file = "", bool entered_from_c = false) {
