@@ -21,7 +21,7 @@ std::optional<ThreadState> CoreWatch::look(Onlooker& onlooker, Ask ask) {
   if (!has_counts_) return look_without_counts();
   const Departures before = departures_;
   // One short file says that a thread which lay still has not run since.
-  const bool lay_still = !moved_ && view_->arrivals() == Arrivals{arrivals_, cpu_ns_};
+  const bool lay_still = !moved_ && view_->arrivals() == Arrivals{arrivals_, cpu_ns_, waited_ns_};
   if (!lay_still && !read_counts()) return std::nullopt;
   moved_ = on_core_ || departures_.count != before.count;
 
@@ -75,6 +75,7 @@ bool CoreWatch::read_counts() {
   const bool is_proven_on_core = stayed && arrivals->cpu_ns > cpu_ns_;
   arrivals_ = arrivals->count;
   cpu_ns_ = arrivals->cpu_ns;
+  waited_ns_ = arrivals->waited_ns;
   missed_arrivals_ = std::max(missed_arrivals_, departures_.count + (is_proven_on_core ? 1 : 0) - arrivals_);
   on_core_ = arrivals_ + missed_arrivals_ > departures_.count;
   known_awake_ = known_awake_ || on_core_;

@@ -51,6 +51,7 @@ class CoreWatch {
   bool was_pushed_off() const { return pushed_off_; }
   // As of the last look or update.
   int64_t cpu_ns() const { return cpu_ns_; }
+  int64_t waited_ns() const { return waited_ns_; }
   void update_cpu();
 
  private:
@@ -66,6 +67,7 @@ class CoreWatch {
   // The kernel does not count the arrival after a thread was pushed off on its way to sleep.
   int64_t missed_arrivals_ = 0;
   int64_t cpu_ns_ = 0;
+  int64_t waited_ns_ = 0;
   bool on_core_ = false;
   bool pushed_off_ = false;
   bool known_awake_ = false;

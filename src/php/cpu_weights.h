@@ -29,7 +29,7 @@ class CpuWeights {
   }
 
  private:
-  static constexpr double kRememberedSamples = 100;
+  static constexpr double kRememberedSamples = 40;
   static constexpr double kLargestScale = 10;
 
   int64_t unclaimed_ns_ = 0;

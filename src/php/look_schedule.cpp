@@ -17,7 +17,6 @@ constexpr double kRememberedNs = 10.0 * kSecond;
 constexpr double kLeastShareOfRate = 1.0 / 16;
 // poll() may return late by a thousandth of its timeout, to go along with another timer.
 constexpr int64_t kLongestPollNs = 20 * kMillisecond;
-constexpr int64_t kOnTimeNs = 200 * kMicrosecond;
 
 int64_t kernel_tick_ns() {
   timespec tick{};
@@ -53,7 +52,7 @@ std::optional<LookSchedule::Look> LookSchedule::take(int64_t now_ns) {
   if (now_ns < due_ns_) return std::nullopt;
   // We had to wait for a core, and got it when the scheduler chose: mostly at a tick, which all cores share.
   const double weight = phases_.weight_at(now_ns);
-  if (now_ns - due_ns_ > kOnTimeNs && weight < 1 && attempts_++ < kMostDelays) {
+  if (is_late(now_ns) && weight < 1 && attempts_++ < kMostDelays) {
     due_ns_ = now_ns + kOnTimeNs + std::uniform_int_distribution<int64_t>(0, phases_.tick_ns())(random_);
     return std::nullopt;
   }

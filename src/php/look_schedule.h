@@ -29,12 +29,15 @@ class LookSchedule {
   // The look that is due, if any. One for which we come late is put off to another chance moment.
   std::optional<Look> take(int64_t now_ns);
   int64_t due_ns() const { return due_ns_; }
+  // By more than it takes to wake up on a free core.
+  bool is_late(int64_t now_ns) const { return now_ns - due_ns_ > kOnTimeNs; }
 
   // For profile::Source: how long to sleep at most, and what else ends the sleep.
   int64_t prepare_sleep(int64_t now_ns);
   int wake_fd() const { return alarm_is_set_ ? alarm_.get() : -1; }
 
  private:
+  static constexpr int64_t kOnTimeNs = 200 * kMicrosecond;
   // Then a late look is better than none.
   static constexpr int kMostDelays = 3;
 

@@ -92,21 +92,24 @@ void Roster::update_threads(Member& member, const Worker& worker, int64_t now_ns
          .name = task->stat.name,
          .start_ns = std::min(now_ns, target::unix_from_boot_ticks(task->stat.start_ticks)),
          .start_exact = true});
-    const int64_t used_ns = watch->cpu_ns();
-    member.threads.emplace(thread.id, Watched{key, {thread.globals}, std::move(*watch), used_ns});
+    const Usage so_far{watch->cpu_ns(), watch->waited_ns()};
+    member.threads.emplace(thread.id, Watched{key, {thread.globals}, std::move(*watch), so_far});
   }
 }
 
-int64_t Roster::take_cpu_ns() {
-  for (auto& [pid, member] : members_) count_cpu(pid, member);
-  return std::exchange(cpu_ns_, 0);
+Usage Roster::take_usage() {
+  for (auto& [pid, member] : members_) count_usage(pid, member);
+  return std::exchange(usage_, {});
 }
 
-void Roster::count_cpu(pid_t pid, Member& member) {
+void Roster::count_usage(pid_t pid, Member& member) {
   int64_t used_ns = 0;
-  for (auto& [id, thread] : member.threads)
-    used_ns += thread.watch.cpu_ns() - std::exchange(thread.settled_cpu_ns, thread.watch.cpu_ns());
-  cpu_ns_ += used_ns;
+  for (auto& [id, thread] : member.threads) {
+    const Usage before = std::exchange(thread.settled, {thread.watch.cpu_ns(), thread.watch.waited_ns()});
+    used_ns += thread.settled.cpu_ns - before.cpu_ns;
+    usage_.waited_ns += thread.settled.waited_ns - before.waited_ns;
+  }
+  usage_.cpu_ns += used_ns;
   // The capture counts the process that it was given. A worker may also have threads that run no PHP.
   if (pid == process_.pid() || used_ns == 0) return;
   const auto before_ns = std::exchange(member.cpu_ns, cpu_time_ns(pid));
@@ -121,7 +124,7 @@ void Roster::drop(pid_t pid, int64_t now_ns) {
     thread.watch.update_cpu();
     builder_.end_thread(thread.key, now_ns, false);
   }
-  count_cpu(pid, found->second);
+  count_usage(pid, found->second);
   members_.erase(found);
 }
 

@@ -10,12 +10,17 @@
 
 namespace hotprobe::php {
 
+struct Usage {
+  int64_t cpu_ns = 0;
+  int64_t waited_ns = 0;  // for a core
+};
+
 // One thread that is being sampled.
 struct Watched {
   profile::RecordingBuilder::ThreadKey key = 0;
   Interpreter interpreter;
   CoreWatch watch;
-  int64_t settled_cpu_ns = 0;
+  Usage settled;
   // What the wall samples show it in; nothing once it has run since.
   std::optional<profile::ThreadState> shown_state;
 };
@@ -37,8 +42,8 @@ class Roster {
   Roster(const target::Process& process, const Runtime& runtime, profile::RecordingBuilder& builder);
 
   void refresh(int64_t now_ns);
-  // The CPU time of the threads since the last call, as far as they have been looked at.
-  int64_t take_cpu_ns();
+  // Of the threads since the last call, as far as they have been looked at.
+  Usage take_usage();
   // For one whose memory is no longer what it was. If it is still there, the next refresh starts over with
   // it.
   void drop(pid_t pid, int64_t now_ns);
@@ -48,7 +53,7 @@ class Roster {
 
  private:
   void admit(pid_t pid, Member& member, int64_t now_ns);
-  void count_cpu(pid_t pid, Member& member);
+  void count_usage(pid_t pid, Member& member);
   void update_threads(Member& member, const Worker& worker, int64_t now_ns);
 
   const target::Process& process_;
@@ -56,7 +61,7 @@ class Roster {
   profile::RecordingBuilder& builder_;
   bool is_master_;
   std::map<pid_t, Member> members_;
-  int64_t cpu_ns_ = 0;
+  Usage usage_;
   // Workers share one reader until the master reloads, which moves everything.
   std::shared_ptr<StackReader> reader_;
   Globals reader_globals_;

@@ -7,6 +7,7 @@
 #include "php/look_schedule.h"
 #include "php/roster.h"
 #include "php/scheduler_files.h"
+#include "php/vantage.h"
 
 namespace hotprobe::php {
 namespace {
@@ -17,9 +18,6 @@ using State = Stack::State;
 
 constexpr int64_t kSettleNs = 100 * kMillisecond;
 constexpr int64_t kLongestLookNs = 100 * kMicrosecond;
-// Where PHP has all the cores, we stay on one for the shorter of these.
-constexpr int64_t kStayNs = 100 * kMillisecond;
-constexpr int64_t kLooksPerStay = 10;
 // In a large pool a worker that lay still is looked at one time in four, chosen by chance, and what is then
 // found counts four times. That costs precision, but favours no part of a request.
 constexpr size_t kLargePool = 32;
@@ -46,6 +44,7 @@ class Sampler final : public profile::Source {
 
   int64_t poll() override {
     const int64_t now_ns = unix_ns();
+    if (now_ns >= schedule_.due_ns()) vantage_.note_waking(schedule_.is_late(now_ns));
     if (const auto look = schedule_.take(now_ns)) {
       this_thread_.note_waking();
       look_at_all(*look, now_ns);
@@ -82,19 +81,16 @@ class Sampler final : public profile::Source {
 
   void look_at_all(Look look, int64_t now_ns) {
     std::vector<pid_t> gone;
+    size_t threads = 0;
     for (auto& [pid, member] : roster_.members()) {
+      threads += member.threads.size();
       for (auto& [id, thread] : member.threads) {
         if (!look_at(member, thread, look, now_ns)) gone.push_back(pid);
       }
     }
     if (look.wall) builder_.count_wall_tick();
     for (const pid_t pid : gone) drop(pid, now_ns);
-    const bool may_move = ++looks_since_move_ >= kLooksPerStay || now_ns - moved_ns_ >= kStayNs;
-    if (std::exchange(shares_core_, false) && may_move) {
-      this_thread_.change_core();
-      moved_ns_ = now_ns;
-      looks_since_move_ = 0;
-    }
+    if (vantage_.should_move(threads > 1, now_ns)) this_thread_.change_core();
   }
 
   void drop(pid_t pid, int64_t now_ns) {
@@ -118,11 +114,10 @@ class Sampler final : public profile::Source {
     if (!thread.watch.tells_states_apart() && *state == ThreadState::running)
       builder_.add_note(std::string(kNoCountsNote));
     if (thread.watch.has_moved()) thread.shown_state.reset();
-    // Whether we get a core depends on how long its thread has run or waited, so those that we push off are
-    // no fair sample. We move on instead, and the samples from other cores make up for these.
-    const bool is_in_our_way = thread.watch.was_pushed_off() && this_thread_.can_change_core();
-    shares_core_ = shares_core_ || is_in_our_way;
-    const bool takes_cpu = look.cpu_period_ns > 0 && *state == ThreadState::running && !is_in_our_way;
+    const bool on_our_core = thread.watch.was_pushed_off() && this_thread_.can_change_core();
+    if (on_our_core) vantage_.note_pushing_off();
+    const bool takes_cpu = look.cpu_period_ns > 0 && *state == ThreadState::running &&
+                           !(on_our_core && vantage_.leaves_out_own_core());
     const bool takes_wall = look.wall && thread.shown_state != state;
     if (!takes_cpu && !takes_wall) return true;
 
@@ -172,7 +167,8 @@ class Sampler final : public profile::Source {
   }
 
   void settle(int64_t now_ns) {
-    const int64_t cpu_ns = roster_.take_cpu_ns();
+    const auto [cpu_ns, waited_ns] = roster_.take_usage();
+    vantage_.note_usage(cpu_ns, waited_ns);
     schedule_.note_usage(cpu_ns, now_ns - std::exchange(settled_ns_, now_ns));
     int64_t claimed_ns = 0;
     for (const CpuSample& sample : pending_) claimed_ns += sample.claimed_ns;
@@ -191,9 +187,7 @@ class Sampler final : public profile::Source {
   int64_t settled_ns_ = unix_ns();
   LookSchedule schedule_;
   ThisThread this_thread_;
-  bool shares_core_ = false;
-  int64_t moved_ns_ = 0;
-  int64_t looks_since_move_ = 0;
+  Vantage vantage_;
   RecordingBuilder::FrameKey idle_ = builder_.marker_frame(kIdleName);
   RecordingBuilder::FrameKey between_scripts_ = builder_.marker_frame(kBetweenScriptsName);
   std::minstd_rand random_{std::random_device()()};

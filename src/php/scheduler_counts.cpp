@@ -44,10 +44,10 @@ std::optional<Departures> sum_up(std::string_view voluntary, std::string_view in
 
 std::optional<Arrivals> parse_schedstat(std::string_view text) {
   const auto cpu_ns = parse_count(take_word(text));
-  take_word(text);
+  const auto waited_ns = parse_count(take_word(text));
   const auto count = parse_count(take_word(text));
-  if (!cpu_ns || count.value_or(0) == 0) return std::nullopt;
-  return Arrivals{*count, *cpu_ns};
+  if (!cpu_ns || !waited_ns || count.value_or(0) == 0) return std::nullopt;
+  return Arrivals{*count, *cpu_ns, *waited_ns};
 }
 
 std::optional<Departures> parse_sched(std::string_view text) {

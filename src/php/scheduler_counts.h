@@ -11,6 +11,7 @@ namespace hotprobe::php {
 struct Arrivals {
   int64_t count = 0;  // how often it was given a core
   int64_t cpu_ns = 0;
+  int64_t waited_ns = 0;  // for a core
   bool operator==(const Arrivals&) const = default;
 };
 

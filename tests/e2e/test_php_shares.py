@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from rig import php, php_shares, procfs, tools
@@ -27,9 +28,7 @@ def start(cleanup):
 
 def assert_adds_up_outside_sleep(shares):
     assert shares.error(SLEEPER) < 0.02 + sampling_margin(shares.true[SLEEPER], shares.samples), shares
-    assert shares.sampled_seconds == pytest.approx(
-        shares.true_seconds, rel=sampling_margin(0.5, shares.samples)
-    )
+    assert shares.sampled_seconds == pytest.approx(shares.true_seconds, rel=4 / shares.samples**0.5)
 
 
 def assert_true(shares):
@@ -42,6 +41,19 @@ def test_cpu_goes_to_the_work_and_not_to_the_sleep_on_a_full_machine(hotprobe, s
     pool = start(php_shares.pool(6))
     start(php_shares.full_machine())
     assert_true(php_shares.measure(hotprobe, pool, EVERY_4_MS, 4))
+
+
+def test_a_light_worker_gets_its_share_beside_one_that_never_rests(hotprobe, start):
+    pool = start(php_shares.pool(2))
+    capture = Capture(hotprobe, pool.pid, "--rate", 500)
+    orders = [Jobs("saturated", 0, 1).order(2.7), Jobs("fixed", 20, 2).order(0.3)]
+    with ThreadPoolExecutor(2) as clients:
+        used = [sum(json.loads(answer).values()) for answer in clients.map(pool.serve, orders)]
+    profile = capture.stop()
+    heavy, light = (row["cpu_ns"] for row in profile.report("threads")["rows"])
+    truth = min(used) / sum(used)
+    samples = profile.rows("methods", "-e", "cpu")["serve"]["total_samples"]
+    assert abs(light / (heavy + light) - truth) < sampling_margin(truth, samples)
 
 
 def test_the_targets_own_user_gets_true_shares(hotprobe_as, start):

@@ -33,6 +33,9 @@ class Jobs:
     period_ms: float
     work_ms: float
 
+    def order(self, cpu_seconds: float) -> str:
+        return urlencode({**asdict(self), "cpu_seconds": cpu_seconds})
+
 
 class Script(php.Script):
     workers = 1
@@ -96,7 +99,7 @@ class Shares:
 def work(target: Script | Pool, jobs: Jobs, cpu_seconds: float) -> Counter[str]:
     """Has all workers together use that much CPU time, and returns its microseconds by function."""
     orders = target.workers * math.ceil(cpu_seconds / target.workers / LONGEST_ORDER_S)
-    order = urlencode({**asdict(jobs), "cpu_seconds": cpu_seconds / orders})
+    order = jobs.order(cpu_seconds / orders)
     with ThreadPoolExecutor(target.workers) as clients:
         answers = clients.map(target.serve, [order] * orders)
         return sum((Counter[str](json.loads(answer)) for answer in answers), Counter[str]())

@@ -190,7 +190,7 @@ TEST(CpuWeights, AddUpToTheKernelsCount) {
   // Time in which no sample fell is shared among many later ones.
   for (int i = 0; i < 50; ++i) weights.settle(100, 100, 10);
   weights.settle(100, 0, 0);
-  EXPECT_NEAR(weights.settle(10, 10, 1), 1.1, 0.02);
+  EXPECT_NEAR(weights.settle(10, 10, 1), 1.22, 0.02);
 
   // From now on half of the samples are missed.
   double given = 0;

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "php/core_watch.h"
 #include "php/look_schedule.h"
+#include "php/vantage.h"
 #include "support/property.h"
 
 namespace hotprobe::php {
@@ -51,8 +52,8 @@ TEST(SchedulerCounts, AreReadWhateverTheThreadIsCalled) {
         fmt::format("Name:\tphp\nvoluntary_ctxt_switches:\t{}\nnonvoluntary_ctxt_switches:\t{}\n", sleeps,
                     counts.count - sleeps);
     EXPECT_EQ(parse_status_switches(status), (Departures{counts.count, sleeps}));
-    const Arrivals arrivals{1 + number(), number()};
-    EXPECT_EQ(parse_schedstat(fmt::format("{} {} {}\n", arrivals.cpu_ns, number(), arrivals.count)),
+    const Arrivals arrivals{1 + number(), number(), number()};
+    EXPECT_EQ(parse_schedstat(fmt::format("{} {} {}\n", arrivals.cpu_ns, arrivals.waited_ns, arrivals.count)),
               arrivals);
     const bool awake = random.one_in(2);
     EXPECT_EQ(parse_readiness(stat_text(name, awake ? 'R' : 'D', 5)),
@@ -242,6 +243,30 @@ TEST(CoreWatch, DoesWhatItCanWithFewerFiles) {
   EXPECT_EQ(machine.look(blind), ThreadState::running);
   machine.awake = false;
   EXPECT_EQ(machine.look(blind), ThreadState::waiting);
+}
+
+TEST(Vantage, LeavesOutItsCoreOnlyOnACrowdedMachineAndThenEachCoreInTurn) {
+  Vantage vantage;
+  int64_t now_ns = kSecond;
+  const auto moves_in_100_looks = [&](int late_ones, bool several_threads) {
+    int moves = 0;
+    for (int look = 0; look < 100; ++look) {
+      vantage.note_waking(look >= 100 - late_ones);
+      moves += vantage.should_move(several_threads, now_ns += 10 * kMillisecond) ? 1 : 0;
+    }
+    return moves;
+  };
+  EXPECT_EQ(moves_in_100_looks(2, true), 0);
+  EXPECT_FALSE(vantage.leaves_out_own_core());
+  vantage.note_pushing_off();
+  EXPECT_EQ(moves_in_100_looks(50, false), 1);
+  EXPECT_TRUE(vantage.leaves_out_own_core());
+  EXPECT_EQ(moves_in_100_looks(50, true), 10);
+  for (int i = 0; i < 3; ++i) moves_in_100_looks(0, true);
+  vantage.note_usage(kSecond, kSecond / 10);
+  EXPECT_FALSE(vantage.leaves_out_own_core());
+  vantage.note_usage(kSecond, 2 * kSecond);
+  EXPECT_TRUE(vantage.leaves_out_own_core());
 }
 
 struct Looks {
