@@ -28,10 +28,12 @@ class Vantage {
 
   // To be asked after each look.
   bool should_move(bool several_threads, int64_t now_ns) {
+    const bool in_the_way = std::exchange(in_the_way_, false);
+    const bool stayed_long = now_ns - moved_ns_ >= kStayNs;
+    ++looks_;
     // Each core must be left out for equally long, however much its threads run.
-    const bool wants_to = std::exchange(in_the_way_, false) || (leaves_out_own_core() && several_threads);
-    const bool may = ++looks_ >= kLooksPerStay || now_ns - moved_ns_ >= kStayNs;
-    if (!wants_to || !may) return false;
+    const bool takes_turns = leaves_out_own_core() && several_threads;
+    if (takes_turns ? !stayed_long : !in_the_way || (!stayed_long && looks_ < kLooksPerStay)) return false;
     moved_ns_ = now_ns;
     looks_ = 0;
     return true;
@@ -42,9 +44,8 @@ class Vantage {
   static constexpr double kLateShare = 0.1;
   static constexpr double kKeptUsage = 0.9;
   static constexpr double kWaitedPerCpu = 0.5;
-  // We stay on a core for the shorter of these.
   static constexpr int64_t kStayNs = 100 * kMillisecond;
-  static constexpr int64_t kLooksPerStay = 10;
+  static constexpr int64_t kLooksPerStay = 10;  // enough for a thread that we are in the way of
 
   // The gap keeps chance from switching it to and fro.
   static bool is_above(double value, double limit, bool was) { return value > (was ? limit / 2 : limit); }
