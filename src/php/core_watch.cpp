@@ -24,6 +24,7 @@ std::optional<ThreadState> CoreWatch::look(Onlooker& onlooker, Ask ask) {
   const bool lay_still = !moved_ && view_->arrivals() == Arrivals{arrivals_, cpu_ns_, waited_ns_};
   if (!lay_still && !read_counts()) return std::nullopt;
   moved_ = on_core_ || departures_.count != before.count;
+  only_worked_ = moved_ && departures_.sleeps == before.sleeps;
 
   // Should a kernel ever count an arrival twice, a sleeper must not seem to run for good.
   if (on_core_ && ++looks_on_core_ % kLooksPerCheck == 0 && !read_readiness().value_or(Readiness()).awake) {

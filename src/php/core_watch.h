@@ -49,6 +49,8 @@ class CoreWatch {
   bool has_moved() const { return moved_; }
   // Whether the last look took its core.
   bool was_pushed_off() const { return pushed_off_; }
+  // Whether it has run since the look before, and not slept. It then stands where it used CPU time.
+  bool has_only_worked() const { return only_worked_; }
   // As of the last look or update.
   int64_t cpu_ns() const { return cpu_ns_; }
   int64_t waited_ns() const { return waited_ns_; }
@@ -70,6 +72,7 @@ class CoreWatch {
   int64_t waited_ns_ = 0;
   bool on_core_ = false;
   bool pushed_off_ = false;
+  bool only_worked_ = false;
   bool known_awake_ = false;
   bool moved_ = true;
   uint32_t looks_on_core_ = 0;

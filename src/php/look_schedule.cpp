@@ -9,10 +9,14 @@
 namespace hotprobe::php {
 namespace {
 
-// A young process may be a script that is over before the first period is. So it is looked at this often for
-// each time that its age grows by itself, up to kFastestHz.
-constexpr double kLooksPerAge = 30;
-constexpr double kFastestHz = 1000;
+// A young process may be a script that is over before the first period is. So its period is a part of its
+// age, until that reaches kGrownNs.
+constexpr int64_t kLooksPerAge = 30;
+constexpr int64_t kShortestPeriodNs = kMillisecond;
+constexpr int64_t kGrownNs = 300 * kMillisecond;
+constexpr int64_t kNewbornNs = 60 * kMillisecond;
+// It ages with the CPU time that it uses, and this much slower while it gets none.
+constexpr int64_t kSlowAgeing = 10;
 constexpr double kRememberedNs = 10.0 * kSecond;
 constexpr double kLeastShareOfRate = 1.0 / 16;
 // poll() may return late by a thousandth of its timeout, to go along with another timer.
@@ -51,16 +55,24 @@ void LookSchedule::note_usage(int64_t cpu_ns, int64_t elapsed_ns) {
 std::optional<LookSchedule::Look> LookSchedule::take(int64_t now_ns) {
   if (now_ns < due_ns_) return std::nullopt;
   // We had to wait for a core, and got it when the scheduler chose: mostly at a tick, which all cores share.
-  const double weight = phases_.weight_at(now_ns);
+  const bool newborn = age_ns(now_ns) < kNewbornNs;
+  const double weight = newborn ? 1 : phases_.weight_at(now_ns);
   if (is_late(now_ns) && weight < 1 && attempts_++ < kMostDelays) {
     due_ns_ = now_ns + kOnTimeNs + std::uniform_int_distribution<int64_t>(0, phases_.tick_ns())(random_);
     return std::nullopt;
   }
   Look look = planned_;
   look.cpu_period_ns = static_cast<int64_t>(static_cast<double>(look.cpu_period_ns) * weight);
+  look.may_be_last = newborn;
+  if (newborn && look.cpu_period_ns > 0) look.cpu_period_ns += now_ns - due_ns_;
   phases_.add(now_ns);
   plan_next(now_ns);
   return look;
+}
+
+// Low rates are for services, and are kept from the start.
+int64_t LookSchedule::age_ns(int64_t now_ns) const {
+  return rates_.are_low() ? kGrownNs : std::max(lifetime_cpu_ns_, (now_ns - born_ns_) / kSlowAgeing);
 }
 
 void LookSchedule::plan_next(int64_t now_ns) {
@@ -75,9 +87,9 @@ void LookSchedule::plan_next(int64_t now_ns) {
     due_ns_ = first_due_ns_ = now_ns + kSecond;
     return;
   }
-  const double age_s = static_cast<double>(std::max<int64_t>(1, now_ns - born_ns_)) / kSecond;
-  const double haste =
-      rates_.are_low() ? 1 : std::max(1.0, std::min(kLooksPerAge / age_s, kFastestHz) / look_hz);
+  const int64_t age = age_ns(now_ns);
+  const auto young_period_ns = static_cast<double>(std::max(age / kLooksPerAge, kShortestPeriodNs));
+  const double haste = age < kGrownNs ? std::max(1.0, kSecond / young_period_ns / look_hz) : 1;
   planned_.wall = falls_due(wall_credit_, rates_.wall_hz, look_hz);
   planned_.cpu_period_ns =
       falls_due(cpu_credit_, cpu_hz, look_hz) ? static_cast<int64_t>(kSecond / (cpu_hz * haste)) : 0;

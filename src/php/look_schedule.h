@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <random>
 
@@ -17,6 +18,7 @@ class LookSchedule {
     int64_t cpu_period_ns =
         0;  // what a thread that is found running stands for; 0 if this takes no cpu samples
     bool wall = false;
+    bool may_be_last = false;  // the process is so young that a rough sample is better than none
   };
 
   // `born_ns` is when the process started.
@@ -25,6 +27,7 @@ class LookSchedule {
   void set_rates(profile::Rates rates) { rates_ = rates; }
   // All the threads together have used that much CPU time in that long.
   void note_usage(int64_t cpu_ns, int64_t elapsed_ns);
+  void note_lifetime_cpu(int64_t cpu_ns) { lifetime_cpu_ns_ = std::max(lifetime_cpu_ns_, cpu_ns); }
 
   // The look that is due, if any. One for which we come late is put off to another chance moment.
   std::optional<Look> take(int64_t now_ns);
@@ -41,10 +44,12 @@ class LookSchedule {
   // Then a late look is better than none.
   static constexpr int kMostDelays = 3;
 
+  int64_t age_ns(int64_t now_ns) const;
   void plan_next(int64_t now_ns);
 
   profile::Rates rates_;
   int64_t born_ns_;
+  int64_t lifetime_cpu_ns_ = 0;
   int64_t due_ns_;
   int64_t first_due_ns_;        // before it was put off
   int attempts_ = kMostDelays;  // the first look is at once

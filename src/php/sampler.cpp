@@ -82,15 +82,19 @@ class Sampler final : public profile::Source {
   void look_at_all(Look look, int64_t now_ns) {
     std::vector<pid_t> gone;
     size_t threads = 0;
+    int64_t lifetime_cpu_ns = 0;
     for (auto& [pid, member] : roster_.members()) {
       threads += member.threads.size();
       for (auto& [id, thread] : member.threads) {
         if (!look_at(member, thread, look, now_ns)) gone.push_back(pid);
+        lifetime_cpu_ns += thread.watch.cpu_ns();
       }
     }
+    schedule_.note_lifetime_cpu(lifetime_cpu_ns);
     if (look.wall) builder_.count_wall_tick();
     for (const pid_t pid : gone) drop(pid, now_ns);
-    if (vantage_.should_move(threads > 1, now_ns)) this_thread_.change_core();
+    // On a crowded machine a move can take longer than a short script does.
+    if (!look.may_be_last && vantage_.should_move(threads > 1, now_ns)) this_thread_.change_core();
   }
 
   void drop(pid_t pid, int64_t now_ns) {
@@ -116,8 +120,9 @@ class Sampler final : public profile::Source {
     if (thread.watch.has_moved()) thread.shown_state.reset();
     const bool on_our_core = thread.watch.was_pushed_off() && this_thread_.can_change_core();
     if (on_our_core) vantage_.note_pushing_off();
-    const bool takes_cpu = look.cpu_period_ns > 0 && *state == ThreadState::running &&
-                           !(on_our_core && vantage_.leaves_out_own_core());
+    const bool is_fair = *state == ThreadState::running && !(on_our_core && vantage_.leaves_out_own_core());
+    const bool is_rough = *state == ThreadState::running || thread.watch.has_only_worked();
+    const bool takes_cpu = look.cpu_period_ns > 0 && (look.may_be_last ? is_rough : is_fair);
     const bool takes_wall = look.wall && thread.shown_state != state;
     if (!takes_cpu && !takes_wall) return true;
 

@@ -81,7 +81,8 @@ def test_shares_are_true_under_a_quota_and_throttled_time_is_runnable(hotprobe, 
 
 def test_a_script_of_30_ms_has_its_cpu_time(hotprobe):
     path = hotprobe.folder / "short.hotprobe"
-    result = hotprobe("record", "-o", path, "--", *php.command(php.SCRIPTS / "short.php"))
+    # Nice, so that on a loaded machine it is not over before hotprobe has had a core to attach with.
+    result = hotprobe("record", "-o", path, "--", "nice", "-n", 8, *php.command(php.SCRIPTS / "short.php"))
     used_ns = 1000 * json.loads(result.stdout.splitlines()[0])
     profile = Profile(hotprobe, path, result)
     rows = profile.rows("methods", "-e", "cpu")

@@ -37,11 +37,16 @@ class Jobs:
         return urlencode({**asdict(self), "cpu_seconds": cpu_seconds})
 
 
+# A young process is sampled faster, and its many light samples would make a margin look narrower than it is.
+GROW_UP = Jobs("saturated", 0, 1).order(0.3)
+
+
 class Script(php.Script):
     workers = 1
 
     def __init__(self, **options: Any) -> None:
         super().__init__("arrivals.php", **options)
+        self.serve(GROW_UP)
 
     def serve(self, order: str) -> str:
         self.send(order)
@@ -53,6 +58,7 @@ class Pool:
         self._server = server
         self.pid = server.pid
         self.workers = len(server.workers())
+        self.serve(GROW_UP)
 
     def serve(self, order: str) -> str:
         return self._server.get(f"/arrivals.php?{order}")

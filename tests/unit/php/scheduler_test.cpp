@@ -175,10 +175,12 @@ TEST(CoreWatch, DoesNotTakeAThreadThatGaveUsItsCoreForRunning) {
   CoreWatch watch = machine.watch();
   machine.run_on(0);
   ASSERT_EQ(machine.look(watch), ThreadState::running);
+  EXPECT_TRUE(watch.has_only_worked());
   EXPECT_FALSE(watch.has_slept());
   machine.fall_asleep();
   EXPECT_TRUE(watch.has_slept());
   EXPECT_EQ(machine.look(watch), ThreadState::waiting);
+  EXPECT_FALSE(watch.has_only_worked());
 }
 
 TEST(CoreWatch, AllowsForArrivalsThatTheKernelMissed) {
@@ -319,6 +321,7 @@ TEST(LookSchedule, CountsAllMomentsAlikeWhenHalfOfTheLooksWaitForATick) {
 TEST(LookSchedule, LooksOftenAtAYoungProcess) {
   const Looks looks = follow({99, 10}, 10 * kMillisecond, 30 * kMillisecond);
   EXPECT_GE(looks.cpu_times_ns.size(), 15U);
+  EXPECT_LE(follow({99, 10}, 3 * kSecond, 30 * kMillisecond).cpu_times_ns.size(), 7U);
   EXPECT_LE(looks.claimed_ns, static_cast<int64_t>(looks.cpu_times_ns.size()) * 2 * kMillisecond);
 }
 
