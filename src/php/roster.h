@@ -3,27 +3,26 @@
 #include <map>
 #include <memory>
 
+#include "php/core_watch.h"
 #include "php/pool.h"
 #include "php/threads.h"
 #include "profile/builder.h"
 
 namespace hotprobe::php {
 
+struct Usage {
+  int64_t cpu_ns = 0;
+  int64_t waited_ns = 0;  // for a core
+};
+
 // One thread that is being sampled.
 struct Watched {
   profile::RecordingBuilder::ThreadKey key = 0;
   Interpreter interpreter;
-  Fd stat;
-  bool was_running = false;
-  bool was_idle = false;
-  bool shown_idle = false;
-  uint64_t cpu_ticks = 0;  // as of the last look at `stat`
-  uint64_t sampled_ticks = 0;
-  uint64_t settled_ticks = 0;
-  int64_t runnable_ns = 0;  // since its CPU time was last taken
-
-  // Also true while it waits for a core.
-  bool is_running();
+  CoreWatch watch;
+  Usage settled;
+  // What the wall samples show it in; nothing once it has run since.
+  std::optional<profile::ThreadState> shown_state;
 };
 
 // Follows the workers of a pool, or one process, and their threads, as they come and go.
@@ -39,15 +38,11 @@ class Roster {
     std::optional<int64_t> cpu_ns;
     int refreshes = 0;
   };
-  // Of the threads that are still there, since the last call.
-  struct Usage {
-    int64_t cpu_ns = 0;
-    int64_t runnable_ns = 0;
-  };
 
   Roster(const target::Process& process, const Runtime& runtime, profile::RecordingBuilder& builder);
 
   void refresh(int64_t now_ns);
+  // Of the threads since the last call, as far as they have been looked at.
   Usage take_usage();
   // For one whose memory is no longer what it was. If it is still there, the next refresh starts over with
   // it.
@@ -58,6 +53,7 @@ class Roster {
 
  private:
   void admit(pid_t pid, Member& member, int64_t now_ns);
+  void count_usage(pid_t pid, Member& member);
   void update_threads(Member& member, const Worker& worker, int64_t now_ns);
 
   const target::Process& process_;
@@ -65,6 +61,7 @@ class Roster {
   profile::RecordingBuilder& builder_;
   bool is_master_;
   std::map<pid_t, Member> members_;
+  Usage usage_;
   // Workers share one reader until the master reloads, which moves everything.
   std::shared_ptr<StackReader> reader_;
   Globals reader_globals_;
