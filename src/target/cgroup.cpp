@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sched.h>
+#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
@@ -120,7 +121,8 @@ Throttling Cgroup::throttling() const {
 
 std::optional<MemoryUse> Cgroup::memory() const {
   std::optional<MemoryUse> tightest;
-  for (const Fd& group : memory_groups_) {
+  for (size_t level = 0; level < memory_groups_.size(); ++level) {
+    const Fd& group = memory_groups_[level];
     const auto v1_limit = read_number(group, "memory.limit_in_bytes");
     const uint64_t limit = v1_limit ? *v1_limit : read_number(group, "memory.max").value_or(kNoMemoryLimit);
     if (limit >= kNoMemoryLimit) continue;
@@ -130,10 +132,24 @@ std::optional<MemoryUse> Cgroup::memory() const {
     const std::string prefix = v1_limit ? "total_" : "";
     const uint64_t cache =
         number_field(stat, prefix + "inactive_file") + number_field(stat, prefix + "active_file");
-    const MemoryUse use{used - std::min(used, cache), limit};
+    const MemoryUse use{used - std::min(used, cache), limit, level};
     if (!tightest || use.headroom_bytes() < tightest->headroom_bytes()) tightest = use;
   }
   return tightest;
+}
+
+Fd Cgroup::open_memory_group() const {
+  if (memory_groups_.empty()) return {};
+  return Fd(openat(memory_groups_.front().get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+}
+
+bool Cgroup::memory_group_holds(size_t level, const Cgroup& other) const {
+  struct stat ours{};
+  if (level >= memory_groups_.size() || fstat(memory_groups_[level].get(), &ours) != 0) return false;
+  return std::ranges::any_of(other.memory_groups_, [&](const Fd& group) {
+    struct stat theirs{};
+    return fstat(group.get(), &theirs) == 0 && theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
+  });
 }
 
 std::optional<uint64_t> Cgroup::spare_tasks() const {

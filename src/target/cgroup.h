@@ -17,6 +17,7 @@ struct Throttling {
 struct MemoryUse {
   uint64_t used_bytes = 0;  // without the file cache, which the kernel would drop first
   uint64_t limit_bytes = 0;
+  size_t level = 0;  // of the group that has this limit; 0 is the process's own
   uint64_t headroom_bytes() const { return limit_bytes > used_bytes ? limit_bytes - used_bytes : 0; }
 };
 
@@ -31,6 +32,10 @@ class Cgroup {
   // Since the group was made; zeros without a quota.
   Throttling throttling() const;
   std::optional<MemoryUse> memory() const;
+  // Its own memory group, open for reading; empty if that is out of sight.
+  Fd open_memory_group() const;
+  // Whether another process is in our memory group of that level, or below it.
+  bool memory_group_holds(size_t level, const Cgroup& other) const;
   // How many more threads or processes it may start.
   std::optional<uint64_t> spare_tasks() const;
   bool frozen() const;

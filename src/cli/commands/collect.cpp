@@ -17,7 +17,7 @@
 #include "dotnet/eventpipe/mono_requests.h"
 #include "dotnet/eventpipe/providers.h"
 #include "dotnet/eventpipe/safe_rundown.h"
-#include "dotnet/eventpipe/session.h"
+#include "dotnet/eventpipe/trace_names.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -81,12 +81,13 @@ Result<ipc::TracingRequest> make_request(const CollectArguments& arguments, cons
     print_notice(fmt::format("The buffer in the target is {} MiB, to fit its memory limit.", *buffer_mb));
   ipc::TracingRequest request{.buffer_mb = *buffer_mb,
                               .rundown = arguments.rundown && choice.needs_rundown,
-                              .providers = choice.providers};
+                              .providers = choice.providers,
+                              .forces_buffer = arguments.force};
   // A suspended runtime has loaded nothing yet, and cannot be checked.
-  if (!request.rundown || arguments.force || target.command || target.info.may_be_suspended()) return request;
-  HP_TRY(const eventpipe::SafeRundown rundown, eventpipe::safe_rundown(*target.endpoint));
-  if (!rundown.warning.empty()) print_warning(rundown.warning + "; --force lists them anyway");
-  request.rundown_keywords = rundown.keywords;
+  if (arguments.force || target.command || target.info.may_be_suspended()) return request;
+  if (!eventpipe::asks_for_heap_walk(request.providers)) return request;
+  HP_TRY(const std::optional<Error> refusal, eventpipe::object_to_heap_walk(*target.endpoint));
+  if (refusal) return Failure(*refusal);
   return request;
 }
 
@@ -97,12 +98,13 @@ class Collector {
     length_.begin();
   }
 
-  Result<Ending> run() {
-    auto ending = session_.run([&](std::string_view bytes) { return store(bytes); },
-                               [&] {
-                                 show(length_.is_over() ? ", stopping" : "");
-                                 return length_.is_over();
-                               });
+  Result<Ending> run(eventpipe::TraceNames& names) {
+    auto ending = names.run(
+        session_, census_, [&](std::string_view bytes) { return store(bytes); },
+        [&] {
+          show(length_.is_over() ? ", stopping" : "");
+          return length_.is_over();
+        });
     clear_progress();
     return ending;
   }
@@ -149,7 +151,7 @@ void warn_of_gaps(const eventpipe::Census& census, const ipc::TracingRequest& re
                     "fewer events, or raise --buffersize",
                     format_count(static_cast<int64_t>(census.lost_events())), request.buffer_mb));
   }
-  if (request.rundown && request.rundown_keywords == ipc::kDefaultRundown && !census.has_rundown()) {
+  if (request.rundown && !census.has_rundown()) {
     print_warning(
         "the trace has no rundown, so code from before it began has no names; hotprobe record takes the "
         "names "
@@ -221,13 +223,19 @@ Result<> collect(const CollectArguments& arguments) {
 
   if (const std::string advice = eventpipe::mono_advice(choice.providers, target.info); !advice.empty())
     print_notice(advice);
-  HP_TRY(const ipc::TracingRequest request, make_request(arguments, target, choice));
+  HP_TRY(ipc::TracingRequest request, make_request(arguments, target, choice));
+  eventpipe::TraceNames names(*target.endpoint, print_warning);
+  if (request.rundown && !arguments.force)
+    HP_CHECK(names.prepare(request, target.info, target.command != nullptr));
   HP_TRY(auto session, eventpipe::Session::start(*target.endpoint, request, answer_deadline()));
+  request.buffer_mb = session.buffer_mb();
+  if (eventpipe::asks_for_heap_walk(request.providers))
+    print_notice("The heap dump paused the process for up to " + format_duration(session.answer_ns()) + ".");
   HP_CHECK(target.resume());
   print_notice(
       fmt::format("Collecting from {}{}; Ctrl-C stops and saves.", target.description, length.describe()));
   Collector collector(session, file, length);
-  HP_TRY(const Ending ending, collector.run());
+  HP_TRY(const Ending ending, collector.run(names));
 
   const eventpipe::Census& census = collector.census();
   target.report_command(ending == Ending::runtime_ended);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <new>
 
 #include "base/file.h"
 #include "base/oom.h"
@@ -18,6 +19,9 @@ namespace hotprobe::cli {
 namespace {
 
 using namespace dotnet::heap;
+
+// A thread's stack counts against our own limit, though little of it becomes memory.
+constexpr uint64_t kUntouchedStackBytes = 8 << 20;
 
 struct Arguments {
   RuntimeArguments target;
@@ -50,7 +54,7 @@ bool names_file(const std::string& name) {
 }
 
 Result<LiveOptions> live_options(const Arguments& arguments) {
-  LiveOptions options{.force = arguments.force, .cancelled = stop_requested};
+  LiveOptions options{.force = arguments.force, .cancelled = stop_requested, .notice = print_notice};
   const std::string provider = to_lower(trim(arguments.provider));
   if (provider != "auto" && provider != "runtime" && provider != "mono")
     return fail_usage("--provider takes auto, runtime or mono, not '{}'", arguments.provider);
@@ -76,13 +80,27 @@ void set_base(HeapReport& report, const Graph& graph, std::string subject) {
   for (const std::string& note : graph.notes) report.notes.push_back("in the base, " + note);
 }
 
-Result<Taken> take_live(const Arguments& arguments, const LiveOptions& options, HeapReport& report) {
+// The graph can take gigabytes. The kernel would pick the larger target to kill, or the whole container.
+Result<RuntimeTarget> reach_target(const Arguments& arguments) {
   catch_stop_signals();
-  be_first_oom_victim();  // the graph can take gigabytes, and the kernel would pick the larger target
-  HP_TRY(const RuntimeTarget target, arguments.target.resolve(arguments.json));
+  be_first_oom_victim();
+  HP_TRY(RuntimeTarget target, arguments.target.resolve(arguments.json));
+  if (const auto room = target.endpoint->memory(); room && room->holds_us && !arguments.force)
+    limit_own_growth(room->headroom_bytes / 2 + kUntouchedStackBytes);
+  return target;
+}
+
+void tell_pause(const Pause& pause) {
+  if (pause.duration_ns == 0) return;
+  const std::string duration = format_duration(pause.duration_ns);
+  if (pause.goes_on) return print_warning("the process has been paused for " + duration + ", and still is");
+  print_notice("The process was paused for up to " + duration + ".");
+}
+
+Result<Taken> take_live(const RuntimeTarget& target, const LiveOptions& options, HeapReport& report) {
   HP_CHECK(target.resume());
   print_notice(fmt::format("Taking the heap of {}; it pauses for a full collection.", target.description));
-  Result<Graph> graph = take_heap(*target.endpoint, target.info, options);
+  Result<Graph> graph = take_heap(*target.endpoint, target.info, options, report.pause);
   clear_progress();
   if (!graph) return Failure(graph.error());
   report.subject = target.description;
@@ -137,7 +155,8 @@ Result<> check(const Arguments& arguments, bool from_file) {
   return {};
 }
 
-Result<> heap(const Arguments& arguments) {
+// Once the report is printed, `saved` tells of the file.
+Result<> take_and_print(const Arguments& arguments, HeapReport& report, Result<>& saved) {
   const bool from_file = names_file(arguments.target.name);
   HP_CHECK(check(arguments, from_file));
   HP_TRY(const LiveOptions options, live_options(arguments));
@@ -147,17 +166,19 @@ Result<> heap(const Arguments& arguments) {
     HP_TRY(AtomicFile file, AtomicFile::create(arguments.output));
     output.emplace(std::move(file));
   }
+  std::optional<RuntimeTarget> target;
+  if (!from_file) {
+    HP_TRY(target, reach_target(arguments));
+  }
   // First, so that a wrong path does not cost the target a pause.
-  HeapReport report;
   if (!arguments.base.empty()) {
     HP_TRY(HeapFile file, HeapFile::read(arguments.base, {arguments.base_dump}));
     HP_TRY(const Graph base, file.take(arguments.base_dump));
     set_base(report, base, file.describe(arguments.base_dump));
   }
 
-  HP_TRY(const Taken taken,
-         from_file ? take_from_file(arguments, report) : take_live(arguments, options, report));
-  const Result<> saved = output ? save(taken, *output) : Result<>();
+  HP_TRY(const Taken taken, target ? take_live(*target, options, report) : take_from_file(arguments, report));
+  if (output) saved = save(taken, *output);
   report.notes.insert(report.notes.end(), taken.graph.notes.begin(), taken.graph.notes.end());
   report.totals = total_by_type(taken.graph);
   std::ranges::stable_sort(report.totals.types, std::greater(), key);
@@ -168,8 +189,25 @@ Result<> heap(const Arguments& arguments) {
   if (!arguments.why.empty()) {
     HP_TRY(report.paths, find_paths(taken.graph, arguments.why));
   }
-  HP_CHECK(arguments.json ? print_heap_json(report) : print_heap(report, arguments.limit));
-  return saved;
+  return arguments.json ? print_heap_json(report) : print_heap(report, arguments.limit);
+}
+
+Result<> heap(const Arguments& arguments) {
+  HeapReport report;
+  Result<> saved;
+  Result<> printed;
+  try {
+    printed = take_and_print(arguments, report, saved);
+  } catch (const std::bad_alloc&) {
+    printed = fail_with_fix("the heap needs more memory than hotprobe may take",
+                            "run hotprobe where it has more; in its target's container it takes only half of "
+                            "what is left, unless --force is given");
+  }
+  if (printed) return saved;
+  tell_pause(report.pause);
+  if (arguments.json && report.pause.duration_ns > 0)
+    std::ignore = print_heap_failure_json(printed.error(), report.pause);
+  return printed;
 }
 
 }  // namespace
@@ -197,7 +235,8 @@ void add_heap_command(CommandLine& command_line) {
                  "The most that the target may hold of the dump");
   command.option("-t,--timeout", "TIME", arguments->timeout,
                  "How long the runtime may stay silent (default 2m)");
-  command.flag("--force", arguments->force, "Take the heap even if the target's memory limit is near");
+  command.flag("--force", arguments->force,
+               "Take the heap even where that could crash the target or get it killed");
   command.flag("--json", arguments->json, "Print JSON");
   command.example(
       "  hotprobe heap 4711 -o before.gcdump\n"

@@ -51,6 +51,14 @@ Json path_json(const Path& path) {
            })}};
 }
 
+Json pause_json(const Pause& pause) {
+  return {{"pause_ns", pause.duration_ns}, {"pause_goes_on", pause.goes_on}};
+}
+
+Result<> print(const Json& json) {
+  return print_result(json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n");
+}
+
 }  // namespace
 
 Result<> print_heap_json(const HeapReport& report) {
@@ -61,6 +69,7 @@ Result<> print_heap_json(const HeapReport& report) {
             {"unreachable", {{"objects", totals.unreachable_objects}, {"bytes", totals.unreachable_bytes}}},
             {"notes", report.notes},
             {"types", array_of(totals.types, type_json)}};
+  if (report.pause.duration_ns > 0) json.update(pause_json(report.pause));
   if (!report.dumps.empty()) {
     json["dump"] = report.dump;
     json["dumps"] = array_of(report.dumps, dump_json);
@@ -75,7 +84,13 @@ Result<> print_heap_json(const HeapReport& report) {
                    {"unreachable", report.paths->unreachable},
                    {"paths", array_of(report.paths->paths, path_json)}};
   }
-  return print_result(json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n");
+  return print(json);
+}
+
+Result<> print_heap_failure_json(const Error& error, const Pause& pause) {
+  Json json{{"error", error.message}};
+  json.update(pause_json(pause));
+  return print(json);
 }
 
 }  // namespace hotprobe::cli

@@ -153,9 +153,12 @@ Result<> print_heap(const HeapReport& report, size_t limit) {
   page.gap();
   for (const std::string& note : report.notes) page.line({{"Note: " + note, Style::warning}});
   page.line({{"Quality: ", Style::strong},
-             fmt::format("the whole graph; {} of the objects stand for roots; no root reaches {}",
+             fmt::format("the whole graph; {} of the objects stand for roots; no root reaches {}{}",
                          format_count(totals.root_nodes),
-                         amount(totals.unreachable_objects, totals.unreachable_bytes))});
+                         amount(totals.unreachable_objects, totals.unreachable_bytes),
+                         report.pause.duration_ns == 0
+                             ? ""
+                             : "; paused for up to " + format_duration(report.pause.duration_ns))});
   return page.print();
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "cli/files/heap_input.h"
+#include "dotnet/heap/live.h"
 #include "dotnet/heap/paths.h"
 #include "dotnet/heap/totals.h"
 
@@ -13,6 +14,7 @@ struct HeapReport {
   std::string subject;
   dotnet::heap::Totals totals;
   std::vector<std::string> notes;
+  dotnet::heap::Pause pause;                  // of a process
   std::vector<dotnet::heap::DumpInfo> dumps;  // of a trace
   int dump = 0;                               // the one shown
 

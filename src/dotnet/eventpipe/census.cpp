@@ -16,6 +16,7 @@ void Census::add(std::string_view bytes) {
 
 void Census::on_event(const nettrace::Event& event) {
   ++events_;
+  last_ticks_ = std::max(last_ticks_, event.ticks);
   if (const auto known = by_provider_.find(event.type->provider); known != by_provider_.end()) {
     ++known->second;
   } else if (by_provider_.size() < kMostProviders) {

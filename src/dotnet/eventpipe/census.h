@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 
 #include "dotnet/nettrace/reader.h"
@@ -22,15 +23,20 @@ class Census : nettrace::Handler {
   uint64_t lost_events() const { return reader_.lost_events(); }
   bool has_rundown() const;
   bool is_whole() const { return reader_.finished(); }
+  bool is_between_blocks() const { return status_ && last_ticks_ != 0 && reader_.offset() == bytes_; }
+  int64_t last_ticks() const { return last_ticks_; }
   const Result<>& status() const { return status_; }
 
  private:
+  void on_start(const nettrace::TraceInfo& info) override { last_ticks_ = info.start_ticks; }
   void on_event(const nettrace::Event& event) override;
+  void on_sequence_point(int64_t ticks) override { last_ticks_ = std::max(last_ticks_, ticks); }
 
   nettrace::Reader reader_{*this};
   Result<> status_;
   uint64_t bytes_ = 0;
   uint64_t events_ = 0;
+  int64_t last_ticks_ = 0;
   std::map<std::string, uint64_t, std::less<>> by_provider_;
 };
 

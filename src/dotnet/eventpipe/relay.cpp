@@ -78,6 +78,36 @@ void withstand_signals() {
 #endif
 }
 
+// A relay that is frozen with its container cannot read, and the runtime would wait for it under its lock. So
+// the kernel kills a relay that stops winding this up, which closes the stream. Under cgroup v1 that signal
+// waits for the thaw.
+class DeadMansSwitch {
+ public:
+#ifdef __APPLE__
+  void wind() {}
+  void release() {}
+#else
+  DeadMansSwitch() {
+    sigevent event{};
+    event.sigev_notify = SIGEV_SIGNAL;
+    event.sigev_signo = SIGKILL;
+    exists_ = timer_create(CLOCK_MONOTONIC, &event, &timer_) == 0;
+  }
+  void wind() { fire_after(kFrozenSeconds); }
+  void release() { fire_after(0); }
+
+ private:
+  void fire_after(time_t seconds) {
+    const itimerspec once{.it_value = {seconds, 0}};
+    if (exists_) timer_settime(timer_, 0, &once, nullptr);
+  }
+
+  static constexpr time_t kFrozenSeconds = 3;
+  timer_t timer_{};
+  bool exists_ = false;
+#endif
+};
+
 // The child's side.
 class Pump {
  public:
@@ -90,6 +120,7 @@ class Pump {
 
   int run() {
     while (stream_ || (channel_ && !queue_.empty())) {
+      if (stream_) switch_.wind();
       const auto channel_events = static_cast<short>(POLLIN | (queue_.empty() ? 0 : POLLOUT));
       std::array<pollfd, 2> waits{{{stream_.get(), POLLIN}, {channel_.get(), channel_events}}};
       poll(waits.data(), waits.size(), kPollMs);
@@ -107,7 +138,7 @@ class Pump {
     std::string piece;
     if (!receive_some(stream_.get(), piece)) return close_stream();
     overflowed_ = overflowed_ || queued_bytes_ + piece.size() > 2 * options_.limits.buffer_bytes;
-    if (overflowed_ || piece.empty()) return;
+    if (overflowed_ || piece.empty() || !channel_) return;
     queued_bytes_ += piece.size();
     if (!queue_.empty() && queue_.back().size() < kPieceBytes) {
       queue_.back() += piece;
@@ -142,12 +173,14 @@ class Pump {
     stream_.reset();
     control_.reset();
     source_open_.reset();
+    switch_.release();
   }
 
   Fd stream_;
   Fd channel_;
   Fd source_open_;
   Fd control_;
+  DeadMansSwitch switch_;
   const RelayOptions& options_;
   Deadline lease_;
   std::optional<Deadline> closing_;

@@ -1,67 +1,96 @@
 #include "dotnet/eventpipe/safe_rundown.h"
 
+#include <algorithm>
+
+#include "base/text.h"
+#include "dotnet/eventpipe/buffer.h"
+#include "dotnet/eventpipe/code_event_ids.h"
 #include "dotnet/eventpipe/session.h"
-#include "dotnet/nettrace/metadata.h"
+#include "dotnet/eventpipe/unload_signs.h"
 #include "dotnet/nettrace/reader.h"
 
 namespace hotprobe::dotnet::eventpipe {
 namespace {
 
-constexpr std::string_view kRuntimeProvider = "Microsoft-Windows-DotNETRuntime";
-constexpr std::string_view kRundownProvider = "Microsoft-Windows-DotNETRuntimeRundown";
-constexpr uint64_t kLoaderKeyword = 0x8;
-constexpr uint64_t kRundownOfAssemblies = 0x108;
-constexpr uint32_t kAssemblyLoad = 154;
-constexpr uint32_t kAssemblyUnload = 155;
-constexpr uint32_t kListedAssembly = 156;
-constexpr uint32_t kCollectibleFlag = 0x8;
-
+constexpr uint64_t kKeywordsOfHeapWalk = 0x900000;  // dump the heap, collect now
+constexpr uint32_t kRundownBufferMb = 64;
 constexpr int64_t kWatchNs = 300 * kMillisecond;
 constexpr int64_t kPatienceNs = 10 * kSecond;
 
-struct Collectibles : nettrace::Handler {
-  std::optional<std::string> first;
+Result<Session> open_for_rundown(ipc::Endpoint& endpoint, uint64_t keywords, ipc::Provider provider) {
+  const uint32_t buffer_mb = choose_buffer_mb(endpoint, {kRundownBufferMb, 2}).value_or(1);
+  return Session::start(endpoint,
+                        {.buffer_mb = buffer_mb,
+                         .rundown = true,
+                         .rundown_keywords = keywords,
+                         .providers = {std::move(provider)}},
+                        Deadline::after(kPatienceNs));
+}
 
-  void on_event(const nettrace::Event& event) override {
-    const nettrace::EventType& type = *event.type;
-    const bool is_assembly =
-        type.provider == kRundownProvider
-            ? type.id == kListedAssembly
-            : type.provider == kRuntimeProvider && (type.id == kAssemblyLoad || type.id == kAssemblyUnload);
-    if (first || !is_assembly) return;
-    ByteReader payload(event.payload);
-    payload.skip(3 * sizeof(uint64_t));
-    if ((payload.read<uint32_t>() & kCollectibleFlag) == 0) return;
-    const std::string full_name = nettrace::read_text(payload);
-    first = full_name.substr(0, std::min<size_t>(full_name.find(','), 100));
-  }
-};
+// A stream that was cut short proves nothing.
+Result<> check_ending(Ending ending, ipc::Endpoint& endpoint) {
+  if (ending == Ending::unanswered || ending == Ending::abandoned)
+    return fail("{}", describe(ending, endpoint));
+  return {};
+}
+
+Result<UnloadSigns> watch_loader(ipc::Endpoint& endpoint, const std::function<void()>& meanwhile) {
+  HP_TRY(Session session,
+         open_for_rundown(endpoint, kRundownWithoutJit, {std::string(kClrProvider), kKeywordOfLoader}));
+  UnloadSigns signs;
+  nettrace::Reader reader(signs);
+  const Deadline watched = Deadline::after(kWatchNs);
+  const auto seen_enough = [&] {
+    if (meanwhile) meanwhile();
+    return signs.against_listing_methods() || watched.passed();
+  };
+  const auto consume = [&](std::string_view bytes) {
+    if (meanwhile) meanwhile();
+    return reader.push(bytes);
+  };
+  HP_TRY(const Ending ending, session.run(consume, seen_enough));
+  if (ending == Ending::abandoned) signs.on_loss(0, 1);
+  if (ending == Ending::unanswered) return fail("{}", describe(ending, endpoint));
+  return signs;
+}
 
 }  // namespace
 
 Result<SafeRundown> safe_rundown(ipc::Endpoint& endpoint, const std::function<void()>& meanwhile) {
-  const ipc::TracingRequest request{.buffer_mb = 2,
-                                    .rundown = true,
-                                    .rundown_keywords = kRundownOfAssemblies,
-                                    .providers = {{std::string(kRuntimeProvider), kLoaderKeyword}}};
-  HP_TRY(Session session, Session::start(endpoint, request, Deadline::after(kPatienceNs)));
-  Collectibles collectibles;
-  nettrace::Reader reader(collectibles);
-  const Deadline watched = Deadline::after(kWatchNs);
-  const auto seen_enough = [&] {
-    if (meanwhile) meanwhile();
-    return collectibles.first || watched.passed();
-  };
-  HP_TRY(const Ending ending,
-         session.run([&](std::string_view bytes) { return reader.push(bytes); }, seen_enough));
-  if (ending == Ending::unanswered) return fail("{}", describe(ending, endpoint));
-  if (!collectibles.first) return SafeRundown{};
-  return SafeRundown{
-      kRundownWithoutJit,
-      fmt::format(
-          "methods compiled before now have no names: the process has a collectible assembly ({}), and "
-          "listing its methods while one unloads can crash the runtime",
-          *collectibles.first)};
+  HP_TRY(const UnloadSigns signs, watch_loader(endpoint, meanwhile));
+  const auto reason = signs.against_listing_methods();
+  if (!reason) return SafeRundown{};
+  return SafeRundown{kRundownWithoutJit,
+                     fmt::format("methods compiled before now have no names: {}, and listing its methods "
+                                 "while one unloads can crash the runtime",
+                                 *reason)};
+}
+
+Result<> read_rundown(ipc::Endpoint& endpoint, uint64_t keywords, nettrace::Handler& handler) {
+  // A session needs a provider. One that does not exist leaves the others alone.
+  HP_TRY(Session session, open_for_rundown(endpoint, keywords, {"Hotprobe-Rundown"}));
+  nettrace::Reader reader(handler);
+  HP_TRY(const Ending ending, session.drain([&](std::string_view bytes) { return reader.push(bytes); }));
+  return check_ending(ending, endpoint);
+}
+
+Result<std::optional<Error>> object_to_heap_walk(ipc::Endpoint& endpoint) {
+  HP_TRY(UnloadSigns signs, watch_loader(endpoint, {}));
+  // The rundown can fail only during an unload, the walk for as long as a dead assembly awaits collection.
+  if (!signs.has_rundown() && !signs.against_listing_methods())
+    HP_CHECK(read_rundown(endpoint, ipc::kDefaultRundown, signs));
+  const auto reason = signs.against_walking_heap();
+  if (!reason) return std::nullopt;
+  return Error{.message = fmt::format(
+                   "{}, and the runtime can crash if it walks the heap while one is being unloaded", *reason),
+               .fix = "accept that risk with --force, best at a time when the process unloads nothing"};
+}
+
+bool asks_for_heap_walk(const std::vector<ipc::Provider>& providers) {
+  return std::ranges::any_of(providers, [](const ipc::Provider& provider) {
+    return to_lower(provider.name) == to_lower(kClrProvider) &&
+           (provider.keywords & kKeywordsOfHeapWalk) == kKeywordsOfHeapWalk;
+  });
 }
 
 }  // namespace hotprobe::dotnet::eventpipe

@@ -1,11 +1,11 @@
-// A rundown that lists compiled methods while a collectible assembly is being unloaded can crash the runtime,
-// whichever tool asks for it. docs/safety.md has the measurements.
+// What may be asked of a runtime that could be unloading an assembly. unload_signs.h has the reasons.
 #pragma once
 
 #include <functional>
 
 #include "dotnet/ipc/endpoint.h"
 #include "dotnet/ipc/tracing.h"
+#include "dotnet/nettrace/trace.h"
 
 namespace hotprobe::dotnet::eventpipe {
 
@@ -17,8 +17,17 @@ struct SafeRundown {
   std::string warning;  // what is lost, if the keywords are not the default
 };
 
-// Watches the loader for a third of a second, and from .NET 9 also lists the assemblies. `meanwhile` is
-// called ten times a second, for work that cannot wait that long.
+// Watches the loader for a third of a second. From .NET 9 it also lists the assemblies, and sees whether one
+// was ever unloaded. `meanwhile` is called ten times a second, for work that cannot wait that long.
 Result<SafeRundown> safe_rundown(ipc::Endpoint& endpoint, const std::function<void()>& meanwhile = {});
+
+// Takes a rundown in a session of its own.
+Result<> read_rundown(ipc::Endpoint& endpoint, uint64_t keywords, nettrace::Handler& handler);
+
+// The same check for a heap walk, which before .NET 9 takes a rundown too. Gives the refusal, if any.
+Result<std::optional<Error>> object_to_heap_walk(ipc::Endpoint& endpoint);
+
+// Whether these providers make CoreCLR collect and walk its heap.
+bool asks_for_heap_walk(const std::vector<ipc::Provider>& providers);
 
 }  // namespace hotprobe::dotnet::eventpipe

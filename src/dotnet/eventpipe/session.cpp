@@ -2,6 +2,10 @@
 
 #include <poll.h>
 
+#include <algorithm>
+
+#include "dotnet/eventpipe/buffer.h"
+
 namespace hotprobe::dotnet::eventpipe {
 namespace {
 
@@ -33,19 +37,35 @@ std::string describe(Ending ending, ipc::Endpoint& endpoint) {
 
 Result<Session> Session::start(ipc::Endpoint& endpoint, const ipc::TracingRequest& request, Deadline deadline,
                                RelayLimits limits) {
-  HP_TRY(Fd socket, endpoint.connect(deadline));
-  const Result<uint64_t> id = ipc::start_tracing(socket.get(), request, deadline);
-  if (!id && id.error().error_number == ENOSYS) {
-    ipc::TracingRequest older = request;
-    older.rundown = (request.rundown_keywords & ipc::kRundownOfCode) != 0;
-    older.rundown_keywords = ipc::kDefaultRundown;
-    return start(endpoint, older, deadline, limits);
+  ipc::TracingRequest sent = request;
+  Claim claim;
+  if (const auto room = endpoint.memory()) {
+    claim = Claim(*room);
+    sent.buffer_mb = claim_buffer_mb(claim, *room, request.buffer_mb, request.forces_buffer);
+    if (room->holds_us && !request.forces_buffer) {
+      const size_t backlog_bytes = std::max(room->headroom_bytes / 16, uint64_t{sent.buffer_mb} << 20);
+      limits.buffer_bytes = std::min(limits.buffer_bytes, backlog_bytes);
+    }
   }
+  HP_TRY(Fd socket, endpoint.connect(deadline));
+  const int64_t asked_ns = monotonic_ns();
+  Result<uint64_t> id = ipc::start_tracing(socket.get(), sent, deadline);
+  if (!id && id.error().error_number == ENOSYS) {
+    sent.rundown = (request.rundown_keywords & ipc::kRundownOfCode) != 0;
+    sent.rundown_keywords = ipc::kDefaultRundown;
+    HP_TRY(socket, endpoint.connect(deadline));
+    id = ipc::start_tracing(socket.get(), sent, deadline);
+  }
+  const int64_t answer_ns = monotonic_ns() - asked_ns;
   if (!id) return endpoint.explain(id.error());
   HP_TRY(Relay relay, Relay::start(std::move(socket), {.lifeline = endpoint.lifeline(),
                                                        .stop_request = ipc::stop_tracing_request(*id),
                                                        .limits = limits}));
-  return Session(endpoint, *id, std::move(relay));
+  Session session(endpoint, *id, std::move(relay));
+  session.claim_ = std::move(claim);
+  session.buffer_mb_ = sent.buffer_mb;
+  session.answer_ns_ = answer_ns;
+  return session;
 }
 
 std::string Session::read() {

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "dotnet/eventpipe/claim.h"
 #include "dotnet/eventpipe/relay.h"
 #include "dotnet/ipc/endpoint.h"
 #include "dotnet/ipc/tracing.h"
@@ -40,6 +41,11 @@ class Session {
   Result<> request_stop(Deadline deadline);
   Relay& stream() { return relay_; }
 
+  // Less than was asked for, if other sessions had claimed the target's memory.
+  uint32_t buffer_mb() const { return buffer_mb_; }
+  // How long the runtime took to start it. That includes any collection that the request sets off in CoreCLR.
+  int64_t answer_ns() const { return answer_ns_; }
+
  private:
   Session(ipc::Endpoint& endpoint, uint64_t id, Relay relay)
       : endpoint_(&endpoint), id_(id), relay_(std::move(relay)) {}
@@ -48,6 +54,9 @@ class Session {
   uint64_t id_;
   Relay relay_;
   Fd control_;  // stays open for the runtime's reply
+  Claim claim_;
+  uint32_t buffer_mb_ = 0;
+  int64_t answer_ns_ = 0;
 };
 
 }  // namespace hotprobe::dotnet::eventpipe

@@ -68,6 +68,8 @@ DumpInfo DumpReader::describe(size_t index) const {
                 .objects = dump.objects,
                 .bytes = dump.bytes,
                 .problem = dump.problem};
+  const int64_t end_ticks = interval.end_ticks == INT64_MAX ? dump.last_ticks : interval.end_ticks;
+  info.duration_ns = info_.ns_since_start(end_ticks) - info_.ns_since_start(interval.start_ticks);
   info.unix_ns = info_.start_unix_ns + info.since_start_ns;
   // A loss shows only where the runtime begins a new buffer, or else at the next sequence point.
   const auto point = sequence_points_.lower_bound(interval.end_ticks);

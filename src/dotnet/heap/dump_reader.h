@@ -19,6 +19,7 @@ struct DumpInfo {
   int number = 0;  // from 1
   int64_t unix_ns = 0;
   int64_t since_start_ns = 0;
+  int64_t duration_ns = 0;  // of its collection and walk, as far as the stream has them
   int64_t objects = 0;
   int64_t bytes = 0;
   std::string problem;  // why it is not whole

@@ -1,11 +1,13 @@
 #include "dotnet/heap/live.h"
 
 #include <algorithm>
+#include <random>
 
 #include "base/text.h"
 #include "dotnet/eventpipe/buffer.h"
-#include "dotnet/eventpipe/session.h"
+#include "dotnet/eventpipe/safe_rundown.h"
 #include "dotnet/heap/dump_reader.h"
+#include "dotnet/heap/pause.h"
 #include "dotnet/nettrace/reader.h"
 
 namespace hotprobe::dotnet::heap {
@@ -15,7 +17,9 @@ constexpr uint64_t kRuntimeKeywords = 0x1980001;  // collect now, walk the heap,
 constexpr uint64_t kMonoKeywords = 0xC900001;     // collect now, walk the heap, roots, class names
 constexpr uint32_t kVerbose = 5;
 constexpr uint64_t kRundownOfModules = 0x108;
+constexpr uint64_t kCollectKeyword = 0x800000;
 constexpr int kFirstMonoWithRuntimeRoute = 8;
+constexpr int kFirstCoreClrOnPhones = 10;
 
 // The runtime takes only what it fills, and at most this.
 constexpr uint32_t kLargestBufferMb = 4095;
@@ -25,6 +29,11 @@ constexpr uint32_t kLeastBufferMb = 16;
 constexpr int64_t kAnswerNs = 10 * kSecond;
 // Once objects flow, a silence means that the end was dropped.
 constexpr int64_t kSilenceNs = 10 * kSecond;
+// A load context that was only dropped takes one collection to begin its unload, one for the finalizers of
+// its objects, and one to die.
+constexpr int kCollectionsToUnload = 3;
+constexpr int64_t kFinalizersNs = 200 * kMillisecond;
+constexpr int64_t kTurnLookNs = 50 * kMillisecond;
 
 bool is_phone(const ipc::ProcessInfo& process) {
   return process.os == "Android" || process.os == "iOS" || process.os == "tvOS" ||
@@ -41,15 +50,68 @@ Result<> forget_named_types(ipc::Endpoint& endpoint) {
   return {};
 }
 
+// Dumps at once would share the memory, and each would make the runtime walk its heap for the others too.
+Result<eventpipe::Claim> await_turn(const ipc::Endpoint& endpoint, const LiveOptions& options) {
+  const auto room = endpoint.memory();
+  if (!room || options.force) return eventpipe::Claim();
+  eventpipe::Claim claim(*room);
+  const Deadline deadline = Deadline::after(options.patience_ns);
+  std::random_device chance;  // two that look at the same moment both step back
+  for (bool is_first = true; !claim.try_turn(); is_first = false) {
+    if (is_first) options.notice("Waiting for another heap dump that takes from the same memory.");
+    if (options.cancelled()) return fail("stopped before the heap dump began");
+    if (deadline.passed()) {
+      return fail_with_fix(
+          fmt::format("another heap dump in the cgroup of {} did not end within {}", endpoint.name(),
+                      format_duration(options.patience_ns)),
+          "wait longer with --timeout, or accept the risk that memory runs out with --force");
+    }
+    sleep_ns(kTurnLookNs + chance() % kTurnLookNs);
+  }
+  return claim;
+}
+
+// With --force, this takes away the assemblies that are dead already, which would crash the walk for certain.
+Result<> collect_dead_assemblies(ipc::Endpoint& endpoint, const LiveOptions& options, Pause& pause) {
+  options.notice("The process may unload assemblies; collecting first, to remove those that are dead.");
+  const ipc::TracingRequest request{.buffer_mb = 1,
+                                    .providers = {{std::string(kRuntimeProvider), kCollectKeyword}}};
+  for (int i = 0; i < kCollectionsToUnload && !options.cancelled(); ++i) {
+    HP_TRY(eventpipe::Session session, start_pausing(endpoint, request, options, pause));
+    HP_CHECK(session.drain([](std::string_view) { return Result<>(); }));
+    sleep_ns(kFinalizersNs);
+  }
+  return {};
+}
+
+Result<> check_unloading(ipc::Endpoint& endpoint, const LiveOptions& options, Pause& pause) {
+  HP_TRY(const std::optional<Error> refusal, eventpipe::object_to_heap_walk(endpoint));
+  if (!refusal) return {};
+  return options.force ? collect_dead_assemblies(endpoint, options, pause) : Failure(*refusal);
+}
+
+// MonoVM walks after it has answered. CoreCLR walks again for any session that starts while ours is open.
+int64_t pause_beyond(int64_t answer_ns, const std::vector<DumpInfo>& dumps) {
+  int64_t sum = 0;
+  for (const DumpInfo& dump : dumps)
+    sum += std::max<int64_t>(0, dump.duration_ns - (dump.number == 1 ? answer_ns : 0));
+  return sum;
+}
+
 Failure too_large(const Error& error, ipc::Endpoint& endpoint, uint32_t buffer_mb, const LiveOptions& options,
                   uint32_t wanted_mb) {
   const std::string message = fmt::format("{}; the buffer was {} MiB", error.message, buffer_mb);
   if (const auto room = endpoint.memory(); room && buffer_mb < wanted_mb) {
+    const bool is_shared = eventpipe::Claim(*room).others_mb() > buffer_mb;
     return fail_with_fix(
-        fmt::format("{}, because {} has only {} left of its memory limit of {}", message, endpoint.name(),
-                    format_bytes(room->headroom_bytes), format_bytes(room->limit_bytes)),
-        "raise the limit (a dump needs about 32 bytes an object and 12 a reference, twice over), "
-        "or accept the risk that it is killed with --force");
+        fmt::format("{}, because {} has only {} left of its memory limit of {}{}{}", message, endpoint.name(),
+                    format_bytes(room->headroom_bytes), format_bytes(room->limit_bytes),
+                    room->holds_us ? ", from which hotprobe takes too" : "",
+                    is_shared ? ", and other hotprobe sessions have a part" : ""),
+        fmt::format("{}raise the limit (a dump needs about 32 bytes an object and 12 a reference, {}), or "
+                    "accept the risk that it is killed with --force",
+                    room->holds_us ? "run hotprobe outside its container, " : "",
+                    room->holds_us ? "four times over" : "twice over"));
   }
   if (options.buffer_mb || buffer_mb < kLargestBufferMb)
     return fail_with_fix(message, "give more with --buffersize");
@@ -68,30 +130,37 @@ Failure no_dump(bool from_mono, const LiveOptions& options) {
 
 }  // namespace
 
-Result<Graph> take_heap(ipc::Endpoint& endpoint, const ipc::ProcessInfo& process,
-                        const LiveOptions& options) {
+Result<Graph> take_heap(ipc::Endpoint& endpoint, const ipc::ProcessInfo& process, const LiveOptions& options,
+                        Pause& pause) {
   const bool from_mono = options.route == Route::automatic
                              ? is_phone(process) && process.major() < kFirstMonoWithRuntimeRoute
                              : options.route == Route::mono;
   const uint32_t wanted_mb =
       options.buffer_mb.value_or(is_phone(process) ? kPhoneBufferMb : kLargestBufferMb);
-  HP_TRY(const uint32_t buffer_mb,
-         eventpipe::choose_buffer_mb(endpoint, {wanted_mb, kLeastBufferMb, options.force}));
+  const eventpipe::BufferNeed need{wanted_mb, kLeastBufferMb, options.force};
+  HP_TRY(const eventpipe::Claim turn, await_turn(endpoint, options));
+  HP_CHECK(eventpipe::choose_buffer_mb(endpoint, need));  // the check below needs memory too
+  if (!from_mono && !(is_phone(process) && process.major() < kFirstCoreClrOnPhones))
+    HP_CHECK(check_unloading(endpoint, options, pause));
   if (!from_mono) HP_CHECK(forget_named_types(endpoint));
+  HP_TRY(const uint32_t buffer_mb, eventpipe::choose_buffer_mb(endpoint, need));
+  if (options.cancelled()) return fail("stopped before the heap dump began");
 
   const ipc::Provider provider =
       from_mono ? ipc::Provider{std::string(kMonoProvider), kMonoKeywords, kVerbose}
                 : ipc::Provider{std::string(kRuntimeProvider), kRuntimeKeywords, kVerbose};
-  // The whole dump comes in one burst, which may be faster than we read it.
-  eventpipe::RelayLimits limits;
-  limits.buffer_bytes = std::max(limits.buffer_bytes, size_t{buffer_mb} << 20);
-  // CoreCLR collects and walks before it answers.
-  HP_TRY(eventpipe::Session session, eventpipe::Session::start(endpoint,
-                                                               {.buffer_mb = buffer_mb,
-                                                                .rundown = true,
-                                                                .rundown_keywords = kRundownOfModules,
-                                                                .providers = {provider}},
-                                                               Deadline::after(options.patience_ns), limits));
+  const ipc::TracingRequest request{.buffer_mb = buffer_mb,
+                                    .rundown = true,
+                                    .rundown_keywords = kRundownOfModules,
+                                    .providers = {provider},
+                                    .forces_buffer = options.force};
+  HP_TRY(eventpipe::Session session, start_pausing(endpoint, request, options, pause));
+  if (session.answer_ns() > options.patience_ns) {
+    std::ignore = session.drain([](std::string_view) { return Result<>(); });
+    return fail_with_fix(fmt::format("timed out: the runtime took more than {} to collect and walk its heap",
+                                     format_duration(options.patience_ns)),
+                         "wait longer with --timeout");
+  }
 
   DumpReader dumps({0});
   nettrace::Reader reader(dumps);
@@ -111,6 +180,7 @@ Result<Graph> take_heap(ipc::Endpoint& endpoint, const ipc::ProcessInfo& process
     std::ignore = forget_named_types(endpoint);
 
   const std::vector<DumpInfo> found = dumps.list();
+  pause.duration_ns += pause_beyond(session.answer_ns(), found);
   const auto whole = std::ranges::find_if(found.rbegin(), found.rend(),
                                           [](const DumpInfo& dump) { return dump.problem.empty(); });
   if (whole != found.rend()) return dumps.take(whole->number);
@@ -119,7 +189,7 @@ Result<Graph> take_heap(ipc::Endpoint& endpoint, const ipc::ProcessInfo& process
   if (options.cancelled()) return fail("stopped before the heap dump was complete");
   if (found.empty()) return no_dump(from_mono, options);
   const Error error = dumps.take(found.back().number).error();
-  return found.back().lost_events ? too_large(error, endpoint, buffer_mb, options, wanted_mb)
+  return found.back().lost_events ? too_large(error, endpoint, session.buffer_mb(), options, wanted_mb)
                                   : Failure(error);
 }
 

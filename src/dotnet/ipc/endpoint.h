@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -13,6 +14,9 @@ namespace hotprobe::dotnet::ipc {
 struct MemoryRoom {
   uint64_t headroom_bytes = 0;
   uint64_t limit_bytes = 0;
+  bool holds_us = false;  // hotprobe's own memory counts against it, or both would be killed together
+  // The same folder for every hotprobe that takes from this room, whatever its user and container.
+  std::shared_ptr<const Fd> meeting_place{};
 };
 
 // How a forked child gets one more connection when its parent no longer can.

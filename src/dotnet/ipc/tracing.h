@@ -24,6 +24,7 @@ struct TracingRequest {
   // Others take .NET 9. Before that, a session gets the default if they ask for code, and else no rundown.
   uint64_t rundown_keywords = kDefaultRundown;
   std::vector<Provider> providers;
+  bool forces_buffer = false;  // it is not cut to what other sessions leave of the target's memory
 };
 
 // Returns the session's id. From then on the socket carries its nettrace stream. ENOSYS if the runtime is too

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -161,10 +162,18 @@ Failure DiagnosticsPort::explain(const Error& error) const {
 }
 
 std::optional<ipc::MemoryRoom> memory_room(const target::Process& process) {
-  const auto use = target::Cgroup(process).memory();
-  const auto machine = machine_room();
-  if (!use || (machine && machine->headroom_bytes < use->headroom_bytes())) return machine;
-  return ipc::MemoryRoom{use->headroom_bytes(), use->limit_bytes};
+  const target::Cgroup cgroup(process);
+  const auto use = cgroup.memory();
+  auto room = machine_room();
+  const bool is_limited = use && (!room || use->headroom_bytes() <= room->headroom_bytes);
+  if (is_limited) room = ipc::MemoryRoom{use->headroom_bytes(), use->limit_bytes};
+  if (!room) return room;
+  const auto self = target::Process::open(getpid());
+  room->holds_us = self && cgroup.memory_group_holds(is_limited ? use->level : 0, target::Cgroup(*self));
+  Fd place = cgroup.open_memory_group();
+  if (!place) place.reset(openat(process.folder(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  room->meeting_place = std::make_shared<Fd>(std::move(place));
+  return room;
 }
 
 // Any answer will do: .NET Core 3.1 answers that it does not know the command.
