@@ -1,4 +1,5 @@
-"""Attaches to one busy Kestrel again and again, killing hotprobe now and then, and sees what is left."""
+"""Attaches to one busy Kestrel again and again, killing hotprobe now and then, and sees what is left. Then
+runs every command on many targets, and compares their stalls with those under no hotprobe."""
 
 import argparse
 import contextlib
@@ -13,6 +14,7 @@ from rig import procfs, tools
 from rig.container import ContainerWorkload
 from rig.hotprobe import Hotprobe
 from rig.load import Load, Requests
+from rig.mixed_soak import mixed_soak
 from rig.workload import Workload
 
 CHURN = ("garbage 8 20", "exceptions 5", "thread-churn 1 20", "unload 200", "dynamic-churn 20")
@@ -141,18 +143,27 @@ def soak(cycles: int, kills: int, runtime: str = tools.LATEST, seed: int = 1) ->
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cycles", type=int, default=1000)
+    parser.add_argument("--cycles", type=int, default=1000, help="on Kestrel; 0 leaves that part out")
     parser.add_argument("--kills", type=int, help="default: a fifth of the cycles")
-    parser.add_argument("--runtime", choices=tools.RUNTIMES, default=tools.LATEST)
+    parser.add_argument("--runtime", choices=tools.RUNTIMES, default=tools.LATEST, help="of Kestrel")
+    parser.add_argument("--commands", type=int, default=2000, help="mixed; 0 leaves that part out")
+    parser.add_argument("--runtimes", nargs="+", choices=tools.RUNTIMES, default=["8", tools.LATEST])
+    parser.add_argument("--at-once", type=int, default=8, help="targets of the mixed commands")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     kills = options.cycles // 5 if options.kills is None else options.kills
+    problems = []
     try:
-        outcome = soak(options.cycles, kills, options.runtime, options.seed)
+        if options.cycles:
+            print(outcome := soak(options.cycles, kills, options.runtime, options.seed))
+            problems += outcome.problems()
+        if options.commands:
+            print(mixed := mixed_soak(options.commands, options.runtimes, options.at_once, options.seed))
+            problems += mixed.problems() + mixed.long_stalls()
     except tools.Missing as missing:
         sys.exit(f"soak: {missing}")
-    print(outcome, *outcome.problems() or ["passed"], sep="\n")
-    return 1 if outcome.problems() else 0
+    print(*problems or ["passed"], sep="\n")
+    return 1 if problems else 0
 
 
 if __name__ == "__main__":

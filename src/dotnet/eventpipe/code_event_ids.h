@@ -11,9 +11,8 @@ constexpr std::string_view kClrRundownProvider = "Microsoft-Windows-DotNETRuntim
 
 enum ClrEventId : uint32_t {
   kMethodLoad = 143,
-  kMethodUnload = 144,
+  kDomainModuleLoad = 151,
   kModuleLoad = 152,
-  kModuleUnload = 153,
   kAssemblyLoad = 154,
   kAssemblyUnload = 155,
   kLoadedIlMap = 190,
@@ -23,8 +22,10 @@ enum ClrRundownEventId : uint32_t {
   kListedMethod = 144,
   kRundownComplete = 146,
   kListedIlMap = 150,
+  kListedDomainModule = 152,
   kListedModule = 154,
   kListedAssembly = 156,
+  kListedDomain = 158,
   kRuntimeInformation = 187,
 };
 

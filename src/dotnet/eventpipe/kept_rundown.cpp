@@ -1,5 +1,6 @@
 #include "dotnet/eventpipe/kept_rundown.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -30,7 +31,8 @@ void KeptRundown::on_event(const nettrace::Event& event) {
   if (event.type->provider == kClrRundownProvider) on_rundown_event(event);
 }
 
-// An event and its counterpart in a rundown have the same payload.
+// An event and its counterpart in a rundown have the same payload. Unloaded code stays until other code takes
+// its place: samples may point to it, and a runtime that exits reports everything as unloaded.
 void KeptRundown::on_runtime_event(const nettrace::Event& event) {
   const uint32_t id = event.type->id;
   const std::array<uint64_t, 3> ids = leading_ids(event.payload);
@@ -40,18 +42,12 @@ void KeptRundown::on_runtime_event(const nettrace::Event& event) {
   } else if (id == kLoadedIlMap && last_compiled_.contains(event.capturing_thread)) {
     const auto method = methods_.find(last_compiled_[event.capturing_thread]);
     if (method != methods_.end()) set_il_map(method->second, keep(kListedIlMap, event));
-  } else if (id == kMethodUnload) {
-    if (const auto method = methods_.find(ids[2]); method != methods_.end()) forget(method);
+  } else if (id == kDomainModuleLoad) {
+    add_loaded(kListedDomainModule, event);
   } else if (id == kModuleLoad) {
-    if (auto record = keep(kListedModule, event)) rest_.push_back(std::move(*record));
-  } else if (id == kModuleUnload) {
-    for (auto method = methods_.begin(); method != methods_.end();)
-      method = method->second.module == ids[0] ? forget(method) : std::next(method);
-    std::erase_if(rest_, [&](const Record& record) {
-      const bool is_gone = record.id == kListedModule && leading_ids(record.payload)[0] == ids[0];
-      if (is_gone) bytes_ -= cost(record.payload);
-      return is_gone;
-    });
+    add_loaded(kListedModule, event);
+  } else if (id == kAssemblyLoad) {
+    add_loaded(kListedAssembly, event);
   }
 }
 
@@ -61,10 +57,13 @@ void KeptRundown::on_rundown_event(const nettrace::Event& event) {
     if (Method* method = add_method(event)) set_il_map(*method, std::exchange(listed_il_map_, std::nullopt));
   } else if (id == kListedIlMap) {
     listed_il_map_ = keep(id, event);
+  } else if (id == kListedDomainModule || id == kListedModule || id == kListedAssembly ||
+             id == kListedDomain) {
+    add_loaded(id, event);
   } else if (id == kRundownComplete) {
     complete_ = Record{id, event.type->version, std::string(event.payload)};
   } else if (auto record = keep(id, event)) {
-    rest_.push_back(std::move(*record));
+    opening_.push_back(std::move(*record));
   }
 }
 
@@ -78,10 +77,24 @@ std::optional<KeptRundown::Record> KeptRundown::keep(uint32_t id, const nettrace
 }
 
 KeptRundown::Method* KeptRundown::add_method(const nettrace::Event& event) {
-  const auto [method_id, module, address] = leading_ids(event.payload);
-  if (const auto older = methods_.find(address); older != methods_.end()) forget(older);
+  const uint64_t address = leading_ids(event.payload)[2];
+  ByteReader after_ids(event.payload);
+  after_ids.skip(3 * sizeof(uint64_t));
+  const uint64_t end = address + std::max(after_ids.read<uint32_t>(), 1U);
+  if (!after_ids.ok() || end < address) return nullptr;
+  auto older = methods_.lower_bound(address);
+  if (older != methods_.begin() && std::prev(older)->second.end > address) --older;
+  while (older != methods_.end() && older->first < end) older = forget(older);
   auto record = keep(kListedMethod, event);
-  return record ? &(methods_[address] = {module, std::move(*record)}) : nullptr;
+  return record ? &(methods_[address] = {end, std::move(*record)}) : nullptr;
+}
+
+void KeptRundown::add_loaded(uint32_t id, const nettrace::Event& event) {
+  auto record = keep(id, event);
+  if (!record) return;
+  const auto [entry, is_new] = loaded_.try_emplace({id, leading_ids(event.payload)[0]});
+  if (!is_new) bytes_ -= cost(entry->second.payload);
+  entry->second = std::move(*record);
 }
 
 void KeptRundown::set_il_map(Method& method, std::optional<Record> il_map) {
@@ -96,18 +109,17 @@ KeptRundown::Methods::iterator KeptRundown::forget(Methods::iterator method) {
   return methods_.erase(method);
 }
 
-void KeptRundown::write_methods(nettrace::BlockWriter& writer) const {
-  for (const auto& [address, method] : methods_) {
-    if (method.il_map)
-      writer.add(kClrRundownProvider, kListedIlMap, method.il_map->version, method.il_map->payload);
-    writer.add(kClrRundownProvider, kListedMethod, method.record.version, method.record.payload);
-  }
-}
-
-void KeptRundown::write_rest(nettrace::BlockWriter& writer) const {
-  for (const Record& record : rest_)
+void KeptRundown::write(nettrace::BlockWriter& writer, bool with_markers) const {
+  const auto add = [&](const Record& record) {
     writer.add(kClrRundownProvider, record.id, record.version, record.payload);
-  if (complete_) writer.add(kClrRundownProvider, complete_->id, complete_->version, complete_->payload);
+  };
+  if (with_markers) std::ranges::for_each(opening_, add);
+  for (const auto& [address, method] : methods_) {
+    if (method.il_map) add(*method.il_map);
+    add(method.record);
+  }
+  for (const auto& [key, record] : loaded_) add(record);
+  if (with_markers && complete_) add(*complete_);
 }
 
 }  // namespace hotprobe::dotnet::eventpipe

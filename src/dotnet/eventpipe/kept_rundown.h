@@ -19,9 +19,8 @@ class KeptRundown : public nettrace::Handler {
   // Whether it has seen a rundown to its end.
   bool is_complete() const { return complete_.has_value(); }
 
-  void write_methods(nettrace::BlockWriter& writer) const;
-  // Modules, assemblies, and whatever else a rundown ends with.
-  void write_rest(nettrace::BlockWriter& writer) const;
+  // The markers are its begin, its end and the runtime's description, which a trace should have only once.
+  void write(nettrace::BlockWriter& writer, bool with_markers) const;
 
  private:
   struct Record {
@@ -30,7 +29,7 @@ class KeptRundown : public nettrace::Handler {
     std::string payload;
   };
   struct Method {
-    uint64_t module = 0;
+    uint64_t end = 0;  // of its code
     Record record;
     std::optional<Record> il_map;
   };
@@ -40,11 +39,14 @@ class KeptRundown : public nettrace::Handler {
   void on_rundown_event(const nettrace::Event& event);
   std::optional<Record> keep(uint32_t id, const nettrace::Event& event);
   Method* add_method(const nettrace::Event& event);
+  void add_loaded(uint32_t id, const nettrace::Event& event);
   void set_il_map(Method& method, std::optional<Record> il_map);
   Methods::iterator forget(Methods::iterator method);
 
   Methods methods_;
-  std::vector<Record> rest_;
+  // Modules, assemblies and the domain, by the kind of event and the id of the thing.
+  std::map<std::pair<uint32_t, uint64_t>, Record> loaded_;
+  std::vector<Record> opening_;
   std::optional<Record> complete_;
   // A rundown gives a method's IL map before it, and the JIT after it.
   std::optional<Record> listed_il_map_;

@@ -9,6 +9,8 @@ namespace {
 
 constexpr uint64_t kKeywordsOfCompiledCode = kKeywordOfJit | kKeywordOfIlMaps;
 constexpr uint64_t kKeywordOfEnd = 0x100;
+constexpr uint64_t kRundownOfModules = kKeywordOfLoader | kKeywordOfEnd;
+constexpr uint64_t kRundownOfCompiledCode = kRundownOfModules | kKeywordsOfCompiledCode;
 constexpr uint32_t kVerbose = 5;
 constexpr uint32_t kNewCodeBufferMb = 4;
 constexpr int kFirstToChooseRundown = 9;
@@ -39,6 +41,8 @@ Result<> TraceNames::prepare(ipc::TracingRequest& request, const ipc::ProcessInf
     return {};
   }
   request.rundown_keywords = ipc::kDefaultRundown & ~kKeywordsOfCompiledCode;
+  // TraceEvent writes a module's name in lower case if it comes before its methods.
+  if (can_be_checked || is_our_command) request.rundown_keywords &= ~kKeywordOfLoader;
   if (can_be_checked) HP_CHECK(check());
   // In this order, no code falls between the two.
   const ipc::Provider provider{std::string(kClrProvider), kKeywordOfLoader | kKeywordsOfCompiledCode,
@@ -47,9 +51,9 @@ Result<> TraceNames::prepare(ipc::TracingRequest& request, const ipc::ProcessInf
   HP_TRY(Session session, Session::start(endpoint_, {.buffer_mb = buffer_mb, .providers = {provider}},
                                          Deadline::after(kPatienceNs), {.lease_ns = 2 * kPatienceNs}));
   new_code_.emplace(std::move(session));
-  if (can_be_checked && !has_refused_)
-    HP_CHECK(read_rundown(endpoint_, kKeywordsOfCompiledCode | kKeywordOfEnd, kept_));
-  has_older_code_ = is_our_command || kept_.is_complete();
+  if (can_be_checked)
+    HP_CHECK(read_rundown(endpoint_, has_refused_ ? kRundownOfModules : kRundownOfCompiledCode, kept_));
+  has_older_code_ = is_our_command || (!has_refused_ && kept_.is_complete());
   return {};
 }
 
@@ -83,8 +87,7 @@ Result<Ending> TraceNames::run(Session& trace, const Census& census, const Sessi
 
   catch_up(census.has_rundown(), ending == Ending::stopped || ending == Ending::abandoned);
   nettrace::BlockWriter writer(census.bytes(), census.last_ticks());
-  kept_.write_methods(writer);
-  if (!census.has_rundown()) kept_.write_rest(writer);
+  kept_.write(writer, /*with_markers=*/!census.has_rundown());
   HP_CHECK(consume(std::move(writer).finish() + held));
   return ending;
 }
@@ -101,8 +104,8 @@ void TraceNames::catch_up(bool trace_has_rundown, bool runtime_answers) {
   if (runtime_answers && !has_refused_) {
     const auto safe = safe_rundown(endpoint_);
     KeptRundown fresh;
-    if (safe && safe->warning.empty() &&
-        read_rundown(endpoint_, kKeywordsOfCompiledCode | kKeywordOfEnd, fresh) && fresh.is_complete()) {
+    if (safe && safe->warning.empty() && read_rundown(endpoint_, kRundownOfCompiledCode, fresh) &&
+        fresh.is_complete()) {
       kept_ = std::move(fresh);
       if (kept_.has_gaps()) warn_("names may be missing, because the runtime's list of its methods has gaps");
       return;
