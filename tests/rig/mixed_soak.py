@@ -3,6 +3,7 @@
 import contextlib
 import random
 import re
+import signal
 import statistics
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from rig import tools
-from rig.child import PATIENCE_S, Child, wait_until
+from rig.child import Child, wait_until
 from rig.hotprobe import Hotprobe, Result
 from rig.workload import HostWorkload, launch_command
 
@@ -32,7 +33,7 @@ COMMANDS: dict[str, tuple[str, ...]] = {
     "dump": ("dump",),
     "doctor": ("doctor",),
     "heap": ("heap", "--json"),
-    "counters": ("counters", "-d", LENGTH, "--json"),
+    "counters": ("counters", "--json"),  # until its first value
     "collect": ("collect", "-d", LENGTH, "-o", "soak.nettrace"),
     STARTUP: ("record", "--startup", "-o", "soak.hotprobe"),
 }
@@ -160,8 +161,10 @@ class Lane:
     def _run_hotprobe(self, trial: Trial, *arguments: object) -> Result | None:
         with self._hotprobe.start(*COMMANDS[trial.command], *arguments) as run:
             try:
-                result = run.finish(status=None, timeout=PATIENCE_S)
-            except subprocess.TimeoutExpired:
+                if trial.command == "counters" and run.stdout.next():
+                    run.kill(signal.SIGINT)
+                result = run.finish(status=None)
+            except (subprocess.TimeoutExpired, TimeoutError):
                 trial.hang = f"hotprobe did not end: {run.stderr.text()[-400:]}"
                 return None
         trial.judge(result)

@@ -27,13 +27,6 @@ Result<Session> open_for_rundown(ipc::Endpoint& endpoint, uint64_t keywords, ipc
                         Deadline::after(kPatienceNs));
 }
 
-// A stream that was cut short proves nothing.
-Result<> check_ending(Ending ending, ipc::Endpoint& endpoint) {
-  if (ending == Ending::unanswered || ending == Ending::abandoned)
-    return fail("{}", describe(ending, endpoint));
-  return {};
-}
-
 Result<UnloadSigns> watch_loader(ipc::Endpoint& endpoint, const std::function<void()>& meanwhile) {
   HP_TRY(Session session,
          open_for_rundown(endpoint, kRundownWithoutJit, {std::string(kClrProvider), kKeywordOfLoader}));
@@ -66,12 +59,19 @@ Result<SafeRundown> safe_rundown(ipc::Endpoint& endpoint, const std::function<vo
                                  *reason)};
 }
 
-Result<> read_rundown(ipc::Endpoint& endpoint, uint64_t keywords, nettrace::Handler& handler) {
+Result<> read_rundown(ipc::Endpoint& endpoint, uint64_t keywords, nettrace::Handler& handler,
+                      const std::function<void()>& meanwhile) {
   // A session needs a provider. One that does not exist leaves the others alone.
   HP_TRY(Session session, open_for_rundown(endpoint, keywords, {"Hotprobe-Rundown"}));
   nettrace::Reader reader(handler);
-  HP_TRY(const Ending ending, session.drain([&](std::string_view bytes) { return reader.push(bytes); }));
-  return check_ending(ending, endpoint);
+  HP_TRY(const Ending ending, session.drain([&](std::string_view bytes) {
+    if (meanwhile) meanwhile();
+    return reader.push(bytes);
+  }));
+  // A list that was cut short proves nothing.
+  if (ending == Ending::unanswered || ending == Ending::abandoned)
+    return fail("{}", describe(ending, endpoint));
+  return {};
 }
 
 Result<std::optional<Error>> object_to_heap_walk(ipc::Endpoint& endpoint) {

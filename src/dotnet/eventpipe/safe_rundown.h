@@ -22,7 +22,8 @@ struct SafeRundown {
 Result<SafeRundown> safe_rundown(ipc::Endpoint& endpoint, const std::function<void()>& meanwhile = {});
 
 // Takes a rundown in a session of its own.
-Result<> read_rundown(ipc::Endpoint& endpoint, uint64_t keywords, nettrace::Handler& handler);
+Result<> read_rundown(ipc::Endpoint& endpoint, uint64_t keywords, nettrace::Handler& handler,
+                      const std::function<void()>& meanwhile = {});
 
 // The same check for a heap walk, which before .NET 9 takes a rundown too. Gives the refusal, if any.
 Result<std::optional<Error>> object_to_heap_walk(ipc::Endpoint& endpoint);

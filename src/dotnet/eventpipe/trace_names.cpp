@@ -49,10 +49,12 @@ Result<> TraceNames::prepare(ipc::TracingRequest& request, const ipc::ProcessInf
                                kVerbose};
   const uint32_t buffer_mb = choose_buffer_mb(endpoint_, {kNewCodeBufferMb, 1}).value_or(1);
   HP_TRY(Session session, Session::start(endpoint_, {.buffer_mb = buffer_mb, .providers = {provider}},
-                                         Deadline::after(kPatienceNs), {.lease_ns = 2 * kPatienceNs}));
+                                         Deadline::after(kPatienceNs)));
   new_code_.emplace(std::move(session));
-  if (can_be_checked)
-    HP_CHECK(read_rundown(endpoint_, has_refused_ ? kRundownOfModules : kRundownOfCompiledCode, kept_));
+  if (can_be_checked) {
+    HP_CHECK(read_rundown(endpoint_, has_refused_ ? kRundownOfModules : kRundownOfCompiledCode, kept_,
+                          [&] { new_code_->stream().renew(); }));
+  }
   has_older_code_ = is_our_command || (!has_refused_ && kept_.is_complete());
   return {};
 }
