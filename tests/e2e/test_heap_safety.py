@@ -72,7 +72,9 @@ def test_the_buffers_of_all_users_and_containers_share_one_budget(hotprobe, hotp
 def test_hotprobe_in_the_targets_container_leaves_it_room(hotprobe, container, objects, fits):
     """From outside, both dumps fit."""
     target = container(f"hoard-chain {objects}", shape=Shape(memory_limit=256 * MIB), env=SMALL_GENERATION)
-    result = hotprobe("heap", target.pid, "--json", through=inside(memory_group(target)), status=int(not fits))
+    result = hotprobe(
+        "heap", target.pid, "--json", through=inside(memory_group(target)), status=int(not fits)
+    )
     if fits:
         assert links(result) == objects
     else:
@@ -106,6 +108,16 @@ def test_the_pause_is_reported(hotprobe, paused_for_long):
     result = hotprobe("heap", paused_for_long.pid, "--json", "-o", "a.gcdump")
     assert_pause_is_whole(result, paused_for_long)
     assert "pause_ns" not in hotprobe("heap", "a.gcdump", "--json").json
+
+
+def test_the_second_collection_of_an_older_runtime_is_part_of_the_pause(hotprobe, workload):
+    """.NET Core 3.1 walks twice too, so the first pause alone is little more than half."""
+    target = workload("hoard-chain 4000000", "gc", "heartbeat", runtime="3.1")
+    collections = target.ask("collections")
+    target.ask("heartbeat-lost")
+    pause_ns = hotprobe("heap", target.pid, "--json").json["pause_ns"]
+    assert target.ask("collections") == collections + 2
+    assert pause_ns > 0.7 * target.ask("heartbeat-lost")
 
 
 def test_the_pause_is_in_the_text_of_heap_and_collect(hotprobe, workload):

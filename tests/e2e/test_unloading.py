@@ -32,7 +32,8 @@ def await_samples(hotprobe, target):
 
 def test_heap_is_refused_while_a_dead_assembly_awaits_collection(hotprobe, workload, every_runtime):
     """The loader is silent, and the walk's own collection would find the assembly dead."""
-    target = workload("hoard 10", "plug-in", "plug-out", runtime=every_runtime)
+    target = workload("hoard 10", "plug-in", runtime=every_runtime)
+    target.ask("plug-out")
     collections = target.ask("collections")
     for command in (["heap"], ["heap", "--json"], ["collect", "--providers", DUMP, "-d", "1s"]):
         result = hotprobe(*command, target.pid, status=1)
@@ -43,8 +44,18 @@ def test_heap_is_refused_while_a_dead_assembly_awaits_collection(hotprobe, workl
     target.assert_as_it_was()
 
 
-def test_heap_works_with_a_plug_in_until_one_has_been_unloaded(hotprobe, workload, every_runtime):
-    target = workload("hoard 10", "plug-in", runtime=every_runtime)
+def test_a_load_context_that_was_only_dropped(hotprobe, workload, every_runtime):
+    """The dump's collection begins its unload, and .NET Core 3.1 would then walk the heap once more."""
+    target = workload("plug-in", runtime=every_runtime)
+    target.ask("plug-in-forget")
+    hotprobe("heap", target.pid, status=int(every_runtime == "3.1"))
+    assert REASON in hotprobe("heap", target.pid, status=1).stderr
+    target.assert_as_it_was()
+
+
+@pytest.mark.parametrize("version", ["6", "8", "10"])
+def test_heap_works_with_a_plug_in_until_one_has_been_unloaded(hotprobe, workload, version):
+    target = workload("hoard 10", "plug-in", runtime=version)
     assert baskets(hotprobe("heap", target.pid, "--json")) == 10
     for command in ("plug-out", "gc", "gc"):
         target.ask(command)

@@ -229,8 +229,6 @@ Result<> collect(const CollectArguments& arguments) {
     HP_CHECK(names.prepare(request, target.info, target.command != nullptr));
   HP_TRY(auto session, eventpipe::Session::start(*target.endpoint, request, answer_deadline()));
   request.buffer_mb = session.buffer_mb();
-  if (eventpipe::asks_for_heap_walk(request.providers))
-    print_notice("The heap dump paused the process for up to " + format_duration(session.answer_ns()) + ".");
   HP_CHECK(target.resume());
   print_notice(
       fmt::format("Collecting from {}{}; Ctrl-C stops and saves.", target.description, length.describe()));
@@ -238,6 +236,10 @@ Result<> collect(const CollectArguments& arguments) {
   HP_TRY(const Ending ending, collector.run(names));
 
   const eventpipe::Census& census = collector.census();
+  if (eventpipe::asks_for_heap_walk(request.providers)) {
+    print_notice(fmt::format("The heap dump paused the process for up to {}.",
+                             format_duration(session.answer_ns() + session.stop_ns())));
+  }
   target.report_command(ending == Ending::runtime_ended);
   // A runtime that exits in good order finishes the stream by itself.
   const bool partial = !census.is_whole() || ending == Ending::abandoned;

@@ -158,7 +158,8 @@ Result<> print_heap(const HeapReport& report, size_t limit) {
                          amount(totals.unreachable_objects, totals.unreachable_bytes),
                          report.pause.duration_ns == 0
                              ? ""
-                             : "; paused for up to " + format_duration(report.pause.duration_ns))});
+                             : (report.pause.goes_on ? "; still paused after " : "; paused for up to ") +
+                                   format_duration(report.pause.duration_ns))});
   return page.print();
 }
 

@@ -4,9 +4,10 @@
 #include <cstdint>
 #include <string_view>
 
+#include "dotnet/eventpipe/vocabulary.h"
+
 namespace hotprobe::dotnet::eventpipe {
 
-constexpr std::string_view kClrProvider = "Microsoft-Windows-DotNETRuntime";
 constexpr std::string_view kClrRundownProvider = "Microsoft-Windows-DotNETRuntimeRundown";
 
 enum ClrEventId : uint32_t {
@@ -33,5 +34,8 @@ enum ClrRundownEventId : uint32_t {
 constexpr uint64_t kKeywordOfLoader = 0x8;
 constexpr uint64_t kKeywordOfJit = 0x10;
 constexpr uint64_t kKeywordOfIlMaps = 0x20000;
+
+constexpr uint64_t kKeywordOfHeapDump = 0x100000;
+constexpr uint64_t kKeywordOfCollection = 0x800000;
 
 }  // namespace hotprobe::dotnet::eventpipe

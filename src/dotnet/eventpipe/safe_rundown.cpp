@@ -12,7 +12,7 @@
 namespace hotprobe::dotnet::eventpipe {
 namespace {
 
-constexpr uint64_t kKeywordsOfHeapWalk = 0x900000;  // dump the heap, collect now
+constexpr uint64_t kKeywordsOfHeapWalk = kKeywordOfHeapDump | kKeywordOfCollection;
 constexpr uint32_t kRundownBufferMb = 64;
 constexpr int64_t kWatchNs = 300 * kMillisecond;
 constexpr int64_t kPatienceNs = 10 * kSecond;

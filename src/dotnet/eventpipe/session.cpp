@@ -4,19 +4,26 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "dotnet/eventpipe/buffer.h"
+#include "dotnet/eventpipe/code_event_ids.h"
 
 namespace hotprobe::dotnet::eventpipe {
 namespace {
 
 constexpr int kWaitMs = 100;
+constexpr int kTimedWaitMs = 2;
 constexpr int64_t kAskPatienceNs = 10 * kSecond;
 constexpr int64_t kUnaskedPatienceNs = kSecond;
 
 // Returns early on a signal, which may mean "stop".
-void wait_for_bytes(const Relay& relay) {
+void wait_for_bytes(const Relay& relay, int wait_ms = kWaitMs) {
   pollfd entry{relay.fd(), POLLIN, 0};
-  poll(&entry, 1, kWaitMs);
+  poll(&entry, 1, wait_ms);
+}
+
+bool asks_for_collection(const ipc::Provider& provider) {
+  return (provider.keywords & kKeywordOfCollection) != 0 && to_lower(provider.name) == to_lower(kClrProvider);
 }
 
 }  // namespace
@@ -65,6 +72,7 @@ Result<Session> Session::start(ipc::Endpoint& endpoint, const ipc::TracingReques
   session.claim_ = std::move(claim);
   session.buffer_mb_ = sent.buffer_mb;
   session.answer_ns_ = answer_ns;
+  session.collects_ = std::ranges::any_of(request.providers, asks_for_collection);
   return session;
 }
 
@@ -77,9 +85,17 @@ Result<> Session::request_stop(Deadline deadline) {
   // The runtime can give the id of an ended session to another tool's.
   if (relay_.ended() || relay_.source_closed() || control_) return {};
   HP_TRY(control_, endpoint_->connect(deadline));
+  seen_open_ns_ = monotonic_ns();
   const Result<> sent = send_all(control_.get(), ipc::stop_tracing_request(id_), deadline);
   if (!sent) return endpoint_->explain(sent.error());
   return {};
+}
+
+void Session::time_stop(int64_t patience_ns) {
+  if (!collects_ || !control_ || (stop_ns_ > 0 && !is_stop_unanswered_)) return;
+  if (const int64_t now_ns = monotonic_ns(); !relay_.source_closed()) seen_open_ns_ = now_ns;
+  is_stop_unanswered_ = !wait_readable(control_.get(), Deadline::after(patience_ns));
+  stop_ns_ = monotonic_ns() - seen_open_ns_;
 }
 
 Result<Ending> Session::run(const Consumer& consume, const std::function<bool()>& should_stop) {
@@ -104,7 +120,8 @@ Result<Ending> Session::drain(const Consumer& consume, int64_t patience_ns) {
 
   for (Deadline silence = Deadline::after(patience_ns); !relay_.ended();) {
     if (!asked && unasked_end.passed() && !relay_.source_closed()) return Ending::unanswered;
-    wait_for_bytes(relay_);
+    time_stop(0);
+    wait_for_bytes(relay_, collects_ ? kTimedWaitMs : kWaitMs);
     if (const std::string bytes = read(); !bytes.empty()) {
       HP_CHECK(consume(bytes));
       silence = Deadline::after(patience_ns);
@@ -112,6 +129,7 @@ Result<Ending> Session::drain(const Consumer& consume, int64_t patience_ns) {
       return Ending::unanswered;
     }
   }
+  time_stop(patience_ns);
   if (relay_.gave_up()) return Ending::abandoned;
   return asked ? Ending::stopped : Ending::runtime_ended;
 }

@@ -45,10 +45,16 @@ class Session {
   uint32_t buffer_mb() const { return buffer_mb_; }
   // How long the runtime took to start it. That includes any collection that the request sets off in CoreCLR.
   int64_t answer_ns() const { return answer_ns_; }
+  // Before .NET 10, such a session sets off a second collection as it stops, between the end of its stream
+  // and the runtime's answer. drain() waits for that, and this is how long it took at most.
+  int64_t stop_ns() const { return stop_ns_; }
+  bool is_stop_unanswered() const { return is_stop_unanswered_; }
 
  private:
   Session(ipc::Endpoint& endpoint, uint64_t id, Relay relay)
       : endpoint_(&endpoint), id_(id), relay_(std::move(relay)) {}
+
+  void time_stop(int64_t patience_ns);
 
   ipc::Endpoint* endpoint_;
   uint64_t id_;
@@ -57,6 +63,10 @@ class Session {
   Claim claim_;
   uint32_t buffer_mb_ = 0;
   int64_t answer_ns_ = 0;
+  bool collects_ = false;
+  int64_t seen_open_ns_ = 0;
+  int64_t stop_ns_ = 0;
+  bool is_stop_unanswered_ = false;
 };
 
 }  // namespace hotprobe::dotnet::eventpipe

@@ -11,6 +11,7 @@ namespace {
 constexpr uint32_t kDynamicFlag = 0x2;
 constexpr uint32_t kCollectibleFlag = 0x8;
 constexpr uint16_t kMonoProduct = 4;
+constexpr uint16_t kMajorThatCore3Reports = 4;
 constexpr size_t kMethodBytesBeforeNames = 36;
 constexpr size_t kLongestName = 100;
 
@@ -28,6 +29,8 @@ void UnloadSigns::on_event(const nettrace::Event& event) {
     ByteReader payload(event.payload);
     payload.skip(sizeof(uint16_t));
     is_mono_ = payload.read<uint16_t>() == kMonoProduct;
+    payload.skip(4 * sizeof(uint16_t));
+    walks_twice_ = payload.read<uint16_t>() == kMajorThatCore3Reports;
   }
 }
 
@@ -64,10 +67,11 @@ std::optional<std::string> UnloadSigns::against_listing_methods() const {
 }
 
 // An assembly in a load context lives until that is told to unload. One from an AssemblyBuilder needs no
-// such call.
+// such call. A context that was only dropped is told by its finalizer, after the walk's collection, and .NET
+// Core 3.1 walks again as the session stops.
 std::optional<std::string> UnloadSigns::against_walking_heap() const {
   const bool never_unloads = history_is_listed_ && !has_unloaded_ && !saw_load_or_unload_ &&
-                             !has_dynamic_collectible_ && !lost_events_;
+                             !has_dynamic_collectible_ && !walks_twice_ && !lost_events_;
   return never_unloads ? std::nullopt : against_listing_methods();
 }
 

@@ -34,6 +34,7 @@ class UnloadSigns : public nettrace::Handler {
   bool has_rundown_ = false;
   bool lost_events_ = false;
   bool is_mono_ = false;
+  bool walks_twice_ = false;
 };
 
 }  // namespace hotprobe::dotnet::eventpipe

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "dotnet/eventpipe/buffer.h"
+#include "dotnet/eventpipe/code_event_ids.h"
 #include "dotnet/eventpipe/safe_rundown.h"
 #include "dotnet/heap/dump_reader.h"
 #include "dotnet/heap/pause.h"
@@ -17,7 +18,6 @@ constexpr uint64_t kRuntimeKeywords = 0x1980001;  // collect now, walk the heap,
 constexpr uint64_t kMonoKeywords = 0xC900001;     // collect now, walk the heap, roots, class names
 constexpr uint32_t kVerbose = 5;
 constexpr uint64_t kRundownOfModules = 0x108;
-constexpr uint64_t kCollectKeyword = 0x800000;
 constexpr int kFirstMonoWithRuntimeRoute = 8;
 constexpr int kFirstCoreClrOnPhones = 10;
 
@@ -74,11 +74,13 @@ Result<eventpipe::Claim> await_turn(const ipc::Endpoint& endpoint, const LiveOpt
 // With --force, this takes away the assemblies that are dead already, which would crash the walk for certain.
 Result<> collect_dead_assemblies(ipc::Endpoint& endpoint, const LiveOptions& options, Pause& pause) {
   options.notice("The process may unload assemblies; collecting first, to remove those that are dead.");
-  const ipc::TracingRequest request{.buffer_mb = 1,
-                                    .providers = {{std::string(kRuntimeProvider), kCollectKeyword}}};
+  const ipc::TracingRequest request{
+      .buffer_mb = 1, .providers = {{std::string(kRuntimeProvider), eventpipe::kKeywordOfCollection}}};
   for (int i = 0; i < kCollectionsToUnload && !options.cancelled(); ++i) {
     HP_TRY(eventpipe::Session session, start_pausing(endpoint, request, options, pause));
     HP_CHECK(session.drain([](std::string_view) { return Result<>(); }));
+    add_pause_of_stop(session, pause);
+    if (pause.goes_on) return endpoint.explain({.error_number = ETIMEDOUT});
     sleep_ns(kFinalizersNs);
   }
   return {};
@@ -157,6 +159,7 @@ Result<Graph> take_heap(ipc::Endpoint& endpoint, const ipc::ProcessInfo& process
   HP_TRY(eventpipe::Session session, start_pausing(endpoint, request, options, pause));
   if (session.answer_ns() > options.patience_ns) {
     std::ignore = session.drain([](std::string_view) { return Result<>(); });
+    add_pause_of_stop(session, pause);
     return fail_with_fix(fmt::format("timed out: the runtime took more than {} to collect and walk its heap",
                                      format_duration(options.patience_ns)),
                          "wait longer with --timeout");
@@ -175,6 +178,7 @@ Result<Graph> take_heap(ipc::Endpoint& endpoint, const ipc::ProcessInfo& process
   HP_TRY(const eventpipe::Ending ending, session.run(consume, [&] {
     return dumps.has_ended_dump() || reader.lost_events() > 0 || silence.passed() || options.cancelled();
   }));
+  add_pause_of_stop(session, pause);
   // Else the next dump of dotnet-gcdump has no type names. Ours is good even if this fails.
   if (!from_mono && process.major() < kFirstToForgetTypes && ending == eventpipe::Ending::stopped)
     std::ignore = forget_named_types(endpoint);

@@ -40,4 +40,9 @@ Result<eventpipe::Session> start_pausing(ipc::Endpoint& endpoint, const ipc::Tra
   return session;
 }
 
+void add_pause_of_stop(const eventpipe::Session& session, Pause& pause) {
+  pause.duration_ns += session.stop_ns();
+  pause.goes_on = session.is_stop_unanswered();
+}
+
 }  // namespace hotprobe::dotnet::heap

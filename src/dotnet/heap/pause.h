@@ -11,4 +11,7 @@ namespace hotprobe::dotnet::heap {
 Result<eventpipe::Session> start_pausing(ipc::Endpoint& endpoint, const ipc::TracingRequest& request,
                                          const LiveOptions& options, Pause& pause);
 
+// Once the session has been drained.
+void add_pause_of_stop(const eventpipe::Session& session, Pause& pause);
+
 }  // namespace hotprobe::dotnet::heap

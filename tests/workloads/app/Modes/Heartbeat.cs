@@ -9,6 +9,7 @@ static class Heartbeat
     static readonly object Gate = new();
     static long lastNs;
     static long longestNs;
+    static long lostNs;
 
     [Command("heartbeat")]
     static void Start()
@@ -28,6 +29,14 @@ static class Heartbeat
         }
     }
 
+    /// <summary>All the time in gaps of a tenth of a second or more, since the last question.</summary>
+    [Command("heartbeat-lost")]
+    static long TakeLostNs()
+    {
+        Beat();
+        return Interlocked.Exchange(ref lostNs, 0);
+    }
+
     /// <summary>For a process that nobody can ask, as one that hotprobe has started.</summary>
     [Command("heartbeat-until")]
     static void ReportAndExit(int milliseconds) => Threads.Start("heartbeat-until", () =>
@@ -43,6 +52,8 @@ static class Heartbeat
         {
             long now = Clock.NowNs;
             longestNs = Math.Max(longestNs, now - lastNs);
+            if (now - lastNs >= 100_000_000)
+                Interlocked.Add(ref lostNs, now - lastNs);
             lastNs = now;
         }
     }

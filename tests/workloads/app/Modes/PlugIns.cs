@@ -34,6 +34,9 @@ static class PlugIns
         context = null;
     }
 
+    [Command("plug-in-forget")]
+    static void Forget() => context = null;
+
     [Command("plug-in-emitted")]
     static void Emit()
     {
