@@ -97,7 +97,7 @@ class Outcome:
         ]
 
     def __str__(self) -> str:
-        rows = [("", "runs", "refused", "deaths", "hangs", "median stall", "longest", "reported")]
+        rows = [["", "runs", "refused", "deaths", "hangs", "median stall", "longest", "reported"]]
         for command in COMMANDS:
             trials = [trial for trial in self.trials if trial.command == command]
             stalls = self.stalls(command) or [0]
@@ -109,7 +109,7 @@ class Outcome:
                 sum(bool(trial.hang) for trial in trials),
             )
             times = (statistics.median(stalls), max(stalls), reported_s)
-            rows.append((command, *map(str, counts), *(f"{1000 * s:.0f} ms" for s in times)))
+            rows.append([command, *map(str, counts), *(f"{1000 * s:.0f} ms" for s in times)])
         return "\n".join(f"{name:22}" + "".join(f"{cell:>13}" for cell in cells) for name, *cells in rows)
 
 
