@@ -2,17 +2,28 @@
 
 #include <poll.h>
 
+#include <algorithm>
+
+#include "base/text.h"
+#include "dotnet/eventpipe/buffer.h"
+#include "dotnet/eventpipe/code_event_ids.h"
+
 namespace hotprobe::dotnet::eventpipe {
 namespace {
 
 constexpr int kWaitMs = 100;
+constexpr int kTimedWaitMs = 2;
 constexpr int64_t kAskPatienceNs = 10 * kSecond;
 constexpr int64_t kUnaskedPatienceNs = kSecond;
 
 // Returns early on a signal, which may mean "stop".
-void wait_for_bytes(const Relay& relay) {
+void wait_for_bytes(const Relay& relay, int wait_ms = kWaitMs) {
   pollfd entry{relay.fd(), POLLIN, 0};
-  poll(&entry, 1, kWaitMs);
+  poll(&entry, 1, wait_ms);
+}
+
+bool asks_for_collection(const ipc::Provider& provider) {
+  return (provider.keywords & kKeywordOfCollection) != 0 && to_lower(provider.name) == to_lower(kClrProvider);
 }
 
 }  // namespace
@@ -33,19 +44,36 @@ std::string describe(Ending ending, ipc::Endpoint& endpoint) {
 
 Result<Session> Session::start(ipc::Endpoint& endpoint, const ipc::TracingRequest& request, Deadline deadline,
                                RelayLimits limits) {
-  HP_TRY(Fd socket, endpoint.connect(deadline));
-  const Result<uint64_t> id = ipc::start_tracing(socket.get(), request, deadline);
-  if (!id && id.error().error_number == ENOSYS) {
-    ipc::TracingRequest older = request;
-    older.rundown = (request.rundown_keywords & ipc::kRundownOfCode) != 0;
-    older.rundown_keywords = ipc::kDefaultRundown;
-    return start(endpoint, older, deadline, limits);
+  ipc::TracingRequest sent = request;
+  Claim claim;
+  if (const auto room = endpoint.memory()) {
+    claim = Claim(*room);
+    sent.buffer_mb = claim_buffer_mb(claim, *room, request.buffer_mb, request.forces_buffer);
+    if (room->holds_us && !request.forces_buffer) {
+      const size_t backlog_bytes = std::max(room->headroom_bytes / 16, uint64_t{sent.buffer_mb} << 20);
+      limits.buffer_bytes = std::min(limits.buffer_bytes, backlog_bytes);
+    }
   }
+  HP_TRY(Fd socket, endpoint.connect(deadline));
+  const int64_t asked_ns = monotonic_ns();
+  Result<uint64_t> id = ipc::start_tracing(socket.get(), sent, deadline);
+  if (!id && id.error().error_number == ENOSYS) {
+    sent.rundown = (request.rundown_keywords & ipc::kRundownOfCode) != 0;
+    sent.rundown_keywords = ipc::kDefaultRundown;
+    HP_TRY(socket, endpoint.connect(deadline));
+    id = ipc::start_tracing(socket.get(), sent, deadline);
+  }
+  const int64_t answer_ns = monotonic_ns() - asked_ns;
   if (!id) return endpoint.explain(id.error());
   HP_TRY(Relay relay, Relay::start(std::move(socket), {.lifeline = endpoint.lifeline(),
                                                        .stop_request = ipc::stop_tracing_request(*id),
                                                        .limits = limits}));
-  return Session(endpoint, *id, std::move(relay));
+  Session session(endpoint, *id, std::move(relay));
+  session.claim_ = std::move(claim);
+  session.buffer_mb_ = sent.buffer_mb;
+  session.answer_ns_ = answer_ns;
+  session.collects_ = std::ranges::any_of(request.providers, asks_for_collection);
+  return session;
 }
 
 std::string Session::read() {
@@ -57,9 +85,17 @@ Result<> Session::request_stop(Deadline deadline) {
   // The runtime can give the id of an ended session to another tool's.
   if (relay_.ended() || relay_.source_closed() || control_) return {};
   HP_TRY(control_, endpoint_->connect(deadline));
+  seen_open_ns_ = monotonic_ns();
   const Result<> sent = send_all(control_.get(), ipc::stop_tracing_request(id_), deadline);
   if (!sent) return endpoint_->explain(sent.error());
   return {};
+}
+
+void Session::time_stop(int64_t patience_ns) {
+  if (!collects_ || !control_ || (stop_ns_ > 0 && !is_stop_unanswered_)) return;
+  if (const int64_t now_ns = monotonic_ns(); !relay_.source_closed()) seen_open_ns_ = now_ns;
+  is_stop_unanswered_ = !wait_readable(control_.get(), Deadline::after(patience_ns));
+  stop_ns_ = monotonic_ns() - seen_open_ns_;
 }
 
 Result<Ending> Session::run(const Consumer& consume, const std::function<bool()>& should_stop) {
@@ -84,7 +120,8 @@ Result<Ending> Session::drain(const Consumer& consume, int64_t patience_ns) {
 
   for (Deadline silence = Deadline::after(patience_ns); !relay_.ended();) {
     if (!asked && unasked_end.passed() && !relay_.source_closed()) return Ending::unanswered;
-    wait_for_bytes(relay_);
+    time_stop(0);
+    wait_for_bytes(relay_, collects_ ? kTimedWaitMs : kWaitMs);
     if (const std::string bytes = read(); !bytes.empty()) {
       HP_CHECK(consume(bytes));
       silence = Deadline::after(patience_ns);
@@ -92,6 +129,7 @@ Result<Ending> Session::drain(const Consumer& consume, int64_t patience_ns) {
       return Ending::unanswered;
     }
   }
+  time_stop(patience_ns);
   if (relay_.gave_up()) return Ending::abandoned;
   return asked ? Ending::stopped : Ending::runtime_ended;
 }
