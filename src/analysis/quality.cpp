@@ -27,9 +27,10 @@ std::string describe_cost(const Recording& facts) {
     text += format_duration(*usage.cost_ns) + " of CPU";
   }
   // The runtime writes these on the target's own threads, where their cost cannot be told from its work.
-  if (std::ranges::any_of(facts.events,
-                          [](Event event) { return event != Event::cpu && event != Event::wall; }))
-    text += " apart from the runtime's events";
+  if (facts.engine == "eventpipe" || std::ranges::any_of(facts.events, [](Event event) {
+        return event != Event::cpu && event != Event::wall;
+      }))
+    text += " with an estimate for the runtime's events";
   if (usage.longest_pause_ns > 0) text += ", longest pause " + format_duration(usage.longest_pause_ns);
   return text;
 }

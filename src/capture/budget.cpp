@@ -32,16 +32,19 @@ Budget::Budget(profile::Rates wanted, double max_share, double cpu_limit, int64_
       cpu_limit_(cpu_limit),
       window_start_ns_(start_ns) {}
 
-std::optional<Budget::Change> Budget::spend(const profile::Cost& cost, int64_t now_ns) {
+std::optional<Budget::Change> Budget::spend(const profile::Cost& cost, int64_t now_ns, int64_t events_ns) {
+  events_ns_ += static_cast<double>(events_ns);
   cpu_ns_ += static_cast<double>(cost.cpu_sampling_ns);
   wall_ns_ += static_cast<double>(cost.wall_sampling_ns);
   const auto window_ns = static_cast<double>(std::max<int64_t>(1, now_ns - window_start_ns_));
   const double spent_ns = cpu_ns_ + wall_ns_;
-  const bool over = spent_ns > max_share_ * cpu_limit_ * std::max(window_ns, kShortestWindowNs);
+  const auto without_events = [&](double all_ns) { return std::max(all_ns / 2, all_ns - events_ns_); };
+  const bool over =
+      spent_ns > without_events(max_share_ * cpu_limit_ * std::max(window_ns, kShortestWindowNs));
   if (!over && window_ns < kLongestWindowNs) return std::nullopt;
 
   // Each event may have half, and what the other does not need.
-  const double allowed_ns = kAimedShare * max_share_ * cpu_limit_ * window_ns;
+  const double allowed_ns = without_events(kAimedShare * max_share_ * cpu_limit_ * window_ns);
   const double for_cpu_ns = std::max(allowed_ns / 2, allowed_ns - wall_ns_);
   const double for_wall_ns = std::max(allowed_ns / 2, allowed_ns - cpu_ns_);
   const double largest = over ? 1 : kLargestFactor;
@@ -50,9 +53,10 @@ std::optional<Budget::Change> Budget::spend(const profile::Cost& cost, int64_t n
   if (!over) next = {std::max(next.cpu_hz, rates_.cpu_hz), std::max(next.wall_hz, rates_.wall_hz)};
 
   window_start_ns_ = now_ns;
-  cpu_ns_ = wall_ns_ = 0;
+  const double share = (spent_ns + events_ns_) / (cpu_limit_ * window_ns);
+  cpu_ns_ = wall_ns_ = events_ns_ = 0;
   if (std::exchange(rates_, next) == next) return std::nullopt;
-  return Change{next, spent_ns / (cpu_limit_ * window_ns), over};
+  return Change{next, share, over};
 }
 
 }  // namespace hotprobe::capture

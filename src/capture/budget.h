@@ -17,7 +17,8 @@ class Budget {
     double measured_share = 0;
     bool lowered = false;
   };
-  std::optional<Change> spend(const profile::Cost& cost, int64_t now_ns);
+  // The runtime's events, which EventBudget holds down, can take up to half of the budget from the samples.
+  std::optional<Change> spend(const profile::Cost& cost, int64_t now_ns, int64_t events_ns = 0);
 
  private:
   profile::Rates wanted_;
@@ -27,6 +28,7 @@ class Budget {
   int64_t window_start_ns_;
   double cpu_ns_ = 0;
   double wall_ns_ = 0;
+  double events_ns_ = 0;
 };
 
 }  // namespace hotprobe::capture

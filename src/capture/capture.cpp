@@ -10,6 +10,7 @@
 #include "capture/launch.h"
 #include "dotnet/ipc/process.h"
 #include "dotnet/runtime/diagnostics_port.h"
+#include "dotnet/runtime/suspension.h"
 #include "target/journal.h"
 #include "target/threads.h"
 
@@ -26,6 +27,10 @@ std::vector<Event> events_of(profile::Rates rates) {
   if (rates.cpu_hz > 0) events.push_back(Event::cpu);
   if (rates.wall_hz > 0) events.push_back(Event::wall);
   return events;
+}
+
+std::string_view name_samples(profile::Rates rates) {
+  return rates.cpu_hz == 0 ? "wall samples" : rates.wall_hz == 0 ? "cpu samples" : "wall and cpu samples";
 }
 
 std::string describe(profile::Rates rates) {
@@ -46,6 +51,7 @@ Capture::~Capture() = default;
 
 Result<std::unique_ptr<Capture>> Capture::start(const Subject& subject, const Options& options) {
   target::Journal::remove_leftovers(subject.process);
+  if (subject.dotnet() != nullptr) HP_CHECK(dotnet::runtime::check_not_suspended(subject.process));
   std::unique_ptr<Capture> capture(new Capture(subject, options));
   if (options.uses_eventpipe()) {
     if (subject.dotnet() == nullptr) return fail_usage("PHP has only the events cpu and wall");
@@ -53,13 +59,13 @@ Result<std::unique_ptr<Capture>> Capture::start(const Subject& subject, const Op
     HP_TRY(DiagnosticsPort port, DiagnosticsPort::find(subject.process, Deadline::after(kAnswerNs)));
     HP_CHECK(port.ping(Deadline::after(kAnswerNs)));
     capture->port_ = std::make_unique<DiagnosticsPort>(std::move(port));
-    capture->feed_ = std::make_unique<EventFeed>(*capture->port_, options, capture->builder_);
+    capture->make_feed(*capture->port_);
     HP_CHECK(capture->feed_->prepare_listing());
     capture->builder_.chunk().start_ns = unix_ns();
   }
   HP_CHECK(capture->start_source());
   if (capture->feed_) {
-    HP_CHECK(capture->feed_->start(subject.dotnet()->major));
+    HP_CHECK(capture->feed_->start());
     HP_CHECK(capture->feed_->list_code());
   }
   capture->start_accounting();
@@ -67,31 +73,42 @@ Result<std::unique_ptr<Capture>> Capture::start(const Subject& subject, const Op
 }
 
 Result<std::unique_ptr<Capture>> Capture::start_suspended(Subject& subject, dotnet::ipc::Endpoint& port,
-                                                          Options options) {
-  options.events.samples = std::exchange(options.rates.wall_hz, 0) > 0;
+                                                          const Options& options, bool may_be_starting) {
   std::unique_ptr<Capture> capture(new Capture(subject, options));
   profile::RecordingBuilder& builder = capture->builder_;
   const int64_t start_ns = builder.chunk().start_ns;
-  capture->feed_ = std::make_unique<EventFeed>(port, options, builder);
-  HP_CHECK(capture->feed_->start(subject.dotnet()->major));
+  if (options.uses_eventpipe()) {
+    capture->make_feed(port);
+    HP_CHECK(capture->feed_->start());
+  }
   HP_CHECK(dotnet::ipc::resume(port, Deadline::after(kAnswerNs)));
+  if (options.samples() || may_be_starting) await_readiness(subject);
   if (options.samples()) {
-    await_readiness(subject);
-    const Result<> started = capture->start_source();
+    Result<> started = dotnet::runtime::check_not_suspended(subject.process);
+    if (started) started = capture->start_source();
     if (started) {
       builder.add_note(
-          fmt::format("cpu samples begin {} after all other events, because a runtime must have "
-                      "started before it can be attached to",
-                      format_duration(unix_ns() - start_ns)));
-    } else {
+          fmt::format("{} begin {} after the start, because a runtime must have started before it can be "
+                      "attached to",
+                      name_samples(options.rates), format_duration(unix_ns() - start_ns)));
+    } else if (capture->feed_) {
       capture->options_.rates = {};
       builder.chunk().engine = kEventPipeEngine;
-      builder.add_note("there are no cpu samples: " + started.error().message);
+      builder.add_note(
+          fmt::format("there are no {}: {}", name_samples(options.rates), started.error().message));
+    } else {
+      return Failure(started.error());
     }
     builder.chunk().start_ns = start_ns;
   }
+  if (capture->feed_ && may_be_starting) capture->feed_->list_code_late();
   capture->start_accounting();
   return capture;
+}
+
+void Capture::make_feed(dotnet::ipc::Endpoint& port) {
+  const EventFeed::Runtime runtime{.major = subject_.dotnet()->major, .cpu_limit = cgroup_.cpu_limit()};
+  feed_ = std::make_unique<EventFeed>(port, runtime, options_, builder_);
 }
 
 Result<> Capture::start_source() {
@@ -138,10 +155,15 @@ void Capture::poll(bool woken) {
   std::string interruption = source_ ? source_->interruption() : "";
   next_poll_ns_ = monotonic_ns() + std::min(delay_ns, options_.longest_wait_ns);
   // A source that samples at each poll would spend more system calls on what follows than on its samples.
-  if (!woken && interruption.empty() && !next_account_.passed()) return;
-  next_account_ = Deadline::after(kAccountNs);
-  account(unix_ns());
-  if (feed_) feed_->poll();
+  const bool is_due =
+      woken || !interruption.empty() || next_account_.passed() || (feed_ && feed_->delay_ns() == 0);
+  if (is_due) {
+    next_account_ = Deadline::after(kAccountNs);
+    account(unix_ns());
+    if (feed_) feed_->poll(std::exchange(sampling_cost_ns_, 0));
+  }
+  if (feed_) next_poll_ns_ = std::min(next_poll_ns_, monotonic_ns() + feed_->delay_ns());
+  if (!is_due) return;
   if (feed_ && interruption.empty()) interruption = feed_->interruption();
   interruption_ = subject_.process.alive() ? interruption : "the process exited";
   if (builder_.is_overfull())
@@ -154,12 +176,14 @@ void Capture::account(int64_t now_ns) {
   if (const auto cpu_ns = subject_.process.cpu_time_ns()) {
     usage.process_cpu_ns += *cpu_ns - std::exchange(process_cpu_ns_, cpu_ns).value_or(*cpu_ns);
   }
+  const int64_t events_ns = feed_ ? feed_->account() : 0;
   const auto cost = source_ ? source_->take_cost() : std::nullopt;
   if (!cost) return;
   usage.cost_ns = usage.cost_ns.value_or(0) + cost->total_ns();
   usage.longest_pause_ns = std::max(usage.longest_pause_ns, cost->longest_pause_ns);
 
-  const auto change = budget_->spend(*cost, now_ns);
+  sampling_cost_ns_ += cost->cpu_sampling_ns + cost->wall_sampling_ns;
+  const auto change = budget_->spend(*cost, now_ns, events_ns);
   if (!change) return;
   source_->set_rates(change->rates);
   if (change->lowered) {

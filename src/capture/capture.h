@@ -19,10 +19,10 @@ class Capture : public ChunkSource {
   static Result<std::unique_ptr<Capture>> start(const Subject& subject, const Options& options);
 
   // For a runtime that is suspended, and that `port` reaches; the port must outlive the capture. Events begin
-  // before it is resumed. So does wall time, which EventPipe samples then. Only cpu samples have to wait
-  // until it has started.
+  // before it is resumed; samples have to wait until it has started. `may_be_starting` if it is not certain
+  // to wait for us, and so may have compiled code before the events begin.
   static Result<std::unique_ptr<Capture>> start_suspended(Subject& subject, dotnet::ipc::Endpoint& port,
-                                                          Options options);
+                                                          const Options& options, bool may_be_starting);
   ~Capture() override;
 
   bool run_until(Deadline deadline, const std::function<bool()>& cancelled) override;
@@ -35,6 +35,7 @@ class Capture : public ChunkSource {
  private:
   Capture(const Subject& subject, const Options& options);
   Result<> start_source();
+  void make_feed(dotnet::ipc::Endpoint& port);
   void start_accounting();
   void name_threads();
   void poll(bool woken);
@@ -54,6 +55,7 @@ class Capture : public ChunkSource {
   std::string interruption_;
   int64_t next_poll_ns_ = 0;
   Deadline next_account_ = Deadline::after(0);
+  int64_t sampling_cost_ns_ = 0;  // that the feed has yet to hear of
   size_t notes_taken_ = 0;
 
   std::optional<int64_t> process_cpu_ns_;

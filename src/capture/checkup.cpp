@@ -9,6 +9,7 @@
 #include "capture/engines.h"
 #include "dotnet/clr/preflight.h"
 #include "dotnet/runtime/diagnostics_port.h"
+#include "dotnet/runtime/suspension.h"
 #include "perf/event.h"
 #include "php/pool.h"
 #include "php/sampler.h"
@@ -105,6 +106,11 @@ class Doctor {
     pass("runtime", fmt::format(".NET {}, {}{}", found.version.empty() ? "of unknown version" : found.version,
                                 runtime::to_string(found.deployment), found.musl ? ", musl" : ""));
     pass("access", describe_access(process_));
+    // Every other check would only show a consequence of this.
+    if (const Result<> started = runtime::check_not_suspended(process_); !started) {
+      need("started", started, "");
+      return;
+    }
     check_probe();
     check_perf();
     check_cpu();

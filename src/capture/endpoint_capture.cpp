@@ -17,34 +17,33 @@ profile::Process describe(const dotnet::ipc::ProcessInfo& info) {
 }  // namespace
 
 EndpointCapture::EndpointCapture(const Runtime& runtime, const Options& options)
-    : builder_(unix_ns(), std::string(kEventPipeEngine), {}, describe(runtime.info)),
-      feed_(runtime.endpoint, options, builder_, /*may_be_mono=*/true) {}
+    : builder_(unix_ns(), std::string(kEventPipeEngine), {}, describe(runtime.peer.info)),
+      feed_(
+          runtime.peer.endpoint,
+          {.major = runtime.peer.info.major(), .may_be_mono = true, .is_desktop = runtime.peer.is_desktop()},
+          options, builder_) {}
 
 Result<std::unique_ptr<EndpointCapture>> EndpointCapture::start(const Runtime& runtime, Options options) {
   options.events.samples = options.samples();
   options.rates = {};
+  if (options.events.samples && !options.force) HP_CHECK(dotnet::eventpipe::check_sampler(runtime.peer));
   std::unique_ptr<EndpointCapture> capture(new EndpointCapture(runtime, options));
   EventFeed& feed = capture->feed_;
-  const bool may_be_suspended = runtime.info.may_be_suspended();
+  const bool may_be_suspended = runtime.peer.may_be_suspended();
   if (!may_be_suspended) HP_CHECK(feed.prepare_listing());
   capture->builder_.chunk().start_ns = unix_ns();
-  HP_CHECK(feed.start(runtime.info.major()));
-  if (runtime.resumes) HP_CHECK(dotnet::ipc::resume(runtime.endpoint, Deadline::after(kAnswerNs)));
+  HP_CHECK(feed.start());
+  if (runtime.resumes) HP_CHECK(dotnet::ipc::resume(runtime.peer.endpoint, Deadline::after(kAnswerNs)));
   if (may_be_suspended && !runtime.resumes) return capture;
-
-  // A short program that has only now been resumed may be gone already, and then its events name everything.
-  Result<> listed = may_be_suspended ? feed.prepare_listing() : Result<>();
-  if (listed) listed = feed.list_code();
-  feed.poll();
-  if (!listed && feed.interruption().empty())
-    capture->builder_.add_note("names may be missing: " + listed.error().message);
+  feed.list_code_late(!may_be_suspended);
   return capture;
 }
 
 bool EndpointCapture::run_until(Deadline deadline, const std::function<bool()>& cancelled) {
   while (interruption_.empty() && !deadline.passed() && !cancelled()) {
-    sleep_ns(std::min(kPollNs, deadline.remaining_ns()));
+    sleep_ns(std::min({kPollNs, feed_.delay_ns(), deadline.remaining_ns()}));
     feed_.poll();
+    feed_.account();
     interruption_ = builder_.is_overfull()
                         ? "the process gave more names, threads or samples than a recording holds"
                         : feed_.interruption();

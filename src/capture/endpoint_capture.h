@@ -2,7 +2,7 @@
 
 #include "capture/chunk_source.h"
 #include "capture/event_feed.h"
-#include "dotnet/ipc/process.h"
+#include "dotnet/ipc/local_view.h"
 
 namespace hotprobe::capture {
 
@@ -11,8 +11,7 @@ namespace hotprobe::capture {
 class EndpointCapture : public ChunkSource {
  public:
   struct Runtime {
-    dotnet::ipc::Endpoint& endpoint;
-    dotnet::ipc::ProcessInfo info;
+    dotnet::ipc::Peer peer;
     bool resumes = true;  // if it is suspended
   };
 

@@ -1,6 +1,7 @@
 #include "capture/event_feed.h"
 
 #include <algorithm>
+#include <array>
 
 #include "dotnet/eventpipe/buffer.h"
 #include "dotnet/eventpipe/session.h"
@@ -22,6 +23,25 @@ constexpr int64_t kLeaseNs = 10 * kSecond;
 constexpr int64_t kLongestReadNs = 50 * kMillisecond;
 // How long after its time an event may still come, and need the name of code that is gone.
 constexpr int64_t kLatenessNs = 30 * kSecond;
+// The runtime sends its events this often, and a storm costs the target until we have seen it.
+constexpr int64_t kWatchEveryNs = 100 * kMillisecond;
+
+using Switch = bool events::Wanted::*;
+constexpr auto kLaneKinds =
+    std::to_array<std::pair<std::string_view, Switch>>({{"alloc", &events::Wanted::alloc},
+                                                        {"lock", &events::Wanted::lock},
+                                                        {"exception", &events::Wanted::exception},
+                                                        {"gc", &events::Wanted::gc}});
+
+size_t count_lanes(const events::Wanted& wanted, const EventFeed::Runtime& runtime) {
+  return std::ranges::count_if(kLaneKinds,
+                               [&](const auto& kind) { return runtime.is_desktop && wanted.*kind.second; });
+}
+
+events::Wanted outside_lanes(events::Wanted wanted, const EventFeed::Runtime& runtime) {
+  for (const auto& [name, kind] : kLaneKinds) wanted.*kind = wanted.*kind && !runtime.is_desktop;
+  return wanted;
+}
 
 using Extensions = std::vector<std::unique_ptr<events::Extension>>;
 
@@ -60,18 +80,21 @@ class EventFeed::Listing : public nettrace::Handler {
   int64_t time_ns_ = unix_ns();
 };
 
-EventFeed::EventFeed(ipc::Endpoint& endpoint, const Options& options, profile::RecordingBuilder& builder,
-                     bool may_be_mono)
+EventFeed::EventFeed(ipc::Endpoint& endpoint, const Runtime& runtime, const Options& options,
+                     profile::RecordingBuilder& builder)
     : endpoint_(endpoint),
+      runtime_(runtime),
       options_(options),
       builder_(builder),
-      mono_keywords_(may_be_mono ? mono::keywords_for(options.events) : 0),
-      extensions_(may_be_mono ? mono::make_extensions(mono_keywords_) : Extensions()),
+      mono_keywords_(runtime.may_be_mono ? mono::keywords_for(options.events) : 0),
+      extensions_(runtime.may_be_mono ? mono::make_extensions(mono_keywords_) : Extensions()),
       importer_(builder, code_,
-                {.wanted = options.events,
+                {.wanted = outside_lanes(options.events, runtime),
                  .start_ns = [this](const nettrace::TraceInfo& info) { return start_ns(info); },
-                 .shares_threads = options.samples(),
-                 .extensions = borrow(extensions_)}) {}
+                 .shares_threads = options.samples() || count_lanes(options.events, runtime) > 0,
+                 .extensions = borrow(extensions_)}),
+      meter_(importer_, runtime.major),
+      budget_(count_lanes(options.events, runtime), options.max_overhead, unix_ns(), monotonic_ns()) {}
 
 EventFeed::~EventFeed() = default;
 
@@ -86,10 +109,13 @@ bool EventFeed::needs_names() const {
   return wanted.samples || wanted.alloc || wanted.lock || wanted.exception;
 }
 
-Result<std::unique_ptr<EventFeed::Stream>> EventFeed::open(ipc::TracingRequest request,
+Result<uint32_t> EventFeed::choose_buffer_mb() const {
+  return eventpipe::choose_buffer_mb(endpoint_,
+                                     {.wanted_mb = kBufferMb, .least_mb = 2, .force = options_.force});
+}
+
+Result<std::unique_ptr<EventFeed::Stream>> EventFeed::open(const ipc::TracingRequest& request,
                                                            nettrace::Handler& handler) {
-  HP_TRY(request.buffer_mb, eventpipe::choose_buffer_mb(
-                                endpoint_, {.wanted_mb = kBufferMb, .least_mb = 2, .force = options_.force}));
   HP_TRY(auto session,
          eventpipe::Session::start(endpoint_, request, Deadline::after(kAnswerNs), {.lease_ns = kLeaseNs}));
   return std::make_unique<Stream>(std::move(session), handler);
@@ -103,27 +129,64 @@ Result<> EventFeed::prepare_listing() {
   return {};
 }
 
-Result<> EventFeed::start(int runtime_major) {
-  const auto [keywords, level] = events::subscription_for(options_.events, runtime_major, needs_names());
-  ipc::TracingRequest request{.providers = {{std::string(events::kRuntimeProvider), keywords, level}}};
+Result<> EventFeed::start() {
+  // The sessions share what one may take.
+  HP_TRY(const uint32_t all_mb, choose_buffer_mb());
+  const uint32_t buffer_mb = std::max<uint32_t>(1, all_mb / (1 + count_lanes(options_.events, runtime_)));
+  if (options_.events.samples && runtime_.is_desktop) {
+    HP_TRY(pause_watch_, eventpipe::PauseWatch::start(endpoint_));
+  }
+  const auto [keywords, level] =
+      events::subscription_for(outside_lanes(options_.events, runtime_), runtime_.major, needs_names());
+  ipc::TracingRequest request{.buffer_mb = buffer_mb,
+                              .providers = {{std::string(events::kRuntimeProvider), keywords, level}}};
   if (options_.events.samples) request.providers.push_back({std::string(events::kSamplerProvider)});
   if (mono_keywords_ != 0)
     request.providers.push_back(
         {std::string(mono::kProfilerProvider), mono_keywords_, events::kVerboseLevel});
   asked_ns_ = monotonic_ns();
-  HP_TRY(events_stream_, open(std::move(request), importer_));
+  HP_TRY(events_stream_, open(request, meter_));
   answered_ns_ = monotonic_ns();
+  return open_lanes(buffer_mb);
+}
+
+Result<> EventFeed::open_lanes(uint32_t buffer_mb) {
+  const EventLane::Shared shared{
+      endpoint_, builder_, code_, budget_, runtime_.major, buffer_mb, options_.max_overhead};
+  for (const auto& [name, kind] : kLaneKinds) {
+    if (!runtime_.is_desktop || !(options_.events.*kind)) continue;
+    events::Wanted only;
+    only.*kind = true;
+    lanes_.push_back(std::make_unique<EventLane>(shared, lanes_.size(), name, only));
+    HP_CHECK(lanes_.back()->open(Deadline::after(kAnswerNs)));
+  }
   return {};
+}
+
+double EventFeed::cpu_limit() const {
+  return runtime_.cpu_limit > 0 ? runtime_.cpu_limit : std::max<uint32_t>(1, meter_.cpu_count());
 }
 
 Result<> EventFeed::list_code() {
   if (!needs_names()) return {};
   listing_ = std::make_unique<Listing>(code_, extensions_);
+  listing_meter_ = std::make_unique<events::CostMeter>(*listing_, runtime_.major);
+  HP_TRY(const uint32_t buffer_mb, choose_buffer_mb());
   // A session needs a provider. One that does not exist leaves the others alone.
-  HP_TRY(listing_stream_,
-         open({.rundown = true, .rundown_keywords = rundown_.keywords, .providers = {{"Hotprobe-Rundown"}}},
-              *listing_));
+  HP_TRY(listing_stream_, open({.buffer_mb = buffer_mb,
+                                .rundown = true,
+                                .rundown_keywords = rundown_.keywords,
+                                .providers = {{"Hotprobe-Rundown"}}},
+                               *listing_meter_));
   return listing_stream_->session.request_stop(Deadline::after(kAnswerNs));
+}
+
+// A short program that has only now been resumed may be gone already, and then its events name everything.
+void EventFeed::list_code_late(bool prepared) {
+  Result<> listed = prepared ? Result<>() : prepare_listing();
+  if (listed) listed = list_code();
+  poll();
+  if (!listed && interruption_.empty()) builder_.add_note("names may be missing: " + listed.error().message);
 }
 
 bool EventFeed::read(Stream& stream) {
@@ -144,9 +207,24 @@ void EventFeed::end_listing() {
   listing_stream_.reset();
 }
 
-void EventFeed::poll() {
+void EventFeed::poll(int64_t sampling_ns) {
+  const int64_t steady_ns = meter_.take().cost_ns;
+  cost_ns_ += steady_ns;
+  budget_.advance(cpu_limit(), sampling_ns + steady_ns, unix_ns());
+  for (const auto& lane : lanes_) lane->poll(cpu_limit());
   if (listing_stream_ && !read(*listing_stream_)) end_listing();
-  if (!events_stream_ || read(*events_stream_)) return;
+  if (pause_watch_) {
+    pause_watch_->poll();
+    if (!options_.force && interruption_.empty() && !pause_watch_->pauses().harm().empty())
+      interruption_ = pause_watch_->pauses().harm() + ", so it was stopped; --force goes on";
+  }
+  if (!events_stream_) return;
+  if (read(*events_stream_)) {
+    // One at a time, so that a hung runtime holds us up only once. A lane that cannot open tries again later.
+    const auto due = std::ranges::find_if(lanes_, &EventLane::wants_to_open);
+    if (due != lanes_.end()) std::ignore = (*due)->open(Deadline::after(kSecond));
+    return;
+  }
   using eventpipe::Ending;
   const bool abandoned = events_stream_->session.stream().gave_up();
   if (interruption_.empty())
@@ -154,7 +232,35 @@ void EventFeed::poll() {
   events_stream_.reset();
 }
 
+int64_t EventFeed::delay_ns() const {
+  const int64_t now_ns = unix_ns();
+  int64_t delay_ns = lanes_.empty() ? kLeaseNs / 4 : kWatchEveryNs;
+  for (const auto& lane : lanes_) delay_ns = std::min(delay_ns, lane->due_ns() - now_ns);
+  return std::max<int64_t>(delay_ns, 0);
+}
+
+int64_t EventFeed::account() {
+  for (const auto& lane : lanes_) cost_ns_ += lane->take_cost_ns();
+  const int64_t naming_ns = listing_meter_ ? listing_meter_->take().cost_ns : 0;
+  profile::Usage& usage = builder_.chunk().usage;
+  if (pause_watch_) {
+    const eventpipe::Pauses& pauses = pause_watch_->pauses();
+    cost_ns_ += pauses.total_ns() - std::exchange(accounted_pauses_ns_, pauses.total_ns());
+    usage.longest_pause_ns = std::max(usage.longest_pause_ns, pauses.longest_ns());
+  }
+  // The figures are CoreCLR's.
+  if (runtime_.is_desktop) usage.cost_ns = usage.cost_ns.value_or(0) + cost_ns_ + naming_ns;
+  return std::exchange(cost_ns_, 0);
+}
+
+size_t EventFeed::waiting() const {
+  size_t count = importer_.waiting();
+  for (const auto& lane : lanes_) count += lane->waiting();
+  return count;
+}
+
 void EventFeed::flush() {
+  for (const auto& lane : lanes_) lane->flush(listing_stream_ == nullptr);
   importer_.flush(listing_stream_ == nullptr);
   if (listing_stream_) return;
   if (code_.overflowed()) builder_.add_note("the process has more methods than hotprobe keeps names for");
@@ -162,6 +268,7 @@ void EventFeed::flush() {
 }
 
 void EventFeed::request_stop() {
+  for (const auto& lane : lanes_) lane->request_stop();
   if (events_stream_) std::ignore = events_stream_->session.request_stop(Deadline::after(kSecond));
 }
 
@@ -178,8 +285,16 @@ bool EventFeed::finish(int64_t end_ns) {
     if (ending == eventpipe::Ending::abandoned) interruption_ = describe(*ending, endpoint_);
     events_stream_.reset();
   }
+  // A runtime that has not answered for one session is not waited for again.
+  for (const auto& lane : lanes_) confirmed = lane->finish(end_ns, cpu_limit(), confirmed) && confirmed;
+  if (pause_watch_) {
+    if (confirmed) pause_watch_->finish();
+    builder_.add_note(pause_watch_->pauses().describe());
+  }
   if (!confirmed) builder_.add_note(describe(eventpipe::Ending::unanswered, endpoint_));
   importer_.finish(end_ns);
+  cost_ns_ += meter_.take().cost_ns;
+  account();
   return confirmed;
 }
 

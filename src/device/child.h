@@ -22,6 +22,7 @@ class Child {
   Child& operator=(Child&&) = delete;
   ~Child();
 
+  pid_t pid() const { return process_->pid(); }
   // As a shell gives it; nothing if it still runs at the deadline.
   std::optional<int> exit_status(Deadline deadline);
 

@@ -202,6 +202,17 @@ def test_startup_restarts_the_app_suspended(hotprobe, adb, android):
     assert android.changes() == []
 
 
+def test_a_killed_startup_leaves_no_app_suspended(hotprobe, adb, android):
+    running(android, built_in_ports="")
+    run = hotprobe.start("record", TARGET, "--startup", "--resume-runtime:false", "-d", "30m", env=adb.env)
+    await_line(run, "Connected to")
+    run.kill(signal.SIGKILL)
+    android.packages[NAME].app.await_start()
+    wait_until(
+        lambda: not android.changes() and not list(hotprobe.state.iterdir()), "the device to be put back"
+    )
+
+
 def test_an_app_that_is_started_meanwhile_gets_the_property(hotprobe, adb, android):
     android.install(NAME, Package(built_in_ports=""))
     run = hotprobe.start("collect", TARGET, "--device-port", "9123", "-o", "a.nettrace", env=adb.env)

@@ -6,7 +6,7 @@ import signal
 import pytest
 from rig import tools
 from rig.child import wait_until
-from rig.eventpipe import app_with_port, await_line, wait_until_sessions_end
+from rig.eventpipe import app_with_port, await_line, out_of_sight, wait_until_sessions_end
 from rig.profile import SPINNER, Capture, Profile
 from rig.workload import launch_command
 
@@ -35,7 +35,7 @@ def test_all_events_in_one_recording(hotprobe, container, runtime):
     assert profile.report("gc")["rows"]
     assert any("Ping" in row["name"] for row in profile.report("startup")["rows"])
     assert "verified clean" in profile.result.stdout
-    assert "apart from the runtime's events" in profile.result.stdout
+    assert "with an estimate for the runtime's events" in profile.result.stdout
     wait_until_sessions_end(target)
     target.assert_as_it_was()
 
@@ -44,8 +44,8 @@ def test_events_alone_load_nothing_and_keep_their_names_when_the_target_is_kille
     target = workload("exceptions 5")
     running = Capture(hotprobe, target.pid, "-e", "exception")
     assert not target.traces()
-    # The list of the code has a session of its own, which ends once it is complete.
-    wait_until_sessions_end(target, but=1)
+    # New code and exceptions have a session each. That for the list of the code ends once it is complete.
+    wait_until_sessions_end(target, but=2)
     goal = target.ask("caught") + 900
     wait_until(lambda: target.ask("caught") >= goal, "exceptions", step=0.1)
     target.close()
@@ -67,18 +67,30 @@ def test_startup_misses_no_event(hotprobe, runtime):
     names = [row["name"] for row in profile.report("startup")["rows"]]
     assert "Workloads.Program.Main" in names
     assert "Workloads.Program.Main" in profile.stacks("wall").names
-    assert "cpu samples" in result.stderr
+    assert "wall and cpu samples begin" in result.stderr and "sampler" not in result.text
     assert not profile.quality["partial"] and "exited with status 0" in result.stderr
 
 
-def test_a_port_gives_wall_time_from_the_sampler_of_eventpipe(hotprobe, workload, runtime):
+def test_a_process_that_can_be_seen_behind_a_port_is_sampled_like_any_other(hotprobe, workload, runtime):
+    target = workload("spin", runtime=runtime)
+    running = Capture(hotprobe, f"--diagnostic-port={target.diagnostics_socket()},connect")
+    target.wait_for_cpu(0.4)
+    profile = running.stop()
+    assert SPINNER in profile.cpu.names and "sampler" not in profile.result.text
+    target.assert_as_it_was()
+
+
+def test_a_port_gives_wall_time_from_the_sampler_of_eventpipe(hotprobe, workload, cleanup, runtime):
     target = workload("spin", "sleepers 2", runtime=runtime)
-    port = f"--diagnostic-port={target.diagnostics_socket()},connect"
-    running = Capture(hotprobe, port, "-e", "cpu,wall,alloc,exception")
+    port = f"--diagnostic-port={cleanup.enter_context(out_of_sight(target))},connect"
+    if runtime != "10":
+        assert "Thread.SpinWait" in hotprobe("record", port, status=1).stderr
+    running = Capture(hotprobe, port, "-e", "cpu,wall,alloc,exception", *["--force"] * (runtime != "10"))
     target.ask(f"litter {ARRAYS} 25")
     target.wait_for_cpu(0.2)
     profile = running.stop()
     assert "wall time is recorded instead" in profile.result.stderr
+    assert "sampler paused the process" in profile.result.text and "longest pause" in profile.result.stdout
     assert {SPINNER, "Workloads.Sleepers.Doze"} <= profile.stacks("wall").names
     assert_litter(profile)
     wait_until_sessions_end(target)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rig import procfs, tools
+from rig.bridge import bridge, connect_unix
 from rig.child import Child, Lines, wait_until
 from rig.hotprobe import Hotprobe, Run
 from rig.workload import Workload, launch_command
@@ -37,6 +38,13 @@ def app_with_port(port: str | Path, *commands: str, runtime: str = tools.LATEST)
     env = {"DOTNET_DiagnosticPorts": str(port), "TMPDIR": str(tools.scratch())}
     with Child([*launch_command(runtime), *commands], env) as app:
         yield app
+
+
+@contextlib.contextmanager
+def out_of_sight(target: Workload) -> Iterator[str]:
+    """A socket that leads to the target's, but does not show its process: as through a router, or from a sidecar."""
+    with bridge(lambda: connect_unix(target.diagnostics_socket()), tools.scratch() / "far") as server:
+        yield server.address
 
 
 def wait_until_sessions_end(target: Workload, but: int = 0) -> None:

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <future>
 
@@ -12,12 +13,15 @@
 #include "cli/terminal/messages.h"
 #include "cli/terminal/page.h"
 #include "cli/terminal/run_length.h"
+#include "dotnet/counters/warm_up.h"
 #include "dotnet/eventpipe/buffer.h"
 #include "dotnet/eventpipe/census.h"
 #include "dotnet/eventpipe/mono_requests.h"
 #include "dotnet/eventpipe/providers.h"
 #include "dotnet/eventpipe/safe_rundown.h"
+#include "dotnet/eventpipe/sampler_guard.h"
 #include "dotnet/eventpipe/session.h"
+#include "dotnet/events/wanted.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -27,6 +31,7 @@ using eventpipe::Ending;
 
 constexpr int64_t kProgressNs = 500 * kMillisecond;
 constexpr int kLargestBufferMb = 1 << 20;
+constexpr uint32_t kUnseenBufferMb = 32;  // where the memory limit is out of sight
 
 struct CollectArguments {
   RuntimeArguments target;
@@ -72,6 +77,7 @@ Result<Paths> choose_paths(const CollectArguments& arguments) {
 Result<ipc::TracingRequest> make_request(const CollectArguments& arguments, const RuntimeTarget& target,
                                          const eventpipe::ProviderChoice& choice) {
   eventpipe::BufferNeed need{.force = arguments.force};
+  if (!target.endpoint->memory() && !arguments.force) need.wanted_mb = kUnseenBufferMb;
   if (arguments.buffer_mb > 0) need.wanted_mb = need.least_mb = arguments.buffer_mb;
   auto buffer_mb = eventpipe::choose_buffer_mb(*target.endpoint, need);
   if (!buffer_mb && arguments.buffer_mb > 0)
@@ -83,11 +89,33 @@ Result<ipc::TracingRequest> make_request(const CollectArguments& arguments, cons
                               .rundown = arguments.rundown && choice.needs_rundown,
                               .providers = choice.providers};
   // A suspended runtime has loaded nothing yet, and cannot be checked.
-  if (!request.rundown || arguments.force || target.command || target.info.may_be_suspended()) return request;
+  if (!request.rundown || arguments.force || target.command || target.peer().may_be_suspended())
+    return request;
   HP_TRY(const eventpipe::SafeRundown rundown, eventpipe::safe_rundown(*target.endpoint));
   if (!rundown.warning.empty()) print_warning(rundown.warning + "; --force lists them anyway");
   request.rundown_keywords = rundown.keywords;
   return request;
+}
+
+// Unasked, the sampler is used only where record has nothing better.
+void offer_sampler(const RuntimeTarget& target, eventpipe::ProviderChoice& choice) {
+  if (!target.view && eventpipe::check_sampler(target.peer()))
+    return choice.providers.push_back({std::string(events::kSamplerProvider)});
+  print_notice(
+      "The runtime's sampler is left out, because it suspends the process. hotprobe record samples without a "
+      "pause; --profile dotnet-common,dotnet-sampled-thread-time asks for it.");
+}
+
+// Null if there are no pauses to watch.
+Result<std::unique_ptr<eventpipe::PauseWatch>> guard_sampler(const CollectArguments& arguments,
+                                                             const RuntimeTarget& target,
+                                                             const ipc::TracingRequest& request) {
+  const bool samples = std::ranges::any_of(request.providers, [](const ipc::Provider& provider) {
+    return to_lower(provider.name) == to_lower(events::kSamplerProvider);
+  });
+  if (samples && !arguments.force) HP_CHECK(eventpipe::check_sampler(target.peer()));
+  if (!samples || !target.peer().is_desktop()) return nullptr;
+  return eventpipe::PauseWatch::start(*target.endpoint);
 }
 
 class Collector {
@@ -97,11 +125,12 @@ class Collector {
     length_.begin();
   }
 
-  Result<Ending> run() {
+  // `harms` is asked ten times a second.
+  Result<Ending> run(const std::function<bool()>& harms) {
     auto ending = session_.run([&](std::string_view bytes) { return store(bytes); },
                                [&] {
                                  show(length_.is_over() ? ", stopping" : "");
-                                 return length_.is_over();
+                                 return harms() || length_.is_over();
                                });
     clear_progress();
     return ending;
@@ -141,6 +170,13 @@ class Collector {
   Deadline next_progress_ = Deadline::after(0);
 };
 
+void report_pauses(eventpipe::PauseWatch& watch, bool force) {
+  if (const std::string& harm = watch.pauses().harm(); !harm.empty() && !force)
+    print_warning("the trace was ended early, because " + harm + "; --force goes on");
+  watch.finish();
+  print_warning(watch.pauses().describe());
+}
+
 void warn_of_gaps(const eventpipe::Census& census, const ipc::TracingRequest& request) {
   if (!census.status()) print_warning("the runtime's stream is corrupt: " + census.status().error().message);
   if (census.lost_events() > 0) {
@@ -165,7 +201,7 @@ void warn_of_gaps(const eventpipe::Census& census, const ipc::TracingRequest& re
 }
 
 Result<> print_outcome(const eventpipe::Census& census, const ipc::TracingRequest& request,
-                       const Paths& paths, bool partial, bool json) {
+                       const Paths& paths, const eventpipe::Pauses& pauses, bool partial, bool json) {
   if (!json) {
     print_notice(fmt::format("Saved {}: {}, {} events, {} lost, {}", paths.trace,
                              format_bytes(census.bytes()),
@@ -180,11 +216,13 @@ Result<> print_outcome(const eventpipe::Census& census, const ipc::TracingReques
                              providers.empty() ? "" : ",", json_string(provider.name), provider.keywords,
                              provider.level, census.events_of(provider.name));
   }
-  return print_result(fmt::format(
-      R"({{"file":{},"bytes":{},"events":{},"lost":{},"partial":{},"rundown":{},"buffer_mb":{},"providers":[{}]}})"
-      "\n",
-      json_string(paths.trace), census.bytes(), census.events(), census.lost_events(), partial,
-      census.has_rundown(), request.buffer_mb, providers));
+  return print_result(
+      fmt::format(R"({{"file":{},"bytes":{},"events":{},"lost":{},"partial":{},"rundown":{},"buffer_mb":{},)"
+                  R"("pauses":{},"paused_ns":{},"longest_pause_ns":{},"providers":[{}]}})"
+                  "\n",
+                  json_string(paths.trace), census.bytes(), census.events(), census.lost_events(), partial,
+                  census.has_rundown(), request.buffer_mb, pauses.count(), pauses.total_ns(),
+                  pauses.longest_ns(), providers));
 }
 
 Result<> convert(const Paths& paths, Outputs& outputs) {
@@ -207,9 +245,11 @@ Result<> collect(const CollectArguments& arguments) {
       name.starts_with("pod/") || name.starts_with("deploy/"))
     return fail_usage(
         "collect cannot reach a pod; record, counters and heap can, or run collect on its node");
-  HP_TRY(const eventpipe::ProviderChoice choice, eventpipe::choose_providers(arguments.providers));
   HP_TRY(const RunLength length, RunLength::parse(arguments.duration));
   HP_TRY(const Paths paths, choose_paths(arguments));
+  eventpipe::ProviderFlags flags = arguments.providers;
+  flags.wants_stacks = !paths.converted.empty();
+  HP_TRY(eventpipe::ProviderChoice choice, eventpipe::choose_providers(flags));
   for (const std::string& warning : choice.warnings) print_warning(warning);
   HP_TRY(Outputs converted,
          Outputs::open(std::vector<std::string>(paths.converted.empty() ? 0 : 1, paths.converted),
@@ -219,15 +259,23 @@ Result<> collect(const CollectArguments& arguments) {
   HP_TRY(const RuntimeTarget target,
          arguments.target.resolve(arguments.json || paths.trace == "/dev/stdout"));
 
+  if (flags.providers.empty() && flags.profiles.empty() && flags.clr_events.empty() && !flags.wants_stacks)
+    offer_sampler(target, choice);
   if (const std::string advice = eventpipe::mono_advice(choice.providers, target.info); !advice.empty())
     print_notice(advice);
   HP_TRY(const ipc::TracingRequest request, make_request(arguments, target, choice));
+  HP_CHECK(counters::warm_up(target.peer(), request.providers, arguments.force, stop_requested));
+  HP_TRY(const auto watch, guard_sampler(arguments, target, request));
   HP_TRY(auto session, eventpipe::Session::start(*target.endpoint, request, answer_deadline()));
   HP_CHECK(target.resume());
   print_notice(
       fmt::format("Collecting from {}{}; Ctrl-C stops and saves.", target.description, length.describe()));
   Collector collector(session, file, length);
-  HP_TRY(const Ending ending, collector.run());
+  HP_TRY(const Ending ending, collector.run([&] {
+    if (watch) watch->poll();
+    return watch && !arguments.force && !watch->pauses().harm().empty();
+  }));
+  if (watch) report_pauses(*watch, arguments.force);
 
   const eventpipe::Census& census = collector.census();
   target.report_command(ending == Ending::runtime_ended);
@@ -240,7 +288,8 @@ Result<> collect(const CollectArguments& arguments) {
   if (!partial && ending == Ending::runtime_ended && !target.command)
     print_notice("Ended early: " + why + ".");
   warn_of_gaps(census, request);
-  HP_CHECK(print_outcome(census, request, paths, partial, arguments.json));
+  HP_CHECK(print_outcome(census, request, paths, watch ? watch->pauses() : eventpipe::Pauses(), partial,
+                         arguments.json));
   if (!paths.converted.empty()) HP_CHECK(convert(paths, converted));
   if (ending == Ending::unanswered) return target.endpoint->explain({.error_number = ETIMEDOUT});
   return {};
@@ -257,23 +306,23 @@ void add_collect_command(CommandLine& command_line) {
                  "NAME[:KEYWORDS[:LEVEL[:KEY=VALUE;...]]], with commas between");
   command.option(
       "--profile", "LIST", arguments->providers.profiles,
-      "dotnet-common and dotnet-sampled-thread-time (default), cpu-sampling, gc-verbose, gc-collect, "
+      "dotnet-common (default), dotnet-sampled-thread-time, cpu-sampling, gc-verbose, gc-collect, "
       "database; for MonoVM mono-calls, mono-alloc, mono-gc, mono-startup, mono-lifetimes, mono-heap, "
       "mono-heap-now");
   command.option("--clrevents", "LIST", arguments->providers.clr_events,
                  "The runtime's keywords, as in gc+jit");
   command.option("--clreventlevel", "LEVEL", arguments->providers.clr_level,
                  "Their level: 0 to 5, or a name such as verbose (default informational)");
-  command.option("--buffersize", "MB", arguments->buffer_mb, 1, kLargestBufferMb,
-                 "The buffer in the target (default 256, or what its memory limit allows)");
+  command.option(
+      "--buffersize", "MB", arguments->buffer_mb, 1, kLargestBufferMb,
+      "The buffer in the target (default 256, or what its memory limit allows; 32 if that is unknown)");
   command.option("-d,--duration", "TIME", arguments->duration,
                  "30s, 5m or dd:hh:mm:ss (default: until Ctrl-C)");
   command.option("-o,--output", "FILE", arguments->output, "Where to save (default hotprobe-TIME.nettrace)");
   command.option("--format", "NAME", arguments->format, "Also write speedscope or chromium beside it");
   command.suggest("--format", "nettrace speedscope chromium");
   command.flag("--rundown", arguments->rundown, "List the names of all code at the end (default true)");
-  command.flag("--force", arguments->force,
-               "Go on where the buffer or the rundown could get the target killed");
+  command.flag("--force", arguments->force, "Go on where the session could get the target killed or frozen");
   command.flag("--show-child-io", arguments->show_child_io, "Show a COMMAND's output, as always");
   command.flag("--startup", arguments->target.startup,
                "On a device: start the app anew, and collect from its start");

@@ -5,6 +5,7 @@
 #include "cli/terminal/run_length.h"
 #include "cli/views/counters_output.h"
 #include "dotnet/counters/decoder.h"
+#include "dotnet/counters/warm_up.h"
 #include "dotnet/eventpipe/buffer.h"
 #include "dotnet/eventpipe/session.h"
 #include "dotnet/nettrace/reader.h"
@@ -130,6 +131,7 @@ Result<> watch_counters(CountersArguments& arguments) {
   query.address(target.info.major());
   HP_TRY(const uint32_t buffer_mb,
          eventpipe::choose_buffer_mb(*target.endpoint, {kBufferMb, 1, arguments.force}));
+  HP_CHECK(counters::warm_up(target.peer(), query.providers(), arguments.force, stop_requested));
   HP_TRY(auto session,
          eventpipe::Session::start(*target.endpoint, {.buffer_mb = buffer_mb, .providers = query.providers()},
                                    answer_deadline()));
@@ -166,7 +168,7 @@ void add_counters_command(CommandLine& command_line) {
                  "The most that the target keeps for its meters (default 1000)");
   command.option("--maxHistograms,--max-histograms", "N", arguments->query.most_histograms, 1, 1'000'000,
                  "The most of those that are histograms (default 10)");
-  command.flag("--force", arguments->force, "Go on although the target's container is nearly out of memory");
+  command.flag("--force", arguments->force, "Go on where that could get the target killed or deadlocked");
   command.flag("--json", arguments->json, "The same as --format json");
   command.example(
       "  hotprobe counters 4711\n"

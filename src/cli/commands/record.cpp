@@ -71,6 +71,19 @@ struct Recorded {
   }
 };
 
+Result<> attach_behind_port(Recorded& recorded, const capture::Options& options) {
+  const RuntimeTarget& runtime = *recorded.runtime;
+  HP_TRY(capture::Subject found, capture::examine(runtime.view->pid()));
+  if (found.dotnet() == nullptr) return fail("process {} no longer runs .NET", found.process.pid());
+  recorded.local = std::make_unique<LiveTarget>(std::nullopt, std::move(found));
+  capture::Subject& subject = recorded.local->subject;
+  HP_TRY(recorded.capture,
+         runtime.command || runtime.peer().may_be_suspended()
+             ? capture::Capture::start_suspended(subject, *runtime.endpoint, options, !runtime.command)
+             : capture::Capture::start(subject, options));
+  return {};
+}
+
 Result<Recorded> start_recording(const Arguments& arguments, capture::Options options) {
   const RuntimeArguments& words = arguments.target.runtime();
   Recorded recorded;
@@ -84,20 +97,18 @@ Result<Recorded> start_recording(const Arguments& arguments, capture::Options op
   if (words.startup) options.events.jit = options.events.loads = true;
   HP_TRY(recorded.runtime, words.resolve(arguments.json));
   const RuntimeTarget& runtime = *recorded.runtime;
-  // A command can start its runtime in a PID namespace of its own, where the number means another process.
-  if (runtime.command && getsid(runtime.command->runtime_pid()) == runtime.command->session()) {
-    if (auto subject = capture::examine(runtime.command->runtime_pid());
-        subject && subject->dotnet() != nullptr) {
-      recorded.local = std::make_unique<LiveTarget>(std::nullopt, std::move(*subject));
-      HP_TRY(recorded.capture,
-             capture::Capture::start_suspended(recorded.local->subject, *runtime.endpoint, options));
-      return recorded;
-    }
+  // The runtime's own sampler suspends it, and so is only for a process that we cannot attach to.
+  const bool stays_suspended = !runtime.resumes && runtime.peer().may_be_suspended();
+  if (runtime.view && (runtime.command || (options.samples() && !stays_suspended))) {
+    const Result<> attached = attach_behind_port(recorded, options);
+    if (attached) return recorded;
+    if (runtime.command) return Failure(attached.error());
+    recorded.local.reset();
+    print_warning("using the runtime's own sampler, because " + attached.error().message);
   }
   if (options.rates.cpu_hz > 0 && arguments.sampling.names_events())
     print_warning("cpu time cannot be sampled through a connection alone; wall time is recorded instead");
-  HP_TRY(recorded.capture,
-         capture::EndpointCapture::start({*runtime.endpoint, runtime.info, runtime.resumes}, options));
+  HP_TRY(recorded.capture, capture::EndpointCapture::start({runtime.peer(), runtime.resumes}, options));
   return recorded;
 }
 
@@ -115,6 +126,7 @@ class Recorder {
     Deadline chunk_end = Deadline::after(kChunkNs);
     while (!end.passed() && !stop_requested() && stored_) {
       print_notes();
+      if (target_.runtime) target_.runtime->endpoint->tend();
       show_progress(fmt::format("{}{}, {} samples", format_duration(duration_ns - end.remaining_ns()),
                                 timed ? " of " + format_duration(duration_ns) : "",
                                 format_count(static_cast<int64_t>(capture_.samples_so_far()))));

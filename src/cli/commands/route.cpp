@@ -3,6 +3,7 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
+#include "base/heir.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/route_ends.h"
@@ -74,6 +75,16 @@ Result<device::Child> start_app(std::vector<std::string> words, const std::strin
                               json ? device::Child::Output::to_stderr : device::Child::Output::inherited);
 }
 
+// The command would wait for ever at the port of a router that was killed. So it ends, as with any router.
+void end_app(std::string_view pid_text) {
+  const auto pid = parse_number<pid_t>(pid_text);
+  if (!pid || kill(*pid, SIGTERM) != 0) return;
+  for (const Deadline end = Deadline::after(5 * kSecond); !end.passed(); sleep_ns(10 * kMillisecond)) {
+    if (kill(*pid, 0) != 0) return;
+  }
+  kill(*pid, SIGKILL);
+}
+
 // Waits one tick for `q` on standard input.
 class QuitKey {
  public:
@@ -138,10 +149,13 @@ Result<> route(const RouteArguments& arguments) {
   if (arguments.info && !arguments.json) HP_CHECK(print_instructions(plan, far, socket));
 
   // Before the router, so that it lives until its traces are drained.
+  std::unique_ptr<Heir> heir;
   std::optional<device::Child> app;
   if (!arguments.command.empty()) {
+    HP_TRY(heir, Heir::appoint(end_app));
     HP_TRY(device::Child child,
            start_app(arguments.command, far.diagnostic_ports(plan, true), arguments.json));
+    heir->tell(std::to_string(child.pid()));
     app.emplace(std::move(child));
   }
   device::Router::Options options{.tool_port = plan.calls_tool ? plan.ipc_path : "",

@@ -1,5 +1,6 @@
 #include "cli/targets/device_target.h"
 
+#include "base/heir.h"
 #include "base/text.h"
 #include "cli/targets/runtime_target.h"
 #include "cli/terminal/messages.h"
@@ -9,8 +10,8 @@
 namespace hotprobe::cli {
 namespace {
 
-Result<device::Link> open_android(const RuntimeArguments& arguments, const device::LinkOptions& options) {
-  const device::Observer observer = printing_observer();
+Result<device::Link> open_android(const RuntimeArguments& arguments, const device::LinkOptions& options,
+                                  const device::Observer& observer) {
   HP_TRY(const std::string package, android_package(arguments.name));
   HP_TRY(const device::Adb adb, device::Adb::open(arguments.device.serial, observer));
   observer.step("Using Android device " + adb.serial());
@@ -19,6 +20,15 @@ Result<device::Link> open_android(const RuntimeArguments& arguments, const devic
   HP_TRY(const device::AppBuild build, app.build());
   HP_CHECK(build.check(package));
   return device::link_to_android(std::move(changes), app, build, options, observer);
+}
+
+// For an app that a killed run has started suspended. Linking to it also puts the device back.
+void resume_android(const RuntimeArguments& arguments, device::LinkOptions options) {
+  sleep_ns(200 * kMillisecond);  // until the killed run's locks and ports are free
+  options.startup = false;
+  options.timeout_ns = 15 * kSecond;
+  if (const auto link = open_android(arguments, options, {}))
+    std::ignore = dotnet::ipc::resume(**link, answer_deadline());
 }
 
 Result<device::Link> open_ios(const RuntimeArguments& arguments, const device::LinkOptions& options) {
@@ -68,9 +78,14 @@ device::Observer printing_observer() {
 Result<RuntimeTarget> open_device_target(const RuntimeArguments& arguments) {
   HP_TRY(device::LinkOptions options, arguments.device.options(60 * kSecond));
   options.startup = arguments.startup;
-  HP_TRY(device::Link link, arguments.name.starts_with("android/") ? open_android(arguments, options)
-                                                                   : open_ios(arguments, options));
-  return RuntimeTarget{.endpoint = std::move(link)};
+  const bool is_android = arguments.name.starts_with("android/");
+  std::shared_ptr<Heir> heir;
+  if (is_android && options.startup) {
+    HP_TRY(heir, Heir::appoint([&](std::string_view) { resume_android(arguments, options); }));
+  }
+  HP_TRY(device::Link link,
+         is_android ? open_android(arguments, options, printing_observer()) : open_ios(arguments, options));
+  return RuntimeTarget{.link = heir, .endpoint = std::move(link)};
 }
 
 }  // namespace hotprobe::cli

@@ -3,6 +3,7 @@
 #include "base/short_command.h"
 #include "base/text.h"
 #include "capture/settings.h"
+#include "dotnet/runtime/suspension.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -32,10 +33,12 @@ Result<LiveTarget> TargetArguments::resolve(bool json) const {
     return fail_usage("this command cannot reach a device; record, trace, heap, counters and collect can");
   if (!is_command()) {
     HP_TRY(capture::Subject subject, capture::find_subject(words_.target_name()));
+    if (subject.dotnet() != nullptr) HP_CHECK(dotnet::runtime::check_not_suspended(subject.process));
     return LiveTarget{std::nullopt, std::move(subject)};
   }
   HP_TRY(capture::Launch launch, capture::Launch::start(words_.command, json));
   HP_TRY(capture::Subject subject, launch.await_subject(stop_requested));
+  if (subject.dotnet() != nullptr) HP_CHECK(dotnet::runtime::check_not_suspended(subject.process));
   return LiveTarget{std::move(launch), std::move(subject)};
 }
 
@@ -43,7 +46,7 @@ void SamplingArguments::add_events_to(Command& command) {
   command.option("-e,--events,--event", "LIST", events_,
                  "Any of cpu, wall, and for .NET alloc, lock, exception, gc, jit (default cpu,wall)");
   command.suggest("--events", "cpu wall alloc lock exception gc jit");
-  command.flag("--force", force_, "Record the last five also where that could get the target killed");
+  command.flag("--force", force_, "Use EventPipe also where that could get the target killed or frozen");
 }
 
 void SamplingArguments::add_to(Command& command) {
@@ -53,7 +56,7 @@ void SamplingArguments::add_to(Command& command) {
                  "probe, perf, or auto: the probe where it can be used (default)");
   command.suggest("--engine", "auto probe perf");
   command.option("--max-overhead", "PERCENT", max_overhead_,
-                 "Lower the rates above this share of the target's CPU limit (default 2)");
+                 "Take fewer samples and events above this share of the target's CPU limit (default 2)");
 }
 
 Result<capture::Options> SamplingArguments::options() const {

@@ -4,8 +4,20 @@
 
 #include "cli/targets/live_target.h"
 #include "dotnet/runtime/diagnostics_port.h"
+#include "dotnet/runtime/process_view.h"
+#include "dotnet/runtime/suspension.h"
 
 namespace hotprobe::cli {
+namespace {
+
+namespace runtime = dotnet::runtime;
+
+std::shared_ptr<runtime::ProcessView> view_of(const std::shared_ptr<capture::Subject>& subject) {
+  return std::make_shared<runtime::ProcessView>(
+      std::shared_ptr<const target::Process>(subject, &subject->process));
+}
+
+}  // namespace
 
 Result<RuntimeTarget> find_local_runtime(const std::string& name) {
   HP_TRY(capture::Subject found, capture::find_subject(name));
@@ -14,21 +26,23 @@ Result<RuntimeTarget> find_local_runtime(const std::string& name) {
     return fail("process {} runs {}, and this command is for .NET", subject->process.pid(),
                 subject->runtime_name());
   }
-  using dotnet::runtime::DiagnosticsPort;
+  HP_CHECK(runtime::check_not_suspended(subject->process, runtime::Resumes::default_port));
+  using runtime::DiagnosticsPort;
   HP_TRY(DiagnosticsPort port, DiagnosticsPort::find(subject->process, answer_deadline()));
   return RuntimeTarget{.link = subject,
                        .endpoint = std::make_shared<DiagnosticsPort>(std::move(port)),
-                       .description = describe(*subject)};
+                       .description = describe(*subject),
+                       .view = view_of(subject)};
 }
 
-std::optional<dotnet::ipc::MemoryRoom> memory_of_peer(const Fd& socket) {
+SeenPeer look_at_peer(const Fd& socket) {
   ucred peer{};
   socklen_t size = sizeof peer;
-  if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.pid <= 0)
-    return std::nullopt;
-  const auto subject = capture::examine(peer.pid);
-  if (!subject) return std::nullopt;
-  return dotnet::runtime::memory_room(subject->process);
+  if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.pid <= 0) return {};
+  auto found = capture::examine(peer.pid);
+  if (!found || found->dotnet() == nullptr) return {};
+  const auto subject = std::make_shared<capture::Subject>(std::move(*found));
+  return {runtime::memory_room(subject->process), view_of(subject)};
 }
 
 }  // namespace hotprobe::cli

@@ -5,10 +5,15 @@
 
 namespace hotprobe::cli {
 
-// A PID, name/NAME or container/ID. Sets the endpoint and the description.
+// A PID, name/NAME or container/ID. Sets the endpoint, the description and the view.
 Result<RuntimeTarget> find_local_runtime(const std::string& name);
 
-// The memory limit of the .NET process at the other end of a local socket, if it has one and we may look.
-std::optional<dotnet::ipc::MemoryRoom> memory_of_peer(const Fd& socket);
+struct SeenPeer {
+  std::optional<dotnet::ipc::MemoryRoom> memory;
+  std::shared_ptr<dotnet::ipc::LocalView> view;
+};
+
+// The .NET process at the other end of a local socket, if there is one and we may look.
+SeenPeer look_at_peer(const Fd& socket);
 
 }  // namespace hotprobe::cli

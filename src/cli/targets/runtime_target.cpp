@@ -25,18 +25,25 @@ class PortEndpoint : public ipc::Endpoint {
 
   Result<Fd> connect(Deadline deadline) override {
     HP_TRY(Fd connection, port_->connect(deadline));
-    if (!std::exchange(looked_, true)) memory_ = memory_of_peer(connection);
+    if (!std::exchange(looked_, true)) peer_ = look_at_peer(connection);
     return connection;
   }
   std::string name() const override { return port_->name(); }
   void tend() override { port_->tend(); }
   ipc::Lifeline lifeline() const override { return port_->lifeline(); }
-  std::optional<ipc::MemoryRoom> memory() const override { return memory_; }
+  std::optional<ipc::MemoryRoom> memory() const override { return peer_.memory; }
+
+  // A router that is itself a .NET process gives another's pid. .NET Core 3.1 gives none.
+  std::shared_ptr<ipc::LocalView> view(const ipc::ProcessInfo& info) const {
+    const bool is_runtime =
+        peer_.view && (info.os.empty() || std::cmp_equal(peer_.view->own_pid(), info.pid));
+    return is_runtime ? peer_.view : nullptr;
+  }
 
  private:
   std::shared_ptr<ipc::Endpoint> port_;
   bool looked_ = false;
-  std::optional<ipc::MemoryRoom> memory_;
+  SeenPeer peer_;
 };
 
 Result<RuntimeTarget> open_port(const std::string& text) {
@@ -59,8 +66,7 @@ Result<RuntimeTarget> start_command(const RuntimeArguments& arguments, bool json
   using dotnet::eventpipe::SuspendedCommand;
   HP_TRY(const std::shared_ptr<SuspendedCommand> command,
          SuspendedCommand::start(arguments.command, {json, arguments.environment}, stop_requested));
-  const std::shared_ptr<ipc::Endpoint> port(command, &command->endpoint());
-  return RuntimeTarget{.command = command, .endpoint = std::make_shared<PortEndpoint>(port)};
+  return RuntimeTarget{.command = command, .endpoint = std::make_shared<PortEndpoint>(command)};
 }
 
 Result<RuntimeTarget> reach(const RuntimeArguments& arguments, bool json) {
@@ -160,6 +166,8 @@ Result<RuntimeTarget> RuntimeArguments::resolve(bool json) const {
   HP_TRY(target.info, ipc::query_process(*target.endpoint, answer_deadline()));
   if (target.description.empty()) target.description = describe(target.info, *target.endpoint);
   target.resumes = resume;
+  if (const auto behind = std::dynamic_pointer_cast<PortEndpoint>(target.endpoint))
+    target.view = behind->view(target.info);
   return target;
 }
 

@@ -9,7 +9,7 @@
 #include "cli/terminal/stop_signals.h"
 #include "cli/usage/command_line.h"
 #include "dotnet/eventpipe/command.h"
-#include "dotnet/ipc/process.h"
+#include "dotnet/ipc/local_view.h"
 
 namespace hotprobe::cli {
 
@@ -28,7 +28,9 @@ struct RuntimeTarget {
   std::string description;        // "pid 4711 (dotnet Shop.dll), .NET 8.0.15"; safe for a terminal
   dotnet::ipc::ProcessInfo info;  // in the runtime's own words
   bool resumes = true;
+  std::shared_ptr<dotnet::ipc::LocalView> view;  // null unless its process can be seen from here
 
+  dotnet::ipc::Peer peer() const { return {*endpoint, info, view.get()}; }
   // Call it once the sessions have started: the runtime may be suspended, and waits for this.
   Result<> resume() const;
   // For `-- COMMAND`, tells the user how it ended or that it will be ended. True if it exited by itself.

@@ -27,7 +27,8 @@ Result<double> read_pool_queue_length(ipc::Endpoint& endpoint, const std::functi
                          readings = decoder.take_readings();
                          return !readings.empty() || deadline.passed() || cancelled();
                        }));
-  if (readings.empty()) return fail("its System.Runtime counters are silent");
+  if (readings.empty())
+    return Failure(Error{.message = "its System.Runtime counters are silent", .error_number = ENODATA});
   return readings.back().value;
 }
 

@@ -3,33 +3,17 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <cstdlib>
 
-#include "base/environment.h"
-#include "dotnet/ipc/port.h"
+#include "base/bytes.h"
+#include "base/forked.h"
 
 namespace hotprobe::dotnet::eventpipe {
 namespace {
 
 constexpr int64_t kStartNs = 30 * kSecond;
 constexpr int64_t kTerminateNs = 5 * kSecond;
-constexpr size_t kLongestFolder = 70;  // a socket's path has little more room
-constexpr const char* kPortsVariable = "DOTNET_DiagnosticPorts";
-
-Result<std::string> make_private_folder() {
-  std::string folder = temporary_folder();
-  if (!folder.starts_with('/') || folder.size() > kLongestFolder || folder.find_first_of(",;") != folder.npos)
-    folder = "/tmp";
-  std::string path = folder + "/hotprobe-XXXXXX";
-  if (mkdtemp(path.data()) == nullptr) return fail_errno("cannot make a folder in {}", folder);
-  return path;
-}
-
-// The ports that the user has set stay.
-std::string ports_setting(const std::string& port) {
-  const std::string ports = environment_variable(kPortsVariable);
-  return fmt::format("{}={}{}{}", kPortsVariable, port, ports.empty() ? "" : ";", ports);
-}
+constexpr int64_t kLookEveryNs = 50 * kMillisecond;
+constexpr int64_t kKeeperExitNs = 500 * kMillisecond;
 
 }  // namespace
 
@@ -37,18 +21,10 @@ Result<std::unique_ptr<SuspendedCommand>> SuspendedCommand::start(const std::vec
                                                                   const Options& options,
                                                                   const std::function<bool()>& cancelled) {
   auto command = std::make_unique<SuspendedCommand>();
-  HP_TRY(command->folder_, make_private_folder());
-  const std::string path = command->folder_ + "/port";
-  HP_TRY(command->port_, ipc::listen_on_port(path));
-  ChildProcess::Options child{options.keep_stdout_clean, /*own_session=*/true, options.environment};
-  child.environment.push_back(ports_setting(path));
-  HP_TRY(command->child_, ChildProcess::start(words, child));
-
-  const auto runtime = command->port_->await_runtime(
-      Deadline::after(kStartNs), [&] { return cancelled() || command->exit_status().has_value(); });
-  if (runtime) {
-    command->runtime_pid_ = static_cast<pid_t>(runtime->pid);
-    return command;
+  HP_CHECK(command->start_keeper(words, options));
+  for (const Deadline end = Deadline::after(kStartNs);
+       !end.passed() && !cancelled() && !command->exit_status();) {
+    if (wait_readable(command->channels_.connections.get(), Deadline::after(kLookEveryNs))) return command;
   }
   if (cancelled()) return fail("stopped before {} had started .NET", words.front());
   const auto status = command->exit_status();
@@ -60,16 +36,63 @@ Result<std::unique_ptr<SuspendedCommand>> SuspendedCommand::start(const std::vec
       "give its pid");
 }
 
-SuspendedCommand::~SuspendedCommand() {
-  // The whole group, because a wrapper script may not pass a signal on. Until the command is reaped, its
-  // number cannot be another group's.
-  for (const int signal : {SIGTERM, SIGKILL}) {
-    if (!child_ || exit_status()) break;
-    kill(-child_->pid(), signal);
-    exit_status(kTerminateNs);
+Result<> SuspendedCommand::start_keeper(const std::vector<std::string>& words, const Options& options) {
+  HP_TRY(auto control, socket_pair());
+  HP_TRY(auto connections, socket_pair());
+  channels_ = {std::move(control.first), std::move(connections.first)};
+  KeeperChannels theirs{std::move(control.second), std::move(connections.second)};
+  keeper_ = fork();
+  if (keeper_ < 0) return fail_errno("cannot start the process that serves the diagnostic port");
+  if (keeper_ == 0) {
+    channels_ = {};
+    keep_port(words, {options.keep_stdout_clean, /*own_session=*/true, options.environment},
+              std::move(theirs));
+    _exit(0);
   }
-  port_.reset();
-  if (!folder_.empty()) rmdir(folder_.c_str());
+  theirs = {};
+  const Deadline deadline = Deadline::after(kStartNs);
+  HP_TRY(const std::string report, receive_exactly(channels_.control.get(), sizeof(KeeperStart), deadline));
+  const auto started = ByteReader(report).read<KeeperStart>();
+  HP_TRY(std::string text, receive_exactly(channels_.control.get(), started.text_size, deadline));
+  if (started.command == 0) return Failure(Error{.message = text, .error_number = started.error_number});
+  command_ = started.command;
+  port_ = std::move(text);
+  return {};
+}
+
+Result<Fd> SuspendedCommand::connect(Deadline deadline) {
+  if (wait_readable(channels_.connections.get(), deadline)) {
+    if (Fd connection = receive_connection(channels_)) return connection;
+    return fail("the process that served {} was killed", port_);
+  }
+  return Failure(Error{.message = name() + " did not connect again: it has exited, or is hung or paused",
+                       .error_number = ETIMEDOUT});
+}
+
+std::optional<int> SuspendedCommand::exit_status(int64_t patience_ns) {
+  const int control = channels_.control.get();
+  if (status_ || !wait_readable(control, Deadline::after(patience_ns))) return status_;
+  const auto status = receive_exactly(control, sizeof(int), Deadline::after(kSecond));
+  keeper_lost_ = !status;
+  if (status) status_ = ByteReader(*status).read<int>();
+  return status_;
+}
+
+SuspendedCommand::~SuspendedCommand() {
+  // The whole group, because a wrapper script may not pass a signal on.
+  for (const int signal : {SIGTERM, SIGKILL}) {
+    if (command_ == 0 || exit_status()) break;
+    if (keeper_lost_) {
+      kill(-command_, signal);
+      for (const Deadline end = Deadline::after(kTerminateNs); kill(-command_, 0) == 0 && !end.passed();)
+        sleep_ns(kLookEveryNs);
+    } else if (send_all(channels_.control.get(), std::string(1, static_cast<char>(signal)),
+                        Deadline::after(0))) {
+      exit_status(kTerminateNs);
+    }
+  }
+  channels_ = {};
+  if (keeper_ > 0) reap_helper(keeper_, kKeeperExitNs);
 }
 
 }  // namespace hotprobe::dotnet::eventpipe

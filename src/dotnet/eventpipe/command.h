@@ -5,15 +5,15 @@
 #include <memory>
 #include <vector>
 
-#include "base/child_process.h"
-#include "dotnet/ipc/reverse_endpoint.h"
+#include "dotnet/eventpipe/port_keeper.h"
+#include "dotnet/ipc/endpoint.h"
 
 namespace hotprobe::dotnet::eventpipe {
 
 // A command whose runtime waits for us before it runs any managed code. It has a session of its own, so that
-// Ctrl-C reaches only us and its rundown can still be read. It ends with us: by SIGTERM, 5 s later by
-// SIGKILL.
-class SuspendedCommand {
+// Ctrl-C reaches only us and its rundown can still be read. It ends with this object: by SIGTERM, 5 s later
+// by SIGKILL. If we are killed it runs on.
+class SuspendedCommand : public ipc::Endpoint {
  public:
   struct Options {
     bool keep_stdout_clean = false;        // its output goes to stderr
@@ -27,19 +27,23 @@ class SuspendedCommand {
   SuspendedCommand() = default;
   SuspendedCommand(const SuspendedCommand&) = delete;
   SuspendedCommand& operator=(const SuspendedCommand&) = delete;
-  ~SuspendedCommand();
+  ~SuspendedCommand() override;
 
-  ipc::Endpoint& endpoint() { return *port_; }
-  pid_t session() const { return child_->pid(); }
-  pid_t runtime_pid() const { return runtime_pid_; }
+  Result<Fd> connect(Deadline deadline) override;
+  std::string name() const override { return "the runtime at " + port_; }
 
-  std::optional<int> exit_status(int64_t patience_ns = 0) { return child_->exit_status(patience_ns); }
+  // As from waitpid; nothing if it still runs after `patience_ns`.
+  std::optional<int> exit_status(int64_t patience_ns = 0);
 
  private:
-  std::string folder_;
-  std::unique_ptr<ipc::ReverseEndpoint> port_;
-  std::optional<ChildProcess> child_;
-  pid_t runtime_pid_ = 0;
+  Result<> start_keeper(const std::vector<std::string>& words, const Options& options);
+
+  KeeperChannels channels_;
+  pid_t keeper_ = 0;
+  pid_t command_ = 0;
+  std::string port_;
+  std::optional<int> status_;
+  bool keeper_lost_ = false;
 };
 
 }  // namespace hotprobe::dotnet::eventpipe

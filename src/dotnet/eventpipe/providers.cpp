@@ -206,7 +206,8 @@ class Chooser {
 Result<ProviderChoice> choose_providers(const ProviderFlags& flags) {
   Chooser chooser;
   for (const std::string& list : flags.providers) HP_CHECK(chooser.add_providers(list));
-  const std::vector<std::string> usual{"dotnet-common,dotnet-sampled-thread-time"};
+  const std::vector<std::string> usual{flags.wants_stacks ? "dotnet-common,dotnet-sampled-thread-time"
+                                                          : "dotnet-common"};
   const bool chosen = !flags.providers.empty() || !flags.profiles.empty() || !flags.clr_events.empty();
   HP_CHECK(chooser.add_profiles(chosen ? flags.profiles : usual));
   HP_CHECK(chooser.add_clr_events(flags.clr_events, flags.clr_level));

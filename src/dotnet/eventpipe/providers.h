@@ -14,6 +14,7 @@ struct ProviderFlags {
   std::vector<std::string> profiles;   // each "name,..."
   std::string clr_events;              // "gc+jit"
   std::string clr_level;
+  bool wants_stacks = false;  // the trace is to become a profile
 };
 
 struct ProviderChoice {
@@ -22,7 +23,8 @@ struct ProviderChoice {
   std::vector<std::string> warnings;  // what was taken to mean something else
 };
 
-// With no flag at all: the runtime's common events, and its sampler.
+// With no flag at all: the runtime's common events. Its sampler, which suspends it, is added only for
+// `wants_stacks`.
 Result<ProviderChoice> choose_providers(const ProviderFlags& flags);
 
 // "Name:0x1F:4", without the arguments.

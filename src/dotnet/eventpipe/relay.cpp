@@ -1,18 +1,17 @@
 #include "dotnet/eventpipe/relay.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <csignal>
-#include <ctime>
 #include <deque>
 #include <optional>
 #include <vector>
+
+#include "base/forked.h"
 
 namespace hotprobe::dotnet::eventpipe {
 namespace {
@@ -35,47 +34,6 @@ bool receive_some(int socket, std::string& out) {
   const ssize_t size = recv(socket, piece.data(), piece.size(), MSG_DONTWAIT);
   if (size > 0) out.append(piece.data(), size);
   return size > 0 || is_transient(size);
-}
-
-Result<std::pair<Fd, Fd>> socket_pair() {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0) return fail_errno("cannot make a socket");
-  for (const int end : ends) fcntl(end, F_SETFD, FD_CLOEXEC);
-  return std::pair{Fd(ends[0]), Fd(ends[1])};
-}
-
-void close_all_but(const std::vector<int>& kept) {
-  const int highest = std::ranges::max(kept);
-  for (int fd = 0; fd < highest; ++fd) {
-    if (std::ranges::count(kept, fd) == 0) close(fd);
-  }
-#ifdef __linux__
-  if (close_range(highest + 1, ~0U, 0) == 0) return;
-#endif
-  const long limit = std::clamp(sysconf(_SC_OPEN_MAX), 1024L, 1L << 16);
-  for (int fd = highest + 1; fd < limit; ++fd) close(fd);
-}
-
-// Signals meant for hotprobe, from a terminal or by name, reach the relay too. SIGSTOP cannot be ignored, but
-// a timer of our own can undo it.
-void withstand_signals() {
-  setsid();
-  sigset_t blocked;
-  sigfillset(&blocked);
-  sigdelset(&blocked, SIGCONT);
-  sigprocmask(SIG_SETMASK, &blocked, nullptr);
-#ifndef __APPLE__                    // it has no POSIX timers
-  std::signal(SIGCONT, [](int) {});  // a timer whose signal is ignored does not fire again
-  sigevent event{};
-  event.sigev_notify = SIGEV_SIGNAL;
-  event.sigev_signo = SIGCONT;
-  // A SIGSTOP discards a pending SIGCONT, and that timer never fires again. So there are two, out of step.
-  for (const timespec period : {timespec{0, 250 * kMillisecond}, timespec{1, 130 * kMillisecond}}) {
-    const itimerspec schedule{period, period};
-    timer_t timer{};
-    if (timer_create(CLOCK_MONOTONIC, &event, &timer) == 0) timer_settime(timer, 0, &schedule, nullptr);
-  }
-#endif
 }
 
 // The child's side.
@@ -211,12 +169,7 @@ std::string Relay::read() {
 void Relay::reap() {
   channel_.reset();
   const pid_t child = std::exchange(child_, 0);
-  if (child == 0) return;
-  int status = 0;
-  for (const auto patience = Deadline::after(kExitPatienceNs);
-       waitpid(child, &status, WNOHANG) == 0 && !patience.passed();)
-    sleep_ns(200 * kMicrosecond);
-  gave_up_ = status != 0;
+  if (child != 0) gave_up_ = reap_helper(child, kExitPatienceNs) != 0;
 }
 
 }  // namespace hotprobe::dotnet::eventpipe

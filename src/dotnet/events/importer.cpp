@@ -1,6 +1,7 @@
 #include "dotnet/events/importer.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/clock.h"
 #include "dotnet/events/runtime_extensions.h"
@@ -122,6 +123,7 @@ class Importer::State : public Destination {
     if (event.sorted) settled_ns_ = std::max(settled_ns_, time_ns - 1);
     quiet_ = false;
     if (is_live()) code_events_.add(event, time_ns);
+    if (time_ns < kept_.from_ns || time_ns > kept_.to_ns) return;
     if (provider == kSamplerProvider) {
       if (options_.wanted.samples) add_wall_sample(event, time_ns);
     } else if (provider == kRuntimeProvider) {
@@ -191,18 +193,32 @@ class Importer::State : public Destination {
     }
   }
 
+  bool was_seen(const profile::Span& span) const {
+    const auto holds = [&](const Period& period) {
+      return span.start_ns >= period.from_ns && span.end_ns <= period.to_ns;
+    };
+    return (streaming_ && holds(kept_)) || std::ranges::any_of(ended_streams_, holds);
+  }
+
   void flush(int64_t settled_ns, bool last, bool names_ready) {
     for_each_extension([&](Extension& extension) { extension.flush(settled_ns, last, *this); });
     if (options_.wanted.gc && is_live()) {
-      std::erase_if(builder_.chunk().spans, [](const profile::Span& span) {
-        return span.name == profile::kGcPauseSpan && span.attributes == profile::kNoLabels;
+      std::erase_if(builder_.chunk().spans, [&](const profile::Span& span) {
+        return span.name == profile::kGcPauseSpan && span.attributes == profile::kNoLabels && was_seen(span);
       });
     }
+    ended_streams_.clear();
     if (!names_ready) return;
     queue_.flush(type_names_);
+    first_entry_of_stream_ = 0;
     if (last) threads_.end_vanished(tick_);
     threads_.after_flush(latest_ns_);
   }
+
+  struct Period {
+    int64_t from_ns = kSinceEver;
+    int64_t to_ns = kForEver;
+  };
 
   static constexpr uint64_t kFirstTick = 2;  // so that a new thread, at 0, follows none
 
@@ -214,6 +230,11 @@ class Importer::State : public Destination {
   ThreadRoll threads_;
   std::vector<std::unique_ptr<Extension>> built_in_;
   nettrace::TraceInfo info_;
+  Period kept_;
+  std::vector<Period> ended_streams_;  // since the last flush
+  bool streaming_ = false;
+  size_t first_entry_of_stream_ = 0;
+  double rounding_ = 0;
   int64_t start_ns_ = 0;
   int64_t latest_ns_ = 0;
   int64_t settled_ns_ = 0;
@@ -239,6 +260,32 @@ void Importer::finish(int64_t end_ns) {
   state_->flush(end_ns, true, true);
 }
 
+void Importer::keep_between(int64_t from_ns, int64_t to_ns) {
+  state_->kept_ = {from_ns, to_ns};
+  state_->first_entry_of_stream_ = state_->queue_.entries().size();
+}
+
+void Importer::end_stream(int64_t end_ns) {
+  state_->for_each_extension([&](Extension& extension) {
+    extension.flush(end_ns, true, *state_);
+    extension.on_loss();
+  });
+  state_->ended_streams_.push_back({std::max(state_->kept_.from_ns, state_->start_ns_), end_ns});
+  state_->streaming_ = false;
+}
+
+// What rounding takes from one sample goes to the next, because an exception weighs only 1.
+void Importer::scale_last_stream(double factor) {
+  for (SampleQueue::Entry& entry :
+       std::span(state_->queue_.entries()).subspan(state_->first_entry_of_stream_)) {
+    const double exact =
+        std::min<double>(static_cast<double>(entry.sample.weight) * factor, kHeaviestSample) +
+        state_->rounding_;
+    entry.sample.weight = std::llround(exact);
+    state_->rounding_ = exact - static_cast<double>(entry.sample.weight);
+  }
+}
+
 size_t Importer::waiting() const {
   return state_->queue_.load();
 }
@@ -255,6 +302,7 @@ void Importer::learn_root(const nettrace::Event& event) {
 
 void Importer::on_start(const nettrace::TraceInfo& info) {
   state_->info_ = info;
+  state_->streaming_ = true;
   state_->start_ns_ = state_->options_.start_ns ? state_->options_.start_ns(info) : info.start_unix_ns;
   state_->latest_ns_ = state_->settled_ns_ = state_->start_ns_;
   state_->queue_.forget_stack_keys();

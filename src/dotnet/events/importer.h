@@ -38,6 +38,14 @@ class Importer : public nettrace::Handler {
   // Instead of flush() before the last cut. It also ends the waits that are still open.
   void finish(int64_t end_ns);
 
+  // For streams that follow one another, each through a Reader of its own. Events outside of this time are
+  // left out, but for the names that they give.
+  void keep_between(int64_t from_ns, int64_t to_ns);
+  // Ends the waits and collections that are still open.
+  void end_stream(int64_t end_ns);
+  // Multiplies the weights of the last stream's samples, as far as they still wait for flush().
+  void scale_last_stream(double factor);
+
   // Samples that wait for flush(). Past some millions, further ones are dropped and counted as lost.
   size_t waiting() const;
   // Of the latest event.

@@ -7,6 +7,7 @@
 namespace hotprobe::dotnet::events {
 
 Subscription subscription_for(const Wanted& wanted, int runtime_major, bool with_code) {
+  constexpr uint32_t kError = 2;
   constexpr uint32_t kInformational = 4;
   constexpr uint64_t kGc = 0x1;
   constexpr uint64_t kContention = 0x4000;
@@ -15,7 +16,7 @@ Subscription subscription_for(const Wanted& wanted, int runtime_major, bool with
   constexpr uint64_t kAllocationSampling = 0x80000000000;
   constexpr int kFirstWithAllocationSampling = 10;
 
-  Subscription subscription;
+  Subscription subscription{.level = kError};
   const auto add = [&](bool needed, uint64_t keywords, uint32_t level) {
     if (needed) subscription = {subscription.keywords | keywords, std::max(subscription.level, level)};
   };
@@ -23,7 +24,8 @@ Subscription subscription_for(const Wanted& wanted, int runtime_major, bool with
   add(wanted.alloc, kAllocationSampling, kInformational);
   add(wanted.alloc && runtime_major < kFirstWithAllocationSampling, kGc, kVerboseLevel);
   add(wanted.lock, kContention, kInformational);
-  add(wanted.exception, kException, kInformational);
+  // At a higher level, each catch and finally has two more events.
+  add(wanted.exception, kException, kError);
   add(wanted.gc, kGc, kInformational);
   add(wanted.jit, kJitKeyword, kVerboseLevel);
   add(wanted.loads, kLoaderKeyword | kTypeDiagnostic, kInformational);

@@ -37,9 +37,14 @@ Result<Fd> ReverseEndpoint::connect(Deadline deadline) {
   return std::move(parked_);
 }
 
-void ReverseEndpoint::wait(Deadline deadline) {
-  std::vector<pollfd> waits{{listener_.socket(), POLLIN, 0}};
-  waits.reserve(callers_.size() + 1);
+void ReverseEndpoint::release() {
+  released_ = true;
+  parked_.reset();
+}
+
+void ReverseEndpoint::wait(Deadline deadline, int other) {
+  std::vector<pollfd> waits{{listener_.socket(), POLLIN, 0}, {other, POLLIN, 0}};
+  waits.reserve(callers_.size() + 2);
   for (const Caller& caller : callers_) waits.push_back({caller.socket.get(), POLLIN, 0});
   const int64_t wait_ns = std::min(kLookEveryNs, deadline.remaining_ns());
   poll(waits.data(), waits.size(), static_cast<int>(wait_ns / kMillisecond) + 1);
@@ -71,7 +76,7 @@ bool ReverseEndpoint::serve(Caller& caller) {
   const Result<Advertisement> greeting = parse_advertisement(caller.greeting);
   if (!greeting) return false;
   if (!runtime_) runtime_ = *greeting;
-  if (greeting->cookie == runtime_->cookie) {
+  if (!released_ && greeting->cookie == runtime_->cookie) {
     parked_ = std::move(caller.socket);
     return false;
   }

@@ -22,13 +22,19 @@ class ReverseEndpoint : public Endpoint {
   std::string name() const override { return "the runtime at " + listener_.path(); }
   void tend() override;
 
+  const std::optional<Advertisement>& runtime() const { return runtime_; }
+  int listening_socket() const { return listener_.socket(); }
+  // Returns when there is something to tend, when `other` is readable, or within a tenth of a second.
+  void wait(Deadline deadline, int other = -1);
+  // From now on the first runtime is resumed like any other.
+  void release();
+
  private:
   struct Caller {
     Fd socket;
     std::string greeting;
   };
 
-  void wait(Deadline deadline);
   // False once there is nothing more to do with it.
   bool serve(Caller& caller);
 
@@ -36,6 +42,7 @@ class ReverseEndpoint : public Endpoint {
   std::vector<Caller> callers_;
   std::optional<Advertisement> runtime_;
   Fd parked_;
+  bool released_ = false;
   std::set<Cookie> resumed_;
 };
 

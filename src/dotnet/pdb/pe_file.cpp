@@ -10,6 +10,7 @@ namespace {
 constexpr size_t kMostSections = 96;
 constexpr uint32_t kExceptionDirectory = 3;
 constexpr uint32_t kDebugDirectory = 6;
+constexpr uint32_t kManagedDirectory = 14;
 
 struct FileHeader {
   std::array<char, 4> magic;
@@ -46,11 +47,12 @@ Result<PeFile> PeFile::parse(ReadRange read) {
   const bool wide = optional.read<uint16_t>() == 0x20B;
   optional.seek(wide ? 108 : 92);
   PeFile file;
-  const uint32_t count = std::min(optional.read<uint32_t>(), kDebugDirectory + 1);
+  const uint32_t count = std::min(optional.read<uint32_t>(), kManagedDirectory + 1);
   for (uint32_t index = 0; index < count; ++index) {
     const auto directory = optional.read<Directory>();
     if (index == kExceptionDirectory) file.functions_ = directory;
     if (index == kDebugDirectory) file.debug_ = directory;
+    if (index == kManagedDirectory) file.managed_ = directory;
   }
   while (!reader.at_end()) file.sections_.push_back(reader.read<Section>());
   file.read_ = std::move(read);
@@ -68,6 +70,15 @@ Result<std::string> PeFile::read_at_address(uint64_t address, size_t size) const
 Result<std::string> PeFile::read_debug_entries(size_t limit) const {
   if (debug_.size == 0) return std::string();
   return read_at_address(debug_.address, std::min<size_t>(debug_.size, limit));
+}
+
+Result<std::string> PeFile::read_metadata(size_t limit) const {
+  constexpr uint64_t kMetadataField = 8;
+  if (managed_.size == 0) return fail("the PE file is not an assembly");
+  HP_TRY(const std::string field, read_at_address(managed_.address + kMetadataField, sizeof(Directory)));
+  const auto metadata = ByteReader(field).read<Directory>();
+  if (metadata.size > limit) return fail("the assembly has {} bytes of metadata", metadata.size);
+  return read_at_address(metadata.address, metadata.size);
 }
 
 std::optional<PeFile::Function> PeFile::function_at(uint64_t offset) const {

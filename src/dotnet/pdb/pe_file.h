@@ -20,6 +20,8 @@ class PeFile {
 
   // Up to `limit` bytes; empty if it has none.
   Result<std::string> read_debug_entries(size_t limit) const;
+  // Fails if it has none, or more than `limit` bytes.
+  Result<std::string> read_metadata(size_t limit) const;
 
   // Precompiled code. Each exception handler is a function of its own.
   struct Function {
@@ -49,6 +51,7 @@ class PeFile {
   ReadRange read_;
   Directory functions_;
   Directory debug_;
+  Directory managed_;
   std::vector<Section> sections_;
 };
 

@@ -1,1 +1,1 @@
-hotprobe_library(base target dotnet_ipc)
+hotprobe_library(base target dotnet_ipc dotnet_pdb)

@@ -43,6 +43,17 @@ TEST(Budget, LowersOnlyTheCostlyEventAndRecovers) {
   EXPECT_EQ(target.rates, kWanted);
 }
 
+TEST(Budget, EventsTakeAtMostHalfFromTheSamples) {
+  const auto is_lowered = [](int64_t samples_ms, int64_t events_ms) {
+    Budget budget(kWanted, 0.02, 1, 0);
+    return budget.spend({.cpu_sampling_ns = samples_ms * kMillisecond}, 2 * kSecond, events_ms * kMillisecond)
+        .has_value();
+  };
+  EXPECT_FALSE(is_lowered(30, 0));
+  EXPECT_TRUE(is_lowered(30, 15));
+  EXPECT_FALSE(is_lowered(19, 500));
+}
+
 TEST(Budget, NeverSwitchesAnEventOff) {
   Simulation target;
   target.run(60, kSecond, kSecond);

@@ -23,7 +23,8 @@ TEST(Providers, ReadsWhatDotnetTraceReads) {
             "A:0x0:4: B:0x1FF:5: C:0x0:2:k=v;l=a:b ");
   EXPECT_EQ(chosen({.providers = {R"(A:*:5:Spec=\"x=1;y,z\r\nw\",B)"}}),
             "A:0xFFFFFFFFFFFFFFFF:5:Spec=\"x=1;y,z\r\nw\" B:0x0:4: ");
-  EXPECT_EQ(chosen({}),
+  EXPECT_EQ(chosen({}), "Microsoft-Windows-DotNETRuntime:0x100003801D:4: ");
+  EXPECT_EQ(chosen({.wants_stacks = true}),
             "Microsoft-Windows-DotNETRuntime:0x100003801D:4: Microsoft-DotNETCore-SampleProfiler:0x0:4: ");
   EXPECT_EQ(chosen({.profiles = {"GC-Verbose"}, .clr_events = "JIT+contention"}),
             "Microsoft-Windows-DotNETRuntime:0xC013:5: ");

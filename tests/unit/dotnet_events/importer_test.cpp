@@ -126,6 +126,28 @@ TEST(Importer, ASampleLastsUntilTheNextTickOfItsThread) {
               ElementsAre("m1 0+9000", "m3 0+1000", "m1;m2 9000+1000", "m3 9000+1000"));
 }
 
+TEST(Importer, AWindowKeepsOnlyItsOwnEventsAndItsWeightsAddUp) {
+  RecordingBuilder builder(0, "eventpipe", {}, {});
+  CodeTable code;
+  Importer importer(builder, code, {.wanted = {.exception = true}});
+  Script script;
+  for (int64_t time = 0; time < 300; ++time) script.runtime(80, time, 1, wide("Oops"), {1});
+  script.play(importer);
+  importer.end_stream(300'000);
+
+  importer.keep_between(100'000, 199'000);
+  script.play(importer);
+  importer.end_stream(199'000);
+  importer.scale_last_stream(1.25);
+  importer.scale_last_stream(2);
+  importer.finish(300'000);
+  const std::vector<Sample> samples = builder.cut(300'000).samples;
+  EXPECT_EQ(samples.size(), 400);
+  EXPECT_EQ(std::transform_reduce(samples.begin(), samples.end(), int64_t{0}, std::plus(),
+                                  std::mem_fn(&Sample::weight)),
+            300 + 250);
+}
+
 TEST(Importer, LostTimeGoesToNoStack) {
   const Recording recording =
       Script().sample(0, 1, {1}).lose(50'000).sample(50'000, 1, {1}).rundown(1).imported();

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "dotnet/pdb/assembly.h"
+#include "dotnet/pdb/member_refs.h"
 #include "support/property.h"
 
 namespace hotprobe::dotnet::pdb {
@@ -39,6 +40,24 @@ std::vector<std::string> places(const PortablePdb& pdb, uint32_t token) {
     if (found.empty() || found.back() != place) found.push_back(place);
   }
   return found;
+}
+
+TEST(MemberRefs, AreWhatAnAssemblyUsesOfOthers) {
+  for (const char* name : {"Beside.dll", "Embedded.dll", "ReadyToRun.dll"}) {
+    const ReadRange read = reader_of(fixture(name));
+    EXPECT_EQ(refers_to_member(read, "Yield").value(), true) << name;
+    // A part of that name, a method of its own, and a type.
+    for (const char* other : {"Yiel", "Straight", "Task"})
+      EXPECT_EQ(refers_to_member(read, other).value(), false) << other;
+  }
+  EXPECT_FALSE(refers_to_member(reader_of(fixture("Beside.pdb")), "Yield"));
+}
+
+TEST(MemberRefs, DamageInventsNoName) {
+  const std::string whole = fixture("Beside.dll");
+  testing::for_seeds(2000, [&](testing::Random& random) {
+    EXPECT_FALSE(refers_to_member(reader_of(random.damaged(whole)), "SpinWait").value_or(false));
+  });
 }
 
 TEST(Pdb, GivesTheLinesOfEveryKindOfAssembly) {

@@ -32,8 +32,8 @@ Result<RuntimeTarget> find_local_runtime(const std::string& name) {
                        "check the pid, and run hotprobe with the TMPDIR of that process");
 }
 
-std::optional<dotnet::ipc::MemoryRoom> memory_of_peer(const Fd& /*socket*/) {
-  return std::nullopt;
+SeenPeer look_at_peer(const Fd& /*socket*/) {
+  return {};
 }
 
 }  // namespace hotprobe::cli

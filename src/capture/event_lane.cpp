@@ -1,0 +1,208 @@
+#include "capture/event_lane.h"
+
+#include <algorithm>
+
+#include "dotnet/events/code_events.h"
+#include "dotnet/nettrace/reader.h"
+
+namespace hotprobe::capture {
+namespace {
+
+using namespace dotnet;
+
+constexpr int64_t kAnswerNs = 10 * kSecond;
+constexpr int64_t kLeaseNs = 10 * kSecond;
+constexpr int64_t kLongestReadNs = 50 * kMillisecond;
+constexpr int64_t kRetryNs = 2 * kSecond;
+constexpr int64_t kDrainEveryNs = 40 * kMillisecond;
+constexpr size_t kMostHeldBytes = 64 << 20;
+// However wrong the estimate, the events are not taken for more of a thread's time than this.
+constexpr double kLargestSlowdown = 0.7;
+
+std::string_view consequence(const events::Wanted& wanted) {
+  if (wanted.gc) return "collections between those are missing";
+  if (wanted.lock) return "the weights allow for that, but a wait is cut at the end of its window";
+  return "the weights allow for that, so totals are estimates";
+}
+
+}  // namespace
+
+struct EventLane::Stream {
+  Stream(eventpipe::Session started, nettrace::Handler& handler, int64_t asked)
+      : session(std::move(started)), reader(handler), asked_ns(asked) {}
+
+  eventpipe::Session session;
+  nettrace::Reader reader;
+  int64_t asked_ns;
+  int64_t answered_ns = monotonic_ns();
+  int64_t stop_ns = events::kForEver;
+  bool stop_sent = false;
+  bool corrupt = false;
+  // A window is read only once it is whole, so that no chunk gets its samples before they are weighed.
+  std::string held;
+};
+
+EventLane::EventLane(const Shared& shared, size_t index, std::string_view name, const events::Wanted& wanted)
+    : shared_(shared),
+      index_(index),
+      name_(name),
+      wanted_(wanted),
+      importer_(shared.builder, shared.code,
+                {.wanted = wanted,
+                 .start_ns =
+                     [this](const nettrace::TraceInfo& info) {
+                       return unix_from_monotonic(
+                           std::clamp(info.start_ticks, stream_->asked_ns, stream_->answered_ns));
+                     },
+                 .shares_threads = true}),
+      meter_(importer_, shared.runtime_major) {}
+
+EventLane::~EventLane() = default;
+
+Result<> EventLane::open(Deadline deadline) {
+  const auto [keywords, level] = events::subscription_for(wanted_, shared_.runtime_major, false);
+  const ipc::TracingRequest request{.buffer_mb = shared_.buffer_mb,
+                                    .providers = {{std::string(events::kRuntimeProvider), keywords, level}}};
+  const int64_t asked_ns = monotonic_ns();
+  auto session = eventpipe::Session::start(shared_.endpoint, request, deadline, {.lease_ns = kLeaseNs});
+  due_ns_ = unix_ns() + kRetryNs;
+  if (!session) return Failure(session.error());
+  stream_ = std::make_unique<Stream>(std::move(*session), meter_, asked_ns);
+  cost_ns_ += events::kSessionCostNs;
+  const int64_t start_ns = unix_from_monotonic(stream_->answered_ns);
+  due_ns_ = window_ns_ > 0 ? start_ns + window_ns_ : events::kForEver;
+  if (window_ns_ > 0) {
+    shared_.budget.spend(index_, events::kSessionCostNs);
+  } else {
+    cover_until(start_ns);
+    last_window_.reset();
+    importer_.keep_between(events::kSinceEver, events::kForEver);
+  }
+  return {};
+}
+
+Result<> EventLane::take_in(std::string_view bytes) {
+  if (window_ns_ > 0 && stream_->held.size() < kMostHeldBytes) stream_->held += bytes;
+  if (window_ns_ > 0 || stream_->corrupt) return {};
+  if (const Result<> pushed = stream_->reader.push(bytes); !pushed) {
+    stream_->corrupt = true;
+    shared_.builder.add_note(
+        fmt::format("the runtime's stream of {} events is corrupt: {}", name_, pushed.error().message));
+  }
+  return {};
+}
+
+void EventLane::read() {
+  // Bounded, so that a flood of events cannot keep us from the samples.
+  const Deadline enough = Deadline::after(kLongestReadNs);
+  for (std::string bytes; !enough.passed() && !(bytes = stream_->session.read()).empty();) {
+    std::ignore = take_in(bytes);
+    charge();
+    if (window_ns_ == 0 && shared_.budget.is_too_costly(index_)) request_stop();
+  }
+}
+
+events::CostMeter::Reading EventLane::charge() {
+  const events::CostMeter::Reading reading = meter_.take();
+  shared_.budget.spend(index_, reading.cost_ns);
+  cost_ns_ += reading.cost_ns;
+  return reading;
+}
+
+void EventLane::poll(double cpu_limit) {
+  if (!stream_) return;
+  if (due_ns_ <= unix_ns() || stream_->corrupt) request_stop();
+  read();
+  if (stream_->session.stream().ended()) end_stream(cpu_limit);
+}
+
+void EventLane::request_stop() {
+  if (!stream_) return;
+  if (!stream_->stop_sent) {
+    stream_->stop_sent = stream_->session.request_stop(Deadline::after(kSecond)).has_value();
+    stream_->stop_ns = unix_ns();
+  }
+  due_ns_ = unix_ns() + (stream_->stop_sent ? kDrainEveryNs : kRetryNs);
+}
+
+void EventLane::end_stream(double cpu_limit) {
+  const int64_t start_ns = unix_from_monotonic(stream_->answered_ns);
+  const bool was_too_costly = stream_->stop_ns != events::kForEver && !stream_->corrupt;
+  const int64_t end_ns = std::max(start_ns + 1, std::min(stream_->stop_ns, unix_ns()));
+  if (stream_->session.stream().gave_up())
+    shared_.builder.add_note(fmt::format("{} events are missing: hotprobe stalled or fell behind", name_));
+
+  const bool was_window = std::exchange(window_ns_, 0) > 0;
+  if (was_window) {
+    importer_.keep_between(start_ns, end_ns);
+    std::ignore = take_in(stream_->held);
+  }
+  const events::CostMeter::Reading reading = charge();
+  importer_.end_stream(end_ns);
+  stream_.reset();
+
+  const auto length_ns = static_cast<double>(end_ns - start_ns);
+  double rate = shared_.budget.recent_rate(index_);
+  if (was_window) {
+    rate = static_cast<double>(reading.cost_ns) / length_ns;
+    // In a gap, the threads also have the time for their work that the events took in the window.
+    const double cores = std::min(cpu_limit, std::max(1.0, static_cast<double>(reading.threads)));
+    const double slowdown = wanted_.lock ? 0 : std::min(rate / cores, kLargestSlowdown);
+    last_window_ = Waiting{.weight_per_gap_ns = 1 / (length_ns * (1 - slowdown))};
+    cover_until(start_ns);
+  } else if (was_too_costly) {
+    // A storm that has just begun is far above its recent mean. The first window measures it.
+    rate = std::max(rate, std::min(cpu_limit, 1.0) / 2);
+    shared_.builder.add_note(fmt::format(
+        "{} events cost more than the budget of {:g}% of the target's CPU, so while that lasts they are "
+        "taken in short windows; {}",
+        name_, shared_.max_overhead * 100, consequence(wanted_)));
+  }
+  covered_ns_ = std::max(covered_ns_, end_ns);
+
+  const EventBudget::Turn turn = shared_.budget.next_turn(index_, rate);
+  window_ns_ = turn.window_ns;
+  due_ns_ = end_ns + turn.gap_ns;
+}
+
+// The last window also stands for the time from its end to here.
+void EventLane::cover_until(int64_t time_ns) {
+  if (!last_window_ || time_ns <= covered_ns_) return;
+  const double before = last_window_->weight;
+  last_window_->weight += static_cast<double>(time_ns - covered_ns_) * last_window_->weight_per_gap_ns;
+  importer_.scale_last_stream(last_window_->weight / before);
+  covered_ns_ = time_ns;
+}
+
+void EventLane::flush(bool names_ready) {
+  if (names_ready) {
+    cover_until(stream_ ? unix_from_monotonic(stream_->answered_ns) : unix_ns());
+    last_window_.reset();
+  }
+  importer_.flush(names_ready);
+}
+
+bool EventLane::finish(int64_t end_ns, double cpu_limit, bool answers) {
+  bool confirmed = true;
+  if (stream_) {
+    const auto consume = [&](std::string_view bytes) { return take_in(bytes); };
+    confirmed = answers && stream_->session.drain(consume, kAnswerNs) != eventpipe::Ending::unanswered;
+    // Otherwise nothing is left to thin, and a wait that is still open lasts to the end.
+    if (window_ns_ > 0) {
+      end_stream(cpu_limit);
+    } else {
+      charge();
+      covered_ns_ = end_ns;
+    }
+  }
+  cover_until(end_ns);
+  if (end_ns - covered_ns_ > kSecond) {
+    shared_.builder.add_note(fmt::format("the last {} have no {} events, because no window fell into them",
+                                         format_duration(end_ns - covered_ns_), name_));
+  }
+  importer_.finish(end_ns);
+  stream_.reset();
+  return confirmed;
+}
+
+}  // namespace hotprobe::capture

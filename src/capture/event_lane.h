@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+
+#include "capture/event_budget.h"
+#include "dotnet/eventpipe/session.h"
+#include "dotnet/events/cost_meter.h"
+#include "dotnet/events/importer.h"
+
+namespace hotprobe::capture {
+
+// One kind of event, in a session of its own, so that it can be thinned alone. That session stays open while
+// the budget allows. After that there is one for each window, and a window's samples also stand for the gap
+// before it. Everything that it is given must outlive it.
+class EventLane {
+ public:
+  struct Shared {
+    dotnet::ipc::Endpoint& endpoint;
+    profile::RecordingBuilder& builder;
+    dotnet::events::CodeTable& code;
+    EventBudget& budget;
+    int runtime_major = 0;
+    uint32_t buffer_mb = 0;
+    double max_overhead = 0;
+  };
+
+  // `index` is its kind in the budget.
+  EventLane(const Shared& shared, size_t index, std::string_view name, const dotnet::events::Wanted& wanted);
+  ~EventLane();
+
+  Result<> open(Deadline deadline);
+  // Takes in what has arrived, and ends a window whose time is over.
+  void poll(double cpu_limit);
+  bool wants_to_open() const { return !stream_ && due_ns_ <= unix_ns(); }
+  // When it next needs poll() or open().
+  int64_t due_ns() const { return due_ns_; }
+  // Since the last call.
+  int64_t take_cost_ns() { return std::exchange(cost_ns_, 0); }
+  size_t waiting() const { return importer_.waiting(); }
+
+  void flush(bool names_ready);
+  void request_stop();
+  // False if the runtime has not confirmed the end. Unless it `answers`, that is not waited for.
+  bool finish(int64_t end_ns, double cpu_limit, bool answers);
+
+ private:
+  struct Stream;
+  void read();
+  Result<> take_in(std::string_view bytes);
+  dotnet::events::CostMeter::Reading charge();
+  void end_stream(double cpu_limit);
+  void cover_until(int64_t time_ns);
+
+  Shared shared_;
+  size_t index_;
+  std::string_view name_;
+  dotnet::events::Wanted wanted_;
+  dotnet::events::Importer importer_;
+  dotnet::events::CostMeter meter_;
+  std::unique_ptr<Stream> stream_;
+  int64_t window_ns_ = 0;  // of the open session or the next; 0 for no limit
+  int64_t due_ns_ = dotnet::events::kForEver;
+  int64_t cost_ns_ = 0;
+  int64_t covered_ns_ = 0;  // the samples stand for all time up to here
+  // Of the last window, while its samples still wait for flush().
+  struct Waiting {
+    double weight = 1;
+    double weight_per_gap_ns = 0;
+  };
+  std::optional<Waiting> last_window_;
+};
+
+}  // namespace hotprobe::capture
