@@ -16,10 +16,11 @@ constexpr double kFadeNs = kSecond;
 constexpr double kBurstNs = 2 * kSecond;
 constexpr double kLongestDebtNs = 60 * kSecond;
 constexpr double kRepaidPerGap = 0.25;
-constexpr double kAimedPeriodNs = 500 * kMillisecond;
-constexpr double kShortestWindowNs = 10 * kMillisecond;
+constexpr double kAimedPeriodNs = kSecond;
+constexpr double kShortestWindowNs = 30 * kMillisecond;
 constexpr double kLongestWindowNs = 200 * kMillisecond;
 constexpr double kLongestGapNs = 60 * kSecond;
+constexpr int64_t kUsualStoppingNs = 80 * kMillisecond;
 constexpr int kCalmWindows = 3;
 
 }  // namespace
@@ -59,6 +60,10 @@ double EventBudget::share_of_thinned() const {
   return std::max(left / thinned, allowed_ / static_cast<double>(kinds_.size()));
 }
 
+int64_t EventBudget::cost_of_ending_ns(double rate, int64_t stopping_ns) {
+  return static_cast<int64_t>(rate * static_cast<double>(stopping_ns) / 2) + dotnet::events::kSessionCostNs;
+}
+
 EventBudget::Turn EventBudget::next_turn(size_t kind, double rate) {
   Kind& own = kinds_[kind];
   own.thinned = true;
@@ -71,7 +76,9 @@ EventBudget::Turn EventBudget::next_turn(size_t kind, double rate) {
   }
   const double window_ns =
       std::clamp(kAimedPeriodNs * share / std::max(rate, share), kShortestWindowNs, kLongestWindowNs);
-  const double period_ns = (rate * window_ns + dotnet::events::kSessionCostNs) / share;
+  const auto around_ns =
+      static_cast<double>(dotnet::events::kSessionCostNs + cost_of_ending_ns(rate, kUsualStoppingNs));
+  const double period_ns = (rate * window_ns + around_ns) / share;
   const double gap_ns = std::max(0.0, period_ns - window_ns) + kRepaidPerGap * debt_ns;
   // At random, so that the windows keep no phase to periodic work.
   const double varied_ns = gap_ns * std::uniform_real_distribution(0.5, 1.5)(random_);

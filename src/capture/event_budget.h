@@ -19,6 +19,10 @@ class EventBudget {
   // For a kind that is taken without a gap.
   bool is_too_costly(size_t kind) const;
 
+  // What the end of a window costs. The runtime takes up to 0.1 s to stop a session, and meanwhile still
+  // prepares each event, which is half of the work. Another session is needed to end that.
+  static int64_t cost_of_ending_ns(double rate, int64_t stopping_ns);
+
   struct Turn {
     int64_t gap_ns = 0;
     int64_t window_ns = 0;  // 0: the kind is cheap again, and needs no more gaps

@@ -14,7 +14,9 @@ constexpr int64_t kAnswerNs = 10 * kSecond;
 constexpr int64_t kLeaseNs = 10 * kSecond;
 constexpr int64_t kLongestReadNs = 50 * kMillisecond;
 constexpr int64_t kRetryNs = 2 * kSecond;
-constexpr int64_t kDrainEveryNs = 40 * kMillisecond;
+constexpr int64_t kDrainEveryNs = 10 * kMillisecond;
+constexpr uint32_t kCriticalLevel = 1;
+constexpr int64_t kLongestStopNs = 200 * kMillisecond;
 constexpr size_t kMostHeldBytes = 64 << 20;
 // However wrong the estimate, the events are not taken for more of a thread's time than this.
 constexpr double kLargestSlowdown = 0.7;
@@ -110,10 +112,29 @@ events::CostMeter::Reading EventLane::charge() {
 }
 
 void EventLane::poll(double cpu_limit) {
-  if (!stream_) return;
-  if (due_ns_ <= unix_ns() || stream_->corrupt) request_stop();
-  read();
-  if (stream_->session.stream().ended()) end_stream(cpu_limit);
+  if (stream_) {
+    if (due_ns_ <= unix_ns() || stream_->corrupt) request_stop();
+    read();
+    if (stream_->session.stream().ended()) end_stream(cpu_limit);
+  }
+  if (std::exchange(has_stale_keywords_, false)) refresh_keywords();
+  if (!refresher_) return;
+  refresher_->read();
+  if (refresher_->stream().ended()) refresher_.reset();
+}
+
+// While any other session is open, the runtime keeps the keywords of one that has stopped, until the next
+// starts.
+void EventLane::refresh_keywords() {
+  const ipc::TracingRequest request{
+      .buffer_mb = 1, .providers = {{std::string(events::kRuntimeProvider), 0, kCriticalLevel}}};
+  auto session =
+      eventpipe::Session::start(shared_.endpoint, request, Deadline::after(kSecond), {.lease_ns = kLeaseNs});
+  if (session && session->request_stop(Deadline::after(kSecond))) refresher_.emplace(std::move(*session));
+}
+
+int64_t EventLane::due_ns() const {
+  return refresher_ ? std::max(due_ns_, unix_ns() + kDrainEveryNs) : due_ns_;
 }
 
 void EventLane::request_stop() {
@@ -160,6 +181,11 @@ void EventLane::end_stream(double cpu_limit) {
   }
   covered_ns_ = std::max(covered_ns_, end_ns);
 
+  has_stale_keywords_ = was_window || was_too_costly;
+  const int64_t ending_ns =
+      EventBudget::cost_of_ending_ns(rate, std::clamp<int64_t>(unix_ns() - end_ns, 0, kLongestStopNs));
+  shared_.budget.spend(index_, ending_ns);
+  cost_ns_ += ending_ns;
   const EventBudget::Turn turn = shared_.budget.next_turn(index_, rate);
   window_ns_ = turn.window_ns;
   due_ns_ = end_ns + turn.gap_ns;
@@ -195,6 +221,7 @@ bool EventLane::finish(int64_t end_ns, double cpu_limit, bool answers) {
       covered_ns_ = end_ns;
     }
   }
+  refresher_.reset();
   cover_until(end_ns);
   if (end_ns - covered_ns_ > kSecond) {
     shared_.builder.add_note(fmt::format("the last {} have no {} events, because no window fell into them",

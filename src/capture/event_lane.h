@@ -31,9 +31,9 @@ class EventLane {
   Result<> open(Deadline deadline);
   // Takes in what has arrived, and ends a window whose time is over.
   void poll(double cpu_limit);
-  bool wants_to_open() const { return !stream_ && due_ns_ <= unix_ns(); }
+  bool wants_to_open() const { return !stream_ && !refresher_ && due_ns_ <= unix_ns(); }
   // When it next needs poll() or open().
-  int64_t due_ns() const { return due_ns_; }
+  int64_t due_ns() const;
   // Since the last call.
   int64_t take_cost_ns() { return std::exchange(cost_ns_, 0); }
   size_t waiting() const { return importer_.waiting(); }
@@ -49,6 +49,7 @@ class EventLane {
   Result<> take_in(std::string_view bytes);
   dotnet::events::CostMeter::Reading charge();
   void end_stream(double cpu_limit);
+  void refresh_keywords();
   void cover_until(int64_t time_ns);
 
   Shared shared_;
@@ -58,6 +59,8 @@ class EventLane {
   dotnet::events::Importer importer_;
   dotnet::events::CostMeter meter_;
   std::unique_ptr<Stream> stream_;
+  std::optional<dotnet::eventpipe::Session> refresher_;
+  bool has_stale_keywords_ = false;
   int64_t window_ns_ = 0;  // of the open session or the next; 0 for no limit
   int64_t due_ns_ = dotnet::events::kForEver;
   int64_t cost_ns_ = 0;

@@ -45,8 +45,7 @@ def test_enabling_meters_makes_no_source_under_the_lock(hotprobe, cleanup, comma
 
 def test_a_first_use_of_the_array_pool_while_counters_start_is_no_deadlock(hotprobe, cleanup):
     app = newborn(cleanup, "race-sources")
-    run = hotprobe.start("counters", app.process.pid, "--json")
-    await_line(run.stdout, "dotnet.gc")
+    enable_meters(hotprobe, app.process.pid, "counters")
     app.send("")
     await_line(app.stdout, "ready")
 

@@ -43,7 +43,7 @@ struct Simulation {
     if (lane.turn ? open_ns < lane.turn->window_ns : !budget.is_too_costly(kind)) return;
     const auto turn =
         budget.next_turn(kind, static_cast<double>(lane.window_cost_ns) / static_cast<double>(open_ns));
-    spend(kind, dotnet::events::kSessionCostNs);
+    spend(kind, dotnet::events::kSessionCostNs + EventBudget::cost_of_ending_ns(rate, 80 * kMillisecond));
     lane = {turn.window_ns > 0 ? std::optional(turn) : std::nullopt, now_ns + turn.gap_ns, 0, lane.missed_ns};
   }
 
