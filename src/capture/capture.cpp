@@ -107,7 +107,9 @@ Result<std::unique_ptr<Capture>> Capture::start_suspended(Subject& subject, dotn
 }
 
 void Capture::make_feed(dotnet::ipc::Endpoint& port) {
-  const EventFeed::Runtime runtime{.major = subject_.dotnet()->major, .cpu_limit = cgroup_.cpu_limit()};
+  const EventFeed::Runtime runtime{.major = subject_.dotnet()->major,
+                                   .cpu_limit = cgroup_.cpu_limit(),
+                                   .read_cpu_ns = [this] { return subject_.process.cpu_time_ns(); }};
   feed_ = std::make_unique<EventFeed>(port, runtime, options_, builder_);
 }
 

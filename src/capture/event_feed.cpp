@@ -152,7 +152,8 @@ Result<> EventFeed::start() {
 
 Result<> EventFeed::open_lanes(uint32_t buffer_mb) {
   const EventLane::Shared shared{
-      endpoint_, builder_, code_, budget_, runtime_.major, buffer_mb, options_.max_overhead};
+      endpoint_,           builder_, code_, budget_, runtime_.major, buffer_mb, options_.max_overhead,
+      runtime_.read_cpu_ns};
   for (const auto& [name, kind] : kLaneKinds) {
     if (!runtime_.is_desktop || !(options_.events.*kind)) continue;
     events::Wanted only;

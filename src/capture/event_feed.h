@@ -25,6 +25,7 @@ class EventFeed {
     // MonoVM, on phones and in browsers, spreads one event over two providers. So all are in one session
     // there.
     bool is_desktop = true;
+    std::function<std::optional<int64_t>()> read_cpu_ns;  // empty if the process is out of sight
   };
   EventFeed(dotnet::ipc::Endpoint& endpoint, const Runtime& runtime, const Options& options,
             profile::RecordingBuilder& builder);

@@ -1,6 +1,7 @@
 #include "capture/event_lane.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "dotnet/events/code_events.h"
 #include "dotnet/nettrace/reader.h"
@@ -20,6 +21,8 @@ constexpr int64_t kLongestStopNs = 200 * kMillisecond;
 constexpr size_t kMostHeldBytes = 64 << 20;
 // However wrong the estimate, the events are not taken for more of a thread's time than this.
 constexpr double kLargestSlowdown = 0.7;
+// A busy gap after an idle window says little about its events.
+constexpr double kLargestCorrection = 8;
 
 std::string_view consequence(const events::Wanted& wanted) {
   if (wanted.gc) return "collections between those are missing";
@@ -37,7 +40,8 @@ struct EventLane::Stream {
   nettrace::Reader reader;
   int64_t asked_ns;
   int64_t answered_ns = monotonic_ns();
-  int64_t stop_ns = events::kForEver;
+  Moment start;
+  std::optional<Moment> stop;
   bool stop_sent = false;
   bool corrupt = false;
   // A window is read only once it is whole, so that no chunk gets its samples before they are weighed.
@@ -61,6 +65,10 @@ EventLane::EventLane(const Shared& shared, size_t index, std::string_view name, 
 
 EventLane::~EventLane() = default;
 
+EventLane::Moment EventLane::now() const {
+  return {unix_ns(), shared_.read_cpu_ns ? shared_.read_cpu_ns() : std::nullopt};
+}
+
 Result<> EventLane::open(Deadline deadline) {
   const auto [keywords, level] = events::subscription_for(wanted_, shared_.runtime_major, false);
   const ipc::TracingRequest request{.buffer_mb = shared_.buffer_mb,
@@ -71,12 +79,12 @@ Result<> EventLane::open(Deadline deadline) {
   if (!session) return Failure(session.error());
   stream_ = std::make_unique<Stream>(std::move(*session), meter_, asked_ns);
   cost_ns_ += events::kSessionCostNs;
-  const int64_t start_ns = unix_from_monotonic(stream_->answered_ns);
-  due_ns_ = window_ns_ > 0 ? start_ns + window_ns_ : events::kForEver;
+  stream_->start = now();
+  due_ns_ = window_ns_ > 0 ? stream_->start.time_ns + window_ns_ : events::kForEver;
   if (window_ns_ > 0) {
     shared_.budget.spend(index_, events::kSessionCostNs);
   } else {
-    cover_until(start_ns);
+    cover_until(stream_->start);
     last_window_.reset();
     importer_.keep_between(events::kSinceEver, events::kForEver);
   }
@@ -141,36 +149,37 @@ void EventLane::request_stop() {
   if (!stream_) return;
   if (!stream_->stop_sent) {
     stream_->stop_sent = stream_->session.request_stop(Deadline::after(kSecond)).has_value();
-    stream_->stop_ns = unix_ns();
+    stream_->stop = now();
   }
   due_ns_ = unix_ns() + (stream_->stop_sent ? kDrainEveryNs : kRetryNs);
 }
 
 void EventLane::end_stream(double cpu_limit) {
-  const int64_t start_ns = unix_from_monotonic(stream_->answered_ns);
-  const bool was_too_costly = stream_->stop_ns != events::kForEver && !stream_->corrupt;
-  const int64_t end_ns = std::max(start_ns + 1, std::min(stream_->stop_ns, unix_ns()));
+  const Moment start = stream_->start;
+  const bool was_too_costly = stream_->stop && !stream_->corrupt;
+  Moment end = stream_->stop.value_or(now());
+  end.time_ns = std::max(end.time_ns, start.time_ns + 1);
   if (stream_->session.stream().gave_up())
     shared_.builder.add_note(fmt::format("{} events are missing: hotprobe stalled or fell behind", name_));
 
   const bool was_window = std::exchange(window_ns_, 0) > 0;
   if (was_window) {
-    importer_.keep_between(start_ns, end_ns);
+    // The windows on both sides share a gap.
+    cover_until({std::midpoint(covered_.time_ns, start.time_ns),
+                 covered_.cpu_ns && start.cpu_ns
+                     ? std::optional(std::midpoint(*covered_.cpu_ns, *start.cpu_ns))
+                     : std::nullopt});
+    importer_.keep_between(start.time_ns, end.time_ns);
     std::ignore = take_in(stream_->held);
   }
   const events::CostMeter::Reading reading = charge();
-  importer_.end_stream(end_ns);
+  importer_.end_stream(end.time_ns);
   stream_.reset();
 
-  const auto length_ns = static_cast<double>(end_ns - start_ns);
   double rate = shared_.budget.recent_rate(index_);
   if (was_window) {
-    rate = static_cast<double>(reading.cost_ns) / length_ns;
-    // In a gap, the threads also have the time for their work that the events took in the window.
-    const double cores = std::min(cpu_limit, std::max(1.0, static_cast<double>(reading.threads)));
-    const double slowdown = wanted_.lock ? 0 : std::min(rate / cores, kLargestSlowdown);
-    last_window_ = Waiting{.weight_per_gap_ns = 1 / (length_ns * (1 - slowdown))};
-    cover_until(start_ns);
+    rate = static_cast<double>(reading.cost_ns) / static_cast<double>(end.time_ns - start.time_ns);
+    weigh_window(start, end, reading, cpu_limit);
   } else if (was_too_costly) {
     // A storm that has just begun is far above its recent mean. The first window measures it.
     rate = std::max(rate, std::min(cpu_limit, 1.0) / 2);
@@ -179,30 +188,51 @@ void EventLane::end_stream(double cpu_limit) {
         "taken in short windows; {}",
         name_, shared_.max_overhead * 100, consequence(wanted_)));
   }
-  covered_ns_ = std::max(covered_ns_, end_ns);
+  if (end.time_ns > covered_.time_ns) covered_ = end;
 
   has_stale_keywords_ = was_window || was_too_costly;
   const int64_t ending_ns =
-      EventBudget::cost_of_ending_ns(rate, std::clamp<int64_t>(unix_ns() - end_ns, 0, kLongestStopNs));
+      EventBudget::cost_of_ending_ns(rate, std::clamp<int64_t>(unix_ns() - end.time_ns, 0, kLongestStopNs));
   shared_.budget.spend(index_, ending_ns);
   cost_ns_ += ending_ns;
   const EventBudget::Turn turn = shared_.budget.next_turn(index_, rate);
   window_ns_ = turn.window_ns;
-  due_ns_ = end_ns + turn.gap_ns;
+  due_ns_ = end.time_ns + turn.gap_ns;
 }
 
-// The last window also stands for the time from its end to here.
-void EventLane::cover_until(int64_t time_ns) {
-  if (!last_window_ || time_ns <= covered_ns_) return;
-  const double before = last_window_->weight;
-  last_window_->weight += static_cast<double>(time_ns - covered_ns_) * last_window_->weight_per_gap_ns;
-  importer_.scale_last_stream(last_window_->weight / before);
-  covered_ns_ = time_ns;
+// In a gap, the threads also have the time for their work that the events took in the window. On a full
+// machine they get less CPU during a window, when hotprobe works too, so CPU time is the better measure of
+// that work. Waiting takes none.
+void EventLane::weigh_window(const Moment& start, const Moment& end,
+                             const events::CostMeter::Reading& reading, double cpu_limit) {
+  const auto cost_ns = static_cast<double>(wanted_.lock ? 0 : reading.cost_ns);
+  const auto per_ns_of_work = [&](int64_t all_ns, double events_ns) {
+    const auto all = static_cast<double>(all_ns);
+    return 1 / (all - std::min(events_ns, kLargestSlowdown * all));
+  };
+  const double cores = std::min(cpu_limit, std::max(1.0, static_cast<double>(reading.threads)));
+  last_window_ = Waiting{.per_gap_ns = per_ns_of_work(end.time_ns - start.time_ns, cost_ns / cores)};
+  if (!wanted_.lock && start.cpu_ns && end.cpu_ns && *end.cpu_ns > *start.cpu_ns)
+    last_window_->per_cpu_ns = per_ns_of_work(*end.cpu_ns - *start.cpu_ns, cost_ns);
+  cover_until(start);
+}
+
+// The last window also stands for the time up to here.
+void EventLane::cover_until(const Moment& moment) {
+  if (!last_window_ || moment.time_ns <= covered_.time_ns) return;
+  double added = static_cast<double>(moment.time_ns - covered_.time_ns) * last_window_->per_gap_ns;
+  if (last_window_->per_cpu_ns > 0 && moment.cpu_ns && covered_.cpu_ns) {
+    added = std::clamp(static_cast<double>(*moment.cpu_ns - *covered_.cpu_ns) * last_window_->per_cpu_ns, 0.0,
+                       kLargestCorrection * added);
+  }
+  importer_.scale_last_stream((last_window_->weight + added) / last_window_->weight);
+  last_window_->weight += added;
+  covered_ = moment;
 }
 
 void EventLane::flush(bool names_ready) {
   if (names_ready) {
-    cover_until(stream_ ? unix_from_monotonic(stream_->answered_ns) : unix_ns());
+    cover_until(stream_ ? stream_->start : now());
     last_window_.reset();
   }
   importer_.flush(names_ready);
@@ -218,14 +248,14 @@ bool EventLane::finish(int64_t end_ns, double cpu_limit, bool answers) {
       end_stream(cpu_limit);
     } else {
       charge();
-      covered_ns_ = end_ns;
+      covered_.time_ns = end_ns;
     }
   }
   refresher_.reset();
-  cover_until(end_ns);
-  if (end_ns - covered_ns_ > kSecond) {
+  cover_until({end_ns, now().cpu_ns});
+  if (end_ns - covered_.time_ns > kSecond) {
     shared_.builder.add_note(fmt::format("the last {} have no {} events, because no window fell into them",
-                                         format_duration(end_ns - covered_ns_), name_));
+                                         format_duration(end_ns - covered_.time_ns), name_));
   }
   importer_.finish(end_ns);
   stream_.reset();

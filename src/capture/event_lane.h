@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "capture/event_budget.h"
@@ -10,8 +11,8 @@
 namespace hotprobe::capture {
 
 // One kind of event, in a session of its own, so that it can be thinned alone. That session stays open while
-// the budget allows. After that there is one for each window, and a window's samples also stand for the gap
-// before it. Everything that it is given must outlive it.
+// the budget allows. After that there is one for each window, and a window's samples also stand for the gaps
+// around it. Everything that it is given must outlive it.
 class EventLane {
  public:
   struct Shared {
@@ -22,6 +23,7 @@ class EventLane {
     int runtime_major = 0;
     uint32_t buffer_mb = 0;
     double max_overhead = 0;
+    std::function<std::optional<int64_t>()> read_cpu_ns;  // of the whole process; may be empty
   };
 
   // `index` is its kind in the budget.
@@ -45,12 +47,19 @@ class EventLane {
 
  private:
   struct Stream;
+  struct Moment {
+    int64_t time_ns = 0;
+    std::optional<int64_t> cpu_ns;
+  };
+  Moment now() const;
+  void weigh_window(const Moment& start, const Moment& end, const dotnet::events::CostMeter::Reading& reading,
+                    double cpu_limit);
   void read();
   Result<> take_in(std::string_view bytes);
   dotnet::events::CostMeter::Reading charge();
   void end_stream(double cpu_limit);
   void refresh_keywords();
-  void cover_until(int64_t time_ns);
+  void cover_until(const Moment& moment);
 
   Shared shared_;
   size_t index_;
@@ -64,11 +73,12 @@ class EventLane {
   int64_t window_ns_ = 0;  // of the open session or the next; 0 for no limit
   int64_t due_ns_ = dotnet::events::kForEver;
   int64_t cost_ns_ = 0;
-  int64_t covered_ns_ = 0;  // the samples stand for all time up to here
+  Moment covered_;  // the samples stand for all time up to here
   // Of the last window, while its samples still wait for flush().
   struct Waiting {
     double weight = 1;
-    double weight_per_gap_ns = 0;
+    double per_gap_ns = 0;
+    double per_cpu_ns = 0;  // 0 if CPU time says nothing about these events
   };
   std::optional<Waiting> last_window_;
 };

@@ -54,10 +54,10 @@ def test_paced_exceptions_keep_their_total_and_the_budget(hotprobe, workload):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("event", ["alloc", "lock", "gc"])
-def test_each_kind_of_storm_is_thinned(hotprobe, workload, event):
+@pytest.mark.parametrize(("event", "percent"), [("alloc", 0.1), ("lock", 0.01), ("gc", 0.1)])
+def test_each_kind_of_storm_is_thinned(hotprobe, workload, event, percent):
     target = workload()
-    running = Capture(hotprobe, target.pid, "-e", event, "--max-overhead", 0.1)
+    running = Capture(hotprobe, target.pid, "-e", event, "--max-overhead", percent)
     truth = target.ask(f"{event}-storm 10000")
     profile = running.stop()
     assert f"{event} events cost more than the budget" in profile.result.text

@@ -18,7 +18,7 @@ constexpr uint64_t kMostLost = 1 << 24;
 
 CostMeter::CostMeter(nettrace::Handler& next, int runtime_major)
     : next_(next),
-      walk_ns_(runtime_major >= kFirstWithFasterWalks ? 1000 : 1700),
+      walk_ns_(runtime_major >= kFirstWithFasterWalks ? 2000 : 2700),
       frame_ns_(runtime_major >= kFirstWithFasterWalks ? 100 : 150),
       latest_ns_(kEventNs) {}
 
