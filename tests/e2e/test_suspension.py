@@ -1,7 +1,6 @@
 """No command leaves a runtime suspended, deadlocks it, or gives a wrong reason for one that waits."""
 
 import json
-import os
 import random
 import signal
 import time
@@ -146,11 +145,9 @@ def test_a_normal_end_leaves_no_process_and_no_file(hotprobe, cleanup):
 
 
 def test_a_killed_router_ends_the_command_that_waits_for_it(hotprobe, cleanup):
-    run, _ = launch(hotprobe, cleanup, ["route", "server-server"], "read go; echo $$; exec sleep 60")
-    await_line(run.stderr, "Routing to")
-    run.send("go")
-    command = int(run.stdout.next())
-    wait_until(lambda: len(os.listdir(f"/proc/{run.process.pid}/task")) > 1, "the router to run")
+    run, _ = launch(hotprobe, cleanup, ["route", "server-server"], 'exec "$@"')
+    command = int(await_line(run.stderr, "Started the command").split()[-1])
+    assert not has_ended(command)
     run.kill(signal.SIGKILL)
     wait_until(lambda: has_ended(command), "the command to end", timeout=30)
 

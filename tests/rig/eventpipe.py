@@ -42,7 +42,7 @@ def app_with_port(port: str | Path, *commands: str, runtime: str = tools.LATEST)
 
 @contextlib.contextmanager
 def out_of_sight(target: Workload) -> Iterator[str]:
-    """A socket that leads to the target's, but does not show its process: as through a router, or from a sidecar."""
+    """A socket that leads to the target's, but does not show its process, as a router does."""
     with bridge(lambda: connect_unix(target.diagnostics_socket()), tools.scratch() / "far") as server:
         yield server.address
 

@@ -156,6 +156,7 @@ Result<> route(const RouteArguments& arguments) {
     HP_TRY(device::Child child,
            start_app(arguments.command, far.diagnostic_ports(plan, true), arguments.json));
     heir->tell(std::to_string(child.pid()));
+    observer.step(fmt::format("Started the command, pid {}", child.pid()));
     app.emplace(std::move(child));
   }
   device::Router::Options options{.tool_port = plan.calls_tool ? plan.ipc_path : "",
