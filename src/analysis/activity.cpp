@@ -119,14 +119,9 @@ bool is_user_frame(const Frame& frame) {
          !starts_with_any(frame.class_name, {"System.", "Microsoft.", "Interop."});
 }
 
-bool is_not_walked(const Frame& frame) {
-  return frame.kind == FrameKind::synthetic && frame.function == "[not walked]";
-}
-
 void ActivityClassifier::update(const std::vector<Frame>& frames, const std::vector<Stack>& nodes) {
-  for (size_t id = frame_traits_.size(); id < frames.size(); ++id) {
-    frame_traits_.push_back(is_not_walked(frames[id]) ? uint16_t{kCode} : traits_of(frames[id]));
-  }
+  for (size_t id = frame_traits_.size(); id < frames.size(); ++id)
+    frame_traits_.push_back(traits_of(frames[id]));
   for (size_t id = node_traits_.size(); id < nodes.size(); ++id) {
     const Stack& node = nodes[id];
     const uint16_t own = frame_traits_[node.frame];

@@ -8,9 +8,6 @@ namespace hotprobe::analysis {
 // Code that the owner of the process wrote or chose, as opposed to the runtime and its frameworks.
 bool is_user_frame(const profile::Frame& frame);
 
-// Stands for a wall stack that could not be taken, and so says nothing about the thread.
-bool is_not_walked(const profile::Frame& frame);
-
 enum class Activity : uint8_t {
   other,
   idle,        // a pool or service thread that waits for work

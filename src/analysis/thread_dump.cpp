@@ -13,8 +13,7 @@ std::vector<ThreadGroup> group_threads(const Summary& summary) {
   for (const HotThread* row : summary.threads().busiest_first()) {
     if (row->thread.ended) continue;
     profile::StackId node = row->last_wall_node;
-    const bool walked = node != profile::kEmptyStack && !is_not_walked(summary.tree().leaf(node));
-    if (!walked && row->last_cpu_node != profile::kEmptyStack) node = row->last_cpu_node;
+    if (node == profile::kEmptyStack) node = row->last_cpu_node;
     const auto [place, added] = places.try_emplace(node, groups.size());
     if (added) groups.push_back({.node = node});
     ThreadGroup& group = groups[place->second];

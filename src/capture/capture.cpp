@@ -219,6 +219,7 @@ profile::Recording Capture::cut_at(int64_t time_ns) {
   usage.cpu_limit = cgroup_.cpu_limit();
   usage.has_quota = cgroup_.quota_cores().has_value();
   total_process_cpu_ns_ += usage.process_cpu_ns;
+  total_cost_ns_ += usage.cost_ns.value_or(0);
   for (const profile::Sample& sample : builder_.chunk().samples) {
     if (sample.event == Event::cpu) total_sampled_cpu_ns_ += sample.weight;
   }
@@ -254,12 +255,13 @@ profile::Recording Capture::stop() {
   builder_.chunk().cleanup = cleanup;
 
   profile::Recording last = cut_at(end_ns);
-  const int64_t missing_ns = total_process_cpu_ns_ - total_sampled_cpu_ns_;
+  // The probe's thread is a part of the process, and is not sampled.
+  const int64_t missing_ns = total_process_cpu_ns_ - total_sampled_cpu_ns_ - total_cost_ns_;
   if (options_.rates.cpu_hz > 0 && missing_ns > 300 * kMillisecond &&
       missing_ns > total_process_cpu_ns_ / 5) {
     last.notes.push_back(
         fmt::format("the cpu samples add up to {} of the {} that the process used; threads that live "
-                    "only briefly, or block signals, are under-sampled",
+                    "only briefly are under-sampled",
                     format_duration(total_sampled_cpu_ns_), format_duration(total_process_cpu_ns_)));
   }
   return last;

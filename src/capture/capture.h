@@ -62,6 +62,7 @@ class Capture : public ChunkSource {
   target::Throttling throttling_;
   int64_t total_process_cpu_ns_ = 0;
   int64_t total_sampled_cpu_ns_ = 0;
+  int64_t total_cost_ns_ = 0;
   bool stopped_ = false;
 };
 

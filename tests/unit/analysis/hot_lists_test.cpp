@@ -224,12 +224,11 @@ TEST(ThreadDump, PutsBusyThreadsFirstAndIdleOnesLast) {
   EXPECT_THAT(sizes, ElementsAre(1, 3, 5));
 }
 
-TEST(ThreadDump, FallsBackOnTheCpuStackWhereNoWalkWasMade) {
+TEST(ThreadDump, FallsBackOnTheCpuStackWhereThereIsNoWallStack) {
   Script script;
   const ThreadIndex busy = script.thread("busy");
-  script.wall(busy, "[not walked]", 3, ThreadState::running);
   script.cpu(busy, "A.Spin", 25);
-  script.wall(script.thread("other"), "[not walked]", 3);
+  script.thread("other");
   const Summary summary = summary_of(script.recording);
   const std::vector<ThreadGroup> groups = group_threads(summary);
   ASSERT_EQ(groups.size(), 2);
