@@ -11,6 +11,7 @@ from rig import php, php_shares
 from rig.hotprobe import Hotprobe
 from rig.php_shares import PHASES, SLEEPER, Jobs, Shares
 from rig.profile import Profile
+from rig.shares import full_machine
 
 SAMPLES = 5000
 # 5,000 samples at the default of 99 Hz take minutes for each row. RATE=99 measures just that.
@@ -69,5 +70,5 @@ def short_script(options: Options) -> Row:
 def run(options: Options) -> Iterator[Row]:
     yield short_script(options)
     yield from known_split("quiet", 1, options)
-    with php_shares.full_machine():
+    with full_machine():
         yield from known_split("full", 4, options)

@@ -42,10 +42,10 @@ uint64_t end_of_stack(const Entry& entry, uint32_t thread, const ucontext_t& con
                                          : reinterpret_cast<uint64_t>(__builtin_thread_pointer());
 }
 
-// The instructions around the interrupted one tell an epilogue from the rest of a method.
+// The instructions around the interrupted one tell an epilogue, or a spin-wait, from other code.
 void copy_code(uint64_t ip, wire::Sample& sample) {
   const uint64_t page = ip & ~(kPageBytes - 1);
-  sample.code_address = ip == page ? ip : ip - 1;
+  sample.code_address = std::max(page, ip - 2);
   const uint64_t to_page_end = page + kPageBytes - sample.code_address;
   sample.code_bytes = to_page_end < sample.code.size() ? to_page_end : sample.code.size();
   if (!is_readable(sample.code_address, sample.code_bytes)) sample.code_bytes = 0;

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "target/procfs.h"
+#include "target/scheduling.h"
 
 namespace hotprobe::php {
 namespace {
@@ -42,12 +43,10 @@ std::optional<Departures> sum_up(std::string_view voluntary, std::string_view in
 
 }  // namespace
 
-std::optional<Arrivals> parse_schedstat(std::string_view text) {
-  const auto cpu_ns = parse_count(take_word(text));
-  const auto waited_ns = parse_count(take_word(text));
-  const auto count = parse_count(take_word(text));
-  if (!cpu_ns || !waited_ns || count.value_or(0) == 0) return std::nullopt;
-  return Arrivals{*count, *cpu_ns, *waited_ns};
+std::optional<Arrivals> parse_arrivals(std::string_view text) {
+  const auto times = target::parse_schedstat(text);
+  if (!times || times->turns == 0) return std::nullopt;
+  return Arrivals{times->turns, times->cpu_ns, times->runnable_ns};
 }
 
 std::optional<Departures> parse_sched(std::string_view text) {

@@ -34,7 +34,7 @@ struct Readiness {
 };
 
 // Nothing also where the kernel keeps no such counts, and shows zeros.
-std::optional<Arrivals> parse_schedstat(std::string_view text);
+std::optional<Arrivals> parse_arrivals(std::string_view text);
 std::optional<Departures> parse_sched(std::string_view text);
 std::optional<Departures> parse_status_switches(std::string_view text);
 std::optional<Readiness> parse_readiness(std::string_view stat_text);

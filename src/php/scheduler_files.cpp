@@ -24,7 +24,7 @@ auto read_and_parse(const Fd& file, auto parse) {
 }
 
 struct SchedulerFiles final : SchedulerView {
-  std::optional<Arrivals> arrivals() override { return read_and_parse(schedstat, parse_schedstat); }
+  std::optional<Arrivals> arrivals() override { return read_and_parse(schedstat, parse_arrivals); }
   std::optional<Departures> departures() override {
     return sched ? read_and_parse(sched, parse_sched) : read_and_parse(status, parse_status_switches);
   }

@@ -7,6 +7,8 @@ namespace hotprobe::target {
 namespace {
 
 constexpr size_t kLongestLine = 256;
+// So that no sum or difference of two overflows.
+constexpr int64_t kLargestCount = int64_t{1} << 61;
 
 std::optional<uint64_t> parse_address(std::string_view word) {
   return word.starts_with("0x") ? parse_number<uint64_t>(word.substr(2), 16) : std::nullopt;
@@ -19,7 +21,7 @@ std::optional<RunTimes> parse_schedstat(std::string_view text) {
   RunTimes times;
   for (int64_t* field : {&times.cpu_ns, &times.runnable_ns, &times.turns}) {
     *field = parse_number<int64_t>(take_until(text, ' ')).value_or(-1);
-    if (*field < 0) return std::nullopt;
+    if (*field < 0 || *field > kLargestCount) return std::nullopt;
   }
   return times;
 }

@@ -40,7 +40,7 @@ def test_a_signal_drains_every_event_and_the_rundown(hotprobe, container, runtim
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, pytest.param(signal.SIGHUP, marks=pytest.mark.full)])
-def test_a_second_format_adds_the_sampler_to_the_default_profile(hotprobe, workload, number):
+def test_the_default_profile_and_a_second_format(hotprobe, workload, number):
     target = workload("sleepers 2")
     run = start_collecting(hotprobe, "-p", target.pid, "--format", "Speedscope", "-o", "a.nettrace")
     path = hotprobe.folder / "a.nettrace"

@@ -179,3 +179,19 @@ def test_a_hotprobe_whose_container_is_paused_lets_go_of_the_target(hotprobe, wo
     target.assert_as_it_was()
     (freezer / "cgroup.freeze").write_text("0")
     assert "hotprobe stalled" in run.finish().stderr
+
+
+@pytest.mark.parametrize(
+    "version", ["8", *(pytest.param(old, marks=pytest.mark.full) for old in ("3.1", "6"))]
+)
+def test_a_collection_is_refused_while_a_spin_wait_could_freeze_it(hotprobe, workload, version):
+    target = workload("spin", "garbage 1 10", runtime=version, env={"COMPlus_TieredCompilation": "0"})
+    assert hotprobe("heap", target.pid, "--json").json["objects"] > 0
+
+    target = workload(runtime=version, env={"COMPlus_TieredCompilation": "0"})
+    target.ask("busy-wait spinwait")
+    refused = hotprobe("heap", target.pid, status=1).stderr
+    assert (
+        "Workloads.Faults.PollWithSpinWait loops around Thread.SpinWait" in refused and "--force" in refused
+    )
+    assert target.ask("work")["now_ns"] > 0

@@ -9,6 +9,7 @@ from rig import php, php_shares, procfs, tools
 from rig.child import wait_until
 from rig.php_shares import PHASES, SLEEPER, Jobs
 from rig.profile import Capture, Profile, sampling_margin
+from rig.shares import AGENT_RIGHTS, busy_processes, full_machine
 
 EVERY_4_MS = Jobs("fixed", 4, 1)
 ARRIVALS = {
@@ -39,7 +40,7 @@ def assert_true(shares):
 
 def test_cpu_goes_to_the_work_and_not_to_the_sleep_on_a_full_machine(hotprobe, start):
     pool = start(php_shares.pool(6))
-    start(php_shares.full_machine())
+    start(full_machine())
     assert_true(php_shares.measure(hotprobe, pool, EVERY_4_MS, 4))
 
 
@@ -95,7 +96,7 @@ def test_a_thread_runs_waits_for_a_core_or_sleeps(hotprobe, start):
     sleeper = start(php.Script("places.php", "shutdown"))
     wait_until(lambda: "nanosleep" in procfs.read(sleeper.pid, "wchan"), "the script to sleep")
     spinner = start(php.Script("deep.php"))
-    start(php_shares.busy_threads(3, php_shares.on_core_of(spinner.pid)))
+    start(busy_processes(3, php_shares.on_core_of(spinner.pid)))
 
     def times():
         return [int(word) for word in procfs.read(spinner.pid, "schedstat").split()[:2]]
@@ -124,7 +125,7 @@ def test_a_thread_runs_waits_for_a_core_or_sleeps(hotprobe, start):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("machine", [contextlib.nullcontext, php_shares.full_machine], ids=["quiet", "full"])
+@pytest.mark.parametrize("machine", [contextlib.nullcontext, full_machine], ids=["quiet", "full"])
 @pytest.mark.parametrize("jobs", ARRIVALS.values(), ids=ARRIVALS)
 def test_shares_are_true_for_all_arrivals(hotprobe, start, jobs, machine):
     pool = start(php_shares.pool(4))
@@ -133,10 +134,10 @@ def test_shares_are_true_for_all_arrivals(hotprobe, start, jobs, machine):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("machine", [contextlib.nullcontext, php_shares.full_machine], ids=["quiet", "full"])
+@pytest.mark.parametrize("machine", [contextlib.nullcontext, full_machine], ids=["quiet", "full"])
 def test_shares_are_true_with_the_rates_and_rights_of_the_agent(hotprobe, start, machine):
     tools.need_root()
     pool = start(php_shares.pool(6))
     start(machine())
     rates = ("--rate", 19, "--wall-rate", 1)
-    assert_true(php_shares.measure(hotprobe, pool, EVERY_4_MS, 30, *rates, through=php_shares.AGENT_RIGHTS))
+    assert_true(php_shares.measure(hotprobe, pool, EVERY_4_MS, 30, *rates, through=AGENT_RIGHTS))

@@ -197,12 +197,15 @@ def test_a_runtime_that_waits_at_its_own_socket_is_resumed_by_collect(hotprobe, 
 # The runtime's own sampler
 
 
-def test_collect_suspends_nothing_unless_asked_and_then_reports_it(hotprobe, workload):
-    target = workload("sleepers 2")
-    usual = hotprobe("collect", target.pid, "-d", "300ms", "--json")
-    assert SAMPLER not in usual.stdout and usual.json["pauses"] == 0 and "left out" in usual.stderr
+def test_collect_leaves_the_sampler_out_where_it_could_stall_the_target(hotprobe, workload):
+    for fragile in (workload("sleepers 100"), workload(runtime="8")):
+        usual = hotprobe("collect", fragile.pid, "-d", "300ms", "--json")
+        assert SAMPLER not in usual.stdout and usual.json["pauses"] == 0 and "left out" in usual.stderr
 
-    run = start_collecting(hotprobe, target.pid, "--providers", SAMPLER, "-o", "a.nettrace", "--json")
+
+def test_the_default_profile_has_the_sampler_and_reports_its_pauses(hotprobe, workload):
+    target = workload("sleepers 2")
+    run = start_collecting(hotprobe, target.pid, "-o", "a.nettrace", "--json")
     wait_until(lambda: (hotprobe.folder / "a.nettrace").exists(), "the trace to begin")
     target.wait_for_cpu(0.05)
     asked = run.interrupt()

@@ -12,7 +12,6 @@ from typing import Any
 from urllib.parse import urlencode
 
 from rig import php
-from rig.child import Child
 from rig.hotprobe import Hotprobe
 from rig.profile import Capture, Profile
 
@@ -21,8 +20,6 @@ SLEEPER = "rest"
 FUNCTIONS = (*PHASES, SLEEPER)
 # Of CPU time. On a full machine it must still end before a client loses patience.
 LONGEST_ORDER_S = 0.5
-# All that the chart's agent has.
-AGENT_RIGHTS = ["setpriv", "--bounding-set=-all,+sys_ptrace,+dac_override", "--no-new-privs"]
 
 
 @dataclass(frozen=True)
@@ -68,19 +65,6 @@ class Pool:
 def pool(workers: int) -> Iterator[Pool]:
     with php.Fpm(site=".", workers=workers) as server:
         yield Pool(server)
-
-
-@contextlib.contextmanager
-def busy_threads(count: int, through: Sequence[str] = ()) -> Iterator[None]:
-    with contextlib.ExitStack() as stack:
-        for _ in range(count):
-            stack.enter_context(Child([*through, php.binary(), "-n", "-r", "for (;;);"]))
-        yield
-
-
-def full_machine() -> contextlib.AbstractContextManager[None]:
-    """Each thread has a session, and so a scheduling group, of its own, as other services do."""
-    return busy_threads(3 * len(os.sched_getaffinity(0)), ["setsid"])
 
 
 def on_core_of(pid: int) -> list[str]:

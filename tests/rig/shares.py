@@ -25,8 +25,8 @@ def busy_processes(count: int, through: Sequence[str] = ()) -> Iterator[None]:
 
 
 def full_machine() -> contextlib.AbstractContextManager[None]:
-    """Three runnable threads for each core."""
-    return busy_processes(3 * len(os.sched_getaffinity(0)))
+    """Three for each core. Each has a session, and so a scheduling group, of its own, as other services do."""
+    return busy_processes(3 * len(os.sched_getaffinity(0)), ["setsid"])
 
 
 def one_core() -> list[str]:

@@ -9,7 +9,7 @@
 #include "cli/commands/commands.h"
 #include "cli/files/inputs.h"
 #include "cli/files/outputs.h"
-#include "cli/targets/runtime_target.h"
+#include "cli/targets/local_runtime.h"
 #include "cli/terminal/messages.h"
 #include "cli/terminal/page.h"
 #include "cli/terminal/run_length.h"
@@ -94,15 +94,19 @@ Result<ipc::TracingRequest> make_request(const CollectArguments& arguments, cons
   if (!eventpipe::asks_for_heap_walk(request.providers)) return request;
   HP_TRY(const std::optional<Error> refusal, eventpipe::object_to_heap_walk(*target.endpoint));
   if (refusal) return Failure(*refusal);
+  HP_CHECK(check_collection(target));
   return request;
 }
 
-// Unasked, the sampler is used only where record has nothing better.
+// Unasked, the sampler is used only where it is safe, and its pauses are short.
 void offer_sampler(const RuntimeTarget& target, eventpipe::ProviderChoice& choice) {
-  if (!target.view && eventpipe::check_sampler(target.peer()))
+  constexpr size_t kMostThreads = 64;
+  if ((!target.view || target.view->count_threads() <= kMostThreads) &&
+      eventpipe::check_sampler(target.peer()))
     return choice.providers.push_back({std::string(events::kSamplerProvider)});
   print_notice(
-      "The runtime's sampler is left out, because it suspends the process. hotprobe record samples without a "
+      "The runtime's sampler is left out, because its suspensions could stall this process. hotprobe record "
+      "samples without a "
       "pause; --profile dotnet-common,dotnet-sampled-thread-time asks for it.");
 }
 

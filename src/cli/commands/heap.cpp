@@ -8,7 +8,7 @@
 #include "base/oom.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/targets/runtime_target.h"
+#include "cli/targets/local_runtime.h"
 #include "cli/terminal/messages.h"
 #include "cli/views/heap_json.h"
 #include "cli/views/heap_view.h"
@@ -85,6 +85,7 @@ Result<RuntimeTarget> reach_target(const Arguments& arguments) {
   catch_stop_signals();
   be_first_oom_victim();
   HP_TRY(RuntimeTarget target, arguments.target.resolve(arguments.json));
+  if (!arguments.force) HP_CHECK(check_collection(target));
   if (const auto room = target.endpoint->memory(); room && room->holds_us && !arguments.force)
     limit_own_growth(room->headroom_bytes / 2 + kUntouchedStackBytes);
   return target;

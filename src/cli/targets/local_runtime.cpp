@@ -2,6 +2,8 @@
 
 #include <sys/socket.h>
 
+#include "base/text.h"
+#include "capture/spin_loops.h"
 #include "cli/targets/live_target.h"
 #include "dotnet/runtime/diagnostics_port.h"
 #include "dotnet/runtime/process_view.h"
@@ -33,6 +35,22 @@ Result<RuntimeTarget> find_local_runtime(const std::string& name) {
                        .endpoint = std::make_shared<DiagnosticsPort>(std::move(port)),
                        .description = describe(*subject),
                        .view = view_of(subject)};
+}
+
+Result<> check_collection(const RuntimeTarget& target) {
+  constexpr int kFirstThatStopsSpins = 10;
+  if (!target.view || target.info.major() >= kFirstThatStopsSpins || target.peer().may_be_suspended())
+    return {};
+  const std::string file = target.view->find_caller_of("SpinWait");
+  const auto subject = file.empty() ? fail("no caller") : capture::examine(target.view->pid());
+  if (!subject) return {};
+  const std::string method = capture::find_spin_loop(*subject, file.substr(0, file.rfind('.')));
+  if (method.empty()) return {};
+  return fail_with_fix(
+      fmt::format("a collection could freeze process {}: {} loops around Thread.SpinWait, and before .NET 10 "
+                  "the runtime cannot stop such a thread",
+                  target.view->pid(), printable(method)),
+      "try again when it does not spin, or accept the risk with --force");
 }
 
 SeenPeer look_at_peer(const Fd& socket) {

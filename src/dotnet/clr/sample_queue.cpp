@@ -12,6 +12,14 @@ size_t size_of(const SampleQueue::Item& item) {
   return sizeof item + (record != nullptr ? record->stack_bytes.size() : 0);
 }
 
+// PAUSE is slow, so nearly all interrupts of such a loop come at it or right after it.
+bool is_at_pause(const unwind::Snapshot& snapshot) {
+  constexpr std::string_view kPause = "\xF3\x90";
+  const uint64_t ip = snapshot.registers.ip();
+  return snapshot.code.from(ip).starts_with(kPause) ||
+         snapshot.code.from(ip - kPause.size()).starts_with(kPause);
+}
+
 profile::ThreadState to_model(wire::ThreadState state) {
   if (state == wire::ThreadState::asleep) return profile::ThreadState::waiting;
   return state == wire::ThreadState::running ? profile::ThreadState::running : profile::ThreadState::runnable;
@@ -48,7 +56,9 @@ std::optional<unwind::Walk> SampleQueue::walk(const SampleRecord& record) {
   if (origin == Origin::unreachable)
     return unwind::Walk{{builder_.intern_frame({.function = "[managed code]"})}};
   if (origin == Origin::unsampled) return unwind::Walk{{builder_.marker_frame("[not sampled]")}};
-  auto walk = walker_.walk(record.snapshot());
+  const unwind::Snapshot snapshot = record.snapshot();
+  auto walk = walker_.walk(snapshot);
+  if (walk && is_at_pause(snapshot)) walk->frames.push_back(builder_.marker_frame(kSpinWaitName));
   if (walk && record.sample.after_fault != 0)
     walk->frames.back() = builder_.marker_frame("[hardware exception]");
   return walk;

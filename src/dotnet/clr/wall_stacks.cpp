@@ -18,7 +18,8 @@ void WallStacks::observe(ThreadKey thread, int64_t time_ns, Frames frames, profi
   std::erase_if(frames, [&](unwind::FrameKey key) {
     const profile::Frame& frame = builder_.frame(key);
     const bool is_aot = !aot_program_.empty() && frame.module == aot_program_;
-    return !is_managed(frame) && frame.kind != FrameKind::synthetic && !is_aot;
+    return frame.kind == FrameKind::synthetic ? frame.function == kSpinWaitName
+                                              : !is_managed(frame) && !is_aot;
   });
   if (frames.empty() || builder_.frame(frames.back()).is_truncation_marker()) frames.push_back(native_code_);
   builder_.observe_wall(thread, time_ns, frames, state);

@@ -7,6 +7,8 @@
 namespace hotprobe::dotnet::clr {
 
 constexpr std::string_view kNativeCodeName = "[native code]";
+// The leaf of a cpu sample that came at the CPU's instruction for spinning.
+constexpr std::string_view kSpinWaitName = "[spin-wait]";
 
 // Tells the builder of wall samples, for either engine. Their stacks have only managed frames: threads that
 // wait in one place then look alike, and the leaf is the method that waits, not the C library.

@@ -9,7 +9,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     if (found && (found->sleeps < 0 || found->sleeps > found->count || found->cpu_ns.value_or(0) < 0))
       __builtin_trap();
   }
-  if (const auto found = parse_schedstat(input); found && (found->count <= 0 || found->cpu_ns < 0))
+  if (const auto found = parse_arrivals(input); found && (found->count <= 0 || found->cpu_ns < 0))
     __builtin_trap();
   if (const auto found = parse_readiness(input); found && found->cpu_ns < 0) __builtin_trap();
   return 0;

@@ -53,7 +53,7 @@ TEST(SchedulerCounts, AreReadWhateverTheThreadIsCalled) {
                     counts.count - sleeps);
     EXPECT_EQ(parse_status_switches(status), (Departures{counts.count, sleeps}));
     const Arrivals arrivals{1 + number(), number(), number()};
-    EXPECT_EQ(parse_schedstat(fmt::format("{} {} {}\n", arrivals.cpu_ns, arrivals.waited_ns, arrivals.count)),
+    EXPECT_EQ(parse_arrivals(fmt::format("{} {} {}\n", arrivals.cpu_ns, arrivals.waited_ns, arrivals.count)),
               arrivals);
     const bool awake = random.one_in(2);
     EXPECT_EQ(parse_readiness(stat_text(name, awake ? 'R' : 'D', 5)),
@@ -66,8 +66,8 @@ TEST(SchedulerCounts, AreReadWhateverTheThreadIsCalled) {
 }
 
 TEST(SchedulerCounts, AreNotMadeUp) {
-  EXPECT_EQ(parse_schedstat("0 0 0\n"), std::nullopt);
-  EXPECT_EQ(parse_schedstat("18446744073709551615 1 1\n"), std::nullopt);
+  EXPECT_EQ(parse_arrivals("0 0 0\n"), std::nullopt);
+  EXPECT_EQ(parse_arrivals("18446744073709551615 1 1\n"), std::nullopt);
   EXPECT_EQ(parse_sched(sched_text("php", {}).substr(0, 300)), std::nullopt);
   EXPECT_EQ(parse_status_switches("Name:\tphp\n"), std::nullopt);
   EXPECT_EQ(parse_readiness("7 (php) R 1 2 3"), std::nullopt);

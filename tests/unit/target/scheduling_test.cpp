@@ -12,7 +12,7 @@ namespace {
 
 TEST(Scheduling, ReadsWhatTheKernelWritesAndNothingNegative) {
   testing::for_seeds(2000, [](testing::Random& random) {
-    const RunTimes times{static_cast<int64_t>(random.below(1ULL << 62)), 0, 7};
+    const RunTimes times{static_cast<int64_t>(random.below(1ULL << 61)), 0, 7};
     const std::string schedstat = fmt::format("{} {} {}\n", times.cpu_ns, times.runnable_ns, times.turns);
     EXPECT_EQ(parse_schedstat(schedstat), times);
     EXPECT_GE(parse_schedstat(random.damaged(schedstat)).value_or(times).cpu_ns, 0);

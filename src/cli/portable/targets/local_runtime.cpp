@@ -32,6 +32,10 @@ Result<RuntimeTarget> find_local_runtime(const std::string& name) {
                        "check the pid, and run hotprobe with the TMPDIR of that process");
 }
 
+Result<> check_collection(const RuntimeTarget& /*target*/) {
+  return {};
+}
+
 SeenPeer look_at_peer(const Fd& /*socket*/) {
   return {};
 }
