@@ -77,6 +77,7 @@ void count_tick(Entry& entry, wire::Sample& sample) {
   if (owed_ns <= -period_ns) return;
   sample.cpu_ns += std::max<int64_t>(1, owed_ns / period_ns) * period_ns;
   if (left_to_looks) ++output::page().samples_by_fallback;
+  entry.busy = true;  // sooner than the next ranking would see it
 }
 
 void handle(int /*signal*/, siginfo_t* info, void* raw_context) {

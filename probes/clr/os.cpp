@@ -66,10 +66,14 @@ bool is_readable(uint64_t address, uint64_t size) {
   return true;
 }
 
-bool read_thread_file(uint32_t thread, const char* name, char* text, size_t capacity) {
+long open_thread_file(uint32_t thread, const char* name) {
   std::array<char, 64> path{};
   append(append(append_number(append(path.data(), "/proc/self/task/"), thread), "/"), name);
-  const long fd = system_call(SYS_openat, AT_FDCWD, path.data(), O_RDONLY | O_CLOEXEC);
+  return system_call(SYS_openat, AT_FDCWD, path.data(), O_RDONLY | O_CLOEXEC);
+}
+
+bool read_thread_file(uint32_t thread, const char* name, char* text, size_t capacity) {
+  const long fd = open_thread_file(thread, name);
   if (fd < 0) return false;
   const long size = system_call(SYS_read, fd, text, capacity - 1);
   system_call(SYS_close, fd);

@@ -28,6 +28,8 @@ int64_t cpu_time_ns(uint32_t thread);
 // Asks the kernel, so that a bad address gives an answer and not a fault.
 bool is_readable(uint64_t address, uint64_t size);
 
+// Negative if it cannot.
+long open_thread_file(uint32_t thread, const char* name);
 // Reads /proc/self/task/THREAD/NAME as a zero-terminated text; false if it cannot.
 bool read_thread_file(uint32_t thread, const char* name, char* text, size_t capacity);
 

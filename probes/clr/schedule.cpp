@@ -17,9 +17,8 @@ namespace hotprobe::probe::schedule {
 namespace {
 
 constexpr int64_t kNever = INT64_MAX;
-constexpr int64_t kLooksInRanking = 20;
-constexpr int64_t kFastestRankingNs = 200 * kMillisecond;
-constexpr int64_t kSlowestRankingNs = kSecond;
+constexpr int64_t kFirstRankingNs = 200 * kMillisecond;
+constexpr int64_t kBetweenRankingsNs = kSecond;
 constexpr int64_t kBetweenWallTurnsNs = kMillisecond;
 
 // One random moment in each period: that is in step with no work, and no period goes without.
@@ -58,11 +57,6 @@ void switch_cpu_looks(bool any_thread_busy) {
   if (!looks || cpu_looks.due_ns == kNever) cpu_looks.draw_after(now_ns(), looks ? current.cpu_period_ns : 0);
 }
 
-void plan_ranking() {
-  const int64_t period_ns = current.cpu_period_ns != 0 ? current.cpu_period_ns : current.wall_period_ns;
-  ranking_due_ns = now_ns() + std::clamp(kLooksInRanking * period_ns, kFastestRankingNs, kSlowestRankingNs);
-}
-
 }  // namespace
 
 void start(wire::Rates rates) {
@@ -76,7 +70,12 @@ void start(wire::Rates rates) {
   // The first commands name the native threads.
   wall_looks = {now_ns(), rates.wall_period_ns != 0 ? now_ns() + kMillisecond : kNever};
   switch_cpu_looks(true);
-  plan_ranking();
+  ranking_due_ns = now_ns() + kFirstRankingNs;
+}
+
+void stop() {
+  own_memory::close();
+  scheduler::close_files();
 }
 
 void set_rates(wire::Rates rates) {
@@ -102,7 +101,7 @@ int64_t run_due() {
     switch_cpu_looks(busy_threads::rank(now_ns()));
     if (current.cpu_period_ns != 0) cpu_sampler::settle(current.cpu_period_ns);
     thread_names::report_existing();
-    plan_ranking();
+    ranking_due_ns = now_ns() + kBetweenRankingsNs;
     charge(current.cpu_period_ns != 0 ? page.cpu_thread_ns : page.wall_thread_ns);
   }
   own_memory::close();

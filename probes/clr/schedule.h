@@ -7,6 +7,7 @@ namespace hotprobe::probe::schedule {
 
 void start(wire::Rates rates);
 void set_rates(wire::Rates rates);
+void stop();
 
 // Does what is due, and says when to call it again.
 int64_t run_due();

@@ -29,12 +29,35 @@ struct Attributes {
   uint64_t period_ns;
 };
 
+// Opening a file costs as much as reading it.
+struct OpenFile {
+  uint32_t thread;  // 0: free
+  long fd;
+};
+constinit std::array<OpenFile, 8> sched_files{};
+
+void close(OpenFile& file) {
+  if (file.thread != 0 && file.fd >= 0) system_call(SYS_close, file.fd);
+  file.thread = 0;
+}
+
+// The latest used is first.
+OpenFile& sched_file_of(uint32_t thread) {
+  auto* file = std::ranges::find(sched_files, thread, &OpenFile::thread);
+  if (file == sched_files.end()) {
+    close(*--file);
+    *file = {thread, open_thread_file(thread, "sched")};
+  }
+  for (; file != sched_files.begin(); --file) std::swap(*file, file[-1]);
+  return *file;
+}
+
 // The file gives milliseconds with six decimals.
 int64_t last_ran_ns(uint32_t thread) {
-  std::array<char, 256> text;
-  const char* digit = read_thread_file(thread, "sched", text.data(), text.size())
-                          ? std::strstr(text.data(), "se.exec_start   ")
-                          : nullptr;
+  std::array<char, 256> text{};
+  OpenFile& file = sched_file_of(thread);
+  if (file.fd < 0 || system_call(SYS_pread64, file.fd, text.data(), text.size() - 1, 0) <= 0) close(file);
+  const char* digit = std::strstr(text.data(), "se.exec_start   ");
   int64_t ns = 0;
   for (; digit != nullptr && *digit != '\n' && *digit != '\0'; ++digit) {
     if (*digit >= '0' && *digit <= '9') ns = ns * 10 + (*digit - '0');
@@ -81,6 +104,10 @@ bool Wakeup::has_displaced(uint32_t thread) {
   if (due_by_scheduler_ns_ == 0) return false;
   const int64_t after_ns = last_ran_ns(thread) - due_by_scheduler_ns_;
   return after_ns > -kClockErrorNs && after_ns < kLongestInterruptNs && is_runnable(thread);
+}
+
+void close_files() {
+  for (OpenFile& file : sched_files) close(file);
 }
 
 Position position_of(uint32_t thread) {

@@ -24,6 +24,9 @@ class Wakeup {
   int64_t due_by_scheduler_ns_ = -1;  // by the clock of our core; 0 if the kernel does not tell
 };
 
+// Of the few that has_displaced() keeps open.
+void close_files();
+
 struct Position {
   bool blocked = false;
   uint64_t sp = 0;  // 0 unless it is blocked, and the kernel tells where

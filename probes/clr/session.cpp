@@ -17,7 +17,6 @@
 #include "clr/method_lookup.h"
 #include "clr/os.h"
 #include "clr/output.h"
-#include "clr/own_memory.h"
 #include "clr/schedule.h"
 #include "clr/thread_names.h"
 #include "clr/thread_table.h"
@@ -155,7 +154,7 @@ void* run(void* /*unused*/) {
 
   const bool sampling = begin_sampling();
   Reason reason = sampling ? serve() : Reason::told_to;
-  own_memory::close();
+  schedule::stop();
   thread_table::close();
   if (cpu_signal::was_replaced() && !process_exits) reason = Reason::signal_replaced;
   cpu_signal::remove();

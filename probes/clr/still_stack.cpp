@@ -19,6 +19,7 @@ constexpr size_t kSearchStepBytes = 16 << 10;
 // In the descriptor of a thread, under glibc and musl alike.
 constexpr size_t kCanaryWord = 5;
 
+constinit std::array<uint64_t, 2048> second_copy{};
 // Only the pages that are touched take memory.
 constinit std::array<uint64_t, (kImageBytes + sizeof(wire::FrameLink)) / 8> image{};
 
@@ -54,6 +55,21 @@ NativeCall native_call_at(uint64_t frame) {
   return managed_thread::decode_native_call(frame, own_memory::value_at<FrameWords>(frame));
 }
 
+// While we copied, the thread may have left the call and come back to it by another way.
+bool has_same_frames(uint64_t frame, uint64_t end, const NativeCall& call) {
+  const size_t words =
+      own_memory::read(frame, second_copy.data(), std::min(end - frame, sizeof second_copy)) / 8;
+  FrameWords head{};
+  if (words >= head.size()) std::copy_n(second_copy.begin(), head.size(), head.begin());
+  if (managed_thread::decode_native_call(frame, head) != call) return false;
+  for (uint64_t fp = call.fp; fp > frame && (fp - frame) / 8 + 1 < words;) {
+    const size_t word = (fp - frame) / 8;
+    if (image[word] != second_copy[word] || image[word + 1] != second_copy[word + 1]) return false;
+    fp = image[word] > fp ? image[word] : 0;
+  }
+  return true;
+}
+
 }  // namespace
 
 bool is_in_native_call(ThreadId id) {
@@ -67,9 +83,8 @@ bool send_from_native_call(thread_table::Entry& entry, ThreadId id, wire::Sample
   FrameWords words{};
   if (end - frame >= sizeof words) std::copy_n(image.begin(), words.size(), words.begin());
   const NativeCall call = managed_thread::decode_native_call(frame, words);
-  // In this order: a thread that has come back to the same call is as good as one that never left it.
   if (managed_thread::is_in_managed_code(id) || managed_thread::exit_frame(id) != frame ||
-      (frame != 0 && native_call_at(frame) != call))
+      (frame != 0 && !has_same_frames(frame, end, call)))
     return false;
 
   sample.registers[wire::kSp] = frame;

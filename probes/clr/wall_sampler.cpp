@@ -13,7 +13,7 @@ using wire::Origin;
 using State = wire::ThreadState;
 
 constexpr int64_t kTurnNs = kMillisecond;
-constexpr int kAttempts = 4;
+constexpr int kAttempts = 8;
 // Longer than any wait for a core that the scheduler imposes on us: the whole process was held back.
 constexpr int64_t kHeldBackNs = 10 * kMillisecond;
 

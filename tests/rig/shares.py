@@ -25,7 +25,7 @@ def busy_processes(count: int, through: Sequence[str] = ()) -> Iterator[None]:
 
 
 def full_machine() -> contextlib.AbstractContextManager[None]:
-    """Three for each core. Each has a session, and so a scheduling group, of its own, as other services do."""
+    """Three for each core, each in a session and so a scheduling group of its own, like other services."""
     return busy_processes(3 * len(os.sched_getaffinity(0)), ["setsid"])
 
 
