@@ -43,12 +43,15 @@ Scene scene_of(const ucontext_t& context) {
 
 long number_of_call(const ucontext_t& context) {
   const uint64_t ip = context.uc_mcontext.gregs[REG_RIP];
-  std::array<uint8_t, 7> code{};
+  std::array<uint8_t, 8> code{};
   if (!is_readable(ip - code.size(), code.size())) return kUnknownCall;
   std::memcpy(code.data(), reinterpret_cast<const void*>(ip - code.size()), code.size());
-  if (code[5] != 0x0F || code[6] != 0x05) return kUnknownCall;
-  if (code[0] == 0xB8 && code[3] == 0 && code[4] == 0) return code[1] | code[2] << 8;  // mov eax, N
-  if (code[3] == 0x31 && code[4] == 0xC0) return 0;                                    // xor eax, eax
+  if (code[6] != 0x0F || code[7] != 0x05) return kUnknownCall;
+  // With such a prefix, the same bytes set r8.
+  const auto extends = [](uint8_t prefix) { return (prefix & 0xF0) == 0x40 && (prefix & 0x05) != 0; };
+  if (!extends(code[0]) && code[1] == 0xB8 && code[4] == 0 && code[5] == 0)
+    return code[2] | code[3] << 8;                                        // mov eax, N
+  if (!extends(code[3]) && code[4] == 0x31 && code[5] == 0xC0) return 0;  // xor eax, eax
   const Scene scene = scene_of(context);
   const bool is_common = ip == common_site.ip && scene.return_address == common_site.return_address;
   return is_common ? scene.places[place_of_number] : kUnknownCall;

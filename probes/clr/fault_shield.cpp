@@ -30,7 +30,7 @@ bool set_mask(bool shielded) {
 }  // namespace
 
 void raise() {
-  raised = set_mask(true);
+  if (set_mask(true)) raised = true;
 }
 
 HResult exception_thrown() {

@@ -14,7 +14,7 @@ namespace hotprobe::probe::fault_shield {
 // CPU.
 constexpr int64_t kLongestHandlingNs = 200'000;
 
-// Call it once exceptions are monitored.
+// Call it once exceptions are monitored, and again and again: a crash reporter may put its own handler first.
 void raise();
 
 // The runtime's callback, which runs on the throwing thread's own stack.

@@ -5,6 +5,7 @@
 #include "clr/busy_threads.h"
 #include "clr/cpu_sampler.h"
 #include "clr/cpu_signal.h"
+#include "clr/fault_shield.h"
 #include "clr/managed_thread.h"
 #include "clr/os.h"
 #include "clr/output.h"
@@ -84,6 +85,7 @@ void set_rates(wire::Rates rates) {
 
 int64_t run_due() {
   wire::SharedPage& page = output::page();
+  if (cpu_signal::is_installed()) fault_shield::raise();
   if (now_ns() >= cpu_looks.due_ns) {
     cpu_sampler::look(cpu_looks.due_ns, current.cpu_period_ns);
     cpu_looks.draw_after(now_ns(), current.cpu_period_ns);

@@ -44,7 +44,10 @@ bool send_stack(thread_table::Entry& entry, const scheduler::Position& position,
     return still_stack::send_blocked(entry, position, cpu_ns, sample);
   if (!managed_thread::knows_layout()) return send_without_stack(sample, Origin::unreachable);
   if (!managed_thread::is_in_managed_code(id)) return still_stack::send_from_native_call(entry, id, sample);
-  if (!cpu_signal::is_installed()) return send_without_stack(sample, Origin::unreachable);
+  // The last signal has not been served, although the thread has run: it blocks SIGPROF.
+  const bool is_deaf = entry.wanted_state != State::not_asked;
+  if (is_deaf) entry.wanted_wall_time_ns = sample.wall_time_ns;
+  if (is_deaf || !cpu_signal::is_installed()) return send_without_stack(sample, Origin::unreachable);
   // It is running, so the next look comes back to it.
   if (!position.blocked && cpu_ns < entry.safe_from_cpu_ns) return true;
   return !position.blocked && cpu_signal::request_wall(entry, id, sample.wall_time_ns, sample.state);

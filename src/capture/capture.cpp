@@ -182,7 +182,6 @@ void Capture::account(int64_t now_ns) {
   const auto cost = source_ ? source_->take_cost() : std::nullopt;
   if (!cost) return;
   usage.cost_ns = usage.cost_ns.value_or(0) + cost->total_ns();
-  usage.longest_pause_ns = std::max(usage.longest_pause_ns, cost->longest_pause_ns);
 
   sampling_cost_ns_ += cost->cpu_sampling_ns + cost->wall_sampling_ns;
   const auto change = budget_->spend(*cost, now_ns, events_ns);

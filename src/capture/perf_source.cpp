@@ -25,6 +25,8 @@ using Knowledge = PerfCode::Knowledge;
 constexpr int64_t kNamesArriveNs = 400 * kMillisecond;
 constexpr int64_t kRundownPatienceNs = 10 * kSecond;
 constexpr size_t kMostWaitingBytes = 24 << 20;
+// Of those, the stacks of blocked threads; a look at many goes on when there is room again.
+constexpr size_t kMostSightedBytes = kMostWaitingBytes / 2;
 constexpr int64_t kAnswerPatienceNs = 3 * kSecond;
 constexpr int64_t kForgetEveryNs = 5 * kSecond;
 constexpr int64_t kSlowestPollNs = 100 * kMillisecond;
@@ -115,15 +117,14 @@ class PerfSource : public profile::Source {
 
   void look_at_threads() {
     const int64_t cpu_before_ns = own_cpu_ns();
-    // Half of the room, so that no sample has to go before its names have come.
-    PerfWall::Look look =
-        wall_->look(kMostWaitingBytes / 2 - std::min(waiting_bytes_, kMostWaitingBytes / 2));
+    PerfWall::Look look = wall_->look(kMostSightedBytes - std::min(sighted_bytes_, kMostSightedBytes));
     looking_ns_ += own_cpu_ns() - cpu_before_ns;
     const int64_t now_ns = unix_ns();
     for (PerfWall::Sighting& sighting : look.changes) {
       if (watcher_ && !has_delivered_ && !sighting.stack.empty())
         stacks_.stack_of_blocked(sighting.position, sighting.stack, now_ns);
       const size_t stack_bytes = sighting.stack.size();
+      sighted_bytes_ += stack_bytes;
       const PerfThreads::Key thread = threads_.key_of(sighting.tid, now_ns);
       enqueue({std::move(sighting), now_ns, thread, sizeof(Waiting) + stack_bytes});
     }
@@ -202,6 +203,7 @@ class PerfSource : public profile::Source {
   }
 
   void deliver(const PerfWall::Sighting& sighting, const Waiting& waiting) {
+    sighted_bytes_ -= sighting.stack.size();
     if (sighting.state != profile::ThreadState::waiting)
       return wall_stacks_.not_blocked(waiting.thread, waiting.time_ns, sighting.state, sighting.has_run);
     wall_stacks_.blocked(waiting.thread, waiting.time_ns,
@@ -227,6 +229,7 @@ class PerfSource : public profile::Source {
 
   std::deque<Waiting> waiting_;
   size_t waiting_bytes_ = 0;
+  size_t sighted_bytes_ = 0;
   bool has_delivered_ = false;
   int64_t delivered_ns_ = 0;
   int64_t taken_ns_ = unix_ns();

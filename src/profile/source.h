@@ -21,9 +21,8 @@ struct Rates {
 // CPU time that sampling has taken from the target, by what would lessen it.
 struct Cost {
   int64_t cpu_sampling_ns = 0;
-  int64_t wall_sampling_ns = 0;  // a pause counts once for each core that it keeps idle
-  int64_t naming_ns = 0;         // falls by itself as the hot code gets known
-  int64_t longest_pause_ns = 0;
+  int64_t wall_sampling_ns = 0;
+  int64_t naming_ns = 0;  // falls by itself as the hot code gets known
   int64_t total_ns() const { return cpu_sampling_ns + wall_sampling_ns + naming_ns; }
 };
 

@@ -32,6 +32,7 @@ StackWalker::StackWalker(const target::Process& process, profile::RecordingBuild
 std::optional<Walk> StackWalker::walk(const Snapshot& snapshot) {
   address_space_.refresh_if_older_than(kRoutineRefreshNs);
   pending_ = false;
+  guesses_left_ = kMaxGuesses;
   Trail trail;
   if (snapshot.registers.get(Registers::kIp)) {
     follow(trail, snapshot.registers, !snapshot.in_call, snapshot);
@@ -72,11 +73,10 @@ void StackWalker::search(Trail& trail, const Registers& registers, const Snapsho
   const bool may_lack_record = site != nullptr && !site->rule;
   const uint64_t first = registers.sp() + least_frame_bytes(registers.ip(), snapshot.time_ns);
   Trail best = trail;
-  int guesses = 0;
-  for (uint64_t slot = first; slot - first < kMaxSearchBytes && guesses < kMaxGuesses; slot += 8) {
+  for (uint64_t slot = first; slot - first < kMaxSearchBytes && guesses_left_ > 0; slot += 8) {
     const auto caller = guess_caller_at(slot, may_lack_record, snapshot);
     if (!caller) continue;
-    ++guesses;
+    --guesses_left_;
     Trail guess = trail;
     follow(guess, *caller, false, snapshot);
     if (guess.is_whole || guess.frames.size() > best.frames.size()) best = std::move(guess);

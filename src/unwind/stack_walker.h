@@ -91,6 +91,7 @@ class StackWalker {
   FrameKey truncated_;
   std::unordered_set<uint64_t> made_up_returns_;  // of on-stack replacements
   bool pending_ = false;
+  int guesses_left_ = 0;  // in this walk, since a guess can lead to another search
 };
 
 }  // namespace hotprobe::unwind

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <climits>
 #include <new>
+#include <system_error>
 
 #include "base/file.h"
 #include "base/oom.h"
@@ -197,12 +198,16 @@ Result<> heap(const Arguments& arguments) {
   HeapReport report;
   Result<> saved;
   Result<> printed;
+  const Failure out_of_memory =
+      fail_with_fix("the heap needs more memory than hotprobe may take",
+                    "run hotprobe where it has more; in its target's container it takes only half of "
+                    "what is left, unless --force is given");
   try {
     printed = take_and_print(arguments, report, saved);
   } catch (const std::bad_alloc&) {
-    printed = fail_with_fix("the heap needs more memory than hotprobe may take",
-                            "run hotprobe where it has more; in its target's container it takes only half of "
-                            "what is left, unless --force is given");
+    printed = out_of_memory;
+  } catch (const std::system_error&) {  // no room for a thread's stack
+    printed = out_of_memory;
   }
   if (printed) return saved;
   tell_pause(report.pause);

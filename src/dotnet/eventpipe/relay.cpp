@@ -166,7 +166,11 @@ Result<Relay> Relay::start(Fd stream, const RelayOptions& options) {
   withstand_signals();
   send(source_open.second.get(), "", 1, MSG_NOSIGNAL);
   close_all_but({stream.get(), channel.second.get(), source_open.second.get(), options.lifeline.kept.get()});
-  _exit(Pump(std::move(stream), std::move(channel.second), std::move(source_open.second), options).run());
+  try {
+    _exit(Pump(std::move(stream), std::move(channel.second), std::move(source_open.second), options).run());
+  } catch (const std::bad_alloc&) {
+    _exit(kGaveUpStatus);  // the frames above are the parent's
+  }
 }
 
 Relay::Relay(Relay&& other) noexcept

@@ -14,6 +14,7 @@ namespace hotprobe::dotnet::runtime {
 namespace {
 
 constexpr size_t kMostAssemblies = 4096;
+constexpr int64_t kReadingNs = 10 * kSecond;
 
 bool is_of_application(const std::string& path) {
   return path.ends_with(".dll") && !base_name(path).starts_with("System.") &&
@@ -60,8 +61,10 @@ std::string ProcessView::find_caller_of(std::string_view method) const {
     const auto names = list_folder_at(located->get(), ".", kMostAssemblies);
     for (const std::string& name : names.value_or(std::vector<std::string>())) paths.insert(folder + name);
   }
+  const Deadline deadline = Deadline::after(kReadingNs);
   for (const std::string& path : paths) {
     if (!is_of_application(path)) continue;
+    if (deadline.passed()) return "perhaps an assembly that could not be read in time";
     const auto file = root->open_file(path);
     const auto read = [&](uint64_t offset, size_t size) { return read_range(file->get(), offset, size); };
     if (file && pdb::refers_to_member(read, method).value_or(false)) return valid_utf8(base_name(path));
