@@ -14,16 +14,18 @@ namespace {
 // Any later, and it is the scheduler that has chosen the moment.
 constexpr int64_t kLatestLookNs = 300'000;
 constexpr int kAttempts = 4;
-// How far a thread's samples may stray from its CPU clock before one is left out or counts double.
-constexpr int64_t kSlackPeriods = 4;
-constexpr int64_t kMostPeriodsInSample = 8;
+// A thread's samples may stray this far from its CPU clock. Beyond that some are left out or count double, so
+// that the difference is made up over about kRepayingSamples.
+constexpr int64_t kSlackPeriods = 2;
+constexpr int64_t kRepayingSamples = 8;
+constexpr int64_t kMostPeriodsInSample = 5;
 constexpr int64_t kUnsampledPeriods = 16;
 
 struct LastLook {
   uint32_t occupant;
   int64_t cpu_ns;
-  // Settled one sample ahead, so that it cannot depend on where the thread is found.
-  int64_t next_periods;
+  // A running mean, so that a sample's weight cannot depend on where in its work the thread is found.
+  int64_t owed_ns;
 };
 constinit std::array<LastLook, thread_table::kCapacity> last_looks{};
 
@@ -40,12 +42,21 @@ void sample(thread_table::Entry& entry, uint32_t thread, int64_t weight_ns) {
   }
 }
 
+int64_t draw_weight_ns(int64_t owed_ns, int64_t period_ns) {
+  const int64_t beyond_slack_ns =
+      owed_ns - std::clamp(owed_ns, -kSlackPeriods * period_ns, kSlackPeriods * period_ns);
+  const int64_t mean_ns = period_ns + beyond_slack_ns / kRepayingSamples;
+  // Whole periods are far cheaper to store.
+  return std::clamp<int64_t>((mean_ns + random_up_to(period_ns) - 1) / period_ns, 0, kMostPeriodsInSample) *
+         period_ns;
+}
+
 void found_running(thread_table::Entry& entry, uint32_t thread, LastLook& last, int64_t period_ns) {
   entry.ticks_since_found = 0;
-  const int64_t weight_ns = last.next_periods * period_ns;
+  const int64_t weight_ns = draw_weight_ns(last.owed_ns, period_ns);
   const int64_t owed_ns = last.cpu_ns - entry.sampled_cpu_ns - entry.wanted_cpu_ns - weight_ns;
+  last.owed_ns += (owed_ns - last.owed_ns) / kRepayingSamples;
   if (weight_ns > 0 && last.cpu_ns >= entry.safe_from_cpu_ns) sample(entry, thread, weight_ns);
-  last.next_periods = std::clamp<int64_t>(1 + owed_ns / (kSlackPeriods * period_ns), 0, kMostPeriodsInSample);
 }
 
 }  // namespace
@@ -62,7 +73,7 @@ void look(int64_t due_ns, int64_t period_ns) {
     const size_t index = thread_table::index_of(entry);
     LastLook& last = last_looks[index];
     if (const uint32_t occupant = entry.occupant; last.occupant != occupant)
-      last = {occupant, entry.sampled_cpu_ns, 1};
+      last = {occupant, entry.sampled_cpu_ns, 0};
     const int64_t cpu_ns = cpu_time_ns(thread);
     if (cpu_ns <= last.cpu_ns) continue;
     last.cpu_ns = cpu_ns;
@@ -88,7 +99,7 @@ void settle(int64_t period_ns) {
     const int64_t periods = (cpu_time_ns(thread) - entry.sampled_cpu_ns) / period_ns;
     // Looks make up for what they have missed, if they find the thread at all.
     const int64_t least =
-        kUnsampledPeriods + (entry.managed_id != 0 ? kSlackPeriods * kMostPeriodsInSample : 0);
+        kUnsampledPeriods + (entry.managed_id != 0 ? kRepayingSamples * kMostPeriodsInSample : 0);
     if (periods < least || entry.occupant != occupant) continue;
     entry.wanted_cpu_ns = 0;
     entry.sampled_cpu_ns += periods * period_ns;
