@@ -27,7 +27,7 @@ def largest_error(arrivals: str, runtime: str, options: Options) -> float:
     rate = round(SAMPLES / cpu_seconds)
     with contextlib.ExitStack() as stack:
         command = f"arrivals {arrivals}" if arrivals else "arrivals-calibrate 3000"
-        target = stack.enter_context(HostWorkload(command, runtime=runtime))
+        target = stack.enter_context(HostWorkload(command, runtime=runtime, through=["setsid"]))
         if not arrivals:
             stack.enter_context(PacedLoad(target.ask("web").replace("/orders/42", "/job"), 125))
         target.wait_for_cpu(1)
@@ -35,17 +35,24 @@ def largest_error(arrivals: str, runtime: str, options: Options) -> float:
     return max(abs(100 * measured.error(name)) for name in measured.true)
 
 
+def on_a_quiet_machine(runtime: str, options: Options) -> Iterator[Row]:
+    for name, arrivals in ARRIVALS.items():
+        error = Estimate(largest_error(arrivals, runtime, options))
+        yield Row(f"Largest error, .NET {runtime}, {name}, quiet", "points", error, at_most=2)
+
+
+def on_a_full_machine(runtime: str, options: Options) -> Iterator[Row]:
+    # Targets do not disturb each other more than the load does, so these run side by side.
+    with shares.full_machine(), ThreadPoolExecutor(len(ARRIVALS)) as pool:
+        errors = [pool.submit(largest_error, each, runtime, options) for each in ARRIVALS.values()]
+    for name, error in zip(ARRIVALS, errors):
+        yield Row(
+            f"Largest error, .NET {runtime}, {name}, full", "points", Estimate(error.result()), at_most=2
+        )
+
+
 def run(options: Options) -> Iterator[Row]:
     launch_command()  # builds the workload, which the threads would otherwise race to do
-    for runtime in ("8", "10"):
-        for name, arrivals in ARRIVALS.items():
-            error = Estimate(largest_error(arrivals, runtime, options))
-            yield Row(f"Largest error, .NET {runtime}, {name}, quiet", "points", error, at_most=2)
-    # Targets do not disturb each other more than the load does, so these run side by side.
-    for runtime in ("8", "10"):
-        with shares.full_machine(), ThreadPoolExecutor(len(ARRIVALS)) as pool:
-            errors = [pool.submit(largest_error, each, runtime, options) for each in ARRIVALS.values()]
-        for name, future in zip(ARRIVALS, errors):
-            yield Row(
-                f"Largest error, .NET {runtime}, {name}, full", "points", Estimate(future.result()), at_most=2
-            )
+    for machine in (on_a_quiet_machine, on_a_full_machine):
+        for runtime in ("8", "10"):
+            yield from machine(runtime, options)
