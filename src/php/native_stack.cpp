@@ -98,6 +98,7 @@ Result<std::vector<profile::Frame>> read_native_stack(const target::Process& pro
     snapshot.stack.add(copy.registers.sp(), copy.stack);
     std::vector<profile::Frame> frames;
     const unwind::Walk walked = walker.walk(snapshot).value_or(unwind::Walk());
+    frames.reserve(walked.frames.size());
     for (const auto key : walked.frames) frames.push_back(builder.frame(key));
     return frames;
   };

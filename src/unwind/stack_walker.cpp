@@ -18,6 +18,8 @@ constexpr uint64_t kMaxStubStackBytes = 16;
 constexpr size_t kMaxMadeUpReturns = 10'000;
 constexpr uint64_t kMaxSearchBytes = 32 << 10;
 constexpr uint64_t kMaxFramelessBytes = 256;
+constexpr uint64_t kLowestCode = 4096;
+constexpr uint64_t kEndOfUserSpace = uint64_t{1} << 56;
 constexpr int kMaxGuesses = 16;
 
 }  // namespace
@@ -230,6 +232,7 @@ std::optional<Registers> StackWalker::step_without_rules(const Registers& regist
 
 bool StackWalker::is_code(uint64_t address, int64_t time_ns) {
   if (address_space_.code_mapping(address) != nullptr) return true;
+  if (address < kLowestCode || address >= kEndOfUserSpace) return false;
   // Code that was compiled, loaded or freed between the sample and the reading of the mappings.
   const Kind kind = jit_code_.find(address - 1, time_ns).kind;
   pending_ = pending_ || kind == Kind::pending;

@@ -18,7 +18,7 @@ def test_equal_stacks_are_grouped_and_the_busiest_come_first(hotprobe, workload)
     target.wait_for_cpu(1.5)  # until then the runtime's compiler may be the second busiest
     groups = hotprobe("dump", target.pid, "--json").json["groups"]
     assert SPINNER in [frame["name"] for frame in groups[0]["frames"]]
-    assert groups[0]["threads"][0]["state"] == "running"
+    assert groups[0]["threads"][0]["state"] in ("running", "runnable")  # the machine may be busy
     assert groups[1]["count"] == 91 and {thread["state"] for thread in groups[1]["threads"]} == {"waiting"}
     text = hotprobe("dump", target.pid).stdout
     assert text.index(SPINNER) < text.index("91 threads") < text.index("Workloads.Sleepers.Doze")

@@ -40,7 +40,8 @@ unwind::JitSite CodeTable::find(uint64_t address, int64_t time_ns) {
     if (address - entry->first < entry->second.size)
       return site_with_line(entry->second, entry->first, address);
   }
-  if (!patient_) return {};
+  // The last address has no range that could hold its answer.
+  if (!patient_ || address == UINT64_MAX) return {};
   if (asked_methods_.emplace(address, 0).second) questions_.methods.push_back({address, time_ns});
   return {.kind = Kind::pending};
 }

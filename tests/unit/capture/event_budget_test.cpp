@@ -25,7 +25,7 @@ struct Simulation {
     spent_ns = 0;
     for (Lane& lane : lanes) lane.missed_ns = 0;
     for (const int64_t end_ns = now_ns + seconds * kSecond; now_ns < end_ns;) {
-      budget.advance(1, static_cast<int64_t>(sampling * kMillisecond), now_ns += kMillisecond);
+      budget.advance(1.0, static_cast<int64_t>(sampling * kMillisecond), now_ns += kMillisecond);
       for (size_t kind = 0; kind < lanes.size(); ++kind) step(kind, rate_of(kind));
     }
     return static_cast<double>(spent_ns) / static_cast<double>(seconds * kSecond);

@@ -153,6 +153,10 @@ TEST_F(Code, AQuestionIsRepeatedOnlyIfItStaysUnanswered) {
   EXPECT_EQ(table_.find(0x1010, 5).kind, Kind::unknown);
 }
 
+TEST_F(Code, NoSampleWaitsForTheAddressBeforeZero) {
+  EXPECT_EQ(table_.find(uint64_t{0} - 1, 5).kind, Kind::unknown);
+}
+
 TEST_F(Code, AReusedAddressIsNamedAsOfTheSample) {
   answer(0x1010, 5, Status::found, "Old");
   table_.add(wire::ModuleUnloaded{{10, 1}});

@@ -49,7 +49,7 @@ static class Newborn
         using Stream output = Console.OpenStandardOutput();
         output.Write(Encoding.ASCII.GetBytes("watching\n"));
         using Stream input = Console.OpenStandardInput();
-        input.Read(new byte[1], 0, 1);
+        _ = input.Read(new byte[1], 0, 1);
     }
 
     sealed class Watcher : EventListener
