@@ -217,9 +217,13 @@ def test_the_default_profile_has_the_sampler_and_reports_its_pauses(hotprobe, wo
 
 def test_the_sampler_is_refused_where_it_could_freeze_the_target(hotprobe, workload):
     sample = ["--profile", "dotnet-sampled-thread-time", "-d", "100ms"]
-    old = workload(runtime="8")
-    refused = hotprobe("collect", old.pid, *sample, status=1).stderr
+    old = workload(runtime="8", env={"DOTNET_TieredCompilation": "0"})
+    implied = ["--format", "speedscope", "-d", "100ms"]
+    refused = hotprobe("collect", old.pid, *implied, status=1).stderr
     assert "Thread.SpinWait, which Workloads.dll calls" in refused and "--force" in refused
-    assert "paused the process" in hotprobe("collect", old.pid, *sample, "--force").stderr
+    assert "paused the process" in hotprobe("collect", old.pid, *implied, "--force").stderr
+    assert "paused the process" in hotprobe("collect", old.pid, *sample).stderr
+    old.ask("busy-wait spinwait")
+    assert "PollWithSpinWait loops around" in hotprobe("collect", old.pid, *sample, status=1).stderr
     crowded = workload("sleepers 300")
     assert "threads, and all of them" in hotprobe("collect", crowded.pid, *sample, status=1).stderr

@@ -94,7 +94,7 @@ Result<ipc::TracingRequest> make_request(const CollectArguments& arguments, cons
   if (!eventpipe::asks_for_heap_walk(request.providers)) return request;
   HP_TRY(const std::optional<Error> refusal, eventpipe::object_to_heap_walk(*target.endpoint));
   if (refusal) return Failure(*refusal);
-  HP_CHECK(check_collection(target));
+  HP_CHECK(check_spin_loops(target));
   return request;
 }
 
@@ -110,6 +110,15 @@ void offer_sampler(const RuntimeTarget& target, eventpipe::ProviderChoice& choic
       "pause; --profile dotnet-common,dotnet-sampled-thread-time asks for it.");
 }
 
+// Who names the sampler is refused only for a loop that is seen, not for one that the code might have.
+Result<> check_before_sampling(const CollectArguments& arguments, const RuntimeTarget& target) {
+  const bool is_named = !arguments.providers.providers.empty() || !arguments.providers.profiles.empty();
+  if (!is_named || !target.view || target.peer().may_be_suspended())
+    return eventpipe::check_sampler(target.peer());
+  HP_CHECK(eventpipe::check_thread_count(target.peer()));
+  return check_spin_loops(target);
+}
+
 // Null if there are no pauses to watch.
 Result<std::unique_ptr<eventpipe::PauseWatch>> guard_sampler(const CollectArguments& arguments,
                                                              const RuntimeTarget& target,
@@ -117,7 +126,7 @@ Result<std::unique_ptr<eventpipe::PauseWatch>> guard_sampler(const CollectArgume
   const bool samples = std::ranges::any_of(request.providers, [](const ipc::Provider& provider) {
     return to_lower(provider.name) == to_lower(events::kSamplerProvider);
   });
-  if (samples && !arguments.force) HP_CHECK(eventpipe::check_sampler(target.peer()));
+  if (samples && !arguments.force) HP_CHECK(check_before_sampling(arguments, target));
   if (!samples || !target.peer().is_desktop()) return nullptr;
   return eventpipe::PauseWatch::start(*target.endpoint);
 }

@@ -86,7 +86,7 @@ Result<RuntimeTarget> reach_target(const Arguments& arguments) {
   catch_stop_signals();
   be_first_oom_victim();
   HP_TRY(RuntimeTarget target, arguments.target.resolve(arguments.json));
-  if (!arguments.force) HP_CHECK(check_collection(target));
+  if (!arguments.force) HP_CHECK(check_spin_loops(target));
   if (const auto room = target.endpoint->memory(); room && room->holds_us && !arguments.force)
     limit_own_growth(room->headroom_bytes / 2 + kUntouchedStackBytes);
   return target;

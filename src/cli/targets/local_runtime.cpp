@@ -37,7 +37,7 @@ Result<RuntimeTarget> find_local_runtime(const std::string& name) {
                        .view = view_of(subject)};
 }
 
-Result<> check_collection(const RuntimeTarget& target) {
+Result<> check_spin_loops(const RuntimeTarget& target) {
   constexpr int kFirstThatStopsSpins = 10;
   if (!target.view || target.info.major() >= kFirstThatStopsSpins || target.peer().may_be_suspended())
     return {};
@@ -47,7 +47,7 @@ Result<> check_collection(const RuntimeTarget& target) {
   const std::string method = capture::find_spin_loop(*subject, file.substr(0, file.rfind('.')));
   if (method.empty()) return {};
   return fail_with_fix(
-      fmt::format("a collection could freeze process {}: {} loops around Thread.SpinWait, and before .NET 10 "
+      fmt::format("a suspension could freeze process {}: {} loops around Thread.SpinWait, and before .NET 10 "
                   "the runtime cannot stop such a thread",
                   target.view->pid(), printable(method)),
       "try again when it does not spin, or accept the risk with --force");

@@ -8,8 +8,8 @@ namespace hotprobe::cli {
 // A PID, name/NAME or container/ID. Sets the endpoint, the description and the view.
 Result<RuntimeTarget> find_local_runtime(const std::string& name);
 
-// Fails where a collection that we ask for could freeze the process.
-Result<> check_collection(const RuntimeTarget& target);
+// Fails where a suspension that we ask for could freeze the process.
+Result<> check_spin_loops(const RuntimeTarget& target);
 
 struct SeenPeer {
   std::optional<dotnet::ipc::MemoryRoom> memory;

@@ -23,24 +23,29 @@ constexpr uint32_t kRestartEnd = 3;
 constexpr uint32_t kSuspendBegin = 9;
 constexpr uint32_t kNotForGc = 0;
 
+Failure refuse(const ipc::Peer& peer, const std::string& reason) {
+  return fail_with_fix(
+      fmt::format("the runtime's sampler could freeze {}: {}", peer.endpoint.name(), reason),
+      "sample it with hotprobe record PID, which suspends nothing, or accept the risk with --force");
+}
+
 }  // namespace
 
+Result<> check_thread_count(const ipc::Peer& peer) {
+  const size_t threads = peer.view != nullptr ? peer.view->count_threads() : 0;
+  if (threads <= kMostThreads) return {};
+  return refuse(peer, fmt::format("it has {} threads, and all of them are stopped for each sample", threads));
+}
+
 Result<> check_sampler(const ipc::Peer& peer) {
-  const auto refuse = [&](const std::string& reason) {
-    return fail_with_fix(
-        fmt::format("the runtime's sampler could freeze {}: {}", peer.endpoint.name(), reason),
-        "sample it with hotprobe record PID, which suspends nothing, or accept the risk with "
-        "--force");
-  };
-  if (const size_t threads = peer.view != nullptr ? peer.view->count_threads() : 0; threads > kMostThreads)
-    return refuse(fmt::format("it has {} threads, and all of them are stopped for each sample", threads));
+  HP_CHECK(check_thread_count(peer));
   if (!peer.is_desktop() || peer.info.major() >= kFirstThatStopsSpins) return {};
 
   const std::string rule =
       "before .NET 10, a suspension does not end while a thread loops around Thread.SpinWait";
-  if (peer.view == nullptr) return refuse(rule + ", and its assemblies cannot be checked from here");
+  if (peer.view == nullptr) return refuse(peer, rule + ", and its assemblies cannot be checked from here");
   const std::string caller = peer.view->find_caller_of("SpinWait");
-  if (!caller.empty()) return refuse(fmt::format("{}, which {} calls", rule, printable(caller)));
+  if (!caller.empty()) return refuse(peer, fmt::format("{}, which {} calls", rule, printable(caller)));
   return {};
 }
 

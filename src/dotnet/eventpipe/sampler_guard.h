@@ -13,6 +13,8 @@ namespace hotprobe::dotnet::eventpipe {
 
 // Fails, with the reason, where the sampler could freeze the process.
 Result<> check_sampler(const ipc::Peer& peer);
+// The part of that which does not concern spin-waits.
+Result<> check_thread_count(const ipc::Peer& peer);
 
 // Adds up the sampler's suspensions, from the runtime's GC events.
 class Pauses : public nettrace::Handler {

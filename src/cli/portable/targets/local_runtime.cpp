@@ -32,7 +32,7 @@ Result<RuntimeTarget> find_local_runtime(const std::string& name) {
                        "check the pid, and run hotprobe with the TMPDIR of that process");
 }
 
-Result<> check_collection(const RuntimeTarget& /*target*/) {
+Result<> check_spin_loops(const RuntimeTarget& /*target*/) {
   return {};
 }
 
