@@ -58,9 +58,9 @@ def test_no_blocking_call_is_interrupted_under_musl(hotprobe, container):
 
 
 def test_a_thread_near_the_end_of_its_stack_survives(hotprobe, workload, runtime):
-    # The runtime's own guard takes the last 12 KiB, and a collection's signal would not fit either.
+    # A collection's signal would kill it, so the harness's ping must not be used.
     target = workload(runtime=runtime, env=STEADY)
-    target.ask("stack-edge 13000")
+    target.ask("stack-edge 5000")
     running = Capture(hotprobe, target.pid)
     target.wait_for_cpu(0.5)
     assert "Workloads.Fragile.Descend" in running.stop().cpu.names
