@@ -71,7 +71,7 @@ std::string random_hex(size_t digits) {
   return text.substr(0, digits);
 }
 
-Result<AtomicFile> AtomicFile::create(const std::string& path) {
+Result<AtomicFile> AtomicFile::create(const std::string& path, Readers readers) {
   AtomicFile file;
   file.path_ = path;
   struct stat status{};
@@ -88,7 +88,7 @@ Result<AtomicFile> AtomicFile::create(const std::string& path) {
   file.destination_ = exists && realpath(path.c_str(), resolved.data()) != nullptr ? resolved.data() : path;
   const std::string folder = file.destination_.substr(0, file.destination_.rfind('/') + 1);
   const std::string temporary = fmt::format("{}.hotprobe-{}.tmp", folder, random_hex(12));
-  const mode_t mode = exists ? status.st_mode & 0777 : 0666;
+  const mode_t mode = readers == Readers::owner ? 0600 : exists ? status.st_mode & 0777 : 0666;
 #ifdef O_TMPFILE
   // Without a name, not even SIGKILL leaves it behind. Giving it one later takes /proc.
   if (access("/proc/self/fd", F_OK) == 0) {

@@ -28,7 +28,9 @@ std::string random_hex(size_t digits);
 // that is a device or a pipe, such as /dev/stdout, is written in place; a symbolic link is followed.
 class AtomicFile {
  public:
-  static Result<AtomicFile> create(const std::string& path);
+  // `owner` is for a file that can hold secrets: it gets mode 0600, also if it replaces a more open one.
+  enum class Readers : uint8_t { by_umask, owner };
+  static Result<AtomicFile> create(const std::string& path, Readers readers = Readers::by_umask);
   AtomicFile(AtomicFile&& other) noexcept;
   AtomicFile& operator=(AtomicFile&&) = delete;
   ~AtomicFile();

@@ -43,6 +43,11 @@ enum class FrameKind : uint8_t {
   script,     // a PHP function
   synthetic,  // a marker such as [truncated]
 };
+enum class Owner : uint8_t {
+  unknown,      // the source could not tell, so the frame's names decide
+  application,  // code that the owner of the process wrote
+  library,      // the runtime, a framework, a package or the core of a CMS
+};
 enum class Cleanup : uint8_t {
   not_checked,  // imported, or not the last chunk of a capture
   verified,     // no mapping and no file is left
@@ -99,6 +104,7 @@ struct Frame {
   uint32_t line = 0;  // one function has a frame for each of its sampled lines
   FrameKind kind = FrameKind::unknown;
   std::string raw_name;  // "Shop.Orders+<GetAsync>d__4.MoveNext"; may be empty
+  Owner owner = Owner::unknown;
   bool operator==(const Frame&) const = default;
 
   std::string name() const;  // "Shop.Orders.GetAsync"
@@ -161,6 +167,7 @@ struct Usage {
   int64_t throttled_ns = 0;
   std::optional<int64_t> cost_ns;  // CPU time taken from the target; none if the engine cannot measure it
   int64_t longest_pause_ns = 0;
+  std::optional<int64_t> requests;  // those that began; none if the source cannot count them all
   bool operator==(const Usage&) const = default;
 };
 
