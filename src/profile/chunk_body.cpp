@@ -25,8 +25,10 @@ enum class Section : uint8_t {
   spans,
   counters,
   losses,
+  owners,
+  requests,
 };
-constexpr auto kLastSection = Section::losses;
+constexpr auto kLastSection = Section::requests;
 
 template <typename T>
 concept Number = std::is_integral_v<T> || std::is_enum_v<T>;
@@ -202,7 +204,20 @@ void transfer(auto& io, Section section, auto& chunk) {
       table(io, chunk.losses, &Loss::reason, &Loss::count);
       difference_columns(io, chunk.losses, &Loss::start_ns, &Loss::end_ns);
       break;
+    case Section::owners:
+      columns(io, chunk.frames, &Frame::owner);
+      break;
+    case Section::requests:
+      io.value(chunk.usage.requests);
+      break;
   }
+}
+
+// So a chunk that an older release stored keeps its bytes, by which a server knows a repeated upload.
+bool is_left_out(Section section, const Recording& chunk) {
+  if (section == Section::requests) return !chunk.usage.requests;
+  return section == Section::owners &&
+         std::ranges::all_of(chunk.frames, [](const Frame& frame) { return frame.owner == Owner::unknown; });
 }
 
 Failure too_large(uint64_t most_bytes) {
@@ -217,6 +232,7 @@ Result<std::string> encode_body(const Recording& chunk) {
   std::string body;
   Writer writer;
   for (uint8_t id = 1; id <= std::to_underlying(kLastSection); ++id) {
+    if (is_left_out(static_cast<Section>(id), chunk)) continue;
     transfer(writer, static_cast<Section>(id), chunk);
     const std::string section = writer.take();
     append_uleb128(body, id);

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "base/bytes.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "profile/chunk_body.h"
 #include "profile/merger.h"
@@ -186,6 +187,8 @@ Result<std::optional<Recording>> FileReader::next() {
     return Failure(std::move(error));
   }
   if (const Result<> valid = validator_.check(*chunk); !valid) return corrupt(start, valid.error().message);
+  // Not every writer masked them.
+  for (Process& process : chunk->processes) process.command = mask_command(process.command);
   last_end_ns_ = chunk->end_ns;
   last_block_ = header_bytes + payload;
   return std::move(*chunk);

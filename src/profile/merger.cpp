@@ -17,15 +17,27 @@ void add_usage(Usage& sum, const Usage& part) {
   sum.longest_pause_ns = std::max(sum.longest_pause_ns, part.longest_pause_ns);
 }
 
+// A count that lacks a stretch of work would make each request seem dearer.
+void add_requests(std::optional<int64_t>& sum, const Recording& chunk) {
+  if (sum && chunk.usage.requests) {
+    *sum += *chunk.usage.requests;
+  } else {
+    sum.reset();
+  }
+}
+
 }  // namespace
 
 std::vector<uint32_t> FactMerger::add(Recording& merged, const Recording& chunk) {
-  merged.start_ns = std::exchange(first_, false) ? chunk.start_ns : std::min(merged.start_ns, chunk.start_ns);
+  const bool is_first = std::exchange(first_, false);
+  merged.start_ns = is_first ? chunk.start_ns : std::min(merged.start_ns, chunk.start_ns);
   merged.end_ns = std::max(merged.end_ns, chunk.end_ns);
   if (!chunk.engine.empty()) merged.engine = chunk.engine;
   if (chunk.cleanup != Cleanup::not_checked) merged.cleanup = chunk.cleanup;
   if (merged.partial_reason.empty()) merged.partial_reason = chunk.partial_reason;
   add_usage(merged.usage, chunk.usage);
+  if (is_first) merged.usage.requests = 0;
+  add_requests(merged.usage.requests, chunk);
   for (const Event event : chunk.events) {
     if (std::ranges::count(merged.events, event) == 0) merged.events.push_back(event);
   }

@@ -57,7 +57,9 @@ Result<> Validator::check(const Recording& chunk) {
   HP_CHECK(check_each(chunk.threads, "thread", [&](const Thread& thread) {
     return thread.process < chunk.processes.size() && has_valid_times(thread);
   }));
-  HP_CHECK(check_each(chunk.frames, "frame", [](const Frame& f) { return f.kind <= FrameKind::synthetic; }));
+  HP_CHECK(check_each(chunk.frames, "frame", [](const Frame& frame) {
+    return frame.kind <= FrameKind::synthetic && frame.owner <= Owner::library;
+  }));
   HP_CHECK(check_each(chunk.counters, "counter", [](const Counter& c) { return is_quantity(c.time_ns); }));
   HP_CHECK(check_stacks(chunk));
   HP_CHECK(check_samples(chunk));
@@ -85,7 +87,8 @@ Result<> Validator::check_totals(const Recording& chunk) {
   bool valid = std::isfinite(usage.cpu_limit) && usage.cpu_limit >= 0;
   for (const int64_t value :
        {usage.process_cpu_ns, usage.throttled_ns, usage.cost_ns.value_or(0), usage.longest_pause_ns,
-        static_cast<int64_t>(usage.quota_periods), static_cast<int64_t>(usage.throttled_periods)}) {
+        usage.requests.value_or(0), static_cast<int64_t>(usage.quota_periods),
+        static_cast<int64_t>(usage.throttled_periods)}) {
     valid = valid && add_within_limit(usage_, value);
   }
   if (!valid) return fail("its usage has a field that is out of range");

@@ -11,6 +11,7 @@
 #include <ctime>
 
 #include "base/file.h"
+#include "base/secrets.h"
 #include "base/text.h"
 
 namespace hotprobe::target {
@@ -122,8 +123,7 @@ std::vector<std::string> Process::arguments() const {
 }
 
 std::string Process::command() const {
-  std::string line;
-  for (const std::string& word : arguments()) line += word + ' ';
+  const std::string line = mask_command(arguments());
   return valid_utf8(trim(line).empty() ? name_ : trim(line));
 }
 

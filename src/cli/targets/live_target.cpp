@@ -1,5 +1,6 @@
 #include "cli/targets/live_target.h"
 
+#include "base/secrets.h"
 #include "base/short_command.h"
 #include "base/text.h"
 #include "capture/settings.h"
@@ -96,11 +97,13 @@ Result<> check_left_clean(const LiveTarget& target, const profile::Recording& fa
 }
 
 std::string describe(const capture::Subject& subject) {
-  std::string command;
+  std::vector<std::string> words;
   for (const std::string& word : subject.process.arguments()) {
     if (word.empty()) continue;  // FPM pads its title with them
-    command += (command.empty() ? "" : " ") + std::string(word.starts_with('/') ? base_name(word) : word);
+    words.emplace_back(word.starts_with('/') && !word.contains('=') && word.rfind('/') > 0 ? base_name(word)
+                                                                                           : word);
   }
+  const std::string command = mask_command(words);
   std::string text =
       fmt::format("pid {} ({}), {}", subject.process.pid(), short_command(command), subject.runtime_name());
   if (!subject.container.id.empty()) text += ", container " + printable(subject.container.short_name());

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "dotnet/events/wanted.h"
 #include "dotnet/nettrace/payload.h"
@@ -51,7 +52,8 @@ void Survey::on_event(const nettrace::Event& event) {
   }
   if (type.provider == kProcessProvider) {
     const auto values = nettrace::decode_payload(event);
-    if (values && !values->text("CommandLine").empty()) process.command = values->text("CommandLine");
+    if (values && !values->text("CommandLine").empty())
+      process.command = mask_command(values->text("CommandLine"));
     on_linux_ = on_linux_ || (values && values->text("OSInformation") == "Linux" && info.version < 6);
     return;
   }

@@ -1,6 +1,7 @@
 #include "dotnet/ipc/process.h"
 
 #include "base/bytes.h"
+#include "base/secrets.h"
 #include "base/text.h"
 
 namespace hotprobe::dotnet::ipc {
@@ -26,7 +27,7 @@ Result<ProcessInfo> parse_process_info(CommandId command, std::string_view paylo
   ProcessInfo info;
   info.pid = reader.read<uint64_t>();
   info.cookie = reader.read<Cookie>();
-  info.command_line = read_string(reader);
+  info.command_line = mask_command(read_string(reader));
   info.os = read_string(reader);
   info.architecture = read_string(reader);
   if (command.id == kProcessInfo2.id) {

@@ -30,6 +30,8 @@ Recording with_every_field(Random& random) {
   recording.losses = {{time(), time(), text(), 5}};
   recording.usage = {0.25, true, time(), 7, 6, time(), time(), time()};
   if (random.one_in(2)) recording.usage.cost_ns.reset();
+  if (random.one_in(2)) recording.usage.requests = random.below(1000);
+  if (random.one_in(2)) recording.frames.back().owner = Owner::library;
   recording.cleanup = Cleanup::inert_copy;
   recording.notes = {text()};
   recording.partial_reason = text();
@@ -169,6 +171,18 @@ TEST(Merger, JoinsThreadsStacksAndUsage) {
   EXPECT_EQ(merged.cleanup, Cleanup::verified);
   EXPECT_EQ(merged.start_ns, kSecond);
   EXPECT_EQ(merged.end_ns, second.end_ns);
+}
+
+TEST(Merger, CountsRequestsOnlyIfEveryChunkDid) {
+  Recording counted;
+  counted.usage.requests = 7;
+  Merger merger;
+  merger.add(counted);
+  merger.add(counted);
+  EXPECT_EQ(merger.merged().usage.requests, 14);
+  merger.add(Recording{});
+  merger.add(counted);
+  EXPECT_EQ(merger.merged().usage.requests, std::nullopt);
 }
 
 TEST(Merger, TotalsDoNotGrowWithTimeOrThreadChurn) {
