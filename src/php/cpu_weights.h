@@ -23,7 +23,12 @@ class CpuWeights {
     recent_claims_ns_ = recent_claims_ns_ * kept + static_cast<double>(claimed_ns);
     // The factor lags behind a change. What it gave too much or too little is made good bit by bit.
     owed_ns_ = std::clamp(owed_ns_, -recent_cpu_ns_ / 2, recent_cpu_ns_);
-    const double scale = std::min((recent_cpu_ns_ + owed_ns_) / recent_claims_ns_, kLargestScale);
+    // A short capture ends before that, so its sum is also kept from running ahead of the kernel's.
+    all_cpu_ns_ += used_ns;
+    const double room_ns = all_cpu_ns_ + std::max(kLeadNs, all_cpu_ns_ * kLeadShare) - all_given_ns_;
+    const double scale = std::min({(recent_cpu_ns_ + owed_ns_) / recent_claims_ns_, kLargestScale,
+                                   room_ns / static_cast<double>(claimed_ns)});
+    all_given_ns_ += scale * static_cast<double>(claimed_ns);
     owed_ns_ += used_ns - scale * static_cast<double>(claimed_ns);
     return scale;
   }
@@ -31,11 +36,16 @@ class CpuWeights {
  private:
   static constexpr double kRememberedSamples = 40;
   static constexpr double kLargestScale = 10;
+  // With no lead at all, samples of short bursts would weigh less than those of long ones.
+  static constexpr double kLeadNs = 50e6;
+  static constexpr double kLeadShare = 0.02;
 
   int64_t unclaimed_ns_ = 0;
   double recent_cpu_ns_ = 0;
   double recent_claims_ns_ = 0;
   double owed_ns_ = 0;
+  double all_cpu_ns_ = 0;
+  double all_given_ns_ = 0;
 };
 
 }  // namespace hotprobe::php

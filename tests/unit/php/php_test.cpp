@@ -198,6 +198,19 @@ TEST(CpuWeights, AddUpToTheKernelsCount) {
   EXPECT_NEAR(given, 400 * 100 + 100, 20);
 }
 
+TEST(CpuWeights, NeverRunFarAheadOfTheKernelsCount) {
+  // At 19 Hz, half of the first looks miss the thread, and then all hit it.
+  constexpr int64_t kPeriodNs = 52'000'000;
+  CpuWeights weights;
+  double used_ns = 0, given_ns = 0;
+  for (int i = 0; i < 30; ++i) {
+    const int64_t samples = i < 8 ? 1 : 2;
+    used_ns += 2 * kPeriodNs;
+    given_ns += weights.settle(2 * kPeriodNs, samples * kPeriodNs, samples) * samples * kPeriodNs;
+    EXPECT_NEAR(given_ns, used_ns, 63e6) << i;
+  }
+}
+
 DumpFrame script(std::string name, std::string file = "", bool entered_from_c = false) {
   return {
       {.function = std::move(name), .file = std::move(file), .line = 88, .kind = profile::FrameKind::script},
