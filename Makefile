@@ -87,7 +87,8 @@ fuzz: all
 
 workloads: all
 	@scripts/setup.sh e2e
-	@$(MAKE) -s $(patsubst %,build/workloads/%/.built,app self-contained single-file musl native shop judge phone)
+	@$(MAKE) -s $(patsubst %,build/workloads/%/.built,app self-contained single-file musl native shop judge phone \
+	  packaged packaged-single-file)
 
 e2e: workloads portable
 	$(PYTHON) -m pytest -m 'not full'
@@ -126,6 +127,11 @@ build/workloads/judge/.built: $(wildcard tests/judge/*) Directory.Build.props
 
 build/workloads/shop/.built: $(wildcard examples/shop/*) Directory.Build.props
 	$(PUBLISH) examples/shop >&2
+	@touch $@
+
+build/workloads/packaged-single-file/.built: KIND = -p:SelfContained=true -r linux-x64 -p:PublishSingleFile=true
+build/workloads/packaged/.built build/workloads/packaged-single-file/.built: $(wildcard tests/workloads/packaged/*)
+	$(PUBLISH) tests/workloads/packaged $(KIND) >&2
 	@touch $@
 
 build/workloads/phone/.built: $(shell find tests/workloads/monovm -type f) Directory.Build.props

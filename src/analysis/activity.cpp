@@ -93,7 +93,7 @@ bool starts_with_any(std::string_view text, std::initializer_list<std::string_vi
 
 uint16_t traits_of(const Frame& frame) {
   if (frame.kind == FrameKind::synthetic) return frame.function == kLockWaitName ? kLockWait : 0;
-  if (frame.kind == FrameKind::script) return kCode | kUser;
+  if (frame.kind == FrameKind::script && frame.owner == Owner::unknown) return kCode | kUser;
   // The compiler's entry point for `async Task Main` only waits for the real one.
   if (is_user_frame(frame)) return kCode | kUser | (frame.raw_name.ends_with("<Main>") ? kAsyncMain : 0);
   uint16_t traits = kCode;
@@ -109,6 +109,7 @@ uint16_t traits_of(const Frame& frame) {
 }  // namespace
 
 bool is_user_frame(const Frame& frame) {
+  if (frame.owner != Owner::unknown) return frame.owner == Owner::application;
   if (frame.kind == FrameKind::script) return !frame.file.empty();  // PHP's own functions have none
   if (frame.kind != FrameKind::managed) return false;
   // The compiler and MSBuild have no code but this, and run on the framework like any program.

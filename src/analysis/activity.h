@@ -5,7 +5,8 @@
 
 namespace hotprobe::analysis {
 
-// Code that the owner of the process wrote or chose, as opposed to the runtime and its frameworks.
+// Code that the owner of the process wrote. Where the source could not tell, all but the runtime and its
+// frameworks.
 bool is_user_frame(const profile::Frame& frame);
 
 enum class Activity : uint8_t {

@@ -1,33 +1,17 @@
-// Compares two profiles method by method.
+// Compares two profiles method by method, for the terminal, the server and the pages.
 #pragma once
 
-#include "analysis/summary.h"
-#include "profile/units.h"
+#include "analysis/comparand.h"
+#include "analysis/diff_basis.h"
+#include "analysis/noise.h"
 
 namespace hotprobe::analysis {
-
-// One side of a comparison, as far as scaling needs it.
-struct Extent {
-  int64_t duration_ns = 0;
-  int64_t total_weight = 0;
-  profile::Unit unit = profile::Unit::nanoseconds;
-};
-
-struct DiffScale {
-  // By duration where both sides have one and share a unit. Otherwise only shares can be compared, and the
-  // totals are made equal.
-  bool by_duration = false;
-  double before_factor = 1;  // brings BEFORE's weights to AFTER's scale
-};
-DiffScale diff_scale(const Extent& before, const Extent& after);
-
-// True if sampling alone could well give the difference: it is within three standard deviations.
-bool within_noise(const Tally& before, const Tally& after, double before_factor);
 
 struct Change {
   double before = 0;  // scaled
   double after = 0;
   bool noise = true;
+  double limit = 0;  // of surprise, up to which it is noise
   double delta() const { return after - before; }
 };
 
@@ -39,16 +23,32 @@ struct MethodDiff {
   Change self;
   Change total;
   Change as_user_leaf;  // see HotMethod
-  bool noise() const { return self.noise && total.noise; }
+  bool noise() const { return self.noise && total.noise && as_user_leaf.noise; }
+};
+
+// A method with this share of the weight must change by about this part of itself not to be noise.
+struct SmallestChange {
+  double share = 0;
+  double change = 0;
 };
 
 struct Diff {
-  DiffScale scale;
+  Basis basis = Basis::share;
+  Scaling scaling;
+  std::array<int64_t, 2> requests{};  // of each side, if that is the basis
+  bool has_unit = false;              // else the weights mean something only as shares
+  bool without_idle = false;          // idle time falls as load rises
   Change overall;
-  // Real changes of self weight, then real changes of total weight, then the noise; the largest first.
+  std::array<SmallestChange, 2> smallest;
+  // Real changes of a method's own weight, then those of its total, then the noise; the largest first.
   std::vector<MethodDiff> rows;
 };
 
-Diff diff(const Summary& before, const Summary& after, profile::Event event);
+// The basis comes from choose_basis().
+Diff diff(const Comparand& before, const Comparand& after, profile::Event event, Basis basis);
+
+// One sentence each, with no capital and no full stop.
+std::string describe_basis(const Diff& diff);
+std::string describe_smallest_change(const Diff& diff);
 
 }  // namespace hotprobe::analysis

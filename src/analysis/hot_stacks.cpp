@@ -25,7 +25,7 @@ bool is_named_first(const CallTree& tree, StackId a, StackId b) {
   }
   const auto key = [&](StackId node) {
     const Frame& frame = tree.leaf(node);
-    return std::tie(frame.class_name, frame.function, frame.module, nodes[node].frame);
+    return std::tuple(frame.name(), frame.module, nodes[node].frame);
   };
   return key(a) < key(b);
 }

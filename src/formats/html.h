@@ -6,11 +6,16 @@
 #include "base/result.h"
 #include "profile/recording.h"
 
+namespace hotprobe::analysis {
+enum class Basis : uint8_t;
+}
+
 namespace hotprobe::formats {
 
 struct HtmlSubject {
   const profile::Recording* recording = nullptr;
-  std::string label;  // names a side of a comparison; usually its file's name
+  std::string label;                    // names a side of a comparison; usually its file's name
+  std::optional<analysis::Basis> wish;  // of the later side: what to compare it by
 };
 
 // The page holds every event, and opens with `first_event` if the recording has it.

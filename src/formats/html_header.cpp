@@ -33,14 +33,16 @@ int64_t thread_number(ThreadIndex thread) {
   return thread == kNoThread ? -1 : int64_t{thread};
 }
 
-void add_frames(json& header, const std::vector<Frame>& frames, bool by_module) {
+using MethodIds = std::map<std::pair<std::string, std::string>, size_t>;  // by name and module
+
+MethodIds add_frames(json& header, const std::vector<Frame>& frames, bool by_module) {
   json& methods = header["methods"] = json::array();
   json& files = header["files"] = json::array();
-  std::map<std::pair<std::string, std::string_view>, size_t> method_ids;
+  MethodIds method_ids;
   std::map<std::string_view, size_t> file_ids;
   const auto method_id = [&](const Frame& frame) {
-    const auto [entry, added] = method_ids.try_emplace(
-        {frame.name(), by_module ? std::string_view(frame.module) : ""}, methods.size());
+    const auto [entry, added] =
+        method_ids.try_emplace({frame.name(), by_module ? frame.module : ""}, methods.size());
     if (added) {
       const bool has_source = frame.kind == FrameKind::managed || frame.kind == FrameKind::script;
       methods.push_back({{"name", entry->first.first},
@@ -60,6 +62,7 @@ void add_frames(json& header, const std::vector<Frame>& frames, bool by_module) 
   columns["method"] = array_of(frames, method_id);
   columns["file"] = array_of(frames, file_id);
   columns["line"] = array_of(frames, [](const Frame& frame) { return frame.line; });
+  return method_ids;
 }
 
 std::string labels_text(const Labels& labels) {
@@ -149,23 +152,37 @@ bool names_modules(const HtmlProfile& profile) {
                              [](const Frame& frame) { return !frame.module.empty(); });
 }
 
-analysis::Extent extent_of(const HtmlProfile& profile, Event event) {
-  const Recording& recording = *profile.subject->recording;
-  analysis::Extent extent{.duration_ns = recording.end_ns - recording.start_ns,
-                          .unit = unit_of(recording, event)};
-  for (const Sample& sample : recording.samples)
-    extent.total_weight += sample.event == event ? sample.weight : 0;
-  return extent;
+json scale_json(const analysis::Diff& diff, const MethodIds& method_ids, bool by_module) {
+  std::vector<double> self(method_ids.size(), diff.overall.limit), total = self;
+  for (const analysis::MethodDiff& row : diff.rows) {
+    const auto found = method_ids.find({row.frame.name(), by_module ? row.frame.module : ""});
+    if (found == method_ids.end()) continue;
+    self[found->second] = row.self.limit;
+    total[found->second] = row.total.limit;
+  }
+  return {{"factor", diff.scaling.factor},
+          {"driftedFactor", diff.scaling.drifted_factor},
+          {"sampleRatio", diff.scaling.sample_ratio},
+          {"leastChange", analysis::kLeastChange},
+          {"limits", {{"self", self}, {"total", total}}},
+          {"overallLimit", diff.overall.limit},
+          {"requests", diff.requests[1]},
+          {"hasUnit", diff.has_unit},
+          {"withoutIdle", diff.without_idle},
+          {"basis", analysis::describe_basis(diff)},
+          {"smallestChange", analysis::describe_smallest_change(diff)}};
 }
 
 // For each event that both sides looked for.
-json scales_json(const HtmlProfile& before, const HtmlProfile& after) {
+json scales_json(const HtmlProfile& before, const HtmlProfile& after, const MethodIds& method_ids,
+                 bool by_module) {
+  const analysis::Comparand earlier(*before.subject->recording), later(*after.subject->recording);
   json scales = json::object();
   for (const Event event : events_of(after)) {
-    if (!events_of(before).contains(event)) continue;
-    const analysis::DiffScale scale = analysis::diff_scale(extent_of(before, event), extent_of(after, event));
-    scales[std::string(to_string(event))] = {{"factor", scale.before_factor},
-                                             {"byDuration", scale.by_duration}};
+    const auto basis = analysis::choose_basis(earlier.facts(), later.facts(), event, after.subject->wish);
+    if (!basis || !events_of(before).contains(event)) continue;
+    scales[std::string(to_string(event))] =
+        scale_json(analysis::diff(earlier, later, event, *basis), method_ids, by_module);
   }
   return scales;
 }
@@ -180,8 +197,9 @@ std::string html_header(const analysis::CallTree& tree, size_t leaf_count,
               {"scales", json::object()}};
   if (first_event) header["firstEvent"] = to_string(*first_event);
   // As in analysis::diff: folded stacks name no modules, and must still match a recording.
-  add_frames(header, tree.frames(), std::ranges::all_of(profiles, names_modules));
-  if (profiles.size() == 2) header["scales"] = scales_json(profiles[1], profiles[0]);
+  const bool by_module = std::ranges::all_of(profiles, names_modules);
+  const MethodIds method_ids = add_frames(header, tree.frames(), by_module);
+  if (profiles.size() == 2) header["scales"] = scales_json(profiles[1], profiles[0], method_ids, by_module);
   for (const HtmlProfile& profile : profiles) header["profiles"].push_back(profile_json(profile));
   return header.dump(-1, ' ', false, json::error_handler_t::replace);
 }

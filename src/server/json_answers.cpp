@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "analysis/diff.h"
+#include "analysis/quality.h"
 
 namespace hotprobe::server {
 
@@ -131,29 +131,31 @@ std::string profile_json(const std::string& service, const Merged& merged, Event
                   {"rows", std::move(rows)}});
 }
 
-std::string diff_json(const Recording& before, const Recording& after, Event event) {
-  std::array<Summary, 2> sides;
-  sides[0].add(before);
-  sides[1].add(after);
-  Diff result = diff(sides[0], sides[1], event);
-  std::ranges::stable_sort(result.rows, std::greater(), [](const MethodDiff& row) {
-    return std::tuple(!row.self.noise && row.self.delta() > 0, !row.noise(), row.self.delta(),
-                      row.total.delta());
+std::string diff_json(Diff diff, Event event, Unit unit) {
+  std::ranges::stable_partition(diff.rows, [](const MethodDiff& row) {
+    return (!row.self.noise && row.self.delta() > 0) ||
+           (!row.as_user_leaf.noise && row.as_user_leaf.delta() > 0);
   });
   json rows = json::array();
-  for (const MethodDiff& row : result.rows) {
+  for (const MethodDiff& row : diff.rows) {
     rows.push_back({{"name", row.frame.name()},
                     {"module", row.frame.module},
                     {"presence", row.presence == Presence::appeared   ? "appeared"
                                  : row.presence == Presence::vanished ? "vanished"
                                                                       : "both"},
                     {"self", change_json(row.self)},
-                    {"total", change_json(row.total)}});
+                    {"total", change_json(row.total)},
+                    {"your_code", change_json(row.as_user_leaf)}});
   }
+  json smallest = json::array();
+  for (const auto& [share, change] : diff.smallest)
+    smallest.push_back({{"share", share}, {"change", change}});
   return text_of({{"event", to_string(event)},
-                  {"unit", to_string(unit_of(after, event))},
-                  {"before_factor", result.scale.before_factor},
-                  {"overall", change_json(result.overall)},
+                  {"unit", to_string(unit)},
+                  {"by", to_string(diff.basis)},
+                  {"smallest_changes", std::move(smallest)},
+                  {"before_factor", diff.scaling.factor},
+                  {"overall", change_json(diff.overall)},
                   {"rows", std::move(rows)}});
 }
 

@@ -1,6 +1,8 @@
 // The JSON that docs/openapi.json describes.
 #pragma once
 
+#include "analysis/diff.h"
+#include "profile/units.h"
 #include "server/access.h"
 #include "server/ingest.h"
 #include "server/queries.h"
@@ -14,7 +16,6 @@ std::string services_json(const std::vector<Series>& series);
 std::string processes_json(const std::vector<Series>& series);
 std::string chart_json(const Chart& chart);
 std::string profile_json(const std::string& service, const Merged& merged, profile::Event event);
-std::string diff_json(const profile::Recording& before, const profile::Recording& after,
-                      profile::Event event);
+std::string diff_json(analysis::Diff diff, profile::Event event, profile::Unit unit);
 
 }  // namespace hotprobe::server

@@ -140,6 +140,7 @@ Outcome<net::Response> get_diff(Parameters& parameters, Queries& queries) {
   HP_OBTAIN(const Selector base, parameters.base_selector(selector));
   HP_OBTAIN(auto event, parameters.event());
   HP_OBTAIN(const auto format, parameters.choice("format", {"json", "html", "view"}));
+  HP_OBTAIN(const auto by, parameters.choice("by", {"auto", "request", "share", "duration"}));
   HP_REQUIRE(parameters.finish());
 
   const MergeOptions options{.event = format == "json" ? event : std::nullopt, .process_duration = true};
@@ -151,9 +152,17 @@ Outcome<net::Response> get_diff(Parameters& parameters, Queries& queries) {
       return reject(404, "{} has no {} samples to compare", side == &before ? "the base" : "the range",
                     to_string(*event));
   }
-  if (format == "json") return json_response(diff_json(before.recording, after.recording, *event));
+  const std::optional<analysis::Basis> wish = analysis::parse_basis(by).value_or(std::nullopt);
+  const Result<analysis::Basis> basis =
+      analysis::choose_basis(before.recording, after.recording, *event, wish);
+  if (!basis) return reject(422, "{}; {}", basis.error().message, basis.error().fix);
+  if (format == "json") {
+    return json_response(diff_json(analysis::diff(analysis::Comparand(before.recording),
+                                                  analysis::Comparand(after.recording), *event, *basis),
+                                   *event, unit_of(after.recording, *event)));
+  }
   const formats::HtmlSubject earlier{&before.recording, title_of(base, selector, before.recording)};
-  const formats::HtmlSubject later{&after.recording, title_of(selector, base, after.recording)};
+  const formats::HtmlSubject later{&after.recording, title_of(selector, base, after.recording), wish};
   return file_response(format == "html" ? formats::to_html_diff(earlier, later, event)
                                         : formats::html_payload(std::array{later, earlier}, event),
                        *selector.service, format);

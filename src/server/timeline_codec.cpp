@@ -231,6 +231,7 @@ void append_frame(std::string& out, const Frame& frame) {
     append_text(out, *text);
   append_uleb128(out, frame.line);
   append_raw(out, frame.kind);
+  if (frame.owner != Owner::unknown) append_raw(out, frame.owner);
 }
 
 Frame decode_frame(std::string_view bytes) {
@@ -240,6 +241,7 @@ Frame decode_frame(std::string_view bytes) {
     *text = read_text(in);
   frame.line = in.uleb128();
   frame.kind = std::min(in.read<FrameKind>(), FrameKind::synthetic);
+  if (!in.at_end()) frame.owner = std::min(in.read<Owner>(), Owner::library);
   return frame;
 }
 

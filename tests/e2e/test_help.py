@@ -59,7 +59,9 @@ def test_a_rate_is_read_alike_in_every_command(hotprobe, command):
         ("doctor -- dotnet Shop.dll", "doctor needs a process that is running"),
         ("heap 1 -n 5", "for rows write --limit"),
         ("counters 1 --json --format csv", "either --json or --format csv"),
-        ("report a --view events --endpoint /cart", "--endpoint does not go with"),
+        ("report a --view events --endpoint /cart", "do not go with the view events"),
+        ("report a --view stacks -e exception", "use --callers METHOD"),
+        ("convert a b.html -o c.html", "either OUT or -o"),
     ],
 )
 def test_what_would_be_ignored_is_refused(hotprobe, line, message, tmp_path):
@@ -153,3 +155,4 @@ def test_the_tab_key_in_a_shell(shell, cleanup, tmp_path):
     type_until(["mon", "Tab"], "report monday.hotprobe")
     type_until(["--vi", "Tab"], "monday.hotprobe --view")
     type_until(["life", "Tab"], "--view lifecycle")
+    type_until(["C-u", "hotprobe report --server http://localhost:7070 --event al", "Tab"], "--event alloc")

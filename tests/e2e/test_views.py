@@ -138,7 +138,7 @@ def test_folded_numbers_survive_a_recording(hotprobe, profile, tmp_path):
 
 def test_diff_shows_what_came_and_went(hotprobe, profile, tmp_path):
     after = record("busy-wait flag", cpu_seconds=0.6)
-    report = hotprobe("diff", profile.path, after.path, "--json", "-o", "diff.html").json
+    report = hotprobe("diff", profile.path, after.path, "--json", "--by", "duration", "-o", "diff.html").json
     rows = {row["name"]: row for row in report["rows"]}
     assert (rows[BURN]["status"], rows[BURN]["noise"]) == ("vanished", False)
     assert (rows["Workloads.Faults.PollFlag"]["status"], rows["Workloads.Faults.PollFlag"]["noise"]) == (
@@ -174,6 +174,10 @@ def test_a_cut_recording_is_salvaged_and_a_corrupt_one_replaces_nothing(hotprobe
         ("convert good.folded out.svg", 2, ".speedscope.json"),
         ("convert good.folded missing/out.pprof", 1, "cannot write"),
         ("diff good.folded good.folded -o out.pprof", 2, ".html"),
+        ("diff good.folded good.folded --by load", 2, "request, share or duration"),
+        ("report good.folded --from 1s", 1, "no times"),
+        ("report good.folded --from soon", 2, "not a time"),
+        ("report good.folded --endpoint /cart", 1, "has no endpoints"),
     ],
 )
 def test_bad_input_gets_one_clear_line(hotprobe, tmp_path, arguments, status, cause):

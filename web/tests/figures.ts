@@ -15,17 +15,20 @@ function figuresOf(report: Report, event: EventName) {
   const selection = { event, range: undefined, threads: [] };
   const weigh = (profile: Profile) =>
     weighMethods(tree, weighTree(tree, amountsByStack(profile, tree.nodeOfStack.length, selection)));
-  const factor = report.scales[event]?.factor ?? 1;
+  const scale = report.scales[event];
   const after = weigh(report.profile);
   const before = report.baseline && weigh(report.baseline);
   const methods = tree.methods.flatMap(({ name, module }, i) => {
     if (!after.total.weight[i] && !before?.total.weight[i]) return [];
     const change = (part: "self" | "total") =>
       before &&
+      scale &&
       compare(
-        { weight: before[part].weight[i] * factor, count: before[part].count[i] },
+        { weight: before[part].weight[i] * scale.factor, count: before[part].count[i] },
         { weight: after[part].weight[i], count: after[part].count[i] },
-        factor,
+        scale,
+        part,
+        i,
       );
     return [
       {

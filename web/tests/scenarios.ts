@@ -224,6 +224,7 @@ export const scenarios: Record<string, (report: ReportPage, ...given: string[]) 
   },
 
   async diff(report) {
+    await report.shows("footer", /Compared by duration.*can show a change of \d+% in a method with 10%/);
     const places = { noise: 0.1, more: 0.5, less: 0.72, vanished: 0.88, new: 0.98 };
     for (const [colour, across] of Object.entries(places)) await report.flameColourIs(2, across, colour);
     await report.clickFlame(2, places.vanished);

@@ -1,6 +1,6 @@
 #include "cli/commands/commands.h"
-#include "cli/files/inputs.h"
 #include "cli/files/outputs.h"
+#include "cli/files/sample_choice.h"
 #include "cli/remote/server_query.h"
 #include "cli/terminal/messages.h"
 
@@ -11,7 +11,8 @@ struct ConvertArguments {
   std::string file;
   std::string out;
   std::string event;
-  std::vector<std::string> endpoints;
+  std::string output;
+  SampleChoice choice;
   ServerQuery server;
 };
 
@@ -21,6 +22,8 @@ ServerQuery::Need need_for(Format format) {
 }
 
 Result<> convert(ConvertArguments arguments) {
+  if (!arguments.output.empty() && !arguments.out.empty()) return fail_usage("name either OUT or -o");
+  if (!arguments.output.empty()) arguments.out = arguments.output;
   if (arguments.server.is_set() && arguments.out.empty()) std::swap(arguments.file, arguments.out);
   if (arguments.out.empty()) return fail_usage("OUT is required; see hotprobe convert --help");
   HP_TRY(const auto event, parse_event_option(arguments.event));
@@ -28,9 +31,9 @@ Result<> convert(ConvertArguments arguments) {
          Outputs::open({arguments.out},
                        {.event = event, .only_event = !arguments.event.contains(','), .live = false}));
   HP_TRY(const Format format, format_for(arguments.out));
-  HP_TRY(const Input input, arguments.server.input(arguments.file, need_for(format)));
+  HP_TRY(const Input input, arguments.server.input(arguments.file, arguments.choice.range, need_for(format)));
   bool has_samples = false;
-  HP_CHECK(read_input(input, event, arguments.endpoints, [&](profile::Recording&& chunk) {
+  HP_CHECK(arguments.choice.read(input, event, [&](profile::Recording&& chunk) {
     for (const profile::Sample& sample : chunk.samples)
       has_samples = has_samples || !event || sample.event == event;
     warn_of_missing_names(input.name, chunk);
@@ -51,10 +54,10 @@ void add_convert_command(CommandLine& command_line) {
   command.optional_argument(
       "OUT", arguments->out,
       "Ends in .html, .pprof, .pb.gz, .speedscope.json, .folded, .trace.json or .hotprobe");
+  command.option("-o,--output", "FILE", arguments->output, "The same as OUT");
   command.option("-e,--event,--events", "EVENT", arguments->event,
                  "Write only this event, such as cpu or wall; .html and .hotprobe keep all");
-  command.option("--endpoint", "PATTERN", arguments->endpoints,
-                 "PHP: only these requests, such as /cart or 'POST /api/*'");
+  arguments->choice.add_to(command);
   arguments->server.add_to(command);
   command.example(
       "  hotprobe convert app.hotprobe app.html\n  hotprobe convert app.hotprobe wall.folded -e wall\n"

@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/files/inputs.h"
 #include "cli/files/outputs.h"
+#include "cli/files/sample_choice.h"
 #include "cli/remote/server_query.h"
 #include "cli/terminal/messages.h"
 #include "cli/views/json_views.h"
@@ -29,6 +29,8 @@ struct DiffArguments {
   std::string after;
   std::string output;
   std::string event;
+  std::string by;
+  SampleChoice choice;
   int limit = 25;
   bool json = false;
   ServerQuery server;
@@ -37,13 +39,15 @@ struct DiffArguments {
 struct Side {
   std::string path;
   Summary summary;
+  Comparand comparand;
   Merger whole;  // only for the HTML page
 };
 
-Result<> load(Side& side, const ServerQuery& server, std::optional<Event> event, bool keep_whole) {
-  HP_TRY(const Input input, server.side(side.path));
-  HP_CHECK(read_input(input, event, [&](Recording&& chunk) -> Result<> {
+Result<> load(Side& side, const DiffArguments& arguments, std::optional<Event> event, bool keep_whole) {
+  HP_TRY(const Input input, arguments.server.side(side.path, arguments.choice.range));
+  HP_CHECK(arguments.choice.read(input, event, [&](Recording&& chunk) -> Result<> {
     side.summary.add(chunk);
+    side.comparand.add(chunk);
     warn_of_missing_names(side.path, chunk);
     if (keep_whole) side.whole.add(std::move(chunk));
     return {};
@@ -70,14 +74,13 @@ class DiffPage {
   Result<> print(const Side& before, const Side& after, Event event, size_t limit) {
     add_side("Before: ", before, event);
     add_side("After:  ", after, event);
-    if (diff_.scale.by_duration) {
+    page_.line({{"Compared ", Style::strong}, describe_basis(diff_)});
+    page_.line({{"Noise: ", Style::strong}, describe_smallest_change(diff_)});
+    if (diff_.basis != Basis::share) {
       page_.line({{"Overall: ", Style::strong}, change_cell(diff_.overall), describe_overall()});
     }
     add_user_code(std::min(limit, kUserCodeRows));
-    page_.heading("Changed methods",
-                  diff_.scale.by_duration
-                      ? "BEFORE is scaled to the duration of AFTER; ~ marks sampling noise"
-                      : "as shares, for want of a common duration and unit; ~ marks sampling noise");
+    page_.heading("Changed methods", "~ marks sampling noise");
     if (std::ranges::all_of(diff_.rows, &MethodDiff::noise))
       page_.line({"Every change is within sampling noise."}, 2);
     add_rows(limit);
@@ -105,7 +108,11 @@ class DiffPage {
   }
 
   std::string amount(double weight) const {
-    if (!diff_.scale.by_duration) return format_share(weight, diff_.overall.after);
+    if (!diff_.has_unit) return format_share(weight, diff_.overall.after);
+    if (diff_.basis == Basis::request) {
+      weight /= static_cast<double>(diff_.requests[1]);
+      if (unit_ == Unit::count) return fmt::format("{:.3g}", weight);
+    }
     return format_weight(std::llround(std::min(weight, static_cast<double>(kMaxQuantity))), unit_);
   }
 
@@ -116,10 +123,12 @@ class DiffPage {
     return {text, change.delta() < 0 ? Style::good : Style::bad};
   }
 
-  static Cell status_cell(const MethodDiff& row) {
-    const char* status = row.presence == Presence::appeared   ? "new"
-                         : row.presence == Presence::vanished ? "vanished"
-                                                              : "";
+  static Cell status_cell(const MethodDiff& row, const Change& change) {
+    const std::string status = row.presence == Presence::appeared   ? "new"
+                               : row.presence == Presence::vanished ? "vanished"
+                               : change.noise || change.before == 0
+                                   ? ""
+                                   : fmt::format("{:+.0f}%", 100 * change.delta() / change.before);
     return {status, row.noise() ? Style::faint : Style::warning};
   }
 
@@ -140,7 +149,7 @@ class DiffPage {
     for (const MethodDiff* row : changed) {
       const Change& change = row->as_user_leaf;
       table.rows.push_back({change_cell(change), amount(change.before), amount(change.after),
-                            status_cell(*row), method_cell(row->frame)});
+                            status_cell(*row, change), method_cell(row->frame)});
     }
     page_.heading("Your code", "each method with the framework and native code that it calls");
     page_.table(table);
@@ -159,7 +168,7 @@ class DiffPage {
                             amount(row.self.before),
                             amount(row.self.after),
                             change_cell(row.total),
-                            status_cell(row),
+                            status_cell(row, row.self.noise ? row.total : row.self),
                             method_cell(row.frame),
                             {row.frame.module, Style::faint}});
     }
@@ -172,11 +181,12 @@ class DiffPage {
   Page page_;
 };
 
-Result<> write_page(AtomicFile& file, const Side& before, const Side& after, Event event) {
+Result<> write_page(AtomicFile& file, const Side& before, const Side& after, Event event,
+                    std::optional<Basis> wish) {
   const bool same_name = base_name(before.path) == base_name(after.path);
   const auto subject = [&](const Side& side) {
     return formats::HtmlSubject{&side.whole.merged(),
-                                valid_utf8(same_name ? side.path : base_name(side.path))};
+                                valid_utf8(same_name ? side.path : base_name(side.path)), wish};
   };
   HP_TRY(const std::string page, formats::to_html_diff(subject(before), subject(after), event));
   HP_CHECK(file.write(page));
@@ -187,6 +197,7 @@ Result<> write_page(AtomicFile& file, const Side& before, const Side& after, Eve
 
 Result<> run_diff(const DiffArguments& arguments) {
   HP_TRY(std::optional<Event> event, parse_event_option(arguments.event));
+  HP_TRY(const std::optional<Basis> wish, parse_basis(arguments.by));
   std::optional<AtomicFile> page_file;
   if (!arguments.output.empty()) {
     if (format_for(arguments.output).value_or(Format::folded) != Format::html) {
@@ -195,10 +206,10 @@ Result<> run_diff(const DiffArguments& arguments) {
     HP_TRY(AtomicFile file, AtomicFile::create(arguments.output));
     page_file.emplace(std::move(file));
   }
-  Side before{arguments.before, Summary(), Merger()};
-  Side after{arguments.after, Summary(), Merger()};
-  HP_CHECK(load(before, arguments.server, event, page_file.has_value()));
-  HP_CHECK(load(after, arguments.server, event, page_file.has_value()));
+  Side before{arguments.before, Summary(), Comparand(), Merger()};
+  Side after{arguments.after, Summary(), Comparand(), Merger()};
+  HP_CHECK(load(before, arguments, event, page_file.has_value()));
+  HP_CHECK(load(after, arguments, event, page_file.has_value()));
   if (!event) {
     HP_TRY(event, common_event(before, after));
   }
@@ -206,9 +217,10 @@ Result<> run_diff(const DiffArguments& arguments) {
     if (!side->summary.has(*event))
       return fail("{} has no {} samples to compare", side->path, to_string(*event));
   }
-  if (page_file) HP_CHECK(write_page(*page_file, before, after, *event));
+  HP_TRY(const Basis basis, choose_basis(before.summary.facts(), after.summary.facts(), *event, wish));
+  if (page_file) HP_CHECK(write_page(*page_file, before, after, *event, wish));
 
-  const Diff result = diff(before.summary, after.summary, *event);
+  const Diff result = diff(before.comparand, after.comparand, *event, basis);
   if (arguments.json) return print_result(diff_json(before.summary, after.summary, *event, result));
   return DiffPage(result, unit_of(after.summary.facts(), *event))
       .print(before, after, *event, arguments.limit);
@@ -224,6 +236,10 @@ void add_diff_command(CommandLine& command_line) {
                    "Another one. With --server, both are like version=2 or 2h..1h");
   command.option("-o,--output", "FILE.html", arguments->output, "Also write a differential flame graph");
   command.option("-e,--event,--events", "EVENT", arguments->event, "The event to compare; by default cpu");
+  command.option("--by", "BASIS", arguments->by,
+                 "request, share or duration; by default request if both count them, else share");
+  command.suggest("--by", "request share duration");
+  arguments->choice.add_to(command);
   command.option("-n,--limit", "ROWS", arguments->limit, 1, INT_MAX, "Rows in the table; JSON has them all");
   command.flag("--json", arguments->json, "Print JSON");
   arguments->server.add_to(command);

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 
+#include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/terminal/messages.h"
 #include "cli/terminal/page.h"
@@ -12,6 +13,12 @@ namespace hotprobe::cli {
 namespace {
 
 constexpr size_t kRuntimeColumn = 5;
+constexpr size_t kLongestCommand = 200;
+
+// A pipe has no width that would cut it. JSON has all of it.
+std::string cut_short(const std::string& command) {
+  return command.size() > kLongestCommand ? valid_utf8(command.substr(0, kLongestCommand)) + "…" : command;
+}
 
 std::vector<Cell> row_of(const capture::Subject& subject) {
   const target::Process& process = subject.process;
@@ -28,7 +35,7 @@ std::vector<Cell> row_of(const capture::Subject& subject) {
           runtime,
           subject.container.id.empty() ? Cell("-", Style::faint) : Cell(subject.container.short_name()),
           subject.container.pod_uid.substr(0, 8),
-          process.command()};
+          cut_short(process.command())};
 }
 
 Result<> list_processes(bool json) {

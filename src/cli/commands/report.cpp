@@ -3,9 +3,10 @@
 
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/files/inputs.h"
+#include "cli/files/sample_choice.h"
 #include "cli/remote/server_query.h"
 #include "cli/terminal/messages.h"
+#include "cli/views/callers_view.h"
 #include "cli/views/events_view.h"
 #include "cli/views/summary_view.h"
 
@@ -18,7 +19,8 @@ struct ReportArguments {
   std::string file;
   std::string view;
   std::string event;
-  std::vector<std::string> endpoints;
+  std::string callers;
+  SampleChoice choice;
   int limit = 0;
   bool lines = false;
   bool list = false;
@@ -28,6 +30,9 @@ struct ReportArguments {
 };
 
 Result<View> parse_view(const ReportArguments& arguments) {
+  if (!arguments.callers.empty() && (arguments.list || !arguments.view.empty()))
+    return fail_usage("--callers is a view of its own");
+  if (!arguments.callers.empty()) return View::methods;
   if (arguments.list &&
       (arguments.lines || (!arguments.view.empty() && to_lower(arguments.view) != "events")))
     return fail_usage("--list goes with the view events");
@@ -60,9 +65,11 @@ Result<> report(const ReportArguments& arguments) {
   if (arguments.limit > 0) options.limit = arguments.limit;
   if (options.view == View::events && arguments.server.is_set())
     return fail_usage("the view events needs a file: a server keeps profiles, not events");
-  if (options.view == View::events && !arguments.endpoints.empty())
-    return fail_usage("--endpoint does not go with the view events");
-  HP_TRY(const Input input, arguments.server.input(arguments.file, need_for(options.view)));
+  if (options.view == View::events && (!arguments.choice.endpoints.empty() || !arguments.choice.own.empty() ||
+                                       arguments.choice.range.is_set()))
+    return fail_usage("--endpoint, --own, --from and --to do not go with the view events");
+  HP_TRY(const Input input,
+         arguments.server.input(arguments.file, arguments.choice.range, need_for(options.view)));
   if (options.view == View::events) {
     return print_events(
         arguments.file,
@@ -74,23 +81,33 @@ Result<> report(const ReportArguments& arguments) {
              to_lower(arguments.event) != (options.view == View::gc ? "gc" : "jit")) {
     return fail_usage("the views gc and startup take no --event");
   }
+  if (options.view == View::stacks && options.event > profile::Event::wall) {
+    return fail_usage(
+        "the view stacks shows where threads stay, by cpu or wall; for the stacks of {}, use --callers "
+        "METHOD",
+        to_string(*options.event));
+  }
 
   const bool lists_threads = options.view == View::threads || options.view == View::lifecycle;
-  Summary summary({.detail = arguments.lines ? CallTree::Detail::lines : CallTree::Detail::methods,
-                   .threads = lists_threads ? ThreadTable::Keep::everything : ThreadTable::Keep::busiest,
-                   .always_cpu_stacks = options.event == profile::Event::cpu,
-                   .each_collection = options.view == View::gc});
-  HP_CHECK(
-      read_input(input, options.event, arguments.endpoints, [&](const profile::Recording& chunk) -> Result<> {
-        summary.add(chunk);
-        return {};
-      }));
+  const SummaryOptions wanted{
+      .detail = arguments.lines ? CallTree::Detail::lines : CallTree::Detail::methods,
+      .threads = lists_threads ? ThreadTable::Keep::everything : ThreadTable::Keep::busiest,
+      .always_cpu_stacks = options.event == profile::Event::cpu,
+      .each_collection = options.view == View::gc};
+  Summary summary(wanted);
+  CallersView callers(wanted);
+  HP_CHECK(arguments.choice.read(input, options.event, [&](const profile::Recording& chunk) -> Result<> {
+    summary.add(chunk);
+    if (!arguments.callers.empty()) callers.add(chunk);
+    return {};
+  }));
   if (arguments.lines && std::ranges::none_of(summary.tree().frames(), &profile::Frame::line)) {
     print_warning(
         "the file has no source lines; for .NET they come from a portable PDB, beside the assembly or "
         "embedded in it, at the time of recording");
   }
-  return print_view(summary, options);
+  return arguments.callers.empty() ? print_view(summary, options)
+                                   : callers.print(summary, arguments.callers, options);
 }
 
 }  // namespace
@@ -106,8 +123,9 @@ void add_report_command(CommandLine& command_line) {
                  "cpu, wall, alloc, lock or exception; in the view events, a part of the name");
   command.suggest("--view", "methods threads lifecycle stacks endpoints gc startup events");
   command.suggest("--event", "cpu wall alloc lock exception");
-  command.option("--endpoint", "PATTERN", arguments->endpoints,
-                 "PHP: only these requests, such as /cart or 'POST /api/*'");
+  command.option("--callers", "METHOD", arguments->callers,
+                 "Show who calls this method; a part of its name will do");
+  arguments->choice.add_to(command);
   command.option("-n,--limit", "ROWS", arguments->limit, 1, INT_MAX, "Rows in each table; JSON has them all");
   command.flag("--lines", arguments->lines, "Split methods by source line");
   command.flag("--list", arguments->list, "In the view events: print each, with its fields");

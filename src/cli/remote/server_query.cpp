@@ -1,7 +1,5 @@
 #include "cli/remote/server_query.h"
 
-#include <ctime>
-
 #include "base/text.h"
 #include "profile/labels.h"
 
@@ -11,13 +9,7 @@ namespace {
 // As the server takes it.
 Result<std::string> time_parameter(std::string text) {
   if (text.empty() || text == "now" || parse_number<uint64_t>(text)) return text;
-  for (const char* pattern :
-       {"%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M", "%Y-%m-%d"}) {
-    tm date{.tm_isdst = -1};
-    const char* rest = strptime(text.c_str(), pattern, &date);
-    if (rest != nullptr && *rest == '\0') return std::to_string(mktime(&date));
-    if (rest != nullptr && std::string_view(rest) == "Z") return std::to_string(timegm(&date));
-  }
+  if (const auto seconds = parse_date(text)) return std::to_string(*seconds);
   if (!text.contains(':') && parse_duration(text.substr(text.starts_with('-') ? 1 : 0)))
     return text.starts_with('-') ? text : "-" + text;
   return fail_usage("'{}' is not a time; write 2h for two hours ago, now, 2026-03-01T14:00 or Unix seconds",
@@ -28,28 +20,20 @@ Result<std::string> time_parameter(std::string text) {
 
 void ServerQuery::add_to(Command& command) {
   link_.add_to(command, "Read from this hotprobe server instead of a file", "Only profiles with this label");
-  command.option("--from", "TIME", from_,
-                 "With --server: 2h for two hours ago, 2026-03-01T14:00 or Unix seconds");
-  command.option("--to", "TIME", to_, "The same; by default all that the server has is read");
   if (command.has_option("FILE")) command.make_optional("FILE");
 }
 
-Result<> ServerQuery::check() const {
-  if (!is_set() && !(from_.empty() && to_.empty())) return fail_usage("--from and --to go with --server URL");
-  return link_.check();
-}
-
-Result<ServerQuery::Selection> ServerQuery::selection() const {
+Result<ServerQuery::Selection> ServerQuery::selection(const TimeRange& range) const {
   HP_TRY(profile::Labels labels, profile::parse_labels(link_.labels));
-  return Selection{link_.service, std::move(labels), from_, to_};
+  return Selection{link_.service, std::move(labels), range.from, range.to};
 }
 
-Result<Input> ServerQuery::input(const std::string& argument, Need need) const {
-  HP_CHECK(check());
+Result<Input> ServerQuery::input(const std::string& argument, const TimeRange& range, Need need) const {
+  HP_CHECK(link_.check());
   if (!is_set() && argument.empty())
     return fail_usage("FILE is required, or --server URL with --service NAME");
   if (!is_set()) return Input(argument);
-  HP_TRY(Selection selected, selection());
+  HP_TRY(Selection selected, selection(range));
   if (!argument.empty() && !selected.service.empty())
     return fail_usage("name either a FILE or --server and --service");
   if (selected.service.empty()) selected.service = argument;
@@ -59,10 +43,10 @@ Result<Input> ServerQuery::input(const std::string& argument, Need need) const {
                                                     : "auto"}});
 }
 
-Result<Input> ServerQuery::side(const std::string& argument) const {
-  HP_CHECK(check());
+Result<Input> ServerQuery::side(const std::string& argument, const TimeRange& range) const {
+  HP_CHECK(link_.check());
   if (!is_set()) return Input(argument);
-  HP_TRY(Selection selected, selection());
+  HP_TRY(Selection selected, selection(range));
   for (std::string_view part : split(argument, ',')) {
     if (part.contains('=')) {
       const std::string name(take_until(part, '='));

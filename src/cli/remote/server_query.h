@@ -1,7 +1,7 @@
 // Lets report, convert and diff read from a server instead of a file.
 #pragma once
 
-#include "cli/files/inputs.h"
+#include "cli/files/sample_choice.h"
 #include "cli/remote/server_link.h"
 
 namespace hotprobe::cli {
@@ -15,11 +15,11 @@ class ServerQuery {
   bool is_set() const { return link_.is_set(); }
 
   // The file; or with --server, the service, which --service may name instead.
-  Result<Input> input(const std::string& argument, Need need) const;
+  Result<Input> input(const std::string& argument, const TimeRange& range, Need need) const;
 
   // The file; or with --server, a list such as "version=2,3h..now" that narrows what the flags select. The
   // recording lasts as long as its profiles together, so that 3 replicas compare fairly with 30.
-  Result<Input> side(const std::string& argument) const;
+  Result<Input> side(const std::string& argument, const TimeRange& range) const;
 
  private:
   struct Selection {
@@ -28,13 +28,10 @@ class ServerQuery {
     std::string from;
     std::string to;
   };
-  Result<> check() const;
-  Result<Selection> selection() const;
+  Result<Selection> selection(const TimeRange& range) const;
   Result<Input> fetch(const Selection& selection, std::string name, net::Fields parameters) const;
 
   ServerLink link_;
-  std::string from_;
-  std::string to_;
 };
 
 }  // namespace hotprobe::cli

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/encoding.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "cli/terminal/page.h"
 
@@ -22,8 +23,10 @@ std::string hex_of(std::string_view bytes) {
 }
 
 std::string scalar_text(const Value& value, bool json) {
-  if (const auto* text = std::get_if<std::string>(&value.scalar))
-    return json ? json_string(*text) : '"' + printable(*text) + '"';
+  if (const auto* text = std::get_if<std::string>(&value.scalar)) {
+    const std::string shown = value.name == "CommandLine" ? mask_command(*text) : *text;
+    return json ? json_string(shown) : '"' + printable(shown) + '"';
+  }
   const auto* real = std::get_if<double>(&value.scalar);
   if (real != nullptr && !std::isfinite(*real)) return fmt::format("\"{}\"", *real);
   return std::visit([](const auto& number) { return fmt::format("{}", number); }, value.scalar);

@@ -3,6 +3,9 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "analysis/activity.h"
+#include "profile/units.h"
+
 namespace hotprobe::cli {
 
 using namespace analysis;
@@ -41,8 +44,9 @@ Json or_null(const std::optional<T>& value) {
 }
 
 Json frame_json(const Frame& frame) {
-  Json json{{"name", frame.name()},     {"function", frame.function}, {"class", frame.class_name},
-            {"assembly", frame.module}, {"raw_name", frame.raw_name}, {"kind", to_string(frame.kind)}};
+  Json json{{"name", frame.name()},       {"function", frame.function}, {"class", frame.class_name},
+            {"assembly", frame.module},   {"raw_name", frame.raw_name}, {"kind", to_string(frame.kind)},
+            {"own", is_user_frame(frame)}};
   if (!frame.file.empty()) json["file"] = frame.file;
   if (frame.line != 0) json["line"] = frame.line;
   return json;
@@ -288,16 +292,36 @@ std::string dump_json(const Summary& summary, std::span<const ThreadGroup> group
   return document(head_json(summary), {{"groups", list_text(groups, group_json)}});
 }
 
+std::string callers_json(const Summary& summary, Event event, const CallTree& tree,
+                         std::span<const Caller> callers) {
+  Json head = head_json(summary);
+  head["view"] = "callers";
+  add_event(head, summary, event);
+  const auto row_json = [&](const Caller& caller) {
+    Json row = frame_json(tree.frames()[caller.frame]);
+    row.update(
+        {{"depth", caller.depth}, {"total", caller.tally.weight}, {"total_samples", caller.tally.samples}});
+    return row;
+  };
+  return document(head, {{"rows", list_text(callers, row_json)}});
+}
+
 std::string diff_json(const Summary& before, const Summary& after, Event event, const Diff& diff) {
   const auto side = [&](const Summary& summary) {
     Json json = head_json(summary);
     add_event(json, summary, event);
+    json["requests"] = or_null(summary.facts().usage.requests);
     return json;
   };
+  Json smallest = Json::array();
+  for (const auto& [share, change] : diff.smallest)
+    smallest.push_back({{"share", share}, {"change", change}});
   const Json head{{"before", side(before)},
                   {"after", side(after)},
-                  {"normalised_by", diff.scale.by_duration ? "duration" : "total"},
-                  {"before_factor", diff.scale.before_factor},
+                  {"by", to_string(diff.basis)},
+                  {"normalised_by", diff.basis == Basis::share ? "total" : to_string(diff.basis)},
+                  {"smallest_changes", smallest},
+                  {"before_factor", diff.scaling.factor},
                   {"overall", change_json(diff.overall)}};
   const auto row_json = [](const MethodDiff& method) {
     constexpr std::array kPresenceNames{"both", "new", "vanished"};
@@ -305,7 +329,8 @@ std::string diff_json(const Summary& before, const Summary& after, Event event, 
     row.update({{"status", kPresenceNames[std::to_underlying(method.presence)]},
                 {"noise", method.noise()},
                 {"self", change_json(method.self)},
-                {"total", change_json(method.total)}});
+                {"total", change_json(method.total)},
+                {"your_code", change_json(method.as_user_leaf)}});
     return row;
   };
   return document(head, {{"rows", list_text(diff.rows, row_json)}});

@@ -1,1 +1,1 @@
-hotprobe_library(base target dotnet_ipc dotnet_pdb)
+hotprobe_library(base profile target dotnet_ipc dotnet_pdb)

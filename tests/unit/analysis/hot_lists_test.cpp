@@ -1,6 +1,5 @@
 #include <gmock/gmock.h>
 
-#include "analysis/diff.h"
 #include "analysis/summary.h"
 #include "analysis/thread_dump.h"
 #include "support/recordings.h"
@@ -234,43 +233,6 @@ TEST(ThreadDump, FallsBackOnTheCpuStackWhereThereIsNoWallStack) {
   ASSERT_EQ(groups.size(), 2);
   EXPECT_EQ(summary.tree().leaf(groups[0].node).name(), "A.Spin");
   EXPECT_FALSE(groups[1].idle);
-}
-
-Summary profile_of(int64_t seconds, const std::map<std::string, int>& samples) {
-  Script script;
-  for (const auto& [stack, count] : samples) script.cpu(script.thread("t"), stack, count);
-  script.recording.end_ns = script.recording.start_ns + seconds * kSecond;
-  return summary_of(script.recording);
-}
-
-TEST(Diff, NormalisesForDurationAndMarksNoise) {
-  const Diff result =
-      diff(profile_of(10, {{"Same", 300}, {"Grows", 100}, {"Goes", 50}}),
-           profile_of(20, {{"Same", 620}, {"Grows", 500}, {"Comes", 80}, {"Rare", 2}}), Event::cpu);
-  EXPECT_TRUE(result.scale.by_duration);
-  std::vector<std::string> rows;
-  rows.reserve(result.rows.size());
-  for (const MethodDiff& row : result.rows) {
-    rows.push_back(fmt::format("{} {:+} {}{}", row.frame.name(), row.self.delta() / Script::kCpuPeriodNs,
-                               std::to_underlying(row.presence), row.noise() ? " noise" : ""));
-  }
-  EXPECT_THAT(
-      rows, ElementsAre("Grows +300 0", "Goes -100 2", "Comes +80 1", "Same +20 0 noise", "Rare +2 1 noise"));
-}
-
-TEST(Diff, RarelyTakesNoiseForAChange) {
-  std::mt19937 engine(1);
-  int alarms = 0;
-  for (int i = 0; i < 2000; ++i) {
-    const double mean = 1 + i % 200;
-    const auto draw = [&](double scale) {
-      const int64_t count = std::poisson_distribution<int64_t>(mean * scale)(engine);
-      return Tally{count * 1000, static_cast<uint64_t>(count)};
-    };
-    const Tally before = draw(1);
-    if (!within_noise(before, draw(3), 3)) ++alarms;
-  }
-  EXPECT_LT(alarms, 20);
 }
 
 }  // namespace

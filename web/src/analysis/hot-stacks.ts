@@ -147,6 +147,15 @@ class Follower {
   }
 }
 
+/** Orders two stacks of one depth by the names at which they part. */
+function byName({ parent, method, methods }: CallTree, a: number, b: number): number {
+  while (parent[a] !== parent[b]) [a, b] = [parent[a], parent[b]];
+  const [first, second] = [a, b].map(
+    (node) => `${methods[method[node]].name}\0${methods[method[node]].module}`,
+  );
+  return first < second ? -1 : Number(first > second);
+}
+
 /** Best first. `tree` has no hidden or folded frames. */
 export function hotStacks(report: Report, tree: CallTree, selection: Selection): HotStack[] {
   const depths = new Int32Array(tree.size);
@@ -160,5 +169,7 @@ export function hotStacks(report: Report, tree: CallTree, selection: Selection):
     if (series.thread !== NO_THREAD) new Follower(tree, depths, fragments, series).follow(selection.range);
   const found = [...fragments.values()].filter(({ outlastedDeeper }) => outlastedDeeper);
   for (const fragment of found) fragment.idle = idle[fragment.node] === 1;
-  return found.sort((a, b) => b.own - a.own || b.longest - a.longest || b.size - a.size || b.node - a.node);
+  return found.sort(
+    (a, b) => b.own - a.own || b.longest - a.longest || b.size - a.size || byName(tree, a.node, b.node),
+  );
 }

@@ -16,13 +16,16 @@ export interface Amounts {
 }
 
 function onlyEndpoint(series: Series, names: string[], name: string): Series {
-  const isKept = (_: number, i: number) => names[series.endpoint[i]] === name;
+  const isChosen = (i: number) => names[series.endpoint[i]] === name;
+  // One empty sample stays for each stretch of others. It ends a thread's stay in a stack.
+  const isKept = (_: number, i: number) => isChosen(i) || (i > 0 && isChosen(i - 1));
+  const orNothing = (value: number, i: number) => (isChosen(i) ? value : 0);
   return {
     ...series,
     time: series.time.filter(isKept),
-    weight: series.weight.filter(isKept),
-    stack: series.stack.filter(isKept),
-    count: series.count.filter(isKept),
+    weight: series.weight.map(orNothing).filter(isKept),
+    stack: series.stack.map(orNothing).filter(isKept),
+    count: series.count.map(orNothing).filter(isKept),
     state: series.state.filter(isKept),
     endpoint: series.endpoint.filter(isKept),
   };
@@ -41,7 +44,7 @@ export function weightWithin(series: Series, i: number, range: Interval | undefi
   const weight = series.weight[i];
   if (!range) return weight;
   const time = series.time[i];
-  if (series.event !== "wall") return time >= range.start && time < range.end ? weight : -1;
+  if (series.event !== "wall" || weight === 0) return time >= range.start && time < range.end ? weight : -1;
   const overlap = Math.min(time + weight, range.end) - Math.max(time, range.start);
   return overlap > 0 ? overlap : -1;
 }

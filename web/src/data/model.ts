@@ -112,10 +112,21 @@ export interface Profile {
   series: Series[];
 }
 
-/** Brings the baseline's weights to the profile's duration, or else to its total. */
+/** Brings the baseline's weights to the profile's scale, and says what is noise: see src/analysis/diff.h. */
 export interface Scale {
   factor: number;
-  byDuration: boolean;
+  driftedFactor: number;
+  sampleRatio: number;
+  leastChange: number;
+  /** Of surprise, by method. */
+  limits: Record<"self" | "total", (number | undefined)[]>;
+  overallLimit: number;
+  /** Those of the profile if the comparison is by request, else 0. */
+  requests: number;
+  hasUnit: boolean;
+  withoutIdle: boolean;
+  basis: string;
+  smallestChange: string;
 }
 
 export interface Report {

@@ -26,17 +26,11 @@ function durationText({ duration }: Profile): string {
   return duration > 0 ? formatDuration(duration) : "";
 }
 
-function scaleText({ profile, baseline, scales }: Report): string {
-  if (!baseline || !Object.values(scales).every(({ byDuration }) => byDuration))
-    return "as shares, for want of a common duration and unit";
-  return `before (${durationText(baseline)}) is scaled to the duration of after (${durationText(profile)})`;
-}
-
 export function Facts({ report }: { report: Report }) {
   const { profile, baseline } = report;
   const process = profile.processes.at(0);
   const facts = baseline
-    ? [scaleText(report)]
+    ? [[baseline, profile].map(durationText).filter(Boolean).join(" → ")]
     : [
         process?.pid && `pid ${process.pid}`,
         process?.runtime && `${process.runtime === "dotnet" ? ".NET" : process.runtime} ${process.version}`,
@@ -78,11 +72,16 @@ export function Findings({ report }: { report: Report }) {
   );
 }
 
-export function QualityLine({ analysis: { report, update } }: ViewProps) {
+export function QualityLine({ analysis: { report, scale, update } }: ViewProps) {
   const sides = sidesOf(report);
   const notes = sides.reduce((sum, [, profile]) => sum + profile.notes.length, 0);
   return (
     <footer>
+      {scale.basis && (
+        <span>
+          Compared {scale.basis}; {scale.smallestChange}.
+        </span>
+      )}
       {sides.map(([prefix, { qualityLine }]) => (
         <span key={prefix}>{prefix + qualityLine}</span>
       ))}

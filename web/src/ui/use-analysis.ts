@@ -1,17 +1,17 @@
 // Turns the report and the reader's choices into what the views show, redoing only what a change touches.
 import { useMemo } from "preact/hooks";
 import { CallTree, ROOT, type TreeAmounts, weighTree } from "../analysis/call-tree";
-import { type Change, compare } from "../analysis/change";
+import { type Change, compare, type Part } from "../analysis/change";
 import type { Amount, FlameNode } from "../analysis/flame";
 import { methodKey, methodOfKey } from "../analysis/keys";
 import { type MethodAmounts, weighMethods } from "../analysis/methods";
 import { findMethods, type Matches } from "../analysis/search";
 import { amountsByStack, type Selection } from "../analysis/selection";
-import type { EventName, Profile, Report } from "../data/model";
+import type { EventName, Profile, Report, Scale, Unit } from "../data/model";
 import { formatShare, formatWeight } from "../format";
 import type { Update, ViewState } from "../state";
 
-export type Part = "self" | "total";
+export type { Part };
 
 export interface Side {
   nodes: TreeAmounts;
@@ -28,6 +28,7 @@ export interface Analysis {
   tree: CallTree;
   current: Side;
   baseline: Side | undefined;
+  scale: Scale;
   matches: Matches | undefined;
   chosen: number | undefined;
   choose: (method: number | undefined) => void;
@@ -39,6 +40,23 @@ export interface Analysis {
 
 export interface ViewProps {
   analysis: Analysis;
+}
+
+const UNSCALED: Scale = {
+  ...{
+    factor: 1,
+    driftedFactor: 1,
+    sampleRatio: 1,
+    leastChange: 0,
+    limits: { self: [], total: [] },
+    overallLimit: 0,
+  },
+  ...{ requests: 0, hasUnit: true, withoutIdle: false, basis: "", smallestChange: "" },
+};
+
+function formatAmount(weight: number, unit: Unit, { requests }: Scale): string {
+  if (!requests) return formatWeight(weight, unit);
+  return unit === "count" ? (weight / requests).toPrecision(3) : formatWeight(weight / requests, unit);
 }
 
 function defaultEvent({ profile, firstEvent }: Report, events: EventName[], view: string): EventName {
@@ -73,7 +91,7 @@ export function useAnalysis(report: Report, state: ViewState, update: Update): A
   const { hideNative, hideFramework, collapse } = state;
   const events = profile.events.filter((each) => !report.baseline || each in report.scales);
   const event = events.find((each) => each === state.event) ?? defaultEvent(report, events, state.view);
-  const scale = report.scales[event] ?? { factor: 1, byDuration: true };
+  const scale = report.scales[event] ?? UNSCALED;
   // Times and threads of two recordings have nothing to do with each other.
   const range = profile.timed && !report.baseline ? state.range : undefined;
   const threads = report.baseline ? [] : state.threads.filter((index) => index in profile.threads);
@@ -88,7 +106,7 @@ export function useAnalysis(report: Report, state: ViewState, update: Update): A
     () => new CallTree(report, { hideNative, hideFramework, collapseRecursion: collapse }),
     [report, hideNative, hideFramework, collapse],
   );
-  const leftOut = state.hideIdle && event === "wall" ? report.stacks.idle : undefined;
+  const leftOut = (state.hideIdle || scale.withoutIdle) && event === "wall" ? report.stacks.idle : undefined;
   const current = useMemo(() => weighSide(tree, profile, selection, 1, leftOut), [tree, selection, leftOut]);
   const baseline = useMemo(
     () => report.baseline && weighSide(tree, report.baseline, selection, scale.factor, leftOut),
@@ -98,16 +116,22 @@ export function useAnalysis(report: Report, state: ViewState, update: Update): A
   const chosen = state.method ? methodOfKey(tree.methods, state.method) : undefined;
 
   return {
-    ...{ report, state, update, events, selection, tree, current, baseline, matches, chosen },
+    ...{ report, state, update, events, selection, tree, current, baseline, scale, matches, chosen },
     choose: (method) => update({ method: method === undefined ? "" : methodKey(tree.methods, method) }),
     format: (weight) =>
-      scale.byDuration
-        ? formatWeight(weight, profile.units[event] ?? "count")
+      scale.hasUnit
+        ? formatAmount(weight, profile.units[event] ?? "count", scale)
         : formatShare(weight / (current.weight || 1)),
-    changeOfNode: (node) => compare(node.baseline, node.amount, scale.factor),
+    changeOfNode: (node) => compare(node.baseline, node.amount, scale, "total", node.method),
     changeOfMethod: (part, method) => {
       const before = baseline ?? current;
-      const change = compare(amountOf(before, part, method), amountOf(current, part, method), scale.factor);
+      const change = compare(
+        amountOf(before, part, method),
+        amountOf(current, part, method),
+        scale,
+        part,
+        method,
+      );
       // A method that only gained or lost weight of its own is neither new nor gone.
       const inBoth = before.methods.total.weight[method] > 0 && current.methods.total.weight[method] > 0;
       return inBoth ? { ...change, status: "changed" } : change;

@@ -1,8 +1,7 @@
 // src/net needs Linux, so report and convert have no --server in this build.
 #pragma once
 
-#include "cli/files/inputs.h"
-#include "cli/usage/command_line.h"
+#include "cli/files/sample_choice.h"
 
 namespace hotprobe::cli {
 
@@ -12,7 +11,7 @@ class ServerQuery {
 
   void add_to(Command& /*command*/) {}
   bool is_set() const { return false; }
-  Result<Input> input(const std::string& argument, Need /*need*/) const {
+  Result<Input> input(const std::string& argument, const TimeRange& /*range*/, Need /*need*/) const {
     if (argument.empty()) return fail_usage("FILE is required");
     return Input(argument);
   }

@@ -1,0 +1,62 @@
+#include "analysis/comparand.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace hotprobe::analysis {
+
+using namespace profile;
+
+namespace {
+
+constexpr int64_t kMostSlices = 48;
+
+}  // namespace
+
+void Comparand::Slices::make_room(int64_t offset_ns) {
+  for (; offset_ns / width_ns >= kMostSlices; width_ns *= 2) {
+    for (size_t index = 1; index < slices.size(); ++index) {
+      for (const auto& [node, tally] : std::exchange(slices[index], {})) slices[index / 2][node] += tally;
+    }
+    slices.resize((slices.size() + 1) / 2);
+  }
+  slices.resize(std::max<size_t>(slices.size(), offset_ns / width_ns + 1));
+}
+
+void Comparand::Slices::add(StackId node, int64_t offset_ns, int64_t length_ns, Tally tally) {
+  make_room(offset_ns + std::max<int64_t>(0, length_ns - 1));
+  for (;;) {
+    const int64_t inside_ns = width_ns - offset_ns % width_ns;
+    Tally& sum = slices[offset_ns / width_ns][node];
+    if (length_ns <= inside_ns) {
+      sum += tally;
+      return;
+    }
+    sum += {inside_ns, std::exchange(tally.samples, 0)};
+    tally.weight -= inside_ns;
+    length_ns -= inside_ns;
+    offset_ns += inside_ns;
+  }
+}
+
+void Comparand::add(const Recording& chunk) {
+  fact_merger_.add(facts_, chunk);
+  const std::vector<StackId> nodes = tree_.add(chunk);
+  // An import puts all its samples at its start.
+  const bool timed = std::ranges::any_of(chunk.samples, [&](const Sample& sample) {
+    return sample.thread != kNoThread && sample.time_ns > facts_.start_ns;
+  });
+  for (const Sample& sample : chunk.samples) {
+    const int64_t offset_ns = timed ? std::max<int64_t>(0, sample.time_ns - facts_.start_ns) : 0;
+    events_[sample.event].add(nodes[sample.stack], offset_ns,
+                              timed && sample.event == Event::wall ? sample.weight : 0,
+                              {sample.weight, sample.count});
+  }
+}
+
+std::span<const Comparand::Slice> Comparand::slices(Event event) const {
+  const auto found = events_.find(event);
+  return found == events_.end() ? std::span<const Slice>() : found->second.slices;
+}
+
+}  // namespace hotprobe::analysis

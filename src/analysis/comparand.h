@@ -1,0 +1,43 @@
+// One side of a comparison. Its samples are kept by stretch of time, which shows how unevenly work comes.
+#pragma once
+
+#include <map>
+#include <unordered_map>
+
+#include "analysis/hot_methods.h"
+#include "base/clock.h"
+#include "profile/merger.h"
+
+namespace hotprobe::analysis {
+
+class Comparand {
+ public:
+  using Slice = std::unordered_map<profile::StackId, Tally>;  // by node of tree()
+
+  Comparand() = default;
+  explicit Comparand(const profile::Recording& whole) { add(whole); }
+  void add(const profile::Recording& chunk);
+
+  // A Recording without tables.
+  const profile::Recording& facts() const { return facts_; }
+  int64_t duration_ns() const { return std::max<int64_t>(0, facts_.end_ns - facts_.start_ns); }
+  const CallTree& tree() const { return tree_; }
+  // Of equal length, but for the last. Samples without a time are all in the first.
+  std::span<const Slice> slices(profile::Event event) const;
+
+ private:
+  struct Slices {
+    int64_t width_ns = 100 * kMillisecond;
+    std::vector<Slice> slices;
+
+    void make_room(int64_t offset_ns);
+    void add(profile::StackId node, int64_t offset_ns, int64_t length_ns, Tally tally);
+  };
+
+  profile::Recording facts_;
+  profile::FactMerger fact_merger_;
+  CallTree tree_;
+  std::map<profile::Event, Slices> events_;
+};
+
+}  // namespace hotprobe::analysis

@@ -1,0 +1,47 @@
+"""diff under unequal load, on a real PHP-FPM pool."""
+
+import itertools
+import random
+import time
+
+import pytest
+from rig import php
+
+
+@pytest.fixture
+def record(hotprobe, cleanup):
+    pool = cleanup.enter_context(php.Fpm("pricing"))
+    numbers = itertools.count()
+    moments = random.Random(1)
+
+    def record(requests, pause_s, dearness=1.0):
+        path = f"{next(numbers)}.hotprobe"
+        run = hotprobe.start_recording(pool.pid, "-e", "cpu", "--rate", 1000, "-o", path)
+        for _ in range(requests):
+            pool.get(f"/?dearness={dearness}")
+            time.sleep(moments.uniform(0, 2 * pause_s))
+        run.interrupt()
+        return path
+
+    return record
+
+
+def test_a_dearer_function_comes_first_under_less_load(hotprobe, record):
+    before, after = record(400, 0), record(250, 0.006, dearness=3)
+    for options, basis in (((), "request"), (("--by", "share"), "share")):
+        report = hotprobe("diff", before, after, "--json", *options).json
+        assert (report["by"], report["before"]["requests"], report["after"]["requests"]) == (basis, 400, 250)
+        first = report["rows"][0]
+        assert first["name"] == "price" and not first["noise"] and first["self"]["delta"] > 0
+    text = hotprobe("diff", before, after).stdout
+    assert "Compared by request" in text and "can show a change of" in text
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("basis", ["request", "share"])
+def test_a_pool_seldom_differs_from_itself(hotprobe, record, basis):
+    files = [record(300, pause_s) for pause_s in (0, 0.003, 0.006) * 5]
+    reports = [
+        hotprobe("diff", *pair, "--by", basis, "--json").json for pair in itertools.combinations(files, 2)
+    ]
+    assert sum(not all(row["noise"] for row in report["rows"]) for report in reports) <= 5
