@@ -9,8 +9,8 @@ using namespace profile;
 
 namespace {
 
-// What a frame tells. A node has the traits of every frame on its path, but a frame of the user clears those
-// outside kLasting: what counts is what the runtime does below the user's deepest call.
+// What a frame tells. A node has the traits of every frame on its path, but a frame of the user or of a
+// package clears those outside kLasting: what counts is what the runtime does below their deepest call.
 enum Trait : uint16_t {
   kUser = 1 << 0,
   kPoolThread = 1 << 1,
@@ -26,8 +26,9 @@ enum Trait : uint16_t {
   kPolling = 1 << 11,
   kFramework = 1 << 12,
   kRuntimeLibrary = 1 << 13,
+  kPackage = 1 << 14,
 };
-constexpr uint16_t kLasting = kUser | kPoolThread | kCode;
+constexpr uint16_t kLasting = kUser | kPackage | kPoolThread | kCode;
 
 struct Rule {
   std::string_view prefix;  // of the frame's name
@@ -91,11 +92,23 @@ bool starts_with_any(std::string_view text, std::initializer_list<std::string_vi
   return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return text.starts_with(prefix); });
 }
 
+bool is_outside_framework(const Frame& frame) {
+  if (frame.kind == FrameKind::script) return !frame.file.empty();  // PHP's own functions have none
+  if (frame.kind != FrameKind::managed) return false;
+  // The compiler and MSBuild have no code but this, and run on the framework like any program.
+  if (starts_with_any(frame.class_name,
+                      {"Microsoft.CodeAnalysis.", "Microsoft.Cci.", "Roslyn.", "Microsoft.Build."}))
+    return true;
+  return !starts_with_any(frame.module, {"System.", "Microsoft."}) &&
+         !starts_with_any(frame.class_name, {"System.", "Microsoft.", "Interop."});
+}
+
 uint16_t traits_of(const Frame& frame) {
   if (frame.kind == FrameKind::synthetic) return frame.function == kLockWaitName ? kLockWait : 0;
   if (frame.kind == FrameKind::script && frame.owner == Owner::unknown) return kCode | kUser;
   // The compiler's entry point for `async Task Main` only waits for the real one.
   if (is_user_frame(frame)) return kCode | kUser | (frame.raw_name.ends_with("<Main>") ? kAsyncMain : 0);
+  if (is_outside_framework(frame)) return kCode | kPackage;
   uint16_t traits = kCode;
   if (frame.kind == FrameKind::managed) traits |= kFramework;
   if (frame.module == "libcoreclr.so") traits |= kRuntimeLibrary;
@@ -109,15 +122,7 @@ uint16_t traits_of(const Frame& frame) {
 }  // namespace
 
 bool is_user_frame(const Frame& frame) {
-  if (frame.owner != Owner::unknown) return frame.owner == Owner::application;
-  if (frame.kind == FrameKind::script) return !frame.file.empty();  // PHP's own functions have none
-  if (frame.kind != FrameKind::managed) return false;
-  // The compiler and MSBuild have no code but this, and run on the framework like any program.
-  if (starts_with_any(frame.class_name,
-                      {"Microsoft.CodeAnalysis.", "Microsoft.Cci.", "Roslyn.", "Microsoft.Build."}))
-    return true;
-  return !starts_with_any(frame.module, {"System.", "Microsoft."}) &&
-         !starts_with_any(frame.class_name, {"System.", "Microsoft.", "Interop."});
+  return frame.owner == Owner::unknown ? is_outside_framework(frame) : frame.owner == Owner::application;
 }
 
 void ActivityClassifier::update(const std::vector<Frame>& frames, const std::vector<Stack>& nodes) {
@@ -127,12 +132,13 @@ void ActivityClassifier::update(const std::vector<Frame>& frames, const std::vec
     const Stack& node = nodes[id];
     const uint16_t own = frame_traits_[node.frame];
     uint16_t inherited = node_traits_[node.caller];
-    if ((own & kUser) != 0) inherited &= kLasting;
+    if ((own & (kUser | kPackage)) != 0) inherited &= kLasting;
     if ((own & kCallback) != 0) inherited &= ~kAwaitsWork;
     // Only a path that ends in a service loop is without content.
     if ((own & kServiceLoop) == 0) inherited &= ~kServiceLoop;
     node_traits_.push_back(inherited | own);
-    user_nodes_.push_back((own & kUser) != 0 ? id : user_nodes_[node.caller]);
+    const bool stands_in = (own & kPackage) != 0 && (inherited & kUser) == 0;
+    user_nodes_.push_back((own & kUser) != 0 || stands_in ? id : user_nodes_[node.caller]);
   }
 }
 
@@ -151,7 +157,8 @@ bool ActivityClassifier::on_pool_thread(StackId node) const {
 }
 
 bool ActivityClassifier::is_idle_fragment(StackId node) const {
-  return activity(node) == Activity::idle || (node_traits_[node] & (kServiceLoop | kUser)) == kServiceLoop;
+  return activity(node) == Activity::idle ||
+         (node_traits_[node] & (kServiceLoop | kUser | kPackage)) == kServiceLoop;
 }
 
 }  // namespace hotprobe::analysis

@@ -27,7 +27,7 @@ class ActivityClassifier {
 
   Activity activity(profile::StackId node) const;
   bool on_pool_thread(profile::StackId node) const;
-  // The deepest node on the way to `node` whose frame is the user's; kEmptyStack if there is none.
+  // The deepest node on the way to `node` whose frame is the user's, else a package's; else kEmptyStack.
   profile::StackId user_node(profile::StackId node) const { return user_nodes_[node]; }
   // Also true for the frames that every pool thread has, which say nothing about its work.
   bool is_idle_fragment(profile::StackId node) const;

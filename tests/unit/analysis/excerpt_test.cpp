@@ -93,5 +93,18 @@ TEST(YourCode, GoesByTheOwnerAndElseByTheName) {
   EXPECT_EQ(charged(), "");
 }
 
+TEST(YourCode, IsNamedByADiagnosisAndAPackageOnlyWhereThereIsNone) {
+  const auto blamed = [](std::string_view caller) {
+    Script script;
+    for (int i = 0; i < 5; ++i)
+      script.wall(script.thread("t"), fmt::format("{};Npgsql.Rent;System.Threading.Monitor.Enter", caller),
+                  50);
+    script.recording.frames[1].owner = Owner::library;
+    return summary_of(script.recording).findings().at(0).method;
+  };
+  EXPECT_EQ(blamed("Shop.Pay"), "Shop.Pay");
+  EXPECT_EQ(blamed("System.GC.RunFinalizers"), "Npgsql.Rent");
+}
+
 }  // namespace
 }  // namespace hotprobe::analysis
