@@ -53,10 +53,16 @@ void withstand_signals() {
 }
 
 int reap_helper(pid_t helper, int64_t patience_ns) {
+  thread_local std::vector<pid_t> late_helpers;
+  std::erase_if(late_helpers, [](pid_t late) { return waitpid(late, nullptr, WNOHANG) != 0; });
   int status = 0;
-  for (const auto patience = Deadline::after(patience_ns);
-       waitpid(helper, &status, WNOHANG) == 0 && !patience.passed();)
+  for (const auto patience = Deadline::after(patience_ns); waitpid(helper, &status, WNOHANG) == 0;) {
+    if (patience.passed()) {
+      late_helpers.push_back(helper);
+      break;
+    }
     sleep_ns(200 * kMicrosecond);
+  }
   return status;
 }
 

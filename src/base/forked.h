@@ -18,7 +18,8 @@ void close_all_but(const std::vector<int>& kept);
 // effect on it.
 void withstand_signals();
 
-// The helper's status, as from waitpid; 0 if it takes longer, and then it ends by itself.
+// The helper's status, as from waitpid; 0 if it takes longer. It then ends by itself, and a later call reaps
+// it.
 int reap_helper(pid_t helper, int64_t patience_ns);
 
 }  // namespace hotprobe

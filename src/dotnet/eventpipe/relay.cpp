@@ -179,8 +179,10 @@ Relay::Relay(Relay&& other) noexcept
       child_(std::exchange(other.child_, 0)),
       gave_up_(other.gave_up_) {}
 
+// A relay that takes longer is still waiting for the target, and ends by itself.
 Relay::~Relay() {
-  reap();
+  channel_.reset();
+  if (child_ != 0) reap_helper(child_, kExitPatienceNs);
 }
 
 void Relay::renew() {
@@ -202,11 +204,10 @@ std::string Relay::read() {
   return bytes;
 }
 
-// A relay that takes longer is still waiting for the target, and ends by itself.
+// Only its exit closes the channel, but on a busy machine that can take a while to complete.
 void Relay::reap() {
   channel_.reset();
-  const pid_t child = std::exchange(child_, 0);
-  if (child != 0) gave_up_ = reap_helper(child, kExitPatienceNs) != 0;
+  gave_up_ = reap_helper(std::exchange(child_, 0), kStartPatienceNs) != 0;
 }
 
 }  // namespace hotprobe::dotnet::eventpipe

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <sched.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -121,6 +122,25 @@ TEST(Relay, AsksTheRuntimeToStopWhenTheLeaseEnds) {
   connection.runtime.reset();
   EXPECT_EQ(connection.read_to_end(), "last events");
   EXPECT_TRUE(connection.relay->gave_up());
+}
+
+TEST(Relay, IsReapedThoughItOutlivesItsOwner) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
+  const Fd control(ends[0]);
+  Connection paused({.lifeline = {Fd(ends[1]), [](const Fd& kept) { return Fd(dup(kept.get())); }},
+                     .stop_request = "stop"});
+  pid_t child = 0;
+  std::ifstream children("/proc/thread-self/children");
+  for (pid_t later = 0; children >> later;) child = later;
+  paused.relay.reset();
+  paused.runtime.reset();
+  siginfo_t exit{};
+  waitid(P_PID, child, &exit, WEXITED | WNOWAIT);
+
+  Connection next({});
+  next.relay.reset();
+  EXPECT_EQ(waitpid(child, nullptr, WNOHANG), -1);
 }
 
 }  // namespace
