@@ -16,6 +16,11 @@ def run(*words, **options):
     return subprocess.run([*map(str, words)], check=True, text=True, stdout=subprocess.PIPE, **options).stdout
 
 
+def test_the_binary_needs_no_loader_and_has_no_fixed_address():
+    headers = run("readelf", "--program-headers", runner.BINARY, env={**os.environ, "LC_ALL": "C"})
+    assert "file type is DYN" in headers and "INTERP" not in headers
+
+
 @pytest.fixture(scope="module")
 def dist():
     folder = tools.scratch()
