@@ -20,6 +20,7 @@ constexpr double kStarvedPoolShare = 0.7;
 constexpr double kThreadsOnOneLock = 2.75;  // 3, less what a mean over time loses
 constexpr double kGcShare = 0.1;
 constexpr double kThrottledShare = 0.2;
+constexpr double kShareWithoutCore = 1.0 / 3;
 constexpr size_t kMostPerKind = 3;
 
 double ratio(auto part, auto whole) {
@@ -110,8 +111,14 @@ void Diagnoser::add(const Recording& chunk, const CallTree& tree, std::span<cons
     SpinSuspect& suspect = *suspects[sample.thread];
     if (sample.event == Event::cpu) add_cpu(suspect, sample, nodes[sample.stack]);
     if (sample.event != Event::wall) continue;
-    if (sample.state == ThreadState::running) suspect.running_ns += sample.weight;
-    if (sample.state == ThreadState::runnable) suspect.runnable_ns += sample.weight;
+    if (sample.state == ThreadState::running) {
+      suspect.running_ns += sample.weight;
+      running_ns_ += sample.weight;
+    } else if (sample.state == ThreadState::runnable) {
+      suspect.runnable_ns += sample.weight;
+      runnable_ns_ += sample.weight;
+      runnable_looks_ += sample.count;
+    }
     add_wall(sample, tree, nodes[sample.stack], sample.time_ns - origin_ns);
   }
   for (const Thread& thread : chunk.threads) {
@@ -287,6 +294,34 @@ void Diagnoser::find_gc_time(const Recording& facts, std::vector<Finding>& found
        .advice = "Allocate less in the hot methods, keep fewer objects alive, and look for GC.Collect."});
 }
 
+void Diagnoser::find_cpu_shortage(const Recording& facts, std::vector<Finding>& found) const {
+  constexpr uint64_t kLeastLooks = 10;
+  constexpr double kShareOfOwnCores = 0.8;
+  const Usage& usage = facts.usage;
+  // The kernel's figure is exact, but has only the master of a pool.
+  const int64_t used_ns = std::max(usage.process_cpu_ns, running_ns_);
+  const double share = ratio(runnable_ns_, runnable_ns_ + used_ns);
+  if (runnable_looks_ < kLeastLooks || share < kShareWithoutCore ||
+      ratio(runnable_ns_, duration_of(facts)) < kLongEnoughShare)
+    return;
+  // Its threads may also wait for its quota, or for each other.
+  const double cores = ratio(used_ns, duration_of(facts));
+  if (ratio(usage.throttled_periods, usage.quota_periods) >= kThrottledShare ||
+      cores >= kShareOfOwnCores * usage.cpu_limit)
+    return;
+  found.push_back(
+      {.kind = "cpu_shortage",
+       .title =
+           fmt::format("The host is short of CPU: threads that have work wait for a core {:.0f}% of the time",
+                       100 * share),
+       .evidence = {fmt::format("they waited {} for a core, and ran for {}", format_duration(runnable_ns_),
+                                format_duration(used_ns)),
+                    fmt::format("the process got {:.2g} of the {:.3g} cores that it may use", cores,
+                                usage.cpu_limit)},
+       .advice =
+           "Find what else runs on the host, and move it or raise this process's CPU request or weight."});
+}
+
 std::vector<Finding> Diagnoser::findings(const Recording& facts, const CallTree& tree) const {
   std::vector<Finding> found;
   find_starvation(facts, tree, found);
@@ -294,6 +329,7 @@ std::vector<Finding> Diagnoser::findings(const Recording& facts, const CallTree&
   find_spinning(facts, tree, found);
   find_gc_time(facts, found);
   find_throttling(facts.usage, found);
+  find_cpu_shortage(facts, found);
   return found;
 }
 

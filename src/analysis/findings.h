@@ -15,7 +15,8 @@ constexpr std::string_view kPoolQueueCounter = "threadpool-queue-length";
 constexpr std::string_view kStarvation = "thread_pool_starvation";
 
 struct Finding {
-  std::string kind;  // thread_pool_starvation, lock_contention, spinning_thread, gc_time or cpu_throttling
+  // thread_pool_starvation, lock_contention, spinning_thread, gc_time, cpu_throttling or cpu_shortage
+  std::string kind;
   std::string title;
   std::string method;  // the user's method that is to blame; may be empty
   std::vector<std::string> evidence;
@@ -68,6 +69,7 @@ class Diagnoser {
   void find_spinning(const profile::Recording& facts, const CallTree& tree,
                      std::vector<Finding>& found) const;
   void find_gc_time(const profile::Recording& facts, std::vector<Finding>& found) const;
+  void find_cpu_shortage(const profile::Recording& facts, std::vector<Finding>& found) const;
 
   ActivityClassifier classifier_;
   Timeline pool_threads_;
@@ -77,6 +79,9 @@ class Diagnoser {
   std::map<uint64_t, SpinSuspect> suspects_;
   std::vector<SpinSuspect> ended_spinners_;
   std::optional<double> pool_queue_length_;
+  int64_t running_ns_ = 0;
+  int64_t runnable_ns_ = 0;
+  uint64_t runnable_looks_ = 0;
   uint64_t gc_pauses_ = 0;
   int64_t gc_pause_ns_ = 0;
   int64_t longest_gc_pause_ns_ = 0;

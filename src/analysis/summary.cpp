@@ -26,7 +26,11 @@ void Summary::add(const Recording& chunk) {
   threads_.add(chunk, tree_, nodes, facts_.start_ns);
   wall_stacks_.add(chunk, tree_, nodes);
   if (always_cpu_stacks_ || default_stack_event() == Event::cpu) cpu_stacks_.add(chunk, tree_, nodes);
-  diagnoser_.add(chunk, tree_, nodes, facts_.start_ns);
+  if (method_tree_) {
+    diagnoser_.add(chunk, *method_tree_, method_tree_->add(chunk), facts_.start_ns);
+  } else {
+    diagnoser_.add(chunk, tree_, nodes, facts_.start_ns);
+  }
 }
 
 Event Summary::default_event() const {

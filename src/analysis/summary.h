@@ -29,7 +29,9 @@ class Summary {
       : tree_(options.detail),
         threads_(options.threads),
         always_cpu_stacks_(options.always_cpu_stacks),
-        gc_(options.each_collection) {}
+        gc_(options.each_collection) {
+    if (options.detail == CallTree::Detail::lines) method_tree_.emplace();
+  }
 
   void add(const profile::Recording& chunk);
 
@@ -56,7 +58,9 @@ class Summary {
   std::vector<HotMethod> methods_without_types(profile::Event event) const;
   // With `stack` a node of tree(). The event is wall or cpu.
   std::vector<HotStack> stacks(profile::Event event, bool include_idle) const;
-  std::vector<Finding> findings() const { return diagnoser_.findings(facts_, tree_); }
+  std::vector<Finding> findings() const {
+    return diagnoser_.findings(facts_, method_tree_ ? *method_tree_ : tree_);
+  }
 
  private:
   profile::Recording facts_;
@@ -64,6 +68,7 @@ class Summary {
   Quality quality_;
   std::map<std::string, uint64_t> losses_;
   CallTree tree_;
+  std::optional<CallTree> method_tree_;  // for diagnoses, where tree_ has lines
   std::map<profile::Event, NodeTallies> tallies_;
   EndpointTable endpoints_;
   ThreadTable threads_;

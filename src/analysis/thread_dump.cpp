@@ -30,7 +30,10 @@ std::vector<ThreadGroup> group_threads(const Summary& summary) {
                  classifier.activity(group.node) == Activity::idle;
   }
   std::ranges::stable_sort(groups, std::greater(), [&](const ThreadGroup& group) {
-    return std::tuple(group.cpu_ns > busy_ns ? group.cpu_ns : 0, !group.idle, group.threads.size());
+    const int64_t cpu_ns = group.cpu_ns > busy_ns ? group.cpu_ns : 0;
+    // The runtime's own threads, such as its compiler's, can be busy without any code of the application.
+    const bool is_at_work = classifier.activity(group.node) != Activity::idle;
+    return std::tuple(is_at_work, cpu_ns, !group.idle, group.threads.size());
   });
   return groups;
 }

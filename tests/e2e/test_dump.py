@@ -1,21 +1,24 @@
 """dump, and each diagnosis on a process that has the fault and on one that does not."""
 
+import os
+
 import pytest
 from rig.container import Shape
 from rig.load import Load
 from rig.profile import SPINNER, capture
 
 
+def faults(report):
+    """Whether the host is short of CPU depends on what else it runs."""
+    return {(each["kind"], each["method"]) for each in report["findings"] if each["kind"] != "cpu_shortage"}
+
+
 def findings(hotprobe, target, *options):
-    return {
-        (each["kind"], each["method"])
-        for each in hotprobe("dump", target.pid, "--json", *options).json["findings"]
-    }
+    return faults(hotprobe("dump", target.pid, "--json", *options).json)
 
 
 def test_equal_stacks_are_grouped_and_the_busiest_come_first(hotprobe, workload):
     target = workload("spin", "sleepers 91")
-    target.wait_for_cpu(1.5)  # until then the runtime's compiler may be the second busiest
     groups = hotprobe("dump", target.pid, "--json").json["groups"]
     assert SPINNER in [frame["name"] for frame in groups[0]["frames"]]
     assert groups[0]["threads"][0]["state"] in ("running", "runnable")  # the machine may be busy
@@ -72,6 +75,14 @@ def test_cpu_throttling(hotprobe, container, quota, throttled):
     assert (("cpu_throttling", None) in findings(hotprobe, target, "-d", "1s")) == throttled
 
 
+def test_a_host_that_is_short_of_cpu(hotprobe, workload):
+    on_one_core = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    target = workload("spin", through=on_one_core)
+    workload("spin 3", through=on_one_core)
+    report = capture(hotprobe, target, cpu_seconds=0.6).report()
+    assert "cpu_shortage" in {each["kind"] for each in report["findings"]}
+
+
 def test_code_that_only_looks_like_the_faults_gets_no_diagnosis(hotprobe, workload, runtime):
     commands = [
         "await-tasks",
@@ -89,7 +100,7 @@ def test_a_busy_server_gets_no_diagnosis_and_its_idle_threads_stay_aside(hotprob
     with Load(target.ask("web"), connections=16):
         target.wait_for_cpu(1.5)
         profile = capture(hotprobe, target, cpu_seconds=1.5)
-    assert profile.report()["findings"] == []
+    assert faults(profile.report()) == set()
     waiting = [
         group for group in hotprobe("dump", target.pid, "--json").json["groups"] if group["cpu_ns"] == 0
     ]

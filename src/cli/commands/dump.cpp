@@ -126,7 +126,7 @@ Result<> dump(const DumpArguments& arguments) {
   options.rates.wall_hz = kLooksPerSecond;
   HP_TRY(const auto capture, capture::Capture::start(target.subject, options));
 
-  Summary summary;
+  Summary summary({.detail = CallTree::Detail::lines});
   const Deadline end = Deadline::after(duration_ns);
   while (capture->run_until(Deadline::after(std::min(10 * kSecond, end.remaining_ns())), stop_requested) &&
          !end.passed() && !stop_requested()) {

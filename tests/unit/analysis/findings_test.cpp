@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "analysis/thread_dump.h"
 #include "support/recordings.h"
 
 namespace hotprobe::analysis {
@@ -116,6 +117,48 @@ TEST(Findings, TimeInGcAndThrottlingNeedALargeShare) {
   recording.spans[0].end_ns = 3 * kSecond;
   recording.usage.throttled_periods = 60;
   EXPECT_THAT(found_in(script), ElementsAre("gc_time", "cpu_throttling"));
+}
+
+TEST(CpuShortage, IsWaitingForCoresThatOthersHave) {
+  const auto found_with = [](uint32_t runnable_looks, const Usage& usage) {
+    Script script;
+    const ThreadIndex thread = script.thread("t");
+    script.wall(thread, "Shop.Work", 100 - runnable_looks, ThreadState::running);
+    script.wall(thread, "Shop.Work", runnable_looks, ThreadState::runnable);
+    script.recording.usage = usage;
+    return found_in(script);
+  };
+  EXPECT_THAT(found_with(75, {.cpu_limit = 2}), ElementsAre("cpu_shortage"));
+  EXPECT_THAT(found_with(25, {.cpu_limit = 2}), IsEmpty());
+  EXPECT_THAT(found_with(75, {.cpu_limit = 1, .process_cpu_ns = 10 * kSecond}), IsEmpty());
+  EXPECT_THAT(found_with(75, {.cpu_limit = 2, .quota_periods = 100, .throttled_periods = 60}),
+              ElementsAre("cpu_throttling"));
+}
+
+TEST(Findings, DoNotChangeWhereMethodsAreSplitByLine) {
+  Script script;
+  const ThreadIndex thread = script.thread("flag");
+  script.cpu(thread, "Shop.Poll:3", 50);
+  script.cpu(thread, "Shop.Poll:4", 50);
+  Summary summary({.detail = CallTree::Detail::lines});
+  summary.add(script.recording);
+  ASSERT_EQ(summary.findings().size(), 1U);
+  EXPECT_EQ(summary.findings()[0].method, "Shop.Poll");
+}
+
+TEST(ThreadDump, AStarvedPoolComesBeforeTheRuntimesBusyCompiler) {
+  Script script;
+  add_threads(script, 4, in_pool(blocked_in("Shop.Db.Load")), 10);
+  add_threads(script, 9, "[native code]", 10);
+  const ThreadIndex compiler = script.thread(".NET Tiered Compilation");
+  script.cpu(compiler, "[native code]", 90);
+  script.wall(compiler, "[native code]", 1, ThreadState::running);
+  Summary summary;
+  summary.add(script.recording);
+  const std::vector<ThreadGroup> groups = group_threads(summary);
+  ASSERT_EQ(groups.size(), 2U);
+  EXPECT_EQ(groups[0].threads.size(), 4U);
+  EXPECT_FALSE(groups[1].idle);
 }
 
 }  // namespace
