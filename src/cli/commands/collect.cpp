@@ -1,3 +1,4 @@
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -131,9 +132,43 @@ Result<std::unique_ptr<eventpipe::PauseWatch>> guard_sampler(const CollectArgume
   return eventpipe::PauseWatch::start(*target.endpoint);
 }
 
+// A trace holds the command line, the messages of exceptions and whatever else its providers send.
+class TraceFile {
+ public:
+  static Result<TraceFile> create(const Paths& paths) {
+    HP_TRY(AtomicFile file, AtomicFile::create(paths.trace, AtomicFile::Readers::owner));
+    TraceFile trace(std::move(file));
+    struct stat status{};
+    if (paths.converted.empty() || fstat(trace.file_.fd(), &status) != 0 || S_ISREG(status.st_mode))
+      return trace;
+    HP_TRY(AtomicFile copy, AtomicFile::create(paths.converted + ".copy", AtomicFile::Readers::owner));
+    trace.copy_.emplace(std::move(copy));
+    return trace;
+  }
+
+  // The file takes its name at once, so that a killed run leaves what it had.
+  Result<> append(std::string_view bytes) {
+    if (copy_) HP_CHECK(copy_->write(bytes));
+    HP_CHECK(file_.write(bytes));
+    return file_.commit();
+  }
+
+  std::string path_for_reading() const {
+    if (!copy_) return file_.path();
+    lseek(copy_->fd(), 0, SEEK_SET);  // on a Mac, the path shares the descriptor's position
+    return fmt::format("/dev/fd/{}", copy_->fd());
+  }
+
+ private:
+  explicit TraceFile(AtomicFile file) : file_(std::move(file)) {}
+
+  AtomicFile file_;
+  std::optional<AtomicFile> copy_;  // of what went into a pipe, which cannot be read back; never committed
+};
+
 class Collector {
  public:
-  Collector(eventpipe::Session& session, AtomicFile& file, RunLength length)
+  Collector(eventpipe::Session& session, TraceFile& file, RunLength length)
       : session_(session), file_(file), length_(length) {
     length_.begin();
   }
@@ -153,13 +188,9 @@ class Collector {
   const eventpipe::Census& census() const { return census_; }
 
  private:
-  // While a slow disk holds up the write, the relay keeps what arrives, and we still stop in time. The file
-  // takes its name at once, so that a killed run leaves what it had.
+  // While a slow disk holds up the write, the relay keeps what arrives, and we still stop in time.
   Result<> store(std::string_view bytes) {
-    auto written = std::async(std::launch::async, [&]() -> Result<> {
-      HP_CHECK(file_.write(bytes));
-      return file_.commit();
-    });
+    auto written = std::async(std::launch::async, [&] { return file_.append(bytes); });
     census_.add(bytes);
     while (written.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
       session_.stream().renew();
@@ -178,7 +209,7 @@ class Collector {
   }
 
   eventpipe::Session& session_;
-  AtomicFile& file_;
+  TraceFile& file_;
   RunLength length_;
   eventpipe::Census census_;
   Deadline next_progress_ = Deadline::after(0);
@@ -205,8 +236,21 @@ void warn_of_gaps(const eventpipe::Census& census, const ipc::TracingRequest& re
         "names "
         "first");
   }
-  for (const ipc::Provider& provider : request.providers) {
-    if (census.events_of(provider.name) > 0) continue;
+}
+
+void warn_of_silence(const eventpipe::Census& census, const eventpipe::ProviderChoice& choice) {
+  const auto is_silent = [&](const std::string& provider) { return census.events_of(provider) == 0; };
+  std::vector<std::string> in_profiles;
+  for (const eventpipe::ChosenProfile& profile : choice.profiles) {
+    // One provider speaks for itself.
+    if (profile.providers.size() == 1) continue;
+    std::ranges::copy(profile.providers, std::back_inserter(in_profiles));
+    if (std::ranges::all_of(profile.providers, is_silent))
+      print_warning(
+          fmt::format("the profile {} gave no event: nothing happened that it covers", profile.name));
+  }
+  for (const ipc::Provider& provider : choice.providers) {
+    if (!is_silent(provider.name) || std::ranges::count(in_profiles, provider.name) > 0) continue;
     print_warning(fmt::format(
         "{} gave no event: nothing happened that those keywords and that level cover, or "
         "the process has no provider of exactly that name{}",
@@ -239,9 +283,9 @@ Result<> print_outcome(const eventpipe::Census& census, const ipc::TracingReques
                   pauses.longest_ns(), providers));
 }
 
-Result<> convert(const Paths& paths, Outputs& outputs) {
+Result<> convert(const TraceFile& trace, const Paths& paths, Outputs& outputs) {
   bool has_samples = false;
-  HP_CHECK(read_input(paths.trace, std::nullopt, [&](profile::Recording&& chunk) {
+  HP_CHECK(read_input(trace.path_for_reading(), std::nullopt, [&](profile::Recording&& chunk) {
     has_samples = has_samples || !chunk.samples.empty();
     return outputs.add(std::move(chunk));
   }));
@@ -268,7 +312,7 @@ Result<> collect(const CollectArguments& arguments) {
   HP_TRY(Outputs converted,
          Outputs::open(std::vector<std::string>(paths.converted.empty() ? 0 : 1, paths.converted),
                        {.live = false}));
-  HP_TRY(AtomicFile file, AtomicFile::create(paths.trace));
+  HP_TRY(TraceFile file, TraceFile::create(paths));
   catch_stop_signals();
   HP_TRY(const RuntimeTarget target,
          arguments.target.resolve(arguments.json || paths.trace == "/dev/stdout"));
@@ -310,9 +354,10 @@ Result<> collect(const CollectArguments& arguments) {
   if (!partial && ending == Ending::runtime_ended && !target.command)
     print_notice("Ended early: " + why + ".");
   warn_of_gaps(census, request);
+  warn_of_silence(census, choice);
   HP_CHECK(print_outcome(census, request, paths, watch ? watch->pauses() : eventpipe::Pauses(), partial,
                          arguments.json));
-  if (!paths.converted.empty()) HP_CHECK(convert(paths, converted));
+  if (!paths.converted.empty()) HP_CHECK(convert(file, paths, converted));
   if (ending == Ending::unanswered) return target.endpoint->explain({.error_number = ETIMEDOUT});
   return {};
 }

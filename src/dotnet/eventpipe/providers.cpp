@@ -89,7 +89,9 @@ class Chooser {
       for (const std::string_view name : split(list, ',')) {
         HP_TRY(auto providers, profile_named(name));
         choice_.needs_rundown = choice_.needs_rundown || to_lower(trim(name)) != "gc-collect";
+        ChosenProfile& profile = choice_.profiles.emplace_back(ChosenProfile{to_lower(trim(name))});
         for (ipc::Provider& provider : providers) {
+          profile.providers.push_back(provider.name);
           const ipc::Provider* known = find(provider.name);
           if (known == nullptr || known >= choice_.providers.data() + named)
             HP_CHECK(merge(std::move(provider)));

@@ -17,8 +17,15 @@ struct ProviderFlags {
   bool wants_stacks = false;  // the trace is to become a profile
 };
 
+// Of its providers, some only serve the others, or are for a library that the process does not use.
+struct ChosenProfile {
+  std::string name;
+  std::vector<std::string> providers;
+};
+
 struct ProviderChoice {
   std::vector<ipc::Provider> providers;
+  std::vector<ChosenProfile> profiles;
   bool needs_rundown = true;          // false if no event of theirs has a stack worth naming
   std::vector<std::string> warnings;  // what was taken to mean something else
 };

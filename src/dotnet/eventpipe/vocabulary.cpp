@@ -57,7 +57,7 @@ constexpr auto kKeywordBits = std::to_array<std::pair<std::string_view, int>>({
 constexpr std::array<std::string_view, 6> kLevels{"logalways", "critical",      "error",
                                                   "warning",   "informational", "verbose"};
 
-// Commands of ADO.NET and Entity Framework as activities. Connection strings can hold passwords, and are
+// Commands of SqlClient and Entity Framework as activities. Connection strings can hold passwords, and are
 // left out.
 std::string database_arguments() {
   std::string fields = "Command;ConnectionId;Operation;IsAsync";
@@ -65,11 +65,14 @@ std::string database_arguments() {
                             "Connection.DataSource", "Connection.ServerVersion"}) {
     fields += fmt::format(";Command.{}", field);
   }
+  std::string specs;
+  for (const char* vendor : {"System", "Microsoft"}) {
+    specs += fmt::format("{1}Before@Activity1Start:-{0}\n{1}After@Activity1Stop:\n", fields,
+                         fmt::format("SqlClientDiagnosticListener/{}.Data.SqlClient.WriteCommand", vendor));
+  }
   return fmt::format(
-      "FilterAndPayloadSpecs=\"{1}Before@Activity1Start:-{0}\n{1}After@Activity1Stop:\n"
-      "{2}Executing@Activity2Start:-{0}\n{2}Executed@Activity2Stop:\"",
-      fields, "SqlClientDiagnosticListener/System.Data.SqlClient.WriteCommand",
-      "Microsoft.EntityFrameworkCore/Microsoft.EntityFrameworkCore.Database.Command.Command");
+      "FilterAndPayloadSpecs=\"{1}{2}Executing@Activity2Start:-{0}\n{2}Executed@Activity2Stop:\"", fields,
+      specs, "Microsoft.EntityFrameworkCore/Microsoft.EntityFrameworkCore.Database.Command.Command");
 }
 
 }  // namespace
@@ -108,8 +111,10 @@ Result<std::vector<ipc::Provider>> profile_named(std::string_view name) {
   if (wanted == "gc-verbose") return List{{clr, 0x8003, 5}};
   if (wanted == "gc-collect") return List{{clr, 0x1, 4}, {clr + "Private", 0x1, 4}};
   if (wanted == "database") {
+    // The first sends nothing itself: it makes the others' events carry the ids that pair starts and stops.
     return List{{"System.Threading.Tasks.TplEventSource", 0x80, 4},
-                {"Microsoft-Diagnostics-DiagnosticSource", 0x3, 5, database_arguments()}};
+                {"Microsoft-Diagnostics-DiagnosticSource", 0x2, 5, database_arguments()},
+                {"Npgsql.Sql", 0, 4}};
   }
   if (const mono::Profile* profile = mono::find_profile(wanted)) return providers_of(*profile);
   std::string for_mono;
