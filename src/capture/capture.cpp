@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "capture/event_feed.h"
 #include "capture/launch.h"
+#include "dotnet/clr/source_lines.h"
 #include "dotnet/ipc/process.h"
 #include "dotnet/runtime/diagnostics_port.h"
 #include "dotnet/runtime/suspension.h"
@@ -37,6 +38,17 @@ std::string describe(profile::Rates rates) {
   const std::string cpu = rates.cpu_hz > 0 ? fmt::format("cpu {:.3g} Hz", rates.cpu_hz) : "";
   const std::string wall = rates.wall_hz > 0 ? fmt::format("wall {:.2g} Hz", rates.wall_hz) : "";
   return cpu + (cpu.empty() || wall.empty() ? "" : ", ") + wall;
+}
+
+dotnet::events::FindLine lines_from_pdbs(const Subject& subject, profile::RecordingBuilder& builder) {
+  const auto pdbs = std::make_shared<dotnet::clr::SourceLines>(subject.process, subject.maps, builder);
+  return [pdbs](const dotnet::events::Code& code, uint32_t il_offset, profile::Frame& frame) {
+    const dotnet::pdb::PortablePdb* pdb = pdbs->pdb_of(code.module->path);
+    if (auto line = pdb != nullptr ? pdb->find(code.token, il_offset) : std::nullopt) {
+      frame.file = std::move(line->file);
+      frame.line = line->line;
+    }
+  };
 }
 
 }  // namespace
@@ -109,7 +121,8 @@ Result<std::unique_ptr<Capture>> Capture::start_suspended(Subject& subject, dotn
 void Capture::make_feed(dotnet::ipc::Endpoint& port) {
   const EventFeed::Runtime runtime{.major = subject_.dotnet()->major,
                                    .cpu_limit = cgroup_.cpu_limit(),
-                                   .read_cpu_ns = [this] { return subject_.process.cpu_time_ns(); }};
+                                   .read_cpu_ns = [this] { return subject_.process.cpu_time_ns(); },
+                                   .find_line = lines_from_pdbs(subject_, builder_)};
   feed_ = std::make_unique<EventFeed>(port, runtime, options_, builder_);
 }
 
@@ -127,11 +140,14 @@ Result<> Capture::start_source() {
   events.insert(events.end(), others.begin(), others.end());
   HP_TRY(source_, std::move(source));
   budget_.emplace(rates, options_.max_overhead, cgroup_.cpu_limit(), unix_ns());
+  lowest_rates_ = rates;
   return {};
 }
 
 void Capture::start_accounting() {
   engine_ = builder_.chunk().engine;
+  // What the start has to say, such as why this engine is used, holds for every chunk.
+  for (std::string& note : std::vector(builder_.chunk().notes)) builder_.add_lasting_note(std::move(note));
   process_cpu_ns_ = subject_.process.cpu_time_ns();
   throttling_ = cgroup_.throttling();
 }
@@ -184,15 +200,25 @@ void Capture::account(int64_t now_ns) {
   usage.cost_ns = usage.cost_ns.value_or(0) + cost->total_ns();
 
   sampling_cost_ns_ += cost->cpu_sampling_ns + cost->wall_sampling_ns;
-  const auto change = budget_->spend(*cost, now_ns, events_ns);
-  if (!change) return;
-  source_->set_rates(change->rates);
-  if (change->lowered) {
-    builder_.add_note(
-        fmt::format("sampling cost {:.2g}% of the target's CPU, above the budget of {:g}%, so the rate "
-                    "was lowered to {}; the weights allow for that",
-                    change->measured_share * 100, options_.max_overhead * 100, describe(change->rates)));
+  if (const auto change = budget_->spend(*cost, now_ns, events_ns)) change_rates(*change);
+}
+
+void Capture::change_rates(const Budget::Change& change) {
+  const profile::Rates rates = change.rates;
+  source_->set_rates(rates);
+  is_lowered_ =
+      rates.cpu_hz < options_.rates.cpu_hz || (rates.wall_hz > 0 && rates.wall_hz < options_.rates.wall_hz);
+  if (!change.lowered) return;
+  // Only a new low gets new words, so that a long capture has few of these notes.
+  const profile::Rates lowest{std::min(lowest_rates_.cpu_hz, rates.cpu_hz),
+                              std::min(lowest_rates_.wall_hz, rates.wall_hz)};
+  if (std::exchange(lowest_rates_, lowest) != lowest) {
+    lowering_note_ = fmt::format(
+        "sampling cost {:.2g}% of the target's CPU, above the budget of {:g}%, so the rate was lowered, down "
+        "to {}; the weights allow for that",
+        change.measured_share * 100, options_.max_overhead * 100, describe(lowest));
   }
+  builder_.add_note(lowering_note_);
 }
 
 // EventPipe gives only a thread's number.
@@ -210,7 +236,9 @@ void Capture::name_threads() {
 profile::Recording Capture::cut() {
   if (feed_) feed_->flush();
   name_threads();
-  return cut_at(unix_ns());
+  profile::Recording chunk = cut_at(unix_ns());
+  if (is_lowered_) builder_.add_note(lowering_note_);
+  return chunk;
 }
 
 profile::Recording Capture::cut_at(int64_t time_ns) {
@@ -236,22 +264,34 @@ void Capture::read_throttling() {
   usage.throttled_ns = now.throttled_ns - before.throttled_ns;
 }
 
+// Returns why the clean-up is unconfirmed, if it is. A source says so in its last note.
+std::string Capture::stop_source(int64_t end_ns) {
+  profile::Recording& chunk = builder_.chunk();
+  std::vector<std::string> earlier = std::exchange(chunk.notes, {});
+  chunk.cleanup = source_ ? source_->stop(end_ns) : profile::Cleanup::untouched;
+  std::vector<std::string> closing = std::exchange(chunk.notes, std::move(earlier));
+  std::string doubt =
+      chunk.cleanup == profile::Cleanup::unconfirmed && !closing.empty() ? closing.back() : "";
+  for (std::string& note : closing) builder_.add_note(std::move(note));
+  return doubt;
+}
+
 profile::Recording Capture::stop() {
   const int64_t end_ns = unix_ns();
   account(end_ns);
   read_throttling();
   stopped_ = true;
   if (feed_) feed_->request_stop();
-  profile::Cleanup cleanup = source_ ? source_->stop(end_ns) : profile::Cleanup::untouched;
+  std::string doubt = stop_source(end_ns);
   if (feed_) {
-    if (!feed_->finish(end_ns) && subject_.process.alive()) cleanup = profile::Cleanup::unconfirmed;
+    if (!feed_->finish(end_ns) && subject_.process.alive())
+      builder_.chunk().cleanup = profile::Cleanup::unconfirmed;
     if (interruption_.empty()) interruption_ = feed_->interruption();
     name_threads();
   }
   // The probe's socket closes a moment before the process is gone.
   const bool exited = !interruption_.empty() && !subject_.process.alive();
   if (!interruption_.empty()) builder_.chunk().partial_reason = exited ? "the process exited" : interruption_;
-  builder_.chunk().cleanup = cleanup;
 
   profile::Recording last = cut_at(end_ns);
   // The probe's thread is a part of the process, and is not sampled.
@@ -262,6 +302,11 @@ profile::Recording Capture::stop() {
         fmt::format("the cpu samples add up to {} of the {} that the process used; threads that live "
                     "only briefly are under-sampled",
                     format_duration(total_sampled_cpu_ns_), format_duration(total_process_cpu_ns_)));
+  }
+  if (last.cleanup == profile::Cleanup::unconfirmed) {
+    if (doubt.empty()) doubt = dotnet::runtime::no_answer_from(subject_.process).error().message;
+    std::erase(last.notes, doubt);
+    last.notes.push_back(std::move(doubt));
   }
   return last;
 }

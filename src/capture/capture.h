@@ -27,6 +27,7 @@ class Capture : public ChunkSource {
 
   bool run_until(Deadline deadline, const std::function<bool()>& cancelled) override;
   profile::Recording cut() override;
+  // If the clean-up is unconfirmed, the last note says why.
   profile::Recording stop() override;
   std::string_view engine() const override { return engine_; }
   uint64_t samples_so_far() const override;
@@ -40,7 +41,9 @@ class Capture : public ChunkSource {
   void name_threads();
   void poll(bool woken);
   void account(int64_t now_ns);
+  void change_rates(const Budget::Change& change);
   void read_throttling();
+  std::string stop_source(int64_t end_ns);
   profile::Recording cut_at(int64_t time_ns);
 
   const Subject& subject_;
@@ -51,6 +54,9 @@ class Capture : public ChunkSource {
   std::unique_ptr<dotnet::ipc::Endpoint> port_;
   std::unique_ptr<EventFeed> feed_;  // null unless EventPipe is used
   std::optional<Budget> budget_;
+  profile::Rates lowest_rates_;
+  std::string lowering_note_;
+  bool is_lowered_ = false;
   std::string engine_;
   std::string interruption_;
   int64_t next_poll_ns_ = 0;

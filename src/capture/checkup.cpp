@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "capture/engines.h"
+#include "capture/perf_map_file.h"
 #include "dotnet/clr/preflight.h"
 #include "dotnet/runtime/diagnostics_port.h"
 #include "dotnet/runtime/suspension.h"
@@ -113,6 +114,7 @@ class Doctor {
     }
     check_probe();
     check_perf();
+    if (!has_socket_ && perf_works_ && found.deployment != runtime::Deployment::native_aot) check_names();
     check_cpu();
     check_memory_headroom();
     checkup_.engine = !obstacle_ ? "probe" : perf_works_ && perf_may_help(*obstacle_) ? "perf" : "";
@@ -138,9 +140,11 @@ class Doctor {
 
   void check_probe() {
     const target::Turn turn = target::Turn::claim(process_);  // an agent makes way, as it would for `record`
-    need("diagnostics socket", check_socket(process_));
-    need("profiling allowed", clr::check_profiling_allowed(process_, *subject_.dotnet()),
-         "the runtime takes a profiler");
+    has_socket_ = need("diagnostics socket", check_socket(process_));
+    // A profiler is attached through the socket.
+    if (const Result<> allowed = clr::check_profiling_allowed(process_, *subject_.dotnet());
+        has_socket_ || !allowed)
+      need("profiling allowed", allowed, "the runtime takes a profiler");
     if (need("other hotprobe", clr::check_not_attached(process_, *subject_.dotnet(), subject_.maps),
              "none is attached")) {
       need("SIGPROF", clr::check_signal_free(process_), "free");
@@ -166,6 +170,17 @@ class Doctor {
     pass("perf engine", *reach == perf::Reach::kernel_too
                             ? "it may sample user and kernel code"
                             : "it may sample user code; kernel code needs CAP_PERFMON");
+  }
+
+  // For a runtime that cannot be asked for them.
+  void check_names() {
+    if (const auto file = PerfMapFile::find(process_))
+      return pass("method names",
+                  fmt::format("from {}; precompiled methods will show as their .dll", file->path()));
+    checkup_.checks.push_back({"method names", Status::warning,
+                               "without the socket, managed methods will have no names: precompiled ones "
+                               "show as their .dll, and the rest as [JIT code]",
+                               std::string(kPerfMapFix)});
   }
 
   void check_cpu() {
@@ -200,6 +215,7 @@ class Doctor {
   target::Cgroup cgroup_;
   Checkup checkup_;
   std::optional<Error> obstacle_;
+  bool has_socket_ = false;
   bool perf_works_ = false;
 };
 

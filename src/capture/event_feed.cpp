@@ -94,7 +94,9 @@ EventFeed::EventFeed(ipc::Endpoint& endpoint, const Runtime& runtime, const Opti
                  .shares_threads = options.samples() || count_lanes(options.events, runtime) > 0,
                  .extensions = borrow(extensions_)}),
       meter_(importer_, runtime.major),
-      budget_(count_lanes(options.events, runtime), options.max_overhead, unix_ns(), monotonic_ns()) {}
+      budget_(count_lanes(options.events, runtime), options.max_overhead, unix_ns(), monotonic_ns()) {
+  code_.set_find_line(runtime.find_line);
+}
 
 EventFeed::~EventFeed() = default;
 
@@ -136,8 +138,9 @@ Result<> EventFeed::start() {
   if (options_.events.samples && runtime_.is_desktop) {
     HP_TRY(pause_watch_, eventpipe::PauseWatch::start(endpoint_));
   }
-  const auto [keywords, level] =
+  auto [keywords, level] =
       events::subscription_for(outside_lanes(options_.events, runtime_), runtime_.major, needs_names());
+  if (runtime_.find_line && needs_names()) keywords |= events::kIlMapKeyword;
   ipc::TracingRequest request{.buffer_mb = buffer_mb,
                               .providers = {{std::string(events::kRuntimeProvider), keywords, level}}};
   if (options_.events.samples) request.providers.push_back({std::string(events::kSamplerProvider)});
@@ -221,6 +224,9 @@ void EventFeed::poll(int64_t sampling_ns) {
   }
   if (!events_stream_) return;
   if (read(*events_stream_)) {
+    if (runtime_.find_line && !listing_stream_) {
+      for (const auto& lane : lanes_) lane->look_up_lines();
+    }
     // One at a time, so that a hung runtime holds us up only once. A lane that cannot open tries again later.
     const auto due = std::ranges::find_if(lanes_, &EventLane::wants_to_open);
     if (due != lanes_.end()) std::ignore = (*due)->open(Deadline::after(kSecond));

@@ -26,6 +26,7 @@ class EventFeed {
     // there.
     bool is_desktop = true;
     std::function<std::optional<int64_t>()> read_cpu_ns;  // empty if the process is out of sight
+    dotnet::events::FindLine find_line;                   // likewise
   };
   EventFeed(dotnet::ipc::Endpoint& endpoint, const Runtime& runtime, const Options& options,
             profile::RecordingBuilder& builder);

@@ -16,6 +16,8 @@ constexpr int64_t kLeaseNs = 10 * kSecond;
 constexpr int64_t kLongestReadNs = 50 * kMillisecond;
 constexpr int64_t kRetryNs = 2 * kSecond;
 constexpr int64_t kDrainEveryNs = 10 * kMillisecond;
+// The runtime sends its events ten times a second.
+constexpr int64_t kLongestDelayNs = kSecond;
 constexpr uint32_t kCriticalLevel = 1;
 constexpr int64_t kLongestStopNs = 200 * kMillisecond;
 constexpr size_t kMostHeldBytes = 64 << 20;
@@ -180,13 +182,11 @@ void EventLane::end_stream(double cpu_limit) {
   if (was_window) {
     rate = static_cast<double>(reading.cost_ns) / static_cast<double>(end.time_ns - start.time_ns);
     weigh_window(start, end, reading, cpu_limit);
+    note_windows();
   } else if (was_too_costly) {
     // A storm that has just begun is far above its recent mean. The first window measures it.
     rate = std::max(rate, std::min(cpu_limit, 1.0) / 2);
-    shared_.builder.add_note(fmt::format(
-        "{} events cost more than the budget of {:g}% of the target's CPU, so while that lasts they are "
-        "taken in short windows; {}",
-        name_, shared_.max_overhead * 100, consequence(wanted_)));
+    note_windows();
   }
   if (end.time_ns > covered_.time_ns) covered_ = end;
 
@@ -198,6 +198,13 @@ void EventLane::end_stream(double cpu_limit) {
   const EventBudget::Turn turn = shared_.budget.next_turn(index_, rate);
   window_ns_ = turn.window_ns;
   due_ns_ = end.time_ns + turn.gap_ns;
+}
+
+void EventLane::note_windows() {
+  shared_.builder.add_note(fmt::format(
+      "{} events cost more than the budget of {:g}% of the target's CPU, so while that lasts they are "
+      "taken in short windows; {}",
+      name_, shared_.max_overhead * 100, consequence(wanted_)));
 }
 
 // In a gap, the threads also have the time for their work that the events took in the window. On a full
@@ -234,6 +241,12 @@ void EventLane::flush(bool names_ready) {
   if (names_ready) {
     cover_until(stream_ ? stream_->start : now());
     last_window_.reset();
+  }
+  if (window_ns_ > 0) note_windows();
+  // A deadlock sends nothing, so only our clock tells that its waits go on.
+  if (wanted_.lock && stream_ && window_ns_ == 0) {
+    read();
+    importer_.settle(unix_ns() - kLongestDelayNs);
   }
   importer_.flush(names_ready);
 }

@@ -40,6 +40,7 @@ class EventLane {
   int64_t take_cost_ns() { return std::exchange(cost_ns_, 0); }
   size_t waiting() const { return importer_.waiting(); }
 
+  void look_up_lines() { importer_.look_up_lines(); }
   void flush(bool names_ready);
   void request_stop();
   // False if the runtime has not confirmed the end. Unless it `answers`, that is not waited for.
@@ -58,6 +59,7 @@ class EventLane {
   Result<> take_in(std::string_view bytes);
   dotnet::events::CostMeter::Reading charge();
   void end_stream(double cpu_limit);
+  void note_windows();
   void refresh_keywords();
   void cover_until(const Moment& moment);
 

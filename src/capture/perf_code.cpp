@@ -20,10 +20,10 @@ constexpr int64_t kRefreshOnMissNs = 100 * kMillisecond;
 
 }  // namespace
 
-PerfCode::PerfCode(const target::Process& process, std::span<const target::Mapping> maps,
-                   const dotnet::events::CodeTable* table, profile::RecordingBuilder& builder)
+PerfCode::PerfCode(const target::Process& process, std::span<const target::Mapping> maps, FindCode find_code,
+                   profile::RecordingBuilder& builder)
     : process_(process),
-      table_(table),
+      find_code_(std::move(find_code)),
       builder_(builder),
       address_space_(process, builder),
       source_lines_(process, maps, builder),
@@ -71,8 +71,8 @@ unwind::JitSite PerfCode::outline(uint64_t address) {
 }
 
 unwind::JitSite PerfCode::find(uint64_t address, int64_t time_ns) {
-  if (table_ == nullptr || knowledge_ == Knowledge::none_yet) return {};
-  const Code* code = table_->find(address, time_ns);
+  if (!find_code_ || knowledge_ == Knowledge::none_yet) return {};
+  const Code* code = find_code_(address, time_ns);
   // A stub has no prologue to go by, and the unwinder knows how to leave one.
   if (code != nullptr && code->kind == dotnet::events::CodeKind::stub) return {.kind = Kind::not_a_method};
   if (code == nullptr)

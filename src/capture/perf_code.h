@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <unordered_map>
 
 #include "dotnet/clr/source_lines.h"
@@ -8,7 +9,7 @@
 
 namespace hotprobe::capture {
 
-// Tells the unwinder about managed code, from the table that EventPipe fills.
+// Tells the unwinder about managed code, from the table that EventPipe or a perf map fills.
 class PerfCode : public unwind::JitCode {
  public:
   // What it means that an address is not in the table.
@@ -18,9 +19,11 @@ class PerfCode : public unwind::JitCode {
     complete,  // it is a stub
   };
 
-  // `table` is null for a process that cannot be asked.
-  PerfCode(const target::Process& process, std::span<const target::Mapping> maps,
-           const dotnet::events::CodeTable* table, profile::RecordingBuilder& builder);
+  using FindCode = std::function<const dotnet::events::Code*(uint64_t address, int64_t time_ns)>;
+
+  // `find_code` is empty if there is no table.
+  PerfCode(const target::Process& process, std::span<const target::Mapping> maps, FindCode find_code,
+           profile::RecordingBuilder& builder);
 
   void set_knowledge(Knowledge knowledge);
   unwind::JitSite find(uint64_t address, int64_t time_ns) override;
@@ -48,7 +51,7 @@ class PerfCode : public unwind::JitCode {
   const target::Mapping* mapping_of(uint64_t address);
 
   const target::Process& process_;
-  const dotnet::events::CodeTable* table_;
+  FindCode find_code_;
   profile::RecordingBuilder& builder_;
   unwind::AddressSpace address_space_;
   dotnet::clr::SourceLines source_lines_;

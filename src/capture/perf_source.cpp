@@ -5,6 +5,7 @@
 #include <deque>
 #include <variant>
 
+#include "capture/perf_map_file.h"
 #include "capture/perf_stacks.h"
 #include "capture/perf_threads.h"
 #include "capture/perf_wall.h"
@@ -31,6 +32,7 @@ constexpr int64_t kAnswerPatienceNs = 3 * kSecond;
 constexpr int64_t kForgetEveryNs = 5 * kSecond;
 constexpr int64_t kSlowestPollNs = 100 * kMillisecond;
 
+constexpr int64_t kBetweenMapReadsNs = 10 * kMillisecond;
 constexpr int64_t kBetweenWallTurnsNs = 5 * kMillisecond;
 
 int64_t period_of(double hz) {
@@ -51,12 +53,14 @@ int64_t own_cpu_ns() {
 class PerfSource : public profile::Source {
  public:
   PerfSource(const Subject& subject, perf::Sampler sampler, std::unique_ptr<CodeWatcher> watcher,
-             std::optional<PerfWall> wall, profile::Rates rates, profile::RecordingBuilder& builder)
+             std::optional<PerfMapFile> perf_map, std::optional<PerfWall> wall, profile::Rates rates,
+             profile::RecordingBuilder& builder)
       : process_(subject.process),
         builder_(builder),
         sampler_(std::move(sampler)),
         watcher_(std::move(watcher)),
-        code_(process_, subject.maps, watcher_ ? &watcher_->table() : nullptr, builder),
+        perf_map_(std::move(perf_map)),
+        code_(process_, subject.maps, code_finder(), builder),
         stacks_(process_, *subject.dotnet(), code_, builder),
         threads_(process_, builder),
         rates_(rates),
@@ -72,13 +76,14 @@ class PerfSource : public profile::Source {
     if (sampler_.takes_rests()) threads_.compare_with_proc();
     if (wall_ && next_look_.passed()) look_at_threads();
     const int64_t wait_ns = !watcher_ ? 0 : watcher_->awaits_rundown() ? kRundownPatienceNs : kNamesArriveNs;
-    deliver_before(now_ns - wait_ns);
+    const bool has_read_map = !perf_map_ || perf_map_->read_more();
+    deliver_before(now_ns - (has_read_map ? wait_ns : kRundownPatienceNs));
     if (watcher_ && now_ns - forgot_ns_ > kForgetEveryNs) {
       watcher_->table().forget_before(waiting_.empty() ? now_ns - kSecond : waiting_.front().time_ns);
       forgot_ns_ = now_ns;
     }
-    return std::min(
-        {kSlowestPollNs, sampler_.ring_holds_ns() / 4, wall_ ? next_look_.remaining_ns() : INT64_MAX});
+    return std::min({has_read_map ? kSlowestPollNs : kBetweenMapReadsNs, sampler_.ring_holds_ns() / 4,
+                     wall_ ? next_look_.remaining_ns() : INT64_MAX});
   }
 
   std::string interruption() const override { return interruption_; }
@@ -101,9 +106,15 @@ class PerfSource : public profile::Source {
     sampler_.stop();
     take_records(unix_ns(), end_ns);
     const bool session_ended = !watcher_ || watcher_->finish(Deadline::after(kAnswerPatienceNs));
+    for (const Deadline end = Deadline::after(kAnswerPatienceNs); perf_map_ && !end.passed();) {
+      if (perf_map_->read_more()) break;
+    }
     deliver_before(INT64_MAX);
     if (!process_.alive()) return profile::Cleanup::target_gone;
-    return session_ended ? profile::Cleanup::untouched : profile::Cleanup::unconfirmed;
+    if (session_ended) return profile::Cleanup::untouched;
+    builder_.add_note("the EventPipe session ends as soon as the process runs again; " +
+                      dotnet::runtime::no_answer_from(process_).error().message);
+    return profile::Cleanup::unconfirmed;
   }
 
  private:
@@ -114,6 +125,14 @@ class PerfSource : public profile::Source {
     PerfThreads::Key thread;
     size_t bytes;
   };
+
+  PerfCode::FindCode code_finder() {
+    if (watcher_)
+      return [this](uint64_t address, int64_t time_ns) { return watcher_->table().find(address, time_ns); };
+    if (perf_map_)
+      return [this](uint64_t address, int64_t /*time_ns*/) { return perf_map_->map().find(address); };
+    return nullptr;
+  }
 
   void look_at_threads() {
     const int64_t cpu_before_ns = own_cpu_ns();
@@ -176,6 +195,8 @@ class PerfSource : public profile::Source {
       for (const std::string& problem : watcher_->problems())
         builder_.add_note("some methods may have no name: " + problem);
     }
+    if (perf_map_ && perf_map_->map().overflowed())
+      builder_.add_note("some methods have no name: the perf map has more than hotprobe keeps names for");
     for (; !waiting_.empty(); waiting_.pop_front()) {
       const Waiting& next = waiting_.front();
       const bool due = next.time_ns < time_ns;
@@ -216,6 +237,7 @@ class PerfSource : public profile::Source {
   profile::RecordingBuilder& builder_;
   perf::Sampler sampler_;
   std::unique_ptr<CodeWatcher> watcher_;  // null if there is nobody to ask for names
+  std::optional<PerfMapFile> perf_map_;   // in its place
   PerfCode code_;
   PerfStacks stacks_;
   PerfThreads threads_;
@@ -250,9 +272,18 @@ Result<std::unique_ptr<CodeWatcher>> watch_code(const target::Process& process,
   if (std::ranges::none_of(builder.all_notes(),
                            [&](const std::string& note) { return note.contains(cause); }))
     builder.add_note(error.fix.empty() ? cause : cause + ". Fix: " + error.fix);
-  builder.add_note(
-      "managed methods have no names: precompiled ones show as their .dll, and the rest as [JIT code]");
   return nullptr;
+}
+
+std::optional<PerfMapFile> open_perf_map(const target::Process& process, profile::RecordingBuilder& builder) {
+  std::optional<PerfMapFile> file = PerfMapFile::find(process);
+  builder.add_note(file ? fmt::format("names of managed methods come from {}, which has no source lines; "
+                                      "precompiled methods show as their .dll",
+                                      file->path())
+                        : fmt::format("managed methods have no names: precompiled ones show as their .dll, "
+                                      "and the rest as [JIT code]. Fix: {}",
+                                      kPerfMapFix));
+  return file;
 }
 
 }  // namespace
@@ -275,8 +306,10 @@ Result<std::unique_ptr<profile::Source>> start_perf_source(const Subject& subjec
     }
   }
   std::unique_ptr<CodeWatcher> watcher;
+  std::optional<PerfMapFile> perf_map;
   if (subject.dotnet()->deployment != dotnet::runtime::Deployment::native_aot) {
     HP_TRY(watcher, watch_code(process, builder));
+    if (!watcher) perf_map = open_perf_map(process, builder);
   }
   builder.chunk().start_ns = unix_ns();
   HP_TRY(perf::Sampler sampler,
@@ -287,8 +320,8 @@ Result<std::unique_ptr<profile::Source>> start_perf_source(const Subject& subjec
         "time in the kernel is left out. Fix: run hotprobe as root or with CAP_PERFMON, or: sysctl "
         "kernel.perf_event_paranoid=1");
   }
-  return std::make_unique<PerfSource>(subject, std::move(sampler), std::move(watcher), std::move(wall), rates,
-                                      builder);
+  return std::make_unique<PerfSource>(subject, std::move(sampler), std::move(watcher), std::move(perf_map),
+                                      std::move(wall), rates, builder);
 }
 
 }  // namespace hotprobe::capture

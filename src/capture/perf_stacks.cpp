@@ -82,7 +82,7 @@ std::vector<FrameKey> PerfStacks::stack_of(const perf::Record& sample, int64_t t
 
 FrameKey PerfStacks::kernel_frame(uint64_t address) {
   if (!kernel_symbols_ && kernel_symbols_.emplace(perf::KernelSymbols::load()).empty()) {
-    builder_.add_note(
+    builder_.add_lasting_note(
         "kernel frames have no names, because /proc/kallsyms hides its addresses. Fix: give hotprobe "
         "CAP_SYSLOG, with kernel.kptr_restrict at most 1");
   }

@@ -10,7 +10,9 @@ namespace hotprobe::profile {
 namespace {
 
 constexpr FrameId kNotInChunk = UINT32_MAX;
-constexpr size_t kMaxNotes = 100;
+constexpr size_t kMaxNotesInChunk = 100;
+constexpr size_t kMaxLastingNotes = kMaxNotesInChunk / 2;
+constexpr size_t kMaxNotesInAll = 1000;
 constexpr size_t kMaxFrameBytes = size_t{256} << 20;
 constexpr size_t kMaxThreads = 500'000;
 constexpr size_t kMaxSpans = 1'000'000;
@@ -62,6 +64,7 @@ LabelSetId RecordingBuilder::intern_labels(const Labels& labels) {
 
 RecordingBuilder::ThreadKey RecordingBuilder::add_thread(Thread thread) {
   thread.id = ++last_thread_key_;
+  keys_by_ns_id_.emplace(thread.ns_id, last_thread_key_);
   threads_[last_thread_key_].thread = std::move(thread);
   return last_thread_key_;
 }
@@ -72,9 +75,8 @@ Thread* RecordingBuilder::find_thread(ThreadKey key) {
 }
 
 RecordingBuilder::ThreadKey RecordingBuilder::thread_with_ns_id(uint32_t ns_id) const {
-  const auto found = std::find_if(threads_.rbegin(), threads_.rend(),
-                                  [&](const auto& entry) { return entry.second.thread.ns_id == ns_id; });
-  return found == threads_.rend() ? 0 : found->first;
+  const auto after = keys_by_ns_id_.upper_bound({ns_id, UINT64_MAX});
+  return after != keys_by_ns_id_.begin() && std::prev(after)->first == ns_id ? std::prev(after)->second : 0;
 }
 
 void RecordingBuilder::end_thread(ThreadKey key, int64_t time_ns, bool exact) {
@@ -156,9 +158,21 @@ void RecordingBuilder::add_loss(std::string_view reason, int64_t start_ns, int64
 
 void RecordingBuilder::add_note(std::string note) {
   note = valid_utf8(note);
-  if (all_notes_.size() >= kMaxNotes || std::ranges::count(all_notes_, note) > 0) return;
-  all_notes_.push_back(note);
-  chunk_.notes.push_back(std::move(note));
+  if (std::ranges::count(chunk_.notes, note) > 0) return;
+  if (all_notes_.size() < kMaxNotesInAll && std::ranges::count(all_notes_, note) == 0)
+    all_notes_.push_back(note);
+  if (chunk_.notes.size() < kMaxNotesInChunk) {
+    chunk_.notes.push_back(std::move(note));
+  } else {
+    notes_left_out_.insert(std::hash<std::string>()(note));
+  }
+}
+
+void RecordingBuilder::add_lasting_note(std::string note) {
+  note = valid_utf8(note);
+  if (lasting_notes_.size() < kMaxLastingNotes && std::ranges::count(lasting_notes_, note) == 0)
+    lasting_notes_.push_back(note);
+  add_note(std::move(note));
 }
 
 bool RecordingBuilder::is_overfull() const {
@@ -183,12 +197,18 @@ Recording RecordingBuilder::cut(int64_t time_ns) {
   }
   // An ended thread is kept a little longer, because its last samples may still wait for their names.
   std::erase_if(threads_, [&](const auto& entry) {
-    return entry.second.thread.ended && entry.second.thread.end_ns < time_ns - kSecond;
+    const Thread& thread = entry.second.thread;
+    const bool is_over = thread.ended && thread.end_ns < time_ns - kSecond;
+    if (is_over) keys_by_ns_id_.erase({thread.ns_id, entry.first});
+    return is_over;
   });
+  if (const size_t left_out = std::exchange(notes_left_out_, {}).size(); left_out > 0)
+    chunk_.notes.push_back(fmt::format("further notes are left out: {}", left_out));
 
   chunk_.end_ns = time_ns;
   Recording next{
       .start_ns = time_ns, .engine = chunk_.engine, .events = chunk_.events, .processes = carry_processes()};
+  next.notes = lasting_notes_;
   label_ids_.clear();
   stack_index_ = {};
   std::ranges::fill(id_in_chunk_, kNotInChunk);

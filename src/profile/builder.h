@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 
 #include "profile/interning.h"
@@ -54,7 +55,10 @@ class RecordingBuilder {
   void add_span(ThreadKey thread, std::string_view name, int64_t start_ns, int64_t end_ns,
                 const Labels& attributes);
   void add_loss(std::string_view reason, int64_t start_ns, int64_t end_ns, uint64_t count);
+  // About this chunk.
   void add_note(std::string note);
+  // About this chunk and all later ones, each of which may be read alone.
+  void add_lasting_note(std::string note);
 
   // For the fields that have no function here: usage, cleanup, partial_reason and processes.
   Recording& chunk() { return chunk_; }
@@ -62,6 +66,7 @@ class RecordingBuilder {
   uint64_t samples_so_far() const;
   // Far beyond what a real process gives: a hostile one is feeding us.
   bool is_overfull() const;
+  // Of all chunks, each once.
   const std::vector<std::string>& all_notes() const { return all_notes_; }
 
   // Ends the current chunk and starts the next.
@@ -94,8 +99,11 @@ class RecordingBuilder {
   size_t frame_bytes_ = 0;
   FrameIndex frame_index_;
   std::map<ThreadKey, KnownThread> threads_;
+  std::set<std::pair<uint32_t, ThreadKey>> keys_by_ns_id_;
   ThreadKey last_thread_key_ = 0;
   std::vector<std::string> all_notes_;
+  std::vector<std::string> lasting_notes_;
+  std::set<size_t> notes_left_out_;  // of this chunk, as hashes
   uint64_t wall_ticks_ = 0;
   uint64_t closed_samples_ = 0;
 };

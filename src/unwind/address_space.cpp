@@ -111,7 +111,7 @@ const NativeModule* AddressSpace::load_module(const Mapping& mapping) {
   const std::pair key(mapping.inode, mapping.path);
   if (const auto known = modules_.find(key); known != modules_.end()) return known->second.get();
   if (modules_.size() >= kMaxModules || module_bytes_ >= kMaxModuleBytes) {
-    builder_.add_note(
+    builder_.add_lasting_note(
         "the process has too many or too large libraries; frames in some of them have no names");
     return nullptr;
   }

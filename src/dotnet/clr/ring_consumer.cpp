@@ -108,7 +108,7 @@ void RingConsumer::read_counters(int64_t now_ns) {
         "the ring was full for a time, so some thread events, GC pauses and wall samples are missing");
   }
   if (growth(counters_.threads_without_timer, page.threads_without_timer, kMicrosecond) > 0) {
-    builder_.add_note(
+    builder_.add_lasting_note(
         "some threads got no CPU timer, so their time may read [not sampled]; the target's limit of pending "
         "signals (ulimit -i) must be at least four times its threads");
   }

@@ -159,12 +159,12 @@ class Sampler : public profile::Source {
       return Cleanup::target_gone;
     if (detached && !closed_ && !consumer_.reaches_goodbye())
       builder_.chunk().partial_reason = kGarbageInRing;
+    if (!attachment_.files_removed)
+      builder_.add_note("a file named .hotprobe-* could not be removed from the target");
     if (!detached) {
       builder_.add_note("the probe leaves as soon as the process runs again; " +
                         runtime::no_answer_from(process_).error().message);
     }
-    if (!attachment_.files_removed)
-      builder_.add_note("a file named .hotprobe-* could not be removed from the target");
     if (!detached || !attachment_.files_removed) return Cleanup::unconfirmed;
     return runtime_.musl ? Cleanup::inert_copy : Cleanup::verified;
   }

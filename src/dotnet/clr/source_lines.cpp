@@ -32,7 +32,7 @@ const pdb::PortablePdb* SourceLines::pdb_of(const std::string& assembly_path) {
     loaded_bytes_ += loaded->size_bytes();
     slot = std::make_unique<pdb::PortablePdb>(std::move(*loaded));
   } else if (loaded.error().error_number != ENOENT && process_.alive()) {
-    builder_.add_note(
+    builder_.add_lasting_note(
         fmt::format("no source lines for {}: {}", base_name(assembly_path), loaded.error().message));
   }
   return slot.get();

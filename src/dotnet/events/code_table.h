@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -51,6 +52,9 @@ struct Code {
   std::optional<uint32_t> il_offset_at(uint64_t address) const;
 };
 
+// Sets the file and line of the frame of code that has a module, where they are known.
+using FindLine = std::function<void(const Code& code, uint32_t il_offset, profile::Frame& frame)>;
+
 // Takes its facts in any order, because each thread and each session has an order of its own.
 class CodeTable {
  public:
@@ -69,6 +73,10 @@ class CodeTable {
   // Valid until forget_before(). Code of unknown size is taken to reach the next known code.
   const Code* find(uint64_t address, int64_t time_ns) const;
 
+  // Empty where the PDBs are out of reach.
+  const FindLine& find_line() const { return find_line_; }
+  void set_find_line(FindLine find_line) { find_line_ = std::move(find_line); }
+
   // Frees what was unloaded before this time.
   void forget_before(int64_t time_ns);
 
@@ -81,6 +89,7 @@ class CodeTable {
 
   std::multimap<uint64_t, Code> code_;  // by start
   std::unordered_map<uint64_t, std::shared_ptr<ManagedModule>> modules_;
+  FindLine find_line_;
   uint64_t last_serial_ = 0;
   int64_t earliest_unload_ns_ = kForEver;
   size_t byte_limit_;

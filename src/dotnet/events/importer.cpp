@@ -1,7 +1,6 @@
 #include "dotnet/events/importer.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/clock.h"
 #include "dotnet/events/runtime_extensions.h"
@@ -18,7 +17,7 @@ using profile::ThreadState;
 constexpr size_t kMostWaiting = 2 << 20;
 constexpr size_t kMostTypes = 1 << 18;
 constexpr size_t kLongestTypeName = 1024;
-constexpr int64_t kHeaviestSample = int64_t{1} << 50;
+constexpr int64_t kHeaviestSample = SampleQueue::kHeaviestSample;
 constexpr int64_t kLongestTickNs = 10 * kSecond;  // a collection holds the sampler up too
 constexpr TypeKey kUnknownType = 1;
 
@@ -86,6 +85,8 @@ class Importer::State : public Destination {
                                  .state = state},
                                 thread_of(event, time_ns),
                                 type});
+    if (kind == Event::exception && event.type->provider == kRuntimeProvider)
+      queue_.entries().back().thrown = Throw::read(event.payload, info_.pointer_size);
   }
 
  private:
@@ -234,7 +235,6 @@ class Importer::State : public Destination {
   std::vector<Period> ended_streams_;  // since the last flush
   bool streaming_ = false;
   size_t first_entry_of_stream_ = 0;
-  double rounding_ = 0;
   int64_t start_ns_ = 0;
   int64_t latest_ns_ = 0;
   int64_t settled_ns_ = 0;
@@ -253,7 +253,15 @@ Importer::~Importer() = default;
 
 void Importer::flush(bool names_ready) {
   const bool quiet = std::exchange(state_->quiet_, true);
-  state_->flush(quiet ? state_->latest_ns_ : state_->settled_ns_, false, names_ready);
+  state_->flush(std::max(quiet ? state_->latest_ns_ : 0, state_->settled_ns_), false, names_ready);
+}
+
+void Importer::settle(int64_t time_ns) {
+  state_->settled_ns_ = std::max(state_->settled_ns_, time_ns);
+}
+
+void Importer::look_up_lines() {
+  state_->queue_.look_up_new_stacks();
 }
 
 void Importer::finish(int64_t end_ns) {
@@ -274,16 +282,10 @@ void Importer::end_stream(int64_t end_ns) {
   state_->streaming_ = false;
 }
 
-// What rounding takes from one sample goes to the next, because an exception weighs only 1.
 void Importer::scale_last_stream(double factor) {
   for (SampleQueue::Entry& entry :
-       std::span(state_->queue_.entries()).subspan(state_->first_entry_of_stream_)) {
-    const double exact =
-        std::min<double>(static_cast<double>(entry.sample.weight) * factor, kHeaviestSample) +
-        state_->rounding_;
-    entry.sample.weight = std::llround(exact);
-    state_->rounding_ = exact - static_cast<double>(entry.sample.weight);
-  }
+       std::span(state_->queue_.entries()).subspan(state_->first_entry_of_stream_))
+    entry.scale *= factor;
 }
 
 size_t Importer::waiting() const {

@@ -35,6 +35,10 @@ class Importer : public nettrace::Handler {
   // Call it just before every cut of the builder. With `names_ready` false, as while the first rundown is
   // still coming, samples wait for a later chunk. With Wanted::gc it replaces the GC pauses of other sources.
   void flush(bool names_ready = true);
+  // Says that every event before this time has come, which a silent stream cannot say itself.
+  void settle(int64_t time_ns);
+  // Has the PDBs of the waiting samples read now, while the process is still there.
+  void look_up_lines();
   // Instead of flush() before the last cut. It also ends the waits that are still open.
   void finish(int64_t end_ns);
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "dotnet/events/perf_map.h"
 #include "dotnet/names/method_name.h"
 #include "dotnet/nettrace/tables_v6.h"
 
@@ -11,21 +12,9 @@ namespace {
 
 constexpr size_t kMostBytes = 256 << 20;
 constexpr size_t kEntryBytes = 192;
-constexpr size_t kNotFound = std::string_view::npos;
 
 std::string read_name(ByteReader& reader) {
   return valid_utf8(reader.bytes(reader.read<uint16_t>()));
-}
-
-// As the runtime's perf map spells it: "instance void [Shop] Shop.Orders::Total(int32)[OptimizedTier1]".
-std::optional<profile::Frame> managed_frame(std::string_view symbol) {
-  const size_t separator = symbol.find("::");
-  const size_t close = symbol.substr(0, separator).rfind("] ");
-  const size_t open = symbol.substr(0, close).rfind(" [");
-  if (separator == kNotFound || close == kNotFound || open == kNotFound) return std::nullopt;
-  std::string_view method = symbol.substr(separator + 2);
-  return names::method_frame(symbol.substr(close + 2, separator - close - 2), take_until(method, '('),
-                             symbol.substr(open + 2, close - open - 2));
 }
 
 const auto* entry_at(const auto& ranges, uint64_t address) {
@@ -61,7 +50,8 @@ std::optional<profile::Frame> NativeSymbols::frame_at(uint32_t process, uint64_t
   const auto* mapping = entry_at(known->second.mappings, address);
   const std::string module(mapping == nullptr ? "" : base_name(mapping->second.name));
   if (symbol != nullptr && !symbol->second.name.empty()) {
-    if (auto managed = managed_frame(symbol->second.name)) return managed;
+    if (const auto managed = MethodSymbol::parse(symbol->second.name))
+      return names::method_frame(managed->type, managed->method, managed->assembly);
     const bool in_kernel = static_cast<int64_t>(address) < 0;
     return profile::Frame{.function = symbol->second.name,
                           .module = module,

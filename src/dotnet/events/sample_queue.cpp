@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <utility>
 
 #include "dotnet/names/type_spelling.h"
 #include "profile/runtime_spans.h"
@@ -19,6 +21,28 @@ bool may_block(const Frame& leaf) {
   if (leaf.class_name.starts_with("Interop") || leaf.function == "EventLoop") return true;
   return leaf.class_name.starts_with("System.Threading.") && !leaf.function.contains("Spin") &&
          std::ranges::any_of(kWaits, [&](std::string_view word) { return leaf.function.contains(word); });
+}
+
+// Where a lock is managed code, as Lock is, and Monitor from .NET 11, the event comes from deep inside it.
+bool is_inside_lock(const Frame& frame) {
+  constexpr auto kClasses = std::to_array<std::string_view>(
+      {"System.Diagnostics.Tracing.NativeRuntimeEventSource", "System.Threading.Lock",
+       "System.Threading.Monitor", "System.Threading.ObjectHeader"});
+  return frame.kind == FrameKind::stub || std::ranges::count(kClasses, frame.class_name) > 0;
+}
+
+bool passes_exception_on(const Frame& frame) {
+  return frame.class_name == "System.Runtime.ExceptionServices.ExceptionDispatchInfo";
+}
+
+bool is_inside_await(const Frame& frame) {
+  return passes_exception_on(frame) || frame.class_name.starts_with("System.Runtime.CompilerServices.") ||
+         frame.class_name.starts_with("System.Threading.Tasks.");
+}
+
+// The processor raises these, at an instruction that is no call.
+bool is_fault(std::string_view type) {
+  return type == "System.NullReferenceException" || type == "System.DivideByZeroException";
 }
 
 }  // namespace
@@ -55,19 +79,46 @@ StackNamer::Validity SampleQueue::name_frames(const KeptStack& stack, int64_t ti
   return namer_.name(stack.process, std::span(addresses_).subspan(stack.start, stack.size), time_ns, frames_);
 }
 
+void SampleQueue::look_up_new_stacks() {
+  for (; looked_up_ < entries_.size(); ++looked_up_) {
+    const Sample& sample = entries_[looked_up_].sample;
+    if (KeptStack& stack = stacks_[sample.stack]; !std::exchange(stack.looked_up, true))
+      name_frames(stack, sample.time_ns);
+  }
+}
+
+void SampleQueue::end_at_thrower(const Entry& entry, std::string_view type) {
+  KeptStack& stack = stacks_[entry.sample.stack];
+  uint32_t depth = 0;
+  // From .NET 9 on, the event comes from inside the managed code that dispatches exceptions.
+  for (; frames_.size() > 1 && builder_.frame(frames_.back()).class_name == "System.Runtime.EH"; ++depth)
+    frames_.pop_back();
+  if (depth >= stack.size) return;
+  stack.rethrows = passes_exception_on(builder_.frame(frames_.back()));
+  // An await shows as the method that awaits, not as the framework's helpers.
+  while (stack.rethrows && frames_.size() > 1 && is_inside_await(builder_.frame(frames_.back())))
+    frames_.pop_back();
+  stack.site = frames_.back();
+  if (stack.rethrows || !is_fault(type) || builder_.frame(frames_.back()).line == 0) return;
+  const FrameKey exact =
+      namer_.name_fault(stack.process, addresses_[stack.start + depth], entry.sample.time_ns);
+  if (builder_.frame(exact).name() == builder_.frame(frames_.back()).name()) frames_.back() = exact;
+}
+
 StackId SampleQueue::named_stack(const Entry& entry, std::span<const std::string> types) {
   KeptStack& stack = stacks_[entry.sample.stack];
   if (stack.validity.holds_at(entry.sample.time_ns) && stack.type == entry.type &&
-      (!stack.may_be_cut || stack.thread == entry.thread))
+      stack.event == entry.sample.event && (!stack.may_be_cut || stack.thread == entry.thread))
     return stack.named;
   stack.validity = name_frames(stack, entry.sample.time_ns);
   stack.type = entry.type;
+  stack.event = entry.sample.event;
   stack.thread = entry.thread;
   if (stack.may_be_cut && (namer_.is_unknown(frames_.front()) || !rejoiner_.rejoin(entry.thread, frames_)))
     frames_.insert(frames_.begin(), builder_.marker_frame(kTruncatedName));
-  // From .NET 9 on, the event comes from inside the managed code that dispatches exceptions.
-  while (entry.sample.event == Event::exception && frames_.size() > 1 &&
-         builder_.frame(frames_.back()).class_name == "System.Runtime.EH")
+  if (entry.sample.event == Event::exception) end_at_thrower(entry, types[entry.type]);
+  while (entry.sample.event == Event::lock && frames_.size() > 1 &&
+         is_inside_lock(builder_.frame(frames_.back())))
     frames_.pop_back();
   if (frames_.empty()) frames_.push_back(builder_.marker_frame("[no managed frames]"));
   if (state_by_leaf_) {
@@ -89,6 +140,36 @@ StackId SampleQueue::named_stack(const Entry& entry, std::span<const std::string
   return stack.named = builder_.intern_stack(frames_);
 }
 
+// For an entry that has been named.
+bool SampleQueue::is_rethrow(const Entry& entry) const {
+  return entry.thrown.likeness != 0 && (entry.thrown.is_rethrow || stacks_[entry.sample.stack].rethrows);
+}
+
+void SampleQueue::drop_repeated_throws(std::span<const std::string> types) {
+  int64_t latest_ns = 0;
+  for (const Entry& entry : entries_) {
+    if (entry.thrown.likeness == 0) continue;
+    named_stack(entry, types);
+    if (!is_rethrow(entry)) rethrows_.note_first_throw(entry.thrown.likeness, entry.sample.time_ns);
+    latest_ns = std::max(latest_ns, entry.sample.time_ns);
+  }
+  std::erase_if(entries_, [&](const Entry& entry) {
+    return is_rethrow(entry) && rethrows_.is_repeat(entry.thrown.likeness, entry.thread,
+                                                    stacks_[entry.sample.stack].site, entry.sample.time_ns);
+  });
+  rethrows_.forget_old(latest_ns);
+}
+
+// What rounding takes from one sample goes to the next, because an exception weighs only 1.
+int64_t SampleQueue::scaled_weight(const Entry& entry) {
+  if (entry.scale == 1) return entry.sample.weight;
+  const double exact =
+      std::min<double>(static_cast<double>(entry.sample.weight) * entry.scale, kHeaviestSample) + rounding_;
+  const int64_t weight = std::llround(exact);
+  rounding_ = exact - static_cast<double>(weight);
+  return weight;
+}
+
 void SampleQueue::flush(std::span<const std::string> types) {
   if (live_) {
     namer_.forget();
@@ -99,12 +180,14 @@ void SampleQueue::flush(std::span<const std::string> types) {
       rejoiner_.learn(entry.thread, frames_, !stack.may_be_cut);
     }
   }
+  drop_repeated_throws(types);
   // Stacks that differ only in their addresses within methods are one stay.
   std::vector<Sample>& added = builder_.chunk().samples;
   std::unordered_map<ThreadKey, size_t> last_wall;
   for (const Entry& entry : entries_) {
     Sample sample = entry.sample;
     sample.stack = named_stack(entry, types);
+    sample.weight = scaled_weight(entry);
     if (sample.event == Event::wall) {
       if (state_by_leaf_)
         sample.state = stacks_[entry.sample.stack].blocks ? ThreadState::waiting : ThreadState::running;
@@ -123,6 +206,7 @@ void SampleQueue::flush(std::span<const std::string> types) {
     builder_.add_sample(entry.thread, sample);
   }
   entries_.clear();
+  looked_up_ = 0;
   addresses_.clear();
   stacks_.clear();
   type_frames_.clear();

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "dotnet/events/rejoiner.h"
+#include "dotnet/events/rethrows.h"
 #include "dotnet/events/stack_namer.h"
 
 namespace hotprobe::dotnet::events {
@@ -13,10 +14,14 @@ class SampleQueue {
   using FrameKey = profile::RecordingBuilder::FrameKey;
   using ThreadKey = profile::RecordingBuilder::ThreadKey;
 
+  static constexpr int64_t kHeaviestSample = int64_t{1} << 50;
+
   struct Entry {
     profile::Sample sample;  // its `stack` is one of keep_stack()
     ThreadKey thread = 0;
     TypeKey type = kNoType;
+    double scale = 1;  // of its weight
+    Throw thrown;
   };
 
   SampleQueue(profile::RecordingBuilder& builder, const CodeTable& code, const Survey* survey)
@@ -37,6 +42,9 @@ class SampleQueue {
   // For a reading of a file before its samples are taken.
   void learn_root(const nettrace::Event& event, ThreadKey thread, int64_t time_ns);
 
+  // Names the stacks that have come since the last call, for what that loads.
+  void look_up_new_stacks();
+
   // `types` has the name of each TypeKey.
   void flush(std::span<const std::string> types);
 
@@ -46,20 +54,31 @@ class SampleQueue {
     uint32_t size = 0;
     uint32_t process = 0;
     bool may_be_cut = false;
+    bool looked_up = false;
     // What it was last named as, and for whom.
     StackNamer::Validity validity{.from_ns = kForEver, .to_ns = kSinceEver};
     profile::StackId named = profile::kEmptyStack;
     ThreadKey thread = 0;
     TypeKey type = kNoType;
+    profile::Event event = profile::Event::cpu;
     bool blocks = false;
+    bool rethrows = false;
+    FrameKey site = 0;  // of a throw
   };
 
   StackNamer::Validity name_frames(const KeptStack& stack, int64_t time_ns);
   profile::StackId named_stack(const Entry& entry, std::span<const std::string> types);
+  void end_at_thrower(const Entry& entry, std::string_view type);
+  bool is_rethrow(const Entry& entry) const;
+  void drop_repeated_throws(std::span<const std::string> types);
+  int64_t scaled_weight(const Entry& entry);
 
   profile::RecordingBuilder& builder_;
   StackNamer namer_;
   Rejoiner rejoiner_;
+  Rethrows rethrows_;
+  double rounding_ = 0;
+  size_t looked_up_ = 0;  // of entries_
   bool live_;
   bool state_by_leaf_;
   std::unordered_map<FrameKey, bool> blocking_;

@@ -39,11 +39,13 @@ class SampledEvents : public Extension {
 
   void on_loss() override { waits_.clear(); }
 
-  // A deadlock never ends, and is the wait that matters most.
+  // A deadlock never ends, and is the wait that matters most. So each chunk gets its part of an open wait.
   void flush(int64_t settled_ns, bool last, Destination& destination) override {
-    if (!last) return;
-    for (const auto& [thread, wait] : waits_) add_wait(thread, wait, settled_ns - wait.start_ns, destination);
-    waits_.clear();
+    for (auto& [thread, wait] : waits_) {
+      if (settled_ns - wait.start_ns > wait.written_ns)
+        write_wait(thread, wait, settled_ns - wait.start_ns, destination);
+    }
+    if (last) waits_.clear();
   }
 
  private:
@@ -51,6 +53,7 @@ class SampledEvents : public Extension {
     int64_t start_ns = 0;
     uint32_t process = 0;
     std::vector<uint64_t> stack;
+    int64_t written_ns = 0;
   };
 
   // One event stands for all that was allocated since the one before.
@@ -97,9 +100,9 @@ class SampledEvents : public Extension {
     const auto stated_ns = reader.read<double>();  // MonoVM and old runtimes give none
     const bool is_stated = stated_ns > 0 && stated_ns < 1e17;
     if (const auto started = waits_.extract(event.thread)) {
-      const Wait& wait = started.mapped();
-      add_wait(event.thread, wait, is_stated ? std::llround(stated_ns) : time_ns - wait.start_ns,
-               destination);
+      Wait& wait = started.mapped();
+      write_wait(event.thread, wait, is_stated ? std::llround(stated_ns) : time_ns - wait.start_ns,
+                 destination);
     } else if (is_stated) {
       // It began before the session, and only the part within it counts.
       const int64_t wait_ns =
@@ -108,11 +111,13 @@ class SampledEvents : public Extension {
     }
   }
 
-  static void add_wait(uint64_t thread, const Wait& wait, int64_t wait_ns, Destination& destination) {
+  // The part of its first `wait_ns` that no earlier chunk has.
+  static void write_wait(uint64_t thread, Wait& wait, int64_t wait_ns, Destination& destination) {
     static const nettrace::EventType kType;
     destination.add_sample(profile::Event::lock,
                            {.type = &kType, .thread = thread, .process = wait.process, .stack = wait.stack},
-                           wait.start_ns, wait_ns, kNoType);
+                           wait.start_ns + wait.written_ns, wait_ns - wait.written_ns, kNoType);
+    wait.written_ns = wait_ns;
   }
 
   Wanted wanted_;

@@ -22,6 +22,10 @@ class StackNamer {
 
   Validity name(uint32_t process, std::span<const uint64_t> leaf_first, int64_t time_ns,
                 std::vector<FrameKey>& root_first);
+  // For an instruction that faulted. Every other address of a stack lies just after a call.
+  FrameKey name_fault(uint32_t process, uint64_t address, int64_t time_ns) {
+    return look_up(process, address + 1, time_ns).frame;
+  }
   bool is_unknown(FrameKey frame) const { return builder_.frame(frame).kind == profile::FrameKind::unknown; }
 
   // For when the code table has learnt more.
@@ -36,12 +40,13 @@ class StackNamer {
   };
 
   Named look_up(uint32_t process, uint64_t address, int64_t time_ns);
+  FrameKey frame_of(const Code& code, uint64_t return_address);
 
   profile::RecordingBuilder& builder_;
   const CodeTable& code_;
   const Survey* survey_;
-  std::vector<Named> recent_;                      // by a hash of the address
-  std::unordered_map<uint64_t, FrameKey> frames_;  // by Code::serial
+  std::vector<Named> recent_;                                                // by a hash of the address
+  std::map<std::pair<uint64_t, std::optional<uint32_t>>, FrameKey> frames_;  // by Code::serial and IL offset
   std::optional<FrameKey> unknown_;
 };
 

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/bytes.h"
+#include "base/clock.h"
 #include "dotnet/events/code_events.h"
 #include "dotnet/events/file_import.h"
 #include "profile/merger.h"
@@ -203,6 +204,36 @@ TEST(Importer, PairsLockWaitsAndKeepsADeadlock) {
       .runtime(91, 900, 1, head + packed(250e3));
   EXPECT_THAT(samples_of(script.rundown(2).imported()),
               ElementsAre("m1 100+300", "m1 600+250", "m2 500+400"));
+}
+
+TEST(Importer, EachChunkGetsItsPartOfAnOpenWait) {
+  RecordingBuilder builder(0, "eventpipe", {}, {});
+  CodeTable code;
+  code.add({.start = 0x100, .size = 0x80, .method_name = "stuck"}, 0);
+  Importer importer(builder, code, {.wanted = {.lock = true}});
+  const std::string head = packed(uint8_t{0}, uint16_t{9});
+  Script().runtime(81, 100, 1, head, {1}).play(importer);
+  const auto chunk_until = [&](int64_t time) {
+    importer.settle(time * kMicrosecond);
+    importer.flush();
+    return samples_of(builder.cut(time * kMicrosecond));
+  };
+  EXPECT_THAT(chunk_until(1000), ElementsAre("stuck 100+900"));
+  EXPECT_THAT(chunk_until(2000), ElementsAre("stuck 1000+1000"));
+  Script().runtime(91, 2500, 1, head + packed(2400e3)).play(importer);
+  EXPECT_THAT(chunk_until(3000), ElementsAre("stuck 2000+500"));
+  EXPECT_THAT(chunk_until(4000), ElementsAre());
+}
+
+TEST(Importer, CountsAnExceptionOnceThoughItsRethrowOnAnotherThreadComesFirst) {
+  const auto thrown = [](const std::string& message, uint16_t flags) {
+    return wide("Oops") + wide(message) + packed(uint64_t{0}, 0, flags);
+  };
+  Script script;
+  script.runtime(80, 20, 2, thrown("a", 4), {2}).runtime(80, 10, 1, thrown("a", 0), {1});
+  // Its first throw was before the trace.
+  script.runtime(80, 30, 2, thrown("b", 4), {2}).runtime(80, 31, 2, thrown("b", 4), {3});
+  EXPECT_THAT(samples_of(script.rundown(3).imported()), ElementsAre("m1;Oops 10+0", "m2;Oops 30+0"));
 }
 
 TEST(Importer, WeighsASampledObjectByItsChance) {

@@ -1,9 +1,15 @@
 #include "profile/builder.h"
 
+#include <gmock/gmock.h>
+
+#include "base/system_clock.h"
+#include "profile/time_shift.h"
 #include "support/property.h"
 
 namespace hotprobe::profile {
 namespace {
+
+using ::testing::ElementsAre;
 
 TEST(Builder, AThreadThatStaysAsItIsGetsOneSampleAChunk) {
   RecordingBuilder builder(0, "probe", {Event::wall}, {});
@@ -51,6 +57,57 @@ TEST(Builder, WallSamplesTileTimeEvenIfTheyArriveAfterACut) {
     EXPECT_EQ(covered_ns, 2000);
     EXPECT_EQ(looks, 100U);
   });
+}
+
+TEST(Builder, EachChunkHasTheNotesThatHoldForIt) {
+  RecordingBuilder builder(0, "perf", {}, {});
+  builder.add_lasting_note("engine");
+  builder.add_note("ring");
+  builder.add_note("ring");
+  EXPECT_THAT(builder.cut(1).notes, ElementsAre("engine", "ring"));
+  EXPECT_THAT(builder.cut(2).notes, ElementsAre("engine"));
+  builder.add_note("ring");
+  EXPECT_THAT(builder.cut(3).notes, ElementsAre("engine", "ring"));
+  EXPECT_THAT(builder.all_notes(), ElementsAre("engine", "ring"));
+}
+
+TEST(Builder, AFloodOfNotesIsCountedAndCostsLaterChunksNothing) {
+  RecordingBuilder builder(0, "probe", {}, {});
+  for (int i = 0; i < 4000; ++i) builder.add_note(std::to_string(i / 2));
+  EXPECT_EQ(builder.cut(1).notes.back(), "further notes are left out: 1900");
+  builder.add_note("later");
+  EXPECT_THAT(builder.cut(2).notes, ElementsAre("later"));
+}
+
+TEST(Builder, FindsTheNewestThreadOfAnIdUntilItIsForgotten) {
+  RecordingBuilder builder(0, "probe", {}, {});
+  const auto old = builder.add_thread({.ns_id = 7});
+  const auto young = builder.add_thread({.ns_id = 7});
+  builder.add_thread({.ns_id = 9});
+  EXPECT_EQ(builder.thread_with_ns_id(7), young);
+  EXPECT_EQ(builder.thread_with_ns_id(6), 0U);
+  EXPECT_EQ(builder.thread_with_ns_id(8), 0U);
+  builder.end_thread(young, 1, true);
+  builder.cut(2 * kSecond);
+  EXPECT_EQ(builder.thread_with_ns_id(7), old);
+}
+
+TEST(TimeShift, AChunkFollowsAStepOfTheClockAndNotItsJitter) {
+  const auto chunk_at = [](int64_t start_ns) {
+    RecordingBuilder builder(start_ns, "probe", {}, {.start_ns = 5});
+    const auto thread = builder.add_thread({.start_ns = start_ns});
+    builder.add_sample(Event::cpu, thread, start_ns + 1, 10, {});
+    builder.add_process_span(kGcPauseSpan, start_ns + 2, start_ns + 3);
+    builder.add_loss("full", start_ns + 4, start_ns + 5, 1);
+    builder.chunk().counters.push_back({start_ns + 6, "queue", 1});
+    return builder.cut(start_ns + kSecond);
+  };
+  constexpr int64_t kNowNs = 10'000 * kSecond;
+  for (const int64_t step_ns : {int64_t{0}, 3600 * kSecond, -3600 * kSecond}) {
+    Recording chunk = chunk_at(kNowNs);
+    shift_times(chunk, clock_step_ns(kNowNs + step_ns - 3 * kMillisecond, kNowNs));
+    EXPECT_EQ(chunk, chunk_at(kNowNs + step_ns));
+  }
 }
 
 }  // namespace

@@ -1,0 +1,17 @@
+#include "dotnet/events/perf_map.h"
+
+#include <cstdlib>
+
+using namespace hotprobe::dotnet;
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  const std::string_view text(reinterpret_cast<const char*>(data), size);
+  events::PerfMap map(4096);
+  map.add(text.substr(0, size / 2));
+  map.add(text.substr(size / 2));
+  for (uint64_t address = 0; address < 256; ++address) {
+    const events::Code* code = map.find(address);
+    if (code != nullptr && (code->start > address || code->frame().function.empty())) std::abort();
+  }
+  return 0;
+}
