@@ -77,7 +77,12 @@ FIELDS = {
     "do_fcall_by_name": "ZEND_DO_FCALL_BY_NAME",
     "include_or_eval": "ZEND_INCLUDE_OR_EVAL",
     "hooked_fetch": "PHP_VERSION_ID >= 80400 ? ZEND_FETCH_OBJ_R : ZEND_DO_FCALL",
+    "hooked_argument_fetch": "PHP_VERSION_ID >= 80400 ? ZEND_FETCH_OBJ_FUNC_ARG : ZEND_DO_FCALL",
+    "default_arguments": "ZEND_CHECK_UNDEF_ARGS",
+    "frameless_call": "ZEND_FRAMELESS_ICALL_0",
     **offsets("class", "zend_class_entry", name="name"),
+    "class_file": "PHP_MAJOR_VERSION == 7 ? offsetof(zend_class_entry, info.user.filename) : 0",
+    "class_first_line": "PHP_MAJOR_VERSION == 7 ? offsetof(zend_class_entry, info.user.line_start) : 0",
     **offsets("object", "zend_object", **{"class": "ce"}),
     **offsets(
         "generator",
@@ -86,6 +91,7 @@ FIELDS = {
         delegate="node.parent",
         placeholder="execute_fake",
     ),
+    "generator_ops_ahead": "PHP_VERSION_ID < 80400",
     **offsets("array", "zend_array", data="arData", used="nNumUsed", count="nNumOfElements"),
     "attribute_name": "SINCE_8_2(offsetof(zend_attribute, lcname))",
     "attribute_target": "SINCE_8_2(offsetof(zend_attribute, offset))",
@@ -93,6 +99,13 @@ FIELDS = {
 
 # What src/php/layout.h takes to be the same in every version.
 INVARIANTS = [
+    "offsetof(zend_op, op1) == 8 && offsetof(zend_op, op2) == 12 && offsetof(zend_op, result) == 16",
+    "offsetof(zend_op, extended_value) == 20 && offsetof(zend_op, op1_type) == 29",
+    "offsetof(zend_op, op2_type) == 30 && IS_UNUSED == 0 && IS_CONST == 1",
+    "ZEND_EVAL == 1 && ZEND_INCLUDE == 2 && ZEND_INCLUDE_ONCE == 4 && ZEND_REQUIRE == 8",
+    "ZEND_REQUIRE_ONCE == 16",
+    "offsetof(zend_executor_globals, exception_op) "
+    "== offsetof(zend_executor_globals, opline_before_exception) + 8",
     "sizeof(zval) == 16 && offsetof(zval, u1.type_info) == 8 && offsetof(zend_reference, val) == 8",
     "sizeof(Bucket) == 32 && offsetof(Bucket, h) == 16",
     "offsetof(zend_string, gc.u) == 4",
@@ -112,6 +125,14 @@ PROLOGUE = """
 #define SINCE_8_2(value) (value)
 #else
 #define SINCE_8_2(value) 0
+#endif
+#if PHP_VERSION_ID < 80000
+#define ZEND_CHECK_UNDEF_ARGS ZEND_DO_FCALL
+#endif
+#if PHP_VERSION_ID < 80400
+#define ZEND_FRAMELESS_ICALL_0 0
+#else
+_Static_assert(ZEND_FRAMELESS_ICALL_3 == ZEND_FRAMELESS_ICALL_0 + 3, "one for each number of arguments");
 #endif
 #ifdef ZEND_CALL_INFO_SHIFT
 #define CALL_INFO(flag) ((flag) << ZEND_CALL_INFO_SHIFT)

@@ -1,9 +1,9 @@
 #include "php/functions.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/clock.h"
-#include "base/text.h"
 
 namespace hotprobe::php {
 namespace {
@@ -11,6 +11,7 @@ namespace {
 constexpr int64_t kTrustNs = kSecond;
 constexpr size_t kMostFunctions = 20'000;
 constexpr size_t kLongestText = 1024;
+constexpr uint32_t kMostFrameless = 1024;
 
 bool is_trusted(const Function& function, int64_t now_ns) {
   return function.lasting && now_ns - function.checked_ns < kTrustNs;
@@ -20,32 +21,36 @@ bool contains(Range range, uint64_t address) {
   return address >= range.address && address < range.end();
 }
 
-// The name of an anonymous class goes on after a NUL.
 std::optional<std::string_view> text_at(Snapshot& snapshot, uint64_t address) {
-  if (address == 0) return "";
-  const auto text = snapshot.string(address, kLongestText);
-  return text ? std::optional(text->substr(0, text->find('\0'))) : std::nullopt;
+  return address == 0 ? "" : snapshot.string(address, kLongestText);
 }
 
 }  // namespace
 
 profile::Frame Function::frame_at(uint32_t line, bool is_root) const {
-  profile::Frame frame{.function = name,
-                       .class_name = class_name,
-                       .file = file,
-                       .line = line,
-                       .kind = profile::FrameKind::script};
-  if (name.empty()) {
-    frame.function = is_root ? "{main}" : fmt::format("{{file:{}}}", base_name(file));
-    frame.class_name.clear();
-  } else if (name.contains("{closure")) {
-    frame.function = fmt::format("{{closure:{}:{}}}", base_name(file), identity.first_line);
-  }
+  std::string function = name;
+  if (name.empty() && is_root) function = names::kMainName;
+  if (name.contains("{closure")) function = fmt::format("{{closure:{}}}", identity.first_line);
+  profile::Frame frame = namer->frame_of({class_name, function, file});
+  frame.line = line;
   return frame;
 }
 
-FunctionCache::FunctionCache(const Layout& layout, std::span<const target::Mapping> maps, bool one_request)
-    : layout_(layout), one_request_(one_request) {
+Function::Op parse_op(const Layout& layout, std::string_view bytes) {
+  return {.line = field<uint32_t>(bytes, layout.op_line),
+          .code = field<uint8_t>(bytes, layout.op_code),
+          .extended = field<uint32_t>(bytes, kOpExtended),
+          .result = field<uint32_t>(bytes, kOpResult),
+          .operands = {{{field<uint8_t>(bytes, kOpFirstKind), field<uint32_t>(bytes, kOpFirst)},
+                        {field<uint8_t>(bytes, kOpSecondKind), field<uint32_t>(bytes, kOpSecond)}}}};
+}
+
+FunctionCache::FunctionCache(const Layout& layout, std::span<const target::Mapping> maps, bool one_request,
+                             names::FrameNamer namer, uint64_t frameless_table)
+    : layout_(layout),
+      one_request_(one_request),
+      namer_(std::make_shared<names::FrameNamer>(std::move(namer))),
+      frameless_table_(frameless_table) {
   for (const target::Mapping& mapping : maps) {
     const Range range{mapping.start, mapping.end - mapping.start};
     if (mapping.path == "[heap]") heap_ = range;
@@ -88,6 +93,20 @@ std::optional<Function::Identity> FunctionCache::read_identity(Snapshot& snapsho
   return identity.file == 0 ? std::nullopt : std::optional(identity);
 }
 
+std::optional<std::string> FunctionCache::read_class_name(Snapshot& snapshot, uint64_t address) const {
+  if (address == 0) return "";
+  const auto text = snapshot.word(address + layout_.class_name);
+  const auto name = text ? text_at(snapshot, *text) : std::nullopt;
+  if (!name) return std::nullopt;
+  const size_t end = name->find('\0');
+  if (end == std::string_view::npos || layout_.class_file == 0) return std::string(*name);
+  // In PHP 7 the name of an anonymous class can end in an address instead of a line.
+  const auto file = snapshot.string(snapshot.word(address + layout_.class_file).value_or(0), kLongestText);
+  const std::string_view line = snapshot.bytes(address + layout_.class_first_line, sizeof(uint32_t));
+  if (!file || line.empty()) return std::nullopt;
+  return fmt::format("{}{}:{}", name->substr(0, end + 1), *file, field<uint32_t>(line, 0));
+}
+
 bool FunctionCache::is_lasting(uint64_t address, const Function::Identity& identity) const {
   if (identity.is_closure || identity.is_trampoline) return false;
   if (one_request_ && identity.name != 0) return true;
@@ -103,12 +122,12 @@ std::shared_ptr<Function> FunctionCache::find(Snapshot& snapshot, uint64_t addre
   sources_.clear();
   snapshot.log_to(&sources_);
   const auto identity = read_identity(snapshot, address);
-  std::optional<std::string_view> name, file, class_name;
+  std::optional<std::string_view> name, file;
+  std::optional<std::string> class_name;
   if (identity) {
     name = text_at(snapshot, identity->name);
     file = text_at(snapshot, identity->file);
-    const auto class_text = identity->scope == 0 ? 0 : snapshot.word(identity->scope + layout_.class_name);
-    if (class_text) class_name = text_at(snapshot, *class_text);
+    class_name = read_class_name(snapshot, identity->scope);
   }
   snapshot.log_to(nullptr);
   if (!identity || !name || !file || !class_name) return nullptr;
@@ -117,7 +136,7 @@ std::shared_ptr<Function> FunctionCache::find(Snapshot& snapshot, uint64_t addre
       function->class_name != *class_name) {
     if (functions_.size() >= kMostFunctions) functions_.clear();
     function = functions_[address] = std::make_shared<Function>(
-        Function{address, *identity, std::string(*name), std::string(*class_name), std::string(*file)});
+        Function{address, *identity, std::string(*name), *class_name, std::string(*file), namer_});
     function->lasting = is_lasting(address, *identity);
   }
   function->sources = sources_;
@@ -134,9 +153,30 @@ std::optional<Function::Op> FunctionCache::op_at(Snapshot& snapshot, Function& f
   if (const auto found = function.ops.find(opline); found != function.ops.end()) return found->second;
   const std::string_view bytes = snapshot.bytes(opline, layout_.op_size);
   if (bytes.empty()) return std::nullopt;
-  const Function::Op op{field<uint32_t>(bytes, layout_.op_line), field<uint8_t>(bytes, layout_.op_code)};
+  const Function::Op op = parse_op(layout_, bytes);
   if (function.lasting) function.ops.emplace(opline, op);
   return op;
+}
+
+std::shared_ptr<Function> FunctionCache::frameless(Snapshot& snapshot, const Function::Op& op,
+                                                   int64_t now_ns) {
+  if (const auto found = frameless_.find(op.extended); found != frameless_.end()) return found->second;
+  const auto table = op.extended < kMostFrameless ? snapshot.word(frameless_table_) : std::nullopt;
+  const auto address = table ? snapshot.word(*table + op.extended * sizeof(uint64_t)) : std::nullopt;
+  std::shared_ptr<Function> function = address ? find(snapshot, *address, now_ns) : nullptr;
+  if (!function || !function->is_internal() || function->name.empty()) return nullptr;
+  return frameless_[op.extended] = std::move(function);
+}
+
+std::shared_ptr<Function> FunctionCache::inclusion(const Function::Op& op) {
+  constexpr std::array kNameByBit{"eval", "include", "include_once", "require", "require_once"};
+  if (!std::has_single_bit(op.extended) || op.extended >> kNameByBit.size() != 0) return nullptr;
+  std::shared_ptr<Function>& function = inclusions_[op.extended];
+  if (!function) {
+    function = std::make_shared<Function>(
+        Function{.name = kNameByBit[std::countr_zero(op.extended)], .namer = namer_});
+  }
+  return function;
 }
 
 }  // namespace hotprobe::php

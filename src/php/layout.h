@@ -24,9 +24,14 @@ struct Layout {
   uint32_t flag_closure, flag_trampoline;
   // zend_op, and the opcodes that enter a function without leaving the interpreter's loop
   uint32_t op_size, op_line, op_code;
-  uint32_t do_fcall, do_icall, do_ucall, do_fcall_by_name, include_or_eval, hooked_fetch;
-  uint32_t class_name, object_class;
+  uint32_t do_fcall, do_icall, do_ucall, do_fcall_by_name, include_or_eval, hooked_fetch,
+      hooked_argument_fetch, default_arguments;
+  uint32_t frameless_call;  // 0 before there were any
+  uint32_t class_name;
+  uint32_t class_file, class_first_line;  // 0 where the name of an anonymous class holds them
+  uint32_t object_class;
   uint32_t generator_frame, generator_delegate, generator_placeholder;
+  uint32_t generator_ops_ahead;  // of the `yield` in which it waits
   uint32_t array_data, array_used, array_count;
   uint32_t attribute_name, attribute_target;
 };
@@ -35,6 +40,9 @@ struct Layout {
 constexpr uint32_t kValueSize = 16, kValueType = 8, kReferenceValue = 8;
 constexpr uint32_t kBucketSize = 32, kBucketHash = 16;
 constexpr uint32_t kStringType = 4, kStringLength = 16, kStringText = 24;
+constexpr uint32_t kOpFirst = 8, kOpSecond = 12, kOpResult = 16, kOpExtended = 20, kOpFirstKind = 29,
+                   kOpSecondKind = 30;
+constexpr uint8_t kOperandUnused = 0, kOperandConstant = 1;
 enum class Type : uint8_t {
   undefined,
   null,

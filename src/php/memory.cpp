@@ -86,13 +86,17 @@ void Snapshot::fetch(std::span<const Range> ranges) {
   }
 }
 
-std::string_view Snapshot::find(Range range) const {
+std::string_view Snapshot::rest_from(Range range) const {
   if (!is_possible(range)) return {};
   for (const Piece& piece : pieces_) {
     if (range.address >= piece.address && range.end() <= piece.address + piece.bytes.size())
-      return piece.bytes.substr(range.address - piece.address, range.size);
+      return piece.bytes.substr(range.address - piece.address);
   }
   return {};
+}
+
+std::string_view Snapshot::find(Range range) const {
+  return rest_from(range).substr(0, range.size);
 }
 
 std::string_view Snapshot::bytes(uint64_t address, uint64_t size) {

@@ -55,6 +55,8 @@ class Snapshot {
   // Ranges that lie close together are read as one. A bad one is left out.
   void fetch(std::span<const Range> ranges);
   bool has(Range range) const { return !find(range).empty(); }
+  // What was copied together with that range, from its start on.
+  std::string_view rest_from(Range range) const;
   // How often it has gone to the process, in all looks so far.
   uint64_t reads() const { return reads_; }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "php/frameless.h"
+
 namespace hotprobe::php {
 namespace {
 
@@ -12,7 +14,9 @@ constexpr int kAttempts = 5;
 constexpr uint64_t kWindowBytes = 64 << 10;
 constexpr uint64_t kRoomToGrow = 2 << 10;
 constexpr uint64_t kBytesBelowFrame = 4 << 10;
-// PHP's allocator maps whole chunks of this size, so all that lies below a frame in its chunk can be read.
+constexpr uint64_t kBytesOfFrame = 2 << 10;
+constexpr size_t kLongestLeafCopy = 16 << 10;
+// PHP's allocator maps whole chunks of this size, so all that lies near a frame in its chunk can be read.
 constexpr uint64_t kChunk = 2 << 20;
 
 }  // namespace
@@ -82,6 +86,10 @@ State StackReader::attempt(Memory& memory, Interpreter& interpreter, int64_t now
   if (!snapshot_.has({top, layout_.frame_size})) snapshot_.fetch({&interpreter.stack_window, 1});
   State state = follow_chain(top);
   if (state == State::unreadable) return state;
+  leaf_copy_.clear();
+  if (layout_.frameless_call != 0 && !chain_.empty())
+    leaf_copy_ =
+        snapshot_.rest_from({chain_.front().address, layout_.frame_size}).substr(0, kLongestLeafCopy);
   const uint64_t read_of_request =
       fetch_functions(memory, interpreter, now_ns) ? snapshot_.reads() : first_read;
   const State resolved = resolve(interpreter.globals.executor, state == State::whole, now_ns);
@@ -113,15 +121,22 @@ std::string_view StackReader::frame_bytes(uint64_t address) {
   if (address % sizeof(uint64_t) != 0) return {};
   if (!snapshot_.has({address, layout_.frame_size})) {
     const uint64_t below = std::min(kBytesBelowFrame, address % kChunk);
-    const Range around{address - below, below + layout_.frame_size};
+    const uint64_t own = std::min(kBytesOfFrame, kChunk - address % kChunk);
+    const Range around{address - below, below + own};
     snapshot_.fetch({&around, 1});
   }
   return snapshot_.bytes(address, layout_.frame_size);
 }
 
 void StackReader::add_frame(uint64_t address, std::string_view bytes) {
-  chain_.push_back({address, field(bytes, layout_.frame_function), field(bytes, layout_.frame_opline),
-                    (field<uint32_t>(bytes, layout_.frame_call_info) & layout_.call_top) != 0});
+  const uint64_t opline = field(bytes, layout_.frame_opline);
+  const auto call_info = field<uint32_t>(bytes, layout_.frame_call_info);
+  chain_.push_back({.address = address,
+                    .function = field(bytes, layout_.frame_function),
+                    .opline = opline,
+                    .is_top = (call_info & layout_.call_top) != 0,
+                    .is_blank = opline == 0 && call_info == 0 && field(bytes, layout_.frame_this) == 0 &&
+                                field<uint32_t>(bytes, layout_.frame_argument_count) == 0});
 }
 
 State StackReader::follow_chain(uint64_t address) {
@@ -139,6 +154,8 @@ State StackReader::follow_chain(uint64_t address) {
     }
     address = field(bytes, layout_.frame_caller);
   }
+  // Swoole puts a blank frame under each coroutine, whose first function is then called from C.
+  if (chain_.size() > 1 && chain_.back().is_blank) chain_.pop_back();
   // A call that is only being prepared also has no caller.
   return chain_.empty() || chain_.back().is_top ? State::whole : State::unreadable;
 }
@@ -157,7 +174,7 @@ bool StackReader::add_delegating_generators(uint64_t placeholder, std::string_vi
     const std::string_view frame = snapshot_.bytes(address, layout_.frame_size);
     if (frame.empty()) return false;
     add_frame(address, frame);
-    chain_.back().opline -= layout_.op_size;  // it points at where it will go on
+    chain_.back().opline -= uint64_t{layout_.generator_ops_ahead} * layout_.op_size;
   }
   std::reverse(chain_.begin() + first, chain_.end());
   return true;
@@ -166,8 +183,12 @@ bool StackReader::add_delegating_generators(uint64_t placeholder, std::string_vi
 bool StackReader::can_call(uint8_t opcode, const Function& callee) const {
   if (callee.identity.name == 0 && !callee.is_internal()) return opcode == layout_.include_or_eval;
   if (opcode == layout_.do_fcall || opcode == layout_.do_fcall_by_name) return true;
-  if (callee.is_internal()) return opcode == layout_.do_icall;
-  return opcode == layout_.do_ucall || opcode == layout_.hooked_fetch;
+  // With named arguments, the callee's frame is current while its defaults are worked out.
+  if (opcode == layout_.default_arguments) return true;
+  // A frameless built-in gets a frame after all if an extension observes it.
+  if (callee.is_internal()) return opcode == layout_.do_icall || is_frameless_call(layout_, opcode);
+  return opcode == layout_.do_ucall || opcode == layout_.hooked_fetch ||
+         opcode == layout_.hooked_argument_fetch;
 }
 
 // What the names of the chain need, and after it the request once more. False if they need nothing.
@@ -185,6 +206,7 @@ bool StackReader::fetch_functions(Memory& memory, const Interpreter& interpreter
 // Names the chain from its root, as far as each frame can have been called by the one before.
 State StackReader::resolve(uint64_t executor, bool has_root, int64_t now_ns) {
   std::optional<Function::Op> call_site;
+  const RawFrame* caller = nullptr;
   bool caller_is_known = !has_root;
   for (const RawFrame& frame : std::views::reverse(chain_)) {
     const State failure = stack_.calls.empty() ? State::unreadable : State::changing;
@@ -192,21 +214,50 @@ State StackReader::resolve(uint64_t executor, bool has_root, int64_t now_ns) {
     std::shared_ptr<Function> function =
         recurses ? stack_.calls.back().function : functions_.find(snapshot_, frame.function, now_ns);
     if (!function) return failure;
-    if (function->is_internal() && function->name.empty()) continue;  // the bottom of a fiber
+    if (function->is_filler()) continue;
     // C code can call PHP in the middle of any instruction: a destructor, an autoloader, __get.
     if (!stack_.calls.empty()) {
       const bool possible =
           frame.is_top ? caller_is_known : call_site && can_call(call_site->code, *function);
       if (!possible) return failure;
+      if (call_site && frame.is_top) add_call_without_frame(*caller, *call_site, function.get(), now_ns);
     }
+    caller = &frame;
     call_site = function->is_internal() ? std::nullopt : functions_.op_at(snapshot_, *function, frame.opline);
     // While an exception is thrown, the instruction is one of the executor's own.
     caller_is_known = call_site || function->is_internal() || frame.opline - executor < layout_.executor_size;
-    // The innermost function keeps its place in a register, and may not have saved it yet.
-    const uint32_t line = call_site ? call_site->line : function->identity.first_line;
+    const uint32_t line = call_site ? call_site->line : line_of(*function, frame, executor);
     stack_.calls.push_back({std::move(function), line, frame.address, frame.is_top});
   }
+  if (call_site && caller == &chain_.front()) add_call_without_frame(*caller, *call_site, nullptr, now_ns);
   return State::whole;
+}
+
+// For a frame that stands at none of its function's instructions.
+uint32_t StackReader::line_of(Function& function, const RawFrame& frame, uint64_t executor) {
+  if (!function.is_internal() && frame.opline - executor < layout_.executor_size) {
+    // Right before its own instruction, the executor keeps the one that threw.
+    const uint64_t thrower = snapshot_.word(frame.opline - sizeof(uint64_t)).value_or(0);
+    if (const auto op = functions_.op_at(snapshot_, function, thrower)) return op->line;
+  }
+  // The innermost function keeps its place in a register, and may not have saved it yet.
+  return function.identity.first_line;
+}
+
+// `callee` was called from C while the caller stood at `op`. Without one, the caller is the innermost frame.
+void StackReader::add_call_without_frame(const RawFrame& caller, const Function::Op& op,
+                                         const Function* callee, int64_t now_ns) {
+  std::shared_ptr<Function> between;
+  if (is_frameless_call(layout_, op.code)) {
+    const std::string_view copy = callee == nullptr ? std::string_view(leaf_copy_) : "";
+    FramelessCall call(snapshot_, layout_, caller.address, copy, caller.opline, op);
+    if (callee == nullptr ? call.awaits_result() : call.has_arguments())
+      between = functions_.frameless(snapshot_, op, now_ns);
+  } else if (op.code == layout_.include_or_eval && callee != nullptr && !callee->name.empty()) {
+    between = functions_.inclusion(op);
+  }
+  if (between && (callee == nullptr || callee->address != between->address))
+    stack_.calls.push_back({std::move(between)});
 }
 
 }  // namespace hotprobe::php

@@ -11,7 +11,7 @@ constexpr size_t kMaxDepth = 1024;
 struct Call {
   std::shared_ptr<Function> function;
   uint32_t line = 0;
-  uint64_t frame = 0;           // the address of its zend_execute_data
+  uint64_t frame = 0;           // the address of its zend_execute_data; 0 if it has none
   bool entered_from_c = false;  // the interpreter's loop was started anew for it
 };
 
@@ -52,6 +52,7 @@ class StackReader {
   struct RawFrame {
     uint64_t address, function, opline;
     bool is_top;
+    bool is_blank;  // nothing but its function was ever set
   };
   std::string_view begin_look(Memory& memory, const Interpreter& interpreter);
   Endpoint endpoint_of(Interpreter& interpreter);
@@ -63,6 +64,9 @@ class StackReader {
   bool add_delegating_generators(uint64_t placeholder, std::string_view bytes);
   bool fetch_functions(Memory& memory, const Interpreter& interpreter, int64_t now_ns);
   Stack::State resolve(uint64_t executor, bool has_root, int64_t now_ns);
+  uint32_t line_of(Function& function, const RawFrame& frame, uint64_t executor);
+  void add_call_without_frame(const RawFrame& caller, const Function::Op& op, const Function* callee,
+                              int64_t now_ns);
   bool can_call(uint8_t opcode, const Function& callee) const;
 
   const Layout& layout_;
@@ -71,6 +75,7 @@ class StackReader {
   Snapshot snapshot_;
   std::vector<Range> ranges_;
   std::vector<RawFrame> chain_;  // leaf first
+  std::string leaf_copy_;        // the innermost frame with its variables
   Stack stack_;
   Stack best_partial_;
 };

@@ -15,7 +15,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   image.push(image.function("sleep"));
   image.put(Image::kGlobals.sapi + layout.sapi_method, image.text("GET") + kStringText);
 
-  StackReader reader(layout, FunctionCache(layout, {}, false), true);
+  StackReader reader(layout, FunctionCache(layout, {}, false, names::FrameNamer(), Image::kStack), true);
   Interpreter interpreter{Image::kGlobals};
   constexpr size_t kEditSize = 11;
   for (int64_t now_ns = 0; input.size() >= kEditSize;
@@ -28,8 +28,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     image.put(inside(0, 1), (how & 4) != 0 ? inside(1, 3) : field(input, 3));
     Snapshot snapshot;
     snapshot.begin(image);
-    for (const Call& call : reader.read(image, interpreter, now_ns).calls)
+    for (const Call& call : reader.read(image, interpreter, now_ns).calls) {
       read_arguments(snapshot, layout, call);
+      call.function->frame_at(call.line, false);
+    }
     read_script(snapshot, layout, Image::kGlobals);
     read_request_start_ns(snapshot, layout, Image::kGlobals);
   }

@@ -85,6 +85,51 @@ TEST(StackReader, RefusesACycleAndAFalseRoot) {
   scene.read(State::unreadable);
 }
 
+TEST(StackReader, TakesABlankRootOnlyUnderACallFromC) {
+  // Swoole 6 gives it a function without a name, and Swoole 5 that of the coroutine's creator.
+  for (const char* name : {"", "start"}) {
+    Scene scene;
+    const uint64_t root = scene.image.push(scene.image.function(name));
+    scene.image.put(root + scene.layout.frame_call_info, uint32_t{0});
+    scene.read(State::unreadable);
+    const uint64_t first = scene.image.push(scene.image.function("handle", "/a.php"));
+    scene.read(State::unreadable);
+    scene.image.put(first + scene.layout.frame_call_info, scene.layout.call_top);
+    EXPECT_THAT(scene.read(), ElementsAre("handle:2"));
+    // Now it is a call that is being prepared, where one that has returned used to be.
+    scene.image.put(root + scene.layout.frame_argument_count, uint32_t{2});
+    scene.read(State::unreadable);
+  }
+}
+
+TEST(StackReader, NamesAFramelessBuiltInOnlyUntilItHasItsResult) {
+  const Layout& layout = known_layouts().back();
+  Image image(layout);
+  const uint64_t table = image.allocate(32);
+  image.put(table, table + 8);
+  image.put(table + 16, image.function("trim"));
+  const uint64_t function = image.function("f", "/a.php");
+  const uint64_t op = image.get(function + layout.function_ops);
+  image.put(op + layout.op_code, static_cast<uint8_t>(layout.frameless_call + 1));
+  image.put(op + kOpExtended, uint32_t{1});
+  image.put(op + kOpResult, layout.frame_size);
+  const uint64_t result = image.push(function) + layout.frame_size + kValueType;
+
+  StackReader reader(layout, FunctionCache(layout, {}, false, names::FrameNamer(), table), true);
+  Interpreter interpreter{Image::kGlobals};
+  const auto leaf = [&] {
+    return reader.read(image, interpreter, 0).calls.back().function->frame_at(0, false);
+  };
+  image.put(result, Type::string);
+  EXPECT_EQ(leaf().function, "f");
+  image.put(result, Type::null);
+  EXPECT_EQ(leaf().owner, profile::Owner::library);
+  // It returns between the read of the stack and that of the names.
+  image.change_before_call = image.calls + 2;
+  image.change = [&] { image.put(result, Type::string); };
+  EXPECT_EQ(leaf().function, "trim");
+}
+
 TEST(StackReader, KeepsTheInnermostCallsOfADeepStack) {
   Scene scene;
   const uint64_t function = scene.image.function("f", "/a.php");

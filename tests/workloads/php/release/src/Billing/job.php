@@ -1,0 +1,5 @@
+<?php
+
+return function (Closure $next): void {
+    $next();
+};
