@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "unwind/moved_code.h"
 
 namespace hotprobe::unwind {
 namespace {
@@ -48,13 +49,15 @@ void AddressSpace::refresh_if_older_than(int64_t age_ns) {
 
   std::vector<Region> regions;
   size_t modules_kept = 0;
-  for (Mapping& mapping : *maps) {
-    if (!mapping.executable) continue;
+  for (size_t index = 0; index < maps->size(); ++index) {
+    if (!(*maps)[index].executable) continue;
+    const auto moved = find_moved_code(*maps, index);
+    const Mapping& mapping = moved ? moved->as_loaded : (*maps)[index];
     const Region* old = find_region(mapping.start);
     if (old != nullptr && old->mapping == mapping) {
       regions.push_back(*old);
     } else {
-      regions.push_back({std::move(mapping)});
+      regions.push_back({mapping, moved.has_value(), moved ? load_module(moved->neighbour) : nullptr});
     }
     if (regions.back().module != nullptr) ++modules_kept;
   }
