@@ -1,7 +1,10 @@
 #include "php/arguments.h"
 
 #include <algorithm>
+#include <ranges>
+#include <set>
 
+#include "base/secrets.h"
 #include "base/text.h"
 
 namespace hotprobe::php {
@@ -10,11 +13,42 @@ namespace {
 constexpr uint32_t kMostArguments = 16;
 constexpr size_t kLongestString = 80;
 constexpr uint32_t kMostAttributes = 4096;
+constexpr uint32_t kMostEntriesOfArray = 128;
+constexpr uint32_t kMostEntriesOfStack = 4096;
+constexpr std::string_view kHidden = "(sensitive)";
 
-std::string render(Snapshot& snapshot, const Layout& layout, uint64_t address) {
-  std::string_view value = snapshot.bytes(address, kValueSize);
-  if (!value.empty() && Type(value[kValueType]) == Type::reference)
-    value = snapshot.bytes(field(value, 0) + kReferenceValue, kValueSize);
+constexpr uint32_t kArrayFlags = 8, kPackedFlag = 4, kBucketKey = 24;
+
+struct Argument {
+  enum class Secrecy : uint8_t { none, by_name, by_attribute };
+  std::string_view value;  // empty if it cannot be read
+  Secrecy secrecy = Secrecy::none;
+};
+
+struct Arguments {
+  std::vector<Argument> first;
+  bool has_more = false;
+};
+
+std::string_view value_at(Snapshot& snapshot, uint64_t address) {
+  const std::string_view value = snapshot.bytes(address, kValueSize);
+  if (value.empty() || Type(value[kValueType]) != Type::reference) return value;
+  return snapshot.bytes(field(value, 0) + kReferenceValue, kValueSize);
+}
+
+Type type_of(std::string_view value) {
+  return value.empty() ? Type::undefined : Type(value[kValueType]);
+}
+
+// Only strings and integers have one.
+std::optional<std::string> text_of(Snapshot& snapshot, std::string_view value) {
+  if (type_of(value) == Type::integer) return std::to_string(field<int64_t>(value, 0));
+  if (type_of(value) != Type::string) return std::nullopt;
+  return std::string(snapshot.string(field(value, 0), KnownSecrets::kLongest).value_or(""));
+}
+
+std::string render(Snapshot& snapshot, const Layout& layout, std::string_view value,
+                   const KnownSecrets& secrets) {
   if (value.empty()) return "?";
   const uint64_t content = field(value, 0);
   switch (Type(value[kValueType])) {
@@ -24,15 +58,19 @@ std::string render(Snapshot& snapshot, const Layout& layout, uint64_t address) {
       return "false";
     case Type::yes:
       return "true";
-    case Type::integer:
-      return std::to_string(field<int64_t>(value, 0));
+    case Type::integer: {
+      const std::string text = std::to_string(field<int64_t>(value, 0));
+      return secrets.contains(text) ? std::string(kHidden) : text;
+    }
     case Type::real:
       return fmt::format("{}", field<double>(value, 0));
     case Type::string: {
       const auto text = snapshot.string(content, kLongestString + 1);
       if (!text) return "?";
-      return fmt::format("\"{}\"{}", valid_utf8(text->substr(0, kLongestString)),
-                         text->size() > kLongestString ? "…" : "");
+      const bool is_cut = text->size() > kLongestString;
+      const std::string masked = secrets.mask(text->substr(0, kLongestString), is_cut);
+      if (masked == kMasked && text != kMasked) return std::string(kHidden);
+      return fmt::format("\"{}\"{}", valid_utf8(masked), is_cut ? "…" : "");
     }
     case Type::array: {
       const std::string_view count = snapshot.bytes(content + layout.array_count, sizeof(uint32_t));
@@ -72,14 +110,24 @@ std::optional<std::vector<uint32_t>> sensitive_parameters(Snapshot& snapshot, co
   return positions;
 }
 
-}  // namespace
+// zend_function.arg_info follows two counts, and its entries begin with the name. A type grew in PHP 8.
+std::string_view parameter_name(Snapshot& snapshot, const Layout& layout, const Function& function,
+                                uint32_t index) {
+  const uint64_t entry_size = layout.major >= 8 ? 32 : 24;
+  const uint64_t list = snapshot.word(function.address + layout.function_parameter_count + 8).value_or(0);
+  const uint64_t name = list == 0 ? 0 : snapshot.word(list + index * entry_size).value_or(0);
+  if (name == 0) return "";
+  return function.is_internal() ? snapshot.c_string(name, kLongestString)
+                                : snapshot.string(name, kLongestString).value_or("");
+}
 
-std::vector<std::string> read_arguments(Snapshot& snapshot, const Layout& layout, const Call& call) {
+// Nothing if the call has returned.
+std::optional<Arguments> locate_arguments(Snapshot& snapshot, const Layout& layout, const Call& call) {
+  using Secrecy = Argument::Secrecy;
   const Function& function = *call.function;
+  if (function.name.empty()) return Arguments();
   const std::string_view frame = snapshot.bytes(call.frame, layout.frame_size);
-  if (function.name.empty()) return {};
-  if (frame.empty() || field(frame, layout.frame_function) != function.address)
-    return {"?"};  // it has returned
+  if (frame.empty() || field(frame, layout.frame_function) != function.address) return std::nullopt;
   const auto number = [&](uint32_t offset) {
     const std::string_view bytes = snapshot.bytes(function.address + offset, sizeof(uint32_t));
     return bytes.empty() ? 0 : field<uint32_t>(bytes, 0);
@@ -88,7 +136,7 @@ std::vector<std::string> read_arguments(Snapshot& snapshot, const Layout& layout
   const uint32_t declared = number(layout.function_parameter_count);
   const auto sensitive = sensitive_parameters(snapshot, layout, function.address);
 
-  std::vector<std::string> arguments;
+  Arguments arguments{.has_more = count > kMostArguments};
   for (uint32_t i = 0; i < std::min(count, kMostArguments); ++i) {
     // Arguments beyond the declared ones lie behind the variables and the temporaries.
     const uint64_t slot = function.is_internal() || i < declared
@@ -96,13 +144,84 @@ std::vector<std::string> read_arguments(Snapshot& snapshot, const Layout& layout
                               : uint64_t{number(layout.function_variable_count)} +
                                     number(layout.function_temporary_count) + i - declared;
     // A variadic parameter, which comes after the declared ones, stands for all the rest.
-    const bool hidden = !sensitive || std::ranges::count(*sensitive, std::min(i, declared)) > 0;
-    arguments.push_back(hidden
-                            ? "(sensitive)"
-                            : render(snapshot, layout, call.frame + layout.frame_size + slot * kValueSize));
+    const uint32_t parameter = std::min(i, declared);
+    Argument argument{value_at(snapshot, call.frame + layout.frame_size + slot * kValueSize)};
+    if (!sensitive || std::ranges::count(*sensitive, parameter) > 0) {
+      argument.secrecy = Secrecy::by_attribute;
+    } else if (names_a_secret(parameter_name(snapshot, layout, function, parameter))) {
+      argument.secrecy = Secrecy::by_name;
+    }
+    arguments.first.push_back(argument);
   }
-  if (count > kMostArguments) arguments.emplace_back("…");
   return arguments;
+}
+
+class SecretSearch {
+ public:
+  SecretSearch(Snapshot& snapshot, const Layout& layout, KnownSecrets& secrets)
+      : snapshot_(snapshot), layout_(layout), secrets_(secrets) {}
+
+  void look_at(std::string_view value, bool is_secret) {
+    if (const std::optional<std::string> text = text_of(snapshot_, value)) {
+      is_secret ? secrets_.add(*text) : secrets_.add_from(*text, text->size() == KnownSecrets::kLongest);
+    } else if (type_of(value) == Type::array && seen_.insert(field(value, 0)).second) {
+      arrays_.push_back(field(value, 0));
+    }
+  }
+
+  // Those that look_at() has come across, and the ones in them.
+  void look_into_arrays() {
+    uint32_t entries_left = kMostEntriesOfStack;
+    for (size_t next = 0; next < arrays_.size() && entries_left > 0; ++next) {
+      const std::string_view array = snapshot_.bytes(arrays_[next], layout_.array_count);
+      if (array.empty() || (array[kArrayFlags] & kPackedFlag) != 0) continue;  // a list has no names
+      const uint32_t count =
+          std::min({field<uint32_t>(array, layout_.array_used), kMostEntriesOfArray, entries_left});
+      entries_left -= count;
+      const uint64_t first = field(array, layout_.array_data);
+      const std::string_view entries = count == 0 ? "" : snapshot_.bytes(first, count * kBucketSize);
+      for (size_t at = 0; at < entries.size(); at += kBucketSize) {
+        const uint64_t key = field(entries, at + kBucketKey);
+        look_at(value_at(snapshot_, first + at),
+                key != 0 && names_a_secret(snapshot_.string(key, kLongestString).value_or("")));
+      }
+    }
+  }
+
+ private:
+  Snapshot& snapshot_;
+  const Layout& layout_;
+  KnownSecrets& secrets_;
+  std::set<uint64_t> seen_;
+  std::vector<uint64_t> arrays_;
+};
+
+}  // namespace
+
+void find_secrets(Snapshot& snapshot, const Layout& layout, std::span<const Call> calls,
+                  KnownSecrets& secrets) {
+  SecretSearch search(snapshot, layout, secrets);
+  for (const Call& call : std::views::reverse(calls)) {
+    const Arguments arguments = locate_arguments(snapshot, layout, call).value_or(Arguments());
+    for (const Argument& argument : arguments.first)
+      search.look_at(argument.value, argument.secrecy != Argument::Secrecy::none);
+  }
+  search.look_into_arrays();
+}
+
+std::vector<std::string> read_arguments(Snapshot& snapshot, const Layout& layout, const Call& call,
+                                        const KnownSecrets& secrets) {
+  using Secrecy = Argument::Secrecy;
+  const std::optional<Arguments> arguments = locate_arguments(snapshot, layout, call);
+  if (!arguments) return {"?"};
+  std::vector<std::string> texts;
+  for (const auto& [value, secrecy] : arguments->first) {
+    const bool shows_content = type_of(value) == Type::string || type_of(value) == Type::integer;
+    const bool hidden = secrecy == Secrecy::by_attribute || (secrecy == Secrecy::by_name && shows_content);
+    texts.push_back(hidden ? std::string(kHidden) : render(snapshot, layout, value, secrets));
+  }
+  if (arguments->has_more) texts.emplace_back("…");
+  return texts;
 }
 
 }  // namespace hotprobe::php
