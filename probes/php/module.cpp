@@ -4,10 +4,12 @@
 #include <type_traits>
 
 #include "execute_hooks.h"
+#include "gate.h"
 #include "method.h"
 #include "monitor.h"
 #include "names.h"
 #include "observer.h"
+#include "secrets.h"
 #include "watcher.h"
 
 namespace hotprobe::extension {
@@ -90,7 +92,10 @@ struct Compiler<kHead, zend_op_array* (*)(Arguments...)> {
     zend_end_try();
     if (hooked) execute_hooks::end_compiling();
     // Unless it lives in OPcache, the new code may lie where freed code did.
-    if (code == nullptr || code->refcount != nullptr) names.forget();
+    if (code == nullptr || code->refcount != nullptr) {
+      names.forget();
+      secrets::forget();
+    }
     if (bailed_out) zend_bailout();
     return code;
   }
@@ -139,6 +144,7 @@ PHP_MINIT_FUNCTION(hotprobe) {
   method = choose_method();
   // Also a refusal is told through the file. In a pool's master it holds the switch for workers yet to come.
   channel.open(method);
+  wait_at_gate();
   if (!can_trace()) return SUCCESS;
   file_is_inherited = serving = false;
   pthread_atfork(nullptr, nullptr, on_fork_in_child);

@@ -2,6 +2,7 @@
 
 #include "clock.h"
 #include "names.h"
+#include "secrets.h"
 #include "values.h"
 
 namespace hotprobe::extension::monitor {
@@ -63,7 +64,12 @@ void increment(uint64_t& counter) {
 
 void write_enter(Call& call, KnownFunction& known, uint16_t depth, bool resumed) {
   zend_execute_data* frame = call.frame;
+  const bool with_arguments = settings.with_values != 0 && frame->func->common.function_name != nullptr;
+  const bool is_new = !known.announced;
   const uint16_t function = names.slot_of(known, frame->func);
+  if (UNEXPECTED(is_new) && with_arguments) secrets::announce_parameters(function, frame->func);
+  for (uint32_t index = 0; with_arguments && !resumed && index < shown_arguments(frame); ++index)
+    secrets::report_entries(argument_of(frame, index));
   uint16_t file = wire::kNoFile;
   uint32_t line = 0;
   const zend_execute_data* caller = frame->prev_execute_data;
@@ -79,8 +85,7 @@ void write_enter(Call& call, KnownFunction& known, uint16_t depth, bool resumed)
   char* start = channel.cursor();
   char* values = start + sizeof(wire::Enter);
   char* end = values;
-  if (settings.with_values != 0 && !resumed && frame->func->common.function_name != nullptr)
-    end = put_arguments(values, frame, known.hidden_arguments);
+  if (with_arguments && !resumed) end = put_arguments(values, frame, known.hidden_arguments);
   call.start_ns = now_ns();
   call.written = true;
   *reinterpret_cast<wire::Enter*>(start) = {
@@ -105,6 +110,8 @@ void pop(Outcome outcome, const zval* result) {
   const int64_t time_ns = now_ns();
   top->callees_ns += time_ns - call.start_ns;
   if (!call.written) return;
+  const bool with_result = settings.with_values != 0 && result != nullptr && EG(exception) == nullptr;
+  if (with_result) secrets::report_entries(result);
 
   char* start = channel.cursor();
   char* values = start + sizeof(wire::Exit);
@@ -112,7 +119,7 @@ void pop(Outcome outcome, const zval* result) {
   if (UNEXPECTED(EG(exception) != nullptr) && (outcome == Outcome::returned || outcome == Outcome::yielded)) {
     outcome = is_exit(EG(exception)) ? Outcome::exited : Outcome::threw;
     if (outcome == Outcome::threw) end = put_exception(values, EG(exception), settings.with_values != 0);
-  } else if (settings.with_values != 0 && result != nullptr && !Z_ISUNDEF_P(result)) {
+  } else if (with_result && !Z_ISUNDEF_P(result)) {
     end = put_value(values, result);
   }
   *reinterpret_cast<wire::Exit*>(start) = {
@@ -156,6 +163,7 @@ void start(uint64_t session, bool mid_request) {
 
   active = true;
   names.forget();
+  secrets::forget();
   zend_hash_init(&suspended_fibers, 0, nullptr, [](zval* frames) { free(Z_PTR_P(frames)); }, true);
 #if PHP_VERSION_ID >= 80100
   current_fiber = EG(current_fiber_context);
@@ -171,6 +179,7 @@ void start(uint64_t session, bool mid_request) {
   out = put_text(put_text(out, view(SG(request_info).request_method)), path);
   channel.commit(Type::request_begin, mid_request ? 1 : 0,
                  put_text(out, view(SG(request_info).path_translated)));
+  if (mid_request && settings.with_values != 0) secrets::report_running_calls();
 }
 
 void stop(bool mid_request) {
@@ -195,6 +204,7 @@ bool enter(zend_execute_data* frame, bool resumed) {
     count_deep_stack();
     return false;
   }
+  if (settings.with_values != 0 && request_written && !resumed) secrets::report_arguments(frame);
   const uint16_t depth = top->callee_depth;
   const bool caller_written = top->written;
   Call& call = *++top;

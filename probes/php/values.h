@@ -55,18 +55,27 @@ inline char* put_value(char* out, const zval* value) {
   }
 }
 
+inline const zval* argument_of(zend_execute_data* frame, uint32_t index) {
+  const zend_function* function = frame->func;
+  if (EXPECTED(index < function->common.num_args) || !is_user_code(function))
+    return ZEND_CALL_ARG(frame, index + 1);
+  // Those that a user function does not declare have been moved behind its variables.
+  const zend_op_array& code = function->op_array;
+  return ZEND_CALL_VAR_NUM(frame, code.last_var + code.T + index - code.num_args);
+}
+
+inline uint32_t shown_arguments(const zend_execute_data* frame) {
+  const uint32_t passed = ZEND_CALL_NUM_ARGS(frame);
+  return passed < wire::kMaxArguments ? passed : wire::kMaxArguments;
+}
+
 // Bit N of `hidden` stands for argument N.
 inline char* put_arguments(char* out, zend_execute_data* frame, uint32_t hidden) {
-  const zend_function* function = frame->func;
   const uint32_t passed = ZEND_CALL_NUM_ARGS(frame);
-  const uint32_t shown = passed < wire::kMaxArguments ? passed : wire::kMaxArguments;
-  // Those that a user function does not declare have been moved behind its variables.
-  const uint32_t in_place = is_user_code(function) ? function->op_array.num_args : shown;
-  const zval* argument = ZEND_CALL_ARG(frame, 1);
-  for (uint32_t index = 0; index < shown; ++index, ++argument) {
-    if (UNEXPECTED(index == in_place))
-      argument = ZEND_CALL_VAR_NUM(frame, function->op_array.last_var + function->op_array.T);
-    out = UNEXPECTED((hidden >> index & 1) != 0) ? put(out, wire::Tag::hidden) : put_value(out, argument);
+  const uint32_t shown = shown_arguments(frame);
+  for (uint32_t index = 0; index < shown; ++index) {
+    out = UNEXPECTED((hidden >> index & 1) != 0) ? put(out, wire::Tag::hidden)
+                                                 : put_value(out, argument_of(frame, index));
   }
   uint32_t more = passed - shown;
 #if PHP_VERSION_ID >= 80000

@@ -15,13 +15,18 @@ namespace hotprobe::wire::php {
 
 constexpr char kFileName[] = "hotprobe-php";
 constexpr uint64_t kMagic = 0x6563617274706870;  // "phptrace"
-constexpr uint32_t kVersion = 1;
+constexpr uint32_t kVersion = 2;
 
 constexpr size_t kHeaderBytes = 4096;
 constexpr size_t kRingBytes = size_t{8} << 20;
 constexpr size_t kMaxRecordBytes = 4096;
 // A record never wraps: one that starts near the end of the ring runs on into the spare page behind it.
 constexpr size_t kFileBytes = kHeaderBytes + kRingBytes + kMaxRecordBytes;
+
+// A command that hotprobe starts has the name of an abstract socket in this variable. The extension connects
+// to it while PHP starts, and goes on when hotprobe, having set the switch, hangs up.
+constexpr char kGateVariable[] = "HOTPROBE_TRACE_GATE";
+constexpr int kGateWaitMs = 10'000;
 
 constexpr int64_t kLeaseNs = 2'000'000'000;
 constexpr uint32_t kMaxDepth = 1000;
@@ -68,7 +73,19 @@ struct Header {
 };
 static_assert(sizeof(Header) <= kHeaderBytes);
 
-enum class Type : uint8_t { request_begin = 1, request_end, function, file, enter, exit, gap };
+enum class Type : uint8_t {
+  request_begin = 1,
+  request_end,
+  function,
+  file,
+  enter,
+  exit,
+  gap,
+  parameters,
+  // A Record, then the name of a parameter or key as a text, and its value, which may be a secret. The detail
+  // is 1 if an attribute says that it is.
+  named_value,
+};
 
 struct Record {
   uint16_t bytes;  // of all of it; a multiple of 8
@@ -95,7 +112,8 @@ struct RequestEnd {
 };
 
 // Gives a slot its meaning until it is given another. Then, for a function, three texts: class, name, file.
-// For a file, one.
+// For a file, one. For the parameters of a function, which follow it if values are wanted, the names of the
+// first kMaxArguments.
 struct Definition {
   Record record;
   uint32_t slot;

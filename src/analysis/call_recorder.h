@@ -1,18 +1,26 @@
 #pragma once
 
+#include <functional>
+
 #include "profile/calls.h"
 
 namespace hotprobe::analysis {
 
-// Keeps calls as a Recording: a span for each call and request, with its values, and wall samples that cover
-// exactly the time in each stack, so that every view of samples works on it too.
+// Turns calls into the chunks of a recording: a span for each call and request, in the chunk where it ends,
+// and wall samples that cover exactly the time in each stack, so that every view of samples works on it too.
 class CallRecorder : public profile::CallSink {
  public:
-  CallRecorder(std::string engine, int64_t start_ns, size_t most_calls);
+  struct Options {
+    int64_t start_ns = 0;
+    int64_t resolution_ns = 0;  // not 0 if the calls were inferred from samples
+    bool with_values = false;
+    size_t chunk_calls = 32'000;
+  };
 
-  // Later calls are counted as lost.
-  static constexpr size_t kMostValueBytes = size_t{128} << 20;
-  bool full() const { return calls_ >= most_calls_ || value_bytes_ >= kMostValueBytes; }
+  // `save` gets each chunk but the last.
+  CallRecorder(const Options& options, std::function<void(profile::Recording&&)> save);
+
+  // The last chunk. `end_ns` counts only if there was no call.
   profile::Recording finish(int64_t end_ns);
 
   void begin_request(const profile::Lane& lane, const profile::Request& request) override;
@@ -21,38 +29,50 @@ class CallRecorder : public profile::CallSink {
   void enter(const profile::Lane& lane, const profile::Call& call, profile::Values arguments) override;
   void leave(const profile::Lane& lane, const profile::Call& call, const profile::CallEnd& end) override;
   void drop(const profile::Lane& lane, int64_t time_ns, uint64_t calls) override;
+  void close(const profile::Lane& lane) override;
 
  private:
   struct OpenSpan {
-    size_t index = 0;
+    const profile::Callee* callee = nullptr;  // null for a request
+    int64_t start_ns = 0;
     profile::Labels attributes;
+    // In the current chunk:
+    size_t index = 0;
     profile::StackId stack = profile::kEmptyStack;
   };
   struct State {
-    profile::ThreadIndex thread = profile::kNoThread;
+    profile::Process process;
+    profile::Thread thread;      // its end is as far as the samples reach
     std::vector<OpenSpan> open;  // the request, if there is one, and the calls
-    size_t unsaved_open = 0;     // further calls, which began after we were full
-    bool in_request = false;
+    profile::Request request;
+    // In the current chunk:
+    profile::ThreadIndex index = profile::kNoThread;
     profile::LabelSetId request_labels = profile::kNoLabels;
-    int64_t covered_ns = 0;
+  };
+  struct Chunk {
+    profile::Recording recording;
+    size_t calls = 0;
+    profile::FrameIndex frame_index;
+    profile::StackIndex stack_index;
+    std::unordered_map<uint32_t, profile::FrameId> frame_of_callee;
+    std::map<profile::Labels, profile::LabelSetId> label_index;
   };
 
-  State& state_of(const profile::Lane& lane, int64_t time_ns);
+  State& state_at(const profile::Lane& lane, int64_t time_ns);
+  void join_chunk(State& state);
   void cover(State& state, int64_t time_ns);
-  void open_span(State& state, std::string name, profile::Labels attributes, profile::StackId stack);
+  void place_span(State& state, size_t level);
   void close_span(State& state);
-  void add_loss(std::string_view reason, int64_t time_ns, uint64_t count);
+  void close_all_spans(State& state);
   profile::LabelSetId intern(profile::Labels labels);
+  void begin_chunk(int64_t start_ns);
+  profile::Recording cut();
 
-  profile::Recording recording_;
-  size_t most_calls_;
-  size_t calls_ = 0;
-  size_t value_bytes_ = 0;
+  Options options_;
+  std::function<void(profile::Recording&&)> save_;
   profile::PerLane<State> states_;
-  profile::FrameIndex frame_index_;
-  profile::StackIndex stack_index_;
-  std::unordered_map<uint32_t, profile::FrameId> frame_of_callee_;
-  std::map<profile::Labels, profile::LabelSetId> label_index_;
+  Chunk chunk_;
+  bool is_first_chunk_ = true;
 };
 
 }  // namespace hotprobe::analysis

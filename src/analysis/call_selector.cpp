@@ -1,5 +1,6 @@
 #include "analysis/call_selector.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace hotprobe::analysis {
@@ -34,6 +35,7 @@ void CallSelector::leave(const Lane& lane, const Call& call, const CallEnd& end)
       state.arguments.resize(state.held.back().arguments_start);
       state.held.pop_back();
       ++too_fast_;
+      longest_too_fast_ns_ = std::max(longest_too_fast_ns_, end.end_ns - call.start_ns);
       return;
     }
     release(lane, state, state.held.size());  // its callers are slower still

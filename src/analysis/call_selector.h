@@ -20,6 +20,7 @@ class CallSelector : public profile::CallSink {
   bool done() const { return calls_ >= options_.most_calls; }
   uint64_t calls() const { return calls_; }
   uint64_t too_fast() const { return too_fast_; }
+  int64_t longest_too_fast_ns() const { return longest_too_fast_ns_; }
   uint64_t requests() const { return requests_; }
   uint64_t dropped() const { return dropped_; }
 
@@ -53,6 +54,7 @@ class CallSelector : public profile::CallSink {
   profile::PerLane<State> states_;
   uint64_t calls_ = 0;
   uint64_t too_fast_ = 0;
+  int64_t longest_too_fast_ns_ = 0;
   uint64_t requests_ = 0;
   uint64_t dropped_ = 0;
 };

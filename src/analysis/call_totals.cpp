@@ -30,9 +30,13 @@ void CallTotals::leave(const Lane& lane, const Call& call, const CallEnd& end) {
   row.callee = call.callee;
   ++row.calls;
   row.threw += end.outcome == Outcome::threw ? 1 : 0;
-  row.longest_ns = std::max(row.longest_ns, duration_ns);
   add(row.self_ns, end.self_ns);
-  add(row.sum_ns, duration_ns);
+  if (end.outcome == Outcome::unfinished) {
+    ++row.unfinished;
+  } else {
+    row.longest_ns = std::max(row.longest_ns, duration_ns);
+    add(row.sum_ns, duration_ns);
+  }
 
   Recursions& recursions = recursions_[lane];
   add(row.total_ns, duration_ns - recursions.inner_ns[id]);

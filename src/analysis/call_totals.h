@@ -11,11 +11,15 @@ class CallTotals : public profile::CallSink {
     const profile::Callee* callee = nullptr;
     uint64_t calls = 0;  // each run of a generator counts
     uint64_t threw = 0;
+    uint64_t unfinished = 0;
+    // With the unfinished calls, as far as they were seen.
     int64_t total_ns = 0;  // time in a recursive call counts once
     int64_t self_ns = 0;
+    // Without them, since their length is not known.
     int64_t longest_ns = 0;
     int64_t sum_ns = 0;
-    int64_t mean_ns() const { return sum_ns / static_cast<int64_t>(calls); }
+    uint64_t finished() const { return calls - unfinished; }
+    int64_t mean_ns() const { return finished() == 0 ? 0 : sum_ns / static_cast<int64_t>(finished()); }
   };
 
   // By self time, highest first.

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "analysis/call_tree.h"
-#include "base/clock.h"
-#include "base/encoding.h"
+#include "formats/chrome_calls.h"
+#include "formats/chrome_events.h"
 #include "profile/calls.h"
 #include "profile/runtime_spans.h"
 #include "profile/units.h"
@@ -17,13 +17,8 @@ using namespace profile;
 
 namespace {
 
-// Linux hands out no id from here on, so those that we make up cannot clash.
-constexpr uint64_t kFirstMadeUpId = uint64_t{1} << 22;
-
-std::string microseconds(int64_t time_ns) {
-  time_ns = std::max<int64_t>(time_ns, 0);
-  return fmt::format("{}.{:03}", time_ns / kMicrosecond, time_ns % kMicrosecond);
-}
+using chrome::kFirstMadeUpId;
+using chrome::microseconds;
 
 class TraceWriter {
  public:
@@ -40,37 +35,13 @@ class TraceWriter {
   }
 
   Result<> write(const std::vector<Event>& events) {
-    out_.write(R"({"displayTimeUnit":"ms","traceEvents":[)");
-    uint64_t pid = recording_.processes.empty() ? 1 : recording_.processes.front().pid;
-    if (holds_calls(recording_)) {
-      write_calls(pid);
-    } else {
-      write_samples(events, pid);
-    }
-    out_.write("]}\n");
+    out_.write(chrome::kStart);
+    write_samples(events, recording_.processes.empty() ? 1 : recording_.processes.front().pid);
+    out_.write(chrome::kEnd);
     return out_.finish();
   }
 
  private:
-  // The spans say all that the samples do, and have the values too.
-  void write_calls(uint64_t pid) {
-    write_name("process_name", pid, 0, "calls: " + recording_title(recording_));
-    for (ThreadIndex thread = 0; thread < recording_.threads.size(); ++thread)
-      write_name("thread_name", pid, tid_of(thread), thread_title(recording_, thread));
-    for (const Span& span : recording_.spans) write_span(span, "call", pid, tid_of(span.thread));
-  }
-
-  void write_span(const Span& span, std::string_view category, uint64_t pid, uint64_t tid) {
-    std::string arguments;
-    for (const auto& [name, value] : recording_.label_sets[span.attributes])
-      arguments +=
-          fmt::format("{}{}:{}", arguments.empty() ? "" : ",", json_string(name), json_string(value));
-    write_event({fmt::format(
-        R"({{"ph":"X","name":{},"cat":"{}","pid":{},"tid":{},"ts":{},"dur":{},"args":{{{}}}}})",
-        json_string(span.name), category, pid, tid, microseconds(span.start_ns - recording_.start_ns),
-        microseconds(span.end_ns - span.start_ns), arguments)});
-  }
-
   void write_samples(const std::vector<Event>& events, uint64_t pid) {
     write_spans_and_counters(pid);
     for (const Event event : events) {
@@ -92,8 +63,7 @@ class TraceWriter {
   }
 
   void write_name(std::string_view what, uint64_t pid, uint64_t tid, std::string_view name) {
-    write_event({fmt::format(R"({{"ph":"M","name":"{}","pid":{},"tid":{},"args":{{"name":{}}}}})", what, pid,
-                             tid, json_string(name))});
+    write_event({chrome::name_event(what, pid, tid, name)});
   }
 
   // On lanes of their own, because they need not nest with the sampled frames.
@@ -106,7 +76,8 @@ class TraceWriter {
                                                        : "runtime";
       const auto [lane, is_new] = lanes.try_emplace(title, kFirstMadeUpId + 1 + tids_.size() + lanes.size());
       if (is_new) write_name("thread_name", pid, lane->second, title);
-      write_span(span, "span", pid, lane->second);
+      write_event({chrome::span_event(span, "span", pid, lane->second, recording_.start_ns,
+                                      chrome::arguments_of(recording_.label_sets[span.attributes]))});
     }
     for (const Counter& counter : recording_.counters) {
       if (!std::isfinite(counter.value)) continue;
@@ -162,6 +133,11 @@ class TraceWriter {
 }  // namespace
 
 Result<> write_chrome_trace(const Recording& recording, std::optional<Event> event, const Sink& sink) {
+  if (holds_calls(recording)) {
+    ChromeCallWriter writer;
+    HP_CHECK(writer.add(recording, sink));
+    return writer.finish(sink);
+  }
   std::vector<Event> events = events_to_write(recording, event);
   std::erase_if(events, [&](Event each) { return unit_of(recording, each) != Unit::nanoseconds; });
   if ((events.empty() && (event || recording.spans.empty())) ||

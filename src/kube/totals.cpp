@@ -1,6 +1,7 @@
 #include "kube/totals.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 
 #include "base/text.h"
@@ -23,6 +24,7 @@ void add_object(Json& sum, const Json& part) {
     sum = part;
     return;
   }
+  Figures before = figures_of(sum);
   for (const auto& field : part.items()) {
     const std::string& key = field.key();
     Json& value = sum[key];
@@ -36,9 +38,17 @@ void add_object(Json& sum, const Json& part) {
       value = static_cast<int64_t>(value.get<uint64_t>() + field.value().get<uint64_t>());
     }
   }
-  Figures figures = figures_of(sum);
-  if (figures.contains("mean_ns") && figures["calls"] > 0)
-    sum["mean_ns"] = figures["total_ns"] / figures["calls"];
+  if (!sum.contains("mean_ns") || !figures_of(sum).contains("calls")) return;
+  // Only calls that have ended have a length, and a part may have none.
+  Figures added = figures_of(part);
+  const auto ended = [](Figures& row) {
+    return static_cast<double>(row["calls"]) - static_cast<double>(row["unfinished"]);
+  };
+  if (ended(before) <= 0 && ended(added) <= 0) return;
+  const double share = std::clamp(ended(added) / (ended(before) + ended(added)), 0.0, 1.0);
+  sum["mean_ns"] = std::llround(
+      std::lerp(static_cast<double>(before["mean_ns"]), static_cast<double>(added["mean_ns"]), share));
+  sum["longest_ns"] = std::max(before["longest_ns"], added["longest_ns"]);
 }
 
 }  // namespace

@@ -155,7 +155,8 @@ def test_threads_tail_calls_exceptions_and_losses(hotprobe, synthesised):
         stream.call(12, LEAVE, "Shop.Page.<LoadAsync>d__3::MoveNext")
     result = hotprobe("trace", "made.nettrace", "--json")
     lines = [json.loads(line) for line in result.stdout.splitlines()]
-    ends = [(end["name"], end["outcome"], end["self_ns"] / 1e6) for end in lines if end["type"] == "exit"]
+    exits = [line for line in lines if line["type"] == "exit"]
+    ends = [(end["name"], end["outcome"], end.get("at_least_ns", end["self_ns"]) / 1e6) for end in exits]
     assert ends == [
         ("Shop.Page.Jump", "tail-called", 2),
         ("Shop.Cache<T>.Get", "unfinished", 0),

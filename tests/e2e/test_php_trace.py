@@ -52,7 +52,7 @@ def counts(result):
 
 def outline(result):
     """The tree without what changes from run to run."""
-    return re.sub(r"  (at|total) .*|(?<=#)\d+", "", result.stdout)
+    return re.sub(r"(?m)^\d\d:\d\d:\d\d\.\d{3} |  (at|total) .*|(?<=#)\d+", "", result.stdout)
 
 
 @pytest.mark.parametrize("version, jit", WAYS)
@@ -74,8 +74,7 @@ def test_prints_calls_with_their_values(hotprobe, script, version, jit):
     assert "< Shop\\numbers yielded 10\n    > Shop\\numbers resumed\n    < Shop\\numbers = 20\n" in text
     assert '> Shop\\Cart::__call("missing", array(0))\n' in text
     assert "< Shop\\add = 10\n    > Shop\\price(7)\n" in text
-    if version >= "8":  # before that, an attribute is a comment
-        assert '> Shop\\login("ann", [hidden])\n' in text and "hunter2" not in text
+    assert '> Shop\\login("ann", [hidden])\n' in text and "hunter2" not in text
     line = target.path.read_text().partition("// the call site")[0].count("\n") + 1
     assert f'"EUR")  at {target.path}:{line}\n' in result.stdout
     assert text.count("> Shop") == text.count("< Shop") and "0 dropped" in result.stderr
@@ -148,7 +147,16 @@ def test_every_call_is_either_shown_or_counted_as_dropped(hotprobe, script):
 def test_saves_calls_for_other_viewers(hotprobe, script):
     target = script()
     files = ["calls.hotprobe", "calls.html", "calls.trace.json", "calls.speedscope.json"]
-    traced(hotprobe, target, "mixed", "mixed", "nap", "price", *(f"--output={name}" for name in files))
+    traced(
+        hotprobe,
+        target,
+        "mixed",
+        "mixed",
+        "nap",
+        "price",
+        "--save-args",
+        *(f"--output={name}" for name in files),
+    )
 
     spans = json.loads((hotprobe.folder / files[2]).read_text())["traceEvents"]
     prices = [span["args"] for span in spans if span["name"] == "Shop\\price"]
@@ -165,7 +173,7 @@ def test_saves_calls_for_other_viewers(hotprobe, script):
 def test_the_report_shows_calls_with_their_arguments(hotprobe, script):
     target = script()
     started = time.monotonic()
-    run = start_tracing(hotprobe, target.pid, "nap", "usleep", "-n", 2, "-o", "calls.html")
+    run = start_tracing(hotprobe, target.pid, "nap", "usleep", "-n", 2, "-o", "calls.html", "--save-args")
     wait_for_switch(target, "on")
     milliseconds = 500 + round(2000 * (time.monotonic() - started))  # so that it lasts through the middle
     ask(target, f"nap {milliseconds}")
@@ -263,7 +271,7 @@ def test_without_the_extension_slow_calls_are_sampled(hotprobe, script):
     target = script(extension=False)
     target.send("forever")
     result = hotprobe("trace", target.pid, "nap", "usleep", "-n", 2, "--slower-than", "100ms")
-    assert "extension is not loaded" in result.stderr and "make php-extension" in result.stderr
+    assert "extension is not loaded" in result.stderr and "hotprobe extension" in result.stderr
     assert result.stdout.startswith("Sampled calls, at a resolution of 1.0 ms")
     assert outline(result).endswith("  > Shop\\nap\n    > usleep\n    < usleep\n  < Shop\\nap\n")
     assert re.search(r"< usleep  total ~\d", result.stdout)
@@ -298,6 +306,7 @@ def test_a_refusal_says_why_and_falls_back_to_sampling(hotprobe, script, version
         (("--slower-than", "soon"), "not a duration"),
         (("-o", "calls.txt"), "calls.txt"),
         (("-n", 0), "--limit"),
+        (("--save-args",), "goes with -o"),
     ],
 )
 def test_bad_arguments(hotprobe, script, arguments, complaint):

@@ -72,6 +72,17 @@ def wait_for_switch(target: Child, state: str) -> None:
     wait_until(lambda: ask(target, "state") == [state], f"the switch to be {state}")
 
 
+def wait_until_read(pid: int) -> None:
+    """Until hotprobe has emptied the ring of the process."""
+
+    def is_empty() -> bool:
+        with files_of(pid)[0].open("rb") as file:
+            header = file.read(Switch.RING)
+        return header[Switch.READ_POSITION :][:8] == header[Switch.WRITE_POSITION :][:8]
+
+    wait_until(is_empty, "the ring to be read")
+
+
 @contextlib.contextmanager
 def paused(pid: int) -> Iterator[None]:
     os.kill(pid, signal.SIGSTOP)
@@ -90,7 +101,7 @@ class Switch:
     def __init__(self, pid: int) -> None:
         with files_of(pid)[0].open("r+b") as file:
             self._memory = mmap.mmap(file.fileno(), 0)
-        assert struct.unpack_from("8sI", self._memory) == (b"phptrace", 1)
+        assert struct.unpack_from("8sI", self._memory) == (b"phptrace", 2)
         self._on = False
         self._session = 0
         struct.pack_into("IIB", self._memory, self.SETTINGS, 1, 1000, 0)

@@ -7,26 +7,73 @@
 #include "analysis/sampled_calls.h"
 #include "cli/targets/live_target.h"
 #include "cli/terminal/messages.h"
+#include "php/pool.h"
 #include "php/sampler.h"
+#include "php/threads.h"
+#include "php/trace/extension.h"
 
 namespace hotprobe::cli {
 namespace {
 
 constexpr int64_t kSearchNs = kSecond;
+constexpr int64_t kStartupNs = 5 * kSecond;
 constexpr int64_t kChunkNs = 100 * kMillisecond;
+
+void warn_about(pid_t pid, std::string_view consequence, const Error& reason) {
+  print_warning(fmt::format("process {} {}: {}{}{}", pid, consequence, reason.message,
+                            reason.fix.empty() ? "" : "; ", reason.fix));
+}
+
+// Whether it has loaded all its extensions, or is gone.
+bool is_past_startup(pid_t pid) {
+  const auto subject = capture::examine(pid);
+  if (!subject || subject->php() == nullptr) return true;
+  const php::Runtime& runtime = *subject->php();
+  const std::vector<pid_t> members = php::list_members(subject->process, runtime, subject->is_master());
+  if (std::ranges::any_of(members, [&](pid_t member) { return member != pid; })) return true;
+  const auto layout = php::check_readable(subject->process, runtime);
+  if (!layout) return true;
+  php::ProcessMemory memory(pid);
+  return std::ranges::any_of(php::ThreadFinder().find(subject->process, runtime), [&](const auto& thread) {
+    char is_active = 0;
+    const php::Range flag{thread.globals.executor + (*layout)->executor_active, 1};
+    return memory.copy({&flag, 1}, &is_active) == 1 && is_active != 0;
+  });
+}
+
+// A PHP that is still starting does not show yet whether it has the extension. If so, it comes to the gate.
+std::vector<php::trace::Gate::Visitor> await_startup(pid_t pid, php::trace::Gate& gate) {
+  std::vector<php::trace::Gate::Visitor> visitors;
+  for (const Deadline end = Deadline::after(kStartupNs); !end.passed() && !stop_requested();
+       sleep_ns(kMillisecond)) {
+    if (auto visitor = gate.next_visitor()) {
+      visitors.push_back(std::move(*visitor));
+      if (visitors.back().pid == pid) break;
+    } else if (is_past_startup(pid)) {
+      break;
+    }
+  }
+  return visitors;
+}
 
 class ExactCalls : public CallSource {
  public:
-  ExactCalls(const CallSourceOptions& options, profile::CallNames& names, profile::CallSink& sink)
-      : tracer_(options.trace, names, sink), all_(options.all) {}
+  ExactCalls(StartedCommand* command, const CallSourceOptions& options, const CallConsumer& consumer)
+      : tracer_(options.trace, consumer.names, consumer.sink, consumer.secrets),
+        command_(command),
+        all_(options.all) {}
 
   // Fails, with the reason to sample instead, unless the subject is now traced.
   Result<> add(const capture::Subject& subject) {
-    if (subject.php() == nullptr) return fail("exact calls need PHP");
     HP_TRY(const bool traced, tracer_.add(subject.process.pid(), subject.describe()));
     if (traced) return {};
-    return fail_with_fix("the hotprobe extension is not loaded",
-                         "for every call with its arguments, install it: make php-extension");
+    return php::trace::fail_without_extension();
+  }
+
+  void admit(const php::trace::Gate::Visitor& visitor) {
+    const Result<capture::Subject> subject = capture::examine(visitor.pid);
+    if (const Result<> added = subject ? add(*subject) : Failure(subject.error()); !added)
+      warn_about(visitor.pid, "is left out", added.error());
   }
 
   bool run_briefly() override {
@@ -36,11 +83,14 @@ class ExactCalls : public CallSource {
       }
       next_search_ = Deadline::after(kSearchNs);
     }
+    if (const auto visitor = command_ != nullptr ? command_->gate->next_visitor() : std::nullopt)
+      admit(*visitor);
     if (const int64_t pause_ns = tracer_.poll(); pause_ns > 0) sleep_ns(pause_ns);
-    return all_ || !tracer_.all_gone();
+    return all_ || !tracer_.all_gone() || (command_ != nullptr && !command_->launch.exit_status());
   }
 
   Result<> stop(bool drain) override {
+    if (command_ != nullptr) command_->gate.reset();
     tracer_.stop(drain);
     return {};
   }
@@ -50,6 +100,7 @@ class ExactCalls : public CallSource {
 
  private:
   php::trace::Tracer tracer_;
+  StartedCommand* command_;
   bool all_;
   Deadline next_search_ = Deadline::after(kSearchNs);
 };
@@ -146,9 +197,29 @@ void allow_many_descriptors() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-void warn_about(const capture::Subject& subject, std::string_view consequence, const Error& reason) {
-  print_warning(fmt::format("process {} {}: {}{}{}", subject.process.pid(), consequence, reason.message,
-                            reason.fix.empty() ? "" : "; ", reason.fix));
+// Null, after a warning, if the subjects have to be sampled.
+Result<std::unique_ptr<CallSource>> start_exact_calls(const std::vector<capture::Subject>& subjects,
+                                                      StartedCommand* command,
+                                                      const CallSourceOptions& options,
+                                                      const CallConsumer& consumer) {
+  if (subjects.front().php() == nullptr) return nullptr;
+  const auto visitors = command != nullptr ? await_startup(subjects.front().process.pid(), *command->gate)
+                                           : std::vector<php::trace::Gate::Visitor>();
+  auto exact = std::make_unique<ExactCalls>(command, options, consumer);
+  std::vector<std::pair<pid_t, Error>> refusals;
+  for (const capture::Subject& subject : subjects) {
+    if (auto added = exact->add(subject); !added)
+      refusals.emplace_back(subject.process.pid(), std::move(added).error());
+  }
+  if (!options.all && !refusals.empty() && refusals.front().second.error_number == EWOULDBLOCK)
+    return fail_with_fix(refusals.front().second.message, "stop that one, or add --sampled");
+  // Exact and sampled figures must not end up in one table.
+  const bool any_traced = refusals.size() < subjects.size();
+  for (const auto& [pid, reason] : refusals)
+    warn_about(pid, any_traced ? "is left out" : "is only sampled", reason);
+  if (!any_traced) return nullptr;
+  for (const php::trace::Gate::Visitor& visitor : visitors) exact->admit(visitor);
+  return exact;
 }
 
 }  // namespace
@@ -163,32 +234,22 @@ Result<std::vector<capture::Subject>> all_php_subjects() {
 }
 
 Result<std::unique_ptr<CallSource>> start_call_source(const std::vector<capture::Subject>& subjects,
+                                                      StartedCommand* command,
                                                       const CallSourceOptions& options,
-                                                      profile::CallNames& names, profile::CallSink& sink) {
+                                                      const CallConsumer& consumer) {
   allow_many_descriptors();
   if (!options.sampled) {
-    auto exact = std::make_unique<ExactCalls>(options, names, sink);
-    std::vector<std::pair<const capture::Subject*, Error>> refusals;
-    for (const capture::Subject& subject : subjects) {
-      if (auto added = exact->add(subject); !added) refusals.emplace_back(&subject, std::move(added).error());
-    }
-    if (!options.all && !refusals.empty() && refusals.front().second.error_number == EWOULDBLOCK)
-      return fail_with_fix(refusals.front().second.message, "stop that one, or add --sampled");
-    // Exact and sampled figures must not end up in one table.
-    const bool any_traced = refusals.size() < subjects.size();
-    for (const auto& [subject, reason] : refusals) {
-      if (subject->php() != nullptr)
-        warn_about(*subject, any_traced ? "is left out" : "is only sampled", reason);
-    }
-    if (any_traced) return exact;
+    HP_TRY(auto exact, start_exact_calls(subjects, command, options, consumer));
+    if (exact) return exact;
   }
+  if (command != nullptr) command->gate.reset();
 
   auto inferred =
       std::make_unique<InferredCalls>(options.rate_hz != 0 ? options.rate_hz : suitable_rate_hz(subjects));
   for (const capture::Subject& subject : subjects) {
-    auto added = inferred->add(subject, options.trace, names, sink);
+    auto added = inferred->add(subject, options.trace, consumer.names, consumer.sink);
     if (!added && subjects.size() == 1) return Failure(std::move(added).error());
-    if (!added) warn_about(subject, "is left out", added.error());
+    if (!added) warn_about(subject.process.pid(), "is left out", added.error());
   }
   if (inferred->empty()) return fail("none of the PHP processes can be read");
   return inferred;

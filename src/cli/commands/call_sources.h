@@ -3,7 +3,9 @@
 
 #include <memory>
 
+#include "capture/launch.h"
 #include "capture/subject.h"
+#include "php/trace/gate.h"
 #include "php/trace/tracer.h"
 
 namespace hotprobe::cli {
@@ -44,9 +46,22 @@ struct CallSourceOptions {
 // The PHP processes of this machine, without the workers that their masters stand for.
 Result<std::vector<capture::Subject>> all_php_subjects();
 
-// It says on stderr why it has to sample. The arguments must outlive it.
+// A command that we have started, with the gate that was opened before.
+struct StartedCommand {
+  capture::Launch launch;
+  std::optional<php::trace::Gate> gate;
+};
+
+struct CallConsumer {
+  profile::CallNames& names;
+  profile::CallSink& sink;
+  KnownSecrets& secrets;  // the source adds those that it comes across
+};
+
+// It says on stderr why it has to sample. The arguments must outlive it. `command` may be null.
 Result<std::unique_ptr<CallSource>> start_call_source(const std::vector<capture::Subject>& subjects,
+                                                      StartedCommand* command,
                                                       const CallSourceOptions& options,
-                                                      profile::CallNames& names, profile::CallSink& sink);
+                                                      const CallConsumer& consumer);
 
 }  // namespace hotprobe::cli

@@ -1,3 +1,4 @@
+#include "analysis/call_censor.h"
 #include "analysis/call_recorder.h"
 #include "analysis/call_selector.h"
 #include "analysis/call_totals.h"
@@ -6,14 +7,15 @@
 #include "capture/settings.h"
 #include "cli/commands/call_sources.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/extension.h"
 #include "cli/commands/mono_calls.h"
 #include "cli/files/outputs.h"
 #include "cli/targets/live_target.h"
 #include "cli/terminal/messages.h"
 #include "cli/terminal/page.h"
 #include "cli/views/call_printer.h"
+#include "cli/views/call_summary.h"
 #include "dotnet/mono/callspec.h"
-#include "formats/output.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -21,8 +23,7 @@ namespace {
 using php::trace::Filter;
 
 constexpr int64_t kUntilStoppedNs = 3650 * (86400 * kSecond);
-constexpr size_t kMostSavedCalls = 200'000;  // what a browser still opens in a few seconds
-constexpr size_t kSummaryRows = 40;
+constexpr size_t kBacklogBytes = 256 << 20;  // five million calls without values
 constexpr int64_t kFewestSamplesOfACall = 5;
 
 struct Arguments {
@@ -42,6 +43,7 @@ struct Arguments {
   std::string rate;
   bool summary = false;
   bool no_args = false;
+  bool save_args = false;
   bool sampled = false;
   bool json = false;
 };
@@ -68,75 +70,39 @@ std::string count_of(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", format_count(static_cast<int64_t>(count)), noun, count == 1 ? "" : "s");
 }
 
-std::string summary_json(const analysis::CallTotals& totals, const analysis::CallSelector& counts,
-                         const CallSource& source) {
-  std::string text = fmt::format(
-      R"({{"sampled":{},"resolution_ns":{},"switch_ns":{},"calls":{},"requests":{},"dropped":{},"rows":[)",
-      source.resolution_ns() != 0, source.resolution_ns(),
-      source.switch_ns() ? std::to_string(*source.switch_ns()) : "null", counts.calls(), counts.requests(),
-      counts.dropped());
-  std::string_view separator = "\n";
-  for (const analysis::CallTotals::Row& row : totals.rows()) {
-    text += std::exchange(separator, ",\n");
-    text += fmt::format(
-        R"({{"name":{},"file":{},"calls":{},"threw":{},"total_ns":{},"self_ns":{},"mean_ns":{},"longest_ns":{}}})",
-        json_string(row.callee->name), json_string(row.callee->frame.file), row.calls, row.threw,
-        row.total_ns, row.self_ns, row.mean_ns(), row.longest_ns);
-  }
-  return text + "]}\n";
-}
-
-Result<> print_totals(const analysis::CallTotals& totals, int64_t resolution_ns) {
-  const std::vector<analysis::CallTotals::Row> rows = totals.rows();
-  if (rows.empty()) return {};
-  const size_t shown = Terminal::of_stdout().columns == 0 ? rows.size() : std::min(rows.size(), kSummaryRows);
-  Table table{
-      {{"Calls"}, {"Self"}, {"Total"}, {"Mean"}, {"Longest"}, {"Threw"}, {"Function", Column::Fit::name}}};
-  for (const auto& row : std::span(rows).first(shown)) {
-    const profile::Callee& callee = *row.callee;
-    // These have the same name in every file.
-    const bool needs_file = callee.frame.function == "{main}" || callee.frame.function.ends_with("{closure}");
-    table.rows.push_back(
-        {format_count(static_cast<int64_t>(row.calls)), format_call_time(row.self_ns),
-         format_call_time(row.total_ns), format_call_time(row.mean_ns()), format_call_time(row.longest_ns),
-         Cell(row.threw == 0 ? "" : format_count(static_cast<int64_t>(row.threw)), Style::bad),
-         needs_file ? fmt::format("{} in {}", callee.name, base_name(callee.frame.file)) : callee.name});
-  }
-  Page page;
-  page.heading("Calls by self time",
-               resolution_ns == 0 ? "" : "sampled, at a resolution of " + format_duration(resolution_ns));
-  page.table(table);
-  if (shown < rows.size())
-    page.line({{fmt::format("{} more; a pipe or --json gets them all", rows.size() - shown), Style::faint}});
-  return page.print();
-}
-
-void print_outcome(const analysis::CallSelector& counts, const CallSource& source, const Filter& filter) {
-  const bool sampled = source.resolution_ns() != 0;
-  print_notice(
-      fmt::format("{}{}{}.", count_of(counts.calls(), sampled ? "sampled call" : "call"),
-                  counts.requests() > 1 ? " in " + count_of(counts.requests(), "request") : "",
-                  sampled ? "" : ", " + format_count(static_cast<int64_t>(counts.dropped())) + " dropped"));
-  if (counts.dropped() > 0) {
-    print_warning(source.advice_on_drops());
-  } else if (counts.calls() == 0 && counts.too_fast() > 0) {
-    print_warning(
-        fmt::format("none of {} was slow enough; lower --slower-than", count_of(counts.too_fast(), "call")));
-  } else if (counts.calls() == 0 && !source.why_no_calls().empty()) {
-    print_warning(source.why_no_calls());
-  } else if (counts.calls() == 0) {
-    print_warning(fmt::format("{}the target was idle, or stayed in one call; hotprobe dump shows where it is",
-                              filter.encoded().empty() ? "" : "nothing matched, or "));
-  }
-}
-
 struct Traced {
-  std::optional<capture::Launch> launch;
+  std::unique_ptr<StartedCommand> command;
   std::vector<capture::Subject> subjects;  // none for MonoVM
   std::unique_ptr<CallSource> source;
   std::string description;  // empty for a file
   bool has_many_lanes = false;
+
+  bool is_php() const { return !subjects.empty() && subjects.front().php() != nullptr; }
 };
+
+std::string why_nothing_is_shown(const analysis::CallSelector& counts, const Traced& traced,
+                                 const Filter& filter, int64_t slower_than_ns) {
+  constexpr std::string_view kAwaits =
+      "; the time that a method spends in an await is on no thread's stack, so trace sees only calls that "
+      "block or compute";
+  const CallSource& source = *traced.source;
+  if (counts.too_fast() > 0) {
+    const bool sampled = source.resolution_ns() != 0;
+    return fmt::format("no call lasted {}, and the longest {}{}{}", format_call_time(slower_than_ns),
+                       sampled ? "about " : "", format_call_time(counts.longest_too_fast_ns()),
+                       traced.is_php() ? "; --slower-than sets that limit" : kAwaits);
+  }
+  if (!source.why_no_calls().empty()) return source.why_no_calls();
+  return fmt::format("{}the target was idle{}", filter.encoded().empty() ? "" : "nothing matched, or ",
+                     traced.is_php() ? ", or stayed in one call; hotprobe dump shows where it is" : kAwaits);
+}
+
+std::string count_line(const analysis::CallSelector& counts, bool sampled) {
+  if (sampled) return count_of(counts.calls(), "sampled stay") + " on the stack; each is one call or more.";
+  return fmt::format("{}{}, {} dropped.", count_of(counts.calls(), "call"),
+                     counts.requests() > 1 ? " in " + count_of(counts.requests(), "request") : "",
+                     format_count(static_cast<int64_t>(counts.dropped())));
+}
 
 bool is_file(const Arguments& arguments) {
   return names_trace_file(arguments.target.name());
@@ -146,15 +112,18 @@ bool is_mono(const Arguments& arguments) {
   return is_file(arguments) || arguments.target.runtime().is_endpoint_only();
 }
 
-Result<> check_flags(const Arguments& arguments) {
+Result<> check_flags(const Arguments& arguments, const Filter& filter) {
   HP_CHECK(arguments.target.check());
-  if (is_mono(arguments) && (arguments.sampled || !arguments.rate.empty() || !arguments.urls.empty()))
+  if (is_mono(arguments) && (arguments.sampled || !arguments.rate.empty() || filter.has_urls()))
     return fail_usage("--sampled, --rate and --url are for processes of this machine");
   if (!arguments.callspec.empty() && !arguments.target.runtime().is_endpoint_only())
     return fail_usage("--callspec is for a MonoVM app on a device or a port; here a PATTERN selects calls");
   if (arguments.target.runtime().startup && !is_device_target(arguments.target.name()))
     return fail_usage("--startup is for a device; elsewhere start the app suspended, or use -- COMMAND");
   if (is_file(arguments) && !arguments.duration.empty()) return fail_usage("-d is for a running target");
+  if (arguments.save_args && arguments.outputs.empty()) return fail_usage("--save-args goes with -o FILE");
+  if (arguments.save_args && (arguments.no_args || arguments.sampled))
+    return fail_usage("--no-args and --sampled leave no values for --save-args");
   return {};
 }
 
@@ -173,29 +142,52 @@ Result<Traced> start_mono(const Arguments& arguments, const CallSourceOptions& o
   return traced;
 }
 
-Result<Traced> start(const Arguments& arguments, const CallSourceOptions& options, profile::CallNames& names,
-                     profile::CallSink& sink) {
-  if (is_mono(arguments)) return start_mono(arguments, options, names, sink);
+Result<Traced> start(const Arguments& arguments, const CallSourceOptions& options,
+                     const CallConsumer& consumer) {
+  if (is_mono(arguments)) return start_mono(arguments, options, consumer.names, consumer.sink);
   Traced traced;
   if (options.all) {
     HP_TRY(traced.subjects, all_php_subjects());
   } else {
+    std::optional<php::trace::Gate> gate;
+    if (arguments.target.is_command() && !options.sampled) {
+      HP_TRY(gate, php::trace::Gate::open());
+    }
     HP_TRY(LiveTarget target, arguments.target.resolve(arguments.json));
-    if (target.launch) traced.launch.emplace(std::move(*target.launch));
+    if (target.launch)
+      traced.command =
+          std::make_unique<StartedCommand>(StartedCommand{std::move(*target.launch), std::move(gate)});
     traced.subjects.push_back(std::move(target.subject));
   }
   const capture::Subject& first = traced.subjects.front();
+  if (!traced.is_php() && options.trace.filter.has_urls()) {
+    return fail_usage(
+        "--url is for PHP: the stacks of a .NET process do not say which request they serve; "
+        "name the handler's class or method as a PATTERN instead");
+  }
   traced.description = options.all ? "all PHP processes" : describe(first);
   traced.has_many_lanes = options.all || first.is_master() || !first.php();
-  HP_TRY(traced.source, start_call_source(traced.subjects, options, names, sink));
+  HP_TRY(traced.source, start_call_source(traced.subjects, traced.command.get(), options, consumer));
   return traced;
+}
+
+analysis::CallCensor::Masks masks_for(const Traced& traced, KnownSecrets& secrets) {
+  const auto php_values = [&secrets](profile::Values values) {
+    return php::trace::render_masked(values.bytes, secrets);
+  };
+  const auto message = [&secrets](profile::Values values) { return secrets.mask(values.text()); };
+  analysis::CallCensor::Masks masks{message,
+                                    [&secrets](std::string_view path) { return secrets.mask(path); }};
+  if (traced.is_php()) masks.values = php_values;
+  return masks;
 }
 
 void announce(const std::string& whom, int64_t resolution_ns, int64_t slower_than_ns) {
   if (whom.empty()) return;
   if (resolution_ns == 0) return print_notice(fmt::format("Tracing {}; Ctrl-C stops.", whom));
-  print_notice(fmt::format("Sampling {} every {}, for calls of {} or more; Ctrl-C stops.", whom,
-                           format_duration(resolution_ns), format_duration(slower_than_ns)));
+  print_notice(fmt::format(
+      "Sampling {} every {}{}; Ctrl-C stops.", whom, format_duration(resolution_ns),
+      slower_than_ns == 0 ? "" : ", for calls of " + format_duration(slower_than_ns) + " or more"));
 }
 
 // Without a target, --callspec gives the line for the app's environment.
@@ -212,7 +204,6 @@ Result<> trace(Arguments arguments) {
   const RuntimeArguments& words = arguments.target.runtime();
   if (!arguments.callspec.empty() && words.name.empty() && words.port.empty() && words.command.empty())
     return print_setting(arguments);
-  HP_CHECK(check_flags(arguments));
   const bool saves = !arguments.outputs.empty();
   const bool streams = !arguments.summary && !saves;
   CallSourceOptions options{.all = to_lower(arguments.target.name()) == "all", .sampled = arguments.sampled};
@@ -222,7 +213,9 @@ Result<> trace(Arguments arguments) {
     options.rate_hz = static_cast<int>(*rate_hz);
   }
   HP_TRY(options.trace.filter, make_filter(arguments));
-  options.trace.with_values = !arguments.no_args && (streams || saves);
+  HP_CHECK(check_flags(arguments, options.trace.filter));
+  options.trace.with_values = streams ? !arguments.no_args : arguments.save_args;
+  options.trace.backlog_bytes = saves ? kBacklogBytes : 0;
   options.trace.max_depth = arguments.depth;
   analysis::CallSelector::Options selection;
   if (arguments.most_calls > 0) selection.most_calls = arguments.most_calls;
@@ -233,15 +226,22 @@ Result<> trace(Arguments arguments) {
          arguments.duration.empty() ? Result<int64_t>(kUntilStoppedNs) : parse_duration(arguments.duration));
   if (duration_ns == 0) return fail_usage("the duration must be more than 0");
   catch_stop_signals();
-  HP_TRY(Outputs outputs, Outputs::open(arguments.outputs, {.event = profile::Event::wall, .live = false}));
+  HP_TRY(Outputs outputs,
+         Outputs::open(arguments.outputs, {.event = profile::Event::wall,
+                                           .live = false,
+                                           .readers = arguments.save_args ? AtomicFile::Readers::owner
+                                                                          : AtomicFile::Readers::by_umask}));
 
   const int64_t start_ns = unix_ns();
   profile::CallNames names;
   analysis::CallSelector selector;
-  HP_TRY(const Traced traced, start(arguments, options, names, selector));
+  KnownSecrets secrets;
+  HP_TRY(const Traced traced, start(arguments, options, {names, selector, secrets}));
   CallSource* const source = traced.source.get();
   const int64_t resolution_ns = source->resolution_ns();
-  if (arguments.slower_than.empty()) selection.slower_than_ns = kFewestSamplesOfACall * resolution_ns;
+  // A single short stay is noise, but a sum needs them all.
+  if (arguments.slower_than.empty() && streams)
+    selection.slower_than_ns = kFewestSamplesOfACall * resolution_ns;
   selector.set_options(selection);
 
   const bool has_arguments = options.trace.with_values && resolution_ns == 0 && !is_mono(arguments);
@@ -250,49 +250,61 @@ Result<> trace(Arguments arguments) {
                                             .name_lanes = traced.has_many_lanes,
                                             .resolution_ns = resolution_ns});
   analysis::CallTotals totals;
-  analysis::CallRecorder recorder(
-      std::string(resolution_ns == 0 ? profile::kExactCallsEngine : profile::kSampledCallsEngine),
-      source->start_ns().value_or(start_ns), kMostSavedCalls);
-  selector.add_sink(streams ? static_cast<profile::CallSink&>(*printer) : totals);
-  if (saves) selector.add_sink(recorder);
+  Result<> saved;
+  const auto save = [&](profile::Recording&& chunk) {
+    if (Result<> added = outputs.add(std::move(chunk)); saved) saved = std::move(added);
+  };
+  analysis::CallRecorder recorder({.start_ns = source->start_ns().value_or(start_ns),
+                                   .resolution_ns = resolution_ns,
+                                   .with_values = arguments.save_args},
+                                  save);
+  profile::CallSink& shown = streams ? static_cast<profile::CallSink&>(*printer) : recorder;
+  analysis::CallCensor censor(masks_for(traced, secrets), shown);
+  if (!streams) selector.add_sink(totals);
+  if (streams || saves) selector.add_sink(options.trace.with_values && resolution_ns == 0 ? censor : shown);
   announce(traced.description, resolution_ns, selection.slower_than_ns);
 
   std::vector<std::string> notes;
   const auto print_notes = [&] {
     for (std::string& note : source->take_notes()) print_warning(notes.emplace_back(std::move(note)));
   };
-  const auto wants_more = [&] { return printer->flush() && !selector.done() && !recorder.full(); };
+  const auto wants_more = [&] { return printer->flush() && !selector.done() && saved; };
   for (const Deadline end = Deadline::after(duration_ns);
        !end.passed() && !stop_requested() && wants_more() && source->run_briefly();) {
+    if (streams) censor.release_until(monotonic_ns());
     print_notes();
   }
   const Result<> stopped = source->stop(wants_more());
+  censor.release_all();
   HP_CHECK(printer->flush());
   print_notes();
   if (!source->partial_reason().empty())
     print_warning("the trace is incomplete: " + source->partial_reason());
 
-  Result<> saved;
   if (saves) {
-    profile::Recording recording = recorder.finish(is_file(arguments) ? 0 : unix_ns());
-    recording.partial_reason = source->partial_reason();
-    if (recorder.full()) {
-      recording.partial_reason = "a file holds " + count_of(kMostSavedCalls, "call") + " at most, and " +
-                                 format_bytes(analysis::CallRecorder::kMostValueBytes) + " of values";
-      print_warning("stopped early: " + recording.partial_reason +
-                    "; a PATTERN or --slower-than leaves fewer" +
-                    (is_file(arguments) ? ", and hotprobe convert adds them all up" : ""));
+    profile::Recording last = recorder.finish(is_file(arguments) ? 0 : unix_ns());
+    last.partial_reason =
+        saved ? source->partial_reason() : "tracing stopped when a file could not be written";
+    if (resolution_ns != 0) {
+      notes.push_back("the calls were sampled every " + format_duration(resolution_ns) +
+                      ", so short ones are missing, and several in a row can look like one");
     }
-    if (resolution_ns != 0) notes.push_back("the calls were sampled every " + format_duration(resolution_ns));
-    recording.notes = notes;
-    saved = outputs.add(std::move(recording));
+    last.notes = notes;
+    save(std::move(last));
     if (Result<> finished = outputs.finish(); saved) saved = std::move(finished);
   }
   if (!streams) {
-    HP_CHECK(arguments.json ? print_result(summary_json(totals, selector, *source))
-                            : print_totals(totals, resolution_ns));
+    const CallSummary summary{totals, selector, resolution_ns, source->switch_ns()};
+    HP_CHECK(arguments.json ? print_result(call_summary_json(summary)) : print_call_summary(summary));
   }
-  print_outcome(selector, *source, options.trace.filter);
+  print_notice(count_line(selector, resolution_ns != 0));
+  if (selector.dropped() > 0) {
+    print_warning(source->advice_on_drops());
+  } else if (selector.calls() == 0) {
+    print_warning(why_nothing_is_shown(selector, traced, options.trace.filter, selection.slower_than_ns));
+  }
+  if (const int status = traced.command ? traced.command->launch.exit_status().value_or(0) : 0; status != 0)
+    print_warning("the command " + describe_exit(status));
   for (const std::string& path : outputs.saved()) print_notice("Saved " + path);
   return saved ? stopped : saved;
 }
@@ -319,6 +331,8 @@ void add_trace_command(CommandLine& command_line) {
   command.flag("--no-args", arguments->no_args, "Leave out arguments, results and messages");
   command.option("-o,--output", "FILE", arguments->outputs,
                  "Save the calls and print the summary: .hotprobe .html .speedscope.json .trace.json");
+  command.flag("--save-args", arguments->save_args,
+               "Also save arguments, results and messages, in files that only you can read");
   command.flag("--json", arguments->json, "Print one JSON object a line, or the summary as one");
   command.flag("--sampled", arguments->sampled, "Infer slow calls from samples, as without the extension");
   command.option("--rate", "HZ", arguments->rate,
@@ -340,6 +354,7 @@ void add_trace_command(CommandLine& command_line) {
       "  hotprobe trace android/com.example.shop --callspec Shop --summary\n"
       "  hotprobe trace calls.nettrace 'Cart.*' -o cart.html");
   command.run([arguments] { return trace(*arguments); });
+  add_extension_command(command_line);
 }
 
 }  // namespace hotprobe::cli

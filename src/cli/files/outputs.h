@@ -9,9 +9,14 @@
 #include "base/file.h"
 #include "profile/merger.h"
 
-namespace hotprobe::formats {
-class SpeedscopeWriter;
+namespace hotprobe::analysis {
+class CallDigest;
 }
+
+namespace hotprobe::formats {
+class ChromeCallWriter;
+class SpeedscopeWriter;
+}  // namespace hotprobe::formats
 
 namespace hotprobe::cli {
 
@@ -27,13 +32,15 @@ class Outputs {
     bool only_event = false;              // leave the other events out of pprof, speedscope and Chrome trace
     // A .hotprobe file takes its name with its first chunk, so that a killed capture leaves what it had.
     bool live = true;
+    AtomicFile::Readers readers = AtomicFile::Readers::by_umask;
   };
 
   // Finds unknown extensions and unwritable paths. No file is replaced yet.
   static Result<Outputs> open(const std::vector<std::string>& paths, const Options& options);
 
   // Appends the chunk to .hotprobe files, and keeps of it what the other formats need. After a failure,
-  // finish() still writes the files that are not affected.
+  // finish() still writes the files that are not affected. If it has the values of calls, only their owner
+  // may read the files.
   Result<> add(const profile::Recording& chunk);
   Result<> add(profile::Recording&& chunk);
 
@@ -48,8 +55,10 @@ class Outputs {
     AtomicFile file;
     Format format;
     bool failed = false;
+    std::shared_ptr<formats::ChromeCallWriter> calls;  // then the file is written as the chunks come
   };
 
+  void prepare_for(const profile::Recording& first_chunk);
   Result<> append(const profile::Recording& chunk);
   Result<> complete(Output& output) const;
 
@@ -57,6 +66,8 @@ class Outputs {
   std::vector<Output> outputs_;
   std::optional<profile::Merger> merger_;
   std::shared_ptr<formats::SpeedscopeWriter> speedscope_;
+  std::shared_ptr<analysis::CallDigest> digest_;  // stands before the merger
+  bool has_chunks_ = false;
   std::vector<std::string> saved_;
 };
 

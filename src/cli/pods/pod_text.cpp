@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.h"
 #include "cli/files/outputs.h"
@@ -115,7 +116,14 @@ Result<> print_totals(const PodRequest& request, std::span<const std::string> do
       totals.rows.size(), view.limit.value_or(Terminal::of_stdout().rows == 0 ? SIZE_MAX : kRowsOnTerminal));
   for (kube::Totals::Row& row : std::span(totals.rows).first(shown)) {
     std::vector<Cell>& cells = table.rows.emplace_back();
-    for (const TotalColumn& column : view.columns) cells.emplace_back(column.format(row.figures[column.key]));
+    // What is null cannot be known, and the times beside it are estimates.
+    const bool is_sampled = totals.figures["resolution_ns"] != 0;
+    for (const TotalColumn& column : view.columns) {
+      const auto figure = row.figures.find(column.key);
+      const bool is_estimate = is_sampled && std::string_view(column.key).ends_with("_ns");
+      cells.emplace_back(
+          figure == row.figures.end() ? "" : (is_estimate ? "~" : "") + column.format(figure->second));
+    }
     cells.emplace_back(row.name);
   }
   Page page;
@@ -145,6 +153,38 @@ Result<> compare_heap(const PodRequest& request, const kube::Remote& remote) {
   kube::Words words = request.words_except({"--output", "--force"});
   words.insert(words.begin(), {request.command, path.get()});
   return request.run_locally(std::move(words));
+}
+
+struct CallFile {
+  kube::Pod pod;
+  std::string container;
+  bool succeeded = false;
+  std::string bytes;
+};
+
+// One chunk of each pod at a time, since a trace can be far larger unpacked than it was on the way.
+Result<> save_calls(std::span<const CallFile> files, bool several, Outputs& outputs) {
+  kube::ReplicaMerger merger(several);
+  std::vector<std::optional<profile::FileReader>> readers;
+  for (const CallFile& file : files) readers.emplace_back(std::string_view(file.bytes));
+  bool has_calls = false;
+  for (bool has_more = true; std::exchange(has_more, false);) {
+    for (size_t index = 0; index < files.size(); ++index) {
+      if (!readers[index]) continue;
+      const CallFile& file = files[index];
+      Result<std::optional<profile::Recording>> chunk = readers[index]->next();
+      if (!chunk && file.succeeded) return wrap(chunk.error(), "pod " + file.pod.name);
+      if (!chunk) merger.add_loss(file.pod, "its calls did not arrive");
+      if (chunk && *chunk) {
+        merger.add(file.pod, file.container, std::move(**chunk));
+        has_calls = has_more = true;
+      } else {
+        readers[index].reset();
+      }
+    }
+    if (has_calls) HP_CHECK(outputs.add(merger.take()));
+  }
+  return has_calls ? outputs.finish() : Result<>();
 }
 
 }  // namespace
@@ -203,16 +243,17 @@ Result<> count_in_pods(const PodRequest& request) {
 Result<> trace_pods(const PodRequest& request) {
   const bool saves = request.has("--output");
   const bool sums = request.is_merged() && (saves || request.has("--summary"));
-  HP_TRY(Outputs outputs,
-         Outputs::open(request.values("--output"), {.event = profile::Event::wall, .live = false}));
+  const auto readers =
+      request.has("--save-args") ? AtomicFile::Readers::owner : AtomicFile::Readers::by_umask;
+  HP_TRY(Outputs outputs, Outputs::open(request.values("--output"),
+                                        {.event = profile::Event::wall, .live = false, .readers = readers}));
   HP_TRY(const std::vector<kube::Pod> pods, request.select());
   kube::RemoteCommand command = remote_command(request, {"--output"}, sums);
   if (saves) command.file = ".hotprobe";
 
   PodFailures failures(request);
-  kube::ReplicaMerger merger(request.is_merged());
   std::vector<std::string> summaries;
-  bool has_file = false;
+  std::vector<CallFile> files;
   Relay relay{sums ? Mode::gathered : request.is_merged() ? Mode::lines : Mode::direct};
   relay.rewrite = [&](const kube::Pod& pod, std::string_view line) {
     return named_line(pod, line, request.has("--json"));
@@ -220,27 +261,18 @@ Result<> trace_pods(const PodRequest& request) {
   relay.finish = [&](kube::Remote& remote) -> Result<> {
     failures.add(remote);
     if (sums && remote.succeeded()) summaries.push_back(std::move(remote.output));
-    if (!saves) return {};
-    Result<profile::Recording> calls = profile::decode_file(remote.file);
-    if (!calls && remote.succeeded()) return wrap(calls.error(), "pod " + remote.pod.name);
-    if (calls) {
-      merger.add(remote.pod, remote.container, std::move(*calls));
-      has_file = true;
-    } else {
-      merger.add_loss(remote.pod, "its calls did not arrive");
-    }
+    if (saves) files.push_back({remote.pod, remote.container, remote.succeeded(), std::move(remote.file)});
     return {};
   };
   HP_CHECK(relay.run(request, pods, std::move(command)));
-  if (has_file) {
-    HP_CHECK(outputs.add(merger.take()));
-    HP_CHECK(outputs.finish());
-  }
-  const std::vector<TotalColumn> columns{{"Calls", "calls", format_count},
-                                         {"Self", "self_ns", format_call_time},
-                                         {"Total", "total_ns", format_call_time},
-                                         {"Mean", "mean_ns", format_call_time},
-                                         {"Longest", "longest_ns", format_call_time}};
+  HP_CHECK(save_calls(files, request.is_merged(), outputs));
+  const std::vector<TotalColumn> columns{
+      {"Calls", "calls", format_count},
+      {"Self", "self_ns", format_call_time},
+      {"Total", "total_ns", format_call_time},
+      {"Mean", "mean_ns", format_call_time},
+      {"Longest", "longest_ns", format_call_time},
+      {"Unfinished", "unfinished", [](int64_t count) { return count == 0 ? "" : format_count(count); }}};
   HP_CHECK(print_totals(request, summaries, {"rows", "self_ns", columns, "Function"}));
   for (const std::string& path : outputs.saved()) print_notice("Saved " + path);
   return failures.verdict();

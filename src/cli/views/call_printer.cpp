@@ -21,10 +21,9 @@ class TreePrinter : public CallPrinter {
   explicit TreePrinter(const Options& options) : options_(options) {}
 
   void begin_request(const Lane& lane, const Request& request) override {
-    start_line(lane);
-    out_ += fmt::format("{}{}{}  {}{} {}.{:03}", strong_, printable(request.title()), plain_, faint_,
-                        request.already_running ? "already running at" : "started at",
-                        format_time(request.start_ns, "%H:%M:%S"), request.start_ns / kMillisecond % 1000);
+    start_line(lane, request.start_ns);
+    out_ += fmt::format("{}{}{}  {}{}", strong_, printable(request.title()), plain_, faint_,
+                        request.already_running ? "already running" : "started");
     if (!request.path.empty() && !request.script.empty()) out_ += ", " + printable(request.script);
     out_ += plain_;
     end_line();
@@ -32,7 +31,7 @@ class TreePrinter : public CallPrinter {
 
   void end_request(const Lane& lane, const Request& request, const RequestEnd& end) override {
     if (!end.finished) return;
-    start_line(lane);
+    start_line(lane, end.end_ns);
     out_ += fmt::format("{}{}{}  ended{} after {}{}", strong_, printable(request.title()), plain_,
                         end.status != 0 ? fmt::format(" with status {}", end.status) : "",
                         request.already_running ? "more than " : "", time(end.end_ns - request.start_ns));
@@ -40,7 +39,7 @@ class TreePrinter : public CallPrinter {
   }
 
   void enter(const Lane& lane, const Call& call, Values arguments) override {
-    start_call(lane, call, '>');
+    start_call(lane, call, call.start_ns, '>');
     if (call.resumed) {
       out_ += " resumed";
     } else if (options_.with_values && !call.callee->name.ends_with("{main}")) {
@@ -59,7 +58,7 @@ class TreePrinter : public CallPrinter {
   }
 
   void leave(const Lane& lane, const Call& call, const CallEnd& end) override {
-    start_call(lane, call, '<');
+    start_call(lane, call, end.end_ns, '<');
     const std::string result = end.result.text();
     if (end.outcome == Outcome::threw) out_ += bad_;
     if (end.outcome != Outcome::returned) {
@@ -71,13 +70,18 @@ class TreePrinter : public CallPrinter {
       out_ += result;
     }
     if (end.outcome == Outcome::threw) out_ += plain_;
-    fmt::format_to(std::back_inserter(out_), "  {}total {}, self {}{}", faint_,
-                   time(end.end_ns - call.start_ns), time(end.self_ns), plain_);
+    const std::string total = time(end.end_ns - call.start_ns);
+    if (end.outcome == Outcome::unfinished) {
+      fmt::format_to(std::back_inserter(out_), "  {}at least {}{}", faint_, total, plain_);
+    } else {
+      fmt::format_to(std::back_inserter(out_), "  {}total {}, self {}{}", faint_, total, time(end.self_ns),
+                     plain_);
+    }
     end_line();
   }
 
-  void drop(const Lane& lane, int64_t /*time_ns*/, uint64_t calls) override {
-    start_line(lane);
+  void drop(const Lane& lane, int64_t time_ns, uint64_t calls) override {
+    start_line(lane, time_ns);
     out_ += fmt::format("{}... {} calls dropped{}", bad_, format_count(static_cast<int64_t>(calls)), plain_);
     end_line();
   }
@@ -87,7 +91,16 @@ class TreePrinter : public CallPrinter {
     return options_.resolution_ns == 0 ? format_call_time(duration_ns) : "~" + format_duration(duration_ns);
   }
 
-  void start_line(const Lane& lane) {
+  void add_time_of_day(int64_t time_ns) {
+    if (time_ns / kMillisecond != millisecond_) {
+      millisecond_ = time_ns / kMillisecond;
+      time_of_day_ =
+          fmt::format("{}{}.{:03}{} ", faint_, format_time(time_ns, "%H:%M:%S"), millisecond_ % 1000, plain_);
+    }
+    out_ += time_of_day_;
+  }
+
+  void start_line(const Lane& lane, int64_t time_ns) {
     if (first_lane_ == 0) {
       first_lane_ = lane.id;
       if (options_.resolution_ns != 0)
@@ -95,13 +108,14 @@ class TreePrinter : public CallPrinter {
             "Sampled calls, at a resolution of {}; repeated calls from one line can look like one:\n",
             format_duration(options_.resolution_ns));
     }
+    add_time_of_day(time_ns);
     options_.name_lanes |= lane.id != first_lane_;
     if (options_.name_lanes)
       fmt::format_to(std::back_inserter(out_), "{}[{}]{} ", faint_, lane.thread_id, plain_);
   }
 
-  void start_call(const Lane& lane, const Call& call, char arrow) {
-    start_line(lane);
+  void start_call(const Lane& lane, const Call& call, int64_t time_ns, char arrow) {
+    start_line(lane, time_ns);
     out_.append(2 * (std::min(call.depth, kMostIndentedLevels) + 1), ' ');
     if (call.depth > kMostIndentedLevels) out_ += fmt::format("({}) ", call.depth + 1);
     if (call.callee->id >= names_.size()) names_.resize(call.callee->id + 1);
@@ -114,6 +128,8 @@ class TreePrinter : public CallPrinter {
 
   Options options_;
   uint64_t first_lane_ = 0;
+  int64_t millisecond_ = -1;
+  std::string time_of_day_;
   std::vector<std::string> names_;  // escaped once, by callee
   std::unordered_map<const char*, std::string> files_;
   const bool colour_ = Terminal::of_stdout().colour;
@@ -139,7 +155,7 @@ class JsonPrinter : public CallPrinter {
     add_request(request);
     if (end.status != 0) add("status", end.status);
     add("finished", end.finished);
-    add("total_ns", end.end_ns - request.start_ns);
+    add_length(end.end_ns - request.start_ns, end.finished && !request.already_running);
     finish();
   }
 
@@ -160,8 +176,9 @@ class JsonPrinter : public CallPrinter {
     add_call(call);
     add("outcome", json_string(to_string(end.outcome)));
     if (!end.result.bytes.empty()) add("result", json_string(end.result.text()));
-    add("total_ns", end.end_ns - call.start_ns);
-    add("self_ns", end.self_ns);
+    const bool is_whole = end.outcome != Outcome::unfinished;
+    add_length(end.end_ns - call.start_ns, is_whole);
+    is_whole ? add("self_ns", end.self_ns) : add("self_ns", "null");
     finish();
   }
 
@@ -181,6 +198,11 @@ class JsonPrinter : public CallPrinter {
     fmt::format_to(std::back_inserter(out_), R"({{"type":"{}","pid":{},"thread":{},"time_ns":{})", type,
                    lane.process.pid, lane.thread_id, time_ns);
     if (options_.resolution_ns != 0) add("resolution_ns", options_.resolution_ns);
+  }
+
+  void add_length(int64_t seen_ns, bool is_whole) {
+    if (!is_whole) add("total_ns", "null");
+    add(is_whole ? "total_ns" : "at_least_ns", seen_ns);
   }
 
   void add_request(const Request& request) {

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/call_spans.h"
 
 namespace hotprobe::dotnet::mono {
 
@@ -54,7 +55,7 @@ void CallProfile::leave(const Lane& lane, const Call& call, const CallEnd& end) 
   if (++calls_ > kMostSpans) return;
   Labels attributes;
   if (end.outcome != Outcome::returned) attributes["outcome"] = to_string(end.outcome);
-  if (!end.result.bytes.empty()) attributes["result"] = end.result.text();
+  if (!end.result.bytes.empty()) attributes[kException] = exception_type(end);
   builder_.add_span(state.thread, call.callee->name, call.start_ns, end.end_ns, attributes);
 }
 

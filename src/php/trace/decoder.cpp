@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "base/secrets.h"
 #include "base/text.h"
-#include "php/trace/values.h"
+#include "wire/php_secrets.h"
 #include "wire/php_trace.h"
 
 namespace hotprobe::php::trace {
@@ -18,6 +19,11 @@ constexpr uint64_t kMostDropsAtOnce = uint64_t{1} << 40;
 
 std::string_view read_text(ByteReader& reader) {
   return reader.bytes(reader.read<uint16_t>());
+}
+
+// The sieve is only quicker.
+bool is_secret(std::string_view name) {
+  return wire::may_name_a_secret(name) && names_a_secret(name);
 }
 
 profile::Outcome outcome_of(uint8_t detail) {
@@ -40,20 +46,33 @@ profile::Outcome outcome_of(uint8_t detail) {
 
 }  // namespace
 
-Decoder::Decoder(profile::Lane lane, uint64_t session, uint64_t dropped_before, profile::CallNames& names,
-                 profile::CallSink& sink)
-    : lane_(std::move(lane)), session_(session), dropped_(dropped_before), names_(names), sink_(sink) {}
-
-std::optional<size_t> Decoder::feed(std::string_view bytes, size_t start_limit) {
+std::optional<size_t> size_of_whole_records(std::string_view bytes, size_t start_limit) {
   size_t offset = 0;
   while (offset < start_limit && bytes.size() - offset >= sizeof(wire::Record)) {
     const size_t size = ByteReader(bytes.substr(offset)).read<wire::Record>().bytes;
     if (size == 0 || size % 8 != 0 || size > wire::kMaxRecordBytes) return std::nullopt;
     if (size > bytes.size() - offset) break;
-    if (!decode(bytes.substr(offset, size))) return std::nullopt;
     offset += size;
   }
   return offset;
+}
+
+Decoder::Decoder(profile::Lane lane, uint64_t session, uint64_t dropped_before, profile::CallNames& names,
+                 profile::CallSink& sink, KnownSecrets& secrets)
+    : lane_(std::move(lane)),
+      session_(session),
+      dropped_(dropped_before),
+      names_(names),
+      sink_(sink),
+      secret_filter_(secrets) {}
+
+bool Decoder::feed(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const size_t size = size_of_whole_records(bytes, 1).value_or(0);
+    if (size == 0 || !decode(bytes.substr(0, size))) return false;
+    bytes.remove_prefix(size);
+  }
+  return true;
 }
 
 bool Decoder::decode(std::string_view record) {
@@ -69,6 +88,12 @@ bool Decoder::decode(std::string_view record) {
       break;
     case wire::Type::function:
       define_function(reader);
+      break;
+    case wire::Type::parameters:
+      define_parameters(reader);
+      break;
+    case wire::Type::named_value:
+      take_named_value(reader);
       break;
     case wire::Type::file:
       define_file(reader);
@@ -110,10 +135,12 @@ void Decoder::begin_request(ByteReader& reader) {
   sink_.begin_request(lane_, *request_);
 }
 
-void Decoder::end_request(profile::RequestEnd end) {
+void Decoder::end_request(profile::RequestEnd end, bool saw_all_calls) {
   while (!stack_.empty()) {
     const OpenCall& open = stack_.back();
-    pop({end.end_ns, end.end_ns - open.call.start_ns - open.callees_ns, profile::Outcome::unfinished});
+    // Only the extension knows the time in callees that it did not show.
+    const int64_t self_ns = saw_all_calls ? end.end_ns - open.call.start_ns - open.callees_ns : 0;
+    pop({end.end_ns, self_ns, profile::Outcome::unfinished});
   }
   if (request_) sink_.end_request(lane_, *request_, end);
   request_.reset();
@@ -124,7 +151,29 @@ void Decoder::define_function(ByteReader& reader) {
   profile::Frame frame{.kind = profile::FrameKind::script};
   for (std::string* text : {&frame.class_name, &frame.function, &frame.file}) *text = read_text(reader);
   if (!reader.ok() || slot >= functions_.size()) return reader.invalidate();
-  functions_[slot] = &names_.callee(std::move(frame));
+  functions_[slot] = {&names_.callee(std::move(frame))};
+}
+
+void Decoder::define_parameters(ByteReader& reader) {
+  const uint32_t slot = reader.read<wire::Definition>().slot;
+  if (slot >= functions_.size() || functions_[slot].callee == nullptr) return reader.invalidate();
+  Function& function = functions_[slot];
+  for (uint32_t index = 0; index < wire::kMaxArguments; ++index) {
+    if (is_secret(read_text(reader))) function.secret_arguments |= 1U << index;
+  }
+  // The name can say it too: getPassword(), setPassword($value). A closure's name is a place.
+  std::string_view name = function.callee->frame.function;
+  name.remove_prefix(name.rfind('\\') + 1);
+  function.returns_secret = !function.callee->frame.function.contains('{') && is_secret(name);
+  if (function.returns_secret && (name.starts_with("set") || name.starts_with("with")))
+    function.secret_arguments |= 1;
+}
+
+void Decoder::take_named_value(ByteReader& reader) {
+  const bool is_marked = reader.read<wire::Record>().detail != 0;
+  // The padding behind the value may hold anything.
+  if (const std::string_view name = read_text(reader); is_marked || names_a_secret(name))
+    secret_filter_.add_first(reader.rest());
 }
 
 void Decoder::define_file(ByteReader& reader) {
@@ -137,24 +186,31 @@ void Decoder::define_file(ByteReader& reader) {
 void Decoder::enter(ByteReader& reader) {
   const auto record = reader.read<wire::Enter>();
   const std::string_view values = reader.bytes(record.value_bytes);
-  if (!reader.ok() || record.function >= functions_.size() || functions_[record.function] == nullptr ||
+  if (!reader.ok() || record.function >= functions_.size() || functions_[record.function].callee == nullptr ||
       stack_.size() >= wire::kMaxDepth || record.depth >= wire::kMaxDepth) {
     return reader.invalidate();
   }
-  stack_.push_back({{.callee = functions_[record.function],
+  const Function& function = functions_[record.function];
+  const auto [arguments, has_key] = secret_filter_.arguments(values, function.secret_arguments);
+  stack_.push_back({{.callee = function.callee,
                      .site_file = record.caller_file < files_.size() ? files_[record.caller_file] : "",
                      .site_line = record.caller_line,
                      .depth = record.depth,
                      .start_ns = advance(record.time_ns),
-                     .resumed = record.record.detail != 0}});
-  sink_.enter(lane_, stack_.back().call, {values, render_values});
+                     .resumed = record.record.detail != 0},
+                    0,
+                    function.returns_secret,
+                    has_key});
+  sink_.enter(lane_, stack_.back().call, {arguments, render_values});
 }
 
 void Decoder::exit(ByteReader& reader) {
   const auto record = reader.read<wire::Exit>();
   const std::string_view values = reader.bytes(record.value_bytes);
   if (!reader.ok() || stack_.empty()) return reader.invalidate();
-  pop({advance(record.time_ns), record.self_ns, outcome_of(record.record.detail), {values, render_values}});
+  const OpenCall& open = stack_.back();
+  const std::string_view result = secret_filter_.result(values, open.returns_secret, open.has_key);
+  pop({advance(record.time_ns), record.self_ns, outcome_of(record.record.detail), {result, render_values}});
 }
 
 void Decoder::pop(profile::CallEnd end) {
@@ -170,6 +226,7 @@ void Decoder::count_drops(uint64_t dropped_calls) {
   if (dropped_calls <= dropped_) return;
   sink_.drop(lane_, time_ns_, std::min(dropped_calls - dropped_, kMostDropsAtOnce));
   dropped_ = dropped_calls;
+  has_gaps_ = true;
 }
 
 int64_t Decoder::advance(int64_t monotonic_ns) {
@@ -181,9 +238,10 @@ void Decoder::reach(int64_t time_ns) {
   if (request_) sink_.reach(lane_, time_ns);
 }
 
-void Decoder::finish(int64_t time_ns, uint64_t dropped_calls) {
-  count_drops(dropped_calls);
-  end_request({.end_ns = std::max(time_ns, time_ns_), .finished = false});
+void Decoder::finish(const End& end) {
+  count_drops(end.dropped_calls);
+  end_request({.end_ns = std::max(end.open_until_ns, time_ns_), .finished = false},
+              end.saw_all_calls && !has_gaps_);
   sink_.close(lane_);
 }
 

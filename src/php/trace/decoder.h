@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "php/trace/values.h"
 #include "profile/calls.h"
 
 namespace hotprobe::php::trace {
@@ -12,18 +13,23 @@ namespace hotprobe::php::trace {
 class Decoder {
  public:
   // Records before the start of `session` are an earlier reader's, and are skipped. `dropped_before` is the
-  // file's count of dropped calls at that start.
+  // file's count of dropped calls at that start. It adds to `secrets` those that it comes across.
   Decoder(profile::Lane lane, uint64_t session, uint64_t dropped_before, profile::CallNames& names,
-          profile::CallSink& sink);
+          profile::CallSink& sink, KnownSecrets& secrets);
 
-  // Decodes the whole records that start before `start_limit`, and returns their size; nothing if one is
-  // damaged.
-  std::optional<size_t> feed(std::string_view bytes, size_t start_limit = SIZE_MAX);
+  // Takes whole records. False if one is damaged.
+  bool feed(std::string_view bytes);
 
   // The ring is empty as of that time.
   void reach(int64_t time_ns);
-  // Ends what is open, and the lane. `dropped_calls` is the file's count.
-  void finish(int64_t time_ns, uint64_t dropped_calls);
+  struct End {
+    // What is open is known to have lasted until this time, or until the last record if that is later.
+    int64_t open_until_ns = 0;
+    bool saw_all_calls = false;  // no filter hid a callee
+    uint64_t dropped_calls = 0;  // the file's count
+  };
+  // Ends what is open, and the lane.
+  void finish(const End& end);
 
   // When the process acted on the switch; 0 if it has not.
   int64_t first_start_ns() const { return first_start_ns_; }
@@ -32,12 +38,21 @@ class Decoder {
   struct OpenCall {
     profile::Call call;
     int64_t callees_ns = 0;
+    bool returns_secret = false;
+    bool has_key = false;
+  };
+  struct Function {
+    const profile::Callee* callee = nullptr;
+    uint32_t secret_arguments = 0;  // bit N stands for argument N
+    bool returns_secret = false;
   };
 
   bool decode(std::string_view record);
   void begin_request(ByteReader& reader);
-  void end_request(profile::RequestEnd end);
+  void end_request(profile::RequestEnd end, bool saw_all_calls = false);
   void define_function(ByteReader& reader);
+  void define_parameters(ByteReader& reader);
+  void take_named_value(ByteReader& reader);
   void define_file(ByteReader& reader);
   void enter(ByteReader& reader);
   void exit(ByteReader& reader);
@@ -48,10 +63,12 @@ class Decoder {
   profile::Lane lane_;
   uint64_t session_;
   uint64_t dropped_;
+  bool has_gaps_ = false;
   profile::CallNames& names_;
   profile::CallSink& sink_;
+  SecretFilter secret_filter_;
 
-  std::vector<const profile::Callee*> functions_;
+  std::vector<Function> functions_;
   std::vector<std::string_view> files_;
   std::optional<profile::Request> request_;
   std::vector<OpenCall> stack_;
@@ -59,5 +76,8 @@ class Decoder {
   int64_t time_ns_ = 0;
   int64_t first_start_ns_ = 0;
 };
+
+// The size of the whole records that start before `start_limit`; nothing if one has an impossible size.
+std::optional<size_t> size_of_whole_records(std::string_view bytes, size_t start_limit);
 
 }  // namespace hotprobe::php::trace

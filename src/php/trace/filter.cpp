@@ -24,6 +24,7 @@ Result<> Filter::add(Kind kind, std::string_view typed) {
   if (encoded_.size() + glob.size() + 2 >= kMostBytes)
     return fail_usage("the patterns together must be shorter than {} bytes", kMostBytes);
   encoded_ += static_cast<char>(kind) + glob + '\n';
+  has_urls_ |= kind == Kind::url;
   return {};
 }
 

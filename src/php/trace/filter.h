@@ -20,6 +20,7 @@ class Filter {
   Result<> add_phptrace(std::string_view typed);
 
   const std::string& encoded() const { return encoded_; }
+  bool has_urls() const { return has_urls_; }
   bool selects_url(std::string_view path) const { return wire::php::selects_url(encoded_, path); }
   bool selects_call(std::string_view class_name, std::string_view function) const {
     return wire::php::selects_call(encoded_, class_name, function);
@@ -27,6 +28,7 @@ class Filter {
 
  private:
   std::string encoded_;
+  bool has_urls_ = false;
 };
 
 }  // namespace hotprobe::php::trace

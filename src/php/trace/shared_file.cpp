@@ -8,6 +8,8 @@
 #include <sys/vfs.h>
 
 #include "base/file.h"
+#include "php/trace/decoder.h"
+#include "php/trace/extension.h"
 
 namespace hotprobe::php::trace {
 
@@ -84,7 +86,7 @@ Result<std::unique_ptr<SharedFile>> SharedFile::adopt(Fd file) {
     return fail_with_fix(
         fmt::format("the extension speaks version {} of the trace format, and this hotprobe version {}",
                     version, wire::kVersion),
-        "build the extension and hotprobe from the same release");
+        fmt::format("build and install the extension of this hotprobe: {}", kBuildExtension));
   }
   std::unique_ptr<SharedFile> shared(new SharedFile);
   HP_CHECK(check_method(reader.read<wire::Method>()));
@@ -138,21 +140,20 @@ void SharedFile::switch_off() {
   wire::ring_doorbell(*header_);
 }
 
-std::optional<size_t> SharedFile::read(Decoder& decoder, size_t most_bytes, std::string& buffer) {
+std::optional<std::string> SharedFile::take(size_t most_bytes) {
   const uint64_t waiting = wire::load(header_->write_position) - position_;
-  if (waiting == 0) return 0;
+  if (waiting == 0) return "";
   if (waiting > wire::kRingBytes) return std::nullopt;
   const size_t offset = position_ % wire::kRingBytes;
   const size_t to_end = wire::kRingBytes - offset;
   const size_t size = std::min(waiting, std::min(most_bytes, to_end) + wire::kMaxRecordBytes);
-  if (buffer.size() < size) buffer.resize(size);
-  if (pread(file_.get(), buffer.data(), size, wire::kHeaderBytes + offset) != static_cast<ssize_t>(size))
-    return std::nullopt;
-  const auto decoded = decoder.feed({buffer.data(), size}, to_end);
-  if (decoded.value_or(0) == 0) return std::nullopt;  // only whole records are ever published
-  position_ += *decoded;
+  Result<std::string> records = read_range(file_.get(), wire::kHeaderBytes + offset, size);
+  const size_t whole = records ? size_of_whole_records(*records, to_end).value_or(0) : 0;
+  if (whole == 0) return std::nullopt;  // only whole records are ever published
+  position_ += whole;
   wire::store(header_->read_position, position_);
-  return decoded;
+  records->resize(whole);
+  return std::move(*records);
 }
 
 }  // namespace hotprobe::php::trace

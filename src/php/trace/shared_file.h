@@ -3,7 +3,6 @@
 
 #include <memory>
 
-#include "php/trace/decoder.h"
 #include "target/process.h"
 #include "wire/php_trace.h"
 
@@ -40,8 +39,8 @@ class SharedFile {
   bool renew_lease();
   void switch_off();
 
-  // Decodes about `most_bytes` at most, and returns how many; nothing if the ring is damaged.
-  std::optional<size_t> read(Decoder& decoder, size_t most_bytes, std::string& buffer);
+  // Takes whole records out of the ring, about `most_bytes` at most; nothing if the ring is damaged.
+  std::optional<std::string> take(size_t most_bytes);
 
  private:
   SharedFile() = default;

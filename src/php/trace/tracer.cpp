@@ -15,7 +15,6 @@ namespace {
 constexpr int64_t kReviewNs = 5 * kMillisecond;
 constexpr int64_t kThoroughReviewNs = 250 * kMillisecond;
 constexpr int64_t kIdlePollNs = 2 * kMillisecond;
-constexpr size_t kBatchBytes = 128 << 10;
 constexpr size_t kMostMembers = 4096;
 constexpr size_t kMostNotes = 20;
 
@@ -39,15 +38,24 @@ std::vector<pid_t> children_of(const target::Process& process, bool thoroughly) 
 
 }  // namespace
 
-Tracer::Tracer(const Options& options, profile::CallNames& names, profile::CallSink& sink)
-    : session_(parse_number<uint64_t>(random_hex(16), 16).value_or(0) | 1), names_(names), sink_(sink) {
+Tracer::Tracer(const Options& options, profile::CallNames& names, profile::CallSink& sink,
+               KnownSecrets& secrets)
+    : session_(parse_number<uint64_t>(random_hex(16), 16).value_or(0) | 1),
+      names_(names),
+      sink_(sink),
+      secrets_(secrets),
+      backlog_(options.backlog_bytes) {
   settings_.with_values = options.with_values ? 1 : 0;
   settings_.max_depth = options.max_depth;
   options.filter.encoded().copy(settings_.filter, sizeof settings_.filter - 1);
 }
 
 Result<bool> Tracer::add(pid_t pid, profile::Process description) {
-  if (knows(pid)) return members_.at(pid).had_file;
+  if (const auto known = members_.find(pid); known != members_.end()) {
+    // A child that has since started a PHP of its own.
+    if (Member& member = known->second; !has_file(member)) HP_CHECK(connect(member));
+    return known->second.had_file;
+  }
   HP_TRY(target::Process process, target::Process::open(pid));
   Member member{std::move(process), std::move(description), true};
   Result<bool> connected = connect(member);
@@ -84,11 +92,16 @@ Result<bool> Tracer::connect(Member& member) {
     lane.process.pid = member.process.pid();
     lane.process.ns_pid = member.process.ns_pid();
     lane.process.start_ns = member.process.start_unix_ns();
-    Decoder decoder(std::move(lane), session_, file->dropped_before(), names_, sink_);
+    Decoder decoder(std::move(lane), session_, file->dropped_before(), names_, sink_, secrets_);
+    backlog_.add(*file);
     channels_.emplace(location->inode, Channel{std::move(file), std::move(decoder), member.process.pid()});
   }
   member.location = std::move(location);
   return true;
+}
+
+bool Tracer::has_file(const Member& member) {
+  return member.location && is_still_there(member.process, *member.location);
 }
 
 bool Tracer::has_own_file(const Member& member) const {
@@ -118,20 +131,16 @@ void Tracer::review(bool thoroughly) {
   if (thoroughly) std::erase_if(members_, [](const auto& entry) { return !entry.second.process.alive(); });
   for (auto& [pid, member] : members_) {
     const bool about_to_change = member.location && !has_own_file(member);
-    if ((thoroughly || about_to_change) &&
-        !(member.location && is_still_there(member.process, *member.location)))
-      connect_or_note(member);
+    if ((thoroughly || about_to_change) && !has_file(member)) connect_or_note(member);
     if (member.is_root || (thoroughly && member.location)) adopt_children(member, thoroughly);
   }
   if (!thoroughly) return;
 
-  std::set<uint64_t> in_use;
-  for (const auto& [pid, member] : members_) {
-    if (member.location) in_use.insert(member.location->inode);
-  }
+  const std::set<uint64_t> in_use = note_channels_in_use();
   for (auto entry = channels_.begin(); entry != channels_.end();) {
     Channel& channel = entry->second;
-    if (!in_use.contains(entry->first)) {
+    // Reading a long backlog in one go would let the leases of the others run out.
+    if (!in_use.contains(entry->first) && (channel.damaged || backlog_.waiting_bytes(*channel.file) == 0)) {
       finish(channel, true);
       entry = channels_.erase(entry);
       continue;
@@ -140,6 +149,17 @@ void Tracer::review(bool thoroughly) {
       note("tracing paused for a while, because hotprobe was held up or its output was not read");
     ++entry;
   }
+}
+
+std::set<uint64_t> Tracer::note_channels_in_use() {
+  std::set<uint64_t> in_use;
+  const int64_t time_ns = real_time_ns();
+  for (const auto& [pid, member] : members_) {
+    if (!member.location) continue;
+    in_use.insert(member.location->inode);
+    if (has_own_file(member) && has_file(member)) channels_.at(member.location->inode).alive_at_ns = time_ns;
+  }
+  return in_use;
 }
 
 int64_t Tracer::poll() {
@@ -151,20 +171,21 @@ int64_t Tracer::poll() {
   }
   bool behind = false;
   for (auto& [inode, channel] : channels_) {
-    const int64_t time_ns = real_time_ns();
     const size_t bytes = read(channel);
-    if (bytes == 0) channel.decoder.reach(time_ns);
-    behind |= bytes >= kBatchBytes;
+    if (bytes == 0) channel.decoder.reach(channel.alive_at_ns);
+    behind |=
+        bytes >= Backlog::kBatchBytes || (!channel.damaged && backlog_.waiting_bytes(*channel.file) > 0);
   }
   return behind ? 0 : kIdlePollNs;
 }
 
 size_t Tracer::read(Channel& channel) {
   if (channel.damaged) return 0;
-  const auto bytes = channel.file->read(channel.decoder, kBatchBytes, buffer_);
+  const std::optional<std::string> records = backlog_.next(*channel.file);
+  const bool is_sound = records && channel.decoder.feed(*records);
   if (!switch_ns_ && channel.decoder.first_start_ns() != 0)
     switch_ns_ = std::max<int64_t>(0, channel.decoder.first_start_ns() - switched_on_ns_);
-  if (bytes) return *bytes;
+  if (is_sound) return records->size();
   channel.damaged = true;
   channel.file->switch_off();
   note(fmt::format("process {} wrote a damaged record, and is no longer traced", channel.pid));
@@ -172,17 +193,27 @@ size_t Tracer::read(Channel& channel) {
 }
 
 void Tracer::finish(Channel& channel, bool drain) {
-  const int64_t time_ns = real_time_ns();
-  // No more than the ring holds: a process that ignores the switch must not keep us here.
-  for (size_t total = 0, bytes = 1; drain && bytes > 0 && total < wire::kRingBytes; total += bytes)
-    bytes = read(channel);
-  channel.decoder.finish(time_ns, channel.file->dropped_calls());
+  // No more than is there now: a process that ignores the switch must not keep us here.
+  const size_t most_bytes = backlog_.waiting_bytes(*channel.file) + 2 * wire::kRingBytes;
+  bool is_drained = false;
+  for (size_t total = 0; drain && !is_drained && total < most_bytes;) {
+    const size_t bytes = read(channel);
+    is_drained = bytes == 0;
+    total += bytes;
+  }
+  backlog_.remove(*channel.file);
+  // The end of a call that is still open may be among the records that were not read.
+  channel.decoder.finish(
+      {.open_until_ns = is_drained && !channel.damaged ? channel.alive_at_ns : 0,
+       .saw_all_calls = settings_.filter[0] == '\0' && settings_.max_depth == wire::kMaxDepth,
+       .dropped_calls = channel.file->dropped_calls()});
   if (channel.file->saw_deep_stack())
     note(fmt::format("calls nested too deeply were not traced (the limit is {} levels)", wire::kMaxDepth));
 }
 
 void Tracer::stop(bool drain) {
   if (drain) review(false);
+  note_channels_in_use();
   for (auto& [inode, channel] : channels_) channel.file->switch_off();
   for (auto& [inode, channel] : channels_) finish(channel, drain);
   channels_.clear();

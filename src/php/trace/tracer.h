@@ -2,8 +2,9 @@
 
 #include <map>
 
+#include "php/trace/backlog.h"
+#include "php/trace/decoder.h"
 #include "php/trace/filter.h"
-#include "php/trace/shared_file.h"
 
 namespace hotprobe::php::trace {
 
@@ -11,13 +12,15 @@ struct Options {
   Filter filter;
   bool with_values = true;
   uint32_t max_depth = wire::php::kMaxDepth;
+  size_t backlog_bytes = 0;  // for calls that come faster than the sink takes them
 };
 
 // Traces processes that have the extension, and the processes that they fork, now or later. Destroying it
 // switches them all off.
 class Tracer {
  public:
-  Tracer(const Options& options, profile::CallNames& names, profile::CallSink& sink);
+  // It adds to `secrets` those that it comes across.
+  Tracer(const Options& options, profile::CallNames& names, profile::CallSink& sink, KnownSecrets& secrets);
 
   // False if the process lacks the extension. An error with EWOULDBLOCK means that another reader has it.
   // `description` is for its lanes and those of its children.
@@ -27,8 +30,8 @@ class Tracer {
   // Passes on some of what has been traced, and returns how soon to call it again. If that takes more than
   // kLeaseNs, the processes stop tracing until then.
   int64_t poll();
-  bool all_gone() const { return members_.empty(); }
-  // Switches off. With `drain`, what is still in the rings is passed on.
+  bool all_gone() const { return members_.empty() && channels_.empty(); }
+  // Switches off. With `drain`, what has been traced so far is passed on.
   void stop(bool drain);
 
   // From the first switch until a process acted on it.
@@ -42,6 +45,7 @@ class Tracer {
     Decoder decoder;
     pid_t pid = 0;
     bool damaged = false;
+    int64_t alive_at_ns = 0;  // when its process was last seen to have it
   };
   struct Member {
     target::Process process;
@@ -53,11 +57,13 @@ class Tracer {
   };
 
   Result<bool> connect(Member& member);
+  static bool has_file(const Member& member);
   bool has_own_file(const Member& member) const;
   void review(bool thoroughly);
   void adopt_children(const Member& parent, bool thoroughly);
   void connect_or_note(Member& member);
   size_t read(Channel& channel);
+  std::set<uint64_t> note_channels_in_use();
   void finish(Channel& channel, bool drain);
   void note(std::string text);
 
@@ -65,9 +71,10 @@ class Tracer {
   uint64_t session_;
   profile::CallNames& names_;
   profile::CallSink& sink_;
+  KnownSecrets& secrets_;
   std::map<pid_t, Member> members_;
   std::map<uint64_t, Channel> channels_;  // by inode
-  std::string buffer_;
+  Backlog backlog_;                       // after the files that it reads
 
   Deadline next_review_ = Deadline::after(0);
   Deadline next_thorough_review_ = Deadline::after(0);

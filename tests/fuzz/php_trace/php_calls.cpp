@@ -14,10 +14,15 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
 
   profile::CallNames names;
   testing::CallLog log;
-  php::trace::Decoder decoder({}, records::kSession, 0, names, log);
+  KnownSecrets secrets;
+  php::trace::Decoder decoder({}, records::kSession, 0, names, log, secrets);
   decoder.feed(records::begin() + records::define(0, "Cart", "total") + records::enter(0, 1));
-  if (decoder.feed(bytes).value_or(0) > size) std::abort();
-  decoder.finish(0, 0);
+  if (php::trace::size_of_whole_records(bytes, SIZE_MAX).value_or(0) > size) std::abort();
+  decoder.feed(bytes);
+  decoder.finish({});
+  secrets.add_from(bytes, size % 2 == 0);
+  if (const std::string text = php::trace::render_masked(bytes, secrets); printable(text) != text)
+    std::abort();
   if (!log.sound) std::abort();
   return 0;
 }

@@ -2,11 +2,15 @@
 
 #include <gmock/gmock.h>
 
+#include "analysis/call_censor.h"
+#include "analysis/call_digest.h"
 #include "analysis/call_recorder.h"
 #include "analysis/call_selector.h"
 #include "analysis/call_totals.h"
 #include "analysis/sampled_calls.h"
 #include "profile/builder.h"
+#include "profile/call_spans.h"
+#include "profile/merger.h"
 #include "profile/validate.h"
 #include "support/property.h"
 
@@ -26,8 +30,8 @@ struct Program {
     time_ns += duration_ns;
     stack.back().second += duration_ns;
   }
-  void leave() {
-    sink.leave(lane, stack.back().first, {time_ns, stack.back().second});
+  void leave(Outcome outcome = Outcome::returned) {
+    sink.leave(lane, stack.back().first, {time_ns, stack.back().second, outcome});
     stack.pop_back();
   }
   void call(const std::string& name, int64_t duration_ns) {
@@ -83,28 +87,133 @@ TEST(CallTotals, CountsTimeInRecursionOnce) {
             std::tuple("f", 3U, 31, 31, 31, 20));
 }
 
-TEST(CallRecorder, GivesAValidRecordingThatAccountsForAllTimeAndCalls) {
-  testing::for_seeds(200, [](testing::Random& random) {
-    CallRecorder recorder("trace", 1000, 1 + random.below(60));
-    Program program{recorder};
-    size_t calls = 1;
-    program.enter("main");
-    for (int step = 0; step < 80; ++step) {
-      program.work(random.below(5));
-      if (program.stack.size() > 1 && random.one_in(2)) {
-        program.leave();
-      } else {
-        program.enter("f" + std::to_string(random.below(3)));
-        ++calls;
-      }
+TEST(CallTotals, AnUnfinishedCallHasNoLength) {
+  CallTotals totals;
+  Program program{totals};
+  program.call("f", 10);
+  program.enter("f");
+  program.work(500);
+  program.leave(Outcome::unfinished);
+  const CallTotals::Row row = totals.rows().front();
+  EXPECT_EQ(std::tuple(row.calls, row.unfinished, row.total_ns, row.longest_ns, row.mean_ns()),
+            std::tuple(2U, 1U, 510, 10, 10));
+}
+
+TEST(CallCensor, MasksWithWhatALaterCallGivesAway) {
+  testing::CallLog log;
+  std::string secret;
+  CallCensor censor({[&](Values values) { return values.text() == secret ? "***" : values.text(); }, nullptr},
+                    log);
+  Program program{censor};
+  program.call("early", 1);
+  program.enter("outer");
+  censor.release_until(kSecond);
+  EXPECT_TRUE(log.lines.empty());
+  censor.release_until(kSecond + CallCensor::kDelayNs);
+  EXPECT_THAT(log.lines, ElementsAre("> early(early)", "< early returned() 1/1"));
+  secret = "outer";
+  censor.release_until(kSecond + CallCensor::kOpenCallDelayNs);
+  EXPECT_EQ(log.lines.back(), "> outer(***)");
+  for (size_t call = 0; call < CallCensor::kMostHeld; ++call) program.call("f", 1);
+  EXPECT_EQ(log.lines.size(), 3 + CallCensor::kMostHeld);
+  program.leave();
+  censor.release_all();
+  EXPECT_TRUE(log.sound && log.lines.back().starts_with("< outer"));
+}
+
+// The same random calls for the same seed.
+std::vector<Recording> record(testing::Random random, size_t chunk_calls) {
+  std::vector<Recording> chunks;
+  CallRecorder recorder({.start_ns = 1000, .with_values = true, .chunk_calls = chunk_calls},
+                        [&](Recording&& chunk) { chunks.push_back(std::move(chunk)); });
+  Program program{recorder};
+  recorder.begin_request(program.lane, {.method = "GET", .path = "/cart", .start_ns = 1000});
+  program.enter("main");
+  for (int call = 1; call < 50;) {
+    program.work(random.below(5) * kMillisecond);
+    if (program.stack.size() > 1 && random.one_in(2)) {
+      program.leave();
+    } else {
+      program.enter("f" + std::to_string(random.below(3)));
+      ++call;
     }
-    while (!program.stack.empty()) program.leave();
-    const Recording recording = recorder.finish(program.time_ns);
-    EXPECT_TRUE(Validator().check(recording));
-    EXPECT_EQ(recording.spans.size() + (recording.losses.empty() ? 0 : recording.losses[0].count), calls);
+  }
+  chunks.push_back(recorder.finish(0));
+  return chunks;
+}
+
+Recording merged(const std::vector<Recording>& chunks) {
+  Merger merger;
+  for (const Recording& chunk : chunks) {
+    EXPECT_TRUE(Validator().check(chunk));
+    merger.add(chunk);
+  }
+  return std::move(merger).take();
+}
+
+auto calls_of(const Recording& recording) {
+  std::multiset<std::tuple<int64_t, int64_t, std::string, Labels>> calls;
+  for (const Span& span : recording.spans)
+    calls.emplace(span.end_ns - span.start_ns, span.start_ns, span.name,
+                  recording.label_sets[span.attributes]);
+  return calls;
+}
+
+std::map<std::string, int64_t> times_of(const Recording& recording) {
+  std::map<std::string, int64_t> times;
+  for (const Sample& sample : recording.samples) {
+    std::string stack = recording.label_sets[sample.labels].at(kPathLabel);
+    for (const FrameId frame : recording.frames_of(sample.stack))
+      stack += ';' + recording.frames[frame].function;
+    times[stack] += sample.weight;
+  }
+  return times;
+}
+
+TEST(CallRecorder, ChunksOfAnySizeHoldEveryCallAndAllTime) {
+  testing::for_seeds(200, [](testing::Random& random) {
+    const size_t chunk_calls = 1 + random.below(30);
+    const Recording whole = merged(record(random, 1000));
+    const std::vector<Recording> chunks = record(random, chunk_calls);
+    EXPECT_EQ(chunks.size(), (50 + chunk_calls - 1) / chunk_calls);
+    EXPECT_EQ(whole.spans.size(), 51U);
+    EXPECT_EQ(calls_of(merged(chunks)), calls_of(whole));
+    EXPECT_EQ(times_of(merged(chunks)), times_of(whole));
     int64_t covered_ns = 0;
-    for (const Sample& sample : recording.samples) covered_ns += sample.weight;
-    EXPECT_EQ(covered_ns, program.time_ns - 1000);
+    for (const Sample& sample : whole.samples) covered_ns += sample.weight;
+    EXPECT_EQ(covered_ns, whole.end_ns - 1000);
+  });
+}
+
+TEST(CallRecorder, SavesNoValuesUnaskedAndFoldsPaths) {
+  CallRecorder recorder({.start_ns = 1000}, nullptr);
+  Program program{recorder};
+  recorder.begin_request(program.lane, {.method = "GET", .path = "/users/4711?code=x", .start_ns = 1000});
+  program.call("f", 5);
+  const Recording recording = recorder.finish(0);
+  EXPECT_FALSE(holds_values(recording));
+  EXPECT_EQ(recording.spans.front().name, "GET /users/{id}");
+  EXPECT_EQ(times_of(recording), (std::map<std::string, int64_t>{{"/users/{id};f", 5}}));
+}
+
+TEST(CallDigest, KeepsAllTimeAndTheLongestCalls) {
+  testing::for_seeds(200, [](testing::Random& random) {
+    const size_t most_calls = 1 + random.below(60);
+    std::vector<Recording> chunks = record(random, 20);
+    const Recording whole = merged(chunks);
+    CallDigest digest(most_calls);
+    for (Recording& chunk : chunks) chunk = digest.add(chunk);
+    chunks.push_back(digest.finish());
+    const Recording small = merged(chunks);
+    EXPECT_EQ(times_of(small), times_of(whole));
+    for (size_t i = 1; i < small.samples.size(); ++i)
+      EXPECT_GE(small.samples[i].time_ns, small.samples[i - 1].time_ns + small.samples[i - 1].weight);
+    const auto all = calls_of(whole);
+    const auto kept = calls_of(small);
+    ASSERT_EQ(kept.size(), std::min(most_calls, all.size()));
+    EXPECT_TRUE(std::ranges::includes(all, kept));
+    EXPECT_EQ(std::get<0>(*kept.begin()), std::get<0>(*std::prev(all.end(), std::ssize(kept))));
+    EXPECT_EQ(small.notes.size(), kept.size() < all.size() ? 1U : 0U);
   });
 }
 

@@ -2,13 +2,17 @@
 #include <gmock/gmock.h>
 #include <sys/mman.h>
 
+#include "base/secrets.h"
 #include "base/text.h"
+#include "php/trace/backlog.h"
+#include "php/trace/decoder.h"
 #include "php/trace/filter.h"
 #include "php/trace/shared_file.h"
 #include "php/trace/values.h"
 #include "support/calls.h"
 #include "support/php_records.h"
 #include "support/property.h"
+#include "wire/php_secrets.h"
 
 namespace hotprobe::php::trace {
 namespace {
@@ -23,11 +27,13 @@ using wire::Tag;
 struct Reader {
   profile::CallNames names;
   testing::CallLog log;
-  Decoder decoder{{}, kSession, 0, names, log};
+  KnownSecrets secrets;
+  Decoder decoder{{}, kSession, 0, names, log, secrets};
 };
 
 std::string one_request() {
-  return begin() + define(1, "Cart", "total") + enter(1, 10, raw(Tag::integer, int64_t{3})) +
+  return begin() + define(1, "Cart", "total") + parameters(1, {"count"}) +
+         named_value("pw", string_value("hunter2")) + enter(1, 10, raw(Tag::integer, int64_t{3})) +
          define(1, "", "tax") + enter(1, 20) +
          leave(50, 30, string_value("Error", Tag::label) + string_value("no"), wire::Outcome::threw) +
          record(wire::Type::gap, raw(wire::Gap{{}, 0, 5})) + leave(110, 70, raw(Tag::yes)) +
@@ -36,8 +42,8 @@ std::string one_request() {
 
 TEST(Decoder, ReadsARequestInWhichASlotIsReused) {
   Reader reader;
-  EXPECT_EQ(reader.decoder.feed(one_request()), one_request().size());
-  reader.decoder.finish(0, 7);
+  EXPECT_TRUE(reader.decoder.feed(one_request()));
+  reader.decoder.finish({.dropped_calls = 7});
   EXPECT_THAT(reader.log.lines, ElementsAre("begin GET /cart", "> Cart::total(3)", "> tax()",
                                             "< tax threw(Error: \"no\") 30/30", "dropped 5",
                                             "< Cart::total returned(true) 70/100", "end 200", "dropped 2"));
@@ -47,8 +53,48 @@ TEST(Decoder, SkipsAnEarlierSessionAndEndsWhatIsOpen) {
   Reader reader;
   EXPECT_TRUE(reader.decoder.feed(leave(1, 1) + begin(kSession + 1) + enter(9, 2) + begin() +
                                   define(0, "", "f") + enter(0, 10)));
-  reader.decoder.finish(1040, 0);
+  reader.decoder.finish({.open_until_ns = 1040, .saw_all_calls = true});
   EXPECT_THAT(reader.log.lines, ElementsAre("begin GET /cart", "> f()", "< f unfinished() 30/30", "cut"));
+}
+
+TEST(Decoder, AnOpenCallEndsWithTheLastRecordAndGetsNoSelfTimeThatMayBeAnothers) {
+  Reader reader;
+  EXPECT_TRUE(reader.decoder.feed(begin() + define(0, "", "f") + enter(0, 10) + enter(0, 20) + leave(25, 5)));
+  reader.decoder.finish({});
+  EXPECT_EQ(reader.log.lines.at(4), "< f unfinished() 0/15");
+}
+
+TEST(Decoder, HidesSecretsByNameAndRemembersThem) {
+  Reader reader;
+  const std::string pin = raw(Tag::integer, int64_t{4711});
+  EXPECT_TRUE(
+      reader.decoder.feed(begin() + named_value("mapping", string_value("plain")) +
+                          named_value("x", string_value("marked"), true) + define(0, "", "login") +
+                          parameters(0, {"user", "password", "pin", "token"}) +
+                          enter(0, 1, string_value("ann") + string_value("hunter2") + pin + raw(Tag::null)) +
+                          leave(1, 0) + define(0, "", "getenv") + parameters(0, {"name"}) +
+                          enter(0, 1, string_value("DB_PASSWORD")) + leave(1, 0, string_value("from-env")) +
+                          enter(0, 1, string_value("HOME")) + leave(1, 0, string_value("/root"))));
+  EXPECT_THAT(reader.log.lines, ElementsAre("begin GET /cart", R"(> login("ann", [hidden], [hidden], null))",
+                                            "< login returned() 0/0", R"(> getenv("DB_PASSWORD"))",
+                                            "< getenv returned([hidden]) 0/0", R"(> getenv("HOME"))",
+                                            R"(< getenv returned("/root") 0/0)"));
+  EXPECT_EQ(render_masked(string_value("plain marked hunter2 from-env /root") + pin, reader.secrets),
+            R"("plain *** *** *** /root", [hidden])");
+}
+
+TEST(Secrets, TheSieveOfTheExtensionPassesEveryNameOfOne) {
+  int secrets = 0;
+  for (const std::string word :
+       {"password", "passwd",      "pwd",           "pw",        "secret",    "key",    "keys",   "token",
+        "auth",     "credentials", "authorization", "sessionId", "sessid",    "bearer", "cookie", "jwt",
+        "otp",      "pin",         "salt",          "sig",       "signature", "cvv",    "cvc",    "user"}) {
+    for (const std::string& name : {word, "db_" + word, "--" + word, "X-" + word + "-2"}) {
+      secrets += names_a_secret(name) ? 1 : 0;
+      EXPECT_TRUE(wire::may_name_a_secret(name) || !names_a_secret(name)) << name;
+    }
+  }
+  EXPECT_GT(secrets, 80);
 }
 
 TEST(Decoder, RefusesWhatTheExtensionNeverWrites) {
@@ -64,7 +110,7 @@ TEST(Decoder, DamagedRecordsStillNest) {
   testing::for_seeds(2000, [](Random& random) {
     Reader reader;
     reader.decoder.feed(random.damaged(one_request() + one_request()));
-    reader.decoder.finish(0, random.any());
+    reader.decoder.finish({.dropped_calls = random.any()});
     EXPECT_TRUE(reader.log.sound);
   });
 }
@@ -146,7 +192,7 @@ struct Writer {
   void write(const std::string& record) {
     const off_t offset = wire::kHeaderBytes + header->write_position % wire::kRingBytes;
     EXPECT_EQ(pwrite(file.get(), record.data(), record.size(), offset), std::ssize(record));
-    header->write_position += record.size();
+    wire::store(header->write_position, header->write_position + record.size());
   }
 
   Result<std::unique_ptr<SharedFile>> open() const {
@@ -193,14 +239,36 @@ TEST(SharedFile, ReadsAcrossTheEndOfTheRing) {
       writer.write(leave(call, 0));
     }
     Reader reader;
-    std::string buffer;
-    while (file->read(reader.decoder, random.below(500), buffer).value() > 0) {
-    }
+    for (std::string records; !(records = file->take(random.below(500)).value()).empty();)
+      EXPECT_TRUE(reader.decoder.feed(records));
     EXPECT_EQ(reader.log.lines.size(), 201U);
     EXPECT_EQ(writer.header->read_position, writer.header->write_position);
     writer.header->write_position += random.one_in(2) ? 2 * wire::kRingBytes : 3;
-    EXPECT_FALSE(file->read(reader.decoder, 4096, buffer));
+    EXPECT_FALSE(file->take(4096));
   });
+}
+
+TEST(Backlog, TakesMoreThanARingHoldsUpToItsLimitAndKeepsTheOrder) {
+  Writer writer;
+  const auto file = writer.open().value();
+  ASSERT_TRUE(file->switch_on(kSession, {}));
+  constexpr size_t kMostBytes = 2 * wire::kRingBytes;
+  Backlog backlog(kMostBytes);
+  backlog.add(*file);
+  std::string written;
+  for (int call = 0; written.size() < kMostBytes + wire::kRingBytes / 2; ++call) {
+    while (writer.header->write_position - wire::load(writer.header->read_position) >
+           wire::kRingBytes * 3 / 4)
+      sleep_ns(kMillisecond);
+    const std::string record = enter(0, call, std::string(3000, 'x'));
+    writer.write(record);
+    written += record;
+  }
+  EXPECT_LT(backlog.waiting_bytes(*file), kMostBytes + 2 * Backlog::kBatchBytes);
+  std::string read;
+  for (std::string records; !(records = backlog.next(*file).value()).empty();) read += records;
+  EXPECT_TRUE(read == written);
+  backlog.remove(*file);
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 // Writes records as the PHP extension does.
 #pragma once
 
+#include <vector>
+
 #include "base/bytes.h"
 #include "wire/php_trace.h"
 
@@ -39,6 +41,17 @@ inline std::string begin(uint64_t session = kSession) {
 inline std::string define(uint32_t slot, const std::string& class_name, const std::string& name) {
   return record(wire::Type::function,
                 raw(wire::Definition{{}, slot}) + text(class_name) + text(name) + text("a.php"));
+}
+
+inline std::string parameters(uint32_t slot, std::vector<std::string> names) {
+  std::string bytes = raw(wire::Definition{{}, slot});
+  names.resize(wire::kMaxArguments);
+  for (const std::string& name : names) bytes += text(name);
+  return record(wire::Type::parameters, bytes);
+}
+
+inline std::string named_value(const std::string& name, const std::string& value, bool is_marked = false) {
+  return record(wire::Type::named_value, raw(wire::Record{}) + text(name) + value, is_marked ? 1 : 0);
 }
 
 inline std::string enter(uint16_t slot, int64_t time_ns, const std::string& values = "") {
