@@ -114,6 +114,10 @@ INVARIANTS = [
     "IS_ARRAY == 7 && IS_OBJECT == 8 && IS_RESOURCE == 9 && IS_REFERENCE == 10",
     "ZEND_INTERNAL_FUNCTION == 1 && ZEND_USER_FUNCTION == 2 && ZEND_EVAL_CODE == 4",
     "offsetof(zend_op_array, type) == 0 && offsetof(sapi_module_struct, name) == 0",
+    # What src/php/arguments.cpp does.
+    "offsetof(zend_op_array, arg_info) == offsetof(zend_op_array, num_args) + 8",
+    "offsetof(zend_arg_info, name) == 0 && sizeof(zend_arg_info) == (PHP_MAJOR_VERSION >= 8 ? 32 : 24)",
+    "offsetof(zend_array, u) == 8 && HASH_FLAG_PACKED == 4 && offsetof(Bucket, key) == 24",
 ]
 
 PROLOGUE = """

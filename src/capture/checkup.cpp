@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "capture/engines.h"
 #include "capture/perf_map_file.h"
+#include "capture/php_extension_check.h"
 #include "dotnet/clr/preflight.h"
 #include "dotnet/runtime/diagnostics_port.h"
 #include "dotnet/runtime/suspension.h"
@@ -97,6 +98,7 @@ class Doctor {
         need("access", outcome_of(php::check_readable(process_, found)),
              "its memory can be read; nothing is loaded into it")) {
       need("interpreters", check_interpreters(subject_));
+      checkup_.checks.push_back(check_php_extension(process_));
     }
     check_cpu();
     checkup_.memory = cgroup_.memory();

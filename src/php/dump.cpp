@@ -98,12 +98,13 @@ class WorkerReader {
     if (dump.idle) return dump;
 
     snapshot_.begin(memory_);
+    if (options_.arguments) find_secrets(snapshot_, layout_, stack.calls, secrets_);
     if (stack.state == State::too_deep) dump.frames.push_back(marker(profile::kTruncatedName));
     for (const Call& call : stack.calls) {
       DumpFrame frame{call.function->frame_at(call.line, dump.frames.empty()), std::nullopt,
                       call.entered_from_c && !call.function->is_internal()};
       if (options_.arguments && !call.function->name.empty())
-        frame.arguments = read_arguments(snapshot_, layout_, call);
+        frame.arguments = read_arguments(snapshot_, layout_, call, secrets_);
       dump.frames.push_back(std::move(frame));
     }
     if (options_.arguments)
@@ -130,7 +131,7 @@ class WorkerReader {
       for (size_t i = 0; i < calls.size(); ++i) {
         auto& shown = frames[i].arguments;
         if (!shown || shown->empty()) continue;
-        const std::vector<std::string> again = read_arguments(snapshot_, layout_, calls[i]);
+        const std::vector<std::string> again = read_arguments(snapshot_, layout_, calls[i], secrets_);
         const bool returned = now.state != State::unreadable && !running.contains(calls[i].frame);
         for (size_t at = 0; at < shown->size(); ++at) {
           if (returned || at >= again.size() || again[at] != (*shown)[at]) (*shown)[at] = "?";
@@ -152,6 +153,7 @@ class WorkerReader {
   ProcessMemory memory_;
   StackReader reader_;
   Snapshot snapshot_;
+  KnownSecrets secrets_;
 };
 
 // The innermost PHP function, and the innermost line of a script.

@@ -273,7 +273,7 @@ class TestWithTheChart:
             "--json",
         ]
         summary = client("trace", *words).json
-        assert summary["calls"] == 5 * len(shop.pods())
+        assert summary["stays"] == 5 * len(shop.pods())
         report = client.local("report", "calls.hotprobe").stdout
         assert all(f"pod {pod}" in report for pod in shop.pods())
 

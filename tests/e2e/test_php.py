@@ -95,10 +95,9 @@ def test_generators_fibers_destructors_and_shutdown_functions(hotprobe, start, v
 def test_arguments_are_shown_only_when_asked_for_and_secrets_never(hotprobe, start, version):
     script = start(asleep("arguments", version=version))
     assert "ann" not in hotprobe("dump", script.pid).stdout
-    password = "(sensitive)" if version >= "8.2" else '"hunter2"'
     _, login, _, sleep = frames_of(hotprobe, script.pid, "--args")
     rest = ["3", "array(2)", "ArrayObject", "1.5", "null", "true", f'"{"x" * 80}"…']
-    assert (login["arguments"], sleep["arguments"]) == (['"ann\x1b[2J"', password, *rest], ["600"])
+    assert (login["arguments"], sleep["arguments"]) == (['"ann\x1b[2J"', "(sensitive)", *rest], ["600"])
     assert 'login("ann\\x1b[2J"' in hotprobe("dump", script.pid, "--args").stdout
 
 

@@ -13,6 +13,11 @@ using namespace profile;
 
 namespace {
 
+// PHP code outside any function takes no arguments.
+bool is_top_level(std::string_view name) {
+  return name == "{main}" || name.starts_with("{file:") || name.starts_with("{eval:");
+}
+
 constexpr size_t kFlushBytes = 64 << 10;
 constexpr uint32_t kMostIndentedLevels = 40;
 
@@ -42,7 +47,7 @@ class TreePrinter : public CallPrinter {
     start_call(lane, call, call.start_ns, '>');
     if (call.resumed) {
       out_ += " resumed";
-    } else if (options_.with_values && !call.callee->name.ends_with("{main}")) {
+    } else if (options_.with_values && !is_top_level(call.callee->name)) {
       out_ += '(';
       out_ += arguments.text();
       out_ += ')';

@@ -1,1 +1,1 @@
-hotprobe_library(base profile target wire)
+hotprobe_library(base php_names profile target wire)

@@ -148,10 +148,10 @@ void Decoder::end_request(profile::RequestEnd end, bool saw_all_calls) {
 
 void Decoder::define_function(ByteReader& reader) {
   const uint32_t slot = reader.read<wire::Definition>().slot;
-  profile::Frame frame{.kind = profile::FrameKind::script};
-  for (std::string* text : {&frame.class_name, &frame.function, &frame.file}) *text = read_text(reader);
+  names::Code code;
+  for (std::string_view* text : {&code.class_name, &code.function, &code.file}) *text = read_text(reader);
   if (!reader.ok() || slot >= functions_.size()) return reader.invalidate();
-  functions_[slot] = {&names_.callee(std::move(frame))};
+  functions_[slot] = {&names_.callee(namer_.frame_of(code))};
 }
 
 void Decoder::define_parameters(ByteReader& reader) {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "php/names/frame_namer.h"
 #include "php/trace/values.h"
 #include "profile/calls.h"
 
@@ -30,6 +31,9 @@ class Decoder {
   };
   // Ends what is open, and the lane.
   void finish(const End& end);
+
+  // Names then go by the files that this process sees, and not by their paths alone.
+  void use_files_of(const target::Process& process) { namer_ = names::FrameNamer(process); }
 
   // When the process acted on the switch; 0 if it has not.
   int64_t first_start_ns() const { return first_start_ns_; }
@@ -75,6 +79,7 @@ class Decoder {
   uint64_t clock_offset_ = 0;  // wraps around
   int64_t time_ns_ = 0;
   int64_t first_start_ns_ = 0;
+  names::FrameNamer namer_;
 };
 
 // The size of the whole records that start before `start_limit`; nothing if one has an impossible size.

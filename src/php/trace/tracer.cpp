@@ -94,6 +94,7 @@ Result<bool> Tracer::connect(Member& member) {
     lane.process.start_ns = member.process.start_unix_ns();
     Decoder decoder(std::move(lane), session_, file->dropped_before(), names_, sink_, secrets_);
     backlog_.add(*file);
+    decoder.use_files_of(member.process);
     channels_.emplace(location->inode, Channel{std::move(file), std::move(decoder), member.process.pid()});
   }
   member.location = std::move(location);

@@ -28,8 +28,11 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     image.put(inside(0, 1), (how & 4) != 0 ? inside(1, 3) : field(input, 3));
     Snapshot snapshot;
     snapshot.begin(image);
-    for (const Call& call : reader.read(image, interpreter, now_ns).calls) {
-      read_arguments(snapshot, layout, call);
+    const std::vector<Call>& calls = reader.read(image, interpreter, now_ns).calls;
+    hotprobe::KnownSecrets secrets;
+    find_secrets(snapshot, layout, calls, secrets);
+    for (const Call& call : calls) {
+      read_arguments(snapshot, layout, call, secrets);
       call.function->frame_at(call.line, false);
     }
     read_script(snapshot, layout, Image::kGlobals);

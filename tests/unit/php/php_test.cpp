@@ -200,8 +200,10 @@ TEST(StackReader, ReadsAnyStackAndSurvivesAnyDamage) {
       ASSERT_LE(stack.calls.size(), kMaxDepth);
       Snapshot snapshot;
       snapshot.begin(scene.image);
+      KnownSecrets secrets;
+      find_secrets(snapshot, scene.layout, stack.calls, secrets);
       for (const Call& call : stack.calls)
-        ASSERT_LE(read_arguments(snapshot, scene.layout, call).size(), 17U);
+        ASSERT_LE(read_arguments(snapshot, scene.layout, call, secrets).size(), 17U);
     }
   });
 }
