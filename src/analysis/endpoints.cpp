@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "profile/endpoint_path.h"
 
 namespace hotprobe::analysis {
 
@@ -12,7 +13,7 @@ using namespace profile;
 
 namespace {
 
-// Paths with ids in them have no end.
+// A file can hold the paths of many captures, or paths with ids.
 constexpr size_t kMostEndpoints = 10'000;
 constexpr std::string_view kOthersName = "(other endpoints)";
 
@@ -60,12 +61,18 @@ bool endpoint_matches(std::string_view pattern, const Labels& labels) {
       to_lower(take_word(path)) != to_lower(labels.at(kMethodLabel)))
     return false;
   path = trim(path);
-  return path == labels.at(kPathLabel) ||
-         fnmatch(std::string(path).c_str(), labels.at(kPathLabel).c_str(), FNM_NOESCAPE) == 0;
+  const auto fits = [](const std::string& wanted, const std::string& saved) {
+    return wanted == saved || fnmatch(wanted.c_str(), saved.c_str(), FNM_NOESCAPE) == 0;
+  };
+  // The pattern may be a path from a log, and so may the label of an imported profile.
+  const std::string& saved = labels.at(kPathLabel);
+  return fits(std::string(path), saved) || fits(fold_path(path), saved) ||
+         fits(std::string(path), fold_path(saved));
 }
 
 void keep_endpoints(Recording& chunk, const std::vector<std::string>& patterns) {
   if (patterns.empty()) return;
+  chunk.usage.requests.reset();  // it counts those of all endpoints
   std::vector<bool> kept;
   kept.reserve(chunk.label_sets.size());
   for (const Labels& labels : chunk.label_sets) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/busy_methods.h"
+#include "base/text.h"
 #include "cli/views/json_views.h"
 #include "cli/views/runtime_views.h"
 #include "cli/views/tables.h"
@@ -62,16 +64,25 @@ void add_method_section(Page& page, const Summary& summary, const ViewOptions& o
     page.line({{"No samples on the CPU: ", Style::warning}, why_empty(summary.quality(), facts)});
   }
   const Unit unit = unit_of(facts, event);
-  const Tally total = summary.total(event);
   const bool typed = has_types(summary, event);
+  BusyMethods shown{typed ? summary.methods_without_types(event) : summary.methods(event),
+                    summary.total(event)};
+  if (!options.include_idle) shown = without_idle(std::move(shown.methods), shown.total);
+  const auto& [methods, total, idle] = shown;
   if (typed)
     add_type_section(page, summary, event, options.limit.value_or(brief ? kSummaryMethods : kViewRows));
   page.heading("Hot methods", unit == Unit::count ? "of a total count of " + format_weight(total.weight, unit)
                                                   : fmt::format("{}: {} in {}", to_string(event),
                                                                 format_weight(total.weight, unit),
                                                                 plural(total.samples, "sample")));
-  const std::vector<HotMethod> methods =
-      typed ? summary.methods_without_types(event) : summary.methods(event);
+  if (idle.weight > 0) {
+    page.line({{fmt::format("Left out: workers were idle for {}, {} of their time.",
+                            format_weight(idle.weight, unit),
+                            format_share(idle.weight, idle.weight + total.weight)),
+                Style::faint}},
+              2);
+  }
+  if (methods.empty()) return;
   add_methods(page, methods, total.weight, unit, options.limit.value_or(brief ? kSummaryMethods : kViewRows));
   if (brief) add_user_code(page, methods, total.weight, unit);
 }
@@ -107,7 +118,10 @@ void add_endpoint_section(Page& page, const Summary& summary, const ViewOptions&
   const std::vector<HotEndpoint> endpoints = summary.endpoints().busiest_first();
   const bool brief = options.view == View::summary;
   if (endpoints.empty() && brief) return;
-  page.heading("Endpoints", "the time of all their requests");
+  const std::optional<int64_t> requests = summary.facts().usage.requests;
+  page.heading("Endpoints",
+               requests ? "the time of all their requests, of which " + format_count(*requests) + " began"
+                        : "the time of all their requests");
   if (endpoints.empty()) return page.line({"No sample was taken in a request of a PHP server."}, 2);
   const auto time = [&](Event event, int64_t ns) {
     return summary.has(event) ? format_weight(ns, Unit::nanoseconds) : "";

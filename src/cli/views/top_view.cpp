@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "analysis/busy_methods.h"
 #include "cli/views/tables.h"
 
 namespace hotprobe::cli {
@@ -55,15 +56,19 @@ void TopView::add_keys(Page& page) const {
 }
 
 void TopView::add_method_table(Page& page, size_t rows) const {
-  std::vector<HotMethod> methods = summary().methods(event_);
+  auto [methods, total, idle] = without_idle(summary().methods(event_), summary().total(event_));
   if (by_total_) {
     std::ranges::stable_sort(methods, std::greater(),
                              [](const HotMethod& method) { return method.total.weight; });
   }
-  const Tally total = summary().total(event_);
+  const std::string idle_remark = idle.weight > 0
+                                      ? fmt::format("; workers were idle {} of the time",
+                                                    format_share(idle.weight, idle.weight + total.weight))
+                                      : "";
   page.heading(fmt::format("Methods by {} time", by_total_ ? "total" : "self"),
-               fmt::format("{}: {}", to_string(event_), plural(total.samples, "sample")));
-  if (methods.empty()) page.line({"No samples: " + why_empty(summary().quality(), summary().facts())}, 2);
+               fmt::format("{}: {}{}", to_string(event_), plural(total.samples, "sample"), idle_remark));
+  if (methods.empty() && idle.weight == 0)
+    page.line({"No samples: " + why_empty(summary().quality(), summary().facts())}, 2);
   add_methods(page, methods, total.weight, Unit::nanoseconds, rows);
 }
 
