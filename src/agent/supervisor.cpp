@@ -12,6 +12,7 @@ namespace hotprobe::agent {
 namespace {
 
 constexpr int64_t kScanNs = 2 * kSecond;
+constexpr uint64_t kScansPerForkReview = 30;
 constexpr int64_t kSoonNs = 100 * kMillisecond;
 // A runtime needs a moment to open its socket, and a process that ends sooner is not worth a worker.
 constexpr int64_t kYoungNs = kSecond;
@@ -61,7 +62,11 @@ void Supervisor::scan() {
     const Found& found = entry->tracked.found();
     const bool starting = !found.is_dotnet() && found.sapi.empty() && entry->tracked.age_ns() < kStartingNs;
     // FPM becomes a daemon by forking, so its master at first looks like a worker.
-    if (starting || (found.master != 0 && !scanner_.knows(found.master))) examiners_.ask(pid);
+    const bool lost_master = found.master != 0 && !scanner_.knows(found.master);
+    // A script's fork can leave its family, or load another script, with no sign that a scan sees.
+    const bool may_have_left =
+        found.master != 0 && found.sapi == "cli" && (scans_ + pid) % kScansPerForkReview == 0;
+    if (starting || lost_master || may_have_left) examiners_.ask(pid);
     entry->tracked.listen();
   }
   for (const auto& entry : departed_) entry->tracked.listen();

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "capture/own_command.h"
 #include "capture/perf_source.h"
 #include "capture/perf_wall.h"
 #include "dotnet/clr/sampler.h"
@@ -46,7 +47,8 @@ Result<std::unique_ptr<profile::Source>> start_engine(const Subject& subject, co
   if (const php::Runtime* runtime = subject.php()) {
     if (engine != Engine::automatic) return fail_usage("--engine is for .NET: PHP is read from its memory");
     builder.chunk().engine = php::kEngineName;
-    return php::start_sampler(subject.process, *runtime, rates, builder);
+    const php::Reach reach = is_own_command(subject.process) ? php::Reach::descendants : php::Reach::workers;
+    return php::start_sampler(subject.process, *runtime, reach, rates, builder);
   }
   HP_CHECK(check_memory(subject, cgroup));
   if (engine == Engine::perf) return start_perf(subject, rates, builder);

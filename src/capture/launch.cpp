@@ -59,12 +59,25 @@ Launch::Launch(Launch&& other) noexcept
 Launch::~Launch() {
   if (!child_) return;
   // A wrapper script may not pass the signal on.
-  const auto descendant_runs = [&] { return descendant_ && descendant_->alive(); };
+  std::vector<target::Process> runtimes;
+  for (const pid_t pid : exit_status() ? std::vector<pid_t>() : family_of(child_->pid())) {
+    if (pid == child_->pid() || (descendant_ && pid == descendant_->pid())) continue;
+    // FPM and Apache end their own workers.
+    if (auto subject = examine(pid); subject && !(subject->master && subject->php()->only_supervises()))
+      runtimes.push_back(std::move(subject->process));
+  }
+  if (descendant_) runtimes.push_back(std::move(*descendant_));
+  const auto any_runs = [&] {
+    return !exit_status() || std::ranges::any_of(runtimes, &target::Process::alive);
+  };
   for (const int signal : {SIGTERM, SIGKILL}) {
-    if (descendant_runs()) kill(descendant_->pid(), signal);
+    // The command first, or a loop would go on to its next run.
     if (!exit_status()) kill(child_->pid(), signal);
-    const Deadline deadline = Deadline::after(kTerminateNs);
-    while ((!exit_status() || descendant_runs()) && !deadline.passed()) sleep_ns(kLookEveryNs);
+    for (const target::Process& runtime : runtimes) {
+      if (runtime.alive()) kill(runtime.pid(), signal);
+    }
+    for (const Deadline deadline = Deadline::after(kTerminateNs); any_runs() && !deadline.passed();)
+      sleep_ns(kLookEveryNs);
   }
 }
 

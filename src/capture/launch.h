@@ -21,6 +21,7 @@ class Launch {
   // Waits until the command, or a process that it started, has a runtime that is ready for an attach.
   Result<Subject> await_subject(const std::function<bool()>& cancelled);
 
+  pid_t pid() const { return child_->pid(); }
   std::optional<int> exit_status(int64_t patience_ns = 0) { return child_->exit_status(patience_ns); }
 
  private:

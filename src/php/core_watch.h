@@ -42,6 +42,8 @@ class CoreWatch {
   std::optional<profile::ThreadState> look(Onlooker& onlooker, Ask ask);
   // Whether it has gone to sleep since the last look found it on a core.
   bool has_slept();
+  // While it is, its number can mean no other thread.
+  bool is_there() { return has_counts_ ? view_->arrivals().has_value() : view_->readiness().has_value(); }
 
   // False if the kernel has no counts, so that every thread that is awake seems to run.
   bool tells_states_apart() const { return has_counts_; }

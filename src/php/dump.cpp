@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "php/arguments.h"
+#include "php/growth.h"
 #include "php/native_stack.h"
 #include "php/pool.h"
 #include "php/sampler.h"
@@ -94,7 +95,7 @@ class WorkerReader {
       stack = reader_.read(memory_, interpreter, unix_ns());
       if (stack.state != State::changing && stack.state != State::unreadable) break;
     }
-    dump.idle = stack.state == State::idle;
+    dump.idle = stack.state == State::idle || (dump.state == ThreadState::waiting && awaits_request(stack));
     if (dump.idle) return dump;
 
     snapshot_.begin(memory_);
@@ -196,6 +197,7 @@ Result<Dump> take_dump(const target::Process& process, const Runtime& runtime, b
   if (!process.alive()) return fail("process {} has exited", process.pid());
   if (threads.empty() && !is_master)
     return fail("found no thread that runs PHP in process {}", process.pid());
+  if (is_master) dump.growing_pools = find_growing_pools(process, runtime, threads);
   dump.groups = group_by_stack(std::move(threads));
   return dump;
 }
@@ -253,7 +255,8 @@ std::vector<Saturation> find_saturation(const Dump& dump) {
   }
   std::vector<Saturation> saturated;
   for (const auto& [name, tally] : tallies) {
-    if (tally.pool.workers > 1 && tally.pool.busy * 10 >= tally.pool.workers * 9)
+    if (!dump.growing_pools.contains(name) && tally.pool.workers > 1 &&
+        tally.pool.busy * 10 >= tally.pool.workers * 9)
       saturated.push_back(tally.pool);
   }
   return saturated;

@@ -1,6 +1,8 @@
 // What a PHP process, or each worker of a pool, is doing right now.
 #pragma once
 
+#include <set>
+
 #include "php/request.h"
 #include "profile/recording.h"
 
@@ -34,6 +36,7 @@ struct Dump {
   // Threads with one stack. The groups, and the threads in each, are oldest first; idle ones come last.
   std::vector<std::vector<ThreadDump>> groups;
   std::vector<std::string> notes;
+  std::set<std::string> growing_pools;  // they start another worker when they need one
 };
 
 Result<Dump> take_dump(const target::Process& process, const Runtime& runtime, bool is_master,
@@ -54,7 +57,7 @@ struct Saturation {
   bool waiting = false;
 };
 
-// The pools in which at least nine of ten workers are busy.
+// The pools that cannot grow, and in which at least nine of ten workers are busy.
 std::vector<Saturation> find_saturation(const Dump& dump);
 
 }  // namespace hotprobe::php

@@ -28,6 +28,11 @@ class LookSchedule {
   // All the threads together have used that much CPU time in that long.
   void note_usage(int64_t cpu_ns, int64_t elapsed_ns);
   void note_lifetime_cpu(int64_t cpu_ns) { lifetime_cpu_ns_ = std::max(lifetime_cpu_ns_, cpu_ns); }
+  // A program has just started, and may be as short as the first.
+  void note_birth(int64_t now_ns) {
+    born_ns_ = now_ns;
+    lifetime_cpu_ns_ = 0;
+  }
 
   // The look that is due, if any. One for which we come late is put off to another chance moment.
   std::optional<Look> take(int64_t now_ns);

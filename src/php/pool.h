@@ -1,4 +1,4 @@
-// A master of FPM or Apache, and the workers that it forks.
+// A master, such as FPM's, Apache's or a script that forks, and its workers.
 #pragma once
 
 #include <vector>
@@ -14,18 +14,21 @@ struct Worker {
   std::vector<target::Mapping> maps;
 };
 
-// Nothing if the process is gone, or does not run the same kind of server as `master`.
+// Nothing if the process is gone, or does not run PHP.
+std::optional<Worker> open_worker(pid_t pid);
+// Nor if it does not run the same kind of server as `master`.
 std::optional<Worker> open_worker(pid_t pid, const Runtime& master);
 
-// The pid of the master, if this is one of its workers.
+// The pid of the master, if this is one of its workers. Of forks of forks, it is the first ancestor.
 std::optional<pid_t> master_of(const target::Process& process, const Runtime& runtime);
 
-// In ascending order. Not all of them need be workers: Apache also starts loggers.
-std::vector<pid_t> list_children(const target::Process& process);
-
-// The processes that run PHP for this one: itself, or if it is a master its workers.
+// The processes that may run PHP for this one, in ascending order: its workers, and itself unless it only
+// supervises. Apache also starts loggers.
 std::vector<pid_t> list_members(const target::Process& process, const Runtime& runtime, bool is_master);
 
 StackReader make_reader(const Layout& layout, const Worker& worker);
+
+// Whether a thread that sleeps in this stack waits for a request.
+bool awaits_request(const Stack& stack);
 
 }  // namespace hotprobe::php

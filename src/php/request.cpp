@@ -5,6 +5,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "php/scoreboard.h"
+#include "php/server_request.h"
 
 namespace hotprobe::php {
 namespace {
@@ -37,6 +39,15 @@ std::optional<std::string_view> server_variable(Snapshot& snapshot, const Layout
   return std::nullopt;
 }
 
+// A client may ask for "http://user:password@host/path?query".
+std::string_view path_of(std::string_view uri) {
+  uri = take_until(uri, '?');
+  const size_t host = uri.starts_with('/') ? std::string_view::npos : uri.find("://");
+  if (host == std::string_view::npos) return uri;
+  const size_t path = uri.find('/', host + 3);
+  return path == std::string_view::npos ? "/" : uri.substr(path);
+}
+
 }  // namespace
 
 Endpoint read_endpoint(Snapshot& snapshot, const Layout& layout, const Globals& globals) {
@@ -44,10 +55,10 @@ Endpoint read_endpoint(Snapshot& snapshot, const Layout& layout, const Globals& 
   if (request.empty()) return {};
   const std::string_view method = snapshot.c_string(field(request, layout.sapi_method), kLongestMethod);
   if (method.empty()) return {};
-  // FPM's own request_uri is the script after rewriting: /index.php for every page of most sites.
-  auto path = server_variable(snapshot, layout, globals.core, hash_of("REQUEST_URI"));
+  auto path = read_asked_uri(snapshot, globals, kLongestPath);
+  if (!path) path = server_variable(snapshot, layout, globals.core, hash_of("REQUEST_URI"));
   if (!path) path = snapshot.c_string(field(request, layout.sapi_uri), kLongestPath);
-  return {valid_utf8(method), valid_utf8(take_until(*path, '?'))};
+  return {valid_utf8(method), valid_utf8(path_of(*path))};
 }
 
 std::string read_script(Snapshot& snapshot, const Layout& layout, const Globals& globals) {
@@ -65,21 +76,8 @@ std::optional<int64_t> read_request_start_ns(Snapshot& snapshot, const Layout& l
 
 std::optional<int64_t> read_fpm_request_start_ns(Snapshot& snapshot, std::span<const target::Mapping> maps,
                                                  pid_t ns_pid) {
-  // struct fpm_scoreboard_proc_s is in no installed header, so an entry is recognised by its content: `used`
-  // is 1, `pid` is ours, and `accepted` (monotonic) and `accepted_epoch` are the same moment.
-  constexpr size_t kUsed = 16, kPid = 32, kAccepted = 56, kAcceptedEpoch = 88, kSize = 96;
-  constexpr uint64_t kLargestScoreboard = 1 << 20;
-  for (const target::Mapping& mapping : maps) {
-    if (mapping.path != "/dev/zero" || mapping.end - mapping.start > kLargestScoreboard) continue;
-    for (std::string_view rest = snapshot.bytes(mapping.start, mapping.end - mapping.start);
-         rest.size() >= kSize; rest.remove_prefix(sizeof(uint64_t))) {
-      if (field<int32_t>(rest, kUsed) != 1 || field<int32_t>(rest, kPid) != ns_pid) continue;
-      const int64_t start_ns = unix_from_monotonic(int64_t{field<uint32_t>(rest, kAccepted)} * kSecond +
-                                                   field<uint32_t>(rest, kAccepted + 8) * kMicrosecond);
-      if (std::abs(start_ns / kSecond - field<uint32_t>(rest, kAcceptedEpoch)) <= 2) return start_ns;
-    }
-  }
-  return std::nullopt;
+  const auto slot = find_fpm_slot(snapshot, maps, ns_pid);
+  return slot ? slot->request_start_ns : std::nullopt;
 }
 
 }  // namespace hotprobe::php

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <ctime>
+#include <filesystem>
 
+#include "base/file.h"
 #include "php/scheduler_files.h"
 #include "target/threads.h"
 
@@ -10,6 +12,11 @@ namespace hotprobe::php {
 namespace {
 
 constexpr int kRefreshesPerSecondLook = 5;
+// One that runs no PHP is tried again after this part of the time that we have known it.
+constexpr int64_t kTriesPerAge = 4;
+constexpr int64_t kLongestWaitNs = 500 * kMillisecond;
+// What a new process uses before the first look that can see it.
+constexpr int64_t kNewbornCpuNs = 30 * kMillisecond;
 
 // Without the checks of Process::cpu_time_ns, which take three more system calls for each worker.
 std::optional<int64_t> cpu_time_ns(pid_t pid) {
@@ -20,43 +27,88 @@ std::optional<int64_t> cpu_time_ns(pid_t pid) {
   return time.tv_sec * kSecond + time.tv_nsec;
 }
 
+// Its counts are then all 0, as on a kernel that keeps none.
+bool has_never_run(const target::Process& process, uint32_t id) {
+  static const bool kernel_counts =
+      parse_arrivals(read_file("/proc/self/schedstat", 256).value_or("")).has_value();
+  return kernel_counts && !parse_arrivals(process.read(fmt::format("task/{}/schedstat", id)).value_or(""));
+}
+
 }  // namespace
 
-Roster::Roster(const target::Process& process, const Runtime& runtime, profile::RecordingBuilder& builder)
+Roster::Roster(const target::Process& process, const Runtime& runtime, Reach reach,
+               profile::RecordingBuilder& builder)
     : process_(process),
       runtime_(runtime),
       builder_(builder),
-      is_master_(runtime.forks_workers() && !master_of(process, runtime)) {}
+      reach_(reach),
+      family_(process, runtime, reach) {}
 
-void Roster::refresh(int64_t now_ns) {
-  const std::vector<pid_t> pids = list_members(process_, runtime_, is_master_);
+bool Roster::refresh(int64_t now_ns) {
+  const bool has_new_program = admit_newcomers(now_ns);
   for (auto next = members_.begin(); next != members_.end();) {
-    if (const pid_t pid = (next++)->first; !std::ranges::binary_search(pids, pid)) drop(pid, now_ns);
-  }
-  for (const pid_t pid : pids) {
-    Member& member = members_.try_emplace(pid, Member{ProcessMemory(pid)}).first->second;
-    if (member.refreshes++ % kRefreshesPerSecondLook != 0) continue;
-    if (!member.reader) {
-      admit(pid, member, now_ns);
-    } else if (member.threaded) {
+    auto& [pid, member] = *next++;
+    if (!family_.parents().contains(pid)) {
+      drop(pid, now_ns);
+    } else if (member.threaded && ++member.refreshes % kRefreshesPerSecondLook == 0) {
       update_threads(member, *member.threaded, now_ns);
     }
   }
+  return has_new_program;
 }
 
-void Roster::admit(pid_t pid, Member& member, int64_t now_ns) {
-  auto worker = open_worker(pid, runtime_);
-  if (!worker) return;
-  const auto layout = check_readable(worker->process, worker->runtime);
+bool Roster::welcome(int64_t now_ns) {
+  return family_.is_lively(now_ns) && admit_newcomers(now_ns);
+}
+
+bool Roster::admit_newcomers(int64_t now_ns) {
+  family_.update(now_ns);
+  bool has_new_program = false;
+  for (const auto& [pid, parent] : family_.parents()) {
+    auto entry = members_.find(pid);
+    if (entry == members_.end())
+      entry = members_.emplace(pid, Member{.memory = ProcessMemory(pid), .met_ns = now_ns}).first;
+    Member& member = entry->second;
+    if (member.reader || !is_worth_a_try(pid, member, now_ns) || !admit(pid, parent, member, now_ns))
+      continue;
+    has_new_program = has_new_program || (reach_ == Reach::descendants && !is_fork(pid));
+  }
+  return has_new_program;
+}
+
+bool Roster::is_worth_a_try(pid_t pid, Member& member, int64_t now_ns) const {
+  if (reach_ == Reach::descendants) {
+    std::error_code ignored;
+    const std::string program = std::filesystem::read_symlink(fmt::format("/proc/{}/exe", pid), ignored);
+    if (std::exchange(member.program, program) != program) member.met_ns = member.next_try_ns = now_ns;
+  }
+  if (now_ns < member.next_try_ns) return false;
+  member.next_try_ns = now_ns + std::min((now_ns - member.met_ns) / kTriesPerAge, kLongestWaitNs);
+  return true;
+}
+
+bool Roster::admit(pid_t pid, pid_t parent, Member& member, int64_t now_ns) {
+  auto worker = reach_ == Reach::descendants ? open_worker(pid) : open_worker(pid, runtime_);
+  if (!worker) return false;
+  // Its pid may have passed to a stranger since it was listed. From here on its files in /proc pin it.
+  if (parent == 0 ? !process_.alive() : parent_of(worker->process) != parent) return false;
+  if (has_never_run(worker->process, pid)) return false;
+  const Runtime& runtime = worker->runtime;
+  const auto layout = check_readable(worker->process, runtime);
   if (!layout) {
-    if (worker->process.alive()) builder_.add_note("a worker is left out: " + layout.error().message);
-    return;
+    const int cause = layout.error().error_number;
+    if (cause != ESRCH && cause != EFAULT)
+      builder_.add_note("a worker is left out: " + layout.error().message);
+    return false;
   }
-  if (!reader_ || reader_globals_ != worker->runtime.globals) {
-    reader_ = std::make_shared<StackReader>(make_reader(**layout, *worker));
-    reader_globals_ = worker->runtime.globals;
+  if (reach_ == Reach::descendants && !runtime_.sapi.empty() && !has_started(worker->process, runtime))
+    return false;
+  const bool may_be_master = runtime.only_supervises() && (parent == 0 || reach_ == Reach::descendants);
+  if (may_be_master && !master_of(worker->process, runtime)) {
+    member.next_try_ns = INT64_MAX;
+    return false;
   }
-  member.reader = reader_;
+  member.reader = reader_for(**layout, *worker);
   member.cpu_ns = cpu_time_ns(pid);
   member.described = builder_.chunk().processes.front();
   if (pid != process_.pid()) {
@@ -64,10 +116,27 @@ void Roster::admit(pid_t pid, Member& member, int64_t now_ns) {
     member.described.ns_pid = worker->process.ns_pid();
     member.described.start_ns = worker->process.start_unix_ns();
     member.described.command = worker->process.command();
+    member.described.version = runtime.build.version;
+    member.described.labels["sapi"] = runtime.sapi;
     member.described.modules.clear();
   }
   update_threads(member, *worker, now_ns);
-  if (worker->runtime.build.thread_safe) member.threaded = std::move(worker);
+  if (member.described.start_ns >= began_ns_ && member.cpu_ns.value_or(INT64_MAX) < kNewbornCpuNs) {
+    member.cpu_ns = 0;
+    for (auto& [id, thread] : member.threads) thread.settled = {};
+  }
+  if (runtime.build.thread_safe) member.threaded = std::move(worker);
+  return true;
+}
+
+std::shared_ptr<StackReader> Roster::reader_for(const Layout& layout, const Worker& worker) {
+  // A script's functions are trusted to stay where they are, and its forks load others at the same addresses.
+  if (worker.runtime.sapi == "cli") return std::make_shared<StackReader>(make_reader(layout, worker));
+  if (!reader_ || reader_globals_ != worker.runtime.globals) {
+    reader_ = std::make_shared<StackReader>(make_reader(layout, worker));
+    reader_globals_ = worker.runtime.globals;
+  }
+  return reader_;
 }
 
 void Roster::update_threads(Member& member, const Worker& worker, int64_t now_ns) {
@@ -122,6 +191,7 @@ void Roster::drop(pid_t pid, int64_t now_ns) {
   if (found == members_.end()) return;
   for (auto& [id, thread] : found->second.threads) {
     thread.watch.update_cpu();
+    if (!thread.watch.is_there()) usage_.cpu_ns += thread.last_stretch_ns;
     builder_.end_thread(thread.key, now_ns, false);
   }
   count_usage(pid, found->second);

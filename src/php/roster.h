@@ -3,7 +3,9 @@
 #include <map>
 #include <memory>
 
+#include "base/clock.h"
 #include "php/core_watch.h"
+#include "php/family.h"
 #include "php/pool.h"
 #include "php/threads.h"
 #include "profile/builder.h"
@@ -23,6 +25,8 @@ struct Watched {
   Usage settled;
   // What the wall samples show it in; nothing once it has run since.
   std::optional<profile::ThreadState> shown_state;
+  // What it uses after the last look if it exits before the next, on average. The kernel then no longer says.
+  int64_t last_stretch_ns = 0;
 };
 
 // Follows the workers of a pool, or one process, and their threads, as they come and go.
@@ -30,18 +34,26 @@ class Roster {
  public:
   struct Member {
     ProcessMemory memory;
-    std::shared_ptr<StackReader> reader;  // null for a child that is no worker
+    std::shared_ptr<StackReader> reader;  // null while it runs no PHP
     std::map<uint32_t, Watched> threads;
     std::optional<Worker> threaded;  // kept only for ZTS: a pool may have more workers than we descriptors
     ThreadFinder finder;
     profile::Process described;
     std::optional<int64_t> cpu_ns;
     int refreshes = 0;
+    // Of one that runs no PHP yet.
+    std::string program;
+    int64_t met_ns = 0;
+    int64_t next_try_ns = 0;
   };
 
-  Roster(const target::Process& process, const Runtime& runtime, profile::RecordingBuilder& builder);
+  Roster(const target::Process& process, const Runtime& runtime, Reach reach,
+         profile::RecordingBuilder& builder);
 
-  void refresh(int64_t now_ns);
+  // Both return whether a new program has started.
+  bool refresh(int64_t now_ns);
+  // Only takes in newcomers. It is cheap enough for each look, so that a short life has its fair chance.
+  bool welcome(int64_t now_ns);
   // Of the threads since the last call, as far as they have been looked at.
   Usage take_usage();
   // For one whose memory is no longer what it was. If it is still there, the next refresh starts over with
@@ -49,20 +61,24 @@ class Roster {
   void drop(pid_t pid, int64_t now_ns);
 
   std::map<pid_t, Member>& members() { return members_; }
-  bool is_master() const { return is_master_; }
 
  private:
-  void admit(pid_t pid, Member& member, int64_t now_ns);
+  bool admit_newcomers(int64_t now_ns);
+  bool is_worth_a_try(pid_t pid, Member& member, int64_t now_ns) const;
+  bool admit(pid_t pid, pid_t parent, Member& member, int64_t now_ns);
+  std::shared_ptr<StackReader> reader_for(const Layout& layout, const Worker& worker);
   void count_usage(pid_t pid, Member& member);
   void update_threads(Member& member, const Worker& worker, int64_t now_ns);
 
   const target::Process& process_;
   const Runtime& runtime_;
   profile::RecordingBuilder& builder_;
-  bool is_master_;
+  Reach reach_;
+  Family family_;
+  int64_t began_ns_ = unix_ns();
   std::map<pid_t, Member> members_;
   Usage usage_;
-  // Workers share one reader until the master reloads, which moves everything.
+  // A server's workers share one reader until the master reloads, which moves everything.
   std::shared_ptr<StackReader> reader_;
   Globals reader_globals_;
 };

@@ -4,10 +4,14 @@
 #include <random>
 
 #include "php/cpu_weights.h"
+#include "php/endpoint_labels.h"
 #include "php/look_schedule.h"
+#include "php/request_counter.h"
 #include "php/roster.h"
 #include "php/scheduler_files.h"
 #include "php/vantage.h"
+#include "profile/endpoint_path.h"
+#include "profile/idle.h"
 
 namespace hotprobe::php {
 namespace {
@@ -27,31 +31,35 @@ constexpr std::string_view kNoCountsNote =
 
 class Sampler final : public profile::Source {
  public:
-  Sampler(const target::Process& process, const Runtime& runtime, profile::Rates rates,
-          RecordingBuilder& builder)
+  Sampler(const target::Process& process, const Runtime& runtime, Reach reach, bool is_master,
+          profile::Rates rates, RecordingBuilder& builder)
       : process_(process),
+        reach_(reach),
         builder_(builder),
-        roster_(process, runtime, builder),
+        roster_(process, runtime, reach, builder),
+        requests_(process, runtime.sapi == "fpm-fcgi", is_master),
         schedule_(rates, process.start_unix_ns(), settled_ns_) {
-    roster_.refresh(settled_ns_);
+    if (roster_.refresh(settled_ns_) && !roster_.members().at(process.pid()).reader)
+      schedule_.note_birth(settled_ns_);
   }
 
   bool sees_nothing() {
-    return !roster_.is_master() && std::ranges::all_of(roster_.members(), [](const auto& entry) {
-      return entry.second.threads.empty();
-    });
+    return std::ranges::all_of(roster_.members(),
+                               [](const auto& entry) { return entry.second.threads.empty(); });
   }
 
   int64_t poll() override {
     const int64_t now_ns = unix_ns();
-    if (now_ns >= schedule_.due_ns()) vantage_.note_waking(schedule_.is_late(now_ns));
-    if (const auto look = schedule_.take(now_ns)) {
+    if (now_ns >= schedule_.due_ns()) {
+      vantage_.note_waking(schedule_.is_late(now_ns));
       this_thread_.note_waking();
-      look_at_all(*look, now_ns);
+      if (roster_.welcome(now_ns)) schedule_.note_birth(now_ns);
     }
+    if (const auto look = schedule_.take(now_ns)) look_at_all(*look, now_ns);
+    requests_.open(builder_.chunk());
     if (now_ns - settled_ns_ >= kSettleNs) {
       settle(now_ns);
-      roster_.refresh(now_ns);
+      if (roster_.refresh(now_ns)) schedule_.note_birth(now_ns);
     }
     return schedule_.prepare_sleep(unix_ns());
   }
@@ -100,7 +108,8 @@ class Sampler final : public profile::Source {
   void drop(pid_t pid, int64_t now_ns) {
     const bool replaced = roster_.members().contains(pid) && !roster_.members().at(pid).threaded &&
                           roster_.members().at(pid).memory.error_number() == EFAULT;
-    if (pid == process_.pid() && replaced) interruption_ = "the process replaced its program";
+    if (pid == process_.pid() && replaced && reach_ == Reach::workers)
+      interruption_ = "the process replaced its program";
     roster_.drop(pid, now_ns);
   }
 
@@ -118,6 +127,7 @@ class Sampler final : public profile::Source {
     if (!thread.watch.tells_states_apart() && *state == ThreadState::running)
       builder_.add_note(std::string(kNoCountsNote));
     if (thread.watch.has_moved()) thread.shown_state.reset();
+    thread.last_stretch_ns = *state == ThreadState::running ? look.cpu_period_ns / 2 : 0;
     const bool on_our_core = thread.watch.was_pushed_off() && this_thread_.can_change_core();
     if (on_our_core) vantage_.note_pushing_off();
     const bool is_fair = *state == ThreadState::running && !(on_our_core && vantage_.leaves_out_own_core());
@@ -134,10 +144,12 @@ class Sampler final : public profile::Source {
       return true;
     }
     const int64_t claimed_ns = takes_cpu ? claim(look.cpu_period_ns, stack, thread.watch, began_ns) : 0;
-    std::vector<RecordingBuilder::FrameKey> frames = frames_of(stack, *state);
-    profile::Labels labels;
-    if (!stack.endpoint.method.empty())
-      labels = {{profile::kMethodLabel, stack.endpoint.method}, {profile::kPathLabel, stack.endpoint.path}};
+    // Memory is read by pid, which is this worker's only as long as it lives.
+    if (!thread.watch.is_there()) return member.threaded.has_value();
+    const bool is_idle = *state == ThreadState::waiting && awaits_request(stack);
+    std::vector<RecordingBuilder::FrameKey> frames = is_idle ? std::vector{idle_} : frames_of(stack);
+    profile::Labels labels = is_idle ? profile::Labels() : labels_of(stack.endpoint);
+    if (!labels.empty()) requests_.inspect(member.memory, thread.interpreter.globals);
     if (takes_wall) {
       thread.shown_state = state;
       builder_.observe_wall(thread.key, now_ns, frames, *state, labels);
@@ -155,8 +167,17 @@ class Sampler final : public profile::Source {
     return monotonic_ns() - began_ns < kLongestLookNs ? period_ns / 2 : 0;
   }
 
-  std::vector<RecordingBuilder::FrameKey> frames_of(const Stack& stack, ThreadState state) {
-    if (stack.state == State::idle && state == ThreadState::waiting) return {idle_};
+  profile::Labels labels_of(const Endpoint& endpoint) {
+    const bool had_overflowed = endpoints_.has_overflowed();
+    profile::Labels labels = endpoints_.of(endpoint);
+    if (!had_overflowed && endpoints_.has_overflowed()) {
+      builder_.add_note(fmt::format("there are more than {} endpoints, so the later ones count as {}",
+                                    EndpointLabels::kMostEndpoints, profile::kOtherPaths));
+    }
+    return labels;
+  }
+
+  std::vector<RecordingBuilder::FrameKey> frames_of(const Stack& stack) {
     if (stack.calls.empty()) return {between_scripts_};
     std::vector<RecordingBuilder::FrameKey> frames;
     frames.reserve(stack.calls.size() + 1);
@@ -172,6 +193,7 @@ class Sampler final : public profile::Source {
   }
 
   void settle(int64_t now_ns) {
+    requests_.count(builder_.chunk(), now_ns);
     const auto [cpu_ns, waited_ns] = roster_.take_usage();
     vantage_.note_usage(cpu_ns, waited_ns);
     schedule_.note_usage(cpu_ns, now_ns - std::exchange(settled_ns_, now_ns));
@@ -187,13 +209,16 @@ class Sampler final : public profile::Source {
   }
 
   const target::Process& process_;
+  Reach reach_;
   RecordingBuilder& builder_;
   Roster roster_;
+  RequestCounter requests_;
+  EndpointLabels endpoints_;
   int64_t settled_ns_ = unix_ns();
   LookSchedule schedule_;
   ThisThread this_thread_;
   Vantage vantage_;
-  RecordingBuilder::FrameKey idle_ = builder_.marker_frame(kIdleName);
+  RecordingBuilder::FrameKey idle_ = builder_.marker_frame(profile::kIdleName);
   RecordingBuilder::FrameKey between_scripts_ = builder_.marker_frame(kBetweenScriptsName);
   std::minstd_rand random_{std::random_device()()};
 
@@ -205,10 +230,13 @@ class Sampler final : public profile::Source {
 }  // namespace
 
 Result<std::unique_ptr<profile::Source>> start_sampler(const target::Process& process, const Runtime& runtime,
-                                                       profile::Rates rates, RecordingBuilder& builder) {
-  HP_CHECK(check_readable(process, runtime));
-  auto sampler = std::make_unique<Sampler>(process, runtime, rates, builder);
-  if (sampler->sees_nothing() && process.alive())
+                                                       Reach reach, profile::Rates rates,
+                                                       RecordingBuilder& builder) {
+  const bool is_wrapper = reach == Reach::descendants && !open_worker(process.pid());
+  HP_CHECK(is_wrapper ? layout_of(runtime.build) : check_readable(process, runtime));
+  const bool is_master = runtime.forks_workers() && !master_of(process, runtime);
+  auto sampler = std::make_unique<Sampler>(process, runtime, reach, is_master, rates, builder);
+  if (!is_wrapper && !is_master && sampler->sees_nothing() && process.alive())
     return fail("found no thread that runs PHP in process {} ({})", process.pid(), runtime.name());
   return sampler;
 }

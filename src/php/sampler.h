@@ -3,20 +3,20 @@
 
 #include <memory>
 
-#include "php/detect.h"
+#include "php/family.h"
 #include "profile/builder.h"
 #include "profile/source.h"
 
 namespace hotprobe::php {
 
 constexpr std::string_view kEngineName = "memory";
-constexpr std::string_view kIdleName = "[idle]";
 constexpr std::string_view kBetweenScriptsName = "[request start or end]";
 constexpr std::string_view kChangingName = "[changing]";
 
-// Samples the process, or if it is a master all its workers. All arguments must outlive the source.
+// Samples the process and its family. With Reach::descendants the process itself need not run PHP, and
+// `runtime` is the first that it started. All arguments must outlive the source.
 Result<std::unique_ptr<profile::Source>> start_sampler(const target::Process& process, const Runtime& runtime,
-                                                       profile::Rates rates,
+                                                       Reach reach, profile::Rates rates,
                                                        profile::RecordingBuilder& builder);
 
 }  // namespace hotprobe::php

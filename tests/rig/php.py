@@ -224,7 +224,8 @@ class Fpm(_Server):
         self.site = tools.public(SCRIPTS) / site
         self.port = _free_port()
         folder = tools.scratch(0o1777)
-        settings = {"listen": folder / "fpm", "listen.mode": "0666", "user": WWW_UID, "group": WWW_UID}
+        self.socket = folder / "fpm"
+        settings = {"listen": self.socket, "listen.mode": "0666", "user": WWW_UID, "group": WWW_UID}
         settings |= {
             "pm": "static",
             "pm.max_children": workers,
@@ -241,7 +242,7 @@ class Fpm(_Server):
         if through:
             self.pid = wait_until(lambda: procfs.children(self.pid), "FPM to start")[0]
         self._await_workers(workers if settings["pm"] == "static" else 0)
-        wait_until((folder / "fpm").exists, "FPM's socket")
+        wait_until(self.socket.exists, "FPM's socket")
 
     def close(self) -> None:
         self._nginx.close()
@@ -274,7 +275,10 @@ def _nginx_config(folder: Path, site: Path, port: int) -> str:
 class Apache(_Server):
     """Debian's Apache with mod_php, which forks its workers."""
 
-    def __init__(self, site: str | Path = "site", workers: int = 2, ini: Ini | None = None) -> None:
+    def __init__(
+        self, site: str | Path = "site", workers: int = 2, ini: Ini | None = None, room: int = 0
+    ) -> None:
+        """It may start `room` more workers."""
         self.site = tools.public(SCRIPTS) / site
         self.port = _free_port()
         folder = tools.scratch()
@@ -296,7 +300,7 @@ class Apache(_Server):
             StartServers {workers}
             MinSpareServers 1
             KeepAlive Off
-            MaxRequestWorkers {workers}
+            MaxRequestWorkers {workers + room}
             DocumentRoot {self.site}
             FallbackResource /index.php
             <FilesMatch "\\.php$">

@@ -68,8 +68,11 @@ Result<> dump_php(const capture::Subject& subject, php::DumpOptions options, boo
 
   Page page;
   page.line({{describe(subject), Style::strong}, ", " + subject.php()->sapi});
+  auto threads = dump.groups | std::views::join;
+  const bool is_pool = subject.is_master() || std::ranges::any_of(threads, [&](const ThreadDump& thread) {
+                         return thread.pid != subject.process.pid();
+                       });
   if (subject.is_master()) {
-    auto threads = dump.groups | std::views::join;
     const auto idle = std::ranges::count(threads, true, &ThreadDump::idle);
     const auto all = std::ranges::distance(threads);
     page.line({fmt::format("{}: {} busy, {} idle", plural(all, "worker"), all - idle, idle)});
@@ -81,7 +84,10 @@ Result<> dump_php(const capture::Subject& subject, php::DumpOptions options, boo
       continue;
     }
     page.gap();
-    if (subject.is_master() || group.size() > 1) page.line({{plural(group.size(), "worker"), Style::strong}});
+    const bool is_parent =
+        group.size() == 1 && group.front().pid == subject.process.pid() && !subject.is_master();
+    if (is_pool || group.size() > 1)
+      page.line({{is_parent ? "The parent" : plural(group.size(), "worker"), Style::strong}});
     for (const ThreadDump& thread : group | std::views::take(kWorkersShown)) add_thread(page, thread);
     if (group.size() > kWorkersShown)
       page.line({{fmt::format("… {} more", group.size() - kWorkersShown), Style::faint}}, 2);

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "capture/endpoint_capture.h"
+#include "capture/own_command.h"
 #include "cli/commands/commands.h"
 #include "cli/files/outputs.h"
 #include "cli/remote/uploader.h"
@@ -59,14 +60,23 @@ struct Recorded {
 
   std::string description() const { return local ? describe(local->subject) : runtime->description; }
 
-  // For `-- COMMAND`, says how it ended. True if it exited by itself.
-  bool report_command(const profile::Recording& last) const {
+  // For `-- COMMAND`, says how it ended, and notes a failure in the recording. True if it exited by itself.
+  bool report_command(profile::Recording& last) const {
     const bool gone = last.cleanup == profile::Cleanup::target_gone || last.partial_reason == kExited;
-    if (runtime) return runtime->report_command(gone);
-    if (!local->launch) return false;
-    const auto status = local->launch->exit_status(gone || !local->subject.process.alive() ? kSecond : 0);
-    print_notice(status ? "The command " + describe_exit(*status) + "."
-                        : "The command still runs, and is now ended with SIGTERM.");
+    std::optional<int> status;
+    if (runtime && runtime->command) {
+      runtime->report_command(gone);
+      status = runtime->command->exit_status();
+    } else if (local && local->launch) {
+      status = local->launch->exit_status(gone || !local->subject.process.alive() ? kSecond : 0);
+      print_notice(status ? "The command " + describe_exit(*status) + "."
+                          : "The command still runs, and is now ended with SIGTERM.");
+    } else {
+      return false;
+    }
+    if (status && *status != 0) last.notes.push_back("the command " + describe_exit(*status));
+    if (gone && !status)
+      last.notes.emplace_back("the command went on, but only its first runtime was recorded");
     return status && WIFEXITED(*status);
   }
 };
@@ -87,15 +97,23 @@ Result<> attach_behind_port(Recorded& recorded, const capture::Options& options)
 Result<Recorded> start_recording(const Arguments& arguments, capture::Options options) {
   const RuntimeArguments& words = arguments.target.runtime();
   Recorded recorded;
-  if (!words.startup && !words.is_endpoint_only()) {
+  // PHP needs no suspended start: a command is sampled as soon as it is there.
+  const bool suspends =
+      words.startup && (words.command.empty() || !capture::names_php(words.command.front()));
+  if (!suspends && !words.is_endpoint_only()) {
     HP_TRY(LiveTarget target, arguments.target.resolve(arguments.json));
+    if (target.launch)
+      target.subject = capture::with_later_runs(std::move(target.subject), target.launch->pid());
     recorded.local = std::make_unique<LiveTarget>(std::move(target));
     HP_TRY(recorded.capture, capture::Capture::start(recorded.local->subject, options));
     return recorded;
   }
 
   if (words.startup) options.events.jit = options.events.loads = true;
-  HP_TRY(recorded.runtime, words.resolve(arguments.json));
+  auto resolved = words.resolve(arguments.json);
+  if (!resolved && !words.command.empty() && !resolved.error().fix.empty())
+    resolved.error().fix += "; for PHP, leave out --startup";
+  HP_TRY(recorded.runtime, std::move(resolved));
   const RuntimeTarget& runtime = *recorded.runtime;
   // The runtime's own sampler suspends it, and so is only for a process that we cannot attach to.
   const bool stays_suspended = !runtime.resumes && runtime.peer().may_be_suspended();

@@ -1,3 +1,4 @@
+#include "capture/own_command.h"
 #include "cli/commands/commands.h"
 #include "cli/targets/live_target.h"
 #include "cli/terminal/messages.h"
@@ -20,12 +21,16 @@ Result<> top(const TopArguments& arguments) {
   HP_TRY(const TopOptions view, TopOptions::parse(arguments.duration, arguments.interval,
                                                   arguments.sampling.first_event(), arguments.json));
   catch_stop_signals();
-  HP_TRY(const LiveTarget target, arguments.target.resolve(arguments.json));
+  HP_TRY(LiveTarget target, arguments.target.resolve(arguments.json));
+  if (target.launch)
+    target.subject = capture::with_later_runs(std::move(target.subject), target.launch->pid());
   HP_TRY(const auto capture, capture::Capture::start(target.subject, options));
 
   if (!view.on_screen) print_notice(fmt::format("Sampling {}; Ctrl-C stops.", describe(target.subject)));
   for (const std::string& note : capture->take_new_notes()) print_warning(note);
   HP_TRY(const profile::Recording facts, run_top(*capture, view));
+  if (const auto status = target.launch ? target.launch->exit_status() : std::nullopt)
+    print_notice("The command " + describe_exit(*status) + ".");
   return check_left_clean(target, facts);
 }
 

@@ -1,0 +1,98 @@
+#include "php/scoreboard.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+namespace hotprobe::php {
+namespace {
+
+// Both structures of fpm_scoreboard.h begin with a lock.
+constexpr size_t kLockSize = 16;
+constexpr uint64_t kLargestRead = 1 << 20;
+
+// Each pool has a shared anonymous mapping, which begins with its fpm_scoreboard_s.
+bool is_shared_anonymous(const target::Mapping& mapping) {
+  return mapping.path == "/dev/zero";
+}
+
+bool is_unix_second(uint64_t value) {
+  return value > 1'000'000'000 && value < 8'000'000'000;
+}
+
+RequestTally tally_in(std::string_view entry, uint64_t address, size_t mark_end, size_t count_offset) {
+  return {address + count_offset, address + kLockSize,
+          std::string(entry.substr(kLockSize, mark_end - kLockSize))};
+}
+
+std::optional<FpmPool> read_pool(Snapshot& snapshot, uint64_t address) {
+  constexpr size_t kName = 16, kManager = 48, kStarted = 56, kRequests = 80, kSlots = 104, kSize = 108;
+  constexpr uint32_t kStatic = 1, kOnDemand = 3;
+  const std::string_view head = snapshot.bytes(address, kSize);
+  if (head.empty()) return std::nullopt;
+  std::string_view padded = head.substr(kName, FpmPool::kLongestName + 1);
+  const std::string_view name = take_until(padded, '\0');
+  const auto manager = field<uint32_t>(head, kManager);
+  const auto slots = field<uint32_t>(head, kSlots);
+  if (name.empty() || name.size() > FpmPool::kLongestName || manager < kStatic || manager > kOnDemand ||
+      !is_unix_second(field(head, kStarted)) || slots == 0)
+    return std::nullopt;
+  return FpmPool{std::string(name), manager == kStatic, slots,
+                 tally_in(head, address, kStarted + sizeof(uint64_t), kRequests)};
+}
+
+// struct fpm_scoreboard_proc_s
+std::optional<FpmSlot> read_slot(std::string_view entry, uint64_t address, pid_t ns_pid) {
+  constexpr size_t kUsed = 16, kStarted = 24, kPid = 32, kRequests = 40, kAccepted = 56, kAcceptedEpoch = 88;
+  if (field<int32_t>(entry, kUsed) != 1 || field<int32_t>(entry, kPid) != ns_pid ||
+      !is_unix_second(field(entry, kStarted)))
+    return std::nullopt;
+  FpmSlot slot{.requests = tally_in(entry, address, kPid + sizeof(int32_t), kRequests)};
+  const int64_t start_ns = unix_from_monotonic(int64_t{field<uint32_t>(entry, kAccepted)} * kSecond +
+                                               field<uint32_t>(entry, kAccepted + 8) * kMicrosecond);
+  // The two clocks agree unless the worker has had no request, or is in another time namespace.
+  if (std::abs(start_ns / kSecond - field<uint32_t>(entry, kAcceptedEpoch)) <= 2)
+    slot.request_start_ns = start_ns;
+  return slot;
+}
+
+}  // namespace
+
+std::optional<uint64_t> RequestTally::read(Snapshot& snapshot) const {
+  const std::string_view bytes = snapshot.bytes(mark_address, address + sizeof(uint64_t) - mark_address);
+  if (bytes.empty() || !bytes.starts_with(mark)) return std::nullopt;
+  return field(bytes, address - mark_address);
+}
+
+std::vector<FpmPool> find_fpm_pools(Snapshot& snapshot, std::span<const target::Mapping> maps) {
+  std::vector<FpmPool> pools;
+  std::set<std::string> status_pools;  // what pm.status_listen adds
+  for (const target::Mapping& mapping : maps) {
+    auto pool = is_shared_anonymous(mapping) ? read_pool(snapshot, mapping.start) : std::nullopt;
+    if (!pool) continue;
+    status_pools.insert(pool->name + "_status");
+    pools.push_back(std::move(*pool));
+  }
+  constexpr uint32_t kStatusWorkers = 2;
+  std::erase_if(pools, [&](const FpmPool& pool) {
+    return status_pools.contains(pool.name) && !pool.is_static && pool.max_children == kStatusWorkers;
+  });
+  return pools;
+}
+
+std::optional<FpmSlot> find_fpm_slot(Snapshot& snapshot, std::span<const target::Mapping> maps,
+                                     pid_t ns_pid) {
+  constexpr size_t kSlotSize = 96;
+  for (const target::Mapping& mapping : maps) {
+    if (!is_shared_anonymous(mapping) || mapping.end - mapping.start > kLargestRead) continue;
+    const std::string_view board = snapshot.bytes(mapping.start, mapping.end - mapping.start);
+    for (size_t at = 0; at + kSlotSize <= board.size(); at += sizeof(uint64_t)) {
+      if (auto slot = read_slot(board.substr(at, kSlotSize), mapping.start + at, ns_pid)) return slot;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace hotprobe::php

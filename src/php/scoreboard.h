@@ -1,0 +1,43 @@
+// The shared memory in which FPM keeps the figures of its status page. Its structures are in no installed
+// header, so they are recognised by their content.
+#pragma once
+
+#include <vector>
+
+#include "php/memory.h"
+#include "target/procfs.h"
+
+namespace hotprobe::php {
+
+// A number in the scoreboard that grows by one with each request.
+struct RequestTally {
+  uint64_t address = 0;
+  // Bytes near it that change when FPM reloads, or gives the place to another worker.
+  uint64_t mark_address = 0;
+  std::string mark;
+
+  // Nothing once it is no longer the same tally.
+  std::optional<uint64_t> read(Snapshot& snapshot) const;
+};
+
+struct FpmPool {
+  static constexpr size_t kLongestName = 31;
+
+  std::string name;
+  bool is_static = false;
+  uint32_t max_children = 0;
+  RequestTally requests;
+};
+
+struct FpmSlot {
+  std::optional<int64_t> request_start_ns;  // in Unix time; of its latest request
+  RequestTally requests;
+};
+
+// Those that run scripts. `maps` are the master's.
+std::vector<FpmPool> find_fpm_pools(Snapshot& snapshot, std::span<const target::Mapping> maps);
+
+// The entry of one worker.
+std::optional<FpmSlot> find_fpm_slot(Snapshot& snapshot, std::span<const target::Mapping> maps, pid_t ns_pid);
+
+}  // namespace hotprobe::php
