@@ -133,7 +133,8 @@ Result<> Capture::start_source() {
   std::erase_if(others,
                 [&](Event event) { return std::ranges::count(events_of(options_.rates), event) > 0; });
   builder_.chunk().events = events_of(options_.rates);
-  auto source = start_engine(subject_, cgroup_, options_.engine, options_.rates, builder_);
+  auto source =
+      start_engine(subject_, cgroup_, options_.engine, options_.rates, options_.whole_paths, builder_);
   std::vector<Event>& events = builder_.chunk().events;
   profile::Rates rates = options_.rates;
   if (std::ranges::count(events, Event::wall) == 0) rates.wall_hz = 0;

@@ -42,13 +42,13 @@ bool perf_may_help(const Error& probe_error) {
 }
 
 Result<std::unique_ptr<profile::Source>> start_engine(const Subject& subject, const target::Cgroup& cgroup,
-                                                      Engine engine, profile::Rates rates,
+                                                      Engine engine, profile::Rates rates, bool whole_paths,
                                                       profile::RecordingBuilder& builder) {
   if (const php::Runtime* runtime = subject.php()) {
     if (engine != Engine::automatic) return fail_usage("--engine is for .NET: PHP is read from its memory");
     builder.chunk().engine = php::kEngineName;
     const php::Reach reach = is_own_command(subject.process) ? php::Reach::descendants : php::Reach::workers;
-    return php::start_sampler(subject.process, *runtime, reach, rates, builder);
+    return php::start_sampler(subject.process, *runtime, reach, rates, whole_paths, builder);
   }
   HP_CHECK(check_memory(subject, cgroup));
   if (engine == Engine::perf) return start_perf(subject, rates, builder);

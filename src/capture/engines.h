@@ -14,7 +14,7 @@ enum class Engine { automatic, probe, perf };
 
 // Sets the engine and the events of the builder's chunk, and notes why if that is not the probe.
 Result<std::unique_ptr<profile::Source>> start_engine(const Subject& subject, const target::Cgroup& cgroup,
-                                                      Engine engine, profile::Rates rates,
+                                                      Engine engine, profile::Rates rates, bool whole_paths,
                                                       profile::RecordingBuilder& builder);
 
 // Either engine needs a few megabytes inside the target. ENOMEM if that could get it killed.

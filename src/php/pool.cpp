@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "php/family.h"
+#include "php/frameless.h"
 
 namespace hotprobe::php {
 namespace {
@@ -59,7 +60,10 @@ std::vector<pid_t> list_members(const target::Process& process, const Runtime& r
 
 StackReader make_reader(const Layout& layout, const Worker& worker) {
   const bool is_cli = worker.runtime.sapi == "cli";
-  return {layout, FunctionCache(layout, worker.maps, is_cli && !worker.runtime.build.thread_safe), !is_cli};
+  FunctionCache functions(layout, worker.maps, is_cli && !worker.runtime.build.thread_safe,
+                          names::FrameNamer(worker.process),
+                          find_frameless_table(layout, worker.process, worker.maps, worker.runtime.program));
+  return {layout, std::move(functions), !is_cli};
 }
 
 bool awaits_request(const Stack& stack) {

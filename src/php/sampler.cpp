@@ -32,9 +32,10 @@ constexpr std::string_view kNoCountsNote =
 class Sampler final : public profile::Source {
  public:
   Sampler(const target::Process& process, const Runtime& runtime, Reach reach, bool is_master,
-          profile::Rates rates, RecordingBuilder& builder)
+          profile::Rates rates, bool whole_paths, RecordingBuilder& builder)
       : process_(process),
         reach_(reach),
+        whole_paths_(whole_paths),
         builder_(builder),
         roster_(process, runtime, reach, builder),
         requests_(process, runtime.sapi == "fpm-fcgi", is_master),
@@ -168,6 +169,8 @@ class Sampler final : public profile::Source {
   }
 
   profile::Labels labels_of(const Endpoint& endpoint) {
+    if (whole_paths_ && !endpoint.method.empty())
+      return {{profile::kMethodLabel, endpoint.method}, {profile::kPathLabel, endpoint.path}};
     const bool had_overflowed = endpoints_.has_overflowed();
     profile::Labels labels = endpoints_.of(endpoint);
     if (!had_overflowed && endpoints_.has_overflowed()) {
@@ -210,6 +213,7 @@ class Sampler final : public profile::Source {
 
   const target::Process& process_;
   Reach reach_;
+  bool whole_paths_;
   RecordingBuilder& builder_;
   Roster roster_;
   RequestCounter requests_;
@@ -230,12 +234,12 @@ class Sampler final : public profile::Source {
 }  // namespace
 
 Result<std::unique_ptr<profile::Source>> start_sampler(const target::Process& process, const Runtime& runtime,
-                                                       Reach reach, profile::Rates rates,
+                                                       Reach reach, profile::Rates rates, bool whole_paths,
                                                        RecordingBuilder& builder) {
   const bool is_wrapper = reach == Reach::descendants && !open_worker(process.pid());
   HP_CHECK(is_wrapper ? layout_of(runtime.build) : check_readable(process, runtime));
   const bool is_master = runtime.forks_workers() && !master_of(process, runtime);
-  auto sampler = std::make_unique<Sampler>(process, runtime, reach, is_master, rates, builder);
+  auto sampler = std::make_unique<Sampler>(process, runtime, reach, is_master, rates, whole_paths, builder);
   if (!is_wrapper && !is_master && sampler->sees_nothing() && process.alive())
     return fail("found no thread that runs PHP in process {} ({})", process.pid(), runtime.name());
   return sampler;

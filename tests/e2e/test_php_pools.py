@@ -79,6 +79,9 @@ def test_wall_shares_of_a_pool_are_of_the_time_of_its_requests(hotprobe, start):
     for text in (profile.result.stdout, top):
         assert re.search(r"^ *100(\.0)?%.* sleep\b", text, re.MULTILINE) and "[idle]" not in text
         assert re.search(r"were idle .*\b75\.0%", text)
+    report = profile.report()
+    assert (report["rows"][0]["name"], report["rows"][0]["self_percent"]) == ("sleep", 100)
+    assert report["idle_ns"] == pytest.approx(3 * report["total"], rel=0.01)
     assert "[idle]" in hotprobe("report", profile.path, "--view", "methods", "--idle").stdout
 
 
@@ -106,6 +109,15 @@ def test_the_count_of_requests_goes_on_from_chunk_to_chunk(hotprobe, start):
     for _ in range(550):
         fpm.get("/page?ms=20")
     assert requests_in(hotprobe, capture.stop()) == 550
+
+
+def test_a_sampled_trace_selects_a_path_by_its_id(hotprobe, start):
+    fpm = start(php.Fpm(site="late_site"))
+    for user in (17, 4711):
+        start(fpm.begin(f"/users/{user}?ms=600000"))
+    dump_with_sleepers(hotprobe, fpm.pid, 2)
+    shown = hotprobe("trace", fpm.pid, "--url", "/users/4711", "-d", "500ms").stdout
+    assert "GET /users/4711" in shown and "/users/17" not in shown
 
 
 def test_one_worker_has_its_own_count_and_one_endpoint_has_none(hotprobe, start):

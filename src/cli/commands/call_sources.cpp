@@ -112,7 +112,8 @@ class InferredCalls : public CallSource {
   Result<> add(const capture::Subject& subject, const php::trace::Options& options, profile::CallNames& names,
                profile::CallSink& sink) {
     HP_TRY(auto capture,
-           capture::Capture::start(subject, {.rates = {.wall_hz = static_cast<double>(rate_hz_)}}));
+           capture::Capture::start(
+               subject, {.rates = {.wall_hz = static_cast<double>(rate_hz_)}, .whole_paths = true}));
     const php::trace::Filter& filter = options.filter;
     const analysis::SampledCalls::Options selection{
         .selects_call =

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "analysis/activity.h"
+#include "analysis/busy_methods.h"
 #include "profile/units.h"
 
 namespace hotprobe::cli {
@@ -115,9 +116,14 @@ void add_event(Json& head, const Summary& summary, Event event) {
   head["total"] = summary.total(event).weight;
 }
 
-std::string methods_text(const Summary& summary, Event event) {
-  const int64_t total = summary.total(event).weight;
-  return list_text(summary.methods(event), [&](const HotMethod& method) {
+// Also puts into the head what the shares are of, and what was left out.
+std::string methods_text(Json& head, const Summary& summary, Event event, bool include_idle) {
+  BusyMethods shown{summary.methods(event), summary.total(event)};
+  if (!include_idle) shown = without_idle(std::move(shown.methods), shown.total);
+  const int64_t total = shown.total.weight;
+  head["total"] = total;
+  if (event == Event::wall) head["idle_ns"] = shown.idle.weight;
+  return list_text(shown.methods, [&](const HotMethod& method) {
     Json row = frame_json(method.frame);
     row.update({{"self", method.self.weight},
                 {"total", method.total.weight},
@@ -261,8 +267,9 @@ std::string view_json(const Summary& summary, const ViewOptions& options) {
   }
   const Event event = view == View::stacks ? options.stack_event(summary) : options.method_event(summary);
   add_event(head, summary, event);
-  return document(head, {{"rows", view == View::stacks ? stacks_text(summary, event, options.include_idle)
-                                                       : methods_text(summary, event)}});
+  const std::string rows = view == View::stacks ? stacks_text(summary, event, options.include_idle)
+                                                : methods_text(head, summary, event, options.include_idle);
+  return document(head, {{"rows", rows}});
 }
 
 std::string rows_json(const Summary& summary, std::string_view view, const std::string& rows) {
@@ -274,7 +281,8 @@ std::string rows_json(const Summary& summary, std::string_view view, const std::
 std::string top_json(const Summary& summary, Event event) {
   Json head = head_json(summary);
   add_event(head, summary, event);
-  return document(head, {{"rows", methods_text(summary, event)}, {"threads", threads_text(summary)}});
+  const std::string rows = methods_text(head, summary, event, false);
+  return document(head, {{"rows", rows}, {"threads", threads_text(summary)}});
 }
 
 std::string dump_json(const Summary& summary, std::span<const ThreadGroup> groups) {
