@@ -64,8 +64,9 @@ Api::Api(Store& store, ApiOptions options)
     : store_(store),
       options_(std::move(options)),
       access_(options_.tokens, options_.loopback_only),
-      ingest_(store, options_.limits),
-      queries_(kQueriesAtOnce, kQueriesWaiting, 20 * kSecond) {}
+      ingest_(store, options_.limits, drops_),
+      queries_(kQueriesAtOnce, kQueriesWaiting, options_.limits.query_timeout_ns / 2),
+      query_memory_{options_.limits.query_bytes} {}
 
 const Asset* Api::find_asset(const net::Request& request) const {
   const auto found = std::ranges::find(options_.assets, request.path, &Asset::path);
@@ -112,6 +113,8 @@ net::Response Api::refuse(const Problem& problem) {
 
 Outcome<net::Response> Api::dispatch(const Route& route, const net::Request& request) {
   if (route.serve != nullptr) return (this->*route.serve)(request);
+  // The wait for a turn counts against its time.
+  Queries queries(store_, options_.limits, query_memory_, now_s());
   const Gate::Pass pass = queries_.enter();
   if (!pass) {
     return past_limit(429, "queries",
@@ -119,7 +122,6 @@ Outcome<net::Response> Api::dispatch(const Route& route, const net::Request& req
                       kQueriesAtOnce, kQueriesWaiting);
   }
   Parameters parameters(request.parameters, now_s());
-  Queries queries(store_, options_.limits, now_s());
   return route.query(parameters, queries);
 }
 
@@ -150,9 +152,15 @@ Outcome<net::Response> Api::post_recording(const net::Request& request) {
   HP_OBTAIN(upload.service, parameters.service());
   HP_OBTAIN(upload.labels, parameters.labels());
   HP_REQUIRE(parameters.finish());
-  HP_OBTAIN(const Receipt receipt, ingest_.accept(upload));
-  metrics_.count_upload(receipt.profiles, receipt.duplicates, request.body.size());
-  return json_response(receipt_json(upload.service, receipt));
+  const Outcome<Receipt> receipt = ingest_.accept(upload);
+  if (!receipt) {
+    // After any other failure the sender tries again.
+    if (const Problem& problem = receipt.error(); problem.status < 429)
+      drops_.add(Drop::refusal, upload.service, 1, problem.message);
+    return Rejection(receipt.error());
+  }
+  metrics_.count_upload(receipt->profiles, receipt->duplicates, request.body.size());
+  return json_response(receipt_json(upload.service, *receipt));
 }
 
 Outcome<net::Response> Api::get_session(const net::Request& request) {
@@ -187,7 +195,8 @@ Outcome<net::Response> Api::get_readiness(const net::Request& /*request*/) {
 }
 
 Outcome<net::Response> Api::get_metrics(const net::Request& /*request*/) {
-  Gauges gauges{options_.count_connections ? options_.count_connections() : 0, ingest_.active_series()};
+  Gauges gauges{options_.count_connections ? options_.count_connections() : 0, ingest_.active_series(),
+                drops_.totals()};
   if (const Result<Store::Status> status = store_.status()) gauges.store = *status;
   return text_response(metrics_.text(gauges), "text/plain; version=0.0.4; charset=utf-8");
 }

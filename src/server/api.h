@@ -39,6 +39,8 @@ class Api {
   net::Response handle(const net::Request& request);
   net::Response refuse(const Problem& problem);
 
+  DropLog& drops() { return drops_; }
+
  private:
   const Asset* find_asset(const net::Request& request) const;
   Outcome<net::Response> dispatch(const Route& route, const net::Request& request);
@@ -55,8 +57,10 @@ class Api {
   Store& store_;
   ApiOptions options_;
   Access access_;
+  DropLog drops_;
   Ingest ingest_;
   Gate queries_;
+  MemoryPool query_memory_;
   Metrics metrics_;
 };
 

@@ -4,6 +4,8 @@
 #include <set>
 
 #include "profile/file_format.h"
+#include "server/packing.h"
+#include "server/sample_labels.h"
 
 namespace hotprobe::server {
 namespace {
@@ -13,6 +15,10 @@ constexpr size_t kUnpackedAtOnce = 64;
 constexpr uint64_t kSmallBytes = 4 << 20;
 constexpr int64_t kLongestWaitNs = 20 * kSecond;
 constexpr int64_t kSeriesMemoryS = 3600;
+constexpr int64_t kEndpointMemoryS = 86'400;
+// So many services can be at their limit at once.
+constexpr size_t kServicesFullOfSeries = 10;
+constexpr size_t kServicesFullOfEndpoints = 1000;
 // Half, so that the next batch is unpacked while this one is written.
 constexpr size_t kFullBatch = kUnpackedAtOnce / 2;
 // An agent sends one upload at a time. If each waited for a batch, one with many processes would fall ever
@@ -21,9 +27,12 @@ constexpr int64_t kLateS = 3;
 
 }  // namespace
 
-Ingest::Ingest(Store& store, const Limits& limits)
+Ingest::Ingest(Store& store, const Limits& limits, DropLog& drops)
     : store_(store),
       limits_(limits),
+      drops_(drops),
+      series_({limits.series, kServicesFullOfSeries * limits.series, kSeriesMemoryS}),
+      endpoints_({kMaxEndpoints, kServicesFullOfEndpoints * kMaxEndpoints, kEndpointMemoryS}),
       uploads_(std::min(kUnpackedAtOnce, limits.uploads),
                limits.uploads - std::min(kUnpackedAtOnce, limits.uploads), kLongestWaitNs),
       large_uploads_(1, kUnpackedAtOnce / 2, kLongestWaitNs) {}
@@ -45,7 +54,8 @@ Outcome<Receipt> Ingest::accept(const Upload& upload) {
     prepared = prepare(upload, limits_.unpacked_bytes);
   }
   if (!prepared) return Rejection(prepared.error());
-  HP_REQUIRE(admit_series(prepared->profiles, upload.now_s));
+  HP_REQUIRE(admit_series(upload, prepared->profiles));
+  const uint64_t without_path = admit_endpoints(upload, prepared->profiles);
 
   Receipt receipt{.partial = prepared->partial};
   for (const Profile& profile : prepared->profiles) {
@@ -54,32 +64,31 @@ Outcome<Receipt> Ingest::accept(const Upload& upload) {
   }
   const Result<size_t> added = commit({&prepared->profiles, upload.now_s - receipt.to_s >= kLateS});
   if (!added) return reject(503, "the upload is not stored: {}", added.error().message);
+  if (*added > 0) drops_.add(Drop::path, upload.service, without_path);
   receipt.profiles = *added;
   receipt.duplicates = prepared->profiles.size() - *added;
   return receipt;
 }
 
-size_t Ingest::active_series() {
-  const std::lock_guard lock(mutex_);
-  return series_seen_s_.size();
+Outcome<> Ingest::admit_series(const Upload& upload, const std::vector<Profile>& profiles) {
+  std::set<uint64_t> keys;
+  for (const Profile& profile : profiles)
+    keys.insert(ByteReader(bytes_of(profile.series_id)).read<uint64_t>());
+  if (series_.admit(upload.service, std::vector(keys.begin(), keys.end()), upload.now_s)) return {};
+  return past_limit(
+      422, "series",
+      "the limit of series (sets of labels) within an hour is reached: {} for a service, and {} for all",
+      limits_.series, kServicesFullOfSeries * limits_.series);
 }
 
-Outcome<> Ingest::admit_series(const std::vector<Profile>& profiles, int64_t now_s) {
-  const std::lock_guard lock(mutex_);
-  if (now_s >= next_sweep_s_) {
-    std::erase_if(series_seen_s_, [&](const auto& series) { return series.second < now_s - kSeriesMemoryS; });
-    next_sweep_s_ = now_s + 60;
-  }
-  std::set<Digest> fresh;
-  for (const Profile& profile : profiles) {
-    if (!series_seen_s_.contains(profile.series_id)) fresh.insert(profile.series_id);
-  }
-  if (series_seen_s_.size() + fresh.size() > limits_.series) {
-    return past_limit(422, "series", "the limit of {} series (sets of labels) within an hour is reached",
-                      limits_.series);
-  }
-  for (const Profile& profile : profiles) series_seen_s_[profile.series_id] = now_s;
-  return {};
+uint64_t Ingest::admit_endpoints(const Upload& upload, std::vector<Profile>& profiles) {
+  const auto admit = [&](std::string_view endpoint) {
+    const uint64_t key = std::hash<std::string_view>()(endpoint);
+    return endpoints_.admit(upload.service, {&key, 1}, upload.now_s);
+  };
+  uint64_t capped = 0;
+  for (Profile& profile : profiles) capped += cap_endpoints(profile.recording, admit);
+  return capped;
 }
 
 // Whoever finds nobody writing writes for all who wait.

@@ -1,10 +1,9 @@
 // Takes uploads from many threads within bounded memory, and commits those that arrive together as one batch.
 #pragma once
 
-#include <map>
-
 #include "server/gate.h"
 #include "server/limits.h"
+#include "server/quota.h"
 #include "server/upload.h"
 
 namespace hotprobe::server {
@@ -19,12 +18,12 @@ struct Receipt {
 
 class Ingest {
  public:
-  Ingest(Store& store, const Limits& limits);
+  Ingest(Store& store, const Limits& limits, DropLog& drops);
 
   // Returns once the upload is durable.
   Outcome<Receipt> accept(const Upload& upload);
 
-  size_t active_series();
+  size_t active_series() const { return series_.size(); }
 
  private:
   struct Job {
@@ -33,12 +32,17 @@ class Ingest {
     std::optional<Result<size_t>> added;
   };
 
-  Outcome<> admit_series(const std::vector<Profile>& profiles, int64_t now_s);
+  Outcome<> admit_series(const Upload& upload, const std::vector<Profile>& profiles);
+  // Returns the number of samples that have lost their path.
+  uint64_t admit_endpoints(const Upload& upload, std::vector<Profile>& profiles);
   Result<size_t> commit(Job job);
   Result<std::vector<size_t>> write(const std::vector<Job*>& jobs);
 
   Store& store_;
   Limits limits_;
+  DropLog& drops_;
+  Quota series_;
+  Quota endpoints_;
   Gate uploads_;
   Gate large_uploads_;
 
@@ -47,8 +51,6 @@ class Ingest {
   std::condition_variable written_;
   std::vector<Job*> queue_;
   bool writing_ = false;
-  std::map<Digest, int64_t> series_seen_s_;
-  int64_t next_sweep_s_ = 0;
 };
 
 }  // namespace hotprobe::server

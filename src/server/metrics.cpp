@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <ctime>
+#include <utility>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -60,6 +61,14 @@ std::string Metrics::text(const Gauges& gauges) const {
     out += single("hotprobe_server_pending_rollups", "Roll-ups of past times that wait to be built.",
                   gauges.store->pending_rollups);
   }
+  const auto dropped = [&](Drop kind) { return gauges.drops[std::to_underlying(kind)]; };
+  constexpr std::string_view kDropped = "hotprobe_server_dropped_profiles_total";
+  out += heading(kDropped, "counter", "Profiles that --max-size or --retention has removed.");
+  out += fmt::format("{0}{{reason=\"max-size\"}} {1}\n{0}{{reason=\"retention\"}} {2}\n", kDropped,
+                     dropped(Drop::size), dropped(Drop::age));
+  out += single("hotprobe_server_dropped_paths_total",
+                "Samples stored without their path, because their service has too many endpoints.",
+                dropped(Drop::path));
   out += single("process_resident_memory_bytes", "Resident memory.", resident_bytes());
   out += single("process_cpu_seconds_total", "User and system CPU time.",
                 static_cast<double>(clock()) / CLOCKS_PER_SEC);

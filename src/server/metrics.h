@@ -13,6 +13,7 @@ namespace hotprobe::server {
 struct Gauges {
   size_t connections = 0;
   size_t active_series = 0;
+  DropCounts drops{};
   std::optional<Store::Status> store;
 };
 

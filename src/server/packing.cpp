@@ -50,6 +50,11 @@ Result<std::string> pack_columns(std::span<const std::string> columns) {
   return blob;
 }
 
+uint64_t unpacked_size(std::string_view blob) {
+  const uint64_t size = ZSTD_getFrameContentSize(blob.data(), blob.size());
+  return size > kMaxUnpackedBytes ? 0 : size;
+}
+
 Result<Columns> Columns::unpack(std::string_view blob, size_t count) {
   const uint64_t size = ZSTD_getFrameContentSize(blob.data(), blob.size());
   if (size > kMaxUnpackedBytes) return damaged_blob();

@@ -26,6 +26,9 @@ class Columns {
   std::vector<ByteReader> readers_;
 };
 
+// Of the columns together, without unpacking them.
+uint64_t unpacked_size(std::string_view blob);
+
 // With EBADMSG.
 Failure damaged_blob();
 

@@ -25,6 +25,8 @@ template <typename T>
 Outcome<T> from_store(Result<T> result) {
   if (!result && result.error().error_number == E2BIG)
     return past_limit(422, "query-cost", "{}", result.error().message);
+  if (!result && result.error().error_number == ENOBUFS)
+    return past_limit(429, "queries", "{}", result.error().message);
   if (!result) return reject(503, "the store is not available: {}", result.error().message);
   if constexpr (std::is_void_v<T>) {
     return {};

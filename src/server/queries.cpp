@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <tuple>
 
+#include "base/secrets.h"
 #include "base/text.h"
+#include "profile/redact.h"
 #include "profile/units.h"
+#include "server/footprint.h"
 #include "server/sample_labels.h"
 #include "server/timeline_merger.h"
 #include "server/upload.h"
@@ -96,13 +99,28 @@ Selector Queries::kept(Selector selector) const {
   return selector;
 }
 
+Outcome<ServiceList> Queries::services(const Selector& selector) {
+  const Selector range = kept(selector);
+  ServiceList list;
+  if (range.from_s == range.to_s) return list;
+  HP_REQUIRE(from_store(store_.each_series(range, limits_, [&](Series&& series) {
+    series.first_s = std::max(series.first_s, oldest_s_);
+    return limits_.spend(kCopiesInAnswer * list.add(series));
+  })));
+  return list;
+}
+
 Outcome<std::vector<Series>> Queries::series(const Selector& selector) {
   const Selector range = kept(selector);
   if (range.from_s == range.to_s) return {};
   HP_OBTAIN(std::vector<Series> found, from_store(store_.series(range, limits_)));
-  for (Series& each : found) each.first_s = std::max(each.first_s, oldest_s_);
+  for (Series& each : found) {
+    HP_REQUIRE(from_store(limits_.check_time()));
+    each.first_s = std::max(each.first_s, oldest_s_);
+    each.command = mask_command(std::string_view(each.command));  // version 0.1 stored it as it came
+  }
   std::ranges::sort(found, [](const Series& a, const Series& b) {
-    return std::tie(a.service, b.last_s, a.labels) < std::tie(b.service, a.last_s, b.labels);
+    return std::tie(b.last_s, a.labels) < std::tie(a.last_s, b.labels);
   });
   return found;
 }
@@ -137,12 +155,15 @@ Outcome<Recording> Queries::timeline(const Selector& selector, const Sums& sums)
                                format_count(kMaxTimelineProfiles), format_count(kMaxTimelineRows),
                                format_count(sums.profiles), format_count(sums.rows))));
   }
+  HP_REQUIRE(from_store(limits_.spend(sums.rows * kBytesOfAnswerSample)));
   TimelineMerger merger;
-  HP_REQUIRE(
-      from_store(store_.timelines(selector, limits_, [&](const Digest& id, Recording&& chunk) -> Result<> {
-        if (merger.stacks() > limits_.max_stacks) return too_costly("too many different stacks");
-        return merger.add(id, std::move(chunk));
-      })));
+  AnswerMeter meter(limits_);
+  const auto add = [&](const Digest& id, Recording&& chunk) -> Result<> {
+    HP_CHECK(limits_.spend(2 * bytes_in_side_tables(chunk)));
+    HP_CHECK(merger.add(id, std::move(chunk)));
+    return meter.update(merger.dictionaries());
+  };
+  HP_REQUIRE(from_store(store_.timelines(selector, limits_, add)));
   return std::move(merger).take();
 }
 
@@ -176,9 +197,11 @@ Outcome<Merged> Queries::merge(const Selector& selector, const MergeOptions& opt
     describe_totals(merged, range, found, options);
   }
   unfold_sample_labels(merged.recording);
+  redact(merged.recording);  // version 0.1 stored paths and commands as they came
   // Each profile was valid, but the views also rely on the bounds of their sums.
   if (const Result<> valid = Validator().check(merged.recording); !valid)
     return from_store<Merged>(too_costly("merged, " + valid.error().message));
+  HP_REQUIRE(from_store(limits_.check_time()));
   return merged;
 }
 

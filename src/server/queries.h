@@ -3,6 +3,7 @@
 
 #include "server/limits.h"
 #include "server/problem.h"
+#include "server/service_list.h"
 #include "server/store.h"
 
 namespace hotprobe::server {
@@ -30,15 +31,20 @@ struct Chart {
   std::vector<Point> points;  // in time order
 };
 
-// Lives for one request, whose queries share its deadline.
+// Lives for one request, whose queries share its deadline and its memory.
 class Queries {
  public:
-  Queries(Store& store, const Limits& limits, int64_t now_s)
+  Queries(Store& store, const Limits& limits, MemoryPool& pool, int64_t now_s)
       : store_(store),
         oldest_s_(limits.oldest_s(now_s)),
-        limits_{.deadline = Deadline::after(limits.query_timeout_ns)} {}
+        memory_(pool),
+        limits_{.deadline = Deadline::after(limits.query_timeout_ns), .memory = &memory_} {}
 
-  // By service, then the latest first.
+  // For what a route makes of an answer.
+  const QueryLimits& limits() const { return limits_; }
+
+  Outcome<ServiceList> services(const Selector& selector);
+  // The latest first.
   Outcome<std::vector<Series>> series(const Selector& selector);
   Outcome<Chart> chart(const Selector& selector, std::optional<int64_t> step_s);
   Outcome<Merged> merge(const Selector& selector, const MergeOptions& options);
@@ -50,6 +56,7 @@ class Queries {
 
   Store& store_;
   int64_t oldest_s_;
+  QueryMemory memory_;
   QueryLimits limits_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <tuple>
 
 #include "base/text.h"
 #include "formats/folded.h"
@@ -9,6 +10,7 @@
 #include "formats/pprof.h"
 #include "formats/speedscope.h"
 #include "profile/file_format.h"
+#include "server/footprint.h"
 #include "server/json_answers.h"
 
 namespace hotprobe::server {
@@ -22,7 +24,11 @@ constexpr size_t kMaxAnswerBytes = 256 << 20;
 // Everything but JSON and folded text is a download: a page of the report must not run in our origin.
 Outcome<net::Response> file_response(Result<std::string> body, const std::string& service,
                                      const std::string& format) {
-  if (!body) return from_store<net::Response>(too_costly(body.error().message));
+  if (!body) {
+    const bool names_its_limit = body.error().error_number == E2BIG || body.error().error_number == ENOBUFS;
+    return from_store<net::Response>(names_its_limit ? Failure(body.error())
+                                                     : too_costly(body.error().message));
+  }
   if (format == "json") return json_response(std::move(*body));
   if (format == "folded")
     return net::Response{200, {{"Content-Type", "text/plain; charset=utf-8"}}, std::move(*body)};
@@ -43,8 +49,24 @@ std::optional<Event> first_shared_event(const Sums& a, const Sums& b) {
   return std::nullopt;
 }
 
+// pprof spells out the whole stack of each row, and is built in memory before it is packed.
+uint64_t bytes_for_pprof(const Recording& recording) {
+  constexpr uint64_t kBytesOfLocation = 6;
+  std::vector<uint32_t> depths(recording.stacks.size());
+  for (StackId id = 1; id < depths.size(); ++id) depths[id] = depths[recording.stacks[id].caller] + 1;
+  std::vector<std::tuple<StackId, ThreadIndex, LabelSetId>> rows;
+  rows.reserve(recording.samples.size());
+  for (const Sample& sample : recording.samples)
+    rows.emplace_back(sample.stack, sample.thread, sample.labels);
+  std::ranges::sort(rows);
+  rows.erase(std::ranges::unique(rows).begin(), rows.end());
+  uint64_t locations = 0;
+  for (const auto& row : rows) locations += depths[std::get<0>(row)];
+  return locations * kBytesOfLocation;
+}
+
 Result<std::string> write_profile(const std::string& service, const Merged& merged, const std::string& format,
-                                  std::optional<Event> event) {
+                                  std::optional<Event> event, const QueryLimits& limits) {
   const Recording& recording = merged.recording;
   if (format == "json")
     return profile_json(service, merged,
@@ -54,10 +76,12 @@ Result<std::string> write_profile(const std::string& service, const Merged& merg
   if (format == "view")
     return formats::html_payload(std::array{formats::HtmlSubject{&recording, service}}, event);
 
+  if (format == "pprof") HP_CHECK(limits.spend(bytes_for_pprof(recording)));
   std::string out;
   const formats::Sink sink = [&](std::string_view bytes) -> Result<> {
     if (out.size() + bytes.size() > kMaxAnswerBytes)
       return fail("the answer is larger than {}", format_bytes(kMaxAnswerBytes));
+    HP_CHECK(limits.spend(2 * bytes.size()));  // it is copied as it grows
     out += bytes;
     return {};
   };
@@ -90,14 +114,18 @@ net::Response json_response(std::string body) {
 Outcome<net::Response> get_services(Parameters& parameters, Queries& queries) {
   HP_OBTAIN(const Selector selector, parameters.selector(false));
   HP_REQUIRE(parameters.finish());
-  HP_OBTAIN(const auto series, queries.series(selector));
-  return json_response(services_json(series));
+  HP_OBTAIN(const ServiceList services, queries.services(selector));
+  return json_response(services.json());
 }
 
 Outcome<net::Response> get_processes(Parameters& parameters, Queries& queries) {
   HP_OBTAIN(const Selector selector, parameters.selector(true));
   HP_REQUIRE(parameters.finish());
   HP_OBTAIN(const auto series, queries.series(selector));
+  for (const Series& each : series) {
+    const uint64_t bytes = sizeof(Series) + each.command.size() + bytes_in(each.labels);
+    HP_REQUIRE(from_store(queries.limits().spend(kCopiesInAnswer * bytes)));
+  }
   return json_response(processes_json(series));
 }
 
@@ -128,8 +156,9 @@ Outcome<net::Response> get_profile(Parameters& parameters, Queries& queries) {
   if (detail == "auto" && (every_event || format == "speedscope") && !options.process_duration)
     options.detail = Detail::timeline_if_cheap;
   HP_OBTAIN(const Merged merged, queries.merge(selector, options));
-  HP_OBTAIN(net::Response response, file_response(write_profile(*selector.service, merged, format, event),
-                                                  *selector.service, format));
+  HP_OBTAIN(net::Response response,
+            file_response(write_profile(*selector.service, merged, format, event, queries.limits()),
+                          *selector.service, format));
   response.headers.emplace_back("Hotprobe-Detail", merged.has_timeline ? "timeline" : "totals");
   response.headers.emplace_back("Hotprobe-Profiles", std::to_string(merged.sums.profiles));
   return response;

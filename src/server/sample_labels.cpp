@@ -1,9 +1,11 @@
 #include "server/sample_labels.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "net/http.h"
+#include "profile/endpoint_path.h"
 
 namespace hotprobe::server {
 
@@ -12,6 +14,10 @@ using namespace profile;
 namespace {
 
 constexpr std::string_view kMarkerName = "[labels]";
+// A client can make up methods as well as paths.
+constexpr std::array<std::string_view, 7> kUsualMethods{"GET",   "HEAD",   "POST",   "PUT",
+                                                        "PATCH", "DELETE", "OPTIONS"};
+constexpr const char* kOtherMethods = "OTHER";
 
 bool is_marker(const Frame& frame) {
   return frame.kind == FrameKind::synthetic && frame.function == kMarkerName;
@@ -47,6 +53,31 @@ void fold_sample_labels(Recording& recording) {
   }
   if (std::ranges::all_of(recording.spans, [](const Span& span) { return span.attributes == kNoLabels; }))
     recording.label_sets.resize(1);
+}
+
+uint64_t cap_endpoints(Recording& recording, const std::function<bool(std::string_view endpoint)>& admit) {
+  std::map<FrameId, uint64_t> counts;
+  for (const Sample& sample : recording.samples) {
+    const FrameId leaf = recording.stacks[sample.stack].frame;
+    if (sample.stack != kEmptyStack && is_marker(recording.frames[leaf])) counts[leaf] += sample.count;
+  }
+  std::vector<std::pair<FrameId, uint64_t>> markers(counts.begin(), counts.end());
+  std::ranges::stable_sort(markers, std::greater(), [](const auto& marker) { return marker.second; });
+
+  uint64_t capped = 0;
+  for (const auto& [id, count] : markers) {
+    Labels labels = labels_in(recording.frames[id]);
+    const auto path = labels.find(kPathLabel);
+    if (path == labels.end()) continue;
+    const auto method = labels.find(kMethodLabel);
+    const bool has_method = method != labels.end();
+    if (admit(fmt::format("{} {}", has_method ? method->second : "", path->second))) continue;
+    path->second = kOtherPaths;
+    if (has_method && std::ranges::count(kUsualMethods, method->second) == 0) method->second = kOtherMethods;
+    recording.frames[id] = marker_for(labels);
+    capped += count;
+  }
+  return capped;
 }
 
 void unfold_sample_labels(Recording& recording) {

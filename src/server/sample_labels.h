@@ -2,11 +2,18 @@
 // share the dictionaries and survive every roll-up, and no store needs to know of them.
 #pragma once
 
+#include <functional>
+
 #include "profile/recording.h"
 
 namespace hotprobe::server {
 
 void fold_sample_labels(profile::Recording& recording);
 void unfold_sample_labels(profile::Recording& recording);
+
+// For a folded recording. Asks for each endpoint, the busiest first, whether it may stay, and gives the
+// others the path kOtherPaths. Returns the number of their samples.
+uint64_t cap_endpoints(profile::Recording& recording,
+                       const std::function<bool(std::string_view endpoint)>& admit);
 
 }  // namespace hotprobe::server

@@ -38,6 +38,8 @@ Service::~Service() {
   counted_ = nullptr;
   upkeep_.request_stop();
   http_.reset();
+  if (upkeep_.joinable()) upkeep_.join();
+  if (api_) log_drops(true);
 }
 
 void Service::keep_up(const std::stop_token& stop, const Limits& limits) {
@@ -46,11 +48,20 @@ void Service::keep_up(const std::stop_token& stop, const Limits& limits) {
   std::unique_lock lock(mutex);
   while (!stop.stop_requested()) {
     const int64_t now_s = time(nullptr);
-    const Result<bool> more = store_->maintain(now_s, {limits.oldest_s(now_s), limits.store_bytes});
+    const Result<bool> more =
+        store_->maintain(now_s, {limits.oldest_s(now_s), limits.store_bytes, &api_->drops()});
+    log_drops(false);
     if (!more) warn("roll-ups and retention are held up: " + more.error().message);
     // Even between two pieces there is a pause, in which a waiting upload gets the store.
     const int64_t pause_ns = more.value_or(false) ? kMillisecond : kSecond;
     stopped.wait_for(lock, stop, std::chrono::nanoseconds(pause_ns), [] { return false; });
+  }
+}
+
+void Service::log_drops(bool all) {
+  for (const std::string& line : api_->drops().take_lines(all)) {
+    const std::lock_guard lock(warning_mutex_);
+    if (print_warning_) print_warning_(line);
   }
 }
 

@@ -22,6 +22,7 @@ class Service {
   Service() = default;
   void keep_up(const std::stop_token& stop, const Limits& limits);
   void warn(std::string_view text);
+  void log_drops(bool all);
 
   std::function<void(std::string_view text)> print_warning_;
   std::mutex warning_mutex_;

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+#include "server/footprint.h"
+
 namespace hotprobe::server {
 
 Sums& Sums::operator+=(const Sums& other) {
@@ -22,6 +25,36 @@ bool Selector::matches(const profile::Labels& series_labels) const {
     const auto found = series_labels.find(wanted.first);
     return found == series_labels.end() ? wanted.second.empty() : found->second == wanted.second;
   });
+}
+
+Result<> QueryLimits::check_time() const {
+  if (deadline.passed()) return too_costly("it takes longer than --query-timeout");
+  return {};
+}
+
+Result<> QueryLimits::spend(uint64_t bytes) const {
+  HP_CHECK(check_time());
+  return memory != nullptr ? memory->spend(bytes) : Result<>();
+}
+
+void QueryLimits::give_back(uint64_t bytes) const {
+  if (memory != nullptr) memory->give_back(bytes);
+}
+
+Result<std::vector<Series>> Store::series(const Selector& selector, const QueryLimits& limits) {
+  std::vector<Series> all;
+  const auto add = [&](Series&& series) -> Result<> {
+    if (all.size() == limits.max_series)
+      return too_costly(
+          fmt::format("more than {} series", format_count(static_cast<int64_t>(limits.max_series))));
+    // A label also has a node in its map, and the list grows by doubling.
+    HP_CHECK(limits.spend(
+        2 * (sizeof(Series) + series.service.size() + series.command.size() + bytes_in(series.labels))));
+    all.push_back(std::move(series));
+    return {};
+  };
+  HP_CHECK(each_series(selector, limits, add));
+  return all;
 }
 
 Failure too_costly(std::string_view what) {

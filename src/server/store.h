@@ -10,6 +10,8 @@
 #include "base/result.h"
 #include "profile/recording.h"
 #include "profile/validate.h"
+#include "server/drop_log.h"
+#include "server/query_memory.h"
 
 namespace hotprobe::server {
 
@@ -32,6 +34,7 @@ struct Sums {
 // need not know of them.
 struct Profile {
   Digest id{};         // of the service, the labels and the content
+  Digest former_id{};  // under which version 0.1 stored the same bytes; a store must know it by this too
   Digest series_id{};  // of the service and the labels
   std::string service;
   profile::Labels labels;  // none has an empty value
@@ -44,7 +47,7 @@ struct Profile {
 };
 
 struct Selector {
-  std::optional<std::string> service;  // only series() is ever asked without one
+  std::optional<std::string> service;  // only each_series() is ever asked without one
   profile::Labels labels;              // all must be equal; an empty value matches a label that is absent
   int64_t from_s = 0;
   int64_t to_s = 0;  // exclusive
@@ -73,6 +76,12 @@ struct QueryLimits {
   size_t max_series = 200'000;
   size_t max_stacks = 4'000'000;  // entries of Recording::stacks in an answer
   Deadline deadline = Deadline::after(30 * kSecond);
+  QueryMemory* memory = nullptr;  // null for no limit
+
+  Result<> check_time() const;
+  // Checks the time too.
+  Result<> spend(uint64_t bytes) const;
+  void give_back(uint64_t bytes) const;
 };
 
 // The error of a query that costs too much, with E2BIG. Any other error of a store means "try later".
@@ -80,7 +89,10 @@ Failure too_costly(std::string_view what);
 
 struct Retention {
   int64_t keep_from_s = 0;  // older profiles may go; no query asks for them
-  uint64_t max_bytes = 0;   // 0 for no limit
+  // 0 for no limit. Beyond it the largest services lose their oldest profiles, and one that holds no more
+  // than an equal share loses nothing.
+  uint64_t max_bytes = 0;
+  DropLog* log = nullptr;  // hears of each profile that has gone
 };
 
 // add() has one caller at a time, and so has maintain(). Apart from that, all may be called at once.
@@ -96,7 +108,10 @@ class Store {
   virtual int64_t batch_wait_ns() const { return 0; }
 
   // Those with first_s < to_s and last_s >= from_s. Each comes once.
-  virtual Result<std::vector<Series>> series(const Selector& selector, const QueryLimits& limits) = 0;
+  using SeriesHandler = std::function<Result<>(Series&& series)>;
+  virtual Result<> each_series(const Selector& selector, const QueryLimits& limits,
+                               const SeriesHandler& handle) = 0;
+  Result<std::vector<Series>> series(const Selector& selector, const QueryLimits& limits);
 
   // The profiles in the range, summed by time_s / step_s. A step without profiles has no point.
   virtual Result<std::vector<Point>> chart(const Selector& selector, int64_t step_s,

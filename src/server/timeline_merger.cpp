@@ -79,6 +79,9 @@ void TimelineMerger::append(Recording chunk, const std::vector<uint32_t>& proces
 }
 
 Recording TimelineMerger::take() && {
+  size_t samples = 0;
+  for (const auto& [order, chunk] : chunks_) samples += chunk.samples.size();
+  merged_.samples.reserve(samples);
   FactMerger facts;
   for (auto& [order, chunk] : chunks_) {
     const std::vector<uint32_t> processes = facts.add(merged_, chunk);

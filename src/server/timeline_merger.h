@@ -11,7 +11,8 @@ namespace hotprobe::server {
 class TimelineMerger {
  public:
   Result<> add(const Digest& id, profile::Recording recording);
-  size_t stacks() const { return merged_.stacks.size(); }
+  // Has only the frames and stacks so far.
+  const profile::Recording& dictionaries() const { return merged_; }
   profile::Recording take() &&;
 
  private:

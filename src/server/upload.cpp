@@ -5,9 +5,12 @@
 #include "base/text.h"
 #include "formats/gzip.h"
 #include "formats/input.h"
+#include "profile/chunk_body.h"
 #include "profile/file_format.h"
 #include "profile/labels.h"
+#include "profile/redact.h"
 #include "profile/units.h"
+#include "server/footprint.h"
 #include "server/limits.h"
 #include "server/packing.h"
 #include "server/sample_labels.h"
@@ -47,23 +50,10 @@ Labels labels_of(const Labels& given, const Recording& recording) {
   return labels;
 }
 
-// Each profile has its own copy of the labels, however small its chunk is.
-uint64_t label_bytes(const Labels& labels) {
-  uint64_t bytes = 0;
-  for (const auto& [name, value] : labels) bytes += sizeof(Labels::value_type) + name.size() + value.size();
-  return bytes;
-}
-
-// Of the tables that can be long.
 uint64_t table_bytes(const Recording& chunk) {
-  uint64_t bytes = chunk.samples.size() * sizeof(Sample) + chunk.stacks.size() * sizeof(Stack);
-  for (const Frame& frame : chunk.frames) {
-    bytes += sizeof(Frame) + frame.function.size() + frame.class_name.size() + frame.module.size() +
-             frame.file.size() + frame.raw_name.size();
-  }
-  for (const Thread& thread : chunk.threads) bytes += sizeof(Thread) + thread.name.size();
-  for (const Span& span : chunk.spans) bytes += sizeof(Span) + span.name.size();
-  for (const Labels& labels : chunk.label_sets) bytes += label_bytes(labels);
+  uint64_t bytes = bytes_in_side_tables(chunk) + chunk.samples.size() * sizeof(Sample) +
+                   chunk.stacks.size() * sizeof(Stack);
+  for (const Frame& frame : chunk.frames) bytes += bytes_in(frame);
   return bytes;
 }
 
@@ -104,15 +94,20 @@ Outcome<int64_t> time_of(const Upload& upload, const Recording& recording) {
   return time_s;
 }
 
-Outcome<> add_profile(Prepared& prepared, const Upload& upload, std::string_view content,
+Outcome<> add_profile(Prepared& prepared, const Upload& upload, std::string_view as_sent,
                       Recording recording) {
   if (prepared.profiles.size() == kMaxChunksInUpload)
     return past_limit(413, "chunks", "the upload is past the limit of {} chunks", kMaxChunksInUpload);
+  redact(recording);
+  // A file comes in many spellings: gzipped or not, as it is or converted by `hotprobe upload`.
+  const Result<std::string> content = encode_body(recording);
+  if (!content) return past_limit(413, kUnpackedLimit, "a chunk is too large: {}", content.error().message);
   Profile& profile = prepared.profiles.emplace_back();
   profile.service = upload.service;
   profile.labels = labels_of(upload.labels, recording);
   profile.series_id = digest_of({upload.service, encode_labels(profile.labels)});
-  profile.id = digest_of({bytes_of(profile.series_id), content});
+  profile.id = digest_of({bytes_of(profile.series_id), *content});
+  profile.former_id = digest_of({bytes_of(profile.series_id), as_sent});
   if (!recording.processes.empty())
     profile.command = valid_utf8(std::string_view(recording.processes.front().command).substr(0, 1024));
   HP_OBTAIN(profile.time_s, time_of(upload, recording));
@@ -138,7 +133,8 @@ Outcome<Prepared> prepare_recording(const Upload& upload, std::string_view file,
       prepared.partial = true;
     } else {
       HP_REQUIRE(add_profile(prepared, upload, reader.last_block(), std::move(**chunk)));
-      copied_bytes += label_bytes(prepared.profiles.back().labels);
+      // Each profile has its own copy of the labels, however small its chunk is.
+      copied_bytes += bytes_in(prepared.profiles.back().labels);
       if (copied_bytes > unpacked_bytes) return unpacks_too_large(unpacked_bytes);
     }
   }

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from rig.child import wait_until
-from rig.clickhouse import CLUSTER, PASSWORD, USER, Cluster
+from rig.clickhouse import CLUSTER, PASSWORD, USER, Cluster, Node
 from rig.recording import Chunk, Run, encode, folded
 
 DAY = 86_400
@@ -131,6 +131,47 @@ def test_retention_frees_old_days_with_their_dictionaries(serve, clickhouse, lim
 
     wait_until(lambda: days() == str(NOW // DAY), "the old day to go", step=0.1)
     assert server.folded() == folded([new])
+    assert server.metrics()[f'hotprobe_server_dropped_profiles_total{{reason="{limit[0][2:]}"}}'] == 1
+
+
+def test_a_flood_of_names_costs_no_other_service_its_days(serve, clickhouse):
+    store = ("--store", clickhouse.url("flooded"))
+    server = serve(*store)
+    quiet = [Chunk(NOW - days * DAY, [Run("A.Main;A.Work", days)]) for days in (9, 6)]
+    new = Chunk(NOW, [Run("A.Main;A.New")])
+    server.upload(encode(*quiet), "quiet")
+    server.upload(
+        encode(Chunk(NOW - 6 * DAY, [Run(f"A.Main;A.Old{i}") for i in range(10_000)]), new), "noisy"
+    )
+    server.stop()
+    server = serve(*store, "--max-size", "100KB")
+
+    def texts():
+        return int(clickhouse.nodes[0].sql("SELECT count() FROM flooded.texts_v1"))
+
+    wait_until(lambda: texts() < 100 and server.folded("noisy") == folded([new]), "the flood to go", step=0.1)
+    assert server.folded("quiet") == folded(quiet)
+    server.stop()
+    assert "1 of 'noisy'" in server.stderr.text(5)
+
+
+def test_retention_gets_past_a_day_that_is_too_large_to_drop(serve, cleanup):
+    node = Node(cleanup)
+    node.cluster_settings = "<max_partition_size_to_drop>20000</max_partition_size_to_drop>"
+    node.start()
+    node.wait()
+    store = ("--store", f"clickhouse://127.0.0.1:{node.port}/large?batch=5ms")
+    server = serve(*store)
+    large = Chunk(NOW - 9 * DAY, [Run(f"A.Main;A.Old{i}") for i in range(10_000)])
+    server.upload(encode(large, Chunk(NOW - 6 * DAY, [Run("A.Small")]), Chunk(NOW, [Run("A.New")])))
+    server.stop()
+    server = serve(*store, "--retention", "3d")
+
+    def days():
+        return {node.sql(f"SELECT DISTINCT day FROM large.{table}") for table in TABLES}
+
+    wait_until(lambda: days() == {str(NOW // DAY)}, "both old days to go", step=0.1)
+    assert server.metrics()['hotprobe_server_dropped_profiles_total{reason="retention"}'] == 2
 
 
 def test_a_wrong_address_is_refused_and_its_password_never_shown(serve, clickhouse, hotprobe):

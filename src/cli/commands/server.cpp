@@ -35,6 +35,7 @@ struct ServerArguments {
   std::string max_unpacked;
   std::string client_timeout;
   std::string query_timeout;
+  std::string query_memory;
   int max_series = static_cast<int>(Limits().series);
   int max_connections = static_cast<int>(Limits().connections);
   int max_uploads = static_cast<int>(Limits().uploads);
@@ -70,6 +71,8 @@ Result<Limits> limits_of(const ServerArguments& arguments, bool embedded) {
   HP_CHECK(read_size(arguments.max_size, limits.store_bytes));
   HP_CHECK(read_size(arguments.max_body, limits.body_bytes));
   HP_CHECK(read_size(arguments.max_unpacked, limits.unpacked_bytes));
+  HP_CHECK(read_size(arguments.query_memory, limits.query_bytes));
+  if (limits.query_bytes < 1'000'000) return fail_usage("--query-memory must be at least 1MB");
   if (limits.store_bytes > 0 && limits.store_bytes < 100'000)
     return fail_usage("--max-size must be at least 100KB, or 0 for no limit");
   if (limits.body_bytes == 0 || limits.unpacked_bytes == 0 || limits.client_timeout_ns == 0 ||
@@ -197,8 +200,9 @@ void add_server_command(CommandLine& command_line) {
                  "sqlite (the default) or clickhouse://...; also HOTPROBE_STORE");
   command.option("--retention", "TIME", arguments->retention,
                  "Drop profiles older than this, such as 14d (default: never)");
-  command.option("--max-size", "SIZE", arguments->max_size,
-                 "Drop the oldest profiles beyond this; 0 for never (default 10GiB with SQLite)");
+  command.option(
+      "--max-size", "SIZE", arguments->max_size,
+      "Beyond it the largest services lose their oldest profiles; 0 for never (default 10GiB with SQLite)");
   command.option("--token-file", "FILE", arguments->token_file,
                  "The token for reading and writing; also HOTPROBE_TOKEN");
   command.option("--read-token-file", "FILE", arguments->read_token_file,
@@ -214,12 +218,14 @@ void add_server_command(CommandLine& command_line) {
   command.option("--max-unpacked", "SIZE", arguments->max_unpacked,
                  "Of an upload, unpacked (default 128MiB)");
   command.option("--max-series", "N", arguments->max_series, 1, 10'000'000,
-                 "Sets of labels within an hour (default 200000)");
+                 "Sets of labels of a service within an hour (default 200000)");
   command.option("--max-connections", "N", arguments->max_connections, 1, 30'000, "Default 4096");
   command.option("--max-uploads", "N", arguments->max_uploads, 1, 30'000, "In progress (default 1024)");
   command.option("--client-timeout", "TIME", arguments->client_timeout,
                  "For a client that stalls (default 10s)");
   command.option("--query-timeout", "TIME", arguments->query_timeout, "For a query (default 30s)");
+  command.option("--query-memory", "SIZE", arguments->query_memory,
+                 "For all queries together (default 512MiB)");
   command.flag("--json", arguments->json, "Print the URL as JSON once it listens");
   command.example(
       "  hotprobe server\n"

@@ -7,6 +7,7 @@
 #include "cli/remote/uploader.h"
 #include "cli/terminal/page.h"
 #include "profile/file_format.h"
+#include "profile/redact.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -26,6 +27,14 @@ bool stands_for_cut(const profile::Recording& chunk) {
   return !chunk.partial_reason.empty() && chunk.engine.empty() && chunk.samples.empty();
 }
 
+// Only a .hotprobe file: any other can hold secrets that its import leaves out.
+std::optional<std::string> small_recording(const std::string& path) {
+  struct stat status{};
+  if (path == "-" || stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  Result<std::string> bytes = read_file(path, kPieceBytes);
+  return bytes && bytes->starts_with(profile::kFileMagic) ? std::optional(std::move(*bytes)) : std::nullopt;
+}
+
 // A file of any size goes in pieces of whole chunks. The server knows a chunk by its content, so the pieces
 // need not be the same next time.
 Result<> upload_file(Uploader& uploader, const std::string& path) {
@@ -35,22 +44,20 @@ Result<> upload_file(Uploader& uploader, const std::string& path) {
     return uploader.send(profile::encode_file_header() + std::exchange(piece, {}) +
                          profile::encode_file_end());
   };
-  // A small file goes as it is, and is then the same upload as through the page or curl.
-  struct stat status{};
-  const bool small =
-      stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size <= int64_t{kPieceBytes};
-  HP_CHECK(read_input(path, std::nullopt, [&](const profile::Recording& chunk) -> Result<> {
+  const std::optional<std::string> small = small_recording(path);
+  bool redacted = false;
+  HP_CHECK(read_input(path, std::nullopt, [&](profile::Recording&& chunk) -> Result<> {
     if (stands_for_cut(chunk)) return {};
     ++chunks;
-    if (small) return {};
+    redacted |= profile::redact(chunk);
     HP_TRY(const std::string block, profile::encode_chunk(chunk));
     piece += block;
-    return piece.size() >= kPieceBytes || chunks % kPieceChunks == 0 ? send_piece() : Result<>();
+    return !small && (piece.size() >= kPieceBytes || chunks % kPieceChunks == 0) ? send_piece() : Result<>();
   }));
   if (chunks == 0) return fail("{} has no whole chunk to upload", path);
-  if (!small) return piece.empty() ? Result<>() : send_piece();
-  HP_TRY(const std::string bytes, read_file(path, kPieceBytes));
-  return uploader.send(bytes);
+  // A server knows what version 0.1 has stored only by its very bytes.
+  if (small && !redacted) return uploader.send(*small);
+  return piece.empty() ? Result<>() : send_piece();
 }
 
 Result<> upload(const UploadArguments& arguments) {

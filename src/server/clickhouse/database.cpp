@@ -103,12 +103,20 @@ Result<std::string> Database::run_anywhere(const Statement& statement, bool stop
 
 Result<std::string> Database::select(Statement statement, const QueryLimits* limits) {
   if (limits != nullptr) statement.deadline = limits->deadline;
-  if (limits != nullptr && limits->deadline.passed()) return too_costly("the time allowed");
   add_replica_settings(statement.settings);
   statement.settings.emplace_back("max_execution_time",
                                   std::to_string(statement.deadline.remaining_ns() / kSecond + 1));
   statement.modern_settings.emplace_back("do_not_merge_across_partitions_select_final", "1");
-  return run_anywhere(statement, limits != nullptr);
+  if (limits == nullptr) return run_anywhere(statement, false);
+
+  HP_CHECK(limits->check_time());
+  Result<> within_limits;
+  // Twice while it grows, because it is then copied.
+  statement.admit = [&](size_t bytes) { return (within_limits = limits->spend(2 * bytes)).has_value(); };
+  Result<std::string> answer = run_anywhere(statement, true);
+  HP_CHECK(within_limits);
+  if (answer) limits->give_back(answer->size());
+  return answer;
 }
 
 Result<> Database::insert(const Table& table, std::string_view rows) {

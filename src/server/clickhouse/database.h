@@ -22,7 +22,8 @@ class Database {
   // Those that had the tables when they last answered.
   std::vector<Node*> prepared_nodes();
 
-  // Gives RowBinary. With `limits`, running out of time or memory is the query's fault: too_costly().
+  // Gives RowBinary. With `limits`, running out of time or memory is the query's fault: too_costly(). The
+  // answer stays charged to them.
   Result<std::string> select(Statement statement, const QueryLimits* limits = nullptr);
   // Returns once the shards have the rows.
   Result<> insert(const Table& table, std::string_view rows);

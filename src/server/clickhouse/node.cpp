@@ -19,6 +19,8 @@ constexpr std::string_view kBoundary = "hotprobe-set";
 constexpr std::array kCostCodes{159, 160, 241};
 // UNSATISFIED_QUORUM_FOR_PREVIOUS_WRITE: an old server takes one insert with a quorum at a time.
 constexpr int kQuorumBusyCode = 286;
+// TABLE_SIZE_EXCEEDS_MAX_DROP_SIZE_LIMIT.
+constexpr int kTooLargeToDropCode = 359;
 
 // Each set becomes a temporary table, which ClickHouse passes on to the other shards.
 std::string form_of(const Statement& statement, net::Fields& parameters) {
@@ -43,11 +45,11 @@ Error error_of_answer(int status, std::string_view body) {
   const int code = parse_number<int>(trim(rest.substr(0, rest.find_first_of(".,")))).value_or(0);
   if (std::ranges::count(kCostCodes, code) != 0) error.error_number = E2BIG;
   if (code == kQuorumBusyCode) error.error_number = EAGAIN;
+  if (code == kTooLargeToDropCode) error.error_number = EFBIG;
   return error;
 }
 
-Node::Node(net::Url url, const std::string& ca_file)
-    : url_(std::move(url)), options_{.ca_file = ca_file, .max_response_bytes = kMaxAnswerBytes} {}
+Node::Node(net::Url url, const std::string& ca_file) : url_(std::move(url)), options_{.ca_file = ca_file} {}
 
 Result<net::Client> Node::borrow_client() {
   const std::scoped_lock lock(mutex_);
@@ -62,7 +64,7 @@ Result<std::string> Node::run(const Statement& statement, Deadline deadline) {
   net::Fields parameters{
       {"query", statement.sql}, {"wait_end_of_query", "1"}, {"default_format", "RowBinary"}};
   std::ranges::copy(statement.settings, std::back_inserter(parameters));
-  if (modern_) std::ranges::copy(statement.modern_settings, std::back_inserter(parameters));
+  if (is_modern()) std::ranges::copy(statement.modern_settings, std::back_inserter(parameters));
   net::ClientRequest request{.method = "POST", .body = statement.rows, .timeout_ns = deadline.remaining_ns()};
   std::string form;
   if (!statement.sets.empty()) {
@@ -73,14 +75,23 @@ Result<std::string> Node::run(const Statement& statement, Deadline deadline) {
   request.target = "/?" + net::encode_query(parameters);
 
   HP_TRY(net::Client client, borrow_client());
-  Result<net::Response> response = client.send(request);
+  std::string rows;
+  bool too_large = false;
+  Result<net::Response> response = client.stream(request, [&](std::string_view piece) -> Result<> {
+    too_large =
+        rows.size() + piece.size() > kMaxAnswerBytes || (statement.admit && !statement.admit(piece.size()));
+    if (too_large) return fail("its answer is too large");
+    rows += piece;
+    return {};
+  });
+  if (too_large) return Failure(Error{.message = "ClickHouse's answer is too large", .error_number = E2BIG});
   // The number of a network error must not pass for one of ours.
   if (!response) return fail("ClickHouse at {}: {}", name(), response.error().message);
   {
     const std::scoped_lock lock(mutex_);
     idle_.push_back(std::move(client));
   }
-  if (response->ok()) return std::move(response->body);
+  if (response->ok()) return rows;
   return wrap(error_of_answer(response->status, response->body), fmt::format("ClickHouse at {}", name()));
 }
 
@@ -95,8 +106,12 @@ Result<> Node::learn_version() {
   std::string_view version = answer;
   const std::optional<int> major = parse_number<int>(take_until(version, '.'));
   if (!major) return fail("{} is not the HTTP port of a ClickHouse server", name());
-  modern_ = *major >= kFirstModernVersion;
+  major_version_ = *major;
   return {};
+}
+
+bool Node::is_modern() const {
+  return major_version_ >= kFirstModernVersion;
 }
 
 }  // namespace hotprobe::server::clickhouse

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <map>
 #include <mutex>
 
@@ -17,9 +18,11 @@ struct Statement {
   net::Fields settings;
   net::Fields modern_settings;  // an old server would refuse the statement for these
   Deadline deadline = Deadline::after(30 * kSecond);
+  std::function<bool(size_t bytes)> admit;  // asked for each piece of the answer; a no gives E2BIG
 };
 
-// Error::error_number is E2BIG if ClickHouse ran out of time or memory, and EAGAIN if it only needs a moment.
+// Error::error_number is E2BIG if ClickHouse ran out of time or memory, EAGAIN if it only needs a moment, and
+// EFBIG if a partition is larger than it lets anyone drop.
 Error error_of_answer(int status, std::string_view body);
 
 // Any number of threads may use it.
@@ -32,14 +35,15 @@ class Node {
   Result<std::string> run(std::string sql);
 
   Result<> learn_version();
-  bool is_modern() const { return modern_; }
+  int major_version() const { return major_version_; }
+  bool is_modern() const;
 
  private:
   Result<net::Client> borrow_client();
 
   net::Url url_;
   net::ClientOptions options_;
-  std::atomic<bool> modern_ = false;
+  std::atomic<int> major_version_ = 0;
   std::mutex mutex_;
   std::vector<net::Client> idle_;
 };

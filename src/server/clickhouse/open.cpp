@@ -19,8 +19,11 @@ class ClickHouseStore final : public Store {
   Result<std::vector<bool>> add(std::span<const Profile* const> batch) override { return writer_.add(batch); }
   int64_t batch_wait_ns() const override { return database_.address().batch_wait_ns; }
 
-  Result<std::vector<Series>> series(const Selector& selector, const QueryLimits& limits) override {
-    return Query(database_, selector, limits).series();
+  Result<> each_series(const Selector& selector, const QueryLimits& limits,
+                       const SeriesHandler& handle) override {
+    return Query(database_, selector, limits).each_series([&](uint64_t /*id*/, Series&& series) {
+      return handle(std::move(series));
+    });
   }
 
   Result<std::vector<Point>> chart(const Selector& selector, int64_t step_s,
@@ -41,7 +44,7 @@ class ClickHouseStore final : public Store {
   Result<bool> maintain(int64_t now_s, const Retention& retention) override {
     if (!next_maintenance_.passed()) return false;
     next_maintenance_ = Deadline::after(kMaintenanceIntervalNs);
-    HP_TRY(bytes_, apply_retention(database_, now_s, retention));
+    HP_CHECK(trimmer_.apply(now_s, retention));
     return false;
   }
 
@@ -50,14 +53,14 @@ class ClickHouseStore final : public Store {
     HP_CHECK(database_.select(
         {.sql = fmt::format("SELECT count() FROM {} WHERE day = {}", database_.name_of(kTexts), UINT32_MAX),
          .deadline = Deadline::after(kStatusWaitNs)}));
-    return Status{.bytes = bytes_};
+    return Status{.bytes = trimmer_.bytes()};
   }
 
  private:
   Database database_;
   Writer writer_{database_};
+  Trimmer trimmer_{database_};
   Deadline next_maintenance_ = Deadline::after(0);
-  std::atomic<uint64_t> bytes_ = 0;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "server/clickhouse/ids.h"
 #include "server/clickhouse/row_binary.h"
+#include "server/footprint.h"
 #include "server/timeline_codec.h"
 
 namespace hotprobe::server::clickhouse {
@@ -12,6 +13,9 @@ namespace {
 
 constexpr int64_t kReplicationWaitNs = 2 * kSecond;
 constexpr int64_t kReplicationPollNs = 200 * kMillisecond;
+constexpr size_t kSeriesInPage = 20'000;
+// Beyond its bytes in an answer: its places in our tables, and in the next statement.
+constexpr uint64_t kBytesOfEntry = 160;
 
 // ClickHouse's sums wrap around; those of a store stop at the greatest value.
 std::string saturating_sum(std::string_view column) {
@@ -58,44 +62,44 @@ std::string Query::service_and_days() const {
   return selector_.service ? fmt::format("service = {} AND {}", id_of(*selector_.service), days) : days;
 }
 
-Result<std::map<uint64_t, Series>> Query::series_by_id() {
-  HP_TRY(
-      const std::string rows,
-      database_.select({.sql = fmt::format("SELECT series, any(name), any(labels), max(command), min(time), "
-                                           "max(time) FROM {} WHERE {} GROUP BY series "
-                                           "HAVING min(time) < {} AND max(time) >= {} LIMIT {}",
-                                           database_.name_of(kSeries), service_and_days(), selector_.to_s,
-                                           selector_.from_s, limits_.max_series + 1)},
-                       &limits_));
-  std::map<uint64_t, Series> found;
-  size_t count = 0;
-  using Text = std::string_view;
-  HP_CHECK((read_rows<uint64_t, Text, Text, Text, int64_t, int64_t>(
-      rows, [&](uint64_t id, Text service, Text labels, Text command, int64_t first_s, int64_t last_s) {
-        ++count;
-        Series series{std::string(service), decode_labels(labels), std::string(command), first_s, last_s};
-        if (selector_.matches(series.labels)) found.emplace(id, std::move(series));
-      })));
-  if (count > limits_.max_series)
-    return too_costly(fmt::format("{} series", format_count(static_cast<int64_t>(limits_.max_series))));
-  return found;
-}
-
-Result<std::vector<Series>> Query::series() {
-  HP_TRY(auto by_id, series_by_id());
-  std::vector<Series> all;
-  all.reserve(by_id.size());
-  for (auto& [id, series] : by_id) all.push_back(std::move(series));
-  return all;
+Result<> Query::each_series(const std::function<Result<>(uint64_t id, Series&& series)>& handle) {
+  std::string after;
+  for (size_t count = kSeriesInPage; count == kSeriesInPage;) {
+    HP_TRY(const std::string rows,
+           database_.select(
+               {.sql = fmt::format("SELECT series, any(name), any(labels), max(command), min(time), "
+                                   "max(time) FROM {} WHERE {}{} GROUP BY series "
+                                   "HAVING min(time) < {} AND max(time) >= {} ORDER BY series LIMIT {}",
+                                   database_.name_of(kSeries), service_and_days(), after, selector_.to_s,
+                                   selector_.from_s, kSeriesInPage)},
+               &limits_));
+    count = 0;
+    uint64_t last = 0;
+    Result<> handled;
+    using Text = std::string_view;
+    HP_CHECK((read_rows<uint64_t, Text, Text, Text, int64_t, int64_t>(
+        rows, [&](uint64_t id, Text service, Text labels, Text command, int64_t first_s, int64_t last_s) {
+          ++count;
+          last = id;
+          Series series{std::string(service), decode_labels(labels), std::string(command), first_s, last_s};
+          if (handled && selector_.matches(series.labels)) handled = handle(id, std::move(series));
+        })));
+    HP_CHECK(handled);
+    limits_.give_back(rows.size());
+    after = fmt::format(" AND series > toUInt64({})", last);
+  }
+  return {};
 }
 
 Result<std::string> Query::select_profiles(std::string_view columns, std::string_view join,
                                            std::string_view rest) {
   Statement statement;
   if (!selector_.labels.empty()) {
-    HP_TRY(const auto matching, series_by_id());
-    if (matching.empty()) return std::string();
-    for (const auto& [id, series] : matching) statement.sets["matching"].push_back(id);
+    HP_CHECK(each_series([&](uint64_t id, Series&& /*series*/) {
+      statement.sets["matching"].push_back(id);
+      return limits_.spend(kBytesOfEntry);
+    }));
+    if (statement.sets.empty()) return std::string();
   }
   statement.sql = fmt::format(
       "SELECT {} FROM {} FINAL {} WHERE {} AND hour >= {} AND hour <= {} AND time >= {} AND time < {}{} {}",
@@ -127,6 +131,7 @@ Result<std::vector<Point>> Query::chart(int64_t step_s) {
 Result<std::string> Query::select_entries(const Table& table, std::string_view columns,
                                           std::vector<uint64_t> ids) {
   if (ids.empty()) return std::string();
+  HP_CHECK(limits_.spend(ids.size() * kBytesOfEntry));
   Statement statement{.sql = fmt::format("SELECT id, {} FROM {} WHERE {} AND id IN wanted GROUP BY id",
                                          columns, database_.name_of(table), service_and_days())};
   statement.sets["wanted"] = std::move(ids);
@@ -166,6 +171,8 @@ Result<profile::Recording> Query::totals(std::optional<profile::Event> event) {
       select_profiles(fmt::format("stack, kind, {}, {}", saturating_sum("weight"), saturating_sum("looks")),
                       "ARRAY JOIN stacks AS stack, kinds AS kind, weights AS weight, counts AS looks",
                       fmt::format("{} GROUP BY stack, kind LIMIT {}", of_event, limits_.max_stacks + 1)));
+  // A row has 25 bytes, and four times that in the two lists.
+  HP_CHECK(limits_.spend(4 * rows.size()));
   std::vector<uint64_t> stacks;
   std::vector<std::pair<profile::Sample, int64_t>> totals;
   HP_CHECK((read_rows<uint64_t, uint8_t, int64_t, int64_t>(rows, [&](uint64_t stack, uint8_t kind,
@@ -181,20 +188,22 @@ Result<profile::Recording> Query::totals(std::optional<profile::Event> event) {
   HP_TRY(const Dictionary dictionary, look_up(stacks, {}));
   profile::Recording recording;
   StackCopier copier(dictionary, recording);
+  AnswerMeter meter(limits_);
   for (size_t row = 0; row < stacks.size(); ++row) {
     auto [sample, count] = totals[row];
     if (sample.event > profile::Event::exception || sample.state > profile::ThreadState::runnable ||
         count < 0)
       return fail("a profile in ClickHouse is damaged");
     sample.stack = copier.copy(stacks[row]);
-    if (recording.stacks.size() > limits_.max_stacks) return too_many_stacks();
     append_total(recording, sample, count);
+    HP_CHECK(meter.update(recording));
   }
   return recording;
 }
 
 Result<> Query::timelines(const Store::TimelineHandler& handle) {
   HP_TRY(const std::string bytes, select_profiles("id_high, id_low, processes, stacks, timeline", "", ""));
+  HP_CHECK(limits_.spend(2 * bytes.size()));  // for the copies of its stacks
   std::vector<TimelineRow> rows;
   std::vector<uint64_t> stacks;
   std::vector<uint64_t> texts;
@@ -207,7 +216,7 @@ Result<> Query::timelines(const Store::TimelineHandler& handle) {
       })));
   HP_TRY(const Dictionary dictionary, look_up(stacks, texts));
   for (const TimelineRow& row : rows) {
-    if (limits_.deadline.passed()) return too_costly("the time allowed");
+    HP_CHECK(limits_.check_time());
     HP_TRY(profile::Recording recording, recording_of(row, dictionary));
     HP_CHECK(handle(row.id, std::move(recording)));
   }

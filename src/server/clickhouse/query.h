@@ -11,14 +11,13 @@ class Query {
   Query(Database& database, const Selector& selector, const QueryLimits& limits)
       : database_(database), selector_(selector), limits_(limits) {}
 
-  Result<std::vector<Series>> series();
+  Result<> each_series(const std::function<Result<>(uint64_t id, Series&& series)>& handle);
   Result<std::vector<Point>> chart(int64_t step_s);
   Result<profile::Recording> totals(std::optional<profile::Event> event);
   Result<> timelines(const Store::TimelineHandler& handle);
 
  private:
   std::string service_and_days() const;
-  Result<std::map<uint64_t, Series>> series_by_id();
   // SELECT `columns` FROM the selected profiles `join` WHERE ... `rest`.
   Result<std::string> select_profiles(std::string_view columns, std::string_view join, std::string_view rest);
   Result<std::string> select_entries(const Table& table, std::string_view columns, std::vector<uint64_t> ids);

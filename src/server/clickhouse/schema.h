@@ -7,14 +7,15 @@
 
 namespace hotprobe::server::clickhouse {
 
-// Every table is partitioned by UTC day and a day needs no other, so retention only drops partitions. A row
-// that is written twice is harmless in each of them.
+// Every table is partitioned by UTC day and the day of a service needs no other rows, so that is what
+// retention drops. A row that is written twice is harmless in each of them.
 struct Table {
   std::string_view name;  // ends in the version of its layout
   std::string_view columns;
   std::string_view order;
   std::string_view version_column;  // of equal keys, the row with the greatest one stays; else any
   std::string_view shard_key;
+  std::string_view row_size;  // in proportion to what a row takes on the disk, and cheap to read
   int rows_per_granule = 8192;
 };
 
@@ -30,6 +31,7 @@ inline constexpr Table kProfiles{
         "weights Array(Int64), counts Array(Int64), processes UInt64, timeline String",
     .order = "service, hour, series, time, id_high, id_low",
     .shard_key = "series",
+    .row_size = "length(kinds) + 16",
     .rows_per_granule = 256};
 
 // Merging leaves two rows a day: the earliest time with edge 0, and the latest with edge 1.
@@ -40,7 +42,8 @@ inline constexpr Table kSeries{
         "priority UInt64, time Int64, name String, labels String, command String",
     .order = "service, series, command_id, edge",
     .version_column = "priority",
-    .shard_key = "series"};
+    .shard_key = "series",
+    .row_size = "1"};
 
 // A stack is the stack `caller` and then up to kSegmentFrames frames, root first. The empty stack is 0.
 inline constexpr Table kStacks{
@@ -48,6 +51,7 @@ inline constexpr Table kStacks{
     .columns = "day UInt32, service UInt64, id UInt64, caller UInt64, frames Array(UInt64)",
     .order = "service, id",
     .shard_key = "id",
+    .row_size = "length(frames) + 8",
     .rows_per_granule = 1024};
 // Whole stacks would let a small upload of deep ones grow a thousandfold; single frames would need a query
 // for each level.
@@ -58,6 +62,7 @@ inline constexpr Table kTexts{.name = "texts_v1",
                               .columns = "day UInt32, service UInt64, id UInt64, bytes String",
                               .order = "service, id",
                               .shard_key = "id",
+                              .row_size = "length(bytes) + 16",
                               .rows_per_granule = 1024};
 
 // Each comes before those that it refers to.

@@ -31,6 +31,7 @@ Result<std::map<Digest, int64_t>> Writer::times_of_stored(std::span<const Profil
     statement.sets["services"].push_back(id_of(profile->service));
     statement.sets["processes_wanted"].push_back(high_half(profile->series_id));
     statement.sets["ids"].push_back(high_half(profile->id));
+    statement.sets["ids"].push_back(high_half(profile->former_id));
     if (are_timed) statement.sets["hours"].push_back(hour_of(profile->time_s));
   }
   HP_TRY(const std::string rows, database_.select(std::move(statement)));
@@ -74,7 +75,9 @@ Result<std::vector<bool>> Writer::add(std::span<const Profile* const> profiles) 
   for (const Profile* profile : profiles) {
     const auto stored = stored_times.find(profile->id);
     const bool is_new = stored == stored_times.end();
-    are_new.push_back(is_new);
+    const bool has_former_copy = stored_times.contains(profile->former_id);
+    are_new.push_back(is_new && !has_former_copy);
+    if (has_former_copy) continue;
     // A copy that one replica has may be that of an insert which never reached its quorum.
     if (!is_new && database_.address().quorum == 1) continue;
     HP_CHECK(add_to_batch(batch, *profile, is_new ? profile->time_s : stored->second, stored_));

@@ -21,10 +21,14 @@ uint64_t hash_of(std::string_view frame) {
 
 }  // namespace
 
-Result<Dictionary> Dictionary::load(Database& database, int64_t part) {
+Result<Dictionary> Dictionary::load(Database& database, int64_t part,
+                                    const std::function<Result<>(uint64_t bytes)>& admit) {
   Dictionary dictionary;
-  HP_CHECK(database.each("SELECT data FROM segments WHERE part = ? ORDER BY id", {part},
-                         [&](const Row& row) { return dictionary.add_segment(row.bytes(0)); }));
+  const auto add = [&](const Row& row) -> Result<> {
+    if (admit) HP_CHECK(admit(unpacked_size(row.bytes(0))));
+    return dictionary.add_segment(row.bytes(0));
+  };
+  HP_CHECK(database.each("SELECT data FROM segments WHERE part = ? ORDER BY id", {part}, add));
   for (StackId id = 1; id < dictionary.stacks_.size(); ++id) {
     const Stack& stack = dictionary.stacks_[id];
     if (stack.caller >= id || stack.frame >= dictionary.frame_count()) return damaged_blob();

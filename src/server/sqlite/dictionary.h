@@ -11,7 +11,9 @@ namespace hotprobe::server::sqlite {
 // All of it, or some consecutive segments.
 class Dictionary {
  public:
-  static Result<Dictionary> load(Database& database, int64_t part);
+  // `admit` is told the unpacked size of each segment first, and can end the loading.
+  static Result<Dictionary> load(Database& database, int64_t part,
+                                 const std::function<Result<>(uint64_t bytes)>& admit = {});
 
   Result<> add_segment(std::string_view blob);
   Result<std::string> as_segment() const;
@@ -41,6 +43,8 @@ class DictionaryWriter {
   size_t memory_bytes() const { return stacks_.size() * 24 + frame_ids_.size() * 48; }
   // Bounds what a query must load, also for a service that makes up names without end.
   bool is_full() const { return stacks_.size() > 2'000'000 || frame_bytes_ > (64 << 20); }
+  // Before compression.
+  size_t stored_bytes() const { return frame_bytes_ + stacks_.size() * 4; }
 
  private:
   Result<> join_loose_segments(Database& database);

@@ -44,8 +44,9 @@ class SqliteStore final : public Store {
     return added;
   }
 
-  Result<std::vector<Series>> series(const Selector& selector, const QueryLimits& limits) override {
-    return read([&](Database& database) { return Reader(database, selector, limits).series(); });
+  Result<> each_series(const Selector& selector, const QueryLimits& limits,
+                       const SeriesHandler& handle) override {
+    return read([&](Database& database) { return Reader(database, selector, limits).each_series(handle); });
   }
 
   Result<std::vector<Point>> chart(const Selector& selector, int64_t step_s,
@@ -66,13 +67,15 @@ class SqliteStore final : public Store {
   Result<bool> maintain(int64_t now_s, const Retention& retention) override {
     if (failure()) HP_CHECK(recover(retention, now_s));
     bool more = true;
+    Removals removals;
     HP_CHECK(write([&]() -> Result<> {
       writer_.trim_dictionaries(now_s);
       for (const Deadline end = Deadline::after(kUpkeepPieceNs); more && !end.passed();) {
-        HP_TRY(more, upkeep_step(retention, now_s));
+        HP_TRY(more, upkeep_step(retention, now_s, removals));
       }
       return {};
     }));
+    report(retention, removals);
     return more;
   }
 
@@ -86,6 +89,14 @@ class SqliteStore final : public Store {
   }
 
  private:
+  using Removals = std::vector<Writer::Removal>;
+
+  // Only once they are committed.
+  static void report(const Retention& retention, const Removals& removals) {
+    if (retention.log == nullptr) return;
+    for (const auto& [reason, service, profiles] : removals) retention.log->add(reason, service, profiles);
+  }
+
   Result<> write(const std::function<Result<>()>& work) {
     const std::lock_guard lock(write_mutex_);
     // Also true after an exception.
@@ -117,8 +128,8 @@ class SqliteStore final : public Store {
     return database;
   }
 
-  Result<bool> upkeep_step(const Retention& retention, int64_t now_s) {
-    HP_TRY(const bool removed, writer_.remove_oldest(retention, now_s));
+  Result<bool> upkeep_step(const Retention& retention, int64_t now_s, Removals& removals) {
+    HP_TRY(const bool removed, writer_.apply_retention(retention, now_s, removals));
     if (removed) return true;
     HP_TRY(const bool built, build_next_rollup(database_, now_s));
     if (built) return true;
@@ -136,10 +147,12 @@ class SqliteStore final : public Store {
   Result<> recover(const Retention& retention, int64_t now_s) {
     for (const Deadline end = Deadline::after(kSecond); !end.passed();) {
       bool removed = false;
+      Removals removals;
       HP_CHECK(write([&]() -> Result<> {
-        HP_TRY(removed, writer_.remove_oldest(retention, now_s));
+        HP_TRY(removed, writer_.apply_retention(retention, now_s, removals));
         return {};
       }));
+      report(retention, removals);
       if (!removed) break;
     }
     HP_CHECK(checkpoint());

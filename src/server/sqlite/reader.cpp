@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
-#include "base/text.h"
+#include "server/footprint.h"
 #include "server/packing.h"
-#include "server/sqlite/dictionary.h"
 #include "server/sqlite/schema.h"
 #include "server/timeline_codec.h"
 
@@ -13,11 +13,21 @@ namespace hotprobe::server::sqlite {
 
 using namespace profile;
 
+Result<> Reader::hold(uint64_t bytes) {
+  HP_CHECK(limits_.spend(bytes));
+  held_bytes_ += bytes;
+  return {};
+}
+
+void Reader::release() {
+  limits_.give_back(std::exchange(held_bytes_, 0));
+}
+
 Result<std::vector<Reader::Part>> Reader::parts() {
   std::vector<Part> found;
   const auto add = [&](const Row& row) -> Result<> {
     found.push_back({row.number(0), std::string(row.bytes(1))});
-    return {};
+    return limits_.spend(2 * sizeof(Part) + row.bytes(1).size());
   };
   const int64_t first_day = selector_.from_s / kDayS;
   const int64_t last_day = (selector_.to_s - 1) / kDayS;
@@ -40,9 +50,10 @@ Result<std::vector<Reader::Part>> Reader::selected_parts() {
                                   selector_.labels.empty() || selector_.matches(decode_labels(row.bytes(1)));
                               if (matches) selected.push_back(row.number(0));
                               all = all && matches;
-                              return {};
+                              return limits_.check_time();
                             }));
     if (all && !selected.empty()) selected = {kWholePart};
+    HP_CHECK(limits_.spend(2 * selected.size() * sizeof(RangeReader)));
     for (const int64_t series : selected)
       part.ranges.emplace_back(database_, Scope{part.id, series}, selector_.from_s, selector_.to_s,
                                limits_.deadline);
@@ -51,37 +62,65 @@ Result<std::vector<Reader::Part>> Reader::selected_parts() {
   return found;
 }
 
-Result<std::vector<Series>> Reader::series() {
-  HP_TRY(const std::vector<Part> found, parts());
-  std::map<std::string, Series> by_digest;
-  for (const Part& part : found) {
-    if (limits_.deadline.passed()) return too_costly("it takes longer than --query-timeout");
-    const auto add = [&](const Row& row) -> Result<> {
-      auto known = by_digest.find(std::string(row.bytes(0)));
-      if (known == by_digest.end()) {
-        Labels labels = decode_labels(row.bytes(3));
-        if (!selector_.matches(labels)) return {};
-        if (by_digest.size() == limits_.max_series)
-          return too_costly(
-              fmt::format("more than {} series", format_count(static_cast<int64_t>(limits_.max_series))));
-        known =
-            by_digest.emplace(row.bytes(0), Series{part.service, std::move(labels), "", INT64_MAX, 0}).first;
-      }
-      Series& series = known->second;
-      series.first_s = std::min(series.first_s, row.number(1));
-      series.last_s = std::max(series.last_s, row.number(2));
-      if (row.bytes(4) > series.command) series.command = row.bytes(4);
-      return {};
-    };
-    HP_CHECK(database_.each("SELECT digest, first, last, labels, command FROM series WHERE part = ?",
-                            {part.id}, add));
+Result<> Reader::each_series(const Store::SeriesHandler& handle) {
+  HP_TRY(std::vector<Part> found, parts());
+  std::ranges::sort(found, {}, &Part::service);
+  for (auto start = found.begin(); start != found.end();) {
+    const auto end = std::ranges::upper_bound(found, start->service, {}, &Part::service);
+    HP_CHECK(series_of_service({std::exchange(start, end), end}, handle));
+    release();
   }
-  std::vector<Series> in_range;
-  for (auto& [digest, series] : by_digest) {
-    if (series.first_s < selector_.to_s && series.last_s >= selector_.from_s)
-      in_range.push_back(std::move(series));
+  return {};
+}
+
+// A series has a row in each part that it lasts into. Labels are large, so they are read only as it is handed
+// over.
+Result<> Reader::series_of_service(std::span<const Part> parts, const Store::SeriesHandler& handle) {
+  struct Stay {
+    Digest series;
+    int64_t id;
+    int64_t first_s;
+    int64_t last_s;
+  };
+  std::vector<Stay> stays;
+  for (const Part& part : parts) {
+    HP_CHECK(database_.each(
+        "SELECT digest, id, first, last FROM series WHERE part = ?", {part.id}, [&](const Row& row) {
+          stays.push_back(
+              {ByteReader(row.bytes(0)).read<Digest>(), row.number(1), row.number(2), row.number(3)});
+          return hold(2 * sizeof(Stay));
+        }));
   }
-  return in_range;
+  std::ranges::sort(stays, {}, &Stay::series);
+  for (auto start = stays.begin(); start != stays.end();) {
+    const auto end =
+        std::find_if(start, stays.end(), [&](const Stay& stay) { return stay.series != start->series; });
+    const std::span own(std::exchange(start, end), end);
+    Series series{.service = parts.front().service,
+                  .first_s = std::ranges::min(own, {}, &Stay::first_s).first_s,
+                  .last_s = std::ranges::max(own, {}, &Stay::last_s).last_s};
+    if (series.first_s >= selector_.to_s || series.last_s < selector_.from_s) continue;
+    for (const Stay& stay : own) {
+      HP_CHECK(
+          database_.each("SELECT labels, command FROM series WHERE id = ?", {stay.id}, [&](const Row& row) {
+            if (series.labels.empty()) series.labels = decode_labels(row.bytes(0));
+            if (row.bytes(1) > series.command) series.command = row.bytes(1);
+            return limits_.check_time();
+          }));
+    }
+    if (selector_.matches(series.labels)) HP_CHECK(handle(std::move(series)));
+  }
+  return {};
+}
+
+Result<Dictionary> Reader::load_dictionary(int64_t part) {
+  // A stack takes about 3 bytes in a segment. In memory it takes 8 in a table that doubles, and 8 in the
+  // copier.
+  constexpr uint64_t kBytesOfStack = 16;
+  HP_TRY(Dictionary dictionary,
+         Dictionary::load(database_, part, [&](uint64_t segment_bytes) { return hold(3 * segment_bytes); }));
+  HP_CHECK(hold(dictionary.stacks().size() * kBytesOfStack));
+  return dictionary;
 }
 
 Result<std::vector<Point>> Reader::chart(int64_t step_s) {
@@ -103,19 +142,22 @@ Result<Recording> Reader::totals(std::optional<Event> event) {
   Recording recording;
   StackCopier copier(recording, found.size() > 1 ? StackCopier::Sources::several : StackCopier::Sources::one);
   Totals merged;
+  AnswerMeter meter(limits_);
   for (Part& part : found) {
+    release();
+    HP_TRY(const Dictionary dictionary, load_dictionary(part.id));
     Totals totals(event);
     for (RangeReader& range : part.ranges) HP_CHECK(range.read_totals(totals));
-    HP_TRY(const Dictionary dictionary, Dictionary::load(database_, part.id));
+    HP_CHECK(hold(totals.memory_bytes()));
     copier.use(dictionary);
     for (Totals::Entry entry : totals.sorted()) {
       HP_TRY(entry.stack, copier.copy(entry.stack));
       HP_CHECK(merged.add(entry));
-      if (recording.stacks.size() > limits_.max_stacks)
-        return too_costly(
-            fmt::format("more than {} stacks", format_count(static_cast<int64_t>(limits_.max_stacks))));
+      HP_CHECK(meter.update(recording));
     }
   }
+  release();
+  HP_CHECK(hold(merged.memory_bytes()));
   for (const Totals::Entry& entry : merged.sorted()) {
     append_total(recording,
                  {.weight = static_cast<int64_t>(entry.weight),
@@ -123,7 +165,9 @@ Result<Recording> Reader::totals(std::optional<Event> event) {
                   .event = entry.event,
                   .state = entry.state},
                  entry.count);
+    HP_CHECK(meter.update(recording));
   }
+  release();
   return recording;
 }
 
@@ -141,7 +185,7 @@ Result<std::vector<Process>> Reader::processes(int64_t list) {
 Result<> Reader::timelines(const Store::TimelineHandler& handle) {
   HP_TRY(std::vector<Part> found, selected_parts());
   for (Part& part : found) {
-    HP_TRY(const Dictionary dictionary, Dictionary::load(database_, part.id));
+    HP_TRY(const Dictionary dictionary, load_dictionary(part.id));
     Recording recording;
     StackCopier copier(recording, StackCopier::Sources::one);
     copier.use(dictionary);
@@ -158,6 +202,7 @@ Result<> Reader::timelines(const Store::TimelineHandler& handle) {
       return handle(ByteReader(row.bytes(3)).read<Digest>(), std::move(recording));
     };
     for (RangeReader& range : part.ranges) HP_CHECK(range.read_profiles(visit));
+    release();
   }
   return {};
 }

@@ -44,12 +44,45 @@ CREATE INDEX stale_rollups ON rollups (level, due) WHERE sums IS NULL;
 
 -- Written to after a failure, to learn whether there is room again.
 CREATE TABLE probe (filler BLOB);
+)sql",
+                                 R"sql(
+-- About what a part takes, by which --max-size finds the largest service. A profile and a series also pay for
+-- their indexes and roll-ups. It is NULL for a part of version 1, until that is first needed.
+ALTER TABLE parts ADD COLUMN bytes INTEGER;
+
+CREATE TRIGGER profile_added AFTER INSERT ON profiles BEGIN
+  UPDATE parts SET bytes = bytes + length(NEW.timeline) + 160 WHERE id = NEW.part; END;
+CREATE TRIGGER profile_removed AFTER DELETE ON profiles BEGIN
+  UPDATE parts SET bytes = bytes - length(OLD.timeline) - 160 WHERE id = OLD.part; END;
+CREATE TRIGGER series_added AFTER INSERT ON series BEGIN
+  UPDATE parts SET bytes = bytes + length(NEW.labels) + 400 WHERE id = NEW.part; END;
+CREATE TRIGGER series_removed AFTER DELETE ON series BEGIN
+  UPDATE parts SET bytes = bytes - length(OLD.labels) - 400 WHERE id = OLD.part; END;
+CREATE TRIGGER segment_added AFTER INSERT ON segments BEGIN
+  UPDATE parts SET bytes = bytes + length(NEW.data) WHERE id = NEW.part; END;
+CREATE TRIGGER segment_removed AFTER DELETE ON segments BEGIN
+  UPDATE parts SET bytes = bytes - length(OLD.data) WHERE id = OLD.part; END;
+CREATE TRIGGER process_list_added AFTER INSERT ON process_lists BEGIN
+  UPDATE parts SET bytes = bytes + length(NEW.data) WHERE id = NEW.part; END;
+CREATE TRIGGER totals_changed AFTER UPDATE OF totals ON rollups WHEN NEW.totals IS NOT OLD.totals BEGIN
+  UPDATE parts SET bytes = bytes + ifnull(length(NEW.totals), 0) - ifnull(length(OLD.totals), 0)
+  WHERE id = NEW.part; END;
 )sql"};
 
 }  // namespace
 
 std::span<const char* const> migrations() {
   return kMigrations;
+}
+
+Result<> measure_part(Database& database, int64_t part) {
+  return database.run(
+      "UPDATE parts SET bytes = (SELECT total(length(timeline) + 160) FROM profiles WHERE part = ?1) + "
+      "(SELECT total(length(labels) + 400) FROM series WHERE part = ?1) + "
+      "(SELECT total(length(data)) FROM segments WHERE part = ?1) + "
+      "(SELECT total(length(data)) FROM process_lists WHERE part = ?1) + "
+      "(SELECT total(length(totals)) FROM rollups WHERE part = ?1) WHERE id = ?1",
+      {part});
 }
 
 Result<> migrate(Database& database, std::span<const char* const> steps) {

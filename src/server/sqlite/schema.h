@@ -14,4 +14,7 @@ std::span<const char* const> migrations();
 // Brings a new or an older database to the last version, all or nothing, and refuses a newer one.
 Result<> migrate(Database& database, std::span<const char* const> steps);
 
+// Sets parts.bytes to what the triggers would have counted.
+Result<> measure_part(Database& database, int64_t part);
+
 }  // namespace hotprobe::server::sqlite

@@ -90,6 +90,12 @@ Result<> Totals::add_rollup(std::string_view blob) {
   return in.check();
 }
 
+size_t Totals::memory_bytes() const {
+  size_t bytes = 2 * entries_.size() * sizeof(Entry);
+  for (const std::vector<uint32_t>& places : places_) bytes += places.size() * sizeof(uint32_t);
+  return bytes;
+}
+
 std::vector<Totals::Entry> Totals::sorted() const {
   std::vector<Entry> entries;
   entries.reserve(entries_.size());

@@ -27,6 +27,9 @@ class Totals {
   Result<> add_rollup(std::string_view blob);
   Result<std::string> as_rollup() const;
 
+  // With the copy that sorted() makes.
+  size_t memory_bytes() const;
+
   // By event, state and stack.
   std::vector<Entry> sorted() const;
 

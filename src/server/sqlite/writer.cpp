@@ -24,6 +24,36 @@ std::string cohort_of(const profile::Labels& labels) {
   return encode_labels(cohort);
 }
 
+struct OldestPart {
+  int64_t id = 0;
+  int64_t first_s = 0;
+  std::string service;
+};
+
+Result<std::optional<OldestPart>> find_part(Database& database, const char* sql) {
+  std::optional<OldestPart> part;
+  HP_CHECK(database.each(sql, {}, [&](const Row& row) -> Result<> {
+    part = {row.number(0), row.number(1), std::string(row.bytes(2))};
+    return {};
+  }));
+  return part;
+}
+
+Result<std::optional<OldestPart>> oldest_of_all(Database& database) {
+  return find_part(
+      database,
+      "SELECT id, (SELECT min(time) FROM profiles WHERE part = parts.id) AS first, service FROM parts "
+      "WHERE day = (SELECT min(day) FROM parts) ORDER BY first LIMIT 1");
+}
+
+Result<std::optional<OldestPart>> oldest_of_largest_service(Database& database) {
+  return find_part(
+      database,
+      "SELECT id, (SELECT min(time) FROM profiles WHERE part = parts.id) AS first, service FROM parts "
+      "WHERE (service, day) = (SELECT service, min(day) FROM parts GROUP BY service "
+      "ORDER BY sum(bytes) DESC LIMIT 1) ORDER BY first, id LIMIT 1");
+}
+
 }  // namespace
 
 Result<uint64_t> used_bytes(Database& database) {
@@ -34,8 +64,8 @@ Result<uint64_t> used_bytes(Database& database) {
 }
 
 Result<bool> Writer::add(const Profile& profile, int64_t now_s) {
-  HP_TRY(const auto known,
-         database_.number("SELECT 1 FROM profiles WHERE digest = ?", {bytes_of(profile.id)}));
+  HP_TRY(const auto known, database_.number("SELECT 1 FROM profiles WHERE digest IN (?, ?)",
+                                            {bytes_of(profile.id), bytes_of(profile.former_id)}));
   if (known) return false;
   HP_TRY(const int64_t part, part_for(profile, now_s));
   HP_TRY(const int64_t series, series_for(part, profile));
@@ -60,11 +90,15 @@ Result<int64_t> Writer::part_for(const Profile& profile, int64_t now_s) {
                           {profile.service, day, cohort}));
   if (latest) {
     HP_CHECK(open_dictionary(*latest, now_s));
-    if (!dictionaries_.at(*latest).writer.is_full()) return *latest;
+    const DictionaryWriter& dictionary = dictionaries_.at(*latest).writer;
+    // It is freed only with its last profile, so one that filled the store would take the newest along.
+    const bool crowds_store = max_bytes_ > 0 && dictionary.stored_bytes() > max_bytes_ / 2;
+    if (!dictionary.is_full() && !crowds_store) return *latest;
     dictionaries_.erase(*latest);
   }
-  HP_TRY(const int64_t part, database_.insert("INSERT INTO parts (service, day, cohort) VALUES (?, ?, ?)",
-                                              {profile.service, day, cohort}));
+  HP_TRY(const int64_t part,
+         database_.insert("INSERT INTO parts (service, day, cohort, bytes) VALUES (?, ?, ?, 0)",
+                          {profile.service, day, cohort}));
   HP_CHECK(open_dictionary(part, now_s));
   return part;
 }
@@ -119,40 +153,49 @@ Result<int64_t> Writer::process_list_for(int64_t part, const Profile& profile) {
                           {part, bytes_of(digest), blob});
 }
 
-Result<bool> Writer::remove_oldest(const Retention& retention, int64_t now_s) {
+Result<bool> Writer::apply_retention(const Retention& retention, int64_t now_s,
+                                     std::vector<Removal>& removals) {
+  max_bytes_ = retention.max_bytes;
+  const auto remove = [&](Drop reason, const OldestPart& part, int64_t before_s) -> Result<bool> {
+    HP_TRY(const uint64_t profiles, remove_from(part.id, before_s, now_s));
+    removals.push_back({reason, part.service, profiles});
+    return true;
+  };
+  if (retention.keep_from_s > 0) {
+    HP_TRY(const auto part, oldest_of_all(database_));
+    if (part && part->first_s < retention.keep_from_s) return remove(Drop::age, *part, retention.keep_from_s);
+  }
   HP_TRY(const uint64_t bytes, used_bytes(database_));
-  const bool too_large = retention.max_bytes > 0 && bytes > retention.max_bytes;
-  if (!too_large && retention.keep_from_s == 0) return false;
-  std::optional<int64_t> part;
-  int64_t oldest_s = 0;
-  HP_CHECK(
-      database_.each("SELECT id, (SELECT min(time) FROM profiles WHERE part = parts.id) AS oldest FROM parts "
-                     "WHERE day = (SELECT min(day) FROM parts) ORDER BY oldest LIMIT 1",
-                     {}, [&](const Row& row) -> Result<> {
-                       part = row.number(0);
-                       oldest_s = row.number(1);
-                       return {};
-                     }));
-  if (!part || (!too_large && oldest_s >= retention.keep_from_s)) return false;
-  // For size, at most 10 minutes at once: a quiet service must not lose what is newer than the others'
-  // oldest.
-  HP_CHECK(remove_from(
-      *part, too_large ? std::max(oldest_s + 600, retention.keep_from_s) : retention.keep_from_s, now_s));
-  return true;
+  if (retention.max_bytes == 0 || bytes <= retention.max_bytes) return false;
+
+  HP_TRY(const auto unmeasured, database_.number("SELECT id FROM parts WHERE bytes IS NULL LIMIT 1"));
+  if (unmeasured) {
+    HP_CHECK(measure_part(database_, *unmeasured));
+    return true;
+  }
+  HP_TRY(const auto part, oldest_of_largest_service(database_));
+  if (!part) return false;
+  // At most 10 minutes at once: the service's other parts may have older profiles than the rest of this one.
+  return remove(Drop::size, *part, part->first_s + 600);
 }
 
-Result<> Writer::remove_from(int64_t part, int64_t before_s, int64_t now_s) {
+Result<uint64_t> Writer::remove_from(int64_t part, int64_t before_s, int64_t now_s) {
   std::set<std::pair<int64_t, int64_t>> removed;
+  uint64_t count = 0;
   HP_CHECK(
       database_.each("DELETE FROM profiles WHERE id IN (SELECT id FROM profiles WHERE part = ? AND time < ? "
                      "ORDER BY time LIMIT ?) "
                      "RETURNING series, time",
                      {part, before_s, kRemovedAtOnce}, [&](const Row& row) -> Result<> {
                        removed.emplace(row.number(0), row.number(1));
+                       ++count;
                        return {};
                      }));
   HP_TRY(const auto left, database_.number("SELECT 1 FROM profiles WHERE part = ? LIMIT 1", {part}));
-  if (!left) return remove_part(part);
+  if (!left) {
+    HP_CHECK(remove_part(part));
+    return count;
+  }
 
   for (const auto& [series, time_s] : removed) {
     HP_CHECK(mark_stale(database_, {part, series}, time_s, Change::removed, now_s));
@@ -160,7 +203,7 @@ Result<> Writer::remove_from(int64_t part, int64_t before_s, int64_t now_s) {
     HP_CHECK(first_s ? database_.run("UPDATE series SET first = ? WHERE id = ?", {*first_s, series})
                      : database_.run("DELETE FROM series WHERE id = ?", {series}));
   }
-  return {};
+  return count;
 }
 
 Result<> Writer::remove_part(int64_t part) {

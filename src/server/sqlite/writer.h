@@ -15,8 +15,13 @@ class Writer {
   // False if it is there already.
   Result<bool> add(const Profile& profile, int64_t now_s);
 
-  // Removes a few of the oldest profiles if retention asks for it, and returns whether it did.
-  Result<bool> remove_oldest(const Retention& retention, int64_t now_s);
+  struct Removal {
+    Drop reason = Drop::size;
+    std::string service;
+    uint64_t profiles = 0;
+  };
+  // Does one short step of retention, and returns whether there was one to do.
+  Result<bool> apply_retention(const Retention& retention, int64_t now_s, std::vector<Removal>& removals);
 
   // After a rollback they hold more than the database does.
   void forget_dictionaries() { dictionaries_.clear(); }
@@ -33,11 +38,13 @@ class Writer {
   Result<> open_dictionary(int64_t part, int64_t now_s);
   Result<int64_t> series_for(int64_t part, const Profile& profile);
   Result<int64_t> process_list_for(int64_t part, const Profile& profile);
-  Result<> remove_from(int64_t part, int64_t before_s, int64_t now_s);
+  // Returns how many profiles went.
+  Result<uint64_t> remove_from(int64_t part, int64_t before_s, int64_t now_s);
   Result<> remove_part(int64_t part);
 
   Database& database_;
   std::map<int64_t, OpenDictionary> dictionaries_;
+  uint64_t max_bytes_ = 0;
 };
 
 // Without the pages that are free.

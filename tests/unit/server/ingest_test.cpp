@@ -24,7 +24,7 @@ class PatientStore final : public Store {
     return std::vector(batch.size(), true);
   }
 
-  Result<std::vector<Series>> series(const Selector&, const QueryLimits&) override { return {}; }
+  Result<> each_series(const Selector&, const QueryLimits&, const SeriesHandler&) override { return {}; }
   Result<std::vector<Point>> chart(const Selector&, int64_t, const QueryLimits&) override { return {}; }
   Result<profile::Recording> totals(const Selector&, std::optional<profile::Event>,
                                     const QueryLimits&) override {
@@ -58,7 +58,8 @@ class Batching : public ::testing::Test {
   }
 
   PatientStore store_;
-  Ingest ingest_{store_, {}};
+  DropLog drops_;
+  Ingest ingest_{store_, {}, drops_};
   std::vector<std::future<bool>> uploads_;
 };
 
@@ -72,6 +73,46 @@ TEST_F(Batching, ASenderThatIsBehindDoesNotWait) {
   start_upload(10);
   expect_all_stored();
   EXPECT_THAT(store_.batches, ElementsAre(1));
+}
+
+TEST(Quota, AServiceAtItsLimitTakesNothingFromAnotherAndKeepsWhatItUses) {
+  Quota quota({.each = 2, .all = 5, .memory_s = 100});
+  const auto admit = [&](const char* service, const std::vector<uint64_t>& keys, int64_t now_s) {
+    return quota.admit(service, keys, now_s);
+  };
+  EXPECT_FALSE(admit("noisy", {1, 2, 3}, 0));
+  EXPECT_TRUE(admit("noisy", {1, 2}, 0));
+  EXPECT_FALSE(admit("noisy", {3}, 0));
+  EXPECT_TRUE(admit("quiet", {3, 4}, 0));
+  EXPECT_FALSE(admit("third", {1, 2}, 0));
+  EXPECT_TRUE(admit("noisy", {1}, 90));
+  EXPECT_TRUE(admit("noisy", {3}, 160));
+  EXPECT_FALSE(admit("noisy", {2}, 160));
+  EXPECT_EQ(quota.size(), 2);
+}
+
+TEST(QueryMemory, TellsAQueryThatIsTooLargeFromOneThatMustWait) {
+  MemoryPool pool{100};
+  QueryMemory second(pool);
+  {
+    QueryMemory first(pool);
+    EXPECT_TRUE(first.spend(60));
+    EXPECT_EQ(first.spend(41).error().error_number, E2BIG);
+    EXPECT_EQ(second.spend(41).error().error_number, ENOBUFS);
+    EXPECT_TRUE(second.spend(40));
+  }
+  EXPECT_TRUE(second.spend(60));
+}
+
+TEST(DropLog, SpacesItsLinesButLeavesNothingOut) {
+  DropLog log;
+  log.add(Drop::age, "a\n", 2);
+  EXPECT_THAT(log.take_lines(false), ElementsAre(::testing::Not(::testing::HasSubstr("\n"))));
+  log.add(Drop::age, "a", 1);
+  log.add(Drop::age, "b", 3);
+  EXPECT_THAT(log.take_lines(false), ElementsAre());
+  EXPECT_THAT(log.take_lines(true), ElementsAre("dropped 4 profiles for --retention: 3 of 'b', 1 of 'a'"));
+  EXPECT_THAT(log.totals(), ElementsAre(0, 6, 0, 0));
 }
 
 }  // namespace

@@ -139,16 +139,20 @@ TEST(Dictionary, WhatIsMissingIsNamedSo) {
   EXPECT_EQ(text_of(recording, stack), fmt::format("{0};{0}", kMissingName));
 }
 
+constexpr int64_t kNowS = 10 * kDaySeconds + 1;
+
 TEST(Retention, SizeTakesTheOldestDaysButNeverTheLastTwo) {
-  const BytesByDay days{{5, 100}, {7, 100}, {9, 100}, {10, 100}};
-  const auto first_kept = [&](const Retention& retention) {
-    return first_kept_day(days, 10 * kDaySeconds + 1, retention);
-  };
-  EXPECT_EQ(first_kept({}), 0U);
-  EXPECT_EQ(first_kept({.keep_from_s = 8 * kDaySeconds - 1}), 7U);
-  EXPECT_EQ(first_kept({.max_bytes = 400}), 0U);
-  EXPECT_EQ(first_kept({.max_bytes = 399}), 6U);
-  EXPECT_EQ(first_kept({.max_bytes = 1}), 8U);
+  const BytesByService services{{1, {{5, 100}, {7, 100}, {9, 100}, {10, 100}}}};
+  EXPECT_EQ(days_to_drop(services, kNowS, 400), ServicesByDay());
+  EXPECT_EQ(days_to_drop(services, kNowS, 399), (ServicesByDay{{5, {1}}}));
+  EXPECT_EQ(days_to_drop(services, kNowS, 1), (ServicesByDay{{5, {1}}, {7, {1}}}));
+}
+
+TEST(Retention, AFloodCostsOnlyItsOwnService) {
+  const BytesByService services{
+      {1, {{2, 10}, {7, 10}}}, {2, {{2, 200}, {7, 200}}}, {3, {{7, 50}, {10, 9000}}}};
+  EXPECT_EQ(days_to_drop(services, kNowS, 1000), (ServicesByDay{{7, {3}}}));
+  EXPECT_EQ(days_to_drop(services, kNowS, 500), (ServicesByDay{{2, {2}}, {7, {3}}}));
 }
 
 }  // namespace

@@ -207,6 +207,37 @@ TEST_F(SqliteStore, ReadsAndExtendsADatabaseOfVersion1) {
   check_random(random);
 }
 
+TEST_F(SqliteStore, KnowsWhatVersion1HasStoredAndDropsItForSize) {
+  store_.reset();
+  fs::copy_file(kFixture, path(), fs::copy_options::overwrite_existing);
+  reopen();
+  Profile again = fixture_profiles().front();
+  ASSERT_TRUE(Database::open(path(), Database::Mode::read)
+                  ->each("SELECT digest FROM profiles", {}, [&](const Row& row) {
+                    std::ranges::copy(row.bytes(0), again.former_id.begin());
+                    return Result<>();
+                  }));
+  EXPECT_THAT(store_->add(std::array<const Profile*, 1>{&again}).value(), ::testing::ElementsAre(false));
+
+  DropLog log;
+  settle({.max_bytes = 1, .log = &log});
+  EXPECT_THAT(log.totals(), ::testing::ElementsAre(20, 0, 0, 0));
+}
+
+TEST_F(SqliteStore, KeepsCountOfWhatEachPartTakes) {
+  Random random(6);
+  add_random(random, 200);
+  settle();
+  add_random(random, 10);
+  settle({.keep_from_s = kMidnightS + 45});
+  const int64_t counted = count("SELECT sum(bytes) FROM parts");
+  Database database = Database::open(path(), Database::Mode::write).value();
+  for (int64_t part = count("SELECT max(id) FROM parts"); part > 0; --part)
+    ASSERT_TRUE(measure_part(database, part));
+  EXPECT_GT(counted, 0);
+  EXPECT_EQ(counted, count("SELECT sum(bytes) FROM parts"));
+}
+
 TEST_F(SqliteStore, MigratesAllOrNothingAndNeverBackwards) {
   store_.reset();
   fs::copy_file(kFixture, path(), fs::copy_options::overwrite_existing);
