@@ -28,7 +28,7 @@ data:
   agent.conf: |
     ca-file = /etc/hotprobe/secrets/ca.crt
     kubernetes = required
-    listen = 0.0.0.0:9466
+    listen = :9466
     server = https://hotprobe-server.hotprobe.svc:7070
     spool-size = 256MiB
     token-file = /etc/hotprobe/secrets/write-token
@@ -41,6 +41,8 @@ metadata:
   labels:
     app.kubernetes.io/name: hotprobe
     app.kubernetes.io/instance: "hotprobe"
+  annotations:
+    helm.sh/resource-policy: keep
 spec:
   accessModes: [ReadWriteOnce]
   resources:
@@ -116,7 +118,7 @@ spec:
         app.kubernetes.io/instance: "hotprobe"
         app.kubernetes.io/component: agent
       annotations:
-        checksum/config: 836ed80795386ac96966e4227a03beb5586e7d6f37806a214fcd76e252d02a2c
+        checksum/config: 8a097e2fb5f01a295efe5a78433eaf3ae5f6c750d50b045391aadcb14b3a3519
     spec:
       # The processes of other pods are visible only in the node's PID namespace.
       hostPID: true
@@ -263,7 +265,7 @@ spec:
               drop: [ALL]
           resources:
             limits:
-              memory: 1Gi
+              memory: 2Gi
             requests:
               cpu: 100m
               memory: 256Mi

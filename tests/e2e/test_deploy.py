@@ -79,6 +79,13 @@ def test_the_default_values_ask_for_few_rights(hotprobe):
     assert not {"read-token", "tls.key"} & {item["key"] for item in secrets["items"]}
 
 
+def test_the_claim_outlives_the_release_and_the_agent_listens_on_both_families():
+    objects = render()
+    annotations = objects["PersistentVolumeClaim", "hotprobe-server"]["metadata"]["annotations"]
+    assert annotations == {"helm.sh/resource-policy": "keep"}
+    assert "listen = :9466\n" in objects["ConfigMap", "hotprobe-agent"]["data"]["agent.conf"]
+
+
 def test_each_installation_gets_tokens_of_its_own():
     first, second = (render()["Secret", "hotprobe"]["data"] for _ in range(2))
     assert len({*first.values(), *second.values()}) == 10

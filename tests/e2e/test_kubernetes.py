@@ -180,6 +180,7 @@ class TestWithTheChart:
             installed.await_profiling(shop.pods())
         yield installed
         installed.uninstall()
+        installed.delete_data()
 
     def test_the_server_has_hot_methods_and_pod_labels(self, release, shop):
         assert release.await_cpu(1, service="shop/checkout")["rows"][0]["name"] == PRICE
@@ -384,15 +385,22 @@ class TestWithTheChart:
         assert [key for key, value in release.secret().items() if value != old[key]] == ["write-token"]
         release.await_cpu(0.1, service="shop/checkout", **{"from": int(time.time()) + 1})
 
-    def test_uninstalling_leaves_everything_as_it_was(self, cluster, release, shop):
+    def test_uninstalling_leaves_only_the_data_which_the_next_release_finds(self, cluster, release, shop):
         release.await_profiling(shop.pods())
         assert shop.traces()
+        past = {"service": "shop/checkout", "to": int(time.time())}
+        total = release.await_cpu(0.1, **past)["total"]
         release.uninstall()
         shop.assert_as_it_was()
         kinds = "all,configmaps,secrets,serviceaccounts,pvc,clusterroles,clusterrolebindings"
         selector = "--selector=app.kubernetes.io/name=hotprobe"
-        eventually(lambda: not cluster.get(kinds, "-A", selector)["items"], "the chart's objects to go")
+        eventually(
+            lambda: [item["kind"] for item in cluster.get(kinds, "-A", selector)["items"]]
+            == ["PersistentVolumeClaim"],
+            "all but the claim to go",
+        )
         assert os.listdir(cluster.root / "run/hotprobe") == []
+        assert Release(cluster).ask("profile", **past)["total"] >= total
 
 
 @pytest.mark.full

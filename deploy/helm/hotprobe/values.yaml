@@ -44,7 +44,7 @@ server:
     # Of the profiles on it. Leave SQLite's log some room.
     maxSize: 10GiB
     storageClass: ""
-    # A claim of your own outlives `helm uninstall`; the chart's does not.
+    # A claim of your own, in place of the chart's. `helm uninstall` keeps either.
     existingClaim: ""
   # Either of these replaces the volume: clickhouse://USER:PASSWORD@HOST:8123/DATABASE, or the name of a Secret
   # that has it under the key `url`.
@@ -53,7 +53,8 @@ server:
     existingSecret: ""
   resources:
     requests: { cpu: 100m, memory: 256Mi }
-    limits: { memory: 1Gi }
+    # Queries take up to 512 MiB, dictionaries 160 MiB, and the import of a large pprof file up to 1 GiB.
+    limits: { memory: 2Gi }
   nodeSelector: {}
   tolerations: []
   podAnnotations: {}

@@ -63,6 +63,9 @@ class Release:
         self._helm("uninstall", "hotprobe", "--ignore-not-found")
         eventually(lambda: not self.pods("agent") and not self.pods("server"), "the chart's pods to go")
 
+    def delete_data(self) -> None:
+        self._cluster.kubectl("delete", "pvc", "hotprobe-server", "-n", NAMESPACE, "--ignore-not-found")
+
     def secret(self) -> dict[str, str]:
         data = self._cluster.get("secret", "hotprobe", "-n", NAMESPACE)["data"]
         return {key: base64.b64decode(value).decode() for key, value in data.items()}

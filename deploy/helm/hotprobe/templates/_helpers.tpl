@@ -44,7 +44,7 @@ imagePullSecrets:
 {{- end }}
 
 {{- define "hotprobe.agentConfig" -}}
-{{- $config := dict "kubernetes" "required" "listen" "0.0.0.0:9466" "spool-size" (printf "%dMiB" (int .Values.agent.spoolMiB)) }}
+{{- $config := dict "kubernetes" "required" "listen" ":9466" "spool-size" (printf "%dMiB" (int .Values.agent.spoolMiB)) }}
 {{- if .Values.server.enabled }}
   {{- $_ := set $config "server" (printf "%s://%s:7070" (include "hotprobe.scheme" .) (include "hotprobe.serverHost" .)) }}
   {{- $_ := set $config "token-file" "/etc/hotprobe/secrets/write-token" }}

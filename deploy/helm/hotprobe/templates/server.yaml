@@ -31,6 +31,8 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "hotprobe.labels" . | nindent 4 }}
+  annotations:
+    helm.sh/resource-policy: keep
 spec:
   accessModes: [ReadWriteOnce]
   {{- with $server.volume.storageClass }}
