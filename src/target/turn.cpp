@@ -21,6 +21,9 @@ constexpr off_t wanted_byte(pid_t pid) {
   return held_byte(pid) + 1;
 }
 
+// A worker has one target in its life, and must not wait for itself to leave it.
+pid_t held_here = 0;
+
 std::string locks_path() {
   return agent_state_folder() + "/agent.locks";
 }
@@ -31,12 +34,12 @@ Fd open_locks(int flags = 0) {
 
 bool lock(const Fd& file, short type, off_t byte) {
   struct flock range{.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
-  return fcntl(file.get(), F_SETLK, &range) == 0;
+  return fcntl(file.get(), F_OFD_SETLK, &range) == 0;
 }
 
 bool is_locked_by_another(const Fd& file, off_t byte) {
   struct flock range{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
-  return fcntl(file.get(), F_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+  return fcntl(file.get(), F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
 }
 
 }  // namespace
@@ -46,6 +49,7 @@ std::string agent_state_folder() {
 }
 
 Turn Turn::claim(const Process& process) {
+  if (process.pid() == held_here) return Turn(Fd());
   Fd file = open_locks();
   if (file && lock(file, F_RDLCK, wanted_byte(process.pid()))) {
     const Deadline deadline = Deadline::after(kHandOverNs);
@@ -74,6 +78,7 @@ Result<Turn> Turn::hold(pid_t pid) {
   Turn turn(open_locks());
   if (turn.file_ && (!lock(turn.file_, F_WRLCK, held_byte(pid)) || turn.is_wanted(pid)))
     return Failure(Error{.message = "another hotprobe has it", .error_number = EBUSY});
+  held_here = pid;
   return turn;
 }
 

@@ -13,11 +13,11 @@ namespace hotprobe::target {
 // $HOTPROBE_STATE_DIR, else /run/hotprobe for root and a private temporary folder for other users.
 std::string agent_state_folder();
 
-// Record locks belong to the process, and closing any descriptor of the file drops them all.
+// Each has its own open file and locks, so the end of one leaves the others of its process in place.
 class Turn {
  public:
   // For a command. If an agent is attached to the process, this waits until it has left; it then stays away
-  // for as long as the result lives.
+  // for as long as the result lives. For the worker that holds the process it does nothing.
   static Turn claim(const Process& process);
 
   // For an agent's own use. Fails if another agent has this state folder.
@@ -25,7 +25,6 @@ class Turn {
   // For the agent's worker. Fails with EBUSY if a command wants the process, or an earlier worker still has
   // it.
   static Result<Turn> hold(pid_t pid);
-  // By another process than ours.
   bool is_wanted(pid_t pid) const;
 
   static bool agent_runs();
