@@ -1,5 +1,6 @@
 #include "agent/child.h"
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <spawn.h>
 #include <sys/prctl.h>
@@ -21,6 +22,7 @@ namespace hotprobe::agent {
 namespace {
 
 constexpr rlim_t kChildHeapBytes = rlim_t{512} << 20;
+constexpr int kPassedFd = STDERR_FILENO + 1;
 constexpr int64_t kExitNs = 20 * kMillisecond;
 
 std::atomic<bool> told_to_stop = false;
@@ -55,7 +57,7 @@ Result<Message> Link::await() {
   }
 }
 
-Result<Child> Child::start(const char* role) {
+Result<Child> Child::start(const char* role, int passed_fd) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     return fail_errno("cannot make a socket");
@@ -71,7 +73,8 @@ Result<Child> Child::start(const char* role) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDIN_FILENO);
-  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+  if (passed_fd >= 0) posix_spawn_file_actions_adddup2(&actions, passed_fd, kPassedFd);
+  posix_spawn_file_actions_addclosefrom_np(&actions, passed_fd >= 0 ? kPassedFd + 1 : kPassedFd);
   pid_t pid = -1;
   const int status =
       posix_spawn(&pid, "/proc/self/exe", &actions, nullptr, arguments.data(), environment.data());
@@ -116,6 +119,11 @@ Result<Link> become_child(const char* name) {
   be_first_oom_victim();  // and not the agent
   release_memory();
   return Link(Fd(STDIN_FILENO));
+}
+
+Fd take_passed_fd() {
+  fcntl(kPassedFd, F_SETFD, FD_CLOEXEC);
+  return Fd(kPassedFd);
 }
 
 void catch_signals() {

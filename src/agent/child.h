@@ -30,7 +30,7 @@ class Link {
 class Child {
  public:
   // Runs `hotprobe agent ROLE`.
-  static Result<Child> start(const char* role);
+  static Result<Child> start(const char* role, int passed_fd = -1);
   Child(Child&& other) noexcept : pid_(std::exchange(other.pid_, -1)), link_(std::move(other.link_)) {}
   Child& operator=(Child&&) = delete;
   ~Child();
@@ -52,6 +52,9 @@ class Child {
 
 // In the child: bounds its memory, and returns its end of the socket.
 Result<Link> become_child(const char* name);
+
+// In a child that was started with one.
+Fd take_passed_fd();
 
 // From now on SIGINT, SIGTERM and SIGHUP only interrupt waits and make is_told_to_stop() true.
 void catch_signals();

@@ -102,6 +102,7 @@ constexpr auto kKeys = std::to_array<Key>({
      set_url<Format::otlp>},
     {"otlp-token-file", "FILE", "", "Holds its bearer token, or USER:PASSWORD",
      set_part<Format::otlp, &Destination::token_file>},
+    {"otlp-tenant", "ID", "", "Sent as X-Scope-OrgID", set_part<Format::otlp, &Destination::tenant>},
     {"ca-file", "FILE", "", "Certificates to trust for these three, instead of the system's",
      set_text<&Config::ca_file>},
     {"interval", "TIME", "10s", "Between two uploads for a process",
@@ -146,13 +147,15 @@ constexpr auto kKeys = std::to_array<Key>({
     {"labels", "NAME=VALUE,...", "", "Added to every profile", set_labels},
 
     {"kubernetes", "MODE", "auto",
-     "auto, off, or required: no pod is profiled that the API server has not named", set_kubernetes},
+     "auto; required, to start only with an API server; or off, to profile pods whatever their annotations "
+     "say",
+     set_kubernetes},
     {"node", "NAME", "", "This node; else NODE_NAME has it", set_text<&Config::node>},
     {"api-server", "URL", "", "Else KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT have it",
      [](Config& c, Text v) { return store(c.api_server, net::parse_url(v)); }},
     {"service-account", "DIR", "/var/run/secrets/kubernetes.io/serviceaccount", "Holds token and ca.crt",
      set_text<&Config::service_account>},
-    {"pod-logs", "DIR", "/var/log/pods", "The names of its folders name pods while the API server is away",
+    {"pod-logs", "DIR", "/var/log/pods", "The names of its folders name pods with kubernetes = off",
      set_text<&Config::pod_logs>},
 });
 

@@ -20,6 +20,16 @@ std::string as_name(std::string_view text) {
 
 }  // namespace
 
+std::string pod_uid_from_mounts(std::string_view mountinfo) {
+  for (const target::Mount& mount : target::parse_mountinfo(mountinfo)) {
+    const auto parts = split(mount.root, '/');  // .../pods/UID/etc-hosts
+    if (mount.point == "/etc/hosts" && parts.size() > 2 && parts.back() == "etc-hosts" &&
+        parts[parts.size() - 3] == "pods")
+      return as_name(parts[parts.size() - 2]);
+  }
+  return {};
+}
+
 std::string container_name_from_mounts(std::string_view mountinfo, std::string_view pod_uid) {
   const std::string folder = fmt::format("/{}/containers/", pod_uid);
   for (const target::Mount& mount : target::parse_mountinfo(mountinfo)) {
@@ -64,8 +74,12 @@ Result<std::optional<Found>> examine_process(pid_t pid) {
               .container_id = subject->container.id,
               .container_name = as_name(subject->container.name),
               .pod_uid = subject->container.pod_uid};
+  if (found.pod_uid.empty() && found.container_id.empty()) return found;
+  const std::string mounts = process.read("mountinfo").value_or("");
+  // Seen from a cgroup namespace in the same pod, the cgroup's path names only the container.
+  if (found.pod_uid.empty()) found.pod_uid = pod_uid_from_mounts(mounts);
   if (found.pod_uid.empty()) return found;
-  found.container_name = container_name_from_mounts(process.read("mountinfo").value_or(""), found.pod_uid);
+  found.container_name = container_name_from_mounts(mounts, found.pod_uid);
   if (const auto root = process.root())
     found.host_name = as_name(root->read_file("/etc/hostname", 256).value_or(""));
   return found;

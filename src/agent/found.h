@@ -37,6 +37,8 @@ Result<std::optional<Found>> examine_process(pid_t pid);
 Message to_message(const Found& found);
 std::optional<Found> found_from_message(const Message& message);
 
+// From the /etc/hosts that a kubelet gives to each container; empty if there is none.
+std::string pod_uid_from_mounts(std::string_view mountinfo);
 // The kubelet mounts a file from pods/UID/containers/NAME/ into each container.
 std::string container_name_from_mounts(std::string_view mountinfo, std::string_view pod_uid);
 std::string unit_from_cgroups(std::string_view cgroups);

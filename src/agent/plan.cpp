@@ -103,9 +103,8 @@ std::string refusal_by_annotations(const Config& config, const PodFacts& facts, 
 }
 
 std::string refusal_of(const Config& config, const Found& found, const PodFacts& facts, const Plan& plan) {
-  const bool needs_api = config.only_annotated || !config.selector.empty();
-  if (facts.pod && !facts.from_api && (needs_api || config.kubernetes == Config::Kubernetes::required))
-    return "the API server has not named its pod";
+  if (facts.pod && !facts.unseen.empty() && config.kubernetes != Config::Kubernetes::off)
+    return "its pod may have opted out, and the agent cannot see that: " + facts.unseen;
   if (std::string why = refusal_by_namespace(config, facts); !why.empty()) return why;
   if (std::string why = refusal_by_annotations(config, facts, plan); !why.empty()) return why;
 

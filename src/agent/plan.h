@@ -18,7 +18,8 @@ struct Plan {
 // What is known of the pod that a process is in.
 struct PodFacts {
   std::optional<Pod> pod;
-  bool from_api = false;  // else it has no labels or annotations, and its names may be empty
+  // Why its annotations are not known, or may be out of date; empty if they are known.
+  std::string unseen;
 };
 
 // `folders` are the names in the node's folder of pod logs.

@@ -11,6 +11,7 @@
 namespace hotprobe::agent {
 namespace {
 
+constexpr int kForbidden = 403;
 constexpr int kGone = 410;
 // The server ends a watch then. One that outlasts this by far has lost its connection without a word.
 constexpr int64_t kWatchSeconds = 240;
@@ -18,13 +19,15 @@ constexpr int64_t kOverdueNs = 30 * kSecond;
 constexpr int64_t kSteadyNs = 10 * kSecond;
 // On a node that has just started, the agent can be there before the route to the API server is.
 constexpr int64_t kStartingNs = 30 * kSecond;
+// Long enough for an API server to restart, and for the next attempt after that.
+constexpr int64_t kTrustNs = 60 * kSecond;
 constexpr int kLowestRefusal = 400;  // an errno is below it
 
 Failure refusal(const net::Response& response) {
   Error error{.message = fmt::format("the API server answered {}: {}", response.status,
                                      status_message(response.body)),
               .error_number = response.status};
-  if (response.status == 403)
+  if (response.status == kForbidden)
     error.fix = "let the agent's service account list and watch pods in all namespaces";
   return Failure(error);
 }
@@ -88,8 +91,9 @@ Result<> PodWatcher::list(net::Client& client) {
       net::encode_query({{"fieldSelector", "spec.nodeName=" + node_}, {"resourceVersion", "0"}});
   {
     HP_TRY(const net::Response response, client.send({.target = "/api/v1/pods?" + query}));
-    if (!response.ok()) return refusal(response);
     const std::lock_guard lock(mutex_);
+    if (response.status == kForbidden) trusted_ = Deadline::after(0);
+    if (!response.ok()) return refusal(response);
     HP_CHECK(table_.replace(response.body));
     ++status_.lists;
   }
@@ -120,6 +124,7 @@ Result<> PodWatcher::watch(net::Client& client) {
 void PodWatcher::set_state(const char* state, const std::string& error) {
   const std::lock_guard lock(mutex_);
   if (status_.state == state && status_.error == error) return;
+  if (status_.state == "watching") trusted_ = Deadline::after(kTrustNs);
   status_.state = state;
   status_.error = error;
   log_line(error.empty() ? "watching the pods of node " + node_ : "cannot watch pods: " + error);
@@ -134,6 +139,12 @@ std::optional<Pod> PodWatcher::find(const std::string& uid, const std::string& c
 uint64_t PodWatcher::changes() const {
   const std::lock_guard lock(mutex_);
   return table_.changes();
+}
+
+std::string PodWatcher::doubt() const {
+  const std::lock_guard lock(mutex_);
+  if (status_.state == "watching" || !trusted_.passed()) return {};
+  return status_.error.empty() ? "the API server has not answered yet" : status_.error;
 }
 
 ApiStatus PodWatcher::status() const {

@@ -14,7 +14,7 @@
 namespace hotprobe::agent {
 
 // Lists and watches the pods of one node, on a thread of its own. While the API server is away it keeps what
-// it knew.
+// it knew, but soon no longer vouches for it.
 class PodWatcher {
  public:
   // The config has an API server and a node.
@@ -24,6 +24,8 @@ class PodWatcher {
   std::optional<Pod> find(const std::string& uid, const std::string& container_id) const;
   uint64_t changes() const;
   ApiStatus status() const;
+  // Why a pod's annotations may differ from what find() gives; empty if they do not.
+  std::string doubt() const;
 
  private:
   void run();
@@ -41,6 +43,7 @@ class PodWatcher {
   std::condition_variable woken_;
   PodTable table_;
   ApiStatus status_{.state = "connecting"};
+  Deadline trusted_ = Deadline::after(0);  // how long the table counts, once watching has failed
   std::atomic<bool> stopping_ = false;
   std::jthread thread_;
 };

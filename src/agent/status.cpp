@@ -31,12 +31,12 @@ std::string process_json(const ProcessStatus& process) {
   };
   return fmt::format(
       R"({{"pid":{},"ns_pid":{},"uid":{},"runtime":{},"version":{},"command":{},"container":{},"service":{},)"
-      R"("labels":{{{}}},"events":{},"engine":{},"state":"{}","reason":{},"note":{},"samples":{}}})",
+      R"("labels":{{{}}},"events":{},"engine":{},"state":"{}","reason":{},"note":{},"samples":{},"lost":{}}})",
       found.pid, found.ns_pid, found.uid, json_string(found.runtime), json_string(found.version),
       json_string(found.command), json_string(found.container_id), json_string(process.service),
       joined(process.labels, label), json_string(process.events), json_string(process.engine),
       kStateNames[std::to_underlying(process.state)], json_string(process.reason), json_string(process.note),
-      process.samples);
+      process.samples, process.lost);
 }
 
 std::string destination_json(const DestinationStatus& to) {

@@ -37,6 +37,7 @@ struct ProcessStatus {
   std::string reason;
   std::string note;  // the capture's latest
   uint64_t samples = 0;
+  uint64_t lost = 0;  // samples
 };
 
 struct DestinationStatus {

@@ -16,11 +16,13 @@ constexpr int64_t kSoonNs = 100 * kMillisecond;
 // A runtime needs a moment to open its socket, and a process that ends sooner is not worth a worker.
 constexpr int64_t kYoungNs = kSecond;
 constexpr int64_t kStartingNs = 10 * kSecond;
-// An annotation may forbid what we are about to do, so the API server gets this long to name a pod.
+// For so long a pod that the API server has not named shows as waiting, and after that as excluded.
 constexpr int64_t kPodPatienceNs = 5 * kSecond;
 constexpr int64_t kSlowApiPatienceNs = 30 * kSecond;
 constexpr int64_t kUnreadableNs = 60 * kSecond;
 constexpr size_t kAttachesAtOnce = 2;
+constexpr const char* kNoApiServer =
+    "it has no API server to ask. Fix: run it in a pod with NODE_NAME set, or give api-server and node";
 
 }  // namespace
 
@@ -101,16 +103,17 @@ void Supervisor::forget(pid_t pid) {
 
 void Supervisor::plan(Entry& entry) {
   const uint64_t changes = pods_ != nullptr ? pods_->changes() : 0;
-  if (std::exchange(entry.planned_at, changes) == changes) return;
+  const std::pair known(changes, pods_ != nullptr ? pods_->doubt() : std::string(kNoApiServer));
+  if (std::exchange(entry.planned_at, known) == known) return;
   const Found& found = entry.tracked.found();
-  PodFacts facts;
+  PodFacts facts{.unseen = known.second};
   if (pods_ != nullptr && !(found.pod_uid.empty() && found.container_id.empty()))
     facts.pod = pods_->find(found.pod_uid, found.container_id);
-  facts.from_api = facts.pod.has_value();
   // The API server can forget a pod before its processes have ended; their names and wishes stay.
-  if (!facts.from_api && entry.has_pod) return;
-  entry.has_pod = facts.from_api;
-  if (!facts.from_api && !found.pod_uid.empty())
+  if (!facts.pod && entry.has_pod) return;
+  entry.has_pod = facts.pod.has_value();
+  if (!entry.has_pod && facts.unseen.empty()) facts.unseen = "the API server has not listed it on this node";
+  if (!entry.has_pod && !found.pod_uid.empty())
     facts.pod = guess_pod(
         found, list_folder_at(AT_FDCWD, shared_.config.pod_logs).value_or(std::vector<std::string>()));
   entry.tracked.set_plan(make_plan(shared_.config, found, facts));

@@ -30,7 +30,7 @@ class Supervisor {
  private:
   struct Entry {
     Tracked tracked;
-    std::optional<uint64_t> planned_at;  // by PodWatcher::changes
+    std::optional<std::pair<uint64_t, std::string>> planned_at;  // by PodWatcher::changes and doubt
     int64_t found_ns = monotonic_ns();
     bool has_pod = false;  // from the API server
   };

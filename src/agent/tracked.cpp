@@ -1,5 +1,7 @@
 #include "agent/tracked.h"
 
+#include <algorithm>
+
 #include "agent/log.h"
 #include "target/procfs.h"
 
@@ -70,12 +72,16 @@ void Tracked::start_worker() {
   started_ns_ = monotonic_ns();
   silence_ = Deadline::after(kSilenceNs);
   attached_ = leaving_ = false;
-  auto child = Child::start("worker");
+  delivered_ = 0;
+  auto tally = Tally::create();
+  if (!tally) return end_worker(Ending::failed, tally.error().message);
+  taken_ = std::move(*tally);
+  auto child = Child::start("worker", taken_->fd());
   if (!child) return end_worker(Ending::failed, child.error().message);
   worker_.emplace(std::move(*child));
   const Plan plan{status_.service, status_.labels, status_.events};
   // If it has died, its link says so next.
-  std::ignore = worker_->link().send(job_message(shared_.config, found(), plan), 0);
+  std::ignore = worker_->link().send(job_message(shared_.config, found(), plan, untold_lost_), 0);
   std::ignore = worker_->link().send(names_message(plan), 0);
   // One that has failed keeps its reason until it works.
   if (status_.state != State::lent && status_.state != State::failed) set_state(State::attaching, "");
@@ -88,9 +94,9 @@ bool Tracked::has_just_started() const {
 void Tracked::listen() {
   for (size_t count = 0; worker_ && count < kMessagesAtOnce; ++count) {
     auto message = worker_->link().receive();
-    if (!message) return end_worker(Ending::failed, "its worker " + worker_->describe_end());
+    if (!message) return lose_worker("its worker " + worker_->describe_end());
     if (!*message) {
-      if (silence_.passed()) end_worker(Ending::failed, "its worker hung, and was ended");
+      if (silence_.passed()) lose_worker("its worker hung, and was ended");
       return;
     }
     silence_ = Deadline::after(shared_.config.sampling.interval_ns + kSilenceNs);
@@ -114,7 +120,9 @@ void Tracked::handle(Message& message) {
   } else if (kind == report::kChunk) {
     status_.samples += number_in(message, 1);
     shared_.totals.samples += number_in(message, 1);
-    shared_.totals.lost_samples += number_in(message, 2);
+    delivered_ += number_in(message, 1);
+    untold_lost_ = 0;
+    count_lost(number_in(message, 2));
     shared_.totals.cost_ns += number_in(message, 3);
   } else if (kind == report::kEnded) {
     end_worker(
@@ -123,8 +131,21 @@ void Tracked::handle(Message& message) {
   }
 }
 
+void Tracked::count_lost(uint64_t samples) {
+  status_.lost += samples;
+  shared_.totals.lost_samples += samples;
+}
+
+void Tracked::lose_worker(const std::string& reason) {
+  const uint64_t lost = std::max(taken_->get(), delivered_) - delivered_;
+  count_lost(lost);
+  untold_lost_ += lost;
+  end_worker(Ending::failed, lost == 0 ? reason : fmt::format("{}; {} samples are lost", reason, lost));
+}
+
 void Tracked::end_worker(Ending ending, const std::string& reason) {
   worker_.reset();
+  taken_.reset();
   const int64_t lasted_ns = monotonic_ns() - started_ns_;
   if (ending == Ending::finished || lasted_ns > kHealthyNs) backoff_.reset();
   switch (ending) {

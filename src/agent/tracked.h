@@ -7,6 +7,7 @@
 #include "agent/deaths.h"
 #include "agent/spool.h"
 #include "agent/status.h"
+#include "agent/tally.h"
 #include "agent/worker.h"
 
 namespace hotprobe::agent {
@@ -49,6 +50,9 @@ class Tracked {
 
  private:
   void handle(Message& message);
+  void count_lost(uint64_t samples);
+  // For one that has not said goodbye.
+  void lose_worker(const std::string& reason);
   void end_worker(Ending ending, const std::string& reason);
   void wait(int64_t duration_ns, State state, std::string reason);
   void set_state(State state, std::string reason);
@@ -57,6 +61,9 @@ class Tracked {
   ProcessStatus status_;
   std::string refusal_;
   std::optional<Child> worker_;
+  std::optional<Tally> taken_;  // the worker's samples
+  uint64_t delivered_ = 0;      // those of them that it has handed over
+  uint64_t untold_lost_ = 0;    // samples of dead workers that no chunk has told of yet
   Backoff backoff_{10 * kSecond, 900 * kSecond};
   Deadline next_start_ = Deadline::after(0);
   State wait_state_ = State::waiting;

@@ -24,9 +24,10 @@ Result<std::string> token_of(const Destination& destination) {
 Kind kind_of(Format format, int status) {
   if (status >= 200 && status < 300) return Kind::stored;
   if (status == 429 || (status >= 502 && status <= 504)) return Kind::later;
+  // The token or the URL is wrong, and the upload was never looked at.
+  if (status == 401 || status == 403 || status == 404 || status < 400) return Kind::denied;
   // OTLP forbids sending again after any other answer.
   if (format == Format::otlp) return Kind::refused;
-  if (status == 401 || status == 403 || status == 404 || status < 400) return Kind::denied;
   return status == 408 || status >= 500 ? Kind::later : Kind::refused;
 }
 
@@ -39,8 +40,8 @@ UploadOutcome push(net::Client& client, const Destination& destination, const Up
     request.headers = {{"Content-Type", "application/x-protobuf"}, {"Content-Encoding", "gzip"}};
   } else {
     request.headers = {{"Content-Type", "application/proto"}, {"Connect-Protocol-Version", "1"}};
-    if (!destination.tenant.empty()) request.headers.emplace_back("X-Scope-OrgID", destination.tenant);
   }
+  if (!destination.tenant.empty()) request.headers.emplace_back("X-Scope-OrgID", destination.tenant);
   const auto response = client.send(request);
   if (!response) return {.error = response.error()};
   UploadOutcome outcome{.kind = kind_of(destination.format, response->status),

@@ -4,6 +4,7 @@
 
 #include "agent/child.h"
 #include "agent/log.h"
+#include "agent/tally.h"
 #include "base/bytes.h"
 #include "base/file.h"
 #include "formats/otlp.h"
@@ -26,6 +27,7 @@ struct Job {
   uint64_t start_ticks;
   Sampling sampling;
   std::array<bool, kFormatCount> formats;
+  uint64_t lost_before;
 };
 
 struct End {
@@ -46,7 +48,7 @@ uint64_t heap_bytes() {
 
 class Worker {
  public:
-  Worker(Link& link, const Job& job) : link_(link), job_(job) {}
+  Worker(Link& link, const Job& job) : link_(link), job_(job), taken_(take_passed_fd()) {}
 
   End run(std::string_view events) {
     const auto turn = target::Turn::hold(job_.pid);
@@ -60,6 +62,7 @@ class Worker {
     if (subject->php() != nullptr) {  // one setting serves both runtimes
       options->engine = capture::Engine::automatic;
       options->events = {};
+      if (!options->samples()) return {Ending::failed, "PHP has only the events cpu and wall"};
     }
     const auto capture = capture::Capture::start(*subject, *options);
     if (!capture)
@@ -98,6 +101,7 @@ class Worker {
     Deadline next_look = Deadline::after(kLookNs);
     bool lent = false;
     const auto cancelled = [&] {
+      taken_.set(capture.samples_so_far());
       if (next_look.passed()) {
         next_look = Deadline::after(kLookNs);
         listen();
@@ -139,6 +143,8 @@ class Worker {
     uint64_t lost = 0;
     for (const profile::Sample& sample : chunk.samples) samples += sample.count;
     for (const profile::Loss& loss : chunk.losses) lost += loss.count;
+    if (const uint64_t before = std::exchange(job_.lost_before, 0); before > 0)
+      chunk.losses.push_back({chunk.start_ns, chunk.start_ns, "the agent's previous worker died", before});
     for (const Format format : {Format::hotprobe, Format::pyroscope, Format::otlp}) {
       if (!job_.formats[std::to_underlying(format)]) continue;
       if (const Result<> sent = upload(chunk, format); !sent) {
@@ -170,6 +176,7 @@ class Worker {
 
   Link& link_;
   Job job_;
+  Tally taken_;  // samples
   std::string service_;
   profile::Labels labels_;
   bool orphaned_ = false;
@@ -177,8 +184,8 @@ class Worker {
 
 }  // namespace
 
-Message job_message(const Config& config, const Found& found, const Plan& plan) {
-  Job job{found.pid, found.start_ticks, config.sampling, {}};
+Message job_message(const Config& config, const Found& found, const Plan& plan, uint64_t lost) {
+  Job job{found.pid, found.start_ticks, config.sampling, {}, lost};
   for (size_t i = 0; i < kFormatCount; ++i) job.formats[i] = config.destinations[i].url.has_value();
   Message message{"", plan.events};
   append_raw(message.front(), job);

@@ -6,7 +6,8 @@
 namespace hotprobe::agent {
 
 // To the worker: first its job, then its names, and those again whenever they change.
-Message job_message(const Config& config, const Found& found, const Plan& plan);
+// `lost` are the samples that went with earlier workers, which its first chunk tells of.
+Message job_message(const Config& config, const Found& found, const Plan& plan, uint64_t lost);
 Message names_message(const Plan& plan);
 
 // From the worker. The first field of a message says which it is.

@@ -20,6 +20,8 @@ using SampleSpan = std::span<const Sample* const>;
 
 // What a collector passes on by gRPC without a change to its settings.
 constexpr size_t kMaxRequestBytes = size_t{4} << 20;
+// Pyroscope takes 30 labels, of which four are its own and four can come from a sample.
+constexpr size_t kMaxResourceAttributes = 22;
 constexpr size_t kMaxErrorBytes = 400;
 
 // clang-format off
@@ -32,7 +34,7 @@ enum Field : Tag {
   kProfileSampleType = 1, kProfileSamples = 2, kProfileTime = 3, kProfileDuration = 4,
   kProfilePeriodType = 5, kProfilePeriod = 6,
   kValueType = 1, kValueUnit = 2,
-  kSampleStack = 1, kSampleAttributes = 2, kSampleValues = 4, kSampleTimes = 5,
+  kSampleStack = 1, kSampleAttributes = 2, kSampleValues = 4,
   kMappingFile = 4, kStackLocations = 1,
   kLocationMapping = 1, kLocationLines = 3, kLocationAttributes = 4, kLineFunction = 1, kLineNumber = 2,
   kFunctionName = 1, kFunctionSystemName = 2, kFunctionFile = 3,
@@ -97,7 +99,6 @@ std::string attribute_name(const std::string& label, const Labels& labels) {
 
 std::string resource_of(const Recording& recording, std::string_view service, const Labels& labels) {
   std::map<std::string, std::string> attributes{{"service.name", any_value(std::string(service))}};
-  for (const auto& [name, value] : labels) attributes.emplace(attribute_name(name, labels), any_value(value));
   if (!recording.processes.empty()) {
     const Process& process = recording.processes.front();
     attributes.emplace("process.pid", any_value(int64_t{process.pid}));
@@ -106,6 +107,12 @@ std::string resource_of(const Recording& recording, std::string_view service, co
     for (const auto& [label, name] :
          {std::pair("host", "host.name"), {"container", "container.id"}, {"pod_uid", "k8s.pod.uid"}}) {
       if (process.labels.contains(label)) attributes.emplace(name, any_value(process.labels.at(label)));
+    }
+  }
+  for (const bool of_pod : {false, true}) {
+    for (const auto& [name, value] : labels) {
+      if (name.starts_with("label.") == of_pod && (!of_pod || attributes.size() < kMaxResourceAttributes))
+        attributes.emplace(attribute_name(name, labels), any_value(value));
     }
   }
   return message([&](pbf_writer& resource) {
@@ -149,18 +156,15 @@ class Encoder {
 
  private:
   void add_profile(pbf_writer& scope, SampleSpan samples, Event event) {
-    // Samples with one stack and one set of attributes are to be one, with a list of values and times.
-    std::map<std::pair<int32_t, std::vector<int32_t>>, std::pair<std::vector<int64_t>, std::vector<uint64_t>>>
-        groups;
+    // Samples with one stack and one set of attributes are to be one. Pyroscope refuses a list of values with
+    // their times, so it has their sum.
+    std::map<std::pair<int32_t, std::vector<int32_t>>, int64_t> groups;
     const int64_t duration_ns = std::max<int64_t>(1, recording_.end_ns - recording_.start_ns);
     int64_t weight = 0;
     int64_t count = 0;
     for (const Sample* sample : samples) {
       if (sample->event != event) continue;
-      auto& [values, times] = groups[{stack_index(sample->stack), attributes_of(*sample)}];
-      values.push_back(sample->weight);
-      times.push_back(
-          std::clamp(sample->time_ns, recording_.start_ns, recording_.start_ns + duration_ns - 1));
+      groups[{stack_index(sample->stack), attributes_of(*sample)}] += sample->weight;
       weight += sample->weight;
       count += sample->count;
     }
@@ -172,12 +176,11 @@ class Encoder {
     });
     pbf_writer profile(scope, kScopeProfile);
     profile.add_message(kProfileSampleType, type);
-    for (const auto& [identity, data] : groups) {
+    for (const auto& [identity, sum] : groups) {
       pbf_writer sample(profile, kProfileSamples);
       add_number(sample, kSampleStack, identity.first);
       sample.add_packed_int32(kSampleAttributes, identity.second.begin(), identity.second.end());
-      sample.add_packed_int64(kSampleValues, data.first.begin(), data.first.end());
-      sample.add_packed_fixed64(kSampleTimes, data.second.begin(), data.second.end());
+      sample.add_packed_int64(kSampleValues, &sum, &sum + 1);
     }
     profile.add_fixed64(kProfileTime, recording_.start_ns);
     profile.add_uint64(kProfileDuration, duration_ns);

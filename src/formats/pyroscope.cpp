@@ -16,8 +16,9 @@ namespace {
 using namespace profile;
 using protozero::pbf_writer;
 
+// Its rate limiter never lets more than a burst of 2 MiB pass, unpacked and with the labels.
+constexpr size_t kMaxProfileBytes = (size_t{2} << 20) - (128 << 10);
 // The defaults of its validation.* settings.
-constexpr size_t kMaxProfileBytes = size_t{4} << 20;
 constexpr size_t kMaxSamples = 16'000;
 constexpr size_t kMaxDepth = 1000;
 constexpr size_t kMaxLabels = 30;

@@ -189,18 +189,99 @@ def test_the_watch_survives_its_end_a_cut_a_new_token_and_410(machine, api, rece
     assert agent.wait_for_state(target.pid, "profiling") and agent.log.count(": profiling") == 1
 
 
-def test_without_the_api_server_it_names_pods_from_the_node_until_that_is_back(machine, api, receiver):
+def await_exclusion(agent, target, cause):
+    agent.wait_for_process(
+        target.pid, lambda row: row["state"] == "excluded" and cause in row["reason"], cause
+    )
+    wait_until(lambda: not agent.children(), "no worker")
+
+
+def test_a_pod_is_profiled_only_while_an_opt_out_would_be_seen(machine, api, receiver):
     place = machine.pod_place()
-    api.put(deployment_pod(place.uid, place.container_id, "blog"))
-    (machine.hotprobe.folder / f"pod-logs/shop_blog-5d9c7b6f8-x2x4z_{place.uid}").mkdir(parents=True)
     api.refusal = 403
     target = machine.php(PACED, 0.1, place=place)
     agent = machine.agent("--server", receiver.url, *QUICK, env=api.environment)
-    row = agent.wait_for_state(target.pid, "profiling")
-    assert row["service"] == "shop/blog" and "version" not in row["labels"]
-    assert "list and watch pods" in agent.status()["kubernetes"]["error"]
+    await_exclusion(agent, target, "list and watch pods")
+    assert "may have opted out" in machine.run("agent", "status").stdout
     api.refusal = None
-    agent.wait_for_process(target.pid, lambda row: row["labels"].get("version") == "1.4.2", "its image tag")
+    await_exclusion(agent, target, "has not listed it")
+    assert not receiver.requests and ": profiling" not in agent.log
+
+    api.put(deployment_pod(place.uid, place.container_id, "blog"))
+    assert agent.wait_for_samples(target.pid)["labels"]["version"] == "1.4.2"
+    api.refusal = 403
+    api.end_watches()
+    await_exclusion(agent, target, "list and watch pods")
+
+
+@pytest.mark.full
+def test_known_pods_are_left_once_the_api_server_has_been_away_for_a_minute(machine, api, receiver):
+    place = machine.pod_place()
+    api.put(deployment_pod(place.uid, place.container_id, "blog"))
+    target = machine.php(PACED, 0.1, place=place)
+    agent = machine.agent("--server", receiver.url, *QUICK, env=api.environment)
+    agent.wait_for_samples(target.pid)
+    api.refusal = 503
+    api.end_watches()
+    agent.wait_for(lambda status: status["kubernetes"]["state"] == "failed", "it to notice")
+    agent.wait_for_samples(target.pid)
+    wait_until(lambda: not agent.children(), "its worker to end", 180, 0.5)
+    await_exclusion(agent, target, "503")
+
+
+def test_without_an_api_server_pods_are_left_alone_unless_kubernetes_is_off(machine, receiver):
+    place = machine.pod_place()
+    (machine.hotprobe.folder / f"pod-logs/shop_blog-5d9c7b6f8-x2x4z_{place.uid}").mkdir(parents=True)
+    target = machine.php(PACED, 0.1, place=place)
+    agent = machine.agent("--server", receiver.url, *QUICK)
+    await_exclusion(agent, target, "no API server")
+    agent.stop()
+    assert not receiver.requests
+    agent = machine.agent("--server", receiver.url, "--kubernetes", "off", *QUICK)
+    assert agent.wait_for_state(target.pid, "profiling")["service"] == "shop/blog"
+
+
+def test_uploads_wait_while_an_otlp_receiver_refuses_the_token(machine, receiver):
+    receiver.answer = (401, b"")
+    machine.php(PACED, 0.1)
+    agent = machine.agent("--otlp", receiver.url, "--otlp-tenant", "team-a", *QUICK)
+    agent.wait_for(lambda status: destination(status)["spooled"] > 1, "a backlog")
+    receiver.answer = (200, b"")
+    status = agent.wait_for(lambda status: destination(status)["spooled"] == 0 and status, "it to be sent")
+    assert destination(status)["dropped"] == 0
+    assert receiver.requests[0].body in [request.body for request in receiver.accepted]
+    assert receiver.accepted[0].headers["x-scope-orgid"] == "team-a"
+
+
+def test_the_samples_of_a_crashed_worker_count_as_lost(machine, cleanup, tmp_path):
+    server = cleanup.enter_context(Server(tmp_path / "data"))
+    target = machine.php(PACED, 0.5)
+    flags = ["--interval", "60s", "--events", "cpu", "--rate", "25", "--listen", "127.0.0.1:0"]
+    agent = machine.agent("--server", server.url, *flags)
+    agent.wait_for_state(target.pid, "profiling")
+    target.wait_for_cpu(1)
+    (worker,) = agent.children()
+    os.kill(worker, signal.SIGKILL)
+    row = agent.wait_for_state(target.pid, "failed")
+    assert 5 <= row["lost"] <= 25 * procfs.cpu_seconds(target.pid) * 2
+    assert f"{row['lost']} samples are lost" in row["reason"]
+    assert agent.metrics()["lost_samples_total"] == row["lost"]
+
+    agent.wait_for_state(target.pid, "profiling")
+    agent.stop()
+    assert server.get("profile", service="paced").json["quality"]["lost"] >= row["lost"]
+
+
+def test_the_perf_engine_takes_wall_time_alone_and_php_is_not_profiled_for_nothing(machine, receiver):
+    target = machine.dotnet("paced 0.1")
+    agent = machine.agent("--server", receiver.url, "--engine", "perf", "--events", "wall", *QUICK)
+    assert agent.wait_for_samples(target.pid)["engine"] == "perf"
+    agent.stop()
+    os.kill(target.pid, signal.SIGKILL)
+    script = machine.php(PACED, 0.1)
+    await_exclusion(
+        machine.agent("--server", receiver.url, "--events", "alloc", *QUICK), script, "only the events"
+    )
 
 
 def test_nothing_is_lost_while_the_server_is_away_and_the_agent_restarts(machine, cleanup, tmp_path):

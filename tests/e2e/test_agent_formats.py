@@ -135,11 +135,7 @@ def test_otlp_profiles_follow_the_protocol(received, otlp_request):
             kinds.add(kind)
             assert abs(profile.time_unix_nano / 1e9 - time.time()) < 3600
             for sample in profile.samples:
-                assert len(sample.values) == len(sample.timestamps_unix_nano) > 0
-                assert all(
-                    0 <= at - profile.time_unix_nano < profile.duration_nano
-                    for at in sample.timestamps_unix_nano
-                )
+                assert len(sample.values) == 1, "Pyroscope refuses a list"
                 threads.add(attributes(sample.attribute_indices).get("thread.name"))
                 locations = [
                     tables.location_table[i] for i in tables.stack_table[sample.stack_index].location_indices

@@ -120,7 +120,7 @@ def test_one_that_fails_is_tried_again_ever_more_rarely(machine, start_agent):
 
 
 def test_a_container_that_keeps_dying_is_left_alone(machine, start_agent):
-    agent = start_agent()
+    agent = start_agent("--kubernetes", "off")
     uid = machine.pod_place().uid
     for _ in range(3):
         target = machine.dotnet(place=machine.pod_place(uid))

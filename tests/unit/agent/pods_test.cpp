@@ -144,6 +144,12 @@ TEST(Names, ComeFromEveryKindOfCgroupPath) {
           "9 8 8:1 /var/lib/kubelet/pods/u/containers/app/3f2a /dev/termination-log rw - ext4 /dev/sda1 rw\n",
           "u"),
       "app");
+  EXPECT_EQ(
+      pod_uid_from_mounts("9 8 8:1 /var/lib/kubelet/pods/u/etc-hosts /etc/hosts rw - ext4 /dev/sda1 rw\n"),
+      "u");
+  EXPECT_EQ(
+      pod_uid_from_mounts("9 8 8:1 /var/lib/docker/containers/c/hosts /etc/hosts rw - ext4 /dev/sda1 rw\n"),
+      "");
 }
 
 class Plans : public ::testing::Test {
@@ -154,7 +160,7 @@ class Plans : public ::testing::Test {
     return make_plan(make_config(parsed.value()).value(), found, facts);
   }
   Found found{.runtime = "dotnet", .name = "Cart.Api", .container_id = "id-u", .pod_uid = "u"};
-  PodFacts facts{pod_of(pod_json("u", 1, "prod")), true};
+  PodFacts facts{pod_of(pod_json("u", 1, "prod"))};
 };
 
 TEST_F(Plans, NameAProcessByItsPod) {
@@ -209,16 +215,24 @@ TEST_F(Plans, AnAnnotationOptsInButCannotUndoAnExclusion) {
   }
 }
 
-TEST_F(Plans, WithoutTheApiServerTakeWhatTheNodeKnows) {
+TEST_F(Plans, LeaveOutAPodWhoseAnnotationsAreNotKnown) {
+  facts.pod->annotations["profile"] = "true";
+  facts.unseen = "no route";
+  for (const char* settings : {"", "kubernetes = required", "selector = !legacy", "names = *"})
+    EXPECT_THAT(plan(settings).refusal, HasSubstr("no route")) << settings;
+  facts.pod.reset();
+  EXPECT_EQ(plan("").refusal, "");
+}
+
+TEST_F(Plans, WithKubernetesOffTakeWhatTheNodeKnows) {
+  const std::string off = "kubernetes = off\n";
   found.host_name = "db-0";
-  facts = {guess_pod(found, {})};
-  EXPECT_EQ(plan("").service, "db");
-  EXPECT_THAT(plan("exclude-namespaces = secret").refusal, HasSubstr("not known"));
-  facts = {guess_pod(found, std::vector<std::string>{"other_x_v", "shop_cart-5d9c7b6f8-x2x4z_u"})};
-  EXPECT_EQ(plan("").service, "shop/cart");
-  EXPECT_EQ(plan("exclude-namespaces = secret").refusal, "");
-  for (const char* settings : {"kubernetes = required", "selector = !legacy"})
-    EXPECT_THAT(plan(settings).refusal, HasSubstr("has not named"));
+  facts = {guess_pod(found, {}), "no API server"};
+  EXPECT_EQ(plan(off).service, "db");
+  EXPECT_THAT(plan(off + "exclude-namespaces = secret").refusal, HasSubstr("not known"));
+  facts.pod = guess_pod(found, std::vector<std::string>{"other_x_v", "shop_cart-5d9c7b6f8-x2x4z_u"});
+  EXPECT_EQ(plan(off).service, "shop/cart");
+  EXPECT_EQ(plan(off + "exclude-namespaces = secret").refusal, "");
 }
 
 }  // namespace

@@ -17,6 +17,7 @@ using testing::for_seeds;
 using testing::Random;
 using testing::Script;
 
+constexpr size_t kTwoMiB = 2 << 20;
 constexpr size_t kFourMiB = 4 << 20;
 
 // All that is found by following these field numbers.
@@ -46,8 +47,11 @@ int64_t weight_for_pyroscope(const profile::Recording& recording, const profile:
     for (const std::string& name : fields_at(request, {1, 1, 1}))
       EXPECT_THAT(name, ::testing::MatchesRegex("[a-zA-Z_][a-zA-Z0-9_]*"));
     for (const std::string& value : fields_at(request, {1, 1, 2})) EXPECT_LE(value.size(), 2048);
-    const profile::Recording part =
-        read_pprof(gunzip(fields_at(request, {1, 2, 1}).at(0), kFourMiB).value()).value();
+    size_t bytes = 0;
+    for (const std::string& label : fields_at(request, {1, 1})) bytes += label.size();
+    const std::string pprof = gunzip(fields_at(request, {1, 2, 1}).at(0), kFourMiB).value();
+    EXPECT_LE(bytes + pprof.size(), kTwoMiB);
+    const profile::Recording part = read_pprof(pprof).value();
     EXPECT_LE(part.samples.size(), 16'000);
     EXPECT_TRUE(std::ranges::all_of(
         part.samples, [&](const auto& sample) { return part.frames_of(sample.stack).size() <= 1000; }));
@@ -62,7 +66,9 @@ int64_t weight_for_otlp(const profile::Recording& recording) {
   for (const std::string& request : requests) {
     for (const std::string& sample : fields_at(gunzip(request, kFourMiB).value(), {1, 2, 2, 2})) {
       for (protozero::pbf_reader reader(sample); reader.next(4);) {
-        for (const int64_t value : reader.get_packed_int64()) total += value;
+        const auto values = reader.get_packed_int64();
+        EXPECT_EQ(values.size(), 1);
+        total += values.front();
       }
     }
   }
@@ -92,6 +98,18 @@ TEST(PushFormats, SplitWhatIsTooMuchForOneRequest) {
   for (const Script* script : {&many, &large})
     EXPECT_EQ(weight_for_pyroscope(script->recording), weight_of(script->recording));
   EXPECT_EQ(weight_for_otlp(large.recording), weight_of(large.recording));
+}
+
+TEST(PushFormats, OtlpLeavesOutOnlyPodLabelsToStayWithinPyroscopesLimit) {
+  Script script;
+  script.cpu(script.thread("main"), "A.Main", 1);
+  profile::Labels labels{{"version", "2"}};
+  for (int i = 0; i < 23; ++i) labels[fmt::format("label.{}", i)] = "x";
+  const std::string request =
+      gunzip(encode_otlp(script.recording, "shop", labels).value().at(0), kFourMiB).value();
+  const std::vector<std::string> names = fields_at(request, {1, 1, 1, 1});
+  EXPECT_EQ(names.size(), 22);
+  EXPECT_THAT(names, ::testing::IsSupersetOf({"service.name", "service.version", "k8s.pod.label.0"}));
 }
 
 TEST(PushFormats, ReadWhatAnOtlpReceiverAnswers) {
