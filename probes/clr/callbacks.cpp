@@ -1,6 +1,7 @@
 // The library's entry point, and the profiler object that the runtime calls.
 #include <string_view>
 
+#include "clr/dynamic_name.h"
 #include "clr/fault_shield.h"
 #include "clr/os.h"
 #include "clr/output.h"
@@ -137,7 +138,7 @@ HResult dynamic_method_unloaded(Object* /*self*/, FunctionId function) {
   if (CodeRange code; visit && session::runtime().first_code_range(function, &code) == kOk) {
     unload_guard::dynamic_method_unloading(code);
     std::array<char16_t, 256> name{};
-    session::runtime().dynamic_name(function, name.data(), name.size() - 1);
+    read_dynamic_name(session::runtime(), function, name.data(), name.size());
     const size_t units = std::u16string_view(name.data()).size();
     output::write(wire::CodeUnloaded{now_ns(), code.start, code.size}, name.data(), units * sizeof(char16_t));
   }

@@ -1,5 +1,6 @@
 #include "clr/method_lookup.h"
 
+#include "clr/dynamic_name.h"
 #include "clr/os.h"
 #include "clr/output.h"
 #include "clr/own_memory.h"
@@ -136,7 +137,8 @@ wire::Method look_up(Runtime& runtime, const wire::Lookup& lookup) {
   runtime.is_dynamic(function, &dynamic);
   wire::Method method{.asked = lookup, .status = dynamic != 0 ? Status::dynamic : Status::found};
   if (dynamic != 0) {
-    names.add_from([&](char16_t* text, uint32_t room) { return runtime.dynamic_name(function, text, room); });
+    names.add_from(
+        [&](char16_t* text, uint32_t room) { return read_dynamic_name(runtime, function, text, room); });
     names.end_string();
   } else {
     describe_method(runtime, function, method);

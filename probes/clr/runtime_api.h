@@ -161,9 +161,8 @@ class Runtime : public ComObject {
   HResult function_at(uint64_t ip, FunctionId* function, uint64_t* rejit) {
     return call<88>(ip, function, rejit);
   }
-  HResult dynamic_name(FunctionId function, char16_t* name, uint32_t capacity) {
-    uint32_t length = 0;
-    return call<89>(function, nullptr, nullptr, nullptr, capacity, &length, name);
+  HResult dynamic_name(FunctionId function, char16_t* name, uint32_t capacity, uint32_t* needed) {
+    return call<89>(function, nullptr, nullptr, nullptr, capacity, needed, name);
   }
   HResult code_starts(FunctionId function, uint64_t rejit, uint64_t* starts, uint32_t capacity,
                       uint32_t* count) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/lines.h"
 #include "base/text.h"
 
 namespace hotprobe::agent {
@@ -77,7 +78,7 @@ Result<Settings> parse_settings(std::string_view text, std::string_view file_nam
   text = without_byte_order_mark(text);
   Settings settings;
   for (size_t number = 1; !text.empty(); ++number) {
-    const std::string_view line = trim(take_until(text, '\n'));
+    const std::string_view line = trim(take_line(text));
     if (line.empty() || line.starts_with('#') || line.starts_with(';')) continue;
     std::string origin = fmt::format("{}, line {}", file_name, number);
     const size_t equals = line.find('=');

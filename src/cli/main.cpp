@@ -1,6 +1,7 @@
 #include <csignal>
 #include <cstdio>
 #include <exception>
+#include <new>
 
 #include "cli/commands/commands.h"
 #include "cli/pods/pod_targets.h"
@@ -60,6 +61,10 @@ int main(int argc, char** argv) {
     if (result.error().error_number == EPIPE) return 1;
     cli::print_error(result.error());
     return result.error().usage ? 2 : 1;
+  } catch (const std::bad_alloc&) {
+    std::fputs("hotprobe: out of memory; this needs more than the machine has, or than ulimit allows\n",
+               stderr);
+    return 1;
   } catch (const std::exception& exception) {
     std::fprintf(stderr, "hotprobe: %s\n", exception.what());
     return 1;

@@ -23,11 +23,6 @@ constexpr size_t kMostMembers = 10'000;
 constexpr size_t kZipHeaderBytes = 30;
 constexpr std::string_view kZipTrailerMark = "PK\x07\x08";
 
-struct Progress {
-  uint64_t offset = 0;
-  bool complete = false;
-};
-
 Result<Progress> copy(const ReadAt& read, const Member& member, const PieceHandler& handle) {
   for (uint64_t done = 0;;) {
     HP_TRY(const std::string_view piece,
@@ -40,18 +35,26 @@ Result<Progress> copy(const ReadAt& read, const Member& member, const PieceHandl
 }
 
 Result<Progress> unpack(const ReadAt& read, const Member& member, const PieceHandler& handle) {
+  const bool gzipped = member.packing == Packing::gzip;
   z_stream stream{};
-  int status = inflateInit2(&stream, member.packing == Packing::gzip ? MAX_WBITS + 16 : -MAX_WBITS);
+  int status = inflateInit2(&stream, gzipped ? MAX_WBITS + 16 : -MAX_WBITS);
   const std::unique_ptr<z_stream, decltype(&inflateEnd)> cleanup(&stream, inflateEnd);
   std::string out(kPieceBytes, '\0');
   uint64_t offset = member.offset;
   // It starts small, for those who want only the first bytes.
-  for (size_t room = kStartBytes; status == Z_OK; room = out.size()) {
+  for (size_t room = kStartBytes; status == Z_OK || (gzipped && status == Z_STREAM_END); room = out.size()) {
     if (stream.avail_in == 0) {
       HP_TRY(const std::string_view piece, read(offset, kPieceBytes / 4));
+      if (piece.empty() && status == Z_STREAM_END) break;
       stream.next_in = reinterpret_cast<const Bytef*>(piece.data());
       stream.avail_in = piece.size();
       offset += piece.size();
+    }
+    // Several gzip streams in a row are one file, as from cat or bgzip, and zeros may pad it.
+    if (status == Z_STREAM_END) {
+      for (; stream.avail_in > 0 && *stream.next_in == 0; --stream.avail_in) ++stream.next_in;
+      if (stream.avail_in == 0) continue;
+      inflateReset(&stream);
     }
     stream.next_out = reinterpret_cast<Bytef*>(out.data());
     stream.avail_out = room;
@@ -62,7 +65,7 @@ Result<Progress> unpack(const ReadAt& read, const Member& member, const PieceHan
   }
   offset -= stream.avail_in;
   if (status != Z_STREAM_END && status != Z_BUF_ERROR)
-    return fail("the archive is corrupt at offset {}", offset);
+    return fail("the {} is corrupt at offset {}", gzipped ? "gzip data" : "archive", offset);
   return Progress{offset, status == Z_STREAM_END};
 }
 
@@ -106,8 +109,9 @@ Result<std::optional<Member>> read_zip_header(const ReadAt& read, uint64_t offse
 Result<uint64_t> offset_after(const ReadAt& read, const Member& member) {
   constexpr uint64_t kFarthest = uint64_t{1} << 60;
   if (!member.has_trailer) return member.offset + std::min(member.packed_size, kFarthest);
-  HP_TRY(const uint64_t end,
+  HP_TRY(const Progress progress,
          stream_member(read, member, [](std::string_view) -> Result<bool> { return true; }));
+  const uint64_t end = progress.offset;
   HP_TRY(const std::string_view trailer, read(end, 28));
   for (size_t size = 12; size + 4 <= trailer.size(); size += 4) {
     if (is_zip(trailer.substr(size))) return end + size;
@@ -125,6 +129,12 @@ Result<std::string> start_of(const ReadAt& read, const Member& member) {
 }
 
 }  // namespace
+
+ReadAt memory_reader(std::string_view bytes) {
+  return [bytes](uint64_t offset, size_t size) -> Result<std::string_view> {
+    return bytes.substr(std::min<uint64_t>(offset, bytes.size()), size);
+  };
+}
 
 Result<std::vector<Member>> find_members(const ReadAt& read,
                                          const std::function<bool(std::string_view start)>& is_wanted) {
@@ -147,7 +157,7 @@ Result<std::vector<Member>> find_members(const ReadAt& read,
   return members;
 }
 
-Result<uint64_t> stream_member(const ReadAt& read, const Member& member, const PieceHandler& handle) {
+Result<Progress> stream_member(const ReadAt& read, const Member& member, const PieceHandler& handle) {
   const bool in_zip = member.packing == Packing::zip_stored || member.packing == Packing::zip_deflated;
   uLong checksum = 0;
   const PieceHandler summing = [&](std::string_view piece) {
@@ -157,17 +167,17 @@ Result<uint64_t> stream_member(const ReadAt& read, const Member& member, const P
   };
   const bool packed = member.packing == Packing::gzip || member.packing == Packing::zip_deflated;
   HP_TRY(const Progress progress, packed ? unpack(read, member, summing) : copy(read, member, summing));
-  if (!in_zip || !progress.complete) return progress.offset;
+  if (!in_zip || !progress.complete) return progress;
 
   uint32_t expected = member.checksum;
   if (member.has_trailer) {
     HP_TRY(const std::string_view trailer, read(progress.offset, 8));
-    if (trailer.size() < 8) return progress.offset;
+    if (trailer.size() < 8) return progress;
     expected = ByteReader(trailer.substr(trailer.starts_with(kZipTrailerMark) ? 4 : 0)).read<uint32_t>();
   }
   if (checksum != expected)
     return fail("the archive is corrupt: the data at offset {} has a wrong checksum", member.offset);
-  return progress.offset;
+  return progress;
 }
 
 }  // namespace hotprobe::formats

@@ -10,6 +10,8 @@ namespace hotprobe::formats {
 
 // Fewer bytes only at the end. They are valid until the next call.
 using ReadAt = std::function<Result<std::string_view>(uint64_t offset, size_t size)>;
+ReadAt memory_reader(std::string_view bytes);
+
 // Returns whether it wants more.
 using PieceHandler = std::function<Result<bool>(std::string_view piece)>;
 
@@ -31,7 +33,12 @@ struct Member {
 Result<std::vector<Member>> find_members(const ReadAt& read,
                                          const std::function<bool(std::string_view start)>& is_wanted);
 
-// Returns the offset after what it read. An archive that is cut short gives what it has.
-Result<uint64_t> stream_member(const ReadAt& read, const Member& member, const PieceHandler& handle);
+struct Progress {
+  uint64_t offset = 0;  // after what was read
+  bool complete = false;
+};
+
+// An archive that is cut short gives what it has.
+Result<Progress> stream_member(const ReadAt& read, const Member& member, const PieceHandler& handle);
 
 }  // namespace hotprobe::formats

@@ -6,8 +6,10 @@
 
 #include "analysis/call_tree.h"
 #include "base/clock.h"
+#include "base/lines.h"
 #include "base/text.h"
 #include "formats/imported.h"
+#include "formats/sample_counts.h"
 #include "profile/units.h"
 
 namespace hotprobe::formats {
@@ -15,8 +17,6 @@ namespace hotprobe::formats {
 using namespace profile;
 
 namespace {
-
-constexpr int64_t kThousand = 1000;
 
 std::string folded_name(const Frame& frame) {
   std::string name = printable(frame.name());
@@ -30,7 +30,7 @@ struct Weight {
 };
 
 std::optional<Weight> parse_weight(std::string_view text) {
-  constexpr uint64_t kMost = kMaxQuantity / kThousand;
+  constexpr uint64_t kMost = kMaxQuantity / kFractionsScale;
   if (const auto whole = parse_number<uint64_t>(text)) {
     return *whole <= kMost ? std::optional(Weight{static_cast<int64_t>(*whole), 0}) : std::nullopt;
   }
@@ -38,17 +38,13 @@ std::optional<Weight> parse_weight(std::string_view text) {
   const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), value);
   const bool in_range = value >= 0 && value < static_cast<double>(kMost);
   if (status != std::errc() || end != text.data() + text.size() || !in_range) return std::nullopt;
-  const int64_t scaled = value > 0 ? std::max<int64_t>(1, std::llround(value * kThousand)) : 0;
-  return Weight{scaled / kThousand, scaled % kThousand};
+  const int64_t scaled = value > 0 ? std::max<int64_t>(1, std::llround(value * kFractionsScale)) : 0;
+  return Weight{scaled / kFractionsScale, scaled % kFractionsScale};
 }
 
-// LF, CRLF and CR, also mixed.
-std::string_view take_line(std::string_view& text) {
-  const auto* end = std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; });
-  const std::string_view line(text.begin(), end);
-  text.remove_prefix(line.size());
-  text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(1, text.size()));
-  return line;
+bool ends_with_number(std::string_view name) {
+  const size_t gap = name.find_last_of(" \t");
+  return gap != std::string_view::npos && parse_weight(name.substr(gap + 1));
 }
 
 class FoldedReader {
@@ -68,21 +64,28 @@ class FoldedReader {
     for (std::string_view rest = line.substr(0, gap); !rest.empty();) {
       const std::string_view name = trim(take_until(rest, ';'));
       if (name.empty()) continue;
+      if (may_have_two_counts_) may_have_two_counts_ = ends_with_number(name) == rest.empty();
       HP_TRY(const FrameId frame, frame_for(name));
       HP_TRY(stack, profile_.add_callee(stack, frame, ++depth));
     }
     has_fractions_ = has_fractions_ || weight->thousandths != 0;
-    return profile_.add_sample({.weight = weight->whole * kThousand + weight->thousandths, .stack = stack});
+    return profile_.add_sample(
+        {.weight = weight->whole * kFractionsScale + weight->thousandths, .stack = stack});
   }
 
   Result<Recording> finish() && {
     Recording& recording = profile_.recording();
-    recording.engine = fmt::format("folded{}", kPlainCountsSuffix);
-    if (has_fractions_) recording.notes.emplace_back("the counts had fractions, and are multiplied by 1,000");
-    for (Sample& sample : recording.samples) {
-      sample.count = std::min<int64_t>((sample.weight + kThousand - 1) / kThousand, UINT32_MAX);
-      if (!has_fractions_) sample.weight /= kThousand;
+    if (may_have_two_counts_ && !frames_.empty()) {
+      return fail_with_fix("every line has two counts, as difffolded.pl writes them",
+                           "give the two files that it was made of to hotprobe diff");
     }
+    recording.engine = fmt::format("folded{}", kPlainCountsSuffix);
+    if (has_fractions_) {
+      recording.notes.emplace_back(kFractionsNote);
+    } else {
+      for (Sample& sample : recording.samples) sample.weight /= kFractionsScale;
+    }
+    infer_counts(recording, Event::cpu, {.may_be_counts = !has_fractions_});
     return std::move(profile_).finish();
   }
 
@@ -96,6 +99,7 @@ class FoldedReader {
   ImportedProfile profile_;
   std::unordered_map<std::string_view, FrameId> frames_;
   bool has_fractions_ = false;
+  bool may_have_two_counts_ = true;  // every last name, and no other, has ended with a number
 };
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace hotprobe::formats {
 Result<> write_folded(const profile::Recording& recording, std::optional<profile::Event> event,
                       const Sink& sink);
 
-// The format names no unit, so the numbers become plain counts of the event cpu.
+// The format names no unit, so the numbers become plain weights of the event cpu.
 Result<profile::Recording> read_folded(std::string_view text);
 
 }  // namespace hotprobe::formats

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "base/text.h"
+#include "formats/archive.h"
 
 namespace hotprobe::formats {
 namespace {
@@ -15,53 +16,39 @@ namespace {
 constexpr int kGzipWindowBits = MAX_WBITS + 16;
 constexpr int kMemoryLevel = 8;
 
-Result<> set_input(z_stream& stream, std::string_view bytes) {
-  if (bytes.size() > UINT_MAX) return fail("more than {} is too much for gzip", format_bytes(UINT_MAX));
-  stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
-  stream.avail_in = bytes.size();
-  return {};
-}
-
-// Runs one step of deflate or inflate, appends what it gives and returns its status.
-int pump(z_stream& stream, int (*step)(z_stream*, int), int flush, std::string& out) {
-  std::array<char, 65536> block;
-  stream.next_out = reinterpret_cast<Bytef*>(block.data());
-  stream.avail_out = block.size();
-  const int status = step(&stream, flush);
-  out.append(block.data(), block.size() - stream.avail_out);
-  return status;
-}
-
 }  // namespace
 
 Result<std::string> gzip(std::string_view bytes, int level) {
+  if (bytes.size() > UINT_MAX) return fail("more than {} is too much for gzip", format_bytes(UINT_MAX));
   z_stream stream{};
-  HP_CHECK(set_input(stream, bytes));
+  stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
+  stream.avail_in = bytes.size();
   int status = deflateInit2(&stream, level, Z_DEFLATED, kGzipWindowBits, kMemoryLevel, Z_DEFAULT_STRATEGY);
   const std::unique_ptr<z_stream, decltype(&deflateEnd)> cleanup(&stream, deflateEnd);
   std::string out;
-  while (status == Z_OK) status = pump(stream, deflate, Z_FINISH, out);
+  while (status == Z_OK) {
+    std::array<char, 65536> block;
+    stream.next_out = reinterpret_cast<Bytef*>(block.data());
+    stream.avail_out = block.size();
+    status = deflate(&stream, Z_FINISH);
+    out.append(block.data(), block.size() - stream.avail_out);
+  }
   if (status != Z_STREAM_END) return fail("cannot compress: {}", zError(status));
   return out;
 }
 
 Result<std::string> gunzip(std::string_view bytes, size_t limit) {
-  z_stream stream{};
-  HP_CHECK(set_input(stream, bytes));
-  int status = inflateInit2(&stream, kGzipWindowBits);
-  const std::unique_ptr<z_stream, decltype(&inflateEnd)> cleanup(&stream, inflateEnd);
   std::string out;
-  while (status == Z_OK) {
-    status = pump(stream, inflate, Z_NO_FLUSH, out);
-    if (out.size() > limit)
+  const PieceHandler keep = [&](std::string_view piece) -> Result<bool> {
+    if (piece.size() > limit - out.size())
       return Failure(
           Error{.message = "it unpacks to more than " + format_bytes(limit), .error_number = E2BIG});
-    // Files joined with cat are one valid gzip file.
-    if (status == Z_STREAM_END && stream.avail_in > 0) status = inflateReset(&stream);
-  }
-  const size_t offset = bytes.size() - stream.avail_in;
-  if (status == Z_BUF_ERROR) return fail("the gzip data is cut short at offset {}", offset);
-  if (status != Z_STREAM_END) return fail("the gzip data is corrupt at offset {}", offset);
+    out += piece;
+    return true;
+  };
+  HP_TRY(const Progress progress,
+         stream_member(memory_reader(bytes), {.packing = Member::Packing::gzip}, keep));
+  if (!progress.complete) return fail("the gzip data is cut short at offset {}", progress.offset);
   return out;
 }
 

@@ -1,5 +1,8 @@
 #include "formats/imported.h"
 
+#include <algorithm>
+
+#include "base/clock.h"
 #include "base/text.h"
 #include "formats/output.h"
 
@@ -28,7 +31,24 @@ FrameKind kind_by_name(std::string_view name) {
 
 }  // namespace
 
-Result<> ImportedProfile::spend(size_t bytes) {
+std::string left_out_note(std::string_view what, const std::vector<std::string>& names) {
+  constexpr size_t kMostNames = 64;
+  constexpr size_t kLongestName = 100;
+  std::string note = fmt::format("{}{}", kLeftOutNote, what);
+  for (size_t i = 0; i < std::min(names.size(), kMostNames); ++i)
+    note += (i == 0 ? ": " : ", ") + as_utf8(names[i].substr(0, kLongestName));
+  return names.size() > kMostNames ? fmt::format("{} and {} more", note, names.size() - kMostNames) : note;
+}
+
+std::optional<int64_t> nanoseconds_in(std::string_view unit) {
+  if (unit == "nanoseconds" || unit == "ns") return 1;
+  if (unit == "microseconds" || unit == "us") return kMicrosecond;
+  if (unit == "milliseconds" || unit == "ms") return kMillisecond;
+  if (unit == "seconds" || unit == "s") return kSecond;
+  return std::nullopt;
+}
+
+Result<> ImportBudget::spend(size_t bytes) {
   spent_bytes_ += bytes;
   if (spent_bytes_ <= kMaxUnpackedBytes) return {};
   return fail("its names, stacks and samples come to more than {}", format_bytes(kMaxUnpackedBytes));
@@ -36,12 +56,13 @@ Result<> ImportedProfile::spend(size_t bytes) {
 
 Result<FrameId> ImportedProfile::add_frame(Frame frame) {
   HP_CHECK(spend(sizeof(Frame)));
-  for (std::string* text : {&frame.function, &frame.module, &frame.file, &frame.raw_name}) {
+  for (std::string* text :
+       {&frame.function, &frame.class_name, &frame.module, &frame.file, &frame.raw_name}) {
     HP_CHECK(spend(text->size()));
     *text = as_utf8(*text);
   }
   if (frame.function.empty()) frame.function = kUnknownName;
-  if (frame.kind != FrameKind::stripped) frame.kind = kind_by_name(frame.function);
+  if (frame.kind == FrameKind::unknown) frame.kind = kind_by_name(frame.function);
   return frames_.intern(recording_.frames, frame);
 }
 
@@ -72,7 +93,31 @@ Result<> ImportedProfile::add_sample(const Sample& sample) {
   return {};
 }
 
+void ImportedProfile::set_process(std::string_view name, uint32_t pid) {
+  recording_.processes = {Process{.pid = pid, .command = as_utf8(name)}};
+}
+
+Result<ThreadIndex> ImportedProfile::add_thread(std::string_view name, uint32_t os_id) {
+  HP_CHECK(spend(2 * sizeof(Thread) + name.size()));
+  const auto index = static_cast<ThreadIndex>(recording_.threads.size());
+  recording_.threads.push_back({.id = index + 1U, .os_id = os_id, .ns_id = os_id, .name = as_utf8(name)});
+  return index;
+}
+
+void ImportedProfile::set_lifetimes() {
+  for (const Sample& sample : recording_.samples) {
+    if (sample.thread == kNoThread) continue;
+    Thread& thread = recording_.threads[sample.thread];
+    // A wall sample begins at its time, and any other ends there.
+    const int64_t start_ns = sample.time_ns - (sample.event == Event::wall ? 0 : sample.weight);
+    if (thread.end_ns == 0) thread.start_ns = std::max<int64_t>(start_ns, 0);
+    thread.end_ns = start_ns + sample.weight;
+    recording_.end_ns = std::max(recording_.end_ns, thread.end_ns);
+  }
+}
+
 Result<Recording> ImportedProfile::finish() && {
+  set_lifetimes();
   recording_.events = events_to_write(recording_, std::nullopt);
   HP_CHECK(Validator().check(recording_));
   return std::move(recording_);

@@ -12,7 +12,9 @@
 #include "formats/gzip.h"
 #include "formats/imported.h"
 #include "formats/nettrace_input.h"
+#include "formats/perf_script.h"
 #include "formats/pprof.h"
+#include "formats/speedscope_reader.h"
 #include "profile/file_format.h"
 
 namespace hotprobe::formats {
@@ -47,16 +49,19 @@ std::optional<std::string> text_from_utf16(std::string_view bytes) {
 }
 
 Failure unreadable(std::string_view what) {
-  return fail("{}; hotprobe reads .hotprobe, .nettrace, pprof and folded files", what);
+  return fail("{}; hotprobe reads .hotprobe, .nettrace, pprof, folded, speedscope and perf script files",
+              what);
 }
 
 Result<Recording> import_text(std::string_view text) {
   text = without_byte_order_mark(text);
   if (trim(text).empty()) return fail("the file is empty");
+  if (is_json_object(text)) return read_speedscope(text);
+  if (is_perf_script(text)) return read_perf_script(text);
   Result<Recording> folded = read_folded(text);
   if (folded) return folded;
   const std::string start = to_lower(trim(text).substr(0, 16));
-  if (start.starts_with('{') || start.starts_with("[{")) return unreadable("this looks like JSON");
+  if (start.starts_with("{}") || start.starts_with("[{")) return unreadable("this looks like JSON");
   if (start.starts_with("<!doctype")) return unreadable("this is an HTML page");
   return folded;
 }
@@ -68,6 +73,9 @@ Result<Recording> import_profile(std::string_view bytes) {
   if (bytes.substr(0, 64).contains("FastSerialization"))
     return fail(
         "no nettrace header at offset 0: the file is damaged, or is a .gcdump, which hotprobe heap reads");
+  if (bytes.starts_with("PERFILE2"))
+    return fail_with_fix("this is perf's own file",
+                         "read what perf script prints: perf script | hotprobe report -");
   Result<Recording> pprof = read_pprof(bytes);
   if (pprof) return pprof;
   const std::string_view text = bytes.substr(0, bytes.find('\0'));
@@ -127,7 +135,8 @@ Result<> read_descriptor(int fd, const ChunkHandler& handle, const TraceHandler&
     if (part.empty()) return decode_profile(bytes, handle);
     bytes += part;
   }
-  return fail("a pprof or folded file may have at most {}", format_bytes(kMaxImportBytes));
+  return fail("a pprof, folded, speedscope or perf script file may have at most {}",
+              format_bytes(kMaxImportBytes));
 }
 
 }  // namespace

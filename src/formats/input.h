@@ -1,4 +1,4 @@
-// Reads a .hotprobe, .nettrace, pprof or folded file, gzipped or not. The format is told by the content.
+// Reads a profile in any format, gzipped or not. The format is told by the content.
 #pragma once
 
 #include <functional>

@@ -4,11 +4,12 @@
 #include <ranges>
 #include <unordered_map>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "formats/imported.h"
 #include "formats/pprof.h"
+#include "formats/pprof_columns.h"
 #include "formats/pprof_fields.h"
+#include "formats/sample_counts.h"
 #include "profile/units.h"
 
 namespace hotprobe::formats {
@@ -70,39 +71,6 @@ class Message {
   std::string_view bytes_;
 };
 
-struct ValueType {
-  std::string_view type;
-  std::string_view unit;
-};
-
-// A column of values that becomes an event.
-struct Column {
-  size_t index = 0;
-  Event event = Event::cpu;
-  int64_t scale = 1;
-  std::optional<size_t> count_index;
-  int64_t period = 0;  // gives the count where no column does
-};
-
-std::optional<int64_t> nanoseconds_in(std::string_view unit) {
-  if (unit == "nanoseconds" || unit == "ns") return 1;
-  if (unit == "microseconds" || unit == "us") return kMicrosecond;
-  if (unit == "milliseconds" || unit == "ms") return kMillisecond;
-  if (unit == "seconds" || unit == "s") return kSecond;
-  return std::nullopt;
-}
-
-std::optional<Event> event_by_name(const ValueType& column) {
-  const auto& [type, unit] = column;
-  if (type == "exception") return Event::exception;
-  if (unit == "bytes" && (type == "alloc" || type == "alloc_space")) return Event::alloc;
-  if (!nanoseconds_in(unit)) return std::nullopt;
-  if (type == "cpu") return Event::cpu;
-  if (type == "wall") return Event::wall;
-  if (type == "lock" || type == "delay") return Event::lock;
-  return std::nullopt;
-}
-
 class PprofReader {
  public:
   explicit PprofReader(std::string_view bytes) : message_(bytes) {}
@@ -118,12 +86,7 @@ class PprofReader {
     recording.end_ns =
         recording.start_ns + (duration_ns < kMaxQuantity / 2 ? static_cast<int64_t>(duration_ns) : 0);
 
-    constexpr std::string_view kPartial = "partial: ";
-    for (const uint64_t index : message_.numbers(pprof::Profile::comment)) {
-      if (index < strings_.size() && strings_[index].starts_with(kPartial))
-        recording.partial_reason = valid_utf8(strings_[index].substr(kPartial.size()));
-    }
-
+    read_comments();
     HP_CHECK(choose_columns());
     HP_CHECK(read_locations());
     size_t number = 0;
@@ -133,10 +96,31 @@ class PprofReader {
         return wrap(read.error(), fmt::format("sample {}", number));
       }
     }
+    for (const pprof::Column& column : columns_) {
+      if (!column.count_index)
+        infer_counts(recording, column.event, {.stated_period = column.period, .resolution = column.scale});
+    }
     return std::move(profile_).finish();
   }
 
  private:
+  // Those by which hotprobe's own export tells what it lacks.
+  void read_comments() {
+    constexpr std::string_view kPartial = "partial: ";
+    constexpr size_t kMostComments = 100;
+    constexpr size_t kLongestComment = 8192;
+    Recording& recording = profile_.recording();
+    for (const uint64_t index : message_.numbers(pprof::Profile::comment)) {
+      const std::string_view comment =
+          index < strings_.size() ? strings_[index].substr(0, kLongestComment) : "";
+      if (comment.starts_with(kPartial))
+        recording.partial_reason = valid_utf8(comment.substr(kPartial.size()));
+      if ((comment.starts_with(kCountsNote) || comment.starts_with(kLeftOutNote)) &&
+          recording.notes.size() < kMostComments)
+        recording.notes.push_back(valid_utf8(comment));
+    }
+  }
+
   template <typename Field>
   Result<std::string_view> text(const Message& message, Field field) const {
     const uint64_t index = message.number(field);
@@ -144,8 +128,8 @@ class PprofReader {
     return strings_[index];
   }
 
-  Result<std::vector<ValueType>> value_types(pprof::Profile field) const {
-    std::vector<ValueType> types;
+  Result<std::vector<pprof::Quantity>> value_types(pprof::Profile field) const {
+    std::vector<pprof::Quantity> types;
     for (const std::string_view part : message_.parts(field)) {
       if (types.size() == kMaxColumns) return fail("it has more than {} sample types", kMaxColumns);
       HP_TRY(const auto type, text(Message(part), pprof::ValueType::type));
@@ -156,45 +140,19 @@ class PprofReader {
   }
 
   Result<> choose_columns() {
-    HP_TRY(const auto types, value_types(pprof::Profile::sample_type));
+    pprof::Header header{.period = static_cast<int64_t>(message_.number(pprof::Profile::period))};
+    HP_TRY(header.sample_types, value_types(pprof::Profile::sample_type));
+    if (header.sample_types.empty()) return fail("it has no sample type");
     HP_TRY(const auto period_types, value_types(pprof::Profile::period_type));
-    if (types.empty()) return fail("it has no sample type");
-    column_count_ = types.size();
-    for (size_t i = 0; i < types.size(); ++i) {
-      const auto event = event_by_name(types[i]);
-      if (event && std::ranges::count(columns_, *event, &Column::event) == 0) columns_.push_back({i, *event});
-    }
-    if (columns_.empty()) HP_CHECK(choose_default_column(types));
+    if (!period_types.empty()) header.period_type = period_types[0];
+    header.default_type = text(message_, pprof::Profile::default_sample_type).value_or("");
+    column_count_ = header.sample_types.size();
 
-    for (Column& column : columns_) {
-      const ValueType& type = types[column.index];
-      column.scale = nanoseconds_in(type.unit).value_or(1);
-      const std::string_view before = column.index == 0 ? "" : types[column.index - 1].type;
-      if (before.ends_with("samples") || before == "sample" || before == "contentions") {
-        column.count_index = column.index - 1;
-      } else if (unit_of(profile_.recording(), column.event) == Unit::count) {
-        column.count_index = column.index;
-      } else if (!period_types.empty() && period_types[0].unit == type.unit) {
-        column.period = static_cast<int64_t>(message_.number(pprof::Profile::period));
-      }
-    }
-    return {};
-  }
-
-  // What pprof itself would show: the default type, else the last.
-  Result<> choose_default_column(const std::vector<ValueType>& types) {
-    HP_TRY(const auto preferred, text(message_, pprof::Profile::default_sample_type));
-    const size_t index = std::min<size_t>(
-        std::ranges::find(types, preferred, &ValueType::type) - types.begin(), types.size() - 1);
-    const auto& [type, unit] = types[index];
-    const Event event = unit == "bytes" ? Event::alloc : Event::cpu;
+    pprof::Columns chosen = pprof::choose_columns(header);
     Recording& recording = profile_.recording();
-    if (unit != "bytes" && !nanoseconds_in(unit)) recording.engine += kPlainCountsSuffix;
-    if (type != "cpu" && type != "samples") {
-      recording.notes.push_back(valid_utf8(
-          fmt::format("the event {} stands for the file's sample type {}/{}", to_string(event), type, unit)));
-    }
-    columns_.push_back({index, event});
+    if (chosen.plain_counts) recording.engine += kPlainCountsSuffix;
+    recording.notes.insert(recording.notes.end(), chosen.notes.begin(), chosen.notes.end());
+    columns_ = std::move(chosen.read);
     return {};
   }
 
@@ -275,16 +233,14 @@ class PprofReader {
     Sample sample{.time_ns = profile_.recording().start_ns};
     HP_TRY(sample.stack, stack_of(message));
     HP_TRY(sample.labels, labels_of(message));
-    for (const Column& column : columns_) {
+    for (const pprof::Column& column : columns_) {
       const auto value = static_cast<int64_t>(values[column.index]);
-      if (value < 0)
+      if (value < 0 || static_cast<int64_t>(values[column.count_index.value_or(column.index)]) < 0)
         return fail("its value is negative, as in a difference of two profiles; use hotprobe diff");
       if (value > kMaxQuantity / column.scale) return fail("its value is too large");
-      uint64_t count = column.period > 0 ? value / column.period : 1;
-      if (column.count_index) count = values[*column.count_index];
       sample.event = column.event;
       sample.weight = value * column.scale;
-      sample.count = std::clamp<uint64_t>(count, column.count_index ? 0 : 1, UINT32_MAX);
+      sample.count = column.count(values);
       HP_CHECK(profile_.add_sample(sample));
     }
     return {};
@@ -299,7 +255,7 @@ class PprofReader {
   Message message_;
   ImportedProfile profile_;
   std::vector<std::string_view> strings_;
-  std::vector<Column> columns_;
+  std::vector<pprof::Column> columns_;
   size_t column_count_ = 0;
   std::unordered_map<uint64_t, Function> functions_;
   std::unordered_map<uint64_t, std::vector<FrameId>> locations_;

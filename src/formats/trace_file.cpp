@@ -14,12 +14,6 @@ namespace {
 
 using dotnet::nettrace::starts_like_trace;
 
-ReadAt memory_reader(std::string_view bytes) {
-  return [bytes](uint64_t offset, size_t size) -> Result<std::string_view> {
-    return bytes.substr(std::min<uint64_t>(offset, bytes.size()), size);
-  };
-}
-
 // It stops at the size that the file has now, so that every reading of a growing file sees the same.
 Result<ReadAt> file_reader(int fd, std::shared_ptr<const Fd> owner) {
   struct stat status{};

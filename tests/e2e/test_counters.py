@@ -138,6 +138,17 @@ def test_a_command(hotprobe):
     assert "exited with status 4" in run.finish().stderr
 
 
+def test_the_pools_queue_and_threads_are_levels(hotprobe, workload):
+    target = workload()
+    target.ask("starve 64")
+    queue, threads = names = ["dotnet.thread_pool.queue.length", "dotnet.thread_pool.thread.count"]
+    run = hotprobe.start("counters", target.pid, "--counters", f"System.Runtime[{queue},{threads}]", "--json")
+    lines = read_until(run, names)
+    run.interrupt()
+    assert 900 <= lines[queue]["value"] <= 1000 and lines[threads]["value"] >= 64
+    assert lines[queue]["type"] == lines[threads]["type"] == "metric"
+
+
 def test_dump_gives_the_queue_length_of_a_starved_pool(hotprobe, workload, runtime):
     target = workload(runtime=runtime)
     target.ask("starve 64")

@@ -63,10 +63,21 @@ def test_the_tables(hotprobe, workload):
     )
 
 
+def test_a_singleton_that_holds_most_of_the_heap_comes_first(hotprobe, workload, runtime):
+    target = workload("singleton 10000", runtime=runtime)
+    lines = hotprobe("heap", target.pid, "-o", "heap.gcdump").stdout.splitlines()
+    assert re.search(r"MiB +9\d.\d% +Workloads.Catalog +System.*Dictionary", "\n".join(lines[:6]))
+    path = hotprobe("heap", "heap.gcdump", "--why", "Workloads.Catalog").stdout
+    assert "steps inside" in path and path.count("→") <= 5
+
+
 def test_files_pass_both_ways_with_dotnet_gcdump(hotprobe, workload, runtime, tmp_path):
-    target = workload("hoard 1000", runtime=runtime)
+    odd_names = {"Odd.Größe", "Odd.注文", "Odd.Smile😀"}
+    target = workload("hoard 1000", "odd-types", runtime=runtime)
     ours = hotprobe("heap", target.pid, "-o", "ours.gcdump", "--json").json
+    assert (tmp_path / "ours.gcdump").stat().st_mode & 0o777 == 0o600
     judged = gcdump("report", tmp_path / "ours.gcdump")
+    assert odd_names <= set(judged.split())
     assert re.search(rf"{ours['bytes']:,} +GC Heap bytes\s+{ours['objects']:,} +GC Heap objects", judged)
     assert re.search(rf"24 +1,000 +{re.escape(BASKET)}", judged)
 
@@ -79,7 +90,7 @@ def test_files_pass_both_ways_with_dotnet_gcdump(hotprobe, workload, runtime, tm
     )
     theirs = hotprobe("heap", "theirs.gcdump", "--base", "ours.gcdump", "--json").json
     assert by_name(theirs["types"])[BASKET]["count"] == 1000
-    same = {BASKET, "Tag", f"System.Collections.Generic.List<Workloads.Hoard+{BASKET}>"}
+    same = {*odd_names, BASKET, "Tag", f"System.Collections.Generic.List<Workloads.Hoard+{BASKET}>"}
     assert same <= by_name(theirs["types"]).keys() and not same & by_name(theirs["growth"]).keys()
     assert theirs["bytes"] == pytest.approx(ours["bytes"], rel=0.05)
 

@@ -165,7 +165,7 @@ Result<> take_and_print(const Arguments& arguments, HeapReport& report, Result<>
   HP_TRY(const auto key, sort_key(arguments.sort));
   std::optional<AtomicFile> output;
   if (!arguments.output.empty()) {
-    HP_TRY(AtomicFile file, AtomicFile::create(arguments.output));
+    HP_TRY(AtomicFile file, AtomicFile::create(arguments.output, AtomicFile::Readers::owner));
     output.emplace(std::move(file));
   }
   std::optional<RuntimeTarget> target;

@@ -5,6 +5,7 @@
 #include "analysis/endpoints.h"
 #include "base/text.h"
 #include "cli/terminal/messages.h"
+#include "formats/imported.h"
 
 namespace hotprobe::cli {
 
@@ -30,7 +31,11 @@ void warn_of_missing_names(const std::string& path, const Recording& chunk) {
 Result<> read_input(const Input& input, std::optional<Event> needed, const formats::ChunkHandler& handle) {
   std::set<Event> recorded;
   std::string partial_reason;
+  std::set<std::string> omissions;
   const auto note = [&](Recording&& chunk) {
+    for (const std::string& text : chunk.notes) {
+      if (text.starts_with(formats::kLeftOutNote)) omissions.insert(text);
+    }
     recorded.insert(chunk.events.begin(), chunk.events.end());
     if (partial_reason.empty()) partial_reason = chunk.partial_reason;
     return handle(std::move(chunk));
@@ -38,6 +43,7 @@ Result<> read_input(const Input& input, std::optional<Event> needed, const forma
   const std::string& path = input.name;
   HP_CHECK(input.bytes ? formats::decode_profile(*input.bytes, note) : formats::read_profile(path, note));
   if (!partial_reason.empty()) print_warning(fmt::format("{} is partial: {}", path, partial_reason));
+  for (const std::string& text : omissions) print_warning(fmt::format("{}: {}", path, text));
   if (!needed || recorded.empty() || recorded.contains(*needed)) return {};
   std::string names;
   for (const Event event : recorded) names.append(names.empty() ? "" : ", ") += to_string(event);

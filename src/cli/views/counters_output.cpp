@@ -40,12 +40,13 @@ std::string json_tags(std::string_view tags) {
 std::string json_line(const Reading& reading) {
   const bool has_total = reading.total && std::isfinite(*reading.total);
   return fmt::format(
-      R"({{"time":"{}","source":{},"name":{},"title":{},"unit":{},"tags":{},"type":"{}","interval":{},"value":{}{}}})"
+      R"({{"time":"{}","source":{},"name":{},"title":{},"unit":{},"tags":{},"type":"{}","interval":{},"value":{}{}{}}})"
       "\n",
       format_iso8601(reading.time_ns), json_string(reading.source), json_string(reading.name),
       json_string(reading.title), json_string(reading.unit), json_tags(reading.tags),
       reading.is_rate ? "rate" : "metric", reading.interval_seconds, reading.value,
-      has_total ? fmt::format(R"(,"total":{})", *reading.total) : "");
+      has_total ? fmt::format(R"(,"total":{})", *reading.total) : "",
+      reading.is_relative ? R"(,"relative":true)" : "");
 }
 
 class Lines : public CountersOutput {

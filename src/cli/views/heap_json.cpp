@@ -24,6 +24,13 @@ Json type_json(const TypeTotal& total) {
           {"held", total.held}};
 }
 
+Json holder_json(const Holder& holder) {
+  return {{"name", holder.type.name},
+          {"module", holder.type.module},
+          {"retained", holder.retained},
+          {"through", holder.collection}};
+}
+
 Json dump_json(const DumpInfo& dump) {
   return {{"number", dump.number}, {"time", format_iso8601(dump.unix_ns)}, {"objects", dump.objects},
           {"bytes", dump.bytes},   {"whole", dump.problem.empty()},        {"problem", dump.problem}};
@@ -47,7 +54,7 @@ Json path_json(const Path& path) {
   return {{"count", path.count},
           {"bytes", path.bytes},
           {"steps", array_of(path.steps, [](const Path::Step& step) {
-             return Json{{"name", step.name}, {"repeats", step.repeats}};
+             return Json{{"name", step.name}, {"repeats", step.repeats}, {"internal", step.internal}};
            })}};
 }
 
@@ -68,6 +75,7 @@ Result<> print_heap_json(const HeapReport& report) {
             {"root_nodes", totals.root_nodes},
             {"unreachable", {{"objects", totals.unreachable_objects}, {"bytes", totals.unreachable_bytes}}},
             {"notes", report.notes},
+            {"holders", array_of(totals.holders, holder_json)},
             {"types", array_of(totals.types, type_json)}};
   if (report.pause.duration_ns > 0) json.update(pause_json(report.pause));
   if (!report.dumps.empty()) {

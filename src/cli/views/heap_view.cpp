@@ -14,6 +14,7 @@ using namespace dotnet::heap;
 using Fit = Column::Fit;
 
 constexpr size_t kDefaultRows = 25;
+constexpr size_t kHolderRows = 5;
 constexpr size_t kRootRows = 8;
 constexpr size_t kPathRows = 5;
 constexpr size_t kTypesWithSites = 5;
@@ -45,6 +46,20 @@ void add_dumps(Page& page, const HeapReport& report) {
          format_count(dump.objects),
          format_bytes(dump.bytes),
          {dump.problem.empty() ? "" : "incomplete: " + dump.problem, Style::warning}});
+  }
+  page.table(table);
+}
+
+void add_holders(Page& page, const Totals& totals) {
+  if (totals.holders.empty()) return;
+  page.heading("Holders", "single objects that keep much alive; --why TYPE shows what holds them");
+  Table table{{{"RETAINED"}, {"SHARE"}, {"OBJECT", Fit::name}, {"THROUGH", Fit::name}}};
+  for (const Holder& holder : first(totals.holders, kHolderRows)) {
+    table.rows.push_back(
+        {format_bytes(holder.retained),
+         format_share(static_cast<double>(holder.retained), static_cast<double>(totals.bytes)),
+         {holder.type.name, Style::strong},
+         {holder.collection, Style::faint}});
   }
   page.table(table);
 }
@@ -107,6 +122,18 @@ void add_sites(Page& page, const HeapReport& report) {
   }
 }
 
+// "… 7 steps inside Microsoft.Extensions.DependencyInjection", by the module that most of them are from.
+std::string describe_internals(std::span<const Path::Step> steps) {
+  std::string_view module =
+      std::ranges::max_element(steps, {}, [&](const Path::Step& step) {
+        const auto count = std::ranges::count(steps, step.module, &Path::Step::module);
+        return std::pair(!step.module.empty() && !step.module.starts_with("System."), count);
+      })->module;
+  if (module.ends_with(".dll")) module.remove_suffix(4);
+  const bool is_named = !module.empty() && !module.starts_with("System.Private.");
+  return fmt::format("… {} inside {}", plural(steps.size(), "step"), is_named ? module : "the framework");
+}
+
 void add_paths(Page& page, const Paths& found, size_t limit) {
   const std::string others =
       found.types.size() > 1 ? " and " + plural(found.types.size() - 1, "other type") : "";
@@ -119,6 +146,12 @@ void add_paths(Page& page, const Paths& found, size_t limit) {
     auto step = std::ranges::find_if(path.steps, is_object);
     if (step != path.steps.begin()) --step;
     for (const char* arrow = ""; step != path.steps.end(); ++step, arrow = "→ ") {
+      if (step->internal) {
+        const auto end = std::ranges::find(step, path.steps.end(), false, &Path::Step::internal);
+        page.line({{arrow + describe_internals({step, end}), Style::faint}}, 4);
+        step = end - 1;
+        continue;
+      }
       page.line({{arrow, Style::faint},
                  {step->name, is_object(*step) ? Style::plain : Style::accent},
                  {step->repeats ? "  (repeats)" : "", Style::faint}},
@@ -147,6 +180,7 @@ Result<> print_heap(const HeapReport& report, size_t limit) {
   }
   if (report.paths) add_paths(page, *report.paths, limit ? limit : kPathRows);
   if (!report.base && !report.paths) {
+    add_holders(page, totals);
     add_types(page, totals, limit ? limit : kDefaultRows);
     add_roots(page, totals);
   }

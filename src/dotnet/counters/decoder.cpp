@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 
 #include "base/text.h"
+#include "dotnet/counters/number.h"
 
 namespace hotprobe::dotnet::counters {
 namespace {
@@ -15,20 +15,16 @@ constexpr size_t kMostProblems = 50;
 constexpr size_t kMostListed = 40;
 constexpr size_t kMostQuantiles = 16;
 constexpr size_t kLongestText = 1024;
+constexpr size_t kLongestQuote = 40;
 
 std::string text_of(const nettrace::Value& payload, std::string_view field) {
   return valid_utf8(payload.text(field).substr(0, kLongestText));
 }
 
-// Meters send numbers as text, which is empty where there is no value yet. Before .NET 7 some are in the
-// app's culture.
-std::optional<double> parse_value(std::string_view text) {
-  std::string digits(trim(text));
-  std::ranges::replace(digits, ',', '.');
-  char* end = nullptr;
-  const double value = std::strtod(digits.c_str(), &end);
-  if (digits.empty() || *end != '\0') return std::nullopt;
-  return value;
+// Up to .NET 10 the runtime declares these as counters, although they go down too.
+bool is_level(std::string_view meter, std::string_view instrument) {
+  return meter == kRuntimeSource &&
+         (instrument == "dotnet.thread_pool.queue.length" || instrument == "dotnet.thread_pool.thread.count");
 }
 
 void remember(std::set<std::string>& names, std::string name) {
@@ -95,7 +91,8 @@ void Decoder::add_event_counter(size_t source, const nettrace::Value& payload, i
                        query_.sources[source].name, reading.interval_seconds));
   }
   const auto value = payload.number(reading.is_rate ? "Increment" : "Mean");
-  add(source, std::move(reading), value);
+  if (value && std::isfinite(*value)) return add(source, std::move(reading), *value);
+  report_unreadable(source, reading.name, value ? fmt::format("{}", *value) : "");
 }
 
 void Decoder::add_meter_event(std::string_view event, const nettrace::Value& payload, int64_t time_ns) {
@@ -119,24 +116,37 @@ void Decoder::add_meter_value(std::string_view event, const nettrace::Value& pay
                   .unit = text_of(payload, "unit"),
                   .tags = text_of(payload, "tags"),
                   .interval_seconds = static_cast<double>(query_.interval_seconds)};
-  if (event == "GaugeValuePublished") {
-    add(source, std::move(reading), parse_value(payload.text("lastValue")));
-  } else if (event == "UpDownCounterRateValuePublished" && payload.find("value") != nullptr) {
-    add(source, std::move(reading), parse_value(payload.text("value")));
-  } else if (event == "CounterRateValuePublished" || event == "UpDownCounterRateValuePublished") {
+  const bool is_up_down = event == "UpDownCounterRateValuePublished";
+  const bool is_sum = is_up_down || event == "CounterRateValuePublished";
+  if (payload.text("instrumentType").starts_with("UpDownCounter")) {
+    remember(states_[source].relative, reading.name);
+  } else if (event == "GaugeValuePublished") {
+    add_text(source, std::move(reading), payload.text("lastValue"));
+  } else if (is_sum && payload.find("value") != nullptr &&
+             (is_up_down || is_level(query_.sources[source].name, reading.name))) {
+    reading.is_relative = states_[source].relative.contains(reading.name);
+    add_text(source, std::move(reading), payload.text("value"));
+  } else if (is_sum) {
     reading.is_rate = true;
-    reading.total = parse_value(payload.text("value"));
-    add(source, std::move(reading), parse_value(payload.text("rate")));
+    reading.total = parse_in_any_culture(payload.text("value"));
+    add_text(source, std::move(reading), payload.text("rate"));
   } else if (event == "HistogramValuePublished") {
-    std::string_view quantiles = payload.text("quantiles");
-    for (size_t i = 0; i < kMostQuantiles && !quantiles.empty(); ++i) {
-      std::string_view value = take_until(quantiles, ';');
-      const auto quantile = parse_value(take_until(value, '='));
-      if (!quantile) continue;
-      Reading point = reading;
-      point.tags += fmt::format("{}Percentile={:g}", point.tags.empty() ? "" : ",", *quantile * 100);
-      add(source, std::move(point), parse_value(value));
+    add_quantiles(source, reading, payload.text("quantiles"));
+  }
+}
+
+void Decoder::add_quantiles(size_t source, const Reading& reading, std::string_view quantiles) {
+  for (size_t i = 0; i < kMostQuantiles && !quantiles.empty(); ++i) {
+    const std::string_view pair = take_until(quantiles, ';');
+    std::string_view value = pair;
+    const auto quantile = parse_in_any_culture(take_until(value, '='));
+    if (!quantile) {
+      report_unreadable(source, reading.name, pair);
+      continue;
     }
+    Reading point = reading;
+    point.tags += fmt::format("{}Percentile={:g}", point.tags.empty() ? "" : ",", *quantile * 100);
+    add_text(source, std::move(point), value);
   }
 }
 
@@ -170,12 +180,28 @@ void Decoder::add_meter_problem(std::string_view event, const nettrace::Value& p
   }
 }
 
-void Decoder::add(size_t source, Reading reading, std::optional<double> value) {
-  if (!value || !std::isfinite(*value) || !query_.sources[source].wants(reading.name)) return;
+// Meters send numbers as text, which is empty where there is no value yet. Some runtimes, such as 8.0.0,
+// write it in the app's culture.
+void Decoder::add_text(size_t source, Reading reading, std::string_view text) {
+  if (text.empty()) return;
+  if (const auto value = parse_in_any_culture(text)) return add(source, std::move(reading), *value);
+  report_unreadable(source, reading.name, text);
+}
+
+void Decoder::report_unreadable(size_t source, const std::string& name, std::string_view text) {
+  std::set<std::string>& unreadable = states_[source].unreadable;
+  if (!query_.sources[source].wants(name) || unreadable.contains(to_lower(name))) return;
+  remember(unreadable, to_lower(name));
+  report(fmt::format("{}[{}] gave '{}', which is not a finite number; such values are left out",
+                     query_.sources[source].name, name, valid_utf8(text.substr(0, kLongestQuote))));
+}
+
+void Decoder::add(size_t source, Reading reading, double value) {
+  if (!query_.sources[source].wants(reading.name)) return;
   remember(states_[source].given, to_lower(reading.name));
   reading.source = query_.sources[source].name;
   if (reading.title.empty()) reading.title = reading.name;
-  reading.value = *value;
+  reading.value = value;
   readings_.push_back(std::move(reading));
 }
 
@@ -215,12 +241,16 @@ std::vector<std::string> Decoder::explain_silence() const {
       reasons.push_back(explain_absence(source));
       continue;
     }
-    if (source.counters.empty() && state.given.empty()) {
+    for (const std::string& name : state.unreadable) {
+      if (!state.given.contains(name))
+        reasons.push_back(fmt::format("{}[{}] has given no finite number", source.name, name));
+    }
+    if (source.counters.empty() && state.given.empty() && state.unreadable.empty()) {
       reasons.push_back(fmt::format("{} is silent: nothing has been recorded in its instruments ({})",
                                     source.name, list(state.offered)));
     }
     for (const std::string& counter : source.counters) {
-      if (state.given.contains(to_lower(counter))) continue;
+      if (state.given.contains(to_lower(counter)) || state.unreadable.contains(to_lower(counter))) continue;
       reasons.push_back(
           state.offered.contains(counter)
               ? fmt::format("{}[{}] is silent: nothing has been recorded in it", source.name, counter)

@@ -29,8 +29,11 @@ class Decoder : public nettrace::Handler {
 
  private:
   struct SourceState {
-    std::set<std::string> offered;  // its counters and instruments, wanted or not
-    std::set<std::string> given;    // those with a reading, in lower case
+    std::set<std::string> offered;     // its counters and instruments, wanted or not
+    std::set<std::string> given;       // those with a reading, in lower case
+    std::set<std::string> unreadable;  // those with a value that is no number, in lower case
+    std::set<std::string>
+        relative;  // instruments that are told their changes, and are never asked their level
     bool has_meter = false;
   };
 
@@ -40,7 +43,10 @@ class Decoder : public nettrace::Handler {
   void add_meter_value(std::string_view event, const nettrace::Value& payload, size_t source,
                        int64_t time_ns);
   void add_meter_problem(std::string_view event, const nettrace::Value& payload);
-  void add(size_t source, Reading reading, std::optional<double> value);
+  void add_quantiles(size_t source, const Reading& reading, std::string_view quantiles);
+  void add_text(size_t source, Reading reading, std::string_view text);
+  void add(size_t source, Reading reading, double value);
+  void report_unreadable(size_t source, const std::string& name, std::string_view text);
   void report(std::string problem);
   std::string explain_absence(const Source& source) const;
 

@@ -25,6 +25,8 @@ std::string Reading::label() const {
   std::string text = title;
   if (is_rate) {
     text += fmt::format(" ({} / {:g} sec)", unit.empty() ? "Count" : unit, interval_seconds);
+  } else if (is_relative) {
+    text += fmt::format(" ({} since start)", unit.empty() ? "change" : "change in " + unit);
   } else if (!unit.empty()) {
     text += fmt::format(" ({})", unit);
   }

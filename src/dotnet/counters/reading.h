@@ -15,6 +15,9 @@ struct Reading {
   std::string unit;
   std::string tags;      // "key=value,key=value"; a histogram's quantiles have "Percentile=95"
   bool is_rate = false;  // the value is the increase during the interval
+  // The value is the change of a level since the session began. Nothing in the process knows the level
+  // itself.
+  bool is_relative = false;
   double interval_seconds = 0;
   double value = 0;
   std::optional<double> total;  // of a meter's rate, since the session began; from .NET 8

@@ -22,9 +22,21 @@ int32_t read_packed(ByteReader& in) {
   return static_cast<int32_t>(value);
 }
 
+// Each UTF-16 unit is encoded as in UTF-8, also each half of a surrogate pair.
+char16_t read_unit(ByteReader& in) {
+  const auto first = in.read<uint8_t>();
+  if (first < 0x80) return first;
+  const uint32_t second = in.read<uint8_t>() & 0x3FU;
+  if (first < 0xE0) return (first & 0x1FU) << 6 | second;
+  return (first & 0x0FU) << 12 | second << 6 | (in.read<uint8_t>() & 0x3FU);
+}
+
+// What the length of a text counts.
+enum class Lengths : uint8_t { utf16_units, bytes };
+
 class GcdumpReader {
  public:
-  explicit GcdumpReader(std::string_view bytes) : in_(bytes) {}
+  GcdumpReader(std::string_view bytes, Lengths lengths) : in_(bytes), lengths_(lengths) {}
 
   Result<Graph> read() && {
     in_.skip(kGcdumpMagic.size() - 3);
@@ -57,7 +69,10 @@ class GcdumpReader {
 
   std::string text() {
     const auto length = in_.read<int32_t>();
-    return length < 0 ? "" : valid_utf8(in_.bytes(length));
+    if (lengths_ == Lengths::bytes) return valid_utf8(in_.bytes(std::max(length, 0)));
+    std::u16string units;
+    while (std::ssize(units) < length && in_.ok()) units += read_unit(in_);
+    return utf8_from_utf16(units);
   }
 
   Result<Versions> open(std::string_view name) {
@@ -154,6 +169,7 @@ class GcdumpReader {
   }
 
   ByteReader in_;
+  Lengths lengths_;
   Graph graph_;
   std::vector<int32_t> usual_sizes_;
 };
@@ -168,7 +184,12 @@ bool is_gcdump(std::string_view start) {
 
 Result<Graph> read_gcdump(std::string_view bytes) {
   if (!is_gcdump(bytes)) return fail("it is not a .gcdump file");
-  return GcdumpReader(bytes).read();
+  Result<Graph> graph = GcdumpReader(bytes, Lengths::utf16_units).read();
+  // hotprobe 0.1 counted bytes. The writer's name is among the last bytes of a file.
+  constexpr size_t kTailBytes = 32;
+  if (graph || !bytes.substr(bytes.size() - kTailBytes).contains("hotprobe")) return graph;
+  Result<Graph> older = GcdumpReader(bytes, Lengths::bytes).read();
+  return older ? std::move(older) : std::move(graph);
 }
 
 }  // namespace hotprobe::dotnet::heap

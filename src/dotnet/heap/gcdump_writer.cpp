@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "base/bytes.h"
 #include "base/text.h"
@@ -17,6 +18,14 @@ void append_packed(std::string& out, int32_t value) {
   int groups = 1;
   while (groups < 5 && (value >> (7 * groups - 1)) != 0 && (value >> (7 * groups - 1)) != -1) ++groups;
   while (groups-- > 0) out += static_cast<char>((value >> (7 * groups) & 0x7F) | (groups > 0 ? 0x80 : 0));
+}
+
+// As in UTF-8, but each half of a surrogate pair is encoded by itself.
+void append_unit(std::string& out, char16_t unit) {
+  const int further_bytes = unit < 0x80 ? 0 : unit < 0x800 ? 1 : 2;
+  constexpr std::array<uint8_t, 3> kLeads{0, 0xC0, 0xE0};
+  out += static_cast<char>(kLeads[further_bytes] | unit >> (6 * further_bytes));
+  for (int left = further_bytes; left-- > 0;) out += static_cast<char>(0x80 | (unit >> (6 * left) & 0x3F));
 }
 
 class GcdumpWriter {
@@ -55,7 +64,7 @@ class GcdumpWriter {
         append_packed(blob_, static_cast<int32_t>(child - node));
     }
     uint64_t bytes = blob_.size() + uint64_t{graph_.nodes()} * 12 + kPieceBytes;
-    for (const Type& type : graph_.types) bytes += type.name.size() + type.module.size() + 12;
+    for (const Type& type : graph_.types) bytes += (type.name.size() + type.module.size()) * 3 / 2 + 12;
     if (bytes > kLargest)
       return fail("a .gcdump holds up to 2 GiB, and this heap needs {}", format_bytes(bytes));
     return {};
@@ -118,10 +127,11 @@ class GcdumpWriter {
 
   void number(uint64_t value) { append_raw(out_, static_cast<uint32_t>(value)); }
 
-  // An empty one is written as null.
+  // Its length counts UTF-16 units. An empty one is written as null.
   void text(std::string_view value) {
-    number(value.empty() ? UINT32_MAX : value.size());
-    out_ += value;
+    const std::u16string units = utf16_from_utf8(value);
+    number(units.empty() ? UINT32_MAX : units.size());
+    for (const char16_t unit : units) append_unit(out_, unit);
   }
 
   template <typename T>

@@ -12,6 +12,7 @@ namespace {
 
 constexpr size_t kLongestCycle = 4;
 constexpr size_t kMostSteps = 60;
+constexpr std::string_view kCut = "…";
 
 // By type; all false if nothing matches.
 std::vector<bool> match_types(const Graph& graph, std::string_view wanted) {
@@ -38,6 +39,33 @@ std::vector<bool> match_types(const Graph& graph, std::string_view wanted) {
   return chosen;
 }
 
+// Of a run of the framework's objects, those that tell something are the first, which is what the step before
+// refers to, the last that is no mere part, and the last such outside System, which is often whose event or
+// cache it is. It is worth leaving the others out only where two follow each other.
+void mark_internals(std::vector<Path::Step>& steps) {
+  bool seen_whole = false;
+  bool seen_outside_system = false;
+  const auto role_at = [&](size_t at) {
+    const Type type{steps[at].name, steps[at].module};
+    return type.is_root() || type.name == kCut ? Role::application : role_of(type);
+  };
+  for (size_t at = steps.size() - 1; at-- > 1;) {
+    const Role role = role_at(at);
+    if (role == Role::application) {
+      seen_whole = seen_outside_system = false;
+      continue;
+    }
+    bool tells = role_at(at - 1) == Role::application;
+    if (role == Role::framework) {
+      tells = !std::exchange(seen_whole, true) || tells;
+      if (!steps[at].name.starts_with("System.")) tells = !std::exchange(seen_outside_system, true) || tells;
+    }
+    steps[at].internal = !tells;
+  }
+  for (size_t at = 1; at + 1 < steps.size(); ++at)
+    steps[at].internal = steps[at].internal && (steps[at - 1].internal || steps[at + 1].internal);
+}
+
 // The distinct sequences of type names from the root, as a tree.
 class Routes {
  public:
@@ -54,8 +82,8 @@ class Routes {
     std::unordered_map<std::string_view, uint32_t> ids;
     name_of_type_.reserve(graph.types.size());
     for (const Type& type : graph.types) {
-      const auto [entry, added] = ids.try_emplace(without_size_class(type.name), names_.size());
-      if (added) names_.push_back(entry->first);
+      const auto [entry, added] = ids.try_emplace(without_size_class(type.name), named_types_.size());
+      if (added) named_types_.push_back(&type);
       name_of_type_.push_back(entry->second);
     }
     routes_.push_back({.name = name_of_type_[graph.type[graph.root]]});
@@ -75,14 +103,18 @@ class Routes {
   std::vector<Path::Step> steps(uint32_t route) const {
     std::vector<Path::Step> steps;
     const auto add = [&](uint32_t at) {
-      steps.push_back({std::string(names_[routes_[at].name]), routes_[at].repeats});
+      const Type& type = *named_types_[routes_[at].name];
+      steps.push_back({.name = std::string(without_size_class(type.name)),
+                       .repeats = routes_[at].repeats,
+                       .module = type.module});
     };
     for (; route != 0 && steps.size() < kMostSteps; route = routes_[route].parent) add(route);
     if (route != 0) {
-      if (routes_[route].root != route) steps.push_back({"…"});
+      if (routes_[route].root != route) steps.push_back({std::string(kCut)});
       add(routes_[route].root);
     }
     std::ranges::reverse(steps);
+    if (!steps.empty()) mark_internals(steps);
     return steps;
   }
 
@@ -105,11 +137,36 @@ class Routes {
   }
 
   const Graph& graph_;
-  std::vector<std::string_view> names_;
+  std::vector<const Type*> named_types_;  // by name: the first that has it
   std::vector<uint32_t> name_of_type_;
   std::vector<Route> routes_;
   std::unordered_map<uint64_t, uint32_t> children_;
 };
+
+// By node; kNoNode where no root leads. The nodes that stand for roots add nothing to a path's length, and of
+// equally short paths one from a static field wins, since that has a name.
+std::vector<uint32_t> follow_references(const Graph& graph, Routes& routes) {
+  const auto type_of = [&](NodeId node) -> const Type& { return graph.types[graph.type[node]]; };
+  std::vector<uint32_t> route_of(graph.nodes(), kNoNode);
+  std::vector<NodeId> queue;
+  queue.reserve(graph.nodes());
+  queue.push_back(graph.root);
+  route_of[graph.root] = 0;
+  const auto spread = [&](const auto& admits) {
+    for (size_t next = 0; next < queue.size(); ++next) {
+      for (const NodeId child : graph.children(queue[next])) {
+        if (route_of[child] != kNoNode || !admits(child)) continue;
+        route_of[child] = routes.extend(route_of[queue[next]], graph.type[child]);
+        queue.push_back(child);
+      }
+    }
+  };
+  spread([&](NodeId node) { return type_of(node).is_root(); });
+  std::ranges::stable_partition(queue,
+                                [&](NodeId node) { return type_of(node).name.starts_with("[static var "); });
+  spread([](NodeId) { return true; });
+  return route_of;
+}
 
 }  // namespace
 
@@ -121,18 +178,7 @@ Result<Paths> find_paths(const Graph& graph, std::string_view wanted) {
   if (names.empty()) return fail("the heap has no object whose type is or contains '{}'", wanted);
 
   Routes routes(graph);
-  std::vector<uint32_t> route_of(graph.nodes(), kNoNode);
-  std::vector<NodeId> queue;
-  queue.reserve(graph.nodes());
-  queue.push_back(graph.root);
-  route_of[graph.root] = 0;
-  for (size_t next = 0; next < queue.size(); ++next) {
-    for (const NodeId child : graph.children(queue[next])) {
-      if (route_of[child] != kNoNode) continue;
-      route_of[child] = routes.extend(route_of[queue[next]], graph.type[child]);
-      queue.push_back(child);
-    }
-  }
+  const std::vector<uint32_t> route_of = follow_references(graph, routes);
 
   Paths found{.types = {names.begin(), names.end()}};
   for (NodeId node = 0; node < graph.nodes(); ++node) {

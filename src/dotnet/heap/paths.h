@@ -9,7 +9,9 @@ namespace hotprobe::dotnet::heap {
 struct Path {
   struct Step {
     std::string name;
-    bool repeats = false;  // as the links of a list do
+    bool repeats = false;   // as the links of a list do
+    bool internal = false;  // inside a framework, between steps that tell more
+    std::string module;
   };
   std::vector<Step> steps;  // from the root to the object; the middle of a very long one is a step "…"
   int64_t count = 0;

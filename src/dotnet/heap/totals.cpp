@@ -50,6 +50,7 @@ void add_retained(const Graph& graph, const std::vector<uint32_t>& row_of_type, 
   totals.unreachable_bytes = totals.bytes - static_cast<int64_t>(retained[0]);
 
   add_held(graph, row_of_type, tree, retained, totals);
+  totals.holders = find_holders(graph, tree, retained);
 
   // In the tree's own depth-first order, what an object keeps alive follows it in one run.
   std::vector<uint32_t> order(count);

@@ -1,7 +1,7 @@
 // A heap by type, and what grew between two.
 #pragma once
 
-#include "dotnet/heap/graph.h"
+#include "dotnet/heap/holders.h"
 
 namespace hotprobe::dotnet::heap {
 
@@ -23,6 +23,7 @@ struct Totals {
   int64_t unreachable_objects = 0;
   int64_t unreachable_bytes = 0;
   std::vector<TypeTotal> types;  // one for each name, the most bytes first
+  std::vector<Holder> holders;
 };
 
 Totals total_by_type(const Graph& graph);

@@ -1,8 +1,10 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "dotnet/counters/decoder.h"
+#include "dotnet/counters/number.h"
 #include "support/counter_events.h"
 #include "support/property.h"
 
@@ -65,6 +67,59 @@ TEST(Decoder, AHistogramGivesEachQuantileAndAnUpDownCounterItsValue) {
   EXPECT_EQ(readings[1].label(), "orders[a=b;Percentile=95]");
   EXPECT_EQ(readings[1].value, 9);
   EXPECT_EQ(readings[2].value, 4);
+}
+
+TEST(Decoder, ThePoolsLevelsAreNoRates) {
+  Decoder decoder = decoder_of("System.Runtime");
+  for (const char* name : {"queue.length", "thread.count", "work_item.count"}) {
+    testing::send_text_event(decoder, kMetricsProvider, "CounterRateValuePublished",
+                             {{"sessionId", "S"},
+                              {"meterName", "System.Runtime"},
+                              {"instrumentName", std::string("dotnet.thread_pool.") + name},
+                              {"rate", "4"},
+                              {"value", "100"}});
+  }
+  std::vector<std::pair<bool, double>> values;
+  for (const Reading& reading : decoder.take_readings()) values.emplace_back(reading.is_rate, reading.value);
+  EXPECT_THAT(values, ElementsAre(std::pair(false, 100), std::pair(false, 100), std::pair(true, 4)));
+}
+
+TEST(Decoder, ASumOfChangesIsNotShownAsALevel) {
+  for (const auto& [type, label] : {std::pair{"UpDownCounter`1", "orders (change since start)"},
+                                    {"ObservableUpDownCounter`1", "orders"}}) {
+    Decoder decoder = decoder_of("Shop");
+    publish(decoder, "BeginInstrumentReporting", {{"instrumentType", type}});
+    publish(decoder, "UpDownCounterRateValuePublished", {{"rate", "-1"}, {"value", "-4"}});
+    EXPECT_EQ(decoder.take_readings().at(0).label(), label);
+  }
+}
+
+TEST(Decoder, AValueThatIsNoNumberIsNamedOnce) {
+  Decoder decoder = decoder_of("Shop");
+  for (const char* value : {"", "∞", "NaN"}) publish(decoder, "GaugeValuePublished", {{"lastValue", value}});
+  EXPECT_THAT(decoder.take_problems(), ElementsAre(HasSubstr("Shop[orders] gave '∞'")));
+  EXPECT_THAT(decoder.explain_silence(), ElementsAre("Shop[orders] has given no finite number"));
+}
+
+TEST(Numbers, ReadAlikeInEveryCulture) {
+  // The minus sign and the decimal separator of en-US, de-DE, sv-SE, he-IL, ar-EG and fa-IR.
+  const std::vector<std::pair<std::string, std::string>> cultures{{"-", "."},
+                                                                  {"-", ","},
+                                                                  {"\u2212", ","},
+                                                                  {"\u200E-", "."},
+                                                                  {"\u061C-", "\u066B"},
+                                                                  {"\u200E\u2212", "\u066B"}};
+  testing::for_seeds(1000, [&](testing::Random& random) {
+    const auto& [minus, point] = cultures[random.below(cultures.size())];
+    const double value =
+        std::ldexp(static_cast<double>(random.below(2001)) - 1000, static_cast<int>(random.below(160)) - 80);
+    std::string text;
+    for (const char c : fmt::format("{:.17G}", value))
+      text += c == '-' ? minus : c == '.' ? point : std::string(1, c);
+    EXPECT_EQ(parse_in_any_culture(text), value) << text;
+  });
+  for (const char* text : {"", "1,2,3", "0x10", "Infinity", "1 2"})
+    EXPECT_FALSE(parse_in_any_culture(text)) << text;
 }
 
 TEST(Decoder, ExplainsSilenceAndTellsEachProblemOnce) {

@@ -86,6 +86,43 @@ TEST(HeapPaths, GroupByTypesAndKeepATypeThatOnlyComesUpTwice) {
   EXPECT_THAT(find_paths(graph, "Basket").error().message, HasSubstr("'Basket'"));
 }
 
+// Two roots reach a container, whose internals lead to a singleton with a list.
+Graph services(const std::string& singleton) {
+  return graph_of({{"[roots]", 0, {1, 2}},
+                   {"[local vars]", 0, {3}},
+                   {"[static vars]", 0, {12}},
+                   {"Microsoft.Hosting.Host", 8, {4}},
+                   {"Microsoft.Services.Provider", 8, {5}},
+                   {"System.Collections.Map<Type,Site>", 8, {6}},
+                   {"Microsoft.Services.Engine", 8, {7}},
+                   {"Microsoft.Services.Site", 8, {8}},
+                   {singleton, 8, {9}},
+                   {"System.Collections.List<Shop.Item>", 8, {10}},
+                   {"Shop.Item[]", 5000, {11}},
+                   {"Shop.Item", 8},
+                   {"[static var host]", 0, {3}}});
+}
+
+TEST(HeapHolders, AreTheOwnersOfLargeCollections) {
+  for (const char* singleton : {"Shop.Catalog", "Microsoft.Caching.Cache"}) {
+    const std::vector<Holder> holders = total_by_type(services(singleton)).holders;
+    ASSERT_EQ(holders.size(), 1);
+    EXPECT_EQ(std::tuple(holders[0].type.name, holders[0].retained, holders[0].collection),
+              std::tuple(singleton, 5024, "System.Collections.List<Shop.Item>"));
+  }
+  const Graph alone = graph_of({{"[r]", 0, {1}}, {"System.Collections.List", 8, {2}}, {"Item[]", 5000}});
+  EXPECT_EQ(total_by_type(alone).holders.at(0).type.name, "System.Collections.List");
+}
+
+TEST(HeapPaths, BeginAtANamedFieldAndMarkAFrameworksInternals) {
+  std::vector<std::string> shown;
+  const Paths found = find_paths(services("Shop.Catalog"), "Shop.Item").value();
+  for (const Path::Step& step : found.paths.at(0).steps) shown.push_back(step.internal ? "" : step.name);
+  EXPECT_THAT(shown, ElementsAre("[static vars]", "[static var host]", "Microsoft.Hosting.Host", "", "", "",
+                                 "Microsoft.Services.Site", "Shop.Catalog",
+                                 "System.Collections.List<Shop.Item>", "Shop.Item[]", "Shop.Item"));
+}
+
 TEST(HeapGrowth, SizeClassesAreOneType) {
   const Totals before =
       total_by_type(graph_of({{"[r]"}, {"S", 10}, {"S (Bytes > 1K)", 2000}, {"Gone", 5}, {"Same", 1}}));

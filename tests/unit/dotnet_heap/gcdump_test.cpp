@@ -32,6 +32,18 @@ TEST(Gcdump, KeepsEveryNodeAndReference) {
   });
 }
 
+TEST(Gcdump, ALengthCountsUtf16UnitsAndEachIsEncodedByItself) {
+  const std::string name = "ö注😀";
+  const std::string theirs = std::string("\4\0\0\0", 4) + "ö注\xED\xA0\xBD\xED\xB8\x80";
+  const std::string bytes = bytes_of(graph_of({{name, 8}})).value();
+  ASSERT_TRUE(bytes.contains(theirs));
+  EXPECT_EQ(read_gcdump(bytes)->types.back().name, name);
+
+  std::string released = bytes;
+  released.replace(bytes.find(theirs), theirs.size(), std::string("\x09\0\0\0", 4) + name);
+  EXPECT_EQ(read_gcdump(released)->types.back().name, name);
+}
+
 TEST(Gcdump, ADamagedFileIsRefusedOrIsAGraph) {
   for_seeds(2000, [](Random& random) {
     const std::string bytes = random.damaged(bytes_of(random_graph(random, 10)).value());

@@ -6,11 +6,10 @@
 #include "formats/chrome_trace.h"
 #include "formats/folded.h"
 #include "formats/gzip.h"
-#include "formats/input.h"
 #include "formats/pprof.h"
 #include "formats/speedscope.h"
+#include "imports.h"
 #include "profile/file_format.h"
-#include "profile/merger.h"
 #include "profile/units.h"
 #include "support/recordings.h"
 
@@ -23,46 +22,6 @@ using testing::for_seeds;
 using ::testing::HasSubstr;
 using testing::Random;
 using testing::Script;
-
-using Weights = std::map<std::string, int64_t>;
-
-std::string written(decltype(write_folded) write, const Recording& recording,
-                    std::optional<Event> event = {}) {
-  std::string bytes;
-  const Result<> result = write(recording, event, [&](std::string_view part) -> Result<> {
-    bytes += part;
-    return {};
-  });
-  return result ? bytes : result.error().message;
-}
-
-Result<Recording> decoded(std::string_view bytes) {
-  Merger merger;
-  HP_CHECK(decode_profile(bytes, [&](Recording&& chunk) -> Result<> {
-    merger.add(std::move(chunk));
-    return {};
-  }));
-  return std::move(merger).take();
-}
-
-std::string error_of(std::string_view bytes) {
-  const Result<Recording> recording = decoded(bytes);
-  return recording ? "accepted" : recording.error().message;
-}
-
-Weights weights_of(const Recording& recording, Event event = Event::cpu, bool with_lines = false) {
-  Weights weights;
-  for (const Sample& sample : recording.samples) {
-    std::string stack;
-    for (const FrameId id : recording.frames_of(sample.stack)) {
-      const Frame& frame = recording.frames[id];
-      stack += (stack.empty() ? "" : ";") + frame.name();
-      if (with_lines) stack += fmt::format(" {} {}:{}", frame.module, frame.file, frame.line);
-    }
-    if (sample.event == event) weights[stack] += sample.weight;
-  }
-  return weights;
-}
 
 std::string as_utf16(std::string_view text, bool little_endian) {
   std::string bytes;

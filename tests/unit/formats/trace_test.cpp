@@ -4,6 +4,7 @@
 #include "formats/gzip.h"
 #include "formats/input.h"
 #include "formats/run_list.h"
+#include "imports.h"
 #include "support/property.h"
 
 namespace hotprobe::formats {
@@ -30,6 +31,23 @@ TEST(RunList, KeepsOrderAndWeightsThroughItsFile) {
         spill, [&](uint32_t stack, int64_t weight) { runs.emplace_back(stack, weight); }));
     EXPECT_EQ(runs, expected[which]);
   }
+}
+
+TEST(TraceFile, SeveralGzipStreamsAreOneFile) {
+  const std::string trace =
+      read_file(HOTPROBE_SOURCE_DIR "/tests/fixtures/nettrace/live-jit.nettrace", 1 << 24).value();
+  const profile::Recording whole = decoded(trace).value();
+  testing::for_seeds(20, [&](testing::Random& random) {
+    std::string packed;
+    for (size_t at = 0, size = 0; at < trace.size(); at += size) {
+      size = random.below(1 << random.below(15));
+      packed += gzip(trace.substr(at, size)).value();
+    }
+    packed.append(random.below(3) * 512, '\0');
+    EXPECT_TRUE(decoded(packed).value() == whole);
+    EXPECT_TRUE(gunzip(packed, trace.size()).value() == trace);
+    EXPECT_THAT(error_of(packed + "junk"), ::testing::HasSubstr("corrupt at offset"));
+  });
 }
 
 TEST(TraceFile, DamageIsRefusedByOffsetOrHarmless) {

@@ -1,4 +1,5 @@
 using System;
+using System.Collections.Concurrent;
 using System.Linq;
 using System.Text.Json;
 using System.Threading;
@@ -10,6 +11,11 @@ using Microsoft.AspNetCore.Http;
 using Microsoft.Extensions.DependencyInjection;
 
 namespace Workloads;
+
+sealed class Catalog
+{
+    public readonly ConcurrentDictionary<int, byte[]> Pictures = new();
+}
 
 /// <summary>Kestrel on a free loopback port, answering with JSON.</summary>
 static class Web
@@ -35,6 +41,21 @@ static class Web
             .Build();
         host.Start();
         return host.ServerFeatures.Get<IServerAddressesFeature>().Addresses.Single() + "/orders/42";
+    }
+
+    /// <summary>A running host whose container alone holds a catalog of that many kilobytes.</summary>
+    [Command("singleton")]
+    static void FillSingleton(int count)
+    {
+        IWebHost host = new WebHostBuilder()
+            .UseKestrel()
+            .UseUrls("http://127.0.0.1:0")
+            .ConfigureServices(services => services.AddSingleton<Catalog>())
+            .Configure(_ => { })
+            .Build();
+        host.Start();
+        for (int i = 0; i < count; i++)
+            host.Services.GetRequiredService<Catalog>().Pictures[i] = new byte[1000];
     }
 
     static Task RunJobAsync(HttpContext context)
