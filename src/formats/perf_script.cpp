@@ -135,9 +135,12 @@ class PerfScriptReader {
     if (const std::optional<Call> call = is_indented(line) ? parse_call(line) : std::nullopt) {
       if (calls_.size() == kMaxStackDepth) return fail("a stack is deeper than {} frames", kMaxStackDepth);
       calls_.push_back({*call, trim(line)});
-      return {};
-    }
-    if (line.starts_with("  ") && (header_ || !calls_.empty())) {
+      // Without a header, only its indentation tells a frame of a call graph from a sample that has none.
+      constexpr size_t kLoneAddressEnd = 17;
+      const size_t address_end = call->address.data() + call->address.size() - line.data();
+      if (header_ || line.starts_with('\t') || address_end > kLoneAddressEnd) return {};
+      if (address_end == kLoneAddressEnd) return end_sample();
+    } else if (line.starts_with("  ") && (header_ || !calls_.empty())) {
       (calls_.empty() ? leaf_place_ : calls_.back().place) = trim(line);
       return {};
     }

@@ -159,6 +159,10 @@ class Chooser {
 
 }  // namespace
 
+Columns choose_columns(const Header& header) {
+  return Chooser(header).choose();
+}
+
 uint32_t Column::count(std::span<const uint64_t> values) const {
   if (!count_index) return 1;
   uint64_t number = values[*count_index];

@@ -101,7 +101,7 @@ class SpeedscopeReader {
 
   void count_samples() {
     // A timeline joins equal samples, so even its shortest stretch can be long. Its writers look more often.
-    constexpr int64_t kLongestTimelinePeriodNs = 10 * kMillisecond;
+    constexpr int64_t kLongestTimelinePeriodNs = 100 * kMillisecond;
     std::map<Event, WeightFacts> by_event;
     for (const Part& part : parts_) {
       WeightFacts& facts = by_event[part.event];

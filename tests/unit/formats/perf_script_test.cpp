@@ -112,6 +112,15 @@ TEST(PerfScript, FramesKeepTheirKindAndPlace) {
   EXPECT_THAT(recording.notes, Contains(HasSubstr("perf's cycles")));
 }
 
+TEST(PerfScript, SamplesNeedNoHeader) {
+  const std::string f = "    564d2a21e159 f (/bin/app)\n";
+  const std::string g = "    564d2a21e174 g (/bin/app)\n";
+  EXPECT_EQ(weights_of(decoded(" " + f + " " + g + " " + f).value()), (Weights{{"f", 2}, {"g", 1}}));
+  EXPECT_EQ(weights_of(decoded("\n\t" + f + "\t" + g + "\n\n\t" + f).value()),
+            (Weights{{"g;f", 1}, {"f", 1}}));
+  EXPECT_THAT(error_of("              dd  4711 " + f), HasSubstr("line 1: expected"));
+}
+
 TEST(PerfScript, AStackAtTheKernelsLimitIsTruncated) {
   std::string text = "app 1 1.0: 7 cycles:\n";
   for (int frame = 0; frame < 127; ++frame) text += "\t 10 f (/bin/app)\n";
