@@ -7,9 +7,11 @@
 #include "agent/tally.h"
 #include "base/bytes.h"
 #include "base/file.h"
+#include "base/system_clock.h"
 #include "formats/otlp.h"
 #include "formats/pyroscope.h"
 #include "profile/file_format.h"
+#include "profile/time_shift.h"
 #include "target/turn.h"
 
 namespace hotprobe::agent {
@@ -135,6 +137,7 @@ class Worker {
 
   void deliver(profile::Recording chunk) {
     if (orphaned_) return;
+    profile::shift_times(chunk, clock_step_ns());
     for (profile::Process& process : chunk.processes) {
       for (const auto& [name, value] : labels_)
         process.labels[name == "container" ? "container_name" : name] = value;

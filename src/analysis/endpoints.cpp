@@ -70,16 +70,4 @@ bool endpoint_matches(std::string_view pattern, const Labels& labels) {
          fits(std::string(path), fold_path(saved));
 }
 
-void keep_endpoints(Recording& chunk, const std::vector<std::string>& patterns) {
-  if (patterns.empty()) return;
-  chunk.usage.requests.reset();  // it counts those of all endpoints
-  std::vector<bool> kept;
-  kept.reserve(chunk.label_sets.size());
-  for (const Labels& labels : chunk.label_sets) {
-    kept.push_back(std::ranges::any_of(
-        patterns, [&](const std::string& pattern) { return endpoint_matches(pattern, labels); }));
-  }
-  std::erase_if(chunk.samples, [&](const Sample& sample) { return !kept[sample.labels]; });
-}
-
 }  // namespace hotprobe::analysis

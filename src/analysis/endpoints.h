@@ -33,7 +33,4 @@ class EndpointTable {
 // `pattern` is a path, or a method and a path, in which * stands for anything: "/cart", "POST /api/*".
 bool endpoint_matches(std::string_view pattern, const profile::Labels& labels);
 
-// Removes the samples that match none of the patterns, if there are any patterns.
-void keep_endpoints(profile::Recording& chunk, const std::vector<std::string>& patterns);
-
 }  // namespace hotprobe::analysis

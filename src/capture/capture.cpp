@@ -12,6 +12,7 @@
 #include "dotnet/ipc/process.h"
 #include "dotnet/runtime/diagnostics_port.h"
 #include "dotnet/runtime/suspension.h"
+#include "profile/own_code.h"
 #include "target/journal.h"
 #include "target/threads.h"
 
@@ -57,6 +58,8 @@ Capture::Capture(const Subject& subject, const Options& options)
     : subject_(subject),
       options_(options),
       cgroup_(subject.process),
+      owners_(subject.dotnet() != nullptr ? dotnet::runtime::Owners::of(subject.process)
+                                          : dotnet::runtime::Owners()),
       builder_(unix_ns(), std::string(kEventPipeEngine), events_of(options.rates), subject.describe()) {}
 
 Capture::~Capture() = default;
@@ -252,7 +255,10 @@ profile::Recording Capture::cut_at(int64_t time_ns) {
     if (sample.event == Event::cpu) total_sampled_cpu_ns_ += sample.weight;
   }
   if (!stopped_) read_throttling();
-  return builder_.cut(time_ns);
+  profile::Recording chunk = builder_.cut(time_ns);
+  owners_.mark(chunk);
+  profile::claim_own_code(chunk.frames, options_.own);
+  return chunk;
 }
 
 void Capture::read_throttling() {

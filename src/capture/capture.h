@@ -7,6 +7,7 @@
 #include "capture/chunk_source.h"
 #include "capture/options.h"
 #include "dotnet/ipc/endpoint.h"
+#include "dotnet/runtime/owners.h"
 
 namespace hotprobe::capture {
 
@@ -49,6 +50,7 @@ class Capture : public ChunkSource {
   const Subject& subject_;
   Options options_;
   target::Cgroup cgroup_;
+  dotnet::runtime::Owners owners_;
   profile::RecordingBuilder builder_;
   std::unique_ptr<profile::Source> source_;  // null if neither cpu nor wall time is sampled
   std::unique_ptr<dotnet::ipc::Endpoint> port_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "profile/own_code.h"
+
 namespace hotprobe::capture {
 namespace {
 
@@ -17,7 +19,8 @@ profile::Process describe(const dotnet::ipc::ProcessInfo& info) {
 }  // namespace
 
 EndpointCapture::EndpointCapture(const Runtime& runtime, const Options& options)
-    : builder_(unix_ns(), std::string(kEventPipeEngine), {}, describe(runtime.peer.info)),
+    : own_(options.own),
+      builder_(unix_ns(), std::string(kEventPipeEngine), {}, describe(runtime.peer.info)),
       feed_(
           runtime.peer.endpoint,
           {.major = runtime.peer.info.major(), .may_be_mono = true, .is_desktop = runtime.peer.is_desktop()},
@@ -53,7 +56,13 @@ bool EndpointCapture::run_until(Deadline deadline, const std::function<bool()>& 
 
 profile::Recording EndpointCapture::cut() {
   feed_.flush();
-  return builder_.cut(unix_ns());
+  return cut_at(unix_ns());
+}
+
+profile::Recording EndpointCapture::cut_at(int64_t time_ns) {
+  profile::Recording chunk = builder_.cut(time_ns);
+  profile::claim_own_code(chunk.frames, own_);
+  return chunk;
 }
 
 profile::Recording EndpointCapture::stop() {
@@ -63,7 +72,7 @@ profile::Recording EndpointCapture::stop() {
   profile::Recording& chunk = builder_.chunk();
   chunk.partial_reason = interruption_.empty() ? feed_.interruption() : interruption_;
   chunk.cleanup = confirmed ? profile::Cleanup::untouched : profile::Cleanup::unconfirmed;
-  return builder_.cut(end_ns);
+  return cut_at(end_ns);
 }
 
 std::vector<std::string> EndpointCapture::take_new_notes() {

@@ -26,7 +26,9 @@ class EndpointCapture : public ChunkSource {
 
  private:
   EndpointCapture(const Runtime& runtime, const Options& options);
+  profile::Recording cut_at(int64_t time_ns);
 
+  std::vector<std::string> own_;
   profile::RecordingBuilder builder_;
   EventFeed feed_;
   std::string interruption_;

@@ -12,8 +12,9 @@ struct Options {
   double max_overhead = 0.02;                    // of the CPU that the target may use
   int64_t longest_wait_ns = 100 * kMillisecond;  // between two polls of the source
   bool force = false;  // use EventPipe also where its buffer or its rundown could get the target killed
-  bool whole_paths =
-      false;  // with their ids: for a trace, which filters and shows them and folds what it saves
+  // With their ids: for a trace, which filters and shows them, and folds what it saves.
+  bool whole_paths = false;
+  std::vector<std::string> own;  // patterns of the user's code, which replace the rule
 
   bool samples() const { return rates.cpu_hz > 0 || rates.wall_hz > 0; }
   bool uses_eventpipe() const;

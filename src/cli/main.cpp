@@ -24,6 +24,7 @@ Result<> run(std::vector<std::string> arguments) {
   add_top_command(command_line);
   add_dump_command(command_line);
   add_trace_command(command_line);
+  add_extension_command(command_line);
   add_heap_command(command_line);
   add_counters_command(command_line);
   add_collect_command(command_line);

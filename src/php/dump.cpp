@@ -159,18 +159,21 @@ class WorkerReader {
 
 // The innermost PHP function, and the innermost line of a script.
 std::pair<std::string, std::string> whereabouts(const ThreadDump& thread) {
-  std::string function;
+  const profile::Frame *leaf = nullptr, *caller = nullptr;
   for (const DumpFrame& each : std::views::reverse(thread.frames)) {
     const profile::Frame& frame = each.frame;
     if (frame.kind != FrameKind::script) continue;
-    const bool is_leaf = function.empty();
-    if (is_leaf) function = frame.name();
-    if (!frame.file.empty()) {
-      return {function, fmt::format("in {} {} {}:{}", function, is_leaf ? "at" : "from",
-                                    base_name(frame.file), frame.line)};
-    }
+    if (leaf == nullptr) leaf = &frame;
+    if (frame.file.empty()) continue;
+    // The user's nearest line, else any.
+    if (caller == nullptr || frame.owner != profile::Owner::library) caller = &frame;
+    if (frame.owner != profile::Owner::library) break;
   }
-  return {function, function.empty() ? "outside PHP code" : "in " + function};
+  if (leaf == nullptr) return {"", "outside PHP code"};
+  const std::string function = leaf->name();
+  if (caller == nullptr) return {function, "in " + function};
+  return {function, fmt::format("in {} {} {}:{}", function, caller == leaf ? "at" : "from",
+                                base_name(caller->file), caller->line)};
 }
 
 }  // namespace

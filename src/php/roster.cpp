@@ -98,7 +98,7 @@ bool Roster::admit(pid_t pid, pid_t parent, Member& member, int64_t now_ns) {
   if (!layout) {
     const int cause = layout.error().error_number;
     if (cause != ESRCH && cause != EFAULT)
-      builder_.add_note("a worker is left out: " + layout.error().message);
+      builder_.add_lasting_note("a worker is left out: " + layout.error().message);
     return false;
   }
   if (reach_ == Reach::descendants && !runtime_.sapi.empty() && !has_started(worker->process, runtime))
@@ -151,7 +151,7 @@ void Roster::update_threads(Member& member, const Worker& worker, int64_t now_ns
     if (member.threads.contains(thread.id)) continue;
     auto watch = watch_thread(worker.process, thread.id);
     if (!watch && watch.error().error_number == EMFILE)
-      builder_.add_note("some workers are left out. Fix: raise ulimit -Hn");
+      builder_.add_lasting_note("some workers are left out. Fix: raise ulimit -Hn");
     const auto task = watch ? target::read_task(worker.process, thread.id) : std::nullopt;
     if (!task) continue;
     const auto key = builder_.add_thread(

@@ -19,10 +19,10 @@ bool matches(const Frame& frame, const std::string& pattern) {
 
 }  // namespace
 
-bool claim_own_code(Recording& chunk, std::span<const std::string> patterns) {
+bool claim_own_code(std::span<Frame> frames, std::span<const std::string> patterns) {
   if (patterns.empty()) return false;
   bool any = false;
-  for (Frame& frame : chunk.frames) {
+  for (Frame& frame : frames) {
     if (frame.kind == FrameKind::synthetic) continue;
     const bool is_own =
         std::ranges::any_of(patterns, [&](const auto& pattern) { return matches(frame, pattern); });

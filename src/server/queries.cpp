@@ -8,6 +8,7 @@
 #include "profile/redact.h"
 #include "profile/units.h"
 #include "server/footprint.h"
+#include "server/request_counts.h"
 #include "server/sample_labels.h"
 #include "server/timeline_merger.h"
 #include "server/upload.h"
@@ -197,6 +198,7 @@ Outcome<Merged> Queries::merge(const Selector& selector, const MergeOptions& opt
     describe_totals(merged, range, found, options);
   }
   unfold_sample_labels(merged.recording);
+  unfold_request_count(merged.recording, sums.profiles);
   redact(merged.recording);  // version 0.1 stored paths and commands as they came
   // Each profile was valid, but the views also rely on the bounds of their sums.
   if (const Result<> valid = Validator().check(merged.recording); !valid)

@@ -152,7 +152,8 @@ def test_the_pools_queue_and_threads_are_levels(hotprobe, workload):
 def test_dump_gives_the_queue_length_of_a_starved_pool(hotprobe, workload, runtime):
     target = workload(runtime=runtime)
     target.ask("starve 64")
-    (finding,) = hotprobe("dump", target.pid, "--json").json["findings"]
+    findings = hotprobe("dump", target.pid, "--json").json["findings"]
+    (finding,) = (each for each in findings if each["kind"] != "cpu_shortage")
     (line,) = (line for line in finding["evidence"] if "queue length" in line)
     assert 900 <= int(line.split()[-1]) <= 1000  # of 1,000 items, 64 have a thread
     wait_until_sessions_end(target)

@@ -6,6 +6,7 @@ import time
 
 import pytest
 from rig import php
+from rig.recording import Chunk, Run, encode
 
 
 @pytest.fixture
@@ -26,7 +27,7 @@ def record(hotprobe, cleanup):
     return record
 
 
-def test_a_dearer_function_comes_first_under_less_load(hotprobe, record):
+def test_a_dearer_function_comes_first_under_less_load(hotprobe, record, serve, tmp_path):
     before, after = record(400, 0), record(250, 0.006, dearness=3)
     for options, basis in (((), "request"), (("--by", "share"), "share")):
         report = hotprobe("diff", before, after, "--json", *options).json
@@ -35,6 +36,21 @@ def test_a_dearer_function_comes_first_under_less_load(hotprobe, record):
         assert first["name"] == "price" and not first["noise"] and first["self"]["delta"] > 0
     text = hotprobe("diff", before, after).stdout
     assert "Compared by request" in text and "can show a change of" in text
+
+    server = serve()
+    for version, file in (("1", before), ("2", after)):
+        server.upload((tmp_path / file).read_bytes(), version=version)
+    local = hotprobe("diff", before, after, "--json").json
+    remote = hotprobe("diff", "--server", server.url, "shop,version=1", "shop,version=2", "--json").json
+    answer = server.get("diff", service="shop", label="version=2", base_label="version=1").json
+    for report in (remote, answer):
+        assert (report["by"], report["before_factor"]) == ("request", 250 / 400)
+        assert report["rows"][0]["name"] == "price"
+        assert report["rows"][0]["self"]["after"] == local["rows"][0]["self"]["after"]
+    assert remote["after"]["quality"]["samples"] == local["after"]["quality"]["samples"]
+    # One profile without a count would make each request seem dearer.
+    server.upload(encode(Chunk(int(time.time()), [Run("A.Other")])), version="2")
+    assert server.get("diff", service="shop", label="version=2", base_label="version=1").json["by"] == "share"
 
 
 @pytest.mark.full

@@ -3,6 +3,7 @@
 import gzip
 
 from rig import php
+from rig.stand_ins import Receiver
 from rig.recording import Chunk, Run, encode
 
 SECRETS = [
@@ -41,3 +42,11 @@ def test_a_trace_and_an_older_recording_do_not_show_it(hotprobe, workload, tmp_p
         assert "--token=***" in hotprobe("report", file, "--json").json["process"]["command"]
     events = hotprobe("report", "t.nettrace", "--list", "-e", "ProcessInfo").stdout
     assert "--token=***" in events and "hunter" not in events
+
+
+def test_an_older_recording_is_not_uploaded_as_it_is(hotprobe, tmp_path):
+    (tmp_path / "old.hotprobe").write_bytes(encode(Chunk(1, [Run("A.B")], command="Shop --token=hunter-6")))
+    with Receiver() as receiver:
+        hotprobe("upload", "old.hotprobe", "--server", receiver.url, "--service", "shop")
+    (sent,) = receiver.accepted
+    assert b"hunter" not in sent.body

@@ -92,7 +92,15 @@ def test_findings_are_those_of_the_command_line(hotprobe, recordings, page_of):
 
 
 def test_diff(hotprobe, recordings, tmp_path):
-    hotprobe("diff", recordings / "before.hotprobe", recordings / "after.hotprobe", "-o", "diff.html")
+    hotprobe(
+        "diff",
+        recordings / "before.hotprobe",
+        recordings / "after.hotprobe",
+        "--by",
+        "duration",
+        "-o",
+        "diff.html",
+    )
     play("diff", tmp_path / "diff.html")
 
 

@@ -135,7 +135,7 @@ def test_diff_compares_versions_and_ranges(hotprobe, serve, tmp_path):
         ("upload missing --server URL --service shop", 1, "missing"),
         ("upload a.hotprobe --server URL/wrong --service shop", 1, "404"),
         ("report", 2, "FILE"),
-        ("report a.hotprobe --from 1h", 2, "--server"),
+        ("report a.hotprobe --from 1h", 1, "nothing in that range"),
         ("report --server URL --service shop --from soon", 2, "soon"),
         ("report --server URL --service nobody", 1, "no profile of 'nobody'"),
         ("convert a.hotprobe", 2, "OUT"),

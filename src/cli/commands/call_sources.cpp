@@ -155,8 +155,10 @@ class InferredCalls : public CallSource {
       const profile::Recording last = target.capture->stop();
       target.calls.add(last);
       target.calls.finish();
-      if (last.cleanup == profile::Cleanup::unconfirmed)
-        result = fail("could not confirm that process {} is as it was", last.processes.front().pid);
+      if (last.cleanup == profile::Cleanup::unconfirmed) {
+        result = fail("could not confirm that process {} is as it was: {}", last.processes.front().pid,
+                      last.notes.empty() ? "it did not answer" : last.notes.back());
+      }
       if (!last.partial_reason.empty()) notes_.push_back("the trace ended early: " + last.partial_reason);
     }
     return result;

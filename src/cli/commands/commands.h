@@ -10,6 +10,7 @@ void add_ps_command(CommandLine& command_line);
 void add_doctor_command(CommandLine& command_line);
 void add_record_command(CommandLine& command_line);
 void add_trace_command(CommandLine& command_line);
+void add_extension_command(CommandLine& command_line);
 void add_top_command(CommandLine& command_line);
 void add_dump_command(CommandLine& command_line);
 void add_counters_command(CommandLine& command_line);

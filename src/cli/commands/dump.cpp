@@ -5,6 +5,7 @@
 #include "cli/commands/php_dump.h"
 #include "cli/targets/live_target.h"
 #include "cli/terminal/messages.h"
+#include "cli/usage/own_option.h"
 #include "cli/views/json_views.h"
 #include "cli/views/tables.h"
 #include "dotnet/counters/pool_queue.h"
@@ -26,6 +27,7 @@ struct DumpArguments {
   TargetArguments target;
   std::string duration = "400ms";
   php::DumpOptions php;
+  std::vector<std::string> own;
   bool idle = false;
   bool json = false;
 };
@@ -119,11 +121,12 @@ Result<> dump(const DumpArguments& arguments) {
   if (target.subject.php() != nullptr) {
     // A command that has only just started has no stack yet.
     if (target.launch) sleep_ns(duration_ns);
-    return dump_php(target.subject, arguments.php, arguments.json);
+    return dump_php(target.subject, arguments.php, arguments.own, arguments.json);
   }
   if (arguments.php.arguments || arguments.php.native) return fail_usage("--args and --native are for PHP");
   capture::Options options;
   options.rates.wall_hz = kLooksPerSecond;
+  options.own = arguments.own;
   HP_TRY(const auto capture, capture::Capture::start(target.subject, options));
 
   Summary summary({.detail = CallTree::Detail::lines});
@@ -152,6 +155,7 @@ void add_dump_command(CommandLine& command_line) {
   command.flag("--idle", arguments->idle, "Show the stacks of idle threads too");
   command.flag("--args", arguments->php.arguments, "PHP: show the arguments of each call");
   command.flag("--native", arguments->php.native, "PHP: show the C frames too; this may pause it briefly");
+  add_own_option(command, arguments->own);
   command.flag("--json", arguments->json, "Print JSON");
   command.example("  hotprobe dump 4711\n  hotprobe dump name/php-fpm --args");
   command.run([arguments] { return dump(*arguments); });

@@ -1,7 +1,6 @@
-#include "cli/commands/extension.h"
-
 #include <unistd.h>
 
+#include "cli/commands/commands.h"
 #include "cli/terminal/page.h"
 #include "php/trace/extension.h"
 

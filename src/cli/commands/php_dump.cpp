@@ -6,6 +6,7 @@
 #include "cli/targets/live_target.h"
 #include "cli/views/process_json.h"
 #include "cli/views/tables.h"
+#include "profile/own_code.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -58,8 +59,12 @@ void add_stack(Page& page, std::span<const php::DumpFrame> frames) {
 
 }  // namespace
 
-Result<> dump_php(const capture::Subject& subject, php::DumpOptions options, bool json) {
-  HP_TRY(const php::Dump dump, php::take_dump(subject.process, *subject.php(), subject.is_master(), options));
+Result<> dump_php(const capture::Subject& subject, php::DumpOptions options, std::span<const std::string> own,
+                  bool json) {
+  HP_TRY(php::Dump dump, php::take_dump(subject.process, *subject.php(), subject.is_master(), options));
+  for (ThreadDump& thread : dump.groups | std::views::join) {
+    for (php::DumpFrame& each : thread.frames) profile::claim_own_code({&each.frame, 1}, own);
+  }
   std::vector<analysis::Finding> findings;
   for (const php::Saturation& pool :
        subject.is_master() ? find_saturation(dump) : std::vector<php::Saturation>())

@@ -6,6 +6,7 @@
 
 namespace hotprobe::cli {
 
-Result<> dump_php(const capture::Subject& subject, php::DumpOptions options, bool json);
+Result<> dump_php(const capture::Subject& subject, php::DumpOptions options, std::span<const std::string> own,
+                  bool json);
 
 }  // namespace hotprobe::cli

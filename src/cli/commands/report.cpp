@@ -103,8 +103,9 @@ Result<> report(const ReportArguments& arguments) {
   }));
   if (arguments.lines && std::ranges::none_of(summary.tree().frames(), &profile::Frame::line)) {
     print_warning(
-        "the file has no source lines; for .NET they come from a portable PDB, beside the assembly or "
-        "embedded in it, at the time of recording");
+        "the file has no source lines. A .nettrace never has them; record takes them from a portable PDB, "
+        "beside the "
+        "assembly or embedded in it");
   }
   return arguments.callers.empty() ? print_view(summary, options)
                                    : callers.print(summary, arguments.callers, options);
@@ -129,7 +130,7 @@ void add_report_command(CommandLine& command_line) {
   command.option("-n,--limit", "ROWS", arguments->limit, 1, INT_MAX, "Rows in each table; JSON has them all");
   command.flag("--lines", arguments->lines, "Split methods by source line");
   command.flag("--list", arguments->list, "In the view events: print each, with its fields");
-  command.flag("--idle", arguments->idle, "Keep idle pool and service threads in the hot stacks");
+  command.flag("--idle", arguments->idle, "Keep idle threads and workers in the hot stacks and in wall time");
   command.flag("--json", arguments->json, "Print JSON");
   arguments->server.add_to(command);
   command.example(

@@ -7,7 +7,6 @@
 #include "capture/settings.h"
 #include "cli/commands/call_sources.h"
 #include "cli/commands/commands.h"
-#include "cli/commands/extension.h"
 #include "cli/commands/mono_calls.h"
 #include "cli/files/outputs.h"
 #include "cli/targets/live_target.h"
@@ -354,7 +353,6 @@ void add_trace_command(CommandLine& command_line) {
       "  hotprobe trace android/com.example.shop --callspec Shop --summary\n"
       "  hotprobe trace calls.nettrace 'Cart.*' -o cart.html");
   command.run([arguments] { return trace(*arguments); });
-  add_extension_command(command_line);
 }
 
 }  // namespace hotprobe::cli

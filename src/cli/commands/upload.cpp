@@ -2,6 +2,7 @@
 
 #include "base/encoding.h"
 #include "base/file.h"
+#include "base/secrets.h"
 #include "cli/commands/commands.h"
 #include "cli/files/inputs.h"
 #include "cli/remote/uploader.h"
@@ -50,6 +51,8 @@ Result<> upload_file(Uploader& uploader, const std::string& path) {
     if (stands_for_cut(chunk)) return {};
     ++chunks;
     redacted |= profile::redact(chunk);
+    // Reading has masked these already, and the file's bytes may not be.
+    for (const profile::Process& process : chunk.processes) redacted |= process.command.contains(kMasked);
     HP_TRY(const std::string block, profile::encode_chunk(chunk));
     piece += block;
     return !small && (piece.size() >= kPieceBytes || chunks % kPieceChunks == 0) ? send_piece() : Result<>();

@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "analysis/endpoints.h"
 #include "base/text.h"
 #include "cli/terminal/messages.h"
 #include "formats/imported.h"
@@ -48,19 +47,6 @@ Result<> read_input(const Input& input, std::optional<Event> needed, const forma
   std::string names;
   for (const Event event : recorded) names.append(names.empty() ? "" : ", ") += to_string(event);
   return fail("{} has no {} samples; it has {}", path, to_string(*needed), names);
-}
-
-Result<> read_input(const Input& input, std::optional<Event> needed,
-                    const std::vector<std::string>& endpoints, const formats::ChunkHandler& handle) {
-  bool matched = endpoints.empty();
-  HP_CHECK(read_input(input, needed, [&](Recording&& chunk) {
-    analysis::keep_endpoints(chunk, endpoints);
-    matched = matched || !chunk.samples.empty();
-    return handle(std::move(chunk));
-  }));
-  if (matched) return {};
-  return fail_with_fix(fmt::format("{} has no samples of the endpoint {}", input.name, endpoints.front()),
-                       "hotprobe report --view endpoints lists those that it has");
 }
 
 }  // namespace hotprobe::cli

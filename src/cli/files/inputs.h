@@ -22,8 +22,4 @@ Result<> read_input(const Input& input, std::optional<profile::Event> needed,
 // For a command that does not show a recording's notes.
 void warn_of_missing_names(const std::string& path, const profile::Recording& chunk);
 
-// The same with only the samples of those endpoints, if any are given. Fails if that leaves none.
-Result<> read_input(const Input& input, std::optional<profile::Event> needed,
-                    const std::vector<std::string>& endpoints, const formats::ChunkHandler& handle);
-
 }  // namespace hotprobe::cli

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/terminal/messages.h"
+#include "cli/usage/own_option.h"
 #include "profile/own_code.h"
 #include "profile/validate.h"
 
@@ -56,11 +57,6 @@ std::optional<int64_t> parse_date(const std::string& text) {
   return std::nullopt;
 }
 
-void add_own_option(Command& command, std::vector<std::string>& patterns) {
-  command.option("--own", "PATTERN", patterns,
-                 "Your code is only this: a namespace, assembly or folder, such as 'Shop.*' or app/");
-}
-
 void SampleChoice::add_to(Command& command) {
   command.option("--endpoint", "PATTERN", endpoints,
                  "PHP: only these requests, such as /cart or 'POST /api/*'");
@@ -97,7 +93,7 @@ Result<> SampleChoice::read(const Input& input, std::optional<Event> needed,
     }
     in_range = true;
     if (!endpoints.empty()) matched = analysis::keep_labelled(chunk, is_wanted) || matched;
-    owns = claim_own_code(chunk, own) || owns;
+    owns = claim_own_code(chunk.frames, own) || owns;
     return handle(std::move(chunk));
   }));
   if (crops && !in_range) {

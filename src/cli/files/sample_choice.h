@@ -15,8 +15,6 @@ struct TimeRange {
 // Unix seconds, from a date such as 2026-03-01T14:00, which is local unless it ends in Z.
 std::optional<int64_t> parse_date(const std::string& text);
 
-void add_own_option(Command& command, std::vector<std::string>& patterns);
-
 struct SampleChoice {
   std::vector<std::string> endpoints;
   std::vector<std::string> own;

@@ -4,6 +4,7 @@
 #include "base/short_command.h"
 #include "base/text.h"
 #include "capture/settings.h"
+#include "cli/usage/own_option.h"
 #include "dotnet/runtime/suspension.h"
 
 namespace hotprobe::cli {
@@ -58,6 +59,7 @@ void SamplingArguments::add_to(Command& command) {
   command.suggest("--engine", "auto probe perf");
   command.option("--max-overhead", "PERCENT", max_overhead_,
                  "Take fewer samples and events above this share of the target's CPU limit (default 2)");
+  add_own_option(command, own_);
 }
 
 Result<capture::Options> SamplingArguments::options() const {
@@ -67,6 +69,7 @@ Result<capture::Options> SamplingArguments::options() const {
   HP_CHECK(read_flag("--max-overhead", max_overhead_, options.max_overhead, capture::parse_overhead));
   HP_CHECK(read_flag("--engine", engine_, options.engine, capture::parse_engine));
   options.force = force_;
+  options.own = own_;
   if (events_.empty()) return options;
 
   const double cpu_hz = options.rates.cpu_hz;

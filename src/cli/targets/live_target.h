@@ -36,7 +36,7 @@ class TargetArguments {
 
 class SamplingArguments {
  public:
-  // --rate, --wall-rate, --engine and --max-overhead.
+  // --rate, --wall-rate, --engine, --max-overhead and --own.
   void add_to(Command& command);
   void add_events_to(Command& command);
 
@@ -51,6 +51,7 @@ class SamplingArguments {
   std::string wall_rate_;
   std::string engine_;
   std::string max_overhead_;
+  std::vector<std::string> own_;
   bool force_ = false;
 };
 

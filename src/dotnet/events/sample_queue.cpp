@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "dotnet/events/blocking.h"
 #include "dotnet/names/type_spelling.h"
 #include "profile/runtime_spans.h"
 
@@ -13,15 +14,6 @@ namespace hotprobe::dotnet::events {
 using namespace profile;
 
 namespace {
-
-// A thread blocks only in native code, so under one of the framework's waits or a call out of managed code.
-bool may_block(const Frame& leaf) {
-  constexpr auto kWaits = std::to_array<std::string_view>({"Wait", "Sleep", "Join", "Enter", "Acquire"});
-  if (leaf.kind != FrameKind::managed) return leaf.kind != FrameKind::dynamic;
-  if (leaf.class_name.starts_with("Interop") || leaf.function == "EventLoop") return true;
-  return leaf.class_name.starts_with("System.Threading.") && !leaf.function.contains("Spin") &&
-         std::ranges::any_of(kWaits, [&](std::string_view word) { return leaf.function.contains(word); });
-}
 
 // Where a lock is managed code, as Lock is, and Monitor from .NET 11, the event comes from deep inside it.
 bool is_inside_lock(const Frame& frame) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/system_clock.h"
 #include "server/clickhouse/ids.h"
 #include "server/clickhouse/row_binary.h"
 
@@ -53,7 +54,7 @@ Result<> Writer::insert(const Batch& batch) {
 }
 
 void Writer::remember(const Batch& batch) {
-  const uint32_t today = day_of(unix_ns() / kSecond);
+  const uint32_t today = day_of(system_time_ns() / kSecond);
   for (const auto& [key, day] : batch.day_of_entry) {
     if (day + kRememberedDays > today) stored_.insert(key);
   }

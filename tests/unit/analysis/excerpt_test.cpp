@@ -87,9 +87,9 @@ TEST(YourCode, GoesByTheOwnerAndElseByTheName) {
   EXPECT_EQ(charged(), "Npgsql.Read");
   script.recording.frames[1].owner = Owner::library;
   EXPECT_EQ(charged(), "Shop.Pay");
-  EXPECT_TRUE(claim_own_code(script.recording, std::vector<std::string>{"nothing", "system.c"}));
+  EXPECT_TRUE(claim_own_code(script.recording.frames, std::vector<std::string>{"nothing", "system.c"}));
   EXPECT_EQ(charged(), "System.Copy");
-  EXPECT_FALSE(claim_own_code(script.recording, std::vector<std::string>{"Pay"}));
+  EXPECT_FALSE(claim_own_code(script.recording.frames, std::vector<std::string>{"Pay"}));
   EXPECT_EQ(charged(), "");
 }
 

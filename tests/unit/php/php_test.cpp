@@ -280,6 +280,13 @@ TEST(Dump, DiagnosesOnlyTheSaturatedPool) {
             "18 of 20 in curl_exec from Gateway.php:88");
 }
 
+TEST(Dump, NamesTheUsersLineThatLeadsIntoALibrary) {
+  ThreadDump thread{.frames = {script("pay", "/app/Gateway.php"), script("send", "/app/vendor/Curl.php"),
+                               script("curl_exec")}};
+  thread.frames[1].frame.owner = profile::Owner::library;
+  EXPECT_EQ(find_saturation({group_by_stack({thread})}).at(0).place, "in curl_exec from Gateway.php:88");
+}
+
 TEST(Dump, PutsScriptFramesOnTheLoopThatRunsThem) {
   const std::vector<profile::Frame> native{
       {"main"}, {"execute_ex"}, {"zend_call_function"}, {"execute_ex"}, {"poll"}};
