@@ -121,10 +121,11 @@ void infer_counts(Recording& recording, Event event, const WeightFacts& facts) {
   }
   if (may_be_counts && look_like_counts(weights)) return set_counts(recording, event, 1);
 
-  // Every record holds a sample, and in a real profile more than a quarter hold only one.
-  const int64_t light = std::max(weights[weights.size() / 4], unit == Unit::nanoseconds ? kMillisecond : 1);
+  // Every record holds a sample, and in a real profile most hold only one.
+  const int64_t light =
+      std::max(weights[(weights.size() - 1) / 2], unit == Unit::nanoseconds ? kMillisecond : 1);
   set_counts(recording, event, static_cast<double>(std::min(light, facts.longest_period)));
-  note("low estimates: the file has only weights, and a light stack is taken for one sample");
+  note("estimates: the file has only weights, and their median is taken for one sample");
 }
 
 }  // namespace hotprobe::formats

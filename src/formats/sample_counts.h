@@ -1,5 +1,5 @@
 // How many samples stand behind the weights of a file that does not say. Noise is judged by that number, so
-// where it cannot be known it is set too low rather than too high.
+// an estimate had better be too low than too high.
 #pragma once
 
 #include "profile/recording.h"

@@ -74,7 +74,7 @@ TEST(FoldedCounts, UnevenWeightsGiveAnEstimateThatSaysSo) {
       return std::reduce(all.begin(), all.end(), 0.0);
     };
     EXPECT_NEAR(sum(counts_of(recording)) / sum(counts), 1, 0.1);
-    EXPECT_THAT(recording.notes, ElementsAre(HasSubstr("low estimates")));
+    EXPECT_THAT(recording.notes, ElementsAre(HasSubstr("are estimates")));
     EXPECT_EQ(decoded(written(write_pprof, recording))->notes, recording.notes);
   });
 }
