@@ -1,6 +1,7 @@
 #include "formats/perf_script.h"
 
 #include <algorithm>
+#include <array>
 #include <ranges>
 #include <set>
 #include <unordered_map>
@@ -63,6 +64,7 @@ std::string_view measure_of(std::string_view event) {
 struct Survey {
   std::string_view measure;
   bool is_time = false;  // its periods are nanoseconds
+  bool has_headers = false;
   bool has_timeline = false;
   int64_t origin_ns = 0;
   std::vector<std::string> others;
@@ -94,7 +96,7 @@ Result<Survey> survey(std::string_view text) {
   const auto& [name, seen] = *std::ranges::min_element(measures, {}, [&](const auto& entry) {
     return std::tuple(!is_clock(entry.first), entry.first != "cycles", entry.second.order);
   });
-  Survey found{.measure = name, .is_time = is_clock(name) && seen.all_periods};
+  Survey found{.measure = name, .is_time = is_clock(name) && seen.all_periods, .has_headers = true};
   found.has_timeline = found.is_time && seen.all_times;
   found.origin_ns = std::max(seen.origin_ns, -kMaxQuantity);
   for (const auto& [other, counted] : measures) {
@@ -123,7 +125,7 @@ class PerfScriptReader {
   explicit PerfScriptReader(Survey survey) : survey_(std::move(survey)) {}
 
   Result<> read_line(std::string_view line) {
-    if (trim(line).empty() || is_comment(line)) return end_sample();
+    if (trim(line).empty() || is_comment(line)) return survey_.has_headers ? Result<>() : end_sample();
     if (is_side_band(line)) return read_side_band(line);
     if (const std::optional<Header> header = header_in(line)) {
       HP_CHECK(end_sample());
@@ -133,6 +135,7 @@ class PerfScriptReader {
     }
     if (is_indented(line) && is_skipping_) return {};
     if (const std::optional<Call> call = is_indented(line) ? parse_call(line) : std::nullopt) {
+      if (survey_.has_headers && !header_) return fail("a frame comes before the first line of its sample");
       if (calls_.size() == kMaxStackDepth) return fail("a stack is deeper than {} frames", kMaxStackDepth);
       calls_.push_back({*call, trim(line)});
       // Without a header, only its indentation tells a frame of a call graph from a sample that has none.
@@ -170,6 +173,13 @@ class PerfScriptReader {
     Call call;
     std::string_view text;
     std::string_view place;  // "app.c:12", with -F +srcline
+  };
+
+  struct HashOfTexts {
+    size_t operator()(const std::array<std::string_view, 3>& texts) const {
+      const std::hash<std::string_view> hash;
+      return hash(texts[0]) + 31 * hash(texts[1]) + 961 * hash(texts[2]);
+    }
   };
 
   Result<> read_side_band(std::string_view line) {
@@ -218,18 +228,18 @@ class PerfScriptReader {
     }
     std::string_view file;
     for (Line& line : std::views::reverse(calls_)) {
-      const bool is_plain = !is_inlined(line) && line.place.empty();
       file = line.call.file = is_inlined(line) ? file : line.call.file;
-      HP_TRY(const FrameId frame, is_plain ? known_frame(line) : new_frame(line));
+      HP_TRY(const FrameId frame, known_frame(line));
       HP_TRY(stack, profile_.add_callee(stack, frame, ++depth));
     }
     return stack;
   }
 
   Result<FrameId> known_frame(const Line& line) {
-    if (const auto known = frames_.find(line.text); known != frames_.end()) return known->second;
+    const std::array key{line.text, line.call.file, line.place};
+    if (const auto known = frames_.find(key); known != frames_.end()) return known->second;
     HP_TRY(const FrameId frame, new_frame(line));
-    return frames_[line.text] = frame;
+    return frames_[key] = frame;
   }
 
   Result<FrameId> new_frame(const Line& line) {
@@ -269,7 +279,7 @@ class PerfScriptReader {
   std::string_view leaf_place_;
   bool is_skipping_ = false;
   uint64_t lost_ = 0;
-  std::unordered_map<std::string_view, FrameId> frames_;
+  std::unordered_map<std::array<std::string_view, 3>, FrameId, HashOfTexts> frames_;
   std::map<std::pair<uint32_t, std::string_view>, ThreadIndex> threads_;
   std::set<uint32_t> pids_;
 };

@@ -30,6 +30,11 @@ struct Part {
   bool has_unit = false;
   bool names_event = false;
 
+  double start() const {
+    return source->events.empty() ? source->start
+                                  : std::min(source->start, source->events[0].at.value_or(source->start));
+  }
+  double start_ns() const { return start() * static_cast<double>(scale); }
   bool is_evented() const { return source->type == "evented"; }
   bool is_timeline() const { return is_evented() && has_unit && event == Event::wall; }
 };
@@ -118,14 +123,15 @@ class SpeedscopeReader {
       const Result<Part> part = describe(source, document_.exporter == "hotprobe");
       if (!part) return in_profile(source, part.error());
       // Where threads follow, hotprobe's first profile of an event is their sum.
-      if (++counts[part->event] == 2 && parts_.back().names_event && parts_.back().thread == kAllThreads)
+      if (++counts[part->event] == 2 && parts_.back().event == part->event && parts_.back().names_event &&
+          parts_.back().thread == kAllThreads)
         parts_.pop_back();
       parts_.push_back(*part);
     }
     settle_plain_numbers();
     for (const Part& part : parts_) {
-      if (part.is_timeline())
-        origin_ns_ = std::min(origin_ns_, part.source->start * static_cast<double>(part.scale));
+      if (part.is_timeline() && (earliest_ == nullptr || part.start_ns() < earliest_->start_ns()))
+        earliest_ = &part;
     }
     const auto is_guessed = [](const Part& part) {
       return !part.names_event && part.has_unit && part.event == Event::cpu;
@@ -264,15 +270,18 @@ class SpeedscopeReader {
     return profile_.add_thread(id != 0 && name.ends_with(fmt::format("({})", id)) ? "" : name, id);
   }
 
+  // In the part's own unit. Times since 1970 would lose digits in any other.
+  double origin_of(const Part& part) const {
+    if (!part.is_timeline()) return part.start();
+    return earliest_->start() * (static_cast<double>(earliest_->scale) / static_cast<double>(part.scale));
+  }
+
   Result<> add_event(const Part& part, const speedscope::Event& event, Cursor& cursor) {
     using Type = speedscope::Event::Type;
     if (!event.at || !event.frame || event.type == Type::missing)
       return fail(R"(it needs "at", the number of a "frame", and a "type" of O or C)");
-    const double origin =
-        part.is_timeline() ? origin_ns_ / static_cast<double>(part.scale) : part.source->start;
-    HP_TRY(const int64_t now, scaled(*event.at - origin, part.scale));
-    if (now < cursor.since.value_or(0))
-      return fail("it is earlier than {}", cursor.since ? "the one before" : "the profile's startValue");
+    HP_TRY(const int64_t now, scaled(*event.at - origin_of(part), part.scale));
+    if (now < cursor.since.value_or(0)) return fail("it is earlier than the one before");
     if (!cursor.open.empty()) HP_CHECK(add_stretch(cursor, now));
     cursor.since = now;
     if (event.type == Type::open) {
@@ -323,7 +332,7 @@ class SpeedscopeReader {
   std::vector<FrameId> frames_;  // by the file's index
   std::vector<Node> sampled_;    // by the document's stack
   std::string_view process_;
-  double origin_ns_ = HUGE_VAL;
+  const Part* earliest_ = nullptr;  // of the timelines
 };
 
 }  // namespace

@@ -112,6 +112,14 @@ TEST(PerfScript, FramesKeepTheirKindAndPlace) {
   EXPECT_THAT(recording.notes, Contains(HasSubstr("perf's cycles")));
 }
 
+TEST(PerfScript, BlankLinesDoNotSplitAStack) {
+  const std::string whole = fixture("dotnet");
+  std::string spaced;
+  for (const char c : whole) spaced += c == '\n' ? "\r\r\n" : std::string(1, c);
+  EXPECT_EQ(weights_of(decoded(spaced).value()), weights_of(decoded(whole).value()));
+  EXPECT_THAT(error_of(whole.substr(whole.find('\t'))), HasSubstr("line 1: a frame comes before"));
+}
+
 TEST(PerfScript, SamplesNeedNoHeader) {
   const std::string f = "    564d2a21e159 f (/bin/app)\n";
   const std::string g = "    564d2a21e174 g (/bin/app)\n";

@@ -87,6 +87,12 @@ TEST(SpeedscopeReader, EventsGiveEachStackTheTimeThatItWasOnTop) {
   });
 }
 
+TEST(SpeedscopeReader, TimeStartsAtTheEarliestStartOrEvent) {
+  const Recording recording = decoded(file_of(evented("O0@7 C0@9") + "," + evented("O1@2 C1@3"))).value();
+  EXPECT_EQ(recording.threads.at(0).start_ns, 5 * kMillisecond);
+  EXPECT_EQ(recording.end_ns, 7 * kMillisecond);
+}
+
 TEST(SpeedscopeReader, OurOwnExportCountsEachThreadOnce) {
   for_seeds(100, [](Random& random) {
     const Recording recording = testing::random_recording(random);
