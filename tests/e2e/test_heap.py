@@ -74,7 +74,10 @@ def test_a_singleton_that_holds_most_of_the_heap_comes_first(hotprobe, workload,
 def test_files_pass_both_ways_with_dotnet_gcdump(hotprobe, workload, runtime, tmp_path):
     odd_names = {"Odd.Größe", "Odd.注文", "Odd.Smile😀"}
     target = workload("hoard 1000", "odd-types", runtime=runtime)
-    ours = hotprobe("heap", target.pid, "-o", "ours.gcdump", "--json").json
+    taken = hotprobe("heap", target.pid, "-o", "ours.gcdump", "--json")
+    ours = taken.json
+    assert "Odd.Steers\x1b\x7f\x9b\u202e" in by_name(ours["types"])
+    assert "Odd.Größe" in taken.stdout and not set("\x1b\x7f\x9b\u202e") & set(taken.stdout)
     assert (tmp_path / "ours.gcdump").stat().st_mode & 0o777 == 0o600
     judged = gcdump("report", tmp_path / "ours.gcdump")
     assert odd_names <= set(judged.split())

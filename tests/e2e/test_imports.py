@@ -89,5 +89,7 @@ def test_running_out_of_memory_is_said_in_words(hotprobe, tmp_path):
 
 
 def test_a_long_method_name_is_cut(hotprobe, workload, runtime, engine):
-    profile = capture(hotprobe, workload("long-name 100000", runtime=runtime), *engine)
+    """The perf engine gets its names in events, which hold up to 64 KiB."""
+    letters = 100_000 if "probe" in engine else 30_000
+    profile = capture(hotprobe, workload(f"long-name {letters}", runtime=runtime), *engine)
     assert any(name.startswith("[dynamic] Longxxxx") for name in profile.cpu.names)

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "cli/terminal/page.h"
 
 namespace hotprobe::cli {
@@ -62,8 +63,15 @@ Json pause_json(const Pause& pause) {
   return {{"pause_ns", pause.duration_ns}, {"pause_goes_on", pause.goes_on}};
 }
 
+// Names stay as they are, so that they can be searched for, but for characters that steer a terminal.
 Result<> print(const Json& json) {
-  return print_result(json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n");
+  const std::string plain = json.dump(2, ' ', false, Json::error_handler_t::replace);
+  std::string text;
+  for (std::string_view line : split(plain, '\n')) {
+    while (line.contains('\x7F')) text += printable(take_until(line, '\x7F')) + "\\u007f";
+    text += printable(line) + '\n';
+  }
+  return print_result(text);
 }
 
 }  // namespace

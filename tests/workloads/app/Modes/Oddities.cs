@@ -15,7 +15,7 @@ static class Oddities
     static void MakeTypes()
     {
         ModuleBuilder module = AssemblyBuilder.DefineDynamicAssembly(new AssemblyName("Odd"), AssemblyBuilderAccess.Run).DefineDynamicModule("Odd");
-        kept = new[] { "Odd.Größe", "Odd.注文", "Odd.Smile😀" }
+        kept = new[] { "Odd.Größe", "Odd.注文", "Odd.Smile😀", "Odd.Steers\u001b\u007f\u009b\u202e" }
             .Select(name => Activator.CreateInstance(module.DefineType(name, TypeAttributes.Public).CreateType()!)!)
             .ToArray();
     }
