@@ -50,7 +50,7 @@ Result<> convert(ConvertArguments arguments) {
 void add_convert_command(CommandLine& command_line) {
   Command& command = command_line.add("convert", "Write a recording in another format");
   const auto arguments = std::make_shared<ConvertArguments>();
-  command.argument("FILE", arguments->file, "A .hotprobe, .nettrace, pprof or folded file");
+  command.argument("FILE", arguments->file, "A recording, or a profile of another tool");
   command.optional_argument(
       "OUT", arguments->out,
       "Ends in .html, .pprof, .pb.gz, .speedscope.json, .folded, .trace.json or .hotprobe");

@@ -231,7 +231,7 @@ Result<> run_diff(const DiffArguments& arguments) {
 void add_diff_command(CommandLine& command_line) {
   Command& command = command_line.add("diff", "Show what changed between two recordings");
   const auto arguments = std::make_shared<DiffArguments>();
-  command.argument("BEFORE", arguments->before, "A .hotprobe, .nettrace, pprof or folded file");
+  command.argument("BEFORE", arguments->before, "A recording, or a profile of another tool");
   command.argument("AFTER", arguments->after,
                    "Another one. With --server, both are like version=2 or 2h..1h");
   command.option("-o,--output", "FILE.html", arguments->output, "Also write a differential flame graph");

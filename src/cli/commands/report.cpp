@@ -114,9 +114,9 @@ Result<> report(const ReportArguments& arguments) {
 }  // namespace
 
 void add_report_command(CommandLine& command_line) {
-  Command& command = command_line.add("report", "Show a recording, or a .nettrace, pprof or folded file");
+  Command& command = command_line.add("report", "Show a recording, or a profile of another tool");
   const auto arguments = std::make_shared<ReportArguments>();
-  command.argument("FILE", arguments->file, "A .hotprobe, .nettrace, pprof or folded file");
+  command.argument("FILE", arguments->file, "A recording, or a profile of another tool");
   command.option(
       "--view", "VIEW", arguments->view,
       "methods, threads, lifecycle, stacks, endpoints, gc, startup or events; by default a summary");

@@ -78,7 +78,7 @@ Result<> upload(const UploadArguments& arguments) {
 void add_upload_command(CommandLine& command_line) {
   Command& command = command_line.add("upload", "Send recordings to a hotprobe server");
   const auto arguments = std::make_shared<UploadArguments>();
-  command.argument("FILE", arguments->file, "A .hotprobe, .nettrace, pprof or folded file");
+  command.argument("FILE", arguments->file, "A recording, or a profile of another tool");
   command.further_arguments("MORE", arguments->more_files, "Further files");
   arguments->link.add_to(command, "Where `hotprobe server` listens", "Label it, such as version=1.4");
   command.flag("--json", arguments->json, "Print JSON");

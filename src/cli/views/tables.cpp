@@ -251,7 +251,7 @@ void add_process_lines(Page& page, const Summary& summary) {
     const bool is_php = process.labels.contains("sapi");
     const size_t pool_size = is_php ? std::exchange(pool_sizes[pod_of(process)], 0) : 1;
     if (pool_size == 0) continue;
-    std::string details = fmt::format("  pid {}", process.pid);
+    std::string details = process.pid == 0 ? "" : fmt::format("  pid {}", process.pid);
     if (pool_size > 1) details += " and " + plural(pool_size - 1, "worker");
     if (!process.runtime.empty()) details += ", " + describe_runtime(process);
     if (const std::string pod = pod_of(process); !pod.empty()) {

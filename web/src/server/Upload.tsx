@@ -40,7 +40,7 @@ export function Upload({ service, done, close }: Props) {
       <form class="form" onSubmit={submit}>
         <label>
           <span>
-            File <span class="muted">.hotprobe, pprof or folded stacks</span>
+            File <span class="muted">.hotprobe, .nettrace, pprof, folded, speedscope or perf script</span>
           </span>
           <input type="file" name="file" required />
         </label>
