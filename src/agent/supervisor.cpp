@@ -128,8 +128,9 @@ int64_t Supervisor::hold_back(Entry& entry) {
     return kScanNs;
   }
   if (pods_ != nullptr && !found.pod_uid.empty() && !entry.has_pod && !tracked.has_worker()) {
-    const int64_t patience_ns = pods_->status().state == "connecting" ? kSlowApiPatienceNs : kPodPatienceNs;
-    if (monotonic_ns() - entry.found_ns < patience_ns) {
+    const std::string api = pods_->status().state;
+    const int64_t patience_ns = api == "connecting" ? kSlowApiPatienceNs : kPodPatienceNs;
+    if (api != "failed" && monotonic_ns() - entry.found_ns < patience_ns) {
       tracked.stay_away(State::waiting, "for the API server to name its pod");
       return 2 * kSoonNs;
     }

@@ -24,6 +24,7 @@ class QueryMemory {
   // Fails with too_costly() if the whole pool would not do, and with ENOBUFS if others hold too much of it.
   Result<> spend(uint64_t bytes);
   void give_back(uint64_t bytes);
+  uint64_t used() const { return used_; }
 
  private:
   MemoryPool& pool_;

@@ -65,6 +65,12 @@ uint64_t bytes_for_pprof(const Recording& recording) {
   return locations * kBytesOfLocation;
 }
 
+// The viewer's data describes each frame at more length than any other format.
+uint64_t bytes_for_viewer(const Recording& recording) {
+  constexpr uint64_t kBytesOfFrame = 1400;
+  return recording.frames.size() * kBytesOfFrame;
+}
+
 Result<std::string> write_profile(const std::string& service, const Merged& merged, const std::string& format,
                                   std::optional<Event> event, const QueryLimits& limits) {
   const Recording& recording = merged.recording;
@@ -72,6 +78,7 @@ Result<std::string> write_profile(const std::string& service, const Merged& merg
     return profile_json(service, merged,
                         event.value_or(first_shared_event(merged.sums, merged.sums).value_or(Event::cpu)));
   if (format == "hotprobe") return encode_file(recording);
+  if (format == "html" || format == "view") HP_CHECK(limits.spend(bytes_for_viewer(recording)));
   if (format == "html") return formats::to_html(recording, event);
   if (format == "view")
     return formats::html_payload(std::array{formats::HtmlSubject{&recording, service}}, event);
@@ -174,6 +181,10 @@ Outcome<net::Response> get_diff(Parameters& parameters, Queries& queries) {
   const MergeOptions options{.event = format == "json" ? event : std::nullopt, .process_duration = true};
   HP_OBTAIN(const Merged before, queries.merge(base, options));
   HP_OBTAIN(const Merged after, queries.merge(selector, options));
+  if (format != "json") {
+    HP_REQUIRE(from_store(
+        queries.limits().spend(bytes_for_viewer(before.recording) + bytes_for_viewer(after.recording))));
+  }
   if (!event) event = first_shared_event(before.sums, after.sums).value_or(Event::cpu);
   for (const Merged* side : {&before, &after}) {
     if (side->sums.weights[static_cast<size_t>(*event)] == 0)

@@ -28,7 +28,10 @@ bool Selector::matches(const profile::Labels& series_labels) const {
 }
 
 Result<> QueryLimits::check_time() const {
-  if (deadline.passed()) return too_costly("it takes longer than --query-timeout");
+  // Making a page or JSON of an answer cannot be interrupted, so the time for that is kept free.
+  constexpr int64_t kWritingNsForByte = 6;
+  const int64_t writing_ns = memory != nullptr ? static_cast<int64_t>(memory->used()) * kWritingNsForByte : 0;
+  if (deadline.remaining_ns() <= writing_ns) return too_costly("it takes longer than --query-timeout");
   return {};
 }
 

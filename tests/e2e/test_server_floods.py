@@ -68,14 +68,16 @@ def test_a_flood_of_series_keeps_no_other_service_out(serve):
     assert "refused 1 uploads: 1 of 'noisy'" in server.stderr.text(5)
 
 
-def test_the_list_of_services_outlasts_one_with_too_many_series(serve, store_flags):
-    server = serve(*store_flags, "--query-memory", "20MB")
-    for first in range(0, 21_000, 7000):
-        server.upload(encode(*(Chunk(NOW, [Run("A.Main")], pid=first + i + 1) for i in range(7000))), "noisy")
+# ClickHouse lists 20,000 at a time.
+@pytest.mark.parametrize("count", [3000, pytest.param(21_000, marks=pytest.mark.full)])
+def test_the_list_of_services_outlasts_one_with_too_many_series(serve, store_flags, count):
+    server = serve(*store_flags, "--query-memory", count * 1000)
+    for first in range(0, count, 3000):
+        server.upload(encode(*(Chunk(NOW, [Run("A.Main")], pid=first + i + 1) for i in range(3000))), "noisy")
     server.upload(encode(Chunk(NOW, [Run("A.Main")])), "quiet")
     assert server.get("processes", service="noisy", status=422).json["limit"] == "query-cost"
     listed = server.get("services").json["services"]
-    assert [(each["name"], each["processes"]) for each in listed] == [("noisy", 21_000), ("quiet", 1)]
+    assert [(each["name"], each["processes"]) for each in listed] == [("noisy", count), ("quiet", 1)]
 
 
 def test_paths_are_folded_and_a_service_has_only_so_many(serve, store_flags, hotprobe):

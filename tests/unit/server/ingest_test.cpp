@@ -104,6 +104,14 @@ TEST(QueryMemory, TellsAQueryThatIsTooLargeFromOneThatMustWait) {
   EXPECT_TRUE(second.spend(60));
 }
 
+TEST(QueryMemory, TheTimeToWriteWhatIsHeldIsKeptFree) {
+  MemoryPool pool{uint64_t{1} << 50};
+  QueryMemory memory(pool);
+  const QueryLimits limits{.deadline = Deadline::after(3600 * kSecond), .memory = &memory};
+  EXPECT_TRUE(limits.spend(uint64_t{1} << 40));
+  EXPECT_THAT(limits.check_time().error().message, ::testing::HasSubstr("--query-timeout"));
+}
+
 TEST(DropLog, SpacesItsLinesButLeavesNothingOut) {
   DropLog log;
   log.add(Drop::age, "a\n", 2);
