@@ -1,6 +1,7 @@
 #include "server/timeline_merger.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "profile/merger.h"
@@ -56,11 +57,15 @@ ThreadIndex TimelineMerger::place_thread(Thread thread, const Recording& chunk) 
 }
 
 void TimelineMerger::append(Recording chunk, const std::vector<uint32_t>& processes) {
-  std::vector<ThreadIndex> threads;
-  threads.reserve(chunk.threads.size());
-  for (Thread& thread : chunk.threads) {
+  // The views order threads of one age by id, so the new ids keep the order of the old.
+  std::vector<ThreadIndex> by_id(chunk.threads.size());
+  std::iota(by_id.begin(), by_id.end(), 0);
+  std::ranges::stable_sort(by_id, {}, [&](ThreadIndex index) { return chunk.threads[index].id; });
+  std::vector<ThreadIndex> threads(chunk.threads.size());
+  for (const ThreadIndex index : by_id) {
+    Thread& thread = chunk.threads[index];
     thread.process = processes[thread.process];
-    threads.push_back(place_thread(std::move(thread), chunk));
+    threads[index] = place_thread(std::move(thread), chunk);
   }
   for (Sample& sample : chunk.samples) {
     if (sample.thread != kNoThread) sample.thread = threads[sample.thread];

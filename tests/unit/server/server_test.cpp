@@ -130,6 +130,16 @@ TEST(TimelineMerger, KeepsEachThreadInTimeOrderWhateverComesFirst) {
   });
 }
 
+TEST(TimelineMerger, NumbersThreadsInTheOrderOfTheirIds) {
+  TimelineMerger merger;
+  ASSERT_TRUE(merger.add({}, {.processes = {{}},
+                              .threads = {{.id = 9, .name = "second"}, {.id = 4, .name = "first"}},
+                              .samples = {{.thread = 0}}}));
+  const Recording merged = std::move(merger).take();
+  EXPECT_EQ(merged.threads, (std::vector<Thread>{{.id = 1, .name = "first"}, {.id = 2, .name = "second"}}));
+  EXPECT_EQ(merged.samples.at(0).thread, 1);
+}
+
 TEST(Upload, DamageGivesA4xxOrValidProfiles) {
   for_seeds(500, [](Random& random) {
     const std::string body =
