@@ -42,33 +42,6 @@ std::string session_json(const Rights& rights, bool open) {
   return text_of({{"read", rights.read}, {"write", rights.write}, {"open", open}});
 }
 
-std::string services_json(const std::vector<Series>& series) {
-  struct Service {
-    size_t processes = 0;
-    std::set<std::string> runtimes;
-    int64_t first_s = INT64_MAX;
-    int64_t last_s = 0;
-  };
-  std::map<std::string, Service> services;
-  for (const Series& each : series) {
-    Service& service = services[each.service];
-    ++service.processes;
-    if (const auto runtime = each.labels.find("runtime"); runtime != each.labels.end())
-      service.runtimes.insert(runtime->second);
-    service.first_s = std::min(service.first_s, each.first_s);
-    service.last_s = std::max(service.last_s, each.last_s);
-  }
-  json rows = json::array();
-  for (const auto& [name, service] : services) {
-    rows.push_back({{"name", name},
-                    {"processes", service.processes},
-                    {"runtimes", service.runtimes},
-                    {"first", service.first_s},
-                    {"last", service.last_s}});
-  }
-  return text_of({{"services", std::move(rows)}});
-}
-
 std::string processes_json(const std::vector<Series>& series) {
   json rows = json::array();
   std::map<std::string, std::set<std::string>> values;

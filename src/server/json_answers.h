@@ -12,7 +12,6 @@ namespace hotprobe::server {
 std::string problem_json(const Problem& problem);
 std::string receipt_json(const std::string& service, const Receipt& receipt);
 std::string session_json(const Rights& rights, bool open);
-std::string services_json(const std::vector<Series>& series);
 std::string processes_json(const std::vector<Series>& series);
 std::string chart_json(const Chart& chart);
 std::string profile_json(const std::string& service, const Merged& merged, profile::Event event);
