@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "base/result.h"
@@ -212,8 +213,15 @@ std::string mask_command(std::span<const std::string> words) {
 }
 
 std::string mask_command(std::string_view line) {
-  // First as a whole, since a value with spaces is known only by the pairs around it.
-  return mask_words(split_line(mask_secrets(line)), false);
+  // Masking a stray quote can change where a value ends, so that the next pass masks a little more.
+  constexpr int kMostPasses = 8;
+  std::string masked(line);
+  for (int pass = 0; pass < kMostPasses; ++pass) {
+    // First as a whole, since a value with spaces is known only by the pairs around it.
+    const std::string before = std::exchange(masked, mask_words(split_line(mask_secrets(masked)), false));
+    if (masked == before) break;
+  }
+  return masked;
 }
 
 }  // namespace hotprobe

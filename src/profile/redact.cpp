@@ -13,14 +13,6 @@ bool replace(std::string& text, std::string redacted) {
   return text != redacted;
 }
 
-// Masking a stray quote can change where a value ends, so that the next pass masks a little more.
-bool mask(std::string& command) {
-  constexpr int kMostPasses = 8;
-  int passes = 0;
-  while (passes < kMostPasses && replace(command, mask_command(std::string_view(command)))) ++passes;
-  return passes > 0;
-}
-
 // A trace names the span of a request "GET /path".
 bool fold_span_name(std::string& name) {
   const size_t gap = name.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ");
@@ -51,7 +43,8 @@ bool redact(Recording& recording) {
   }
   if (changed) join_equal_label_sets(recording);
   for (Span& span : recording.spans) changed |= fold_span_name(span.name);
-  for (Process& process : recording.processes) changed |= mask(process.command);
+  for (Process& process : recording.processes)
+    changed |= replace(process.command, mask_command(std::string_view(process.command)));
   return changed;
 }
 
