@@ -43,20 +43,29 @@ void Comparand::add(const Recording& chunk) {
   fact_merger_.add(facts_, chunk);
   const std::vector<StackId> nodes = tree_.add(chunk);
   // An import puts all its samples at its start.
-  const bool timed = std::ranges::any_of(chunk.samples, [&](const Sample& sample) {
-    return sample.thread != kNoThread && sample.time_ns > facts_.start_ns;
-  });
+  const bool timed = std::ranges::any_of(
+      chunk.samples, [&](const Sample& sample) { return sample.time_ns > chunk.start_ns; });
   for (const Sample& sample : chunk.samples) {
-    const int64_t offset_ns = timed ? std::max<int64_t>(0, sample.time_ns - facts_.start_ns) : 0;
-    events_[sample.event].add(nodes[sample.stack], offset_ns,
-                              timed && sample.event == Event::wall ? sample.weight : 0,
-                              {sample.weight, sample.count});
+    Slices& event = events_[sample.event];
+    if (timed && sample.time_ns >= facts_.start_ns) {
+      event.add(nodes[sample.stack], sample.time_ns - facts_.start_ns,
+                sample.event == Event::wall ? sample.weight : 0, {sample.weight, sample.count});
+    } else {
+      event.untimed[nodes[sample.stack]] += {sample.weight, sample.count};
+    }
   }
 }
 
-std::span<const Comparand::Slice> Comparand::slices(Event event) const {
-  const auto found = events_.find(event);
-  return found == events_.end() ? std::span<const Slice>() : found->second.slices;
+std::vector<const Comparand::Slice*> Comparand::slices(Event event) const {
+  std::vector<const Slice*> all;
+  if (!events_.contains(event)) return all;
+  for (const Slice& slice : events_.at(event).slices) all.push_back(&slice);
+  all.push_back(&events_.at(event).untimed);
+  return all;
+}
+
+size_t Comparand::even_slices(Event event) const {
+  return events_.contains(event) ? std::max<size_t>(events_.at(event).slices.size(), 1) - 1 : 0;
 }
 
 }  // namespace hotprobe::analysis

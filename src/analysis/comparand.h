@@ -22,13 +22,16 @@ class Comparand {
   const profile::Recording& facts() const { return facts_; }
   int64_t duration_ns() const { return std::max<int64_t>(0, facts_.end_ns - facts_.start_ns); }
   const CallTree& tree() const { return tree_; }
-  // Of equal length, but for the last. Samples without a time are all in the first.
-  std::span<const Slice> slices(profile::Event event) const;
+  // The last holds the samples without a time: those of an import, and those from before the start.
+  std::vector<const Slice*> slices(profile::Event event) const;
+  // How many of them, from the first, are of equal length.
+  size_t even_slices(profile::Event event) const;
 
  private:
   struct Slices {
     int64_t width_ns = 100 * kMillisecond;
     std::vector<Slice> slices;
+    Slice untimed;
 
     void make_room(int64_t offset_ns);
     void add(profile::StackId node, int64_t offset_ns, int64_t length_ns, Tally tally);

@@ -22,21 +22,21 @@ constexpr double kLargestDrift = 1.1;
 constexpr double kLargestShare = 0.9;
 // Unevenness is itself only estimated, from a few dozen slices.
 constexpr double kCautionOfUnevenness = 1.5;
+constexpr uint64_t kFewestSamplesForLoad = 100;
 
 enum Measure : uint8_t { kSelf, kTotal, kUserLeaf, kMeasures };
 
 struct Amount {
   Tally sum;
+  Tally sliced;  // the part that the unevenness is of
   Unevenness unevenness;
-  int64_t in_slice = 0;
 
-  void add(const Tally& tally) {
-    sum += tally;
-    in_slice += tally.weight;
-  }
   void end_slice(int64_t weight_of_all) {
-    unevenness.add_slice(static_cast<double>(std::exchange(in_slice, 0)), static_cast<double>(weight_of_all));
+    unevenness.add_slice(static_cast<double>(in_slice()), static_cast<double>(weight_of_all));
+    sliced = sum;
   }
+  void add(const Tally& tally) { sum += tally; }
+  int64_t in_slice() const { return sum.weight - sliced.weight; }
 };
 using Amounts = std::array<Amount, 2>;  // before and after
 
@@ -92,9 +92,9 @@ class MethodTable {
     for (const Method& method : methods) is_users.push_back(is_user_frame(method.frame));
     std::vector<size_t> counted_for(methods.size());
     size_t entry = 0;
-    const auto slices = comparand.slices(event);
-    for (const Comparand::Slice& slice : slices) {
-      for (const auto& [node, tally] : slice) {
+    size_t slices = 0;
+    for (const Comparand::Slice* slice : comparand.slices(event)) {
+      for (const auto& [node, tally] : *slice) {
         if (without_idle && node != kEmptyStack && classifier.is_idle_fragment(node)) continue;
         ++entry;
         all[side].add(tally);
@@ -111,15 +111,15 @@ class MethodTable {
         if (user) methods[*user].measures[kUserLeaf][side].add(tally);
         methods[user.value_or(leaf)].part[side] += tally;
       }
-      if (&slice != &slices.back()) end_slice(side);
+      if (++slices <= comparand.even_slices(event)) end_slice(side);
     }
   }
 
   void end_slice(size_t side) {
     for (Method& method : methods) {
-      for (Amounts& amounts : method.measures) amounts[side].end_slice(all[side].in_slice);
+      for (Amounts& amounts : method.measures) amounts[side].end_slice(all[side].in_slice());
     }
-    all[side].end_slice(all[side].in_slice);
+    all[side].end_slice(all[side].in_slice());
   }
 };
 
@@ -142,15 +142,21 @@ class Judge {
   Change change_of(const Method& method, Measure measure) const {
     const Amounts& amounts = method.measures[measure];
     const double share = share_of(amounts);
+    // Few of its samples may have a time, as on a server.
+    const bool is_known =
+        amounts[0].sliced.samples + amounts[1].sliced.samples >=
+        std::min<uint64_t>(kFewestSamplesForLoad, (amounts[0].sum.samples + amounts[1].sum.samples) / 2);
     return verdict(amounts, scaling_,
-                   limit_for(share, share / std::max(1.0, all_shares_[measure]), unevenness_of(amounts)));
+                   limit_for(share, share / std::max(1.0, all_shares_[measure]),
+                             std::max(unevenness_of(amounts), is_known ? 1 : mean_unevenness_)));
   }
 
   SmallestChange smallest_change(double share) const {
     const double variance = (ratio(1, all_[0].sum.samples) + ratio(1, all_[1].sum.samples)) / share;
     const double deviations = std::sqrt(limit_for(share, share, mean_unevenness_) * variance);
     // A method that grows also raises the total that it is held against.
-    return {share, std::max(kLeastChange, std::expm1(std::min(deviations / (1 - share), 10.0)))};
+    const double change = std::max(kLeastChange, std::expm1(std::min(deviations / (1 - share), 10.0)));
+    return {share, std::round(change * 1000) / 1000};
   }
 
  private:
@@ -165,11 +171,12 @@ class Judge {
   double unevenness_of(const Amounts& amounts) const {
     double weighted = 0, samples = 0;
     for (const size_t side : {0, 1}) {
-      const auto& [sum, unevenness, in_slice] = amounts[side];
+      const Tally& sum = amounts[side].sliced;
+      const Unevenness& unevenness = amounts[side].unevenness;
       if (sum.weight == 0) continue;
       const auto weight = static_cast<double>(sum.weight);
       const auto count = static_cast<double>(std::max<uint64_t>(sum.samples, 1));
-      const double share = ratio(sum.weight, all_[side].sum.weight);
+      const double share = ratio(sum.weight, all_[side].sliced.weight);
       double variance = unevenness.variance(share) / (1 - std::min(share, kLargestShare));
       // Where the load comes and goes, that counts too, unless it is divided out.
       if (basis_ == Basis::duration || share > kLargestShare)
@@ -200,23 +207,40 @@ class Judge {
   double mean_unevenness_ = 1;
 };
 
-Scaling scaling_of(const Comparand& before, const Comparand& after, Basis basis, const MethodTable& table) {
+double sample_ratio_of(const MethodTable& table) {
   const Tally &earlier = table.all[0].sum, &later = table.all[1].sum;
-  Scaling scaling{.sample_ratio =
-                      ratio(earlier.weight, earlier.samples) / ratio(later.weight, later.samples)};
-  if (basis == Basis::share) {
-    std::vector<std::array<Tally, 2>> parts;
-    parts.reserve(table.methods.size());
-    for (const Method& method : table.methods) parts.push_back(method.part);
-    scaling.factor = common_factor(parts, scaling.sample_ratio);
-  } else {
-    scaling.factor = basis == Basis::request ? ratio(after.facts().usage.requests.value_or(0),
-                                                     before.facts().usage.requests.value_or(0))
-                                             : ratio(after.duration_ns(), before.duration_ns());
-  }
-  scaling.drifted_factor = std::clamp(ratio(later.weight, earlier.weight), scaling.factor / kLargestDrift,
-                                      scaling.factor * kLargestDrift);
-  return scaling;
+  return ratio(earlier.weight, earlier.samples) / ratio(later.weight, later.samples);
+}
+
+double common_factor_of(const MethodTable& table) {
+  std::vector<std::array<Tally, 2>> parts;
+  parts.reserve(table.methods.size());
+  for (const Method& method : table.methods) parts.push_back(method.part);
+  return common_factor(parts, sample_ratio_of(table));
+}
+
+struct Load {
+  double factor = 1;
+  double largest_drift = kLargestDrift;
+};
+
+// Locks, exceptions and allocations often have one place that is most of the total, and a share cannot show
+// that it grew.
+std::optional<Load> load_by_cpu(const Comparand& before, const Comparand& after, Event event) {
+  if (event <= Event::wall || unit_of(before.facts(), event) != unit_of(after.facts(), event) ||
+      unit_of(before.facts(), Event::cpu) != unit_of(after.facts(), Event::cpu))
+    return std::nullopt;
+  const MethodTable cpu({&before, &after}, Event::cpu, /*without_idle=*/false);
+  const uint64_t earlier = cpu.all[0].sum.samples, later = cpu.all[1].sum.samples;
+  if (std::min(earlier, later) < kFewestSamplesForLoad) return std::nullopt;
+  return Load{common_factor_of(cpu), kLargestDrift + 3 * std::sqrt(ratio(1, earlier) + ratio(1, later))};
+}
+
+Scaling scaling_of(const MethodTable& table, const Load& load) {
+  const double equal_totals = ratio(table.all[1].sum.weight, table.all[0].sum.weight);
+  return {load.factor,
+          std::clamp(equal_totals, load.factor / load.largest_drift, load.factor * load.largest_drift),
+          sample_ratio_of(table)};
 }
 
 // The user's method goes before a library's method that it calls, whose change is much the same.
@@ -242,7 +266,18 @@ Diff diff(const Comparand& before, const Comparand& after, Event event, Basis ba
   if (basis == Basis::request)
     result.requests = {before.facts().usage.requests.value_or(0), after.facts().usage.requests.value_or(0)};
   const MethodTable table({&before, &after}, event, result.without_idle);
-  result.scaling = scaling_of(before, after, basis, table);
+  const double time_factor = ratio(after.duration_ns(), before.duration_ns());
+  std::optional<Load> load = basis == Basis::share ? load_by_cpu(before, after, event) : std::nullopt;
+  result.scaled_by_cpu = load.has_value();
+  if (!load) {
+    load = {basis == Basis::share     ? common_factor_of(table)
+            : basis == Basis::request ? ratio(result.requests[1], result.requests[0])
+                                      : time_factor};
+  }
+  result.scaling = scaling_of(table, *load);
+  result.has_unit = result.has_unit || result.scaled_by_cpu;
+  if (choose_basis(before.facts(), after.facts(), event, Basis::duration))
+    result.change_by_time = ratio(table.all[1].sum.weight, table.all[0].sum.weight) / time_factor - 1;
   const Judge judge(table, basis, result.scaling);
   result.overall = judge.overall();
   result.smallest = {judge.smallest_change(0.1), judge.smallest_change(0.01)};
@@ -273,9 +308,12 @@ std::string describe_basis(const Diff& diff) {
   }
   if (diff.basis == Basis::duration)
     return "by duration: before is scaled to the length of after, whatever the load";
-  return fmt::format(
-      "by share{}: before is scaled by {:.3g}, so that most methods are equal whatever the load", idle,
-      diff.scaling.factor);
+  std::string text = fmt::format("by share{}: before is scaled by {:.3g}, which makes most methods{} equal",
+                                 idle, diff.scaling.factor, diff.scaled_by_cpu ? "' CPU time" : "");
+  if (diff.change_by_time)
+    text +=
+        fmt::format("; with the load, the total in a second changed by {:+.0f}%", 100 * *diff.change_by_time);
+  return text;
 }
 
 std::string describe_smallest_change(const Diff& diff) {

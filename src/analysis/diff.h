@@ -35,9 +35,11 @@ struct SmallestChange {
 struct Diff {
   Basis basis = Basis::share;
   Scaling scaling;
-  std::array<int64_t, 2> requests{};  // of each side, if that is the basis
-  bool has_unit = false;              // else the weights mean something only as shares
-  bool without_idle = false;          // idle time falls as load rises
+  std::array<int64_t, 2> requests{};     // of each side, if that is the basis
+  bool has_unit = false;                 // else the weights mean something only as shares
+  bool scaled_by_cpu = false;            // by share: the factor is that of the cpu samples
+  std::optional<double> change_by_time;  // of the total in a second, load included; 0.5 is 50% more
+  bool without_idle = false;             // idle time falls as load rises
   Change overall;
   std::array<SmallestChange, 2> smallest;
   // Real changes of a method's own weight, then those of its total, then the noise; the largest first.

@@ -35,7 +35,7 @@ std::optional<double> factor_of(std::span<const Part> parts, const auto& counts)
   return static_cast<double>(sums[1].weight) / static_cast<double>(sums[0].weight);
 }
 
-// A part's vote grows with the root of its weight, so that several small ones outvote a large one.
+// A part's vote grows with the cube root of its weight, so that several small ones outvote a large one.
 std::optional<double> median_factor(std::span<const Part> parts) {
   std::vector<std::pair<double, double>> votes;
   double left = 0;
@@ -44,7 +44,7 @@ std::optional<double> median_factor(std::span<const Part> parts) {
         after.weight == 0)
       continue;
     votes.emplace_back(static_cast<double>(after.weight) / static_cast<double>(before.weight),
-                       std::sqrt(static_cast<double>(before.weight)));
+                       std::cbrt(static_cast<double>(before.weight)));
     left += votes.back().second * kMiddle;
   }
   std::ranges::sort(votes);

@@ -71,10 +71,10 @@ bool are_multiples(Weights weights, int64_t period) {
   return std::ranges::all_of(weights, [&](int64_t weight) { return weight % period == 0; });
 }
 
-// In a count of samples some stacks are rare, unless there are few samples in all.
+// As microseconds, this would be half a sample at the usual 100 a second.
 bool look_like_counts(Weights weights) {
-  constexpr int64_t kRare = 200;
-  return weights[weights.size() / 10] < kRare;
+  constexpr int64_t kLeastTime = 5000;
+  return weights[weights.size() / 10] < kLeastTime;
 }
 
 bool are_few(Weights weights) {

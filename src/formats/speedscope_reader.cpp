@@ -165,7 +165,9 @@ class SpeedscopeReader {
 
   // TraceEvent has frames that are no code: the process and the thread above a stack, and a state below it.
   bool is_decoration(std::string_view name) const {
-    if (!is_trace_event_ || name.contains('!')) return false;
+    // The arguments of a process can hold anything.
+    const bool is_process = name.starts_with("Process") && name.find(' ') < name.find('!');
+    if (!is_trace_event_ || (name.contains('!') && !is_process)) return false;
     return name == "CPU_TIME" || name == "UNMANAGED_CODE_TIME" || name == "Threads" ||
            name == "(Non-Activities)" || name.starts_with("Thread (") || name.starts_with("Process");
   }

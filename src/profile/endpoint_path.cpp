@@ -22,20 +22,41 @@ bool is_alphanumeric(uint8_t c) {
   return std::isalnum(c) != 0;
 }
 
+// Two letters that words of the Latin alphabet seldom put together, and a third of random pairs are.
+bool is_rare_pair(char first, char second) {
+  const auto is_in = [](char c, std::string_view letters) { return letters.contains(c); };
+  if (is_digit(first) || is_digit(second)) return false;
+  if (first == 'q') return !is_in(second, "ul");
+  if (is_in(first, "aeiouy")) return is_in(first, "iuy") && is_in(second, "hjqwy");
+  if (is_in(second, "aeiouy")) return false;
+  if (is_in(first, "jvz")) return true;
+  if (is_in(second, "jqxz")) return !is_in(first, "bnrst");
+  return (first == 'x' && !is_in(second, "cmpt")) ||
+         (is_in(first, "bfghkpw") && is_in(second, "bfgkvw") && first != second);
+}
+
 // Names such as "v2", "oauth2", "2fa" and "sha256" have one short number, and "GetOrderById" has words.
 bool looks_generated(std::string_view run) {
-  size_t digits = 0, numbers = 0, humps = 0, vowels = 0;
+  size_t digits = 0, numbers = 0, humps = 0, vowels = 0, rare = 0, consonants = 0, most_consonants = 0;
   for (size_t i = 0; i < run.size(); ++i) {
     const uint8_t c = run[i];
     digits += is_digit(c) ? 1 : 0;
     numbers += is_digit(c) && (i == 0 || !is_digit(run[i - 1])) ? 1 : 0;
     humps += i > 0 && std::isupper(c) != 0 ? 1 : 0;
-    vowels += std::string_view("aeiouy").contains(static_cast<char>(std::tolower(c))) ? 1 : 0;
+    const auto letter = static_cast<char>(std::tolower(c));
+    const bool is_vowel = std::string_view("aeiouy").contains(letter);
+    vowels += is_vowel ? 1 : 0;
+    rare += i > 0 && std::isupper(c) == 0 && is_rare_pair(static_cast<char>(std::tolower(run[i - 1])), letter)
+                ? 1
+                : 0;
+    consonants = is_vowel || is_digit(c) || std::isupper(c) != 0 ? 0 : consonants + 1;
+    most_consonants = std::max(most_consonants, consonants);
   }
   const bool is_hex = std::ranges::all_of(run, [](uint8_t c) { return std::isxdigit(c) != 0; });
   if (digits == run.size() || digits > 3 || numbers > 1 || (is_hex && run.size() >= 8)) return true;
   if (run.size() < 8) return digits > 0 && humps > 1 && humps + digits + 1 < run.size();
-  return humps * 3 > run.size() || (run.size() >= 12 && vowels * 6 < run.size()) ||
+  return rare + (most_consonants > 4 ? 1 : 0) + (digits > 0 && !is_digit(run.back()) ? 1 : 0) >= 2 ||
+         humps * 3 > run.size() || (run.size() >= 12 && vowels * 6 < run.size()) ||
          (run.size() > kLongestWord && humps == 0) ||
          (digits > 0 && !is_digit(run.back()) && humps * 4 > run.size());
 }

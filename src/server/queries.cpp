@@ -8,6 +8,7 @@
 #include "profile/redact.h"
 #include "profile/units.h"
 #include "server/footprint.h"
+#include "server/profile_chain.h"
 #include "server/request_counts.h"
 #include "server/sample_labels.h"
 #include "server/timeline_merger.h"
@@ -45,6 +46,10 @@ Outcome<bool> has_plain_counts(const std::vector<Series>& series) {
       "the range mixes times with imported counts that have no unit; choose with the label {0}=count, "
       "or with {0}= for the times",
       kUnitLabel);
+}
+
+bool has_cheap_timeline(const Sums& sums) {
+  return sums.profiles <= kCheapTimelineProfiles && sums.rows <= kCheapTimelineRows;
 }
 
 // The part of the range in which there can be profiles.
@@ -168,6 +173,34 @@ Outcome<Recording> Queries::timeline(const Selector& selector, const Sums& sums)
   return std::move(merger).take();
 }
 
+Outcome<Recording> Queries::chain(const Selector& selector, std::pair<int64_t, int64_t> extent,
+                                  Sums newest_sums) {
+  const auto [first_s, end_s] = extent;
+  Selector older = selector, newest = selector;
+  for (int64_t width_s = end_s - first_s; !has_cheap_timeline(newest_sums);) {
+    const double excess = std::max(static_cast<double>(newest_sums.profiles) / kCheapTimelineProfiles,
+                                   static_cast<double>(newest_sums.rows) / kCheapTimelineRows);
+    width_s = static_cast<int64_t>(static_cast<double>(width_s) / (2 * excess));
+    newest.from_s = older.to_s = end_s - width_s;
+    newest_sums = {};
+    if (width_s == 0) break;
+    HP_OBTAIN(newest_sums, sums(newest));
+  }
+
+  ProfileChain chain;
+  AnswerMeter meter(limits_);
+  const auto add = [&](const Digest& id, Recording&& chunk) {
+    chain.add(id, std::move(chunk));
+    return meter.update(chain.so_far());
+  };
+  if (newest_sums.profiles > 0) HP_REQUIRE(from_store(store_.timelines(newest, limits_, add)));
+  if (newest.from_s != selector.from_s) {
+    HP_OBTAIN(Recording totals, from_store(store_.totals(older, std::nullopt, limits_)));
+    chain.add_totals(std::move(totals));
+  }
+  return std::move(chain).take(first_s * kSecond);
+}
+
 Outcome<Merged> Queries::merge(const Selector& selector, const MergeOptions& options) {
   const Selector range = kept(selector);
   HP_OBTAIN(const std::vector<Series> found, series(range));
@@ -180,18 +213,21 @@ Outcome<Merged> Queries::merge(const Selector& selector, const MergeOptions& opt
   const auto too_heavy = [] {
     return from_store<Merged>(too_costly("its weights add up to more than 2^62"));
   };
-  const bool cheap = sums.profiles <= kCheapTimelineProfiles && sums.rows <= kCheapTimelineRows;
-  merged.has_timeline = sums.profiles > 0 && (options.detail == Detail::timeline ||
-                                              (options.detail == Detail::timeline_if_cheap && cheap));
+  merged.has_timeline =
+      sums.profiles > 0 && (options.detail == Detail::timeline ||
+                            (options.detail == Detail::timeline_if_cheap && has_cheap_timeline(sums)));
   for (size_t event = 0; event < kEventCount; ++event) {
-    const bool wanted = merged.has_timeline || !options.event || static_cast<Event>(event) == options.event;
+    const bool wanted = merged.has_timeline || options.detail == Detail::chain || !options.event ||
+                        static_cast<Event>(event) == options.event;
     if (wanted && sums.weights[event] > kMaxQuantity) return too_heavy();
   }
 
   if (merged.has_timeline) {
     HP_OBTAIN(merged.recording, timeline(range, sums));
   } else {
-    if (sums.profiles > 0) {
+    if (sums.profiles > 0 && options.detail == Detail::chain) {
+      HP_OBTAIN(merged.recording, chain(range, extent_of(range, found), sums));
+    } else if (sums.profiles > 0) {
       HP_OBTAIN(merged.recording, from_store(store_.totals(range, options.event, limits_)));
     }
     merged.recording.engine = plain_counts ? "server" + std::string(kPlainCountsSuffix) : "server";

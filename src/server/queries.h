@@ -8,7 +8,12 @@
 
 namespace hotprobe::server {
 
-enum class Detail : uint8_t { totals, timeline, timeline_if_cheap };
+enum class Detail : uint8_t {
+  totals,
+  timeline,
+  timeline_if_cheap,
+  chain,  // totals, in which the newest profiles keep their times: see ProfileChain
+};
 
 struct MergeOptions {
   std::optional<profile::Event> event;  // the others may then be left out
@@ -53,6 +58,8 @@ class Queries {
   Selector kept(Selector selector) const;
   Outcome<Sums> sums(const Selector& selector);
   Outcome<profile::Recording> timeline(const Selector& selector, const Sums& sums);
+  Outcome<profile::Recording> chain(const Selector& selector, std::pair<int64_t, int64_t> extent,
+                                    Sums newest_sums);
 
   Store& store_;
   int64_t oldest_s_;

@@ -49,11 +49,31 @@ std::optional<Event> first_shared_event(const Sums& a, const Sums& b) {
   return std::nullopt;
 }
 
+std::vector<uint32_t> depths_of(const Recording& recording) {
+  std::vector<uint32_t> depths(recording.stacks.size());
+  for (StackId id = 1; id < depths.size(); ++id) depths[id] = depths[recording.stacks[id].caller] + 1;
+  return depths;
+}
+
+// A table of methods follows each stack to its root, and cannot be interrupted.
+Result<> check_time_for_methods(std::initializer_list<const Recording*> recordings,
+                                const QueryLimits& limits) {
+  constexpr uint64_t kNsForFrame = 5;
+  uint64_t frames = 0;
+  for (const Recording* recording : recordings) {
+    const std::vector<uint32_t> depths = depths_of(*recording);
+    for (const Sample& sample : recording->samples) frames += depths[sample.stack];
+  }
+  QueryLimits rest = limits;
+  rest.deadline =
+      Deadline::after(limits.deadline.remaining_ns() - static_cast<int64_t>(frames * kNsForFrame));
+  return rest.check_time();
+}
+
 // pprof spells out the whole stack of each row, and is built in memory before it is packed.
 uint64_t bytes_for_pprof(const Recording& recording) {
   constexpr uint64_t kBytesOfLocation = 6;
-  std::vector<uint32_t> depths(recording.stacks.size());
-  for (StackId id = 1; id < depths.size(); ++id) depths[id] = depths[recording.stacks[id].caller] + 1;
+  const std::vector<uint32_t> depths = depths_of(recording);
   std::vector<std::tuple<StackId, ThreadIndex, LabelSetId>> rows;
   rows.reserve(recording.samples.size());
   for (const Sample& sample : recording.samples)
@@ -74,6 +94,7 @@ uint64_t bytes_for_viewer(const Recording& recording) {
 Result<std::string> write_profile(const std::string& service, const Merged& merged, const std::string& format,
                                   std::optional<Event> event, const QueryLimits& limits) {
   const Recording& recording = merged.recording;
+  if (format == "json") HP_CHECK(check_time_for_methods({&recording}, limits));
   if (format == "json")
     return profile_json(service, merged,
                         event.value_or(first_shared_event(merged.sums, merged.sums).value_or(Event::cpu)));
@@ -162,6 +183,7 @@ Outcome<net::Response> get_profile(Parameters& parameters, Queries& queries) {
   if (detail == "timeline") options.detail = Detail::timeline;
   if (detail == "auto" && (every_event || format == "speedscope") && !options.process_duration)
     options.detail = Detail::timeline_if_cheap;
+  if (detail == "auto" && format == "hotprobe" && options.process_duration) options.detail = Detail::chain;
   HP_OBTAIN(const Merged merged, queries.merge(selector, options));
   HP_OBTAIN(net::Response response,
             file_response(write_profile(*selector.service, merged, format, event, queries.limits()),
@@ -179,13 +201,14 @@ Outcome<net::Response> get_diff(Parameters& parameters, Queries& queries) {
   HP_OBTAIN(const auto by, parameters.choice("by", {"auto", "request", "share", "duration"}));
   HP_REQUIRE(parameters.finish());
 
-  const MergeOptions options{.event = format == "json" ? event : std::nullopt, .process_duration = true};
+  const MergeOptions options{.detail = Detail::chain, .process_duration = true};
   HP_OBTAIN(const Merged before, queries.merge(base, options));
   HP_OBTAIN(const Merged after, queries.merge(selector, options));
   if (format != "json") {
     HP_REQUIRE(from_store(
         queries.limits().spend(bytes_for_viewer(before.recording) + bytes_for_viewer(after.recording))));
   }
+  HP_REQUIRE(from_store(check_time_for_methods({&before.recording, &after.recording}, queries.limits())));
   if (!event) event = first_shared_event(before.sums, after.sums).value_or(Event::cpu);
   for (const Merged* side : {&before, &after}) {
     if (side->sums.weights[static_cast<size_t>(*event)] == 0)

@@ -1,4 +1,4 @@
-"""diff under unequal load, on a real PHP-FPM pool."""
+"""diff under unequal load, on a real PHP-FPM pool and through a server."""
 
 import itertools
 import random
@@ -51,6 +51,28 @@ def test_a_dearer_function_comes_first_under_less_load(hotprobe, record, serve, 
     # One profile without a count would make each request seem dearer.
     server.upload(encode(Chunk(int(time.time()), [Run("A.Other")])), version="2")
     assert server.get("diff", service="shop", label="version=2", base_label="version=1").json["by"] == "share"
+
+
+@pytest.mark.parametrize("profiles", [10, 250])
+def test_a_server_takes_long_calls_for_no_change(hotprobe, serve, profiles):
+    server = serve()
+    draw = random.Random(2)
+    start = int(time.time()) - 10 * profiles
+    for version in range(6):
+        calls = [
+            [Run(f"A.Main;A.F{draw.randrange(10)}", 20) for _ in range(500 // profiles)]
+            for _ in range(profiles)
+        ]
+        seconds = max(1, 100 // profiles)
+        chunks = (Chunk(start + 10 * i, runs, seconds) for i, runs in enumerate(calls))
+        server.upload(encode(*chunks), version=str(version))
+    for version in range(5):
+        sides = f"version={version}", f"version={version + 1}"
+        report = hotprobe("diff", "--server", server.url, "--service", "shop", *sides, "--json").json
+        assert report["after"]["quality"]["samples"] == 10_000
+        assert all(row["noise"] for row in report["rows"])
+        answer = server.get("diff", service="shop", base_label=sides[0], label=sides[1]).json
+        assert all(row["self"]["noise"] for row in answer["rows"])
 
 
 @pytest.mark.full

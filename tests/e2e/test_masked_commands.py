@@ -44,6 +44,14 @@ def test_a_trace_and_an_older_recording_do_not_show_it(hotprobe, workload, tmp_p
     assert "--token=***" in events and "hunter" not in events
 
 
+def test_a_converted_recording_has_folded_paths(hotprobe, tmp_path):
+    request = Run("A.B", labels={"method": "GET", "path": "/reset/9f8e7d6c5b4a39281706"})
+    (tmp_path / "old.hotprobe").write_bytes(encode(Chunk(1, [request])))
+    hotprobe("convert", "old.hotprobe", "new.hotprobe")
+    (row,) = hotprobe("report", "new.hotprobe", "--view", "endpoints", "--json").json["rows"]
+    assert row["name"] == "GET /reset/{id}"
+
+
 def test_an_older_recording_is_not_uploaded_as_it_is(hotprobe, tmp_path):
     (tmp_path / "old.hotprobe").write_bytes(encode(Chunk(1, [Run("A.B")], command="Shop --token=hunter-6")))
     with Receiver() as receiver:

@@ -58,6 +58,18 @@ def test_a_flood_of_names_costs_only_its_own_oldest_profiles_and_is_told(serve):
     assert sum(told(server, "--max-size")) == dropped
 
 
+def test_a_flood_of_short_processes_is_charged_for_their_commands(serve):
+    server = serve("--max-size", "1MB")
+    for seed in range(15):
+        server.upload(new_names(seed, 1000), "quiet")
+    assert 250_000 < server.metrics()["hotprobe_server_store_bytes"] < 500_000
+    for first in range(1, 400, 100):
+        jobs = (Chunk(NOW, [Run("A.Job")], pid=first + i, command="job " * 250) for i in range(100))
+        server.upload(encode(*jobs), "noisy")
+    wait_until(lambda: server.metrics()["hotprobe_server_store_bytes"] <= 1_000_000, "retention", step=0.1)
+    assert server.metrics()[DROPPED] > 0 and len(server.folded("quiet")) == 15_000
+
+
 def test_a_flood_of_series_keeps_no_other_service_out(serve):
     server = serve("--max-series", "2")
     file = encode(Chunk(NOW, [Run("A.Main")]))

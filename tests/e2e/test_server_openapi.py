@@ -22,7 +22,11 @@ TYPES = {
 }
 NOW = int(time.time())
 FILE = encode(
-    Chunk(NOW, [Run("A.Main;A.Work", 5, event) for event in ("cpu", "wall", "alloc", "lock", "exception")])
+    Chunk(
+        NOW,
+        [Run("A.Main;A.Work", 5, event) for event in ("cpu", "wall", "alloc", "lock", "exception")],
+        requests=3,
+    )
 )
 # For the parameters that list no values.
 EXAMPLES = {"service": "shop", "label": "pod=a", "from": "-1d", "to": NOW + 60, "step": 60}

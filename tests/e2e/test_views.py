@@ -8,7 +8,7 @@ import re
 import subprocess
 
 import pytest
-from rig import speedscope, tools
+from rig import php, speedscope, tools
 from rig.hotprobe import Hotprobe
 from rig.profile import SPINNER, capture
 from rig.workload import HostWorkload
@@ -44,6 +44,13 @@ def test_the_summary_has_its_parts_in_order(hotprobe, profile):
     assert places == sorted(places) and BURN in text[places[1] : places[2]]
     assert text.splitlines()[-1].startswith("Quality: ") and len(text.splitlines()) < 60
     assert text == profile.result.stdout
+
+
+def test_a_trace_of_calls_claims_no_state(hotprobe):
+    with php.Script("split.php") as target:
+        hotprobe("trace", target.pid, "-d", "0.5", "-o", "calls.hotprobe")
+    text = hotprobe("report", "calls.hotprobe", "--view", "stacks").stdout
+    assert "ENTRY METHOD" in text and "STATE" not in text
 
 
 def test_colour_is_for_terminals_that_want_it(hotprobe, profile):

@@ -35,6 +35,7 @@ class Chunk:
     lost: int = 0
     # Threads that end with this chunk.
     ended: Sequence[str] = ()
+    requests: int | None = None
 
 
 def number(value: int) -> bytes:
@@ -108,6 +109,8 @@ def _body(chunk: Chunk) -> bytes:
         7: _table(samples) + _differences(times),
         10: _table(losses) + _differences([start] * len(losses)) + _differences([end] * len(losses)),
     }
+    if chunk.requests is not None:
+        sections[12] = _values([True, chunk.requests])
     return b"".join(number(key) + number(len(section)) + section for key, section in sections.items())
 
 

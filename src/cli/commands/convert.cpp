@@ -3,6 +3,7 @@
 #include "cli/files/sample_choice.h"
 #include "cli/remote/server_query.h"
 #include "cli/terminal/messages.h"
+#include "profile/redact.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -37,6 +38,7 @@ Result<> convert(ConvertArguments arguments) {
     for (const profile::Sample& sample : chunk.samples)
       has_samples = has_samples || !event || sample.event == event;
     warn_of_missing_names(input.name, chunk);
+    profile::redact(chunk);
     return outputs.add(std::move(chunk));
   }));
   if (!has_samples) print_warning(fmt::format("{} has no samples to write", input.name));

@@ -14,6 +14,7 @@
 #include "cli/views/json_views.h"
 #include "cli/views/tables.h"
 #include "formats/html.h"
+#include "profile/redact.h"
 #include "profile/validate.h"
 
 namespace hotprobe::cli {
@@ -49,7 +50,9 @@ Result<> load(Side& side, const DiffArguments& arguments, std::optional<Event> e
     side.summary.add(chunk);
     side.comparand.add(chunk);
     warn_of_missing_names(side.path, chunk);
-    if (keep_whole) side.whole.add(std::move(chunk));
+    if (!keep_whole) return {};
+    redact(chunk);
+    side.whole.add(std::move(chunk));
     return {};
   }));
   return {};
@@ -76,7 +79,7 @@ class DiffPage {
     add_side("After:  ", after, event);
     page_.line({{"Compared ", Style::strong}, describe_basis(diff_)});
     page_.line({{"Noise: ", Style::strong}, describe_smallest_change(diff_)});
-    if (diff_.basis != Basis::share) {
+    if (diff_.basis != Basis::share || diff_.scaled_by_cpu) {
       page_.line({{"Overall: ", Style::strong}, change_cell(diff_.overall), describe_overall()});
     }
     add_user_code(std::min(limit, kUserCodeRows));

@@ -61,7 +61,7 @@ Result<Input> ServerQuery::side(const std::string& argument, const TimeRange& ra
           "with --server, a side is NAME=VALUE or FROM..TO, such as version=2 or 2h..1h; not '{}'", part);
     }
   }
-  return fetch(selected, argument, {{"detail", "totals"}, {"duration", "process"}});
+  return fetch(selected, argument, {{"duration", "process"}});
 }
 
 Result<Input> ServerQuery::fetch(const Selection& selection, std::string name, net::Fields parameters) const {

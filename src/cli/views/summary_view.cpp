@@ -153,9 +153,12 @@ void add_thread_section(Page& page, const Summary& summary, const ViewOptions& o
   }
   const bool has_runnable =
       std::ranges::any_of(threads, [](const HotThread* row) { return row->runnable_ns > 0; });
-  page.heading("Hot threads", fmt::format("{}{}· waiting, █ running",
-                                          summary.has(Event::cpu) ? "CPU is the share of one core; " : "",
-                                          has_runnable ? "runnable is waiting for a core; " : ""));
+  page.heading("Hot threads",
+               !knows_states(summary)
+                   ? ""
+                   : fmt::format("{}{}· waiting, █ running",
+                                 summary.has(Event::cpu) ? "CPU is the share of one core; " : "",
+                                 has_runnable ? "runnable is waiting for a core; " : ""));
   add_threads(page, summary, threads, options.limit.value_or(limit));
 }
 
@@ -166,7 +169,7 @@ void add_stack_section(Page& page, const Summary& summary, const ViewOptions& op
                                          options.include_idle ? "" : ", idle threads aside"));
   if (stacks.empty()) page.line({"No thread stayed in one place for two samples."}, 2);
   const bool brief = options.view == View::summary;
-  add_stacks(page, summary.tree(), stacks, options.limit.value_or(brief ? kSummaryRows : kViewRows / 2));
+  add_stacks(page, summary, stacks, options.limit.value_or(brief ? kSummaryRows : kViewRows / 2));
   for (size_t i = 0; !brief && i < std::min(stacks.size(), options.limit.value_or(kStacksInFull)); ++i) {
     page.heading(fmt::format("Stack {}", i + 1), format_weight(stacks[i].total_ns, Unit::nanoseconds) +
                                                      " on " + plural(stacks[i].threads, "thread"));

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/calls.h"
 
 namespace hotprobe::cli {
 
@@ -59,6 +60,10 @@ std::string describe_runtime(const Process& process) {
 }
 
 }  // namespace
+
+bool knows_states(const Summary& summary) {
+  return !holds_calls(summary.facts());
+}
 
 std::string format_weight(int64_t weight, Unit unit) {
   if (weight == 0) return "0";
@@ -144,7 +149,7 @@ void add_threads(Page& page, const Summary& summary, std::span<const HotThread* 
                           has_cpu ? format_weight(row->cpu_ns, Unit::nanoseconds) : "",
                           observed_ns > 0 ? format_share(row->running_ns, observed_ns) : "",
                           row->runnable_ns > 0 ? format_share(row->runnable_ns, observed_ns) : "",
-                          {activity_strip(*row, summary), Style::good},
+                          {knows_states(summary) ? activity_strip(*row, summary) : "", Style::good},
                           os_id_of(row->thread),
                           thread_name(row->thread),
                           leaf ? method_cell(summary.tree().frames()[*leaf]) : ""});
@@ -176,7 +181,8 @@ void add_lifecycle(Page& page, const Summary& summary, size_t limit) {
   add_more_line(page, threads.size(), limit);
 }
 
-void add_stacks(Page& page, const CallTree& tree, std::span<const HotStack> stacks, size_t limit) {
+void add_stacks(Page& page, const Summary& summary, std::span<const HotStack> stacks, size_t limit) {
+  const CallTree& tree = summary.tree();
   Table table{{{"OWN"},
                {"TOTAL"},
                {"LONGEST"},
@@ -188,16 +194,17 @@ void add_stacks(Page& page, const CallTree& tree, std::span<const HotStack> stac
   for (const HotStack& stack : first_of(stacks, limit)) {
     const Frame& entry = tree.leaf(stack.stack);
     const ThreadState state = stack.usual_state();
-    table.rows.push_back(
-        {format_weight(stack.own_ns, Unit::nanoseconds),
-         format_duration(stack.total_ns),
-         format_duration(stack.longest_ns),
-         format_count(stack.threads),
-         format_count(stack.size),
-         {std::string(stack.idle && state == ThreadState::waiting ? "idle" : to_string(state)),
-          style_of(state)},
-         method_cell(entry),
-         {entry.module, Style::faint}});
+    table.rows.push_back({format_weight(stack.own_ns, Unit::nanoseconds),
+                          format_duration(stack.total_ns),
+                          format_duration(stack.longest_ns),
+                          format_count(stack.threads),
+                          format_count(stack.size),
+                          {std::string(!knows_states(summary)                        ? ""
+                                       : stack.idle && state == ThreadState::waiting ? "idle"
+                                                                                     : to_string(state)),
+                           style_of(state)},
+                          method_cell(entry),
+                          {entry.module, Style::faint}});
     // Thread.Sleep alone says little: name the user's method that leads there.
     const std::vector<const Frame*> path = tree.path(stack.stack);
     const auto user =

@@ -17,6 +17,8 @@ std::string place_of(const profile::Frame& frame);       // "Orders.cs:12", or n
 Cell method_cell(const profile::Frame& frame);           // the user's own methods stand out
 std::string_view describe(profile::ThreadState state);   // "waiting for a core"
 Style style_of(profile::ThreadState state);
+// A trace of calls does not tell running from waiting.
+bool knows_states(const analysis::Summary& summary);
 
 // Each shows the first `limit` rows, and then how many more there are.
 void add_methods(Page& page, std::span<const analysis::HotMethod> methods, int64_t total_weight,
@@ -24,7 +26,7 @@ void add_methods(Page& page, std::span<const analysis::HotMethod> methods, int64
 void add_threads(Page& page, const analysis::Summary& summary,
                  std::span<const analysis::HotThread* const> threads, size_t limit);
 void add_lifecycle(Page& page, const analysis::Summary& summary, size_t limit);
-void add_stacks(Page& page, const analysis::CallTree& tree, std::span<const analysis::HotStack> stacks,
+void add_stacks(Page& page, const analysis::Summary& summary, std::span<const analysis::HotStack> stacks,
                 size_t limit);
 void add_more_line(Page& page, size_t rows, size_t limit);
 

@@ -19,7 +19,7 @@ using profile::Owner;
 namespace {
 
 constexpr size_t kMostDepsBytes = 8 << 20;
-constexpr int kDeepestJson = 8;
+constexpr ptrdiff_t kMostValues = 500'000;  // each takes far more memory than text
 // The SHA-256 of ".net core bundle". The offset of the bundle's header stands before it.
 constexpr auto kBundleSignature =
     "\x8b\x12\x02\xb9\x6a\x61\x20\x38\x72\x7b\x93\x02\x14\xd7\xa0\x32"
@@ -87,8 +87,9 @@ Owners Owners::of(const target::Process& process) {
 }
 
 void Owners::add(std::string_view deps_json) {
-  const auto is_shallow = [](int depth, json::parse_event_t, const json&) { return depth <= kDeepestJson; };
-  const json deps = json::parse(deps_json, is_shallow, /*allow_exceptions=*/false, /*ignore_comments=*/true);
+  if (std::ranges::count_if(deps_json, [](char c) { return c == '{' || c == '[' || c == ','; }) > kMostValues)
+    return;
+  const json deps = json::parse(deps_json, nullptr, /*allow_exceptions=*/false, /*ignore_comments=*/true);
   const json& libraries = object_at(deps, "libraries");
   for (const json& target : object_at(deps, "targets")) {
     if (!target.is_object()) continue;

@@ -174,16 +174,19 @@ Result<> Trimmer::trim_to_size(const std::vector<Measured>& nodes, int64_t now_s
 Result<> Trimmer::drop(const std::vector<Measured>& nodes, uint32_t day, const std::set<uint64_t>& services,
                        Drop reason, DropLog* log) {
   if (deleting_.contains(day)) return {};
-  HP_TRY(const auto census, take_census(database_, day));
+  // It needs every shard, and a disk that fills must not wait for one that is away.
+  const auto census = take_census(database_, day);
   for (const Table* table : kTables) {
     for (const Measured& each : nodes)
       HP_CHECK(services.empty() ? drop_partition(*each.node, *table, day)
                                 : delete_rows(*each.node, *table, day, services));
-    if (table != &kProfiles || log == nullptr) continue;
-    for (const auto& [id, service] : census) {
+    if (table != &kProfiles || log == nullptr || !census) continue;
+    for (const auto& [id, service] : *census) {
       if (services.empty() || services.contains(id)) log->add(reason, service.name, service.profiles);
     }
   }
+  if (!census)
+    return fail("profiles of a day were dropped, and could not be counted: {}", census.error().message);
   return {};
 }
 

@@ -15,7 +15,7 @@ struct Table {
   std::string_view order;
   std::string_view version_column;  // of equal keys, the row with the greatest one stays; else any
   std::string_view shard_key;
-  std::string_view row_size;  // in proportion to what a row takes on the disk, and cheap to read
+  std::string_view row_size;  // in proportion to what a row takes on the disk
   int rows_per_granule = 8192;
 };
 
@@ -31,7 +31,7 @@ inline constexpr Table kProfiles{
         "weights Array(Int64), counts Array(Int64), processes UInt64, timeline String",
     .order = "service, hour, series, time, id_high, id_low",
     .shard_key = "series",
-    .row_size = "length(kinds) + 16",
+    .row_size = "length(kinds) * 16 + length(timeline) + 64",
     .rows_per_granule = 256};
 
 // Merging leaves two rows a day: the earliest time with edge 0, and the latest with edge 1.
@@ -43,7 +43,7 @@ inline constexpr Table kSeries{
     .order = "service, series, command_id, edge",
     .version_column = "priority",
     .shard_key = "series",
-    .row_size = "1"};
+    .row_size = "length(labels) + length(command) + 64"};
 
 // A stack is the stack `caller` and then up to kSegmentFrames frames, root first. The empty stack is 0.
 inline constexpr Table kStacks{

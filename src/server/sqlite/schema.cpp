@@ -55,9 +55,11 @@ CREATE TRIGGER profile_added AFTER INSERT ON profiles BEGIN
 CREATE TRIGGER profile_removed AFTER DELETE ON profiles BEGIN
   UPDATE parts SET bytes = bytes - length(OLD.timeline) - 160 WHERE id = OLD.part; END;
 CREATE TRIGGER series_added AFTER INSERT ON series BEGIN
-  UPDATE parts SET bytes = bytes + length(NEW.labels) + 400 WHERE id = NEW.part; END;
+  UPDATE parts SET bytes = bytes + length(NEW.labels) + length(NEW.command) + 400 WHERE id = NEW.part; END;
 CREATE TRIGGER series_removed AFTER DELETE ON series BEGIN
-  UPDATE parts SET bytes = bytes - length(OLD.labels) - 400 WHERE id = OLD.part; END;
+  UPDATE parts SET bytes = bytes - length(OLD.labels) - length(OLD.command) - 400 WHERE id = OLD.part; END;
+CREATE TRIGGER command_changed AFTER UPDATE OF command ON series WHEN NEW.command IS NOT OLD.command BEGIN
+  UPDATE parts SET bytes = bytes + length(NEW.command) - length(OLD.command) WHERE id = NEW.part; END;
 CREATE TRIGGER segment_added AFTER INSERT ON segments BEGIN
   UPDATE parts SET bytes = bytes + length(NEW.data) WHERE id = NEW.part; END;
 CREATE TRIGGER segment_removed AFTER DELETE ON segments BEGIN
@@ -78,7 +80,7 @@ std::span<const char* const> migrations() {
 Result<> measure_part(Database& database, int64_t part) {
   return database.run(
       "UPDATE parts SET bytes = (SELECT total(length(timeline) + 160) FROM profiles WHERE part = ?1) + "
-      "(SELECT total(length(labels) + 400) FROM series WHERE part = ?1) + "
+      "(SELECT total(length(labels) + length(command) + 400) FROM series WHERE part = ?1) + "
       "(SELECT total(length(data)) FROM segments WHERE part = ?1) + "
       "(SELECT total(length(data)) FROM process_lists WHERE part = ?1) + "
       "(SELECT total(length(totals)) FROM rollups WHERE part = ?1) WHERE id = ?1",

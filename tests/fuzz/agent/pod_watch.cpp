@@ -11,7 +11,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
                             R"({"metadata":{"resourceVersion":"1","uid":"u"},)"})
     std::ignore =
         table.apply(std::string(R"({"type":"ADDED","object":)") + start + std::string(input) + "}}");
-  if (const Pod* pod = table.find("u", "c")) make_plan({}, {.container_id = "c"}, {*pod, true});
+  if (const Pod* pod = table.find("u", "c")) make_plan({}, {.container_id = "c"}, {*pod});
   status_message(input);
   image_tag(input);
   guess_workload(input);

@@ -1,6 +1,7 @@
 #include <tuple>
 
 #include "analysis/diff.h"
+#include "analysis/summary.h"
 #include "formats/chrome_trace.h"
 #include "formats/folded.h"
 #include "formats/input.h"
@@ -19,7 +20,8 @@ Result<> use(const profile::Recording& recording) {
   summary.add(recording);
   summary.findings();
   summary.stacks(summary.default_stack_event(), true);
-  analysis::diff(summary, summary, summary.default_event());
+  const analysis::Comparand side(recording);
+  analysis::diff(side, side, summary.default_event(), analysis::Basis::share);
   const formats::Sink discard = [](std::string_view) { return Result<>(); };
   for (const auto write : {formats::write_folded, formats::write_pprof, formats::write_speedscope,
                            formats::write_chrome_trace}) {

@@ -140,6 +140,27 @@ TEST(Diff, ByShareBlamesOnlyWhatChanged) {
   EXPECT_THAT(changes_of(result), ElementsAre("Large +3000"));
 }
 
+TEST(Diff, ByShareSeesTheLargestMethodGrow) {
+  const Diff result = compare(totals_of(10, {{"Large", 3000}, {"One", 500}, {"Two", 500}}),
+                              totals_of(10, {{"Large", 6000}, {"One", 500}, {"Two", 500}}));
+  EXPECT_THAT(changes_of(result), ElementsAre("Large +3000"));
+}
+
+TEST(Diff, TakesTheLoadOfLocksFromTheCpuSamples) {
+  const auto with_waits = [](uint32_t load, uint32_t waits) {
+    Recording recording = totals_of(10, {{"A", 600 * load}, {"B", 400 * load}});
+    recording.samples.push_back({.weight = waits * Script::kCpuPeriodNs,
+                                 .stack = recording.samples[0].stack,
+                                 .count = waits,
+                                 .event = Event::lock});
+    return recording;
+  };
+  EXPECT_THAT(changes_of(compare(with_waits(1, 100), with_waits(2, 900), std::nullopt, Event::lock)),
+              ElementsAre("A +700"));
+  EXPECT_THAT(changes_of(compare(with_waits(1, 1000), with_waits(2, 2000), std::nullopt, Event::lock)),
+              ElementsAre());
+}
+
 TEST(Diff, ByRequestSeesWhatSharesCannot) {
   Recording before = totals_of(10, {{"Only", 3000}}), after = totals_of(10, {{"Only", 2400}});
   before.usage.requests = 1000;
@@ -199,8 +220,8 @@ TEST(Comparand, KeepsEveryWeightInItsSlices) {
       for (const Sample& sample : recording.samples) {
         if (sample.event == event) given += {sample.weight, sample.count};
       }
-      for (const Comparand::Slice& slice : side.slices(event)) {
-        for (const auto& [node, tally] : slice) kept += tally;
+      for (const Comparand::Slice* slice : side.slices(event)) {
+        for (const auto& [node, tally] : *slice) kept += tally;
       }
       EXPECT_EQ(kept, given);
     }

@@ -14,7 +14,8 @@ using Words = std::vector<std::string>;
 TEST(Secrets, AreKnownByTheirNames) {
   for (const char* name :
        {"--db-password", "PGPASSWORD", "Jwt:SigningKey", "$apiToken", "Pwd", "--key", "APIKey",
-        "AWS_SECRET_ACCESS_KEY", "Authorization", "user[pass]", "SharedAccessKey", "APP_KEY"})
+        "AWS_SECRET_ACCESS_KEY", "Authorization", "user[pass]", "SharedAccessKey", "APP_KEY", "--dbpass",
+        "--refreshtoken", "--privkey", "login%5Bpwd%5D"})
     EXPECT_TRUE(names_a_secret(name)) << name;
   for (const char* name : {"", "--port", "key", "cacheKey", "author", "--password-file", "bypass", "mapping",
                            "cancellationToken", "keyword", "passenger", "--token-lifetime", "monkey"})
@@ -33,6 +34,9 @@ TEST(Secrets, AreMaskedInText) {
       {"https://x/y?a=1&access_token=hunter&b=2", "https://x/y?a=1&access_token=***&b=2"},
       {R"({"user": "ann", "password": "hun\"ter", "pin":1234})",
        R"({"user": "ann", "password": "***", "pin":***})"},
+      {"Server=db; Password=hun ter;", "Server=db; Password=***;"},
+      {"--conn=Password=hun ter;Host=db", "--conn=Password=***;Host=db"},
+      {"https://sk_live_0123456789ab:@host", "https://***@host"},
       {"Authorization: Bearer hunter", "Authorization: ***"},
       {"secret=\"cut sho", "secret=\"***"},
   };
@@ -46,6 +50,10 @@ TEST(Secrets, AreMaskedInCommands) {
   EXPECT_EQ(
       mask_command(Words{"dotnet", "Shop.dll", "--Jwt:Key", "a b", "/Db:Password=c; d", "--port", "80"}),
       "dotnet Shop.dll --Jwt:Key *** /Db:Password=*** --port 80");
+  EXPECT_EQ(mask_command(Words{"--password:a", "next", "/TargetPassword:b", "-H", "Authorization:c",
+                               "app:d@tcp(db)/x", "--user", "ann:e", "--urls:80"}),
+            "--password:*** next /TargetPassword:*** -H Authorization:*** app:***@tcp(db)/x --user ann:*** "
+            "--urls:80");
   EXPECT_EQ(mask_command(Words{"sh", "-c", "php job.php --token 'a b' --queue=mail"}),
             "sh -c php job.php --token *** --queue=mail");
   EXPECT_EQ(mask_command(Words{"php", "--no-auth", "--verbose", "/srv/auth", "index.php"}),
@@ -57,10 +65,10 @@ TEST(Secrets, AreMaskedInCommands) {
 TEST(Secrets, NeverSurviveAmongRandomWords) {
   const Words plain{"php", "-v",    "--port=80", "a b", "", "x=y;z", "http://host/a?b=c",
                     "--",  "name:", "=",         "é"};
-  const std::vector<Words> secret{{"--password", "hunter"},     {"--api-key=hunter"},
-                                  {"db://u:hunter@host"},       {"--db", "Host=a;Pwd=hunter;B=c"},
-                                  {R"({"token":"hunter"})"},    {"-H", "Authorization: Basic hunter"},
-                                  {"http://h/?sig=hunter&a=b"}, {"DB_PASS=hunter"}};
+  const std::vector<Words> secret{
+      {"--password", "hunter"},          {"--api-key=hunter"},      {"db://u:hunter@host"},
+      {"--db", "Host=a;Pwd=hunter;B=c"}, {R"({"token":"hunter"})"}, {"-H", "Authorization: Basic hunter"},
+      {"http://h/?sig=hunter&a=b"},      {"DB_PASS=hunter"},        {"--token:hunter"}};
   std::mt19937 random(7);
   for (int round = 0; round < 3000; ++round) {
     Words words;

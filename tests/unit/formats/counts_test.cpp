@@ -44,6 +44,8 @@ TEST(FoldedCounts, CountsStayCounts) {
   });
   EXPECT_THAT(counts_of(folded_of({6000, 3000, 1000})), ElementsAre(6000, 3000, 1000));
   EXPECT_THAT(counts_of(folded_of({5, 3011, 6057, 9013})), ElementsAre(5, 3011, 6057, 9013));
+  EXPECT_THAT(counts_of(folded_of({8017, 6029, 4967, 3013, 1987})),
+              ElementsAre(8017, 6029, 4967, 3013, 1987));
 }
 
 TEST(FoldedCounts, MicrosecondsOfOnePeriodGiveTheTrueCounts) {

@@ -105,7 +105,7 @@ TEST(SpeedscopeReader, OurOwnExportCountsEachThreadOnce) {
 TEST(SpeedscopeReader, DotnetTracesFramesAreNamedAsOurs) {
   const std::string file =
       R"json({"exporter": "Microsoft.Diagnostics.Tracing.TraceEvent@3.1.23.0", "shared": {"frames": [
-    {"name": "Process64 Shop (41) Args: --password=secret"}, {"name": "Thread (42)"},
+    {"name": "Process64 Shop (41) Args: --password=se!cret"}, {"name": "Thread (42)"},
     {"name": "Shop!Shop.Orders+<GetAsync>d__4.MoveNext()"}, {"name": "Shop!Shop.Cart..ctor(class System.String)"},
     {"name": "CPU_TIME"}]}, "profiles": [)json" +
       evented("O0@5 O1@5 O2@5 O3@5 O4@5 C4@8 C3@8 C2@8 C1@8 C0@8") + "]}";

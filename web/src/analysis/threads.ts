@@ -16,6 +16,11 @@ export function waitsForCores({ series }: Profile): boolean {
   return series.some(({ event, state }) => event === "wall" && state.includes(RUNNABLE));
 }
 
+/** A trace of calls does not tell running from waiting. */
+export function knowsStates({ series }: Profile): boolean {
+  return series.some(({ state }) => state.some(Boolean));
+}
+
 /** Busiest first. */
 export function summariseThreads(profile: Profile, range: Interval | undefined): ThreadSummary[] {
   const summaries = profile.threads.map((thread, index): ThreadSummary => ({

@@ -1,6 +1,7 @@
 import { useMemo, useState } from "preact/hooks";
 import { CallTree, ROOT } from "../analysis/call-tree";
 import { type HotStack, hotStacks } from "../analysis/hot-stacks";
+import { knowsStates } from "../analysis/threads";
 import { formatDuration, formatShare, plural } from "../format";
 import { categoryOf } from "./colours";
 import { MethodName, usePage } from "./parts";
@@ -18,10 +19,11 @@ function methodsOf(tree: CallTree, node: number): number[] {
 interface EntryProps extends ViewProps {
   tree: CallTree;
   stack: HotStack;
+  withStates: boolean;
   withRunnable: boolean;
 }
 
-function Entry({ analysis, tree, stack, withRunnable }: EntryProps) {
+function Entry({ analysis, tree, stack, withStates, withRunnable }: EntryProps) {
   const [open, setOpen] = useState(false);
   const methods = methodsOf(tree, stack.node);
   const entry = tree.methods[methods[0]];
@@ -33,7 +35,7 @@ function Entry({ analysis, tree, stack, withRunnable }: EntryProps) {
     own: formatDuration(stack.own),
     total: formatDuration(stack.total),
     longest: formatDuration(stack.longest),
-    running: formatShare(stack.running / (stack.total || 1)),
+    ...(withStates && { running: formatShare(stack.running / (stack.total || 1)) }),
     ...(withRunnable && { runnable: formatShare(stack.runnable / (stack.total || 1)) }),
     threads: stack.threads,
     frames: stack.size,
@@ -85,6 +87,7 @@ export function HotStacks({ analysis }: ViewProps) {
     [found, matches],
   );
   const busy = wanted.filter(({ idle }) => !idle);
+  const withStates = useMemo(() => knowsStates(report.profile), [report]);
   const withRunnable = found.some(({ runnable }) => runnable > 0);
   const [shown, more] = usePage(state.showIdle ? wanted : busy, 50);
   if (!isTime) return <p class="empty">Hot stacks come from CPU or wall samples.</p>;
@@ -103,7 +106,7 @@ export function HotStacks({ analysis }: ViewProps) {
         </button>
       </div>
       {shown.map((stack) => (
-        <Entry key={stack.node} {...{ analysis, tree, stack, withRunnable }} />
+        <Entry key={stack.node} {...{ analysis, tree, stack, withStates, withRunnable }} />
       ))}
       {!shown.length && <p class="empty">No busy thread kept a stack over two samples.</p>}
       {more}

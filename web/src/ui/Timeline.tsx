@@ -1,5 +1,5 @@
 import { useMemo, useRef, useState } from "preact/hooks";
-import { waitsForCores } from "../analysis/threads";
+import { knowsStates, waitsForCores } from "../analysis/threads";
 import type { Interval } from "../data/model";
 import { plural } from "../format";
 import { CallChart } from "./CallChart";
@@ -44,11 +44,12 @@ function Controls({ analysis }: ViewProps) {
   const { report, state, update, selection } = analysis;
   const { events, spans, losses, threads } = report.profile;
   const hasRunnable = useMemo(() => waitsForCores(report.profile), [report]);
+  const hasStates = useMemo(() => knowsStates(report.profile), [report]);
   const legend: [string, string, boolean][] = [
     ["on-cpu", "On CPU", events.includes("cpu")],
-    ["running", "Running", events.includes("wall")],
+    ["running", "Running", events.includes("wall") && hasStates],
     ["runnable", "Waiting for a core", hasRunnable],
-    ["waiting", "Waiting", events.includes("wall")],
+    ["waiting", hasStates ? "Waiting" : "Running or waiting", events.includes("wall")],
     [
       "span",
       spans.every(({ name }) => name === spans[0].name)
