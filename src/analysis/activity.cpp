@@ -27,6 +27,7 @@ enum Trait : uint16_t {
   kFramework = 1 << 12,
   kRuntimeLibrary = 1 << 13,
   kPackage = 1 << 14,
+  kSeeksWork = 1 << 15,
 };
 constexpr uint16_t kLasting = kUser | kPackage | kPoolThread | kCode;
 
@@ -44,7 +45,7 @@ constexpr std::array kRules = std::to_array<Rule>({
     {"System.Threading.ThreadHelper.ThreadStart", kServiceLoop},
     {"System.Threading.PortableThreadPool.WorkerThread.WorkerThreadStart", kPoolThread | kServiceLoop},
 
-    {"System.Threading.LowLevelLifoSemaphore.", kAwaitsWork},
+    {"System.Threading.LowLevelLifoSemaphore.", kAwaitsWork | kSeeksWork},
     {"System.Threading.PortableThreadPool.GateThread.", kAwaitsWork},
     {"System.Threading.PortableThreadPool.WaitThread.", kAwaitsWork},
     {"System.Threading.TimerQueue.TimerThread", kAwaitsWork},
@@ -154,6 +155,10 @@ Activity ActivityClassifier::activity(StackId node) const {
 
 bool ActivityClassifier::on_pool_thread(StackId node) const {
   return (node_traits_[node] & kPoolThread) != 0;
+}
+
+bool ActivityClassifier::seeks_work(StackId node) const {
+  return (node_traits_[node] & kSeeksWork) != 0 && activity(node) == Activity::idle;
 }
 
 bool ActivityClassifier::is_idle_fragment(StackId node) const {

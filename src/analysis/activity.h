@@ -29,6 +29,8 @@ class ActivityClassifier {
   bool on_pool_thread(profile::StackId node) const;
   // The deepest node on the way to `node` whose frame is the user's, else a package's; else kEmptyStack.
   profile::StackId user_node(profile::StackId node) const { return user_nodes_[node]; }
+  // A pool thread spins for a while before it sleeps. Its CPU time falls as the load rises.
+  bool seeks_work(profile::StackId node) const;
   // Also true for the frames that every pool thread has, which say nothing about its work.
   bool is_idle_fragment(profile::StackId node) const;
 

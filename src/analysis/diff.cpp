@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <tuple>
 #include <utility>
 
@@ -22,6 +23,7 @@ constexpr double kLargestDrift = 1.1;
 constexpr double kLargestShare = 0.9;
 // Unevenness is itself only estimated, from a few dozen slices.
 constexpr double kCautionOfUnevenness = 1.5;
+constexpr uint64_t kSamplesOfDoubt = 15;
 constexpr uint64_t kFewestSamplesForLoad = 100;
 
 enum Measure : uint8_t { kSelf, kTotal, kUserLeaf, kMeasures };
@@ -95,7 +97,9 @@ class MethodTable {
     size_t slices = 0;
     for (const Comparand::Slice* slice : comparand.slices(event)) {
       for (const auto& [node, tally] : *slice) {
-        if (without_idle && node != kEmptyStack && classifier.is_idle_fragment(node)) continue;
+        if (without_idle && node != kEmptyStack &&
+            (event == Event::wall ? classifier.is_idle_fragment(node) : classifier.seeks_work(node)))
+          continue;
         ++entry;
         all[side].add(tally);
         const size_t leaf = node == kEmptyStack ? 0 : method_of_frame[nodes[node].frame];
@@ -141,6 +145,9 @@ class Judge {
 
   Change change_of(const Method& method, Measure measure) const {
     const Amounts& amounts = method.measures[measure];
+    // The probe has this until it has seen inside a call, so the amount tells nothing of the process.
+    if (method.frame.kind == FrameKind::synthetic && method.frame.function == "[native code]")
+      return verdict(amounts, scaling_, std::numeric_limits<double>::max());
     const double share = share_of(amounts);
     // Few of its samples may have a time, as on a server.
     const bool is_known =
@@ -191,7 +198,9 @@ class Judge {
     // Where the totals are made equal, a large row can hardly differ by chance.
     const double equal_totals = ratio(all_[1].sum.weight, all_[0].sum.weight);
     const double rest = scaling_.drifted_factor == equal_totals ? 1 - std::min(share, kLargestShare) : 1;
-    return surprise_limit(kFalseAlarms * share_of_alarms) * unevenness * rest;
+    // With a few dozen samples, all of this is only roughly known.
+    const double caution = 1 + ratio(kSamplesOfDoubt, std::min(all_[0].sum.samples, all_[1].sum.samples));
+    return surprise_limit(kFalseAlarms * share_of_alarms) * unevenness * rest * caution;
   }
 
   static Change verdict(const Amounts& amounts, const Scaling& scaling, double limit) {
@@ -230,7 +239,7 @@ std::optional<Load> load_by_cpu(const Comparand& before, const Comparand& after,
   if (event <= Event::wall || unit_of(before.facts(), event) != unit_of(after.facts(), event) ||
       unit_of(before.facts(), Event::cpu) != unit_of(after.facts(), Event::cpu))
     return std::nullopt;
-  const MethodTable cpu({&before, &after}, Event::cpu, /*without_idle=*/false);
+  const MethodTable cpu({&before, &after}, Event::cpu, /*without_idle=*/true);
   const uint64_t earlier = cpu.all[0].sum.samples, later = cpu.all[1].sum.samples;
   if (std::min(earlier, later) < kFewestSamplesForLoad) return std::nullopt;
   return Load{common_factor_of(cpu), kLargestDrift + 3 * std::sqrt(ratio(1, earlier) + ratio(1, later))};
@@ -262,7 +271,7 @@ Diff diff(const Comparand& before, const Comparand& after, Event event, Basis ba
   Diff result{
       .basis = basis,
       .has_unit = basis != Basis::share || (unit != Unit::count && unit == unit_of(before.facts(), event)),
-      .without_idle = event == Event::wall && basis != Basis::duration};
+      .without_idle = event <= Event::wall && basis != Basis::duration};
   if (basis == Basis::request)
     result.requests = {before.facts().usage.requests.value_or(0), after.facts().usage.requests.value_or(0)};
   const MethodTable table({&before, &after}, event, result.without_idle);

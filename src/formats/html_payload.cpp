@@ -68,7 +68,8 @@ void append_stacks(std::string& out, const analysis::CallTree& tree, const Leave
   classifier.update(tree);
   for (StackId id = 1; id < nodes.size(); ++id) append_uleb128(out, id - nodes[id].caller);
   for (StackId id = 1; id < nodes.size(); ++id) append_uleb128(out, nodes[id].frame);
-  for (StackId id = 1; id < nodes.size(); ++id) append_uleb128(out, classifier.is_idle_fragment(id) ? 1 : 0);
+  for (StackId id = 1; id < nodes.size(); ++id)
+    append_uleb128(out, classifier.seeks_work(id) ? 2 : classifier.is_idle_fragment(id) ? 1 : 0);
   StackId last = kEmptyStack;
   for (const StackId node : leaves.nodes) append_uleb128(out, node - std::exchange(last, node));
 }

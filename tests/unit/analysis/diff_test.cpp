@@ -199,6 +199,17 @@ TEST(Diff, LeavesIdleTimeOutOfWallTime) {
   EXPECT_THAT(changes_of(compare(pool(1000), pool(3000), std::nullopt, Event::wall)), ElementsAre());
 }
 
+TEST(Diff, LeavesOutThePoolsSpinningForWork) {
+  const auto service = [](uint32_t spins) {
+    return totals_of(10,
+                     {{"Shop.A", 2000},
+                      {"Shop.B", 1000},
+                      {"System.Threading.LowLevelLifoSemaphore.Wait;System.Threading.Thread.Yield", spins}});
+  };
+  EXPECT_THAT(changes_of(compare(service(5000), service(500))), ElementsAre());
+  EXPECT_EQ(changes_of(compare(service(5000), service(500), Basis::duration)).size(), 2);
+}
+
 TEST(Diff, SaysWhyASideCannotBeComparedThatWay) {
   Recording counts = totals_of(1, {{"A", 1}});
   counts.engine += kPlainCountsSuffix;

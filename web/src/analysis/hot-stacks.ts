@@ -168,7 +168,7 @@ export function hotStacks(report: Report, tree: CallTree, selection: Selection):
   for (const series of selectedSeries(report.profile, selection))
     if (series.thread !== NO_THREAD) new Follower(tree, depths, fragments, series).follow(selection.range);
   const found = [...fragments.values()].filter(({ outlastedDeeper }) => outlastedDeeper);
-  for (const fragment of found) fragment.idle = idle[fragment.node] === 1;
+  for (const fragment of found) fragment.idle = idle[fragment.node] > 0;
   return found.sort(
     (a, b) => b.own - a.own || b.longest - a.longest || b.size - a.size || byName(tree, a.node, b.node),
   );

@@ -1,5 +1,12 @@
 // Which samples count, and what they add up to for each stack.
-import type { EventName, Interval, Profile, Series } from "../data/model";
+import {
+  type EventName,
+  type Interval,
+  type Profile,
+  SEEKS_WORK,
+  type Series,
+  type Stacks,
+} from "../data/model";
 
 export interface Selection {
   event: EventName;
@@ -47,6 +54,11 @@ export function weightWithin(series: Series, i: number, range: Interval | undefi
   if (series.event !== "wall" || weight === 0) return time >= range.start && time < range.end ? weight : -1;
   const overlap = Math.min(time + weight, range.end) - Math.max(time, range.start);
   return overlap > 0 ? overlap : -1;
+}
+
+/** By stack, not 0 for those that are left out as idle. */
+export function idleStacks({ idle }: Stacks, event: EventName): Uint8Array {
+  return event === "wall" ? idle : idle.map((value) => Number(value === SEEKS_WORK));
 }
 
 export function amountsByStack(profile: Profile, stackCount: number, selection: Selection): Amounts {

@@ -10,6 +10,7 @@ export const WAITING = 2;
 /** Waiting for a core, or held back by a CPU quota. */
 export const RUNNABLE = 3;
 export const NO_THREAD = -1;
+export const SEEKS_WORK = 2;
 
 /** A function with all of its lines. */
 export interface Method {
@@ -30,7 +31,7 @@ export interface Frames {
 export interface Stacks {
   caller: Int32Array;
   frame: Int32Array;
-  /** 1 where a thread only waits for work. */
+  /** Not 0 where a thread only waits for work; SEEKS_WORK where it may spin for it. */
   idle: Uint8Array;
 }
 

@@ -6,7 +6,7 @@ import type { Amount, FlameNode } from "../analysis/flame";
 import { methodKey, methodOfKey } from "../analysis/keys";
 import { type MethodAmounts, weighMethods } from "../analysis/methods";
 import { findMethods, type Matches } from "../analysis/search";
-import { amountsByStack, type Selection } from "../analysis/selection";
+import { amountsByStack, idleStacks, type Selection } from "../analysis/selection";
 import type { EventName, Profile, Report, Scale, Unit } from "../data/model";
 import { formatShare, formatWeight } from "../format";
 import type { Update, ViewState } from "../state";
@@ -75,7 +75,7 @@ function weighSide(
 ): Side {
   const byStack = amountsByStack(profile, tree.nodeOfStack.length, selection);
   leftOut?.forEach((isLeftOut, stack) => {
-    if (isLeftOut) byStack.weight[stack] = 0;
+    if (isLeftOut) byStack.weight[stack] = byStack.count[stack] = 0;
   });
   if (scale !== 1) byStack.weight = byStack.weight.map((weight) => weight * scale);
   const nodes = weighTree(tree, byStack);
@@ -106,7 +106,11 @@ export function useAnalysis(report: Report, state: ViewState, update: Update): A
     () => new CallTree(report, { hideNative, hideFramework, collapseRecursion: collapse }),
     [report, hideNative, hideFramework, collapse],
   );
-  const leftOut = (state.hideIdle || scale.withoutIdle) && event === "wall" ? report.stacks.idle : undefined;
+  const withoutIdle = scale.withoutIdle || (state.hideIdle && event === "wall");
+  const leftOut = useMemo(
+    () => (withoutIdle ? idleStacks(report.stacks, event) : undefined),
+    [report, event, withoutIdle],
+  );
   const current = useMemo(() => weighSide(tree, profile, selection, 1, leftOut), [tree, selection, leftOut]);
   const baseline = useMemo(
     () => report.baseline && weighSide(tree, report.baseline, selection, scale.factor, leftOut),
