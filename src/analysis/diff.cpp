@@ -82,6 +82,7 @@ class MethodTable {
 
   std::vector<Method> methods;
   Amounts all;
+  bool has_left_out_idle = false;
 
  private:
   void weigh(const Comparand& comparand, size_t side, Event event, bool without_idle,
@@ -98,8 +99,10 @@ class MethodTable {
     for (const Comparand::Slice* slice : comparand.slices(event)) {
       for (const auto& [node, tally] : *slice) {
         if (without_idle && node != kEmptyStack &&
-            (event == Event::wall ? classifier.is_idle_fragment(node) : classifier.seeks_work(node)))
+            (event == Event::wall ? classifier.is_idle_fragment(node) : classifier.seeks_work(node))) {
+          has_left_out_idle = true;
           continue;
+        }
         ++entry;
         all[side].add(tally);
         const size_t leaf = node == kEmptyStack ? 0 : method_of_frame[nodes[node].frame];
@@ -267,14 +270,13 @@ std::tuple<bool, bool, double> rank_of(const MethodDiff& row) {
 }  // namespace
 
 Diff diff(const Comparand& before, const Comparand& after, Event event, Basis basis) {
-  const Unit unit = unit_of(after.facts(), event);
-  Diff result{
-      .basis = basis,
-      .has_unit = basis != Basis::share || (unit != Unit::count && unit == unit_of(before.facts(), event)),
-      .without_idle = event <= Event::wall && basis != Basis::duration};
+  const bool has_common_time =
+      choose_basis(before.facts(), after.facts(), event, Basis::duration).has_value();
+  Diff result{.basis = basis, .has_unit = basis != Basis::share || has_common_time};
   if (basis == Basis::request)
     result.requests = {before.facts().usage.requests.value_or(0), after.facts().usage.requests.value_or(0)};
-  const MethodTable table({&before, &after}, event, result.without_idle);
+  const MethodTable table({&before, &after}, event, event <= Event::wall && basis != Basis::duration);
+  result.without_idle = table.has_left_out_idle;
   const double time_factor = ratio(after.duration_ns(), before.duration_ns());
   std::optional<Load> load = basis == Basis::share ? load_by_cpu(before, after, event) : std::nullopt;
   result.scaled_by_cpu = load.has_value();
@@ -285,7 +287,7 @@ Diff diff(const Comparand& before, const Comparand& after, Event event, Basis ba
   }
   result.scaling = scaling_of(table, *load);
   result.has_unit = result.has_unit || result.scaled_by_cpu;
-  if (choose_basis(before.facts(), after.facts(), event, Basis::duration))
+  if (has_common_time)
     result.change_by_time = ratio(table.all[1].sum.weight, table.all[0].sum.weight) / time_factor - 1;
   const Judge judge(table, basis, result.scaling);
   result.overall = judge.overall();
