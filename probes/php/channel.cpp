@@ -9,10 +9,23 @@
 namespace hotprobe::extension {
 namespace {
 
-int create_sealed_file() {
-  // Growing a file past this limit would raise SIGXFSZ.
+// Until the reader has found it. There may be many such children.
+constexpr uint64_t kRoomOfChild = 8 << 20;
+
+rlim_t limit_of(int resource) {
   rlimit limit{};
-  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < wire::kFileBytes) return -1;
+  return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
+}
+
+size_t affordable_chunks() {
+  const bool is_limited =
+      limit_of(RLIMIT_AS) != RLIM_INFINITY || limit_of(RLIMIT_FSIZE) < wire::chunk_offset(wire::kMostChunks);
+  return is_limited ? wire::kFewestChunks : wire::kMostChunks;
+}
+
+int create_sealed_file(size_t bytes) {
+  // Growing a file past this limit would raise SIGXFSZ.
+  if (limit_of(RLIMIT_FSIZE) < bytes) return -1;
   const int created = memfd_create(wire::kFileName, MFD_CLOEXEC | MFD_ALLOW_SEALING);
   if (created < 0) return -1;
   int file = created;
@@ -20,7 +33,7 @@ int create_sealed_file() {
     file = fcntl(created, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     ::close(created);
   }
-  if (file < 0 || (fchmod(file, 0600) == 0 && ftruncate(file, wire::kFileBytes) == 0 &&
+  if (file < 0 || (fchmod(file, 0600) == 0 && ftruncate(file, static_cast<off_t>(bytes)) == 0 &&
                    fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)) {
     return file;
   }
@@ -31,18 +44,20 @@ int create_sealed_file() {
 }  // namespace
 
 bool Channel::open(wire::Method method) {
-  int file = create_sealed_file();
+  const size_t chunks = affordable_chunks();
+  const size_t bytes = wire::chunk_offset(chunks);
+  int file = create_sealed_file(bytes);
   struct stat status{};
   void* memory = file < 0 || fstat(file, &status) != 0
                      ? MAP_FAILED
-                     : mmap(nullptr, wire::kFileBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+                     : mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   if (memory == MAP_FAILED) {
     if (file >= 0) ::close(file);
     close();
     return false;
   }
   // A core dump would make every page of the ring real.
-  madvise(memory, wire::kFileBytes, MADV_DONTDUMP);
+  madvise(memory, bytes, MADV_DONTDUMP);
 
   auto* header = static_cast<wire::Header*>(memory);
   header->version = wire::kVersion;
@@ -51,6 +66,8 @@ bool Channel::open(wire::Method method) {
     header->settings = header_->settings;
     header->lease_end_ns = wire::load(header_->lease_end_ns);
     header->session = session;
+    header->room_bytes = room_bytes() / 4 < kRoomOfChild ? room_bytes() / 4 : kRoomOfChild;
+    header->parent_inode = inode_;
   }
   wire::store(header->magic, wire::kMagic);
 
@@ -61,17 +78,30 @@ bool Channel::open(wire::Method method) {
     file = descriptor_;
     descriptor_ = -1;
   }
+  if (header->parent_inode != 0) __atomic_fetch_add(&header_->forks, 1, __ATOMIC_RELEASE);
   close();
   header_ = header;
-  ring_ = static_cast<char*>(memory) + wire::kHeaderBytes;
+  chunks_ = chunks;
+  take_chunk();
   descriptor_ = file;
   device_ = status.st_dev;
   inode_ = status.st_ino;
   return true;
 }
 
+void Channel::take_chunk() {
+  const uint64_t read_position = wire::load(header_->read_position);
+  uint16_t chunk = 0;
+  while (chunk < chunks_ - 1 && chunk_ends_[chunk] > read_position) ++chunk;
+  const uint64_t number = position_ / wire::kChunkBytes;
+  chunk_ends_[chunk] = (number + 1) * wire::kChunkBytes;
+  header_->chunks[number % wire::kMostChunks] = chunk;
+  chunk_ = reinterpret_cast<char*>(header_) + wire::chunk_offset(chunk);
+  limit_ = 0;  // the reader may allow less by now
+}
+
 void Channel::close() {
-  if (header_ != nullptr) munmap(header_, wire::kFileBytes);
+  if (header_ != nullptr) munmap(header_, wire::chunk_offset(chunks_));
   if (still_owns_descriptor()) ::close(descriptor_);
   *this = {};
 }
@@ -79,7 +109,7 @@ void Channel::close() {
 void Channel::release_memory() const {
   if (!still_owns_descriptor() || flock(descriptor_, LOCK_EX | LOCK_NB) != 0) return;
   fallocate(descriptor_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, wire::kHeaderBytes,
-            wire::kFileBytes - wire::kHeaderBytes);
+            static_cast<off_t>(wire::chunk_offset(chunks_) - wire::kHeaderBytes));
   flock(descriptor_, LOCK_UN);
 }
 

@@ -7,6 +7,9 @@
 
 namespace hotprobe::extension {
 
+// Beyond the room that the reader allows, for what must not be dropped.
+constexpr uint64_t kReserveBytes = 640 << 10;
+
 class Channel {
  public:
   // Makes a new file. One inherited from a parent is replaced, and passes on its switch.
@@ -16,11 +19,18 @@ class Channel {
   wire::Header* header() const { return header_; }
 
   // Where up to kMaxRecordBytes may be written.
-  char* cursor() const { return ring_ + (position_ & (wire::kRingBytes - 1)); }
+  char* cursor() const { return chunk_ + position_ % wire::kChunkBytes; }
+
+  // Without the reserve.
+  uint64_t room_bytes() const {
+    const uint64_t allowed = wire::load(header_->room_bytes);
+    const uint64_t most = wire::capacity_of(chunks_) - kReserveBytes;
+    return allowed < most ? allowed : most;
+  }
 
   bool has_room(uint64_t bytes) {
     if (EXPECTED(position_ + bytes <= limit_)) return true;
-    limit_ = wire::load(header_->read_position) + wire::kRingBytes;
+    limit_ = wire::load(header_->read_position) + room_bytes() + kReserveBytes;
     return position_ + bytes <= limit_;
   }
 
@@ -30,6 +40,7 @@ class Channel {
     const auto bytes = static_cast<uint16_t>((end - start + 7) & ~7);
     *reinterpret_cast<wire::Record*>(start) = {bytes, type, detail};
     position_ += bytes;
+    if (UNEXPECTED(position_ % wire::kChunkBytes < bytes)) take_chunk();
     __builtin_prefetch(start + 512, 1);  // the ring is larger than the caches
     wire::store(header_->write_position, position_);
   }
@@ -38,15 +49,18 @@ class Channel {
   void release_memory() const;
 
  private:
+  void take_chunk();
   bool still_owns_descriptor() const;
 
   wire::Header* header_ = nullptr;
-  char* ring_ = nullptr;
+  size_t chunks_ = 0;
+  char* chunk_ = nullptr;
   uint64_t position_ = 0;
   uint64_t limit_ = 0;
   int descriptor_ = -1;
   dev_t device_ = 0;
   ino_t inode_ = 0;
+  uint64_t chunk_ends_[wire::kMostChunks] = {};  // each is free once the reader has come this far
 };
 
 inline Channel channel;

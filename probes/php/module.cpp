@@ -30,10 +30,12 @@ bool can_trace() {
 
 void start_serving() {
   serving = true;
-  if (file_is_inherited) channel.open(method);
+  const bool is_child = file_is_inherited;
+  if (is_child) channel.open(method);
   file_is_inherited = false;
   if (channel.header() == nullptr) return;
   wire::store(channel.header()->writer_pid, static_cast<uint32_t>(getpid()));
+  if (is_child) wait_at_gate_after_fork();
   watcher::start();
 }
 

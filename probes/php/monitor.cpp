@@ -11,13 +11,9 @@ namespace {
 using wire::Outcome;
 using wire::Type;
 
-// An enter must leave room for the exits of all open calls, for the end of the request, and for the next
-// start.
-constexpr uint64_t kMaxExitBytes = sizeof(wire::Exit) + kMaxEncodedValue + 8;
-constexpr uint64_t kRoomToEnd = wire::kMaxDepth * kMaxExitBytes + 2 * wire::kMaxRecordBytes;
-constexpr uint64_t kRoomToEnter = 2 * kRoomToEnd;
-// After a drop, wait for much room: long whole stretches tell more than scattered calls.
-constexpr uint64_t kRoomToRecover = wire::kRingBytes / 2;
+// The rest is for the exits, and for the secrets of the calls that are open.
+constexpr uint64_t kRoomToEnter = kReserveBytes;
+static_assert(kRoomToEnter >= 2 * kRoomToEnd);
 
 struct Call {
   zend_execute_data* frame;
@@ -39,6 +35,7 @@ std::string_view filter;
 bool dropping = false;
 bool request_written = false;
 bool too_deep = false;
+uint64_t last_session = 0;
 
 int64_t now_ns() {
   return call_clock.now_ns();
@@ -50,7 +47,8 @@ void increment(uint64_t& counter) {
 
 [[gnu::noinline]] bool recover_or_drop() {
   wire::Header& header = *channel.header();
-  if (request_written && dropping && channel.has_room(kRoomToRecover)) {
+  // Wait for much room: long whole stretches tell more than scattered calls.
+  if (request_written && dropping && channel.has_room(kRoomToEnter + channel.room_bytes() / 2)) {
     channel.commit(Type::gap, 0, put(channel.cursor(), wire::Gap{{}, 0, header.dropped_calls}));
     dropping = false;
     return true;
@@ -85,7 +83,8 @@ void write_enter(Call& call, KnownFunction& known, uint16_t depth, bool resumed)
   char* start = channel.cursor();
   char* values = start + sizeof(wire::Enter);
   char* end = values;
-  if (with_arguments && !resumed) end = put_arguments(values, frame, known.hidden_arguments);
+  if (with_arguments && !resumed)
+    end = put_arguments(values, frame, secrets::any_lost ? UINT32_MAX : known.hidden_arguments);
   call.start_ns = now_ns();
   call.written = true;
   *reinterpret_cast<wire::Enter*>(start) = {
@@ -118,9 +117,10 @@ void pop(Outcome outcome, const zval* result) {
   char* end = values;
   if (UNEXPECTED(EG(exception) != nullptr) && (outcome == Outcome::returned || outcome == Outcome::yielded)) {
     outcome = is_exit(EG(exception)) ? Outcome::exited : Outcome::threw;
-    if (outcome == Outcome::threw) end = put_exception(values, EG(exception), settings.with_values != 0);
+    if (outcome == Outcome::threw)
+      end = put_exception(values, EG(exception), settings.with_values != 0 && !secrets::any_lost);
   } else if (with_result && !Z_ISUNDEF_P(result)) {
-    end = put_value(values, result);
+    end = secrets::any_lost ? put(values, wire::Tag::hidden) : put_value(values, result);
   }
   *reinterpret_cast<wire::Exit*>(start) = {
       {}, static_cast<uint32_t>(end - values), time_ns, time_ns - call.start_ns - call.callees_ns};
@@ -164,6 +164,9 @@ void start(uint64_t session, bool mid_request) {
   active = true;
   names.forget();
   secrets::forget();
+  // A fork keeps the values of its parent.
+  if (!mid_request || session != last_session) secrets::any_lost = false;
+  last_session = session;
   zend_hash_init(&suspended_fibers, 0, nullptr, [](zval* frames) { free(Z_PTR_P(frames)); }, true);
 #if PHP_VERSION_ID >= 80100
   current_fiber = EG(current_fiber_context);

@@ -9,22 +9,34 @@ namespace {
 constexpr uint32_t kMostParameters = 32;
 constexpr uint32_t kMostEntries = 128;  // of one value, so that a large array costs no more
 constexpr int kMostLevels = 4;
-// The last eighth of the ring is for calls.
-constexpr uint64_t kRoomToReport = wire::kRingBytes / 8;
+// Less than a call needs: the last calls that fit must not lose their secrets. An enter may follow, with the
+// name of its file.
+constexpr uint64_t kRoomToReport = kRoomToEnd + 4 * wire::kMaxRecordBytes;
+
+using wire::Secrecy;
 
 // Bit N stands for argument N.
 struct Parameters {
   const void* names;
   const void* attributes;
+  const void* function_name;
+  const void* scope;
   uint32_t generation;
   uint32_t suspect;
-  uint32_t sensitive;
+  uint32_t certain;
+  uint32_t likely;
+  bool sets_secret;
+};
+
+struct Key {
+  zend_ulong hash;
+  bool is_suspect;
 };
 
 constexpr size_t kCacheSlots = 1024;
 Parameters known_parameters[kCacheSlots];
-zend_ulong plain_keys[kCacheSlots];  // hashes
-zend_ulong reported[kCacheSlots];    // hashes of name, value and generation
+Key known_keys[kCacheSlots];
+zend_ulong reported[kCacheSlots];  // hashes of name, value and generation
 uint32_t generation = 1;
 
 // A variadic parameter comes after the declared ones, and stands for all the rest.
@@ -58,14 +70,32 @@ bool is_sensitive([[maybe_unused]] const zend_function* function, [[maybe_unused
 #endif
 }
 
+std::string_view short_name(const zend_function* function) {
+  return wire::without_namespace(view(function->common.function_name));
+}
+
 [[gnu::noinline]] Parameters examine(const zend_function* function) {
-  Parameters parameters{function->common.arg_info, attributes_of(function), generation, 0, 0};
-  for (uint32_t index = 0; index < kMostParameters && index <= function->common.num_args; ++index) {
-    const uint32_t bits = index < function->common.num_args ? 1U << index : ~0U << index;
-    if (is_sensitive(function, index)) parameters.sensitive |= bits;
-    if (wire::may_name_a_secret(parameter_name(function, index))) parameters.suspect |= bits;
+  const auto& common = function->common;
+  Parameters parameters{common.arg_info,
+                        attributes_of(function),
+                        common.function_name,
+                        common.scope,
+                        generation,
+                        0,
+                        0,
+                        0,
+                        false};
+  for (uint32_t index = 0; index < kMostParameters && index <= common.num_args; ++index) {
+    const uint32_t bits = index < common.num_args ? 1U << index : ~0U << index;
+    const std::string_view name = parameter_name(function, index);
+    const Secrecy key = wire::secrecy_of_key(name_of(common.scope), view(common.function_name), name);
+    if (key == Secrecy::certain || is_sensitive(function, index)) parameters.certain |= bits;
+    if (key == Secrecy::likely) parameters.likely |= bits;
+    if (wire::may_name_a_secret(name)) parameters.suspect |= bits;
   }
-  parameters.suspect |= parameters.sensitive;
+  parameters.suspect |= parameters.certain | parameters.likely;
+  parameters.sets_secret =
+      wire::is_setter(short_name(function)) && wire::may_name_a_secret(short_name(function));
   return parameters;
 }
 
@@ -77,22 +107,29 @@ bool is_text_or_integer(const zval* value) {
   return Z_TYPE_P(value) == IS_STRING || Z_TYPE_P(value) == IS_LONG;
 }
 
-void report(std::string_view name, const zval* value, bool sensitive) {
-  if (!is_text_or_integer(value) || !channel.has_room(kRoomToReport)) return;
-  char* start = channel.cursor() + sizeof(wire::Record);
-  const char* end = put_value(put_text(start, name), value);
-  const zend_ulong hash = zend_hash_func(start, end - start) ^ (zend_ulong{generation} << 32) ^ sensitive;
+void report(std::string_view name, const zval* value, Secrecy secrecy) {
+  if (!is_text_or_integer(value)) return;
+  char bytes[sizeof(uint16_t) + wire::kMaxNameBytes + kMaxEncodedValue];
+  const size_t size = put_value(put_text(bytes, name), value) - bytes;
+  const auto detail = static_cast<uint8_t>(secrecy);
+  const zend_ulong hash =
+      zend_hash_func(bytes, size) ^ (zend_ulong{generation} << 32) ^ (zend_ulong{detail} << 30);
   if (reported[hash % kCacheSlots] == hash) return;
+  if (!channel.has_room(kRoomToReport)) {
+    if (!any_lost) wire::store(channel.header()->lost_secrets, channel.header()->lost_secrets + 1);
+    any_lost = true;
+    return;
+  }
   reported[hash % kCacheSlots] = hash;
-  channel.commit(wire::Type::named_value, sensitive ? 1 : 0, end);
+  char* start = channel.cursor() + sizeof(wire::Record);
+  memcpy(start, bytes, size);
+  channel.commit(wire::Type::named_value, detail, start + size);
 }
 
 bool is_suspect(const Bucket& entry) {
-  zend_ulong& plain = plain_keys[entry.h % kCacheSlots];
-  if (plain == entry.h) return false;
-  if (wire::may_name_a_secret(view(entry.key))) return true;
-  plain = entry.h;
-  return false;
+  Key& known = known_keys[entry.h % kCacheSlots];
+  if (known.hash != entry.h) known = {entry.h, wire::may_name_a_secret(view(entry.key))};
+  return known.is_suspect;
 }
 
 void report_entries_of(const zend_array* array, int levels, uint32_t& entries_left) {
@@ -104,7 +141,7 @@ void report_entries_of(const zend_array* array, int levels, uint32_t& entries_le
     if (Z_TYPE_P(value) == IS_ARRAY && levels > 1) {
       report_entries_of(Z_ARRVAL_P(value), levels - 1, entries_left);
     } else if (is_text_or_integer(value) && entry.key != nullptr && is_suspect(entry)) {
-      report(view(entry.key), value, false);
+      report(view(entry.key), value, Secrecy::unknown);
     }
   }
 }
@@ -126,17 +163,24 @@ void report_arguments(zend_execute_data* frame) {
   const zend_function* function = frame->func;
   const uint32_t passed = ZEND_CALL_NUM_ARGS(frame);
   if (passed == 0 || function->common.function_name == nullptr) return;
-  const void* names = function->common.arg_info;
-  Parameters& known = known_parameters[reinterpret_cast<uintptr_t>(names) / 32 % kCacheSlots];
-  if (UNEXPECTED(known.names != names || known.attributes != attributes_of(function) ||
+  const auto& common = function->common;
+  // Built-ins with one signature share their parameters, and so do the users of a trait.
+  const uintptr_t slot = reinterpret_cast<uintptr_t>(common.arg_info) / 32 +
+                         reinterpret_cast<uintptr_t>(common.function_name) / 8 +
+                         reinterpret_cast<uintptr_t>(common.scope) / 64;
+  Parameters& known = known_parameters[slot % kCacheSlots];
+  if (UNEXPECTED(known.names != common.arg_info || known.attributes != attributes_of(function) ||
+                 known.function_name != common.function_name || known.scope != common.scope ||
                  known.generation != generation)) {
     known = examine(function);
   }
+  if (known.sets_secret) report(short_name(function), dereferenced(argument_of(frame, 0)), Secrecy::unknown);
   for (uint32_t left = known.suspect; left != 0; left &= left - 1) {
     const uint32_t index = __builtin_ctz(left);
     if (index >= passed) break;
-    report(parameter_name(function, index), dereferenced(argument_of(frame, index)),
-           (known.sensitive >> index & 1) != 0);
+    Secrecy secrecy = (known.likely >> index & 1) != 0 ? Secrecy::likely : Secrecy::unknown;
+    if ((known.certain >> index & 1) != 0) secrecy = Secrecy::certain;
+    report(parameter_name(function, index), dereferenced(argument_of(frame, index)), secrecy);
   }
 }
 

@@ -28,6 +28,10 @@ inline char* put_object(char* out, zend_object* object) {
 
 constexpr size_t kMaxEncodedValue = 1 + 2 * (4 + wire::kMaxValueBytes);
 
+// What must stay free for the exits of all open calls, the end of the request, and the next start.
+constexpr uint64_t kRoomToEnd =
+    wire::kMaxDepth * (sizeof(wire::Exit) + kMaxEncodedValue + 8) + 2 * wire::kMaxRecordBytes;
+
 inline char* put_value(char* out, const zval* value) {
   using wire::Tag;
   if (Z_TYPE_P(value) == IS_REFERENCE) value = Z_REFVAL_P(value);

@@ -18,15 +18,29 @@ constexpr uint64_t kMagic = 0x6563617274706870;  // "phptrace"
 constexpr uint32_t kVersion = 2;
 
 constexpr size_t kHeaderBytes = 4096;
-constexpr size_t kRingBytes = size_t{8} << 20;
 constexpr size_t kMaxRecordBytes = 4096;
-// A record never wraps: one that starts near the end of the ring runs on into the spare page behind it.
-constexpr size_t kFileBytes = kHeaderBytes + kRingBytes + kMaxRecordBytes;
+
+// The records are one stream, and each kChunkBytes of it lie in a chunk of the file. The writer takes the
+// first chunk that has been read, so the ring needs only as much memory as the reader is behind. A record is
+// never split: one that starts near the end of a chunk runs on into the spare page behind it.
+constexpr size_t kChunkBytes = 256 << 10;
+constexpr size_t kMostChunks = 512;
+constexpr size_t kFewestChunks = 36;  // for a process with a limit on its files or its address space
+
+constexpr size_t chunk_offset(size_t chunk) {
+  return kHeaderBytes + chunk * (kChunkBytes + kMaxRecordBytes);
+}
+
+// The part of the stream that may be unread: its first and its last chunk can be nearly empty.
+constexpr size_t capacity_of(size_t chunks) {
+  return (chunks - 2) * kChunkBytes;
+}
 
 // A command that hotprobe starts has the name of an abstract socket in this variable. The extension connects
-// to it while PHP starts, and goes on when hotprobe, having set the switch, hangs up.
+// to it while PHP starts and after a fork, and goes on when hotprobe, having set the switch, hangs up.
 constexpr char kGateVariable[] = "HOTPROBE_TRACE_GATE";
 constexpr int kGateWaitMs = 10'000;
+constexpr int kForkWaitMs = 2'000;
 
 constexpr int64_t kLeaseNs = 2'000'000'000;
 constexpr uint32_t kMaxDepth = 1000;
@@ -58,6 +72,7 @@ struct Header {
   // As the process sees itself. It is 0 until the first request, and so for good in a pool's master. A child
   // holds its parent's file until it first runs PHP code; it then starts its own with a copy of the switch.
   uint32_t writer_pid;
+  uint64_t parent_inode;  // of the file whose switch was copied while it was on; else 0
 
   // Stored by the reader, which holds an exclusive flock() on the file.
   alignas(64) uint64_t session;  // the switch: 0 is off
@@ -65,11 +80,15 @@ struct Header {
   uint32_t doorbell;             // a futex
   Settings settings;
   alignas(64) uint64_t read_position;
+  uint64_t room_bytes;  // how much may be unread before calls are dropped
 
   // Stored by the extension.
   alignas(64) uint64_t write_position;
   uint64_t dropped_calls;  // the ring was full
   uint64_t deep_stacks;    // times that calls went unseen below kMaxDepth
+  uint64_t lost_secrets;   // requests whose values were hidden, because the ring had no room for a secret
+  uint64_t forks;          // children that have copied the switch while it was on; they count themselves
+  uint16_t chunks[kMostChunks];  // by position / kChunkBytes % kMostChunks
 };
 static_assert(sizeof(Header) <= kHeaderBytes);
 
@@ -83,7 +102,7 @@ enum class Type : uint8_t {
   gap,
   parameters,
   // A Record, then the name of a parameter or key as a text, and its value, which may be a secret. The detail
-  // is 1 if an attribute says that it is.
+  // is a Secrecy.
   named_value,
 };
 

@@ -8,10 +8,12 @@
 #include "base/text.h"
 #include "capture/event_feed.h"
 #include "capture/launch.h"
+#include "capture/own_command.h"
 #include "dotnet/clr/source_lines.h"
 #include "dotnet/ipc/process.h"
 #include "dotnet/runtime/diagnostics_port.h"
 #include "dotnet/runtime/suspension.h"
+#include "php/orphans.h"
 #include "profile/own_code.h"
 #include "target/journal.h"
 #include "target/threads.h"
@@ -60,7 +62,10 @@ Capture::Capture(const Subject& subject, const Options& options)
       cgroup_(subject.process),
       owners_(subject.dotnet() != nullptr ? dotnet::runtime::Owners::of(subject.process)
                                           : dotnet::runtime::Owners()),
-      builder_(unix_ns(), std::string(kEventPipeEngine), events_of(options.rates), subject.describe()) {}
+      builder_(unix_ns(), std::string(kEventPipeEngine), events_of(options.rates), subject.describe()) {
+  if (subject.php() != nullptr && is_own_command(subject.process))
+    orphans_ = std::make_unique<php::OrphanWatch>();
+}
 
 Capture::~Capture() = default;
 
@@ -164,8 +169,8 @@ bool Capture::run_until(Deadline deadline, const std::function<bool()>& cancelle
   while (interruption_.empty() && !deadline.passed() && !cancelled()) {
     const int64_t wait_ns =
         std::clamp<int64_t>(next_poll_ns_ - monotonic_ns(), 0, deadline.remaining_ns() + 1);
-    std::array<pollfd, 2> fds{
-        {{subject_.process.exit_fd(), POLLIN, 0}, {source_ ? source_->wake_fd() : -1, POLLIN, 0}}};
+    std::array<pollfd, 2> fds{{{has_exited_ ? -1 : subject_.process.exit_fd(), POLLIN, 0},
+                               {source_ ? source_->wake_fd() : -1, POLLIN, 0}}};
     const timespec timeout{wait_ns / kSecond, wait_ns % kSecond};
     if (ppoll(fds.data(), fds.size(), &timeout, nullptr) >= 0) poll(fds[0].revents != 0);
   }
@@ -187,7 +192,9 @@ void Capture::poll(bool woken) {
   if (feed_) next_poll_ns_ = std::min(next_poll_ns_, monotonic_ns() + feed_->delay_ns());
   if (!is_due) return;
   if (feed_ && interruption.empty()) interruption = feed_->interruption();
-  interruption_ = subject_.process.alive() ? interruption : "the process exited";
+  has_exited_ = !subject_.process.alive();
+  php::list_orphans();  // somebody may be waiting for one to vanish
+  interruption_ = !has_exited_ || (orphans_ && orphans_->runs_php()) ? interruption : "the process exited";
   if (builder_.is_overfull())
     interruption_ = "the process gave more names, threads or samples than a recording holds";
 }

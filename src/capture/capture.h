@@ -9,6 +9,10 @@
 #include "dotnet/ipc/endpoint.h"
 #include "dotnet/runtime/owners.h"
 
+namespace hotprobe::php {
+class OrphanWatch;
+}
+
 namespace hotprobe::capture {
 
 class EventFeed;
@@ -54,7 +58,9 @@ class Capture : public ChunkSource {
   profile::RecordingBuilder builder_;
   std::unique_ptr<profile::Source> source_;  // null if neither cpu nor wall time is sampled
   std::unique_ptr<dotnet::ipc::Endpoint> port_;
-  std::unique_ptr<EventFeed> feed_;  // null unless EventPipe is used
+  std::unique_ptr<EventFeed> feed_;            // null unless EventPipe is used
+  std::unique_ptr<php::OrphanWatch> orphans_;  // null unless the subject is a command of ours with PHP
+  bool has_exited_ = false;
   std::optional<Budget> budget_;
   profile::Rates lowest_rates_;
   std::string lowering_note_;

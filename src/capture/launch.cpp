@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "dotnet/runtime/diagnostics_port.h"
+#include "php/orphans.h"
 #include "php/threads.h"
 
 namespace hotprobe::capture {
@@ -29,6 +30,15 @@ std::vector<pid_t> family_of(pid_t root) {
   return family;
 }
 
+std::vector<pid_t> php_among_orphans() {
+  std::vector<pid_t> pids = php::list_orphan_families();
+  std::erase_if(pids, [](pid_t pid) {
+    const auto subject = examine(pid);
+    return !subject || subject->php() == nullptr;
+  });
+  return pids;
+}
+
 // The socket opens while the runtime is still setting itself up. Once it has loaded assemblies, it is done.
 bool is_ready(const Subject& subject, Deadline patience) {
   using dotnet::runtime::Deployment;
@@ -47,7 +57,9 @@ bool is_ready(const Subject& subject, Deadline patience) {
 Result<Launch> Launch::start(const std::vector<std::string>& words, bool keep_stdout_clean) {
   Launch launch;
   launch.program_ = words.front();
+  php::adopt_orphans();
   HP_TRY(launch.child_, ChildProcess::start(words, {.keep_stdout_clean = keep_stdout_clean}));
+  php::set_own_command(launch.child_->pid());
   return launch;
 }
 
@@ -56,11 +68,17 @@ Launch::Launch(Launch&& other) noexcept
       child_(std::exchange(other.child_, std::nullopt)),
       descendant_(std::exchange(other.descendant_, std::nullopt)) {}
 
+std::vector<pid_t> Launch::processes() {
+  std::vector<pid_t> pids = exit_status() ? std::vector<pid_t>() : family_of(child_->pid());
+  std::ranges::copy(php_among_orphans(), std::back_inserter(pids));
+  return pids;
+}
+
 Launch::~Launch() {
   if (!child_) return;
   // A wrapper script may not pass the signal on.
   std::vector<target::Process> runtimes;
-  for (const pid_t pid : exit_status() ? std::vector<pid_t>() : family_of(child_->pid())) {
+  for (const pid_t pid : processes()) {
     if (pid == child_->pid() || (descendant_ && pid == descendant_->pid())) continue;
     // FPM and Apache end their own workers.
     if (auto subject = examine(pid); subject && !(subject->master && subject->php()->only_supervises()))
@@ -83,19 +101,22 @@ Launch::~Launch() {
 
 Result<Subject> Launch::await_subject(const std::function<bool()>& cancelled) {
   std::optional<Deadline> patience;
+  php::OrphanWatch orphans;
   for (const Deadline deadline = Deadline::after(kStartNs); !deadline.passed(); sleep_ns(kLookEveryNs)) {
     if (cancelled()) return fail("stopped before {} had started .NET or PHP", program_);
-    if (const auto status = exit_status()) {
+    if (const auto status = exit_status(); status && !orphans.runs_php()) {
       return fail("{} {} before a .NET or PHP runtime was there to attach to", program_,
                   describe_exit(*status));
     }
-    for (const pid_t pid : family_of(child_->pid())) {
+    for (const pid_t pid : processes()) {
       auto subject = examine(pid);
       if (!subject) continue;
       if (!patience) patience = Deadline::after(kSocketNs);
       if (!is_ready(*subject, *patience)) break;
       if (auto process = target::Process::open(pid); process && pid != child_->pid())
         descendant_ = std::move(*process);
+      // Only PHP is followed, and an attach to .NET has children of its own to wait for.
+      if (subject->php() == nullptr) php::stop_adopting_orphans();
       return subject;
     }
   }

@@ -26,6 +26,9 @@ class Launch {
 
  private:
   Launch() = default;
+  // Of those that have lost their parent, only the ones that run PHP.
+  std::vector<pid_t> processes();
+
   std::string program_;
   std::optional<ChildProcess> child_;
   std::optional<target::Process> descendant_;

@@ -6,6 +6,7 @@
 
 #include "base/secrets.h"
 #include "base/text.h"
+#include "php/names/secret_rules.h"
 
 namespace hotprobe::php {
 namespace {
@@ -20,9 +21,9 @@ constexpr std::string_view kHidden = "(sensitive)";
 constexpr uint32_t kArrayFlags = 8, kPackedFlag = 4, kBucketKey = 24;
 
 struct Argument {
-  enum class Secrecy : uint8_t { none, by_name, by_attribute };
   std::string_view value;  // empty if it cannot be read
-  Secrecy secrecy = Secrecy::none;
+  Evidence evidence = Evidence::none;
+  bool is_marked = false;
 };
 
 struct Arguments {
@@ -45,6 +46,16 @@ std::optional<std::string> text_of(Snapshot& snapshot, std::string_view value) {
   if (type_of(value) == Type::integer) return std::to_string(field<int64_t>(value, 0));
   if (type_of(value) != Type::string) return std::nullopt;
   return std::string(snapshot.string(field(value, 0), KnownSecrets::kLongest).value_or(""));
+}
+
+// Whether it must be hidden.
+bool take_argument(names::CallSecrets& call, Snapshot& snapshot, const Argument& argument) {
+  using Kind = names::CallValue::Kind;
+  const std::string text = text_of(snapshot, argument.value).value_or("");
+  names::CallValue value{Kind::other, text, text.size() == KnownSecrets::kLongest};
+  if (type_of(argument.value) == Type::integer) value.kind = Kind::integer;
+  if (type_of(argument.value) == Type::string) value.kind = Kind::string;
+  return call.take_argument(value, argument.evidence) || argument.is_marked;
 }
 
 std::string render(Snapshot& snapshot, const Layout& layout, std::string_view value,
@@ -123,7 +134,6 @@ std::string_view parameter_name(Snapshot& snapshot, const Layout& layout, const 
 
 // Nothing if the call has returned.
 std::optional<Arguments> locate_arguments(Snapshot& snapshot, const Layout& layout, const Call& call) {
-  using Secrecy = Argument::Secrecy;
   const Function& function = *call.function;
   if (function.name.empty()) return Arguments();
   const std::string_view frame = snapshot.bytes(call.frame, layout.frame_size);
@@ -146,11 +156,11 @@ std::optional<Arguments> locate_arguments(Snapshot& snapshot, const Layout& layo
     // A variadic parameter, which comes after the declared ones, stands for all the rest.
     const uint32_t parameter = std::min(i, declared);
     Argument argument{value_at(snapshot, call.frame + layout.frame_size + slot * kValueSize)};
-    if (!sensitive || std::ranges::count(*sensitive, parameter) > 0) {
-      argument.secrecy = Secrecy::by_attribute;
-    } else if (names_a_secret(parameter_name(snapshot, layout, function, parameter))) {
-      argument.secrecy = Secrecy::by_name;
-    }
+    argument.is_marked = !sensitive || std::ranges::count(*sensitive, parameter) > 0;
+    argument.evidence = argument.is_marked ? Evidence::strong
+                                           : names::evidence_of_parameter(
+                                                 function.class_name, function.name, i,
+                                                 parameter_name(snapshot, layout, function, parameter));
     arguments.first.push_back(argument);
   }
   return arguments;
@@ -161,11 +171,12 @@ class SecretSearch {
   SecretSearch(Snapshot& snapshot, const Layout& layout, KnownSecrets& secrets)
       : snapshot_(snapshot), layout_(layout), secrets_(secrets) {}
 
-  void look_at(std::string_view value, bool is_secret) {
-    if (const std::optional<std::string> text = text_of(snapshot_, value)) {
-      is_secret ? secrets_.add(*text) : secrets_.add_from(*text, text->size() == KnownSecrets::kLongest);
-    } else if (type_of(value) == Type::array && seen_.insert(field(value, 0)).second) {
-      arrays_.push_back(field(value, 0));
+  void look_at(const Arguments& arguments) {
+    names::CallSecrets call(&secrets_);
+    for (const Argument& argument : arguments.first) {
+      take_argument(call, snapshot_, argument);
+      if (type_of(argument.value) == Type::array && seen_.insert(field(argument.value, 0)).second)
+        arrays_.push_back(field(argument.value, 0));
     }
   }
 
@@ -182,8 +193,9 @@ class SecretSearch {
       const std::string_view entries = count == 0 ? "" : snapshot_.bytes(first, count * kBucketSize);
       for (size_t at = 0; at < entries.size(); at += kBucketSize) {
         const uint64_t key = field(entries, at + kBucketKey);
-        look_at(value_at(snapshot_, first + at),
-                key != 0 && names_a_secret(snapshot_.string(key, kLongestString).value_or("")));
+        const Evidence evidence =
+            names::evidence_of_name(key == 0 ? "" : snapshot_.string(key, kLongestString).value_or(""));
+        look_at({.first = {{value_at(snapshot_, first + at), evidence}}});
       }
     }
   }
@@ -201,24 +213,21 @@ class SecretSearch {
 void find_secrets(Snapshot& snapshot, const Layout& layout, std::span<const Call> calls,
                   KnownSecrets& secrets) {
   SecretSearch search(snapshot, layout, secrets);
-  for (const Call& call : std::views::reverse(calls)) {
-    const Arguments arguments = locate_arguments(snapshot, layout, call).value_or(Arguments());
-    for (const Argument& argument : arguments.first)
-      search.look_at(argument.value, argument.secrecy != Argument::Secrecy::none);
-  }
+  for (const Call& call : std::views::reverse(calls))
+    search.look_at(locate_arguments(snapshot, layout, call).value_or(Arguments()));
   search.look_into_arrays();
 }
 
 std::vector<std::string> read_arguments(Snapshot& snapshot, const Layout& layout, const Call& call,
                                         const KnownSecrets& secrets) {
-  using Secrecy = Argument::Secrecy;
   const std::optional<Arguments> arguments = locate_arguments(snapshot, layout, call);
   if (!arguments) return {"?"};
   std::vector<std::string> texts;
-  for (const auto& [value, secrecy] : arguments->first) {
-    const bool shows_content = type_of(value) == Type::string || type_of(value) == Type::integer;
-    const bool hidden = secrecy == Secrecy::by_attribute || (secrecy == Secrecy::by_name && shows_content);
-    texts.push_back(hidden ? std::string(kHidden) : render(snapshot, layout, value, secrets));
+  names::CallSecrets rules(nullptr);
+  for (const Argument& argument : arguments->first) {
+    texts.push_back(take_argument(rules, snapshot, argument)
+                        ? std::string(kHidden)
+                        : render(snapshot, layout, argument.value, secrets));
   }
   if (arguments->has_more) texts.emplace_back("…");
   return texts;

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "php/orphans.h"
 
 namespace hotprobe::php {
 namespace {
@@ -79,6 +80,18 @@ pid_t parent_of(const target::Process& process) {
   return parent_in(process.read("stat").value_or(""));
 }
 
+std::vector<pid_t> descendants_of(pid_t pid) {
+  ChildLister lister(true);
+  std::vector<pid_t> found = lister.children_of(pid);
+  for (size_t next = 0; next < found.size(); ++next)
+    std::ranges::copy(lister.children_of(found[next]), std::back_inserter(found));
+  return found;
+}
+
+std::vector<pid_t> own_children() {
+  return ChildLister(false).children_of(getpid());
+}
+
 void Family::update(int64_t now_ns) {
   const bool takes_all = reach_ == Reach::descendants;
   const int64_t longest_gap_ns = takes_all ? 100 * kMillisecond : kSecond;
@@ -86,7 +99,16 @@ void Family::update(int64_t now_ns) {
   std::map<pid_t, Relative> before = std::exchange(relatives_, {});
   const bool is_first = parents_.empty();
   parents_.clear();
-  for (std::vector<std::pair<pid_t, pid_t>> unvisited{{root_.pid(), 0}}; !unvisited.empty();) {
+  std::vector<std::pair<pid_t, pid_t>> unvisited{{root_.pid(), 0}};
+  // Once the root is gone, its pid may mean another process.
+  const bool has_only_orphans = takes_all && !root_.alive();
+  for (bool awaits_orphans = takes_all; !unvisited.empty() || awaits_orphans;) {
+    // They come last, so that one whose parent exits meanwhile is not missed.
+    if (unvisited.empty()) {
+      for (const pid_t orphan : list_orphans()) unvisited.emplace_back(orphan, getpid());
+      awaits_orphans = false;
+      continue;
+    }
     const auto [pid, parent] = unvisited.back();
     unvisited.pop_back();
     const auto [entry, is_first_visit] =
@@ -103,6 +125,7 @@ void Family::update(int64_t now_ns) {
     if (!relative.belongs) continue;
     parents_[pid] = parent;
     if (relative.met_ns == now_ns && !is_first) last_birth_ns_ = now_ns;
+    if (parent == 0 && has_only_orphans) continue;
     // FPM and Apache have hundreds of workers, which do not fork.
     const bool may_have_children = takes_all || !runtime_.only_supervises();
     if (parent != 0 && !(may_have_children && (is_due || relative.has_had_children))) continue;
@@ -112,7 +135,7 @@ void Family::update(int64_t now_ns) {
     }
   }
   // Its pid may mean another process by now.
-  if (parents_.size() > 1 && !root_.alive()) parents_ = {{root_.pid(), 0}};
+  if (!takes_all && parents_.size() > 1 && !root_.alive()) parents_ = {{root_.pid(), 0}};
 }
 
 bool Family::is_lively(int64_t now_ns) const {

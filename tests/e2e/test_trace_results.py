@@ -124,9 +124,10 @@ def test_a_million_calls_are_saved_whole_in_modest_memory(hotprobe, script, tmp_
     target = script(**loaded())
     run = start_tracing(hotprobe, target.pid, "price", "--json", "-o", "a.hotprobe", "-o", "a.trace.json")
     wait_for_switch(target, "on")
-    for _ in range(10):  # each fits in the ring, so that a hotprobe without a core drops none
-        ask(target, "repeat 100000")
-        php_extension.wait_until_read(target.pid)
+    with php_extension.paused(run.process.pid):  # as if it got no core
+        ask(target, "repeat 1000000")
+    php_extension.wait_until_read(target.pid)
+    assert php_extension.files_of(target.pid)[0].stat().st_blocks * 512 < 9 << 20
     assert procfs.megabytes(run.process.pid, "VmHWM") < 150
     summary = run.interrupt().json
     assert (summary["calls"], summary["dropped"]) == (1_000_000, 0)

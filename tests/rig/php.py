@@ -82,6 +82,7 @@ class _Program(Child):
         uid: int | None,
         share: Sequence[Path],
         cpu_quota: float | None = None,
+        memory_limit: int | None = None,
     ) -> None:
         self.id = secrets.token_hex(32) if container else ""
         if not container:
@@ -108,8 +109,13 @@ class _Program(Child):
             "noNewPrivileges": True,
         }
         linux: dict[str, object] = {"namespaces": [{"type": kind} for kind in ("pid", "mount", "ipc", "uts")]}
+        resources: dict[str, object] = {}
         if cpu_quota:
-            linux["resources"] = {"cpu": {"quota": round(cpu_quota * 100_000), "period": 100_000}}
+            resources["cpu"] = {"quota": round(cpu_quota * 100_000), "period": 100_000}
+        if memory_limit:
+            resources["memory"] = {"limit": memory_limit}
+        if resources:
+            linux["resources"] = resources
         config = {
             "ociVersion": "1.0.2",
             "root": {"path": "rootfs", "readonly": True},
@@ -144,11 +150,12 @@ class Script(_Program):
         share: Sequence[Path] = (),
         ready: bool = True,
         cpu_quota: float | None = None,
+        memory_limit: int | None = None,
     ) -> None:
-        """`cpu_quota` is in cores, and needs a container."""
+        """`cpu_quota` is in cores and `memory_limit` in bytes; they need a container."""
         self.path = tools.public(SCRIPTS) / script
         words = command(self.path, *arguments, version=version, opcache=opcache, ini=ini)
-        super().__init__(words, container, uid, share, cpu_quota)
+        super().__init__(words, container, uid, share, cpu_quota, memory_limit)
         if ready and self.stdout.next() is None:
             self.close()
             raise AssertionError(f"{script} ended before it was ready:\n{self.stderr.text(1)}")

@@ -96,7 +96,8 @@ class Switch:
     """Flips the switch faster than a thousand hotprobes could. The layout is probes/wire/php_trace.h's."""
 
     SESSION, LEASE_END, DOORBELL, SETTINGS, READ_POSITION, WRITE_POSITION = 64, 72, 80, 84, 2176, 2240
-    RING, RING_BYTES, REQUEST_END = 4096, 8 << 20, 2
+    ROOM, CHUNK_TABLE, CHUNKS = 2184, 2280, 512
+    RING, CHUNK_BYTES, SPARE_BYTES, REQUEST_END = 4096, 256 << 10, 4096, 2
 
     def __init__(self, pid: int) -> None:
         with files_of(pid)[0].open("r+b") as file:
@@ -105,6 +106,12 @@ class Switch:
         self._on = False
         self._session = 0
         struct.pack_into("IIB", self._memory, self.SETTINGS, 1, 1000, 0)
+        self._word(self.ROOM).value = 8 << 20
+
+    def _offset_of(self, position: int) -> int:
+        number, within = divmod(position, self.CHUNK_BYTES)
+        (chunk,) = struct.unpack_from("H", self._memory, self.CHUNK_TABLE + 2 * (number % self.CHUNKS))
+        return self.RING + int(chunk) * (self.CHUNK_BYTES + self.SPARE_BYTES) + within
 
     def _word(self, offset: int) -> ctypes.c_uint64:
         return ctypes.c_uint64.from_buffer(self._memory, offset)
@@ -129,7 +136,7 @@ class Switch:
             end = self._word(self.WRITE_POSITION).value
             if self._on:
                 return end != start
-            last = struct.unpack_from("HBB", self._memory, self.RING + (end - 16) % self.RING_BYTES)
+            last = struct.unpack_from("HBB", self._memory, self._offset_of(end - 16))
             return last == (16, self.REQUEST_END, 1)
 
         wait_until(has_acted, "the program to follow the switch", step=0.0001)

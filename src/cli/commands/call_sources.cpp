@@ -7,6 +7,7 @@
 #include "analysis/sampled_calls.h"
 #include "cli/targets/live_target.h"
 #include "cli/terminal/messages.h"
+#include "php/orphans.h"
 #include "php/pool.h"
 #include "php/sampler.h"
 #include "php/threads.h"
@@ -17,6 +18,7 @@ namespace {
 
 constexpr int64_t kSearchNs = kSecond;
 constexpr int64_t kStartupNs = 5 * kSecond;
+constexpr int64_t kReapNs = 50 * kMillisecond;
 constexpr int64_t kChunkNs = 100 * kMillisecond;
 
 void warn_about(pid_t pid, std::string_view consequence, const Error& reason) {
@@ -83,10 +85,14 @@ class ExactCalls : public CallSource {
       }
       next_search_ = Deadline::after(kSearchNs);
     }
-    if (const auto visitor = command_ != nullptr ? command_->gate->next_visitor() : std::nullopt)
-      admit(*visitor);
-    if (const int64_t pause_ns = tracer_.poll(); pause_ns > 0) sleep_ns(pause_ns);
-    return all_ || !tracer_.all_gone() || (command_ != nullptr && !command_->launch.exit_status());
+    const bool had_visitor = command_ != nullptr && admit_next();
+    if (next_reaping_.passed()) {
+      php::list_orphans();
+      next_reaping_ = Deadline::after(kReapNs);
+    }
+    if (const int64_t pause_ns = tracer_.poll(); pause_ns > 0 && !had_visitor) sleep_ns(pause_ns);
+    return all_ || !tracer_.all_gone() ||
+           (command_ != nullptr && (!command_->launch.exit_status() || orphans_.runs_php()));
   }
 
   Result<> stop(bool drain) override {
@@ -97,12 +103,33 @@ class ExactCalls : public CallSource {
 
   std::vector<std::string> take_notes() override { return tracer_.take_notes(); }
   std::optional<int64_t> switch_ns() const override { return tracer_.switch_ns(); }
+  uint64_t missed_forks() const override { return tracer_.missed_forks(); }
+
+  std::string partial_reason() const override {
+    if (missed_forks() == 0) return "";
+    return "forks ended or lost their parent before they were found; under -- COMMAND each waits until it is";
+  }
+
+  std::string advice_on_drops() const override {
+    return CallSource::advice_on_drops() +
+           (tracer_.was_short_of_memory()
+                ? ". The target has little memory left, so few calls could wait in it"
+                : "");
+  }
 
  private:
+  bool admit_next() {
+    const auto visitor = command_->gate->next_visitor();
+    if (visitor) admit(*visitor);
+    return visitor.has_value();
+  }
+
   php::trace::Tracer tracer_;
   StartedCommand* command_;
   bool all_;
   Deadline next_search_ = Deadline::after(kSearchNs);
+  Deadline next_reaping_ = Deadline::after(kReapNs);
+  php::OrphanWatch orphans_;
 };
 
 class InferredCalls : public CallSource {
@@ -189,7 +216,7 @@ class InferredCalls : public CallSource {
 // Looking at a .NET process pauses it, and a pool has many stacks to read.
 int suitable_rate_hz(const std::vector<capture::Subject>& subjects) {
   if (subjects.front().php() == nullptr) return 100;
-  return subjects.size() > 1 || subjects.front().is_master() ? 500 : 1000;
+  return subjects.size() > 1 || is_pool(subjects.front()) ? 500 : 1000;
 }
 
 // Each worker of a pool takes three.
@@ -226,6 +253,11 @@ Result<std::unique_ptr<CallSource>> start_exact_calls(const std::vector<capture:
 }
 
 }  // namespace
+
+bool is_pool(const capture::Subject& subject) {
+  return subject.is_master() ||
+         (subject.php() != nullptr && php::list_members(subject.process, *subject.php(), false).size() > 1);
+}
 
 Result<std::vector<capture::Subject>> all_php_subjects() {
   std::vector<capture::Subject> subjects;

@@ -28,6 +28,8 @@ class CallSource {
   virtual std::optional<int64_t> start_ns() const { return std::nullopt; }
   // After stop(): not empty if the calls ended before they were meant to.
   virtual std::string partial_reason() const { return ""; }
+  // After stop(): processes whose calls are neither shown nor counted as dropped.
+  virtual uint64_t missed_forks() const { return 0; }
 
   virtual std::string advice_on_drops() const {
     return "calls came faster than they were read; a PATTERN, --url or --depth selects them in the target";
@@ -42,6 +44,9 @@ struct CallSourceOptions {
   bool sampled = false;  // even where the extension is loaded
   int rate_hz = 0;       // 0: what suits the runtime
 };
+
+// A master, or a script that has forks.
+bool is_pool(const capture::Subject& subject);
 
 // The PHP processes of this machine, without the workers that their masters stand for.
 Result<std::vector<capture::Subject>> all_php_subjects();

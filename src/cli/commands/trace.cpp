@@ -96,11 +96,14 @@ std::string why_nothing_is_shown(const analysis::CallSelector& counts, const Tra
                      traced.is_php() ? ", or stayed in one call; hotprobe dump shows where it is" : kAwaits);
 }
 
-std::string count_line(const analysis::CallSelector& counts, bool sampled) {
-  if (sampled) return count_of(counts.calls(), "sampled stay") + " on the stack; each is one call or more.";
-  return fmt::format("{}{}, {} dropped.", count_of(counts.calls(), "call"),
+std::string count_line(const analysis::CallSelector& counts, const CallSource& source) {
+  if (source.resolution_ns() != 0)
+    return count_of(counts.calls(), "sampled stay") + " on the stack; each is one call or more.";
+  const uint64_t missed = source.missed_forks();
+  return fmt::format("{}{}, {} dropped{}.", count_of(counts.calls(), "call"),
                      counts.requests() > 1 ? " in " + count_of(counts.requests(), "request") : "",
-                     format_count(static_cast<int64_t>(counts.dropped())));
+                     format_count(static_cast<int64_t>(counts.dropped())),
+                     missed > 0 ? ", and those of " + count_of(missed, "fork") + " missed" : "");
 }
 
 bool is_file(const Arguments& arguments) {
@@ -165,7 +168,7 @@ Result<Traced> start(const Arguments& arguments, const CallSourceOptions& option
         "name the handler's class or method as a PATTERN instead");
   }
   traced.description = options.all ? "all PHP processes" : describe(first);
-  traced.has_many_lanes = options.all || first.is_master() || !first.php();
+  traced.has_many_lanes = options.all || is_pool(first) || !first.php();
   HP_TRY(traced.source, start_call_source(traced.subjects, traced.command.get(), options, consumer));
   return traced;
 }
@@ -296,7 +299,7 @@ Result<> trace(Arguments arguments) {
     const CallSummary summary{totals, selector, resolution_ns, source->switch_ns()};
     HP_CHECK(arguments.json ? print_result(call_summary_json(summary)) : print_call_summary(summary));
   }
-  print_notice(count_line(selector, resolution_ns != 0));
+  print_notice(count_line(selector, *source));
   if (selector.dropped() > 0) {
     print_warning(source->advice_on_drops());
   } else if (selector.calls() == 0) {

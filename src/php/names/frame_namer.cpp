@@ -1,5 +1,8 @@
 #include "php/names/frame_namer.h"
 
+#include <algorithm>
+#include <cctype>
+
 #include "base/text.h"
 #include "php/names/templates.h"
 
@@ -7,6 +10,7 @@ namespace hotprobe::php::names {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
+constexpr std::string_view kContainer = "Container";
 constexpr std::string_view kEvaluated = ") : eval()'d code";
 
 std::optional<target::RootFs> files_of(const target::Process& process) {
@@ -18,6 +22,23 @@ std::optional<target::RootFs> files_of(const target::Process& process) {
 std::string_view line_in(std::string_view place) {
   const size_t colon = place.rfind(':');
   return colon == kNone ? "" : place.substr(colon, place.find_first_not_of("0123456789", colon + 1) - colon);
+}
+
+// Symfony compiles its services into a namespace and a folder such as ContainerA1b2C3d, which change with
+// each release. Empty for any other file.
+std::string_view container_of(std::string_view path) {
+  constexpr size_t kHashSize = 7;
+  const std::string_view above = path.substr(0, path.rfind('/'));
+  const std::string_view folder = base_name(above);
+  const bool is_hashed = folder.starts_with(kContainer) && folder.size() == kContainer.size() + kHashSize &&
+                         std::ranges::all_of(folder, [](uint8_t c) { return std::isalnum(c) != 0; });
+  return is_hashed && above.contains("cache/") ? folder : "";
+}
+
+std::string without_hash(std::string name, std::string_view container) {
+  if (const size_t at = name.rfind(container); !container.empty() && at != kNone)
+    name.replace(at, container.size(), kContainer);
+  return name;
 }
 
 std::string template_name(const SourceFile& file) {
@@ -48,7 +69,7 @@ profile::Frame FrameNamer::frame_of(const Code& code) {
     frame.function = fmt::format("{{{}:{}}}", code.file.ends_with(kEvaluated) ? "eval" : "file", file.name);
     return frame;
   }
-  frame.class_name = class_of(code.class_name, file);
+  frame.class_name = without_hash(class_of(code.class_name, file), container_of(code.file));
   if (code.function.contains("{closure")) {
     frame.function = closure_name(code, file);
   } else if (file.is_template && code.class_name.empty()) {
@@ -73,7 +94,7 @@ SourceFile FrameNamer::describe(std::string_view file) {
     file = file.substr(0, open);
   }
   SourceFile described = tree_.describe(file);
-  described.name += lines;
+  described.name = without_hash(std::move(described.name), container_of(file)) + lines;
   return described;
 }
 

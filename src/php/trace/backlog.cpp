@@ -32,7 +32,7 @@ bool Backlog::collect() {
     // A damaged ring stays so, and next() finds that out.
     std::string batch = file->take(kBatchBytes).value_or("");
     if (batch.empty()) continue;
-    behind |= batch.size() >= kBatchBytes;
+    behind |= file->unread_bytes() >= kBatchBytes / 8;
     bytes_ += batch.size();
     queue.bytes += batch.size();
     if (!queue.batches.empty() && queue.batches.back().size() + batch.size() <= kBatchBytes / 4) {

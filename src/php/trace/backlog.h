@@ -1,5 +1,5 @@
-// Calls come in bursts that are faster than they can be saved, and a ring must stay small because its memory
-// is the target's. So a thread empties the rings into memory of ours.
+// Calls come in bursts that are faster than they can be saved, and what waits in a ring takes memory of the
+// target's. So a thread empties the rings into memory of ours.
 #pragma once
 
 #include <deque>

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/clock.h"
-#include "base/secrets.h"
 #include "base/text.h"
 #include "wire/php_secrets.h"
 #include "wire/php_trace.h"
@@ -19,11 +18,6 @@ constexpr uint64_t kMostDropsAtOnce = uint64_t{1} << 40;
 
 std::string_view read_text(ByteReader& reader) {
   return reader.bytes(reader.read<uint16_t>());
-}
-
-// The sieve is only quicker.
-bool is_secret(std::string_view name) {
-  return wire::may_name_a_secret(name) && names_a_secret(name);
 }
 
 profile::Outcome outcome_of(uint8_t detail) {
@@ -158,22 +152,21 @@ void Decoder::define_parameters(ByteReader& reader) {
   const uint32_t slot = reader.read<wire::Definition>().slot;
   if (slot >= functions_.size() || functions_[slot].callee == nullptr) return reader.invalidate();
   Function& function = functions_[slot];
-  for (uint32_t index = 0; index < wire::kMaxArguments; ++index) {
-    if (is_secret(read_text(reader))) function.secret_arguments |= 1U << index;
+  const profile::Frame& frame = function.callee->frame;
+  for (size_t index = 0; index < function.secret_arguments.size(); ++index) {
+    function.secret_arguments[index] =
+        names::evidence_of_parameter(frame.class_name, frame.function, index, read_text(reader));
   }
-  // The name can say it too: getPassword(), setPassword($value). A closure's name is a place.
-  std::string_view name = function.callee->frame.function;
-  name.remove_prefix(name.rfind('\\') + 1);
-  function.returns_secret = !function.callee->frame.function.contains('{') && is_secret(name);
-  if (function.returns_secret && (name.starts_with("set") || name.starts_with("with")))
-    function.secret_arguments |= 1;
+  function.secret_result = names::evidence_of_result(frame.function);
 }
 
 void Decoder::take_named_value(ByteReader& reader) {
-  const bool is_marked = reader.read<wire::Record>().detail != 0;
+  const auto secrecy = static_cast<wire::Secrecy>(reader.read<wire::Record>().detail);
+  Evidence evidence = names::evidence_of_name(read_text(reader));
+  if (secrecy == wire::Secrecy::certain) evidence = Evidence::strong;
+  if (secrecy == wire::Secrecy::likely) evidence = Evidence::weak;
   // The padding behind the value may hold anything.
-  if (const std::string_view name = read_text(reader); is_marked || names_a_secret(name))
-    secret_filter_.add_first(reader.rest());
+  secret_filter_.add_first(reader.rest(), evidence);
 }
 
 void Decoder::define_file(ByteReader& reader) {
@@ -191,16 +184,16 @@ void Decoder::enter(ByteReader& reader) {
     return reader.invalidate();
   }
   const Function& function = functions_[record.function];
-  const auto [arguments, has_key] = secret_filter_.arguments(values, function.secret_arguments);
+  names::CallSecrets secrets = secret_filter_.begin_call();
+  const std::string_view arguments = secret_filter_.arguments(values, function.secret_arguments, secrets);
   stack_.push_back({{.callee = function.callee,
                      .site_file = record.caller_file < files_.size() ? files_[record.caller_file] : "",
                      .site_line = record.caller_line,
                      .depth = record.depth,
                      .start_ns = advance(record.time_ns),
                      .resumed = record.record.detail != 0},
-                    0,
-                    function.returns_secret,
-                    has_key});
+                    std::move(secrets),
+                    function.secret_result});
   sink_.enter(lane_, stack_.back().call, {arguments, render_values});
 }
 
@@ -208,8 +201,8 @@ void Decoder::exit(ByteReader& reader) {
   const auto record = reader.read<wire::Exit>();
   const std::string_view values = reader.bytes(record.value_bytes);
   if (!reader.ok() || stack_.empty()) return reader.invalidate();
-  const OpenCall& open = stack_.back();
-  const std::string_view result = secret_filter_.result(values, open.returns_secret, open.has_key);
+  OpenCall& open = stack_.back();
+  const std::string_view result = secret_filter_.result(values, open.secret_result, open.secrets);
   pop({advance(record.time_ns), record.self_ns, outcome_of(record.record.detail), {result, render_values}});
 }
 

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "base/bytes.h"
 #include "php/names/frame_namer.h"
 #include "php/trace/values.h"
 #include "profile/calls.h"
+#include "wire/php_trace.h"
 
 namespace hotprobe::php::trace {
 
@@ -41,14 +43,14 @@ class Decoder {
  private:
   struct OpenCall {
     profile::Call call;
+    names::CallSecrets secrets;
+    Evidence secret_result = Evidence::none;
     int64_t callees_ns = 0;
-    bool returns_secret = false;
-    bool has_key = false;
   };
   struct Function {
     const profile::Callee* callee = nullptr;
-    uint32_t secret_arguments = 0;  // bit N stands for argument N
-    bool returns_secret = false;
+    std::array<Evidence, hotprobe::wire::php::kMaxArguments> secret_arguments{};
+    Evidence secret_result = Evidence::none;
   };
 
   bool decode(std::string_view record);

@@ -18,6 +18,8 @@ namespace wire = hotprobe::wire::php;
 namespace {
 
 constexpr size_t kMostDescriptors = 65536;
+// These keep their memory, because new pages cost the process time. Later ones are only for bursts.
+constexpr size_t kKeptChunks = 32;
 
 Result<> check_method(wire::Method method) {
   switch (method) {
@@ -91,8 +93,9 @@ Result<std::unique_ptr<SharedFile>> SharedFile::adopt(Fd file) {
   std::unique_ptr<SharedFile> shared(new SharedFile);
   HP_CHECK(check_method(reader.read<wire::Method>()));
   struct stat status{};
-  if (fstat(file.get(), &status) != 0 || status.st_size != wire::kFileBytes)
-    return fail("the extension's file has the wrong size");
+  const size_t bytes = fstat(file.get(), &status) == 0 ? status.st_size : 0;
+  shared->chunks_ = bytes == wire::chunk_offset(wire::kMostChunks) ? wire::kMostChunks : wire::kFewestChunks;
+  if (bytes != wire::chunk_offset(shared->chunks_)) return fail("the extension's file has the wrong size");
 
   // The ring is copied with pread(), so that a large pool does not fill our address space.
   void* header = mmap(nullptr, wire::kHeaderBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
@@ -105,27 +108,44 @@ Result<std::unique_ptr<SharedFile>> SharedFile::adopt(Fd file) {
 SharedFile::~SharedFile() {
   if (ours_) {
     switch_off();
-    fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, wire::kHeaderBytes,
-              wire::kFileBytes - wire::kHeaderBytes);
+    free_chunks(0, chunks_);
   }
   if (header_ != nullptr) munmap(header_, wire::kHeaderBytes);
 }
 
-Result<> SharedFile::switch_on(uint64_t session, const wire::Settings& settings) {
+void SharedFile::free_chunks(size_t first, size_t end) {
+  fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+            static_cast<off_t>(wire::chunk_offset(first)),
+            static_cast<off_t>(wire::chunk_offset(end) - wire::chunk_offset(first)));
+}
+
+uint64_t SharedFile::unread_bytes() const {
+  const uint64_t read_position = wire::load(header_->read_position);
+  return std::min(wire::load(header_->write_position) - read_position, wire::capacity_of(chunks_));
+}
+
+Result<> SharedFile::lock() {
   if (flock(file_.get(), LOCK_EX | LOCK_NB) != 0) return fail_errno("cannot lock the extension's file");
   ours_ = true;
+  return {};
+}
+
+void SharedFile::switch_on(uint64_t session, const wire::Settings& settings) {
   // A child that inherited our switch has been writing for us from its start.
   if (wire::load(header_->session) != session) {
     position_ = wire::load(header_->write_position);
     dropped_before_ = dropped_calls();
     deep_stacks_before_ = wire::load(header_->deep_stacks);
     wire::store(header_->read_position, position_);
+    lost_secrets_before_ = wire::load(header_->lost_secrets);
+    forks_before_ = wire::load(header_->forks);
     header_->settings = settings;
+  } else {
+    parent_inode_ = header_->parent_inode;
   }
   wire::store(header_->lease_end_ns, wire::now_ns(CLOCK_REALTIME) + wire::kLeaseNs);
   wire::store(header_->session, session);
   wire::ring_doorbell(*header_);
-  return {};
 }
 
 bool SharedFile::renew_lease() {
@@ -143,13 +163,17 @@ void SharedFile::switch_off() {
 std::optional<std::string> SharedFile::take(size_t most_bytes) {
   const uint64_t waiting = wire::load(header_->write_position) - position_;
   if (waiting == 0) return "";
-  if (waiting > wire::kRingBytes) return std::nullopt;
-  const size_t offset = position_ % wire::kRingBytes;
-  const size_t to_end = wire::kRingBytes - offset;
+  const size_t chunk = wire::load(header_->chunks[position_ / wire::kChunkBytes % wire::kMostChunks]);
+  if (waiting > wire::capacity_of(chunks_) || chunk >= chunks_) return std::nullopt;
+  const size_t offset = position_ % wire::kChunkBytes;
+  const size_t to_end = wire::kChunkBytes - offset;
   const size_t size = std::min(waiting, std::min(most_bytes, to_end) + wire::kMaxRecordBytes);
-  Result<std::string> records = read_range(file_.get(), wire::kHeaderBytes + offset, size);
+  Result<std::string> records = read_range(file_.get(), wire::chunk_offset(chunk) + offset, size);
   const size_t whole = records ? size_of_whole_records(*records, to_end).value_or(0) : 0;
   if (whole == 0) return std::nullopt;  // only whole records are ever published
+  // Before the process learns that it may use the chunk again.
+  const size_t kept = std::min(kKeptChunks, wire::load(header_->room_bytes) / wire::kChunkBytes + 1);
+  if (whole >= to_end && chunk >= kept) free_chunks(chunk, chunk + 1);
   position_ += whole;
   wire::store(header_->read_position, position_);
   records->resize(whole);

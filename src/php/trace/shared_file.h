@@ -32,9 +32,20 @@ class SharedFile {
   uint64_t dropped_calls() const { return wire::php::load(header_->dropped_calls); }
   uint64_t dropped_before() const { return dropped_before_; }
   bool saw_deep_stack() const { return wire::php::load(header_->deep_stacks) != deep_stacks_before_; }
+  bool lost_secrets() const { return wire::php::load(header_->lost_secrets) != lost_secrets_before_; }
+  // Children that have been writing for us into files of their own.
+  uint64_t forks() const { return wire::php::load(header_->forks) - forks_before_; }
+  // If it is such a child's, the inode of the file that counts it; else 0.
+  uint64_t parent_inode() const { return parent_inode_; }
+  uint64_t unread_bytes() const;
+
+  // How much may be unread, and so take memory of the process, before calls are dropped.
+  void allow(uint64_t room_bytes) { wire::php::store(header_->room_bytes, room_bytes); }
 
   // Fails with EWOULDBLOCK if another reader has it.
-  Result<> switch_on(uint64_t session, const wire::php::Settings& settings);
+  Result<> lock();
+  // After lock().
+  void switch_on(uint64_t session, const wire::php::Settings& settings);
   // False if it had run out, so that the process stopped tracing for a while.
   bool renew_lease();
   void switch_off();
@@ -44,12 +55,17 @@ class SharedFile {
 
  private:
   SharedFile() = default;
+  void free_chunks(size_t first, size_t end);
 
   Fd file_;
   wire::php::Header* header_ = nullptr;
+  size_t chunks_ = 0;
   uint64_t position_ = 0;
   uint64_t dropped_before_ = 0;
   uint64_t deep_stacks_before_ = 0;
+  uint64_t lost_secrets_before_ = 0;
+  uint64_t forks_before_ = 0;
+  uint64_t parent_inode_ = 0;
   bool ours_ = false;
 };
 

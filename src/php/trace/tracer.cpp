@@ -1,5 +1,7 @@
 #include "php/trace/tracer.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "base/file.h"
@@ -36,6 +38,12 @@ std::vector<pid_t> children_of(const target::Process& process, bool thoroughly) 
   return children;
 }
 
+// We may be in the target's container.
+size_t affordable(size_t bytes) {
+  const auto self = target::Process::open(getpid());
+  return self ? std::min(bytes, spare_bytes(target::Cgroup(*self))) : bytes;
+}
+
 }  // namespace
 
 Tracer::Tracer(const Options& options, profile::CallNames& names, profile::CallSink& sink,
@@ -44,7 +52,8 @@ Tracer::Tracer(const Options& options, profile::CallNames& names, profile::CallS
       names_(names),
       sink_(sink),
       secrets_(secrets),
-      backlog_(options.backlog_bytes) {
+      budget_(options.backlog_bytes),
+      backlog_(affordable(options.backlog_bytes)) {
   settings_.with_values = options.with_values ? 1 : 0;
   settings_.max_depth = options.max_depth;
   options.filter.encoded().copy(settings_.filter, sizeof settings_.filter - 1);
@@ -81,12 +90,15 @@ Result<bool> Tracer::connect(Member& member) {
     if (writer != 0 && writer != member.process.ns_pid()) return true;
 
     if (switched_on_ns_ == 0) switched_on_ns_ = real_time_ns();
-    if (auto switched = file->switch_on(session_, settings_); !switched) {
-      if (switched.error().error_number == EWOULDBLOCK)
-        switched.error().message =
-            fmt::format("another hotprobe is tracing process {}", member.process.pid());
-      return Failure(std::move(switched).error());
+    if (auto locked = file->lock(); !locked) {
+      if (locked.error().error_number == EWOULDBLOCK)
+        locked.error().message = fmt::format("another hotprobe is tracing process {}", member.process.pid());
+      return Failure(std::move(locked).error());
     }
+    budget_.add(*file, member.process);
+    file->switch_on(session_, settings_);
+    if (const uint64_t parent = file->parent_inode(); parent != 0 && --unfound_forks_[parent] == 0)
+      unfound_forks_.erase(parent);
     profile::Lane lane{names_.next_lane_id(), member.description, static_cast<uint32_t>(member.process.pid()),
                        valid_utf8(member.process.name())};
     lane.process.pid = member.process.pid();
@@ -127,21 +139,43 @@ void Tracer::connect_or_note(Member& member) {
     note(fmt::format("process {} is not traced: {}", member.process.pid(), connected.error().message));
 }
 
+bool Tracer::count_forks(uint64_t inode) {
+  Channel& channel = channels_.at(inode);
+  const uint64_t before = std::exchange(channel.forks, channel.file->forks());
+  if (channel.forks <= before) return false;
+  const auto added = static_cast<int64_t>(std::min<uint64_t>(channel.forks - before, kMostMembers));
+  if ((unfound_forks_[inode] += added) == 0) unfound_forks_.erase(inode);
+  return true;
+}
+
+uint64_t Tracer::missed_forks() const {
+  uint64_t missed = 0;
+  for (const auto& [inode, count] : unfound_forks_) missed += std::max<int64_t>(count, 0);
+  return missed;
+}
+
 // Finds new processes and new files. Only the thorough one looks at processes that are settled.
 void Tracer::review(bool thoroughly) {
   if (thoroughly) std::erase_if(members_, [](const auto& entry) { return !entry.second.process.alive(); });
+  std::set<uint64_t> have_forked;
+  for (const auto& [inode, channel] : channels_) {
+    if (count_forks(inode)) have_forked.insert(inode);
+  }
   for (auto& [pid, member] : members_) {
     const bool about_to_change = member.location && !has_own_file(member);
     if ((thoroughly || about_to_change) && !has_file(member)) connect_or_note(member);
-    if (member.is_root || (thoroughly && member.location)) adopt_children(member, thoroughly);
+    if (member.is_root || (member.location && (thoroughly || have_forked.contains(member.location->inode))))
+      adopt_children(member, thoroughly);
   }
   if (!thoroughly) return;
+  budget_.review();
 
   const std::set<uint64_t> in_use = note_channels_in_use();
   for (auto entry = channels_.begin(); entry != channels_.end();) {
     Channel& channel = entry->second;
     // Reading a long backlog in one go would let the leases of the others run out.
-    if (!in_use.contains(entry->first) && (channel.damaged || backlog_.waiting_bytes(*channel.file) == 0)) {
+    if (!in_use.contains(entry->first) && unread_bytes(channel) == 0) {
+      count_forks(entry->first);
       finish(channel, true);
       entry = channels_.erase(entry);
       continue;
@@ -172,12 +206,14 @@ int64_t Tracer::poll() {
   }
   bool behind = false;
   for (auto& [inode, channel] : channels_) {
-    const size_t bytes = read(channel);
-    if (bytes == 0) channel.decoder.reach(channel.alive_at_ns);
-    behind |=
-        bytes >= Backlog::kBatchBytes || (!channel.damaged && backlog_.waiting_bytes(*channel.file) > 0);
+    if (read(channel) == 0) channel.decoder.reach(channel.alive_at_ns);
+    behind |= unread_bytes(channel) >= Backlog::kBatchBytes / 8;
   }
   return behind ? 0 : kIdlePollNs;
+}
+
+uint64_t Tracer::unread_bytes(const Channel& channel) {
+  return channel.damaged ? 0 : channel.file->unread_bytes() + backlog_.waiting_bytes(*channel.file);
 }
 
 size_t Tracer::read(Channel& channel) {
@@ -195,7 +231,7 @@ size_t Tracer::read(Channel& channel) {
 
 void Tracer::finish(Channel& channel, bool drain) {
   // No more than is there now: a process that ignores the switch must not keep us here.
-  const size_t most_bytes = backlog_.waiting_bytes(*channel.file) + 2 * wire::kRingBytes;
+  const size_t most_bytes = unread_bytes(channel) + RingBudget::kUsualBytes;
   bool is_drained = false;
   for (size_t total = 0; drain && !is_drained && total < most_bytes;) {
     const size_t bytes = read(channel);
@@ -203,17 +239,20 @@ void Tracer::finish(Channel& channel, bool drain) {
     total += bytes;
   }
   backlog_.remove(*channel.file);
+  budget_.remove(*channel.file);
   // The end of a call that is still open may be among the records that were not read.
   channel.decoder.finish(
       {.open_until_ns = is_drained && !channel.damaged ? channel.alive_at_ns : 0,
        .saw_all_calls = settings_.filter[0] == '\0' && settings_.max_depth == wire::kMaxDepth,
        .dropped_calls = channel.file->dropped_calls()});
+  if (channel.file->lost_secrets())
+    note("secrets came faster than they were read, so the rest of that request has all its values hidden");
   if (channel.file->saw_deep_stack())
     note(fmt::format("calls nested too deeply were not traced (the limit is {} levels)", wire::kMaxDepth));
 }
 
 void Tracer::stop(bool drain) {
-  if (drain) review(false);
+  review(false);
   note_channels_in_use();
   for (auto& [inode, channel] : channels_) channel.file->switch_off();
   for (auto& [inode, channel] : channels_) finish(channel, drain);

@@ -5,6 +5,7 @@
 #include "php/trace/backlog.h"
 #include "php/trace/decoder.h"
 #include "php/trace/filter.h"
+#include "php/trace/ring_budget.h"
 
 namespace hotprobe::php::trace {
 
@@ -12,7 +13,8 @@ struct Options {
   Filter filter;
   bool with_values = true;
   uint32_t max_depth = wire::php::kMaxDepth;
-  size_t backlog_bytes = 0;  // for calls that come faster than the sink takes them
+  // For calls that come faster than the sink takes them: this much in our memory, and as much in the rings.
+  size_t backlog_bytes = 0;
 };
 
 // Traces processes that have the extension, and the processes that they fork, now or later. Destroying it
@@ -36,6 +38,9 @@ class Tracer {
 
   // From the first switch until a process acted on it.
   std::optional<int64_t> switch_ns() const { return switch_ns_; }
+  // After stop(): forks whose calls are missing, because they were gone before we found them.
+  uint64_t missed_forks() const;
+  bool was_short_of_memory() const { return budget_.was_short(); }
   std::vector<std::string> take_notes() { return std::exchange(new_notes_, {}); }
 
  private:
@@ -46,6 +51,7 @@ class Tracer {
     pid_t pid = 0;
     bool damaged = false;
     int64_t alive_at_ns = 0;  // when its process was last seen to have it
+    uint64_t forks = 0;       // as last counted
   };
   struct Member {
     target::Process process;
@@ -62,6 +68,9 @@ class Tracer {
   void review(bool thoroughly);
   void adopt_children(const Member& parent, bool thoroughly);
   void connect_or_note(Member& member);
+  // True if there are new ones.
+  bool count_forks(uint64_t inode);
+  uint64_t unread_bytes(const Channel& channel);
   size_t read(Channel& channel);
   std::set<uint64_t> note_channels_in_use();
   void finish(Channel& channel, bool drain);
@@ -73,8 +82,10 @@ class Tracer {
   profile::CallSink& sink_;
   KnownSecrets& secrets_;
   std::map<pid_t, Member> members_;
-  std::map<uint64_t, Channel> channels_;  // by inode
-  Backlog backlog_;                       // after the files that it reads
+  std::map<uint64_t, Channel> channels_;       // by inode
+  std::map<uint64_t, int64_t> unfound_forks_;  // by the inode of their parent's file
+  RingBudget budget_;
+  Backlog backlog_;  // after the files that it reads
 
   Deadline next_review_ = Deadline::after(0);
   Deadline next_thorough_review_ = Deadline::after(0);

@@ -3,14 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-#include <cctype>
 #include <cmath>
 
 #include "base/bytes.h"
 #include "base/secrets.h"
 #include "base/text.h"
-#include "wire/php_secrets.h"
 #include "wire/php_trace.h"
 
 namespace hotprobe::php::trace {
@@ -167,28 +164,6 @@ std::string text_of(const Value& value) {
   return value.tag == Tag::integer ? std::to_string(value.number) : std::string(value.text.start);
 }
 
-// Such as "DB_PASSWORD", "app.key" or ":token", but no sentence or path.
-bool is_key_of_secret(const Value& value) {
-  constexpr size_t kLongestKey = 64;
-  const std::string_view text = value.text.start;
-  const auto fits = [](uint8_t c) { return std::isalnum(c) != 0 || std::string_view("_-.:").contains(c); };
-  return value.tag == Tag::string && text.size() <= kLongestKey && std::ranges::all_of(text, fits) &&
-         wire::php::may_name_a_secret(text) && names_a_secret(text);
-}
-
-// Neither such a key, nor a text with a secret in it. Programs pass the same strings again and again, and
-// examining each anew would take longer than the call did.
-bool is_plain(const Value& value) {
-  static std::array<size_t, 4096> plain_hashes{};
-  const Text& text = value.text;
-  const size_t hash = std::hash<std::string_view>()(text.start) + (text.is_cut() ? 1 : 0);
-  size_t& known = plain_hashes[hash % plain_hashes.size()];
-  if (known == hash) return true;
-  if (is_key_of_secret(value) || kNoSecrets.mask(text.start, text.is_cut()) != text.start) return false;
-  known = hash;
-  return true;
-}
-
 }  // namespace
 
 std::string render_masked(std::string_view bytes, const KnownSecrets& secrets) {
@@ -207,40 +182,43 @@ std::string render_values(std::string_view bytes) {
   return render_masked(bytes, kNoSecrets);
 }
 
-void SecretFilter::add_first(std::string_view values) {
+void SecretFilter::add_first(std::string_view values, Evidence evidence) {
   ByteReader reader(values);
-  secrets_.add(text_of(read_value(reader)));
+  secrets_.add(text_of(read_value(reader)), evidence);
 }
 
-std::string_view SecretFilter::result(std::string_view value, bool is_secret, bool had_key) {
-  const bool is_string = ByteReader(value).read<Tag>() == Tag::string;
-  return filter(value, is_secret && is_string ? 1 : 0, had_key).values;
-}
-
-SecretFilter::Filtered SecretFilter::filter(std::string_view values, uint32_t secret, bool follows_key) {
+std::string_view SecretFilter::filter(std::string_view values, auto must_hide) {
+  using Kind = names::CallValue::Kind;
   buffer_.clear();
   size_t copied = 0;
-  bool has_key = false;
-  for (ByteReader reader(values); !reader.at_end(); secret >>= 1) {
+  size_t index = 0;
+  for (ByteReader reader(values); !reader.at_end(); ++index) {
     const size_t start = reader.offset();
     const Value value = read_value(reader);
-    const bool is_string = value.tag == Tag::string;
-    const bool is_notable = is_string && !is_plain(value);
-    const bool is_key = is_notable && is_key_of_secret(value);
-    const bool by_name = (secret & 1) != 0 && (is_string || value.tag == Tag::integer);
-    if (by_name || (follows_key && is_string)) {
-      // What a key leads to can be another key, as in strtolower("Password").
-      if (by_name || !is_key) secrets_.add(text_of(value));
-      buffer_.append(values.substr(copied, start - copied));
-      append_raw(buffer_, Tag::hidden);
-      copied = reader.offset();
-    } else if (is_notable) {
-      secrets_.add_from(value.text.start, value.text.is_cut());
-    }
-    follows_key = is_key && !by_name && !follows_key;
-    has_key |= follows_key;
+    const std::string digits = value.tag == Tag::integer ? text_of(value) : "";
+    names::CallValue plain;
+    if (value.tag == Tag::integer) plain = {Kind::integer, digits};
+    if (value.tag == Tag::string) plain = {Kind::string, value.text.start, value.text.is_cut()};
+    if (!must_hide(plain, index)) continue;
+    buffer_.append(values.substr(copied, start - copied));
+    append_raw(buffer_, Tag::hidden);
+    copied = reader.offset();
   }
-  return {copied == 0 ? values : std::string_view(buffer_.append(values.substr(copied))), has_key};
+  return copied == 0 ? values : std::string_view(buffer_.append(values.substr(copied)));
+}
+
+std::string_view SecretFilter::arguments(std::string_view values, std::span<const Evidence> by_name,
+                                         names::CallSecrets& call) {
+  return filter(values, [&](const names::CallValue& value, size_t index) {
+    return call.take_argument(value, index < by_name.size() ? by_name[index] : Evidence::none);
+  });
+}
+
+std::string_view SecretFilter::result(std::string_view values, Evidence by_name, names::CallSecrets& call) {
+  // The message of an exception, which comes second, is no result.
+  return filter(values, [&](const names::CallValue& value, size_t index) {
+    return index == 0 ? call.take_result(value, by_name) : begin_call().take_argument(value, Evidence::none);
+  });
 }
 
 }  // namespace hotprobe::php::trace

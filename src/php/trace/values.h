@@ -1,9 +1,10 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
-#include "base/known_secrets.h"
+#include "php/names/secret_rules.h"
 
 namespace hotprobe::php::trace {
 
@@ -16,22 +17,18 @@ std::string render_masked(std::string_view bytes, const KnownSecrets& secrets);
 // Finds the secrets among values, adds them to the known ones, and puts a mark in their place.
 class SecretFilter {
  public:
-  struct Filtered {
-    std::string_view values;  // valid until the next call
-    bool has_key = false;     // one of them names a secret, as in getenv("DB_PASSWORD")
-  };
-
   explicit SecretFilter(KnownSecrets& secrets) : secrets_(secrets) {}
 
-  // Bit N of `secret` stands for value N. The value after one that names a secret is one too.
-  Filtered arguments(std::string_view values, uint32_t secret) { return filter(values, secret, false); }
-  // Only a string counts: a number is more likely a length or a position.
-  std::string_view result(std::string_view value, bool is_secret, bool had_key);
+  names::CallSecrets begin_call() { return names::CallSecrets(&secrets_); }
+  // What these two return is valid until the next call.
+  std::string_view arguments(std::string_view values, std::span<const Evidence> by_name,
+                             names::CallSecrets& call);
+  std::string_view result(std::string_view values, Evidence by_name, names::CallSecrets& call);
   // The first of the values is a secret.
-  void add_first(std::string_view values);
+  void add_first(std::string_view values, Evidence evidence);
 
  private:
-  Filtered filter(std::string_view values, uint32_t secret, bool follows_key);
+  std::string_view filter(std::string_view values, auto must_hide);
 
   KnownSecrets& secrets_;
   std::string buffer_;

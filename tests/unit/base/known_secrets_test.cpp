@@ -31,15 +31,27 @@ TEST(KnownSecrets, AreTakenFromUrlsAndConnectionStrings) {
   EXPECT_EQ(secrets.mask("shop swordfish opensesame fast last-one"), "shop *** *** fast ***");
 }
 
-TEST(KnownSecrets, KeepThoseThatAreStillInUse) {
+TEST(KnownSecrets, AreNeverForgotten) {
   KnownSecrets secrets;
-  secrets.add("only once");
-  for (size_t token = 0; token < 3 * KnownSecrets::kFewestKept; ++token) {
-    secrets.add("token-" + std::to_string(token));
-    if (token % KnownSecrets::kFewestKept == 0) secrets.add("now and then");
+  constexpr size_t kCount = 4 * KnownSecrets::kMostExact;
+  for (size_t token = 0; token < kCount; ++token) secrets.add("token-" + std::to_string(token) + "!");
+  for (size_t token = 0; token < kCount; token += 97) {
+    const std::string start = "a token-" + std::to_string(token);
+    EXPECT_EQ(secrets.mask(start + "! b"), "a *** b");
+    EXPECT_EQ(secrets.mask(start, true), "a ***");
+    EXPECT_EQ(secrets.mask(start + "? b"), start + "? b");
   }
-  EXPECT_TRUE(secrets.contains("now and then"));
-  EXPECT_FALSE(secrets.contains("only once"));
+}
+
+TEST(KnownSecrets, TakeAnOrdinaryWordOnlyOnStrongEvidence) {
+  KnownSecrets secrets;
+  for (const char* word : {"default", "Function", "NULL", "aBcDxYzq", "abc123", "correcthorsebattery"})
+    secrets.add(word, strength_of("token"));
+  secrets.add("swordfish", strength_of("dbPassword"));
+  secrets.add_from("Unexpected token: class", false);
+  secrets.add_from("password=x1;token=while", false);
+  EXPECT_EQ(secrets.mask("default Function NULL class while aBcDxYzq abc123 correcthorsebattery swordfish"),
+            "default Function NULL class while *** *** *** ***");
 }
 
 TEST(KnownSecrets, NoneIsLeftAndOtherTextStays) {

@@ -284,7 +284,8 @@ TEST(Dump, NamesTheUsersLineThatLeadsIntoALibrary) {
   ThreadDump thread{.frames = {script("pay", "/app/Gateway.php"), script("send", "/app/vendor/Curl.php"),
                                script("curl_exec")}};
   thread.frames[1].frame.owner = profile::Owner::library;
-  EXPECT_EQ(find_saturation({group_by_stack({thread})}).at(0).place, "in curl_exec from Gateway.php:88");
+  EXPECT_EQ(find_saturation({group_by_stack({thread, thread})}).at(0).place,
+            "in curl_exec from Gateway.php:88");
 }
 
 TEST(Dump, PutsScriptFramesOnTheLoopThatRunsThem) {

@@ -45,6 +45,18 @@ class Names : public ::testing::Test {
   const std::string root_ = ::testing::TempDir() + "names-" + random_hex(12);
 };
 
+TEST_F(Names, LeaveOutTheHashOfSymfonysContainer) {
+  touch({"/srv/shop/composer.json"});
+  const std::string_view file = "/srv/shop/var/cache/prod/ContainerA1b2C3d/getCartService.php";
+  EXPECT_EQ(name({.class_name = "ContainerA1b2C3d\\getCartService", .function = "do", .file = file}),
+            "Container\\getCartService::do");
+  EXPECT_EQ(top_level(file), "{file:var/cache/prod/Container/getCartService.php}");
+  EXPECT_EQ(
+      name(
+          {.class_name = "ContainerBuilder\\A", .function = "f", .file = "/srv/shop/ContainerBuilder/A.php"}),
+      "ContainerBuilder\\A::f");
+}
+
 TEST_F(Names, AreTheSameWhereverTheApplicationLies) {
   touch({"/srv/blue/composer.json", "/srv/blue/parts/a/composer.json", "/var/www/html/index.php",
          "/opt/v7/cron.php", "/opt/v8/bin/cron.php", "/srv/shop/composer.json",

@@ -97,6 +97,57 @@ TEST(Secrets, TheSieveOfTheExtensionPassesEveryNameOfOne) {
   EXPECT_GT(secrets, 80);
 }
 
+TEST(Secrets, TheSievePassesThemInAnySpelling) {
+  const std::vector<std::string> parts{"pass", "Pass", "PASS", "word", "pwd", "Pw",     "token", "key", "Key",
+                                       "KEY",  "api",  "db",   "priv", "app", "AUTH",   "Pin",   "sig", "_",
+                                       "-",    "2",    "X",    "sess", "Id",  "master", "s"};
+  testing::for_seeds(50'000, [&](Random& random) {
+    std::string name;
+    for (size_t count = 1 + random.below(4); count > 0; --count) name += parts[random.below(parts.size())];
+    EXPECT_TRUE(wire::may_name_a_secret(name) || !names_a_secret(name)) << name;
+  });
+  for (const char* name : {"dbpass", "dbpwd", "csrftoken", "privkey", "appkey", "masterkey", "DBPASS"})
+    EXPECT_TRUE(wire::may_name_a_secret(name)) << name;
+}
+
+TEST(Secrets, TheSieveStopsEverydayKeys) {
+  for (const char* name :
+       {"shipping", "author", "design", "keywords", "key", "passenger", "session", "footprint", ""})
+    EXPECT_FALSE(wire::may_name_a_secret(name)) << name;
+}
+
+TEST(Secrets, ABareKeyIsOneInCryptography) {
+  const auto evidence = [](std::string_view class_name, std::string_view function) {
+    return names::evidence_of_parameter(class_name, function, 1, "key");
+  };
+  for (const char* function : {"hash_hmac", "sodium_crypto_auth", "decryptString", "sign", "App\\signUrl"})
+    EXPECT_EQ(evidence("", function), Evidence::strong) << function;
+  EXPECT_EQ(evidence("Firebase\\JWT\\JWT", "encode"), Evidence::weak);
+  for (const char* function : {"assign", "design", "signal", "array_key_exists", "{closure:crypt.php:3}"})
+    EXPECT_EQ(evidence("class@anonymous:crypt.php:1", function), Evidence::none) << function;
+}
+
+// Whether `value` is masked elsewhere after f(key) has returned it, or after f(key, value).
+bool is_learned(const std::string& key, const std::string& value, bool is_result) {
+  Reader reader;
+  EXPECT_TRUE(reader.decoder.feed(begin() + define(0, "", "f") +
+                                  enter(0, 1, string_value(key) + (is_result ? "" : string_value(value))) +
+                                  leave(1, 0, is_result ? string_value(value) : "")));
+  EXPECT_THAT(reader.log.lines.at(is_result ? 2 : 1), HasSubstr("[hidden]"));
+  return reader.secrets.contains(value);
+}
+
+TEST(Secrets, WhatAKeyLeadsToIsLearnedUnlessItIsJustAWord) {
+  for (const bool is_result : {false, true}) {
+    EXPECT_TRUE(is_learned("DB_PASSWORD", "mysecretpassword", is_result));
+    EXPECT_TRUE(is_learned("password", "my-secret-password", is_result));
+    EXPECT_TRUE(is_learned("DB_PASSWORD", "swordfish", is_result));
+    EXPECT_FALSE(is_learned("Password", "default", is_result));
+    EXPECT_FALSE(is_learned("HTTP_X_API_KEY", "x-api-key", is_result));
+  }
+  EXPECT_TRUE(is_learned("db.password", "swordfish", true));
+}
+
 TEST(Decoder, RefusesWhatTheExtensionNeverWrites) {
   std::string too_deep = define(0, "", "f");
   for (uint32_t level = 0; level <= wire::kMaxDepth; ++level) too_deep += enter(0, 1);
@@ -178,19 +229,24 @@ TEST(Filter, GlobsMatchAsDefined) {
   });
 }
 
+constexpr size_t kRingBytes = 32 * wire::kChunkBytes;
+
 // The extension's side of a file.
 struct Writer {
-  explicit Writer(int seals = F_SEAL_SHRINK, size_t bytes = wire::kFileBytes) {
+  explicit Writer(int seals = F_SEAL_SHRINK, size_t bytes = wire::chunk_offset(wire::kFewestChunks)) {
     EXPECT_EQ(ftruncate(file.get(), bytes), 0);
     fcntl(file.get(), F_ADD_SEALS, seals);
     header =
         static_cast<wire::Header*>(mmap(nullptr, wire::kHeaderBytes, PROT_WRITE, MAP_SHARED, file.get(), 0));
     *header = {.magic = wire::kMagic, .version = wire::kVersion, .method = wire::Method::observer};
+    for (size_t number = 0; number < wire::kMostChunks; ++number) header->chunks[number] = number * 7 % 32;
   }
   ~Writer() { munmap(header, wire::kHeaderBytes); }
 
   void write(const std::string& record) {
-    const off_t offset = wire::kHeaderBytes + header->write_position % wire::kRingBytes;
+    const uint64_t position = header->write_position;
+    const size_t chunk = header->chunks[position / wire::kChunkBytes % wire::kMostChunks];
+    const auto offset = static_cast<off_t>(wire::chunk_offset(chunk) + position % wire::kChunkBytes);
     EXPECT_EQ(pwrite(file.get(), record.data(), record.size(), offset), std::ssize(record));
     wire::store(header->write_position, header->write_position + record.size());
   }
@@ -216,8 +272,9 @@ TEST(SharedFile, RefusesWhatItCannotTrust) {
 TEST(SharedFile, HasOneReaderWhoSwitchesOffWhenItGoes) {
   const Writer writer;
   auto first = writer.open().value();
-  ASSERT_TRUE(first->switch_on(kSession, {}));
-  EXPECT_EQ(writer.open().value()->switch_on(kSession + 1, {}).error().error_number, EWOULDBLOCK);
+  ASSERT_TRUE(first->lock());
+  first->switch_on(kSession, {});
+  EXPECT_EQ(writer.open().value()->lock().error().error_number, EWOULDBLOCK);
   EXPECT_EQ(wire::live_session(*writer.header), kSession);
   writer.header->lease_end_ns -= wire::kLeaseNs;
   EXPECT_EQ(wire::live_session(*writer.header), 0U);
@@ -226,12 +283,13 @@ TEST(SharedFile, HasOneReaderWhoSwitchesOffWhenItGoes) {
   EXPECT_EQ(writer.header->session, 0U);
 }
 
-TEST(SharedFile, ReadsAcrossTheEndOfTheRing) {
+TEST(SharedFile, ReadsAcrossTheEndOfAChunk) {
   testing::for_seeds(100, [](Random& random) {
     Writer writer;
-    writer.header->write_position = 3 * wire::kRingBytes - 8 * random.below(200);
+    writer.header->write_position = 3 * kRingBytes - 8 * random.below(200);
     const auto file = writer.open().value();
-    ASSERT_TRUE(file->switch_on(kSession, {}));
+    ASSERT_TRUE(file->lock());
+    file->switch_on(kSession, {});
     writer.write(begin());
     writer.write(define(0, "", "f"));
     for (int call = 0; call < 100; ++call) {
@@ -243,7 +301,7 @@ TEST(SharedFile, ReadsAcrossTheEndOfTheRing) {
       EXPECT_TRUE(reader.decoder.feed(records));
     EXPECT_EQ(reader.log.lines.size(), 201U);
     EXPECT_EQ(writer.header->read_position, writer.header->write_position);
-    writer.header->write_position += random.one_in(2) ? 2 * wire::kRingBytes : 3;
+    writer.header->write_position += random.one_in(2) ? 2 * kRingBytes : 3;
     EXPECT_FALSE(file->take(4096));
   });
 }
@@ -251,14 +309,14 @@ TEST(SharedFile, ReadsAcrossTheEndOfTheRing) {
 TEST(Backlog, TakesMoreThanARingHoldsUpToItsLimitAndKeepsTheOrder) {
   Writer writer;
   const auto file = writer.open().value();
-  ASSERT_TRUE(file->switch_on(kSession, {}));
-  constexpr size_t kMostBytes = 2 * wire::kRingBytes;
+  ASSERT_TRUE(file->lock());
+  file->switch_on(kSession, {});
+  constexpr size_t kMostBytes = 2 * kRingBytes;
   Backlog backlog(kMostBytes);
   backlog.add(*file);
   std::string written;
-  for (int call = 0; written.size() < kMostBytes + wire::kRingBytes / 2; ++call) {
-    while (writer.header->write_position - wire::load(writer.header->read_position) >
-           wire::kRingBytes * 3 / 4)
+  for (int call = 0; written.size() < kMostBytes + kRingBytes / 2; ++call) {
+    while (writer.header->write_position - wire::load(writer.header->read_position) > kRingBytes * 3 / 4)
       sleep_ns(kMillisecond);
     const std::string record = enter(0, call, std::string(3000, 'x'));
     writer.write(record);
