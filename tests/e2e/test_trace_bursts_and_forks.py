@@ -150,7 +150,8 @@ def test_lines_name_their_process_if_a_script_has_forks(hotprobe, waiting):
 @pytest.mark.parametrize("wrapper", [[], ["sh", "-c", '"$@"; exit', "sh"]])
 def test_a_script_that_becomes_a_daemon_is_followed(hotprobe, wrapper):
     code = WORK + " if (pcntl_fork()) exit; if (pcntl_fork()) exit; usleep(400000); work();"
-    assert "< work" in hotprobe("trace", "work", "--", *wrapper, *running(code)).stdout
+    for flags in ([], ["--sampled"]):
+        assert "< work" in hotprobe("trace", "work", *flags, "--", *wrapper, *running(code)).stdout
     report = hotprobe(
         "record", "--json", "-o", "a.hotprobe", "-o", "a.folded", "--", *wrapper, *running(code)
     )

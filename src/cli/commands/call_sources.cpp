@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analysis/sampled_calls.h"
+#include "capture/own_command.h"
 #include "cli/targets/live_target.h"
 #include "cli/terminal/messages.h"
 #include "php/orphans.h"
@@ -268,7 +269,7 @@ Result<std::vector<capture::Subject>> all_php_subjects() {
   return fail_with_fix("found no PHP process", hidden > 0 ? "those of other users need root" : "");
 }
 
-Result<std::unique_ptr<CallSource>> start_call_source(const std::vector<capture::Subject>& subjects,
+Result<std::unique_ptr<CallSource>> start_call_source(std::vector<capture::Subject>& subjects,
                                                       StartedCommand* command,
                                                       const CallSourceOptions& options,
                                                       const CallConsumer& consumer) {
@@ -281,6 +282,8 @@ Result<std::unique_ptr<CallSource>> start_call_source(const std::vector<capture:
 
   auto inferred =
       std::make_unique<InferredCalls>(options.rate_hz != 0 ? options.rate_hz : suitable_rate_hz(subjects));
+  if (command != nullptr)
+    subjects.front() = capture::with_later_runs(std::move(subjects.front()), command->launch.pid());
   for (const capture::Subject& subject : subjects) {
     auto added = inferred->add(subject, options.trace, consumer.names, consumer.sink);
     if (!added && subjects.size() == 1) return Failure(std::move(added).error());

@@ -63,8 +63,9 @@ struct CallConsumer {
   KnownSecrets& secrets;  // the source adds those that it comes across
 };
 
-// It says on stderr why it has to sample. The arguments must outlive it. `command` may be null.
-Result<std::unique_ptr<CallSource>> start_call_source(const std::vector<capture::Subject>& subjects,
+// It says on stderr why it has to sample. The arguments must outlive it. `command` may be null; where it is
+// sampled, it takes the place of its first PHP among the subjects.
+Result<std::unique_ptr<CallSource>> start_call_source(std::vector<capture::Subject>& subjects,
                                                       StartedCommand* command,
                                                       const CallSourceOptions& options,
                                                       const CallConsumer& consumer);
