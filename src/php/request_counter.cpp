@@ -67,7 +67,8 @@ void RequestCounter::count(profile::Recording& chunk, int64_t now_ns) {
 // On a connection that is kept open, FPM counts the wait for the next request as one, also if none comes.
 // Behind nginx with fastcgi_keep_conn and no keepalive, that doubles its figure.
 void RequestCounter::inspect(Memory& memory, const Globals& globals) {
-  if (!can_count_ || (++sightings_ > kInspectionStride && sightings_ % kInspectionStride != 0)) return;
+  ++sightings_;
+  if (!can_count_ || (sightings_ > kInspectionStride && sightings_ % kInspectionStride != 0)) return;
   snapshot_.begin(memory);
   can_count_ = !keeps_connection(snapshot_, globals);
 }

@@ -105,7 +105,8 @@ Result<std::string> release(int number) {
     Script script(Script::kStartNs + ((number - 1) * kChunks + chunk) * 10 * kSecond);
     script.recording.processes.front().pid += number;
     const ThreadIndex web = script.thread("web");
-    script.cpu(web, "Shop.Main;Shop.Search", 100);
+    script.cpu(web, "Shop.Main;Shop.Search", 60);
+    script.cpu(web, "Shop.Main;Shop.Render", 40);
     script.cpu(web, "Shop.Main;Shop.Pay", number == 1 ? 100 : 50);
     if (number == 2) script.cpu(web, "Shop.Main;Shop.Search;Shop.Rank", 250);
     script.wall(script.thread("jobs"), "Jobs.Run;Jobs.Nap", 100);
