@@ -144,7 +144,8 @@ bool Tracer::count_forks(uint64_t inode) {
   const uint64_t before = std::exchange(channel.forks, channel.file->forks());
   if (channel.forks <= before) return false;
   const auto added = static_cast<int64_t>(std::min<uint64_t>(channel.forks - before, kMostMembers));
-  if ((unfound_forks_[inode] += added) == 0) unfound_forks_.erase(inode);
+  unfound_forks_[inode] += added;
+  if (unfound_forks_[inode] == 0) unfound_forks_.erase(inode);
   return true;
 }
 

@@ -48,7 +48,7 @@ TEST(FoldPath, FoldsMostShortTokensToo) {
   std::mt19937 random(5);
   constexpr std::string_view kAlphabet = "abcdefghijklmnopqrstuvwxyz0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
   const std::tuple<size_t, size_t, int> cases[] = {{26, 16, 50}, {26, 20, 20}, {36, 10, 50},
-                                                   {36, 16, 10},  {62, 8, 120},  {62, 16, 2}};
+                                                   {36, 16, 10}, {62, 8, 120}, {62, 16, 2}};
   for (const auto& [letters, size, most_kept] : cases) {
     int kept = 0;
     for (int round = 0; round < 1000; ++round)
