@@ -6,6 +6,7 @@ project(hotprobe VERSION ${version} LANGUAGES CXX)
 
 set(HOTPROBE_SANITIZE "" CACHE STRING "Value for -fsanitize=; the binary is then not static")
 option(HOTPROBE_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
+option(HOTPROBE_UNITY "Compile each library as one unit: quicker from cold, slower after a small edit" ON)
 option(HOTPROBE_PORTABLE "Build only the commands that need nothing of Linux" OFF)
 
 set(CMAKE_CXX_STANDARD 23)

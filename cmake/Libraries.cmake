@@ -24,6 +24,8 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # g++ 12 reports these inside std::string and std::variant for correct code.
   target_compile_options(host_options INTERFACE -Wno-restrict -Wno-maybe-uninitialized)
+  # It takes a source file that a unit includes for a header.
+  target_compile_options(host_options INTERFACE -Wno-subobject-linkage)
 else()
   # clang reports this inside the std::stable_sort of libstdc++ 12.
   target_compile_options(host_options INTERFACE -Wno-deprecated-declarations)
@@ -49,6 +51,11 @@ function(hotprobe_include_root out prefix)
   set(${out} ${root} PARENT_SCOPE)
 endfunction()
 
+# Most of the time for a source file goes to its headers, which one unit for the whole target reads once.
+function(hotprobe_unity target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${HOTPROBE_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
 # hotprobe_library(DEPENDENCY...): the .cpp files of src/a/b become the library a_b.
 function(hotprobe_library)
   file(RELATIVE_PATH prefix ${CMAKE_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})
@@ -57,6 +64,7 @@ function(hotprobe_library)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   hotprobe_include_root(root ${prefix})
   add_library(${name} STATIC ${sources})
+  hotprobe_unity(${name})
   target_include_directories(${name} PUBLIC ${root})
   target_link_libraries(${name} PUBLIC host_options ${ARGN})
 endfunction()
@@ -72,4 +80,5 @@ function(hotprobe_embed library function file)
     DEPENDS ${file} ${ARGN} ${CMAKE_SOURCE_DIR}/cmake/Embed.cmake
     VERBATIM)
   target_sources(${library} PRIVATE ${source})
+  set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()

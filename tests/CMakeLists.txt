@@ -1,6 +1,10 @@
 # tests/unit/<library>/*.cpp is one test program for that library, and tests/fuzz/<library>/<name>.cpp is one
 # libFuzzer target. Nothing here is part of the default build.
 
+# Optimising the tests' own code would double the time to build them. Link it after host_options.
+add_library(unoptimised INTERFACE)
+target_compile_options(unoptimised INTERFACE -O0 -U_FORTIFY_SOURCE)
+
 find_package(GTest QUIET)
 if(GTest_FOUND)
   enable_testing()
@@ -13,11 +17,10 @@ if(GTest_FOUND)
     file(GLOB sources CONFIGURE_DEPENDS unit/${library}/*.cpp)
     add_executable(${library}_test EXCLUDE_FROM_ALL ${sources})
     set_target_properties(${library}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/unit)
+    hotprobe_unity(${library}_test)
     target_include_directories(${library}_test PRIVATE unit)
     target_compile_definitions(${library}_test PRIVATE HOTPROBE_SOURCE_DIR="${CMAKE_SOURCE_DIR}")
-    # Optimising the tests' own code would double the time to build them.
-    set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "-O0;-U_FORTIFY_SOURCE")
-    target_link_libraries(${library}_test PRIVATE ${library} host_options GTest::gmock GTest::gtest_main)
+    target_link_libraries(${library}_test PRIVATE host_options unoptimised ${library} GTest::gmock GTest::gtest_main)
     add_test(NAME ${library} COMMAND ${library}_test --gtest_brief=1)
     add_dependencies(unit_tests ${library}_test)
   endforeach()
@@ -37,7 +40,7 @@ foreach(source IN LISTS fuzz_sources)
     add_library(fuzz_${name} OBJECT EXCLUDE_FROM_ALL fuzz/${source})
   endif()
   target_include_directories(fuzz_${name} PRIVATE unit)
-  target_link_libraries(fuzz_${name} PRIVATE ${library} host_options)
+  target_link_libraries(fuzz_${name} PRIVATE host_options ${library})
   add_dependencies(fuzzers fuzz_${name})
 endforeach()
 

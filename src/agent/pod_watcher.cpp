@@ -18,7 +18,7 @@ constexpr int64_t kWatchSeconds = 240;
 constexpr int64_t kOverdueNs = 30 * kSecond;
 constexpr int64_t kSteadyNs = 10 * kSecond;
 // On a node that has just started, the agent can be there before the route to the API server is.
-constexpr int64_t kStartingNs = 30 * kSecond;
+constexpr int64_t kPodStartNs = 30 * kSecond;
 // Long enough for an API server to restart, and for the next attempt after that.
 constexpr int64_t kTrustNs = 60 * kSecond;
 constexpr int kLowestRefusal = 400;  // an errno is below it
@@ -48,7 +48,7 @@ PodWatcher::~PodWatcher() {
 
 void PodWatcher::run() {
   Backoff backoff(500 * kMillisecond, 30 * kSecond);
-  const Deadline starting = Deadline::after(kStartingNs);
+  const Deadline starting = Deadline::after(kPodStartNs);
   for (bool needs_list = true; !stopping_;) {
     const Deadline steady = Deadline::after(kSteadyNs);
     const Result<> ended = follow(needs_list);

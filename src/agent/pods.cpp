@@ -14,7 +14,7 @@ using Json = nlohmann::json;
 // etcd holds no object beyond 1.5 MiB, which as JSON is a little more.
 constexpr size_t kMaxEventBytes = size_t{8} << 20;
 constexpr int kMaxDepth = 12;
-constexpr size_t kMaxMessageBytes = 400;
+constexpr size_t kMaxWatchErrorBytes = 400;
 constexpr std::string_view kDigits = "0123456789";
 // The letters of generated names: no vowels, so that they spell nothing.
 constexpr std::string_view kGeneratedLetters = "bcdfghjklmnpqrstvwxz2456789";
@@ -144,7 +144,7 @@ Result<> PodTable::apply(std::string_view json) {
   if (type == "ERROR") {
     const Json& code = member(object, "code");
     return Failure(
-        Error{.message = "the watch ended: " + text_of(object, "message").substr(0, kMaxMessageBytes),
+        Error{.message = "the watch ended: " + text_of(object, "message").substr(0, kMaxWatchErrorBytes),
               .error_number = code.is_number_integer() ? code.get<int>() : 0});
   }
   std::string version = text_of(member(object, "metadata"), "resourceVersion");
@@ -186,7 +186,7 @@ Result<> WatchStream::feed(std::string_view bytes) {
 
 std::string status_message(std::string_view body) {
   const std::string message = text_of(parse_pods(body, -1), "message");
-  return valid_utf8(trim(message.empty() ? body : message).substr(0, kMaxMessageBytes));
+  return valid_utf8(trim(message.empty() ? body : message).substr(0, kMaxWatchErrorBytes));
 }
 
 std::string image_tag(std::string_view image) {

@@ -23,7 +23,7 @@ constexpr double kThrottledShare = 0.2;
 constexpr double kShareWithoutCore = 1.0 / 3;
 constexpr size_t kMostPerKind = 3;
 
-double ratio(auto part, auto whole) {
+double share_of(auto part, auto whole) {
   return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
 }
 
@@ -45,7 +45,7 @@ struct Spell {
       windows.emplace_back(i * window_ns, (i + 1) * window_ns);
       duration_ns += window_ns;
     }
-    long_enough = duration_ns >= kLongEnoughNs || ratio(windows.size(), kWindows) >= kLongEnoughShare;
+    long_enough = duration_ns >= kLongEnoughNs || share_of(windows.size(), kWindows) >= kLongEnoughShare;
   }
 
   // The median, so that the edges of the spell do not lower it.
@@ -79,7 +79,7 @@ std::vector<const Site*> longest_first(const std::map<FrameId, Site>& sites) {
 }
 
 void find_throttling(const Usage& usage, std::vector<Finding>& found) {
-  const double share = ratio(usage.throttled_periods, usage.quota_periods);
+  const double share = share_of(usage.throttled_periods, usage.quota_periods);
   if (usage.throttled_periods < 2 || share < kThrottledShare) return;
   found.push_back(
       {.kind = "cpu_throttling",
@@ -185,13 +185,14 @@ bool Diagnoser::is_spinning(const SpinSuspect& suspect, int64_t least_life_ns) c
   const int64_t life_ns = suspect.thread.end_ns - suspect.thread.start_ns;
   if (suspect.site == kEmptyStack || suspect.samples < kLeastSamples || life_ns < least_life_ns) return false;
   // A spinner that has to wait for a core is still a spinner.
-  if (ratio(std::max(suspect.cpu_ns, suspect.running_ns + suspect.runnable_ns), life_ns) < 0.8) return false;
-  if (ratio(suspect.in_spin_helpers, suspect.samples) >= 0.5) return true;
+  if (share_of(std::max(suspect.cpu_ns, suspect.running_ns + suspect.runnable_ns), life_ns) < 0.8)
+    return false;
+  if (share_of(suspect.in_spin_helpers, suspect.samples) >= 0.5) return true;
   if (classifier_.on_pool_thread(suspect.site) && suspect.samples < kLeastSamplesInPool) return false;
   // An inlined Thread.SpinWait shows only as the runtime's native code; but so does allocating.
   const uint64_t in_inlined_waits = gc_pauses_ == 0 ? suspect.in_runtime : 0;
   return suspect.at_site == suspect.samples &&
-         ratio(suspect.in_own_code + suspect.in_spin_helpers + in_inlined_waits, suspect.samples) >= 0.95;
+         share_of(suspect.in_own_code + suspect.in_spin_helpers + in_inlined_waits, suspect.samples) >= 0.95;
 }
 
 void Diagnoser::find_starvation(const Recording& facts, const CallTree& tree,
@@ -283,7 +284,7 @@ void Diagnoser::find_spinning(const Recording& facts, const CallTree& tree,
 }
 
 void Diagnoser::find_gc_time(const Recording& facts, std::vector<Finding>& found) const {
-  const double share = std::min(1.0, ratio(gc_pause_ns_, duration_of(facts)));
+  const double share = std::min(1.0, share_of(gc_pause_ns_, duration_of(facts)));
   if (share < kGcShare) return;
   found.push_back(
       {.kind = "gc_time",
@@ -300,13 +301,13 @@ void Diagnoser::find_cpu_shortage(const Recording& facts, std::vector<Finding>& 
   const Usage& usage = facts.usage;
   // The kernel's figure is exact, but has only the master of a pool.
   const int64_t used_ns = std::max(usage.process_cpu_ns, running_ns_);
-  const double share = ratio(runnable_ns_, runnable_ns_ + used_ns);
+  const double share = share_of(runnable_ns_, runnable_ns_ + used_ns);
   if (runnable_looks_ < kLeastLooks || share < kShareWithoutCore ||
-      ratio(runnable_ns_, duration_of(facts)) < kLongEnoughShare)
+      share_of(runnable_ns_, duration_of(facts)) < kLongEnoughShare)
     return;
   // Its threads may also wait for its quota, or for each other.
-  const double cores = ratio(used_ns, duration_of(facts));
-  if (ratio(usage.throttled_periods, usage.quota_periods) >= kThrottledShare ||
+  const double cores = share_of(used_ns, duration_of(facts));
+  if (share_of(usage.throttled_periods, usage.quota_periods) >= kThrottledShare ||
       cores >= kShareOfOwnCores * usage.cpu_limit)
     return;
   found.push_back(

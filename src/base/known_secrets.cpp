@@ -11,8 +11,6 @@
 namespace hotprobe {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
-
 constexpr size_t kHashedBits = size_t{1} << 28;
 constexpr size_t kBitsPerHash = 6;
 constexpr size_t kLongStart = 8;

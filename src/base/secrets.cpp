@@ -14,7 +14,6 @@ namespace hotprobe {
 namespace {
 
 using namespace std::string_view_literals;
-constexpr size_t npos = std::string_view::npos;
 constexpr size_t kLongestName = 200;
 
 // These count inside a word too, as in PGPASSWORD.

@@ -9,6 +9,8 @@
 
 namespace hotprobe {
 
+constexpr size_t npos = std::string_view::npos;
+
 std::string_view trim(std::string_view text);
 std::string_view without_byte_order_mark(std::string_view text);
 std::string to_lower(std::string_view text);  // ASCII only

@@ -25,12 +25,12 @@ namespace clr = dotnet::clr;
 namespace runtime = dotnet::runtime;
 using Status = Check::Status;
 
-constexpr int64_t kAnswerNs = 3 * kSecond;
+constexpr int64_t kCheckTimeoutNs = 3 * kSecond;
 constexpr double kNotableThrottling = 0.05;
 constexpr uint64_t kComfortableBytes = 32 << 20;
 
 Result<std::string> check_socket(const target::Process& process) {
-  const Deadline deadline = Deadline::after(kAnswerNs);
+  const Deadline deadline = Deadline::after(kCheckTimeoutNs);
   HP_TRY(auto port, runtime::DiagnosticsPort::find(process, deadline));
   HP_CHECK(port.ping(deadline));
   return port.path() + " answers";
@@ -58,7 +58,7 @@ Result<> outcome_of(const Result<const php::Layout*>& layout) {
   return layout ? Result<>() : Failure(layout.error());
 }
 
-std::string describe(const php::Runtime& runtime) {
+std::string describe_php(const php::Runtime& runtime) {
   return runtime.sapi.empty() ? runtime.name() : runtime.name() + ", " + runtime.sapi;
 }
 
@@ -94,7 +94,7 @@ class Doctor {
 
  private:
   void check_php(const php::Runtime& found) {
-    if (need("runtime", outcome_of(php::layout_of(found.build)), describe(found)) &&
+    if (need("runtime", outcome_of(php::layout_of(found.build)), describe_php(found)) &&
         need("access", outcome_of(php::check_readable(process_, found)),
              "its memory can be read; nothing is loaded into it")) {
       need("interpreters", check_interpreters(subject_));

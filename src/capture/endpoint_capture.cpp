@@ -8,9 +8,9 @@ namespace hotprobe::capture {
 namespace {
 
 constexpr int64_t kPollNs = 50 * kMillisecond;
-constexpr int64_t kAnswerNs = 10 * kSecond;
+constexpr int64_t kEndpointTimeoutNs = 10 * kSecond;
 
-profile::Process describe(const dotnet::ipc::ProcessInfo& info) {
+profile::Process process_of(const dotnet::ipc::ProcessInfo& info) {
   const auto pid = static_cast<uint32_t>(info.pid);
   return {
       .pid = pid, .ns_pid = pid, .command = info.command_line, .runtime = "dotnet", .version = info.version};
@@ -20,7 +20,7 @@ profile::Process describe(const dotnet::ipc::ProcessInfo& info) {
 
 EndpointCapture::EndpointCapture(const Runtime& runtime, const Options& options)
     : own_(options.own),
-      builder_(unix_ns(), std::string(kEventPipeEngine), {}, describe(runtime.peer.info)),
+      builder_(unix_ns(), std::string(kEventPipeEngine), {}, process_of(runtime.peer.info)),
       feed_(
           runtime.peer.endpoint,
           {.major = runtime.peer.info.major(), .may_be_mono = true, .is_desktop = runtime.peer.is_desktop()},
@@ -36,7 +36,8 @@ Result<std::unique_ptr<EndpointCapture>> EndpointCapture::start(const Runtime& r
   if (!may_be_suspended) HP_CHECK(feed.prepare_listing());
   capture->builder_.chunk().start_ns = unix_ns();
   HP_CHECK(feed.start());
-  if (runtime.resumes) HP_CHECK(dotnet::ipc::resume(runtime.peer.endpoint, Deadline::after(kAnswerNs)));
+  if (runtime.resumes)
+    HP_CHECK(dotnet::ipc::resume(runtime.peer.endpoint, Deadline::after(kEndpointTimeoutNs)));
   if (may_be_suspended && !runtime.resumes) return capture;
   feed.list_code_late(!may_be_suspended);
   return capture;

@@ -10,15 +10,15 @@
 namespace hotprobe::capture {
 namespace {
 
-constexpr double kAimedShare = 0.75;
+constexpr double kAimedEventShare = 0.75;
 constexpr double kFadeNs = kSecond;
 // A burst may use the allowance of this long at once.
 constexpr double kBurstNs = 2 * kSecond;
 constexpr double kLongestDebtNs = 60 * kSecond;
 constexpr double kRepaidPerGap = 0.25;
 constexpr double kAimedPeriodNs = kSecond;
-constexpr double kShortestWindowNs = 30 * kMillisecond;
-constexpr double kLongestWindowNs = 200 * kMillisecond;
+constexpr double kShortestEventWindowNs = 30 * kMillisecond;
+constexpr double kLongestEventWindowNs = 200 * kMillisecond;
 constexpr double kLongestGapNs = 60 * kSecond;
 constexpr int64_t kUsualStoppingNs = 80 * kMillisecond;
 constexpr int kCalmWindows = 3;
@@ -34,7 +34,7 @@ void EventBudget::advance(double cpu_limit, int64_t elsewhere_ns, int64_t now_ns
   for (Kind& kind : kinds_) kind.recent_ns *= left;
   elsewhere_ns_ = elsewhere_ns_ * left + static_cast<double>(elsewhere_ns);
   // Events may have half, and what the samples do not need.
-  const double all = kAimedShare * max_share_ * cpu_limit;
+  const double all = kAimedEventShare * max_share_ * cpu_limit;
   allowed_ = std::max(all / 2, all - elsewhere_ns_ / kFadeNs);
   overspent_ns_ = std::clamp(overspent_ns_ - allowed_ * passed_ns, 0.0, allowed_ * kLongestDebtNs);
 }
@@ -74,8 +74,8 @@ EventBudget::Turn EventBudget::next_turn(size_t kind, double rate) {
     own = {};
     return {};
   }
-  const double window_ns =
-      std::clamp(kAimedPeriodNs * share / std::max(rate, share), kShortestWindowNs, kLongestWindowNs);
+  const double window_ns = std::clamp(kAimedPeriodNs * share / std::max(rate, share), kShortestEventWindowNs,
+                                      kLongestEventWindowNs);
   const auto around_ns =
       static_cast<double>(dotnet::events::kSessionCostNs + cost_of_ending_ns(rate, kUsualStoppingNs));
   const double period_ns = (rate * window_ns + around_ns) / share;

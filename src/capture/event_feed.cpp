@@ -17,7 +17,7 @@ using namespace dotnet;
 
 // A limit: the runtime allocates only what the events need.
 constexpr uint32_t kBufferMb = 64;
-constexpr int64_t kAnswerNs = 10 * kSecond;
+constexpr int64_t kFeedTimeoutNs = 10 * kSecond;
 // Attaching the probe can keep us away for some seconds.
 constexpr int64_t kLeaseNs = 10 * kSecond;
 constexpr int64_t kLongestReadNs = 50 * kMillisecond;
@@ -61,7 +61,7 @@ struct EventFeed::Stream {
   nettrace::Reader reader;
 
   Result<eventpipe::Ending> drain() {
-    return session.drain([&](std::string_view bytes) { return reader.push(bytes); }, kAnswerNs);
+    return session.drain([&](std::string_view bytes) { return reader.push(bytes); }, kFeedTimeoutNs);
   }
 };
 
@@ -118,8 +118,8 @@ Result<uint32_t> EventFeed::choose_buffer_mb() const {
 
 Result<std::unique_ptr<EventFeed::Stream>> EventFeed::open(const ipc::TracingRequest& request,
                                                            nettrace::Handler& handler) {
-  HP_TRY(auto session,
-         eventpipe::Session::start(endpoint_, request, Deadline::after(kAnswerNs), {.lease_ns = kLeaseNs}));
+  HP_TRY(auto session, eventpipe::Session::start(endpoint_, request, Deadline::after(kFeedTimeoutNs),
+                                                 {.lease_ns = kLeaseNs}));
   return std::make_unique<Stream>(std::move(session), handler);
 }
 
@@ -162,7 +162,7 @@ Result<> EventFeed::open_lanes(uint32_t buffer_mb) {
     events::Wanted only;
     only.*kind = true;
     lanes_.push_back(std::make_unique<EventLane>(shared, lanes_.size(), name, only));
-    HP_CHECK(lanes_.back()->open(Deadline::after(kAnswerNs)));
+    HP_CHECK(lanes_.back()->open(Deadline::after(kFeedTimeoutNs)));
   }
   return {};
 }
@@ -182,7 +182,7 @@ Result<> EventFeed::list_code() {
                                 .rundown_keywords = rundown_.keywords,
                                 .providers = {{"Hotprobe-Rundown"}}},
                                *listing_meter_));
-  return listing_stream_->session.request_stop(Deadline::after(kAnswerNs));
+  return listing_stream_->session.request_stop(Deadline::after(kFeedTimeoutNs));
 }
 
 // A short program that has only now been resumed may be gone already, and then its events name everything.

@@ -11,9 +11,9 @@ namespace {
 
 using namespace dotnet;
 
-constexpr int64_t kAnswerNs = 10 * kSecond;
-constexpr int64_t kLeaseNs = 10 * kSecond;
-constexpr int64_t kLongestReadNs = 50 * kMillisecond;
+constexpr int64_t kLaneTimeoutNs = 10 * kSecond;
+constexpr int64_t kLaneLeaseNs = 10 * kSecond;
+constexpr int64_t kLongestLaneReadNs = 50 * kMillisecond;
 constexpr int64_t kRetryNs = 2 * kSecond;
 constexpr int64_t kDrainEveryNs = 10 * kMillisecond;
 // The runtime sends its events ten times a second.
@@ -76,7 +76,7 @@ Result<> EventLane::open(Deadline deadline) {
   const ipc::TracingRequest request{.buffer_mb = shared_.buffer_mb,
                                     .providers = {{std::string(events::kRuntimeProvider), keywords, level}}};
   const int64_t asked_ns = monotonic_ns();
-  auto session = eventpipe::Session::start(shared_.endpoint, request, deadline, {.lease_ns = kLeaseNs});
+  auto session = eventpipe::Session::start(shared_.endpoint, request, deadline, {.lease_ns = kLaneLeaseNs});
   due_ns_ = unix_ns() + kRetryNs;
   if (!session) return Failure(session.error());
   stream_ = std::make_unique<Stream>(std::move(*session), meter_, asked_ns);
@@ -106,7 +106,7 @@ Result<> EventLane::take_in(std::string_view bytes) {
 
 void EventLane::read() {
   // Bounded, so that a flood of events cannot keep us from the samples.
-  const Deadline enough = Deadline::after(kLongestReadNs);
+  const Deadline enough = Deadline::after(kLongestLaneReadNs);
   for (std::string bytes; !enough.passed() && !(bytes = stream_->session.read()).empty();) {
     std::ignore = take_in(bytes);
     charge();
@@ -138,8 +138,8 @@ void EventLane::poll(double cpu_limit) {
 void EventLane::refresh_keywords() {
   const ipc::TracingRequest request{
       .buffer_mb = 1, .providers = {{std::string(events::kRuntimeProvider), 0, kCriticalLevel}}};
-  auto session =
-      eventpipe::Session::start(shared_.endpoint, request, Deadline::after(kSecond), {.lease_ns = kLeaseNs});
+  auto session = eventpipe::Session::start(shared_.endpoint, request, Deadline::after(kSecond),
+                                           {.lease_ns = kLaneLeaseNs});
   if (session && session->request_stop(Deadline::after(kSecond))) refresher_.emplace(std::move(*session));
 }
 
@@ -255,7 +255,7 @@ bool EventLane::finish(int64_t end_ns, double cpu_limit, bool answers) {
   bool confirmed = true;
   if (stream_) {
     const auto consume = [&](std::string_view bytes) { return take_in(bytes); };
-    confirmed = answers && stream_->session.drain(consume, kAnswerNs) != eventpipe::Ending::unanswered;
+    confirmed = answers && stream_->session.drain(consume, kLaneTimeoutNs) != eventpipe::Ending::unanswered;
     // Otherwise nothing is left to thin, and a wait that is still open lasts to the end.
     if (window_ns_ > 0) {
       end_stream(cpu_limit);

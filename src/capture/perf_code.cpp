@@ -12,7 +12,7 @@ namespace hotprobe::capture {
 namespace {
 
 using dotnet::events::Code;
-using Kind = unwind::JitSite::Kind;
+using SiteKind = unwind::JitSite::Kind;
 
 constexpr size_t kCodeBytes = 64;
 constexpr size_t kMostMethods = 50'000;
@@ -74,9 +74,10 @@ unwind::JitSite PerfCode::find(uint64_t address, int64_t time_ns) {
   if (!find_code_ || knowledge_ == Knowledge::none_yet) return {};
   const Code* code = find_code_(address, time_ns);
   // A stub has no prologue to go by, and the unwinder knows how to leave one.
-  if (code != nullptr && code->kind == dotnet::events::CodeKind::stub) return {.kind = Kind::not_a_method};
+  if (code != nullptr && code->kind == dotnet::events::CodeKind::stub)
+    return {.kind = SiteKind::not_a_method};
   if (code == nullptr)
-    return {.kind = knowledge_ == Knowledge::complete ? Kind::not_a_method : Kind::unknown};
+    return {.kind = knowledge_ == Knowledge::complete ? SiteKind::not_a_method : SiteKind::unknown};
 
   Method& method = describe(*code);
   if (address - code->start >= method.size) return {};
@@ -100,7 +101,7 @@ PerfCode::Method& PerfCode::describe(const Code& code) {
     method.size = function && function->start == code.start ? function->size : mapping->end - code.start;
   }
   method.site = {
-      .kind = Kind::method, .frame = builder_.intern_frame(std::move(frame)), .method_start = code.start};
+      .kind = SiteKind::method, .frame = builder_.intern_frame(std::move(frame)), .method_start = code.start};
   // By now, the place of unloaded code may hold other code.
   if (code.end_of_life_ns() == dotnet::events::kForEver)
     method.site.prologue = unwind::decode_prologue(read_code(code.start));

@@ -19,7 +19,7 @@ namespace hotprobe::capture {
 namespace {
 
 using dotnet::tracing::CodeWatcher;
-using Kind = perf::Record::Kind;
+using RecordKind = perf::Record::Kind;
 using Knowledge = PerfCode::Knowledge;
 
 // The runtime sends its events every 100 ms, so a sample waits this long for the names of new code.
@@ -162,18 +162,18 @@ class PerfSource : public profile::Source {
   void take_records(int64_t now_ns, int64_t end_ns) {
     for (perf::Record& record : sampler_.read()) {
       const int64_t time_ns = unix_from_monotonic(record.time_ns);
-      if (record.kind == Kind::lost) {
+      if (record.kind == RecordKind::lost) {
         builder_.add_loss("the perf ring was full", taken_ns_, std::min(now_ns, end_ns), record.lost);
         threads_.compare_with_proc();
-      } else if (record.kind == Kind::throttled) {
+      } else if (record.kind == RecordKind::throttled) {
         builder_.add_note(
             "the kernel skipped samples to stay below kernel.perf_event_max_sample_rate. Fix: lower --rate");
-      } else if (record.kind == Kind::exec) {
+      } else if (record.kind == RecordKind::exec) {
         interruption_ = "the process replaced its program";
         exec_ns_ = std::min(exec_ns_, time_ns);
-      } else if (record.kind == Kind::sample) {
+      } else if (record.kind == RecordKind::sample) {
         if (time_ns <= std::min(end_ns, exec_ns_)) hold(std::move(record), time_ns);
-      } else if (record.kind == Kind::thread_end && time_ns <= end_ns) {
+      } else if (record.kind == RecordKind::thread_end && time_ns <= end_ns) {
         const PerfThreads::Key thread = threads_.key_of(record.tid, time_ns);
         enqueue({std::move(record), time_ns, thread, sizeof(Waiting)});
       } else if (time_ns <= end_ns) {
@@ -210,7 +210,7 @@ class PerfSource : public profile::Source {
   }
 
   void deliver(const perf::Record& record, const Waiting& waiting) {
-    if (record.kind == Kind::thread_end) {
+    if (record.kind == RecordKind::thread_end) {
       builder_.end_thread(waiting.thread, waiting.time_ns, true);
       wall_stacks_.forget(waiting.thread);
       return;

@@ -13,7 +13,7 @@ namespace ipc = dotnet::ipc;
 
 // MonoVM's start-up code copies it to DOTNET_DiagnosticPorts. CoreCLR has only what was built in.
 const char* const kPortProperty = "debug.mono.profile";
-constexpr int64_t kAnswerPatienceNs = 5 * kSecond;
+constexpr int64_t kAndroidTimeoutNs = 5 * kSecond;
 
 Result<bool> is_process_of(const AndroidApp& app, const Advertisement& runtime) {
   HP_TRY(const std::vector<uint64_t> pids, app.pids());
@@ -32,7 +32,7 @@ class AndroidLink : public ipc::Endpoint {
 
   ~AndroidLink() override {
     // Whatever went wrong, an app that we suspended must not stay so.
-    if (suspended_) std::ignore = ipc::resume(*this, Deadline::after(kAnswerPatienceNs));
+    if (suspended_) std::ignore = ipc::resume(*this, Deadline::after(kAndroidTimeoutNs));
     // The forward must go while we still listen; see AndroidChanges::listen_behind.
     if (side_ && !router_) side_->settle();
     router_.reset();
@@ -47,7 +47,7 @@ class AndroidLink : public ipc::Endpoint {
     HP_CHECK(reach());
     changes_->restore_properties();
     if (changes_->found_leftovers() && !options_.startup)
-      std::ignore = ipc::resume(*this, Deadline::after(kAnswerPatienceNs));
+      std::ignore = ipc::resume(*this, Deadline::after(kAndroidTimeoutNs));
     share(shared_path);
     return {};
   }
@@ -79,7 +79,7 @@ class AndroidLink : public ipc::Endpoint {
   }
 
  private:
-  bool is_there() { return side_ && side_->identify(Deadline::after(kAnswerPatienceNs)); }
+  bool is_there() { return side_ && side_->identify(Deadline::after(kAndroidTimeoutNs)); }
 
   std::optional<std::string> known_loss() const {
     const Result<bool> runs = is_process_of(app_, runtime_);
@@ -148,7 +148,7 @@ class AndroidLink : public ipc::Endpoint {
     auto dialler = std::make_unique<Dialler>(
         fmt::format("port {} of the device", options_.device_port),
         [adb = app_.adb(), port = options_.device_port] { return adb.connect(port); }, false, quiet());
-    const Result<Advertisement> runtime = dialler->identify(Deadline::after(kAnswerPatienceNs));
+    const Result<Advertisement> runtime = dialler->identify(Deadline::after(kAndroidTimeoutNs));
     if (!runtime) return false;
     HP_TRY(const bool ours, is_process_of(app_, *runtime));
     if (!ours) {
@@ -217,7 +217,7 @@ class AndroidLink : public ipc::Endpoint {
     std::optional<Deadline> grace;
     std::string told;
     for (;; sleep_ns(kTickNs / 5)) {
-      if (const Result<Advertisement> runtime = side_->identify(Deadline::after(kAnswerPatienceNs))) {
+      if (const Result<Advertisement> runtime = side_->identify(Deadline::after(kAndroidTimeoutNs))) {
         runtime_ = *runtime;
         observer_.step(fmt::format("Connected to {}, pid {}", name(), runtime_.pid));
         return {};

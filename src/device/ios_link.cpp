@@ -5,7 +5,7 @@
 namespace hotprobe::device {
 namespace {
 
-constexpr int64_t kAnswerPatienceNs = 5 * kSecond;
+constexpr int64_t kIosTimeoutNs = 5 * kSecond;
 
 class IosLink : public dotnet::ipc::Endpoint {
  public:
@@ -48,7 +48,7 @@ std::string ios_build_fix(uint16_t port, bool suspend) {
 Result<Link> link_to_ios(const std::string& udid, const LinkOptions& options, const Observer& observer) {
   auto link = std::make_shared<IosLink>(udid, options.device_port);
   const std::string port = fmt::format("port {} of {}", options.device_port, link->place());
-  Dialler dialler(port, [&] { return link->connect(Deadline::after(kAnswerPatienceNs)); }, false,
+  Dialler dialler(port, [&] { return link->connect(Deadline::after(kIosTimeoutNs)); }, false,
                   {.cancelled = observer.cancelled});
   if (options.startup)
     observer.step("hotprobe cannot start an iOS app: start one that is built with -p:DiagnosticSuspend=true");
@@ -56,7 +56,7 @@ Result<Link> link_to_ios(const std::string& udid, const LinkOptions& options, co
 
   const Deadline deadline = Deadline::after(options.timeout_ns);
   for (std::string told;; sleep_ns(kTickNs)) {
-    Result<Advertisement> runtime = dialler.identify(Deadline::after(kAnswerPatienceNs));
+    Result<Advertisement> runtime = dialler.identify(Deadline::after(kIosTimeoutNs));
     if (runtime) {
       observer.step(fmt::format("Connected to {}, pid {}", link->name(), runtime->pid));
       return link;

@@ -15,7 +15,7 @@ namespace hotprobe::device {
 namespace {
 
 constexpr size_t kMostRoutes = 128;
-constexpr int64_t kPatienceNs = 10 * kSecond;
+constexpr int64_t kRouterTimeoutNs = 10 * kSecond;
 constexpr int64_t kRetryNs = 500 * kMillisecond;
 
 // Unlike the end of its bytes, which may be only a half close.
@@ -73,7 +73,7 @@ void Router::call_tool() {
 Result<bool> Router::call_tool_once() {
   // First, so that the runtime is not asked again and again for nobody.
   if (access(options_.tool_port.c_str(), F_OK) != 0) return fail("no tool listens at {}", options_.tool_port);
-  HP_TRY(const Advertisement runtime, side_.identify(Deadline::after(kPatienceNs)));
+  HP_TRY(const Advertisement runtime, side_.identify(Deadline::after(kRouterTimeoutNs)));
   HP_TRY(Fd tool, connect_unix(options_.tool_port));
   if (!offer(tool, runtime)) return false;
   start_route(std::move(tool), runtime);
@@ -81,11 +81,11 @@ Result<bool> Router::call_tool_once() {
 }
 
 bool Router::offer(const Fd& tool, const Advertisement& runtime) {
-  if (!send_all(tool.get(), dotnet::ipc::encode_advertisement(runtime), Deadline::after(kPatienceNs)))
+  if (!send_all(tool.get(), dotnet::ipc::encode_advertisement(runtime), Deadline::after(kRouterTimeoutNs)))
     return false;
   while (!wait_readable(tool.get(), Deadline::after(kRetryNs))) {
     if (stopping_) return false;
-    const Result<Advertisement> now = side_.identify(Deadline::after(kPatienceNs));
+    const Result<Advertisement> now = side_.identify(Deadline::after(kRouterTimeoutNs));
     if (now ? now->cookie != runtime.cookie : now.error().error_number != ETIMEDOUT) return false;
   }
   return !has_closed(tool.get());
@@ -116,7 +116,7 @@ void Router::join_ended_routes() {
 
 // Empty if the tool only looked whether we are there.
 Result<std::string> Router::read_request(const Fd& tool) const {
-  const Deadline deadline = Deadline::after(kPatienceNs);
+  const Deadline deadline = Deadline::after(kRouterTimeoutNs);
   std::string request;
   while (!stopping_) {
     HP_TRY(const size_t missing, missing_from_request(request));
@@ -124,7 +124,7 @@ Result<std::string> Router::read_request(const Fd& tool) const {
     if (!wait_readable(tool.get(), Deadline::after(kTickNs))) {
       if (deadline.passed())
         return fail("it sent {} in {} s", request.empty() ? "nothing" : "no whole request",
-                    kPatienceNs / kSecond);
+                    kRouterTimeoutNs / kSecond);
     } else if (!receive_some(tool.get(), request, missing)) {
       if (request.empty()) break;
       return fail("it closed in the middle of a request");
@@ -154,7 +154,7 @@ Result<> Router::serve(const Fd& tool, Route& route) {
   if (!runtime) return {};
 
   ExchangeWatch watch(*request);
-  std::optional<Deadline> overdue = Deadline::after(kPatienceNs);
+  std::optional<Deadline> overdue = Deadline::after(kRouterTimeoutNs);
   const Result<RelayEnd> end = relay(tool, *runtime, *request, [&](std::string_view answer) {
     if (!answer.empty()) {
       watch.saw(answer);
@@ -165,7 +165,7 @@ Result<> Router::serve(const Fd& tool, Route& route) {
       observer_.warning(
           fmt::format("no answer to a tool's request for {} s: the app is busy, paused or in the "
                       "background, or what listens there is not a .NET runtime",
-                      kPatienceNs / kSecond));
+                      kRouterTimeoutNs / kSecond));
       overdue.reset();
     }
     return !stopping_;
@@ -190,8 +190,10 @@ void Router::drain() {
   if (sessions.empty()) return;
   observer_.step("Stopping the traces that still run, so that their tools get the rundown");
   last_moved_ns_ = monotonic_ns();
-  const auto worth_waiting = [&] { return is_streaming() && monotonic_ns() - last_moved_ns_ < kPatienceNs; };
-  const Deadline limit = Deadline::after(12 * kPatienceNs);
+  const auto worth_waiting = [&] {
+    return is_streaming() && monotonic_ns() - last_moved_ns_ < kRouterTimeoutNs;
+  };
+  const Deadline limit = Deadline::after(12 * kRouterTimeoutNs);
 
   std::vector<RuntimeConnection> asked;  // kept open for the replies
   while (worth_waiting() && !limit.passed()) {

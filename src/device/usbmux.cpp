@@ -6,14 +6,14 @@
 namespace hotprobe::device {
 namespace {
 
-constexpr int64_t kPatienceNs = 10 * kSecond;
+constexpr int64_t kUsbmuxTimeoutNs = 10 * kSecond;
 
 Result<Fd> connect_to_address(const std::string& address) {
   if (address.empty()) return connect_unix("/var/run/usbmuxd");
   if (address.starts_with("UNIX:")) return connect_unix(address.substr(5));
   const auto tcp = parse_tcp_address(address);
   if (!tcp) return wrap(tcp.error(), "USBMUXD_SOCKET_ADDRESS");
-  return connect_tcp(*tcp, Deadline::after(kPatienceNs));
+  return connect_tcp(*tcp, Deadline::after(kUsbmuxTimeoutNs));
 }
 
 Result<Fd> connect_to_daemon() {
@@ -24,7 +24,7 @@ Result<Fd> connect_to_daemon() {
 }
 
 Result<std::string> ask_daemon(const Fd& socket, std::string_view message) {
-  const Deadline deadline = Deadline::after(kPatienceNs);
+  const Deadline deadline = Deadline::after(kUsbmuxTimeoutNs);
   HP_CHECK(send_all(socket.get(), message, deadline));
   const auto header = receive_exactly(socket.get(), kUsbmuxHeaderBytes, deadline);
   if (!header) return wrap(header.error(), "usbmuxd");

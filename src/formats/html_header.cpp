@@ -16,15 +16,15 @@
 namespace hotprobe::formats {
 
 using namespace profile;
-using nlohmann::json;
+using Json = nlohmann::json;
 
 namespace {
 
 constexpr int kVersion = 1;
 
 template <typename Item, typename Convert>
-json array_of(const std::vector<Item>& items, const Convert& convert) {
-  json array = json::array();
+Json array_of(const std::vector<Item>& items, const Convert& convert) {
+  Json array = Json::array();
   for (const Item& item : items) array.push_back(convert(item));
   return array;
 }
@@ -35,9 +35,9 @@ int64_t thread_number(ThreadIndex thread) {
 
 using MethodIds = std::map<std::pair<std::string, std::string>, size_t>;  // by name and module
 
-MethodIds add_frames(json& header, const std::vector<Frame>& frames, bool by_module) {
-  json& methods = header["methods"] = json::array();
-  json& files = header["files"] = json::array();
+MethodIds add_frames(Json& header, const std::vector<Frame>& frames, bool by_module) {
+  Json& methods = header["methods"] = Json::array();
+  Json& files = header["files"] = Json::array();
   MethodIds method_ids;
   std::map<std::string_view, size_t> file_ids;
   const auto method_id = [&](const Frame& frame) {
@@ -58,7 +58,7 @@ MethodIds add_frames(json& header, const std::vector<Frame>& frames, bool by_mod
     if (added) files.push_back(frame.file);
     return entry->second;
   };
-  json& columns = header["frames"];
+  Json& columns = header["frames"];
   columns["method"] = array_of(frames, method_id);
   columns["file"] = array_of(frames, file_id);
   columns["line"] = array_of(frames, [](const Frame& frame) { return frame.line; });
@@ -72,10 +72,10 @@ std::string labels_text(const Labels& labels) {
   return text;
 }
 
-void add_timeline(json& out, const Recording& recording) {
+void add_timeline(Json& out, const Recording& recording) {
   const int64_t origin = recording.start_ns;
   out["threads"] = array_of(recording.threads, [&](const Thread& thread) {
-    return json{{"osId", thread.os_id},
+    return Json{{"osId", thread.os_id},
                 {"name", thread.name},
                 {"start", thread.start_ns - origin},
                 {"end", thread.end_ns - origin},
@@ -84,7 +84,7 @@ void add_timeline(json& out, const Recording& recording) {
                 {"ended", thread.ended}};
   });
   out["spans"] = array_of(recording.spans, [&](const Span& span) {
-    json item{{"thread", thread_number(span.thread)},
+    Json item{{"thread", thread_number(span.thread)},
               {"start", span.start_ns - origin},
               {"end", span.end_ns - origin},
               {"name", span.name},
@@ -96,7 +96,7 @@ void add_timeline(json& out, const Recording& recording) {
     return item;
   });
   out["losses"] = array_of(recording.losses, [&](const Loss& loss) {
-    return json{{"start", loss.start_ns - origin},
+    return Json{{"start", loss.start_ns - origin},
                 {"end", loss.end_ns - origin},
                 {"reason", loss.reason},
                 {"count", loss.count}};
@@ -111,16 +111,16 @@ std::set<Event> events_of(const HtmlProfile& profile) {
   return events;
 }
 
-json profile_json(const HtmlProfile& profile) {
+Json profile_json(const HtmlProfile& profile) {
   const Recording& recording = *profile.subject->recording;
   const analysis::Quality quality = analysis::quality_of(recording);
-  json out{{"label", profile.subject->label},
+  Json out{{"label", profile.subject->label},
            {"startUnixMs", recording.start_ns / kMillisecond},
            {"duration", recording.end_ns - recording.start_ns},
            {"timed", profile.timed},
            {"engine", recording.engine},
-           {"events", json::array()},
-           {"units", json::object()},
+           {"events", Json::array()},
+           {"units", Json::object()},
            {"notes", recording.notes},
            {"endpoints", profile.endpoints},
            {"partialReason", recording.partial_reason},
@@ -131,14 +131,14 @@ json profile_json(const HtmlProfile& profile) {
     out["units"][std::string(to_string(event))] = to_string(unit_of(recording, event));
   }
   out["processes"] = array_of(recording.processes, [](const Process& process) {
-    return json{{"pid", process.pid},         {"nsPid", process.ns_pid},    {"command", process.command},
+    return Json{{"pid", process.pid},         {"nsPid", process.ns_pid},    {"command", process.command},
                 {"runtime", process.runtime}, {"version", process.version}, {"labels", process.labels}};
   });
   out["findings"] = array_of(analysis::diagnose(recording), [](const analysis::Finding& finding) {
-    return json{{"title", finding.title}, {"evidence", finding.evidence}, {"advice", finding.advice}};
+    return Json{{"title", finding.title}, {"evidence", finding.evidence}, {"advice", finding.advice}};
   });
   out["series"] = array_of(profile.series, [](const HtmlSeries& series) {
-    return json{{"event", to_string(series.event)},
+    return Json{{"event", to_string(series.event)},
                 {"thread", thread_number(series.thread)},
                 {"length", series.length},
                 {"timeUnit", series.time_unit_ns()}};
@@ -152,7 +152,7 @@ bool names_modules(const HtmlProfile& profile) {
                              [](const Frame& frame) { return !frame.module.empty(); });
 }
 
-json scale_json(const analysis::Diff& diff, const MethodIds& method_ids, bool by_module) {
+Json scale_json(const analysis::Diff& diff, const MethodIds& method_ids, bool by_module) {
   std::vector<double> self(method_ids.size(), diff.overall.limit), total = self;
   for (const analysis::MethodDiff& row : diff.rows) {
     const auto found = method_ids.find({row.frame.name(), by_module ? row.frame.module : ""});
@@ -174,10 +174,10 @@ json scale_json(const analysis::Diff& diff, const MethodIds& method_ids, bool by
 }
 
 // For each event that both sides looked for.
-json scales_json(const HtmlProfile& before, const HtmlProfile& after, const MethodIds& method_ids,
+Json scales_json(const HtmlProfile& before, const HtmlProfile& after, const MethodIds& method_ids,
                  bool by_module) {
   const analysis::Comparand earlier(*before.subject->recording), later(*after.subject->recording);
-  json scales = json::object();
+  Json scales = Json::object();
   for (const Event event : events_of(after)) {
     const auto basis = analysis::choose_basis(earlier.facts(), later.facts(), event, after.subject->wish);
     if (!basis || !events_of(before).contains(event)) continue;
@@ -191,17 +191,17 @@ json scales_json(const HtmlProfile& before, const HtmlProfile& after, const Meth
 
 std::string html_header(const analysis::CallTree& tree, size_t leaf_count,
                         std::span<const HtmlProfile> profiles, std::optional<Event> first_event) {
-  json header{{"version", kVersion},
+  Json header{{"version", kVersion},
               {"stackCount", tree.nodes().size()},
               {"leafCount", leaf_count},
-              {"scales", json::object()}};
+              {"scales", Json::object()}};
   if (first_event) header["firstEvent"] = to_string(*first_event);
   // As in analysis::diff: folded stacks name no modules, and must still match a recording.
   const bool by_module = std::ranges::all_of(profiles, names_modules);
   const MethodIds method_ids = add_frames(header, tree.frames(), by_module);
   if (profiles.size() == 2) header["scales"] = scales_json(profiles[1], profiles[0], method_ids, by_module);
   for (const HtmlProfile& profile : profiles) header["profiles"].push_back(profile_json(profile));
-  return header.dump(-1, ' ', false, json::error_handler_t::replace);
+  return header.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 }  // namespace hotprobe::formats

@@ -105,7 +105,7 @@ Result<Survey> survey(std::string_view text) {
   return found;
 }
 
-Frame frame_of(const Call& call) {
+Frame frame_of_call(const Call& call) {
   constexpr std::string_view kDeleted = " (deleted)";
   std::string_view module = call.file == kUnknownName ? "" : base_name(call.file);
   if (module.ends_with(kDeleted)) module.remove_suffix(kDeleted.size());
@@ -243,7 +243,7 @@ class PerfScriptReader {
   }
 
   Result<FrameId> new_frame(const Line& line) {
-    Frame frame = frame_of(line.call);
+    Frame frame = frame_of_call(line.call);
     const std::string_view place = line.place.substr(0, line.place.find(" (inlined)"));
     const size_t colon = place.rfind(':');
     if (const auto number = parse_number<uint32_t>(place.substr(colon + 1));

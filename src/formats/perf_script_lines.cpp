@@ -8,10 +8,8 @@
 namespace hotprobe::formats::perf_script {
 namespace {
 
-constexpr size_t kNowhere = std::string_view::npos;
-
 bool consists_of(std::string_view word, std::string_view letters) {
-  return !word.empty() && word.find_first_not_of(letters) == kNowhere;
+  return !word.empty() && word.find_first_not_of(letters) == npos;
 }
 
 // "654.697613:"
@@ -118,16 +116,16 @@ std::optional<Call> parse_call(std::string_view line) {
   Call call{.address = take_word(line)};
   if (call.address.size() > 16 || !consists_of(call.address, "0123456789abcdef")) return std::nullopt;
   // A symbol and a path can both hold parentheses.
-  size_t open = kNowhere;
+  size_t open = npos;
   if (line = line.substr(0, line.find_last_not_of(" \t") + 1); line.ends_with(')')) {
     for (const std::string_view start : {" (/", " ([", " (inlined)", " (./"}) {
-      if (open == kNowhere) open = line.rfind(start);
+      if (open == npos) open = line.rfind(start);
     }
   }
-  if (open != kNowhere) call.file = line.substr(open + 2, line.size() - open - 3);
+  if (open != npos) call.file = line.substr(open + 2, line.size() - open - 3);
   call.symbol = trim(line.substr(0, open));
   if (const size_t plus = call.symbol.rfind("+0x");
-      plus != kNowhere && consists_of(call.symbol.substr(plus + 3), "0123456789abcdef"))
+      plus != npos && consists_of(call.symbol.substr(plus + 3), "0123456789abcdef"))
     call.symbol = call.symbol.substr(0, plus);
   return call;
 }

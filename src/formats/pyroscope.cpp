@@ -29,7 +29,7 @@ constexpr size_t kCutCharacterBytes = 6;
 // It adds some labels of its own.
 constexpr size_t kSpareLabels = 2;
 
-enum Field : protozero::pbf_tag_type {
+enum PushField : protozero::pbf_tag_type {
   kRequestSeries = 1,
   kSeriesLabels = 1,
   kSeriesSamples = 2,
@@ -124,8 +124,8 @@ std::string request_of(const Labels& labels, const std::string& pprof) {
   return bytes;
 }
 
-Result<> add_requests(const Recording& whole, std::span<const Sample> samples, const Labels& labels,
-                      std::vector<std::string>& requests) {
+Result<> add_push_requests(const Recording& whole, std::span<const Sample> samples, const Labels& labels,
+                           std::vector<std::string>& requests) {
   if (samples.size() <= kMaxSamples) {
     std::string pprof;
     HP_CHECK(write_pprof(part_of(whole, samples), std::nullopt, [&](std::string_view bytes) {
@@ -139,8 +139,8 @@ Result<> add_requests(const Recording& whole, std::span<const Sample> samples, c
     if (samples.size() == 1)
       return fail("one stack is larger than Pyroscope's {}", format_bytes(kMaxProfileBytes));
   }
-  HP_CHECK(add_requests(whole, samples.first(samples.size() / 2), labels, requests));
-  return add_requests(whole, samples.subspan(samples.size() / 2), labels, requests);
+  HP_CHECK(add_push_requests(whole, samples.first(samples.size() / 2), labels, requests));
+  return add_push_requests(whole, samples.subspan(samples.size() / 2), labels, requests);
 }
 
 }  // namespace
@@ -151,7 +151,7 @@ Result<std::vector<std::string>> encode_pyroscope(const Recording& recording, st
   for (const Event event : recording.events) {
     const std::vector<Sample> samples = totals_by_stack(recording, event);
     if (!samples.empty())
-      HP_CHECK(add_requests(recording, samples, series_labels(event, service, labels), requests));
+      HP_CHECK(add_push_requests(recording, samples, series_labels(event, service, labels), requests));
   }
   return requests;
 }

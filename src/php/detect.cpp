@@ -19,18 +19,18 @@ constexpr size_t kLongestName = 32;
 constexpr size_t kRememberedFiles = 1024;
 
 // Addresses are relative to the mapping of the file's start.
-struct Interpreter {
+struct Binary {
   Build build;
   Globals globals;
   uint64_t sapi_module = 0;
   Range bss;
 };
 
-std::optional<Interpreter> read_interpreter(Fd file) {
+std::optional<Binary> read_interpreter(Fd file) {
   const auto elf = target::ElfFile::from_file(std::move(file));
   const auto start = elf ? elf->address_of_offset(0) : std::nullopt;
   if (!start) return std::nullopt;
-  Interpreter found;
+  Binary found;
   const target::SymbolTable table = elf->symbols(SHT_DYNSYM);
   for (const target::ElfSymbol& symbol : table.symbols) {
     if (symbol.type != STT_OBJECT) continue;
@@ -48,10 +48,10 @@ std::optional<Interpreter> read_interpreter(Fd file) {
 }
 
 // A pool has hundreds of processes, and keeps making more, all from one file.
-std::optional<Interpreter> interpreter_in(Result<Fd> file) {
+std::optional<Binary> interpreter_in(Result<Fd> file) {
   struct stat status{};
   if (!file || fstat(file->get(), &status) != 0) return std::nullopt;
-  thread_local std::map<std::tuple<dev_t, ino_t, time_t, long>, std::optional<Interpreter>> known;
+  thread_local std::map<std::tuple<dev_t, ino_t, time_t, long>, std::optional<Binary>> known;
   if (known.size() > kRememberedFiles) known.clear();
   const auto [entry, is_new] =
       known.try_emplace({status.st_dev, status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec});
@@ -59,7 +59,7 @@ std::optional<Interpreter> interpreter_in(Result<Fd> file) {
   return entry->second;
 }
 
-Runtime loaded_at(const target::Mapping& mapping, const Interpreter& interpreter, pid_t pid) {
+Runtime loaded_at(const target::Mapping& mapping, const Binary& interpreter, pid_t pid) {
   const Globals& globals = interpreter.globals;
   ProcessMemory memory(pid);
   Snapshot snapshot;

@@ -7,7 +7,7 @@
 namespace hotprobe::php {
 namespace {
 
-std::optional<Type> type_of(std::string_view value) {
+std::optional<Type> whole_value_type(std::string_view value) {
   return value.empty() ? std::nullopt : std::optional(Type(value[kValueType]));
 }
 
@@ -33,7 +33,7 @@ uint64_t find_frameless_table(const Layout& layout, const target::Process& proce
 bool FramelessCall::has_arguments() {
   for (uint32_t i = 0; i < argument_count(); ++i) {
     const Function::Operand operand = i < op_.operands.size() ? op_.operands[i] : third_operand();
-    if (operand.is_in_frame() && type_of(value_at(operand.slot)) == Type::undefined) return false;
+    if (operand.is_in_frame() && whole_value_type(value_at(operand.slot)) == Type::undefined) return false;
   }
   return true;
 }
@@ -42,8 +42,8 @@ bool FramelessCall::has_arguments() {
 // preg_replace, when their subject is an array, begin with an empty one and fill it.
 bool FramelessCall::awaits_result() {
   const std::string_view result = value_at(op_.result);
-  if (type_of(result) == Type::null) return true;
-  if (type_of(result) != Type::array || argument_count() != 3) return false;
+  if (whole_value_type(result) == Type::null) return true;
+  if (whole_value_type(result) != Type::array || argument_count() != 3) return false;
   const Function::Operand subject = third_operand();
   const auto done = array_size(result);
   const auto all = subject.is_in_frame() ? array_size(value_at(subject.slot)) : std::nullopt;
@@ -62,9 +62,9 @@ std::string_view FramelessCall::value_at(uint32_t slot) {
 }
 
 std::optional<uint32_t> FramelessCall::array_size(std::string_view value) {
-  if (type_of(value) == Type::reference)
+  if (whole_value_type(value) == Type::reference)
     value = snapshot_.bytes(field(value, 0) + kReferenceValue, kValueSize);
-  if (type_of(value) != Type::array) return std::nullopt;
+  if (whole_value_type(value) != Type::array) return std::nullopt;
   const std::string_view count = snapshot_.bytes(field(value, 0) + layout_.array_count, sizeof(uint32_t));
   return count.empty() ? std::nullopt : std::optional(field<uint32_t>(count, 0));
 }

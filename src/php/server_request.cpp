@@ -12,7 +12,8 @@ namespace {
 // struct _fcgi_request and fcgi_hash_bucket of main/fastcgi.c
 constexpr uint64_t kKeep = 16, kOutPosition = 48, kOutBuffer = 56, kVariables = 8296;
 constexpr uint64_t kVariableSlots = 128;
-constexpr uint64_t kNameLength = 4, kName = 8, kValueLength = 16, kValue = 24, kNext = 32, kVariableSize = 40;
+constexpr uint64_t kNameLength = 4, kName = 8, kValueLength = 16, kValue = 24, kNextVariable = 32,
+                   kVariableSize = 40;
 constexpr int kLongestChain = 32;
 // php_struct of sapi/apache2handler, and request_rec of Apache's httpd.h
 constexpr uint64_t kApacheRequest = 8, kRequestLine = 48;
@@ -42,7 +43,7 @@ std::optional<std::string_view> fastcgi_uri(Snapshot& snapshot, uint64_t context
       if (field<uint32_t>(variable, kValueLength) == 0) break;
       return snapshot.c_string(field(variable, kValue), limit);
     }
-    address = field(variable, kNext);
+    address = field(variable, kNextVariable);
   }
   return std::nullopt;
 }

@@ -8,7 +8,7 @@
 namespace hotprobe::unwind {
 namespace {
 
-using Kind = RegisterRule::Kind;
+using RuleKind = RegisterRule::Kind;
 constexpr size_t kMaxProgramBytes = 64 << 10;
 constexpr size_t kMaxRememberedStates = 16;
 
@@ -68,7 +68,7 @@ class Interpreter {
     std::erase_if(rule_.registers, [&](const RegisterRule& rule) { return rule.number == number; });
   }
 
-  void set(uint64_t number, Kind kind, uint64_t operand, std::string_view expression = {}) {
+  void set(uint64_t number, RuleKind kind, uint64_t operand, std::string_view expression = {}) {
     forget(number);
     if (number < Registers::kCount) {
       rule_.registers.push_back({static_cast<uint8_t>(number), kind, operand, expression});
@@ -96,7 +96,7 @@ class Interpreter {
       case kAdvance4:
         return advance(reader.read<uint32_t>());
       case kOffset:
-        return set(packed, Kind::saved_at_offset, scaled(reader.uleb128()));
+        return set(packed, RuleKind::saved_at_offset, scaled(reader.uleb128()));
       case kRestore:
         return restore(packed);
       case kRememberState:
@@ -131,21 +131,21 @@ class Interpreter {
         rule_.base_expression = {};
         return;
       case kOffsetExtended:
-        return set(number, Kind::saved_at_offset, scaled(reader.uleb128()));
+        return set(number, RuleKind::saved_at_offset, scaled(reader.uleb128()));
       case kOffsetSigned:
-        return set(number, Kind::saved_at_offset, scaled(reader.sleb128()));
+        return set(number, RuleKind::saved_at_offset, scaled(reader.sleb128()));
       case kValueOffset:
-        return set(number, Kind::is_offset, scaled(reader.uleb128()));
+        return set(number, RuleKind::is_offset, scaled(reader.uleb128()));
       case kValueOffsetSigned:
-        return set(number, Kind::is_offset, scaled(reader.sleb128()));
+        return set(number, RuleKind::is_offset, scaled(reader.sleb128()));
       case kRegister:
-        return set(number, Kind::in_register, reader.uleb128());
+        return set(number, RuleKind::in_register, reader.uleb128());
       case kExpression:
-        return set(number, Kind::saved_at_expression, 0, reader.bytes(reader.uleb128()));
+        return set(number, RuleKind::saved_at_expression, 0, reader.bytes(reader.uleb128()));
       case kValueExpression:
-        return set(number, Kind::is_expression, 0, reader.bytes(reader.uleb128()));
+        return set(number, RuleKind::is_expression, 0, reader.bytes(reader.uleb128()));
       case kUndefined:
-        return set(number, Kind::undefined, 0);
+        return set(number, RuleKind::undefined, 0);
       case kSameValue:
         return forget(number);
       case kRestoreExtended:
@@ -168,21 +168,21 @@ class Interpreter {
 std::optional<uint64_t> recover(const RegisterRule& rule, uint64_t base, const Registers& callee,
                                 const Memory& stack) {
   switch (rule.kind) {
-    case Kind::saved_at_offset:
+    case RuleKind::saved_at_offset:
       // An epilogue has popped it already; compilers leave the rule as it was.
       if (base + rule.operand < callee.sp()) return callee.get(rule.number);
       return stack.word(base + rule.operand);
-    case Kind::is_offset:
+    case RuleKind::is_offset:
       return base + rule.operand;
-    case Kind::in_register:
+    case RuleKind::in_register:
       return callee.get(rule.operand);
-    case Kind::saved_at_expression: {
+    case RuleKind::saved_at_expression: {
       const auto address = evaluate(rule.expression, base, callee, stack);
       return address ? stack.word(*address) : std::nullopt;
     }
-    case Kind::is_expression:
+    case RuleKind::is_expression:
       return evaluate(rule.expression, base, callee, stack);
-    case Kind::undefined:
+    case RuleKind::undefined:
       break;
   }
   return std::nullopt;
@@ -192,7 +192,7 @@ std::optional<uint64_t> recover(const RegisterRule& rule, uint64_t base, const R
 
 bool FrameRule::is_outermost() const {
   const auto found = std::ranges::find(registers, Registers::kIp, &RegisterRule::number);
-  return found != registers.end() && found->kind == Kind::undefined;
+  return found != registers.end() && found->kind == RuleKind::undefined;
 }
 
 std::optional<Registers> FrameRule::caller_of(const Registers& callee, const Memory& stack) const {

@@ -18,11 +18,10 @@ namespace hotprobe::cli {
 namespace {
 
 using Json = nlohmann::json;
-using Fit = Column::Fit;
 
 constexpr size_t kMaxStatusBytes = size_t{256} << 20;
 
-struct Arguments {
+struct AgentArguments {
   std::string action;
   std::string config_file;
   std::map<std::string, std::string> flags;
@@ -30,7 +29,7 @@ struct Arguments {
 };
 
 // A flag goes before the file, and that before what Kubernetes puts into the environment.
-Result<agent::Settings> gather_settings(const Arguments& arguments) {
+Result<agent::Settings> gather_settings(const AgentArguments& arguments) {
   agent::Settings settings;
   if (!arguments.config_file.empty()) {
     HP_TRY(const std::string text, read_file(arguments.config_file, agent::kMaxConfigBytes));
@@ -69,11 +68,11 @@ Result<> print_settings(agent::Settings settings, const agent::Config& config, b
 
 Table process_table(const Json& processes) {
   Table table{.columns = {{"PID"},
-                          {"RUNTIME", Fit::text},
-                          {"SERVICE", Fit::text},
-                          {"POD", Fit::text},
+                          {"RUNTIME", Column::Fit::text},
+                          {"SERVICE", Column::Fit::text},
+                          {"POD", Column::Fit::text},
                           {"SAMPLES"},
-                          {"STATE", Fit::text}}};
+                          {"STATE", Column::Fit::text}}};
   for (const Json& process : processes) {
     const std::string state = process.at("state");
     if (state == "in-pool") continue;
@@ -144,7 +143,7 @@ Result<> print_status(bool json) {
   return page.print();
 }
 
-Result<> run(const Arguments& arguments) {
+Result<> run(const AgentArguments& arguments) {
   const std::string action = to_lower(arguments.action);
   if (action == "worker") return agent::run_worker();
   if (action == "examiner") return agent::run_examiner();
@@ -160,7 +159,7 @@ Result<> run(const Arguments& arguments) {
 }  // namespace
 
 void add_agent_command(CommandLine& command_line) {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<AgentArguments>();
   Command& command =
       command_line.add("agent", "Profile every .NET and PHP process of this machine, and upload");
   command.optional_argument("ACTION", arguments->action,

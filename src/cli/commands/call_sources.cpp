@@ -20,7 +20,7 @@ namespace {
 constexpr int64_t kSearchNs = kSecond;
 constexpr int64_t kStartupNs = 5 * kSecond;
 constexpr int64_t kReapNs = 50 * kMillisecond;
-constexpr int64_t kChunkNs = 100 * kMillisecond;
+constexpr int64_t kCallChunkNs = 100 * kMillisecond;
 
 void warn_about(pid_t pid, std::string_view consequence, const Error& reason) {
   print_warning(fmt::format("process {} {}: {}{}{}", pid, consequence, reason.message,
@@ -164,8 +164,8 @@ class InferredCalls : public CallSource {
 
   bool run_briefly() override {
     // Several captures take turns, each for less than one period.
-    const int64_t turn_ns = targets_.size() == 1 ? kChunkNs : resolution_ns() / std::ssize(targets_);
-    for (const Deadline end = Deadline::after(kChunkNs);
+    const int64_t turn_ns = targets_.size() == 1 ? kCallChunkNs : resolution_ns() / std::ssize(targets_);
+    for (const Deadline end = Deadline::after(kCallChunkNs);
          !end.passed() && !stop_requested() && any_running();) {
       for (Target& target : targets_)
         target.running =

@@ -30,7 +30,7 @@ namespace {
 using namespace dotnet;
 using eventpipe::Ending;
 
-constexpr int64_t kProgressNs = 500 * kMillisecond;
+constexpr int64_t kCollectProgressNs = 500 * kMillisecond;
 constexpr int kLargestBufferMb = 1 << 20;
 constexpr uint32_t kUnseenBufferMb = 32;  // where the memory limit is out of sight
 
@@ -203,7 +203,7 @@ class Collector {
 
   void show(std::string_view remark) {
     if (!next_progress_.passed()) return;
-    next_progress_ = Deadline::after(kProgressNs);
+    next_progress_ = Deadline::after(kCollectProgressNs);
     show_progress(fmt::format("{}, {}{}", format_duration(length_.elapsed_ns()),
                               format_bytes(census_.bytes()), remark));
   }
@@ -283,7 +283,7 @@ Result<> print_outcome(const eventpipe::Census& census, const ipc::TracingReques
                   pauses.longest_ns(), providers));
 }
 
-Result<> convert(const TraceFile& trace, const Paths& paths, Outputs& outputs) {
+Result<> convert_trace(const TraceFile& trace, const Paths& paths, Outputs& outputs) {
   bool has_samples = false;
   HP_CHECK(read_input(trace.path_for_reading(), std::nullopt, [&](profile::Recording&& chunk) {
     has_samples = has_samples || !chunk.samples.empty();
@@ -357,7 +357,7 @@ Result<> collect(const CollectArguments& arguments) {
   warn_of_silence(census, choice);
   HP_CHECK(print_outcome(census, request, paths, watch ? watch->pauses() : eventpipe::Pauses(), partial,
                          arguments.json));
-  if (!paths.converted.empty()) HP_CHECK(convert(file, paths, converted));
+  if (!paths.converted.empty()) HP_CHECK(convert_trace(file, paths, converted));
   if (ending == Ending::unanswered) return target.endpoint->explain({.error_number = ETIMEDOUT});
   return {};
 }

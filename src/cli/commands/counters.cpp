@@ -15,7 +15,7 @@ namespace {
 
 using namespace dotnet;
 
-constexpr uint32_t kBufferMb = 10;
+constexpr uint32_t kCounterBufferMb = 10;
 // Both come on top of two intervals, because a rate needs two looks.
 constexpr int64_t kExplainAfterNs = 3 * kSecond;
 constexpr int64_t kGiveUpAfterNs = 10 * kSecond;
@@ -130,7 +130,7 @@ Result<> watch_counters(CountersArguments& arguments) {
 
   query.address(target.info.major());
   HP_TRY(const uint32_t buffer_mb,
-         eventpipe::choose_buffer_mb(*target.endpoint, {kBufferMb, 1, arguments.force}));
+         eventpipe::choose_buffer_mb(*target.endpoint, {kCounterBufferMb, 1, arguments.force}));
   HP_CHECK(counters::warm_up(target.peer(), query.providers(), arguments.force, stop_requested));
   HP_TRY(auto session,
          eventpipe::Session::start(*target.endpoint, {.buffer_mb = buffer_mb, .providers = query.providers()},

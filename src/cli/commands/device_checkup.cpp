@@ -11,7 +11,7 @@ namespace {
 namespace ipc = dotnet::ipc;
 using Status = capture::Check::Status;
 
-constexpr int64_t kConnectPatienceNs = 5 * kSecond;
+constexpr int64_t kDeviceConnectTimeoutNs = 5 * kSecond;
 constexpr const char* kCountersProvider = "System.Runtime";
 
 class Checks {
@@ -64,7 +64,7 @@ Result<> check_runtime(Checks& checks, Result<device::Link> reached, int64_t pat
               fmt::format(".NET {} answers, on {} {}", info.version, info.os, info.architecture));
   checks.checkup.engine = "eventpipe";
 
-  const int64_t wait_ns = std::max(patience_ns, kConnectPatienceNs);
+  const int64_t wait_ns = std::max(patience_ns, kDeviceConnectTimeoutNs);
   HP_TRY(const bool counters, checks.need("EventSource", sends_counters(*link, wait_ns)));
   if (counters) {
     checks.pass("EventSource", "counters arrive");
@@ -123,7 +123,7 @@ Result<> check_ios(Checks& checks, const std::string& target, const device::Link
 }  // namespace
 
 Result<capture::Checkup> check_up_device(const std::string& target, const DeviceArguments& arguments) {
-  HP_TRY(const device::LinkOptions options, arguments.options(kConnectPatienceNs));
+  HP_TRY(const device::LinkOptions options, arguments.options(kDeviceConnectTimeoutNs));
   catch_stop_signals();
   Checks checks;
   const Result<> checked = target.starts_with("android/")

@@ -14,7 +14,7 @@ namespace {
 using Status = capture::Check::Status;
 constexpr size_t kDetailIndent = 9;
 
-struct Arguments {
+struct DoctorArguments {
   RuntimeArguments target;
   bool json = false;
 };
@@ -53,7 +53,7 @@ Result<> conclude(const capture::Checkup& checkup, bool json) {
   return {};
 }
 
-Result<> doctor(const Arguments& arguments) {
+Result<> doctor(const DoctorArguments& arguments) {
   if (arguments.target.target_name().empty())
     return fail_usage("TARGET is required; see hotprobe doctor --help");
   HP_CHECK(arguments.target.check());
@@ -71,7 +71,7 @@ Result<> doctor(const Arguments& arguments) {
 }  // namespace
 
 void add_doctor_command(CommandLine& command_line) {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<DoctorArguments>();
   Command& command = command_line.add("doctor", "Check what works on a process, and say how to fix the rest");
   command.optional_argument("TARGET", arguments->target.name,
                             "A PID, name/NAME, container/ID, android/PACKAGE or ios/DEVICE");

@@ -24,7 +24,7 @@ using namespace dotnet::heap;
 // A thread's stack counts against our own limit, though little of it becomes memory.
 constexpr uint64_t kUntouchedStackBytes = 8 << 20;
 
-struct Arguments {
+struct HeapArguments {
   RuntimeArguments target;
   std::string base;
   std::string why;
@@ -54,7 +54,7 @@ bool names_file(const std::string& name) {
                               [&](const char* kind) { return to_lower(name).starts_with(kind); });
 }
 
-Result<LiveOptions> live_options(const Arguments& arguments) {
+Result<LiveOptions> live_options(const HeapArguments& arguments) {
   LiveOptions options{.force = arguments.force, .cancelled = stop_requested, .notice = print_notice};
   const std::string provider = to_lower(trim(arguments.provider));
   if (provider != "auto" && provider != "runtime" && provider != "mono")
@@ -82,7 +82,7 @@ void set_base(HeapReport& report, const Graph& graph, std::string subject) {
 }
 
 // The graph can take gigabytes. The kernel would pick the larger target to kill, or the whole container.
-Result<RuntimeTarget> reach_target(const Arguments& arguments) {
+Result<RuntimeTarget> reach_target(const HeapArguments& arguments) {
   catch_stop_signals();
   be_first_oom_victim();
   HP_TRY(RuntimeTarget target, arguments.target.resolve(arguments.json));
@@ -110,7 +110,7 @@ Result<Taken> take_live(const RuntimeTarget& target, const LiveOptions& options,
                {target.info.entry_assembly, static_cast<int32_t>(target.info.pid), unix_ns()}};
 }
 
-Result<Taken> take_from_file(const Arguments& arguments, HeapReport& report) {
+Result<Taken> take_from_file(const HeapArguments& arguments, HeapReport& report) {
   const bool holds_base = arguments.base.empty() && arguments.base_dump > 0;
   std::set wanted{arguments.dump};
   if (holds_base) wanted.insert(arguments.base_dump);
@@ -127,7 +127,7 @@ Result<Taken> take_from_file(const Arguments& arguments, HeapReport& report) {
   return Taken{std::move(graph), {.unix_ns = report.dump > 0 ? report.dumps[report.dump - 1].unix_ns : 0}};
 }
 
-Result<> find_sites(const Arguments& arguments, HeapReport& report) {
+Result<> find_sites(const HeapArguments& arguments, HeapReport& report) {
   struct stat status{};
   const bool rereadable = stat(arguments.target.name.c_str(), &status) == 0 && S_ISREG(status.st_mode);
   if (report.dump == 0 || !rereadable) return {};
@@ -145,7 +145,7 @@ Result<> save(const Taken& taken, AtomicFile& file) {
   return {};
 }
 
-Result<> check(const Arguments& arguments, bool from_file) {
+Result<> check(const HeapArguments& arguments, bool from_file) {
   if (arguments.target.target_name().empty() && arguments.target.port.empty())
     return fail_usage("name a .gcdump or .nettrace file, or a target: a PID, name/NAME or container/ID");
   HP_CHECK(arguments.target.check());
@@ -158,7 +158,7 @@ Result<> check(const Arguments& arguments, bool from_file) {
 }
 
 // Once the report is printed, `saved` tells of the file.
-Result<> take_and_print(const Arguments& arguments, HeapReport& report, Result<>& saved) {
+Result<> take_and_print(const HeapArguments& arguments, HeapReport& report, Result<>& saved) {
   const bool from_file = names_file(arguments.target.name);
   HP_CHECK(check(arguments, from_file));
   HP_TRY(const LiveOptions options, live_options(arguments));
@@ -194,7 +194,7 @@ Result<> take_and_print(const Arguments& arguments, HeapReport& report, Result<>
   return arguments.json ? print_heap_json(report) : print_heap(report, arguments.limit);
 }
 
-Result<> heap(const Arguments& arguments) {
+Result<> heap(const HeapArguments& arguments) {
   HeapReport report;
   Result<> saved;
   Result<> printed;
@@ -219,7 +219,7 @@ Result<> heap(const Arguments& arguments) {
 }  // namespace
 
 void add_heap_command(CommandLine& command_line) {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<HeapArguments>();
   Command& command = command_line.add("heap", "Show what fills a .NET heap, what grew, and what holds it");
   command.optional_argument(
       "TARGET", arguments->target.name,

@@ -20,7 +20,7 @@ constexpr int64_t kChunkNs = 10 * kSecond;
 constexpr int64_t kProgressNs = 500 * kMillisecond;
 constexpr std::string_view kExited = "the process exited";
 
-struct Arguments {
+struct RecordArguments {
   TargetArguments target;
   SamplingArguments sampling;
   std::string duration;
@@ -29,7 +29,7 @@ struct Arguments {
   bool json = false;
 };
 
-Result<int64_t> choose_duration(const Arguments& arguments) {
+Result<int64_t> choose_duration(const RecordArguments& arguments) {
   if (arguments.duration.empty()) return arguments.target.is_command() ? kUntilStoppedNs : kDefaultDurationNs;
   HP_TRY(const int64_t duration_ns, parse_duration(arguments.duration));
   if (duration_ns == 0) return fail_usage("the duration must be more than 0");
@@ -44,7 +44,7 @@ std::string default_output() {
   return path;
 }
 
-Result<Outputs> open_outputs(const Arguments& arguments) {
+Result<Outputs> open_outputs(const RecordArguments& arguments) {
   const bool named = !arguments.outputs.empty();
   auto outputs = Outputs::open(named ? arguments.outputs : std::vector{default_output()},
                                {.event = arguments.sampling.first_event()});
@@ -94,7 +94,7 @@ Result<> attach_behind_port(Recorded& recorded, const capture::Options& options)
   return {};
 }
 
-Result<Recorded> start_recording(const Arguments& arguments, capture::Options options) {
+Result<Recorded> start_recording(const RecordArguments& arguments, capture::Options options) {
   const RuntimeArguments& words = arguments.target.runtime();
   Recorded recorded;
   // PHP needs no suspended start: a command is sampled as soon as it is there.
@@ -189,7 +189,7 @@ class Recorder {
   Result<> stored_;
 };
 
-Result<> record(const Arguments& arguments) {
+Result<> record(const RecordArguments& arguments) {
   HP_CHECK(arguments.target.check());
   HP_CHECK(arguments.target.runtime().check_startup());
   HP_TRY(const capture::Options options, arguments.sampling.options());
@@ -221,7 +221,7 @@ Result<> record(const Arguments& arguments) {
 }  // namespace
 
 void add_record_command(CommandLine& command_line) {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<RecordArguments>();
   Command& command =
       command_line.add("record", "Sample a running process, print its hot spots and save them");
   arguments->target.runtime().add_target_to(command);

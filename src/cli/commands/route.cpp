@@ -107,8 +107,8 @@ class QuitKey {
   bool listens_;
 };
 
-Result<> serve(const RoutePlan& plan, FarEnd& far, device::Router& router,
-               std::optional<device::Child>& app) {
+Result<> run_router(const RoutePlan& plan, FarEnd& far, device::Router& router,
+                    std::optional<device::Child>& app) {
   QuitKey quit(!app);
   int64_t runtime_seen_ns = monotonic_ns();
   Deadline next_look = Deadline::after(0);
@@ -164,7 +164,7 @@ Result<> route(const RouteArguments& arguments) {
   options.listeners.reserve(listeners.size());
   for (const UnixListener& listener : listeners) options.listeners.push_back(listener.socket());
   device::Router router(*far.side, std::move(options), observer);
-  return serve(plan, far, router, app);
+  return run_router(plan, far, router, app);
 }
 
 }  // namespace

@@ -21,11 +21,11 @@ namespace {
 
 using php::trace::Filter;
 
-constexpr int64_t kUntilStoppedNs = 3650 * (86400 * kSecond);
+constexpr int64_t kEndlessTraceNs = 3650 * (86400 * kSecond);
 constexpr size_t kBacklogBytes = 256 << 20;  // five million calls without values
 constexpr int64_t kFewestSamplesOfACall = 5;
 
-struct Arguments {
+struct TraceArguments {
   TargetArguments target;
   std::string pid;
   std::vector<std::string> patterns;
@@ -48,14 +48,14 @@ struct Arguments {
 };
 
 // With -p, a port or a command, the first word is a pattern like the others.
-void settle_target(Arguments& arguments) {
+void settle_target(TraceArguments& arguments) {
   if (arguments.pid.empty() && !arguments.target.is_command() && arguments.target.runtime().port.empty())
     return;
   if (std::string word = arguments.target.exchange_name(arguments.pid); !word.empty())
     arguments.patterns.push_back(std::move(word));
 }
 
-Result<Filter> make_filter(const Arguments& arguments) {
+Result<Filter> make_filter(const TraceArguments& arguments) {
   Filter filter;
   for (const std::string& glob : arguments.patterns) HP_CHECK(filter.add(Filter::Kind::any_name, glob));
   for (const std::string& glob : arguments.functions) HP_CHECK(filter.add(Filter::Kind::function, glob));
@@ -106,15 +106,15 @@ std::string count_line(const analysis::CallSelector& counts, const CallSource& s
                      missed > 0 ? ", and those of " + count_of(missed, "fork") + " missed" : "");
 }
 
-bool is_file(const Arguments& arguments) {
+bool is_file(const TraceArguments& arguments) {
   return names_trace_file(arguments.target.name());
 }
 
-bool is_mono(const Arguments& arguments) {
+bool is_mono(const TraceArguments& arguments) {
   return is_file(arguments) || arguments.target.runtime().is_endpoint_only();
 }
 
-Result<> check_flags(const Arguments& arguments, const Filter& filter) {
+Result<> check_trace_flags(const TraceArguments& arguments, const Filter& filter) {
   HP_CHECK(arguments.target.check());
   if (is_mono(arguments) && (arguments.sampled || !arguments.rate.empty() || filter.has_urls()))
     return fail_usage("--sampled, --rate and --url are for processes of this machine");
@@ -129,7 +129,7 @@ Result<> check_flags(const Arguments& arguments, const Filter& filter) {
   return {};
 }
 
-Result<Traced> start_mono(const Arguments& arguments, const CallSourceOptions& options,
+Result<Traced> start_mono(const TraceArguments& arguments, const CallSourceOptions& options,
                           profile::CallNames& names, profile::CallSink& sink) {
   Traced traced;
   if (is_file(arguments)) {
@@ -144,7 +144,7 @@ Result<Traced> start_mono(const Arguments& arguments, const CallSourceOptions& o
   return traced;
 }
 
-Result<Traced> start(const Arguments& arguments, const CallSourceOptions& options,
+Result<Traced> start(const TraceArguments& arguments, const CallSourceOptions& options,
                      const CallConsumer& consumer) {
   if (is_mono(arguments)) return start_mono(arguments, options, consumer.names, consumer.sink);
   Traced traced;
@@ -193,7 +193,7 @@ void announce(const std::string& whom, int64_t resolution_ns, int64_t slower_tha
 }
 
 // Without a target, --callspec gives the line for the app's environment.
-Result<> print_setting(const Arguments& arguments) {
+Result<> print_setting(const TraceArguments& arguments) {
   HP_TRY(const std::string setting, setting_for_callspec(arguments.callspec));
   print_warning(dotnet::mono::callspec_hazard(0));
   if (!arguments.json) return print_result(setting + "\n");
@@ -201,7 +201,7 @@ Result<> print_setting(const Arguments& arguments) {
       fmt::format("{{\"MONO_DIAGNOSTICS\":{}}}\n", json_string(setting.substr(setting.find('=') + 1))));
 }
 
-Result<> trace(Arguments arguments) {
+Result<> trace(TraceArguments arguments) {
   settle_target(arguments);
   const RuntimeArguments& words = arguments.target.runtime();
   if (!arguments.callspec.empty() && words.name.empty() && words.port.empty() && words.command.empty())
@@ -215,7 +215,7 @@ Result<> trace(Arguments arguments) {
     options.rate_hz = static_cast<int>(*rate_hz);
   }
   HP_TRY(options.trace.filter, make_filter(arguments));
-  HP_CHECK(check_flags(arguments, options.trace.filter));
+  HP_CHECK(check_trace_flags(arguments, options.trace.filter));
   options.trace.with_values = streams ? !arguments.no_args : arguments.save_args;
   options.trace.backlog_bytes = saves ? kBacklogBytes : 0;
   options.trace.max_depth = arguments.depth;
@@ -225,7 +225,7 @@ Result<> trace(Arguments arguments) {
     HP_TRY(selection.slower_than_ns, parse_duration(arguments.slower_than));
   }
   HP_TRY(const int64_t duration_ns,
-         arguments.duration.empty() ? Result<int64_t>(kUntilStoppedNs) : parse_duration(arguments.duration));
+         arguments.duration.empty() ? Result<int64_t>(kEndlessTraceNs) : parse_duration(arguments.duration));
   if (duration_ns == 0) return fail_usage("the duration must be more than 0");
   catch_stop_signals();
   HP_TRY(Outputs outputs,
@@ -314,7 +314,7 @@ Result<> trace(Arguments arguments) {
 }  // namespace
 
 void add_trace_command(CommandLine& command_line) {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<TraceArguments>();
   Command& command = command_line.add(
       "trace", "Print calls as they happen; the TARGET may also be `all` PHP processes, or a MonoVM trace");
   arguments->target.runtime().add_target_to(command);

@@ -21,7 +21,7 @@ using namespace profile;
 namespace nettrace = dotnet::nettrace;
 using nettrace::Value;
 
-struct Row {
+struct EventRow {
   std::string provider;  // empty in a recording
   std::string event;
   uint32_t id = 0;
@@ -36,23 +36,23 @@ class Census {
   explicit Census(const EventsOptions& options) : filter_(to_lower(options.filter)) {}
 
   // Null if the filter leaves it out.
-  Row* row_for(const Row& kind) {
+  EventRow* row_for(const EventRow& kind) {
     const std::string name = kind.name();
     if (!to_lower(name).contains(filter_)) return nullptr;
     return &rows_.try_emplace(name, kind).first->second;
   }
 
-  std::vector<Row> commonest_first() const {
-    std::vector<Row> sorted;
+  std::vector<EventRow> commonest_first() const {
+    std::vector<EventRow> sorted;
     sorted.reserve(rows_.size());
     for (const auto& [name, row] : rows_) sorted.push_back(row);
-    std::ranges::stable_sort(sorted, std::greater(), &Row::count);
+    std::ranges::stable_sort(sorted, std::greater(), &EventRow::count);
     return sorted;
   }
 
  private:
   std::string filter_;
-  std::map<std::string, Row> rows_;
+  std::map<std::string, EventRow> rows_;
 };
 
 // Counts, or with a list prints.
@@ -85,7 +85,7 @@ class TraceWalker : public nettrace::Handler {
 
  private:
   struct Kind {
-    Row* row = nullptr;
+    EventRow* row = nullptr;
     std::string name;
     std::vector<nettrace::Field> fields;
   };
@@ -101,7 +101,7 @@ class TraceWalker : public nettrace::Handler {
     if (is_new) {
       nettrace::EventType type = dotnet::events::described(raw, info_.pointer_size);
       if (const std::string_view name = dotnet::mono::event_name(raw); !name.empty()) type.name = name;
-      const Row row{type.provider, type.name, type.id};
+      const EventRow row{type.provider, type.name, type.id};
       entry->second = {census_.row_for(row), row.name(), std::move(type.fields)};
     }
     return entry->second;
@@ -117,7 +117,7 @@ class TraceWalker : public nettrace::Handler {
 void walk_chunk(const Recording& chunk, int64_t origin_ns, Census& census, EventList* list) {
   const auto add = [&](std::string_view kind, uint64_t count, int64_t time_ns, ThreadIndex thread,
                        LabelSetId labels, const auto& own_fields) {
-    Row* row = census.row_for({.event = std::string(kind)});
+    EventRow* row = census.row_for({.event = std::string(kind)});
     if (row != nullptr) row->count += count;
     if (row == nullptr || list == nullptr || !list->wants_more()) return;
     Value fields{.shape = Value::Shape::structure, .members = own_fields()};
@@ -183,7 +183,7 @@ class EventsView {
     HP_CHECK(list_.finish());
     if (summary_.quality().partial)
       print_warning(fmt::format("{} is partial: {}", path, summary_.facts().partial_reason));
-    const std::vector<Row> rows = census_.commonest_first();
+    const std::vector<EventRow> rows = census_.commonest_first();
     if (rows.empty() && !options_.filter.empty())
       print_warning(fmt::format("no event has '{}' in its name", options_.filter));
     if (options_.json) return print_json(rows);
@@ -200,9 +200,9 @@ class EventsView {
     return print_result(options_.json ? R"({"events":[)" : "     SECONDS  THREAD  EVENT\n");
   }
 
-  Result<> print_json(const std::vector<Row>& rows) const {
+  Result<> print_json(const std::vector<EventRow>& rows) const {
     std::string text;
-    for (const Row& row : rows) {
+    for (const EventRow& row : rows) {
       text += fmt::format(R"({}{{"name":{},"count":{})", text.empty() ? "" : ",", json_string(row.name()),
                           row.count);
       if (!row.provider.empty())
@@ -214,11 +214,11 @@ class EventsView {
     return print_result(options_.list ? "]," + document.substr(1) : document);
   }
 
-  Result<> print_table(const std::vector<Row>& rows) const {
+  Result<> print_table(const std::vector<EventRow>& rows) const {
     const size_t limit = options_.limit.value_or(SIZE_MAX);
     uint64_t total = 0;
     Table table{{{"COUNT"}, {"PAYLOAD"}, {"EVENT", Column::Fit::name}, {"PROVIDER", Column::Fit::name}}};
-    for (const Row& row : rows) {
+    for (const EventRow& row : rows) {
       total += row.count;
       if (table.rows.size() < limit)
         table.rows.push_back({format_count(row.count),

@@ -32,7 +32,7 @@ Json holder_json(const Holder& holder) {
           {"through", holder.collection}};
 }
 
-Json dump_json(const DumpInfo& dump) {
+Json heap_dump_json(const DumpInfo& dump) {
   return {{"number", dump.number}, {"time", format_iso8601(dump.unix_ns)}, {"objects", dump.objects},
           {"bytes", dump.bytes},   {"whole", dump.problem.empty()},        {"problem", dump.problem}};
 }
@@ -88,7 +88,7 @@ Result<> print_heap_json(const HeapReport& report) {
   if (report.pause.duration_ns > 0) json.update(pause_json(report.pause));
   if (!report.dumps.empty()) {
     json["dump"] = report.dump;
-    json["dumps"] = array_of(report.dumps, dump_json);
+    json["dumps"] = array_of(report.dumps, heap_dump_json);
   }
   if (report.base) {
     json["base"] = {{"objects", report.base->objects}, {"bytes", report.base->bytes}};

@@ -7,14 +7,14 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-std::string text_of(const Json& json) {
+std::string document_text(const Json& json) {
   return json.dump(-1, ' ', true, Json::error_handler_t::replace);
 }
 Json text_or_null(const std::string& text) {
   return text.empty() ? Json() : Json(text);
 }
 
-Json thread_json(const php::ThreadDump& thread) {
+Json php_thread_json(const php::ThreadDump& thread) {
   return {{"pid", thread.pid},
           {"os_id", thread.id},
           {"ns_id", thread.ns_id},
@@ -26,7 +26,7 @@ Json thread_json(const php::ThreadDump& thread) {
           {"elapsed_ns", thread.elapsed_ns ? Json(*thread.elapsed_ns) : Json()}};
 }
 
-Json frame_json(const php::DumpFrame& each) {
+Json php_frame_json(const php::DumpFrame& each) {
   const profile::Frame& frame = each.frame;
   Json json{{"name", frame.name()},
             {"function", frame.function},
@@ -38,7 +38,7 @@ Json frame_json(const php::DumpFrame& each) {
   return json;
 }
 
-Json process_json(const capture::Subject& subject) {
+Json subject_entry(const capture::Subject& subject) {
   const target::Process& process = subject.process;
   const int64_t start_ms = process.start_unix_ns() / kMillisecond;
   const profile::Process described = subject.describe();
@@ -67,12 +67,12 @@ Json process_json(const capture::Subject& subject) {
 }  // namespace
 
 std::string subject_json(const capture::Subject& subject) {
-  return text_of(process_json(subject));
+  return document_text(subject_entry(subject));
 }
 
 std::string php_dump_json(const capture::Subject& subject, const php::Dump& dump,
                           std::span<const analysis::Finding> findings) {
-  Json json{{"process", process_json(subject)},
+  Json json{{"process", subject_entry(subject)},
             {"notes", dump.notes},
             {"findings", Json::array()},
             {"groups", Json::array()}};
@@ -86,11 +86,12 @@ std::string php_dump_json(const capture::Subject& subject, const php::Dump& dump
   }
   for (const std::vector<php::ThreadDump>& threads : dump.groups) {
     Json group{{"count", threads.size()}, {"idle", threads.front().idle}, {"frames", Json::array()}};
-    for (const php::ThreadDump& thread : threads) group["threads"].push_back(thread_json(thread));
-    for (const php::DumpFrame& frame : threads.front().frames) group["frames"].push_back(frame_json(frame));
+    for (const php::ThreadDump& thread : threads) group["threads"].push_back(php_thread_json(thread));
+    for (const php::DumpFrame& frame : threads.front().frames)
+      group["frames"].push_back(php_frame_json(frame));
     json["groups"].push_back(std::move(group));
   }
-  return text_of(json);
+  return document_text(json);
 }
 
 std::string checkup_json(const capture::Checkup& checkup) {
@@ -115,11 +116,11 @@ std::string checkup_json(const capture::Checkup& checkup) {
               {"used_bytes", checkup.memory->used_bytes},
               {"headroom_bytes", checkup.memory->headroom_bytes()}};
   }
-  return text_of({{"ok", checkup.ok()},
-                  {"engine", text_or_null(checkup.engine)},
-                  {"checks", checks},
-                  {"cpu_quota", quota},
-                  {"memory", memory}});
+  return document_text({{"ok", checkup.ok()},
+                        {"engine", text_or_null(checkup.engine)},
+                        {"checks", checks},
+                        {"cpu_quota", quota},
+                        {"memory", memory}});
 }
 
 }  // namespace hotprobe::cli

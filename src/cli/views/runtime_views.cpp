@@ -15,9 +15,9 @@ using Fit = Column::Fit;
 
 namespace {
 
-constexpr size_t kSummaryRows = 5;
+constexpr size_t kRuntimeSummaryRows = 5;
 constexpr size_t kLongestRows = 10;
-constexpr size_t kViewRows = 40;
+constexpr size_t kRuntimeViewRows = 40;
 
 std::string time_text(int64_t duration_ns) {
   return format_weight(duration_ns, Unit::nanoseconds);
@@ -166,7 +166,8 @@ void add_startup_section(Page& page, const Summary& summary, const ViewOptions& 
                  fmt::format("{} for {} and {} of code; slowest first", time_text(jit.time_ns),
                              plural(jit.count, "compilation"), format_bytes(jit.code_bytes)));
     std::ranges::stable_sort(methods, std::greater(), &Step::time_ns);
-    add_steps(page, summary, methods, "METHOD", options.limit.value_or(brief ? kSummaryRows : kLongestRows));
+    add_steps(page, summary, methods, "METHOD",
+              options.limit.value_or(brief ? kRuntimeSummaryRows : kLongestRows));
   }
   if (brief) return;
   if (startup.empty()) {
@@ -186,7 +187,7 @@ void add_startup_section(Page& page, const Summary& summary, const ViewOptions& 
     add_steps(page, summary, types, "TYPE", options.limit.value_or(kLongestRows));
   }
   page.heading("In order", "each at its first time; -n shows more");
-  add_steps(page, summary, in_order, "NAME", options.limit.value_or(kViewRows));
+  add_steps(page, summary, in_order, "NAME", options.limit.value_or(kRuntimeViewRows));
 }
 
 }  // namespace hotprobe::cli

@@ -7,7 +7,7 @@
 namespace hotprobe::dotnet::counters {
 namespace {
 
-constexpr int64_t kAnswerNs = 3 * kSecond;
+constexpr int64_t kQueueTimeoutNs = 3 * kSecond;
 constexpr int64_t kValueNs = 5 * kSecond;
 
 }  // namespace
@@ -17,7 +17,7 @@ Result<double> read_pool_queue_length(ipc::Endpoint& endpoint, const std::functi
   const Query query{.sources = {{std::string(kRuntimeSource), true, {"threadpool-queue-length"}}},
                     .interval_seconds = 1};
   HP_TRY(auto session, eventpipe::Session::start(endpoint, {.buffer_mb = 1, .providers = query.providers()},
-                                                 Deadline::after(kAnswerNs)));
+                                                 Deadline::after(kQueueTimeoutNs)));
   Decoder decoder(query);
   nettrace::Reader reader(decoder);
   std::vector<Reading> readings;

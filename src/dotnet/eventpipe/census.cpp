@@ -5,7 +5,7 @@
 namespace hotprobe::dotnet::eventpipe {
 namespace {
 
-constexpr size_t kMostProviders = 4096;
+constexpr size_t kMostCountedProviders = 4096;
 
 }  // namespace
 
@@ -19,7 +19,7 @@ void Census::on_event(const nettrace::Event& event) {
   last_ticks_ = std::max(last_ticks_, event.ticks);
   if (const auto known = by_provider_.find(event.type->provider); known != by_provider_.end()) {
     ++known->second;
-  } else if (by_provider_.size() < kMostProviders) {
+  } else if (by_provider_.size() < kMostCountedProviders) {
     by_provider_.emplace(event.type->provider, 1);
   }
 }

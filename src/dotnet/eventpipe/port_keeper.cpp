@@ -23,7 +23,7 @@ namespace {
 
 constexpr size_t kLongestFolder = 70;  // a socket's path has little more room
 constexpr const char* kPortsVariable = "DOTNET_DiagnosticPorts";
-constexpr int64_t kLookEveryNs = 25 * kMillisecond;
+constexpr int64_t kPortPollNs = 25 * kMillisecond;
 
 // One byte, with room for one descriptor.
 struct Parcel {
@@ -81,7 +81,7 @@ class Keeper {
     close_all_but({channels_.control.get(), channels_.connections.get(), port_->listening_socket()});
     std::ignore = chdir("/");
     while (reap_family() || channels_.control) {
-      port_->wait(Deadline::after(channels_.control ? kLookEveryNs : kSecond), channels_.control.get());
+      port_->wait(Deadline::after(channels_.control ? kPortPollNs : kSecond), channels_.control.get());
       if (channels_.control) obey();
       if (const Result<Fd> connection = port_->connect(Deadline::after(0)))
         send_connection(channels_.connections, *connection);

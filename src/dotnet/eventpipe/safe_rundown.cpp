@@ -15,7 +15,7 @@ namespace {
 constexpr uint64_t kKeywordsOfHeapWalk = kKeywordOfHeapDump | kKeywordOfCollection;
 constexpr uint32_t kRundownBufferMb = 64;
 constexpr int64_t kWatchNs = 300 * kMillisecond;
-constexpr int64_t kPatienceNs = 10 * kSecond;
+constexpr int64_t kRundownTimeoutNs = 10 * kSecond;
 
 Result<Session> open_for_rundown(ipc::Endpoint& endpoint, uint64_t keywords, ipc::Provider provider) {
   const uint32_t buffer_mb = choose_buffer_mb(endpoint, {kRundownBufferMb, 2}).value_or(1);
@@ -24,7 +24,7 @@ Result<Session> open_for_rundown(ipc::Endpoint& endpoint, uint64_t keywords, ipc
                          .rundown = true,
                          .rundown_keywords = keywords,
                          .providers = {std::move(provider)}},
-                        Deadline::after(kPatienceNs));
+                        Deadline::after(kRundownTimeoutNs));
 }
 
 Result<UnloadSigns> watch_loader(ipc::Endpoint& endpoint, const std::function<void()>& meanwhile) {

@@ -14,7 +14,7 @@ constexpr uint64_t kRundownOfCompiledCode = kRundownOfModules | kKeywordsOfCompi
 constexpr uint32_t kVerbose = 5;
 constexpr uint32_t kNewCodeBufferMb = 4;
 constexpr int kFirstToChooseRundown = 9;
-constexpr int64_t kPatienceNs = 10 * kSecond;
+constexpr int64_t kNamesTimeoutNs = 10 * kSecond;
 
 // Phones and browsers run MonoVM, and each session is dear there.
 bool runs_on_coreclr(const ipc::ProcessInfo& process) {
@@ -49,7 +49,7 @@ Result<> TraceNames::prepare(ipc::TracingRequest& request, const ipc::ProcessInf
                                kVerbose};
   const uint32_t buffer_mb = choose_buffer_mb(endpoint_, {kNewCodeBufferMb, 1}).value_or(1);
   HP_TRY(Session session, Session::start(endpoint_, {.buffer_mb = buffer_mb, .providers = {provider}},
-                                         Deadline::after(kPatienceNs)));
+                                         Deadline::after(kNamesTimeoutNs)));
   new_code_.emplace(std::move(session));
   if (can_be_checked) {
     HP_CHECK(read_rundown(endpoint_, has_refused_ ? kRundownOfModules : kRundownOfCompiledCode, kept_,
@@ -98,7 +98,7 @@ Result<Ending> TraceNames::run(Session& trace, const Census& census, const Sessi
 // first called since the last.
 void TraceNames::catch_up(bool trace_has_rundown, bool runtime_answers) {
   const auto ending =
-      new_code_->drain([&](std::string_view bytes) { return reader_.push(bytes); }, kPatienceNs);
+      new_code_->drain([&](std::string_view bytes) { return reader_.push(bytes); }, kNamesTimeoutNs);
   if (ending != Ending::stopped && ending != Ending::runtime_ended) kept_.on_loss(0, 1);
   new_code_.reset();
   if (trace_has_rundown && has_older_code_ && !kept_.has_gaps()) return;

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int64_t kEventNs = 1500;
 constexpr int kFirstWithFasterWalks = 9;
-constexpr size_t kMostThreads = 1024;
+constexpr size_t kMostMeteredThreads = 1024;
 constexpr uint64_t kMostLost = 1 << 24;
 
 }  // namespace
@@ -39,7 +39,7 @@ void CostMeter::on_event(const nettrace::Event& event) {
     const auto frames = static_cast<int64_t>(event.stack.size());
     latest_ns_ = kEventNs + (frames > 0 ? walk_ns_ + frames * frame_ns_ : 0);
     cost_ns_ += latest_ns_;
-    if (event.type->provider == kRuntimeProvider && threads_.size() < kMostThreads)
+    if (event.type->provider == kRuntimeProvider && threads_.size() < kMostMeteredThreads)
       threads_.insert(event.capturing_thread);
   }
   next_.on_event(event);

@@ -11,7 +11,7 @@ namespace {
 
 using namespace profile;
 
-enum EventId : uint8_t { kGcStart = 1, kGcEnd = 2, kRestartEnd = 3, kHeapStats = 4, kSuspendBegin = 9 };
+enum GcEventId : uint8_t { kGcStart = 1, kGcEnd = 2, kRestartEnd = 3, kHeapStats = 4, kSuspendBegin = 9 };
 
 constexpr uint32_t kSuspendedForGc = 1;
 constexpr uint32_t kSuspendedForGcPreparation = 6;

@@ -7,7 +7,7 @@ namespace {
 
 constexpr size_t kNotFound = std::string_view::npos;
 constexpr size_t kLongestLine = 16 << 10;
-constexpr size_t kEntryOverhead = 256;  // the node, the module and the allocator
+constexpr size_t kMapEntryOverhead = 256;  // the node, the module and the allocator
 
 std::optional<uint64_t> take_hex(std::string_view& line) {
   std::string_view digits = take_until(line, ' ');
@@ -15,8 +15,8 @@ std::optional<uint64_t> take_hex(std::string_view& line) {
   return parse_number<uint64_t>(digits, 16);
 }
 
-size_t footprint(const Code& code) {
-  return kEntryOverhead + sizeof code + code.type_name.size() + code.method_name.size() +
+size_t map_entry_bytes(const Code& code) {
+  return kMapEntryOverhead + sizeof code + code.type_name.size() + code.method_name.size() +
          (code.module ? code.module->path.size() : 0);
 }
 
@@ -51,7 +51,7 @@ void PerfMap::add_line(std::string_view line) {
   auto old = code_.upper_bound(*start);
   if (find(*start) != nullptr) --old;
   for (; old != code_.end() && old->first < *start + *size; old = code_.erase(old))
-    bytes_ -= footprint(old->second);
+    bytes_ -= map_entry_bytes(old->second);
 
   Code code{.start = *start, .size = static_cast<uint32_t>(*size), .serial = ++last_serial_};
   if (const auto symbol = MethodSymbol::parse(line)) {
@@ -63,10 +63,10 @@ void PerfMap::add_line(std::string_view line) {
     code.kind = CodeKind::stub;
     code.method_name = line;
   }
-  const bool fits = footprint(code) <= byte_limit_ - bytes_;
+  const bool fits = map_entry_bytes(code) <= byte_limit_ - bytes_;
   overflowed_ = overflowed_ || !fits;
   if (!fits) return;
-  bytes_ += footprint(code);
+  bytes_ += map_entry_bytes(code);
   code_.emplace(*start, std::move(code));
 }
 

@@ -12,11 +12,11 @@ namespace {
 using namespace profile;
 using nettrace::read_text;
 
-enum EventId : uint32_t {
+enum StartupEventId : uint32_t {
   kTypeLoadStart = 73,
   kTypeLoadStop = 74,
   kNamelessMethodLoad = 141,
-  kMethodLoad = 143,
+  kMethodCompiled = 143,
   kJittingStarted = 145,
   kAssemblyLoad = 154
 };
@@ -78,7 +78,7 @@ class StartupEvents : public Extension {
       const auto method = reader.read<uint64_t>();
       reader.skip(12);  // module and token
       compiling_.push(event.thread, {method, time_ns, reader.read<uint32_t>()});
-    } else if (wanted_.jit && (id == kMethodLoad || id == kNamelessMethodLoad)) {
+    } else if (wanted_.jit && (id == kMethodCompiled || id == kNamelessMethodLoad)) {
       add_method(event, time_ns, destination);
     } else if (wanted_.loads && id == kTypeLoadStart) {
       loading_.push(event.thread, {reader.read<uint32_t>(), time_ns});

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::string_view kProcessProvider = "Microsoft-DotNETCore-EventPipe";
 constexpr uint32_t kRuntimeInformation = 187;
-constexpr uint32_t kListedMethod = 144;
+constexpr uint32_t kRundownMethod = 144;
 constexpr uint16_t kMonoProduct = 4;
 
 }  // namespace
@@ -47,7 +47,7 @@ void Survey::on_event(const nettrace::Event& event) {
     if (type.id == kRuntimeInformation) read_runtime_information(event.payload);
   }
   if (in_rundown) {
-    has_rundown = has_rundown || type.id == kListedMethod;
+    has_rundown = has_rundown || type.id == kRundownMethod;
     return;
   }
   if (type.provider == kProcessProvider) {

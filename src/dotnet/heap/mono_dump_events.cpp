@@ -5,22 +5,22 @@
 namespace hotprobe::dotnet::heap {
 namespace {
 
-enum EventId : uint32_t {
+enum MonoEventId : uint32_t {
   kClassLoaded = 16,
   kVtableLoaded = 19,
   kRootRangeAdded = 48,
   kRootRangeRemoved = 49,
-  kRoots = 50,
+  kMonoRoots = 50,
   kDumpStart = 51,
   kDumpStop = 52,
   kObject = 53,
   kVtableName = 63,
 };
 
-constexpr const char* kMalformed = "one of its events is malformed";
+constexpr const char* kMalformedMonoEvent = "one of its events is malformed";
 
 // By MonoGCRootSource.
-RootKind root_kind(uint8_t source) {
+RootKind mono_root_kind(uint8_t source) {
   switch (source) {
     case 1:
       return RootKind::local;
@@ -78,7 +78,7 @@ void DumpReader::on_mono_event(const nettrace::Event& event) {
     case kObject:
       if (dump) add_mono_object(event, *dump);
       return;
-    case kRoots:
+    case kMonoRoots:
       if (dump && dump->walk) add_mono_roots(event, *dump);
       return;
     default:
@@ -93,7 +93,7 @@ void DumpReader::add_mono_object(const nettrace::Event& event, Dump& dump) {
   payload.skip(1);
   const auto references = payload.read<uint32_t>();
   if (!payload.ok() || references > payload.remaining() / (sizeof(uint32_t) + info_.pointer_size)) {
-    dump.problem = kMalformed;
+    dump.problem = kMalformedMonoEvent;
     return;
   }
   // The references of a large object come in several events, and only the first has its size.
@@ -111,7 +111,7 @@ void DumpReader::add_mono_root_range(const nettrace::Event& event) {
   ByteReader payload(event.payload);
   const uint64_t start = read_pointer(payload);
   RootRange range{.size = payload.read<uint64_t>()};
-  range.root.kind = root_kind(payload.read<uint8_t>());
+  range.root.kind = mono_root_kind(payload.read<uint8_t>());
   const auto key = payload.read<uint64_t>();
   if (range.root.kind == RootKind::static_field) range.root.type = key;
   if (payload.ok()) mono_root_ranges_[start] = std::move(range);
@@ -131,7 +131,7 @@ void DumpReader::add_mono_roots(const nettrace::Event& event, Dump& dump) {
     root.object = object;
     dump.walk->add_root(std::move(root));
   }
-  if (!payload.ok()) dump.problem = kMalformed;
+  if (!payload.ok()) dump.problem = kMalformedMonoEvent;
 }
 
 }  // namespace hotprobe::dotnet::heap

@@ -10,7 +10,7 @@ namespace {
 
 using profile::Outcome;
 
-constexpr uint32_t kExceptionThrown = 80;  // of the runtime provider
+constexpr uint32_t kThrowEventId = 80;  // of the runtime provider
 constexpr uint8_t kFilterClause = 1;
 constexpr size_t kLongestText = 256;
 constexpr size_t kMostCallees = 1 << 20;
@@ -85,7 +85,7 @@ void CallTracer::on_event(const nettrace::Event& event, int64_t time_ns) {
   if (has_loss_) apply_loss(&event, time_ns);
   if (event.type->provider == kProfilerProvider) return on_profiler_event(event, time_ns);
   if (event.type->provider != events::kRuntimeProvider) return;
-  if (event.type->id == kExceptionThrown) {
+  if (event.type->id == kThrowEventId) {
     ByteReader reader(event.payload);
     std::string description = short_text(reader);
     if (const std::string message = short_text(reader); options_.with_messages && !message.empty())

@@ -20,7 +20,7 @@ struct Layout {
 
 constexpr std::string_view kContext = "Object:pointer AppDomain:id Context:id";
 constexpr std::string_view kDomain = "AppDomain:id";
-constexpr std::string_view kJit = "Method:id Module:id Token:u32";
+constexpr std::string_view kJitFields = "Method:id Module:id Token:u32";
 constexpr std::string_view kClass = "Class:id Module:id";
 constexpr std::string_view kVTable = "VTable:id Class:id AppDomain:id";
 constexpr std::string_view kModule = "Module:id";
@@ -41,8 +41,8 @@ constexpr auto kLayouts = std::to_array<Layout>({
     {"AppDomainUnloading", kDomain},
     {"AppDomainUnloaded", kDomain},
     {"AppDomainName", "AppDomain:id Name:text"},
-    {"JitBegin", kJit},
-    {"JitFailed", kJit},
+    {"JitBegin", kJitFields},
+    {"JitFailed", kJitFields},
     {"JitDone", "Method:id Module:id Token:u32 TypeArguments:list1 ElementType:u8 Class:id"},
     {"JitChunkCreated", "Chunk:pointer Size:u64"},
     {"JitChunkDestroyed", "Chunk:pointer"},

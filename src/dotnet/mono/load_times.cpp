@@ -19,7 +19,7 @@ constexpr uint32_t kTypeLoadStart = 73;  // these two of the runtime provider
 constexpr uint32_t kJittingStarted = 145;
 constexpr size_t kMostOpen = 65536;  // what fails has no end
 constexpr size_t kMostCompilations = 1 << 20;
-constexpr size_t kLongestName = 1024;
+constexpr size_t kLongestLoadedName = 1024;
 
 }  // namespace
 
@@ -54,7 +54,7 @@ void LoadTimes::add_end(const nettrace::Event& event, int64_t time_ns, events::D
     return;
   }
   reader.skip(sizeof(uint64_t));
-  std::string name = valid_utf8(nettrace::read_text(reader).substr(0, kLongestName));
+  std::string name = valid_utf8(nettrace::read_text(reader).substr(0, kLongestLoadedName));
   if (name.empty()) name = "[unknown]";
   if (id == EventId::assembly_loaded) {
     name = std::string(split(name, ',').front());

@@ -14,7 +14,7 @@ using namespace profile;
 
 constexpr size_t kMostTypes = 1 << 18;
 constexpr size_t kLongestName = 1024;
-constexpr size_t kMostThreads = 4096;
+constexpr size_t kMostAllocatingThreads = 4096;
 
 enum Phase : uint8_t { kStart = 0, kEnd = 5, kBeforeStop = 6, kRestarted = 9, kLocked = 10 };
 
@@ -89,7 +89,7 @@ class MemoryEvents : public events::Extension {
     const auto phase = reader.read<uint8_t>();
     const auto generation = reader.read<uint32_t>();
     if (!reader.ok()) return;
-    if (pauses_.size() >= kMostThreads) pauses_.clear();
+    if (pauses_.size() >= kMostAllocatingThreads) pauses_.clear();
     if (phase == kBeforeStop || phase == kLocked) pauses_[event.thread] = {.start_ns = time_ns};
     const auto found = pauses_.find(event.thread);
     if (found == pauses_.end()) return;

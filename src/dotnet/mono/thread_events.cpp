@@ -11,7 +11,7 @@ namespace {
 
 constexpr uint32_t kExceptionThrown = 80;  // these two of the runtime provider
 constexpr uint32_t kContentionStart = 81;
-constexpr size_t kLongestName = 256;
+constexpr size_t kLongestThreadName = 256;
 constexpr size_t kMostThreads = 4096;
 
 class ThreadEvents : public events::Extension {
@@ -74,7 +74,7 @@ class ThreadEvents : public events::Extension {
     profile::Thread* thread = destination.builder().find_thread(destination.thread_of(event, time_ns));
     if (thread == nullptr) return;
     if (const std::string name = nettrace::read_text(reader); !name.empty())
-      thread->name = valid_utf8(name.substr(0, kLongestName));
+      thread->name = valid_utf8(name.substr(0, kLongestThreadName));
   }
 
   std::unordered_map<uint64_t, Wait> waits_;  // by thread

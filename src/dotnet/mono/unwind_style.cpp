@@ -3,7 +3,7 @@
 namespace hotprobe::dotnet::mono {
 namespace {
 
-constexpr size_t kDeepest = 4096;
+constexpr size_t kDeepestWatched = 4096;
 constexpr int kFirstMajorNamingHandlers = 10;
 
 }  // namespace
@@ -13,7 +13,7 @@ void UnwindStyleJudge::add(uint64_t thread, EventId id, uint64_t method) {
   last_id_ = thread;
   if (id == EventId::exception_leave) return add_exception_leave(*last_, method);
   if (id != EventId::enter) return add_leave(*last_, method);
-  if (last_->open.size() >= kDeepest) *last_ = {};
+  if (last_->open.size() >= kDeepestWatched) *last_ = {};
   last_->open.push_back(method);
 }
 

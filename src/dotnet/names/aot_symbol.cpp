@@ -9,7 +9,6 @@
 namespace hotprobe::dotnet::names {
 namespace {
 
-constexpr size_t kNotFound = std::string_view::npos;
 constexpr size_t kLongestSymbol = 4096;
 
 std::string without_arguments(std::string_view symbol) {
@@ -43,7 +42,7 @@ std::string take_assembly(std::string_view& type, std::string_view program) {
   const size_t end = is_private ? std::min({type.find("_System_"), type.find("_Internal_"),
                                             type.find("_Interop"), type.find("_Microsoft_")})
                                 : type.find("_" + first_word + "_");
-  if (end == kNotFound) return std::string(program);
+  if (end == npos) return std::string(program);
   const std::string assembly = dotted(type.substr(0, end));
   type.remove_prefix(end + 1);
   return is_private ? "System.Private" + assembly.substr(3) : assembly;
@@ -76,9 +75,9 @@ std::string owner_name(std::string_view mangled) {
 
 // "_Main_b__1_0" was "<Main>b__1_0", and "_Run_g__Local_2_0" was "<Run>g__Local|2_0".
 std::string runtime_method_name(std::string_view member) {
-  if (const size_t at = member.find("_b__"); at != kNotFound)
+  if (const size_t at = member.find("_b__"); at != npos)
     return "<" + owner_name(member.substr(0, at)) + ">" + std::string(member.substr(at + 1));
-  if (const size_t at = member.find("_g__"); at != kNotFound) {
+  if (const size_t at = member.find("_g__"); at != npos) {
     const std::string_view local = member.substr(at + 1);
     return "<" + owner_name(member.substr(0, at)) + ">" +
            std::string(local.substr(0, local.find_last_not_of("0123456789_") + 1));
@@ -92,11 +91,11 @@ std::optional<profile::Frame> aot_frame(std::string_view symbol, std::string_vie
   const std::string raw = valid_utf8(symbol.substr(0, kLongestSymbol));
   std::string_view body = raw;
   // A value type's method is reached through a thunk, which counts as the method.
-  if (const size_t at = body.rfind("<unbox>"); at != kNotFound) body.remove_prefix(at + 7);
+  if (const size_t at = body.rfind("<unbox>"); at != npos) body.remove_prefix(at + 7);
   if (body.starts_with("unbox_")) body.remove_prefix(6);
   const std::string plain = without_arguments(body);
   const size_t type_end = plain.find("__");
-  if (type_end == kNotFound || plain.starts_with('_') || plain.contains("::")) return std::nullopt;
+  if (type_end == npos || plain.starts_with('_') || plain.contains("::")) return std::nullopt;
 
   std::string_view type = std::string_view(plain).substr(0, type_end);
   std::string_view member = std::string_view(plain).substr(type_end + 2);
@@ -105,15 +104,14 @@ std::optional<profile::Frame> aot_frame(std::string_view symbol, std::string_vie
   if (member.starts_with("_c__")) {  // the class of a lambda
     type_name += "+<>c";
     const size_t end = member.find("___");
-    if (end != kNotFound) member.remove_prefix(end + 2);
+    if (end != npos) member.remove_prefix(end + 2);
   }
   // The state machine "<Serve>d__2", or "<<Main>b__0_0>d" for a lambda.
-  if (const size_t at = member.rfind("_d__"); at != kNotFound) {
+  if (const size_t at = member.rfind("_d__"); at != npos) {
     type_name += "+<" + runtime_method_name(member.substr(0, at)) + ">d";
     member.remove_prefix(at + 4);
     const size_t number_end = member.find("__");
-    if (member.find_first_of("0123456789") == 0 && number_end != kNotFound)
-      member.remove_prefix(number_end + 2);
+    if (member.find_first_of("0123456789") == 0 && number_end != npos) member.remove_prefix(number_end + 2);
   }
   profile::Frame frame = method_frame(type_name, runtime_method_name(member), assembly);
   frame.raw_name = raw;

@@ -14,7 +14,6 @@
 namespace hotprobe::dotnet::names {
 namespace {
 
-constexpr size_t kNotFound = std::string_view::npos;
 constexpr size_t kLongestName = 4096;
 constexpr int kDeepestNesting = 6;
 constexpr std::string_view kSharedArgument = "__Canon";
@@ -124,7 +123,7 @@ std::string show_method(std::string_view name, const Scope& scope, int depth) {
   if (name.ends_with('@') && name.size() > 1) name.remove_suffix(1);
 
   const size_t close = closing_angle(name);
-  if (close == kNotFound || depth >= kDeepestNesting) return without_namespaces(name) + scope.arguments;
+  if (close == npos || depth >= kDeepestNesting) return without_namespaces(name) + scope.arguments;
   std::string_view suffix = name.substr(close + 1);
   if (suffix.starts_with("m__Finally")) return "finally";
   const std::string owner = show_method(name.substr(1, close - 1), scope, depth + 1);
@@ -143,7 +142,7 @@ std::optional<std::string> moved_method(std::string_view name, std::string_view 
     take_until(name, '_');
     return std::string(name);
   }
-  if (const size_t close = closing_angle(name); close != kNotFound) {
+  if (const size_t close = closing_angle(name); close != npos) {
     const std::string_view suffix = name.substr(close + 1);
     if (close == 1 || (suffix != "d" && !suffix.starts_with("d__"))) return std::nullopt;
     std::string owner(name.substr(1, close - 1));
@@ -152,7 +151,7 @@ std::optional<std::string> moved_method(std::string_view name, std::string_view 
   }
   // F# names closures and state machines BINDING@LINE.
   const size_t at = name.find('@');
-  if (at == kNotFound || at == 0 || name.find_first_of(kDigits, at) != at + 1) return std::nullopt;
+  if (at == npos || at == 0 || name.find_first_of(kDigits, at) != at + 1) return std::nullopt;
   return std::string(method == "MoveNext" || method == "GenerateNext" ? name.substr(0, at) : name);
 }
 
@@ -164,14 +163,13 @@ std::string_view show_type(std::string_view name) {
   if (name.starts_with("<>f__AnonymousType") || name.starts_with("VB$AnonymousType")) return "AnonymousType";
   if (name.starts_with('$') && name.size() > 1) return name.substr(1);  // an F# file's top level
   const size_t close = closing_angle(name);
-  if (close == kNotFound) return name;
+  if (close == npos) return name;
   const std::string_view suffix = name.substr(close + 1);
   if (suffix == "$" && close > 1) return name.substr(1, close - 1);
   // File-local types are <FILE>F<checksum>__NAME; the compiler's helpers are <>z__NAME.
   const size_t separator = suffix.find("__");
   const bool named = suffix.starts_with('F') || suffix.starts_with("z__");
-  return named && separator != kNotFound && separator + 2 < suffix.size() ? suffix.substr(separator + 2)
-                                                                          : name;
+  return named && separator != npos && separator + 2 < suffix.size() ? suffix.substr(separator + 2) : name;
 }
 
 SourceName source_name(const TypeName& type, std::string_view method, int depth) {
@@ -211,7 +209,7 @@ SourceName source_name(const TypeName& type, std::string_view method, int depth)
 // For spellings that the grammar does not foresee.
 std::string without_runtime_marks(std::string text) {
   std::erase(text, '`');
-  for (size_t at = 0; (at = text.find(kSharedArgument, at)) != kNotFound;)
+  for (size_t at = 0; (at = text.find(kSharedArgument, at)) != npos;)
     text.replace(at, kSharedArgument.size(), "T");
   return text;
 }

@@ -7,7 +7,6 @@
 namespace hotprobe::dotnet::names {
 namespace {
 
-constexpr size_t kNotFound = std::string_view::npos;
 constexpr size_t kMostArguments = 32;
 
 std::string unescape(std::string_view text) {
@@ -49,13 +48,13 @@ std::vector<std::string_view> split_outside_brackets(std::string_view text, char
 }
 
 size_t closing_angle(std::string_view text) {
-  if (!text.starts_with('<')) return kNotFound;
+  if (!text.starts_with('<')) return npos;
   size_t depth = 0;
   for (size_t i = 0; i < text.size(); ++i) {
     if (text[i] == '<') ++depth;
     if (text[i] == '>' && --depth == 0) return i;
   }
-  return kNotFound;
+  return npos;
 }
 
 Instantiation split_arguments(std::string_view text) {
@@ -87,7 +86,7 @@ TypeName parse_type_name(std::string_view text) {
   };
   for (std::string_view level : levels) {
     size_t arity = 0;
-    if (const size_t tick = level.rfind('`'); tick != kNotFound) {
+    if (const size_t tick = level.rfind('`'); tick != npos) {
       arity = parse_number<size_t>(level.substr(tick + 1)).value_or(0);
       if (arity > 0) level = level.substr(0, tick);
     }

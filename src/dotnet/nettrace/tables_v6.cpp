@@ -5,13 +5,13 @@
 namespace hotprobe::dotnet::nettrace {
 namespace {
 
-std::vector<Field> read_fields(ByteReader& reader, int depth);
+std::vector<Field> read_v6_fields(ByteReader& reader, int depth);
 
 void read_type(ByteReader& reader, Field& field, int depth) {
   if (depth > kDeepestStructure) return reader.invalidate();
   field.type = static_cast<FieldType>(reader.read<uint8_t>());
   if (field.type == FieldType::date) field.type = FieldType::calendar_date;
-  if (field.type == FieldType::structure) field.members = read_fields(reader, depth + 1);
+  if (field.type == FieldType::structure) field.members = read_v6_fields(reader, depth + 1);
   if (!is_array(field.type)) return;
   Field element;
   read_type(reader, element, depth + 1);
@@ -24,7 +24,7 @@ void read_type(ByteReader& reader, Field& field, int depth) {
   if (field.type == FieldType::fixed_array) field.length = reader.read<uint16_t>();
 }
 
-std::vector<Field> read_fields(ByteReader& reader, int depth) {
+std::vector<Field> read_v6_fields(ByteReader& reader, int depth) {
   std::vector<Field> fields;
   for (auto count = reader.read<uint16_t>(); count > 0 && reader.ok(); --count) {
     ByteReader body(reader.bytes(reader.read<uint16_t>()));
@@ -101,7 +101,7 @@ std::optional<Metadata> parse_metadata_v6(std::string_view row) {
   type.provider = valid_utf8(read_counted(reader));
   type.id = reader.uleb128();
   type.name = valid_utf8(read_counted(reader));
-  type.fields = read_fields(reader, 0);
+  type.fields = read_v6_fields(reader, 0);
   if (!reader.at_end()) {
     ByteReader options(reader.bytes(reader.read<uint16_t>()));
     read_options(options, type);

@@ -13,7 +13,7 @@ constexpr uint32_t kFirstMetadataId = 1 << 28;
 constexpr uint64_t kNoRealThread = 0x7FFFFFFF;
 constexpr uint32_t kInformational = 4;
 constexpr size_t kBlockBytes = 100'000;
-constexpr uint32_t kBlockVersion = 2;
+constexpr uint32_t kWrittenBlockVersion = 2;
 constexpr uint16_t kBlockHeaderBytes = 20;
 constexpr uint16_t kCompressed = 1;
 constexpr uint8_t kEveryRecordHas = 0xC1;  // a metadata id, the sorted mark and a payload size
@@ -73,7 +73,8 @@ void BlockWriter::append_record(std::string& records, uint32_t metadata_id, std:
 
 void BlockWriter::append_block(std::string_view type, std::string_view records) {
   blocks_ += "\x05\x05\x01";
-  append_raw(blocks_, std::array{kBlockVersion, kBlockVersion, static_cast<uint32_t>(type.size())});
+  append_raw(blocks_,
+             std::array{kWrittenBlockVersion, kWrittenBlockVersion, static_cast<uint32_t>(type.size())});
   blocks_.append(type) += '\x06';
   append_raw(blocks_, static_cast<uint32_t>(kBlockHeaderBytes + records.size()));
   blocks_.append(-(offset_ + blocks_.size()) % 4, '\0');

@@ -26,18 +26,18 @@ enum Table : uint8_t {
   kAssemblyRef = 0x23
 };
 
-struct Streams {
+struct AssemblyStreams {
   std::string_view tables;
   std::string_view strings;
 };
 
-Result<Streams> find_streams(std::string_view metadata) {
+Result<AssemblyStreams> find_assembly_streams(std::string_view metadata) {
   ByteReader reader(metadata);
   if (reader.bytes(4) != "BSJB") return fail("the assembly's metadata has no signature");
   reader.skip(8);
   reader.skip(reader.read<uint32_t>());  // version text
   reader.skip(2);
-  Streams streams;
+  AssemblyStreams streams;
   for (auto count = reader.read<uint16_t>(); count > 0; --count) {
     ByteReader contents(metadata);
     contents.seek(reader.read<uint32_t>());
@@ -83,7 +83,7 @@ struct Layout {
 Result<bool> refers_to_member(const ReadRange& read, std::string_view name) {
   HP_TRY(const PeFile file, PeFile::parse(read));
   HP_TRY(const std::string metadata, file.read_metadata(kLargestMetadata));
-  HP_TRY(const Streams streams, find_streams(metadata));
+  HP_TRY(const AssemblyStreams streams, find_assembly_streams(metadata));
 
   ByteReader reader(streams.tables);
   reader.skip(6);

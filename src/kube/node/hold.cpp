@@ -11,7 +11,7 @@ namespace {
 
 // Abstract, so only the pod's own network namespace has it. Nothing is ever sent over it.
 constexpr sockaddr_un kAddress{AF_UNIX, "\0hotprobe-hold"};
-constexpr int kPollMs = 1000;
+constexpr int kHoldPollMs = 1000;
 
 const sockaddr* address() {
   return reinterpret_cast<const sockaddr*>(&kAddress);
@@ -34,7 +34,7 @@ Result<> hold(size_t sessions, int64_t longest_idle_ns) {
     std::vector<pollfd> waits{{listener.get(), POLLIN, 0}};
     waits.reserve(1 + present.size());
     for (const Fd& session : present) waits.push_back({session.get(), POLLIN, 0});
-    poll(waits.data(), waits.size(), kPollMs);
+    poll(waits.data(), waits.size(), kHoldPollMs);
     if (Fd session(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)); session)
       present.push_back(std::move(session));
     if (!present.empty()) idle = Deadline::after(longest_idle_ns);

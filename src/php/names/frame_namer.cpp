@@ -9,7 +9,6 @@
 namespace hotprobe::php::names {
 namespace {
 
-constexpr size_t kNone = std::string_view::npos;
 constexpr std::string_view kContainer = "Container";
 constexpr std::string_view kEvaluated = ") : eval()'d code";
 
@@ -21,7 +20,7 @@ std::optional<target::RootFs> files_of(const target::Process& process) {
 // "a.php:12" and "a.php:12$0" give ":12".
 std::string_view line_in(std::string_view place) {
   const size_t colon = place.rfind(':');
-  return colon == kNone ? "" : place.substr(colon, place.find_first_not_of("0123456789", colon + 1) - colon);
+  return colon == npos ? "" : place.substr(colon, place.find_first_not_of("0123456789", colon + 1) - colon);
 }
 
 // Symfony compiles its services into a namespace and a folder such as ContainerA1b2C3d, which change with
@@ -36,7 +35,7 @@ std::string_view container_of(std::string_view path) {
 }
 
 std::string without_hash(std::string name, std::string_view container) {
-  if (const size_t at = name.rfind(container); !container.empty() && at != kNone)
+  if (const size_t at = name.rfind(container); !container.empty() && at != npos)
     name.replace(at, container.size(), kContainer);
   return name;
 }
@@ -89,7 +88,7 @@ SourceFile FrameNamer::describe(std::string_view file) {
   while (file.ends_with(kEvaluated)) {
     file.remove_suffix(kEvaluated.size());
     const size_t open = file.rfind('(');
-    if (open == kNone) break;
+    if (open == npos) break;
     lines.insert(0, fmt::format(":{}", file.substr(open + 1)));
     file = file.substr(0, open);
   }
@@ -101,7 +100,7 @@ SourceFile FrameNamer::describe(std::string_view file) {
 std::string FrameNamer::class_of(std::string_view name, const SourceFile& file) {
   if (file.is_template && is_template_class(name)) return template_name(file);
   const size_t end = name.find('\0');
-  if (end == kNone) return std::string(name);
+  if (end == npos) return std::string(name);
   const std::string_view place = name.substr(end + 1);
   return fmt::format("{}:{}{}", name.substr(0, end), describe(place.substr(0, place.rfind(':'))).name,
                      line_in(place));

@@ -5,16 +5,15 @@
 namespace hotprobe::php::names {
 namespace {
 
-constexpr size_t kNone = std::string_view::npos;
 constexpr size_t kShortestHash = 10;  // Latte's
 constexpr std::string_view kHexDigits = "0123456789abcdef";
 constexpr std::string_view kTwigClass = "__TwigTemplate_";
 
 std::string_view between(std::string_view text, size_t at, std::string_view open, std::string_view close) {
-  if (at == kNone) return {};
+  if (at == npos) return {};
   text.remove_prefix(at + open.size());
   const size_t end = text.find(close);
-  return end == kNone ? "" : text.substr(0, end);
+  return end == npos ? "" : text.substr(0, end);
 }
 
 std::string_view first_between(std::string_view text, std::string_view open, std::string_view close) {
@@ -34,10 +33,10 @@ std::string unescaped(std::string_view literal) {
 std::string twig_source(std::string_view tail) {
   constexpr std::string_view kSeparator = "\", \"";
   size_t end = tail.rfind("\");\n    }\n");
-  for (int arguments = 0; arguments < 2 && end != kNone; ++arguments) {
+  for (int arguments = 0; arguments < 2 && end != npos; ++arguments) {
     tail = tail.substr(0, end);
     end = tail.rfind(kSeparator);
-    if (end != kNone && end + kSeparator.size() < tail.size())
+    if (end != npos && end + kSeparator.size() < tail.size())
       return unescaped(tail.substr(end + kSeparator.size()));
   }
   return "";
@@ -45,7 +44,7 @@ std::string twig_source(std::string_view tail) {
 
 bool is_prefix_and_hash(std::string_view name, std::string_view prefix) {
   return name.starts_with(prefix) && name.size() >= prefix.size() + kShortestHash &&
-         name.find_first_not_of("0123456789abcdef_", prefix.size()) == kNone;
+         name.find_first_not_of("0123456789abcdef_", prefix.size()) == npos;
 }
 
 }  // namespace

@@ -9,7 +9,7 @@
 
 namespace hotprobe::php::trace {
 
-namespace wire = hotprobe::wire::php;
+namespace protocol = wire::php;
 
 namespace {
 
@@ -21,18 +21,18 @@ std::string_view read_text(ByteReader& reader) {
 }
 
 profile::Outcome outcome_of(uint8_t detail) {
-  switch (static_cast<wire::Outcome>(detail)) {
-    case wire::Outcome::returned:
+  switch (static_cast<protocol::Outcome>(detail)) {
+    case protocol::Outcome::returned:
       return profile::Outcome::returned;
-    case wire::Outcome::threw:
+    case protocol::Outcome::threw:
       return profile::Outcome::threw;
-    case wire::Outcome::yielded:
+    case protocol::Outcome::yielded:
       return profile::Outcome::yielded;
-    case wire::Outcome::suspended:
+    case protocol::Outcome::suspended:
       return profile::Outcome::suspended;
-    case wire::Outcome::exited:
+    case protocol::Outcome::exited:
       return profile::Outcome::exited;
-    case wire::Outcome::unseen:
+    case protocol::Outcome::unseen:
       break;
   }
   return profile::Outcome::unfinished;
@@ -42,9 +42,9 @@ profile::Outcome outcome_of(uint8_t detail) {
 
 std::optional<size_t> size_of_whole_records(std::string_view bytes, size_t start_limit) {
   size_t offset = 0;
-  while (offset < start_limit && bytes.size() - offset >= sizeof(wire::Record)) {
-    const size_t size = ByteReader(bytes.substr(offset)).read<wire::Record>().bytes;
-    if (size == 0 || size % 8 != 0 || size > wire::kMaxRecordBytes) return std::nullopt;
+  while (offset < start_limit && bytes.size() - offset >= sizeof(protocol::Record)) {
+    const size_t size = ByteReader(bytes.substr(offset)).read<protocol::Record>().bytes;
+    if (size == 0 || size % 8 != 0 || size > protocol::kMaxRecordBytes) return std::nullopt;
     if (size > bytes.size() - offset) break;
     offset += size;
   }
@@ -71,35 +71,35 @@ bool Decoder::feed(std::string_view bytes) {
 
 bool Decoder::decode(std::string_view record) {
   ByteReader reader(record);
-  const wire::Type type = ByteReader(record).read<wire::Record>().type;
-  if (!request_ && type != wire::Type::request_begin) return true;
+  const protocol::Type type = ByteReader(record).read<protocol::Record>().type;
+  if (!request_ && type != protocol::Type::request_begin) return true;
   switch (type) {
-    case wire::Type::enter:
+    case protocol::Type::enter:
       enter(reader);
       break;
-    case wire::Type::exit:
+    case protocol::Type::exit:
       exit(reader);
       break;
-    case wire::Type::function:
+    case protocol::Type::function:
       define_function(reader);
       break;
-    case wire::Type::parameters:
+    case protocol::Type::parameters:
       define_parameters(reader);
       break;
-    case wire::Type::named_value:
+    case protocol::Type::named_value:
       take_named_value(reader);
       break;
-    case wire::Type::file:
+    case protocol::Type::file:
       define_file(reader);
       break;
-    case wire::Type::request_begin:
+    case protocol::Type::request_begin:
       begin_request(reader);
       break;
-    case wire::Type::gap:
-      count_drops(reader.read<wire::Gap>().dropped_calls);
+    case protocol::Type::gap:
+      count_drops(reader.read<protocol::Gap>().dropped_calls);
       break;
-    case wire::Type::request_end: {
-      const auto end = reader.read<wire::RequestEnd>();
+    case protocol::Type::request_end: {
+      const auto end = reader.read<protocol::RequestEnd>();
       const bool finished = end.record.detail == 0;
       end_request({advance(end.time_ns), finished && !request_->path.empty() ? end.status : 0, finished});
       break;
@@ -112,7 +112,7 @@ bool Decoder::decode(std::string_view record) {
 
 void Decoder::begin_request(ByteReader& reader) {
   end_request({.end_ns = time_ns_, .finished = false});
-  const auto begin = reader.read<wire::RequestBegin>();
+  const auto begin = reader.read<protocol::RequestBegin>();
   profile::Request request{.already_running = begin.record.detail != 0};
   for (std::string* text : {&request.method, &request.path, &request.script})
     *text = valid_utf8(read_text(reader));
@@ -121,8 +121,8 @@ void Decoder::begin_request(ByteReader& reader) {
   if (first_start_ns_ == 0) {
     clock_offset_ = static_cast<uint64_t>(begin.real_time_ns) - static_cast<uint64_t>(begin.time_ns);
     first_start_ns_ = std::max<int64_t>(1, advance(begin.time_ns));
-    functions_.resize(wire::kFunctionSlots);
-    files_.resize(wire::kFileSlots);
+    functions_.resize(protocol::kFunctionSlots);
+    files_.resize(protocol::kFileSlots);
   }
   request.start_ns = advance(begin.time_ns);
   request_ = std::move(request);
@@ -141,7 +141,7 @@ void Decoder::end_request(profile::RequestEnd end, bool saw_all_calls) {
 }
 
 void Decoder::define_function(ByteReader& reader) {
-  const uint32_t slot = reader.read<wire::Definition>().slot;
+  const uint32_t slot = reader.read<protocol::Definition>().slot;
   names::Code code;
   for (std::string_view* text : {&code.class_name, &code.function, &code.file}) *text = read_text(reader);
   if (!reader.ok() || slot >= functions_.size()) return reader.invalidate();
@@ -149,7 +149,7 @@ void Decoder::define_function(ByteReader& reader) {
 }
 
 void Decoder::define_parameters(ByteReader& reader) {
-  const uint32_t slot = reader.read<wire::Definition>().slot;
+  const uint32_t slot = reader.read<protocol::Definition>().slot;
   if (slot >= functions_.size() || functions_[slot].callee == nullptr) return reader.invalidate();
   Function& function = functions_[slot];
   const profile::Frame& frame = function.callee->frame;
@@ -161,26 +161,26 @@ void Decoder::define_parameters(ByteReader& reader) {
 }
 
 void Decoder::take_named_value(ByteReader& reader) {
-  const auto secrecy = static_cast<wire::Secrecy>(reader.read<wire::Record>().detail);
+  const auto secrecy = static_cast<protocol::Secrecy>(reader.read<protocol::Record>().detail);
   Evidence evidence = names::evidence_of_name(read_text(reader));
-  if (secrecy == wire::Secrecy::certain) evidence = Evidence::strong;
-  if (secrecy == wire::Secrecy::likely) evidence = Evidence::weak;
+  if (secrecy == protocol::Secrecy::certain) evidence = Evidence::strong;
+  if (secrecy == protocol::Secrecy::likely) evidence = Evidence::weak;
   // The padding behind the value may hold anything.
   secret_filter_.add_first(reader.rest(), evidence);
 }
 
 void Decoder::define_file(ByteReader& reader) {
-  const uint32_t slot = reader.read<wire::Definition>().slot;
+  const uint32_t slot = reader.read<protocol::Definition>().slot;
   const std::string_view path = read_text(reader);
   if (!reader.ok() || slot >= files_.size()) return reader.invalidate();
   files_[slot] = names_.file(path);
 }
 
 void Decoder::enter(ByteReader& reader) {
-  const auto record = reader.read<wire::Enter>();
+  const auto record = reader.read<protocol::Enter>();
   const std::string_view values = reader.bytes(record.value_bytes);
   if (!reader.ok() || record.function >= functions_.size() || functions_[record.function].callee == nullptr ||
-      stack_.size() >= wire::kMaxDepth || record.depth >= wire::kMaxDepth) {
+      stack_.size() >= protocol::kMaxDepth || record.depth >= protocol::kMaxDepth) {
     return reader.invalidate();
   }
   const Function& function = functions_[record.function];
@@ -198,7 +198,7 @@ void Decoder::enter(ByteReader& reader) {
 }
 
 void Decoder::exit(ByteReader& reader) {
-  const auto record = reader.read<wire::Exit>();
+  const auto record = reader.read<protocol::Exit>();
   const std::string_view values = reader.bytes(record.value_bytes);
   if (!reader.ok() || stack_.empty()) return reader.invalidate();
   OpenCall& open = stack_.back();

@@ -9,7 +9,7 @@
 
 namespace hotprobe::php::trace {
 
-namespace wire = hotprobe::wire::php;
+namespace protocol = wire::php;
 
 namespace {
 
@@ -22,7 +22,7 @@ constexpr size_t kMostNotes = 20;
 
 // The extension's clock, which differs from unix_ns() once the system's has been set.
 int64_t real_time_ns() {
-  return wire::now_ns(CLOCK_REALTIME);
+  return protocol::now_ns(CLOCK_REALTIME);
 }
 
 std::vector<pid_t> children_of(const target::Process& process, bool thoroughly) {
@@ -244,12 +244,13 @@ void Tracer::finish(Channel& channel, bool drain) {
   // The end of a call that is still open may be among the records that were not read.
   channel.decoder.finish(
       {.open_until_ns = is_drained && !channel.damaged ? channel.alive_at_ns : 0,
-       .saw_all_calls = settings_.filter[0] == '\0' && settings_.max_depth == wire::kMaxDepth,
+       .saw_all_calls = settings_.filter[0] == '\0' && settings_.max_depth == protocol::kMaxDepth,
        .dropped_calls = channel.file->dropped_calls()});
   if (channel.file->lost_secrets())
     note("secrets came faster than they were read, so the rest of that request has all its values hidden");
   if (channel.file->saw_deep_stack())
-    note(fmt::format("calls nested too deeply were not traced (the limit is {} levels)", wire::kMaxDepth));
+    note(
+        fmt::format("calls nested too deeply were not traced (the limit is {} levels)", protocol::kMaxDepth));
 }
 
 void Tracer::stop(bool drain) {

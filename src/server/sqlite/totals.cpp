@@ -15,7 +15,7 @@ namespace {
 
 // A run is the entries of one event and state. Its weights are multiples of a unit: for cpu that is as a rule
 // the sampling period, and a weight is then implied by its count.
-enum Column : uint8_t { kRuns, kStacks, kCounts, kWeights, kColumns };
+enum TotalsColumn : uint8_t { kRuns, kStacks, kCounts, kWeights, kTotalsColumns };
 
 constexpr uint64_t kMostWeight = INT64_MAX;
 // Far beyond a full dictionary and the largest upload.
@@ -71,7 +71,7 @@ Result<> Totals::add_timeline(std::string_view blob) {
 }
 
 Result<> Totals::add_rollup(std::string_view blob) {
-  HP_TRY(Columns in, Columns::unpack(blob, kColumns));
+  HP_TRY(Columns in, Columns::unpack(blob, kTotalsColumns));
   for (ByteReader& runs = in[kRuns]; !runs.at_end();) {
     Entry entry{.event = runs.read<Event>(), .state = runs.read<ThreadState>()};
     const uint64_t unit = runs.uleb128();
@@ -109,7 +109,7 @@ std::vector<Totals::Entry> Totals::sorted() const {
 
 Result<std::string> Totals::as_rollup() const {
   const std::vector<Entry> entries = sorted();
-  std::array<std::string, kColumns> out;
+  std::array<std::string, kTotalsColumns> out;
   for (auto start = entries.begin(); start != entries.end();) {
     const auto end = std::find_if(start, entries.end(), [&](const Entry& entry) {
       return entry.event != start->event || entry.state != start->state;

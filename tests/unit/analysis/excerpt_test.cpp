@@ -14,7 +14,7 @@ using namespace profile;
 using ::testing::ElementsAre;
 using testing::Script;
 
-Summary summary_of(const Recording& recording) {
+Summary whole_summary_of(const Recording& recording) {
   Summary summary;
   summary.add(recording);
   return summary;
@@ -30,7 +30,7 @@ TEST(Excerpt, AStayEndsWhereAnotherRequestWasLeftOut) {
     script.wall(worker, "Shop.Main;Shop.Browse", 3);
   }
   ASSERT_TRUE(keep_labelled(script.recording, [](const Labels& labels) { return !labels.empty(); }));
-  const Summary summary = summary_of(script.recording);
+  const Summary summary = whole_summary_of(script.recording);
   const HotStack top = summary.stacks(Event::wall, false).at(0);
   EXPECT_EQ(top.stays, 10);
   EXPECT_EQ(top.longest_ns, 2 * Script::kWallPeriodNs);
@@ -51,7 +51,7 @@ TEST(Excerpt, TwoStretchesAddUpToTheWhole) {
       parts.add(part);
     }
     for (const Event event : {Event::cpu, Event::wall})
-      EXPECT_EQ(parts.total(event).weight, summary_of(whole).total(event).weight);
+      EXPECT_EQ(parts.total(event).weight, whole_summary_of(whole).total(event).weight);
   });
 }
 
@@ -80,7 +80,7 @@ TEST(YourCode, GoesByTheOwnerAndElseByTheName) {
   script.cpu(script.thread("t"), "Shop.Pay;Npgsql.Read;System.Copy", 4);
   const auto charged = [&] {
     std::string names;
-    for (const HotMethod& method : summary_of(script.recording).methods(Event::cpu))
+    for (const HotMethod& method : whole_summary_of(script.recording).methods(Event::cpu))
       names += method.as_user_leaf.weight > 0 ? method.frame.name() : "";
     return names;
   };
@@ -100,7 +100,7 @@ TEST(YourCode, IsNamedByADiagnosisAndAPackageOnlyWhereThereIsNone) {
       script.wall(script.thread("t"), fmt::format("{};Npgsql.Rent;System.Threading.Monitor.Enter", caller),
                   50);
     script.recording.frames[1].owner = Owner::library;
-    return summary_of(script.recording).findings().at(0).method;
+    return whole_summary_of(script.recording).findings().at(0).method;
   };
   EXPECT_EQ(blamed("Shop.Pay"), "Shop.Pay");
   EXPECT_EQ(blamed("System.GC.RunFinalizers"), "Npgsql.Rent");

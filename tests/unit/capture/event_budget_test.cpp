@@ -12,7 +12,7 @@ namespace hotprobe::capture {
 namespace {
 
 // Two kinds of events on one core, in steps of a millisecond.
-struct Simulation {
+struct EventSimulation {
   struct Lane {
     std::optional<EventBudget::Turn> turn;
     int64_t opens_ns = 0;
@@ -59,13 +59,13 @@ struct Simulation {
 };
 
 TEST(EventBudget, CheapEventsAndOneBurstHaveNoGap) {
-  Simulation target;
+  EventSimulation target;
   target.run(30, [&](size_t) { return target.now_ns / (10 * kMillisecond) == 500 ? 0.5 : 0.005; });
   EXPECT_EQ(target.lanes[0].missed_ns + target.lanes[1].missed_ns, 0);
 }
 
 TEST(EventBudget, AStormIsHeldDownAloneAndTheGapsEndWithIt) {
-  Simulation target;
+  EventSimulation target;
   const double share = target.run(60, [](size_t kind) { return kind == 0 ? 0.6 : 0.002; });
   EXPECT_LT(share, 0.02);
   EXPECT_GT(share, 0.01);
@@ -76,12 +76,12 @@ TEST(EventBudget, AStormIsHeldDownAloneAndTheGapsEndWithIt) {
 }
 
 TEST(EventBudget, StormsLeaveHalfToCostlySamples) {
-  Simulation target;
+  EventSimulation target;
   EXPECT_LT(target.run(120, [](size_t) { return 0.4; }, 0.01), 0.01);
 }
 
 TEST(EventBudget, StormsThatComeAndGoAreHeldDownToo) {
-  Simulation target;
+  EventSimulation target;
   EXPECT_LT(target.run(300,
                        [&](size_t kind) {
                          return kind == 0 && target.now_ns % (2 * kSecond) < kSecond / 5 ? 0.7 : 0;

@@ -44,8 +44,8 @@ std::string event(char sequence, char labels = 0, const std::string& payload = "
                       static_cast<char>(sequence - 1) + "\1\0\1\0\5"s + labels + text(payload));
 }
 
-struct Parsed : Handler {
-  explicit Parsed(std::string_view bytes, size_t piece_size = 1000) {
+struct ParsedV6 : Handler {
+  explicit ParsedV6(std::string_view bytes, size_t piece_size = 1000) {
     Reader reader(*this);
     for (size_t at = 0; at < bytes.size() && error.empty(); at += piece_size) {
       if (const auto pushed = reader.push(bytes.substr(at, piece_size)); !pushed)
@@ -68,8 +68,8 @@ struct Parsed : Handler {
 };
 
 TEST(Version6, ResolvesThreadsAndLabels) {
-  const Parsed trace(opening() + block(8, packed(1, 1) + "\x05" + text("key") + text("value") + "\x8a\5") +
-                     event(1) + event(2, 1) + event(3) + block(0, ""));
+  const ParsedV6 trace(opening() + block(8, packed(1, 1) + "\x05" + text("key") + text("value") + "\x8a\5") +
+                       event(1) + event(2, 1) + event(3) + block(0, ""));
   EXPECT_EQ(trace.error, "");
   EXPECT_TRUE(trace.finished);
   EXPECT_THAT(trace.events, ElementsAre("Sold v2 in 10/11", "Sold v5 in 10/11", "Sold v2 in 10/11"));
@@ -77,11 +77,11 @@ TEST(Version6, ResolvesThreadsAndLabels) {
 
 TEST(Version6, CountsLossesAndForgets) {
   const auto point = [](int flags) { return block(4, packed(int64_t{0}, flags, 1) + "\1\4"); };
-  EXPECT_EQ(Parsed(opening() + event(1) + point(0) + event(7)).lost, 5U);
-  EXPECT_EQ(Parsed(opening() + event(1) + block(7, "\1\3")).lost, 2U);
-  EXPECT_THAT(Parsed(opening() + point(1) + event(5)).error, HasSubstr("unknown thread at offset"));
-  EXPECT_THAT(Parsed(opening() + point(2) + event(5)).error, HasSubstr("without metadata at offset"));
-  EXPECT_THAT(Parsed(opening() + event(1, 1)).error, HasSubstr("unknown labels at offset"));
+  EXPECT_EQ(ParsedV6(opening() + event(1) + point(0) + event(7)).lost, 5U);
+  EXPECT_EQ(ParsedV6(opening() + event(1) + block(7, "\1\3")).lost, 2U);
+  EXPECT_THAT(ParsedV6(opening() + point(1) + event(5)).error, HasSubstr("unknown thread at offset"));
+  EXPECT_THAT(ParsedV6(opening() + point(2) + event(5)).error, HasSubstr("without metadata at offset"));
+  EXPECT_THAT(ParsedV6(opening() + event(1, 1)).error, HasSubstr("unknown labels at offset"));
 }
 
 std::string located_fields() {
@@ -95,18 +95,18 @@ std::string located_payload() {
 }
 
 TEST(Payload, ReadsLocatedAndNestedArrays) {
-  const Value values = Parsed(located_fields() + event(1, 0, located_payload())).values.value_or(Value{});
+  const Value values = ParsedV6(located_fields() + event(1, 0, located_payload())).values.value_or(Value{});
   ASSERT_EQ(values.members.size(), 4U);
   EXPECT_EQ(values.text("after"), "tea");
   EXPECT_EQ(std::get<uint64_t>(values.members[1].members.at(0).scalar), 500U);
   EXPECT_EQ(values.text("when"), "2025-02-03T04:05:06.007Z");
   EXPECT_EQ(std::get<uint64_t>(values.members[3].members.at(1).members.at(0).scalar), 3U);
-  EXPECT_FALSE(Parsed(located_fields() + event(1, 0, located_payload().substr(0, 34))).values);
+  EXPECT_FALSE(ParsedV6(located_fields() + event(1, 0, located_payload().substr(0, 34))).values);
 }
 
 TEST(Payload, EmptyItemsCannotFillMemory) {
   const std::string four_billion_empty_structures = text("x") + "\x16\x16\1\0\0\xff\xff\xff\xff"s;
-  const Parsed trace(opening({four_billion_empty_structures}) + event(1));
+  const ParsedV6 trace(opening({four_billion_empty_structures}) + event(1));
   EXPECT_EQ(trace.events.size(), 1U);
   EXPECT_FALSE(trace.values);
 }
@@ -115,14 +115,14 @@ TEST(Version6, PiecesCutsAndDamage) {
   const std::string bytes = located_fields() + block(8, packed(1, 1) + "\x8a\5") +
                             event(1, 1, located_payload()) + event(2) + block(7, "\1\2") + block(0, "");
   testing::for_seeds(2000, [&](testing::Random& random) {
-    EXPECT_EQ(Parsed(bytes, 1 + random.below(40)).events.size(), 2U);
-    const Parsed cut(bytes.substr(0, random.below(bytes.size())));
+    EXPECT_EQ(ParsedV6(bytes, 1 + random.below(40)).events.size(), 2U);
+    const ParsedV6 cut(bytes.substr(0, random.below(bytes.size())));
     EXPECT_EQ(cut.error, "");
     EXPECT_FALSE(cut.finished);
     const std::string damaged = random.damaged(bytes);
-    const Parsed at_once(damaged);
+    const ParsedV6 at_once(damaged);
     EXPECT_TRUE(at_once.error.empty() || at_once.error.contains("at offset")) << at_once.error;
-    EXPECT_EQ(Parsed(damaged, 1).events, at_once.events);
+    EXPECT_EQ(ParsedV6(damaged, 1).events, at_once.events);
   });
 }
 

@@ -9,7 +9,7 @@ namespace {
 
 using profile::Owner;
 
-constexpr std::string_view kDeps = R"({
+constexpr std::string_view kDepsWithPackages = R"({
   "targets": {".NETCoreApp,Version=v8.0": {
     "Shop/1.0.0": {"runtime": {"Shop.dll": {}}},
     "Microsoft.Billing/1.0.0": {"runtime": {"Microsoft.Billing.dll": {}}},
@@ -33,19 +33,21 @@ Owner owner_of(std::string_view deps, const std::string& assembly, const std::st
 }
 
 TEST(Owners, TellProjectsFromPackages) {
-  EXPECT_EQ(owner_of(kDeps, "Shop"), Owner::application);
-  EXPECT_EQ(owner_of(kDeps, "Microsoft.Billing", "Microsoft.Billing.Invoice"), Owner::application);
-  EXPECT_EQ(owner_of(kDeps, "Shop", "System.Text.RegularExpressions.Generated.Runner"), Owner::library);
-  EXPECT_EQ(owner_of(kDeps, "SQLitePCLRaw.Core"), Owner::library);
-  EXPECT_EQ(owner_of(kDeps, "Driver"), Owner::library);
-  EXPECT_EQ(owner_of(kDeps, "Legacy"), Owner::unknown);
-  EXPECT_EQ(owner_of(kDeps, "Plugin"), Owner::unknown);
-  EXPECT_EQ(owner_of("\xEF\xBB\xBF" + std::string(kDeps), "Shop"), Owner::application);
+  EXPECT_EQ(owner_of(kDepsWithPackages, "Shop"), Owner::application);
+  EXPECT_EQ(owner_of(kDepsWithPackages, "Microsoft.Billing", "Microsoft.Billing.Invoice"),
+            Owner::application);
+  EXPECT_EQ(owner_of(kDepsWithPackages, "Shop", "System.Text.RegularExpressions.Generated.Runner"),
+            Owner::library);
+  EXPECT_EQ(owner_of(kDepsWithPackages, "SQLitePCLRaw.Core"), Owner::library);
+  EXPECT_EQ(owner_of(kDepsWithPackages, "Driver"), Owner::library);
+  EXPECT_EQ(owner_of(kDepsWithPackages, "Legacy"), Owner::unknown);
+  EXPECT_EQ(owner_of(kDepsWithPackages, "Plugin"), Owner::unknown);
+  EXPECT_EQ(owner_of("\xEF\xBB\xBF" + std::string(kDepsWithPackages), "Shop"), Owner::application);
 }
 
 TEST(Owners, NeverTakeAPackageOfADamagedFileForAProject) {
   testing::for_seeds(500, [](testing::Random& random) {
-    EXPECT_NE(owner_of(random.damaged(std::string(kDeps)), "Driver"), Owner::application);
+    EXPECT_NE(owner_of(random.damaged(std::string(kDepsWithPackages)), "Driver"), Owner::application);
   });
   for (const std::string& odd :
        {std::string(100'000, '['), std::string(R"({"targets": {"a": {"b": 1}}, "libraries": 2})")})
