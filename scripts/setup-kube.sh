@@ -17,6 +17,7 @@ unpack_container_runtime() {
 
 kubernetes_for_tests() {
   debian_packages runc iproute2 iptables openssl python3-yaml
+  can_have "Kubernetes and Helm" || return 0
   cached "kubernetes-$KUBERNETES" install_kubernetes
   cached container-runtime unpack_container_runtime
 }

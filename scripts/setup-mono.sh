@@ -5,19 +5,6 @@
 
 readonly MONO_VERSION=10.0.12 EMSCRIPTEN=3.1.58 EMSCRIPTEN_NODE=26.10.0
 
-# It has its path built in, so it is installed where it will stay. Its Node.js also runs the result.
-emscripten() {
-  local folder=$cache/emscripten-$EMSCRIPTEN log
-  [[ -e $folder/.installed ]] && return
-  echo "setup: installing Emscripten $EMSCRIPTEN in $cache" >&2
-  command -v micromamba >/dev/null ||
-    fail "Emscripten comes from conda-forge: put micromamba on PATH (see mamba.readthedocs.io), and run this again"
-  rm -rf "$folder"
-  log=$(micromamba create -y -p "$folder" --override-channels -c conda-forge "emscripten=$EMSCRIPTEN" \
-    "nodejs=$EMSCRIPTEN_NODE" 2>&1) || fail "micromamba could not install Emscripten:" "$(tail -n 10 <<<"$log")"
-  touch "$folder/.installed"
-}
-
 # Emscripten's prebuilt libc++ will do, and building the one for -fwasm-exceptions takes minutes.
 link_monovm() {
   local work=$1/work
@@ -46,7 +33,9 @@ link_monovm() {
 }
 
 monovm() {
+  can_have "Emscripten, and with it MonoVM" || return 0
   sdk
-  emscripten
+  # Its Node.js also runs the result.
+  in_place "emscripten-$EMSCRIPTEN" "emscripten=$EMSCRIPTEN" "nodejs=$EMSCRIPTEN_NODE"
   cached "monovm-$MONO_VERSION" link_monovm
 }

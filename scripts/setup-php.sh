@@ -61,17 +61,9 @@ build_php() {
   rm -rf "$2/source"
 }
 
-# Unlike .NET it needs its dependencies, and has its path built in: so it is installed where it will stay.
 conda_php() {
-  local folder=$cache/php-${1%.*} log
-  [[ -e $folder/.installed ]] && return
-  echo "setup: installing PHP $1 in $cache" >&2
-  command -v micromamba >/dev/null ||
-    fail "PHP $1 comes from conda-forge: put micromamba on PATH (see mamba.readthedocs.io), and run this again"
-  rm -rf "$folder"
-  log=$(micromamba create -y -p "$folder" --override-channels -c conda-forge "php=$1" 2>&1) ||
-    fail "micromamba could not install PHP $1:" "$(tail -n 10 <<<"$log")"
-  touch "$folder/.installed"
+  can_have "PHP $1" || return 0
+  in_place "php-${1%.*}" "php=$1"
 }
 
 php_for_tests() {

@@ -7,6 +7,7 @@ scripts=$(dirname "$(realpath "$0")")
 cache=${HOTPROBE_CACHE:-$HOME/.cache/hotprobe}
 
 readonly RUNTIMES=(3.1.32 6.0.36 8.0.15 10.0.0)
+readonly RUNTIMES_WITHOUT_CONDA=(3.1.32 6.0.36 8.0.22 10.0.0)
 readonly PACKED_RUNTIME=11.0.0
 readonly SDK=10.0.100 SDK_RUNTIME=10.0.0
 readonly DOTNET_TOOLS=10.0.750501
@@ -48,32 +49,56 @@ cached() {
   mv "$folder.partial" "$folder"
 }
 
+has_conda() { command -v micromamba >/dev/null; }
+
+# can_have NAME: whether NAME, which only conda-forge has, can be installed. Else the tests that need it skip.
+can_have() {
+  has_conda && return
+  echo "setup: skipping $1, which comes from conda-forge: micromamba is not on PATH (see mamba.readthedocs.io)" >&2
+  return 1
+}
+
+# conda_create FOLDER ARGUMENTS...
+conda_create() {
+  local log
+  log=$(micromamba create -y -p "$1" --override-channels -c conda-forge "${@:2}" 2>&1) ||
+    fail "micromamba could not install ${*:2}:" "$(tail -n 10 <<<"$log")"
+}
+
 # from_conda_forge 'PACKAGE=VERSION...' FOLDER
 from_conda_forge() {
-  local packages log
+  local packages
   read -ra packages <<<"$1"
-  command -v micromamba >/dev/null ||
-    fail "$1 comes from conda-forge: put micromamba on PATH (see mamba.readthedocs.io), and run this again"
-  log=$(micromamba create -y -p "$2" --override-channels -c conda-forge --no-deps "${packages[@]}" 2>&1) ||
-    fail "micromamba could not install $1:" "$(tail -n 10 <<<"$log")"
+  conda_create "$2" --no-deps "${packages[@]}"
+}
+
+# in_place NAME PACKAGE=VERSION...: with its dependencies, for a package that has its path built in.
+in_place() {
+  local folder=$cache/$1
+  [[ -e $folder/.installed ]] && return
+  echo "setup: installing $1 in $cache" >&2
+  rm -rf "$folder"
+  conda_create "$folder" "${@:2}"
+  touch "$folder/.installed"
 }
 
 sdk() {
   debian_packages ca-certificates openssl
   "$scripts/dotnet.sh" --list-sdks &>/dev/null && return
-  command -v micromamba >/dev/null ||
+  has_conda ||
     fail "a .NET SDK is needed: install version 6 or later (dot.net/download) so that dotnet is on PATH," \
       "or put micromamba on PATH (see mamba.readthedocs.io) to have one installed in $cache"
   cached dotnet-sdk from_conda_forge "dotnet-sdk=$SDK dotnet-runtime=$SDK_RUNTIME dotnet-aspnetcore=$SDK_RUNTIME"
 }
 
-# For a runtime that conda-forge lacks: the packs for self-contained apps, laid out as an installation.
+# from_runtime_packs VERSION FOLDER: NuGet's packs for self-contained apps, laid out as an installation.
 from_runtime_packs() {
-  local work=$1/work root=$1/lib/dotnet framework downloads='' frameworks=(Microsoft.{NETCore,AspNetCore}.App)
+  local version=$1 work=$2/work root=$2/lib/dotnet framework downloads=''
+  local frameworks=(Microsoft.{NETCore,AspNetCore}.App)
   for framework in "${frameworks[@]}"; do
-    downloads+="<PackageDownload Include='$framework.Runtime.linux-x64' Version='[$PACKED_RUNTIME]' />"
+    downloads+="<PackageDownload Include='$framework.Runtime.linux-x64' Version='[$version]' />"
   done
-  mkdir -p "$work" "$root/host/fxr/$PACKED_RUNTIME"
+  mkdir -p "$work" "$root/host/fxr/$version"
   cat >"$work/Packs.csproj" <<END
 <Project Sdk="Microsoft.NET.Sdk">
   <PropertyGroup><TargetFramework>net\$(BundledNETCoreAppTargetFrameworkVersion)</TargetFramework></PropertyGroup>
@@ -82,30 +107,41 @@ from_runtime_packs() {
 END
   "$scripts/dotnet.sh" restore "$work" --packages "$work/packages" --verbosity quiet >&2
   for framework in "${frameworks[@]}"; do
-    mkdir -p "$root/shared/$framework/$PACKED_RUNTIME"
-    find "$work/packages/${framework,,}.runtime.linux-x64/$PACKED_RUNTIME/runtimes" -type f \
-      -exec mv -t "$root/shared/$framework/$PACKED_RUNTIME" {} +
+    mkdir -p "$root/shared/$framework/$version"
+    find "$work/packages/${framework,,}.runtime.linux-x64/$version/runtimes" -type f \
+      -exec mv -t "$root/shared/$framework/$version" {} +
   done
-  mv "$root/shared/${frameworks[0]}/$PACKED_RUNTIME/libhostfxr.so" "$root/host/fxr/$PACKED_RUNTIME"
-  cp "$cache/dotnet-${RUNTIMES[-1]}/lib/dotnet/dotnet" "$root"
+  mv "$root/shared/${frameworks[0]}/$version/libhostfxr.so" "$root/host/fxr/$version"
+  # The packs have no launcher, and any version's starts any runtime.
+  cp "$("$scripts/dotnet.sh" --list-sdks | sed -n '$s/.*\[\(.*\)\]/\1/p')/../dotnet" "$root"
   rm -rf "$work"
-  chmod -R a+rX "$1"
+  chmod -R a+rX "$2"
 }
 
 runtimes() {
   local version
-  for version in "${RUNTIMES[@]}"; do
-    cached "dotnet-$version" from_conda_forge "dotnet-runtime=$version dotnet-aspnetcore=$version"
-  done
-  cached "dotnet-$PACKED_RUNTIME" from_runtime_packs
+  if has_conda; then
+    for version in "${RUNTIMES[@]}"; do
+      cached "dotnet-$version" from_conda_forge "dotnet-runtime=$version dotnet-aspnetcore=$version"
+    done
+  else
+    for version in "${RUNTIMES_WITHOUT_CONDA[@]}"; do cached "dotnet-$version" from_runtime_packs "$version"; done
+  fi
+  cached "dotnet-$PACKED_RUNTIME" from_runtime_packs "$PACKED_RUNTIME"
 }
 
 # From version 22 it skips system headers, and takes a third of the time of Debian's.
 clang_tidy() {
   local libraries='libclang-cpp22.1 libllvm22 libxml2-16 icu libiconv liblzma libzlib zstd libstdcxx libgcc'
-  cached "clang-tidy-$CLANG_TIDY" from_conda_forge "clang-tools=$CLANG_TIDY clang-22=$CLANG_TIDY $libraries"
+  local program=$cache/clang-tidy-$CLANG_TIDY/bin/clang-tidy
+  if has_conda; then
+    cached "clang-tidy-$CLANG_TIDY" from_conda_forge "clang-tools=$CLANG_TIDY clang-22=$CLANG_TIDY $libraries"
+  elif [[ ! -x $program ]]; then
+    debian_packages clang-tidy-19
+    program=$(command -v clang-tidy-19)
+  fi
   mkdir -p "$cache/bin"
-  ln -sf "$cache/clang-tidy-$CLANG_TIDY/bin/clang-tidy" "$cache/bin/clang-tidy"
+  ln -sf "$program" "$cache/bin/clang-tidy"
 }
 
 pprof() {

@@ -1,8 +1,9 @@
-"""Runs clang-tidy on the C++ files of the build, but for those that passed with the same inputs."""
+"""Runs clang-tidy on the units of a build, but for those that passed with the same inputs."""
 
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-BUILD = ROOT / "build"
+BUILD = ROOT / os.environ.get("TIDY_BUILD", "build")
 CACHE = Path(os.environ.get("HOTPROBE_CACHE") or Path.home() / ".cache/hotprobe")
 PASSED = CACHE / "tidy-passed"
 # The compile commands are g++'s.
@@ -28,8 +29,17 @@ def fingerprint(command: str, folder: str) -> str:
     ).stdout
     digest = hashlib.sha256(SETTINGS + command.replace(str(ROOT), "").encode())
     for path in shlex.split(rule.replace("\\\n", " "))[1:]:
-        digest.update(Path(folder, path).read_bytes())
+        digest.update(Path(folder, path).read_bytes().replace(bytes(ROOT), b""))
     return digest.hexdigest()
+
+
+def sources(unit: Path) -> list[Path]:
+    """The checkout's files that are compiled as this unit. One that only embeds bytes has none."""
+    if not unit.is_relative_to(BUILD):
+        return [unit]
+    if unit.parent.name != "Unity":
+        return []
+    return [Path(path) for path in re.findall(r'^#include "(.+)"', unit.read_text(), re.MULTILINE)]
 
 
 def check(entry: dict[str, str]) -> bool:
@@ -45,17 +55,18 @@ def check(entry: dict[str, str]) -> bool:
 
 
 def main() -> int:
-    """Arguments narrow the run to files under those paths."""
+    """Arguments narrow the run to the units with a file under those paths."""
     PASSED.mkdir(parents=True, exist_ok=True)
     wanted = [Path(path).resolve() for path in sys.argv[1:]] or [ROOT]
-    entries = {
+    units = {
         entry["file"]: entry
         for entry in json.loads((BUILD / "compile_commands.json").read_text())
-        if not Path(entry["file"]).is_relative_to(BUILD)
-        and any(map(Path(entry["file"]).is_relative_to, wanted))
+        if any(file.is_relative_to(path) for file in sources(Path(entry["file"])) for path in wanted)
     }
+    # The largest first, so that the cores end together.
+    entries = sorted(units.values(), key=lambda entry: -len(sources(Path(entry["file"]))))
     with ThreadPoolExecutor(int(os.environ.get("JOBS") or len(os.sched_getaffinity(0)))) as pool:
-        results = list(pool.map(check, entries.values()))
+        results = list(pool.map(check, entries))
     return 0 if results and all(results) else 1
 
 

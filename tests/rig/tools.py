@@ -13,6 +13,8 @@ BUILD = ROOT / "build"
 CACHE = Path(os.environ.get("HOTPROBE_CACHE") or Path.home() / ".cache/hotprobe")
 
 RUNTIMES = {"3.1": "3.1.32", "6": "6.0.36", "8": "8.0.15", "10": "10.0.0", "11": "11.0.0"}
+if (CACHE / "dotnet-8.0.22").exists():  # what setup.sh takes from NuGet where there is no micromamba
+    RUNTIMES["8"] = "8.0.22"
 LATEST = "10"
 
 
