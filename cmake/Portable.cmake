@@ -1,7 +1,7 @@
 # The build of HOTPROBE_PORTABLE: the commands that need only POSIX, linked dynamically.
 
 add_compile_definitions(HOTPROBE_PORTABLE)
-set(folders analysis base device formats profile dotnet/counters dotnet/eventpipe
+set(folders analysis base device formats heap profile dotnet/counters dotnet/eventpipe
             dotnet/events dotnet/heap dotnet/ipc dotnet/mono dotnet/names dotnet/nettrace)
 foreach(folder IN LISTS folders)
   add_subdirectory(src/${folder})

@@ -18,6 +18,7 @@ hotprobe_library(
   dotnet_nettrace
   dotnet_runtime
   formats
+  heap
   php
   php_trace
   profile

@@ -20,6 +20,7 @@ namespace hotprobe::cli {
 namespace {
 
 using namespace dotnet::heap;
+using namespace hotprobe::heap;
 
 // A thread's stack counts against our own limit, though little of it becomes memory.
 constexpr uint64_t kUntouchedStackBytes = 8 << 20;

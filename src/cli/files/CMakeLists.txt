@@ -1,1 +1,1 @@
-hotprobe_library(analysis base cli_terminal cli_usage dotnet_heap formats profile)
+hotprobe_library(analysis base cli_terminal cli_usage dotnet_heap formats heap profile)

@@ -15,6 +15,7 @@ namespace hotprobe::cli {
 namespace {
 
 using namespace dotnet::heap;
+using namespace hotprobe::heap;
 
 constexpr size_t kStartBytes = 4096;
 constexpr size_t kLargestGcdump = size_t{1} << 32;  // its offsets have 32 bits

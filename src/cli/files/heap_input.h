@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "dotnet/heap/dump_reader.h"
-#include "dotnet/heap/totals.h"
+#include "heap/totals.h"
 
 namespace hotprobe::cli {
 
@@ -20,13 +20,13 @@ class HeapFile {
   int resolve(int wanted) const;
   std::string describe(int wanted) const;
   // Once for each.
-  Result<dotnet::heap::Graph> take(int wanted);
+  Result<heap::Graph> take(int wanted);
 
  private:
   Result<> read_from(int fd, const std::set<int>& wanted);
 
   std::string path_;
-  std::optional<dotnet::heap::Graph> gcdump_;
+  std::optional<heap::Graph> gcdump_;
   std::unique_ptr<dotnet::heap::DumpReader> trace_;
   std::vector<dotnet::heap::DumpInfo> dumps_;
 };
@@ -41,7 +41,7 @@ using AllocationSites = std::map<std::string, std::vector<AllocationSite>>;
 
 // Where the trace saw the types that grew being allocated, between two Unix times.
 Result<AllocationSites> find_allocation_sites(const std::string& path,
-                                              const std::vector<dotnet::heap::Growth>& growth,
-                                              int64_t from_ns, int64_t to_ns);
+                                              const std::vector<heap::Growth>& growth, int64_t from_ns,
+                                              int64_t to_ns);
 
 }  // namespace hotprobe::cli

@@ -10,6 +10,7 @@ hotprobe_library(
   dotnet_mono
   dotnet_nettrace
   formats
+  heap
   php
   profile
 )

@@ -10,6 +10,7 @@ namespace hotprobe::cli {
 namespace {
 
 using namespace dotnet::heap;
+using namespace hotprobe::heap;
 using Json = nlohmann::ordered_json;
 
 template <typename Items, typename Convert>
@@ -55,7 +56,7 @@ Json path_json(const Path& path) {
   return {{"count", path.count},
           {"bytes", path.bytes},
           {"steps", array_of(path.steps, [](const Path::Step& step) {
-             return Json{{"name", step.name}, {"repeats", step.repeats}, {"internal", step.internal}};
+             return Json{{"name", step.type.name}, {"repeats", step.repeats}, {"internal", step.internal}};
            })}};
 }
 

@@ -10,7 +10,7 @@
 namespace hotprobe::cli {
 namespace {
 
-using namespace dotnet::heap;
+using namespace hotprobe::heap;
 using Fit = Column::Fit;
 
 constexpr size_t kDefaultRows = 25;
@@ -39,7 +39,7 @@ void add_dumps(Page& page, const HeapReport& report) {
   if (report.dumps.size() < 2) return;
   page.heading("Dumps in the trace", "--dump and --base-dump choose by number");
   Table table{{{"DUMP"}, {"AT"}, {"OBJECTS"}, {"SIZE"}, {"", Fit::text}}};
-  for (const DumpInfo& dump : report.dumps) {
+  for (const dotnet::heap::DumpInfo& dump : report.dumps) {
     table.rows.push_back(
         {{std::to_string(dump.number), dump.number == report.dump ? Style::strong : Style::plain},
          format_duration(dump.since_start_ns),
@@ -124,11 +124,12 @@ void add_sites(Page& page, const HeapReport& report) {
 
 // "… 7 steps inside Microsoft.Extensions.DependencyInjection", by the module that most of them are from.
 std::string describe_internals(std::span<const Path::Step> steps) {
+  const auto module_of = [](const Path::Step& step) -> const std::string& { return step.type.module; };
   std::string_view module =
       std::ranges::max_element(steps, {}, [&](const Path::Step& step) {
-        const auto count = std::ranges::count(steps, step.module, &Path::Step::module);
-        return std::pair(!step.module.empty() && !step.module.starts_with("System."), count);
-      })->module;
+        const auto count = std::ranges::count(steps, step.type.module, module_of);
+        return std::pair(!step.type.module.empty() && !step.type.module.starts_with("System."), count);
+      })->type.module;
   if (module.ends_with(".dll")) module.remove_suffix(4);
   const bool is_named = !module.empty() && !module.starts_with("System.Private.");
   return fmt::format("… {} inside {}", plural(steps.size(), "step"), is_named ? module : "the framework");
@@ -141,7 +142,7 @@ void add_paths(Page& page, const Paths& found, size_t limit) {
                "the shortest path from a root to each object");
   for (const Path& path : first(found.paths, limit)) {
     page.line({{amount(path.count, path.bytes), Style::strong}}, 2);
-    const auto is_object = [](const Path::Step& step) { return !step.name.starts_with('['); };
+    const auto is_object = [](const Path::Step& step) { return !step.type.is_root(); };
     // Of the nodes that stand for roots, the last says it all.
     auto step = std::ranges::find_if(path.steps, is_object);
     if (step != path.steps.begin()) --step;
@@ -153,7 +154,7 @@ void add_paths(Page& page, const Paths& found, size_t limit) {
         continue;
       }
       page.line({{arrow, Style::faint},
-                 {step->name, is_object(*step) ? Style::plain : Style::accent},
+                 {step->type.name, is_object(*step) ? Style::plain : Style::accent},
                  {step->repeats ? "  (repeats)" : "", Style::faint}},
                 4);
     }

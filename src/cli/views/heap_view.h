@@ -5,14 +5,14 @@
 
 #include "cli/files/heap_input.h"
 #include "dotnet/heap/live.h"
-#include "dotnet/heap/paths.h"
-#include "dotnet/heap/totals.h"
+#include "heap/paths.h"
+#include "heap/totals.h"
 
 namespace hotprobe::cli {
 
 struct HeapReport {
   std::string subject;
-  dotnet::heap::Totals totals;
+  heap::Totals totals;
   std::vector<std::string> notes;
   dotnet::heap::Pause pause;                  // of a process
   std::vector<dotnet::heap::DumpInfo> dumps;  // of a trace
@@ -20,11 +20,11 @@ struct HeapReport {
 
   // With --base.
   std::string base_subject;
-  std::optional<dotnet::heap::Totals> base;
-  std::vector<dotnet::heap::Growth> growth;
+  std::optional<heap::Totals> base;
+  std::vector<heap::Growth> growth;
   AllocationSites sites;
 
-  std::optional<dotnet::heap::Paths> paths;  // with --why
+  std::optional<heap::Paths> paths;  // with --why
 };
 
 // A `limit` of 0 means the usual number of rows.

@@ -1,1 +1,1 @@
-hotprobe_library(base dotnet_eventpipe dotnet_ipc dotnet_names dotnet_nettrace)
+hotprobe_library(base heap dotnet_eventpipe dotnet_ipc dotnet_names dotnet_nettrace)

@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "base/result.h"
-#include "dotnet/heap/graph.h"
+#include "dotnet/heap/types.h"
 
 namespace hotprobe::dotnet::heap {
 

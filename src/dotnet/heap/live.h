@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "dotnet/heap/graph.h"
+#include "dotnet/heap/types.h"
 #include "dotnet/ipc/process.h"
 
 namespace hotprobe::dotnet::heap {

@@ -52,7 +52,7 @@ Type Names::of(uint64_t type) const {
   const auto described = types.find(type);
   if (described == types.end() || described->second.name.empty()) return {fmt::format("UNKNOWN {:#x}", type)};
   const auto module = modules.find(described->second.module);
-  return {described->second.name, module == modules.end() ? "" : module->second};
+  return make_type(described->second.name, module == modules.end() ? "" : module->second);
 }
 
 // From address to node. The table holds only node numbers, a quarter of the size of a map.
@@ -172,7 +172,7 @@ void Walk::add_root_nodes(const Index& index, const Names& names) {
     graph_.notes.emplace_back("the dump has no roots, so nothing shows what holds objects");
   for (Group& group : groups) {
     graph_.type.push_back(static_cast<TypeId>(graph_.types.size()));
-    graph_.types.push_back({std::move(group.name)});
+    graph_.types.push_back(make_type(std::move(group.name)));
     graph_.size.push_back(0);
     graph_.address.push_back(0);
     graph_.edges.insert(graph_.edges.end(), group.children.begin(), group.children.end());

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "base/result.h"
-#include "dotnet/heap/graph.h"
+#include "dotnet/heap/types.h"
 
 namespace hotprobe::dotnet::heap {
 

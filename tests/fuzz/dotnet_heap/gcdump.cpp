@@ -2,13 +2,13 @@
 
 #include <cstdlib>
 
-#include "dotnet/heap/paths.h"
-#include "dotnet/heap/totals.h"
+#include "heap/paths.h"
+#include "heap/totals.h"
 
-using namespace hotprobe::dotnet::heap;
+using namespace hotprobe::heap;
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  const auto graph = read_gcdump({reinterpret_cast<const char*>(data), size});
+  const auto graph = hotprobe::dotnet::heap::read_gcdump({reinterpret_cast<const char*>(data), size});
   if (!graph) return 0;
   const Totals totals = total_by_type(*graph);
   for (const TypeTotal& total : totals.types)

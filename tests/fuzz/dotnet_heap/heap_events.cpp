@@ -1,7 +1,7 @@
 #include "dotnet/heap/dump_reader.h"
-#include "dotnet/heap/totals.h"
+#include "heap/totals.h"
 
-using namespace hotprobe;
+using hotprobe::ByteReader;
 using namespace hotprobe::dotnet;
 
 // Each event is a byte for its id, provider and thread, a byte for its length, and its payload.
@@ -20,6 +20,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
                      .payload = input.bytes(input.read<uint8_t>())});
   }
   for (const heap::DumpInfo& dump : reader.list())
-    if (const auto graph = reader.take(dump.number)) heap::total_by_type(*graph);
+    if (const auto graph = reader.take(dump.number)) hotprobe::heap::total_by_type(*graph);
   return 0;
 }

@@ -2,11 +2,12 @@
 
 #include <gmock/gmock.h>
 
-#include "graphs.h"
+#include "support/graphs.h"
 
 namespace hotprobe::dotnet::heap {
 namespace {
 
+using namespace hotprobe::heap;
 using namespace hotprobe::testing;
 using ::testing::HasSubstr;
 

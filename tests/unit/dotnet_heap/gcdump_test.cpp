@@ -2,13 +2,14 @@
 
 #include <gmock/gmock.h>
 
-#include "dotnet/heap/paths.h"
-#include "graphs.h"
+#include "heap/paths.h"
 #include "support/corpus.h"
+#include "support/graphs.h"
 
 namespace hotprobe::dotnet::heap {
 namespace {
 
+using namespace hotprobe::heap;
 using namespace hotprobe::testing;
 using ::testing::HasSubstr;
 
@@ -92,8 +93,9 @@ TEST_F(GcdumpCorpus, TypesAndPathsAreThoseOfGcdumpAnalyze) {
   }
   const Path path = find_paths(graph, "LeakyPage")->paths.at(0);
   EXPECT_EQ(path.count, 4);
-  EXPECT_EQ(path.steps.at(path.steps.size() - 2).name, "System.ComponentModel.PropertyChangedEventHandler");
-  EXPECT_EQ(path.steps.at(path.steps.size() - 5).name, "Microsoft.Maui.Controls.Window");
+  EXPECT_EQ(path.steps.at(path.steps.size() - 2).type.name,
+            "System.ComponentModel.PropertyChangedEventHandler");
+  EXPECT_EQ(path.steps.at(path.steps.size() - 5).type.name, "Microsoft.Maui.Controls.Window");
 }
 
 }  // namespace

@@ -1,13 +1,12 @@
-#include "dotnet/heap/totals.h"
+#include "heap/totals.h"
 
 #include <algorithm>
 #include <tuple>
 #include <unordered_map>
 
-#include "dotnet/heap/dominators.h"
-#include "dotnet/heap/type_names.h"
+#include "heap/dominators.h"
 
-namespace hotprobe::dotnet::heap {
+namespace hotprobe::heap {
 namespace {
 
 void add_held(const Graph& graph, const std::vector<uint32_t>& row_of_type, const DominatorTree& tree,
@@ -110,7 +109,7 @@ std::vector<Growth> find_growth(const Totals& before, const Totals& after) {
     const bool is_after = side != &before;
     for (const TypeTotal& total : side->types) {
       if (total.type.is_root()) continue;
-      const auto [entry, added] = by_name.try_emplace(without_size_class(total.type.name), rows.size());
+      const auto [entry, added] = by_name.try_emplace(total.type.base_name(), rows.size());
       if (added) rows.push_back({std::string(entry->first)});
       Growth& row = rows[entry->second];
       (is_after ? row.count : row.count_before) += total.count;
@@ -124,4 +123,4 @@ std::vector<Growth> find_growth(const Totals& before, const Totals& after) {
   return rows;
 }
 
-}  // namespace hotprobe::dotnet::heap
+}  // namespace hotprobe::heap

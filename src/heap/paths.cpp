@@ -1,13 +1,13 @@
-#include "dotnet/heap/paths.h"
+#include "heap/paths.h"
 
 #include <algorithm>
 #include <set>
 #include <unordered_map>
+#include <utility>
 
 #include "base/text.h"
-#include "dotnet/heap/type_names.h"
 
-namespace hotprobe::dotnet::heap {
+namespace hotprobe::heap {
 namespace {
 
 constexpr size_t kLongestCycle = 4;
@@ -31,7 +31,7 @@ std::vector<bool> match_types(const Graph& graph, std::string_view wanted) {
   Match best = part;
   for (TypeId type = 0; type < graph.types.size(); ++type) {
     if (!in_use[type] || graph.types[type].is_root()) continue;
-    matches[type] = match(without_size_class(graph.types[type].name));
+    matches[type] = match(graph.types[type].base_name());
     best = std::max(best, matches[type]);
   }
   std::vector<bool> chosen(matches.size());
@@ -39,28 +39,23 @@ std::vector<bool> match_types(const Graph& graph, std::string_view wanted) {
   return chosen;
 }
 
-// Of a run of the framework's objects, those that tell something are the first, which is what the step before
-// refers to, the last that is no mere part, and the last such outside System, which is often whose event or
-// cache it is. It is worth leaving the others out only where two follow each other.
+// Of a run of a framework's objects, three are worth showing: the first, which the step before refers to; the
+// last that is no mere part; and the last such outside the standard library, which often owns the event or
+// cache. The others are left out only where two follow each other.
 void mark_internals(std::vector<Path::Step>& steps) {
   bool seen_whole = false;
-  bool seen_outside_system = false;
-  const auto role_at = [&](size_t at) {
-    const Type type{steps[at].name, steps[at].module};
-    return type.is_root() || type.name == kCut ? Role::application : role_of(type);
-  };
+  bool seen_framework = false;
+  const auto ends_run = [](const Type& type) { return type.is_root() || type.role == Role::application; };
   for (size_t at = steps.size() - 1; at-- > 1;) {
-    const Role role = role_at(at);
-    if (role == Role::application) {
-      seen_whole = seen_outside_system = false;
+    const Type& type = steps[at].type;
+    if (ends_run(type)) {
+      seen_whole = seen_framework = false;
       continue;
     }
-    bool tells = role_at(at - 1) == Role::application;
-    if (role == Role::framework) {
-      tells = !std::exchange(seen_whole, true) || tells;
-      if (!steps[at].name.starts_with("System.")) tells = !std::exchange(seen_outside_system, true) || tells;
-    }
-    steps[at].internal = !tells;
+    bool shown = ends_run(steps[at - 1].type);
+    if (!type.is_part()) shown = !std::exchange(seen_whole, true) || shown;
+    if (type.role == Role::framework) shown = !std::exchange(seen_framework, true) || shown;
+    steps[at].internal = !shown;
   }
   for (size_t at = 1; at + 1 < steps.size(); ++at)
     steps[at].internal = steps[at].internal && (steps[at - 1].internal || steps[at + 1].internal);
@@ -82,7 +77,7 @@ class Routes {
     std::unordered_map<std::string_view, uint32_t> ids;
     name_of_type_.reserve(graph.types.size());
     for (const Type& type : graph.types) {
-      const auto [entry, added] = ids.try_emplace(without_size_class(type.name), named_types_.size());
+      const auto [entry, added] = ids.try_emplace(type.base_name(), named_types_.size());
       if (added) named_types_.push_back(&type);
       name_of_type_.push_back(entry->second);
     }
@@ -103,14 +98,11 @@ class Routes {
   std::vector<Path::Step> steps(uint32_t route) const {
     std::vector<Path::Step> steps;
     const auto add = [&](uint32_t at) {
-      const Type& type = *named_types_[routes_[at].name];
-      steps.push_back({.name = std::string(without_size_class(type.name)),
-                       .repeats = routes_[at].repeats,
-                       .module = type.module});
+      steps.push_back({named_types_[routes_[at].name]->without_suffix(), routes_[at].repeats});
     };
     for (; route != 0 && steps.size() < kMostSteps; route = routes_[route].parent) add(route);
     if (route != 0) {
-      if (routes_[route].root != route) steps.push_back({std::string(kCut)});
+      if (routes_[route].root != route) steps.push_back({.type = {std::string(kCut)}});
       add(routes_[route].root);
     }
     std::ranges::reverse(steps);
@@ -144,7 +136,7 @@ class Routes {
 };
 
 // By node; kNoNode where no root leads. The nodes that stand for roots add nothing to a path's length, and of
-// equally short paths one from a static field wins, since that has a name.
+// equally short paths one from a named root wins.
 std::vector<uint32_t> follow_references(const Graph& graph, Routes& routes) {
   const auto type_of = [&](NodeId node) -> const Type& { return graph.types[graph.type[node]]; };
   std::vector<uint32_t> route_of(graph.nodes(), kNoNode);
@@ -162,8 +154,7 @@ std::vector<uint32_t> follow_references(const Graph& graph, Routes& routes) {
     }
   };
   spread([&](NodeId node) { return type_of(node).is_root(); });
-  std::ranges::stable_partition(queue,
-                                [&](NodeId node) { return type_of(node).name.starts_with("[static var "); });
+  std::ranges::stable_partition(queue, [&](NodeId node) { return type_of(node).role == Role::named_root; });
   spread([](NodeId) { return true; });
   return route_of;
 }
@@ -174,7 +165,7 @@ Result<Paths> find_paths(const Graph& graph, std::string_view wanted) {
   const std::vector<bool> chosen = match_types(graph, trim(wanted));
   std::set<std::string> names;
   for (TypeId type = 0; type < chosen.size(); ++type)
-    if (chosen[type]) names.emplace(without_size_class(graph.types[type].name));
+    if (chosen[type]) names.emplace(graph.types[type].base_name());
   if (names.empty()) return fail("the heap has no object whose type is or contains '{}'", wanted);
 
   Routes routes(graph);
@@ -199,4 +190,4 @@ Result<Paths> find_paths(const Graph& graph, std::string_view wanted) {
   return found;
 }
 
-}  // namespace hotprobe::dotnet::heap
+}  // namespace hotprobe::heap

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "dotnet/heap/graph.h"
+#include "heap/graph.h"
 
-namespace hotprobe::dotnet::heap {
+namespace hotprobe::heap {
 
 // The nodes that the root reaches, numbered so that each comes after the one that alone keeps it alive.
 struct DominatorTree {
@@ -12,4 +12,4 @@ struct DominatorTree {
 
 DominatorTree find_dominators(const Graph& graph);
 
-}  // namespace hotprobe::dotnet::heap
+}  // namespace hotprobe::heap

@@ -2,9 +2,9 @@
 // themselves, nor a table of roots, as many roots reach the services of an application.
 #pragma once
 
-#include "dotnet/heap/dominators.h"
+#include "heap/dominators.h"
 
-namespace hotprobe::dotnet::heap {
+namespace hotprobe::heap {
 
 struct Holder {
   Type type;
@@ -16,4 +16,4 @@ struct Holder {
 std::vector<Holder> find_holders(const Graph& graph, const DominatorTree& tree,
                                  std::span<const uint64_t> retained);
 
-}  // namespace hotprobe::dotnet::heap
+}  // namespace hotprobe::heap

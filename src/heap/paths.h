@@ -2,16 +2,15 @@
 #pragma once
 
 #include "base/result.h"
-#include "dotnet/heap/graph.h"
+#include "heap/graph.h"
 
-namespace hotprobe::dotnet::heap {
+namespace hotprobe::heap {
 
 struct Path {
   struct Step {
-    std::string name;
+    Type type;
     bool repeats = false;   // as the links of a list do
     bool internal = false;  // inside a framework, between steps that tell more
-    std::string module;
   };
   std::vector<Step> steps;  // from the root to the object; the middle of a very long one is a step "…"
   int64_t count = 0;
@@ -27,4 +26,4 @@ struct Paths {
 // `wanted` is a type's full name; else its name without the namespace, or else any part, in any case.
 Result<Paths> find_paths(const Graph& graph, std::string_view wanted);
 
-}  // namespace hotprobe::dotnet::heap
+}  // namespace hotprobe::heap

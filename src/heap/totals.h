@@ -1,9 +1,9 @@
 // A heap by type, and what grew between two.
 #pragma once
 
-#include "dotnet/heap/holders.h"
+#include "heap/holders.h"
 
-namespace hotprobe::dotnet::heap {
+namespace hotprobe::heap {
 
 struct TypeTotal {
   Type type;
@@ -11,13 +11,12 @@ struct TypeTotal {
   int64_t bytes = 0;
   // The sum of what each object alone keeps alive, itself included. No byte counts twice for one type.
   int64_t retained = 0;
-  // Of a root: what its objects retain. CoreCLR also holds each static in an array, so such a root retains
-  // nothing by itself.
+  // Of a root: what its objects retain. The root itself retains nothing if something else refers to them too.
   int64_t held = 0;
 };
 
 struct Totals {
-  int64_t objects = 0;  // as in dotnet-gcdump, with the nodes that stand for roots
+  int64_t objects = 0;  // with the nodes that stand for roots
   int64_t bytes = 0;
   int64_t root_nodes = 0;
   int64_t unreachable_objects = 0;
@@ -42,4 +41,4 @@ struct Growth {
 // The types that changed, those that grew most first.
 std::vector<Growth> find_growth(const Totals& before, const Totals& after);
 
-}  // namespace hotprobe::dotnet::heap
+}  // namespace hotprobe::heap

@@ -1,11 +1,9 @@
-#include "dotnet/heap/holders.h"
+#include "heap/holders.h"
 
 #include <algorithm>
 #include <map>
 
-#include "dotnet/heap/type_names.h"
-
-namespace hotprobe::dotnet::heap {
+namespace hotprobe::heap {
 namespace {
 
 constexpr uint64_t kPartsOfHeap = 20;
@@ -15,11 +13,8 @@ constexpr uint32_t kMostOfAnOwner = 100;
 class Finder {
  public:
   Finder(const Graph& graph, const DominatorTree& tree, std::span<const uint64_t> retained)
-      : graph_(graph), tree_(tree), retained_(retained) {
-    std::vector<uint32_t> counts(graph.types.size());
-    for (const TypeId type : graph.type) ++counts[type];
-    for (TypeId type = 0; type < counts.size(); ++type)
-      roles_.push_back(counts[type] > kMostOfAnOwner ? Role::part : role_of(graph.types[type]));
+      : graph_(graph), tree_(tree), retained_(retained), counts_(graph.types.size()) {
+    for (const TypeId type : graph.type) ++counts_[type];
   }
 
   std::vector<Holder> find() const {
@@ -28,13 +23,12 @@ class Finder {
       const std::vector<uint32_t> way = objects_above(end);
       if (way.empty()) continue;
       const size_t owner = owner_among(way);
-      Holder holder{type_of(way[owner]), static_cast<int64_t>(retained_[way[owner]])};
-      holder.type.name = without_size_class(holder.type.name);
+      Holder holder{type_of(way[owner]).without_suffix(), static_cast<int64_t>(retained_[way[owner]])};
       for (size_t below = owner; below-- > 0 && holder.collection.empty();) {
         const Type& type = type_of(way[below]);
-        if (is_collection(type)) holder.collection = without_size_class(type.name);
+        if (type.role == Role::collection) holder.collection = type.base_name();
       }
-      if (role(way[owner]) == Role::part) holder.collection.clear();
+      if (is_part(way[owner])) holder.collection.clear();
       by_number.try_emplace(way[owner], std::move(holder));
     }
     std::vector<Holder> holders;
@@ -46,7 +40,9 @@ class Finder {
 
  private:
   const Type& type_of(uint32_t number) const { return graph_.types[graph_.type[tree_.node[number]]]; }
-  Role role(uint32_t number) const { return roles_[graph_.type[tree_.node[number]]]; }
+  bool is_part(uint32_t number) const {
+    return type_of(number).is_part() || counts_[graph_.type[tree_.node[number]]] > kMostOfAnOwner;
+  }
 
   // Where memory piles up: the objects that retain much, but through no single other. The largest first.
   std::vector<uint32_t> ends_of_large_branches() const {
@@ -74,11 +70,10 @@ class Finder {
 
   // The nearest object that is no mere part, or an application's object that is little more than its wrapper.
   size_t owner_among(const std::vector<uint32_t>& way) const {
-    const auto nearest =
-        std::ranges::find_if(way, [&](uint32_t number) { return role(number) != Role::part; });
+    const auto nearest = std::ranges::find_if(way, [&](uint32_t number) { return !is_part(number); });
     if (nearest == way.end()) return way.size() - 1;
     for (auto at = nearest; at != way.end() && retained_[*at] / 2 <= retained_[*nearest]; ++at) {
-      if (role(*at) == Role::application) return at - way.begin();
+      if (!is_part(*at) && type_of(*at).role == Role::application) return at - way.begin();
     }
     return nearest - way.begin();
   }
@@ -86,7 +81,7 @@ class Finder {
   const Graph& graph_;
   const DominatorTree& tree_;
   std::span<const uint64_t> retained_;
-  std::vector<Role> roles_;  // by type
+  std::vector<uint32_t> counts_;  // of objects, by type
 };
 
 }  // namespace
@@ -96,4 +91,4 @@ std::vector<Holder> find_holders(const Graph& graph, const DominatorTree& tree,
   return Finder(graph, tree, retained).find();
 }
 
-}  // namespace hotprobe::dotnet::heap
+}  // namespace hotprobe::heap

@@ -1,13 +1,13 @@
 // Lengauer and Tarjan's algorithm with path compression, O(references x log objects). Nothing recurses,
 // because a linked list is as deep as it is long. Its time is that of its cache misses, hence the
 // prefetching.
-#include "dotnet/heap/dominators.h"
+#include "heap/dominators.h"
 
 #include <algorithm>
 #include <array>
 #include <numeric>
 
-namespace hotprobe::dotnet::heap {
+namespace hotprobe::heap {
 namespace {
 
 constexpr size_t kAhead = 16;
@@ -139,4 +139,4 @@ DominatorTree find_dominators(const Graph& graph) {
   return {std::move(search.node), std::move(link)};
 }
 
-}  // namespace hotprobe::dotnet::heap
+}  // namespace hotprobe::heap

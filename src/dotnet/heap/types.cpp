@@ -1,0 +1,32 @@
+#include "dotnet/heap/types.h"
+
+namespace hotprobe::dotnet::heap {
+namespace {
+
+using hotprobe::heap::Role;
+
+bool is_of_framework(std::string_view name) {
+  return name.starts_with("System.") || name.starts_with("Microsoft.") || name == "mscorlib.dll";
+}
+
+Role role_of(std::string_view name, std::string_view module) {
+  if (name.starts_with('[')) return name.starts_with("[static var ") ? Role::named_root : Role::root;
+  if (name.starts_with("System.Collections.") || name.ends_with(']')) return Role::collection;
+  if (!is_of_framework(name) && !is_of_framework(module)) return Role::application;
+  // CoreCLR gives a nested type no namespace, and MonoVM joins it to its outer one.
+  const std::string_view outer = name.substr(0, name.find('<'));
+  if (!outer.contains('.') || outer.contains('+')) return Role::internal;
+  return name.starts_with("System.") ? Role::standard_library : Role::framework;
+}
+
+}  // namespace
+
+Type make_type(std::string name, std::string module) {
+  Type type{std::move(name), std::move(module)};
+  const size_t size_class = type.name.ends_with(')') ? type.name.rfind(" (Bytes > ") : std::string::npos;
+  if (size_class != std::string::npos) type.suffix_bytes = type.name.size() - size_class;
+  type.role = role_of(type.base_name(), type.module);
+  return type;
+}
+
+}  // namespace hotprobe::dotnet::heap
