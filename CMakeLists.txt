@@ -22,6 +22,12 @@ if(HOTPROBE_PORTABLE)
   return()
 endif()
 
+# The folder of src/arch and of probes/arch that this build uses.
+string(REPLACE aarch64 arm64 HOTPROBE_ARCH ${CMAKE_SYSTEM_PROCESSOR})
+if(NOT IS_DIRECTORY ${CMAKE_SOURCE_DIR}/src/arch/${HOTPROBE_ARCH})
+  message(FATAL_ERROR "hotprobe has no code for ${HOTPROBE_ARCH}; make portable builds the commands that need none")
+endif()
+
 add_subdirectory(probes)
 hotprobe_add_folders(src)
 add_subdirectory(tests)

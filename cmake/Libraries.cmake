@@ -40,14 +40,14 @@ function(hotprobe_add_folders root)
   endforeach()
 endfunction()
 
-# Sets `out` to an include root that holds nothing but the current folder, as `prefix`. A library that does
-# not declare a dependency then cannot include its headers either.
+# Sets `out` to an include root that holds nothing but the current folder, or the given subfolder of it, as
+# `prefix`. A library that does not declare a dependency then cannot include its headers either.
 function(hotprobe_include_root out prefix)
   string(REPLACE "/" "_" name ${prefix})
   set(root ${CMAKE_BINARY_DIR}/include/${name})
   cmake_path(GET prefix PARENT_PATH parent)
   file(MAKE_DIRECTORY ${root}/${parent})
-  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${prefix} SYMBOLIC)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${ARGN} ${root}/${prefix} SYMBOLIC)
   set(${out} ${root} PARENT_SCOPE)
 endfunction()
 

@@ -1,2 +1,2 @@
-hotprobe_library(base profile target dotnet_clr dotnet_eventpipe dotnet_events dotnet_ipc dotnet_mono
+hotprobe_library(arch base profile target dotnet_clr dotnet_eventpipe dotnet_events dotnet_ipc dotnet_mono
                  dotnet_names dotnet_nettrace dotnet_pdb dotnet_runtime dotnet_tracing perf php php_trace unwind)

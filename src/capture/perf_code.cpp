@@ -14,7 +14,6 @@ namespace {
 using dotnet::events::Code;
 using SiteKind = unwind::JitSite::Kind;
 
-constexpr size_t kCodeBytes = 64;
 constexpr size_t kMostMethods = 50'000;
 constexpr int64_t kRefreshOnMissNs = 100 * kMillisecond;
 
@@ -36,7 +35,7 @@ void PerfCode::set_knowledge(Knowledge knowledge) {
 }
 
 std::string PerfCode::read_code(uint64_t address) const {
-  std::string bytes(kCodeBytes, '\0');
+  std::string bytes(arch::kMaxPrologueBytes, '\0');
   bytes.resize(
       std::max<ssize_t>(0, pread(memory_.get(), bytes.data(), bytes.size(), static_cast<off_t>(address))));
   return bytes;
@@ -66,7 +65,7 @@ unwind::JitSite PerfCode::outline(uint64_t address) {
   if (outlines_.size() >= kMostMethods) outlines_.clear();
   unwind::JitSite& site = outlines_[address];
   if (const auto function = precompiled_function(*mapping, address))
-    site = {.method_start = function->start, .prologue = unwind::decode_prologue(read_code(function->start))};
+    site = {.method_start = function->start, .prologue = arch::decode_prologue(read_code(function->start))};
   return site;
 }
 
@@ -104,7 +103,7 @@ PerfCode::Method& PerfCode::describe(const Code& code) {
       .kind = SiteKind::method, .frame = builder_.intern_frame(std::move(frame)), .method_start = code.start};
   // By now, the place of unloaded code may hold other code.
   if (code.end_of_life_ns() == dotnet::events::kForEver)
-    method.site.prologue = unwind::decode_prologue(read_code(code.start));
+    method.site.prologue = arch::decode_prologue(read_code(code.start));
   if (!code.il_map.empty() && code.module && code.module->path.starts_with('/'))
     method.pdb = source_lines_.pdb_of(code.module->path);
   return method;

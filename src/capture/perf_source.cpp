@@ -5,6 +5,7 @@
 #include <deque>
 #include <variant>
 
+#include "arch/kernel_registers.h"
 #include "capture/perf_map_file.h"
 #include "capture/perf_stacks.h"
 #include "capture/perf_threads.h"
@@ -13,7 +14,6 @@
 #include "dotnet/tracing/code_watcher.h"
 #include "perf/sampler.h"
 #include "target/threads.h"
-#include "unwind/perf_registers.h"
 
 namespace hotprobe::capture {
 namespace {
@@ -312,9 +312,8 @@ Result<std::unique_ptr<profile::Source>> start_perf_source(const Subject& subjec
     if (!watcher) perf_map = open_perf_map(process, builder);
   }
   builder.chunk().start_ns = unix_ns();
-  HP_TRY(perf::Sampler sampler,
-         perf::Sampler::start(process, {.period_ns = sampling_period_of(rates),
-                                        .register_mask = unwind::perf_register_mask()}));
+  HP_TRY(perf::Sampler sampler, perf::Sampler::start(process, {.period_ns = sampling_period_of(rates),
+                                                               .register_mask = arch::perf_register_mask()}));
   if (sampler.reach() == perf::Reach::user_code) {
     builder.add_note(
         "time in the kernel is left out. Fix: run hotprobe as root or with CAP_PERFMON, or: sysctl "

@@ -1,9 +1,9 @@
 #include "capture/perf_stacks.h"
 
+#include "arch/instructions.h"
+#include "arch/kernel_registers.h"
 #include "base/text.h"
-#include "dotnet/clr/lock_call.h"
 #include "dotnet/names/aot_symbol.h"
-#include "unwind/perf_registers.h"
 
 namespace hotprobe::capture {
 namespace {
@@ -11,7 +11,6 @@ namespace {
 using unwind::FrameKey;
 
 constexpr size_t kMostKernelAddresses = 50'000;
-constexpr size_t kCallBytes = 24;
 
 }  // namespace
 
@@ -38,9 +37,9 @@ PerfStacks::PerfStacks(const target::Process& process, const dotnet::runtime::Ru
 std::vector<FrameKey> PerfStacks::walk(const perf::Record& sample, int64_t time_ns) {
   // A thread on its way out has given up its memory.
   if (sample.registers.empty()) return {builder_.marker_frame("[thread exit]")};
-  unwind::Snapshot snapshot{.time_ns = time_ns, .registers = unwind::from_perf_registers(sample.registers)};
+  arch::Snapshot snapshot{.time_ns = time_ns, .registers = arch::from_perf_registers(sample.registers)};
   snapshot.stack.add(snapshot.registers.sp(), sample.user_stack);
-  const uint64_t code_start = snapshot.registers.ip() - 1;
+  const uint64_t code_start = snapshot.registers.ip() - arch::kBytesBeforeIp;
   const unwind::JitSite::Kind kind = code_.find(snapshot.registers.ip(), time_ns).kind;
   const bool in_method =
       kind == unwind::JitSite::Kind::method ||
@@ -52,14 +51,15 @@ std::vector<FrameKey> PerfStacks::walk(const perf::Record& sample, int64_t time_
 
 std::vector<FrameKey> PerfStacks::stack_of_blocked(const target::Position& position, std::string_view stack,
                                                    int64_t time_ns) {
-  unwind::Snapshot snapshot{.time_ns = time_ns};
-  snapshot.registers.set(unwind::Registers::kSp, position.sp);
-  snapshot.registers.set(unwind::Registers::kIp, position.ip);
+  arch::Snapshot snapshot{.time_ns = time_ns};
+  snapshot.registers.set(arch::Registers::kSp, position.sp);
+  snapshot.registers.set(arch::Registers::kIp, position.ip);
   snapshot.stack.add(position.sp, stack);
   unwind::Walk walked = walker_.walk(snapshot).value();
   name_aot_frames(walked.frames);
   if (locks_natively_ && walked.managed_ip != 0 &&
-      dotnet::clr::ends_with_lock_call(code_.read_code(walked.managed_ip - kCallBytes).substr(0, kCallBytes)))
+      arch::ends_with_lock_call(
+          code_.read_code(walked.managed_ip - arch::kLockCallBytes).substr(0, arch::kLockCallBytes)))
     walked.frames.push_back(builder_.marker_frame(profile::kLockWaitName));
   return std::move(walked.frames);
 }

@@ -1,1 +1,1 @@
-hotprobe_library(base php_names profile target unwind)
+hotprobe_library(arch base php_names profile target unwind)

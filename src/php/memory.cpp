@@ -6,22 +6,22 @@
 #include <array>
 #include <cerrno>
 
+#include "host_arch/abi.h"
 #include "php/layout.h"
 
 namespace hotprobe::php {
 namespace {
 
 constexpr size_t kRangesPerCall = 256;
-constexpr uint64_t kPage = 4096;
+constexpr uint64_t kPage = arch::kSmallestPageBytes;
 constexpr uint64_t kLargestRange = 1 << 20;
-constexpr uint64_t kEndOfUserSpace = uint64_t{1} << 56;
 // The kernel takes longer to start on a range than to copy this much. No page fits in between.
 constexpr uint64_t kMergedGap = 2048;
 constexpr uint64_t kUsualText = 104;
 constexpr size_t kKeptBuffers = 64;
 
 bool is_possible(Range range) {
-  return range.address >= kPage && range.address < kEndOfUserSpace && range.size > 0 &&
+  return range.address >= kPage && range.address < arch::kEndOfUserSpace && range.size > 0 &&
          range.size <= kLargestRange;
 }
 
@@ -126,7 +126,7 @@ std::optional<std::string_view> Snapshot::string(uint64_t address, size_t limit)
   const std::string_view header = bytes(address, kStringText);
   if (header.empty() || Type(header[kStringType] & 0xF) != Type::string) return std::nullopt;
   const uint64_t length = field(header, kStringLength);
-  if (length >= kEndOfUserSpace) return std::nullopt;
+  if (length >= arch::kEndOfUserSpace) return std::nullopt;
   const std::string_view text = bytes(address + kStringText, std::min<uint64_t>(length, limit) + 1);
   if (text.empty() || (length <= limit && text.back() != '\0')) return std::nullopt;
   return text.substr(0, text.size() - 1);

@@ -1,13 +1,12 @@
 #include "php/native_stack.h"
 
 #include <sys/ptrace.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 
-#include <array>
 #include <csignal>
 #include <thread>
 
+#include "arch/kernel_registers.h"
 #include "base/text.h"
 #include "php/memory.h"
 #include "target/scheduling.h"
@@ -16,7 +15,7 @@
 namespace hotprobe::php {
 namespace {
 
-using unwind::Registers;
+using arch::Registers;
 
 constexpr size_t kStackBytes = 512 << 10;
 constexpr int64_t kStopPatienceNs = 500 * kMillisecond;
@@ -60,12 +59,8 @@ Result<Copy> seize_and_copy(pid_t pid, pid_t thread, const std::function<void()>
     if (deadline.passed()) return fail("thread {} did not pause", thread);
   }
   Result<Copy> copy = fail("thread {} has ended", thread);
-  if (user_regs_struct now{}; WIFSTOPPED(status) && ptrace(PTRACE_GETREGS, thread, 0, &now) == 0) {
-    const std::array values{now.rax, now.rdx, now.rcx, now.rbx, now.rsi, now.rdi, now.rbp, now.rsp, now.r8,
-                            now.r9,  now.r10, now.r11, now.r12, now.r13, now.r14, now.r15, now.rip};
-    Registers registers;
-    for (unsigned i = 0; i < values.size(); ++i) registers.set(i, values[i]);
-    copy = copy_stack(pid, registers);
+  if (const auto registers = WIFSTOPPED(status) ? arch::read_ptrace_registers(thread) : std::nullopt) {
+    copy = copy_stack(pid, *registers);
     meanwhile();
   }
   // It may have stopped for a signal of its own, which it must still get.
@@ -94,7 +89,7 @@ Result<std::vector<profile::Frame>> read_native_stack(const target::Process& pro
   NoJitCode no_jit_code;
   unwind::StackWalker walker(process, builder, no_jit_code);
   const auto walk = [&](const Copy& copy) {
-    unwind::Snapshot snapshot{.time_ns = unix_ns(), .registers = copy.registers};
+    arch::Snapshot snapshot{.time_ns = unix_ns(), .registers = copy.registers};
     snapshot.stack.add(copy.registers.sp(), copy.stack);
     std::vector<profile::Frame> frames;
     const unwind::Walk walked = walker.walk(snapshot).value_or(unwind::Walk());

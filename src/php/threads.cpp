@@ -6,6 +6,7 @@
 #include <array>
 #include <map>
 
+#include "host_arch/abi.h"
 #include "target/threads.h"
 
 namespace hotprobe::php {
@@ -13,8 +14,6 @@ namespace {
 
 // struct _tsrm_tls_entry of TSRM.c
 constexpr size_t kStorage = 0, kCount = 8, kThread = 16, kNext = 24, kEntrySize = 32;
-// Where glibc and musl keep the kernel's id in their `struct pthread`, which starts with a pointer to itself.
-constexpr std::array<size_t, 2> kThreadIdOffsets{0x2d0, 0x30};
 constexpr size_t kMostEntries = 4096;
 constexpr uint32_t kMostResources = 4096;
 
@@ -76,8 +75,8 @@ class Search {
     const auto resource = [&](size_t which) {
       return read(field(entry, kStorage) + (ids_[which] - 1) * sizeof(uint64_t));
     };
-    if (read(thread) != thread) return false;
-    for (const size_t offset : kThreadIdOffsets) {
+    if (read(thread) != thread) return false;  // a `struct pthread` starts with a pointer to itself
+    for (const size_t offset : arch::kThreadIdOffsets) {
       const auto found = ids_by_ns_id_.find(read<uint32_t>(thread + offset));
       if (found == ids_by_ns_id_.end()) continue;
       threads_.push_back({found->second, found->first, {resource(0), resource(1), resource(2)}});

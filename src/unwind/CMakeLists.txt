@@ -1,1 +1,1 @@
-hotprobe_library(base profile target)
+hotprobe_library(arch base profile target)

@@ -80,7 +80,7 @@ std::optional<Cie> read_cie(std::string_view section, uint64_t offset) {
     }
   }
   cie.program.common_instructions = reader.rest();
-  if (!reader.ok() || return_register != Registers::kIp) return std::nullopt;
+  if (!reader.ok() || return_register != arch::kReturnAddressRegister) return std::nullopt;
   return cie;
 }
 

@@ -46,7 +46,7 @@ std::optional<uint64_t> combine(uint8_t operation, uint64_t left, uint64_t right
 }  // namespace
 
 std::optional<uint64_t> evaluate(std::string_view expression, uint64_t first_value,
-                                 const Registers& registers, const Memory& stack) {
+                                 const arch::Registers& registers, const arch::Memory& stack) {
   if (expression.size() > kMaxExpressionBytes) return std::nullopt;
   std::vector<uint64_t> values{first_value};
   ByteReader reader(expression);

@@ -191,7 +191,7 @@ std::optional<uint64_t> recover(const RegisterRule& rule, uint64_t base, const R
 }  // namespace
 
 bool FrameRule::is_outermost() const {
-  const auto found = std::ranges::find(registers, Registers::kIp, &RegisterRule::number);
+  const auto found = std::ranges::find(registers, arch::kReturnAddressRegister, &RegisterRule::number);
   return found != registers.end() && found->kind == RuleKind::undefined;
 }
 
@@ -205,6 +205,7 @@ std::optional<Registers> FrameRule::caller_of(const Registers& callee, const Mem
   caller.set(Registers::kIp, std::nullopt);
   caller.set(Registers::kSp, base);
   for (const RegisterRule& rule : registers) caller.set(rule.number, recover(rule, *base, callee, stack));
+  caller.set(Registers::kIp, caller.get(arch::kReturnAddressRegister));
   if (!caller.get(Registers::kIp)) return std::nullopt;
   return caller;
 }

@@ -5,14 +5,17 @@
 #include <string_view>
 #include <vector>
 
-#include "unwind/snapshot.h"
+#include "arch/snapshot.h"
 
 namespace hotprobe::unwind {
+
+using arch::Memory;
+using arch::Registers;
 
 struct FrameProgram {
   uint64_t start = 0;
   uint64_t code_alignment = 1;
-  int64_t data_alignment = -8;
+  int64_t data_alignment = arch::kDataAlignment;
   bool signal_frame = false;
   std::string_view common_instructions;
   std::string_view instructions;

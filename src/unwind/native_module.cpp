@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "base/bytes.h"
+#include "arch/instructions.h"
 
 namespace hotprobe::unwind {
 namespace {
@@ -75,13 +75,9 @@ void NativeModule::name_ifunc_variants() {
     if (resolver.type != STT_GNU_IFUNC || ++resolvers > kMaxResolvers) continue;
     const std::string code =
         elf_.read_at_address(resolver.address, std::min(resolver.size, kMaxResolverBytes));
-    for (size_t at = 0; (at = code.find("\x48\x8D", at)) != std::string::npos; ++at) {  // lea REG, [rip + N]
-      ByteReader operands(std::string_view(code).substr(at + 2));
-      const bool relative_to_ip = (operands.read<uint8_t>() & 0xC7) == 0x05;
-      const uint64_t variant = resolver.address + at + 7 + operands.read<int32_t>();
-      if (relative_to_ip && operands.ok() && eh_frame_.function_start(variant) == variant) {
+    for (const uint64_t variant : arch::loaded_addresses(code, resolver.address)) {
+      if (eh_frame_.function_start(variant) == variant)
         variants.push_back({variant, 0, resolver.name, STT_FUNC});
-      }
     }
   }
   functions_.symbols.insert(functions_.symbols.end(), variants.begin(), variants.end());

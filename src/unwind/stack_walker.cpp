@@ -13,13 +13,9 @@ using Kind = JitSite::Kind;
 // Libraries come and go rarely, so the mappings are read again mostly when an address is not in them.
 constexpr int64_t kRoutineRefreshNs = 30 * kSecond;
 constexpr int64_t kRefreshOnMissNs = 100 * kMillisecond;
-// Dispatch stubs push up to two registers.
-constexpr uint64_t kMaxStubStackBytes = 16;
 constexpr size_t kMaxMadeUpReturns = 10'000;
 constexpr uint64_t kMaxSearchBytes = 32 << 10;
 constexpr uint64_t kMaxFramelessBytes = 256;
-constexpr uint64_t kLowestCode = 4096;
-constexpr uint64_t kEndOfUserSpace = uint64_t{1} << 56;
 constexpr int kMaxGuesses = 16;
 
 }  // namespace
@@ -57,8 +53,8 @@ void StackWalker::follow(Trail& trail, Registers registers, bool interrupted, co
     if (next.is_managed && trail.managed_ip == 0) trail.managed_ip = registers.ip();
     trail.is_whole = next.is_root;
     if (next.is_root) return;
-    const bool moves_up = next.caller && (next.caller->sp() > registers.sp() || next.caller_interrupted);
-    if (!moves_up || !is_code(next.caller->ip(), snapshot.time_ns)) {
+    const bool goes_on = next.caller && (arch::moves_up(registers, *next.caller) || next.caller_interrupted);
+    if (!goes_on || !is_code(next.caller->ip(), snapshot.time_ns)) {
       if (!registers.get(Registers::kFp)) search(trail, registers, snapshot);
       return;
     }
@@ -90,7 +86,7 @@ void StackWalker::search(Trail& trail, const Registers& registers, const Snapsho
 uint64_t StackWalker::least_frame_bytes(uint64_t ip, int64_t time_ns) {
   if (ip == 0) return 0;
   if (address_space_.native_site(ip) != nullptr)
-    return bytes_below_frame_pointer(address_space_.prologue_at(ip));
+    return arch::bytes_below_frame_pointer(address_space_.prologue_at(ip));
   return managed_frame_bytes(ip, time_ns).value_or(0);
 }
 
@@ -100,7 +96,7 @@ std::optional<uint64_t> StackWalker::managed_frame_bytes(uint64_t return_address
   pending_ = pending_ || site.kind == Kind::pending;
   if (site.kind == Kind::unknown) site = jit_code_.outline(return_address - 1);
   if (site.prologue.shape != Prologue::Shape::framed) return std::nullopt;
-  return site.prologue.stack_bytes_at(UINT8_MAX) - sizeof(uint64_t);
+  return site.prologue.frame_bytes();
 }
 
 std::optional<Registers> StackWalker::guess_caller_at(uint64_t slot, bool may_lack_record,
@@ -115,7 +111,7 @@ std::optional<Registers> StackWalker::guess_caller_at(uint64_t slot, bool may_la
     const uint64_t sp = slot + sizeof word;
     callee.set(Registers::kFp, site == nullptr
                                    ? frame_of_native_call(sp, snapshot.stack)
-                                   : sp + bytes_below_frame_pointer(address_space_.prologue_at(word)));
+                                   : sp + arch::bytes_below_frame_pointer(address_space_.prologue_at(word)));
     return callee.get(Registers::kFp) ? step_by_stack_pointer(callee, snapshot.stack, 0) : std::nullopt;
   }
   callee.set(Registers::kFp, slot);
@@ -164,7 +160,7 @@ StackWalker::Step StackWalker::step_managed(FrameKey frame, const JitSite& site,
       step_by_frame_pointer(registers, snapshot.stack)) {
     // Its return address lies in a part of a deep stack that was not copied.
     Registers unknown_caller = registers;
-    unknown_caller.set(Registers::kSp, registers.sp() + sizeof(uint64_t));
+    unknown_caller.set(Registers::kSp, registers.sp() + arch::kBytesPushedByCall);
     return {.frame = frame, .caller = unknown_caller, .is_managed = true, .caller_hidden = true};
   }
   if (!caller || !is_code(caller->ip(), snapshot.time_ns))
@@ -223,7 +219,7 @@ StackWalker::Step StackWalker::step_native(const NativeSite& site, const Registe
 
 std::optional<Registers> StackWalker::step_without_rules(const Registers& registers, bool interrupted,
                                                          const Snapshot& snapshot) {
-  for (uint64_t pushed = 0; interrupted && pushed <= kMaxStubStackBytes; pushed += 8) {
+  for (uint64_t pushed = 0; interrupted && pushed <= arch::kMaxStubStackBytes; pushed += 8) {
     auto caller = step_by_stack_pointer(registers, snapshot.stack, pushed);
     if (caller && address_space_.code_mapping(caller->ip()) != nullptr) return caller;
   }
@@ -232,7 +228,7 @@ std::optional<Registers> StackWalker::step_without_rules(const Registers& regist
 
 bool StackWalker::is_code(uint64_t address, int64_t time_ns) {
   if (address_space_.code_mapping(address) != nullptr) return true;
-  if (address < kLowestCode || address >= kEndOfUserSpace) return false;
+  if (address < arch::kSmallestPageBytes || address >= arch::kEndOfUserSpace) return false;
   // Code that was compiled, loaded or freed between the sample and the reading of the mappings.
   const Kind kind = jit_code_.find(address - 1, time_ns).kind;
   pending_ = pending_ || kind == Kind::pending;

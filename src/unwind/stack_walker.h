@@ -5,13 +5,15 @@
 #include <unordered_set>
 #include <vector>
 
+#include "arch/jit_frame.h"
+#include "arch/snapshot.h"
 #include "profile/builder.h"
 #include "unwind/address_space.h"
-#include "unwind/jit_frame.h"
-#include "unwind/snapshot.h"
 
 namespace hotprobe::unwind {
 
+using arch::Prologue;
+using arch::Snapshot;
 using FrameKey = profile::RecordingBuilder::FrameKey;
 
 constexpr size_t kMaxFrames = 1024;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "dotnet/clr/lock_call.h"
+#include "arch/instructions.h"
 #include "dotnet/names/method_name.h"
 
 namespace hotprobe::dotnet::clr {
@@ -124,7 +124,7 @@ void CodeTable::add(const MethodRecord& record) {
 
   code.size = method.size;
   code.site.method_start = method.start;
-  code.site.prologue = unwind::decode_prologue({method.first_bytes.data(), method.first_bytes.size()});
+  code.site.prologue = arch::decode_prologue({method.first_bytes.data(), method.first_bytes.size()});
   // Code that can be unloaded might be gone by the time that the probe asks for its IL map.
   const bool lasting = method.status == Status::found && method.collectible == 0;
   if (const pdb::PortablePdb* pdb = lasting ? find_pdb_(record.module_path) : nullptr) {
@@ -159,7 +159,7 @@ void CodeTable::add(const IlMapRecord& record) {
 void CodeTable::add(const wire::CallCode& record) {
   if (asked_calls_.erase(record.return_address) == 0) return;
   if (lock_calls_.size() >= kMaxEntries) lock_calls_.clear();
-  lock_calls_[record.return_address] = ends_with_lock_call({record.bytes.data(), record.bytes.size()});
+  lock_calls_[record.return_address] = arch::ends_with_lock_call({record.bytes.data(), record.bytes.size()});
 }
 
 void CodeTable::add(const UnloadRecord& record) {

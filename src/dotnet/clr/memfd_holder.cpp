@@ -1,7 +1,6 @@
 #include "dotnet/clr/memfd_holder.h"
 
 #include <fcntl.h>
-#include <linux/audit.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -20,6 +19,7 @@
 #include "base/file.h"
 #include "dotnet/clr/embedded.h"
 #include "dotnet/clr/staging.h"
+#include "host_arch/abi.h"
 #include "target/identity.h"
 
 namespace hotprobe::dotnet::clr {
@@ -35,7 +35,7 @@ bool install_filter() {
   constexpr uint32_t kIfEqual = BPF_JMP | BPF_JEQ | BPF_K;
   std::array<sock_filter, 9> program{{
       {kLoad, 0, 0, offsetof(seccomp_data, arch)},
-      {kIfEqual, 0, 5, AUDIT_ARCH_X86_64},
+      {kIfEqual, 0, 5, arch::kAuditArch},
       {kLoad, 0, 0, offsetof(seccomp_data, nr)},
       {kIfEqual, 4, 0, SYS_read},
       {kIfEqual, 3, 0, SYS_write},

@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "unwind/snapshot.h"
+#include "arch/snapshot.h"
 #include "wire/clr_protocol.h"
 
 namespace hotprobe::dotnet::clr {
@@ -15,7 +15,7 @@ struct SampleRecord {
   wire::Sample sample;
   std::string stack_bytes;
   // It points into this record.
-  unwind::Snapshot snapshot() const;
+  arch::Snapshot snapshot() const;
 };
 
 struct NameRecord {

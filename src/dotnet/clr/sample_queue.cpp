@@ -1,5 +1,7 @@
 #include "dotnet/clr/sample_queue.h"
 
+#include "arch/instructions.h"
+
 namespace hotprobe::dotnet::clr {
 namespace {
 
@@ -10,14 +12,6 @@ constexpr size_t kMaxHeldBytes = size_t{24} << 20;
 size_t size_of(const SampleQueue::Item& item) {
   const auto* record = std::get_if<SampleRecord>(&item);
   return sizeof item + (record != nullptr ? record->stack_bytes.size() : 0);
-}
-
-// PAUSE is slow, so nearly all interrupts of such a loop come at it or right after it.
-bool is_at_pause(const unwind::Snapshot& snapshot) {
-  constexpr std::string_view kPause = "\xF3\x90";
-  const uint64_t ip = snapshot.registers.ip();
-  return snapshot.code.from(ip).starts_with(kPause) ||
-         snapshot.code.from(ip - kPause.size()).starts_with(kPause);
 }
 
 profile::ThreadState to_model(wire::ThreadState state) {
@@ -56,9 +50,9 @@ std::optional<unwind::Walk> SampleQueue::walk(const SampleRecord& record) {
   if (origin == Origin::unreachable)
     return unwind::Walk{{builder_.intern_frame({.function = "[managed code]"})}};
   if (origin == Origin::unsampled) return unwind::Walk{{builder_.marker_frame("[not sampled]")}};
-  const unwind::Snapshot snapshot = record.snapshot();
+  const arch::Snapshot snapshot = record.snapshot();
   auto walk = walker_.walk(snapshot);
-  if (walk && is_at_pause(snapshot)) walk->frames.push_back(builder_.marker_frame(kSpinWaitName));
+  if (walk && arch::is_at_spin_hint(snapshot)) walk->frames.push_back(builder_.marker_frame(kSpinWaitName));
   if (walk && record.sample.after_fault != 0)
     walk->frames.back() = builder_.marker_frame("[hardware exception]");
   return walk;

@@ -1,1 +1,1 @@
-hotprobe_library(base ${ZLIB_LIBRARY})
+hotprobe_library(arch base ${ZLIB_LIBRARY})

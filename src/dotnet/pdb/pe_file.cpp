@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/bytes.h"
+#include "host_arch/abi.h"
 
 namespace hotprobe::dotnet::pdb {
 namespace {
@@ -19,13 +20,6 @@ struct FileHeader {
   std::array<uint32_t, 3> unused;
   uint16_t optional_header_size;
   uint16_t flags;
-};
-
-// As on x86-64.
-struct RuntimeFunction {
-  uint32_t start;
-  uint32_t end;
-  uint32_t unwind_info;
 };
 
 }  // namespace
@@ -86,12 +80,12 @@ std::optional<PeFile::Function> PeFile::function_at(uint64_t offset) const {
       std::ranges::find_if(sections_, [&](const Section& s) { return offset - s.file_offset < s.file_size; });
   if (section == sections_.end()) return std::nullopt;
   const uint64_t address = section->address + (offset - section->file_offset);
-  for (uint64_t low = 0, high = functions_.size / sizeof(RuntimeFunction); low < high;) {
+  for (uint64_t low = 0, high = functions_.size / sizeof(arch::RuntimeFunction); low < high;) {
     const uint64_t middle = (low + high) / 2;
-    const auto bytes =
-        read_at_address(functions_.address + middle * sizeof(RuntimeFunction), sizeof(RuntimeFunction));
+    const auto bytes = read_at_address(functions_.address + middle * sizeof(arch::RuntimeFunction),
+                                       sizeof(arch::RuntimeFunction));
     if (!bytes) break;
-    const auto function = ByteReader(*bytes).read<RuntimeFunction>();
+    const auto function = ByteReader(*bytes).read<arch::RuntimeFunction>();
     if (section->address <= function.start && function.start <= address && address < function.end)
       return Function{offset - (address - function.start), function.end - function.start};
     if (function.start < address) {

@@ -1,7 +1,6 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "dotnet/clr/code_table.h"
-#include "dotnet/clr/lock_call.h"
 #include "dotnet/clr/native_tails.h"
 #include "dotnet/clr/records.h"
 #include "dotnet/clr/wall_stacks.h"
@@ -18,7 +17,7 @@ constexpr auto kSample = static_cast<uint32_t>(wire::RecordType::sample);
 
 std::string deep_sample() {
   wire::Sample sample{.root_address = 0x3000, .top_bytes = 8, .link_count = 1, .root_bytes = 8};
-  sample.registers[unwind::Registers::kSp] = 0x1000;
+  sample.registers[arch::Registers::kSp] = 0x1000;
   std::string payload;
   append_raw(payload, sample);
   append_raw(payload, uint64_t{11});
@@ -30,7 +29,7 @@ std::string deep_sample() {
 TEST(Records, ADeepSampleBecomesPiecesOfMemory) {
   const auto record = decode_record(kSample, deep_sample());
   ASSERT_TRUE(record);
-  const unwind::Memory stack = std::get<SampleRecord>(*record).snapshot().stack;
+  const arch::Memory stack = std::get<SampleRecord>(*record).snapshot().stack;
   EXPECT_EQ(stack.word(0x1000), 11U);
   EXPECT_EQ(stack.word(0x1001), std::nullopt);
   EXPECT_EQ(stack.word(0x2008), 33U);
@@ -53,19 +52,9 @@ TEST(Records, OnlyConsistentOnesAreAccepted) {
 TEST(Records, ABlockedThreadHasNoFramePointer) {
   SampleRecord record{{.origin = wire::Origin::system_call}};
   record.sample.registers.fill(0x1000);
-  const unwind::Registers registers = record.snapshot().registers;
-  EXPECT_EQ(registers.get(unwind::Registers::kIp), 0x1000U);
-  EXPECT_EQ(registers.get(unwind::Registers::kFp), std::nullopt);
-}
-
-TEST(LockCall, IsToldByTheAddressOfALocal) {
-  constexpr std::string_view kLockCall = "\x48\x8D\x75\xF0\x48\x8B\x7D\xE8\xE8\x01\x02\x03\x04";
-  EXPECT_TRUE(ends_with_lock_call(kLockCall));
-  EXPECT_FALSE(ends_with_lock_call(kLockCall.substr(4)));
-  for_seeds(2000, [&](Random& random) {
-    EXPECT_TRUE(ends_with_lock_call(random.bytes(10) + std::string(kLockCall)));
-    EXPECT_FALSE(ends_with_lock_call(random.bytes(20) + std::string(6, '\x90')));
-  });
+  const arch::Registers registers = record.snapshot().registers;
+  EXPECT_EQ(registers.get(arch::Registers::kIp), 0x1000U);
+  EXPECT_EQ(registers.get(arch::Registers::kFp), std::nullopt);
 }
 
 // Names in lower case are native functions.

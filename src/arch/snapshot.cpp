@@ -1,9 +1,9 @@
-#include "unwind/snapshot.h"
+#include "arch/snapshot.h"
 
 #include <algorithm>
 #include <cstring>
 
-namespace hotprobe::unwind {
+namespace hotprobe::arch {
 
 void Memory::add(uint64_t address, std::string_view bytes) {
   if (pieces_.empty() || address > pieces_.back().address) pieces_.push_back({address, bytes});
@@ -25,4 +25,4 @@ std::optional<uint64_t> Memory::word(uint64_t address) const {
   return value;
 }
 
-}  // namespace hotprobe::unwind
+}  // namespace hotprobe::arch

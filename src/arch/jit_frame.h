@@ -1,13 +1,13 @@
-// Steps out of code that has no .eh_frame. CoreCLR keeps rbp as a frame pointer, but small methods set up no
+// Steps out of code that has no .eh_frame. CoreCLR keeps a frame pointer, but small methods set up no
 // frame, and no method has one in its first and last instructions. Reading the prologue covers both.
 #pragma once
 
 #include <array>
 #include <string_view>
 
-#include "unwind/snapshot.h"
+#include "arch/snapshot.h"
 
-namespace hotprobe::unwind {
+namespace hotprobe::arch {
 
 struct Prologue {
   enum class Shape : uint8_t {
@@ -27,6 +27,8 @@ struct Prologue {
   std::array<Growth, 8> growth{};
 
   uint32_t stack_bytes_at(uint64_t offset) const;
+  // Between the frame pointer and the stack pointer of a framed method, once its prologue has run.
+  uint64_t frame_bytes() const;
 };
 
 Prologue decode_prologue(std::string_view first_bytes);
@@ -45,8 +47,11 @@ std::optional<Registers> step_out_of_method(const Prologue& prologue, uint64_t o
 
 std::optional<Registers> step_by_frame_pointer(const Registers& registers, const Memory& stack);
 
-// For code that has left rbp alone and has `stack_bytes` below its return address.
+// For code that has left the frame pointer alone and has `stack_bytes` below its return address.
 std::optional<Registers> step_by_stack_pointer(const Registers& registers, const Memory& stack,
                                                uint64_t stack_bytes);
 
-}  // namespace hotprobe::unwind
+// Whether a step went towards the root. One that did not could be repeated for ever.
+bool moves_up(const Registers& callee, const Registers& caller);
+
+}  // namespace hotprobe::arch

@@ -1,8 +1,8 @@
-#include "unwind/jit_frame.h"
+#include "arch/jit_frame.h"
 
 #include "base/bytes.h"
 
-namespace hotprobe::unwind {
+namespace hotprobe::arch {
 namespace {
 
 using namespace std::string_view_literals;
@@ -103,9 +103,13 @@ uint32_t Prologue::stack_bytes_at(uint64_t offset) const {
   return bytes;
 }
 
+uint64_t Prologue::frame_bytes() const {
+  return stack_bytes_at(UINT8_MAX) - sizeof(uint64_t);
+}
+
 Prologue decode_prologue(std::string_view first_bytes) {
   if (first_bytes.empty()) return {};
-  first_bytes = first_bytes.substr(0, 64);
+  first_bytes = first_bytes.substr(0, kMaxPrologueBytes);
   Prologue prologue{.shape = Shape::frameless};
   std::string_view code = first_bytes;
   const auto offset = [&] { return static_cast<uint8_t>(first_bytes.size() - code.size()); };
@@ -171,4 +175,8 @@ std::optional<Registers> step_by_stack_pointer(const Registers& registers, const
   return make_caller(*return_address, slot + 8, registers.get(Registers::kFp));
 }
 
-}  // namespace hotprobe::unwind
+bool moves_up(const Registers& callee, const Registers& caller) {
+  return caller.sp() > callee.sp();
+}
+
+}  // namespace hotprobe::arch

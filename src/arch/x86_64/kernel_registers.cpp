@@ -1,8 +1,10 @@
-#include "unwind/perf_registers.h"
+#include "arch/kernel_registers.h"
 
 #include <asm/perf_regs.h>
+#include <sys/ptrace.h>
+#include <sys/user.h>
 
-namespace hotprobe::unwind {
+namespace hotprobe::arch {
 
 uint64_t perf_register_mask() {
   const auto range = [](unsigned first, unsigned last) {
@@ -21,4 +23,14 @@ Registers from_perf_registers(std::span<const uint64_t> values) {
   return registers;
 }
 
-}  // namespace hotprobe::unwind
+std::optional<Registers> read_ptrace_registers(pid_t thread) {
+  user_regs_struct now{};
+  if (ptrace(PTRACE_GETREGS, thread, 0, &now) != 0) return std::nullopt;
+  const std::array values{now.rax, now.rdx, now.rcx, now.rbx, now.rsi, now.rdi, now.rbp, now.rsp, now.r8,
+                          now.r9,  now.r10, now.r11, now.r12, now.r13, now.r14, now.r15, now.rip};
+  Registers registers;
+  for (unsigned i = 0; i < values.size(); ++i) registers.set(i, values[i]);
+  return registers;
+}
+
+}  // namespace hotprobe::arch

@@ -1,4 +1,4 @@
-// What was copied from a thread at the moment of a sample, on x86-64.
+// What was copied from a thread at the moment of a sample.
 #pragma once
 
 #include <array>
@@ -7,15 +7,17 @@
 #include <string_view>
 #include <vector>
 
-namespace hotprobe::unwind {
+#include "host_arch/abi.h"
 
-// Numbered as in DWARF: rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8 to r15, rip.
+namespace hotprobe::arch {
+
+// Numbered as in DWARF.
 class Registers {
  public:
-  static constexpr unsigned kFp = 6;
-  static constexpr unsigned kSp = 7;
-  static constexpr unsigned kIp = 16;
-  static constexpr unsigned kCount = 17;
+  static constexpr unsigned kFp = kFpRegister;
+  static constexpr unsigned kSp = kSpRegister;
+  static constexpr unsigned kIp = kIpRegister;
+  static constexpr unsigned kCount = kRegisterCount;
 
   std::optional<uint64_t> get(uint64_t number) const {
     if (number >= kCount || (known_ >> number & 1) == 0) return std::nullopt;
@@ -23,7 +25,7 @@ class Registers {
   }
   void set(unsigned number, std::optional<uint64_t> value) {
     values_[number] = value.value_or(0);
-    known_ = (known_ & ~(1U << number)) | (value ? 1U << number : 0);
+    known_ = (known_ & ~(uint64_t{1} << number)) | uint64_t{value.has_value()} << number;
   }
   uint64_t fp() const { return values_[kFp]; }
   uint64_t sp() const { return values_[kSp]; }
@@ -31,7 +33,7 @@ class Registers {
 
  private:
   std::array<uint64_t, kCount> values_{};
-  uint32_t known_ = 0;
+  uint64_t known_ = 0;
 };
 
 // Pieces of the target's memory. It holds views: the bytes must outlive it.
@@ -61,4 +63,4 @@ struct Snapshot {
   Memory code;  // a few bytes around the instruction pointer, if the engine has them
 };
 
-}  // namespace hotprobe::unwind
+}  // namespace hotprobe::arch

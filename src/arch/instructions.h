@@ -1,0 +1,19 @@
+// Patterns in machine code.
+#pragma once
+
+#include "arch/snapshot.h"
+
+namespace hotprobe::arch {
+
+// Whether the thread was interrupted at the CPU's hint for a spin loop.
+bool is_at_spin_hint(const Snapshot& snapshot);
+
+// Before .NET 10, optimised code enters a lock through a native helper, so a thread that waits there looks
+// like one in an inlined Monitor.Wait or P/Invoke. The call tells them apart: only the lock's helper takes
+// the address of a local, its `lockTaken`, as the second argument. `code` ends at a return address.
+bool ends_with_lock_call(std::string_view code);
+
+// The addresses that this code, which lies at `address`, seems to load into registers. Some may be wrong.
+std::vector<uint64_t> loaded_addresses(std::string_view code, uint64_t address);
+
+}  // namespace hotprobe::arch

@@ -1,0 +1,21 @@
+// A thread's registers, as perf and ptrace give them.
+#pragma once
+
+#include <sys/types.h>
+
+#include <span>
+
+#include "arch/snapshot.h"
+
+namespace hotprobe::arch {
+
+// For sample_regs_user.
+uint64_t perf_register_mask();
+
+// `values` has one for each bit of that mask.
+Registers from_perf_registers(std::span<const uint64_t> values);
+
+// The caller must have stopped the thread with ptrace.
+std::optional<Registers> read_ptrace_registers(pid_t thread);
+
+}  // namespace hotprobe::arch
