@@ -1,5 +1,6 @@
 # Code that runs inside a target. It links against nothing, so one build loads under glibc and under musl.
 
+add_subdirectory(arch)
 add_subdirectory(wire)
 add_subdirectory(php)
 
@@ -7,9 +8,10 @@ add_library(probe_options INTERFACE)
 target_compile_options(probe_options INTERFACE -O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics
                                                -fno-stack-protector -fvisibility=hidden -U_FORTIFY_SOURCE)
 target_include_directories(probe_options INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(probe_options INTERFACE probe_arch)
 target_link_options(probe_options INTERFACE -nostdlib -s -Wl,-z,noexecstack)
 
-file(GLOB clr_sources CONFIGURE_DEPENDS clr/*.cpp)
+file(GLOB clr_sources CONFIGURE_DEPENDS clr/*.cpp arch/${HOTPROBE_ARCH}/*.cpp)
 add_library(clr_probe MODULE ${clr_sources})
 target_link_libraries(clr_probe PRIVATE probe_options)
 # Any other exported symbol could pin the library, and lazy binding is not safe in a signal handler.

@@ -36,6 +36,9 @@ extension=$share/hotprobe/php-extension
 install -m 644 "$root/probes/VERSION" "$extension"
 install -m 644 "$root"/probes/php/*.{cpp,h} "$extension/php"
 install -m 644 "$root"/probes/wire/{ring,php_*}.h "$extension/wire"
+for header in "$root"/probes/arch/{,*/}cycle_counter.h; do
+  install -D -m 644 "$header" "$extension/${header#"$root/probes/"}"
+done
 install "$root/probes/php/build.sh" "$extension/php"
 
 cp -R --no-preserve=mode "$root/README.md" "$root/docs" "$share/doc/hotprobe"

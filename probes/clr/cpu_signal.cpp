@@ -1,7 +1,5 @@
 #include "clr/cpu_signal.h"
 
-#include <ucontext.h>
-
 #include <algorithm>
 #include <bit>
 #include <csignal>
@@ -13,6 +11,7 @@
 #include "clr/os.h"
 #include "clr/output.h"
 #include "clr/stack_copy.h"
+#include "probe_arch/signal_context.h"
 
 namespace hotprobe::probe::cpu_signal {
 namespace {
@@ -24,9 +23,6 @@ using Sender = SignalValue::Sender;
 // By chance, looks miss a thread for this long less than once in 3,000 times.
 constexpr uint32_t kTicksUntilFallback = 8;
 constexpr std::array kFaults{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
-constexpr std::array kDwarfOrder{REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
-                                 REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
-                                 REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
 
 constinit struct sigaction previous_action{};
 constinit bool installed = false;
@@ -34,18 +30,17 @@ constinit std::atomic<int64_t> sample_period_ns = 0;
 constinit std::atomic<bool> is_looking = false;
 constinit pid_t process = 0;
 
-// glibc and musl both keep a thread's descriptor just above its stack.
 uint64_t end_of_stack(const Entry& entry, uint32_t thread, const ucontext_t& context) {
-  const uint64_t sp = context.uc_mcontext.gregs[REG_RSP];
+  const uint64_t sp = sp_of(context);
   if (sp - reinterpret_cast<uint64_t>(context.uc_stack.ss_sp) < context.uc_stack.ss_size) return 0;
   return std::cmp_equal(thread, process) ? entry.stack_end.load()
-                                         : reinterpret_cast<uint64_t>(__builtin_thread_pointer());
+                                         : reinterpret_cast<uint64_t>(thread_descriptor());
 }
 
 // The instructions around the interrupted one tell an epilogue, or a spin-wait, from other code.
 void copy_code(uint64_t ip, wire::Sample& sample) {
   const uint64_t page = ip & ~(kPageBytes - 1);
-  sample.code_address = std::max(page, ip - 2);
+  sample.code_address = std::max(page, ip - wire::kBytesBeforeIp);
   const uint64_t to_page_end = page + kPageBytes - sample.code_address;
   sample.code_bytes = to_page_end < sample.code.size() ? to_page_end : sample.code.size();
   if (!is_readable(sample.code_address, sample.code_bytes)) sample.code_bytes = 0;
@@ -99,12 +94,10 @@ void handle(int /*signal*/, siginfo_t* info, void* raw_context) {
                       .after_fault = fault_shield::held_back(context)};
   if (value.sender == Sender::timer) count_tick(entry, sample);
   if (sample.cpu_ns != 0 || sample.native_call != 0 || sample.state != wire::ThreadState::not_asked) {
-    const greg_t* registers = context.uc_mcontext.gregs;
-    for (size_t i = 0; i < kDwarfOrder.size(); ++i) sample.registers[i] = registers[kDwarfOrder[i]];
-    copy_code(registers[REG_RIP], sample);
+    copy_registers(context, sample.registers);
+    copy_code(ip_of(context), sample);
     entry.sampled_cpu_ns += sample.cpu_ns;
-    StackCopy(registers[REG_RSP], registers[REG_RBP], end_of_stack(entry, sample.thread, context))
-        .send(sample);
+    StackCopy(sp_of(context), fp_of(context), end_of_stack(entry, sample.thread, context)).send(sample);
   }
   if (value.sender == Sender::look) call_restart::restart_if_interrupted(context);
   output::page().handler_ns.fetch_add(now_ns() - sample.time_ns, std::memory_order_relaxed);

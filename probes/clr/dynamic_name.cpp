@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "clr/system_call.h"
+#include "probe_arch/system_call.h"
 
 namespace hotprobe::probe {
 

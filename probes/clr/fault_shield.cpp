@@ -4,6 +4,7 @@
 
 #include "clr/os.h"
 #include "clr/thread_table.h"
+#include "probe_arch/signal_context.h"
 
 namespace hotprobe::probe::fault_shield {
 namespace {
@@ -42,7 +43,7 @@ HResult exception_thrown() {
 }
 
 bool held_back(const ucontext_t& context) {
-  return context.uc_mcontext.gregs[REG_RSI] == reinterpret_cast<greg_t>(&kShielded);
+  return second_argument_of(context) == reinterpret_cast<uint64_t>(&kShielded);
 }
 
 void lower() {

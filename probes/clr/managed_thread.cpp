@@ -63,14 +63,13 @@ NativeCall decode_native_call(uint64_t frame, const FrameWords& words) {
   return {};
 }
 
-// Of the six registers that a frame saves, rbp is the last. A helper's frame, before .NET 10, names its
-// thread and holds them; a stub's points to them.
+// A helper's frame, before .NET 10, names its thread and holds the saved registers; a stub's points to them.
 uint64_t guess_frame_record(ThreadId id, const FrameWords& words) {
-  constexpr size_t kFromThreadToFp = 9;
+  constexpr size_t kFromThreadToFp = kFromThreadToSavedRegisters + kFpAmongSavedRegisters;
   for (const size_t thread : {3, 4}) {
     if (words[thread] == id) return words[thread + kFromThreadToFp];
   }
-  return words[2] + 5 * sizeof(uint64_t);
+  return words[2] + kFpAmongSavedRegisters * sizeof(uint64_t);
 }
 
 uint64_t key_of_call(const NativeCall& call, uint64_t callers_return_address) {

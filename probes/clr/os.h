@@ -5,13 +5,13 @@
 #include <cstdint>
 #include <ctime>
 
-#include "clr/system_call.h"
+#include "probe_arch/abi.h"
+#include "probe_arch/system_call.h"
 
 namespace hotprobe::probe {
 
 constexpr int64_t kMillisecond = 1'000'000;
 constexpr int64_t kSecond = 1'000'000'000;
-constexpr uint64_t kPageBytes = 4096;
 
 int64_t now_ns();
 int64_t unix_now_ns();

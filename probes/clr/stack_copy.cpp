@@ -59,7 +59,7 @@ uint64_t StackCopy::find_first_link(uint64_t fp) const {
   while (fp >= sp_ && fp < beyond && fp % 8 == 0 && word_at(fp) > fp) fp = word_at(fp);
   if (fp >= beyond && count_links(fp, kLinksThatMakeAChain, last) == kLinksThatMakeAChain) return fp;
 
-  // Native code uses rbp for other things, but has saved its caller's somewhere in the top.
+  // Native code uses the frame pointer for other things, but has saved its caller's somewhere in the top.
   uint64_t lowest = UINT64_MAX;
   uint32_t guesses = 0;
   for (uint64_t address = beyond; address >= sp_ && guesses < kMaxGuesses; address -= 8) {

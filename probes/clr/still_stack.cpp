@@ -16,8 +16,6 @@ using managed_thread::NativeCall;
 
 constexpr size_t kImageBytes = 1 << 20;
 constexpr size_t kSearchStepBytes = 16 << 10;
-// In the descriptor of a thread, under glibc and musl alike.
-constexpr size_t kCanaryWord = 5;
 
 constinit std::array<uint64_t, 2048> second_copy{};
 // Only the pages that are touched take memory.
@@ -30,7 +28,7 @@ char* image_bytes() {
 // A thread's descriptor lies just above its stack. It begins with its own address, and has the same stack
 // canary as every other. Returns where the copy ends.
 uint64_t copy_up_to_descriptor(thread_table::Entry& entry, uint64_t sp) {
-  const uint64_t canary = static_cast<const uint64_t*>(__builtin_thread_pointer())[kCanaryWord];
+  const uint64_t canary = thread_descriptor()[kCanaryWord];
   size_t size = 0;
   size_t word = 0;
   for (size_t count = kSearchStepBytes; count == kSearchStepBytes && size < kImageBytes;) {

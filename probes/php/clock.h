@@ -3,6 +3,7 @@
 // that.
 #pragma once
 
+#include "arch/cycle_counter.h"
 #include "zend.h"
 
 namespace hotprobe::extension {
@@ -25,14 +26,6 @@ class Clock {
   static constexpr uint64_t kWindowCycles = 1 << 17;
   static constexpr uint64_t kLongestReadingCycles = 2000;
   static constexpr uint64_t kCalibrationCycles = 1 << 22;
-
-  static uint64_t read_cycles() {
-#ifdef __x86_64__
-    return __builtin_ia32_rdtsc();
-#else
-    return 0;  // it is then never calibrated
-#endif
-  }
 
   [[gnu::noinline]] int64_t read_system_clock() {
     const uint64_t before = read_cycles();

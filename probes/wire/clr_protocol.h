@@ -8,6 +8,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "probe_arch/wire_sizes.h"
+
 namespace hotprobe::wire {
 
 constexpr int64_t kLeaseNs = 5'000'000'000;
@@ -128,11 +130,11 @@ struct Sample {
   static constexpr RecordType kType = RecordType::sample;
   int64_t time_ns;
   int64_t cpu_ns;
-  int64_t wall_time_ns;                // when the thread was found in `state`; its stack can come later
-  uint64_t native_call;                // tells apart the places where managed code calls native code; else 0
-  std::array<uint64_t, 17> registers;  // numbered as in DWARF
+  int64_t wall_time_ns;  // when the thread was found in `state`; its stack can come later
+  uint64_t native_call;  // tells apart the places where managed code calls native code; else 0
+  std::array<uint64_t, kRegisterCount> registers;  // numbered as in DWARF
   uint64_t code_address;
-  std::array<char, 32> code;
+  std::array<char, kSampleCodeBytes> code;
   uint64_t root_address;
   uint32_t thread;
   uint32_t code_bytes;
@@ -143,16 +145,14 @@ struct Sample {
   ThreadState state;
   Flag after_fault;  // the signal had to wait for the handling of a fault, and the leaf is the probe
 };
-constexpr size_t kFp = 6;
-constexpr size_t kSp = 7;
-constexpr size_t kIp = 16;
 
 // A frame record from beyond the copied part of a deep stack.
 struct FrameLink {
   uint64_t address;
   uint64_t saved_fp;
   uint64_t return_address;
-  std::array<uint64_t, 6> above;  // a caller without a frame of its own has its return address here
+  std::array<uint64_t, kWordsAboveRecord>
+      above;  // a caller without a frame of its own has its return address here
 };
 
 // Ends a look at all threads; the ones without a sample are as they were.
@@ -196,7 +196,7 @@ struct Method {
   uint32_t token;
   Status status;
   Flag collectible;
-  std::array<char, 48> first_bytes;
+  std::array<char, kPrologueBytes> first_bytes;
 };
 
 // Followed by IlRange entries.
@@ -214,7 +214,7 @@ struct IlRange {
 struct CallCode {
   static constexpr RecordType kType = RecordType::call_code;
   uint64_t return_address;
-  std::array<char, 24> bytes;
+  std::array<char, kCallBytes> bytes;
 };
 
 // Followed by the name of the dynamic method in UTF-16, since nobody can ask for it afterwards.

@@ -36,7 +36,7 @@ endforeach()
 
 set(probes ${CMAKE_SOURCE_DIR}/probes)
 file(GLOB extension CONFIGURE_DEPENDS RELATIVE ${probes} ${probes}/VERSION ${probes}/php/build.sh ${probes}/php/*.cpp
-     ${probes}/php/*.h ${probes}/wire/php_*.h)
+     ${probes}/php/*.h ${probes}/wire/php_*.h ${probes}/arch/cycle_counter.h ${probes}/arch/*/cycle_counter.h)
 list(TRANSFORM extension PREPEND ${probes}/ OUTPUT_VARIABLE extension_paths)
 set(archive ${CMAKE_CURRENT_BINARY_DIR}/php-extension.tar)
 add_custom_command(

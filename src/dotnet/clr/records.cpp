@@ -93,6 +93,7 @@ bool is_known(size_t register_number, const wire::Sample& sample) {
 }  // namespace
 
 arch::Snapshot SampleRecord::snapshot() const {
+  static_assert(wire::kRegisterCount == arch::Registers::kCount);
   arch::Snapshot snapshot{.time_ns = sample.time_ns, .in_call = sample.origin == wire::Origin::native_call};
   for (unsigned i = 0; i < sample.registers.size(); ++i) {
     if (is_known(i, sample)) snapshot.registers.set(i, sample.registers[i]);
