@@ -24,7 +24,7 @@ PerfCode::PerfCode(const target::Process& process, std::span<const target::Mappi
     : process_(process),
       find_code_(std::move(find_code)),
       builder_(builder),
-      address_space_(process, builder),
+      address_space_(process, builder, *this),
       source_lines_(process, maps, builder),
       memory_(openat(process.folder(), "mem", O_RDONLY | O_CLOEXEC)) {}
 

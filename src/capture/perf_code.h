@@ -3,6 +3,7 @@
 #include <functional>
 #include <unordered_map>
 
+#include "dotnet/clr/managed_code.h"
 #include "dotnet/clr/source_lines.h"
 #include "dotnet/events/code_table.h"
 #include "unwind/stack_walker.h"
@@ -10,7 +11,7 @@
 namespace hotprobe::capture {
 
 // Tells the unwinder about managed code, from the table that EventPipe or a perf map fills.
-class PerfCode : public unwind::JitCode {
+class PerfCode : public dotnet::clr::ManagedCode {
  public:
   // What it means that an address is not in the table.
   enum class Knowledge : uint8_t {

@@ -25,11 +25,6 @@ struct Copy {
   std::string stack;
 };
 
-class NoJitCode final : public unwind::JitCode {
- public:
-  unwind::JitSite find(uint64_t /*address*/, int64_t /*time_ns*/) override { return {}; }
-};
-
 Copy copy_stack(pid_t pid, const Registers& registers) {
   Copy copy{registers, std::string(kStackBytes, '\0')};
   const Range range{registers.sp(), kStackBytes};
@@ -86,7 +81,7 @@ Result<Copy> copy_paused(pid_t pid, uint32_t thread, const std::function<void()>
 Result<std::vector<profile::Frame>> read_native_stack(const target::Process& process, uint32_t thread,
                                                       const std::function<void()>& meanwhile) {
   profile::RecordingBuilder builder(0, "", {}, {});
-  NoJitCode no_jit_code;
+  unwind::JitCode no_jit_code;
   unwind::StackWalker walker(process, builder, no_jit_code);
   const auto walk = [&](const Copy& copy) {
     arch::Snapshot snapshot{.time_ns = unix_ns(), .registers = copy.registers};

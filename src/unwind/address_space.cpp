@@ -35,8 +35,9 @@ std::optional<ElfFile> parse_elf(Result<Fd> file) {
 
 }  // namespace
 
-AddressSpace::AddressSpace(const target::Process& process, profile::RecordingBuilder& builder)
-    : process_(process), builder_(builder) {
+AddressSpace::AddressSpace(const target::Process& process, profile::RecordingBuilder& builder,
+                           const JitCode& jit_code)
+    : process_(process), builder_(builder), jit_code_(jit_code) {
   refresh_if_older_than(0);
 }
 
@@ -88,7 +89,7 @@ const NativeSite* AddressSpace::native_site(uint64_t address) {
 
   const NativeModule& module = *region.module;
   const auto in_file = module.elf().address_of_offset(address - region.mapping.start + region.mapping.offset);
-  // A single-file app has assemblies behind the end of its ELF segments.
+  // A runtime's own code can follow the ELF segments in one file.
   if (!in_file) return nullptr;
   if (sites_.size() >= kMaxCachedSites) sites_.clear();
   NativeSite site{.frame = builder_.intern_frame(module.frame_at(*in_file)),
@@ -109,8 +110,7 @@ std::string AddressSpace::prologue_at(uint64_t address) const {
 }
 
 const NativeModule* AddressSpace::load_module(const Mapping& mapping) {
-  const bool made_by_runtime = mapping.path.empty() || mapping.path.starts_with("/memfd:doublemapper");
-  if (made_by_runtime || mapping.path.ends_with(".dll")) return nullptr;
+  if (mapping.path.empty() || jit_code_.owns(mapping)) return nullptr;
   const std::pair key(mapping.inode, mapping.path);
   if (const auto known = modules_.find(key); known != modules_.end()) return known->second.get();
   if (modules_.size() >= kMaxModules || module_bytes_ >= kMaxModuleBytes) {

@@ -7,13 +7,14 @@
 
 #include "profile/builder.h"
 #include "target/process.h"
+#include "unwind/jit_code.h"
 #include "unwind/native_module.h"
 
 namespace hotprobe::unwind {
 
 // One instruction in an ELF file.
 struct NativeSite {
-  profile::RecordingBuilder::FrameKey frame = 0;
+  FrameKey frame = 0;
   std::optional<FrameRule> rule;
   bool in_libc = false;
   bool starts_function = false;
@@ -22,7 +23,7 @@ struct NativeSite {
 // The executable mappings of a process, and the ELF files behind them, each read when it is first needed.
 class AddressSpace {
  public:
-  AddressSpace(const target::Process& process, profile::RecordingBuilder& builder);
+  AddressSpace(const target::Process& process, profile::RecordingBuilder& builder, const JitCode& jit_code);
 
   // Null if the address is not in an ELF file. Valid until the next call of any function here.
   const NativeSite* native_site(uint64_t address);
@@ -49,6 +50,7 @@ class AddressSpace {
 
   const target::Process& process_;
   profile::RecordingBuilder& builder_;
+  const JitCode& jit_code_;
   std::vector<Region> regions_;
   std::map<std::pair<uint64_t, std::string>, std::unique_ptr<NativeModule>> modules_;  // by inode and path
   std::unordered_map<uint64_t, NativeSite> sites_;

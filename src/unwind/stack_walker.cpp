@@ -24,7 +24,7 @@ StackWalker::StackWalker(const target::Process& process, profile::RecordingBuild
                          JitCode& jit_code)
     : builder_(builder),
       jit_code_(jit_code),
-      address_space_(process, builder),
+      address_space_(process, builder, jit_code),
       truncated_(builder.marker_frame(profile::kTruncatedName)) {}
 
 std::optional<Walk> StackWalker::walk(const Snapshot& snapshot) {
@@ -240,19 +240,12 @@ bool StackWalker::is_code(uint64_t address, int64_t time_ns) {
 FrameKey StackWalker::label(uint64_t address, Kind kind) {
   const target::Mapping* mapping = address_space_.code_mapping(address);
   if (mapping == nullptr) return builder_.intern_frame({.function = "[unknown]"});
-  const std::string file(base_name(mapping->path));
-  const bool in_assembly = file.ends_with(".dll");
-  const std::string assembly = in_assembly ? file.substr(0, file.size() - 4) : "";
-  if (!in_assembly && file.contains(".so")) {
+  if (auto frame = jit_code_.unnamed_frame(*mapping, kind)) return builder_.intern_frame(std::move(*frame));
+  if (const std::string file(base_name(mapping->path)); file.contains(".so"))
     return builder_.intern_frame({.function = "[" + file + "]", .module = file, .kind = FrameKind::stripped});
-  }
-  if (kind == Kind::not_a_method) {
-    return builder_.intern_frame({.function = in_assembly ? "[ReadyToRun stub]" : "[runtime stub]",
-                                  .module = assembly,
-                                  .kind = FrameKind::stub});
-  }
-  return builder_.intern_frame(
-      {.function = in_assembly ? "[" + file + "]" : "[JIT code]", .module = assembly});
+  if (kind == Kind::not_a_method)
+    return builder_.intern_frame({.function = "[runtime stub]", .kind = FrameKind::stub});
+  return builder_.intern_frame({.function = "[JIT code]"});
 }
 
 }  // namespace hotprobe::unwind

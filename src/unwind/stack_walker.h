@@ -5,41 +5,16 @@
 #include <unordered_set>
 #include <vector>
 
-#include "arch/jit_frame.h"
 #include "arch/snapshot.h"
 #include "profile/builder.h"
 #include "unwind/address_space.h"
+#include "unwind/jit_code.h"
 
 namespace hotprobe::unwind {
 
-using arch::Prologue;
 using arch::Snapshot;
-using FrameKey = profile::RecordingBuilder::FrameKey;
 
 constexpr size_t kMaxFrames = 1024;
-
-// What a runtime knows about one address outside of ELF files.
-struct JitSite {
-  enum class Kind : uint8_t {
-    method,
-    not_a_method,  // a stub, or no code at all
-    pending,       // it has been asked for: walk the sample again later
-    unknown,       // nothing will ever tell
-  };
-  Kind kind = Kind::unknown;
-  FrameKey frame = 0;
-  uint64_t method_start = 0;
-  Prologue prologue;  // may stay unknown; the method is then taken to have a frame
-};
-
-class JitCode {
- public:
-  virtual ~JitCode() = default;
-  // As things were at `time_ns`: unloaded code can leave its address to other code.
-  virtual JitSite find(uint64_t address, int64_t time_ns) = 0;
-  // For unknown code: the start and prologue of its function, if they can be had without its name.
-  virtual JitSite outline(uint64_t /*address*/) { return {}; }
-};
 
 struct Walk {
   // Root first. A stack that is deeper than kMaxFrames, or cannot be followed to its root, starts with

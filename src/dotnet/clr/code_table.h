@@ -4,6 +4,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "dotnet/clr/managed_code.h"
 #include "dotnet/clr/records.h"
 #include "dotnet/pdb/portable_pdb.h"
 #include "unwind/stack_walker.h"
@@ -11,7 +12,7 @@
 namespace hotprobe::dotnet::clr {
 
 // What the probe has told about managed code, and what is still to be asked.
-class CodeTable : public unwind::JitCode {
+class CodeTable : public ManagedCode {
  public:
   using FindPdb = std::function<const pdb::PortablePdb*(const std::string& assembly_path)>;
   CodeTable(profile::RecordingBuilder& builder, FindPdb find_pdb);

@@ -21,10 +21,6 @@ using ::testing::EndsWith;
 using testing::for_seeds;
 using testing::Random;
 
-struct NoJit : JitCode {
-  JitSite find(uint64_t /*address*/, int64_t /*time_ns*/) override { return {}; }
-};
-
 // The names on this thread's own stack, root first.
 [[gnu::noinline, gnu::no_sanitize_address]] std::vector<std::string> walk_own_stack() {
   ucontext_t context;
@@ -41,7 +37,7 @@ struct NoJit : JitCode {
 
   const auto self = target::Process::open(getpid());
   profile::RecordingBuilder builder(0, "", {}, {});
-  NoJit no_jit;
+  JitCode no_jit;
   builder.add_sample(profile::Event::cpu, 0, 0, 1,
                      StackWalker(*self, builder, no_jit).walk(snapshot)->frames);
   const profile::Recording recording = builder.cut(0);
