@@ -16,6 +16,7 @@ hotprobe_library(
   dotnet_heap
   dotnet_mono
   dotnet_nettrace
+  dotnet_providers
   dotnet_runtime
   formats
   heap

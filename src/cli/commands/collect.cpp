@@ -17,12 +17,12 @@
 #include "dotnet/counters/warm_up.h"
 #include "dotnet/eventpipe/buffer.h"
 #include "dotnet/eventpipe/census.h"
-#include "dotnet/eventpipe/mono_requests.h"
-#include "dotnet/eventpipe/providers.h"
 #include "dotnet/eventpipe/safe_rundown.h"
 #include "dotnet/eventpipe/sampler_guard.h"
 #include "dotnet/eventpipe/trace_names.h"
 #include "dotnet/events/wanted.h"
+#include "dotnet/providers/mono_requests.h"
+#include "dotnet/providers/providers.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -36,7 +36,7 @@ constexpr uint32_t kUnseenBufferMb = 32;  // where the memory limit is out of si
 
 struct CollectArguments {
   RuntimeArguments target;
-  eventpipe::ProviderFlags providers;
+  providers::ProviderFlags providers;
   std::string duration;
   std::string output;
   std::string format;
@@ -76,7 +76,7 @@ Result<Paths> choose_paths(const CollectArguments& arguments) {
 }
 
 Result<ipc::TracingRequest> make_request(const CollectArguments& arguments, const RuntimeTarget& target,
-                                         const eventpipe::ProviderChoice& choice) {
+                                         const providers::ProviderChoice& choice) {
   eventpipe::BufferNeed need{.force = arguments.force};
   if (!target.endpoint->memory() && !arguments.force) need.wanted_mb = kUnseenBufferMb;
   if (arguments.buffer_mb > 0) need.wanted_mb = need.least_mb = arguments.buffer_mb;
@@ -100,7 +100,7 @@ Result<ipc::TracingRequest> make_request(const CollectArguments& arguments, cons
 }
 
 // Unasked, the sampler is used only where it is safe, and its pauses are short.
-void offer_sampler(const RuntimeTarget& target, eventpipe::ProviderChoice& choice) {
+void offer_sampler(const RuntimeTarget& target, providers::ProviderChoice& choice) {
   constexpr size_t kMostThreads = 64;
   if ((!target.view || target.view->count_threads() <= kMostThreads) &&
       eventpipe::check_sampler(target.peer()))
@@ -238,10 +238,10 @@ void warn_of_gaps(const eventpipe::Census& census, const ipc::TracingRequest& re
   }
 }
 
-void warn_of_silence(const eventpipe::Census& census, const eventpipe::ProviderChoice& choice) {
+void warn_of_silence(const eventpipe::Census& census, const providers::ProviderChoice& choice) {
   const auto is_silent = [&](const std::string& provider) { return census.events_of(provider) == 0; };
   std::vector<std::string> in_profiles;
-  for (const eventpipe::ChosenProfile& profile : choice.profiles) {
+  for (const providers::ChosenProfile& profile : choice.profiles) {
     // One provider speaks for itself.
     if (profile.providers.size() == 1) continue;
     std::ranges::copy(profile.providers, std::back_inserter(in_profiles));
@@ -254,7 +254,7 @@ void warn_of_silence(const eventpipe::Census& census, const eventpipe::ProviderC
     print_warning(fmt::format(
         "{} gave no event: nothing happened that those keywords and that level cover, or "
         "the process has no provider of exactly that name{}",
-        eventpipe::describe(provider), provider.keywords == 0 ? "; NAME:* asks for all keywords" : ""));
+        providers::describe(provider), provider.keywords == 0 ? "; NAME:* asks for all keywords" : ""));
   }
 }
 
@@ -305,9 +305,9 @@ Result<> collect(const CollectArguments& arguments) {
         "collect cannot reach a pod; record, counters and heap can, or run collect on its node");
   HP_TRY(const RunLength length, RunLength::parse(arguments.duration));
   HP_TRY(const Paths paths, choose_paths(arguments));
-  eventpipe::ProviderFlags flags = arguments.providers;
+  providers::ProviderFlags flags = arguments.providers;
   flags.wants_stacks = !paths.converted.empty();
-  HP_TRY(eventpipe::ProviderChoice choice, eventpipe::choose_providers(flags));
+  HP_TRY(providers::ProviderChoice choice, providers::choose_providers(flags));
   for (const std::string& warning : choice.warnings) print_warning(warning);
   HP_TRY(Outputs converted,
          Outputs::open(std::vector<std::string>(paths.converted.empty() ? 0 : 1, paths.converted),
@@ -319,7 +319,7 @@ Result<> collect(const CollectArguments& arguments) {
 
   if (flags.providers.empty() && flags.profiles.empty() && flags.clr_events.empty() && !flags.wants_stacks)
     offer_sampler(target, choice);
-  if (const std::string advice = eventpipe::mono_advice(choice.providers, target.info); !advice.empty())
+  if (const std::string advice = providers::mono_advice(choice.providers, target.info); !advice.empty())
     print_notice(advice);
   HP_TRY(ipc::TracingRequest request, make_request(arguments, target, choice));
   eventpipe::TraceNames names(*target.endpoint, print_warning);

@@ -6,13 +6,13 @@
 
 #include "base/text.h"
 #include "cli/terminal/messages.h"
-#include "dotnet/eventpipe/mono_requests.h"
 #include "dotnet/eventpipe/safe_rundown.h"
 #include "dotnet/eventpipe/session.h"
 #include "dotnet/events/survey.h"
 #include "dotnet/mono/call_tracer.h"
 #include "dotnet/mono/callspec.h"
 #include "dotnet/nettrace/reader.h"
+#include "dotnet/providers/mono_requests.h"
 #include "formats/trace_file.h"
 
 namespace hotprobe::cli {
@@ -269,7 +269,7 @@ Result<std::unique_ptr<CallSource>> start_mono_calls(RuntimeTarget target, const
       print_warning(hazard);
   }
   const dotnet::ipc::TracingRequest request{.buffer_mb = kBufferMb,
-                                            .providers = eventpipe::providers_of(calls_profile())};
+                                            .providers = dotnet::providers::providers_of(calls_profile())};
   HP_TRY(auto session,
          eventpipe::Session::start(*target.endpoint, request, answer_deadline(), {.lease_ns = kLeaseNs}));
   mono::CallOptions calls = call_options(options);

@@ -1,1 +1,1 @@
-hotprobe_library(base dotnet_ipc dotnet_mono dotnet_nettrace)
+hotprobe_library(base dotnet_ipc dotnet_nettrace)

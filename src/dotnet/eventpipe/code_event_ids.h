@@ -4,10 +4,9 @@
 #include <cstdint>
 #include <string_view>
 
-#include "dotnet/eventpipe/vocabulary.h"
-
 namespace hotprobe::dotnet::eventpipe {
 
+constexpr std::string_view kClrProvider = "Microsoft-Windows-DotNETRuntime";
 constexpr std::string_view kClrRundownProvider = "Microsoft-Windows-DotNETRuntimeRundown";
 
 enum ClrEventId : uint32_t {

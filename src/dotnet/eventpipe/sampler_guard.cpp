@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "dotnet/eventpipe/vocabulary.h"
+#include "dotnet/eventpipe/code_event_ids.h"
 
 namespace hotprobe::dotnet::eventpipe {
 namespace {

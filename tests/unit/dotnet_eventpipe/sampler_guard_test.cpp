@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "dotnet/eventpipe/vocabulary.h"
+#include "dotnet/eventpipe/code_event_ids.h"
 #include "support/payload.h"
 
 namespace hotprobe::dotnet::eventpipe {

@@ -7,7 +7,7 @@
 
 #include "dotnet/ipc/tracing.h"
 
-namespace hotprobe::dotnet::eventpipe {
+namespace hotprobe::dotnet::providers {
 
 struct ProviderFlags {
   std::vector<std::string> providers;  // each "Name[:keywords[:level[:key=value;...]]],..."
@@ -37,4 +37,4 @@ Result<ProviderChoice> choose_providers(const ProviderFlags& flags);
 // "Name:0x1F:4", without the arguments.
 std::string describe(const ipc::Provider& provider);
 
-}  // namespace hotprobe::dotnet::eventpipe
+}  // namespace hotprobe::dotnet::providers

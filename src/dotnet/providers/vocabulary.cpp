@@ -1,12 +1,12 @@
-#include "dotnet/eventpipe/vocabulary.h"
+#include "dotnet/providers/vocabulary.h"
 
 #include <algorithm>
 #include <array>
 
 #include "base/text.h"
-#include "dotnet/eventpipe/mono_requests.h"
+#include "dotnet/providers/mono_requests.h"
 
-namespace hotprobe::dotnet::eventpipe {
+namespace hotprobe::dotnet::providers {
 namespace {
 
 constexpr auto kKeywordBits = std::to_array<std::pair<std::string_view, int>>({
@@ -126,4 +126,4 @@ Result<std::vector<ipc::Provider>> profile_named(std::string_view name) {
       name, for_mono);
 }
 
-}  // namespace hotprobe::dotnet::eventpipe
+}  // namespace hotprobe::dotnet::providers

@@ -4,11 +4,12 @@
 #include <string_view>
 #include <vector>
 
+#include "dotnet/eventpipe/code_event_ids.h"
 #include "dotnet/ipc/tracing.h"
 
-namespace hotprobe::dotnet::eventpipe {
+namespace hotprobe::dotnet::providers {
 
-constexpr std::string_view kClrProvider = "Microsoft-Windows-DotNETRuntime";
+using eventpipe::kClrProvider;
 constexpr uint32_t kMostVerbose = 5;
 
 // All three ignore case. A failure lists the names that there are.
@@ -17,4 +18,4 @@ Result<uint64_t> clr_keyword_named(std::string_view name);
 Result<uint32_t> level_named(std::string_view name);
 Result<std::vector<ipc::Provider>> profile_named(std::string_view name);
 
-}  // namespace hotprobe::dotnet::eventpipe
+}  // namespace hotprobe::dotnet::providers

@@ -5,11 +5,11 @@
 #include "dotnet/ipc/tracing.h"
 #include "dotnet/mono/provider.h"
 
-namespace hotprobe::dotnet::eventpipe {
+namespace hotprobe::dotnet::providers {
 
 std::vector<ipc::Provider> providers_of(const mono::Profile& profile);
 
 // What a MonoVM app needs for these providers to say anything. Empty if they ask nothing special of it.
 std::string mono_advice(const std::vector<ipc::Provider>& providers, const ipc::ProcessInfo& info);
 
-}  // namespace hotprobe::dotnet::eventpipe
+}  // namespace hotprobe::dotnet::providers

@@ -1,12 +1,12 @@
-#include "dotnet/eventpipe/providers.h"
+#include "dotnet/providers/providers.h"
 
 #include <algorithm>
 
 #include "base/text.h"
-#include "dotnet/eventpipe/vocabulary.h"
 #include "dotnet/mono/provider.h"
+#include "dotnet/providers/vocabulary.h"
 
-namespace hotprobe::dotnet::eventpipe {
+namespace hotprobe::dotnet::providers {
 namespace {
 
 constexpr std::string_view kForm =
@@ -220,4 +220,4 @@ std::string describe(const ipc::Provider& provider) {
   return fmt::format("{}:0x{:X}:{}", provider.name, provider.keywords, provider.level);
 }
 
-}  // namespace hotprobe::dotnet::eventpipe
+}  // namespace hotprobe::dotnet::providers

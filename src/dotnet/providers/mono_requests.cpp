@@ -1,11 +1,11 @@
-#include "dotnet/eventpipe/mono_requests.h"
+#include "dotnet/providers/mono_requests.h"
 
 #include <algorithm>
 
-#include "dotnet/eventpipe/vocabulary.h"
 #include "dotnet/mono/callspec.h"
+#include "dotnet/providers/vocabulary.h"
 
-namespace hotprobe::dotnet::eventpipe {
+namespace hotprobe::dotnet::providers {
 
 std::vector<ipc::Provider> providers_of(const mono::Profile& profile) {
   std::vector<ipc::Provider> providers{
@@ -35,4 +35,4 @@ std::string mono_advice(const std::vector<ipc::Provider>& providers, const ipc::
                      hazard.empty() ? "" : "; but ", hazard);
 }
 
-}  // namespace hotprobe::dotnet::eventpipe
+}  // namespace hotprobe::dotnet::providers

@@ -1,0 +1,1 @@
+hotprobe_library(base dotnet_eventpipe dotnet_ipc dotnet_mono)
