@@ -51,7 +51,7 @@ struct Replayed {
 Result<std::vector<Replayed>> load(const std::string& path) {
   std::vector<Replayed> chunks;
   Merger whole;
-  HP_CHECK(formats::read_profile(path, [&](const Recording& chunk) -> Result<> {
+  HP_CHECK(formats::read_profile(path, {}, [&](const Recording& chunk) -> Result<> {
     if (chunk.end_ns - chunk.start_ns < (kChunkS - 1) * kSecond) return {};
     whole.add(chunk);
     chunks.push_back({chunk});

@@ -44,5 +44,12 @@ foreach(source IN LISTS fuzz_sources)
   add_dependencies(fuzzers fuzz_${name})
 endforeach()
 
+# These read files with the importers that cli passes down.
+foreach(target formats_test fuzz_imported_profile fuzz_perf_script fuzz_server_request fuzz_speedscope)
+  if(TARGET ${target})
+    target_link_libraries(${target} PRIVATE dotnet_import)
+  endif()
+endforeach()
+
 add_subdirectory(workloads/native)
 add_subdirectory(page)

@@ -1,4 +1,4 @@
-hotprobe_library(base profile analysis dotnet_events dotnet_mono dotnet_nettrace ${ZLIB_LIBRARY})
+hotprobe_library(base profile analysis ${ZLIB_LIBRARY})
 
 include(${CMAKE_SOURCE_DIR}/cmake/Viewer.cmake)
 hotprobe_embed_viewer(formats)

@@ -11,7 +11,6 @@
 #include "formats/folded.h"
 #include "formats/gzip.h"
 #include "formats/imported.h"
-#include "formats/nettrace_input.h"
 #include "formats/perf_script.h"
 #include "formats/pprof.h"
 #include "formats/speedscope_reader.h"
@@ -48,31 +47,31 @@ std::optional<std::string> text_from_utf16(std::string_view bytes) {
   return utf8_from_utf16(units);
 }
 
-Failure unreadable(std::string_view what) {
-  return fail("{}; hotprobe reads .hotprobe, .nettrace, pprof, folded, speedscope and perf script files",
-              what);
+Failure unreadable(std::string_view what, Importers importers) {
+  std::string extensions = ".hotprobe";
+  for (const Importer& importer : importers) extensions.append(", ") += importer.extension;
+  return fail("{}; hotprobe reads {}, pprof, folded, speedscope and perf script files", what, extensions);
 }
 
-Result<Recording> import_text(std::string_view text) {
+Result<Recording> import_text(std::string_view text, Importers importers) {
   text = without_byte_order_mark(text);
   if (trim(text).empty()) return fail("the file is empty");
-  if (is_json_object(text)) return read_speedscope(text);
-  if (is_perf_script(text)) return read_perf_script(text);
+  if (is_json_object(text)) return read_speedscope(text, importers);
+  if (is_perf_script(text)) return read_perf_script(text, importers);
   Result<Recording> folded = read_folded(text);
   if (folded) return folded;
   const std::string start = to_lower(trim(text).substr(0, 16));
-  if (start.starts_with("{}") || start.starts_with("[{")) return unreadable("this looks like JSON");
-  if (start.starts_with("<!doctype")) return unreadable("this is an HTML page");
+  if (start.starts_with("{}") || start.starts_with("[{"))
+    return unreadable("this looks like JSON", importers);
+  if (start.starts_with("<!doctype")) return unreadable("this is an HTML page", importers);
   return folded;
 }
 
-Result<Recording> import_profile(std::string_view bytes) {
-  if (const auto text = text_from_utf16(bytes)) return import_text(*text);
+Result<Recording> import_profile(std::string_view bytes, Importers importers) {
+  if (const auto text = text_from_utf16(bytes)) return import_text(*text, importers);
   // Every pprof file has a zero byte: the length of its first string.
-  if (!bytes.contains('\0')) return import_text(bytes);
-  if (bytes.substr(0, 64).contains("FastSerialization"))
-    return fail(
-        "no nettrace header at offset 0: the file is damaged, or is a .gcdump, which hotprobe heap reads");
+  if (!bytes.contains('\0')) return import_text(bytes, importers);
+  for (const Importer& importer : importers) HP_CHECK(importer.diagnose(bytes));
   if (bytes.starts_with("PERFILE2"))
     return fail_with_fix("this is perf's own file",
                          "read what perf script prints: perf script | hotprobe report -");
@@ -108,7 +107,7 @@ Result<std::string> read_up_to(int fd, size_t size) {
   return bytes;
 }
 
-Result<> read_descriptor(int fd, const ChunkHandler& handle, const TraceHandler& handle_trace) {
+Result<> read_descriptor(int fd, Importers importers, const ChunkHandler& handle) {
   HP_TRY(std::string bytes, read_up_to(fd, 32));
   if (is_hotprobe(bytes)) {
     const auto read_on = [&](size_t size) -> Result<std::string> {
@@ -122,17 +121,15 @@ Result<> read_descriptor(int fd, const ChunkHandler& handle, const TraceHandler&
 
   HP_TRY(const std::string more, read_up_to(fd, 4096));
   bytes += more;
-  if (is_trace(bytes)) {
-    HP_TRY(const TraceFile trace, TraceFile::open(fd, bytes));
-    return handle_trace(trace);
-  }
+  for (const Importer& importer : importers)
+    if (importer.recognizes(bytes)) return importer.read(fd, bytes, handle);
 
   struct stat status{};
   const size_t expected = fstat(fd, &status) == 0 ? status.st_size : 0;
   if (expected <= kMaxImportBytes) bytes.reserve(expected);
   while (std::max(expected, bytes.size()) <= kMaxImportBytes) {
     HP_TRY(const std::string part, read_up_to(fd, size_t{1} << 20));
-    if (part.empty()) return decode_profile(bytes, handle);
+    if (part.empty()) return decode_profile(bytes, importers, handle);
     bytes += part;
   }
   return fail("a pprof, folded, speedscope or perf script file may have at most {}",
@@ -141,11 +138,9 @@ Result<> read_descriptor(int fd, const ChunkHandler& handle, const TraceHandler&
 
 }  // namespace
 
-Result<> decode_profile(std::string_view bytes, const ChunkHandler& handle) {
-  if (is_trace(bytes)) {
-    HP_TRY(const TraceFile trace, TraceFile::in_memory(bytes));
-    return import_nettrace(trace, handle);
-  }
+Result<> decode_profile(std::string_view bytes, Importers importers, const ChunkHandler& handle) {
+  for (const Importer& importer : importers)
+    if (importer.recognizes(bytes)) return importer.decode(bytes, handle);
   std::string unpacked;
   // Twice, because people gzip a .pprof file without knowing that it is gzipped.
   for (int layer = 0; layer < 2 && is_gzip(bytes); ++layer) {
@@ -153,18 +148,14 @@ Result<> decode_profile(std::string_view bytes, const ChunkHandler& handle) {
     bytes = unpacked;
   }
   if (is_hotprobe(bytes)) return read_chunks(FileReader(bytes), handle);
-  HP_TRY(Recording recording, import_profile(bytes));
+  HP_TRY(Recording recording, import_profile(bytes, importers));
   return handle(std::move(recording));
 }
 
-Result<> read_profile(const std::string& path, const ChunkHandler& handle) {
-  return read_profile(path, handle, [&](const TraceFile& trace) { return import_nettrace(trace, handle); });
-}
-
-Result<> read_profile(const std::string& path, const ChunkHandler& handle, const TraceHandler& handle_trace) {
+Result<> read_profile(const std::string& path, Importers importers, const ChunkHandler& handle) {
   const Fd fd(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!fd) return fail_errno("cannot open {}", path);
-  const Result<> read = read_descriptor(fd.get(), handle, handle_trace);
+  const Result<> read = read_descriptor(fd.get(), importers, handle);
   if (!read) return wrap(read.error(), path);
   return {};
 }

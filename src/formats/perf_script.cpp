@@ -8,7 +8,6 @@
 
 #include "base/lines.h"
 #include "base/text.h"
-#include "formats/dotnet_frames.h"
 #include "formats/imported.h"
 #include "formats/output.h"
 #include "formats/perf_script_lines.h"
@@ -105,12 +104,13 @@ Result<Survey> survey(std::string_view text) {
   return found;
 }
 
-Frame frame_of_call(const Call& call) {
+Frame frame_of_call(const Call& call, Importers importers) {
   constexpr std::string_view kDeleted = " (deleted)";
   std::string_view module = call.file == kUnknownName ? "" : base_name(call.file);
   if (module.ends_with(kDeleted)) module.remove_suffix(kDeleted.size());
   if (module.starts_with("jitted-") || (module.starts_with("perf-") && module.ends_with(".map"))) {
-    if (std::optional<Frame> managed = perf_map_frame(call.symbol)) return std::move(*managed);
+    for (const Importer& importer : importers)
+      if (std::optional<Frame> jitted = importer.perf_map_frame(call.symbol)) return std::move(*jitted);
     module = {};  // its name changes with the process
   }
   Frame frame{.function = std::string(call.symbol), .module = std::string(module)};
@@ -122,7 +122,7 @@ Frame frame_of_call(const Call& call) {
 
 class PerfScriptReader {
  public:
-  explicit PerfScriptReader(Survey survey) : survey_(std::move(survey)) {}
+  PerfScriptReader(Survey survey, Importers importers) : survey_(std::move(survey)), importers_(importers) {}
 
   Result<> read_line(std::string_view line) {
     if (trim(line).empty() || is_comment(line)) return survey_.has_headers ? Result<>() : end_sample();
@@ -243,7 +243,7 @@ class PerfScriptReader {
   }
 
   Result<FrameId> new_frame(const Line& line) {
-    Frame frame = frame_of_call(line.call);
+    Frame frame = frame_of_call(line.call, importers_);
     const std::string_view place = line.place.substr(0, line.place.find(" (inlined)"));
     const size_t colon = place.rfind(':');
     if (const auto number = parse_number<uint32_t>(place.substr(colon + 1));
@@ -273,6 +273,7 @@ class PerfScriptReader {
   }
 
   Survey survey_;
+  Importers importers_;
   ImportedProfile profile_;
   std::optional<Header> header_;
   std::vector<Line> calls_;  // leaf first
@@ -303,9 +304,9 @@ bool is_perf_script(std::string_view text) {
          (!header->event.empty() && is_surely_call(" " + std::string(header->rest)));
 }
 
-Result<Recording> read_perf_script(std::string_view text) {
+Result<Recording> read_perf_script(std::string_view text, Importers importers) {
   HP_TRY(Survey found, survey(text));
-  PerfScriptReader reader(std::move(found));
+  PerfScriptReader reader(std::move(found), importers);
   for (size_t number = 1; !text.empty(); ++number) {
     if (const Result<> read = reader.read_line(next_line(text)); !read)
       return wrap(read.error(), fmt::format("line {}", number));

@@ -1,8 +1,7 @@
 // The text that `perf script` prints of a recording of Linux perf.
 #pragma once
 
-#include "base/result.h"
-#include "profile/recording.h"
+#include "formats/importer.h"
 
 namespace hotprobe::formats {
 
@@ -10,6 +9,6 @@ namespace hotprobe::formats {
 bool is_perf_script(std::string_view text);
 
 // One of its events becomes cpu: a clock, else cycles, else the first. A note names the others.
-Result<profile::Recording> read_perf_script(std::string_view text);
+Result<profile::Recording> read_perf_script(std::string_view text, Importers importers);
 
 }  // namespace hotprobe::formats

@@ -5,8 +5,6 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "dotnet/events/blocking.h"
-#include "formats/dotnet_frames.h"
 #include "formats/imported.h"
 #include "formats/sample_counts.h"
 #include "formats/speedscope_document.h"
@@ -82,9 +80,12 @@ uint32_t id_in(std::string_view name) {
 
 class SpeedscopeReader {
  public:
-  explicit SpeedscopeReader(const speedscope::Document& document)
-      : document_(document),
-        is_trace_event_(document.exporter.starts_with("Microsoft.Diagnostics.Tracing.TraceEvent")) {}
+  SpeedscopeReader(const speedscope::Document& document, Importers importers) : document_(document) {
+    const auto found = std::ranges::find_if(importers, [&](const Importer& importer) {
+      return document.exporter.starts_with(importer.speedscope_exporter);
+    });
+    if (found != importers.end()) importer_ = &*found;
+  }
 
   Result<Recording> read() && {
     profile_.recording().engine = "speedscope";
@@ -167,7 +168,7 @@ class SpeedscopeReader {
   bool is_decoration(std::string_view name) const {
     // The arguments of a process can hold anything.
     const bool is_process = name.starts_with("Process") && name.find(' ') < name.find('!');
-    if (!is_trace_event_ || (name.contains('!') && !is_process)) return false;
+    if (importer_ == nullptr || (name.contains('!') && !is_process)) return false;
     return name == "CPU_TIME" || name == "UNMANAGED_CODE_TIME" || name == "Threads" ||
            name == "(Non-Activities)" || name.starts_with("Thread (") || name.starts_with("Process");
   }
@@ -179,7 +180,8 @@ class SpeedscopeReader {
         if (source.name.starts_with("Process")) process_ = source.name;
         continue;
       }
-      Frame frame = is_trace_event_ ? trace_event_frame(source.name) : Frame{.function = source.name};
+      Frame frame =
+          importer_ != nullptr ? importer_->speedscope_frame(source.name) : Frame{.function = source.name};
       frame.file = source.file;
       frame.line = source.line;
       HP_TRY(frames_.back(), profile_.add_frame(std::move(frame)));
@@ -268,7 +270,7 @@ class SpeedscopeReader {
       const std::string_view program = trim(take_until(rest, '('));
       profile_.set_process(program.empty() ? document_.name : program, id_in(process_));
     }
-    const uint32_t id = is_trace_event_ ? id_in(name) : 0;
+    const uint32_t id = importer_ != nullptr ? id_in(name) : 0;
     return profile_.add_thread(id != 0 && name.ends_with(fmt::format("({})", id)) ? "" : name, id);
   }
 
@@ -304,7 +306,7 @@ class SpeedscopeReader {
     sample.weight = end - *cursor.since;
     if (sample.thread == kNoThread) return profile_.add_sample(sample);
     sample.time_ns = *cursor.since;
-    if (is_trace_event_) sample.state = state_of(cursor);
+    if (importer_ != nullptr) sample.state = state_of(cursor);
     if (!recording.samples.empty()) {
       Sample& last = recording.samples.back();
       if (last.thread == sample.thread && last.stack == sample.stack &&
@@ -323,12 +325,12 @@ class SpeedscopeReader {
     const StackId stack = cursor.open.back().node.stack;
     if (document_.frames[cursor.open.back().frame].name == "CPU_TIME") return ThreadState::running;
     const bool blocks =
-        stack == kEmptyStack || dotnet::events::may_block(recording.frames[recording.stacks[stack].frame]);
+        stack == kEmptyStack || importer_->may_block(recording.frames[recording.stacks[stack].frame]);
     return blocks ? ThreadState::waiting : ThreadState::running;
   }
 
   const speedscope::Document& document_;
-  bool is_trace_event_;
+  const Importer* importer_ = nullptr;  // that knows the exporter
   ImportedProfile profile_;
   std::vector<Part> parts_;
   std::vector<FrameId> frames_;  // by the file's index
@@ -344,9 +346,9 @@ bool is_json_object(std::string_view text) {
   return text.starts_with('{') && trim(text.substr(1)).starts_with('"');
 }
 
-Result<Recording> read_speedscope(std::string_view json) {
+Result<Recording> read_speedscope(std::string_view json, Importers importers) {
   HP_TRY(const speedscope::Document document, speedscope::parse(json));
-  return SpeedscopeReader(document).read();
+  return SpeedscopeReader(document, importers).read();
 }
 
 }  // namespace hotprobe::formats

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "base/result.h"
-#include "profile/recording.h"
+#include "formats/importer.h"
 
 namespace hotprobe::formats {
 
@@ -9,6 +8,6 @@ namespace hotprobe::formats {
 bool is_json_object(std::string_view text);
 
 // Sampled and evented profiles, in any of the format's units.
-Result<profile::Recording> read_speedscope(std::string_view json);
+Result<profile::Recording> read_speedscope(std::string_view json, Importers importers);
 
 }  // namespace hotprobe::formats

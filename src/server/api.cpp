@@ -146,7 +146,7 @@ net::Response Api::finish(std::string_view route, Outcome<net::Response> outcome
 }
 
 Outcome<net::Response> Api::post_recording(const net::Request& request) {
-  Upload upload{.body = request.body, .now_s = now_s()};
+  Upload upload{.body = request.body, .now_s = now_s(), .importers = options_.importers};
   upload.oldest_s = options_.limits.oldest_s(upload.now_s);
   Parameters parameters(request.parameters, upload.now_s);
   HP_OBTAIN(upload.service, parameters.service());

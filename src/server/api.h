@@ -16,6 +16,7 @@ struct ApiOptions {
   bool loopback_only = true;
   bool tls = false;
   std::vector<Asset> assets;
+  formats::Importers importers;
   std::function<size_t()> count_connections;
   std::function<void(std::string_view text)> warn;  // of the store's failures
 };

@@ -148,7 +148,7 @@ Outcome<Prepared> prepare_import(const Upload& upload, std::string_view file, ui
   Validator validator;
   uint64_t held_bytes = 0;
   const Digest content = digest_of({file});
-  const Result<> read = formats::decode_profile(file, [&](Recording&& chunk) -> Result<> {
+  const Result<> read = formats::decode_profile(file, upload.importers, [&](Recording&& chunk) -> Result<> {
     // The importer bounds one chunk, but a trace has many.
     if (held_bytes > unpacked_bytes) {
       added = unpacks_too_large(unpacked_bytes);

@@ -1,6 +1,7 @@
 // Turns the body of an upload into what a store takes.
 #pragma once
 
+#include "formats/importer.h"
 #include "server/problem.h"
 #include "server/store.h"
 
@@ -16,6 +17,7 @@ struct Upload {
   std::string_view body;
   int64_t now_s = 0;
   int64_t oldest_s = 0;
+  formats::Importers importers;
 };
 
 struct Prepared {

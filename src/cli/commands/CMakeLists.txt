@@ -14,6 +14,7 @@ hotprobe_library(
   dotnet_eventpipe
   dotnet_events
   dotnet_heap
+  dotnet_import
   dotnet_mono
   dotnet_nettrace
   dotnet_providers

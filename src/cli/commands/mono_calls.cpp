@@ -9,11 +9,11 @@
 #include "dotnet/eventpipe/safe_rundown.h"
 #include "dotnet/eventpipe/session.h"
 #include "dotnet/events/survey.h"
+#include "dotnet/import/trace_file.h"
 #include "dotnet/mono/call_tracer.h"
 #include "dotnet/mono/callspec.h"
 #include "dotnet/nettrace/reader.h"
 #include "dotnet/providers/mono_requests.h"
-#include "formats/trace_file.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -122,7 +122,7 @@ class FileCalls : public MonoCalls {
   Result<> open(const std::string& path) {
     fd_ = Fd(path == "-" ? dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
     if (!fd_) return fail_errno("cannot open it");
-    HP_TRY(file_, formats::TraceFile::open(fd_.get(), ""));
+    HP_TRY(file_, dotnet::import::TraceFile::open(fd_.get(), ""));
     Surveyor surveyor(tracer());
     HP_CHECK(file_->read(surveyor));
     start_ns_ = surveyor.start_ns;
@@ -150,7 +150,7 @@ class FileCalls : public MonoCalls {
 
  private:
   Fd fd_;
-  std::optional<formats::TraceFile> file_;
+  std::optional<dotnet::import::TraceFile> file_;
   int64_t start_ns_ = 0;
   Result<formats::TraceEnd> end_;
 };

@@ -1,1 +1,1 @@
-hotprobe_library(analysis base cli_terminal cli_usage dotnet_heap formats heap profile)
+hotprobe_library(analysis base cli_terminal cli_usage dotnet_heap dotnet_import formats heap profile)

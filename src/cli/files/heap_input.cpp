@@ -6,9 +6,10 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "cli/files/runtime_tables.h"
 #include "dotnet/heap/gcdump.h"
+#include "dotnet/import/trace_file.h"
 #include "formats/input.h"
-#include "formats/trace_file.h"
 #include "profile/runtime_spans.h"
 
 namespace hotprobe::cli {
@@ -52,9 +53,9 @@ Result<> HeapFile::read_from(int fd, const std::set<int>& wanted) {
     HP_TRY(gcdump_, read_gcdump(bytes.insert(0, start)));
     return {};
   }
-  if (!formats::is_trace(start))
+  if (!dotnet::import::is_trace(start))
     return fail("it is {}", start.empty() ? "empty" : "neither a .gcdump nor a .nettrace file");
-  HP_TRY(const formats::TraceFile trace, formats::TraceFile::open(fd, start));
+  HP_TRY(const auto trace, dotnet::import::TraceFile::open(fd, start));
   trace_ = std::make_unique<DumpReader>(wanted);
   HP_CHECK(trace.read(*trace_));
   dumps_ = trace_->list();
@@ -88,7 +89,7 @@ Result<AllocationSites> find_allocation_sites(const std::string& path, const std
   for (const Growth& row : growth)
     if (row.bytes_change() > 0) by_type[row.name];
 
-  HP_CHECK(formats::read_profile(path, [&](profile::Recording&& chunk) -> Result<> {
+  HP_CHECK(formats::read_profile(path, importers(), [&](profile::Recording&& chunk) -> Result<> {
     std::vector<int64_t> by_stack(chunk.stacks.size());
     for (const profile::Sample& sample : chunk.samples) {
       if (sample.event == profile::Event::alloc && sample.time_ns >= from_ns && sample.time_ns <= to_ns)

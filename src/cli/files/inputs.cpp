@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "cli/files/runtime_tables.h"
 #include "cli/terminal/messages.h"
 #include "formats/imported.h"
 
@@ -40,7 +41,8 @@ Result<> read_input(const Input& input, std::optional<Event> needed, const forma
     return handle(std::move(chunk));
   };
   const std::string& path = input.name;
-  HP_CHECK(input.bytes ? formats::decode_profile(*input.bytes, note) : formats::read_profile(path, note));
+  HP_CHECK(input.bytes ? formats::decode_profile(*input.bytes, importers(), note)
+                       : formats::read_profile(path, importers(), note));
   if (!partial_reason.empty()) print_warning(fmt::format("{} is partial: {}", path, partial_reason));
   for (const std::string& text : omissions) print_warning(fmt::format("{}: {}", path, text));
   if (!needed || recorded.empty() || recorded.contains(*needed)) return {};

@@ -7,6 +7,7 @@ hotprobe_library(
   dotnet_counters
   dotnet_events
   dotnet_heap
+  dotnet_import
   dotnet_mono
   dotnet_nettrace
   formats

@@ -4,13 +4,15 @@
 
 #include "base/encoding.h"
 #include "base/text.h"
+#include "cli/files/runtime_tables.h"
 #include "cli/terminal/messages.h"
 #include "cli/views/event_list.h"
 #include "cli/views/json_views.h"
 #include "cli/views/tables.h"
 #include "dotnet/events/catalog.h"
+#include "dotnet/import/importer.h"
 #include "dotnet/mono/decode.h"
-#include "formats/nettrace_input.h"
+#include "formats/input.h"
 #include "profile/runtime_spans.h"
 #include "profile/units.h"
 
@@ -168,8 +170,11 @@ class EventsView {
       walk_chunk(chunk, summary_.facts().start_ns, census_, options_.list ? &list_ : nullptr);
       return {};
     };
-    const auto add_trace = [&](const formats::TraceFile& trace) -> Result<> {
-      HP_CHECK(formats::import_nettrace(trace, summarise));
+    // A trace has events that no chunk keeps, so they are counted and listed from the file itself.
+    std::vector<formats::Importer> table{dotnet::import::importer()};
+    table[0].read = [&](int fd, std::string_view start, const formats::ChunkHandler&) -> Result<> {
+      HP_TRY(const auto trace, dotnet::import::TraceFile::open(fd, start));
+      HP_CHECK(dotnet::import::import_nettrace(trace, summarise));
       TraceWalker counter(census_, nullptr);
       HP_CHECK(trace.read(counter));
       if (!options_.list) return {};
@@ -178,7 +183,8 @@ class EventsView {
       HP_CHECK(trace.read(lister));
       return {};
     };
-    HP_CHECK(formats::read_profile(path, add_chunk, add_trace));
+    table.insert(table.end(), importers().begin(), importers().end());
+    HP_CHECK(formats::read_profile(path, table, add_chunk));
     HP_CHECK(begin_list());
     HP_CHECK(list_.finish());
     if (summary_.quality().partial)

@@ -9,6 +9,7 @@
 #include "formats/speedscope.h"
 #include "profile/chunk_body.h"
 #include "profile/validate.h"
+#include "support/importers.h"
 
 using namespace hotprobe;
 
@@ -34,7 +35,7 @@ Result<> use(const profile::Recording& recording) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
-  std::ignore = formats::decode_profile(bytes, use);
+  std::ignore = formats::decode_profile(bytes, testing::importers(), use);
   if (const auto chunk = profile::decode_body(bytes); chunk && profile::Validator().check(*chunk))
     std::ignore = use(*chunk);
   return 0;

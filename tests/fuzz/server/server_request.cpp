@@ -3,6 +3,7 @@
 #include "server/access.h"
 #include "server/parameters.h"
 #include "server/upload.h"
+#include "support/importers.h"
 
 using namespace hotprobe;
 using namespace hotprobe::server;
@@ -10,7 +11,7 @@ using namespace hotprobe::server;
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   constexpr int64_t kNowS = 1'800'000'000;
   const std::string text(reinterpret_cast<const char*>(data), size);
-  std::ignore = prepare({"shop", {}, text, kNowS}, 1 << 20);
+  std::ignore = prepare({"shop", {}, text, kNowS, 0, testing::importers()}, 1 << 20);
 
   Parameters parameters(net::parse_query(text).value_or(net::Fields()), kNowS);
   if (const auto selector = parameters.selector(true)) std::ignore = parameters.base_selector(*selector);

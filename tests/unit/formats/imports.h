@@ -6,6 +6,7 @@
 #include "formats/input.h"
 #include "formats/output.h"
 #include "profile/merger.h"
+#include "support/importers.h"
 
 namespace hotprobe::formats {
 
@@ -24,7 +25,7 @@ inline std::string written(Writer write, const profile::Recording& recording,
 
 inline Result<profile::Recording> decoded(std::string_view bytes) {
   profile::Merger merger;
-  HP_CHECK(decode_profile(bytes, [&](profile::Recording&& chunk) -> Result<> {
+  HP_CHECK(decode_profile(bytes, testing::importers(), [&](profile::Recording&& chunk) -> Result<> {
     merger.add(std::move(chunk));
     return {};
   }));

@@ -58,7 +58,8 @@ TEST(TraceFile, DamageIsRefusedByOffsetOrHarmless) {
   std::string zipped = zip_header + gzipped.substr(10, gzipped.size() - 18);
   zipped.replace(14, 4, gzipped.substr(gzipped.size() - 8, 4));  // the checksum
   const auto decode = [](std::string_view bytes) {
-    return decode_profile(bytes, [](const profile::Recording&) -> Result<> { return {}; });
+    return decode_profile(bytes, testing::importers(),
+                          [](const profile::Recording&) -> Result<> { return {}; });
   };
   ASSERT_TRUE(decode(zipped));
   testing::for_seeds(300, [&](testing::Random& random) {

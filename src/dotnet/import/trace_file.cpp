@@ -1,4 +1,4 @@
-#include "formats/trace_file.h"
+#include "dotnet/import/trace_file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -9,10 +9,11 @@
 #include "dotnet/nettrace/reader.h"
 #include "formats/scratch_file.h"
 
-namespace hotprobe::formats {
+namespace hotprobe::dotnet::import {
 namespace {
 
-using dotnet::nettrace::starts_like_trace;
+using namespace formats;
+using nettrace::starts_like_trace;
 
 // It stops at the size that the file has now, so that every reading of a growing file sees the same.
 Result<ReadAt> file_reader(int fd, std::shared_ptr<const Fd> owner) {
@@ -83,8 +84,8 @@ Result<TraceFile> TraceFile::locate(ReadAt read) {
   return file;
 }
 
-Result<TraceEnd> TraceFile::read(dotnet::nettrace::Handler& handler) const {
-  dotnet::nettrace::Reader reader(handler);
+Result<TraceEnd> TraceFile::read(nettrace::Handler& handler) const {
+  nettrace::Reader reader(handler);
   const PieceHandler push = [&](std::string_view piece) -> Result<bool> {
     HP_CHECK(reader.push(piece));
     return true;
@@ -97,4 +98,4 @@ Result<TraceEnd> TraceFile::read(dotnet::nettrace::Handler& handler) const {
   return end;
 }
 
-}  // namespace hotprobe::formats
+}  // namespace hotprobe::dotnet::import

@@ -1,11 +1,10 @@
-#include "formats/dotnet_frames.h"
+#include "dotnet/import/frame_names.h"
 
+#include "base/text.h"
 #include "dotnet/names/method_name.h"
 #include "formats/output.h"
 
-#include "base/text.h"
-
-namespace hotprobe::formats {
+namespace hotprobe::dotnet::import {
 
 using profile::Frame;
 
@@ -33,8 +32,8 @@ size_t end_of_type(std::string_view name) {
 }
 
 Frame frame_of(std::string_view assembly, std::string_view type, std::string_view method) {
-  if (type == "dynamicClass") return dotnet::names::dynamic_method_frame(method);
-  return dotnet::names::method_frame(type, method, assembly);
+  if (type == "dynamicClass") return names::dynamic_method_frame(method);
+  return names::method_frame(type, method, assembly);
 }
 
 }  // namespace
@@ -46,7 +45,7 @@ Frame trace_event_frame(std::string_view name) {
   const std::string_view symbol = name.substr(mark + 1);
   if (module.ends_with(".il")) module.remove_suffix(3);
   if (module == "?") module = {};
-  if (symbol == "?") return {.function = std::string(kUnknownName), .module = std::string(module)};
+  if (symbol == "?") return {.function = std::string(formats::kUnknownName), .module = std::string(module)};
   const std::string_view method = without_parameters(symbol);
   const size_t dot = method.size() < symbol.size() ? end_of_type(method) : npos;
   if (dot == npos) return {.function = std::string(symbol), .module = std::string(module)};
@@ -63,4 +62,4 @@ std::optional<Frame> perf_map_frame(std::string_view symbol) {
                   name.substr(colons + 2));
 }
 
-}  // namespace hotprobe::formats
+}  // namespace hotprobe::dotnet::import

@@ -7,7 +7,7 @@
 #include "dotnet/nettrace/trace.h"
 #include "formats/archive.h"
 
-namespace hotprobe::formats {
+namespace hotprobe::dotnet::import {
 
 struct TraceEnd {
   std::string partial_reason;  // not empty if the file is cut short
@@ -26,13 +26,13 @@ class TraceFile {
   // The bytes must outlive it.
   static Result<TraceFile> in_memory(std::string_view bytes);
 
-  Result<TraceEnd> read(dotnet::nettrace::Handler& handler) const;
+  Result<TraceEnd> read(nettrace::Handler& handler) const;
 
  private:
-  static Result<TraceFile> locate(ReadAt read);
+  static Result<TraceFile> locate(formats::ReadAt read);
 
-  ReadAt read_;
-  Member member_;
+  formats::ReadAt read_;
+  formats::Member member_;
 };
 
-}  // namespace hotprobe::formats
+}  // namespace hotprobe::dotnet::import

@@ -4,8 +4,8 @@
 
 #include "analysis/summary.h"
 #include "dotnet/events/catalog.h"
+#include "dotnet/import/importer.h"
 #include "dotnet/nettrace/payload.h"
-#include "formats/nettrace_input.h"
 
 using namespace hotprobe;
 
@@ -20,15 +20,16 @@ struct FieldReader : dotnet::nettrace::Handler {
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  const auto file = formats::TraceFile::in_memory({reinterpret_cast<const char*>(data), size});
+  const auto file = dotnet::import::TraceFile::in_memory({reinterpret_cast<const char*>(data), size});
   if (!file) return 0;
   FieldReader fields;
   const bool readable = file->read(fields).has_value();
   analysis::Summary summary({.each_collection = true});
-  const Result<> imported = formats::import_nettrace(*file, [&](const profile::Recording& chunk) -> Result<> {
-    summary.add(chunk);
-    return {};
-  });
+  const Result<> imported =
+      dotnet::import::import_nettrace(*file, [&](const profile::Recording& chunk) -> Result<> {
+        summary.add(chunk);
+        return {};
+      });
   if (imported && !readable) std::abort();
   std::ignore = summary.findings();
   return 0;

@@ -1,0 +1,1 @@
+hotprobe_library(base formats profile dotnet_events dotnet_mono dotnet_names dotnet_nettrace)
