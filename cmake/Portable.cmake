@@ -2,7 +2,8 @@
 
 add_compile_definitions(HOTPROBE_PORTABLE)
 set(folders analysis base device formats heap profile dotnet/counters dotnet/eventpipe
-            dotnet/events dotnet/heap dotnet/import dotnet/ipc dotnet/mono dotnet/names dotnet/nettrace dotnet/providers)
+            dotnet/events dotnet/heap dotnet/import dotnet/ipc dotnet/mono dotnet/names dotnet/nettrace dotnet/providers
+            dotnet/rules php/rules)
 foreach(folder IN LISTS folders)
   add_subdirectory(src/${folder})
 endforeach()

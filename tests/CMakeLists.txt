@@ -44,10 +44,11 @@ foreach(source IN LISTS fuzz_sources)
   add_dependencies(fuzzers fuzz_${name})
 endforeach()
 
-# These read files with the importers that cli passes down.
-foreach(target formats_test fuzz_imported_profile fuzz_perf_script fuzz_server_request fuzz_speedscope)
+# These use tests/unit/support/runtime_tables.h.
+foreach(target analysis_test formats_test fuzz_imported_profile fuzz_perf_script fuzz_server_request fuzz_speedscope
+               fuzz_trace_file)
   if(TARGET ${target})
-    target_link_libraries(${target} PRIVATE dotnet_import)
+    target_link_libraries(${target} PRIVATE dotnet_import dotnet_rules php_rules)
   endif()
 endforeach()
 

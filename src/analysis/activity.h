@@ -1,4 +1,4 @@
-// Tells from a stack what its thread is doing. All knowledge of a runtime's own method names is here.
+// Tells from a stack what its thread is doing.
 #pragma once
 
 #include "analysis/call_tree.h"
@@ -7,7 +7,7 @@ namespace hotprobe::analysis {
 
 // Code that the owner of the process wrote. Where the source could not tell, all but the runtime and its
 // frameworks.
-bool is_user_frame(const profile::Frame& frame);
+bool is_user_frame(const profile::Frame& frame, FrameRules rules);
 
 enum class Activity : uint8_t {
   other,
@@ -22,8 +22,9 @@ enum class Activity : uint8_t {
 class ActivityClassifier {
  public:
   // Takes in the nodes that are new since the last call, each in constant time.
-  void update(const std::vector<profile::Frame>& frames, const std::vector<profile::Stack>& nodes);
-  void update(const CallTree& tree) { update(tree.frames(), tree.nodes()); }
+  void update(const std::vector<profile::Frame>& frames, const std::vector<profile::Stack>& nodes,
+              FrameRules rules);
+  void update(const CallTree& tree) { update(tree.frames(), tree.nodes(), tree.rules()); }
 
   Activity activity(profile::StackId node) const;
   bool on_pool_thread(profile::StackId node) const;

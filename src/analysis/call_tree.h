@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "analysis/frame_rules.h"
 #include "profile/interning.h"
 #include "profile/recording.h"
 
@@ -12,7 +13,8 @@ namespace hotprobe::analysis {
 class CallTree {
  public:
   enum class Detail : uint8_t { methods, lines };
-  explicit CallTree(Detail detail = Detail::methods) : detail_(detail) {}
+  // `rules` is for the analyses that read the tree. One that is only written out needs none.
+  explicit CallTree(FrameRules rules, Detail detail = Detail::methods) : rules_(rules), detail_(detail) {}
 
   // Returns the node for each stack of the chunk.
   std::vector<profile::StackId> add(const profile::Recording& chunk);
@@ -23,12 +25,15 @@ class CallTree {
   const profile::Frame& leaf(profile::StackId node) const { return frames_[nodes_[node].frame]; }
   uint32_t depth(profile::StackId node) const { return depths_[node]; }
 
+  FrameRules rules() const { return rules_; }
+
   // Root first. The pointers hold until the next add().
   std::vector<const profile::Frame*> path(profile::StackId node) const;
 
  private:
   profile::FrameId intern(const profile::Frame& frame);
 
+  FrameRules rules_;
   Detail detail_;
   std::vector<profile::Frame> frames_;
   std::unordered_map<std::string, profile::FrameId> frame_ids_;

@@ -14,8 +14,8 @@ class Comparand {
  public:
   using Slice = std::unordered_map<profile::StackId, Tally>;  // by node of tree()
 
-  Comparand() = default;
-  explicit Comparand(const profile::Recording& whole) { add(whole); }
+  explicit Comparand(FrameRules rules) : tree_(rules) {}
+  Comparand(FrameRules rules, const profile::Recording& whole) : tree_(rules) { add(whole); }
   void add(const profile::Recording& chunk);
 
   // A Recording without tables.

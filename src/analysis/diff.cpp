@@ -92,7 +92,8 @@ class MethodTable {
     if (without_idle) classifier.update(comparand.tree());
     std::vector<bool> is_users;
     is_users.reserve(methods.size());
-    for (const Method& method : methods) is_users.push_back(is_user_frame(method.frame));
+    for (const Method& method : methods)
+      is_users.push_back(is_user_frame(method.frame, comparand.tree().rules()));
     std::vector<size_t> counted_for(methods.size());
     size_t entry = 0;
     size_t slices = 0;

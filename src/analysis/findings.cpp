@@ -334,8 +334,8 @@ std::vector<Finding> Diagnoser::findings(const Recording& facts, const CallTree&
   return found;
 }
 
-std::vector<Finding> diagnose(const Recording& recording) {
-  CallTree tree;
+std::vector<Finding> diagnose(const Recording& recording, FrameRules rules) {
+  CallTree tree(rules);
   Diagnoser diagnoser;
   diagnoser.add(recording, tree, tree.add(recording), recording.start_ns);
   return diagnoser.findings(recording, tree);

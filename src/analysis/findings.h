@@ -23,7 +23,7 @@ struct Finding {
   std::string advice;
 };
 
-std::vector<Finding> diagnose(const profile::Recording& recording);
+std::vector<Finding> diagnose(const profile::Recording& recording, FrameRules rules);
 
 // The same, chunk by chunk.
 class Diagnoser {

@@ -17,7 +17,8 @@ std::vector<HotMethod> hot_methods(const CallTree& tree, const NodeTallies& tall
     bool is_user = false;
   };
   std::vector<Sums> sums(tree.frames().size());
-  for (FrameId id = 0; id < sums.size(); ++id) sums[id].is_user = is_user_frame(tree.frames()[id]);
+  for (FrameId id = 0; id < sums.size(); ++id)
+    sums[id].is_user = is_user_frame(tree.frames()[id], tree.rules());
 
   std::vector<HotMethod> rows;
   for (StackId node = 0; node < tallies.size(); ++node) {

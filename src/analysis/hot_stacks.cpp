@@ -128,10 +128,11 @@ std::vector<HotStack> HotStackFinder::ranked(const CallTree& tree, bool include_
   return rows;
 }
 
-std::vector<HotStack> hot_stacks(const Recording& recording, const HotStackOptions& options) {
+std::vector<HotStack> hot_stacks(const Recording& recording, FrameRules rules,
+                                 const HotStackOptions& options) {
   const bool has_wall =
       std::ranges::find(recording.samples, Event::wall, &Sample::event) != recording.samples.end();
-  CallTree tree;
+  CallTree tree(rules);
   const std::vector<StackId> nodes = tree.add(recording);
   HotStackFinder finder(options.event.value_or(has_wall ? Event::wall : Event::cpu));
   finder.add(recording, tree, nodes);

@@ -34,7 +34,8 @@ struct HotStackOptions {
 };
 
 // Best first, with `stack` an id in the recording. A fragment that never outlasted a deeper one is left out.
-std::vector<HotStack> hot_stacks(const profile::Recording& recording, const HotStackOptions& options = {});
+std::vector<HotStack> hot_stacks(const profile::Recording& recording, FrameRules rules,
+                                 const HotStackOptions& options = {});
 
 // The same, chunk by chunk. Memory follows the distinct stacks and the living threads.
 class HotStackFinder {

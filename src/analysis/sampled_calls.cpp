@@ -28,7 +28,7 @@ SampledCalls::State& SampledCalls::state_of(const Recording& chunk, const Thread
 void SampledCalls::add(const Recording& chunk) {
   std::vector<KnownFrame> known(chunk.frames.size());
   ActivityClassifier activities;
-  activities.update(chunk.frames, chunk.stacks);
+  activities.update(chunk.frames, chunk.stacks, rules_);
   for (const Sample& sample : chunk.samples) {
     if (sample.event == Event::wall && sample.thread != kNoThread)
       add_sample(chunk, sample, activities.activity(sample.stack) == Activity::idle, known);

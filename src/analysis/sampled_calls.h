@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "analysis/frame_rules.h"
 #include "profile/calls.h"
 
 namespace hotprobe::analysis {
@@ -18,8 +19,8 @@ class SampledCalls {
     uint32_t max_depth = UINT32_MAX;
   };
 
-  SampledCalls(Options options, profile::CallNames& names, profile::CallSink& sink)
-      : options_(std::move(options)), names_(names), sink_(sink) {}
+  SampledCalls(FrameRules rules, Options options, profile::CallNames& names, profile::CallSink& sink)
+      : rules_(rules), options_(std::move(options)), names_(names), sink_(sink) {}
 
   // The chunks of one capture, in order.
   void add(const profile::Recording& chunk);
@@ -49,6 +50,7 @@ class SampledCalls {
   void pop_down_to(State& state, size_t size, profile::Outcome outcome);
   void end_everything(State& state, bool finished);
 
+  FrameRules rules_;
   Options options_;
   profile::CallNames& names_;
   profile::CallSink& sink_;

@@ -25,12 +25,12 @@ struct SummaryOptions {
 // follows the distinct stacks and the living threads, not the length of the capture.
 class Summary {
  public:
-  explicit Summary(const SummaryOptions& options = {})
-      : tree_(options.detail),
+  explicit Summary(FrameRules rules, const SummaryOptions& options = {})
+      : tree_(rules, options.detail),
         threads_(options.threads),
         always_cpu_stacks_(options.always_cpu_stacks),
         gc_(options.each_collection) {
-    if (options.detail == CallTree::Detail::lines) method_tree_.emplace();
+    if (options.detail == CallTree::Detail::lines) method_tree_.emplace(rules);
   }
 
   void add(const profile::Recording& chunk);

@@ -122,7 +122,7 @@ class TraceWriter {
   }
 
   const Recording& recording_;
-  analysis::CallTree tree_;
+  analysis::CallTree tree_{analysis::FrameRules()};
   std::vector<StackId> nodes_;
   std::vector<std::string> frame_fields_;
   std::vector<uint64_t> tids_;

@@ -106,7 +106,7 @@ class FoldedReader {
 
 Result<> write_folded(const Recording& recording, std::optional<Event> event, const Sink& sink) {
   const Event written = events_to_write(recording, event).front();
-  analysis::CallTree tree;
+  analysis::CallTree tree{analysis::FrameRules()};
   const std::vector<StackId> nodes = tree.add(recording);
   std::vector<int64_t> weights(tree.nodes().size());
   for (const Sample& sample : recording.samples) {

@@ -17,9 +17,9 @@ namespace {
 constexpr std::string_view kPayloadPlace = "@PAYLOAD@";
 
 // All foreign text is inside the payload, whose base64 cannot end its element: nothing needs escaping.
-Result<std::string> page_of(std::span<const HtmlSubject> subjects,
+Result<std::string> page_of(std::span<const HtmlSubject> subjects, analysis::FrameRules rules,
                             std::optional<profile::Event> first_event) {
-  HP_TRY(const std::string payload, html_payload(subjects, first_event));
+  HP_TRY(const std::string payload, html_payload(subjects, rules, first_event));
   const std::string_view page = embedded::report_page();
   const size_t place = page.rfind(kPayloadPlace);
   std::string html;
@@ -32,13 +32,14 @@ Result<std::string> page_of(std::span<const HtmlSubject> subjects,
 
 }  // namespace
 
-Result<std::string> to_html(const profile::Recording& recording, std::optional<profile::Event> first_event) {
-  return page_of(std::array{HtmlSubject{&recording}}, first_event);
+Result<std::string> to_html(const profile::Recording& recording, analysis::FrameRules rules,
+                            std::optional<profile::Event> first_event) {
+  return page_of(std::array{HtmlSubject{&recording}}, rules, first_event);
 }
 
 Result<std::string> to_html_diff(const HtmlSubject& before, const HtmlSubject& after,
-                                 std::optional<profile::Event> first_event) {
-  return page_of(std::array{after, before}, first_event);
+                                 analysis::FrameRules rules, std::optional<profile::Event> first_event) {
+  return page_of(std::array{after, before}, rules, first_event);
 }
 
 }  // namespace hotprobe::formats

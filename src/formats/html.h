@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "analysis/frame_rules.h"
 #include "base/result.h"
 #include "profile/recording.h"
 
@@ -19,9 +20,10 @@ struct HtmlSubject {
 };
 
 // The page holds every event, and opens with `first_event` if the recording has it.
-Result<std::string> to_html(const profile::Recording& recording,
+Result<std::string> to_html(const profile::Recording& recording, analysis::FrameRules rules,
                             std::optional<profile::Event> first_event = std::nullopt);
 Result<std::string> to_html_diff(const HtmlSubject& before, const HtmlSubject& after,
+                                 analysis::FrameRules rules,
                                  std::optional<profile::Event> first_event = std::nullopt);
 
 }  // namespace hotprobe::formats

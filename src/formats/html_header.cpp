@@ -35,7 +35,8 @@ int64_t thread_number(ThreadIndex thread) {
 
 using MethodIds = std::map<std::pair<std::string, std::string>, size_t>;  // by name and module
 
-MethodIds add_frames(Json& header, const std::vector<Frame>& frames, bool by_module) {
+MethodIds add_frames(Json& header, const analysis::CallTree& tree, bool by_module) {
+  const std::vector<Frame>& frames = tree.frames();
   Json& methods = header["methods"] = Json::array();
   Json& files = header["files"] = Json::array();
   MethodIds method_ids;
@@ -49,7 +50,7 @@ MethodIds add_frames(Json& header, const std::vector<Frame>& frames, bool by_mod
                          {"function", frame.function},
                          {"module", frame.module},
                          {"kind", to_string(frame.kind)},
-                         {"framework", has_source && !analysis::is_user_frame(frame)}});
+                         {"framework", has_source && !analysis::is_user_frame(frame, tree.rules())}});
     }
     return entry->second;
   };
@@ -111,7 +112,7 @@ std::set<Event> events_of(const HtmlProfile& profile) {
   return events;
 }
 
-Json profile_json(const HtmlProfile& profile) {
+Json profile_json(const HtmlProfile& profile, analysis::FrameRules rules) {
   const Recording& recording = *profile.subject->recording;
   const analysis::Quality quality = analysis::quality_of(recording);
   Json out{{"label", profile.subject->label},
@@ -134,7 +135,7 @@ Json profile_json(const HtmlProfile& profile) {
     return Json{{"pid", process.pid},         {"nsPid", process.ns_pid},    {"command", process.command},
                 {"runtime", process.runtime}, {"version", process.version}, {"labels", process.labels}};
   });
-  out["findings"] = array_of(analysis::diagnose(recording), [](const analysis::Finding& finding) {
+  out["findings"] = array_of(analysis::diagnose(recording, rules), [](const analysis::Finding& finding) {
     return Json{{"title", finding.title}, {"evidence", finding.evidence}, {"advice", finding.advice}};
   });
   out["series"] = array_of(profile.series, [](const HtmlSeries& series) {
@@ -174,9 +175,10 @@ Json scale_json(const analysis::Diff& diff, const MethodIds& method_ids, bool by
 }
 
 // For each event that both sides looked for.
-Json scales_json(const HtmlProfile& before, const HtmlProfile& after, const MethodIds& method_ids,
-                 bool by_module) {
-  const analysis::Comparand earlier(*before.subject->recording), later(*after.subject->recording);
+Json scales_json(const HtmlProfile& before, const HtmlProfile& after, analysis::FrameRules rules,
+                 const MethodIds& method_ids, bool by_module) {
+  const analysis::Comparand earlier(rules, *before.subject->recording),
+      later(rules, *after.subject->recording);
   Json scales = Json::object();
   for (const Event event : events_of(after)) {
     const auto basis = analysis::choose_basis(earlier.facts(), later.facts(), event, after.subject->wish);
@@ -198,9 +200,11 @@ std::string html_header(const analysis::CallTree& tree, size_t leaf_count,
   if (first_event) header["firstEvent"] = to_string(*first_event);
   // As in analysis::diff: folded stacks name no modules, and must still match a recording.
   const bool by_module = std::ranges::all_of(profiles, names_modules);
-  const MethodIds method_ids = add_frames(header, tree.frames(), by_module);
-  if (profiles.size() == 2) header["scales"] = scales_json(profiles[1], profiles[0], method_ids, by_module);
-  for (const HtmlProfile& profile : profiles) header["profiles"].push_back(profile_json(profile));
+  const MethodIds method_ids = add_frames(header, tree, by_module);
+  if (profiles.size() == 2)
+    header["scales"] = scales_json(profiles[1], profiles[0], tree.rules(), method_ids, by_module);
+  for (const HtmlProfile& profile : profiles)
+    header["profiles"].push_back(profile_json(profile, tree.rules()));
   return header.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 

@@ -121,8 +121,9 @@ void append_samples(std::string& out, HtmlProfile& profile, const Leaves& leaves
 
 }  // namespace
 
-Result<std::string> html_payload(std::span<const HtmlSubject> subjects, std::optional<Event> first_event) {
-  analysis::CallTree tree(analysis::CallTree::Detail::lines);
+Result<std::string> html_payload(std::span<const HtmlSubject> subjects, analysis::FrameRules rules,
+                                 std::optional<Event> first_event) {
+  analysis::CallTree tree(rules, analysis::CallTree::Detail::lines);
   std::vector<HtmlProfile> profiles;
   for (const HtmlSubject& subject : subjects) {
     const Recording& recording = *subject.recording;

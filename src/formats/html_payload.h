@@ -10,7 +10,7 @@
 namespace hotprobe::formats {
 
 // The second subject, if there is one, is what the first is compared with.
-Result<std::string> html_payload(std::span<const HtmlSubject> subjects,
+Result<std::string> html_payload(std::span<const HtmlSubject> subjects, analysis::FrameRules rules,
                                  std::optional<profile::Event> first_event);
 
 // The samples of one event on one thread, in time order.

@@ -143,7 +143,7 @@ struct SpeedscopeWriter::State {
   std::optional<Event> only;
   Recording facts;
   FactMerger fact_merger;
-  analysis::CallTree tree;
+  analysis::CallTree tree{analysis::FrameRules()};
   std::map<Event, EventRuns> events;
   std::map<ThreadId, std::string> titles;
   Spill spill;

@@ -114,7 +114,7 @@ net::Response Api::refuse(const Problem& problem) {
 Outcome<net::Response> Api::dispatch(const Route& route, const net::Request& request) {
   if (route.serve != nullptr) return (this->*route.serve)(request);
   // The wait for a turn counts against its time.
-  Queries queries(store_, options_.limits, query_memory_, now_s());
+  Queries queries(store_, options_.frame_rules, options_.limits, query_memory_, now_s());
   const Gate::Pass pass = queries_.enter();
   if (!pass) {
     return past_limit(429, "queries",

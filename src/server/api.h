@@ -17,6 +17,7 @@ struct ApiOptions {
   bool tls = false;
   std::vector<Asset> assets;
   formats::Importers importers;
+  analysis::FrameRules frame_rules;
   std::function<size_t()> count_connections;
   std::function<void(std::string_view text)> warn;  // of the store's failures
 };

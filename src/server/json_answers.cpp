@@ -69,9 +69,10 @@ std::string chart_json(const Chart& chart) {
                   {"points", std::move(points)}});
 }
 
-std::string profile_json(const std::string& service, const Merged& merged, Event event) {
+std::string profile_json(const std::string& service, const Merged& merged, analysis::FrameRules rules,
+                         Event event) {
   const Recording& recording = merged.recording;
-  CallTree tree;
+  CallTree tree(rules);
   const std::vector<StackId> nodes = tree.add(recording);
   NodeTallies tallies(tree.nodes().size());
   int64_t total = 0;

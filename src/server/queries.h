@@ -1,6 +1,7 @@
 // What the routes ask of a store, with all that does not depend on which store it is.
 #pragma once
 
+#include "analysis/frame_rules.h"
 #include "server/limits.h"
 #include "server/problem.h"
 #include "server/service_list.h"
@@ -39,14 +40,17 @@ struct Chart {
 // Lives for one request, whose queries share its deadline and its memory.
 class Queries {
  public:
-  Queries(Store& store, const Limits& limits, MemoryPool& pool, int64_t now_s)
+  Queries(Store& store, analysis::FrameRules frame_rules, const Limits& limits, MemoryPool& pool,
+          int64_t now_s)
       : store_(store),
+        frame_rules_(frame_rules),
         oldest_s_(limits.oldest_s(now_s)),
         memory_(pool),
         limits_{.deadline = Deadline::after(limits.query_timeout_ns), .memory = &memory_} {}
 
   // For what a route makes of an answer.
   const QueryLimits& limits() const { return limits_; }
+  analysis::FrameRules frame_rules() const { return frame_rules_; }
 
   Outcome<ServiceList> services(const Selector& selector);
   // The latest first.
@@ -62,6 +66,7 @@ class Queries {
                                     Sums newest_sums);
 
   Store& store_;
+  analysis::FrameRules frame_rules_;
   int64_t oldest_s_;
   QueryMemory memory_;
   QueryLimits limits_;

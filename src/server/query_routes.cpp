@@ -92,17 +92,19 @@ uint64_t bytes_for_viewer(const Recording& recording) {
 }
 
 Result<std::string> write_profile(const std::string& service, const Merged& merged, const std::string& format,
-                                  std::optional<Event> event, const QueryLimits& limits) {
+                                  std::optional<Event> event, const Queries& queries) {
   const Recording& recording = merged.recording;
+  const QueryLimits& limits = queries.limits();
+  const analysis::FrameRules rules = queries.frame_rules();
   if (format == "json") HP_CHECK(check_time_for_methods({&recording}, limits));
   if (format == "json")
-    return profile_json(service, merged,
+    return profile_json(service, merged, rules,
                         event.value_or(first_shared_event(merged.sums, merged.sums).value_or(Event::cpu)));
   if (format == "hotprobe") return encode_file(recording);
   if (format == "html" || format == "view") HP_CHECK(limits.spend(bytes_for_viewer(recording)));
-  if (format == "html") return formats::to_html(recording, event);
+  if (format == "html") return formats::to_html(recording, rules, event);
   if (format == "view")
-    return formats::html_payload(std::array{formats::HtmlSubject{&recording, service}}, event);
+    return formats::html_payload(std::array{formats::HtmlSubject{&recording, service}}, rules, event);
 
   if (format == "pprof") HP_CHECK(limits.spend(bytes_for_pprof(recording)));
   std::string out;
@@ -186,8 +188,8 @@ Outcome<net::Response> get_profile(Parameters& parameters, Queries& queries) {
   if (detail == "auto" && format == "hotprobe" && options.process_duration) options.detail = Detail::chain;
   HP_OBTAIN(const Merged merged, queries.merge(selector, options));
   HP_OBTAIN(net::Response response,
-            file_response(write_profile(*selector.service, merged, format, event, queries.limits()),
-                          *selector.service, format));
+            file_response(write_profile(*selector.service, merged, format, event, queries), *selector.service,
+                          format));
   response.headers.emplace_back("Hotprobe-Detail", merged.has_timeline ? "timeline" : "totals");
   response.headers.emplace_back("Hotprobe-Profiles", std::to_string(merged.sums.profiles));
   return response;
@@ -219,15 +221,17 @@ Outcome<net::Response> get_diff(Parameters& parameters, Queries& queries) {
   const Result<analysis::Basis> basis =
       analysis::choose_basis(before.recording, after.recording, *event, wish);
   if (!basis) return reject(422, "{}; {}", basis.error().message, basis.error().fix);
+  const analysis::FrameRules rules = queries.frame_rules();
   if (format == "json") {
-    return json_response(diff_json(analysis::diff(analysis::Comparand(before.recording),
-                                                  analysis::Comparand(after.recording), *event, *basis),
-                                   *event, unit_of(after.recording, *event)));
+    return json_response(
+        diff_json(analysis::diff(analysis::Comparand(rules, before.recording),
+                                 analysis::Comparand(rules, after.recording), *event, *basis),
+                  *event, unit_of(after.recording, *event)));
   }
   const formats::HtmlSubject earlier{&before.recording, title_of(base, selector, before.recording)};
   const formats::HtmlSubject later{&after.recording, title_of(selector, base, after.recording), wish};
-  return file_response(format == "html" ? formats::to_html_diff(earlier, later, event)
-                                        : formats::html_payload(std::array{later, earlier}, event),
+  return file_response(format == "html" ? formats::to_html_diff(earlier, later, rules, event)
+                                        : formats::html_payload(std::array{later, earlier}, rules, event),
                        *selector.service, format);
 }
 

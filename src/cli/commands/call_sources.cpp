@@ -6,6 +6,7 @@
 
 #include "analysis/sampled_calls.h"
 #include "capture/own_command.h"
+#include "cli/files/runtime_tables.h"
 #include "cli/targets/live_target.h"
 #include "cli/terminal/messages.h"
 #include "php/orphans.h"
@@ -156,7 +157,7 @@ class InferredCalls : public CallSource {
         .selects_url = [&filter](std::string_view path) { return filter.selects_url(path); },
         .unreadable_marker = php::kChangingName,
         .max_depth = options.max_depth};
-    targets_.push_back({std::move(capture), analysis::SampledCalls(selection, names, sink)});
+    targets_.push_back({std::move(capture), analysis::SampledCalls(frame_rules(), selection, names, sink)});
     return {};
   }
 

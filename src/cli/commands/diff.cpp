@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/files/outputs.h"
+#include "cli/files/runtime_tables.h"
 #include "cli/files/sample_choice.h"
 #include "cli/remote/server_query.h"
 #include "cli/terminal/messages.h"
@@ -191,7 +192,8 @@ Result<> write_page(AtomicFile& file, const Side& before, const Side& after, Eve
     return formats::HtmlSubject{&side.whole.merged(),
                                 valid_utf8(same_name ? side.path : base_name(side.path)), wish};
   };
-  HP_TRY(const std::string page, formats::to_html_diff(subject(before), subject(after), event));
+  HP_TRY(const std::string page,
+         formats::to_html_diff(subject(before), subject(after), frame_rules(), event));
   HP_CHECK(file.write(page));
   HP_CHECK(file.commit());
   print_notice("Saved " + file.path());
@@ -209,8 +211,8 @@ Result<> run_diff(const DiffArguments& arguments) {
     HP_TRY(AtomicFile file, AtomicFile::create(arguments.output));
     page_file.emplace(std::move(file));
   }
-  Side before{arguments.before, Summary(), Comparand(), Merger()};
-  Side after{arguments.after, Summary(), Comparand(), Merger()};
+  Side before{arguments.before, Summary(frame_rules()), Comparand(frame_rules()), Merger()};
+  Side after{arguments.after, Summary(frame_rules()), Comparand(frame_rules()), Merger()};
   HP_CHECK(load(before, arguments, event, page_file.has_value()));
   HP_CHECK(load(after, arguments, event, page_file.has_value()));
   if (!event) {

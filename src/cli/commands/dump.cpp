@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/php_dump.h"
+#include "cli/files/runtime_tables.h"
 #include "cli/targets/live_target.h"
 #include "cli/terminal/messages.h"
 #include "cli/usage/own_option.h"
@@ -129,7 +130,7 @@ Result<> dump(const DumpArguments& arguments) {
   options.own = arguments.own;
   HP_TRY(const auto capture, capture::Capture::start(target.subject, options));
 
-  Summary summary({.detail = CallTree::Detail::lines});
+  Summary summary(frame_rules(), {.detail = CallTree::Detail::lines});
   const Deadline end = Deadline::after(duration_ns);
   while (capture->run_until(Deadline::after(std::min(10 * kSecond, end.remaining_ns())), stop_requested) &&
          !end.passed() && !stop_requested()) {

@@ -6,6 +6,7 @@
 #include "capture/own_command.h"
 #include "cli/commands/commands.h"
 #include "cli/files/outputs.h"
+#include "cli/files/runtime_tables.h"
 #include "cli/remote/uploader.h"
 #include "cli/targets/live_target.h"
 #include "cli/terminal/messages.h"
@@ -185,7 +186,7 @@ class Recorder {
   capture::ChunkSource& capture_;
   Outputs& outputs_;
   LiveUpload& upload_;
-  analysis::Summary summary_;
+  analysis::Summary summary_{frame_rules()};
   Result<> stored_;
 };
 

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/files/runtime_tables.h"
 #include "cli/files/sample_choice.h"
 #include "cli/remote/server_query.h"
 #include "cli/terminal/messages.h"
@@ -94,7 +95,7 @@ Result<> report(const ReportArguments& arguments) {
       .threads = lists_threads ? ThreadTable::Keep::everything : ThreadTable::Keep::busiest,
       .always_cpu_stacks = options.event == profile::Event::cpu,
       .each_collection = options.view == View::gc};
-  Summary summary(wanted);
+  Summary summary(frame_rules(), wanted);
   CallersView callers(wanted);
   HP_CHECK(arguments.choice.read(input, options.event, [&](const profile::Recording& chunk) -> Result<> {
     summary.add(chunk);

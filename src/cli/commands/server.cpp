@@ -156,7 +156,8 @@ Result<> serve(const ServerArguments& arguments) {
   std::string store_name = arguments.store.empty() ? environment_variable("HOTPROBE_STORE") : arguments.store;
   if (store_name.empty()) store_name = "sqlite";
   const bool embedded = store_name == "sqlite";
-  server::ApiOptions options{.assets = page_assets(), .importers = importers(), .warn = print_warning};
+  server::ApiOptions options{
+      .assets = page_assets(), .importers = importers(), .frame_rules = frame_rules(), .warn = print_warning};
   HP_TRY(options.limits, limits_of(arguments, embedded));
   HP_TRY(const net::ServerOptions listener, listener_of(arguments));
   HP_TRY(options.tokens, tokens_of(arguments));

@@ -7,6 +7,7 @@
 
 #include "analysis/call_digest.h"
 #include "base/text.h"
+#include "cli/files/runtime_tables.h"
 #include "formats/chrome_calls.h"
 #include "formats/chrome_trace.h"
 #include "formats/folded.h"
@@ -140,7 +141,7 @@ Result<> Outputs::complete(Output& output) const {
     case Format::hotprobe:
       return sink(encode_file_end());
     case Format::html: {
-      HP_TRY(const std::string page, formats::to_html(merger_->merged(), options_.event));
+      HP_TRY(const std::string page, formats::to_html(merger_->merged(), frame_rules(), options_.event));
       return sink(page);
     }
     case Format::pprof:

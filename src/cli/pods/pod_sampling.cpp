@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/files/outputs.h"
+#include "cli/files/runtime_tables.h"
 #include "cli/pods/pod_capture.h"
 #include "cli/remote/uploader.h"
 #include "cli/targets/live_target.h"
@@ -76,7 +77,7 @@ Result<> record_pods(const PodRequest& request) {
 
   PodCapture capture(request);
   HP_CHECK(capture.start(flags));
-  analysis::Summary summary;
+  analysis::Summary summary(frame_rules());
   const Result<> stored = sample_for(capture, duration_ns, [&](profile::Recording chunk) {
     summary.add(chunk);
     upload->add(chunk);

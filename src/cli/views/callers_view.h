@@ -1,13 +1,14 @@
 // `report --callers`.
 #pragma once
 
+#include "cli/files/runtime_tables.h"
 #include "cli/views/summary_view.h"
 
 namespace hotprobe::cli {
 
 class CallersView {
  public:
-  explicit CallersView(const analysis::SummaryOptions& options) : tree_(options.detail) {}
+  explicit CallersView(const analysis::SummaryOptions& options) : tree_(frame_rules(), options.detail) {}
 
   void add(const profile::Recording& chunk);
   // The summary is of the same chunks. Fails if no method has that name.

@@ -243,7 +243,7 @@ class EventsView {
   }
 
   const EventsOptions& options_;
-  analysis::Summary summary_;
+  analysis::Summary summary_{frame_rules()};
   Census census_;
   EventList list_;
   bool list_begun_ = false;

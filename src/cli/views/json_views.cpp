@@ -5,6 +5,7 @@
 
 #include "analysis/activity.h"
 #include "analysis/busy_methods.h"
+#include "cli/files/runtime_tables.h"
 #include "profile/units.h"
 
 namespace hotprobe::cli {
@@ -45,9 +46,13 @@ Json or_null(const std::optional<T>& value) {
 }
 
 Json frame_json(const Frame& frame) {
-  Json json{{"name", frame.name()},       {"function", frame.function}, {"class", frame.class_name},
-            {"assembly", frame.module},   {"raw_name", frame.raw_name}, {"kind", to_string(frame.kind)},
-            {"own", is_user_frame(frame)}};
+  Json json{{"name", frame.name()},
+            {"function", frame.function},
+            {"class", frame.class_name},
+            {"assembly", frame.module},
+            {"raw_name", frame.raw_name},
+            {"kind", to_string(frame.kind)},
+            {"own", is_user_frame(frame, frame_rules())}};
   if (!frame.file.empty()) json["file"] = frame.file;
   if (frame.line != 0) json["line"] = frame.line;
   return json;

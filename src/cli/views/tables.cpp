@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/files/runtime_tables.h"
 #include "profile/calls.h"
 
 namespace hotprobe::cli {
@@ -89,7 +90,7 @@ std::string place_of(const Frame& frame) {
 }
 
 Cell method_cell(const Frame& frame) {
-  return {frame.name(), is_user_frame(frame) ? Style::accent : Style::plain};
+  return {frame.name(), is_user_frame(frame, frame_rules()) ? Style::accent : Style::plain};
 }
 
 void add_more_line(Page& page, size_t rows, size_t limit) {
@@ -207,8 +208,8 @@ void add_stacks(Page& page, const Summary& summary, std::span<const HotStack> st
                           {entry.module, Style::faint}});
     // Thread.Sleep alone says little: name the user's method that leads there.
     const std::vector<const Frame*> path = tree.path(stack.stack);
-    const auto user =
-        std::find_if(path.rbegin(), path.rend(), [](const Frame* frame) { return is_user_frame(*frame); });
+    const auto user = std::find_if(path.rbegin(), path.rend(),
+                                   [](const Frame* frame) { return is_user_frame(*frame, frame_rules()); });
     if (user != path.rend() && user != path.rbegin()) {
       table.rows.push_back({"",
                             "",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cli/files/runtime_tables.h"
 #include "cli/terminal/screen.h"
 #include "cli/terminal/stop_signals.h"
 #include "cli/views/json_views.h"
@@ -87,7 +88,7 @@ class Top {
   profile::Event event_;
   int64_t interval_ns_;
   std::optional<Deadline> end_;
-  Summary whole_;  // for the quality line, which no reset may change
+  Summary whole_{frame_rules()};  // for the quality line, which no reset may change
 };
 
 }  // namespace

@@ -35,7 +35,7 @@ void TopView::press(char key) {
 }
 
 void TopView::reset() {
-  live_ = Summary(options_);
+  live_ = Summary(frame_rules(), options_);
   paused_.reset();
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/summary.h"
+#include "cli/files/runtime_tables.h"
 #include "cli/terminal/page.h"
 
 namespace hotprobe::cli {
@@ -9,7 +10,7 @@ namespace hotprobe::cli {
 class TopView {
  public:
   explicit TopView(profile::Event event, const analysis::SummaryOptions& options = {})
-      : event_(event), options_(options), live_(options) {}
+      : event_(event), options_(options), live_(frame_rules(), options) {}
 
   void add(const profile::Recording& chunk) { live_.add(chunk); }
   void press(char key);

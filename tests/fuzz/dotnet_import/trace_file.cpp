@@ -6,6 +6,7 @@
 #include "dotnet/events/catalog.h"
 #include "dotnet/import/importer.h"
 #include "dotnet/nettrace/payload.h"
+#include "support/runtime_tables.h"
 
 using namespace hotprobe;
 
@@ -24,7 +25,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (!file) return 0;
   FieldReader fields;
   const bool readable = file->read(fields).has_value();
-  analysis::Summary summary({.each_collection = true});
+  analysis::Summary summary(testing::frame_rules(), {.each_collection = true});
   const Result<> imported =
       dotnet::import::import_nettrace(*file, [&](const profile::Recording& chunk) -> Result<> {
         summary.add(chunk);

@@ -9,7 +9,7 @@
 #include "formats/speedscope.h"
 #include "profile/chunk_body.h"
 #include "profile/validate.h"
-#include "support/importers.h"
+#include "support/runtime_tables.h"
 
 using namespace hotprobe;
 
@@ -17,11 +17,11 @@ namespace {
 
 // Whatever a reader accepts must be safe for every analysis and writer.
 Result<> use(const profile::Recording& recording) {
-  analysis::Summary summary;
+  analysis::Summary summary(testing::frame_rules());
   summary.add(recording);
   summary.findings();
   summary.stacks(summary.default_stack_event(), true);
-  const analysis::Comparand side(recording);
+  const analysis::Comparand side(testing::frame_rules(), recording);
   analysis::diff(side, side, summary.default_event(), analysis::Basis::share);
   const formats::Sink discard = [](std::string_view) { return Result<>(); };
   for (const auto write : {formats::write_folded, formats::write_pprof, formats::write_speedscope,

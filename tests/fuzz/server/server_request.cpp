@@ -3,7 +3,7 @@
 #include "server/access.h"
 #include "server/parameters.h"
 #include "server/upload.h"
-#include "support/importers.h"
+#include "support/runtime_tables.h"
 
 using namespace hotprobe;
 using namespace hotprobe::server;

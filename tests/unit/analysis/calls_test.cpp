@@ -13,6 +13,7 @@
 #include "profile/merger.h"
 #include "profile/validate.h"
 #include "support/property.h"
+#include "support/runtime_tables.h"
 
 namespace hotprobe::analysis {
 namespace {
@@ -225,7 +226,8 @@ TEST(SampledCalls, ACallLastsWhileItsFrameStaysAtOneSite) {
   };
   CallNames names;
   testing::CallLog log;
-  SampledCalls calls({[](const Frame& f) { return f.function != "hidden"; },
+  SampledCalls calls(testing::frame_rules(),
+                     {[](const Frame& f) { return f.function != "hidden"; },
                       [](std::string_view) { return true; }, "[changing]"},
                      names, log);
   int64_t time_ns = 100;

@@ -6,6 +6,7 @@
 
 #include "profile/units.h"
 #include "support/recordings.h"
+#include "support/runtime_tables.h"
 
 namespace hotprobe::analysis {
 namespace {
@@ -27,7 +28,7 @@ Recording totals_of(int64_t seconds, const std::map<std::string, uint32_t>& samp
 
 Diff compare(const Recording& before, const Recording& after, std::optional<Basis> wish = std::nullopt,
              Event event = Event::cpu) {
-  const Comparand earlier(before), later(after);
+  const Comparand earlier(testing::frame_rules(), before), later(testing::frame_rules(), after);
   return diff(earlier, later, event, choose_basis(before, after, event, wish).value());
 }
 
@@ -93,9 +94,10 @@ TEST(Diff, FindsNoChangeIn95Of100ComparisonsOfAServiceWithItself) {
   Service service;
   for (const int longest_call : {1, 20}) {
     std::map<Basis, int> alarms;
-    Comparand before(service.record({.longest_call = longest_call}));
+    Comparand before(testing::frame_rules(), service.record({.longest_call = longest_call}));
     for (int round = 1; round <= 100; ++round) {
-      Comparand after(service.record({.load = round % 2 == 0 ? 1.0 : 2.0, .longest_call = longest_call}));
+      Comparand after(testing::frame_rules(),
+                      service.record({.load = round % 2 == 0 ? 1.0 : 2.0, .longest_call = longest_call}));
       for (const Basis basis : {Basis::request, Basis::share})
         alarms[basis] += changes_of(diff(before, after, Event::cpu, basis)).empty() ? 0 : 1;
       before = std::move(after);
@@ -108,8 +110,9 @@ TEST(Diff, PutsAFifthThatBecame15PercentDearerFirstUnderAnyLoad) {
   Service service;
   int first = 0, marked = 0;
   for (int round = 0; round < 50; ++round) {
-    const Comparand before(service.record({}));
-    const Comparand after(service.record({.load = round % 2 == 0 ? 0.5 : 2, .dearness = 1.15}));
+    const Comparand before(testing::frame_rules(), service.record({}));
+    const Comparand after(testing::frame_rules(),
+                          service.record({.load = round % 2 == 0 ? 0.5 : 2, .dearness = 1.15}));
     for (const Basis basis : {Basis::request, Basis::share}) {
       const MethodDiff top = diff(before, after, Event::cpu, basis).rows.front();
       const bool is_first = top.frame.name() == "Shop.Price" && top.as_user_leaf.delta() > 0;
@@ -225,7 +228,7 @@ TEST(Diff, SaysWhyASideCannotBeComparedThatWay) {
 TEST(Comparand, KeepsEveryWeightInItsSlices) {
   testing::for_seeds(50, [](testing::Random& random) {
     const Recording recording = testing::random_recording(random);
-    const Comparand side(recording);
+    const Comparand side(testing::frame_rules(), recording);
     for (const Event event : {Event::cpu, Event::wall}) {
       Tally given, kept;
       for (const Sample& sample : recording.samples) {

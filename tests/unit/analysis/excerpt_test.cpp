@@ -6,6 +6,7 @@
 #include "analysis/summary.h"
 #include "profile/own_code.h"
 #include "support/recordings.h"
+#include "support/runtime_tables.h"
 
 namespace hotprobe::analysis {
 namespace {
@@ -15,7 +16,7 @@ using ::testing::ElementsAre;
 using testing::Script;
 
 Summary whole_summary_of(const Recording& recording) {
-  Summary summary;
+  Summary summary(testing::frame_rules());
   summary.add(recording);
   return summary;
 }
@@ -43,7 +44,7 @@ TEST(Excerpt, TwoStretchesAddUpToTheWhole) {
     const Recording whole = testing::random_recording(random);
     const int64_t middle_ns =
         whole.start_ns + static_cast<int64_t>(random.below(whole.end_ns - whole.start_ns));
-    Summary parts;
+    Summary parts(testing::frame_rules());
     for (const auto& [from_ns, to_ns] : {std::pair{0L, middle_ns}, {middle_ns, INT64_MAX}}) {
       Recording part = whole;
       if (!crop(part, from_ns, to_ns)) continue;

@@ -4,6 +4,7 @@
 
 #include "analysis/thread_dump.h"
 #include "support/recordings.h"
+#include "support/runtime_tables.h"
 
 namespace hotprobe::analysis {
 namespace {
@@ -35,7 +36,7 @@ void add_threads(Script& script, int threads, const std::string& stack, uint32_t
 
 std::vector<std::string> found_in(const Script& script) {
   std::vector<std::string> found;
-  for (const Finding& finding : diagnose(script.recording)) {
+  for (const Finding& finding : diagnose(script.recording, testing::frame_rules())) {
     EXPECT_FALSE(finding.evidence.empty());
     found.emplace_back(trim(finding.kind + " " + finding.method));
   }
@@ -90,7 +91,7 @@ TEST(Spinning, IsAlsoAThreadThatMostlyWaitsForACore) {
   script.wall(thread, "Shop.Main;Shop.Poll", 3, ThreadState::running);
   script.wall(thread, "Shop.Main;Shop.Poll", 7, ThreadState::runnable);
   ASSERT_THAT(found_in(script), ElementsAre("spinning_thread Shop.Poll"));
-  EXPECT_THAT(diagnose(script.recording)[0].evidence,
+  EXPECT_THAT(diagnose(script.recording, testing::frame_rules())[0].evidence,
               ElementsAre(::testing::HasSubstr("waited 700 ms for a core")));
 }
 
@@ -140,7 +141,7 @@ TEST(Findings, DoNotChangeWhereMethodsAreSplitByLine) {
   const ThreadIndex thread = script.thread("flag");
   script.cpu(thread, "Shop.Poll:3", 50);
   script.cpu(thread, "Shop.Poll:4", 50);
-  Summary summary({.detail = CallTree::Detail::lines});
+  Summary summary(testing::frame_rules(), {.detail = CallTree::Detail::lines});
   summary.add(script.recording);
   ASSERT_EQ(summary.findings().size(), 1U);
   EXPECT_EQ(summary.findings()[0].method, "Shop.Poll");
@@ -153,7 +154,7 @@ TEST(ThreadDump, AStarvedPoolComesBeforeTheRuntimesBusyCompiler) {
   const ThreadIndex compiler = script.thread(".NET Tiered Compilation");
   script.cpu(compiler, "[native code]", 90);
   script.wall(compiler, "[native code]", 1, ThreadState::running);
-  Summary summary;
+  Summary summary(testing::frame_rules());
   summary.add(script.recording);
   const std::vector<ThreadGroup> groups = group_threads(summary);
   ASSERT_EQ(groups.size(), 2U);

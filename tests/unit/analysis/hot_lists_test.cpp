@@ -3,6 +3,7 @@
 #include "analysis/summary.h"
 #include "analysis/thread_dump.h"
 #include "support/recordings.h"
+#include "support/runtime_tables.h"
 
 namespace hotprobe::analysis {
 namespace {
@@ -13,7 +14,7 @@ using testing::Script;
 
 std::vector<std::string> entry_methods(const Recording& recording, const HotStackOptions& options = {}) {
   std::vector<std::string> names;
-  for (const HotStack& row : hot_stacks(recording, options)) {
+  for (const HotStack& row : hot_stacks(recording, testing::frame_rules(), options)) {
     names.push_back(recording.frames[recording.stacks[row.stack].frame].name());
   }
   return names;
@@ -34,7 +35,7 @@ TEST(Quality, CountsSamplesNotRows) {
 TEST(HotStacks, FindsTheStayAndLeavesOutWhatOnlyContainsIt) {
   Script script;
   for (const uint32_t looks : {40, 10}) script.wall(script.thread("t"), "A.Main;A.Run;A.Slow", looks);
-  const std::vector<HotStack> rows = hot_stacks(script.recording);
+  const std::vector<HotStack> rows = hot_stacks(script.recording, testing::frame_rules());
   ASSERT_THAT(entry_methods(script.recording), ElementsAre("A.Slow"));
   EXPECT_EQ(rows[0].size, 3);
   EXPECT_EQ(rows[0].threads, 2);
@@ -51,7 +52,7 @@ TEST(HotStacks, AStayLastsWhileCalleesAndLinesChange) {
     script.wall(thread, "A.Main;A.Loop:2;A.b", 1);
   }
   ASSERT_THAT(entry_methods(script.recording), ElementsAre("A.Loop", "A.Main"));
-  EXPECT_EQ(hot_stacks(script.recording)[0].longest_ns, 4 * kSecond);
+  EXPECT_EQ(hot_stacks(script.recording, testing::frame_rules())[0].longest_ns, 4 * kSecond);
 }
 
 TEST(HotStacks, KeepsIdlePoolThreadsOutOfTheWay) {
@@ -67,7 +68,7 @@ TEST(HotStacks, KeepsIdlePoolThreadsOutOfTheWay) {
 }
 
 Summary summary_of(const Recording& recording, const SummaryOptions& options = {}) {
-  Summary summary(options);
+  Summary summary(testing::frame_rules(), options);
   summary.add(recording);
   return summary;
 }
@@ -141,7 +142,7 @@ TEST(HotThreads, FindTheHottestLeafAmongMany) {
 TEST(Summary, IsTheSameHoweverTheCaptureIsCut) {
   testing::for_seeds(100, [](testing::Random& random) {
     const Recording whole = testing::random_recording(random);
-    Summary pieces({.always_cpu_stacks = true});
+    Summary pieces(testing::frame_rules(), {.always_cpu_stacks = true});
     for (size_t at = 0; at < whole.samples.size();) {
       Recording chunk = whole;
       const size_t end = std::min<size_t>(whole.samples.size(), at + 1 + random.below(9));
@@ -167,7 +168,7 @@ TEST(Summary, IsTheSameHoweverTheCaptureIsCut) {
 TEST(Summary, StaysSmallUnderThreadChurnAndLosesNoTime) {
   constexpr int kChunks = 50;
   constexpr int kThreadsInChunk = 100;
-  Summary summary({.always_cpu_stacks = true});
+  Summary summary(testing::frame_rules(), {.always_cpu_stacks = true});
   for (int i = 0; i < kChunks; ++i) {
     Script script(Script::kStartNs + i * kSecond);
     for (int j = 0; j < kThreadsInChunk; ++j) {
@@ -201,7 +202,7 @@ TEST(Summary, KeepsTheWaitForACoreApartFromRunningAndSleep) {
   const HotEndpoint endpoint = summary.endpoints().busiest_first()[0];
   EXPECT_EQ(std::tuple(endpoint.wall_ns, endpoint.runnable_ns, endpoint.waiting_ns),
             std::tuple(7 * kSecond, 2 * kSecond, 4 * kSecond));
-  const std::vector<HotStack> stacks = hot_stacks(script.recording);
+  const std::vector<HotStack> stacks = hot_stacks(script.recording, testing::frame_rules());
   ASSERT_EQ(stacks.size(), 2);
   EXPECT_EQ(stacks[0].usual_state(), ThreadState::waiting);
   EXPECT_EQ(stacks[1].usual_state(), ThreadState::runnable);

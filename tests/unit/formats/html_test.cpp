@@ -2,6 +2,7 @@
 #include "formats/html.h"
 
 #include "support/recordings.h"
+#include "support/runtime_tables.h"
 
 namespace hotprobe::formats {
 namespace {
@@ -21,15 +22,17 @@ std::string shell_of(std::string page) {
 }
 
 TEST(Html, NothingOfARecordingGetsOutsideThePayload) {
-  const std::string shell = shell_of(to_html(profile::Recording()).value());
+  const std::string shell = shell_of(to_html(profile::Recording(), testing::frame_rules()).value());
   for (uint64_t seed = 0; seed < 50; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     profile::Recording before = testing::random_recording(random);
     const profile::Recording after = testing::random_recording(random);
     before.frames.front().function = before.processes.front().command = "</script>" + random.bytes(20);
-    EXPECT_TRUE(shell_of(to_html(before).value()) == shell);
-    EXPECT_TRUE(shell_of(to_html_diff({&before, "</script>"}, {&after, "<!--"}).value()) == shell);
+    EXPECT_TRUE(shell_of(to_html(before, testing::frame_rules()).value()) == shell);
+    EXPECT_TRUE(
+        shell_of(to_html_diff({&before, "</script>"}, {&after, "<!--"}, testing::frame_rules()).value()) ==
+        shell);
   }
 }
 

@@ -6,7 +6,7 @@
 #include "formats/input.h"
 #include "formats/output.h"
 #include "profile/merger.h"
-#include "support/importers.h"
+#include "support/runtime_tables.h"
 
 namespace hotprobe::formats {
 
