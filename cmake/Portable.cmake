@@ -1,8 +1,9 @@
 # The build of HOTPROBE_PORTABLE: the commands that need only POSIX, linked dynamically.
 
 add_compile_definitions(HOTPROBE_PORTABLE)
-set(folders analysis base device formats profile dotnet/counters dotnet/eventpipe
-            dotnet/events dotnet/heap dotnet/ipc dotnet/mono dotnet/names dotnet/nettrace)
+set(folders analysis base device formats heap profile dotnet/counters dotnet/eventpipe
+            dotnet/events dotnet/heap dotnet/import dotnet/ipc dotnet/mono dotnet/names dotnet/nettrace dotnet/providers
+            dotnet/rules php/rules)
 foreach(folder IN LISTS folders)
   add_subdirectory(src/${folder})
 endforeach()

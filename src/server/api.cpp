@@ -114,7 +114,7 @@ net::Response Api::refuse(const Problem& problem) {
 Outcome<net::Response> Api::dispatch(const Route& route, const net::Request& request) {
   if (route.serve != nullptr) return (this->*route.serve)(request);
   // The wait for a turn counts against its time.
-  Queries queries(store_, options_.limits, query_memory_, now_s());
+  Queries queries(store_, options_.frame_rules, options_.limits, query_memory_, now_s());
   const Gate::Pass pass = queries_.enter();
   if (!pass) {
     return past_limit(429, "queries",
@@ -146,7 +146,7 @@ net::Response Api::finish(std::string_view route, Outcome<net::Response> outcome
 }
 
 Outcome<net::Response> Api::post_recording(const net::Request& request) {
-  Upload upload{.body = request.body, .now_s = now_s()};
+  Upload upload{.body = request.body, .now_s = now_s(), .importers = options_.importers};
   upload.oldest_s = options_.limits.oldest_s(upload.now_s);
   Parameters parameters(request.parameters, upload.now_s);
   HP_OBTAIN(upload.service, parameters.service());
