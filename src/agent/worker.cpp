@@ -38,7 +38,7 @@ struct End {
 };
 
 End failed(const Error& error) {
-  const Ending ending = error.error_number == EBUSY ? Ending::lent : Ending::failed;
+  const Ending ending = error.kind == ErrorKind::busy ? Ending::lent : Ending::failed;
   return {ending, ending == Ending::lent ? error.message : with_fix(error)};
 }
 
@@ -68,22 +68,22 @@ class Worker {
     }
     const auto capture = capture::Capture::start(*subject, *options);
     if (!capture)
-      return subject->process.alive() ? failed(capture.error()) : End{Ending::exited, "the process exited"};
+      return subject->process.alive() ? failed(capture.error()) : End{Ending::exited, profile::Interruption::exited().text};
     tell({report::kAttached, std::string((*capture)->engine())});
 
     const Ending ending = sample(**capture, *turn);
     profile::Recording last = (*capture)->stop();
     End end{ending, last.partial_reason};
     if (last.cleanup == profile::Cleanup::target_gone || !subject->process.alive()) {
-      end = {Ending::exited, "the process exited"};
+      end = {Ending::exited, profile::Interruption::exited().text};
     } else if (last.cleanup == profile::Cleanup::unconfirmed) {
-      end = {Ending::failed, last.notes.empty() ? "it did not answer" : last.notes.back()};
+      end = {Ending::failed, last.why_unconfirmed()};
     } else if (ending == Ending::lent) {
       end.reason = "a hotprobe command has it";
       last.notes.emplace_back("the agent stepped aside here for a hotprobe command");
     }
     // That a process ends is no fault of the recording.
-    if (end.ending == Ending::exited) last.partial_reason.clear();
+    if (end.ending == Ending::exited) last.set_interruption({});
     deliver(std::move(last));
     return end;
   }

@@ -128,7 +128,7 @@ Recording CallDigest::finish() {
     last_.spans.push_back(std::move(kept.span));
   }
   if (!kept_.empty() && calls_ > kept_.size()) {
-    last_.notes.push_back(
+    last_.notes.emplace_back(
         fmt::format("the times of all {} calls are counted, and the chart has the {} longest; a .trace.json "
                     "file has each one",
                     format_count(static_cast<int64_t>(calls_)), format_count(std::ssize(kept_))));

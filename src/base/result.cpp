@@ -4,8 +4,26 @@
 
 namespace hotprobe {
 
-Failure fail_with_fix(std::string message, std::string fix) {
-  return Failure(Error{.message = std::move(message), .fix = std::move(fix)});
+ErrorKind kind_of_errno(int error_number) {
+  switch (error_number) {
+    case EACCES:
+    case EPERM:
+      return ErrorKind::denied;
+    case ESRCH:
+      return ErrorKind::gone;
+    case EBUSY:
+      return ErrorKind::busy;
+    case ETIMEDOUT:
+      return ErrorKind::timed_out;
+    case ENOMEM:
+      return ErrorKind::no_memory;
+    default:
+      return ErrorKind::other;
+  }
+}
+
+Failure fail_with_fix(std::string message, std::string fix, ErrorKind kind) {
+  return Failure(Error{.message = std::move(message), .fix = std::move(fix), .kind = kind});
 }
 
 Failure fail_with_code(int error_number, std::string_view what) {

@@ -6,14 +6,30 @@
 #include <expected>
 #include <string>
 #include <utility>
+#include <cstdint>
 
 namespace hotprobe {
+
+// What code may branch on. The message is only for people.
+enum class ErrorKind : uint8_t {
+  other,
+  usage,         // the command line is wrong: exit 2
+  denied,        // we lack the right
+  gone,          // the process has exited
+  busy,          // somebody else has it, such as another hotprobe
+  timed_out,     // no answer came
+  no_memory,     // in the target or here
+  no_socket,     // the runtime cannot be asked anything
+  wrong_engine,  // the fix is to use another engine
+};
+
+ErrorKind kind_of_errno(int error_number);
 
 struct Error {
   std::string message;   // one line that names the cause
   std::string fix;       // what the user can do about it; may be empty
   int error_number = 0;  // errno, where a system call failed
-  bool usage = false;    // the command line is wrong: exit 2
+  ErrorKind kind = kind_of_errno(error_number);
 };
 
 template <typename T = void>
@@ -27,10 +43,10 @@ Failure fail(fmt::format_string<Args...> format, Args&&... args) {
 
 template <typename... Args>
 Failure fail_usage(fmt::format_string<Args...> format, Args&&... args) {
-  return Failure(Error{.message = fmt::format(format, std::forward<Args>(args)...), .usage = true});
+  return Failure(Error{.message = fmt::format(format, std::forward<Args>(args)...), .kind = ErrorKind::usage});
 }
 
-Failure fail_with_fix(std::string message, std::string fix);
+Failure fail_with_fix(std::string message, std::string fix, ErrorKind kind = ErrorKind::other);
 Failure fail_with_code(int error_number, std::string_view what);
 
 // Appends the text of the current errno.

@@ -156,7 +156,7 @@ Result<> Capture::start_source() {
 void Capture::start_accounting() {
   engine_ = builder_.chunk().engine;
   // What the start has to say, such as why this engine is used, holds for every chunk.
-  for (std::string& note : std::vector(builder_.chunk().notes)) builder_.add_lasting_note(std::move(note));
+  for (auto& [text, kind] : std::vector(builder_.chunk().notes)) builder_.add_lasting_note(std::move(text), kind);
   process_cpu_ns_ = subject_.process.cpu_time_ns();
   throttling_ = cgroup_.throttling();
 }
@@ -166,7 +166,7 @@ uint64_t Capture::samples_so_far() const {
 }
 
 bool Capture::run_until(Deadline deadline, const std::function<bool()>& cancelled) {
-  while (interruption_.empty() && !deadline.passed() && !cancelled()) {
+  while (!interruption_ && !deadline.passed() && !cancelled()) {
     const int64_t wait_ns =
         std::clamp<int64_t>(next_poll_ns_ - monotonic_ns(), 0, deadline.remaining_ns() + 1);
     std::array<pollfd, 2> fds{{{has_exited_ ? -1 : subject_.process.exit_fd(), POLLIN, 0},
@@ -174,16 +174,16 @@ bool Capture::run_until(Deadline deadline, const std::function<bool()>& cancelle
     const timespec timeout{wait_ns / kSecond, wait_ns % kSecond};
     if (ppoll(fds.data(), fds.size(), &timeout, nullptr) >= 0) poll(fds[0].revents != 0);
   }
-  return interruption_.empty();
+  return !interruption_;
 }
 
 void Capture::poll(bool woken) {
   const int64_t delay_ns = source_ ? source_->poll() : options_.longest_wait_ns;
-  std::string interruption = source_ ? source_->interruption() : "";
+  profile::Interruption interruption = source_ ? source_->interruption() : profile::Interruption();
   next_poll_ns_ = monotonic_ns() + std::min(delay_ns, options_.longest_wait_ns);
   // A source that samples at each poll would spend more system calls on what follows than on its samples.
   const bool is_due =
-      woken || !interruption.empty() || next_account_.passed() || (feed_ && feed_->delay_ns() == 0);
+      woken || interruption || next_account_.passed() || (feed_ && feed_->delay_ns() == 0);
   if (is_due) {
     next_account_ = Deadline::after(kAccountNs);
     account(unix_ns());
@@ -191,12 +191,12 @@ void Capture::poll(bool woken) {
   }
   if (feed_) next_poll_ns_ = std::min(next_poll_ns_, monotonic_ns() + feed_->delay_ns());
   if (!is_due) return;
-  if (feed_ && interruption.empty()) interruption = feed_->interruption();
+  if (feed_ && !interruption) interruption = feed_->interruption();
   has_exited_ = !subject_.process.alive();
   php::list_orphans();  // somebody may be waiting for one to vanish
-  interruption_ = !has_exited_ || (orphans_ && orphans_->runs_php()) ? interruption : "the process exited";
+  interruption_ = !has_exited_ || (orphans_ && orphans_->runs_php()) ? interruption : profile::Interruption::exited();
   if (builder_.is_overfull())
-    interruption_ = "the process gave more names, threads or samples than a recording holds";
+    interruption_ = profile::Interruption::overfull();
 }
 
 void Capture::account(int64_t now_ns) {
@@ -278,56 +278,38 @@ void Capture::read_throttling() {
   usage.throttled_ns = now.throttled_ns - before.throttled_ns;
 }
 
-// Returns why the clean-up is unconfirmed, if it is. A source says so in its last note.
-std::string Capture::stop_source(int64_t end_ns) {
-  profile::Recording& chunk = builder_.chunk();
-  std::vector<std::string> earlier = std::exchange(chunk.notes, {});
-  chunk.cleanup = source_ ? source_->stop(end_ns) : profile::Cleanup::untouched;
-  std::vector<std::string> closing = std::exchange(chunk.notes, std::move(earlier));
-  std::string doubt =
-      chunk.cleanup == profile::Cleanup::unconfirmed && !closing.empty() ? closing.back() : "";
-  for (std::string& note : closing) builder_.add_note(std::move(note));
-  return doubt;
-}
-
 profile::Recording Capture::stop() {
   const int64_t end_ns = unix_ns();
   account(end_ns);
   read_throttling();
   stopped_ = true;
   if (feed_) feed_->request_stop();
-  std::string doubt = stop_source(end_ns);
+  builder_.chunk().cleanup = source_ ? source_->stop(end_ns) : profile::Cleanup::untouched;
   if (feed_) {
     if (!feed_->finish(end_ns) && subject_.process.alive())
       builder_.chunk().cleanup = profile::Cleanup::unconfirmed;
-    if (interruption_.empty()) interruption_ = feed_->interruption();
+    if (!interruption_) interruption_ = feed_->interruption();
     name_threads();
   }
-  // The probe's socket closes a moment before the process is gone.
-  const bool exited = !interruption_.empty() && !subject_.process.alive();
-  if (!interruption_.empty()) builder_.chunk().partial_reason = exited ? "the process exited" : interruption_;
+  // A source can end a moment before the process is gone.
+  if (interruption_)
+    builder_.chunk().set_interruption(subject_.process.alive() ? interruption_ : profile::Interruption::exited());
 
   profile::Recording last = cut_at(end_ns);
   // The probe's thread is a part of the process, and is not sampled.
   const int64_t missing_ns = total_process_cpu_ns_ - total_sampled_cpu_ns_ - total_cost_ns_;
   if (options_.rates.cpu_hz > 0 && missing_ns > 300 * kMillisecond &&
       missing_ns > total_process_cpu_ns_ / 5) {
-    last.notes.push_back(
-        fmt::format("the cpu samples add up to {} of the {} that the process used; threads that live "
+    last.notes.emplace_back(fmt::format("the cpu samples add up to {} of the {} that the process used; threads that live "
                     "only briefly are under-sampled",
                     format_duration(total_sampled_cpu_ns_), format_duration(total_process_cpu_ns_)));
   }
-  if (last.cleanup == profile::Cleanup::unconfirmed) {
-    if (doubt.empty()) doubt = dotnet::runtime::no_answer_from(subject_.process).error().message;
-    std::erase(last.notes, doubt);
-    last.notes.push_back(std::move(doubt));
-  }
+  constexpr auto kDoubt = profile::NoteKind::unconfirmed_cleanup;
+  if (last.cleanup == profile::Cleanup::unconfirmed && std::ranges::count(last.notes, kDoubt, &profile::Note::kind) == 0)
+    last.notes.push_back({dotnet::runtime::no_answer_from(subject_.process).error().message, kDoubt});
+  // It matters most, so it is shown last.
+  std::ranges::stable_partition(last.notes, [](const profile::Note& note) { return note.kind != kDoubt; });
   return last;
-}
-
-std::vector<std::string> Capture::take_new_notes() {
-  const std::vector<std::string>& notes = builder_.all_notes();
-  return {notes.begin() + static_cast<ptrdiff_t>(std::exchange(notes_taken_, notes.size())), notes.end()};
 }
 
 }  // namespace hotprobe::capture

@@ -32,11 +32,10 @@ class Capture : public ChunkSource {
 
   bool run_until(Deadline deadline, const std::function<bool()>& cancelled) override;
   profile::Recording cut() override;
-  // If the clean-up is unconfirmed, the last note says why.
   profile::Recording stop() override;
   std::string_view engine() const override { return engine_; }
   uint64_t samples_so_far() const override;
-  std::vector<std::string> take_new_notes() override;
+  std::vector<std::string> take_new_notes() override { return builder_.take_new_notes(); }
 
  private:
   Capture(const Subject& subject, const Options& options);
@@ -48,7 +47,6 @@ class Capture : public ChunkSource {
   void account(int64_t now_ns);
   void change_rates(const Budget::Change& change);
   void read_throttling();
-  std::string stop_source(int64_t end_ns);
   profile::Recording cut_at(int64_t time_ns);
 
   const Subject& subject_;
@@ -66,11 +64,10 @@ class Capture : public ChunkSource {
   std::string lowering_note_;
   bool is_lowered_ = false;
   std::string engine_;
-  std::string interruption_;
+  profile::Interruption interruption_;
   int64_t next_poll_ns_ = 0;
   Deadline next_account_ = Deadline::after(0);
   int64_t sampling_cost_ns_ = 0;  // that the feed has yet to hear of
-  size_t notes_taken_ = 0;
 
   std::optional<int64_t> process_cpu_ns_;
   target::Throttling throttling_;

@@ -44,15 +44,15 @@ Result<std::unique_ptr<EndpointCapture>> EndpointCapture::start(const Runtime& r
 }
 
 bool EndpointCapture::run_until(Deadline deadline, const std::function<bool()>& cancelled) {
-  while (interruption_.empty() && !deadline.passed() && !cancelled()) {
+  while (!interruption_ && !deadline.passed() && !cancelled()) {
     sleep_ns(std::min({kPollNs, feed_.delay_ns(), deadline.remaining_ns()}));
     feed_.poll();
     feed_.account();
     interruption_ = builder_.is_overfull()
-                        ? "the process gave more names, threads or samples than a recording holds"
+                        ? profile::Interruption::overfull()
                         : feed_.interruption();
   }
-  return interruption_.empty();
+  return !interruption_;
 }
 
 profile::Recording EndpointCapture::cut() {
@@ -71,14 +71,9 @@ profile::Recording EndpointCapture::stop() {
   feed_.request_stop();
   const bool confirmed = feed_.finish(end_ns);
   profile::Recording& chunk = builder_.chunk();
-  chunk.partial_reason = interruption_.empty() ? feed_.interruption() : interruption_;
+  chunk.set_interruption(interruption_ ? interruption_ : feed_.interruption());
   chunk.cleanup = confirmed ? profile::Cleanup::untouched : profile::Cleanup::unconfirmed;
   return cut_at(end_ns);
-}
-
-std::vector<std::string> EndpointCapture::take_new_notes() {
-  const std::vector<std::string>& notes = builder_.all_notes();
-  return {notes.begin() + static_cast<ptrdiff_t>(std::exchange(notes_taken_, notes.size())), notes.end()};
 }
 
 }  // namespace hotprobe::capture

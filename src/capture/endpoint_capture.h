@@ -22,7 +22,7 @@ class EndpointCapture : public ChunkSource {
   profile::Recording stop() override;
   std::string_view engine() const override { return kEventPipeEngine; }
   uint64_t samples_so_far() const override { return builder_.samples_so_far() + feed_.waiting(); }
-  std::vector<std::string> take_new_notes() override;
+  std::vector<std::string> take_new_notes() override { return builder_.take_new_notes(); }
 
  private:
   EndpointCapture(const Runtime& runtime, const Options& options);
@@ -31,8 +31,7 @@ class EndpointCapture : public ChunkSource {
   std::vector<std::string> own_;
   profile::RecordingBuilder builder_;
   EventFeed feed_;
-  std::string interruption_;
-  size_t notes_taken_ = 0;
+  profile::Interruption interruption_;
 };
 
 }  // namespace hotprobe::capture

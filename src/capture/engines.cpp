@@ -1,7 +1,5 @@
 #include "capture/engines.h"
 
-#include <algorithm>
-#include <array>
 
 #include "base/text.h"
 #include "capture/own_command.h"
@@ -16,10 +14,10 @@ namespace {
 
 constexpr uint64_t kNeededBytes = 8 << 20;
 
-Result<std::unique_ptr<profile::Source>> start_perf(const Subject& subject, profile::Rates rates,
+Result<std::unique_ptr<profile::Source>> start_perf(const Subject& subject, profile::Rates rates, ErrorKind refusal,
                                                     profile::RecordingBuilder& builder) {
   builder.chunk().engine = "perf";
-  return start_perf_source(subject, rates, builder);
+  return start_perf_source(subject, rates, refusal, builder);
 }
 
 }  // namespace
@@ -33,12 +31,12 @@ Result<> check_memory(const Subject& subject, const target::Cgroup& cgroup) {
                                    subject.process.pid(), format_bytes(memory->headroom_bytes()),
                                    format_bytes(memory->limit_bytes)),
             .fix = "raise the limit by " + format_bytes(kNeededBytes),
-            .error_number = ENOMEM});
+            .kind = ErrorKind::no_memory});
 }
 
 bool perf_may_help(const Error& probe_error) {
-  return std::ranges::count(std::array{ETIMEDOUT, EBUSY, ESRCH, EACCES, EPERM, ENOMEM},
-                            probe_error.error_number) == 0;
+  const ErrorKind kind = probe_error.kind;
+  return kind == ErrorKind::other || kind == ErrorKind::no_socket || kind == ErrorKind::wrong_engine;
 }
 
 Result<std::unique_ptr<profile::Source>> start_engine(const Subject& subject, const target::Cgroup& cgroup,
@@ -51,7 +49,7 @@ Result<std::unique_ptr<profile::Source>> start_engine(const Subject& subject, co
     return php::start_sampler(subject.process, *runtime, reach, rates, whole_paths, builder);
   }
   HP_CHECK(check_memory(subject, cgroup));
-  if (engine == Engine::perf) return start_perf(subject, rates, builder);
+  if (engine == Engine::perf) return start_perf(subject, rates, ErrorKind::other, builder);
 
   builder.chunk().engine = "probe";
   // Without its signal the probe has no stacks of running threads, so that is the last resort.
@@ -63,10 +61,10 @@ Result<std::unique_ptr<profile::Source>> start_engine(const Subject& subject, co
   if (probe || engine == Engine::probe || !perf_may_help(probe.error())) return probe;
 
   Error why = probe.error();
-  const bool fix_is_this = why.fix.contains("--engine perf");
+  const bool fix_is_this = why.kind == ErrorKind::wrong_engine;
   builder.add_note(fmt::format("using the perf engine, because {}{}", why.message,
                                fix_is_this || why.fix.empty() ? "" : ". Fix: " + why.fix));
-  auto perf = start_perf(subject, rates, builder);
+  auto perf = start_perf(subject, rates, why.kind, builder);
   if (perf) return perf;
   why.message += "; the perf engine cannot be used either: " + perf.error().message;
   if (fix_is_this || why.fix.empty()) why.fix = perf.error().fix;

@@ -17,7 +17,7 @@ Result<std::unique_ptr<profile::Source>> start_engine(const Subject& subject, co
                                                       Engine engine, profile::Rates rates, bool whole_paths,
                                                       profile::RecordingBuilder& builder);
 
-// Either engine needs a few megabytes inside the target. ENOMEM if that could get it killed.
+// Either engine needs a few megabytes inside the target. Fails if that could get it killed.
 Result<> check_memory(const Subject& subject, const target::Cgroup& cgroup);
 
 // Whether the perf engine could do what the probe could not.

@@ -14,6 +14,7 @@ namespace hotprobe::capture {
 namespace {
 
 using namespace dotnet;
+using profile::EndReason;
 
 // A limit: the runtime allocates only what the events need.
 constexpr uint32_t kBufferMb = 64;
@@ -190,7 +191,7 @@ void EventFeed::list_code_late(bool prepared) {
   Result<> listed = prepared ? Result<>() : prepare_listing();
   if (listed) listed = list_code();
   poll();
-  if (!listed && interruption_.empty()) builder_.add_note("names may be missing: " + listed.error().message);
+  if (!listed && !interruption_) builder_.add_note("names may be missing: " + listed.error().message);
 }
 
 bool EventFeed::read(Stream& stream) {
@@ -198,7 +199,7 @@ bool EventFeed::read(Stream& stream) {
   const Deadline enough = Deadline::after(kLongestReadNs);
   for (std::string bytes; !enough.passed() && !(bytes = stream.session.read()).empty();) {
     if (const Result<> pushed = stream.reader.push(bytes); !pushed) {
-      interruption_ = "the runtime's EventPipe stream is corrupt: " + pushed.error().message;
+      interruption_ = {"the runtime's EventPipe stream is corrupt: " + pushed.error().message, EndReason::corrupt_data};
       return false;
     }
   }
@@ -219,8 +220,8 @@ void EventFeed::poll(int64_t sampling_ns) {
   if (listing_stream_ && !read(*listing_stream_)) end_listing();
   if (pause_watch_) {
     pause_watch_->poll();
-    if (!options_.force && interruption_.empty() && !pause_watch_->pauses().harm().empty())
-      interruption_ = pause_watch_->pauses().harm() + ", so it was stopped; --force goes on";
+    if (!options_.force && !interruption_ && !pause_watch_->pauses().harm().empty())
+      interruption_ = {pause_watch_->pauses().harm() + ", so it was stopped; --force goes on", EndReason::harmful};
   }
   if (!events_stream_) return;
   if (read(*events_stream_)) {
@@ -234,8 +235,8 @@ void EventFeed::poll(int64_t sampling_ns) {
   }
   using eventpipe::Ending;
   const bool abandoned = events_stream_->session.stream().gave_up();
-  if (interruption_.empty())
-    interruption_ = describe(abandoned ? Ending::abandoned : Ending::runtime_ended, endpoint_);
+  if (!interruption_)
+    interruption_ = {describe(abandoned ? Ending::abandoned : Ending::runtime_ended, endpoint_), abandoned ? EndReason::stalled : EndReason::target_gone};
   events_stream_.reset();
 }
 
@@ -289,7 +290,7 @@ bool EventFeed::finish(int64_t end_ns) {
     const auto ending = events_stream_->drain();
     confirmed = confirmed && ending != eventpipe::Ending::unanswered;
     if (!ending) builder_.add_note("the runtime's EventPipe stream is corrupt: " + ending.error().message);
-    if (ending == eventpipe::Ending::abandoned) interruption_ = describe(*ending, endpoint_);
+    if (ending == eventpipe::Ending::abandoned) interruption_ = {describe(*ending, endpoint_), EndReason::stalled};
     events_stream_.reset();
   }
   // A runtime that has not answered for one session is not waited for again.

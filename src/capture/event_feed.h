@@ -46,8 +46,8 @@ class EventFeed {
   int64_t delay_ns() const;
   // Adds what the events have cost since the last call to the builder's chunk, and returns it.
   int64_t account();
-  // Not empty once the session has ended by itself.
-  const std::string& interruption() const { return interruption_; }
+  // Set once the session has ended by itself.
+  const profile::Interruption& interruption() const { return interruption_; }
   size_t waiting() const;
   // Just before each cut of the builder but the last.
   void flush();
@@ -93,7 +93,7 @@ class EventFeed {
   int64_t flushed_ns_ = 0;
   int64_t cost_ns_ = 0;
   int64_t accounted_pauses_ns_ = 0;
-  std::string interruption_;
+  profile::Interruption interruption_;
 };
 
 }  // namespace hotprobe::capture

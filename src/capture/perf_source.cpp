@@ -86,13 +86,13 @@ class PerfSource : public profile::Source {
                      wall_ ? next_look_.remaining_ns() : INT64_MAX});
   }
 
-  std::string interruption() const override { return interruption_; }
+  profile::Interruption interruption() const override { return interruption_; }
 
   void set_rates(profile::Rates rates) override {
     const int64_t period_ns = sampling_period_of(rates);
     if (sampling_period_of(std::exchange(rates_, rates)) == period_ns) return;
     if (const Result<> changed = sampler_.set_period(period_ns); !changed)
-      interruption_ = changed.error().message;
+      interruption_ = {changed.error().message};
   }
 
   // Looks take locks of the process, and cores that it may want, so our own time in them counts.
@@ -113,7 +113,7 @@ class PerfSource : public profile::Source {
     if (!process_.alive()) return profile::Cleanup::target_gone;
     if (session_ended) return profile::Cleanup::untouched;
     builder_.add_note("the EventPipe session ends as soon as the process runs again; " +
-                      dotnet::runtime::no_answer_from(process_).error().message);
+                      dotnet::runtime::no_answer_from(process_).error().message, profile::NoteKind::unconfirmed_cleanup);
     return profile::Cleanup::unconfirmed;
   }
 
@@ -169,7 +169,7 @@ class PerfSource : public profile::Source {
         builder_.add_note(
             "the kernel skipped samples to stay below kernel.perf_event_max_sample_rate. Fix: lower --rate");
       } else if (record.kind == RecordKind::exec) {
-        interruption_ = "the process replaced its program";
+        interruption_ = profile::Interruption::replaced();
         exec_ns_ = std::min(exec_ns_, time_ns);
       } else if (record.kind == RecordKind::sample) {
         if (time_ns <= std::min(end_ns, exec_ns_)) hold(std::move(record), time_ns);
@@ -257,20 +257,19 @@ class PerfSource : public profile::Source {
   int64_t taken_ns_ = unix_ns();
   int64_t forgot_ns_ = taken_ns_;
   int64_t exec_ns_ = INT64_MAX;
-  std::string interruption_;
+  profile::Interruption interruption_;
 };
 
 // Null, with a note, if the runtime cannot be asked.
-Result<std::unique_ptr<CodeWatcher>> watch_code(const target::Process& process,
+Result<std::unique_ptr<CodeWatcher>> watch_code(const target::Process& process, ErrorKind refusal,
                                                 profile::RecordingBuilder& builder) {
   if (target::is_held(process)) return dotnet::runtime::no_answer_from(process);
   auto watcher = CodeWatcher::start(process, Deadline::after(kAnswerPatienceNs));
   if (watcher || !process.alive()) return watcher;
   const Error& error = watcher.error();
   const std::string cause = error.message.substr(0, error.message.find('\n'));
-  // The reason for choosing this engine may have said it already.
-  if (std::ranges::none_of(builder.all_notes(),
-                           [&](const std::string& note) { return note.contains(cause); }))
+  // The note on why this engine is used has said it already.
+  if (error.kind != ErrorKind::no_socket || refusal != ErrorKind::no_socket)
     builder.add_note(error.fix.empty() ? cause : cause + ". Fix: " + error.fix);
   return nullptr;
 }
@@ -288,7 +287,7 @@ std::optional<PerfMapFile> open_perf_map(const target::Process& process, profile
 
 }  // namespace
 
-Result<std::unique_ptr<profile::Source>> start_perf_source(const Subject& subject, profile::Rates rates,
+Result<std::unique_ptr<profile::Source>> start_perf_source(const Subject& subject, profile::Rates rates, ErrorKind refusal,
                                                            profile::RecordingBuilder& builder) {
   const target::Process& process = subject.process;
   // First, so that a refusal costs the target no rundown.
@@ -308,7 +307,7 @@ Result<std::unique_ptr<profile::Source>> start_perf_source(const Subject& subjec
   std::unique_ptr<CodeWatcher> watcher;
   std::optional<PerfMapFile> perf_map;
   if (subject.dotnet()->deployment != dotnet::runtime::Deployment::native_aot) {
-    HP_TRY(watcher, watch_code(process, builder));
+    HP_TRY(watcher, watch_code(process, refusal, builder));
     if (!watcher) perf_map = open_perf_map(process, builder);
   }
   builder.chunk().start_ns = unix_ns();

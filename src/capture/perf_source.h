@@ -10,8 +10,8 @@
 namespace hotprobe::capture {
 
 // Returns once it is sampling. Wall time that we have no right to is taken off the builder's events, with a
-// note. `subject` must outlive the source.
-Result<std::unique_ptr<profile::Source>> start_perf_source(const Subject& subject, profile::Rates rates,
+// note. `refusal` is why the probe is not used. `subject` must outlive the source.
+Result<std::unique_ptr<profile::Source>> start_perf_source(const Subject& subject, profile::Rates rates, ErrorKind refusal,
                                                            profile::RecordingBuilder& builder);
 
 }  // namespace hotprobe::capture

@@ -151,7 +151,7 @@ size_t for_each_subject(const std::function<void(Subject)>& visit) {
     auto subject = examine(pid);
     if (subject) {
       visit(std::move(*subject));
-    } else if (subject.error().error_number == EACCES || subject.error().error_number == EPERM) {
+    } else if (subject.error().kind == ErrorKind::denied) {
       ++hidden;
     }
   }

@@ -61,7 +61,7 @@ int main(int argc, char** argv) {
     if (result) return 0;
     if (result.error().error_number == EPIPE) return 1;
     cli::print_error(result.error());
-    return result.error().usage ? 2 : 1;
+    return result.error().kind == ErrorKind::usage ? 2 : 1;
   } catch (const std::bad_alloc&) {
     std::fputs("hotprobe: out of memory; this needs more than the machine has, or than ulimit allows\n",
                stderr);

@@ -81,7 +81,7 @@ class FoldedReader {
     }
     recording.engine = fmt::format("folded{}", kPlainCountsSuffix);
     if (has_fractions_) {
-      recording.notes.emplace_back(kFractionsNote);
+      recording.notes.emplace_back(std::string(kFractionsNote));
     } else {
       for (Sample& sample : recording.samples) sample.weight /= kFractionsScale;
     }

@@ -121,7 +121,7 @@ Json profile_json(const HtmlProfile& profile) {
            {"engine", recording.engine},
            {"events", Json::array()},
            {"units", Json::object()},
-           {"notes", recording.notes},
+           {"notes", recording.note_texts()},
            {"endpoints", profile.endpoints},
            {"partialReason", recording.partial_reason},
            {"qualityLine", analysis::quality_line(quality, recording)},

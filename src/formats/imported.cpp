@@ -31,13 +31,14 @@ FrameKind kind_by_name(std::string_view name) {
 
 }  // namespace
 
-std::string left_out_note(std::string_view what, const std::vector<std::string>& names) {
+profile::Note left_out_note(std::string_view what, const std::vector<std::string>& names) {
   constexpr size_t kMostNames = 64;
   constexpr size_t kLongestName = 100;
   std::string note = fmt::format("{}{}", kLeftOutNote, what);
   for (size_t i = 0; i < std::min(names.size(), kMostNames); ++i)
     note += (i == 0 ? ": " : ", ") + as_utf8(names[i].substr(0, kLongestName));
-  return names.size() > kMostNames ? fmt::format("{} and {} more", note, names.size() - kMostNames) : note;
+  if (names.size() > kMostNames) note += fmt::format(" and {} more", names.size() - kMostNames);
+  return {std::move(note), profile::NoteKind::left_out};
 }
 
 std::optional<int64_t> nanoseconds_in(std::string_view unit) {

@@ -11,7 +11,7 @@ constexpr std::string_view kFractionsNote = "the counts had fractions, and are m
 
 // Begins a note that names what a file holds and a recording cannot.
 constexpr std::string_view kLeftOutNote = "left out are ";
-std::string left_out_note(std::string_view what, const std::vector<std::string>& names);
+profile::Note left_out_note(std::string_view what, const std::vector<std::string>& names);
 
 // Of a unit of time, by its name.
 std::optional<int64_t> nanoseconds_in(std::string_view unit);

@@ -157,7 +157,7 @@ class PerfScriptReader {
     Recording& recording = profile_.recording();
     recording.engine = fmt::format("perf script{}", survey_.is_time ? "" : kPlainCountsSuffix);
     if (!survey_.is_time && !survey_.measure.empty())
-      recording.notes.push_back(
+      recording.notes.emplace_back(
           valid_utf8(fmt::format("the event cpu stands for perf's {}", survey_.measure)));
     if (!survey_.others.empty())
       recording.notes.push_back(left_out_note("samples of other events", survey_.others));

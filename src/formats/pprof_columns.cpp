@@ -138,7 +138,7 @@ class Chooser {
     find_shared_count(column);
     if (is_plain_samples(types_[index]) && chosen_.plain_counts) column.count_index = index;
     if (type == "cpu" || type == "samples") return;
-    chosen_.notes.push_back(valid_utf8(fmt::format("the event {} stands for the file's sample type {}/{}",
+    chosen_.notes.emplace_back(valid_utf8(fmt::format("the event {} stands for the file's sample type {}/{}",
                                                    to_string(column.event), type, unit)));
   }
 

@@ -35,7 +35,7 @@ struct Column {
 struct Columns {
   std::vector<Column> read;
   bool plain_counts = false;  // the weights have no unit
-  std::vector<std::string> notes;
+  std::vector<profile::Note> notes;
 };
 
 Columns choose_columns(const Header& header);

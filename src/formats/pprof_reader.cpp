@@ -115,9 +115,10 @@ class PprofReader {
           index < strings_.size() ? strings_[index].substr(0, kLongestComment) : "";
       if (comment.starts_with(kPartial))
         recording.partial_reason = valid_utf8(comment.substr(kPartial.size()));
-      if ((comment.starts_with(kCountsNote) || comment.starts_with(kLeftOutNote)) &&
-          recording.notes.size() < kMostComments)
-        recording.notes.push_back(valid_utf8(comment));
+      if (recording.notes.size() == kMostComments) continue;
+      if (comment.starts_with(kCountsNote)) recording.notes.emplace_back(valid_utf8(comment));
+      if (comment.starts_with(kLeftOutNote))
+        recording.notes.push_back({valid_utf8(comment), profile::NoteKind::left_out});
     }
   }
 

@@ -28,8 +28,8 @@ class PprofWriter {
     write_frames();
     profile_.add_int64(pprof::Profile::time_nanos, recording_.start_ns);
     profile_.add_int64(pprof::Profile::duration_nanos, recording_.end_ns - recording_.start_ns);
-    for (const std::string& note : recording_.notes)
-      profile_.add_int64(pprof::Profile::comment, string_id(note));
+    for (const profile::Note& note : recording_.notes)
+      profile_.add_int64(pprof::Profile::comment, string_id(note.text));
     if (!recording_.partial_reason.empty()) {
       profile_.add_int64(pprof::Profile::comment, string_id("partial: " + recording_.partial_reason));
     }

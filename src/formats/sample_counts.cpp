@@ -103,7 +103,7 @@ void infer_counts(Recording& recording, Event event, const WeightFacts& facts) {
   const bool may_be_counts = unit == Unit::count && facts.may_be_counts;
   const int64_t least = std::max(least_period(unit), facts.resolution + 1);
   const auto note = [&](std::string_view text) {
-    recording.notes.push_back(fmt::format("{}{} samples are {}", kCountsNote, to_string(event), text));
+    recording.notes.emplace_back(fmt::format("{}{} samples are {}", kCountsNote, to_string(event), text));
   };
 
   if (event == Event::exception || (may_be_counts && are_few(weights)))

@@ -159,7 +159,7 @@ class SpeedscopeReader {
     }
     recording.engine += kPlainCountsSuffix;
     if (std::ranges::none_of(parts_, [](const Part& part) { return has_fractions(*part.source); })) return;
-    recording.notes.emplace_back(kFractionsNote);
+    recording.notes.emplace_back(std::string(kFractionsNote));
     for (Part& part : parts_) part.scale = kFractionsScale;
   }
 

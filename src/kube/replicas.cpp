@@ -23,7 +23,7 @@ void ReplicaMerger::add(const Pod& pod, const std::string& container, Recording 
     threads_seen_ += added ? 1 : 0;
     thread.id = entry->second;
   }
-  for (std::string& note : chunk.notes) note = about(pod, note);
+  for (profile::Note& note : chunk.notes) note.text = about(pod, note.text);
   chunk.partial_reason = about(pod, chunk.partial_reason);
   cpu_limits_[pod.name] = chunk.usage.cpu_limit;
   worst_cleanup_ = std::max(worst_cleanup_, chunk.cleanup);
@@ -39,7 +39,7 @@ void ReplicaMerger::add_loss(const Pod& pod, const std::string& reason) {
 Recording ReplicaMerger::take() {
   Recording chunk = std::exchange(merger_, Merger()).take();
   if (chunk.end_ns == 0) chunk.start_ns = chunk.end_ns = end_ns_;
-  if (!loss_.empty()) chunk.partial_reason = std::exchange(loss_, {});
+  if (!loss_.empty()) chunk.set_interruption({std::exchange(loss_, {})});
   chunk.cleanup = worst_cleanup_;
   chunk.usage.cpu_limit = 0;
   for (const auto& [pod, limit] : cpu_limits_) chunk.usage.cpu_limit += limit;

@@ -66,7 +66,7 @@ class Sampler final : public profile::Source {
   }
 
   int wake_fd() const override { return schedule_.wake_fd(); }
-  std::string interruption() const override { return interruption_; }
+  profile::Interruption interruption() const override { return interruption_; }
   void set_rates(profile::Rates rates) override { schedule_.set_rates(rates); }
   std::optional<profile::Cost> take_cost() override { return std::nullopt; }
 
@@ -110,7 +110,7 @@ class Sampler final : public profile::Source {
     const bool replaced = roster_.members().contains(pid) && !roster_.members().at(pid).threaded &&
                           roster_.members().at(pid).memory.error_number() == EFAULT;
     if (pid == process_.pid() && replaced && reach_ == Reach::workers)
-      interruption_ = "the process replaced its program";
+      interruption_ = profile::Interruption::replaced();
     roster_.drop(pid, now_ns);
   }
 
@@ -228,7 +228,7 @@ class Sampler final : public profile::Source {
 
   std::vector<CpuSample> pending_;
   CpuWeights weights_;
-  std::string interruption_;
+  profile::Interruption interruption_;
 };
 
 }  // namespace

@@ -156,23 +156,29 @@ void RecordingBuilder::add_loss(std::string_view reason, int64_t start_ns, int64
   }
 }
 
-void RecordingBuilder::add_note(std::string note) {
-  note = valid_utf8(note);
-  if (std::ranges::count(chunk_.notes, note) > 0) return;
-  if (all_notes_.size() < kMaxNotesInAll && std::ranges::count(all_notes_, note) == 0)
-    all_notes_.push_back(note);
-  if (chunk_.notes.size() < kMaxNotesInChunk) {
-    chunk_.notes.push_back(std::move(note));
+void RecordingBuilder::add_note(std::string text, NoteKind kind) {
+  text = valid_utf8(text);
+  if (std::ranges::count(chunk_.notes, text, &Note::text) > 0) return;
+  if (all_notes_.size() < kMaxNotesInAll && std::ranges::count(all_notes_, text) == 0)
+    all_notes_.push_back(text);
+  // An error is made from the reason for an unconfirmed clean-up, so there is always room for that.
+  if (chunk_.notes.size() < kMaxNotesInChunk || kind == NoteKind::unconfirmed_cleanup) {
+    chunk_.notes.push_back({std::move(text), kind});
   } else {
-    notes_left_out_.insert(std::hash<std::string>()(note));
+    notes_left_out_.insert(std::hash<std::string>()(text));
   }
 }
 
-void RecordingBuilder::add_lasting_note(std::string note) {
-  note = valid_utf8(note);
-  if (lasting_notes_.size() < kMaxLastingNotes && std::ranges::count(lasting_notes_, note) == 0)
-    lasting_notes_.push_back(note);
-  add_note(std::move(note));
+void RecordingBuilder::add_lasting_note(std::string text, NoteKind kind) {
+  text = valid_utf8(text);
+  if (lasting_notes_.size() < kMaxLastingNotes && std::ranges::count(lasting_notes_, text, &Note::text) == 0)
+    lasting_notes_.push_back({text, kind});
+  add_note(std::move(text), kind);
+}
+
+std::vector<std::string> RecordingBuilder::take_new_notes() {
+  const auto taken = static_cast<ptrdiff_t>(std::exchange(notes_taken_, all_notes_.size()));
+  return {all_notes_.begin() + taken, all_notes_.end()};
 }
 
 bool RecordingBuilder::is_overfull() const {
@@ -203,7 +209,7 @@ Recording RecordingBuilder::cut(int64_t time_ns) {
     return is_over;
   });
   if (const size_t left_out = std::exchange(notes_left_out_, {}).size(); left_out > 0)
-    chunk_.notes.push_back(fmt::format("further notes are left out: {}", left_out));
+    chunk_.notes.emplace_back(fmt::format("further notes are left out: {}", left_out));
 
   chunk_.end_ns = time_ns;
   Recording next{

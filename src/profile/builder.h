@@ -56,9 +56,9 @@ class RecordingBuilder {
                 const Labels& attributes);
   void add_loss(std::string_view reason, int64_t start_ns, int64_t end_ns, uint64_t count);
   // About this chunk.
-  void add_note(std::string note);
+  void add_note(std::string text, NoteKind kind = NoteKind::other);
   // About this chunk and all later ones, each of which may be read alone.
-  void add_lasting_note(std::string note);
+  void add_lasting_note(std::string text, NoteKind kind = NoteKind::other);
 
   // For the fields that have no function here: usage, cleanup, partial_reason and processes.
   Recording& chunk() { return chunk_; }
@@ -66,8 +66,8 @@ class RecordingBuilder {
   uint64_t samples_so_far() const;
   // Far beyond what a real process gives: a hostile one is feeding us.
   bool is_overfull() const;
-  // Of all chunks, each once.
-  const std::vector<std::string>& all_notes() const { return all_notes_; }
+  // Those that have come up since the last call. A note that several chunks have comes once.
+  std::vector<std::string> take_new_notes();
 
   // Ends the current chunk and starts the next.
   Recording cut(int64_t time_ns);
@@ -102,7 +102,8 @@ class RecordingBuilder {
   std::set<std::pair<uint32_t, ThreadKey>> keys_by_ns_id_;
   ThreadKey last_thread_key_ = 0;
   std::vector<std::string> all_notes_;
-  std::vector<std::string> lasting_notes_;
+  size_t notes_taken_ = 0;
+  std::vector<Note> lasting_notes_;
   std::set<size_t> notes_left_out_;  // of this chunk, as hashes
   uint64_t wall_ticks_ = 0;
   uint64_t closed_samples_ = 0;

@@ -27,8 +27,9 @@ enum class Section : uint8_t {
   losses,
   owners,
   requests,
+  outcomes,
 };
-constexpr auto kLastSection = Section::requests;
+constexpr auto kLastSection = Section::outcomes;
 
 template <typename T>
 concept Number = std::is_integral_v<T> || std::is_enum_v<T>;
@@ -161,7 +162,7 @@ void transfer(auto& io, Section section, auto& chunk) {
       auto& usage = chunk.usage;
       values(io, chunk.start_ns, chunk.end_ns, chunk.engine, chunk.cleanup, chunk.partial_reason);
       list(io, chunk.events);
-      list(io, chunk.notes);
+      table(io, chunk.notes, &Note::text);
       values(io, usage.cpu_limit, usage.has_quota, usage.process_cpu_ns, usage.quota_periods,
              usage.throttled_periods, usage.throttled_ns, usage.cost_ns, usage.longest_pause_ns);
       break;
@@ -210,12 +211,30 @@ void transfer(auto& io, Section section, auto& chunk) {
     case Section::requests:
       io.value(chunk.usage.requests);
       break;
+    case Section::outcomes:
+      io.value(chunk.end_reason);
+      columns(io, chunk.notes, &Note::kind);
+      break;
   }
+}
+
+// Without the section `outcomes`, these words stand for the kinds. They are a part of the format.
+NoteKind implied_kind(const Note& note) {
+  if (note.text.contains("names are missing")) return NoteKind::missing_names;
+  return note.text.starts_with("left out are ") ? NoteKind::left_out : NoteKind::other;
+}
+
+EndReason implied_end_reason(const Recording& chunk) {
+  return chunk.partial_reason == "the process exited" ? EndReason::target_gone : EndReason::other;
 }
 
 // So a chunk that an older release stored keeps its bytes, by which a server knows a repeated upload.
 bool is_left_out(Section section, const Recording& chunk) {
   if (section == Section::requests) return !chunk.usage.requests;
+  if (section == Section::outcomes) {
+    return chunk.end_reason == implied_end_reason(chunk) &&
+           std::ranges::all_of(chunk.notes, [](const Note& note) { return note.kind == implied_kind(note); });
+  }
   return section == Section::owners &&
          std::ranges::all_of(chunk.frames, [](const Frame& frame) { return frame.owner == Owner::unknown; });
 }
@@ -261,6 +280,10 @@ Result<Recording> decode_body(std::string_view body, uint64_t& budget) {
     if (id <= std::to_underlying(kLastSection)) transfer(reader, static_cast<Section>(id), chunk);
     if (reader.too_large()) return too_large(most_bytes);
     if (!reader.ok()) return fail("section {} is malformed", id);
+    if (id == std::to_underlying(Section::facts)) {
+      chunk.end_reason = implied_end_reason(chunk);
+      for (Note& note : chunk.notes) note.kind = implied_kind(note);
+    }
   }
   budget -= reader.table_bytes();
   return chunk;

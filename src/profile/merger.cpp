@@ -34,15 +34,15 @@ std::vector<uint32_t> FactMerger::add(Recording& merged, const Recording& chunk)
   merged.end_ns = std::max(merged.end_ns, chunk.end_ns);
   if (!chunk.engine.empty()) merged.engine = chunk.engine;
   if (chunk.cleanup != Cleanup::not_checked) merged.cleanup = chunk.cleanup;
-  if (merged.partial_reason.empty()) merged.partial_reason = chunk.partial_reason;
+  if (merged.partial_reason.empty()) merged.set_interruption({chunk.partial_reason, chunk.end_reason});
   add_usage(merged.usage, chunk.usage);
   if (is_first) merged.usage.requests = 0;
   add_requests(merged.usage.requests, chunk);
   for (const Event event : chunk.events) {
     if (std::ranges::count(merged.events, event) == 0) merged.events.push_back(event);
   }
-  for (const std::string& note : chunk.notes) {
-    if (notes_.insert(note).second) merged.notes.push_back(note);
+  for (const Note& note : chunk.notes) {
+    if (notes_.insert(note.text).second) merged.notes.push_back(note);
   }
 
   std::vector<uint32_t> places;

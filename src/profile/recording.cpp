@@ -27,6 +27,22 @@ std::vector<FrameId> Recording::frames_of(StackId stack) const {
   return path;
 }
 
+void Recording::set_interruption(Interruption interruption) {
+  partial_reason = std::move(interruption.text);
+  end_reason = interruption.reason;
+}
+
+std::vector<std::string> Recording::note_texts() const {
+  std::vector<std::string> texts(notes.size());
+  std::ranges::transform(notes, texts.begin(), &Note::text);
+  return texts;
+}
+
+std::string Recording::why_unconfirmed() const {
+  const auto last = std::ranges::find(notes.rbegin(), notes.rend(), NoteKind::unconfirmed_cleanup, &Note::kind);
+  return last != notes.rend() ? last->text : "it did not answer";
+}
+
 std::string_view to_string(Event event) {
   return kEventNames[static_cast<size_t>(event)];
 }

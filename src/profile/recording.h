@@ -56,6 +56,21 @@ enum class Cleanup : uint8_t {
   target_gone,
   unconfirmed,
 };
+enum class NoteKind : uint8_t {
+  other,
+  missing_names,        // an imported trace cannot name some of its code
+  left_out,             // an imported file holds what a recording cannot
+  unconfirmed_cleanup,  // why the target may not be as it was
+};
+enum class EndReason : uint8_t {
+  other,             // also if it did not end early
+  target_gone,       // the process exited, or its runtime can no longer be reached
+  program_replaced,  // by exec
+  stalled,           // hotprobe fell behind, so the target was let go
+  corrupt_data,      // from the target
+  overfull,          // the target gave more than a recording holds
+  harmful,           // going on would have harmed the target
+};
 
 constexpr std::string_view kTruncatedName = "[truncated]";
 // The labels of a sample that was taken during a web request.
@@ -63,6 +78,26 @@ constexpr const char* kMethodLabel = "method";
 constexpr const char* kPathLabel = "path";
 constexpr std::string_view kLockWaitName = "[waiting for a lock]";
 constexpr std::string_view kGcPauseSpan = "GC pause";
+
+// What the reader should know: a lowered rate, missing names.
+struct Note {
+  std::string text;
+  NoteKind kind = NoteKind::other;
+  bool operator==(const Note&) const = default;
+};
+
+// Why a capture ended before it was told to.
+struct Interruption {
+  std::string text;
+  EndReason reason = EndReason::other;
+
+  explicit operator bool() const { return !text.empty(); }
+  static Interruption exited() { return {"the process exited", EndReason::target_gone}; }
+  static Interruption replaced() { return {"the process replaced its program", EndReason::program_replaced}; }
+  static Interruption overfull() {
+    return {"the process gave more names, threads or samples than a recording holds", EndReason::overfull};
+  }
+};
 
 struct Module {
   std::string path;
@@ -192,13 +227,19 @@ struct Recording {
 
   Usage usage;
   Cleanup cleanup = Cleanup::not_checked;
-  std::vector<std::string> notes;  // what the reader should know: a lowered rate, missing names
-  std::string partial_reason;      // not empty if the capture ended early or its file was cut
+  std::vector<Note> notes;
+  std::string partial_reason;  // not empty if the capture ended early or its file was cut
+  EndReason end_reason = EndReason::other;  // the same, for code
 
   bool operator==(const Recording&) const = default;
 
   // Root first.
   std::vector<FrameId> frames_of(StackId stack) const;
+  // An empty one makes the recording whole.
+  void set_interruption(Interruption interruption);
+  std::vector<std::string> note_texts() const;
+  // For Cleanup::unconfirmed.
+  std::string why_unconfirmed() const;
 };
 
 std::string_view to_string(Event event);

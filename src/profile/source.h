@@ -38,8 +38,8 @@ class Source {
   // Poll it at once when this becomes readable; -1 if there is nothing to wait for.
   virtual int wake_fd() const { return -1; }
 
-  // Not empty once it has stopped by itself. The caller notices by itself if the target exits.
-  virtual std::string interruption() const = 0;
+  // Set once it has stopped by itself. The caller notices by itself if the target exits.
+  virtual Interruption interruption() const = 0;
 
   // Later samples carry weights for the new rates.
   virtual void set_rates(Rates rates) = 0;
@@ -47,7 +47,8 @@ class Source {
   // Since the last call; nothing if this engine cannot measure it.
   virtual std::optional<Cost> take_cost() = 0;
 
-  // Delivers what was sampled up to `end_ns`, lets the target go, and checks that it is as it was.
+  // Delivers what was sampled up to `end_ns`, lets the target go, and checks that it is as it was. If
+  // that is unconfirmed, it adds a note of that kind.
   virtual Cleanup stop(int64_t end_ns) = 0;
 };
 

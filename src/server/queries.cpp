@@ -90,7 +90,7 @@ void describe_totals(Merged& merged, const Selector& selector, const std::vector
   if (sums.profiles == 0) {
     recording.notes.emplace_back("the server has no profile of this service with these labels in this range");
   } else if (options.detail == Detail::timeline_if_cheap) {
-    recording.notes.push_back(
+    recording.notes.emplace_back(
         fmt::format("{} profiles are merged without their threads and times; for those, choose a shorter "
                     "range or one process",
                     format_count(sums.profiles)));

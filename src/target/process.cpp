@@ -66,7 +66,7 @@ bool Process::alive() const {
 
 Failure Process::explain(const Error& error) const {
   Error explained = error;
-  if (error.error_number == EACCES || error.error_number == EPERM) {
+  if (error.kind == ErrorKind::denied) {
     explained.message =
         fmt::format("no permission to inspect process {}: it runs as uid {}, hotprobe as uid {}", pid_,
                     credentials_.uid, geteuid());

@@ -77,7 +77,7 @@ Result<Turn> Turn::open_as_agent() {
 Result<Turn> Turn::hold(pid_t pid) {
   Turn turn(open_locks());
   if (turn.file_ && (!lock(turn.file_, F_WRLCK, held_byte(pid)) || turn.is_wanted(pid)))
-    return Failure(Error{.message = "another hotprobe has it", .error_number = EBUSY});
+    return Failure(Error{.message = "another hotprobe has it", .kind = ErrorKind::busy});
   held_here = pid;
   return turn;
 }

@@ -22,7 +22,7 @@ class Turn {
 
   // For an agent's own use. Fails if another agent has this state folder.
   static Result<Turn> open_as_agent();
-  // For the agent's worker. Fails with EBUSY if a command wants the process, or an earlier worker still has
+  // For the agent's worker. Fails as busy if a command wants the process, or an earlier worker still has
   // it.
   static Result<Turn> hold(pid_t pid);
   bool is_wanted(pid_t pid) const;

@@ -185,7 +185,7 @@ class InferredCalls : public CallSource {
       target.calls.finish();
       if (last.cleanup == profile::Cleanup::unconfirmed) {
         result = fail("could not confirm that process {} is as it was: {}", last.processes.front().pid,
-                      last.notes.empty() ? "it did not answer" : last.notes.back());
+                      last.why_unconfirmed());
       }
       if (!last.partial_reason.empty()) notes_.push_back("the trace ended early: " + last.partial_reason);
     }

@@ -129,7 +129,7 @@ Result<capture::Checkup> check_up_device(const std::string& target, const Device
   const Result<> checked = target.starts_with("android/")
                                ? check_android(checks, target, arguments.serial, options)
                                : check_ios(checks, target, options);
-  if (!checked && checked.error().usage) return Failure(checked.error());
+  if (!checked && checked.error().kind == ErrorKind::usage) return Failure(checked.error());
   return checks.checkup;
 }
 

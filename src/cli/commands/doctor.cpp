@@ -63,7 +63,7 @@ Result<> doctor(const DoctorArguments& arguments) {
     return conclude(checkup, arguments.json);
   }
   const Result<capture::Subject> subject = capture::find_subject(name);
-  if (!subject && subject.error().usage) return Failure(subject.error());
+  if (!subject && subject.error().kind == ErrorKind::usage) return Failure(subject.error());
   const Result<> concluded = conclude(capture::check_up(subject), arguments.json);
   return subject ? concluded : Failure(subject.error());
 }

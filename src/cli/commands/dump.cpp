@@ -106,7 +106,7 @@ profile::Recording stop_with_queue_length(const capture::Subject& subject, captu
   if (length) {
     last.counters.push_back({last.end_ns, std::string(kPoolQueueCounter), *length});
   } else {
-    last.notes.insert(last.notes.begin(),
+    last.notes.emplace(last.notes.begin(),
                       "the length of the pool's queue is unknown: " + length.error().message);
   }
   return last;

@@ -18,7 +18,6 @@ constexpr int64_t kDefaultDurationNs = 30 * kSecond;
 constexpr int64_t kUntilStoppedNs = 3650 * (86400 * kSecond);
 constexpr int64_t kChunkNs = 10 * kSecond;
 constexpr int64_t kProgressNs = 500 * kMillisecond;
-constexpr std::string_view kExited = "the process exited";
 
 struct RecordArguments {
   TargetArguments target;
@@ -62,7 +61,7 @@ struct Recorded {
 
   // For `-- COMMAND`, says how it ended, and notes a failure in the recording. True if it exited by itself.
   bool report_command(profile::Recording& last) const {
-    const bool gone = last.cleanup == profile::Cleanup::target_gone || last.partial_reason == kExited;
+    const bool gone = last.cleanup == profile::Cleanup::target_gone || last.end_reason == profile::EndReason::target_gone;
     std::optional<int> status;
     if (runtime && runtime->command) {
       runtime->report_command(gone);
@@ -74,7 +73,7 @@ struct Recorded {
     } else {
       return false;
     }
-    if (status && *status != 0) last.notes.push_back("the command " + describe_exit(*status));
+    if (status && *status != 0) last.notes.emplace_back("the command " + describe_exit(*status));
     if (gone && !status)
       last.notes.emplace_back("the command went on, but only its first runtime was recorded");
     return status && WIFEXITED(*status);
@@ -167,7 +166,7 @@ class Recorder {
   profile::Recording stop() {
     profile::Recording last = capture_.stop();
     // That a command of ours ends is what we were waiting for.
-    if (target_.report_command(last) && last.partial_reason == kExited) last.partial_reason.clear();
+    if (target_.report_command(last) && last.end_reason == profile::EndReason::target_gone) last.set_interruption({});
     return last;
   }
 

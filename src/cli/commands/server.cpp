@@ -166,7 +166,7 @@ Result<> serve(const ServerArguments& arguments) {
           .message = fmt::format("refusing to listen on {} without a token: anyone could read and write",
                                  listener.listen.text()),
           .fix = "set HOTPROBE_TOKEN or use --token-file; or say --allow-unauthenticated",
-          .usage = true});
+          .kind = ErrorKind::usage});
     }
     print_warning("anyone who can reach this address can read and write");
   }

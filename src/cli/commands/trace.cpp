@@ -291,7 +291,8 @@ Result<> trace(TraceArguments arguments) {
       notes.push_back("the calls were sampled every " + format_duration(resolution_ns) +
                       ", so short ones are missing, and several in a row can look like one");
     }
-    last.notes = notes;
+    last.notes.clear();
+    for (std::string& note : notes) last.notes.emplace_back(std::move(note));
     save(std::move(last));
     if (Result<> finished = outputs.finish(); saved) saved = std::move(finished);
   }

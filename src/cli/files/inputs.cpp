@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "cli/terminal/messages.h"
-#include "formats/imported.h"
 
 namespace hotprobe::cli {
 
@@ -22,8 +21,8 @@ Result<std::optional<Event>> parse_event_option(const std::string& text) {
 }
 
 void warn_of_missing_names(const std::string& path, const Recording& chunk) {
-  for (const std::string& note : chunk.notes) {
-    if (note.contains("names are missing")) print_warning(fmt::format("{}: {}", path, note));
+  for (const Note& note : chunk.notes) {
+    if (note.kind == NoteKind::missing_names) print_warning(fmt::format("{}: {}", path, note.text));
   }
 }
 
@@ -32,8 +31,8 @@ Result<> read_input(const Input& input, std::optional<Event> needed, const forma
   std::string partial_reason;
   std::set<std::string> omissions;
   const auto note = [&](Recording&& chunk) {
-    for (const std::string& text : chunk.notes) {
-      if (text.starts_with(formats::kLeftOutNote)) omissions.insert(text);
+    for (const auto& [text, kind] : chunk.notes) {
+      if (kind == NoteKind::left_out) omissions.insert(text);
     }
     recorded.insert(chunk.events.begin(), chunk.events.end());
     if (partial_reason.empty()) partial_reason = chunk.partial_reason;

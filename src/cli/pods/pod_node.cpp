@@ -45,7 +45,7 @@ Result<> sample(const SampleArguments& arguments) {
   HP_CHECK(print_result(profile::encode_file_end()));
   if (last.cleanup != profile::Cleanup::unconfirmed) return {};
   return fail("could not confirm that the process is as it was: {}",
-              last.notes.empty() ? "it did not answer" : last.notes.back());
+              last.why_unconfirmed());
 }
 
 Command& add_hidden(CommandLine& command_line, const std::string& name, const std::string& summary) {

@@ -73,7 +73,7 @@ void PodFailures::add(const kube::Remote& remote) {
 
 Result<> PodFailures::verdict() const {
   if (errors_.empty()) return {};
-  if (!request_.is_merged() || errors_.front().usage) return Failure(errors_.front());
+  if (!request_.is_merged() || errors_.front().kind == ErrorKind::usage) return Failure(errors_.front());
   for (const Error& error : errors_) print_error(error);
   return fail("{} failed on {} of {} pods", request_.command, errors_.size(), pods_);
 }

@@ -94,7 +94,7 @@ std::optional<profile::Event> SamplingArguments::first_event() const {
 Result<> check_left_clean(const LiveTarget& target, const profile::Recording& facts) {
   if (facts.cleanup == profile::Cleanup::unconfirmed) {
     return fail("could not confirm that process {} is as it was: {}", target.subject.process.pid(),
-                facts.notes.empty() ? "it did not answer" : facts.notes.back());
+                facts.why_unconfirmed());
   }
   return {};
 }

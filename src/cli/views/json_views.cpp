@@ -106,7 +106,7 @@ Json head_json(const Summary& summary) {
           {"engine", facts.engine},
           {"start_ns", facts.start_ns},
           {"duration_ns", summary.duration_ns()},
-          {"notes", facts.notes},
+          {"notes", facts.note_texts()},
           {"findings", findings}};
 }
 

@@ -298,7 +298,7 @@ void add_findings(Page& page, std::span<const Finding> findings) {
 void add_quality(Page& page, const Summary& summary) {
   const Recording& facts = summary.facts();
   page.gap();
-  for (std::string_view note : facts.notes) {
+  for (std::string_view note : facts.note_texts()) {
     page.line({{"Note: ", Style::strong}, std::string(take_until(note, '\n'))});
     while (!note.empty()) page.line({std::string(take_until(note, '\n'))}, 2);
   }

@@ -42,7 +42,7 @@ Result<> check_profiling_allowed(const target::Process& process, const runtime::
   if (runtime.deployment == runtime::Deployment::native_aot) {
     return fail_with_fix(
         fmt::format("process {} is a NativeAOT program, which cannot load a profiler", process.pid()),
-        "use --engine perf");
+        "use --engine perf", ErrorKind::wrong_engine);
   }
   if (runtime.major == 1 || runtime.major == 2) {
     return fail_with_fix(fmt::format("process {} runs .NET Core {}, to which no profiler can attach",
@@ -83,7 +83,7 @@ Result<> check_not_attached(const target::Process& process, const runtime::Runti
   if (has_probe_thread(process)) return already_attached(process);
   return fail_with_fix(
       fmt::format("process {} still has an earlier probe loaded, switched off", process.pid()),
-      "use --engine perf");
+      "use --engine perf", ErrorKind::wrong_engine);
 }
 
 Result<> check_signal_free(const target::Process& process) {
@@ -96,7 +96,7 @@ Result<> check_thread_room(const target::Process& process) {
   if (!spare || *spare >= kNeededTasks) return {};
   return fail_with_fix(fmt::format("process {} may start only {} more threads, and the probe takes two",
                                    process.pid(), *spare),
-                       "raise its pids limit, or use --engine perf");
+                       "raise its pids limit, or use --engine perf", ErrorKind::wrong_engine);
 }
 
 Result<std::string> check_loadable(const target::Process& process, std::span<const Place> places) {
@@ -115,20 +115,20 @@ Failure already_attached(const target::Process& process) {
   return Failure(Error{.message = fmt::format("process {} is already being profiled by another hotprobe{}",
                                               process.pid(), owner ? fmt::format(" (pid {})", *owner) : ""),
                        .fix = "wait until that one ends, or stop it",
-                       .error_number = EBUSY});
+                       .kind = ErrorKind::busy});
 }
 
 Failure signal_taken(const target::Process& process) {
   return fail_with_fix(
       fmt::format("process {} has its own handler for SIGPROF, which the probe needs", process.pid()),
-      "use --engine perf");
+      "use --engine perf", ErrorKind::wrong_engine);
 }
 
 Failure other_profiler_loaded(const target::Process& process) {
   return fail_with_fix(
       fmt::format("process {} has another profiler loaded, and before .NET 6 a runtime takes only one",
                   process.pid()),
-      "restart it without CORECLR_ENABLE_PROFILING, or use --engine perf");
+      "restart it without CORECLR_ENABLE_PROFILING, or use --engine perf", ErrorKind::wrong_engine);
 }
 
 Failure nowhere_to_load(const target::Process& process, std::string_view reasons) {

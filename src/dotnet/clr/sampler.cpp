@@ -15,6 +15,7 @@ namespace hotprobe::dotnet::clr {
 namespace {
 
 using profile::Cleanup;
+using profile::EndReason;
 
 constexpr int64_t kSlowestPollNs = 100 * kMillisecond;
 constexpr int64_t kLowRatePollNs = 500 * kMillisecond;
@@ -126,14 +127,14 @@ class Sampler : public profile::Source {
     }
   }
 
-  std::string interruption() const override {
-    if (consumer_.is_corrupt()) return kGarbageInRing;
+  profile::Interruption interruption() const override {
+    if (consumer_.is_corrupt()) return {kGarbageInRing, EndReason::corrupt_data};
     if (consumer_.goodbye() == wire::Goodbye::Reason::lease_ended) {
-      return "the probe left, because hotprobe was stopped or stalled for more than 5 s";
+      return {"the probe left, because hotprobe was stopped or stalled for more than 5 s", EndReason::stalled};
     }
-    if (consumer_.goodbye() == wire::Goodbye::Reason::process_exits) return "the process exited";
-    if (consumer_.goodbye() == wire::Goodbye::Reason::signal_replaced) return "the process took over SIGPROF";
-    return closed_ ? "the process exited, or replaced its program" : "";
+    if (consumer_.goodbye() == wire::Goodbye::Reason::process_exits) return profile::Interruption::exited();
+    if (consumer_.goodbye() == wire::Goodbye::Reason::signal_replaced) return {"the process took over SIGPROF"};
+    return {closed_ ? "the process exited, or replaced its program" : ""};
   }
 
   void set_rates(profile::Rates rates) override { wanted_rates_ = to_periods(rates); }
@@ -158,12 +159,12 @@ class Sampler : public profile::Source {
     if (!process_.alive() || consumer_.goodbye() == wire::Goodbye::Reason::process_exits)
       return Cleanup::target_gone;
     if (detached && !closed_ && !consumer_.reaches_goodbye())
-      builder_.chunk().partial_reason = kGarbageInRing;
+      builder_.chunk().set_interruption({kGarbageInRing, EndReason::corrupt_data});
     if (!attachment_.files_removed)
-      builder_.add_note("a file named .hotprobe-* could not be removed from the target");
+      builder_.add_note("a file named .hotprobe-* could not be removed from the target", profile::NoteKind::unconfirmed_cleanup);
     if (!detached) {
       builder_.add_note("the probe leaves as soon as the process runs again; " +
-                        runtime::no_answer_from(process_).error().message);
+                        runtime::no_answer_from(process_).error().message, profile::NoteKind::unconfirmed_cleanup);
     }
     if (!detached || !attachment_.files_removed) return Cleanup::unconfirmed;
     return runtime_.musl ? Cleanup::inert_copy : Cleanup::verified;

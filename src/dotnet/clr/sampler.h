@@ -17,7 +17,6 @@ struct SamplerTarget {
 };
 
 // The probe engine: attaches, and returns once the probe is sampling.
-// After ETIMEDOUT, EBUSY, ESRCH or EACCES no other engine would do better.
 Result<std::unique_ptr<profile::Source>> start_sampler(const SamplerTarget& target, profile::Rates rates,
                                                        profile::RecordingBuilder& builder);
 

@@ -51,8 +51,7 @@ bool is_read_only(const Fd& folder) {
 Failure explain_absence(const target::Process& process, const target::Environment& environment,
                         const std::string& folder_path, const Result<Fd>& folder, const Error& attempt) {
   const auto because = [&](const std::string& cause, std::string_view fix) {
-    return fail_with_fix(fmt::format("process {} has no diagnostics socket: {}", process.pid(), cause),
-                         std::string(fix));
+    return fail_with_fix(fmt::format("process {} has no diagnostics socket: {}", process.pid(), cause), std::string(fix), ErrorKind::no_socket);
   };
   if (!process.alive() || attempt.error_number == EACCES) return process.explain(attempt);
   for (const char* name : {"EnableDiagnostics", "EnableDiagnostics_IPC"}) {

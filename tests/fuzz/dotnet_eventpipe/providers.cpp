@@ -13,6 +13,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   flags.clr_level = take_until(input, '\0');
   if (!input.empty()) flags.profiles.emplace_back(input);
   const auto choice = dotnet::eventpipe::choose_providers(flags);
-  if (choice ? choice->providers.empty() : !choice.error().usage) std::abort();
+  if (choice ? choice->providers.empty() : choice.error().kind != hotprobe::ErrorKind::usage) std::abort();
   return 0;
 }

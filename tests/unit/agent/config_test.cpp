@@ -21,7 +21,7 @@ Result<Config> read(const std::string& text) {
 
 std::string error_of(const std::string& text) {
   const auto config = read(text);
-  EXPECT_TRUE(!config && config.error().usage) << text;
+  EXPECT_TRUE(!config && config.error().kind == ErrorKind::usage) << text;
   return config ? "" : config.error().message;
 }
 
@@ -92,7 +92,7 @@ TEST(Config, DamageGivesAnErrorOrSettingsWithinTheirLimits) {
   for_seeds(3000, [&](Random& random) {
     const auto config = read(random.damaged(text));
     if (!config) {
-      EXPECT_TRUE(config.error().usage && !config.error().message.empty());
+      EXPECT_TRUE(config.error().kind == ErrorKind::usage && !config.error().message.empty());
       return;
     }
     EXPECT_TRUE(config->sampling.cpu_hz >= 1 && config->sampling.cpu_hz <= 1000);

@@ -16,6 +16,13 @@ namespace {
 using testing::for_seeds;
 using testing::Random;
 
+TEST(Error, HasTheKindOfItsErrnoAndKeepsItWhenWrapped) {
+  EXPECT_EQ(fail("no").error().kind, ErrorKind::other);
+  EXPECT_EQ(fail_with_code(ENOENT, "no").error().kind, ErrorKind::other);
+  EXPECT_EQ((Error{.error_number = ETIMEDOUT}).kind, ErrorKind::timed_out);
+  EXPECT_EQ(wrap(fail_with_code(EPERM, "no").error(), "context").error().kind, ErrorKind::denied);
+}
+
 TEST(Duration, ReadsEveryDocumentedForm) {
   EXPECT_EQ(parse_duration("500ms"), 500 * kMillisecond);
   EXPECT_EQ(parse_duration(" 30S "), 30 * kSecond);
@@ -29,7 +36,7 @@ TEST(Duration, RefusesTheRestAsUsageErrors) {
   for (const char* text : {"", "s", "-1s", "10x", "inf", "nan", "1:2:3:4:5", "1e99", "9999d", "5m3"}) {
     const auto parsed = parse_duration(text);
     ASSERT_FALSE(parsed) << text;
-    EXPECT_TRUE(parsed.error().usage);
+    EXPECT_EQ(parsed.error().kind, ErrorKind::usage);
   }
 }
 

@@ -30,7 +30,7 @@ TEST(Address, RefusesTheRestAsUsageErrors) {
        {"", "host", "host:", "host:-1", "host:65536", "a b:1", "[]:1", "[host]:1", "/tmp/x:1"}) {
     const auto address = parse_tcp_address(text);
     ASSERT_FALSE(address) << text;
-    EXPECT_TRUE(address.error().usage);
+    EXPECT_EQ(address.error().kind, ErrorKind::usage);
   }
   EXPECT_FALSE(parse_tcp_address(std::string(254, 'a') + ":1"));
   EXPECT_THAT(parse_websocket_address("ftp://host:1/").error().message, HasSubstr("is not a URL"));

@@ -38,7 +38,7 @@ TEST(Query, NoListCanAddAnArgument) {
   testing::for_seeds(3000, [](testing::Random& random) {
     const auto sources = parse_sources(random.text_from("aaab,,[];=\"\\ ", 10));
     if (!sources) {
-      EXPECT_TRUE(sources.error().usage);
+      EXPECT_EQ(sources.error().kind, ErrorKind::usage);
       return;
     }
     const std::string arguments = Query{.sources = *sources}.providers().back().arguments;

@@ -57,7 +57,7 @@ TEST(Providers, WhatIsAcceptedReadsBackTheSame) {
   testing::for_seeds(3000, [](testing::Random& random) {
     const auto choice = choose_providers({.providers = {random.text_from("ab1::,;=\"x ", 12)}});
     if (!choice) {
-      EXPECT_TRUE(choice.error().usage);
+      EXPECT_EQ(choice.error().kind, ErrorKind::usage);
       return;
     }
     for (const ipc::Provider& provider : choice->providers) {

@@ -179,7 +179,7 @@ TEST(Importer, NamesAnAddressAsOfItsTime) {
   script.runtime(143, 1600, 1, Script::method(1, "young")).sample(2000, 1, {1, 8, 9});
   const Recording recording = script.imported();
   EXPECT_THAT(samples_of(recording), ElementsAre("old 1000+1000", "young;[unknown] 2000+1000"));
-  EXPECT_THAT(recording.notes, Contains(HasSubstr("no rundown")));
+  EXPECT_THAT(recording.note_texts(), Contains(HasSubstr("no rundown")));
 }
 
 TEST(Importer, RejoinsOnlyWithoutDoubt) {

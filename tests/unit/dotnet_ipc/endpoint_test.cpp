@@ -46,8 +46,8 @@ TEST(PortAddress, HasTwoModes) {
   EXPECT_FALSE(parse_port_address("/a")->connect);
   EXPECT_FALSE(parse_port_address("/a,listen")->connect);
   EXPECT_EQ(parse_port_address("/a,b, Connect")->path, "/a,b");
-  EXPECT_TRUE(parse_port_address("/a,nosuspend").error().usage);
-  EXPECT_TRUE(parse_port_address(",connect").error().usage);
+  EXPECT_EQ(parse_port_address("/a,nosuspend").error().kind, ErrorKind::usage);
+  EXPECT_EQ(parse_port_address(",connect").error().kind, ErrorKind::usage);
 }
 
 TEST(ListeningPort, KeepsToItsFirstRuntimeAndResumesOthersOnce) {
@@ -77,7 +77,7 @@ TEST(ListeningPort, ReplacesNeitherAFileNorASocketInUse) {
   ASSERT_TRUE(AtomicFile::create(path)->commit());
   EXPECT_TRUE(listen_on_port(path).error().message.contains("not a socket"));
   EXPECT_EQ(unlink(path.c_str()), 0);
-  EXPECT_TRUE(listen_on_port(path + std::string(100, 'x')).error().usage);
+  EXPECT_EQ(listen_on_port(path + std::string(100, 'x')).error().kind, ErrorKind::usage);
 }
 
 }  // namespace

@@ -49,7 +49,7 @@ TEST(Callspec, MistakesAreNamed) {
     const Result<Callspec> callspec = parse_callspec(typed);
     ASSERT_FALSE(callspec) << typed;
     EXPECT_THAT(callspec.error().message, HasSubstr(cause));
-    EXPECT_TRUE(callspec.error().usage);
+    EXPECT_EQ(callspec.error().kind, ErrorKind::usage);
   }
 }
 

@@ -40,7 +40,7 @@ TEST(FoldedCounts, CountsStayCounts) {
     const std::vector<uint32_t> counts = random_counts(random);
     const Recording recording = folded_of({counts.begin(), counts.end()});
     EXPECT_EQ(counts_of(recording), counts);
-    EXPECT_THAT(recording.notes, IsEmpty());
+    EXPECT_THAT(recording.note_texts(), IsEmpty());
   });
   EXPECT_THAT(counts_of(folded_of({6000, 3000, 1000})), ElementsAre(6000, 3000, 1000));
   EXPECT_THAT(counts_of(folded_of({5, 3011, 6057, 9013})), ElementsAre(5, 3011, 6057, 9013));
@@ -61,7 +61,7 @@ TEST(FoldedCounts, MicrosecondsOfOnePeriodGiveTheTrueCounts) {
   });
   const Recording few = folded_of({20202, 30303, 40404});
   EXPECT_THAT(counts_of(few), ElementsAre(2, 3, 4));
-  EXPECT_THAT(few.notes, ElementsAre(HasSubstr("multiples of 10,101")));
+  EXPECT_THAT(few.note_texts(), ElementsAre(HasSubstr("multiples of 10,101")));
 }
 
 TEST(FoldedCounts, UnevenWeightsGiveAnEstimateThatSaysSo) {
@@ -76,8 +76,8 @@ TEST(FoldedCounts, UnevenWeightsGiveAnEstimateThatSaysSo) {
       return std::reduce(all.begin(), all.end(), 0.0);
     };
     EXPECT_NEAR(sum(counts_of(recording)) / sum(counts), 1, 0.1);
-    EXPECT_THAT(recording.notes, ElementsAre(HasSubstr("are estimates")));
-    EXPECT_EQ(decoded(written(write_pprof, recording))->notes, recording.notes);
+    EXPECT_THAT(recording.note_texts(), ElementsAre(HasSubstr("are estimates")));
+    EXPECT_EQ(decoded(written(write_pprof, recording))->note_texts(), recording.note_texts());
   });
 }
 
@@ -142,7 +142,7 @@ TEST(PprofCounts, TheTypesOfPyroscopeAndDatadogAreRead) {
     EXPECT_THAT(counts_of(recording, Event::alloc), ElementsAre(4));
     EXPECT_THAT(counts_of(recording, Event::lock), ElementsAre(9));
     EXPECT_THAT(counts_of(recording, Event::exception), ElementsAre(2, 3));
-    EXPECT_THAT(recording.notes,
+    EXPECT_THAT(recording.note_texts(),
                 Contains("left out are sample types that no event stands for: inuse" + mark + "space/bytes"));
   }
 }
@@ -155,7 +155,7 @@ TEST(PprofCounts, GosObjectsAreScaledBackToSamples) {
                                         {"inuse_space", "bytes"}},
                                        {"space", "bytes", {512 << 10}});
   EXPECT_THAT(counts_of(recording, Event::alloc), ElementsAre(10, 3));
-  EXPECT_THAT(recording.notes, ElementsAre(HasSubstr("inuse_objects/count, inuse_space/bytes")));
+  EXPECT_THAT(recording.note_texts(), ElementsAre(HasSubstr("inuse_objects/count, inuse_space/bytes")));
 }
 
 TEST(PprofCounts, BareCountsBecomeTimeByTheirPeriod) {

@@ -70,7 +70,7 @@ TEST(Folded, NamesABadLine) {
 TEST(Folded, KeepsFractionsInProportion) {
   const Recording recording = decoded("a 0.25\nb 2").value();
   EXPECT_EQ(weights_of(recording), (Weights{{"a", 250}, {"b", 2000}}));
-  EXPECT_THAT(recording.notes, ::testing::ElementsAre(HasSubstr("fractions"), HasSubstr("estimates")));
+  EXPECT_THAT(recording.note_texts(), ::testing::ElementsAre(HasSubstr("fractions"), HasSubstr("estimates")));
 }
 
 TEST(Folded, HoldsMicrosecondsAndKeepsItsNumbersThroughARecording) {

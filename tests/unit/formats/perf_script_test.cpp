@@ -83,7 +83,7 @@ TEST(PerfScript, RealOutputHasPerfsOwnFigures) {
   for (const auto& [stack, weight] : weights_of(recording))
     hot_ns += stack.ends_with(";main;hot") ? weight : 0;
   EXPECT_EQ(hot_ns, 6'688'962);
-  EXPECT_THAT(recording.notes,
+  EXPECT_THAT(recording.note_texts(),
               ElementsAre("left out are samples of other events: page-faults/period=40/ (1)"));
   EXPECT_EQ(recording.processes.at(0).command, "my app");
 }
@@ -109,7 +109,7 @@ TEST(PerfScript, FramesKeepTheirKindAndPlace) {
                      {"", 2}}));
   EXPECT_EQ(recording.frames.back().kind, FrameKind::kernel);
   EXPECT_EQ(analysis::quality_of(recording).lost, 4);
-  EXPECT_THAT(recording.notes, Contains(HasSubstr("perf's cycles")));
+  EXPECT_THAT(recording.note_texts(), Contains(HasSubstr("perf's cycles")));
 }
 
 TEST(PerfScript, BlankLinesDoNotSplitAStack) {

@@ -144,7 +144,7 @@ TEST(SpeedscopeReader, NamesWhatIsWrongOrLeftOut) {
            {file_of(evented("X0@5")), "O or C"},
        })
     EXPECT_THAT(error_of(file), HasSubstr(cause));
-  EXPECT_THAT(decoded(file_of(sampled("none") + "," + sampled("bytes")))->notes,
+  EXPECT_THAT(decoded(file_of(sampled("none") + "," + sampled("bytes")))->note_texts(),
               Contains(HasSubstr("left out are profiles without a unit")));
 }
 

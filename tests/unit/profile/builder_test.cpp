@@ -64,19 +64,27 @@ TEST(Builder, EachChunkHasTheNotesThatHoldForIt) {
   builder.add_lasting_note("engine");
   builder.add_note("ring");
   builder.add_note("ring");
-  EXPECT_THAT(builder.cut(1).notes, ElementsAre("engine", "ring"));
-  EXPECT_THAT(builder.cut(2).notes, ElementsAre("engine"));
+  EXPECT_THAT(builder.cut(1).note_texts(), ElementsAre("engine", "ring"));
+  EXPECT_THAT(builder.cut(2).note_texts(), ElementsAre("engine"));
   builder.add_note("ring");
-  EXPECT_THAT(builder.cut(3).notes, ElementsAre("engine", "ring"));
-  EXPECT_THAT(builder.all_notes(), ElementsAre("engine", "ring"));
+  EXPECT_THAT(builder.cut(3).note_texts(), ElementsAre("engine", "ring"));
+  EXPECT_THAT(builder.take_new_notes(), ElementsAre("engine", "ring"));
 }
 
 TEST(Builder, AFloodOfNotesIsCountedAndCostsLaterChunksNothing) {
   RecordingBuilder builder(0, "probe", {}, {});
   for (int i = 0; i < 4000; ++i) builder.add_note(std::to_string(i / 2));
-  EXPECT_EQ(builder.cut(1).notes.back(), "further notes are left out: 1900");
+  EXPECT_EQ(builder.cut(1).notes.back().text, "further notes are left out: 1900");
   builder.add_note("later");
-  EXPECT_THAT(builder.cut(2).notes, ElementsAre("later"));
+  EXPECT_THAT(builder.cut(2).note_texts(), ElementsAre("later"));
+}
+
+TEST(Builder, TheCauseOfAnUnconfirmedCleanUpIsKeptAmongAnyNotes) {
+  RecordingBuilder builder(0, "probe", {}, {});
+  EXPECT_EQ(builder.chunk().why_unconfirmed(), "it did not answer");
+  for (int i = 0; i < 200; ++i) builder.add_note(std::to_string(i));
+  builder.add_note("it is paused", NoteKind::unconfirmed_cleanup);
+  EXPECT_EQ(builder.cut(1).why_unconfirmed(), "it is paused");
 }
 
 TEST(Builder, FindsTheNewestThreadOfAnIdUntilItIsForgotten) {

@@ -33,7 +33,8 @@ Recording with_every_field(Random& random) {
   if (random.one_in(2)) recording.usage.requests = random.below(1000);
   if (random.one_in(2)) recording.frames.back().owner = Owner::library;
   recording.cleanup = Cleanup::inert_copy;
-  recording.notes = {text()};
+  recording.notes = {{text(), static_cast<NoteKind>(random.below(4))}};
+  recording.end_reason = static_cast<EndReason>(random.below(7));
   recording.partial_reason = text();
   return recording;
 }
@@ -171,6 +172,26 @@ TEST(Merger, JoinsThreadsStacksAndUsage) {
   EXPECT_EQ(merged.cleanup, Cleanup::verified);
   EXPECT_EQ(merged.start_ns, kSecond);
   EXPECT_EQ(merged.end_ns, second.end_ns);
+}
+
+TEST(File, AChunkWithoutKindsGetsThemFromItsWordsAndKeepsItsBytes) {
+  using namespace std::string_view_literals;
+  // The first section: times, engine, clean-up, partial reason, events, notes, and 16 bytes of usage.
+  const std::string facts = std::string(4, '\0') + "\x12the process exited" + '\0' +
+                            "\x02\x11names are missing\x0eleft out are x" + std::string(16, '\0');
+  const std::string old = std::string{1, static_cast<char>(facts.size())} + facts;
+  const Recording chunk = decode_body(old).value();
+  EXPECT_EQ(chunk.end_reason, EndReason::target_gone);
+  EXPECT_EQ(chunk.notes, (std::vector<Note>{{"names are missing", NoteKind::missing_names},
+                                            {"left out are x", NoteKind::left_out}}));
+  const std::string again = encode_body(chunk).value();
+  EXPECT_TRUE(again.starts_with(old));
+
+  Recording other = chunk;
+  other.notes[0].kind = NoteKind::other;
+  const std::string with_kinds = encode_body(other).value();
+  EXPECT_EQ(with_kinds, again + std::string("\x0d\x03\x01\x00\x02"sv));
+  EXPECT_EQ(decode_body(with_kinds).value(), other);
 }
 
 TEST(Merger, CountsRequestsOnlyIfEveryChunkDid) {

@@ -45,7 +45,7 @@ Recording uneven_recording(Random& random) {
   recording.counters.push_back({1, "heap", 0.5});
   recording.losses.push_back({1, 2, "full", 3});
   recording.usage.cost_ns = 5;
-  recording.notes = {"a note"};
+  recording.notes = {{"a note"}};
   recording.partial_reason = "the process exited";
   recording.cleanup = Cleanup::verified;
   return recording;

@@ -47,7 +47,7 @@ TEST(Address, AnErrorNamesTheCauseButNotThePassword) {
   for (const auto& [rest, cause] : causes) {
     const Error error = parse_address("clickhouse://me:secret@" + rest).error();
     EXPECT_THAT(error.message, AllOf(HasSubstr(cause), Not(HasSubstr("secret")))) << rest;
-    EXPECT_TRUE(error.usage);
+    EXPECT_EQ(error.kind, ErrorKind::usage);
   }
 }
 

@@ -24,7 +24,7 @@ TEST(Turn, AWorkerKeepsItsTargetThroughAnAttachThatFails) {
       EXPECT_FALSE(worker.is_wanted(target.pid()));
     }
     const Result<Turn> next_worker = Turn::hold(target.pid());
-    EXPECT_EQ(next_worker ? 0 : next_worker.error().error_number, EBUSY);
+    EXPECT_EQ(next_worker ? ErrorKind::other : next_worker.error().kind, ErrorKind::busy);
     EXPECT_TRUE(Turn::agent_runs());
   }
   EXPECT_TRUE(Turn::hold(target.pid()));
