@@ -5,6 +5,7 @@
 
 #include "base/lines.h"
 #include "base/text.h"
+#include "capture/settings.h"
 
 namespace hotprobe::agent {
 namespace {
@@ -111,8 +112,8 @@ Result<Config> make_config(const Settings& settings) {
   return config;
 }
 
-Result<capture::Options> capture_options(const Sampling& sampling, std::string_view events) {
-  capture::Options options{.rates = {sampling.cpu_hz, sampling.wall_hz},
+Result<runtime::Options> capture_options(const Sampling& sampling, std::string_view events) {
+  runtime::Options options{.rates = {sampling.cpu_hz, sampling.wall_hz},
                            .engine = sampling.engine,
                            .max_overhead = sampling.max_overhead,
                            .longest_wait_ns = kLongestWaitNs};

@@ -7,8 +7,8 @@
 #include <span>
 
 #include "agent/selector.h"
-#include "capture/capture.h"
 #include "net/http.h"
+#include "runtime/options.h"
 
 namespace hotprobe::agent {
 
@@ -29,7 +29,7 @@ struct Sampling {
   double cpu_hz = 0;
   double wall_hz = 0;
   double max_overhead = 0;
-  capture::Engine engine = capture::Engine::automatic;
+  runtime::EngineChoice engine = runtime::EngineChoice::automatic;
   int64_t interval_ns = 0;
   int64_t window_ns = 0;  // 0: without end
 };
@@ -88,6 +88,6 @@ Result<Settings> parse_settings(std::string_view text, std::string_view file_nam
 Result<Config> make_config(const Settings& settings);
 
 // `events` is a list such as "cpu,wall".
-Result<capture::Options> capture_options(const Sampling& sampling, std::string_view events);
+Result<runtime::Options> capture_options(const Sampling& sampling, std::string_view events);
 
 }  // namespace hotprobe::agent

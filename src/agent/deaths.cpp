@@ -17,8 +17,8 @@ std::string key_of(const Found& found) {
 }  // namespace
 
 void Deaths::note(const Found& found, int64_t started_ns, int64_t now_ns) {
-  // PHP is only read, and scripts end all the time: it counts only if its container goes with it.
-  if (!found.is_dotnet() && found.ns_pid != 1) return;
+  // Reading kills nothing, and scripts end all the time: such a death counts only if the container goes too.
+  if (found.is_only_read && found.ns_pid != 1) return;
   std::erase_if(times_, [&](const auto& entry) {
     return now_ns - entry.second.back() > (entry.second.size() >= kTolerated ? kPauseNs : kWithinNs);
   });

@@ -23,13 +23,13 @@ Result<std::optional<Found>> read_answer(const Message& message, pid_t pid) {
   return found && found->pid == pid ? found : std::nullopt;
 }
 
-Message answer_for(pid_t pid) {
+Message answer_for(runtime::Drivers drivers, pid_t pid) {
   // The agent asks about itself once, at its start.
   if (pid == getppid()) {
     if (const auto agent = target::Process::open(pid)) target::Journal::remove_leftovers(*agent);
     return {"other"};
   }
-  const auto found = examine_process(pid);
+  const auto found = examine_process(drivers, pid);
   if (found) return *found ? to_message(**found) : Message{"other"};
   const Error& error = found.error();
   return {"failed", with_fix(error), std::to_string(error.error_number)};
@@ -100,10 +100,10 @@ std::vector<int> Examiners::fds() const {
   return fds;
 }
 
-Result<> run_examiner() {
+Result<> run_examiner(runtime::Drivers drivers) {
   HP_TRY(Link link, become_child("hotprobe-scan"));
   while (const auto question = link.await()) {
-    if (!link.send(answer_for(parse_number<pid_t>(question->front()).value_or(0)), kHungNs)) break;
+    if (!link.send(answer_for(drivers, parse_number<pid_t>(question->front()).value_or(0)), kHungNs)) break;
     release_memory();
   }
   return {};

@@ -44,6 +44,6 @@ class Examiners {
 };
 
 // The child's side.
-Result<> run_examiner();
+Result<> run_examiner(runtime::Drivers drivers);
 
 }  // namespace hotprobe::agent

@@ -3,16 +3,18 @@
 #include <array>
 
 #include "base/text.h"
-#include "capture/subject.h"
+#include "capture/find.h"
 
 namespace hotprobe::agent {
 namespace {
 
 constexpr size_t kMaxNameBytes = 200;
 constexpr size_t kNumbers = 5;
-constexpr std::array kTexts{&Found::runtime, &Found::version,  &Found::sapi,         &Found::command,
-                            &Found::name,    &Found::unit,     &Found::container_id, &Found::container_name,
-                            &Found::pod_uid, &Found::host_name};
+constexpr std::array kTexts{
+    &Found::runtime, &Found::runtime_name, &Found::version,        &Found::command, &Found::name,
+    &Found::unit,    &Found::container_id, &Found::container_name, &Found::pod_uid, &Found::host_name};
+constexpr std::array kFlags{&Found::has_events, &Found::is_only_read, &Found::is_starting,
+                            &Found::may_leave_master};
 
 std::string as_name(std::string_view text) {
   return printable(trim(text).substr(0, kMaxNameBytes)).substr(0, kMaxNameBytes);
@@ -51,29 +53,33 @@ std::string unit_from_cgroups(std::string_view cgroups) {
   return {};
 }
 
-Result<std::optional<Found>> examine_process(pid_t pid) {
-  const auto subject = capture::examine(pid);
+Result<std::optional<Found>> examine_process(runtime::Drivers drivers, pid_t pid) {
+  const auto subject = capture::examine(drivers, pid);
   if (!subject) {
     const int cause = subject.error().error_number;
     if (cause == 0 || cause == ESRCH || cause == ENOENT) return std::nullopt;
     return Failure(subject.error());
   }
   const target::Process& process = subject->process;
-  const php::Runtime* php = subject->php();
+  const runtime::Facts& facts = subject->facts();
   Found found{.pid = pid,
               .ns_pid = process.ns_pid(),
               .uid = process.credentials().uid,
               .master = subject->master.value_or(0),
               .start_ticks = process.start_ticks(),
-              .runtime = php != nullptr ? "php" : "dotnet",
-              .version = php != nullptr ? php->build.version : subject->dotnet()->version,
-              .sapi = php != nullptr ? php->sapi : "",
+              .runtime = std::string(subject->driver->id),
+              .runtime_name = std::string(subject->driver->name),
+              .version = facts.version,
               .command = process.command(),
               .name = as_name(subject->short_name()),
               .unit = unit_from_cgroups(process.read("cgroup").value_or("")),
               .container_id = subject->container.id,
               .container_name = as_name(subject->container.name),
-              .pod_uid = subject->container.pod_uid};
+              .pod_uid = subject->container.pod_uid,
+              .has_events = subject->instance->events() != nullptr,
+              .is_only_read = subject->driver->footprint_bytes == 0,
+              .is_starting = facts.is_starting,
+              .may_leave_master = facts.may_leave_master};
   if (found.pod_uid.empty() && found.container_id.empty()) return found;
   const std::string mounts = process.read("mountinfo").value_or("");
   // Seen from a cgroup namespace in the same pod, the cgroup's path names only the container.
@@ -92,19 +98,23 @@ Message to_message(const Found& found) {
                   std::to_string(found.uid),
                   std::to_string(found.master),
                   std::to_string(found.start_ticks)};
-  message.reserve(message.size() + kTexts.size());
+  message.reserve(message.size() + kTexts.size() + kFlags.size());
   for (const auto text : kTexts) message.push_back(found.*text);
+  for (const auto flag : kFlags) message.emplace_back(found.*flag ? "1" : "");
   return message;
 }
 
 std::optional<Found> found_from_message(const Message& message) {
-  if (message.size() != 1 + kNumbers + kTexts.size() || message[0] != "found") return std::nullopt;
+  if (message.size() != 1 + kNumbers + kTexts.size() + kFlags.size() || message[0] != "found")
+    return std::nullopt;
   Found found{.pid = parse_number<pid_t>(message[1]).value_or(0),
               .ns_pid = parse_number<pid_t>(message[2]).value_or(0),
               .uid = parse_number<uid_t>(message[3]).value_or(0),
               .master = parse_number<pid_t>(message[4]).value_or(0),
               .start_ticks = parse_number<uint64_t>(message[5]).value_or(0)};
-  for (size_t i = 0; i < kTexts.size(); ++i) found.*kTexts[i] = valid_utf8(message[1 + kNumbers + i]);
+  size_t next = 1 + kNumbers;
+  for (const auto text : kTexts) found.*text = valid_utf8(message[next++]);
+  for (const auto flag : kFlags) found.*flag = !message[next++].empty();
   return found;
 }
 

@@ -6,33 +6,36 @@
 #include <string>
 
 #include "agent/message.h"
+#include "runtime/driver.h"
 
 namespace hotprobe::agent {
 
-// What is known about a .NET or PHP process without the API server.
+// What is known about a process without the API server.
 struct Found {
   pid_t pid = 0;
   pid_t ns_pid = 0;
   uid_t uid = 0;
-  pid_t master = 0;  // of a worker of FPM or Apache
+  pid_t master = 0;  // of a worker of a pool
   uint64_t start_ticks = 0;
-  std::string runtime;  // "dotnet" or "php"
+  std::string runtime;  // this and the next are Driver::id and Driver::name
+  std::string runtime_name;
   std::string version;
-  std::string sapi;
   std::string command;
   std::string name;  // of its assembly, script or program
   std::string unit;  // of systemd, without ".service"
   std::string container_id;
   std::string container_name;
   std::string pod_uid;
-  std::string host_name;  // in a pod; it is the pod's name unless the pod sets another
+  std::string host_name;      // in a pod; it is the pod's name unless the pod sets another
+  bool has_events = false;    // beyond cpu and wall
+  bool is_only_read = false;  // nothing of ours enters it
+  bool is_starting = false;   // this and the next as in runtime::Facts
+  bool may_leave_master = false;
   bool operator==(const Found&) const = default;
-
-  bool is_dotnet() const { return runtime == "dotnet"; }
 };
 
 // Reads the target's files and memory, so only a child calls it. Nothing if it is another kind of process.
-Result<std::optional<Found>> examine_process(pid_t pid);
+Result<std::optional<Found>> examine_process(runtime::Drivers drivers, pid_t pid);
 
 Message to_message(const Found& found);
 std::optional<Found> found_from_message(const Message& message);

@@ -108,8 +108,8 @@ std::string refusal_of(const Config& config, const Found& found, const PodFacts&
   if (std::string why = refusal_by_namespace(config, facts); !why.empty()) return why;
   if (std::string why = refusal_by_annotations(config, facts, plan); !why.empty()) return why;
 
-  if (!found.is_dotnet() && !capture_options(config.sampling, plan.events)->samples())
-    return "PHP has only the events cpu and wall";
+  if (!found.has_events && !capture_options(config.sampling, plan.events)->samples())
+    return found.runtime_name + " has only the events cpu and wall";
 
   std::vector<std::string> names{plan.service, found.name};
   for (const char* label : {"container", "pod", "workload", "unit"}) {

@@ -62,12 +62,11 @@ void Supervisor::scan() {
   }
   for (const auto& [pid, entry] : entries_) {
     const Found& found = entry->tracked.found();
-    const bool starting = !found.is_dotnet() && found.sapi.empty() && entry->tracked.age_ns() < kStartingNs;
+    const bool starting = found.is_starting && entry->tracked.age_ns() < kStartingNs;
     // FPM becomes a daemon by forking, so its master at first looks like a worker.
     const bool lost_master = found.master != 0 && !scanner_.knows(found.master);
-    // A script's fork can leave its family, or load another script, with no sign that a scan sees.
     const bool may_have_left =
-        found.master != 0 && found.sapi == "cli" && (scans_ + pid) % kScansPerForkReview == 0;
+        found.master != 0 && found.may_leave_master && (scans_ + pid) % kScansPerForkReview == 0;
     if (starting || lost_master || may_have_left) examiners_.ask(pid);
     entry->tracked.listen();
   }

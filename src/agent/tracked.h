@@ -12,7 +12,7 @@
 
 namespace hotprobe::agent {
 
-// One .NET or PHP process, and the worker that profiles it.
+// One process, and the worker that profiles it.
 class Tracked {
  public:
   // What all of them share.

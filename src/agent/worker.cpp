@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "agent/child.h"
 #include "agent/log.h"
-#include "agent/tally.h"
 #include "base/bytes.h"
 #include "base/file.h"
 #include "base/system_clock.h"
+#include "capture/capture.h"
+#include "capture/find.h"
 #include "formats/otlp.h"
 #include "formats/pyroscope.h"
 #include "profile/file_format.h"
@@ -50,25 +50,28 @@ uint64_t heap_bytes() {
 
 class Worker {
  public:
-  Worker(Link& link, const Job& job) : link_(link), job_(job), taken_(take_passed_fd()) {}
+  Worker(Link& link, const Job& job, const Tally& taken) : link_(link), job_(job), taken_(taken) {}
 
-  End run(std::string_view events) {
+  End run(runtime::Drivers drivers, std::string_view events) {
     const auto turn = target::Turn::hold(job_.pid);
     if (!turn) return failed(turn.error());
-    auto subject = capture::examine(job_.pid);
+    auto subject = capture::examine(drivers, job_.pid);
     if (!subject) return failed(subject.error());
     if (subject->process.start_ticks() != job_.start_ticks)
       return {Ending::failed, "another process has its pid now"};
     auto options = capture_options(job_.sampling, events);
     if (!options) return failed(options.error());
-    if (subject->php() != nullptr) {  // one setting serves both runtimes
-      options->engine = capture::Engine::automatic;
+    // One setting serves all runtimes, so each takes what it has.
+    if (!subject->instance->engines(options->engine)) options->engine = runtime::EngineChoice::automatic;
+    if (subject->instance->events() == nullptr) {
       options->events = {};
-      if (!options->samples()) return {Ending::failed, "PHP has only the events cpu and wall"};
+      if (!options->samples())
+        return {Ending::failed, fmt::format("{} has only the events cpu and wall", subject->driver->name)};
     }
     const auto capture = capture::Capture::start(*subject, *options);
     if (!capture)
-      return subject->process.alive() ? failed(capture.error()) : End{Ending::exited, profile::Interruption::exited().text};
+      return subject->process.alive() ? failed(capture.error())
+                                      : End{Ending::exited, profile::Interruption::exited().text};
     tell({report::kAttached, std::string((*capture)->engine())});
 
     const Ending ending = sample(**capture, *turn);
@@ -179,7 +182,7 @@ class Worker {
 
   Link& link_;
   Job job_;
-  Tally taken_;  // samples
+  const Tally& taken_;  // samples
   std::string service_;
   profile::Labels labels_;
   bool orphaned_ = false;
@@ -201,17 +204,21 @@ Message names_message(const Plan& plan) {
   return message;
 }
 
-Result<> run_worker() {
-  catch_signals();
-  HP_TRY(Link link, become_child("hotprobe-worker"));
+void do_job(runtime::Drivers drivers, Link& link, const Tally& taken) {
   const auto job = link.await();
   const auto names = link.await();
-  if (!job || !names) return {};  // the agent has died
-  Worker worker(link, ByteReader(job->front()).read<Job>());
+  if (!job || !names) return;  // the agent has died
+  Worker worker(link, ByteReader(job->front()).read<Job>(), taken);
   worker.take_names(*names);
-  const End end = worker.run(job->back());
+  const End end = worker.run(drivers, job->back());
   std::ignore =
       link.send({report::kEnded, std::to_string(std::to_underlying(end.ending)), end.reason}, kSendNs);
+}
+
+Result<> run_worker(runtime::Drivers drivers) {
+  catch_signals();
+  HP_TRY(Link link, become_child("hotprobe-worker"));
+  do_job(drivers, link, Tally(take_passed_fd()));
   return {};
 }
 

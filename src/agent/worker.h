@@ -1,7 +1,9 @@
 // The child that profiles one target. It encodes its chunks itself, so the agent only passes bytes on.
 #pragma once
 
+#include "agent/child.h"
 #include "agent/plan.h"
+#include "agent/tally.h"
 
 namespace hotprobe::agent {
 
@@ -26,6 +28,10 @@ enum class Ending : uint8_t {
   failed,
 };
 
-Result<> run_worker();
+// Takes a job from the link and does it. `taken` counts its samples.
+void do_job(runtime::Drivers drivers, Link& link, const Tally& taken);
+
+// The child's side.
+Result<> run_worker(runtime::Drivers drivers);
 
 }  // namespace hotprobe::agent

@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <cerrno>
+#include <cstdint>
 #include <expected>
 #include <string>
 #include <utility>
-#include <cstdint>
 
 namespace hotprobe {
 
@@ -43,7 +43,8 @@ Failure fail(fmt::format_string<Args...> format, Args&&... args) {
 
 template <typename... Args>
 Failure fail_usage(fmt::format_string<Args...> format, Args&&... args) {
-  return Failure(Error{.message = fmt::format(format, std::forward<Args>(args)...), .kind = ErrorKind::usage});
+  return Failure(
+      Error{.message = fmt::format(format, std::forward<Args>(args)...), .kind = ErrorKind::usage});
 }
 
 Failure fail_with_fix(std::string message, std::string fix, ErrorKind kind = ErrorKind::other);

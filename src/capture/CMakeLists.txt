@@ -1,2 +1,1 @@
-hotprobe_library(base profile target dotnet_clr dotnet_eventpipe dotnet_events dotnet_ipc dotnet_mono
-                 dotnet_names dotnet_nettrace dotnet_pdb dotnet_runtime dotnet_tracing perf php php_trace unwind)
+hotprobe_library(base profile runtime target)

@@ -1,29 +1,27 @@
 #include "capture/capture.h"
 
 #include <poll.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 
 #include "base/text.h"
-#include "capture/event_feed.h"
+#include "capture/engines.h"
 #include "capture/launch.h"
-#include "capture/own_command.h"
-#include "dotnet/clr/source_lines.h"
-#include "dotnet/ipc/process.h"
-#include "dotnet/runtime/diagnostics_port.h"
-#include "dotnet/runtime/suspension.h"
-#include "php/orphans.h"
 #include "profile/own_code.h"
+#include "target/children.h"
 #include "target/journal.h"
+#include "target/orphans.h"
 #include "target/threads.h"
 
 namespace hotprobe::capture {
 namespace {
 
 using profile::Event;
+using runtime::Options;
+using runtime::Subject;
 
-constexpr int64_t kAnswerNs = 10 * kSecond;
 constexpr int64_t kAccountNs = 40 * kMillisecond;
 
 std::vector<Event> events_of(profile::Rates rates) {
@@ -43,44 +41,26 @@ std::string describe(profile::Rates rates) {
   return cpu + (cpu.empty() || wall.empty() ? "" : ", ") + wall;
 }
 
-dotnet::events::FindLine lines_from_pdbs(const Subject& subject, profile::RecordingBuilder& builder) {
-  const auto pdbs = std::make_shared<dotnet::clr::SourceLines>(subject.process, subject.maps, builder);
-  return [pdbs](const dotnet::events::Code& code, uint32_t il_offset, profile::Frame& frame) {
-    const dotnet::pdb::PortablePdb* pdb = pdbs->pdb_of(code.module->path);
-    if (auto line = pdb != nullptr ? pdb->find(code.token, il_offset) : std::nullopt) {
-      frame.file = std::move(line->file);
-      frame.line = line->line;
-    }
-  };
-}
-
 }  // namespace
 
 Capture::Capture(const Subject& subject, const Options& options)
     : subject_(subject),
       options_(options),
       cgroup_(subject.process),
-      owners_(subject.dotnet() != nullptr ? dotnet::runtime::Owners::of(subject.process)
-                                          : dotnet::runtime::Owners()),
-      builder_(unix_ns(), std::string(kEventPipeEngine), events_of(options.rates), subject.describe()) {
-  if (subject.php() != nullptr && is_own_command(subject.process))
-    orphans_ = std::make_unique<php::OrphanWatch>();
+      mark_owners_(subject.instance->owner_marker(subject)),
+      builder_(unix_ns(), "", events_of(options.rates), subject.describe()) {
+  if (subject.driver->follows_commands && target::parent_of(subject.process) == getpid())
+    orphans_.emplace(runtime::Drivers(&subject.driver, 1));
 }
-
-Capture::~Capture() = default;
 
 Result<std::unique_ptr<Capture>> Capture::start(const Subject& subject, const Options& options) {
   target::Journal::remove_leftovers(subject.process);
-  if (subject.dotnet() != nullptr) HP_CHECK(dotnet::runtime::check_not_suspended(subject.process));
+  HP_CHECK(subject.instance->check_not_suspended(subject));
   std::unique_ptr<Capture> capture(new Capture(subject, options));
-  if (options.uses_eventpipe()) {
-    if (subject.dotnet() == nullptr) return fail_usage("PHP has only the events cpu and wall");
-    using dotnet::runtime::DiagnosticsPort;
-    HP_TRY(DiagnosticsPort port, DiagnosticsPort::find(subject.process, Deadline::after(kAnswerNs)));
-    HP_CHECK(port.ping(Deadline::after(kAnswerNs)));
-    capture->port_ = std::make_unique<DiagnosticsPort>(std::move(port));
-    capture->make_feed(*capture->port_);
-    HP_CHECK(capture->feed_->prepare_listing());
+  if (options.events.any()) {
+    const runtime::EventProvider* provider = subject.instance->events();
+    if (provider == nullptr) return fail_usage("{} has only the events cpu and wall", subject.driver->name);
+    HP_CHECK(capture->open_events(*provider));
     capture->builder_.chunk().start_ns = unix_ns();
   }
   HP_CHECK(capture->start_source());
@@ -92,19 +72,20 @@ Result<std::unique_ptr<Capture>> Capture::start(const Subject& subject, const Op
   return capture;
 }
 
-Result<std::unique_ptr<Capture>> Capture::start_suspended(Subject& subject, dotnet::ipc::Endpoint& port,
+Result<std::unique_ptr<Capture>> Capture::start_suspended(Subject& subject,
+                                                          const runtime::SuspendedRuntime& suspended,
                                                           const Options& options, bool may_be_starting) {
   std::unique_ptr<Capture> capture(new Capture(subject, options));
   profile::RecordingBuilder& builder = capture->builder_;
   const int64_t start_ns = builder.chunk().start_ns;
-  if (options.uses_eventpipe()) {
-    capture->make_feed(port);
+  if (options.events.any()) {
+    HP_CHECK(capture->open_events(suspended));
     HP_CHECK(capture->feed_->start());
   }
-  HP_CHECK(dotnet::ipc::resume(port, Deadline::after(kAnswerNs)));
+  HP_CHECK(suspended.resume());
   if (options.samples() || may_be_starting) await_readiness(subject);
   if (options.samples()) {
-    Result<> started = dotnet::runtime::check_not_suspended(subject.process);
+    Result<> started = subject.instance->check_not_suspended(subject);
     if (started) started = capture->start_source();
     if (started) {
       builder.add_note(
@@ -113,7 +94,7 @@ Result<std::unique_ptr<Capture>> Capture::start_suspended(Subject& subject, dotn
                       name_samples(options.rates), format_duration(unix_ns() - start_ns)));
     } else if (capture->feed_) {
       capture->options_.rates = {};
-      builder.chunk().engine = kEventPipeEngine;
+      builder.chunk().engine = capture->feed_->name();
       builder.add_note(
           fmt::format("there are no {}: {}", name_samples(options.rates), started.error().message));
     } else {
@@ -126,12 +107,10 @@ Result<std::unique_ptr<Capture>> Capture::start_suspended(Subject& subject, dotn
   return capture;
 }
 
-void Capture::make_feed(dotnet::ipc::Endpoint& port) {
-  const EventFeed::Runtime runtime{.major = subject_.dotnet()->major,
-                                   .cpu_limit = cgroup_.cpu_limit(),
-                                   .read_cpu_ns = [this] { return subject_.process.cpu_time_ns(); },
-                                   .find_line = lines_from_pdbs(subject_, builder_)};
-  feed_ = std::make_unique<EventFeed>(port, runtime, options_, builder_);
+Result<> Capture::open_events(const runtime::EventProvider& provider) {
+  HP_TRY(feed_, provider.open_events({subject_, cgroup_, options_, builder_}));
+  builder_.chunk().engine = feed_->name();
+  return {};
 }
 
 Result<> Capture::start_source() {
@@ -141,8 +120,7 @@ Result<> Capture::start_source() {
   std::erase_if(others,
                 [&](Event event) { return std::ranges::count(events_of(options_.rates), event) > 0; });
   builder_.chunk().events = events_of(options_.rates);
-  auto source =
-      start_engine(subject_, cgroup_, options_.engine, options_.rates, options_.whole_paths, builder_);
+  auto source = start_engine({subject_, cgroup_, options_, builder_});
   std::vector<Event>& events = builder_.chunk().events;
   profile::Rates rates = options_.rates;
   if (std::ranges::count(events, Event::wall) == 0) rates.wall_hz = 0;
@@ -156,7 +134,8 @@ Result<> Capture::start_source() {
 void Capture::start_accounting() {
   engine_ = builder_.chunk().engine;
   // What the start has to say, such as why this engine is used, holds for every chunk.
-  for (auto& [text, kind] : std::vector(builder_.chunk().notes)) builder_.add_lasting_note(std::move(text), kind);
+  for (auto& [text, kind] : std::vector(builder_.chunk().notes))
+    builder_.add_lasting_note(std::move(text), kind);
   process_cpu_ns_ = subject_.process.cpu_time_ns();
   throttling_ = cgroup_.throttling();
 }
@@ -182,8 +161,7 @@ void Capture::poll(bool woken) {
   profile::Interruption interruption = source_ ? source_->interruption() : profile::Interruption();
   next_poll_ns_ = monotonic_ns() + std::min(delay_ns, options_.longest_wait_ns);
   // A source that samples at each poll would spend more system calls on what follows than on its samples.
-  const bool is_due =
-      woken || interruption || next_account_.passed() || (feed_ && feed_->delay_ns() == 0);
+  const bool is_due = woken || interruption || next_account_.passed() || (feed_ && feed_->delay_ns() == 0);
   if (is_due) {
     next_account_ = Deadline::after(kAccountNs);
     account(unix_ns());
@@ -193,10 +171,10 @@ void Capture::poll(bool woken) {
   if (!is_due) return;
   if (feed_ && !interruption) interruption = feed_->interruption();
   has_exited_ = !subject_.process.alive();
-  php::list_orphans();  // somebody may be waiting for one to vanish
-  interruption_ = !has_exited_ || (orphans_ && orphans_->runs_php()) ? interruption : profile::Interruption::exited();
-  if (builder_.is_overfull())
-    interruption_ = profile::Interruption::overfull();
+  target::list_orphans();  // somebody may be waiting for one to vanish
+  interruption_ =
+      !has_exited_ || (orphans_ && orphans_->goes_on()) ? interruption : profile::Interruption::exited();
+  if (builder_.is_overfull()) interruption_ = profile::Interruption::overfull();
 }
 
 void Capture::account(int64_t now_ns) {
@@ -232,7 +210,7 @@ void Capture::change_rates(const Budget::Change& change) {
   builder_.add_note(lowering_note_);
 }
 
-// EventPipe gives only a thread's number.
+// A runtime's events give only a thread's number.
 void Capture::name_threads() {
   if (!feed_) return;
   for (const uint32_t id : target::list_task_ids(subject_.process)) {
@@ -263,7 +241,7 @@ profile::Recording Capture::cut_at(int64_t time_ns) {
   }
   if (!stopped_) read_throttling();
   profile::Recording chunk = builder_.cut(time_ns);
-  owners_.mark(chunk);
+  if (mark_owners_) mark_owners_(chunk);
   profile::claim_own_code(chunk.frames, options_.own);
   return chunk;
 }
@@ -293,20 +271,23 @@ profile::Recording Capture::stop() {
   }
   // A source can end a moment before the process is gone.
   if (interruption_)
-    builder_.chunk().set_interruption(subject_.process.alive() ? interruption_ : profile::Interruption::exited());
+    builder_.chunk().set_interruption(subject_.process.alive() ? interruption_
+                                                               : profile::Interruption::exited());
 
   profile::Recording last = cut_at(end_ns);
-  // The probe's thread is a part of the process, and is not sampled.
+  // What an engine does inside the process is a part of its CPU time, and is not sampled.
   const int64_t missing_ns = total_process_cpu_ns_ - total_sampled_cpu_ns_ - total_cost_ns_;
   if (options_.rates.cpu_hz > 0 && missing_ns > 300 * kMillisecond &&
       missing_ns > total_process_cpu_ns_ / 5) {
-    last.notes.emplace_back(fmt::format("the cpu samples add up to {} of the {} that the process used; threads that live "
+    last.notes.emplace_back(
+        fmt::format("the cpu samples add up to {} of the {} that the process used; threads that live "
                     "only briefly are under-sampled",
                     format_duration(total_sampled_cpu_ns_), format_duration(total_process_cpu_ns_)));
   }
   constexpr auto kDoubt = profile::NoteKind::unconfirmed_cleanup;
-  if (last.cleanup == profile::Cleanup::unconfirmed && std::ranges::count(last.notes, kDoubt, &profile::Note::kind) == 0)
-    last.notes.push_back({dotnet::runtime::no_answer_from(subject_.process).error().message, kDoubt});
+  if (last.cleanup == profile::Cleanup::unconfirmed &&
+      std::ranges::count(last.notes, kDoubt, &profile::Note::kind) == 0)
+    last.notes.push_back({target::no_answer_from(subject_.process).error().message, kDoubt});
   // It matters most, so it is shown last.
   std::ranges::stable_partition(last.notes, [](const profile::Note& note) { return note.kind != kDoubt; });
   return last;

@@ -4,31 +4,25 @@
 #include <memory>
 
 #include "capture/budget.h"
-#include "capture/chunk_source.h"
-#include "capture/options.h"
-#include "dotnet/ipc/endpoint.h"
-#include "dotnet/runtime/owners.h"
-
-namespace hotprobe::php {
-class OrphanWatch;
-}
+#include "capture/own_command.h"
+#include "profile/chunk_source.h"
+#include "runtime/subject.h"
 
 namespace hotprobe::capture {
 
-class EventFeed;
-
 // One process being sampled. The subject must outlive it.
-class Capture : public ChunkSource {
+class Capture : public profile::ChunkSource {
  public:
   // Returns once samples are being taken.
-  static Result<std::unique_ptr<Capture>> start(const Subject& subject, const Options& options);
+  static Result<std::unique_ptr<Capture>> start(const runtime::Subject& subject,
+                                                const runtime::Options& options);
 
-  // For a runtime that is suspended, and that `port` reaches; the port must outlive the capture. Events begin
-  // before it is resumed; samples have to wait until it has started. `may_be_starting` if it is not certain
-  // to wait for us, and so may have compiled code before the events begin.
-  static Result<std::unique_ptr<Capture>> start_suspended(Subject& subject, dotnet::ipc::Endpoint& port,
-                                                          const Options& options, bool may_be_starting);
-  ~Capture() override;
+  // Events begin before the runtime is resumed; samples have to wait until it has started. `may_be_starting`
+  // if it is not certain to wait for us, and so may have compiled code before the events begin.
+  static Result<std::unique_ptr<Capture>> start_suspended(runtime::Subject& subject,
+                                                          const runtime::SuspendedRuntime& suspended,
+                                                          const runtime::Options& options,
+                                                          bool may_be_starting);
 
   bool run_until(Deadline deadline, const std::function<bool()>& cancelled) override;
   profile::Recording cut() override;
@@ -38,9 +32,9 @@ class Capture : public ChunkSource {
   std::vector<std::string> take_new_notes() override { return builder_.take_new_notes(); }
 
  private:
-  Capture(const Subject& subject, const Options& options);
+  Capture(const runtime::Subject& subject, const runtime::Options& options);
   Result<> start_source();
-  void make_feed(dotnet::ipc::Endpoint& port);
+  Result<> open_events(const runtime::EventProvider& provider);
   void start_accounting();
   void name_threads();
   void poll(bool woken);
@@ -49,15 +43,14 @@ class Capture : public ChunkSource {
   void read_throttling();
   profile::Recording cut_at(int64_t time_ns);
 
-  const Subject& subject_;
-  Options options_;
+  const runtime::Subject& subject_;
+  runtime::Options options_;
   target::Cgroup cgroup_;
-  dotnet::runtime::Owners owners_;
+  runtime::Instance::OwnerMarker mark_owners_;
   profile::RecordingBuilder builder_;
-  std::unique_ptr<profile::Source> source_;  // null if neither cpu nor wall time is sampled
-  std::unique_ptr<dotnet::ipc::Endpoint> port_;
-  std::unique_ptr<EventFeed> feed_;            // null unless EventPipe is used
-  std::unique_ptr<php::OrphanWatch> orphans_;  // null unless the subject is a command of ours with PHP
+  std::unique_ptr<profile::Source> source_;     // null if neither cpu nor wall time is sampled
+  std::unique_ptr<runtime::EventSource> feed_;  // null unless the runtime's own events are wanted
+  std::optional<OrphanWatch> orphans_;          // if the subject is a command of ours that is followed
   bool has_exited_ = false;
   std::optional<Budget> budget_;
   profile::Rates lowest_rates_;

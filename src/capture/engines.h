@@ -1,26 +1,14 @@
-// Picks the engine for a subject and starts it.
 #pragma once
 
-#include <memory>
-
-#include "capture/subject.h"
-#include "profile/builder.h"
-#include "profile/source.h"
-#include "target/cgroup.h"
+#include "runtime/subject.h"
 
 namespace hotprobe::capture {
 
-enum class Engine { automatic, probe, perf };
+// Starts the first of the subject's engines that works, and sets the chunk's engine. A note says why each
+// earlier one is not used.
+Result<std::unique_ptr<profile::Source>> start_engine(runtime::Context context);
 
-// Sets the engine and the events of the builder's chunk, and notes why if that is not the probe.
-Result<std::unique_ptr<profile::Source>> start_engine(const Subject& subject, const target::Cgroup& cgroup,
-                                                      Engine engine, profile::Rates rates, bool whole_paths,
-                                                      profile::RecordingBuilder& builder);
-
-// Either engine needs a few megabytes inside the target. Fails if that could get it killed.
-Result<> check_memory(const Subject& subject, const target::Cgroup& cgroup);
-
-// Whether the perf engine could do what the probe could not.
-bool perf_may_help(const Error& probe_error);
+// Fails if what sampling takes inside the target could get it killed.
+Result<> check_memory(const runtime::Subject& subject, const target::Cgroup& cgroup);
 
 }  // namespace hotprobe::capture

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <csignal>
 
-#include "dotnet/runtime/diagnostics_port.h"
-#include "php/orphans.h"
-#include "php/threads.h"
+#include "capture/find.h"
+#include "capture/own_command.h"
+#include "target/orphans.h"
 
 namespace hotprobe::capture {
 namespace {
@@ -30,47 +30,32 @@ std::vector<pid_t> family_of(pid_t root) {
   return family;
 }
 
-std::vector<pid_t> php_among_orphans() {
-  std::vector<pid_t> pids = php::list_orphan_families();
-  std::erase_if(pids, [](pid_t pid) {
-    const auto subject = examine(pid);
-    return !subject || subject->php() == nullptr;
-  });
-  return pids;
-}
-
-// The socket opens while the runtime is still setting itself up. Once it has loaded assemblies, it is done.
-bool is_ready(const Subject& subject, Deadline patience) {
-  using dotnet::runtime::Deployment;
-  if (subject.php() != nullptr) return php::has_started(subject.process, *subject.php()) || patience.passed();
-  if (subject.dotnet()->deployment == Deployment::native_aot || patience.passed()) return true;
-  if (subject.dotnet()->deployment == Deployment::single_file) {
-    return dotnet::runtime::DiagnosticsPort::find(subject.process, Deadline::after(kSecond)).has_value();
-  }
-  return std::ranges::any_of(subject.maps, [](const target::Mapping& mapping) {
-    return mapping.path.ends_with(".dll") && !mapping.path.ends_with("/System.Private.CoreLib.dll");
-  });
+bool is_ready(const runtime::Subject& subject, Deadline patience) {
+  return patience.passed() || subject.instance->is_ready(subject);
 }
 
 }  // namespace
 
-Result<Launch> Launch::start(const std::vector<std::string>& words, bool keep_stdout_clean) {
+Result<Launch> Launch::start(runtime::Drivers drivers, const std::vector<std::string>& words,
+                             bool keep_stdout_clean) {
   Launch launch;
+  launch.drivers_ = drivers;
   launch.program_ = words.front();
-  php::adopt_orphans();
+  target::adopt_orphans();
   HP_TRY(launch.child_, ChildProcess::start(words, {.keep_stdout_clean = keep_stdout_clean}));
-  php::set_own_command(launch.child_->pid());
+  target::set_own_command(launch.child_->pid());
   return launch;
 }
 
 Launch::Launch(Launch&& other) noexcept
-    : program_(std::move(other.program_)),
+    : drivers_(other.drivers_),
+      program_(std::move(other.program_)),
       child_(std::exchange(other.child_, std::nullopt)),
       descendant_(std::exchange(other.descendant_, std::nullopt)) {}
 
 std::vector<pid_t> Launch::processes() {
   std::vector<pid_t> pids = exit_status() ? std::vector<pid_t>() : family_of(child_->pid());
-  std::ranges::copy(php_among_orphans(), std::back_inserter(pids));
+  std::ranges::copy(list_followed_orphans(drivers_), std::back_inserter(pids));
   return pids;
 }
 
@@ -80,8 +65,9 @@ Launch::~Launch() {
   std::vector<target::Process> runtimes;
   for (const pid_t pid : processes()) {
     if (pid == child_->pid() || (descendant_ && pid == descendant_->pid())) continue;
-    // FPM and Apache end their own workers.
-    if (auto subject = examine(pid); subject && !(subject->master && subject->php()->only_supervises()))
+    // A server such as FPM ends its own workers.
+    if (auto subject = examine(drivers_, pid);
+        subject && !(subject->master && subject->facts().only_supervises))
       runtimes.push_back(std::move(subject->process));
   }
   if (descendant_) runtimes.push_back(std::move(*descendant_));
@@ -99,31 +85,32 @@ Launch::~Launch() {
   }
 }
 
-Result<Subject> Launch::await_subject(const std::function<bool()>& cancelled) {
+Result<runtime::Subject> Launch::await_subject(const std::function<bool()>& cancelled) {
   std::optional<Deadline> patience;
-  php::OrphanWatch orphans;
+  OrphanWatch orphans(drivers_);
+  const std::string names = names_of(drivers_);
   for (const Deadline deadline = Deadline::after(kStartNs); !deadline.passed(); sleep_ns(kLookEveryNs)) {
-    if (cancelled()) return fail("stopped before {} had started .NET or PHP", program_);
-    if (const auto status = exit_status(); status && !orphans.runs_php()) {
-      return fail("{} {} before a .NET or PHP runtime was there to attach to", program_,
-                  describe_exit(*status));
+    if (cancelled()) return fail("stopped before {} had started {}", program_, names);
+    if (const auto status = exit_status(); status && !orphans.goes_on()) {
+      return fail("{} {} before a {} runtime was there to attach to", program_, describe_exit(*status),
+                  names);
     }
     for (const pid_t pid : processes()) {
-      auto subject = examine(pid);
+      auto subject = examine(drivers_, pid);
       if (!subject) continue;
       if (!patience) patience = Deadline::after(kSocketNs);
       if (!is_ready(*subject, *patience)) break;
       if (auto process = target::Process::open(pid); process && pid != child_->pid())
         descendant_ = std::move(*process);
-      // Only PHP is followed, and an attach to .NET has children of its own to wait for.
-      if (subject->php() == nullptr) php::stop_adopting_orphans();
+      // An engine that does not follow orphans may have children of its own to wait for.
+      if (!subject->driver->follows_commands) target::stop_adopting_orphans();
       return subject;
     }
   }
-  return fail("{} started no .NET or PHP process within {}", program_, format_duration(kStartNs));
+  return fail("{} started no {} process within {}", program_, names, format_duration(kStartNs));
 }
 
-void await_readiness(Subject& subject) {
+void await_readiness(runtime::Subject& subject) {
   for (const Deadline patience = Deadline::after(kSocketNs); !is_ready(subject, patience);
        sleep_ns(kMillisecond)) {
     auto maps = subject.process.maps();

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/child_process.h"
-#include "capture/subject.h"
+#include "runtime/subject.h"
 
 namespace hotprobe::capture {
 
@@ -14,27 +14,29 @@ namespace hotprobe::capture {
 class Launch {
  public:
   // With `keep_stdout_clean` the command's output goes to stderr.
-  static Result<Launch> start(const std::vector<std::string>& words, bool keep_stdout_clean);
+  static Result<Launch> start(runtime::Drivers drivers, const std::vector<std::string>& words,
+                              bool keep_stdout_clean);
   Launch(Launch&& other) noexcept;
   ~Launch();
 
   // Waits until the command, or a process that it started, has a runtime that is ready for an attach.
-  Result<Subject> await_subject(const std::function<bool()>& cancelled);
+  Result<runtime::Subject> await_subject(const std::function<bool()>& cancelled);
 
   pid_t pid() const { return child_->pid(); }
   std::optional<int> exit_status(int64_t patience_ns = 0) { return child_->exit_status(patience_ns); }
 
  private:
   Launch() = default;
-  // Of those that have lost their parent, only the ones that run PHP.
+  // Of those that have lost their parent, only the ones that a capture follows.
   std::vector<pid_t> processes();
 
+  runtime::Drivers drivers_;
   std::string program_;
   std::optional<ChildProcess> child_;
   std::optional<target::Process> descendant_;
 };
 
 // For a runtime that has just been resumed. Looks at it again until it is ready for an attach, or is gone.
-void await_readiness(Subject& subject);
+void await_readiness(runtime::Subject& subject);
 
 }  // namespace hotprobe::capture

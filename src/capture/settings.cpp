@@ -1,5 +1,7 @@
 #include "capture/settings.h"
 
+#include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 
@@ -27,12 +29,40 @@ Result<double> parse_overhead(std::string_view text) {
   return percent / 100;
 }
 
-Result<Engine> parse_engine(std::string_view text) {
+Result<runtime::EngineChoice> parse_engine(std::string_view text) {
   const std::string name = to_lower(trim(text));
-  if (name == "auto") return Engine::automatic;
-  if (name == "probe") return Engine::probe;
-  if (name == "perf") return Engine::perf;
+  if (name == "auto") return runtime::EngineChoice::automatic;
+  if (name == "probe") return runtime::EngineChoice::probe;
+  if (name == "perf") return runtime::EngineChoice::perf;
   return fail("'{}' is not one of auto, probe, perf", text);
+}
+
+Result<> choose_events(std::string_view list, runtime::Options& options) {
+  bool cpu = false;
+  bool wall = false;
+  runtime::Events events;
+  const auto switches = std::to_array<std::pair<std::string_view, bool*>>({{"cpu", &cpu},
+                                                                           {"wall", &wall},
+                                                                           {"alloc", &events.alloc},
+                                                                           {"lock", &events.lock},
+                                                                           {"exception", &events.exception},
+                                                                           {"gc", &events.gc},
+                                                                           {"jit", &events.jit}});
+  for (const std::string_view name : split(list, ',')) {
+    const auto found =
+        std::ranges::find(switches, to_lower(trim(name)), &std::pair<std::string_view, bool*>::first);
+    if (found == switches.end()) {
+      return fail_usage(
+          "'{}' is not an event that can be recorded; -e takes cpu, wall, alloc, lock, exception, gc and "
+          "jit, "
+          "with commas between",
+          name);
+    }
+    *found->second = true;
+  }
+  options.rates = {cpu ? options.rates.cpu_hz : 0, wall ? options.rates.wall_hz : 0};
+  options.events = events;
+  return {};
 }
 
 }  // namespace hotprobe::capture

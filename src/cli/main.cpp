@@ -5,6 +5,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/pods/pod_targets.h"
+#include "cli/targets/drivers.h"
 #include "cli/terminal/messages.h"
 
 namespace hotprobe::cli {
@@ -18,11 +19,12 @@ Result<> run(std::vector<std::string> arguments) {
     add(command_line);
   }
 #else
-  add_ps_command(command_line);
-  add_doctor_command(command_line);
-  add_record_command(command_line);
-  add_top_command(command_line);
-  add_dump_command(command_line);
+  const runtime::Drivers drivers = all_drivers();
+  add_ps_command(command_line, drivers);
+  add_doctor_command(command_line, drivers);
+  add_record_command(command_line, drivers);
+  add_top_command(command_line, drivers);
+  add_dump_command(command_line, drivers);
   add_trace_command(command_line);
   add_extension_command(command_line);
   add_heap_command(command_line);
@@ -34,7 +36,7 @@ Result<> run(std::vector<std::string> arguments) {
   add_upload_command(command_line);
   add_server_command(command_line);
   add_route_command(command_line);
-  add_agent_command(command_line);
+  add_agent_command(command_line, drivers);
   add_completion_commands(command_line);
   add_manual_command(command_line);
 

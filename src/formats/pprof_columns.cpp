@@ -139,7 +139,7 @@ class Chooser {
     if (is_plain_samples(types_[index]) && chosen_.plain_counts) column.count_index = index;
     if (type == "cpu" || type == "samples") return;
     chosen_.notes.emplace_back(valid_utf8(fmt::format("the event {} stands for the file's sample type {}/{}",
-                                                   to_string(column.event), type, unit)));
+                                                      to_string(column.event), type, unit)));
   }
 
   void name_the_rest() {

@@ -30,7 +30,8 @@ Words session_words(const Host& host, const Pod& pod, const RemoteCommand& comma
 
 Result<> outcome_of(int status, const std::string& error) {
   if (status == 0) return {};
-  if (!error.empty()) return Failure(Error{.message = error, .kind = status == 2 ? ErrorKind::usage : ErrorKind::other});
+  if (!error.empty())
+    return Failure(Error{.message = error, .kind = status == 2 ? ErrorKind::usage : ErrorKind::other});
   if (status == kKilledStatus)
     return fail("hotprobe was killed on the node, as it is at its pod's memory limit");
   return fail("hotprobe ended on the node with status {}", status);

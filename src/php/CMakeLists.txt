@@ -1,1 +1,1 @@
-hotprobe_library(base php_names profile target unwind)
+hotprobe_library(base php_names php_trace profile runtime target unwind)

@@ -113,7 +113,8 @@ class WorkerReader {
     if (stack.state == State::changing || stack.state == State::unreadable)
       dump.frames.push_back(marker(kChangingName));
     if (dump.frames.empty()) dump.frames.push_back(marker(kBetweenScriptsName));
-    dump.endpoint = {stack.endpoint.method, secrets_.mask(stack.endpoint.path)};
+    dump.method = stack.endpoint.method;
+    dump.path = secrets_.mask(stack.endpoint.path);
     dump.script = read_script(snapshot_, layout_, globals);
     if (const auto start_ns = request_start_ns(globals))
       dump.elapsed_ns = std::max<int64_t>(0, unix_ns() - *start_ns);

@@ -8,15 +8,6 @@
 
 namespace hotprobe::php {
 
-// Whether it has loaded no program since it was forked.
-bool is_fork(pid_t pid);
-// 0 if it is gone.
-pid_t parent_of(const target::Process& process);
-
-// At any depth, whatever they run.
-std::vector<pid_t> descendants_of(pid_t pid);
-std::vector<pid_t> own_children();
-
 enum class Reach : uint8_t {
   workers,      // the children of a server, and forks at any depth
   descendants,  // of a command that we started, whatever programs lie in between, and its orphans

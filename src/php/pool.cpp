@@ -1,8 +1,8 @@
 #include "php/pool.h"
 
 #include "base/clock.h"
-#include "php/family.h"
 #include "php/frameless.h"
+#include "target/children.h"
 
 namespace hotprobe::php {
 namespace {
@@ -11,8 +11,8 @@ constexpr int kMostGenerations = 64;
 
 // The parent, if this is its worker. A script that another one runs as a program is not.
 Result<target::Process> direct_master_of(const target::Process& process, const Runtime& runtime) {
-  if (!runtime.forks_workers() && !is_fork(process.pid())) return fail("it is no fork");
-  const pid_t parent = parent_of(process);
+  if (!runtime.forks_workers() && !target::is_fork(process.pid())) return fail("it is no fork");
+  const pid_t parent = target::parent_of(process);
   if (auto master = open_worker(parent, runtime)) return std::move(master->process);
   // A master that runs as root is closed to the user of its workers.
   HP_TRY(target::Process closed, target::Process::open(parent));

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "php/scheduler_files.h"
+#include "target/children.h"
 #include "target/threads.h"
 
 namespace hotprobe::php {
@@ -71,7 +72,7 @@ bool Roster::admit_newcomers(int64_t now_ns) {
     Member& member = entry->second;
     if (member.reader || !is_worth_a_try(pid, member, now_ns) || !admit(pid, parent, member, now_ns))
       continue;
-    has_new_program = has_new_program || (reach_ == Reach::descendants && !is_fork(pid));
+    has_new_program = has_new_program || (reach_ == Reach::descendants && !target::is_fork(pid));
   }
   return has_new_program;
 }
@@ -91,7 +92,7 @@ bool Roster::admit(pid_t pid, pid_t parent, Member& member, int64_t now_ns) {
   auto worker = reach_ == Reach::descendants ? open_worker(pid) : open_worker(pid, runtime_);
   if (!worker) return false;
   // Its pid may have passed to a stranger since it was listed. From here on its files in /proc pin it.
-  if (parent == 0 ? !process_.alive() : parent_of(worker->process) != parent) return false;
+  if (parent == 0 ? !process_.alive() : target::parent_of(worker->process) != parent) return false;
   if (has_never_run(worker->process, pid)) return false;
   const Runtime& runtime = worker->runtime;
   const auto layout = check_readable(worker->process, runtime);

@@ -39,7 +39,8 @@ std::vector<std::string> Recording::note_texts() const {
 }
 
 std::string Recording::why_unconfirmed() const {
-  const auto last = std::ranges::find(notes.rbegin(), notes.rend(), NoteKind::unconfirmed_cleanup, &Note::kind);
+  const auto last =
+      std::ranges::find(notes.rbegin(), notes.rend(), NoteKind::unconfirmed_cleanup, &Note::kind);
   return last != notes.rend() ? last->text : "it did not answer";
 }
 

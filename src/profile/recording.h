@@ -228,7 +228,7 @@ struct Recording {
   Usage usage;
   Cleanup cleanup = Cleanup::not_checked;
   std::vector<Note> notes;
-  std::string partial_reason;  // not empty if the capture ended early or its file was cut
+  std::string partial_reason;               // not empty if the capture ended early or its file was cut
   EndReason end_reason = EndReason::other;  // the same, for code
 
   bool operator==(const Recording&) const = default;

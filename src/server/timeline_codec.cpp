@@ -73,7 +73,7 @@ Recording without_dictionaries(const Recording& all) {
           .cleanup = all.cleanup,
           .notes = all.notes,
           .partial_reason = all.partial_reason,
-.end_reason = all.end_reason};
+          .end_reason = all.end_reason};
 }
 
 // What a sample is written against: the units of its run, and the sample before it.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <ctime>
+#include <set>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -40,6 +41,16 @@ std::optional<Mapping> parse_mapping(std::string_view line) {
 }
 
 }  // namespace
+
+std::vector<std::string> module_paths(std::span<const Mapping> maps, std::string_view extension) {
+  std::set<std::string> paths;
+  for (const Mapping& mapping : maps) {
+    const bool is_file = mapping.path.starts_with('/') && !mapping.path.starts_with("/memfd:");
+    if (is_file && (mapping.executable || mapping.path.ends_with(extension)))
+      paths.insert(valid_utf8(mapping.path));
+  }
+  return {paths.begin(), paths.end()};
+}
 
 std::vector<Mapping> parse_maps(std::string_view text) {
   std::vector<Mapping> mappings;

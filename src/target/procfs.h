@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,6 +21,8 @@ struct Mapping {
   bool operator==(const Mapping&) const = default;
 };
 std::vector<Mapping> parse_maps(std::string_view text);
+// The files of code that are mapped: the executable ones, and those with the extension, such as ".dll".
+std::vector<std::string> module_paths(std::span<const Mapping> maps, std::string_view extension);
 
 struct Stat {
   std::string name;

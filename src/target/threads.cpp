@@ -90,4 +90,16 @@ std::string describe_kernel_states(const Process& process) {
   return text;
 }
 
+Failure no_answer_from(const Process& process) {
+  std::string cause = "it is hung, starved of CPU, or busy with another tool's request";
+  if (Cgroup(process).frozen()) {
+    cause = "its container is paused. Fix: unpause it";
+  } else if (is_held(process)) {
+    cause = fmt::format("it is stopped by a signal. Fix: kill -CONT {}", process.pid());
+  }
+  return Failure(Error{.message = fmt::format("timed out waiting for process {} to answer: {}{}",
+                                              process.pid(), cause, describe_kernel_states(process)),
+                       .error_number = ETIMEDOUT});
+}
+
 }  // namespace hotprobe::target

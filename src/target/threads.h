@@ -27,4 +27,7 @@ bool is_held(const Process& process);
 // from the target, so it also works on one that is paused or hung.
 std::string describe_kernel_states(const Process& process);
 
+// For a target that is paused or hung: says which, and what each of its threads is doing.
+Failure no_answer_from(const Process& process);
+
 }  // namespace hotprobe::target

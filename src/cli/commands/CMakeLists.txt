@@ -14,6 +14,7 @@ hotprobe_library(
   dotnet_eventpipe
   dotnet_events
   dotnet_heap
+  dotnet_live
   dotnet_mono
   dotnet_nettrace
   dotnet_runtime
@@ -21,6 +22,7 @@ hotprobe_library(
   php
   php_trace
   profile
+  runtime
   server
   server_clickhouse
   server_client

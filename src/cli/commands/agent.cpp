@@ -1,5 +1,6 @@
 #include "agent/agent.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
@@ -66,7 +67,12 @@ Result<> print_settings(agent::Settings settings, const agent::Config& config, b
   return print_result(json ? object.dump(2) + "\n" : text);
 }
 
-Table process_table(const Json& processes) {
+std::string runtime_name(runtime::Drivers drivers, const std::string& id) {
+  const auto driver = std::ranges::find(drivers, id, &runtime::Driver::id);
+  return driver != drivers.end() ? std::string((*driver)->name) : id;
+}
+
+Table process_table(runtime::Drivers drivers, const Json& processes) {
   Table table{.columns = {{"PID"},
                           {"RUNTIME", Column::Fit::text},
                           {"SERVICE", Column::Fit::text},
@@ -79,10 +85,11 @@ Table process_table(const Json& processes) {
     const Style style = state == "profiling"                     ? Style::good
                         : state == "failed" || state == "paused" ? Style::bad
                                                                  : Style::plain;
-    table.rows.push_back({process.at("pid").dump(),
-                          (process.at("runtime") == "php" ? "PHP " : ".NET ") + process.value("version", ""),
-                          process.value("service", ""), process.at("labels").value("pod", ""),
-                          format_count(process.at("samples")), Cell(state, style)});
+    table.rows.push_back(
+        {process.at("pid").dump(),
+         runtime_name(drivers, process.value("runtime", "")) + " " + process.value("version", ""),
+         process.value("service", ""), process.at("labels").value("pod", ""),
+         format_count(process.at("samples")), Cell(state, style)});
   }
   return table;
 }
@@ -109,7 +116,7 @@ void add_reasons(Page& page, const Json& status) {
   for (const std::string& line : lines) page.line({line});
 }
 
-Result<> print_status(bool json) {
+Result<> print_status(runtime::Drivers drivers, bool json) {
   if (!target::Turn::agent_runs()) {
     return fail_with_fix("no agent runs with the state folder " + target::agent_state_folder(),
                          "run this as the agent's user, with its HOTPROBE_STATE_DIR if it has one");
@@ -134,20 +141,20 @@ Result<> print_status(bool json) {
   }
   page.gap();
   if (status.at("processes").empty()) {
-    page.line(
-        {fmt::format("None of {} processes is .NET or PHP.", status.at("scan").at("processes").dump())});
+    page.line({fmt::format("None of {} processes is {}.", status.at("scan").at("processes").dump(),
+                           names_of(drivers))});
   } else {
-    page.table(process_table(status.at("processes")));
+    page.table(process_table(drivers, status.at("processes")));
   }
   add_reasons(page, status);
   return page.print();
 }
 
-Result<> run(const AgentArguments& arguments) {
+Result<> run(runtime::Drivers drivers, const AgentArguments& arguments) {
   const std::string action = to_lower(arguments.action);
-  if (action == "worker") return agent::run_worker();
-  if (action == "examiner") return agent::run_examiner();
-  if (action == "status") return print_status(arguments.json);
+  if (action == "worker") return agent::run_worker(drivers);
+  if (action == "examiner") return agent::run_examiner(drivers);
+  if (action == "status") return print_status(drivers, arguments.json);
   if (!action.empty() && action != "check")
     return fail_usage("'{}' is not an action; there are status and check, and --config takes a file",
                       arguments.action);
@@ -158,7 +165,7 @@ Result<> run(const AgentArguments& arguments) {
 
 }  // namespace
 
-void add_agent_command(CommandLine& command_line) {
+void add_agent_command(CommandLine& command_line, runtime::Drivers drivers) {
   auto arguments = std::make_shared<AgentArguments>();
   Command& command =
       command_line.add("agent", "Profile every .NET and PHP process of this machine, and upload");
@@ -175,7 +182,7 @@ void add_agent_command(CommandLine& command_line) {
       "  hotprobe agent --server https://profiles.example.com --token-file /etc/hotprobe/token\n"
       "  hotprobe agent --config /etc/hotprobe/agent.conf --window 10s --period 1m\n"
       "  hotprobe agent status");
-  command.run([arguments] { return run(*arguments); });
+  command.run([drivers, arguments] { return run(drivers, *arguments); });
 }
 
 }  // namespace hotprobe::cli

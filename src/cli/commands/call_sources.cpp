@@ -5,14 +5,17 @@
 #include <algorithm>
 
 #include "analysis/sampled_calls.h"
+#include "capture/find.h"
 #include "capture/own_command.h"
+#include "cli/targets/drivers.h"
 #include "cli/targets/live_target.h"
 #include "cli/terminal/messages.h"
-#include "php/orphans.h"
+#include "php/driver.h"
 #include "php/pool.h"
 #include "php/sampler.h"
 #include "php/threads.h"
 #include "php/trace/extension.h"
+#include "target/orphans.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -29,9 +32,9 @@ void warn_about(pid_t pid, std::string_view consequence, const Error& reason) {
 
 // Whether it has loaded all its extensions, or is gone.
 bool is_past_startup(pid_t pid) {
-  const auto subject = capture::examine(pid);
-  if (!subject || subject->php() == nullptr) return true;
-  const php::Runtime& runtime = *subject->php();
+  const auto subject = capture::examine(all_drivers(), pid);
+  if (!subject || php::runtime_of(*subject) == nullptr) return true;
+  const php::Runtime& runtime = *php::runtime_of(*subject);
   const std::vector<pid_t> members = php::list_members(subject->process, runtime, subject->is_master());
   if (std::ranges::any_of(members, [&](pid_t member) { return member != pid; })) return true;
   const auto layout = php::check_readable(subject->process, runtime);
@@ -67,14 +70,14 @@ class ExactCalls : public CallSource {
         all_(options.all) {}
 
   // Fails, with the reason to sample instead, unless the subject is now traced.
-  Result<> add(const capture::Subject& subject) {
+  Result<> add(const runtime::Subject& subject) {
     HP_TRY(const bool traced, tracer_.add(subject.process.pid(), subject.describe()));
     if (traced) return {};
     return php::trace::fail_without_extension();
   }
 
   void admit(const php::trace::Gate::Visitor& visitor) {
-    const Result<capture::Subject> subject = capture::examine(visitor.pid);
+    const Result<runtime::Subject> subject = capture::examine(all_drivers(), visitor.pid);
     if (const Result<> added = subject ? add(*subject) : Failure(subject.error()); !added)
       warn_about(visitor.pid, "is left out", added.error());
   }
@@ -82,18 +85,18 @@ class ExactCalls : public CallSource {
   bool run_briefly() override {
     if (all_ && next_search_.passed()) {
       if (const auto subjects = all_php_subjects()) {
-        for (const capture::Subject& subject : *subjects) std::ignore = add(subject);
+        for (const runtime::Subject& subject : *subjects) std::ignore = add(subject);
       }
       next_search_ = Deadline::after(kSearchNs);
     }
     const bool had_visitor = command_ != nullptr && admit_next();
     if (next_reaping_.passed()) {
-      php::list_orphans();
+      target::list_orphans();
       next_reaping_ = Deadline::after(kReapNs);
     }
     if (const int64_t pause_ns = tracer_.poll(); pause_ns > 0 && !had_visitor) sleep_ns(pause_ns);
     return all_ || !tracer_.all_gone() ||
-           (command_ != nullptr && (!command_->launch.exit_status() || orphans_.runs_php()));
+           (command_ != nullptr && (!command_->launch.exit_status() || orphans_.goes_on()));
   }
 
   Result<> stop(bool drain) override {
@@ -130,14 +133,14 @@ class ExactCalls : public CallSource {
   bool all_;
   Deadline next_search_ = Deadline::after(kSearchNs);
   Deadline next_reaping_ = Deadline::after(kReapNs);
-  php::OrphanWatch orphans_;
+  capture::OrphanWatch orphans_{all_drivers()};
 };
 
 class InferredCalls : public CallSource {
  public:
   explicit InferredCalls(int rate_hz) : rate_hz_(rate_hz) {}
 
-  Result<> add(const capture::Subject& subject, const php::trace::Options& options, profile::CallNames& names,
+  Result<> add(const runtime::Subject& subject, const php::trace::Options& options, profile::CallNames& names,
                profile::CallSink& sink) {
     HP_TRY(auto capture,
            capture::Capture::start(
@@ -215,8 +218,8 @@ class InferredCalls : public CallSource {
 };
 
 // Looking at a .NET process pauses it, and a pool has many stacks to read.
-int suitable_rate_hz(const std::vector<capture::Subject>& subjects) {
-  if (subjects.front().php() == nullptr) return 100;
+int suitable_rate_hz(const std::vector<runtime::Subject>& subjects) {
+  if (php::runtime_of(subjects.front()) == nullptr) return 100;
   return subjects.size() > 1 || is_pool(subjects.front()) ? 500 : 1000;
 }
 
@@ -229,16 +232,16 @@ void allow_many_descriptors() {
 }
 
 // Null, after a warning, if the subjects have to be sampled.
-Result<std::unique_ptr<CallSource>> start_exact_calls(const std::vector<capture::Subject>& subjects,
+Result<std::unique_ptr<CallSource>> start_exact_calls(const std::vector<runtime::Subject>& subjects,
                                                       StartedCommand* command,
                                                       const CallSourceOptions& options,
                                                       const CallConsumer& consumer) {
-  if (subjects.front().php() == nullptr) return nullptr;
+  if (php::runtime_of(subjects.front()) == nullptr) return nullptr;
   const auto visitors = command != nullptr ? await_startup(subjects.front().process.pid(), *command->gate)
                                            : std::vector<php::trace::Gate::Visitor>();
   auto exact = std::make_unique<ExactCalls>(command, options, consumer);
   std::vector<std::pair<pid_t, Error>> refusals;
-  for (const capture::Subject& subject : subjects) {
+  for (const runtime::Subject& subject : subjects) {
     if (auto added = exact->add(subject); !added)
       refusals.emplace_back(subject.process.pid(), std::move(added).error());
   }
@@ -255,21 +258,22 @@ Result<std::unique_ptr<CallSource>> start_exact_calls(const std::vector<capture:
 
 }  // namespace
 
-bool is_pool(const capture::Subject& subject) {
+bool is_pool(const runtime::Subject& subject) {
   return subject.is_master() ||
-         (subject.php() != nullptr && php::list_members(subject.process, *subject.php(), false).size() > 1);
+         (php::runtime_of(subject) != nullptr &&
+          php::list_members(subject.process, *php::runtime_of(subject), false).size() > 1);
 }
 
-Result<std::vector<capture::Subject>> all_php_subjects() {
-  std::vector<capture::Subject> subjects;
-  const size_t hidden = capture::for_each_subject([&](capture::Subject subject) {
-    if (subject.php() != nullptr && !subject.master) subjects.push_back(std::move(subject));
+Result<std::vector<runtime::Subject>> all_php_subjects() {
+  std::vector<runtime::Subject> subjects;
+  const size_t hidden = capture::for_each_subject(all_drivers(), [&](runtime::Subject subject) {
+    if (php::runtime_of(subject) != nullptr && !subject.master) subjects.push_back(std::move(subject));
   });
   if (!subjects.empty()) return subjects;
   return fail_with_fix("found no PHP process", hidden > 0 ? "those of other users need root" : "");
 }
 
-Result<std::unique_ptr<CallSource>> start_call_source(std::vector<capture::Subject>& subjects,
+Result<std::unique_ptr<CallSource>> start_call_source(std::vector<runtime::Subject>& subjects,
                                                       StartedCommand* command,
                                                       const CallSourceOptions& options,
                                                       const CallConsumer& consumer) {
@@ -284,7 +288,7 @@ Result<std::unique_ptr<CallSource>> start_call_source(std::vector<capture::Subje
       std::make_unique<InferredCalls>(options.rate_hz != 0 ? options.rate_hz : suitable_rate_hz(subjects));
   if (command != nullptr)
     subjects.front() = capture::with_later_runs(std::move(subjects.front()), command->launch.pid());
-  for (const capture::Subject& subject : subjects) {
+  for (const runtime::Subject& subject : subjects) {
     auto added = inferred->add(subject, options.trace, consumer.names, consumer.sink);
     if (!added && subjects.size() == 1) return Failure(std::move(added).error());
     if (!added) warn_about(subject.process.pid(), "is left out", added.error());

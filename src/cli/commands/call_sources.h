@@ -4,9 +4,9 @@
 #include <memory>
 
 #include "capture/launch.h"
-#include "capture/subject.h"
 #include "php/trace/gate.h"
 #include "php/trace/tracer.h"
+#include "runtime/subject.h"
 
 namespace hotprobe::cli {
 
@@ -46,10 +46,10 @@ struct CallSourceOptions {
 };
 
 // A master, or a script that has forks.
-bool is_pool(const capture::Subject& subject);
+bool is_pool(const runtime::Subject& subject);
 
 // The PHP processes of this machine, without the workers that their masters stand for.
-Result<std::vector<capture::Subject>> all_php_subjects();
+Result<std::vector<runtime::Subject>> all_php_subjects();
 
 // A command that we have started, with the gate that was opened before.
 struct StartedCommand {
@@ -65,7 +65,7 @@ struct CallConsumer {
 
 // It says on stderr why it has to sample. The arguments must outlive it. `command` may be null; where it is
 // sampled, it takes the place of its first PHP among the subjects.
-Result<std::unique_ptr<CallSource>> start_call_source(std::vector<capture::Subject>& subjects,
+Result<std::unique_ptr<CallSource>> start_call_source(std::vector<runtime::Subject>& subjects,
                                                       StartedCommand* command,
                                                       const CallSourceOptions& options,
                                                       const CallConsumer& consumer);

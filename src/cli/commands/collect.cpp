@@ -27,7 +27,10 @@
 namespace hotprobe::cli {
 namespace {
 
-using namespace dotnet;
+namespace counters = dotnet::counters;
+namespace eventpipe = dotnet::eventpipe;
+namespace events = dotnet::events;
+namespace ipc = dotnet::ipc;
 using eventpipe::Ending;
 
 constexpr int64_t kCollectProgressNs = 500 * kMillisecond;

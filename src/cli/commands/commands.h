@@ -2,17 +2,18 @@
 #pragma once
 
 #include "cli/usage/command_line.h"
+#include "runtime/driver.h"
 
 namespace hotprobe::cli {
 
-void add_agent_command(CommandLine& command_line);
-void add_ps_command(CommandLine& command_line);
-void add_doctor_command(CommandLine& command_line);
-void add_record_command(CommandLine& command_line);
+void add_agent_command(CommandLine& command_line, runtime::Drivers drivers);
+void add_ps_command(CommandLine& command_line, runtime::Drivers drivers);
+void add_doctor_command(CommandLine& command_line, runtime::Drivers drivers);
+void add_record_command(CommandLine& command_line, runtime::Drivers drivers);
 void add_trace_command(CommandLine& command_line);
 void add_extension_command(CommandLine& command_line);
-void add_top_command(CommandLine& command_line);
-void add_dump_command(CommandLine& command_line);
+void add_top_command(CommandLine& command_line, runtime::Drivers drivers);
+void add_dump_command(CommandLine& command_line, runtime::Drivers drivers);
 void add_counters_command(CommandLine& command_line);
 void add_collect_command(CommandLine& command_line);
 void add_report_command(CommandLine& command_line);

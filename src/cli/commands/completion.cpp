@@ -2,8 +2,9 @@
 #include <memory>
 
 #include "base/text.h"
-#include "capture/subject.h"
+#include "capture/find.h"
 #include "cli/commands/commands.h"
+#include "cli/targets/drivers.h"
 #include "cli/terminal/page.h"
 #include "cli/usage/offers.h"
 
@@ -28,7 +29,7 @@ Result<> print_script(const std::string& shell) {
 
 std::vector<Offer> list_targets() {
   std::map<std::string, std::string> commands;
-  capture::for_each_subject([&](const capture::Subject& subject) {
+  capture::for_each_subject(all_drivers(), [&](const runtime::Subject& subject) {
     if (subject.master) return;
     const std::string command = subject.process.command().substr(0, kLongestRemark);
     commands[std::to_string(subject.process.pid())] = command;

@@ -13,7 +13,9 @@
 namespace hotprobe::cli {
 namespace {
 
-using namespace dotnet;
+namespace counters = dotnet::counters;
+namespace eventpipe = dotnet::eventpipe;
+namespace nettrace = dotnet::nettrace;
 
 constexpr uint32_t kCounterBufferMb = 10;
 // Both come on top of two intervals, because a rate needs two looks.

@@ -9,7 +9,7 @@ namespace hotprobe::cli {
 namespace {
 
 namespace ipc = dotnet::ipc;
-using Status = capture::Check::Status;
+using Status = runtime::Check::Status;
 
 constexpr int64_t kDeviceConnectTimeoutNs = 5 * kSecond;
 constexpr const char* kCountersProvider = "System.Runtime";
@@ -29,7 +29,7 @@ class Checks {
     checkup.checks.push_back({name, Status::warning, std::move(detail), std::move(fix)});
   }
 
-  capture::Checkup checkup;
+  runtime::Checkup checkup;
 };
 
 struct CounterSighting : dotnet::nettrace::Handler {
@@ -63,6 +63,7 @@ Result<> check_runtime(Checks& checks, Result<device::Link> reached, int64_t pat
   checks.pass("diagnostics",
               fmt::format(".NET {} answers, on {} {}", info.version, info.os, info.architecture));
   checks.checkup.engine = "eventpipe";
+  checks.checkup.outlook = "work, through EventPipe";
 
   const int64_t wait_ns = std::max(patience_ns, kDeviceConnectTimeoutNs);
   HP_TRY(const bool counters, checks.need("EventSource", sends_counters(*link, wait_ns)));
@@ -122,7 +123,7 @@ Result<> check_ios(Checks& checks, const std::string& target, const device::Link
 
 }  // namespace
 
-Result<capture::Checkup> check_up_device(const std::string& target, const DeviceArguments& arguments) {
+Result<runtime::Checkup> check_up_device(const std::string& target, const DeviceArguments& arguments) {
   HP_TRY(const device::LinkOptions options, arguments.options(kDeviceConnectTimeoutNs));
   catch_stop_signals();
   Checks checks;

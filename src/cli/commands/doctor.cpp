@@ -2,6 +2,8 @@
 #include <memory>
 
 #include "base/text.h"
+#include "capture/checkup.h"
+#include "capture/find.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/device_checkup.h"
 #include "cli/targets/runtime_target.h"
@@ -11,7 +13,7 @@
 namespace hotprobe::cli {
 namespace {
 
-using Status = capture::Check::Status;
+using Status = runtime::Check::Status;
 constexpr size_t kDetailIndent = 9;
 
 struct DoctorArguments {
@@ -24,17 +26,14 @@ Cell mark_of(Status status) {
   return status == Status::warning ? Cell("warning  ", Style::warning) : Cell("FAILED   ", Style::bad);
 }
 
-std::string verdict_of(const capture::Checkup& checkup) {
-  if (checkup.engine == "probe") return "hotprobe record will work, with the probe: cpu and wall time.";
-  if (checkup.engine == "memory") return "hotprobe record will work, from outside: cpu and wall time.";
-  if (checkup.engine == "perf") return "hotprobe record will use the perf engine: cpu and wall time.";
-  if (checkup.engine == "eventpipe") return "hotprobe record will work, through EventPipe.";
-  return "hotprobe record will not work until this is fixed.";
+std::string verdict_of(const runtime::Checkup& checkup) {
+  return fmt::format("hotprobe record will {}.",
+                     checkup.engine.empty() ? "not work until this is fixed" : checkup.outlook);
 }
 
-Result<> print_checkup(const capture::Checkup& checkup) {
+Result<> print_checkup(const runtime::Checkup& checkup) {
   Page page;
-  for (const capture::Check& check : checkup.checks) {
+  for (const runtime::Check& check : checkup.checks) {
     std::string_view detail = check.detail;
     page.line(
         {mark_of(check.status), {check.name + ": ", Style::strong}, std::string(take_until(detail, '\n'))});
@@ -46,23 +45,23 @@ Result<> print_checkup(const capture::Checkup& checkup) {
   return page.print();
 }
 
-Result<> conclude(const capture::Checkup& checkup, bool json) {
+Result<> conclude(const runtime::Checkup& checkup, bool json) {
   HP_CHECK(json ? print_result(checkup_json(checkup) + "\n") : print_checkup(checkup));
-  const auto failed = std::ranges::count(checkup.checks, Status::failed, &capture::Check::status);
+  const auto failed = std::ranges::count(checkup.checks, Status::failed, &runtime::Check::status);
   if (failed > 0) return fail("{} of {} checks failed", failed, checkup.checks.size());
   return {};
 }
 
-Result<> doctor(const DoctorArguments& arguments) {
+Result<> doctor(runtime::Drivers drivers, const DoctorArguments& arguments) {
   if (arguments.target.target_name().empty())
     return fail_usage("TARGET is required; see hotprobe doctor --help");
   HP_CHECK(arguments.target.check());
   const std::string name = arguments.target.target_name();
   if (is_device_target(name)) {
-    HP_TRY(const capture::Checkup checkup, check_up_device(name, arguments.target.device));
+    HP_TRY(const runtime::Checkup checkup, check_up_device(name, arguments.target.device));
     return conclude(checkup, arguments.json);
   }
-  const Result<capture::Subject> subject = capture::find_subject(name);
+  const Result<runtime::Subject> subject = capture::find_subject(drivers, name);
   if (!subject && subject.error().kind == ErrorKind::usage) return Failure(subject.error());
   const Result<> concluded = conclude(capture::check_up(subject), arguments.json);
   return subject ? concluded : Failure(subject.error());
@@ -70,7 +69,7 @@ Result<> doctor(const DoctorArguments& arguments) {
 
 }  // namespace
 
-void add_doctor_command(CommandLine& command_line) {
+void add_doctor_command(CommandLine& command_line, runtime::Drivers drivers) {
   auto arguments = std::make_shared<DoctorArguments>();
   Command& command = command_line.add("doctor", "Check what works on a process, and say how to fix the rest");
   command.optional_argument("TARGET", arguments->target.name,
@@ -81,7 +80,7 @@ void add_doctor_command(CommandLine& command_line) {
   command.example(
       "  hotprobe doctor 4711\n  hotprobe doctor container/3f2a9c\n  hotprobe doctor "
       "android/com.company.app");
-  command.run([arguments] { return doctor(*arguments); });
+  command.run([drivers, arguments] { return doctor(drivers, *arguments); });
 }
 
 }  // namespace hotprobe::cli

@@ -2,14 +2,12 @@
 
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/commands/php_dump.h"
+#include "cli/commands/stack_dump.h"
 #include "cli/targets/live_target.h"
 #include "cli/terminal/messages.h"
 #include "cli/usage/own_option.h"
 #include "cli/views/json_views.h"
 #include "cli/views/tables.h"
-#include "dotnet/counters/pool_queue.h"
-#include "dotnet/runtime/diagnostics_port.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -26,7 +24,7 @@ constexpr size_t kStackLines = 40;
 struct DumpArguments {
   TargetArguments target;
   std::string duration = "400ms";
-  php::DumpOptions php;
+  runtime::DumpOptions stacks;
   std::vector<std::string> own;
   bool idle = false;
   bool json = false;
@@ -95,36 +93,35 @@ bool is_starved(const Summary& summary) {
 }
 
 // The counter takes a second to come, so only a starved pool is asked. Sampling goes on meanwhile.
-profile::Recording stop_with_queue_length(const capture::Subject& subject, capture::Capture& capture) {
-  auto port = dotnet::runtime::DiagnosticsPort::find(subject.process, Deadline::after(kSecond));
+profile::Recording stop_with_queue_length(const runtime::Subject& subject, capture::Capture& capture) {
   const auto cancelled = [&] {
     return !capture.run_until(Deadline::after(10 * kMillisecond), stop_requested) || stop_requested();
   };
-  const Result<double> length =
-      port ? dotnet::counters::read_pool_queue_length(*port, cancelled) : Failure(port.error());
+  const Result<double> length = subject.instance->work_queue()->read_length(subject, cancelled);
   profile::Recording last = capture.stop();
   if (length) {
     last.counters.push_back({last.end_ns, std::string(kPoolQueueCounter), *length});
   } else {
     last.notes.emplace(last.notes.begin(),
-                      "the length of the pool's queue is unknown: " + length.error().message);
+                       "the length of the pool's queue is unknown: " + length.error().message);
   }
   return last;
 }
 
-Result<> dump(const DumpArguments& arguments) {
+Result<> dump(runtime::Drivers drivers, const DumpArguments& arguments) {
   HP_CHECK(arguments.target.check());
   HP_TRY(const int64_t duration_ns, parse_duration(arguments.duration));
   if (duration_ns == 0) return fail_usage("the duration must be more than 0");
   catch_stop_signals();
-  HP_TRY(const LiveTarget target, arguments.target.resolve(arguments.json));
-  if (target.subject.php() != nullptr) {
+  HP_TRY(const LiveTarget target, arguments.target.resolve(drivers, arguments.json));
+  if (target.subject.instance->dumper() != nullptr) {
     // A command that has only just started has no stack yet.
     if (target.launch) sleep_ns(duration_ns);
-    return dump_php(target.subject, arguments.php, arguments.own, arguments.json);
+    return dump_stacks(target.subject, arguments.stacks, arguments.own, arguments.json);
   }
-  if (arguments.php.arguments || arguments.php.native) return fail_usage("--args and --native are for PHP");
-  capture::Options options;
+  if (arguments.stacks.arguments || arguments.stacks.native)
+    return fail_usage("--args and --native are for PHP");
+  runtime::Options options;
   options.rates.wall_hz = kLooksPerSecond;
   options.own = arguments.own;
   HP_TRY(const auto capture, capture::Capture::start(target.subject, options));
@@ -136,7 +133,8 @@ Result<> dump(const DumpArguments& arguments) {
     summary.add(capture->cut());
   }
   summary.add(capture->cut());
-  summary.add(is_starved(summary) ? stop_with_queue_length(target.subject, *capture) : capture->stop());
+  const bool asks_queue = target.subject.instance->work_queue() != nullptr && is_starved(summary);
+  summary.add(asks_queue ? stop_with_queue_length(target.subject, *capture) : capture->stop());
 
   const std::vector<ThreadGroup> groups = group_threads(summary);
   HP_CHECK(arguments.json ? print_result(dump_json(summary, groups))
@@ -146,19 +144,19 @@ Result<> dump(const DumpArguments& arguments) {
 
 }  // namespace
 
-void add_dump_command(CommandLine& command_line) {
+void add_dump_command(CommandLine& command_line, runtime::Drivers drivers) {
   Command& command = command_line.add("dump", "Show every thread's stack now, and diagnose what is stuck");
   command.alias("status");  // as phptrace spells it
   const auto arguments = std::make_shared<DumpArguments>();
   arguments->target.add_to(command);
   command.option("-d,--duration", "TIME", arguments->duration, "How long to gather evidence (default 400ms)");
   command.flag("--idle", arguments->idle, "Show the stacks of idle threads too");
-  command.flag("--args", arguments->php.arguments, "PHP: show the arguments of each call");
-  command.flag("--native", arguments->php.native, "PHP: show the C frames too; this may pause it briefly");
+  command.flag("--args", arguments->stacks.arguments, "PHP: show the arguments of each call");
+  command.flag("--native", arguments->stacks.native, "PHP: show the C frames too; this may pause it briefly");
   add_own_option(command, arguments->own);
   command.flag("--json", arguments->json, "Print JSON");
   command.example("  hotprobe dump 4711\n  hotprobe dump name/php-fpm --args");
-  command.run([arguments] { return dump(*arguments); });
+  command.run([drivers, arguments] { return dump(drivers, *arguments); });
 }
 
 }  // namespace hotprobe::cli

@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "capture/endpoint_capture.h"
+#include "capture/find.h"
 #include "capture/own_command.h"
 #include "cli/commands/commands.h"
 #include "cli/files/outputs.h"
@@ -10,6 +10,8 @@
 #include "cli/targets/live_target.h"
 #include "cli/terminal/messages.h"
 #include "cli/views/summary_view.h"
+#include "dotnet/live/driver.h"
+#include "dotnet/live/endpoint_capture.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -55,13 +57,14 @@ Result<Outputs> open_outputs(const RecordArguments& arguments) {
 struct Recorded {
   std::optional<RuntimeTarget> runtime;  // behind a port, on a device, or started suspended
   std::unique_ptr<LiveTarget> local;
-  std::unique_ptr<capture::ChunkSource> capture;
+  std::unique_ptr<profile::ChunkSource> capture;
 
   std::string description() const { return local ? describe(local->subject) : runtime->description; }
 
   // For `-- COMMAND`, says how it ended, and notes a failure in the recording. True if it exited by itself.
   bool report_command(profile::Recording& last) const {
-    const bool gone = last.cleanup == profile::Cleanup::target_gone || last.end_reason == profile::EndReason::target_gone;
+    const bool gone =
+        last.cleanup == profile::Cleanup::target_gone || last.end_reason == profile::EndReason::target_gone;
     std::optional<int> status;
     if (runtime && runtime->command) {
       runtime->report_command(gone);
@@ -80,27 +83,30 @@ struct Recorded {
   }
 };
 
-Result<> attach_behind_port(Recorded& recorded, const capture::Options& options) {
+Result<> attach_behind_port(runtime::Drivers drivers, Recorded& recorded, const runtime::Options& options) {
   const RuntimeTarget& runtime = *recorded.runtime;
-  HP_TRY(capture::Subject found, capture::examine(runtime.view->pid()));
-  if (found.dotnet() == nullptr) return fail("process {} no longer runs .NET", found.process.pid());
+  HP_TRY(runtime::Subject found, capture::examine(drivers, runtime.view->pid()));
+  if (dotnet::live::runtime_of(found) == nullptr)
+    return fail("process {} no longer runs .NET", found.process.pid());
   recorded.local = std::make_unique<LiveTarget>(std::nullopt, std::move(found));
-  capture::Subject& subject = recorded.local->subject;
+  runtime::Subject& subject = recorded.local->subject;
   HP_TRY(recorded.capture,
          runtime.command || runtime.peer().may_be_suspended()
-             ? capture::Capture::start_suspended(subject, *runtime.endpoint, options, !runtime.command)
+             ? capture::Capture::start_suspended(subject, dotnet::live::SuspendedAtPort(*runtime.endpoint),
+                                                 options, !runtime.command)
              : capture::Capture::start(subject, options));
   return {};
 }
 
-Result<Recorded> start_recording(const RecordArguments& arguments, capture::Options options) {
+Result<Recorded> start_recording(runtime::Drivers drivers, const RecordArguments& arguments,
+                                 runtime::Options options) {
   const RuntimeArguments& words = arguments.target.runtime();
   Recorded recorded;
-  // PHP needs no suspended start: a command is sampled as soon as it is there.
-  const bool suspends =
-      words.startup && (words.command.empty() || !capture::names_php(words.command.front()));
+  // A command that is followed needs no suspended start: it is sampled as soon as it is there.
+  const bool suspends = words.startup && (words.command.empty() ||
+                                          !capture::is_followed_program(drivers, words.command.front()));
   if (!suspends && !words.is_endpoint_only()) {
-    HP_TRY(LiveTarget target, arguments.target.resolve(arguments.json));
+    HP_TRY(LiveTarget target, arguments.target.resolve(drivers, arguments.json));
     if (target.launch)
       target.subject = capture::with_later_runs(std::move(target.subject), target.launch->pid());
     recorded.local = std::make_unique<LiveTarget>(std::move(target));
@@ -117,7 +123,7 @@ Result<Recorded> start_recording(const RecordArguments& arguments, capture::Opti
   // The runtime's own sampler suspends it, and so is only for a process that we cannot attach to.
   const bool stays_suspended = !runtime.resumes && runtime.peer().may_be_suspended();
   if (runtime.view && (runtime.command || (options.samples() && !stays_suspended))) {
-    const Result<> attached = attach_behind_port(recorded, options);
+    const Result<> attached = attach_behind_port(drivers, recorded, options);
     if (attached) return recorded;
     if (runtime.command) return Failure(attached.error());
     recorded.local.reset();
@@ -125,7 +131,7 @@ Result<Recorded> start_recording(const RecordArguments& arguments, capture::Opti
   }
   if (options.rates.cpu_hz > 0 && arguments.sampling.names_events())
     print_warning("cpu time cannot be sampled through a connection alone; wall time is recorded instead");
-  HP_TRY(recorded.capture, capture::EndpointCapture::start({runtime.peer(), runtime.resumes}, options));
+  HP_TRY(recorded.capture, dotnet::live::EndpointCapture::start({runtime.peer(), runtime.resumes}, options));
   return recorded;
 }
 
@@ -166,7 +172,8 @@ class Recorder {
   profile::Recording stop() {
     profile::Recording last = capture_.stop();
     // That a command of ours ends is what we were waiting for.
-    if (target_.report_command(last) && last.end_reason == profile::EndReason::target_gone) last.set_interruption({});
+    if (target_.report_command(last) && last.end_reason == profile::EndReason::target_gone)
+      last.set_interruption({});
     return last;
   }
 
@@ -181,22 +188,22 @@ class Recorder {
   }
 
   const Recorded& target_;
-  capture::ChunkSource& capture_;
+  profile::ChunkSource& capture_;
   Outputs& outputs_;
   LiveUpload& upload_;
   analysis::Summary summary_;
   Result<> stored_;
 };
 
-Result<> record(const RecordArguments& arguments) {
+Result<> record(runtime::Drivers drivers, const RecordArguments& arguments) {
   HP_CHECK(arguments.target.check());
   HP_CHECK(arguments.target.runtime().check_startup());
-  HP_TRY(const capture::Options options, arguments.sampling.options());
+  HP_TRY(const runtime::Options options, arguments.sampling.options());
   HP_TRY(const int64_t duration_ns, choose_duration(arguments));
   HP_TRY(const auto upload, LiveUpload::open(arguments.server));
   catch_stop_signals();
   HP_TRY(Outputs outputs, open_outputs(arguments));
-  HP_TRY(const Recorded target, start_recording(arguments, options));
+  HP_TRY(const Recorded target, start_recording(drivers, arguments, options));
 
   Recorder recorder(target, outputs, *upload);
   recorder.run(duration_ns);
@@ -219,7 +226,7 @@ Result<> record(const RecordArguments& arguments) {
 
 }  // namespace
 
-void add_record_command(CommandLine& command_line) {
+void add_record_command(CommandLine& command_line, runtime::Drivers drivers) {
   auto arguments = std::make_shared<RecordArguments>();
   Command& command =
       command_line.add("record", "Sample a running process, print its hot spots and save them");
@@ -240,7 +247,7 @@ void add_record_command(CommandLine& command_line) {
       "  hotprobe record container/3f2a9c -o shop.hotprobe -o shop.html\n"
       "  hotprobe record 4711 -e cpu,alloc,lock,exception,gc\n"
       "  hotprobe record --startup -d 5s -- dotnet Shop.dll");
-  command.run([arguments] { return record(*arguments); });
+  command.run([drivers, arguments] { return record(drivers, *arguments); });
 }
 
 }  // namespace hotprobe::cli

@@ -15,13 +15,13 @@ struct TopArguments {
   bool json = false;
 };
 
-Result<> top(const TopArguments& arguments) {
+Result<> top(runtime::Drivers drivers, const TopArguments& arguments) {
   HP_CHECK(arguments.target.check());
-  HP_TRY(const capture::Options options, arguments.sampling.options());
+  HP_TRY(const runtime::Options options, arguments.sampling.options());
   HP_TRY(const TopOptions view, TopOptions::parse(arguments.duration, arguments.interval,
                                                   arguments.sampling.first_event(), arguments.json));
   catch_stop_signals();
-  HP_TRY(LiveTarget target, arguments.target.resolve(arguments.json));
+  HP_TRY(LiveTarget target, arguments.target.resolve(drivers, arguments.json));
   if (target.launch)
     target.subject = capture::with_later_runs(std::move(target.subject), target.launch->pid());
   HP_TRY(const auto capture, capture::Capture::start(target.subject, options));
@@ -36,7 +36,7 @@ Result<> top(const TopArguments& arguments) {
 
 }  // namespace
 
-void add_top_command(CommandLine& command_line) {
+void add_top_command(CommandLine& command_line, runtime::Drivers drivers) {
   Command& command = command_line.add("top", "Watch the hot methods and threads of a running process");
   const auto arguments = std::make_shared<TopArguments>();
   arguments->target.add_to(command);
@@ -46,7 +46,7 @@ void add_top_command(CommandLine& command_line) {
   arguments->sampling.add_to(command);
   command.flag("--json", arguments->json, "Print one line of JSON for each interval");
   command.example("  hotprobe top 4711\n  hotprobe top 4711 -d 1m --interval 10s > top.log");
-  command.run([arguments] { return top(*arguments); });
+  command.run([drivers, arguments] { return top(drivers, *arguments); });
 }
 
 }  // namespace hotprobe::cli

@@ -9,12 +9,14 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/mono_calls.h"
 #include "cli/files/outputs.h"
+#include "cli/targets/drivers.h"
 #include "cli/targets/live_target.h"
 #include "cli/terminal/messages.h"
 #include "cli/terminal/page.h"
 #include "cli/views/call_printer.h"
 #include "cli/views/call_summary.h"
 #include "dotnet/mono/callspec.h"
+#include "php/driver.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -71,12 +73,12 @@ std::string count_of(uint64_t count, std::string_view noun) {
 
 struct Traced {
   std::unique_ptr<StartedCommand> command;
-  std::vector<capture::Subject> subjects;  // none for MonoVM
+  std::vector<runtime::Subject> subjects;  // none for MonoVM
   std::unique_ptr<CallSource> source;
   std::string description;  // empty for a file
   bool has_many_lanes = false;
 
-  bool is_php() const { return !subjects.empty() && subjects.front().php() != nullptr; }
+  bool is_php() const { return !subjects.empty() && php::runtime_of(subjects.front()) != nullptr; }
 };
 
 std::string why_nothing_is_shown(const analysis::CallSelector& counts, const Traced& traced,
@@ -155,20 +157,20 @@ Result<Traced> start(const TraceArguments& arguments, const CallSourceOptions& o
     if (arguments.target.is_command() && !options.sampled) {
       HP_TRY(gate, php::trace::Gate::open());
     }
-    HP_TRY(LiveTarget target, arguments.target.resolve(arguments.json));
+    HP_TRY(LiveTarget target, arguments.target.resolve(all_drivers(), arguments.json));
     if (target.launch)
       traced.command =
           std::make_unique<StartedCommand>(StartedCommand{std::move(*target.launch), std::move(gate)});
     traced.subjects.push_back(std::move(target.subject));
   }
-  const capture::Subject& first = traced.subjects.front();
+  const runtime::Subject& first = traced.subjects.front();
   if (!traced.is_php() && options.trace.filter.has_urls()) {
     return fail_usage(
         "--url is for PHP: the stacks of a .NET process do not say which request they serve; "
         "name the handler's class or method as a PATTERN instead");
   }
   traced.description = options.all ? "all PHP processes" : describe(first);
-  traced.has_many_lanes = options.all || is_pool(first) || !first.php();
+  traced.has_many_lanes = options.all || is_pool(first) || !traced.is_php();
   HP_TRY(traced.source, start_call_source(traced.subjects, traced.command.get(), options, consumer));
   return traced;
 }

@@ -2,15 +2,15 @@
 
 #include <list>
 
-#include "capture/chunk_source.h"
 #include "cli/pods/pod_request.h"
 #include "kube/replicas.h"
+#include "profile/chunk_source.h"
 #include "profile/file_format.h"
 
 namespace hotprobe::cli {
 
 // Each of its chunks holds all the pods.
-class PodCapture : public capture::ChunkSource {
+class PodCapture : public profile::ChunkSource {
  public:
   explicit PodCapture(const PodRequest& request);
 

@@ -1,7 +1,9 @@
 // The hidden commands that pod/NAME runs on a node.
 #include <unistd.h>
 
+#include "capture/find.h"
 #include "cli/pods/pod_targets.h"
+#include "cli/targets/drivers.h"
 #include "cli/targets/live_target.h"
 #include "cli/terminal/messages.h"
 #include "cli/terminal/page.h"
@@ -27,9 +29,9 @@ Result<> print_chunk(const profile::Recording& chunk) {
 // Prints a .hotprobe file: the header once it samples, a chunk for each byte of input, and the rest when it
 // is stopped. The client thus cuts all replicas at the same moments.
 Result<> sample(const SampleArguments& arguments) {
-  HP_TRY(const capture::Options options, arguments.sampling.options());
+  HP_TRY(const runtime::Options options, arguments.sampling.options());
   catch_stop_signals();
-  HP_TRY(const capture::Subject subject, capture::find_subject(arguments.target));
+  HP_TRY(const runtime::Subject subject, capture::find_subject(all_drivers(), arguments.target));
   HP_TRY(const auto capture, capture::Capture::start(subject, options));
   Fd input(STDIN_FILENO);
   kube::set_nonblocking(input);
@@ -44,8 +46,7 @@ Result<> sample(const SampleArguments& arguments) {
   HP_CHECK(print_chunk(last));
   HP_CHECK(print_result(profile::encode_file_end()));
   if (last.cleanup != profile::Cleanup::unconfirmed) return {};
-  return fail("could not confirm that the process is as it was: {}",
-              last.why_unconfirmed());
+  return fail("could not confirm that the process is as it was: {}", last.why_unconfirmed());
 }
 
 Command& add_hidden(CommandLine& command_line, const std::string& name, const std::string& summary) {
@@ -74,7 +75,7 @@ void add_session_command(CommandLine& command_line) {
   command.option("--window", "COLUMNSxROWS", options->window, "Give it a terminal");
   command.flag("--no-colour", options->no_colour, "Set NO_COLOR");
   command.trailing_command(options->command);
-  command.run([options] { return kube::node::run_session(*options); });
+  command.run([options] { return kube::node::run_session(all_drivers(), *options); });
 }
 
 void add_hold_command(CommandLine& command_line) {

@@ -4,7 +4,11 @@ hotprobe_library(
   cli_terminal
   cli_usage
   device
+  dotnet_clr
   dotnet_eventpipe
   dotnet_ipc
+  dotnet_live
   dotnet_runtime
+  php
+  runtime
 )

@@ -3,9 +3,9 @@
 #include "base/secrets.h"
 #include "base/short_command.h"
 #include "base/text.h"
+#include "capture/find.h"
 #include "capture/settings.h"
 #include "cli/usage/own_option.h"
-#include "dotnet/runtime/suspension.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -29,18 +29,18 @@ void TargetArguments::add_to(Command& command) {
   words_.add_spellings_to(command);
 }
 
-Result<LiveTarget> TargetArguments::resolve(bool json) const {
+Result<LiveTarget> TargetArguments::resolve(runtime::Drivers drivers, bool json) const {
   HP_CHECK(check());
   if (is_device_target(words_.name))
     return fail_usage("this command cannot reach a device; record, trace, heap, counters and collect can");
   if (!is_command()) {
-    HP_TRY(capture::Subject subject, capture::find_subject(words_.target_name()));
-    if (subject.dotnet() != nullptr) HP_CHECK(dotnet::runtime::check_not_suspended(subject.process));
+    HP_TRY(runtime::Subject subject, capture::find_subject(drivers, words_.target_name()));
+    HP_CHECK(subject.instance->check_not_suspended(subject));
     return LiveTarget{std::nullopt, std::move(subject)};
   }
-  HP_TRY(capture::Launch launch, capture::Launch::start(words_.command, json));
-  HP_TRY(capture::Subject subject, launch.await_subject(stop_requested));
-  if (subject.dotnet() != nullptr) HP_CHECK(dotnet::runtime::check_not_suspended(subject.process));
+  HP_TRY(capture::Launch launch, capture::Launch::start(drivers, words_.command, json));
+  HP_TRY(runtime::Subject subject, launch.await_subject(stop_requested));
+  HP_CHECK(subject.instance->check_not_suspended(subject));
   return LiveTarget{std::move(launch), std::move(subject)};
 }
 
@@ -62,8 +62,8 @@ void SamplingArguments::add_to(Command& command) {
   add_own_option(command, own_);
 }
 
-Result<capture::Options> SamplingArguments::options() const {
-  capture::Options options;
+Result<runtime::Options> SamplingArguments::options() const {
+  runtime::Options options;
   HP_CHECK(read_flag("--rate", cpu_rate_, options.rates.cpu_hz, capture::parse_rate, 1, 10000));
   HP_CHECK(read_flag("--wall-rate", wall_rate_, options.rates.wall_hz, capture::parse_rate, 0.1, 1000));
   HP_CHECK(read_flag("--max-overhead", max_overhead_, options.max_overhead, capture::parse_overhead));
@@ -99,7 +99,7 @@ Result<> check_left_clean(const LiveTarget& target, const profile::Recording& fa
   return {};
 }
 
-std::string describe(const capture::Subject& subject) {
+std::string describe(const runtime::Subject& subject) {
   std::vector<std::string> words;
   for (const std::string& word : subject.process.arguments()) {
     if (word.empty()) continue;  // FPM pads its title with them
@@ -108,7 +108,7 @@ std::string describe(const capture::Subject& subject) {
   }
   const std::string command = mask_command(words);
   std::string text =
-      fmt::format("pid {} ({}), {}", subject.process.pid(), short_command(command), subject.runtime_name());
+      fmt::format("pid {} ({}), {}", subject.process.pid(), short_command(command), subject.facts().name);
   if (!subject.container.id.empty()) text += ", container " + printable(subject.container.short_name());
   return text;
 }

@@ -12,7 +12,7 @@ namespace hotprobe::cli {
 
 struct LiveTarget {
   std::optional<capture::Launch> launch;  // for `-- COMMAND`
-  capture::Subject subject;
+  runtime::Subject subject;
 };
 
 class TargetArguments {
@@ -28,7 +28,7 @@ class TargetArguments {
   bool is_command() const { return !words_.command.empty(); }
   Result<> check() const { return words_.check(); }
   // Starts the command, if there is one. `json` keeps its output out of ours.
-  Result<LiveTarget> resolve(bool json) const;
+  Result<LiveTarget> resolve(runtime::Drivers drivers, bool json) const;
 
  private:
   RuntimeArguments words_;
@@ -40,7 +40,7 @@ class SamplingArguments {
   void add_to(Command& command);
   void add_events_to(Command& command);
 
-  Result<capture::Options> options() const;
+  Result<runtime::Options> options() const;
   bool names_events() const { return !events_.empty(); }
   // The first that -e names, of those that have samples.
   std::optional<profile::Event> first_event() const;
@@ -59,6 +59,6 @@ class SamplingArguments {
 Result<> check_left_clean(const LiveTarget& target, const profile::Recording& facts);
 
 // "pid 4711 (dotnet Shop.dll), .NET 8.0.15, container 3f2a9c41d07e"
-std::string describe(const capture::Subject& subject);
+std::string describe(const runtime::Subject& subject);
 
 }  // namespace hotprobe::cli

@@ -1,7 +1,6 @@
 hotprobe_library(
   analysis
   base
-  capture
   cli_files
   cli_terminal
   dotnet_counters
@@ -10,6 +9,6 @@ hotprobe_library(
   dotnet_mono
   dotnet_nettrace
   formats
-  php
   profile
+  runtime
 )

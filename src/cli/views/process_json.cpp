@@ -14,19 +14,19 @@ Json text_or_null(const std::string& text) {
   return text.empty() ? Json() : Json(text);
 }
 
-Json php_thread_json(const php::ThreadDump& thread) {
+Json php_thread_json(const runtime::ThreadDump& thread) {
   return {{"pid", thread.pid},
           {"os_id", thread.id},
           {"ns_id", thread.ns_id},
           {"pool", text_or_null(thread.pool)},
           {"state", to_string(thread.state)},
           {"script", text_or_null(thread.script)},
-          {"method", text_or_null(thread.endpoint.method)},
-          {"path", text_or_null(thread.endpoint.path)},
+          {"method", text_or_null(thread.method)},
+          {"path", text_or_null(thread.path)},
           {"elapsed_ns", thread.elapsed_ns ? Json(*thread.elapsed_ns) : Json()}};
 }
 
-Json php_frame_json(const php::DumpFrame& each) {
+Json php_frame_json(const runtime::DumpFrame& each) {
   const profile::Frame& frame = each.frame;
   Json json{{"name", frame.name()},
             {"function", frame.function},
@@ -38,40 +38,37 @@ Json php_frame_json(const php::DumpFrame& each) {
   return json;
 }
 
-Json subject_entry(const capture::Subject& subject) {
+Json subject_entry(const runtime::Subject& subject) {
   const target::Process& process = subject.process;
   const int64_t start_ms = process.start_unix_ns() / kMillisecond;
   const profile::Process described = subject.describe();
-  Json json = {
-      {"pid", process.pid()},
-      {"ns_pid", process.ns_pid()},
-      {"uid", process.credentials().uid},
-      {"gid", process.credentials().gid},
-      {"start_time", static_cast<double>(start_ms) / 1000},
-      {"runtime", described.runtime},
-      {"version", described.version},
-      {"deployment", subject.dotnet() != nullptr ? Json(to_string(subject.dotnet()->deployment)) : Json()},
-      {"command", process.command()},
-      {"container", text_or_null(subject.container.id)},
-      {"container_name", text_or_null(subject.container.name)},
-      {"pod_uid", text_or_null(subject.container.pod_uid)},
-      {"modules", dotnet::runtime::module_paths(subject.maps)}};
-  if (const php::Runtime* php = subject.php()) {
-    json["sapi"] = text_or_null(php->sapi);
-    json["thread_safe"] = php->build.thread_safe;
-    json["master"] = subject.master ? Json(*subject.master) : Json();
-  }
+  Json json = {{"pid", process.pid()},
+               {"ns_pid", process.ns_pid()},
+               {"uid", process.credentials().uid},
+               {"gid", process.credentials().gid},
+               {"start_time", static_cast<double>(start_ms) / 1000},
+               {"runtime", described.runtime},
+               {"version", described.version},
+               {"deployment", nullptr},
+               {"command", process.command()},
+               {"container", text_or_null(subject.container.id)},
+               {"container_name", text_or_null(subject.container.name)},
+               {"pod_uid", text_or_null(subject.container.pod_uid)},
+               {"modules", Json::array()}};
+  for (const profile::Module& module : described.modules) json["modules"].push_back(module.path);
+  for (const auto& [key, detail] : subject.facts().details)
+    json[key] = std::visit([](const auto& value) { return Json(value); }, detail);
   return json;
 }
 
 }  // namespace
 
-std::string subject_json(const capture::Subject& subject) {
+std::string subject_json(const runtime::Subject& subject) {
   return document_text(subject_entry(subject));
 }
 
-std::string php_dump_json(const capture::Subject& subject, const php::Dump& dump,
-                          std::span<const analysis::Finding> findings) {
+std::string stack_dump_json(const runtime::Subject& subject, const runtime::Dump& dump,
+                            std::span<const analysis::Finding> findings) {
   Json json{{"process", subject_entry(subject)},
             {"notes", dump.notes},
             {"findings", Json::array()},
@@ -84,20 +81,20 @@ std::string php_dump_json(const capture::Subject& subject, const php::Dump& dump
                                 {"evidence", finding.evidence},
                                 {"advice", finding.advice}});
   }
-  for (const std::vector<php::ThreadDump>& threads : dump.groups) {
+  for (const std::vector<runtime::ThreadDump>& threads : dump.groups) {
     Json group{{"count", threads.size()}, {"idle", threads.front().idle}, {"frames", Json::array()}};
-    for (const php::ThreadDump& thread : threads) group["threads"].push_back(php_thread_json(thread));
-    for (const php::DumpFrame& frame : threads.front().frames)
+    for (const runtime::ThreadDump& thread : threads) group["threads"].push_back(php_thread_json(thread));
+    for (const runtime::DumpFrame& frame : threads.front().frames)
       group["frames"].push_back(php_frame_json(frame));
     json["groups"].push_back(std::move(group));
   }
   return document_text(json);
 }
 
-std::string checkup_json(const capture::Checkup& checkup) {
+std::string checkup_json(const runtime::Checkup& checkup) {
   constexpr std::array kStatusNames{"ok", "warning", "failed"};
   Json checks = Json::array();
-  for (const capture::Check& check : checkup.checks) {
+  for (const runtime::Check& check : checkup.checks) {
     checks.push_back({{"name", check.name},
                       {"status", kStatusNames[static_cast<size_t>(check.status)]},
                       {"detail", check.detail},

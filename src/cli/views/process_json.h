@@ -1,19 +1,18 @@
-// The JSON of `ps`, `doctor`, and PHP's `dump`.
+// The JSON of `ps`, `doctor`, and the `dump` of a StackDumper.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "analysis/findings.h"
-#include "capture/checkup.h"
-#include "php/dump.h"
+#include "runtime/subject.h"
 
 namespace hotprobe::cli {
 
 // One entry of the array that `ps` prints.
-std::string subject_json(const capture::Subject& subject);
-std::string checkup_json(const capture::Checkup& checkup);
-std::string php_dump_json(const capture::Subject& subject, const php::Dump& dump,
-                          std::span<const analysis::Finding> findings);
+std::string subject_json(const runtime::Subject& subject);
+std::string checkup_json(const runtime::Checkup& checkup);
+std::string stack_dump_json(const runtime::Subject& subject, const runtime::Dump& dump,
+                            std::span<const analysis::Finding> findings);
 
 }  // namespace hotprobe::cli

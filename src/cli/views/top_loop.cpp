@@ -18,7 +18,7 @@ constexpr int64_t kKeyPollNs = 50 * kMillisecond;
 
 class Top {
  public:
-  Top(capture::ChunkSource& capture, const TopOptions& options)
+  Top(profile::ChunkSource& capture, const TopOptions& options)
       : capture_(capture), event_(options.event), interval_ns_(options.interval_ns) {
     if (options.duration_ns) end_ = Deadline::after(*options.duration_ns);
   }
@@ -83,7 +83,7 @@ class Top {
     return {};
   }
 
-  capture::ChunkSource& capture_;
+  profile::ChunkSource& capture_;
   profile::Event event_;
   int64_t interval_ns_;
   std::optional<Deadline> end_;
@@ -106,7 +106,7 @@ Result<TopOptions> TopOptions::parse(const std::string& duration, const std::str
   return options;
 }
 
-Result<profile::Recording> run_top(capture::ChunkSource& capture, const TopOptions& options) {
+Result<profile::Recording> run_top(profile::ChunkSource& capture, const TopOptions& options) {
   Top session(capture, options);
   HP_CHECK(options.on_screen ? session.run_on_screen() : session.run_in_pipe(options.json));
   return session.facts();

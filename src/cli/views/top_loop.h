@@ -1,7 +1,7 @@
 // What `top` does with its samples, wherever they come from.
 #pragma once
 
-#include "capture/chunk_source.h"
+#include "profile/chunk_source.h"
 
 namespace hotprobe::cli {
 
@@ -17,6 +17,6 @@ struct TopOptions {
 };
 
 // Stops the capture at its end, and returns the facts of the whole of it.
-Result<profile::Recording> run_top(capture::ChunkSource& capture, const TopOptions& options);
+Result<profile::Recording> run_top(profile::ChunkSource& capture, const TopOptions& options);
 
 }  // namespace hotprobe::cli

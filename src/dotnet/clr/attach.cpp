@@ -11,6 +11,7 @@
 #include "dotnet/clr/staging.h"
 #include "dotnet/ipc/message.h"
 #include "dotnet/runtime/diagnostics_port.h"
+#include "target/threads.h"
 #include "target/unix_socket.h"
 #include "wire/clr_protocol.h"
 
@@ -135,7 +136,7 @@ class Attacher {
     HP_TRY(const Fd connection, port_.connect(deadline));
     auto result = ipc::attach_profiler(connection.get(), kClassId, library.path, client_data, deadline);
     if (result) return result;
-    if (result.error().error_number == ETIMEDOUT) return runtime::no_answer_from(process_);
+    if (result.error().error_number == ETIMEDOUT) return target::no_answer_from(process_);
     return process_.explain(result.error());
   }
 

@@ -79,7 +79,7 @@ Result<> check_not_attached(const target::Process& process, const runtime::Runti
     if (!is_attached(runtime, now)) return {};
   }
   // With nobody at the other end, only a target that does not run keeps the probe.
-  if (target::is_held(process)) return runtime::no_answer_from(process);
+  if (target::is_held(process)) return target::no_answer_from(process);
   if (has_probe_thread(process)) return already_attached(process);
   return fail_with_fix(
       fmt::format("process {} still has an earlier probe loaded, switched off", process.pid()),

@@ -7,7 +7,6 @@
 #include "dotnet/clr/preflight.h"
 #include "dotnet/clr/probe_link.h"
 #include "dotnet/clr/ring_consumer.h"
-#include "dotnet/runtime/diagnostics_port.h"
 #include "target/threads.h"
 #include "target/turn.h"
 
@@ -58,7 +57,7 @@ Result<wire::Hello> await_hello(const target::Process& process, ProbeLink& link)
     if (link.ring().read(type, payload) == wire::RingReader::Status::record) break;
     if (closed)
       return process.explain({.message = "the probe could not start; the process may be out of memory"});
-    if (deadline.passed()) return runtime::no_answer_from(process);
+    if (deadline.passed()) return target::no_answer_from(process);
     sleep_ns(pause_ns);
   }
   const auto record = decode_record(type, payload);
@@ -130,10 +129,12 @@ class Sampler : public profile::Source {
   profile::Interruption interruption() const override {
     if (consumer_.is_corrupt()) return {kGarbageInRing, EndReason::corrupt_data};
     if (consumer_.goodbye() == wire::Goodbye::Reason::lease_ended) {
-      return {"the probe left, because hotprobe was stopped or stalled for more than 5 s", EndReason::stalled};
+      return {"the probe left, because hotprobe was stopped or stalled for more than 5 s",
+              EndReason::stalled};
     }
     if (consumer_.goodbye() == wire::Goodbye::Reason::process_exits) return profile::Interruption::exited();
-    if (consumer_.goodbye() == wire::Goodbye::Reason::signal_replaced) return {"the process took over SIGPROF"};
+    if (consumer_.goodbye() == wire::Goodbye::Reason::signal_replaced)
+      return {"the process took over SIGPROF"};
     return {closed_ ? "the process exited, or replaced its program" : ""};
   }
 
@@ -161,10 +162,12 @@ class Sampler : public profile::Source {
     if (detached && !closed_ && !consumer_.reaches_goodbye())
       builder_.chunk().set_interruption({kGarbageInRing, EndReason::corrupt_data});
     if (!attachment_.files_removed)
-      builder_.add_note("a file named .hotprobe-* could not be removed from the target", profile::NoteKind::unconfirmed_cleanup);
+      builder_.add_note("a file named .hotprobe-* could not be removed from the target",
+                        profile::NoteKind::unconfirmed_cleanup);
     if (!detached) {
       builder_.add_note("the probe leaves as soon as the process runs again; " +
-                        runtime::no_answer_from(process_).error().message, profile::NoteKind::unconfirmed_cleanup);
+                            target::no_answer_from(process_).error().message,
+                        profile::NoteKind::unconfirmed_cleanup);
     }
     if (!detached || !attachment_.files_removed) return Cleanup::unconfirmed;
     return runtime_.musl ? Cleanup::inert_copy : Cleanup::verified;

@@ -104,7 +104,7 @@ Result<> import_trace(const Replay& replay, const std::vector<Extension*>& exten
   profile::RecordingBuilder builder(survey.info.start_unix_ns, std::string(kEventPipeEngine), {},
                                     survey.process);
   if (std::string note = why_names_are_missing(survey, code, !partial_reason.empty()); !note.empty())
- builder.add_note(std::move(note), profile::NoteKind::missing_names);
+    builder.add_note(std::move(note), profile::NoteKind::missing_names);
   if (survey.has_runtime_samples) {
     builder.add_note(
         fmt::format("the runtime's samples are wall time, not CPU time: it looks at every managed thread, "

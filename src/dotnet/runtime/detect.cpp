@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
 
 #include "base/bytes.h"
 #include "base/file.h"
@@ -95,16 +94,6 @@ std::optional<Runtime> detect(const target::Process& process, std::span<const Ma
   found->musl = find_code("ld-musl-") != maps.end() || find_code("libc.musl-") != maps.end() ||
                 std::ranges::any_of(maps, [](const Mapping& m) { return m.path.ends_with("musl/libc.so"); });
   return found;
-}
-
-std::vector<std::string> module_paths(std::span<const Mapping> maps) {
-  std::set<std::string> paths;
-  for (const Mapping& mapping : maps) {
-    const bool is_file = mapping.path.starts_with('/') && !mapping.path.starts_with("/memfd:");
-    if (is_file && (mapping.executable || mapping.path.ends_with(".dll")))
-      paths.insert(valid_utf8(mapping.path));
-  }
-  return {paths.begin(), paths.end()};
 }
 
 std::string version_from_deps(std::string_view deps_json) {

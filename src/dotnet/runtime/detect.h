@@ -20,9 +20,6 @@ struct Runtime {
 
 std::optional<Runtime> detect(const target::Process& process, std::span<const target::Mapping> maps);
 
-// The paths of the assemblies and libraries that it has mapped.
-std::vector<std::string> module_paths(std::span<const target::Mapping> maps);
-
 // From "Microsoft.NETCore.App.Runtime.linux-x64/8.0.15" in the text of a deps.json.
 std::string version_from_deps(std::string_view deps_json);
 

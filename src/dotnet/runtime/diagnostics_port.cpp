@@ -51,7 +51,8 @@ bool is_read_only(const Fd& folder) {
 Failure explain_absence(const target::Process& process, const target::Environment& environment,
                         const std::string& folder_path, const Result<Fd>& folder, const Error& attempt) {
   const auto because = [&](const std::string& cause, std::string_view fix) {
-    return fail_with_fix(fmt::format("process {} has no diagnostics socket: {}", process.pid(), cause), std::string(fix), ErrorKind::no_socket);
+    return fail_with_fix(fmt::format("process {} has no diagnostics socket: {}", process.pid(), cause),
+                         std::string(fix), ErrorKind::no_socket);
   };
   if (!process.alive() || attempt.error_number == EACCES) return process.explain(attempt);
   for (const char* name : {"EnableDiagnostics", "EnableDiagnostics_IPC"}) {
@@ -110,7 +111,7 @@ Result<DiagnosticsPort> DiagnosticsPort::find(const target::Process& process, De
   const size_t room = target::kMaxSocketPath - std::min(target::kMaxSocketPath, written_length(*environment));
   port.name_ = socket_name(process).substr(0, room);
   auto connection = target::connect_as(process, *folder, port.name_, deadline);
-  if (!connection && connection.error().error_number == ETIMEDOUT) return no_answer_from(process);
+  if (!connection && connection.error().error_number == ETIMEDOUT) return target::no_answer_from(process);
   if (!connection) {
     for (const std::string& name : other_names(process, *folder, port.name_)) {
       if (auto other = target::connect_as(process, *folder, name, Deadline::after(100 * kMillisecond))) {
@@ -132,7 +133,7 @@ Result<Fd> DiagnosticsPort::connect(Deadline deadline) {
   if (first_connection_) return std::move(first_connection_);
   auto connection = target::connect_as(*process_, folder_, name_, deadline);
   if (connection) return connection;
-  if (connection.error().error_number == ETIMEDOUT) return no_answer_from(*process_);
+  if (connection.error().error_number == ETIMEDOUT) return target::no_answer_from(*process_);
   return process_->explain(connection.error());
 }
 
@@ -157,7 +158,7 @@ std::optional<ipc::MemoryRoom> DiagnosticsPort::memory() const {
 
 Failure DiagnosticsPort::explain(const Error& error) const {
   if (!process_->alive()) return process_->explain(error);
-  return error.error_number == ETIMEDOUT ? no_answer_from(*process_) : Endpoint::explain(error);
+  return error.error_number == ETIMEDOUT ? target::no_answer_from(*process_) : Endpoint::explain(error);
 }
 
 std::optional<ipc::MemoryRoom> memory_room(const target::Process& process) {
@@ -180,7 +181,7 @@ Result<> DiagnosticsPort::ping(Deadline deadline) {
   HP_TRY(const Fd connection, connect(deadline));
   const auto reply = ipc::exchange(connection.get(), ipc::kProcessInfo, "", deadline);
   if (reply) return {};
-  if (reply.error().error_number == ETIMEDOUT) return no_answer_from(*process_);
+  if (reply.error().error_number == ETIMEDOUT) return target::no_answer_from(*process_);
   return process_->explain(reply.error());
 }
 
@@ -200,18 +201,6 @@ std::string temporary_folder(const target::Process& process, const target::Envir
   if (!path.starts_with('/')) path = process.read_link("cwd").value_or("") + "/" + path;
   while (path.size() > 1 && path.ends_with('/')) path.pop_back();
   return path;
-}
-
-Failure no_answer_from(const target::Process& process) {
-  std::string cause = "it is hung, starved of CPU, or busy with another tool's request";
-  if (target::Cgroup(process).frozen()) {
-    cause = "its container is paused. Fix: unpause it";
-  } else if (target::is_held(process)) {
-    cause = fmt::format("it is stopped by a signal. Fix: kill -CONT {}", process.pid());
-  }
-  return Failure(Error{.message = fmt::format("timed out waiting for process {} to answer: {}{}",
-                                              process.pid(), cause, target::describe_kernel_states(process)),
-                       .error_number = ETIMEDOUT});
 }
 
 }  // namespace hotprobe::dotnet::runtime

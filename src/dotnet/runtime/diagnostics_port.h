@@ -43,7 +43,4 @@ std::optional<std::string> switched_off_by(const target::Environment& environmen
 // The runtime's temporary folder, absolute and without a final slash.
 std::string temporary_folder(const target::Process& process, const target::Environment& environment);
 
-// For a target that is paused or hung: says which, and what each of its threads is doing.
-Failure no_answer_from(const target::Process& process);
-
 }  // namespace hotprobe::dotnet::runtime

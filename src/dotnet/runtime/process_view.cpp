@@ -54,7 +54,7 @@ std::string ProcessView::find_caller_of(std::string_view method) const {
   const auto root = process_->root();
   const auto maps = process_->maps();
   if (!root || !maps) return "";
-  const std::vector<std::string> loaded = module_paths(*maps);
+  const std::vector<std::string> loaded = target::module_paths(*maps, ".dll");
   std::set<std::string> paths(loaded.begin(), loaded.end());
   const std::string folder = application_folder(*process_);
   if (const auto located = root->locate_folder(folder)) {

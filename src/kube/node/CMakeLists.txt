@@ -1,1 +1,1 @@
-hotprobe_library(base capture kube)
+hotprobe_library(base capture kube runtime)

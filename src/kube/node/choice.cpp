@@ -5,7 +5,7 @@
 
 #include "base/short_command.h"
 #include "base/text.h"
-#include "capture/subject.h"
+#include "capture/find.h"
 
 namespace hotprobe::kube::node {
 namespace {
@@ -23,7 +23,8 @@ bool is_meant(const target::Process& process, const std::string& wanted) {
 
 }  // namespace
 
-Result<Choice> choose_process(std::span<const std::string> candidates, const std::string& process) {
+Result<Choice> choose_process(runtime::Drivers drivers, std::span<const std::string> candidates,
+                              const std::string& process) {
   std::map<std::string, std::string> ids;
   std::string names;
   for (std::string_view candidate : candidates) {
@@ -32,7 +33,7 @@ Result<Choice> choose_process(std::span<const std::string> candidates, const std
     names.append(names.empty() ? "" : " or ") += name;
   }
   std::map<pid_t, Match> matches;
-  const size_t hidden = capture::for_each_subject([&](const capture::Subject& subject) {
+  const size_t hidden = capture::for_each_subject(drivers, [&](const runtime::Subject& subject) {
     for (const auto& [name, id] : ids) {
       if (!subject.container.matches(id) || !is_meant(subject.process, process)) continue;
       matches[subject.process.pid()] = {
@@ -54,11 +55,12 @@ Result<Choice> choose_process(std::span<const std::string> candidates, const std
   }
   if (choices.size() == 1) return choices.front();
   if (!choices.empty()) {
-    return fail("there are {} .NET or PHP processes; choose one with {}:{}", choices.size(),
+    return fail("there are {} {} processes; choose one with {}:{}", choices.size(), names_of(drivers),
                 containers.size() == choices.size() ? "--container" : "--process", list);
   }
   return fail(
-      "no .NET or PHP process{} runs in container {}{}", process.empty() ? "" : " like " + process, names,
+      "no {} process{} runs in container {}{}", names_of(drivers), process.empty() ? "" : " like " + process,
+      names,
       hidden == 0
           ? ""
           : fmt::format(" (the node kept {} processes from being inspected, as AppArmor and SELinux can)",

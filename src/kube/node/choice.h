@@ -7,6 +7,7 @@
 #include <string>
 
 #include "base/result.h"
+#include "runtime/driver.h"
 
 namespace hotprobe::kube::node {
 
@@ -15,8 +16,9 @@ struct Choice {
   std::string container;
 };
 
-// The one .NET or PHP process, or master with its workers, in those containers, which are given as NAME=ID.
+// The one process, or master with its workers, in those containers, which are given as NAME=ID.
 // `process` is empty, a pid as the container numbers it, or a part of a command line.
-Result<Choice> choose_process(std::span<const std::string> candidates, const std::string& process);
+Result<Choice> choose_process(runtime::Drivers drivers, std::span<const std::string> candidates,
+                              const std::string& process);
 
 }  // namespace hotprobe::kube::node

@@ -95,8 +95,8 @@ Result<int> relay(Link& link, Worker& worker) {
   }
 }
 
-Result<int> serve(Link& link, const SessionOptions& options) {
-  HP_TRY(const Choice choice, choose_process(options.candidates, options.process));
+Result<int> serve(runtime::Drivers drivers, Link& link, const SessionOptions& options) {
+  HP_TRY(const Choice choice, choose_process(drivers, options.candidates, options.process));
   link.queue(FrameKind::container, choice.container);
   HP_TRY(const auto worker, Worker::start(options, choice.pid));
   return relay(link, *worker);
@@ -104,7 +104,7 @@ Result<int> serve(Link& link, const SessionOptions& options) {
 
 }  // namespace
 
-Result<> run_session(const SessionOptions& options) {
+Result<> run_session(runtime::Drivers drivers, const SessionOptions& options) {
   if (options.protocol != kProtocol) {
     return fail_with_fix(fmt::format("the node's hotprobe speaks protocol {}, and the client's {}", kProtocol,
                                      options.protocol),
@@ -113,7 +113,7 @@ Result<> run_session(const SessionOptions& options) {
   if (options.command.empty()) return fail_usage("a session needs -- COMMAND");
   const Fd presence = join_hold();
   Link link;
-  const Result<int> status = serve(link, options);
+  const Result<int> status = serve(drivers, link, options);
   if (!status) link.queue(FrameKind::messages, fmt::format("hotprobe: {}\n", status.error().message));
   link.end(status.value_or(1));
   return {};

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "runtime/driver.h"
 
 namespace hotprobe::kube::node {
 
@@ -19,6 +20,6 @@ struct SessionOptions {
   std::vector<std::string> command;
 };
 
-Result<> run_session(const SessionOptions& options);
+Result<> run_session(runtime::Drivers drivers, const SessionOptions& options);
 
 }  // namespace hotprobe::kube::node

@@ -51,8 +51,8 @@ TEST(Message, ComesThroughWhereverItIsCut) {
       EXPECT_LE(encode_message(*first).size(), bytes.size());
     }
   });
-  const Found found{7,           1,   33,     5,    99,    "php", "8.2", "cli",
-                    "php a.php", "a", "unit", "id", "app", "uid", "pod"};
+  const Found found{7,      1,    33,    5,     99,    "php", "PHP", "8.2", "php a.php", "a",
+                    "unit", "id", "app", "uid", "pod", false, true,  false, true};
   EXPECT_EQ(found_from_message(to_message(found)), found);
 }
 
@@ -148,7 +148,7 @@ TEST(Deaths, OnlyASeriesOfRestartsPausesAContainer) {
   EXPECT_FALSE(is_paused_after_three(found, 5 * kMinute, kMinute, Deaths::kPauseNs));
   EXPECT_FALSE(is_paused_after_three(found, 40 * kMinute, kMinute));
   EXPECT_FALSE(is_paused_after_three(found, kSecond, kMinute)) << "three copies were stopped together";
-  found.runtime = "php";
+  found.is_only_read = true;
   EXPECT_FALSE(is_paused_after_three(found, 5 * kMinute, kMinute));
   found.ns_pid = 1;
   EXPECT_TRUE(is_paused_after_three(found, 5 * kMinute, kMinute));

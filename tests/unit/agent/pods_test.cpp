@@ -159,7 +159,8 @@ class Plans : public ::testing::Test {
         parse_settings("server = http://a\napi-server = https://b\nnode = n\n" + settings, "");
     return make_plan(make_config(parsed.value()).value(), found, facts);
   }
-  Found found{.runtime = "dotnet", .name = "Cart.Api", .container_id = "id-u", .pod_uid = "u"};
+  Found found{
+      .runtime = "dotnet", .name = "Cart.Api", .container_id = "id-u", .pod_uid = "u", .has_events = true};
   PodFacts facts{pod_of(pod_json("u", 1, "prod"))};
 };
 
@@ -197,7 +198,7 @@ TEST_F(Plans, ChooseByNamespaceLabelAndName) {
 }
 
 TEST_F(Plans, PhpTakesTheEventsThatItHas) {
-  found.runtime = "php";
+  found.has_events = false;
   facts = {};
   EXPECT_EQ(plan("events = cpu, alloc").refusal, "");
   EXPECT_THAT(plan("events = alloc").refusal, HasSubstr("only the events"));

@@ -1,0 +1,138 @@
+#include "capture/find.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace hotprobe::capture {
+namespace {
+
+using runtime::Drivers;
+using runtime::Subject;
+
+constexpr size_t kListedMatches = 8;
+
+// The program, with or without its version (php-fpm8.2), or the assembly or script that it was given, with
+// or without its extension.
+bool has_name(const Subject& subject, std::string_view wanted) {
+  const target::Process& process = subject.process;
+  const std::string extension(subject.driver->extension);
+  std::vector<std::string> names{process.name(), process.read_link("exe").value_or("")};
+  const std::vector<std::string> arguments = process.arguments();
+  if (!arguments.empty()) names.push_back(arguments.front());
+  const auto assembly =
+      std::ranges::find_if(arguments, [&](const std::string& word) { return word.ends_with(extension); });
+  if (assembly != arguments.end()) names.push_back(*assembly);
+  const std::string lower = to_lower(wanted);
+  return std::ranges::any_of(names, [&](const std::string& path) {
+    const std::string name = to_lower(base_name(path));
+    const bool is_versioned = name.starts_with(subject.driver->id) && name.starts_with(lower) &&
+                              name.find_first_not_of("0123456789.", lower.size()) == std::string::npos;
+    return name == lower || name == lower + extension || is_versioned;
+  });
+}
+
+// The processes that fit a target. A pool's master stands for its workers.
+class Candidates {
+ public:
+  void add(const Subject& subject) { all_[subject.process.pid()] = {subject.short_name(), subject.master}; }
+
+  std::vector<pid_t> pids() const {
+    std::vector<pid_t> pids;
+    for (const auto& [pid, one] : all_) {
+      if (!one.master || !all_.contains(*one.master)) pids.push_back(pid);
+    }
+    return pids;
+  }
+
+  std::string list() const {
+    std::string text;
+    size_t listed = 0;
+    for (const pid_t pid : pids()) {
+      if (++listed > kListedMatches) return text + ", ...";
+      text += fmt::format("{}{} ({})", text.empty() ? "" : ", ", pid, printable(all_.at(pid).name));
+    }
+    return text;
+  }
+
+ private:
+  struct One {
+    std::string name;
+    std::optional<pid_t> master;
+  };
+  std::map<pid_t, One> all_;
+};
+
+enum class Fit : uint8_t { none, near, exact };
+
+Fit fit_of_name(const Subject& subject, std::string_view wanted) {
+  if (has_name(subject, wanted)) return Fit::exact;
+  return to_lower(subject.short_name()).contains(to_lower(wanted)) ? Fit::near : Fit::none;
+}
+
+// A near fit is only offered: attaching to the wrong process is worse than asking again.
+Result<Subject> find_one(Drivers drivers, std::string_view name,
+                         const std::function<Fit(const Subject&)>& fit_of) {
+  Candidates exact;
+  Candidates near;
+  const size_t hidden = for_each_subject(drivers, [&](const Subject& subject) {
+    if (const Fit fit = fit_of(subject); fit != Fit::none) (fit == Fit::exact ? exact : near).add(subject);
+  });
+  const std::vector<pid_t> found = exact.pids();
+  if (found.size() == 1) return examine(drivers, found.front());
+  if (!found.empty())
+    return fail("{} matches {} processes: {}; give one pid", name, found.size(), exact.list());
+  const std::string similar = near.list();
+  return fail("no {} process matches {}{}; {}", names_of(drivers), name,
+              hidden > 0 && geteuid() != 0 ? " among those that you may inspect (root sees all)" : "",
+              similar.empty() ? "hotprobe ps lists them" : "did you mean " + similar + "?");
+}
+
+}  // namespace
+
+Result<Subject> examine(Drivers drivers, pid_t pid) {
+  HP_TRY(target::Process process, target::Process::open(pid));
+  HP_TRY(auto maps, process.maps());
+  for (const runtime::Driver* driver : drivers) {
+    HP_TRY(auto instance, driver->detect(process, maps));
+    if (!instance) continue;
+    target::Container container = target::find_container(process);
+    const std::optional<pid_t> master = instance->facts().master;
+    return Subject{std::move(process),  std::move(maps), std::move(container), driver,
+                   std::move(instance), master};
+  }
+  return fail("process {} ({}) is not a {} process; hotprobe ps lists those", pid, printable(process.name()),
+              names_of(drivers));
+}
+
+size_t for_each_subject(Drivers drivers, const std::function<void(Subject)>& visit) {
+  size_t hidden = 0;
+  for (const pid_t pid : target::list_pids()) {
+    auto subject = examine(drivers, pid);
+    if (subject) {
+      visit(std::move(*subject));
+    } else if (subject.error().kind == ErrorKind::denied) {
+      ++hidden;
+    }
+  }
+  return hidden;
+}
+
+Result<Subject> find_subject(Drivers drivers, std::string_view name) {
+  if (const auto pid = parse_number<pid_t>(trim(name)); pid && *pid > 0) return examine(drivers, *pid);
+  std::string_view value = trim(name);
+  const std::string kind = to_lower(take_until(value, '/'));
+  if (kind == "name" && !value.empty()) {
+    return find_one(drivers, name, [&](const Subject& subject) { return fit_of_name(subject, value); });
+  }
+  if (kind == "container" && !value.empty()) {
+    return find_one(drivers, name, [&](const Subject& subject) {
+      return subject.container.matches(value) ? Fit::exact : Fit::none;
+    });
+  }
+  return fail_usage("'{}' is not a target; give a PID, name/NAME, container/ID, or -- COMMAND", name);
+}
+
+}  // namespace hotprobe::capture

@@ -1,0 +1,106 @@
+#include "dotnet/live/perf_stacks.h"
+
+#include "base/text.h"
+#include "dotnet/clr/lock_call.h"
+#include "dotnet/names/aot_symbol.h"
+#include "unwind/perf_registers.h"
+
+namespace hotprobe::dotnet::live {
+namespace {
+
+using unwind::FrameKey;
+
+constexpr size_t kMostKernelAddresses = 50'000;
+constexpr size_t kCallBytes = 24;
+
+}  // namespace
+
+PerfStacks::PerfStacks(const target::Process& process, const dotnet::runtime::Runtime& runtime,
+                       PerfCode& code, profile::RecordingBuilder& builder)
+    : builder_(builder), code_(code), walker_(process, builder, code), locks_natively_(runtime.major < 10) {
+  if (runtime.deployment != dotnet::runtime::Deployment::native_aot) return;
+  const std::string path = process.read_link("exe").value_or(process.name());
+  aot_program_ = base_name(path.substr(0, path.rfind(" (deleted)")));
+  const auto is_stripped = [&] {
+    auto file = process.open_executable();
+    const auto elf = file ? target::ElfFile::from_file(std::move(*file)) : Failure(file.error());
+    const auto root = process.root();
+    return elf && !elf->has_section(".symtab") && root && !root->open_file(path + ".dbg");
+  };
+  if (is_stripped()) {
+    builder.add_note(
+        fmt::format("{0} is stripped, so its functions may be named only by offset. Fix: put the "
+                    "{0}.dbg of the same build beside it, or publish with -p:StripSymbols=false",
+                    aot_program_));
+  }
+}
+
+std::vector<FrameKey> PerfStacks::walk(const perf::Record& sample, int64_t time_ns) {
+  // A thread on its way out has given up its memory.
+  if (sample.registers.empty()) return {builder_.marker_frame("[thread exit]")};
+  unwind::Snapshot snapshot{.time_ns = time_ns, .registers = unwind::from_perf_registers(sample.registers)};
+  snapshot.stack.add(snapshot.registers.sp(), sample.user_stack);
+  const uint64_t code_start = snapshot.registers.ip() - 1;
+  const unwind::JitSite::Kind kind = code_.find(snapshot.registers.ip(), time_ns).kind;
+  const bool in_method =
+      kind == unwind::JitSite::Kind::method ||
+      (kind == unwind::JitSite::Kind::unknown && code_.outline(snapshot.registers.ip()).method_start != 0);
+  const std::string instructions = in_method ? code_.read_code(code_start) : "";
+  snapshot.code.add(code_start, instructions);
+  return walker_.walk(snapshot).value().frames;  // PerfCode never answers "pending"
+}
+
+std::vector<FrameKey> PerfStacks::stack_of_blocked(const target::Position& position, std::string_view stack,
+                                                   int64_t time_ns) {
+  unwind::Snapshot snapshot{.time_ns = time_ns};
+  snapshot.registers.set(unwind::Registers::kSp, position.sp);
+  snapshot.registers.set(unwind::Registers::kIp, position.ip);
+  snapshot.stack.add(position.sp, stack);
+  unwind::Walk walked = walker_.walk(snapshot).value();
+  name_aot_frames(walked.frames);
+  if (locks_natively_ && walked.managed_ip != 0 &&
+      dotnet::clr::ends_with_lock_call(code_.read_code(walked.managed_ip - kCallBytes).substr(0, kCallBytes)))
+    walked.frames.push_back(builder_.marker_frame(profile::kLockWaitName));
+  return std::move(walked.frames);
+}
+
+void PerfStacks::name_aot_frames(std::vector<FrameKey>& frames) {
+  if (aot_program_.empty()) return;
+  for (FrameKey& frame : frames) frame = as_managed(frame);
+}
+
+std::vector<FrameKey> PerfStacks::stack_of(const perf::Record& sample, int64_t time_ns) {
+  std::vector<FrameKey> frames = walk(sample, time_ns);
+  name_aot_frames(frames);
+  for (size_t depth = sample.kernel_stack.size(); depth-- > 0;) {
+    const FrameKey frame = kernel_frame(sample.kernel_stack[depth] - (depth > 0 ? 1 : 0));
+    // Without names, one "[kernel]" says as much as ten.
+    if (!kernel_symbols_->empty() || frame != frames.back()) frames.push_back(frame);
+  }
+  return frames;
+}
+
+FrameKey PerfStacks::kernel_frame(uint64_t address) {
+  if (!kernel_symbols_ && kernel_symbols_.emplace(perf::KernelSymbols::load()).empty()) {
+    builder_.add_lasting_note(
+        "kernel frames have no names, because /proc/kallsyms hides its addresses. Fix: give hotprobe "
+        "CAP_SYSLOG, with kernel.kptr_restrict at most 1");
+  }
+  if (kernel_frames_.size() >= kMostKernelAddresses) kernel_frames_.clear();
+  const auto [entry, is_new] = kernel_frames_.try_emplace(address);
+  if (is_new) entry->second = builder_.intern_frame(kernel_symbols_->frame_at(address));
+  return entry->second;
+}
+
+FrameKey PerfStacks::as_managed(FrameKey key) {
+  const auto [entry, is_new] = managed_frames_.try_emplace(key, key);
+  if (!is_new) return entry->second;
+  const profile::Frame& native = builder_.frame(key);
+  if (native.kind != profile::FrameKind::native || native.module != aot_program_) return key;
+  if (auto managed =
+          dotnet::names::aot_frame(native.raw_name.empty() ? native.function : native.raw_name, aot_program_))
+    entry->second = builder_.intern_frame(std::move(*managed));
+  return entry->second;
+}
+
+}  // namespace hotprobe::dotnet::live
