@@ -122,7 +122,7 @@ Json profile_json(const HtmlProfile& profile, analysis::FrameRules rules) {
            {"engine", recording.engine},
            {"events", Json::array()},
            {"units", Json::object()},
-           {"notes", recording.notes},
+           {"notes", recording.note_texts()},
            {"endpoints", profile.endpoints},
            {"partialReason", recording.partial_reason},
            {"qualityLine", analysis::quality_line(quality, recording)},

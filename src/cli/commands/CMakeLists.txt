@@ -15,6 +15,7 @@ hotprobe_library(
   dotnet_events
   dotnet_heap
   dotnet_import
+  dotnet_live
   dotnet_mono
   dotnet_nettrace
   dotnet_providers
@@ -24,6 +25,7 @@ hotprobe_library(
   php
   php_trace
   profile
+  runtime
   server
   server_clickhouse
   server_client

@@ -1,7 +1,6 @@
 hotprobe_library(
   analysis
   base
-  capture
   cli_files
   cli_terminal
   dotnet_counters
@@ -12,6 +11,6 @@ hotprobe_library(
   dotnet_nettrace
   formats
   heap
-  php
   profile
+  runtime
 )
