@@ -1,25 +1,32 @@
 #include "base/encoding.h"
 
 #include <fmt/core.h>
+#include <openssl/evp.h>
+#include <openssl/sha.h>
 
 #include <algorithm>
 #include <cstdint>
+#include <new>
 
 #include "base/text.h"
 
 namespace hotprobe {
 
 std::string base64(std::string_view bytes) {
-  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string out;
-  out.reserve((bytes.size() + 2) / 3 * 4);
-  for (size_t at = 0; at < bytes.size(); at += 3) {
-    const size_t size = std::min<size_t>(3, bytes.size() - at);
-    uint32_t bits = 0;
-    for (size_t i = 0; i < 3; ++i) bits = bits << 8 | (i < size ? static_cast<uint8_t>(bytes[at + i]) : 0);
-    for (size_t i = 0; i < 4; ++i) out += i <= size ? kDigits[bits >> (18 - 6 * i) & 63] : '=';
-  }
+  std::string out((bytes.size() + 2) / 3 * 4, '\0');
+  EVP_EncodeBlock(reinterpret_cast<uint8_t*>(out.data()), reinterpret_cast<const uint8_t*>(bytes.data()),
+                  static_cast<int>(bytes.size()));
   return out;
+}
+
+std::string sha1_base64(std::string_view bytes) {
+  // The host's configuration may name modules, which a static binary cannot load.
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr);
+  std::string digest(SHA_DIGEST_LENGTH, '\0');
+  if (SHA1(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size(),
+           reinterpret_cast<uint8_t*>(digest.data())) == nullptr)
+    throw std::bad_alloc();
+  return base64(digest);
 }
 
 std::string json_string(std::string_view text) {

@@ -1,50 +1,17 @@
 #include "base/text.h"
 
 #include <fmt/core.h>
+#include <utf8cpp/utf8.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <iterator>
 
 namespace hotprobe {
 namespace {
 
 constexpr std::string_view kWhiteSpace = " \t\r\n";
-constexpr char32_t kReplacement = 0xFFFD;
-
-bool is_surrogate(char32_t code) {
-  return code >= 0xD800 && code <= 0xDFFF;
-}
-
-// Removes one code point, or one byte if the sequence is invalid.
-std::optional<char32_t> take_code_point(std::string_view& bytes) {
-  const auto lead = static_cast<uint8_t>(bytes.front());
-  bytes.remove_prefix(1);
-  if (lead < 0x80) return lead;
-  if (lead < 0xC2 || lead > 0xF4) return std::nullopt;
-  const size_t extra = lead >= 0xF0 ? 3 : lead >= 0xE0 ? 2 : 1;
-  if (bytes.size() < extra) return std::nullopt;
-  char32_t code = lead & (0x3FU >> extra);
-  for (size_t i = 0; i < extra; ++i) {
-    const auto next = static_cast<uint8_t>(bytes[i]);
-    if ((next & 0xC0) != 0x80) return std::nullopt;
-    code = code << 6 | (next & 0x3F);
-  }
-  constexpr std::array<char32_t, 4> kSmallest{0, 0x80, 0x800, 0x10000};
-  if (code < kSmallest[extra] || code > 0x10FFFF || is_surrogate(code)) return std::nullopt;
-  bytes.remove_prefix(extra);
-  return code;
-}
-
-void append_utf8(std::string& out, char32_t code) {
-  if (code < 0x80) {
-    out += static_cast<char>(code);
-    return;
-  }
-  const int extra = code >= 0x10000 ? 3 : code >= 0x800 ? 2 : 1;
-  out += static_cast<char>((0xFF80U >> extra) | (code >> (6 * extra)));
-  for (int i = extra - 1; i >= 0; --i) out += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
-}
 
 bool steers_terminal(char32_t code) {
   return code < 0x20 || (code >= 0x7F && code <= 0x9F) || (code >= 0x2028 && code <= 0x202E) ||
@@ -123,50 +90,48 @@ std::string valid_utf8(std::string_view bytes) {
   if (bits < 0x80) return std::string(bytes);
   std::string out;
   out.reserve(bytes.size());
-  while (!bytes.empty()) append_utf8(out, take_code_point(bytes).value_or(kReplacement));
+  utf8::replace_invalid(bytes.begin(), bytes.end(), std::back_inserter(out));
   return out;
 }
 
 std::string utf8_from_utf16(std::u16string_view units) {
-  std::string out;
-  out.reserve(units.size());
-  for (size_t i = 0; i < units.size(); ++i) {
-    char32_t code = units[i];
-    if ((code & 0xFC00) == 0xD800 && i + 1 < units.size() && (units[i + 1] & 0xFC00) == 0xDC00) {
-      code = 0x10000 + ((code & 0x3FF) << 10 | (units[++i] & 0x3FF));
+  // .NET strings may hold lone surrogates, at which the library would throw.
+  std::u16string paired(units);
+  for (size_t i = 0; i < paired.size(); ++i) {
+    if ((paired[i] & 0xF800) != 0xD800) continue;
+    if (paired[i] < 0xDC00 && (paired[i + 1] & 0xFC00) == 0xDC00) {
+      ++i;
+    } else {
+      paired[i] = 0xFFFD;
     }
-    append_utf8(out, is_surrogate(code) ? kReplacement : code);
   }
+  std::string out;
+  out.reserve(paired.size());
+  utf8::utf16to8(paired.begin(), paired.end(), std::back_inserter(out));
   return out;
 }
 
 std::u16string utf16_from_utf8(std::string_view bytes) {
+  const std::string text = valid_utf8(bytes);
   std::u16string out;
-  while (!bytes.empty()) {
-    const char32_t code = take_code_point(bytes).value_or(kReplacement);
-    if (code < 0x10000) {
-      out += static_cast<char16_t>(code);
-    } else {
-      out += static_cast<char16_t>(0xD800 | (code - 0x10000) >> 10);
-      out += static_cast<char16_t>(0xDC00 | (code & 0x3FF));
-    }
-  }
+  utf8::utf8to16(text.begin(), text.end(), std::back_inserter(out));
   return out;
 }
 
 std::string printable(std::string_view bytes) {
   std::string out;
   out.reserve(bytes.size());
-  while (!bytes.empty()) {
-    const auto lead = static_cast<uint8_t>(bytes.front());
-    const auto code = take_code_point(bytes);
-    if (code && !steers_terminal(*code)) {
-      append_utf8(out, *code);
-    } else if (code && *code >= 0x80) {
-      out += fmt::format("\\u{:04x}", static_cast<uint32_t>(*code));
-    } else {
-      out += fmt::format("\\x{:02x}", lead);
+  const char* const end = bytes.data() + bytes.size();
+  for (const char* at = bytes.data(); at != end;) {
+    for (const char* const invalid = utf8::find_invalid(at, end); at != invalid;) {
+      const uint32_t code = utf8::next(at, invalid);
+      if (steers_terminal(code)) {
+        out += code < 0x80 ? fmt::format("\\x{:02x}", code) : fmt::format("\\u{:04x}", code);
+      } else {
+        utf8::append(code, std::back_inserter(out));
+      }
     }
+    if (at != end) out += fmt::format("\\x{:02x}", static_cast<uint8_t>(*at++));
   }
   return out;
 }

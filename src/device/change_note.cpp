@@ -9,9 +9,9 @@
 #include <filesystem>
 
 #include "base/bytes.h"
+#include "base/encoding.h"
 #include "base/environment.h"
 #include "base/file.h"
-#include "device/sha1.h"
 
 namespace hotprobe::device {
 namespace {

@@ -5,8 +5,8 @@
 #include <map>
 
 #include "base/bytes.h"
+#include "base/encoding.h"
 #include "base/text.h"
-#include "device/sha1.h"
 
 namespace hotprobe::device {
 namespace {

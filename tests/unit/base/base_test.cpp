@@ -76,6 +76,8 @@ TEST(Text, PrintableSpellsOutWhatSteersATerminal) {
 
 TEST(Text, Utf16RoundTrips) {
   EXPECT_EQ(utf8_from_utf16(u"añ€😀"), "añ€😀");
+  EXPECT_EQ(utf8_from_utf16(std::u16string{0xDE00, 0xD83D, 0xD83D, 0xDE00, 'a', 0xD83D}),
+            "\uFFFD\uFFFD😀a\uFFFD");
   for_seeds(2000, [](Random& random) {
     const std::string text = valid_utf8(random.bytes(40));
     EXPECT_EQ(utf8_from_utf16(utf16_from_utf8(text)), text);

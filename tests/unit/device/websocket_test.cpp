@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "device/sha1.h"
+#include "base/encoding.h"
 #include "support/property.h"
 
 namespace hotprobe::device {

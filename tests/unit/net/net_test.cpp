@@ -34,6 +34,16 @@ TEST(Url, AnyTextIsRefusedOrSurvivesBeingShown) {
   });
 }
 
+TEST(HostPort, HasAHostAPortOrBoth) {
+  EXPECT_EQ(parse_host_port(":0").value(), (HostPort{"", 0}));
+  EXPECT_EQ(parse_host_port("[::1]:65535").value(), (HostPort{"::1", 65535}));
+  EXPECT_EQ(parse_host_port("10.0.0.1:80").value(), (HostPort{"10.0.0.1", 80}));
+  EXPECT_EQ(parse_host_port("10.0.0.1.my_shop.example", 80).value(),
+            (HostPort{"10.0.0.1.my_shop.example", 80}));
+  for (const char* bad : {"", "a", "a:", "a:65536", "a:x", "me@a:1", "a/b:1", "a%41:1", "[v1.a]:1", "::1"})
+    EXPECT_FALSE(parse_host_port(bad)) << bad;
+}
+
 TEST(HostPort, IsLoopbackOnlyByItsWholeSpelling) {
   for (const char* host : {"LocalHost", "127.0.0.1", "127.9.9.9", "::1"})
     EXPECT_TRUE(HostPort{host}.is_loopback()) << host;
@@ -48,6 +58,7 @@ TEST(Query, AnyBytesSurvive) {
     EXPECT_EQ(parse_query(encode_query(fields)).value(), fields);
   });
   EXPECT_EQ(parse_query("a=x+y=z&&b").value(), (Fields{{"a", "x y=z"}, {"b", ""}}));
+  EXPECT_EQ(parse_query("a[]={é|%2B}").value(), (Fields{{"a[]", "{é|+}"}}));
   for (const char* bad : {"a=%", "a=%4", "a=%g0", "%-1"}) EXPECT_FALSE(parse_query(bad)) << bad;
 }
 
