@@ -25,21 +25,14 @@ namespace {
 
 constexpr size_t kMaxImportBytes = size_t{512} << 20;
 
-// Also with a damaged first few bytes, so that such a file is refused as what it is.
 bool is_hotprobe(std::string_view bytes) {
-  if (bytes.empty()) return false;
-  return kFileMagic.starts_with(bytes.substr(0, 4)) ||
-         (bytes.size() >= 20 && bytes.substr(16, 4) == "CHNK" && bytes.substr(12, 4).contains('\0'));
+  return !bytes.empty() && kFileMagic.starts_with(bytes.substr(0, 4));
 }
 
-// Windows PowerShell writes UTF-16 when output is redirected.
+// Windows PowerShell writes UTF-16, with a byte order mark, when output is redirected.
 std::optional<std::string> text_from_utf16(std::string_view bytes) {
-  if (bytes.size() < 4 || bytes.size() % 2 != 0) return std::nullopt;
-  const auto is_ascii_pair = [&](size_t high) {
-    return bytes[high] == 0 && bytes[high + 2] == 0 && bytes[1 - high] != 0 && bytes[3 - high] != 0;
-  };
-  const bool little_endian = bytes.starts_with("\xFF\xFE") || is_ascii_pair(1);
-  if (!little_endian && !bytes.starts_with("\xFE\xFF") && !is_ascii_pair(0)) return std::nullopt;
+  const bool little_endian = bytes.starts_with("\xFF\xFE");
+  if ((!little_endian && !bytes.starts_with("\xFE\xFF")) || bytes.size() % 2 != 0) return std::nullopt;
   std::u16string units(bytes.size() / 2, u'\0');
   const size_t high = little_endian ? 1 : 0;
   for (size_t i = 0; i < units.size(); ++i) {
@@ -78,13 +71,9 @@ Result<Recording> import_profile(std::string_view bytes) {
                          "read what perf script prints: perf script | hotprobe report -");
   Result<Recording> pprof = read_pprof(bytes);
   if (pprof) return pprof;
-  const std::string_view text = bytes.substr(0, bytes.find('\0'));
-  const std::string_view whole_lines = text.substr(0, text.rfind('\n') + 1);
-  if (!trim(whole_lines).empty() && read_folded(whole_lines)) {
-    return fail("line {}: a zero byte; the file is damaged, or mixes encodings",
-                std::ranges::count(text, '\n') + 1);
-  }
-  return wrap(pprof.error(), "not a .hotprobe or folded file, nor valid pprof");
+  return fail_with_fix(
+      "not a .hotprobe or folded file, nor valid pprof: " + pprof.error().message,
+      "unless the file is damaged: save text as UTF-8 or with a byte order mark, and gzip a file only once");
 }
 
 Result<> read_chunks(FileReader reader, const ChunkHandler& handle) {
@@ -147,8 +136,7 @@ Result<> decode_profile(std::string_view bytes, const ChunkHandler& handle) {
     return import_nettrace(trace, handle);
   }
   std::string unpacked;
-  // Twice, because people gzip a .pprof file without knowing that it is gzipped.
-  for (int layer = 0; layer < 2 && is_gzip(bytes); ++layer) {
+  if (is_gzip(bytes)) {
     HP_TRY(unpacked, gunzip(bytes, kMaxImportBytes));
     bytes = unpacked;
   }

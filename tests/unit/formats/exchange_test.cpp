@@ -45,7 +45,6 @@ TEST(Folded, ReadsAsPeopleSaveIt) {
            mark + clean,
            as_utf16(mark + clean, true),
            as_utf16(mark + clean, false),
-           as_utf16(clean, true),
            gzip(clean).value(),
            gzip(clean.substr(0, 9)).value() + gzip(clean.substr(9)).value(),
        }) {
@@ -61,7 +60,6 @@ TEST(Folded, NamesABadLine) {
   for (const char* line : {"a;b", "a;b -1", "a;b 1,5", "a;b 1x", "12", "a 99999999999999999999"}) {
     EXPECT_THAT(error_of(fmt::format("a 1\n\n{}\n", line)), HasSubstr("line 3:")) << line;
   }
-  EXPECT_THAT(error_of("a 1\n\nb\0\0"s), HasSubstr("line 3: a zero byte"));
   std::string deep;
   for (uint32_t i = 0; i <= kMaxStackDepth; ++i) deep += "a;";
   EXPECT_THAT(error_of(deep + " 1"), HasSubstr("line 1: a stack is deeper"));
@@ -166,7 +164,17 @@ TEST(Input, SaysWhatItWasGivenInstead) {
   EXPECT_THAT(error_of(" \n"), HasSubstr("empty"));
   EXPECT_THAT(error_of("{\"traceEvents\":[]}"), HasSubstr("JSON"));
   EXPECT_THAT(error_of("Nettrace\x14\0\0\0"s), HasSubstr("cut short at offset 12"));
-  EXPECT_THAT(error_of("X" + encode_file({}).value().substr(1)), HasSubstr("corrupt at offset 0"));
+}
+
+TEST(Input, GuessesNoEncoding) {
+  for (const std::string& file :
+       {as_utf16("main 3\n", true), as_utf16("main 3\n", false), "a 1\n\nb\0\0"s,
+        gzip(gzip("main 3\n").value()).value(), "X" + encode_file({}).value().substr(1)}) {
+    const Result<Recording> read = decoded(file);
+    ASSERT_FALSE(read);
+    EXPECT_THAT(read.error().message, HasSubstr("not a .hotprobe or folded file, nor valid pprof"));
+    EXPECT_THAT(read.error().fix, HasSubstr("byte order mark, and gzip a file only once"));
+  }
 }
 
 TEST(Gzip, StopsAtItsLimit) {
