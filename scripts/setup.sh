@@ -156,7 +156,7 @@ for group in "$@"; do
     build)
       debian_packages g++ cmake ninja-build libcli11-dev libfmt-dev nlohmann-json3-dev libprotozero-dev \
         libzstd-dev zlib1g-dev libboost1.81-dev libboost-url1.81-dev libssl-dev libsqlite3-dev libpugixml-dev \
-        libutfcpp-dev
+        libutfcpp-dev libarchive-dev libbz2-dev liblzma-dev nettle-dev
       command -v npm >/dev/null || debian_packages nodejs npm ca-certificates
       ;;
     sdk) sdk ;;

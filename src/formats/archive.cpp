@@ -1,14 +1,14 @@
 #include "formats/archive.h"
 
 #define ZLIB_CONST
+#include <archive.h>
+#include <archive_entry.h>
 #include <zlib.h>
 
 #include <algorithm>
-#include <array>
 #include <memory>
 #include <optional>
 
-#include "base/bytes.h"
 #include "base/text.h"
 #include "formats/gzip.h"
 
@@ -20,29 +20,25 @@ using Packing = Member::Packing;
 constexpr size_t kPieceBytes = 256 << 10;
 constexpr size_t kStartBytes = 32;
 constexpr size_t kMostMembers = 10'000;
-constexpr size_t kZipHeaderBytes = 30;
-constexpr std::string_view kZipTrailerMark = "PK\x07\x08";
 
-Result<Progress> copy(const ReadAt& read, const Member& member, const PieceHandler& handle) {
-  for (uint64_t done = 0;;) {
-    HP_TRY(const std::string_view piece,
-           read(member.offset + done, std::min<uint64_t>(kPieceBytes, member.packed_size - done)));
-    if (piece.empty()) return Progress{member.offset + done, done == member.packed_size};
-    done += piece.size();
+Result<Progress> stream_plain(const ReadAt& read, const PieceHandler& handle) {
+  for (uint64_t offset = 0;;) {
+    HP_TRY(const std::string_view piece, read(offset, kPieceBytes));
+    if (piece.empty()) return Progress{offset, true};
+    offset += piece.size();
     HP_TRY(const bool more, handle(piece));
-    if (!more) return Progress{member.offset + done};
+    if (!more) return Progress{offset};
   }
 }
 
-Result<Progress> unpack(const ReadAt& read, const Member& member, const PieceHandler& handle) {
-  const bool gzipped = member.packing == Packing::gzip;
+Result<Progress> stream_gzip(const ReadAt& read, const PieceHandler& handle) {
   z_stream stream{};
-  int status = inflateInit2(&stream, gzipped ? MAX_WBITS + 16 : -MAX_WBITS);
+  int status = inflateInit2(&stream, MAX_WBITS + 16);
   const std::unique_ptr<z_stream, decltype(&inflateEnd)> cleanup(&stream, inflateEnd);
   std::string out(kPieceBytes, '\0');
-  uint64_t offset = member.offset;
+  uint64_t offset = 0;
   // It starts small, for those who want only the first bytes.
-  for (size_t room = kStartBytes; status == Z_OK || (gzipped && status == Z_STREAM_END); room = out.size()) {
+  for (size_t room = kStartBytes; status == Z_OK || status == Z_STREAM_END; room = out.size()) {
     if (stream.avail_in == 0) {
       HP_TRY(const std::string_view piece, read(offset, kPieceBytes / 4));
       if (piece.empty() && status == Z_STREAM_END) break;
@@ -65,67 +61,80 @@ Result<Progress> unpack(const ReadAt& read, const Member& member, const PieceHan
   }
   offset -= stream.avail_in;
   if (status != Z_STREAM_END && status != Z_BUF_ERROR)
-    return fail("the {} is corrupt at offset {}", gzipped ? "gzip data" : "archive", offset);
+    return fail("the gzip data is corrupt at offset {}", offset);
   return Progress{offset, status == Z_STREAM_END};
 }
 
-uint64_t zip64_packed_size(std::string_view extras) {
-  constexpr uint16_t kZip64 = 1;
-  for (ByteReader reader(extras); !reader.at_end();) {
-    const auto kind = reader.read<uint16_t>();
-    ByteReader body(reader.bytes(reader.read<uint16_t>()));
-    if (kind == kZip64) return body.read<std::array<uint64_t, 2>>()[1];
+// Reads the header before each file, and not the directory at the end, which a cut archive lacks.
+class ZipReader {
+ public:
+  explicit ZipReader(const ReadAt& read) : read_(read) {
+    archive_read_support_format_zip_streamable(archive_.get());
+    archive_read_open(archive_.get(), this, nullptr, supply, nullptr);
   }
-  return UINT64_MAX;
-}
 
-// The headers before each file are used, not the directory at the end, which a cut archive lacks.
-Result<std::optional<Member>> read_zip_header(const ReadAt& read, uint64_t offset) {
-  enum : uint8_t { kEncrypted = 1, kHasTrailer = 8, kStored = 0, kDeflated = 8 };
-  HP_TRY(const std::string_view header, read(offset, kZipHeaderBytes));
-  if (header.size() < kZipHeaderBytes || !is_zip(header)) return std::nullopt;
-  ByteReader reader(header.substr(6));
-  const auto [flags, method, time, date] = reader.read<std::array<uint16_t, 4>>();
-  const auto [checksum, packed_size, size] = reader.read<std::array<uint32_t, 3>>();
-  const auto [name_size, extras_size] = reader.read<std::array<uint16_t, 2>>();
-  HP_TRY(const std::string_view rest, read(offset + kZipHeaderBytes, name_size + extras_size));
-  if (rest.size() < size_t{name_size} + extras_size) return std::nullopt;
-  Member member{
-      .packing = method == kStored ? Packing::zip_stored : Packing::zip_deflated,
-      .name = valid_utf8(rest.substr(0, name_size)),
-      .offset = offset + kZipHeaderBytes + rest.size(),
-      .packed_size = packed_size == UINT32_MAX ? zip64_packed_size(rest.substr(name_size)) : packed_size,
-      .checksum = checksum,
-      .has_trailer = (flags & kHasTrailer) != 0};
-  if ((flags & kEncrypted) != 0) return fail("{} is encrypted in the archive; unzip it first", member.name);
-  const bool size_is_unknown =
-      method == kStored && member.has_trailer && packed_size == 0 && !member.name.ends_with('/');
-  if ((method != kStored && method != kDeflated) || size_is_unknown)
-    return fail("{} is packed in an unusual way at offset {}; unzip it first", member.name, offset);
-  return member;
-}
-
-// Of the next header.
-Result<uint64_t> offset_after(const ReadAt& read, const Member& member) {
-  constexpr uint64_t kFarthest = uint64_t{1} << 60;
-  if (!member.has_trailer) return member.offset + std::min(member.packed_size, kFarthest);
-  HP_TRY(const Progress progress,
-         stream_member(read, member, [](std::string_view) -> Result<bool> { return true; }));
-  const uint64_t end = progress.offset;
-  HP_TRY(const std::string_view trailer, read(end, 28));
-  for (size_t size = 12; size + 4 <= trailer.size(); size += 4) {
-    if (is_zip(trailer.substr(size))) return end + size;
+  // Goes to the next file. False after the last.
+  Result<bool> next() {
+    const int status = archive_read_next_header(archive_.get(), &entry_);
+    if (status < ARCHIVE_WARN) HP_CHECK(check_cut());
+    if (status != ARCHIVE_OK && status != ARCHIVE_WARN) return false;
+    if (archive_entry_is_encrypted(entry_) != 0)
+      return fail("{} is encrypted in the archive; unzip it first", name());
+    return true;
   }
-  return kFarthest;
-}
 
-Result<std::string> start_of(const ReadAt& read, const Member& member) {
-  std::string start;
-  HP_CHECK(stream_member(read, member, [&](std::string_view piece) -> Result<bool> {
+  std::string name() const {
+    const char* path = archive_entry_pathname(entry_);
+    return path != nullptr ? valid_utf8(path) : "a file whose name is not ASCII";
+  }
+
+  Result<Progress> stream(const PieceHandler& handle) {
+    for (bool more = true; more;) {
+      const void* data = nullptr;
+      size_t size = 0;
+      la_int64_t position = 0;
+      const int status = archive_read_data_block(archive_.get(), &data, &size, &position);
+      if (status == ARCHIVE_EOF) return Progress{offset(), true};
+      if (status != ARCHIVE_OK) HP_CHECK(check_cut());
+      if (status != ARCHIVE_OK) break;
+      HP_TRY(more, handle({static_cast<const char*>(data), size}));
+    }
+    return Progress{offset()};
+  }
+
+ private:
+  static la_ssize_t supply(archive* /*caller*/, void* reader, const void** data) {
+    ZipReader& self = *static_cast<ZipReader*>(reader);
+    self.piece_ = self.read_(self.supplied_, kPieceBytes / 4);
+    if (!self.piece_) return ARCHIVE_FATAL;
+    self.supplied_ += self.piece_->size();
+    *data = self.piece_->data();
+    return static_cast<la_ssize_t>(self.piece_->size());
+  }
+
+  uint64_t offset() const { return archive_filter_bytes(archive_.get(), 0); }
+
+  // After an error of the library. It succeeds if the archive has only ended early.
+  Result<> check_cut() const {
+    HP_CHECK(piece_);
+    if (piece_->empty()) return {};
+    const char* cause = archive_error_string(archive_.get());
+    return fail("the archive has unreadable data or a wrong checksum near offset {}: {}", offset(),
+                cause != nullptr ? trim(cause) : "");
+  }
+
+  const ReadAt& read_;
+  Result<std::string_view> piece_;  // the last that the library was given
+  uint64_t supplied_ = 0;
+  std::unique_ptr<archive, decltype(&archive_read_free)> archive_{archive_read_new(), archive_read_free};
+  archive_entry* entry_ = nullptr;
+};
+
+PieceHandler keep_start(std::string& start) {
+  return [&start](std::string_view piece) -> Result<bool> {
     start += piece.substr(0, kStartBytes);
     return start.size() < kStartBytes;
-  }));
-  return start;
+  };
 }
 
 }  // namespace
@@ -142,42 +151,31 @@ Result<std::vector<Member>> find_members(const ReadAt& read,
   HP_TRY(const std::string_view magic, read(0, 4));
   if (!is_zip(magic)) {
     const Member only{.packing = is_gzip(magic) ? Packing::gzip : Packing::none};
-    HP_TRY(const std::string start, start_of(read, only));
+    std::string start;
+    HP_CHECK(stream_member(read, only, keep_start(start)));
     if (is_wanted(start)) members.push_back(only);
     return members;
   }
-  uint64_t offset = 0;
-  for (size_t count = 0; count < kMostMembers; ++count) {
-    HP_TRY(const std::optional<Member> member, read_zip_header(read, offset));
-    if (!member) break;
-    HP_TRY(const std::string start, start_of(read, *member));
-    if (is_wanted(start)) members.push_back(*member);
-    HP_TRY(offset, offset_after(read, *member));
+  ZipReader zip(read);
+  for (size_t index = 0; index < kMostMembers; ++index) {
+    HP_TRY(const bool found, zip.next());
+    if (!found) break;
+    std::string start;
+    HP_CHECK(zip.stream(keep_start(start)));
+    if (is_wanted(start)) members.push_back({Packing::zip, zip.name(), index});
   }
   return members;
 }
 
 Result<Progress> stream_member(const ReadAt& read, const Member& member, const PieceHandler& handle) {
-  const bool in_zip = member.packing == Packing::zip_stored || member.packing == Packing::zip_deflated;
-  uLong checksum = 0;
-  const PieceHandler summing = [&](std::string_view piece) {
-    if (in_zip && !piece.empty())
-      checksum = crc32(checksum, reinterpret_cast<const Bytef*>(piece.data()), piece.size());
-    return handle(piece);
-  };
-  const bool packed = member.packing == Packing::gzip || member.packing == Packing::zip_deflated;
-  HP_TRY(const Progress progress, packed ? unpack(read, member, summing) : copy(read, member, summing));
-  if (!in_zip || !progress.complete) return progress;
-
-  uint32_t expected = member.checksum;
-  if (member.has_trailer) {
-    HP_TRY(const std::string_view trailer, read(progress.offset, 8));
-    if (trailer.size() < 8) return progress;
-    expected = ByteReader(trailer.substr(trailer.starts_with(kZipTrailerMark) ? 4 : 0)).read<uint32_t>();
+  if (member.packing == Packing::none) return stream_plain(read, handle);
+  if (member.packing == Packing::gzip) return stream_gzip(read, handle);
+  ZipReader zip(read);
+  for (size_t index = 0; index <= member.index; ++index) {
+    HP_TRY(const bool found, zip.next());
+    if (!found) return Progress{};
   }
-  if (checksum != expected)
-    return fail("the archive is corrupt: the data at offset {} has a wrong checksum", member.offset);
-  return progress;
+  return zip.stream(handle);
 }
 
 }  // namespace hotprobe::formats

@@ -20,13 +20,10 @@ inline bool is_zip(std::string_view bytes) {
 }
 
 struct Member {
-  enum class Packing : uint8_t { none, gzip, zip_stored, zip_deflated };
+  enum class Packing : uint8_t { none, gzip, zip };
   Packing packing = Packing::none;
-  std::string name;     // in a zip archive
-  uint64_t offset = 0;  // of its data
-  uint64_t packed_size = UINT64_MAX;
-  uint32_t checksum = 0;
-  bool has_trailer = false;  // its size and checksum come after the data
+  std::string name;  // this and its position are those in a zip archive
+  size_t index = 0;
 };
 
 // The files whose first bytes are wanted. A file that is no archive is its own only member.

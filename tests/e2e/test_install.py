@@ -123,6 +123,7 @@ def test_the_notices_name_each_library_and_hold_its_licence(tarball):
     notices = (tarball / "share/doc/hotprobe/NOTICES").read_text()
     names = set(re.findall(r"^=+\n(\S+).*\n=+$", notices, re.MULTILINE))
     linked = "libc6 libstdc++-12 libssl libsqlite3 libzstd zlib1g libpugixml libboost-url1.81"
+    linked += " libarchive libbz2 liblzma nettle"
     headers = "libboost1.81 libcli11 libfmt libprotozero libutfcpp nlohmann-json3"
     assert {f"{name}-dev" for name in f"{linked} {headers}".split()} | {"preact"} <= names
     assert "libgtest-dev" not in names

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "base/bytes.h"
 #include "base/file.h"
 #include "formats/gzip.h"
 #include "formats/input.h"
@@ -56,7 +57,10 @@ TEST(TraceFile, DamageIsRefusedByOffsetOrHarmless) {
   const std::string zip_header("PK\3\4\0\0\0\0\x08\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0", 30);
   const std::string gzipped = gzip(trace).value();
   std::string zipped = zip_header + gzipped.substr(10, gzipped.size() - 18);
-  zipped.replace(14, 4, gzipped.substr(gzipped.size() - 8, 4));  // the checksum
+  std::string fields = gzipped.substr(gzipped.size() - 8, 4);  // the checksum, and then the sizes
+  append_raw(fields, static_cast<uint32_t>(zipped.size() - zip_header.size()));
+  append_raw(fields, static_cast<uint32_t>(trace.size()));
+  zipped.replace(14, fields.size(), fields);
   const auto decode = [](std::string_view bytes) {
     return decode_profile(bytes, [](const profile::Recording&) -> Result<> { return {}; });
   };
