@@ -2,12 +2,10 @@
 
 #include <fcntl.h>
 #include <malloc.h>
-#include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -15,7 +13,7 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "base/child_process.h"
+#include "base/forked.h"
 #include "base/oom.h"
 
 namespace hotprobe::agent {
@@ -26,11 +24,6 @@ constexpr int kPassedFd = STDERR_FILENO + 1;
 constexpr int64_t kExitNs = 20 * kMillisecond;
 
 std::atomic<bool> told_to_stop = false;
-
-std::vector<pid_t>& unreaped() {
-  static std::vector<pid_t> pids;
-  return pids;
-}
 
 }  // namespace
 
@@ -58,55 +51,22 @@ Result<Message> Link::await() {
 }
 
 Result<Child> Child::start(const char* role, int passed_fd) {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
-    return fail_errno("cannot make a socket");
-  Fd ours(ends[0]);
-  const Fd theirs(ends[1]);
-
-  std::array<std::string, 3> words{"hotprobe", "agent", role};
-  const std::array<char*, 4> arguments{words[0].data(), words[1].data(), words[2].data(), nullptr};
-  const char* state_folder = std::getenv("HOTPROBE_STATE_DIR");
-  std::string variable = state_folder != nullptr ? fmt::format("HOTPROBE_STATE_DIR={}", state_folder) : "";
-  const std::array<char*, 2> environment{variable.empty() ? nullptr : variable.data(), nullptr};
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDIN_FILENO);
-  if (passed_fd >= 0) posix_spawn_file_actions_adddup2(&actions, passed_fd, kPassedFd);
-  posix_spawn_file_actions_addclosefrom_np(&actions, passed_fd >= 0 ? kPassedFd + 1 : kPassedFd);
-  pid_t pid = -1;
-  const int status =
-      posix_spawn(&pid, "/proc/self/exe", &actions, nullptr, arguments.data(), environment.data());
-  posix_spawn_file_actions_destroy(&actions);
-  if (status != 0) return fail_with_code(status, "cannot start a child process");
-  return Child(pid, std::move(ours));
-}
-
-Child::~Child() {
-  if (pid_ < 0) return;
-  kill(pid_, SIGKILL);
-  unreaped().push_back(pid_);
-}
-
-void Child::ask_to_stop() const {
-  if (pid_ > 0) kill(pid_, SIGTERM);
+  HP_TRY(auto sockets, socket_pair());
+  ChildProcess::Options options{.ending = {SIGKILL, 0},
+                                .program = "/proc/self/exe",
+                                .streams = {sockets.second.get(), -1, -1},
+                                .isolated = true};
+  if (passed_fd >= 0) options.streams.push_back(passed_fd);
+  if (const char* folder = std::getenv("HOTPROBE_STATE_DIR"))
+    options.environment = {fmt::format("HOTPROBE_STATE_DIR={}", folder)};
+  Result<ChildProcess> process = ChildProcess::start({"hotprobe", "agent", role}, options);
+  if (!process) return fail_with_code(process.error().error_number, "cannot start a child process");
+  return Child(std::move(sockets.first), std::move(*process));
 }
 
 std::string Child::describe_end() {
-  int status = 0;
-  for (const Deadline deadline = Deadline::after(kExitNs); pid_ > 0 && !deadline.passed();) {
-    if (waitpid(pid_, &status, WNOHANG) == pid_) {
-      pid_ = -1;
-      return describe_exit(status);
-    }
-    sleep_ns(kMillisecond);
-  }
-  return "ended unexpectedly";
-}
-
-void Child::reap() {
-  std::erase_if(unreaped(), [](pid_t pid) { return waitpid(pid, nullptr, WNOHANG) != 0; });
+  const auto status = process_.exit_status(kExitNs);
+  return status ? describe_exit(*status) : "ended unexpectedly";
 }
 
 Result<Link> become_child(const char* name) {

@@ -2,9 +2,8 @@
 // else. A child is a fresh image of this program: it has none of the agent's tokens, threads or descriptors.
 #pragma once
 
-#include <sys/types.h>
-
 #include "agent/message.h"
+#include "base/child_process.h"
 #include "base/fd.h"
 
 namespace hotprobe::agent {
@@ -31,23 +30,17 @@ class Child {
  public:
   // Runs `hotprobe agent ROLE`.
   static Result<Child> start(const char* role, int passed_fd = -1);
-  Child(Child&& other) noexcept : pid_(std::exchange(other.pid_, -1)), link_(std::move(other.link_)) {}
-  Child& operator=(Child&&) = delete;
-  ~Child();
 
   Link& link() { return link_; }
   int fd() const { return link_.fd(); }
-  void ask_to_stop() const;
+  void ask_to_stop() { process_.signal(SIGTERM); }
   // Once its link has closed: "was killed by signal 11".
   std::string describe_end();
 
-  // Collects the children that were destroyed before they had died.
-  static void reap();
-
  private:
-  Child(pid_t pid, Fd socket) : pid_(pid), link_(std::move(socket)) {}
-  pid_t pid_;
+  Child(Fd socket, ChildProcess process) : link_(std::move(socket)), process_(std::move(process)) {}
   Link link_;
+  ChildProcess process_;
 };
 
 // In the child: bounds its memory, and returns its end of the socket.

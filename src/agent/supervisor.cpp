@@ -72,7 +72,7 @@ void Supervisor::scan() {
     entry->tracked.listen();
   }
   for (const auto& entry : departed_) entry->tracked.listen();
-  Child::reap();
+  ChildProcess::reap_abandoned();
   scan_ns_ = monotonic_ns() - start_ns;
   ++scans_;
 }
@@ -212,7 +212,7 @@ void Supervisor::finish_by(Deadline deadline) {
     log_line(
         fmt::format("workers that did not end in time, and lose their last samples: {}", departed_.size()));
   departed_.clear();
-  Child::reap();
+  ChildProcess::reap_abandoned();
 }
 
 Status Supervisor::status() const {

@@ -5,9 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
-
-#include "base/clock.h"
 
 #ifndef __GLIBC__
 extern char** environ;
@@ -16,7 +13,17 @@ extern char** environ;
 namespace hotprobe {
 namespace {
 
-constexpr int64_t kLookEveryNs = 5 * kMillisecond;
+constexpr int64_t kShortestPollNs = 200 * kMicrosecond;
+constexpr int64_t kLongestPollNs = 5 * kMillisecond;
+
+// For each thread, so that it needs no lock, which a fork could leave held.
+thread_local std::vector<pid_t> abandoned_children;
+
+// Whoever started us may have left SIGCHLD ignored, and the kernel would then discard the exit status.
+void keep_exit_statuses() {
+  if (struct sigaction now{}; sigaction(SIGCHLD, nullptr, &now) == 0 && now.sa_handler == SIG_IGN)
+    std::signal(SIGCHLD, SIG_DFL);
+}
 
 std::vector<std::string> environment_with(const std::vector<std::string>& added) {
   std::vector<std::string> all = added;
@@ -40,7 +47,8 @@ std::vector<char*> pointers_to(const std::vector<std::string>& words) {
 }  // namespace
 
 Result<ChildProcess> ChildProcess::start(const std::vector<std::string>& words, const Options& options) {
-  const std::vector<std::string> environment = environment_with(options.environment);
+  const std::vector<std::string> environment =
+      options.isolated ? options.environment : environment_with(options.environment);
   // The command must not inherit the signals that we ignore.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -55,39 +63,75 @@ Result<ChildProcess> ChildProcess::start(const std::vector<std::string>& words, 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   if (options.keep_stdout_clean) posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-  for (int number = 0; const int stream : options.streams)
-    posix_spawn_file_actions_adddup2(&actions, stream, number++);
-  // Whoever started us may have left SIGCHLD ignored, and the kernel would then discard the exit status.
-  if (struct sigaction now{}; sigaction(SIGCHLD, nullptr, &now) == 0 && now.sa_handler == SIG_IGN)
-    signal(SIGCHLD, SIG_DFL);
+  const int stream_count = static_cast<int>(options.streams.size());
+  for (int number = 0; number < stream_count; ++number) {
+    if (options.streams[number] >= 0)
+      posix_spawn_file_actions_adddup2(&actions, options.streams[number], number);
+  }
+#ifdef __GLIBC__
+  if (options.isolated)
+    posix_spawn_file_actions_addclosefrom_np(&actions, std::max(stream_count, STDERR_FILENO + 1));
+#endif
+  keep_exit_statuses();
 
+  const std::string& program = options.program.empty() ? words.front() : options.program;
   pid_t pid = -1;
-  const int error = posix_spawnp(&pid, words.front().c_str(), &actions, &attributes,
-                                 pointers_to(words).data(), pointers_to(environment).data());
+  const int error = posix_spawnp(&pid, program.c_str(), &actions, &attributes, pointers_to(words).data(),
+                                 pointers_to(environment).data());
   posix_spawn_file_actions_destroy(&actions);
   posix_spawnattr_destroy(&attributes);
   if (error != 0) return fail_with_code(error, "cannot run " + words.front());
-  return ChildProcess(pid);
+  return ChildProcess(pid, options.ending);
 }
 
-std::optional<int> ChildProcess::exit_status(int64_t patience_ns) {
-  for (const Deadline deadline = Deadline::after(patience_ns); !status_; sleep_ns(kLookEveryNs)) {
-    if (int status = 0; waitpid(pid_, &status, WNOHANG) == pid_) status_ = status;
+Result<ChildProcess> ChildProcess::fork(std::string_view what, ChildEnding ending,
+                                        const std::function<int()>& body) {
+  keep_exit_statuses();
+  const pid_t pid = ::fork();
+  if (pid < 0) return fail_errno("cannot start {}", what);
+  if (pid > 0) return ChildProcess(pid, ending);
+  try {
+    _exit(body());
+  } catch (...) {
+    _exit(1);  // the frames above are the parent's, and their destructors must not run here
+  }
+}
+
+ChildProcess& ChildProcess::operator=(ChildProcess&& other) noexcept {
+  end();
+  ending_ = other.ending_;
+  status_ = other.status_;
+  pid_ = other.release();
+  return *this;
+}
+
+std::optional<int> ChildProcess::exit_status(int64_t wait_ns) {
+  const Deadline deadline = Deadline::after(wait_ns);
+  for (int64_t pause_ns = kShortestPollNs; pid_ != 0 && !status_;
+       pause_ns = std::min(2 * pause_ns, kLongestPollNs)) {
+    // An error means that it was reaped elsewhere.
+    if (int status = 0; waitpid(pid_, &status, WNOHANG) != 0) status_ = status;
     if (status_ || deadline.passed()) break;
+    sleep_ns(pause_ns);
   }
   return status_;
 }
 
-void ChildProcess::kill_and_reap() {
-  if (!exit_status()) kill(pid_, SIGKILL);
-  wait();
+void ChildProcess::signal(int number) {
+  if (pid_ != 0 && !exit_status()) kill(pid_, number);
 }
 
-int ChildProcess::wait() {
-  int status = status_.value_or(0);
-  while (!status_ && waitpid(pid_, &status, 0) < 0 && errno == EINTR) continue;
-  status_ = status;
-  return status;
+void ChildProcess::end() {
+  if (pid_ == 0) return;
+  reap_abandoned();
+  signal(ending_.signal);
+  if (ending_.signal == SIGTERM && !exit_status(ending_.wait_ns)) signal(SIGKILL);
+  if (!exit_status(ending_.wait_ns)) abandoned_children.push_back(pid_);
+  pid_ = 0;
+}
+
+void ChildProcess::reap_abandoned() {
+  std::erase_if(abandoned_children, [](pid_t pid) { return waitpid(pid, nullptr, WNOHANG) != 0; });
 }
 
 int shell_status(int status) {

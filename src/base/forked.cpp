@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -50,20 +49,6 @@ void withstand_signals() {
     if (timer_create(CLOCK_MONOTONIC, &event, &timer) == 0) timer_settime(timer, 0, &schedule, nullptr);
   }
 #endif
-}
-
-int reap_helper(pid_t helper, int64_t patience_ns) {
-  thread_local std::vector<pid_t> late_helpers;
-  std::erase_if(late_helpers, [](pid_t late) { return waitpid(late, nullptr, WNOHANG) != 0; });
-  int status = 0;
-  for (const auto patience = Deadline::after(patience_ns); waitpid(helper, &status, WNOHANG) == 0;) {
-    if (patience.passed()) {
-      late_helpers.push_back(helper);
-      break;
-    }
-    sleep_ns(200 * kMicrosecond);
-  }
-  return status;
 }
 
 }  // namespace hotprobe

@@ -1,8 +1,6 @@
 // For helper processes that we fork, and that must do their work even if we are killed or stopped.
 #pragma once
 
-#include <sys/types.h>
-
 #include <vector>
 
 #include "base/fd.h"
@@ -17,9 +15,5 @@ void close_all_but(const std::vector<int>& kept);
 // Signals meant for hotprobe, from a terminal or by name, reach a helper too. After this only SIGKILL has an
 // effect on it.
 void withstand_signals();
-
-// The helper's status, as from waitpid; 0 if it takes longer. It then ends by itself, and a later call reaps
-// it.
-int reap_helper(pid_t helper, int64_t patience_ns);
 
 }  // namespace hotprobe

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <functional>
 #include <memory>
 
+#include "base/child_process.h"
 #include "base/fd.h"
 
 namespace hotprobe {
@@ -15,16 +14,13 @@ class Heir {
  public:
   // `deed` is given all that tell() has sent.
   static Result<std::unique_ptr<Heir>> appoint(const std::function<void(std::string_view)>& deed);
-  Heir(Fd channel, pid_t child) : channel_(std::move(channel)), child_(child) {}
-  Heir(const Heir&) = delete;
-  Heir& operator=(const Heir&) = delete;
-  ~Heir();
+  Heir(Fd channel, ChildProcess child) : channel_(std::move(channel)), child_(std::move(child)) {}
 
   void tell(std::string_view text);
 
  private:
   Fd channel_;
-  pid_t child_;
+  ChildProcess child_;  // last, so that it is killed before it can see the channel close
 };
 
 }  // namespace hotprobe

@@ -58,18 +58,15 @@ Result<Launch> Launch::start(const std::vector<std::string>& words, bool keep_st
   Launch launch;
   launch.program_ = words.front();
   php::adopt_orphans();
-  HP_TRY(launch.child_, ChildProcess::start(words, {.keep_stdout_clean = keep_stdout_clean}));
-  php::set_own_command(launch.child_->pid());
+  // The destructor ends it, together with the runtimes that it has started.
+  HP_TRY(launch.child_,
+         ChildProcess::start(words, {.ending = {0, 0}, .keep_stdout_clean = keep_stdout_clean}));
+  php::set_own_command(launch.child_.pid());
   return launch;
 }
 
-Launch::Launch(Launch&& other) noexcept
-    : program_(std::move(other.program_)),
-      child_(std::exchange(other.child_, std::nullopt)),
-      descendant_(std::exchange(other.descendant_, std::nullopt)) {}
-
 std::vector<pid_t> Launch::processes() {
-  std::vector<pid_t> pids = exit_status() ? std::vector<pid_t>() : family_of(child_->pid());
+  std::vector<pid_t> pids = exit_status() ? std::vector<pid_t>() : family_of(child_.pid());
   std::ranges::copy(php_among_orphans(), std::back_inserter(pids));
   return pids;
 }
@@ -79,7 +76,7 @@ Launch::~Launch() {
   // A wrapper script may not pass the signal on.
   std::vector<target::Process> runtimes;
   for (const pid_t pid : processes()) {
-    if (pid == child_->pid() || (descendant_ && pid == descendant_->pid())) continue;
+    if (pid == child_.pid() || (descendant_ && pid == descendant_->pid())) continue;
     // FPM and Apache end their own workers.
     if (auto subject = examine(pid); subject && !(subject->master && subject->php()->only_supervises()))
       runtimes.push_back(std::move(subject->process));
@@ -90,7 +87,7 @@ Launch::~Launch() {
   };
   for (const int signal : {SIGTERM, SIGKILL}) {
     // The command first, or a loop would go on to its next run.
-    if (!exit_status()) kill(child_->pid(), signal);
+    child_.signal(signal);
     for (const target::Process& runtime : runtimes) {
       if (runtime.alive()) kill(runtime.pid(), signal);
     }
@@ -113,7 +110,7 @@ Result<Subject> Launch::await_subject(const std::function<bool()>& cancelled) {
       if (!subject) continue;
       if (!patience) patience = Deadline::after(kSocketNs);
       if (!is_ready(*subject, *patience)) break;
-      if (auto process = target::Process::open(pid); process && pid != child_->pid())
+      if (auto process = target::Process::open(pid); process && pid != child_.pid())
         descendant_ = std::move(*process);
       // Only PHP is followed, and an attach to .NET has children of its own to wait for.
       if (subject->php() == nullptr) php::stop_adopting_orphans();

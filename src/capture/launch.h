@@ -15,14 +15,14 @@ class Launch {
  public:
   // With `keep_stdout_clean` the command's output goes to stderr.
   static Result<Launch> start(const std::vector<std::string>& words, bool keep_stdout_clean);
-  Launch(Launch&& other) noexcept;
+  Launch(Launch&& other) noexcept = default;
   ~Launch();
 
   // Waits until the command, or a process that it started, has a runtime that is ready for an attach.
   Result<Subject> await_subject(const std::function<bool()>& cancelled);
 
-  pid_t pid() const { return child_->pid(); }
-  std::optional<int> exit_status(int64_t patience_ns = 0) { return child_->exit_status(patience_ns); }
+  pid_t pid() const { return child_.pid(); }
+  std::optional<int> exit_status(int64_t patience_ns = 0) { return child_.exit_status(patience_ns); }
 
  private:
   Launch() = default;
@@ -30,7 +30,7 @@ class Launch {
   std::vector<pid_t> processes();
 
   std::string program_;
-  std::optional<ChildProcess> child_;
+  ChildProcess child_;
   std::optional<target::Process> descendant_;
 };
 

@@ -1,10 +1,11 @@
 #include "device/adb.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
+#include "base/child_process.h"
 #include "base/environment.h"
 #include "base/text.h"
-#include "device/child.h"
 #include "device/sockets.h"
 
 namespace hotprobe::device {
@@ -38,13 +39,15 @@ std::string adb_program() {
 }
 
 Result<> start_server(const Observer& observer) {
-  auto adb = Child::start({adb_program(), "start-server"}, "", Child::Output::discarded);
+  const Fd nowhere(open("/dev/null", O_RDWR | O_CLOEXEC));
+  auto adb = ChildProcess::start({adb_program(), "start-server"},
+                                 {.ending = {SIGTERM}, .streams = std::vector(3, nowhere.get())});
   if (!adb) {
     return fail_with_fix("no adb server runs, and the adb program was not found",
                          "install Android's platform-tools, and put adb on PATH or set ANDROID_SDK_ROOT");
   }
   observer.step("Starting the adb server");
-  if (adb->exit_status(Deadline::after(kShellPatienceNs)) != 0)
+  if (adb->exit_status(kShellPatienceNs) != 0)
     return fail_with_fix("the adb server did not start", "run `adb start-server` to see why");
   return {};
 }

@@ -106,7 +106,7 @@ Result<> Remotes::start(std::span<const Pod> pods, const RemoteCommand& command)
     // Ctrl-C must not cut the connection over which the result is still to come.
     HP_TRY(Subprocess child,
            Subprocess::start(kubectl_.command(host.space, session_words(host, pod, command)),
-                             Subprocess::Signals::shielded));
+                             /*own_group=*/true));
     remotes_.emplace_back(pod, std::move(child));
   }
   return {};

@@ -36,42 +36,23 @@ std::string read_available(Fd& fd) {
   return {};
 }
 
-Result<Subprocess> Subprocess::start(const std::vector<std::string>& words, Signals signals) {
+Result<Subprocess> Subprocess::start(const std::vector<std::string>& words, bool own_group) {
   HP_TRY(Pipe input, Pipe::open());
   HP_TRY(Pipe output, Pipe::open());
   HP_TRY(Pipe errors, Pipe::open());
-  Subprocess child;
   const ChildProcess::Options options{
-      .own_group = signals == Signals::shielded,
-      .streams = {input.reader.get(), output.writer.get(), errors.writer.get()}};
-  HP_TRY(child.process_, ChildProcess::start(words, options));
-  child.input = std::move(input.writer);
-  child.output = std::move(output.reader);
-  child.errors = std::move(errors.reader);
-  for (const Fd* fd : {&child.input, &child.output, &child.errors}) set_nonblocking(*fd);
-  return child;
-}
-
-Subprocess::Subprocess(Subprocess&& other) noexcept
-    : input(std::move(other.input)),
-      output(std::move(other.output)),
-      errors(std::move(other.errors)),
-      process_(std::exchange(other.process_, std::nullopt)) {}
-
-Subprocess::~Subprocess() {
-  if (process_) process_->kill_and_reap();
-}
-
-int Subprocess::wait() {
-  return process_ ? shell_status(process_->wait()) : 0;
+      .streams = {input.reader.get(), output.writer.get(), errors.writer.get()}, .own_group = own_group};
+  HP_TRY(ChildProcess process, ChildProcess::start(words, options));
+  for (const Fd* fd : {&input.writer, &output.reader, &errors.reader}) set_nonblocking(*fd);
+  return Subprocess{std::move(input.writer), std::move(output.reader), std::move(errors.reader),
+                    std::move(process)};
 }
 
 Result<Finished> run_to_end(const std::vector<std::string>& words, std::string_view input,
                             Deadline deadline) {
-  HP_TRY(Subprocess child, Subprocess::start(words, Subprocess::Signals::shared));
+  HP_TRY(Subprocess child, Subprocess::start(words, /*own_group=*/false));
   Finished finished;
-  while (child.output || child.errors) {
-    if (deadline.passed()) return fail("{} did not finish in time", words.front());
+  while ((child.output || child.errors) && !deadline.passed()) {
     if (finished.output.size() + finished.errors.size() > kMostOutputBytes)
       return fail("{} printed more than {}", words.front(), format_bytes(kMostOutputBytes));
     if (!input.empty()) {
@@ -85,7 +66,9 @@ Result<Finished> run_to_end(const std::vector<std::string>& words, std::string_v
     finished.output += read_available(child.output);
     finished.errors += read_available(child.errors);
   }
-  finished.status = child.wait();
+  const auto status = child.process.exit_status(deadline.remaining_ns());
+  if (!status || child.output || child.errors) return fail("{} did not finish in time", words.front());
+  finished.status = shell_status(*status);
   return finished;
 }
 

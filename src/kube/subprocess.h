@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,26 +20,14 @@ void set_nonblocking(const Fd& fd);
 std::string read_available(Fd& fd);
 
 // A child with pipes, which do not block, for its three streams. Destroying it kills it.
-class Subprocess {
- public:
-  // A shielded child does not get the Ctrl-C of our terminal.
-  enum class Signals : uint8_t { shared, shielded };
-
-  static Result<Subprocess> start(const std::vector<std::string>& words, Signals signals);
-  Subprocess(Subprocess&& other) noexcept;
-  Subprocess& operator=(Subprocess&&) = delete;
-  ~Subprocess();
-
-  // The exit status, as a shell gives it.
-  int wait();
+struct Subprocess {
+  // One in a group of its own does not get the Ctrl-C of our terminal.
+  static Result<Subprocess> start(const std::vector<std::string>& words, bool own_group);
 
   Fd input;
   Fd output;
   Fd errors;
-
- private:
-  Subprocess() = default;
-  std::optional<ChildProcess> process_;
+  ChildProcess process;
 };
 
 struct Finished {

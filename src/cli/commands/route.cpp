@@ -3,6 +3,7 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
+#include "base/child_process.h"
 #include "base/heir.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
@@ -10,7 +11,6 @@
 #include "cli/targets/device_target.h"
 #include "cli/terminal/page.h"
 #include "cli/terminal/stop_signals.h"
-#include "device/child.h"
 #include "device/router.h"
 
 namespace hotprobe::cli {
@@ -62,17 +62,17 @@ Result<> print_instructions(const RoutePlan& plan, const FarEnd& far, const std:
 }
 
 // As with dotnet-dsrouter, a placeholder in the arguments takes the place of the variable.
-Result<device::Child> start_app(std::vector<std::string> words, const std::string& ports, bool json) {
+Result<ChildProcess> start_app(std::vector<std::string> words, const std::string& ports, bool json) {
   const std::string placeholder = fmt::format("${{{}}}", kPortsVariable);
-  std::string variable = fmt::format("{}={}", kPortsVariable, ports);
+  std::vector<std::string> environment{fmt::format("{}={}", kPortsVariable, ports)};
   for (std::string& word : words) {
     for (size_t at = 0; (at = word.find(placeholder, at)) != std::string::npos; at += ports.size()) {
       word.replace(at, placeholder.size(), ports);
-      variable.clear();
+      environment.clear();
     }
   }
-  return device::Child::start(words, variable,
-                              json ? device::Child::Output::to_stderr : device::Child::Output::inherited);
+  return ChildProcess::start(words,
+                             {.ending = {SIGTERM}, .keep_stdout_clean = json, .environment = environment});
 }
 
 // The command would wait for ever at the port of a router that was killed. So it ends, as with any router.
@@ -107,14 +107,13 @@ class QuitKey {
   bool listens_;
 };
 
-Result<> run_router(const RoutePlan& plan, FarEnd& far, device::Router& router,
-                    std::optional<device::Child>& app) {
+Result<> run_router(const RoutePlan& plan, FarEnd& far, device::Router& router, ChildProcess& app) {
   QuitKey quit(!app);
   int64_t runtime_seen_ns = monotonic_ns();
   Deadline next_look = Deadline::after(0);
   while (!stop_requested() && !quit.pressed()) {
-    if (const auto status = app ? app->exit_status(Deadline::after(0)) : std::nullopt)
-      return *status == 0 ? Result<>() : fail("the command ended with status {}", *status);
+    if (const auto status = app.exit_status())
+      return *status == 0 ? Result<>() : fail("the command ended with status {}", shell_status(*status));
     if (!next_look.passed()) continue;
     next_look = Deadline::after(kSecond);
     if (far.android) far.android->renew_forwards();
@@ -150,14 +149,12 @@ Result<> route(const RouteArguments& arguments) {
 
   // Before the router, so that it lives until its traces are drained.
   std::unique_ptr<Heir> heir;
-  std::optional<device::Child> app;
+  ChildProcess app;
   if (!arguments.command.empty()) {
     HP_TRY(heir, Heir::appoint(end_app));
-    HP_TRY(device::Child child,
-           start_app(arguments.command, far.diagnostic_ports(plan, true), arguments.json));
-    heir->tell(std::to_string(child.pid()));
-    observer.step(fmt::format("Started the command, pid {}", child.pid()));
-    app.emplace(std::move(child));
+    HP_TRY(app, start_app(arguments.command, far.diagnostic_ports(plan, true), arguments.json));
+    heir->tell(std::to_string(app.pid()));
+    observer.step(fmt::format("Started the command, pid {}", app.pid()));
   }
   device::Router::Options options{.tool_port = plan.calls_tool ? plan.ipc_path : "",
                                   .why_lost = [&] { return far.why_lost(plan); }};

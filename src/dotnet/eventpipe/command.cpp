@@ -1,7 +1,5 @@
 #include "dotnet/eventpipe/command.h"
 
-#include <unistd.h>
-
 #include <csignal>
 
 #include "base/bytes.h"
@@ -41,14 +39,17 @@ Result<> SuspendedCommand::start_keeper(const std::vector<std::string>& words, c
   HP_TRY(auto connections, socket_pair());
   channels_ = {std::move(control.first), std::move(connections.first)};
   KeeperChannels theirs{std::move(control.second), std::move(connections.second)};
-  keeper_ = fork();
-  if (keeper_ < 0) return fail_errno("cannot start the process that serves the diagnostic port");
-  if (keeper_ == 0) {
+  const auto keep = [&] {
     channels_ = {};
-    keep_port(words, {options.keep_stdout_clean, /*own_session=*/true, options.environment},
+    keep_port(words,
+              {.keep_stdout_clean = options.keep_stdout_clean,
+               .environment = options.environment,
+               .own_session = true},
               std::move(theirs));
-    _exit(0);
-  }
+    return 0;
+  };
+  HP_TRY(keeper_,
+         ChildProcess::fork("the process that serves the diagnostic port", {0, kKeeperExitNs}, keep));
   theirs = {};
   const Deadline deadline = Deadline::after(kStartNs);
   HP_TRY(const std::string report, receive_exactly(channels_.control.get(), sizeof(KeeperStart), deadline));
@@ -91,8 +92,6 @@ SuspendedCommand::~SuspendedCommand() {
       exit_status(kTerminateNs);
     }
   }
-  channels_ = {};
-  if (keeper_ > 0) reap_helper(keeper_, kKeeperExitNs);
 }
 
 }  // namespace hotprobe::dotnet::eventpipe

@@ -38,8 +38,8 @@ class SuspendedCommand : public ipc::Endpoint {
  private:
   Result<> start_keeper(const std::vector<std::string>& words, const Options& options);
 
+  ChildProcess keeper_;  // before the channels, because it ends only once they are closed
   KeeperChannels channels_;
-  pid_t keeper_ = 0;
   pid_t command_ = 0;
   std::string port_;
   std::optional<int> status_;

@@ -96,8 +96,8 @@ class Keeper {
     HP_TRY(folder_, make_private_folder());
     HP_TRY(port_, ipc::listen_on_port(path()));
     options.environment.push_back(ports_setting(path()));
-    HP_TRY(const ChildProcess child, ChildProcess::start(words, options));
-    command_ = child.pid();
+    HP_TRY(ChildProcess child, ChildProcess::start(words, options));
+    command_ = child.release();  // reap_family() waits for it
     return {};
   }
 

@@ -152,37 +152,22 @@ class Pump {
 Result<Relay> Relay::start(Fd stream, const RelayOptions& options) {
   HP_TRY(auto channel, socket_pair());
   HP_TRY(auto source_open, socket_pair());
-  const pid_t child = fork();
-  if (child < 0) return fail_errno("cannot start the process that reads EventPipe");
-  if (child > 0) {
-    // Until it says so, a SIGSTOP would hold it for good, so no rundown may begin.
-    source_open.second.reset();
-    Relay relay(std::move(channel.first), std::move(source_open.first), child);
-    if (receive_exactly(relay.source_open_.get(), 1, Deadline::after(kStartPatienceNs))) return relay;
-    kill(child, SIGKILL);
-    return fail("the process that reads EventPipe did not start");
-  }
-
-  withstand_signals();
-  send(source_open.second.get(), "", 1, MSG_NOSIGNAL);
-  close_all_but({stream.get(), channel.second.get(), source_open.second.get(), options.lifeline.kept.get()});
-  try {
-    _exit(Pump(std::move(stream), std::move(channel.second), std::move(source_open.second), options).run());
-  } catch (const std::bad_alloc&) {
-    _exit(kGaveUpStatus);  // the frames above are the parent's
-  }
-}
-
-Relay::Relay(Relay&& other) noexcept
-    : channel_(std::move(other.channel_)),
-      source_open_(std::move(other.source_open_)),
-      child_(std::exchange(other.child_, 0)),
-      gave_up_(other.gave_up_) {}
-
-// A relay that takes longer is still waiting for the target, and ends by itself.
-Relay::~Relay() {
-  channel_.reset();
-  if (child_ != 0) reap_helper(child_, kExitPatienceNs);
+  const auto pump = [&] {
+    withstand_signals();
+    send(source_open.second.get(), "", 1, MSG_NOSIGNAL);
+    close_all_but(
+        {stream.get(), channel.second.get(), source_open.second.get(), options.lifeline.kept.get()});
+    return Pump(std::move(stream), std::move(channel.second), std::move(source_open.second), options).run();
+  };
+  // A relay that takes longer to exit is still waiting for the target, and ends by itself.
+  HP_TRY(ChildProcess child,
+         ChildProcess::fork("the process that reads EventPipe", {0, kExitPatienceNs}, pump));
+  // Until it says so, a SIGSTOP would hold it for good, so no rundown may begin.
+  source_open.second.reset();
+  if (receive_exactly(source_open.first.get(), 1, Deadline::after(kStartPatienceNs)))
+    return Relay(std::move(channel.first), std::move(source_open.first), std::move(child));
+  child.signal(SIGKILL);
+  return fail("the process that reads EventPipe did not start");
 }
 
 void Relay::renew() {
@@ -207,7 +192,7 @@ std::string Relay::read() {
 // Only its exit closes the channel, but on a busy machine that can take a while to complete.
 void Relay::reap() {
   channel_.reset();
-  gave_up_ = reap_helper(std::exchange(child_, 0), kStartPatienceNs) != 0;
+  gave_up_ = child_.exit_status(kStartPatienceNs).value_or(0) != 0;
 }
 
 }  // namespace hotprobe::dotnet::eventpipe

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <sys/types.h>
-
+#include "base/child_process.h"
 #include "base/fd.h"
 #include "dotnet/ipc/endpoint.h"
 
@@ -28,9 +27,6 @@ struct RelayOptions {
 class Relay {
  public:
   static Result<Relay> start(Fd stream, const RelayOptions& options);
-  Relay(Relay&& other) noexcept;
-  Relay& operator=(Relay&&) = delete;
-  ~Relay();
 
   // Readable when read() has something to say.
   int fd() const { return channel_.get(); }
@@ -47,13 +43,13 @@ class Relay {
   bool gave_up() const { return gave_up_; }
 
  private:
-  Relay(Fd channel, Fd source_open, pid_t child)
-      : channel_(std::move(channel)), source_open_(std::move(source_open)), child_(child) {}
+  Relay(Fd channel, Fd source_open, ChildProcess child)
+      : child_(std::move(child)), channel_(std::move(channel)), source_open_(std::move(source_open)) {}
   void reap();
 
+  ChildProcess child_;  // before the channel, because it ends only once that is closed
   Fd channel_;
   Fd source_open_;  // a socket that the child closes together with the stream
-  pid_t child_;
   bool gave_up_ = false;
 };
 

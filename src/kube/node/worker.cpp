@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -35,8 +34,8 @@ Result<Pipe> open_terminal() {
   return Pipe{std::move(ours), std::move(theirs)};
 }
 
-[[noreturn]] void become_command(std::vector<std::string> words, const std::array<int, 3>& streams,
-                                 bool colour) {
+// Returns an exit status if it fails.
+int become_command(std::vector<std::string> words, const std::array<int, 3>& streams, bool colour) {
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   setsid();
   for (int stream = 0; stream < 3; ++stream) dup2(streams[stream], stream);
@@ -48,7 +47,7 @@ Result<Pipe> open_terminal() {
   for (std::string& word : words) arguments.push_back(word.data());
   arguments.push_back(nullptr);
   execv("/proc/self/exe", arguments.data());
-  _exit(127);
+  return 127;
 }
 
 }  // namespace
@@ -86,26 +85,23 @@ Result<std::unique_ptr<Worker>> Worker::start(const SessionOptions& options, pid
     set_nonblocking(*fd);
   worker->resize(options.window);
 
-  const pid_t pid = fork();
-  if (pid < 0) return fail_errno("cannot start the command");
-  if (pid == 0) {
-    const int reader = has_terminal ? output.writer.get() : input.reader.get();
-    become_command(std::move(words), {reader, output.writer.get(), messages.writer.get()},
-                   !options.no_colour);
-  }
-  worker->pid_ = pid;
+  const int reader = has_terminal ? output.writer.get() : input.reader.get();
+  const auto run = [&] {
+    return become_command(std::move(words), {reader, output.writer.get(), messages.writer.get()},
+                          !options.no_colour);
+  };
+  HP_TRY(worker->process_, ChildProcess::fork("the command", {SIGKILL}, run));
   return worker;
 }
 
 Worker::~Worker() {
-  if (pid_ != 0) {
-    stop();
-    // It must not block on what nobody reads, while it lets go of the target.
-    for (const Deadline end = Deadline::after(kGraceNs); !status(); sleep_ns(10 * kMillisecond)) {
-      for (Fd* stream : {&output, &messages, &file}) read_available(*stream);
-      if (end.passed()) kill(pid_, SIGKILL);
-    }
+  stop();
+  // It must not block on what nobody reads, while it lets go of the target.
+  for (const Deadline end = Deadline::after(kGraceNs); process_ && !status() && !end.passed();
+       sleep_ns(10 * kMillisecond)) {
+    for (Fd* stream : {&output, &messages, &file}) read_available(*stream);
   }
+  process_ = {};
   if (!file_link_.empty()) unlink(file_link_.c_str());
 }
 
@@ -122,12 +118,12 @@ void Worker::resize(std::string_view window) const {
 
 void Worker::stop() {
   // A second signal would end it before it has cleaned up.
-  if (!status() && !std::exchange(stopping_, true)) kill(pid_, SIGTERM);
+  if (!std::exchange(stopping_, true)) process_.signal(SIGTERM);
 }
 
 std::optional<int> Worker::status() {
-  if (int raw = 0; !status_ && waitpid(pid_, &raw, WNOHANG) == pid_) status_ = shell_status(raw);
-  return status_;
+  const auto raw = process_.exit_status();
+  return raw ? std::optional(shell_status(*raw)) : std::nullopt;
 }
 
 }  // namespace hotprobe::kube::node

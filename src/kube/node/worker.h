@@ -32,8 +32,7 @@ class Worker {
   Worker() = default;
   Result<std::string> open_file(const std::string& extension);
 
-  pid_t pid_ = 0;
-  std::optional<int> status_;
+  ChildProcess process_;
   bool stopping_ = false;
   Fd input_;
   Fd file_writer_;
