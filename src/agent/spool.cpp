@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "agent/message.h"
+#include "base/bytes.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -23,7 +24,20 @@ uint64_t on_disk(uint64_t bytes) {
   return (bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes;
 }
 
-Upload to_upload(int64_t time_ns, Message fields) {
+// The size of the fields, in eight bytes, shows whether the file is whole.
+std::string encode_upload(const Upload& upload) {
+  Message message{upload.service, upload.body};
+  for (const auto& [name, value] : upload.labels) message.insert(message.end(), {name, value});
+  const std::string fields = encode_fields(message);
+  std::string bytes;
+  append_raw(bytes, uint64_t{fields.size()});
+  return bytes + fields;
+}
+
+std::optional<Upload> decode_upload(int64_t time_ns, std::string_view bytes) {
+  ByteReader reader(bytes);
+  Message fields = decode_fields(reader.bytes(reader.read<uint64_t>())).value_or(Message());
+  if (fields.empty() || fields.size() % 2 != 0) return std::nullopt;
   Upload upload{.time_ns = time_ns, .service = std::move(fields[0]), .body = std::move(fields[1])};
   for (size_t i = 2; i < fields.size(); i += 2) upload.labels[fields[i]] = fields[i + 1];
   return upload;
@@ -67,9 +81,7 @@ void Spool::make_room(uint64_t bytes) {
 // Without fsync: what a power cut damages is found on reading, and counted.
 Result<> Spool::put(const Upload& upload) {
   if (sizes_.contains(upload.time_ns)) return {};
-  Message fields{upload.service, upload.body};
-  for (const auto& [name, value] : upload.labels) fields.insert(fields.end(), {name, value});
-  const std::string bytes = encode_message(fields);
+  const std::string bytes = encode_upload(upload);
   if (on_disk(bytes.size()) > limit_bytes_) {
     ++dropped_for_room_;
     return {};
@@ -90,10 +102,9 @@ std::optional<Upload> Spool::next_after(int64_t time_ns) {
   for (; !sizes_.empty(); ++dropped_as_damaged_) {
     const auto newer = sizes_.upper_bound(time_ns);
     const int64_t chosen_ns = (newer != sizes_.end() ? newer : sizes_.begin())->first;
-    MessageReader reader;
-    reader.feed(read_file_at(folder_.get(), file_name(chosen_ns), 2 * kMaxMessageBytes).value_or(""));
-    if (auto fields = reader.next().value_or(std::nullopt); fields && fields->size() % 2 == 0)
-      return to_upload(chosen_ns, std::move(*fields));
+    const std::string bytes =
+        read_file_at(folder_.get(), file_name(chosen_ns), 2 * kMaxMessageBytes).value_or("");
+    if (auto upload = decode_upload(chosen_ns, bytes)) return upload;
     remove(chosen_ns);
   }
   return std::nullopt;

@@ -1,12 +1,8 @@
 // What a client and its session on a node say to each other, over the streams of one `kubectl exec`.
-// A frame is its kind, its size in four bytes, and that many bytes.
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "base/clock.h"
-#include "base/result.h"
+#include "base/framing.h"
 
 namespace hotprobe::kube {
 
@@ -31,24 +27,16 @@ enum class FrameKind : char {
   exit = 'x',  // the status, in digits
 };
 
-struct Frame {
-  FrameKind kind = FrameKind::heartbeat;
-  std::string bytes;
-  bool operator==(const Frame&) const = default;
-};
-
 // Several frames if the bytes do not fit one.
-std::string encode_frames(FrameKind kind, std::string_view bytes = {});
+inline std::string encode_frames(FrameKind kind, std::string_view bytes = {}) {
+  std::string encoded;
+  for (size_t at = 0; at == 0 || at < bytes.size(); at += kMostFrameBytes)
+    encoded += framing::encode(std::to_underlying(kind), bytes.substr(at, kMostFrameBytes));
+  return encoded;
+}
 
-class FrameDecoder {
- public:
-  void add(std::string_view bytes);
-  // Nothing until a frame is whole.
-  Result<std::optional<Frame>> next();
-
- private:
-  std::string buffer_;
-  size_t taken_ = 0;
-};
+inline framing::Decoder frame_decoder() {
+  return {"hiwscomfx", kMostFrameBytes};
+}
 
 }  // namespace hotprobe::kube

@@ -68,14 +68,15 @@ void Remote::take_messages(std::string_view bytes) {
 
 Result<> Remote::take_frames() {
   while (!outcome_) {
-    HP_TRY(const std::optional<Frame> frame, decoder_.next());
+    HP_TRY(const auto frame, decoder_.next());
     if (!frame) break;
     lease_ = Deadline::after(kLeaseNs);
-    if (frame->kind == FrameKind::container) container = valid_utf8(frame->bytes);
-    if (frame->kind == FrameKind::output) output += frame->bytes;
-    if (frame->kind == FrameKind::file) file += frame->bytes;
-    if (frame->kind == FrameKind::messages) take_messages(frame->bytes);
-    if (frame->kind != FrameKind::exit) continue;
+    const FrameKind kind{frame->kind};
+    if (kind == FrameKind::container) container = valid_utf8(frame->bytes);
+    if (kind == FrameKind::output) output += frame->bytes;
+    if (kind == FrameKind::file) file += frame->bytes;
+    if (kind == FrameKind::messages) take_messages(frame->bytes);
+    if (kind != FrameKind::exit) continue;
     file_is_whole = has_saved_;
     finish(outcome_of(parse_number<int>(frame->bytes).value_or(1), error_));
   }
@@ -84,7 +85,7 @@ Result<> Remote::take_frames() {
 
 void Remote::receive() {
   if (!kubectl_) return;
-  decoder_.add(read_available(kubectl_->output));
+  decoder_.feed(read_available(kubectl_->output));
   kubectl_errors_ += read_available(kubectl_->errors);
   if (Result<> taken = take_frames(); !taken) return finish(std::move(taken));
   if (!kubectl_) return;

@@ -43,7 +43,7 @@ class Remote {
   void finish(Result<> outcome);
 
   std::optional<Subprocess> kubectl_;
-  FrameDecoder decoder_;
+  framing::Decoder decoder_ = frame_decoder();
   std::string kubectl_errors_;
   std::string partial_line_;
   std::string error_;

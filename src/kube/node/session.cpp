@@ -28,7 +28,7 @@ class Link {
   bool has_room() const { return queued_.size() < kMostQueuedBytes; }
 
   // Waits briefly for the client or for one of `others`, and fails once the client is gone.
-  Result<std::vector<Frame>> exchange(std::vector<pollfd> others) {
+  Result<std::vector<framing::Frame>> exchange(std::vector<pollfd> others) {
     if (heartbeat_.passed()) {
       queue(FrameKind::heartbeat);
       heartbeat_ = Deadline::after(kHeartbeatNs);
@@ -40,10 +40,10 @@ class Link {
     const ssize_t written = write(output_.get(), queued_.data(), queued_.size());
     if (written < 0 && errno != EAGAIN) return fail_errno("the client is gone");
     if (written > 0) queued_.erase(0, written);
-    decoder_.add(read_available(input_));
-    std::vector<Frame> frames;
+    decoder_.feed(read_available(input_));
+    std::vector<framing::Frame> frames;
     for (;;) {
-      HP_TRY(std::optional<Frame> frame, decoder_.next());
+      HP_TRY(std::optional<framing::Frame> frame, decoder_.next());
       if (!frame) break;
       lease_ = Deadline::after(kLeaseNs);
       frames.push_back(std::move(*frame));
@@ -62,7 +62,7 @@ class Link {
  private:
   Fd input_{STDIN_FILENO};
   Fd output_{STDOUT_FILENO};
-  FrameDecoder decoder_;
+  framing::Decoder decoder_ = frame_decoder();
   std::string queued_;
   Deadline heartbeat_ = Deadline::after(0);
   Deadline lease_ = Deadline::after(kLeaseNs);
@@ -86,11 +86,12 @@ Result<int> relay(Link& link, Worker& worker) {
       }
       if (status && drained) return *status;
     }
-    HP_TRY(const std::vector<Frame> frames, link.exchange(std::move(waits)));
-    for (const Frame& frame : frames) {
-      if (frame.kind == FrameKind::input) worker.type(frame.bytes);
-      if (frame.kind == FrameKind::window) worker.resize(frame.bytes);
-      if (frame.kind == FrameKind::stop) worker.stop();
+    HP_TRY(const std::vector<framing::Frame> frames, link.exchange(std::move(waits)));
+    for (const framing::Frame& frame : frames) {
+      const FrameKind kind{frame.kind};
+      if (kind == FrameKind::input) worker.type(frame.bytes);
+      if (kind == FrameKind::window) worker.resize(frame.bytes);
+      if (kind == FrameKind::stop) worker.stop();
     }
   }
 }

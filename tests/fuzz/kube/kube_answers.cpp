@@ -8,8 +8,8 @@
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace hotprobe::kube;
   const std::string input(reinterpret_cast<const char*>(data), size);
-  FrameDecoder decoder;
-  decoder.add(input);
+  auto decoder = frame_decoder();
+  decoder.feed(input);
   while (decoder.next().value_or(std::nullopt)) continue;
   if (auto pods = parse_pods(input)) std::ignore = narrow_pods(std::move(*pods), {}, [](std::string_view) {});
   std::ignore = parse_selector(input);

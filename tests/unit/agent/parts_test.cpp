@@ -80,6 +80,11 @@ TEST_F(InFolder, TheSpoolKeepsTheNewestWithinItsLimitAndCountsTheRest) {
   });
 }
 
+TEST_F(InFolder, TheSpoolReadsTheFilesOfAnEarlierVersion) {
+  write("7.upload", std::string("\x14\0\0\0\0\0\0\0\1\0\0\0s\1\0\0\0z\1\0\0\0k\1\0\0\0v", 28));
+  EXPECT_EQ(Spool::open(folder, 1 << 20).value().next_after(0), (Upload{7, "s", {{"k", "v"}}, "z"}));
+}
+
 TEST_F(InFolder, TheSpoolGoesRoundAndPassesOverDamage) {
   write("1.upload", "cut short");
   write("unfinished", "of an agent that was killed");

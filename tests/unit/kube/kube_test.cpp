@@ -32,21 +32,26 @@ TEST(Frames, SurviveAnySplit) {
   for_seeds(50, [](Random& random) {
     const std::string bytes = random.bytes(3 * kMostFrameBytes);
     const std::string stream = encode_frames(FrameKind::file, bytes) + encode_frames(FrameKind::exit, "0");
-    FrameDecoder decoder;
+    auto decoder = frame_decoder();
     std::map<FrameKind, std::string> received;
     for (size_t at = 0, step = 0; at < stream.size(); at += step) {
       step = 1 + random.below(random.one_in(2) ? 4 : 40'000);
-      decoder.add(stream.substr(at, step));
-      while (const std::optional<Frame> frame = decoder.next().value()) received[frame->kind] += frame->bytes;
+      decoder.feed(stream.substr(at, step));
+      while (const auto frame = decoder.next().value()) received[FrameKind{frame->kind}] += frame->bytes;
     }
     EXPECT_EQ(received[FrameKind::file], bytes);
     EXPECT_EQ(received[FrameKind::exit], "0");
   });
 }
 
+TEST(Frames, KeepTheLayoutOfProtocolOne) {
+  EXPECT_EQ(encode_frames(FrameKind::exit, "12"), std::string("x\2\0\0\00012", 7));
+  EXPECT_EQ(encode_frames(FrameKind::heartbeat), std::string("h\0\0\0\0", 5));
+}
+
 TEST(Frames, OtherTextIsRefusedAndShown) {
-  FrameDecoder decoder;
-  decoder.add("hello \x1b[2J");
+  auto decoder = frame_decoder();
+  decoder.feed("hello \x1b[2J");
   EXPECT_THAT(decoder.next().error().message, HasSubstr("hello \\x1b[2J"));
 }
 
