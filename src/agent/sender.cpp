@@ -30,6 +30,7 @@ void log_undelivered(const DestinationStatus& last) {
 Sender::Sender(const Destination& destination, Spool spool)
     : format_(destination.format),
       spool_(std::move(spool)),
+      queue_(kMaxQueuedBytes),
       status_{.name = std::string(to_string(destination.format)), .url = destination.url->text()} {}
 
 Result<std::unique_ptr<Sender>> Sender::start(const Config& config, const Destination& destination) {
@@ -51,21 +52,14 @@ Sender::~Sender() {
 }
 
 void Sender::add(Upload upload) {
-  const std::lock_guard lock(mutex_);
-  if (queued_bytes_ + upload.body.size() > kMaxQueuedBytes) {
-    ++status_.dropped[std::to_underlying(Drop::queue_full)];
-    return;
-  }
   upload.time_ns = last_time_ns_ = std::max(unix_ns(), last_time_ns_ + 1);
-  queued_bytes_ += upload.body.size();
-  queue_.push_back(std::move(upload));
-  woken_.notify_all();
+  const size_t bytes = upload.body.size();
+  if (!queue_.push(std::move(upload), bytes)) drop(Drop::queue_full);
 }
 
 void Sender::finish_by(Deadline deadline) {
-  const std::lock_guard lock(mutex_);
   finish_ns_ = monotonic_ns() + deadline.remaining_ns();
-  woken_.notify_all();
+  queue_.close();
 }
 
 DestinationStatus Sender::status() const {
@@ -79,28 +73,15 @@ void Sender::run() {
     const bool finishing = finish_ns_ != INT64_MAX;
     // The spool may go with the pod, so a server that has just come back gets its chance.
     if (finishing && !std::exchange(had_last_try, true)) pause_ = Deadline::after(0);
-    if (const auto fresh = take_fresh()) {
+    if (const auto fresh = queue_.pop(spool_.count() > 0 ? pause_.remaining_ns() : kIdleNs)) {
       if (!pause_.passed() || is_out_of_time() || !send(*fresh)) keep(*fresh);
     } else if (spool_.count() > 0 && pause_.passed() && !is_out_of_time()) {
       send_spooled();
     } else if (finishing) {
       log_undelivered(status());
       return;
-    } else {
-      std::unique_lock lock(mutex_);
-      woken_.wait_for(lock, std::chrono::nanoseconds(spool_.count() > 0 ? pause_.remaining_ns() : kIdleNs),
-                      [&] { return !queue_.empty() || finish_ns_ != INT64_MAX; });
     }
   }
-}
-
-std::optional<Upload> Sender::take_fresh() {
-  const std::lock_guard lock(mutex_);
-  if (queue_.empty()) return std::nullopt;
-  Upload upload = std::move(queue_.front());
-  queue_.pop_front();
-  queued_bytes_ -= upload.body.size();
-  return upload;
 }
 
 // It goes round, so that one upload that always fails does not hold back the others.

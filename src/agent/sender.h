@@ -1,8 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
-#include <deque>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -10,6 +8,7 @@
 #include "agent/backoff.h"
 #include "agent/status.h"
 #include "agent/transport.h"
+#include "server/client/upload_queue.h"
 
 namespace hotprobe::agent {
 
@@ -28,7 +27,6 @@ class Sender {
  private:
   Sender(const Destination& destination, Spool spool);
   void run();
-  std::optional<Upload> take_fresh();
   void send_spooled();
   // False if it has to be sent again.
   bool send(const Upload& upload);
@@ -47,11 +45,9 @@ class Sender {
   int64_t spool_cursor_ns_ = 0;
   uint64_t counted_damaged_ = 0;
 
+  server::UploadQueue<Upload> queue_;
+  int64_t last_time_ns_ = 0;  // belongs to the caller of add()
   mutable std::mutex mutex_;
-  std::condition_variable woken_;
-  std::deque<Upload> queue_;
-  size_t queued_bytes_ = 0;
-  int64_t last_time_ns_ = 0;
   DestinationStatus status_;
   std::atomic<int64_t> finish_ns_ = INT64_MAX;
   std::jthread thread_;

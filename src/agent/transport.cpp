@@ -21,14 +21,9 @@ Result<std::string> token_of(const Destination& destination) {
   return server::load_token(destination.token_file);
 }
 
-Kind kind_of(Format format, int status) {
-  if (status >= 200 && status < 300) return Kind::stored;
-  if (status == 429 || (status >= 502 && status <= 504)) return Kind::later;
-  // The token or the URL is wrong, and the upload was never looked at.
-  if (status == 401 || status == 403 || status == 404 || status < 400) return Kind::denied;
-  // OTLP forbids sending again after any other answer.
-  if (format == Format::otlp) return Kind::refused;
-  return status == 408 || status >= 500 ? Kind::later : Kind::refused;
+// OTLP forbids sending again after any other answer.
+bool is_retryable_in_otlp(int status) {
+  return status == 429 || (status >= 502 && status <= 504);
 }
 
 UploadOutcome push(net::Client& client, const Destination& destination, const Upload& upload) {
@@ -44,9 +39,9 @@ UploadOutcome push(net::Client& client, const Destination& destination, const Up
   if (!destination.tenant.empty()) request.headers.emplace_back("X-Scope-OrgID", destination.tenant);
   const auto response = client.send(request);
   if (!response) return {.error = response.error()};
-  UploadOutcome outcome{.kind = kind_of(destination.format, response->status),
-                        .status = response->status,
-                        .retry_after_ns = response->retry_after_ns()};
+  UploadOutcome outcome = server::classify_upload(*response);
+  if (is_otlp && outcome.kind == Kind::later && !is_retryable_in_otlp(outcome.status))
+    outcome.kind = Kind::refused;
   if (outcome.kind != Kind::stored) {
     outcome.error.message =
         fmt::format("it answered {}: {}", response->status,

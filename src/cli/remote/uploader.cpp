@@ -13,7 +13,7 @@ constexpr int kAttempts = 4;
 constexpr int64_t kFirstPauseNs = 250 * kMillisecond;
 constexpr int64_t kLongestPauseNs = 10 * kSecond;
 constexpr int64_t kUploadTimeoutNs = 30 * kSecond;
-constexpr size_t kMostQueuedBytes = 64 << 20;
+constexpr int64_t kIdleSenderNs = 3600 * kSecond;
 
 }  // namespace
 
@@ -79,46 +79,36 @@ Result<std::unique_ptr<LiveUpload>> LiveUpload::open(const ServerLink& link) {
 void LiveUpload::add(const profile::Recording& chunk) {
   if (!uploader_) return;
   Result<std::string> file = profile::encode_file(chunk);
-  const std::lock_guard lock(mutex_);
-  if (!file || queued_bytes_ > kMostQueuedBytes) {
-    ++unsent_;
-    last_error_ = file ? Error{"the server does not keep up"} : file.error();
-    return;
-  }
-  queued_bytes_ += file->size();
-  files_.push_back(std::move(*file));
-  changed_.notify_one();
+  if (!file) return count_unsent(file.error());
+  const size_t bytes = file->size();
+  if (!files_.push(std::move(*file), bytes)) return count_unsent({"the server does not keep up"});
   // Only now, because attaching forks.
   if (!sender_.joinable()) sender_ = std::thread([this] { send_all(); });
 }
 
 void LiveUpload::send_all() {
-  std::unique_lock lock(mutex_);
   for (;;) {
-    changed_.wait(lock, [&] { return finishing_ || !files_.empty(); });
-    if (files_.empty()) return;
-    const std::string file = std::move(files_.front());
-    files_.pop_front();
-    queued_bytes_ -= file.size();
-    lock.unlock();
-    const Result<> sent = uploader_->send(file);
-    lock.lock();
+    const bool finishing = finishing_;
+    const std::optional<std::string> file = files_.pop(kIdleSenderNs);
+    if (!file && finishing) return;
+    const Result<> sent = file ? uploader_->send(*file) : Result<>();
     if (sent) continue;
-    ++unsent_;
-    last_error_ = sent.error();
-    // The user is waiting now.
-    if (finishing_) unsent_ += std::exchange(files_, {}).size();
+    count_unsent(sent.error());
+    // The user is waiting now, so the rest is not tried.
+    while (finishing_ && files_.pop(0)) count_unsent(sent.error());
   }
 }
 
+void LiveUpload::count_unsent(Error cause) {
+  const std::lock_guard lock(mutex_);
+  ++unsent_;
+  last_error_ = std::move(cause);
+}
+
 void LiveUpload::stop() {
-  if (!sender_.joinable()) return;
-  {
-    const std::lock_guard lock(mutex_);
-    finishing_ = true;
-  }
-  changed_.notify_one();
-  sender_.join();
+  finishing_ = true;
+  files_.close();
+  if (sender_.joinable()) sender_.join();
 }
 
 Result<> LiveUpload::finish() {

@@ -1,12 +1,12 @@
 // Sends recordings to a server, and tries again where that may help.
 #pragma once
 
-#include <condition_variable>
-#include <deque>
+#include <atomic>
 #include <mutex>
 #include <thread>
 
 #include "cli/remote/server_link.h"
+#include "server/client/upload_queue.h"
 
 namespace hotprobe::cli {
 
@@ -34,7 +34,7 @@ class Uploader {
   uint64_t duplicates_ = 0;
 };
 
-// For `record --server`. It sends on a thread of its own, because sampling must never wait for a server.
+// For `record --server`. It sends on a thread of its own.
 class LiveUpload {
  public:
   static void add_options(Command& command, ServerLink& link);
@@ -48,14 +48,13 @@ class LiveUpload {
 
  private:
   void send_all();
+  void count_unsent(Error cause);
   void stop();
 
   std::optional<Uploader> uploader_;
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::deque<std::string> files_;
-  size_t queued_bytes_ = 0;
-  bool finishing_ = false;
+  server::UploadQueue<std::string> files_{size_t{64} << 20};
+  std::atomic<bool> finishing_ = false;
+  std::mutex mutex_;  // for the next two
   size_t unsent_ = 0;
   Error last_error_;
   std::thread sender_;

@@ -34,13 +34,20 @@ Error unanswered(const net::Url& url, const Error& cause) {
   return error;
 }
 
-UploadOutcome::Kind kind_of_failure(int status) {
+UploadOutcome::Kind kind_of(int status) {
+  if (status >= 200 && status < 300) return UploadOutcome::Kind::stored;
   if (status == 408 || status == 429 || status >= 500) return UploadOutcome::Kind::later;
   if (status < 400 || status == 401 || status == 403 || status == 404) return UploadOutcome::Kind::denied;
   return UploadOutcome::Kind::refused;
 }
 
 }  // namespace
+
+UploadOutcome classify_upload(const net::Response& response) {
+  return {.kind = kind_of(response.status),
+          .status = response.status,
+          .retry_after_ns = response.retry_after_ns()};
+}
 
 Result<std::string> load_token(const std::string& file) {
   std::string text = environment_variable("HOTPROBE_TOKEN");
@@ -65,47 +72,50 @@ Result<Client> Client::create(std::string_view url, net::ClientOptions options) 
   return Client(std::move(http));
 }
 
+UploadOutcome Client::post(net::ClientRequest request, std::string& answer) {
+  request.method = "POST";
+  Result<net::Response> response = http_.send(request);
+  if (!response) return {.error = unanswered(url(), response.error())};
+  UploadOutcome outcome = classify_upload(*response);
+  if (!response->ok()) outcome.error = error_of(url(), *response);
+  answer = std::move(response->body);
+  return outcome;
+}
+
 UploadOutcome Client::upload(std::string_view service, const profile::Labels& labels, std::string_view file,
                              int64_t timeout_ns) {
   net::Fields parameters{{"service", std::string(service)}};
   for (const auto& [name, value] : labels)
     parameters.emplace_back("label", fmt::format("{}={}", name, value));
-  const Result<net::Response> response =
-      http_.send({.method = "POST",
-                  .target = "/api/v1/recordings?" + net::encode_query(parameters),
-                  .headers = {{"Content-Type", "application/octet-stream"}},
-                  .body = file,
-                  .timeout_ns = timeout_ns});
-  if (!response) return {.error = unanswered(url(), response.error())};
-  if (!response->ok())
-    return {kind_of_failure(response->status), response->status, error_of(url(), *response),
-            response->retry_after_ns()};
+  std::string body;
+  UploadOutcome outcome = post({.target = "/api/v1/recordings?" + net::encode_query(parameters),
+                                .headers = {{"Content-Type", "application/octet-stream"}},
+                                .body = file,
+                                .timeout_ns = timeout_ns},
+                               body);
+  if (outcome.kind != UploadOutcome::Kind::stored) return outcome;
 
   // A proxy's page with the status 200 has stored nothing.
-  const json answer = parse_answer(response->body);
+  const json answer = parse_answer(body);
   const auto has_count = [&](const char* key) {
     return answer.contains(key) && answer[key].is_number_unsigned();
   };
   if (!has_count("profiles") || !has_count("duplicates")) {
-    return {UploadOutcome::Kind::denied, response->status,
+    return {UploadOutcome::Kind::denied, outcome.status,
             Error{fmt::format("{} does not answer like a hotprobe server", url().text())}};
   }
-  return {.kind = UploadOutcome::Kind::stored,
-          .status = response->status,
-          .profiles = answer["profiles"].get<uint64_t>(),
-          .duplicates = answer["duplicates"].get<uint64_t>()};
+  outcome.profiles = answer["profiles"].get<uint64_t>();
+  outcome.duplicates = answer["duplicates"].get<uint64_t>();
+  return outcome;
 }
 
 UploadOutcome Client::try_access() {
-  const Result<net::Response> response =
-      http_.send({.method = "POST", .target = "/api/v1/session", .timeout_ns = 10 * kSecond});
-  if (!response) return {.error = unanswered(url(), response.error())};
-  if (!response->ok())
-    return {kind_of_failure(response->status), response->status, error_of(url(), *response)};
-  const json answer = parse_answer(response->body);
-  if (answer.contains("write") && answer["write"] == true)
-    return {UploadOutcome::Kind::stored, response->status};
-  return {UploadOutcome::Kind::denied, response->status,
+  std::string body;
+  UploadOutcome outcome = post({.target = "/api/v1/session", .timeout_ns = 10 * kSecond}, body);
+  if (outcome.kind != UploadOutcome::Kind::stored) return outcome;
+  const json answer = parse_answer(body);
+  if (answer.contains("write") && answer["write"] == true) return outcome;
+  return {UploadOutcome::Kind::denied, outcome.status,
           Error{fmt::format("{} takes no uploads with this token", url().text())}};
 }
 

@@ -21,6 +21,9 @@ struct UploadOutcome {
   uint64_t duplicates = 0;  // chunks that the server already had
 };
 
+// By the status and Retry-After alone. The caller adds the error.
+UploadOutcome classify_upload(const net::Response& response);
+
 // The token in the file if one is named, else HOTPROBE_TOKEN; empty if there is none.
 Result<std::string> load_token(const std::string& file);
 // Drops the white space and byte order mark that editors add. An error names `source`, never the token.
@@ -46,6 +49,9 @@ class Client {
 
  private:
   explicit Client(net::Client http) : http_(std::move(http)) {}
+  // Leaves the body of the answer in `answer`.
+  UploadOutcome post(net::ClientRequest request, std::string& answer);
+
   net::Client http_;
 };
 
