@@ -8,6 +8,7 @@
 #include "agent/log.h"
 #include "agent/sender.h"
 #include "agent/supervisor.h"
+#include "base/stop_signals.h"
 #include "net/server.h"
 
 namespace hotprobe::agent {
@@ -61,7 +62,7 @@ class Board {
 };
 
 void prepare_process() {
-  catch_signals();
+  catch_stop_signals(RepeatedStop::ignored);
   // An arena for each thread would hold on to megabytes.
   mallopt(M_ARENA_MAX, 1);
   // A worker keeps a descriptor for each process of a pool.
@@ -114,7 +115,7 @@ Result<> run_agent(const Config& config) {
       sender->second->add(std::move(upload));
   });
 
-  while (!is_told_to_stop()) {
+  while (!stop_requested()) {
     if (!supervisor.step()) continue;
     Status status = supervisor.status();
     if (server) status.listen = server->address().text();

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <atomic>
 #include <csignal>
 #include <cstdlib>
 
@@ -22,8 +21,6 @@ namespace {
 constexpr rlim_t kChildHeapBytes = rlim_t{512} << 20;
 constexpr int kPassedFd = STDERR_FILENO + 1;
 constexpr int64_t kExitNs = 20 * kMillisecond;
-
-std::atomic<bool> told_to_stop = false;
 
 }  // namespace
 
@@ -84,21 +81,6 @@ Result<Link> become_child(const char* name) {
 Fd take_passed_fd() {
   fcntl(kPassedFd, F_SETFD, FD_CLOEXEC);
   return Fd(kPassedFd);
-}
-
-void catch_signals() {
-  struct sigaction action{};
-  action.sa_handler = [](int /*signal*/) { told_to_stop = true; };
-  action.sa_flags = SA_RESTART;
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-    struct sigaction before{};
-    sigaction(signal, &action, &before);
-    if (signal == SIGHUP && before.sa_handler == SIG_IGN) sigaction(signal, &before, nullptr);  // under nohup
-  }
-}
-
-bool is_told_to_stop() {
-  return told_to_stop;
 }
 
 void release_memory() {

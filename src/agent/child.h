@@ -49,10 +49,6 @@ Result<Link> become_child(const char* name);
 // In a child that was started with one.
 Fd take_passed_fd();
 
-// From now on SIGINT, SIGTERM and SIGHUP only interrupt waits and make is_told_to_stop() true.
-void catch_signals();
-bool is_told_to_stop();
-
 // Gives freed heap back to the system.
 void release_memory();
 

@@ -7,6 +7,7 @@
 #include "agent/tally.h"
 #include "base/bytes.h"
 #include "base/file.h"
+#include "base/stop_signals.h"
 #include "base/system_clock.h"
 #include "formats/otlp.h"
 #include "formats/pyroscope.h"
@@ -109,7 +110,7 @@ class Worker {
         listen();
         lent = turn.is_wanted(job_.pid);
       }
-      return lent || orphaned_ || is_told_to_stop();
+      return lent || orphaned_ || stop_requested();
     };
     std::optional<uint64_t> first_heap_bytes;
     for (;;) {
@@ -202,7 +203,7 @@ Message names_message(const Plan& plan) {
 }
 
 Result<> run_worker() {
-  catch_signals();
+  catch_stop_signals(RepeatedStop::ignored);
   HP_TRY(Link link, become_child("hotprobe-worker"));
   const auto job = link.await();
   const auto names = link.await();

@@ -5,12 +5,12 @@
 
 #include "base/child_process.h"
 #include "base/heir.h"
+#include "base/stop_signals.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/route_ends.h"
 #include "cli/targets/device_target.h"
 #include "cli/terminal/page.h"
-#include "cli/terminal/stop_signals.h"
 #include "device/router.h"
 
 namespace hotprobe::cli {

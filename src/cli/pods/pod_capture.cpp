@@ -1,6 +1,6 @@
 #include "cli/pods/pod_capture.h"
 
-#include "cli/terminal/stop_signals.h"
+#include "base/stop_signals.h"
 
 namespace hotprobe::cli {
 

@@ -7,8 +7,8 @@
 #include <array>
 #include <tuple>
 
+#include "base/stop_signals.h"
 #include "base/text.h"
-#include "cli/terminal/stop_signals.h"
 
 namespace hotprobe::cli {
 namespace {

@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "base/environment.h"
+#include "base/stop_signals.h"
 #include "cli/pods/pod_sampling.h"
 #include "cli/pods/pod_text.h"
 #include "cli/terminal/messages.h"
-#include "cli/terminal/stop_signals.h"
 
 namespace hotprobe::cli {
 namespace {

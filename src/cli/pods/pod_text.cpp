@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/stop_signals.h"
 #include "base/text.h"
 #include "cli/files/outputs.h"
 #include "cli/pods/pod_relay.h"
 #include "cli/terminal/messages.h"
 #include "cli/terminal/page.h"
-#include "cli/terminal/stop_signals.h"
 #include "cli/views/call_printer.h"
 #include "kube/replicas.h"
 #include "kube/totals.h"

@@ -5,8 +5,8 @@
 #include <memory>
 #include <optional>
 
+#include "base/stop_signals.h"
 #include "cli/targets/device_target.h"
-#include "cli/terminal/stop_signals.h"
 #include "cli/usage/command_line.h"
 #include "dotnet/eventpipe/command.h"
 #include "dotnet/ipc/local_view.h"

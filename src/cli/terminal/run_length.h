@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/clock.h"
-#include "cli/terminal/stop_signals.h"
+#include "base/stop_signals.h"
 
 namespace hotprobe::cli {
 

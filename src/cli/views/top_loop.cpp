@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/stop_signals.h"
 #include "cli/terminal/screen.h"
-#include "cli/terminal/stop_signals.h"
 #include "cli/views/json_views.h"
 #include "cli/views/tables.h"
 #include "cli/views/top_view.h"

@@ -1,4 +1,4 @@
-#include "cli/terminal/stop_signals.h"
+#include "base/stop_signals.h"
 
 #include <unistd.h>
 
@@ -7,22 +7,25 @@
 
 #include "base/clock.h"
 
-namespace hotprobe::cli {
+namespace hotprobe {
 namespace {
 
-constexpr int64_t kGraceNs = 2 * kSecond;
+constexpr int64_t kRepeatedStopNs = 2 * kSecond;
 std::atomic<int64_t> first_stop_ns = 0;
+std::atomic<bool> repeated_stop_exits = true;
 
 void on_stop_signal(int signal) {
   const int64_t now_ns = monotonic_ns();
   int64_t first_ns = 0;
-  if (!first_stop_ns.compare_exchange_strong(first_ns, now_ns) && now_ns - first_ns > kGraceNs)
+  if (!first_stop_ns.compare_exchange_strong(first_ns, now_ns) && now_ns - first_ns > kRepeatedStopNs &&
+      repeated_stop_exits)
     _exit(128 + signal);
 }
 
 }  // namespace
 
-void catch_stop_signals() {
+void catch_stop_signals(RepeatedStop repeated) {
+  repeated_stop_exits = repeated == RepeatedStop::exits;
   struct sigaction action{};
   action.sa_handler = on_stop_signal;
   action.sa_flags = SA_RESTART;
@@ -37,4 +40,4 @@ bool stop_requested() {
   return first_stop_ns != 0;
 }
 
-}  // namespace hotprobe::cli
+}  // namespace hotprobe
