@@ -5,6 +5,7 @@
 #include "agent/log.h"
 #include "base/bytes.h"
 #include "base/file.h"
+#include "base/stop_signals.h"
 #include "base/system_clock.h"
 #include "capture/capture.h"
 #include "capture/find.h"
@@ -112,7 +113,7 @@ class Worker {
         listen();
         lent = turn.is_wanted(job_.pid);
       }
-      return lent || orphaned_ || is_told_to_stop();
+      return lent || orphaned_ || stop_requested();
     };
     std::optional<uint64_t> first_heap_bytes;
     for (;;) {
@@ -216,7 +217,7 @@ void do_job(runtime::Drivers drivers, Link& link, const Tally& taken) {
 }
 
 Result<> run_worker(runtime::Drivers drivers) {
-  catch_signals();
+  catch_stop_signals(RepeatedStop::ignored);
   HP_TRY(Link link, become_child("hotprobe-worker"));
   do_job(drivers, link, Tally(take_passed_fd()));
   return {};

@@ -42,19 +42,15 @@ Result<Launch> Launch::start(runtime::Drivers drivers, const std::vector<std::st
   launch.drivers_ = drivers;
   launch.program_ = words.front();
   target::adopt_orphans();
-  HP_TRY(launch.child_, ChildProcess::start(words, {.keep_stdout_clean = keep_stdout_clean}));
-  target::set_own_command(launch.child_->pid());
+  // The destructor ends it, together with the runtimes that it has started.
+  HP_TRY(launch.child_,
+         ChildProcess::start(words, {.ending = {0, 0}, .keep_stdout_clean = keep_stdout_clean}));
+  target::set_own_command(launch.child_.pid());
   return launch;
 }
 
-Launch::Launch(Launch&& other) noexcept
-    : drivers_(other.drivers_),
-      program_(std::move(other.program_)),
-      child_(std::exchange(other.child_, std::nullopt)),
-      descendant_(std::exchange(other.descendant_, std::nullopt)) {}
-
 std::vector<pid_t> Launch::processes() {
-  std::vector<pid_t> pids = exit_status() ? std::vector<pid_t>() : family_of(child_->pid());
+  std::vector<pid_t> pids = exit_status() ? std::vector<pid_t>() : family_of(child_.pid());
   std::ranges::copy(list_followed_orphans(drivers_), std::back_inserter(pids));
   return pids;
 }
@@ -64,7 +60,7 @@ Launch::~Launch() {
   // A wrapper script may not pass the signal on.
   std::vector<target::Process> runtimes;
   for (const pid_t pid : processes()) {
-    if (pid == child_->pid() || (descendant_ && pid == descendant_->pid())) continue;
+    if (pid == child_.pid() || (descendant_ && pid == descendant_->pid())) continue;
     // A server such as FPM ends its own workers.
     if (auto subject = examine(drivers_, pid);
         subject && !(subject->master && subject->facts().only_supervises))
@@ -76,7 +72,7 @@ Launch::~Launch() {
   };
   for (const int signal : {SIGTERM, SIGKILL}) {
     // The command first, or a loop would go on to its next run.
-    if (!exit_status()) kill(child_->pid(), signal);
+    child_.signal(signal);
     for (const target::Process& runtime : runtimes) {
       if (runtime.alive()) kill(runtime.pid(), signal);
     }
@@ -100,7 +96,7 @@ Result<runtime::Subject> Launch::await_subject(const std::function<bool()>& canc
       if (!subject) continue;
       if (!patience) patience = Deadline::after(kSocketNs);
       if (!is_ready(*subject, *patience)) break;
-      if (auto process = target::Process::open(pid); process && pid != child_->pid())
+      if (auto process = target::Process::open(pid); process && pid != child_.pid())
         descendant_ = std::move(*process);
       // An engine that does not follow orphans may have children of its own to wait for.
       if (!subject->driver->follows_commands) target::stop_adopting_orphans();
