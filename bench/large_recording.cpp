@@ -15,7 +15,7 @@ namespace hotprobe {
 namespace {
 
 using namespace profile;
-using Path = std::vector<RecordingBuilder::FrameKey>;
+using Path = std::vector<profile::FrameRef>;
 
 constexpr uint32_t kMethods = 20'000;
 constexpr uint32_t kCallees = 6;
@@ -130,7 +130,7 @@ class Service {
                             {Event::cpu, Event::wall},
                             Process{.pid = 100, .command = "dotnet Shop.dll", .runtime = "dotnet"}};
   Path methods_;
-  std::map<RecordingBuilder::FrameKey, Path> callees_;
+  std::map<profile::FrameRef, Path> callees_;
   std::vector<Path> stacks_;
 };
 

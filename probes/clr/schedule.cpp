@@ -79,8 +79,15 @@ void stop() {
   scheduler::close_files();
 }
 
+// A subscriber that has just come must not wait for a moment that was drawn for a far lower rate.
 void set_rates(wire::Rates rates) {
+  const auto leaps = [](int64_t old_ns, int64_t new_ns) { return new_ns != 0 && (old_ns == 0 || 2 * new_ns < old_ns); };
+  const wire::Rates before = current;
   current = rates;
+  if (leaps(before.wall_period_ns, rates.wall_period_ns)) wall_looks = {now_ns(), now_ns()};
+  if (!leaps(before.cpu_period_ns, rates.cpu_period_ns)) return;
+  cpu_looks = {now_ns()};
+  switch_cpu_looks(true);
 }
 
 int64_t run_due() {

@@ -108,9 +108,13 @@ void obey() {
   const std::span lookups(command.lookups.data(), command.lookup_count);
   switch (command.type) {
     case wire::CommandType::set_rates:
-      schedule::set_rates(command.rates);
-      thread_table::set_cpu_period(command.rates.cpu_period_ns);
-      return cpu_signal::set_period(command.rates.cpu_period_ns);
+      // The handler divides by the period, and a timer without our handler would kill the process.
+      if (!cpu_signal::is_installed()) command.rates.cpu_period_ns = 0;
+      if (command.rates.cpu_period_ns != 0) {
+        cpu_signal::set_period(command.rates.cpu_period_ns);
+        thread_table::set_cpu_period(command.rates.cpu_period_ns);
+      }
+      return schedule::set_rates(command.rates);
     case wire::CommandType::watch_thread:
       return thread_table::add_native(command.thread);
     case wire::CommandType::find_methods:

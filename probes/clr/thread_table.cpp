@@ -168,10 +168,15 @@ void close() {
 
 void set_cpu_period(int64_t cpu_period_ns) {
   const Lock lock;
-  if (period_ns == 0 || cpu_period_ns == 0 || cpu_period_ns == period_ns) return;
+  if (cpu_period_ns == period_ns) return;
+  const int64_t old_period_ns = period_ns;
   period_ns = cpu_period_ns;
-  for (const Entry& entry : entries()) {
+  for (Entry& entry : entries()) {
+    if (entry.thread == 0) continue;
+    // What a far coarser rate has left unsampled must not be made up for at the new one.
+    if (old_period_ns == 0 || 2 * period_ns < old_period_ns) entry.sampled_cpu_ns = cpu_time_ns(entry.thread);
     if (entry.has_timer) set_timer(entry);
+    if (old_period_ns == 0) start_timer(entry);
   }
 }
 

@@ -26,7 +26,7 @@ class Board {
   Board& operator=(const Board&) = delete;
   ~Board() {
     unlink(status_path().c_str());
-    target::Turn::remove_file();
+    unlink(lock_path().c_str());
   }
 
   void publish(Status status) {
@@ -97,7 +97,7 @@ Result<Senders> start_senders(const Config& config) {
 
 Result<> run_agent(const Config& config) {
   prepare_process();
-  HP_TRY(const target::Turn turns, target::Turn::open_as_agent());
+  HP_TRY(const Fd lock, lock_state_folder());
   Board board;
   std::unique_ptr<net::Server> server;
   if (config.listen) {
@@ -110,7 +110,7 @@ Result<> run_agent(const Config& config) {
   }
   HP_TRY(const Senders senders, start_senders(config));
   const std::unique_ptr<PodWatcher> pods = watch_pods(config);
-  Supervisor supervisor(config, pods.get(), turns, [&](Format format, Upload upload) {
+  Supervisor supervisor(config, pods.get(), [&](Format format, Upload upload) {
     if (const auto sender = senders.find(format); sender != senders.end())
       sender->second->add(std::move(upload));
   });

@@ -25,23 +25,18 @@ constexpr int64_t kExitNs = 20 * kMillisecond;
 }  // namespace
 
 Result<> Link::send(const Message& message, int64_t patience_ns) {
-  return send_all(socket_.get(), encode_message(message), Deadline::after(patience_ns));
+  channel_.queue('m', encode_fields(message));
+  return channel_.drain(Deadline::after(patience_ns));
 }
 
 Result<std::optional<Message>> Link::receive() {
-  for (;;) {
-    HP_TRY(std::optional<Message> message, reader_.next());
-    if (message) return message;
-    std::array<char, 16384> block;
-    const ssize_t size = recv(socket_.get(), block.data(), block.size(), MSG_DONTWAIT);
-    if (size < 0 && (errno == EAGAIN || errno == EINTR)) return std::nullopt;
-    if (size <= 0) return fail_with_code(ECONNRESET, "the other side has gone");
-    reader_.feed({block.data(), static_cast<size_t>(size)});
-  }
+  HP_TRY(const auto frame, channel_.receive());
+  if (!frame) return std::nullopt;
+  return decode_fields(frame->bytes);
 }
 
 Result<Message> Link::await() {
-  for (;; wait_readable(socket_.get(), Deadline::after(60 * kSecond))) {
+  for (;; wait_readable(fd(), Deadline::after(60 * kSecond))) {
     HP_TRY(std::optional<Message> message, receive());
     if (message) return std::move(*message);
   }

@@ -4,15 +4,15 @@
 
 #include "agent/message.h"
 #include "base/child_process.h"
-#include "base/fd.h"
+#include "base/framing.h"
 
 namespace hotprobe::agent {
 
 // One end of the socket between the agent and a child.
 class Link {
  public:
-  explicit Link(Fd socket) : socket_(std::move(socket)) {}
-  int fd() const { return socket_.get(); }
+  explicit Link(Fd socket) : channel_(std::move(socket), "m", kMaxMessageBytes) {}
+  int fd() const { return channel_.fd(); }
 
   Result<> send(const Message& message, int64_t patience_ns);
   // Does not wait. Fails once the other side has gone or sent garbage.
@@ -20,8 +20,7 @@ class Link {
   Result<Message> await();
 
  private:
-  Fd socket_;
-  MessageReader reader_;
+  framing::Channel channel_;
 };
 
 // Destroying it kills the process without waiting, since one that is stuck in the kernel does not die at

@@ -27,14 +27,4 @@ Result<Message> decode_fields(std::string_view bytes) {
   return message;
 }
 
-std::string encode_message(const Message& message) {
-  return framing::encode(kMessageFrameKind.front(), encode_fields(message));
-}
-
-Result<std::optional<Message>> MessageReader::next() {
-  HP_TRY(const auto frame, frames_.next());
-  if (!frame) return std::nullopt;
-  return decode_fields(frame->bytes);
-}
-
 }  // namespace hotprobe::agent

@@ -1,12 +1,14 @@
 #include "agent/status.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <iterator>
 #include <numeric>
 #include <span>
 
 #include "base/encoding.h"
-#include "target/turn.h"
+#include "target/state_folder.h"
 
 namespace hotprobe::agent {
 namespace {
@@ -18,6 +20,10 @@ std::string joined(const Items& items, Write write) {
   std::string text;
   for (const auto& item : items) text += (text.empty() ? "" : ",") + write(item);
   return text;
+}
+
+std::string state_folder() {
+  return target::StateFolder::paths().front();
 }
 
 double seconds(uint64_t duration_ns) {
@@ -131,7 +137,30 @@ std::string to_metrics(const Status& status) {
 }
 
 std::string status_path() {
-  return target::agent_state_folder() + "/agent.status";
+  return state_folder() + "/agent.status";
+}
+
+std::string lock_path() {
+  return state_folder() + "/agent.locks";
+}
+
+Result<Fd> lock_state_folder() {
+  HP_TRY(const target::StateFolder folder, target::StateFolder::create());
+  Fd file(folder.path() == state_folder() ? open(lock_path().c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600) : -1);
+  if (!file) {
+    return fail_with_fix(fmt::format("cannot write in {}, or others can too", state_folder()),
+                         "set HOTPROBE_STATE_DIR to a new folder in a writable place");
+  }
+  if (struct flock all{.l_type = F_WRLCK}; fcntl(file.get(), F_OFD_SETLK, &all) != 0)
+    return fail_with_fix("another agent runs with the state folder " + state_folder(), "see: hotprobe agent status");
+  return file;
+}
+
+Result<> check_agent_runs() {
+  const Fd file(open(lock_path().c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  if (struct flock all{.l_type = F_WRLCK}; fcntl(file.get(), F_OFD_GETLK, &all) == 0 && all.l_type != F_UNLCK) return {};
+  return fail_with_fix("no agent runs with the state folder " + state_folder(),
+                       "run this as the agent's user, with its HOTPROBE_STATE_DIR if it has one");
 }
 
 }  // namespace hotprobe::agent

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "agent/found.h"
+#include "base/fd.h"
 #include "profile/recording.h"
 
 namespace hotprobe::agent {
@@ -14,7 +15,7 @@ enum class State : uint8_t {
   waiting,  // for its pod's name, its runtime, its next window or room
   attaching,
   profiling,
-  lent,    // to a command
+  lent,    // to a hotprobe with which it cannot share
   failed,  // it is tried again later
   paused,  // it kept dying
   excluded,
@@ -85,5 +86,11 @@ std::string to_json(const Status& status);
 std::string to_metrics(const Status& status);
 
 std::string status_path();
+
+// Held for as long as an agent runs. The kernel releases it if that is killed.
+Result<Fd> lock_state_folder();
+std::string lock_path();
+// Fails, with a fix, unless an agent holds the lock.
+Result<> check_agent_runs();
 
 }  // namespace hotprobe::agent

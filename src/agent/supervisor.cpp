@@ -27,9 +27,9 @@ constexpr const char* kNoApiServer =
 
 }  // namespace
 
-Supervisor::Supervisor(const Config& config, const PodWatcher* pods, const target::Turn& turns,
+Supervisor::Supervisor(const Config& config, const PodWatcher* pods,
                        std::function<void(Format, Upload)> upload)
-    : pods_(pods), turns_(turns), shared_{config, std::move(upload)} {}
+    : pods_(pods), shared_{config, std::move(upload)} {}
 
 bool Supervisor::step() {
   const bool scanning = next_scan_.passed();
@@ -147,10 +147,6 @@ int64_t Supervisor::hold_back(Entry& entry) {
   if (const int64_t age_ns = tracked.age_ns(); age_ns >= 0 && age_ns < kYoungNs) {
     tracked.stay_away(State::waiting, "it has only just started");
     return kYoungNs - age_ns;
-  }
-  if (turns_.is_wanted(found.pid)) {
-    tracked.stay_away(State::lent, "a hotprobe command has it");
-    return kScanNs;
   }
   return 0;
 }

@@ -7,7 +7,6 @@
 #include "agent/pod_watcher.h"
 #include "agent/scanner.h"
 #include "agent/tracked.h"
-#include "target/turn.h"
 
 namespace hotprobe::agent {
 
@@ -15,8 +14,8 @@ namespace hotprobe::agent {
 // one itself.
 class Supervisor {
  public:
-  // `pods` is null without an API server. All three must outlive it.
-  Supervisor(const Config& config, const PodWatcher* pods, const target::Turn& turns,
+  // `pods` is null without an API server. It and the config must outlive it.
+  Supervisor(const Config& config, const PodWatcher* pods,
              std::function<void(Format, Upload)> upload);
 
   // Waits for something to do, or for a signal, and does it. True if it has scanned.
@@ -50,7 +49,6 @@ class Supervisor {
   bool wait_and_listen(int64_t longest_ns, const std::vector<int>& other_fds);
 
   const PodWatcher* pods_;
-  const target::Turn& turns_;
   Tracked::Shared shared_;
   Scanner scanner_;
   Examiners examiners_;

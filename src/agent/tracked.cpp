@@ -151,11 +151,9 @@ void Tracked::end_worker(Ending ending, const std::string& reason) {
   switch (ending) {
     case Ending::finished:
       if (leaving_) return;
-      return wait(shared_.config.period_ns - lasted_ns, State::waiting,
-                  shared_.config.period_ns > 0 ? "for its next window" : "for a fresh worker");
+      return wait(shared_.config.period_ns - lasted_ns, State::waiting, "for its next window");
     case Ending::lent:
-      // A command that we stepped aside for shows by its lock when it is done; any other has to be tried.
-      return wait(attached_ ? 0 : kBusyNs, State::lent, reason);
+      return wait(kBusyNs, State::lent, reason);
     case Ending::exited:
       shared_.deaths.note(found(), unix_ns() - age_ns(), unix_ns());
       return wait(backoff_.next_ns(), State::waiting, reason);

@@ -4,8 +4,7 @@
 
 #include "agent/log.h"
 #include "base/bytes.h"
-#include "base/file.h"
-#include "base/stop_signals.h"
+#include "base/run_length.h"
 #include "base/system_clock.h"
 #include "capture/capture.h"
 #include "capture/find.h"
@@ -13,16 +12,12 @@
 #include "formats/pyroscope.h"
 #include "profile/file_format.h"
 #include "profile/time_shift.h"
-#include "target/turn.h"
 
 namespace hotprobe::agent {
 namespace {
 
 constexpr int64_t kLookNs = 450 * kMillisecond;
 constexpr int64_t kSendNs = 4 * kSecond;
-constexpr int64_t kShortestChunkNs = 100 * kMillisecond;
-// What a capture knows about a target's code only grows. A fresh worker starts again with what is hot.
-constexpr uint64_t kMostGrowthBytes = 32 << 20;
 
 // Both sides are the same program, so it travels as it is.
 struct Job {
@@ -43,19 +38,11 @@ End failed(const Error& error) {
   return {ending, ending == Ending::lent ? error.message : with_fix(error)};
 }
 
-uint64_t heap_bytes() {
-  const std::string status = read_file("/proc/self/status", 1 << 20).value_or("");
-  std::string_view field = target::find_field(status, "RssAnon:");
-  return parse_number<uint64_t>(take_word(field)).value_or(0) << 10;
-}
-
 class Worker {
  public:
   Worker(Link& link, const Job& job, const Tally& taken) : link_(link), job_(job), taken_(taken) {}
 
   End run(runtime::Drivers drivers, std::string_view events) {
-    const auto turn = target::Turn::hold(job_.pid);
-    if (!turn) return failed(turn.error());
     auto subject = capture::examine(drivers, job_.pid);
     if (!subject) return failed(subject.error());
     if (subject->process.start_ticks() != job_.start_ticks)
@@ -75,16 +62,13 @@ class Worker {
                                       : End{Ending::exited, profile::Interruption::exited().text};
     tell({report::kAttached, std::string((*capture)->engine())});
 
-    const Ending ending = sample(**capture, *turn);
+    const Ending ending = sample(**capture);
     profile::Recording last = (*capture)->stop();
     End end{ending, last.partial_reason};
     if (last.cleanup == profile::Cleanup::target_gone || !subject->process.alive()) {
       end = {Ending::exited, profile::Interruption::exited().text};
     } else if (last.cleanup == profile::Cleanup::unconfirmed) {
       end = {Ending::failed, last.why_unconfirmed()};
-    } else if (ending == Ending::lent) {
-      end.reason = "a hotprobe command has it";
-      last.notes.emplace_back("the agent stepped aside here for a hotprobe command");
     }
     // That a process ends is no fault of the recording.
     if (end.ending == Ending::exited) last.set_interruption({});
@@ -99,36 +83,24 @@ class Worker {
   }
 
  private:
-  Ending sample(capture::Capture& capture, const target::Turn& turn) {
-    const int64_t interval_ns = job_.sampling.interval_ns;
-    const int64_t window_ns = job_.sampling.window_ns;
-    const int64_t end_ns = window_ns > 0 ? monotonic_ns() + window_ns : INT64_MAX;
+  Ending sample(capture::Capture& capture) {
+    const int64_t window_ns = job_.sampling.window_ns > 0 ? job_.sampling.window_ns : kUntilStoppedNs;
     // Asked after each poll, so that looking around costs no wake-up of its own.
     Deadline next_look = Deadline::after(kLookNs);
-    bool lent = false;
     const auto cancelled = [&] {
       taken_.set(capture.samples_so_far());
       if (next_look.passed()) {
         next_look = Deadline::after(kLookNs);
         listen();
-        lent = turn.is_wanted(job_.pid);
       }
-      return lent || orphaned_ || stop_requested();
+      return orphaned_ || stop_requested();
     };
-    std::optional<uint64_t> first_heap_bytes;
-    for (;;) {
-      const int64_t left_ns = end_ns - monotonic_ns();
-      const bool is_last = left_ns < interval_ns + kShortestChunkNs;
-      if (!capture.run_until(Deadline::after(is_last ? left_ns : interval_ns), cancelled))
-        return Ending::failed;
-      if (cancelled() || is_last) return lent ? Ending::lent : Ending::finished;
+    const auto store = [&](profile::Recording chunk) {
       for (std::string& note : capture.take_new_notes()) tell({report::kNote, std::move(note)});
-      deliver(capture.cut());
+      deliver(std::move(chunk));
       release_memory();
-      const uint64_t heap = heap_bytes();
-      if (!first_heap_bytes) first_heap_bytes = heap;
-      if (heap > *first_heap_bytes + kMostGrowthBytes) return Ending::finished;
-    }
+    };
+    return capture.pump(window_ns, job_.sampling.interval_ns, cancelled, store) ? Ending::finished : Ending::failed;
   }
 
   void listen() {

@@ -22,8 +22,8 @@ constexpr const char* kEnded = "ended";        // the number of its Ending, reas
 }  // namespace report
 
 enum class Ending : uint8_t {
-  finished,  // it was told to, its window is over, or it makes way for a fresh worker
-  lent,      // a command wants the target
+  finished,  // it was told to, or its window is over
+  lent,      // a hotprobe with which it cannot share has the target
   exited,
   failed,
 };

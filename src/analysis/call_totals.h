@@ -8,7 +8,8 @@ namespace hotprobe::analysis {
 class CallTotals : public profile::CallSink {
  public:
   struct Row {
-    const profile::Callee* callee = nullptr;
+    std::string name;
+    std::string file;
     uint64_t calls = 0;  // each run of a generator counts
     uint64_t threw = 0;
     uint64_t unfinished = 0;
@@ -37,6 +38,18 @@ class CallTotals : public profile::CallSink {
 
   std::vector<Row> rows_;  // by callee
   profile::PerLane<Recursions> recursions_;
+};
+
+struct CallSummary {
+  std::vector<CallTotals::Row> rows;
+  uint64_t calls = 0;
+  uint64_t requests = 0;
+  uint64_t dropped = 0;
+  int64_t resolution_ns = 0;  // not 0 if the calls were inferred from samples
+  std::optional<int64_t> switch_ns;
+
+  // Another replica's. One that was sampled makes the sum a sampled one.
+  void add(const CallSummary& other);
 };
 
 }  // namespace hotprobe::analysis

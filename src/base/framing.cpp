@@ -1,5 +1,10 @@
 #include "base/framing.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+
 #include "base/bytes.h"
 #include "base/text.h"
 
@@ -36,6 +41,51 @@ Result<std::optional<Frame>> Decoder::next() {
     buffer_.shrink_to_fit();
   }
   return frame;
+}
+
+Channel::Channel(Fd input, std::string_view kinds, size_t max_bytes, Fd output)
+    : input_(std::move(input)), output_(std::move(output)), decoder_(kinds, max_bytes) {
+  for (const int each : {fd(), this->output()}) fcntl(each, F_SETFL, fcntl(each, F_GETFL) | O_NONBLOCK);
+}
+
+Result<> Channel::flush() {
+  while (queued() > 0) {
+    const ssize_t size = write(output(), queued_.data() + sent_, queued());
+    if (size < 0 && errno != EAGAIN && errno != EINTR) return fail_with_code(ECONNRESET, "the other side has gone");
+    if (size < 0) break;
+    sent_ += size;
+  }
+  if (sent_ > queued()) queued_ = queued_.substr(std::exchange(sent_, 0));
+  return {};
+}
+
+Result<> Channel::drain(Deadline deadline) {
+  for (;;) {
+    HP_CHECK(flush());
+    if (queued() == 0) return {};
+    if (!wait_writable(output(), deadline)) return fail_with_code(ETIMEDOUT, "the other side does not read");
+  }
+}
+
+Result<std::optional<Frame>> Channel::receive() {
+  for (;;) {
+    HP_TRY(std::optional<Frame> frame, decoder_.next());
+    if (frame) return frame;
+    std::array<char, 16384> block;
+    const ssize_t size = read(fd(), block.data(), block.size());
+    if (size < 0 && (errno == EAGAIN || errno == EINTR)) return std::nullopt;
+    if (size <= 0) return fail_with_code(ECONNRESET, "the other side has gone");
+    decoder_.feed({block.data(), static_cast<size_t>(size)});
+  }
+}
+
+Result<Frame> Channel::await(Deadline deadline) {
+  for (;;) {
+    std::ignore = flush();  // what it has sent before it went still counts
+    HP_TRY(std::optional<Frame> frame, receive());
+    if (frame) return std::move(*frame);
+    if (!wait_readable(fd(), deadline)) return fail_with_code(ETIMEDOUT, "the other side does not answer");
+  }
 }
 
 }  // namespace hotprobe::framing

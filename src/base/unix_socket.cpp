@@ -23,6 +23,8 @@ Result<sockaddr_un> unix_address(const std::string& path) {
   return address;
 }
 
+}  // namespace
+
 Result<> remove_stale_socket(const std::string& path) {
   struct stat status{};
   if (lstat(path.c_str(), &status) != 0) return {};
@@ -34,8 +36,6 @@ Result<> remove_stale_socket(const std::string& path) {
   unlink(path.c_str());
   return {};
 }
-
-}  // namespace
 
 Result<Fd> connect_unix(const std::string& path, Deadline deadline) {
   HP_TRY(const sockaddr_un address, unix_address(path));

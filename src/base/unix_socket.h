@@ -15,6 +15,9 @@ Result<> check_socket_path(const std::string& path);
 // It waits only while the listener's queue is full.
 Result<Fd> connect_unix(const std::string& path, Deadline deadline = Deadline::after(0));
 
+// Fails unless the path is free, or was a socket that nobody listens on.
+Result<> remove_stale_socket(const std::string& path);
+
 // It replaces a socket that nobody listens on, and no other file. Its own file goes with it.
 class UnixListener {
  public:
@@ -28,6 +31,8 @@ class UnixListener {
 
   int socket() const { return socket_.get(); }
   const std::string& path() const { return path_; }
+  // For when another process goes on listening.
+  void keep_file() { socket_.reset(); }
 
  private:
   UnixListener(Fd socket, std::string path, ino_t inode)

@@ -1,1 +1,1 @@
-hotprobe_library(base profile runtime target)
+hotprobe_library(base profile runtime session target)

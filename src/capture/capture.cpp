@@ -134,8 +134,7 @@ Result<> Capture::start_source() {
 void Capture::start_accounting() {
   engine_ = builder_.chunk().engine;
   // What the start has to say, such as why this engine is used, holds for every chunk.
-  for (auto& [text, kind] : std::vector(builder_.chunk().notes))
-    builder_.add_lasting_note(std::move(text), kind);
+  start_notes_ = builder_.chunk().notes;
   process_cpu_ns_ = subject_.process.cpu_time_ns();
   throttling_ = cgroup_.throttling();
 }
@@ -226,6 +225,7 @@ profile::Recording Capture::cut() {
   if (feed_) feed_->flush();
   name_threads();
   profile::Recording chunk = cut_at(unix_ns());
+  for (const auto& [text, kind] : start_notes_) builder_.add_note(text, kind);
   if (is_lowered_) builder_.add_note(lowering_note_);
   return chunk;
 }

@@ -54,6 +54,7 @@ class Capture : public profile::ChunkSource {
   bool has_exited_ = false;
   std::optional<Budget> budget_;
   profile::Rates lowest_rates_;
+  std::vector<profile::Note> start_notes_;
   std::string lowering_note_;
   bool is_lowered_ = false;
   std::string engine_;

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "capture/engines.h"
+#include "session/listener.h"
 
 namespace hotprobe::capture {
 namespace {
@@ -51,6 +52,7 @@ Checkup check_up(const Result<runtime::Subject>& subject) {
   const target::Cgroup cgroup(subject->process);
   Checkup checkup;
   checkup.pass("process", fmt::format("pid {}: {}", subject->process.pid(), subject->process.command()));
+  if (const auto call = session::call_session(subject->process)) checkup.shared_with = call->host;
   if (subject->instance->check(*subject, checkup)) {
     check_cpu(cgroup, checkup);
     check_memory_headroom(*subject, cgroup, checkup);

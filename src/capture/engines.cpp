@@ -1,6 +1,7 @@
 #include "capture/engines.h"
 
 #include "base/text.h"
+#include "session/shared_source.h"
 
 namespace hotprobe::capture {
 
@@ -27,7 +28,7 @@ Result<std::unique_ptr<profile::Source>> start_engine(runtime::Context context) 
                                            why->fix.empty() ? "" : ". Fix: " + why->fix));
     }
     context.builder.chunk().engine = engine.name;
-    auto source = engine.start(context);
+    auto source = engine.is_exclusive ? session::start_shared(engine, context) : engine.start(context);
     if (source) return source;
     const Error& error = source.error();
     if (why) {

@@ -1,5 +1,5 @@
 add_executable(hotprobe main.cpp)
-target_link_libraries(hotprobe PRIVATE cli_commands cli_pods)
+target_link_libraries(hotprobe PRIVATE cli_commands)
 if(NOT HOTPROBE_SANITIZE)
   target_link_options(hotprobe PRIVATE -static-pie -Wl,--gc-sections)
 endif()

@@ -4,9 +4,8 @@
 #include <new>
 
 #include "cli/commands/commands.h"
-#include "cli/pods/pod_targets.h"
-#include "cli/targets/drivers.h"
-#include "cli/terminal/messages.h"
+#include "reach/drivers.h"
+#include "base/messages.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -19,13 +18,13 @@ Result<> run(std::vector<std::string> arguments) {
     add(command_line);
   }
 #else
-  const runtime::Drivers drivers = all_drivers();
+  const runtime::Drivers drivers = reach::all_drivers();
   add_ps_command(command_line, drivers);
   add_doctor_command(command_line, drivers);
   add_record_command(command_line, drivers);
   add_top_command(command_line, drivers);
   add_dump_command(command_line, drivers);
-  add_trace_command(command_line);
+  add_trace_command(command_line, drivers);
   add_extension_command(command_line);
   add_heap_command(command_line);
   add_counters_command(command_line);
@@ -40,8 +39,7 @@ Result<> run(std::vector<std::string> arguments) {
   add_completion_commands(command_line);
   add_manual_command(command_line);
 
-  add_node_commands(command_line);
-  add_pod_targets(command_line, run);  // last, as it adds flags to the commands above
+  add_node_commands(command_line, drivers);
 #endif
 
   respell_route_flags(arguments);
@@ -62,7 +60,7 @@ int main(int argc, char** argv) {
     const Result<> result = cli::run({argv + 1, argv + argc});
     if (result) return 0;
     if (result.error().error_number == EPIPE) return 1;
-    cli::print_error(result.error());
+    print_error(result.error());
     return result.error().kind == ErrorKind::usage ? 2 : 1;
   } catch (const std::bad_alloc&) {
     std::fputs("hotprobe: out of memory; this needs more than the machine has, or than ulimit allows\n",

@@ -102,6 +102,34 @@ Totals total_by_type(const Graph& graph) {
   return totals;
 }
 
+void add_totals(Totals& sum, const Totals& part) {
+  for (const auto field : {&Totals::objects, &Totals::bytes, &Totals::root_nodes, &Totals::unreachable_objects,
+                           &Totals::unreachable_bytes})
+    sum.*field += part.*field;
+
+  std::unordered_map<std::string, size_t> rows;
+  for (size_t row = 0; row < sum.types.size(); ++row) rows.emplace(sum.types[row].type.name, row);
+  for (const TypeTotal& added : part.types) {
+    const auto [row, is_new] = rows.try_emplace(added.type.name, sum.types.size());
+    if (is_new) sum.types.push_back({added.type});
+    for (const auto field : {&TypeTotal::count, &TypeTotal::bytes, &TypeTotal::retained, &TypeTotal::held})
+      sum.types[row->second].*field += added.*field;
+  }
+  std::ranges::stable_sort(sum.types, std::greater(), &TypeTotal::bytes);
+
+  for (const Holder& added : part.holders) {
+    const auto same = std::ranges::find_if(sum.holders, [&](const Holder& holder) {
+      return holder.type.name == added.type.name && holder.collection == added.collection;
+    });
+    if (same == sum.holders.end()) {
+      sum.holders.push_back(added);
+    } else {
+      same->retained += added.retained;
+    }
+  }
+  std::ranges::stable_sort(sum.holders, std::greater(), &Holder::retained);
+}
+
 std::vector<Growth> find_growth(const Totals& before, const Totals& after) {
   std::vector<Growth> rows;
   std::unordered_map<std::string_view, size_t> by_name;

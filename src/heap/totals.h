@@ -26,6 +26,8 @@ struct Totals {
 };
 
 Totals total_by_type(const Graph& graph);
+// For the replicas of a service.
+void add_totals(Totals& sum, const Totals& part);
 
 struct Growth {
   std::string name;

@@ -1,14 +1,14 @@
 // What a client and its session on a node say to each other, over the streams of one `kubectl exec`.
 #pragma once
 
-#include "base/clock.h"
+#include <vector>
+
 #include "base/framing.h"
 
 namespace hotprobe::kube {
 
-constexpr int kProtocol = 1;
-constexpr size_t kMostFrameBytes = 1 << 16;
-
+// Requests and answers travel as their structs are, so a change to any of those needs a new one.
+constexpr int kProtocol = 2;
 // A lost connection can look open for many minutes, so each side gives up on one that stays silent.
 constexpr int64_t kHeartbeatNs = 2 * kSecond;
 constexpr int64_t kLeaseNs = 60 * kSecond;
@@ -16,27 +16,26 @@ constexpr int64_t kLeaseNs = 60 * kSecond;
 enum class FrameKind : char {
   heartbeat = 'h',
   // To the node.
-  input = 'i',
-  window = 'w',  // COLUMNSxROWS
+  request = 'q',
+  cut = 'k',
   stop = 's',
   // From the node.
   container = 'c',  // the name of the one that was chosen
-  output = 'o',
-  messages = 'm',
-  file = 'f',
-  exit = 'x',  // the status, in digits
+  notice = 'n',
+  warning = 'w',
+  answer = 'a',
+  outcome = 'x',  // an optional Error
 };
 
-// Several frames if the bytes do not fit one.
-inline std::string encode_frames(FrameKind kind, std::string_view bytes = {}) {
-  std::string encoded;
-  for (size_t at = 0; at == 0 || at < bytes.size(); at += kMostFrameBytes)
-    encoded += framing::encode(std::to_underlying(kind), bytes.substr(at, kMostFrameBytes));
-  return encoded;
-}
+struct Request {
+  std::vector<std::string> candidates;  // NAME=ID of each container that may be meant
+  std::string process;                  // which one, in a container with several
+  std::string name;
+  std::string bytes;
+};
 
-inline framing::Decoder frame_decoder() {
-  return {"hiwscomfx", kMostFrameBytes};
+inline framing::Channel open_channel(Fd input, Fd output = {}) {
+  return {std::move(input), "hqkscnwax", size_t{512} << 20, std::move(output)};
 }
 
 }  // namespace hotprobe::kube

@@ -16,6 +16,7 @@ class ReplicaMerger {
   void add(const Pod& pod, const std::string& container, profile::Recording chunk);
   // For a pod whose capture has ended without its last chunk.
   void add_loss(const Pod& pod, const std::string& reason);
+  bool has_seen_any() const { return !cpu_limits_.empty(); }
   // All that was added since the last time, as one chunk.
   profile::Recording take();
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <boost/url/encode.hpp>
+#include <boost/url/ipv6_address.hpp>
 #include <boost/url/parse.hpp>
 #include <boost/url/rfc/unreserved_chars.hpp>
 #include <ctime>
@@ -15,18 +16,6 @@ namespace hotprobe::net {
 namespace {
 
 namespace urls = boost::urls;
-
-Result<HostPort> address_of(const urls::authority_view& authority, std::optional<uint16_t> default_port) {
-  const std::string_view host = authority.encoded_host_address();
-  const bool is_name =
-      std::ranges::all_of(host, urls::unreserved_chars) && !authority.encoded_host().starts_with('[');
-  if (!is_name && authority.host_type() != urls::host_type::ipv6)
-    return fail("its host has a character that no host has");
-  if (!authority.has_port() && !default_port) return fail("it has no port");
-  const auto port = authority.has_port() ? parse_number<uint16_t>(authority.port()) : default_port;
-  if (!port) return fail("its port is not a number from 0 to 65535");
-  return HostPort{std::string(host), *port};
-}
 
 Result<std::string> decode_escapes(std::string_view text, urls::encoding_opts options) {
   const auto escaped = urls::make_pct_string_view(text);
@@ -52,10 +41,18 @@ std::optional<int64_t> Response::retry_after_ns() const {
   return std::clamp<int64_t>(*seconds, 0, 86'400) * kSecond;
 }
 
+// Boost.URL 1.81 refuses a name that begins like an address, such as 10.0.0.1.nip.io.
 Result<HostPort> parse_host_port(std::string_view text, std::optional<uint16_t> default_port) {
-  const auto authority = urls::parse_authority(text);
-  if (!authority || authority->has_userinfo()) return fail("its host or its port is malformed");
-  return address_of(*authority, default_port);
+  const size_t colon = text.ends_with(']') ? std::string_view::npos : text.rfind(':');
+  std::string_view host = text.substr(0, colon);
+  const bool is_ipv6 = host.starts_with('[') && host.ends_with(']');
+  if (is_ipv6) host = host.substr(1, host.size() - 2);
+  if (is_ipv6 ? !urls::parse_ipv6_address(host) : !std::ranges::all_of(host, urls::unreserved_chars))
+    return fail("its host has a character that no host has");
+  if (colon == std::string_view::npos && !default_port) return fail("it has no port");
+  const auto port = colon == std::string_view::npos ? default_port : parse_number<uint16_t>(text.substr(colon + 1));
+  if (!port) return fail("its port is not a number from 0 to 65535");
+  return HostPort{std::string(host), *port};
 }
 
 std::string Url::text() const {
@@ -67,10 +64,13 @@ Result<Url> parse_url(std::string_view text) {
   const std::string scheme = to_lower(text.substr(0, text.find("://")));
   if (!text.contains("://") || (scheme != "http" && scheme != "https"))
     return fail("the URL must begin with http:// or https://");
-  const auto parts = urls::parse_uri(text);
-  if (!parts) return fail("the URL has a malformed host or port, or a character that needs percent-encoding");
+  const size_t host_end = std::min(text.find_first_of("/?#", scheme.size() + 3), text.size());
+  const size_t host_start = text.find_last_of("@/", host_end - 1) + 1;
+  const std::string without_host = fmt::format("{}host{}", text.substr(0, host_start), text.substr(host_end));
+  const auto parts = urls::parse_uri(without_host);
+  if (!parts) return fail("the URL has a character that needs percent-encoding");
   const bool tls = scheme == "https";
-  const Result<HostPort> address = address_of(parts->authority(), tls ? 443 : 80);
+  const Result<HostPort> address = parse_host_port(text.substr(host_start, host_end - host_start), tls ? 443 : 80);
   if (!address) return wrap(address.error(), "the URL is malformed");
   if (address->host.empty()) return fail("the URL has no host");
   Url url{tls,

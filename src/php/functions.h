@@ -7,7 +7,7 @@
 #include "php/layout.h"
 #include "php/memory.h"
 #include "php/names/frame_namer.h"
-#include "profile/recording.h"
+#include "profile/frame_pool.h"
 #include "target/procfs.h"
 
 namespace hotprobe::php {
@@ -50,7 +50,7 @@ struct Function {
   std::vector<Range> sources;  // where the above was read from
   std::unordered_map<uint64_t, Op> ops;
   // For whoever interns frames: by line.
-  std::unordered_map<uint32_t, uint32_t> frame_keys;
+  std::unordered_map<uint32_t, profile::FrameRef> frames;
 };
 
 // `bytes` is a whole zend_op.

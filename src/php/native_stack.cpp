@@ -89,7 +89,7 @@ Result<std::vector<profile::Frame>> read_native_stack(const target::Process& pro
     std::vector<profile::Frame> frames;
     const unwind::Walk walked = walker.walk(snapshot).value_or(unwind::Walk());
     frames.reserve(walked.frames.size());
-    for (const auto key : walked.frames) frames.push_back(builder.frame(key));
+    for (const auto& key : walked.frames) frames.push_back(*key);
     return frames;
   };
   std::vector<profile::Frame> frames;

@@ -4,12 +4,12 @@
 #include <random>
 
 #include "php/cpu_weights.h"
-#include "php/endpoint_labels.h"
 #include "php/look_schedule.h"
 #include "php/request_counter.h"
 #include "php/roster.h"
 #include "php/scheduler_files.h"
 #include "php/vantage.h"
+#include "profile/dimensions.h"
 #include "profile/endpoint_path.h"
 #include "profile/idle.h"
 
@@ -83,7 +83,7 @@ class Sampler final : public profile::Source {
   struct CpuSample {
     RecordingBuilder::ThreadKey thread;
     int64_t time_ns, claimed_ns;
-    std::vector<RecordingBuilder::FrameKey> frames;
+    std::vector<profile::FrameRef> frames;
     profile::Labels labels;
   };
   using Look = LookSchedule::Look;
@@ -148,7 +148,7 @@ class Sampler final : public profile::Source {
     // Memory is read by pid, which is this worker's only as long as it lives.
     if (!thread.watch.is_there()) return member.threaded.has_value();
     const bool is_idle = *state == ThreadState::waiting && awaits_request(stack);
-    std::vector<RecordingBuilder::FrameKey> frames = is_idle ? std::vector{idle_} : frames_of(stack);
+    std::vector<profile::FrameRef> frames = is_idle ? std::vector{idle_} : frames_of(stack);
     profile::Labels labels = is_idle ? profile::Labels() : labels_of(stack.endpoint);
     if (!labels.empty()) requests_.inspect(member.memory, thread.interpreter.globals);
     if (takes_wall) {
@@ -169,25 +169,26 @@ class Sampler final : public profile::Source {
   }
 
   profile::Labels labels_of(const Endpoint& endpoint) {
-    if (whole_paths_ && !endpoint.method.empty())
-      return {{profile::kMethodLabel, endpoint.method}, {profile::kPathLabel, endpoint.path}};
-    const bool had_overflowed = endpoints_.has_overflowed();
-    profile::Labels labels = endpoints_.of(endpoint);
-    if (!had_overflowed && endpoints_.has_overflowed()) {
-      builder_.add_note(fmt::format("there are more than {} endpoints, so the later ones count as {}",
-                                    EndpointLabels::kMostEndpoints, profile::kOtherPaths));
+    if (endpoint.method.empty()) return {};
+    profile::Labels labels{{profile::kMethodLabel, endpoint.method}, {profile::kPathLabel, endpoint.path}};
+    if (whole_paths_) return labels;
+    labels[profile::kPathLabel] = profile::fold_path(endpoint.path);
+    labels = endpoints_.admit(std::move(labels));
+    if (endpoints_.has_overflowed() && !std::exchange(has_told_of_overflow_, true)) {
+      builder_.add_lasting_note(fmt::format("there are more than {} endpoints, so the later ones count as {}",
+                                            profile::Dimensions::kMaxLabelSets, profile::kOtherPaths));
     }
     return labels;
   }
 
-  std::vector<RecordingBuilder::FrameKey> frames_of(const Stack& stack) {
+  std::vector<profile::FrameRef> frames_of(const Stack& stack) {
     if (stack.calls.empty()) return {between_scripts_};
-    std::vector<RecordingBuilder::FrameKey> frames;
+    std::vector<profile::FrameRef> frames;
     frames.reserve(stack.calls.size() + 1);
     if (stack.state == State::too_deep) frames.push_back(builder_.marker_frame(profile::kTruncatedName));
     for (const Call& call : stack.calls) {
       const auto [entry, is_new] =
-          call.function->frame_keys.try_emplace(call.line * 2 + (frames.empty() ? 1 : 0));
+          call.function->frames.try_emplace(call.line * 2 + (frames.empty() ? 1 : 0));
       if (is_new) entry->second = builder_.intern_frame(call.function->frame_at(call.line, frames.empty()));
       frames.push_back(entry->second);
     }
@@ -217,13 +218,14 @@ class Sampler final : public profile::Source {
   RecordingBuilder& builder_;
   Roster roster_;
   RequestCounter requests_;
-  EndpointLabels endpoints_;
+  profile::Dimensions endpoints_;
+  bool has_told_of_overflow_ = false;
   int64_t settled_ns_ = unix_ns();
   LookSchedule schedule_;
   ThisThread this_thread_;
   Vantage vantage_;
-  RecordingBuilder::FrameKey idle_ = builder_.marker_frame(profile::kIdleName);
-  RecordingBuilder::FrameKey between_scripts_ = builder_.marker_frame(kBetweenScriptsName);
+  profile::FrameRef idle_ = builder_.marker_frame(profile::kIdleName);
+  profile::FrameRef between_scripts_ = builder_.marker_frame(kBetweenScriptsName);
   std::minstd_rand random_{std::random_device()()};
 
   std::vector<CpuSample> pending_;

@@ -9,7 +9,6 @@
 namespace hotprobe::profile {
 namespace {
 
-constexpr FrameId kNotInChunk = UINT32_MAX;
 constexpr size_t kMaxNotesInChunk = 100;
 constexpr size_t kMaxLastingNotes = kMaxNotesInChunk / 2;
 constexpr size_t kMaxNotesInAll = 1000;
@@ -28,21 +27,7 @@ RecordingBuilder::RecordingBuilder(int64_t start_ns, std::string engine, std::ve
   chunk_.processes.push_back(std::move(process));
 }
 
-RecordingBuilder::FrameKey RecordingBuilder::intern_frame(Frame frame) {
-  for (std::string* text :
-       {&frame.function, &frame.class_name, &frame.module, &frame.file, &frame.raw_name}) {
-    *text = valid_utf8(*text);
-  }
-  const FrameKey key = frame_index_.intern(frames_, frame);
-  if (frames_.size() > id_in_chunk_.size()) {
-    frame_bytes_ += sizeof frame + frame.function.size() + frame.class_name.size() + frame.module.size() +
-                    frame.file.size() + frame.raw_name.size();
-  }
-  id_in_chunk_.resize(frames_.size(), kNotInChunk);
-  return key;
-}
-
-RecordingBuilder::FrameKey RecordingBuilder::marker_frame(std::string_view name) {
+FrameRef RecordingBuilder::marker_frame(std::string_view name) {
   return intern_frame({.function = std::string(name), .kind = FrameKind::synthetic});
 }
 
@@ -91,7 +76,7 @@ void RecordingBuilder::end_thread(ThreadKey key, int64_t time_ns, bool exact) {
 }
 
 void RecordingBuilder::add_sample(Event event, ThreadKey thread, int64_t time_ns, int64_t weight,
-                                  std::span<const FrameKey> root_first, const Labels& labels) {
+                                  std::span<const FrameRef> root_first, const Labels& labels) {
   const auto found = threads_.find(thread);
   chunk_.samples.push_back({.time_ns = time_ns,
                             .weight = weight,
@@ -110,7 +95,7 @@ void RecordingBuilder::add_sample(ThreadKey thread, Sample sample) {
   closed_samples_ += sample.count;
 }
 
-void RecordingBuilder::observe_wall(ThreadKey thread, int64_t time_ns, std::span<const FrameKey> root_first,
+void RecordingBuilder::observe_wall(ThreadKey thread, int64_t time_ns, std::span<const FrameRef> root_first,
                                     ThreadState state, const Labels& labels) {
   const auto found = threads_.find(thread);
   if (found == threads_.end() || found->second.thread.ended) return;
@@ -182,7 +167,7 @@ std::vector<std::string> RecordingBuilder::take_new_notes() {
 }
 
 bool RecordingBuilder::is_overfull() const {
-  return frame_bytes_ > kMaxFrameBytes || threads_.size() > kMaxThreads || chunk_.spans.size() > kMaxSpans ||
+  return frames_.bytes() > kMaxFrameBytes || threads_.size() > kMaxThreads || chunk_.spans.size() > kMaxSpans ||
          chunk_.samples.size() + chunk_.stacks.size() > kMaxSamplesAndStacks;
 }
 
@@ -217,7 +202,7 @@ Recording RecordingBuilder::cut(int64_t time_ns) {
   next.notes = lasting_notes_;
   label_ids_.clear();
   stack_index_ = {};
-  std::ranges::fill(id_in_chunk_, kNotInChunk);
+  frames_.start_chunk();
   return std::exchange(chunk_, std::move(next));
 }
 
@@ -241,14 +226,14 @@ ThreadIndex RecordingBuilder::index_of(KnownThread& known) {
   return known.index;
 }
 
-StackId RecordingBuilder::intern_stack(std::span<const FrameKey> root_first) {
+StackId RecordingBuilder::intern_stack(std::span<const FrameRef> root_first) {
   StackId stack = kEmptyStack;
-  for (const FrameKey key : root_first) {
-    if (id_in_chunk_[key] == kNotInChunk) {
-      id_in_chunk_[key] = chunk_.frames.size();
-      chunk_.frames.push_back(frames_[key]);
+  for (const FrameRef& frame : root_first) {
+    if (!frame->id_in_chunk) {
+      frame->id_in_chunk = chunk_.frames.size();
+      chunk_.frames.push_back(static_cast<const Frame&>(*frame));
     }
-    stack = stack_index_.intern(chunk_.stacks, Stack{stack, id_in_chunk_[key]});
+    stack = stack_index_.intern(chunk_.stacks, Stack{stack, *frame->id_in_chunk});
   }
   return stack;
 }

@@ -4,6 +4,7 @@
 #include <set>
 #include <span>
 
+#include "profile/frame_pool.h"
 #include "profile/interning.h"
 #include "profile/recording.h"
 
@@ -12,15 +13,13 @@ namespace hotprobe::profile {
 // Takes what a source observes and hands it out as a series of self-contained chunks.
 class RecordingBuilder {
  public:
-  // These two stay valid from chunk to chunk, unlike the ids inside a Recording.
-  using FrameKey = uint32_t;
+  // It stays valid from chunk to chunk, unlike the ids inside a Recording.
   using ThreadKey = uint64_t;
 
   RecordingBuilder(int64_t start_ns, std::string engine, std::vector<Event> events, Process process);
 
-  FrameKey intern_frame(Frame frame);
-  FrameKey marker_frame(std::string_view name);
-  const Frame& frame(FrameKey key) const { return frames_[key]; }
+  FrameRef intern_frame(Frame frame) { return frames_.intern(std::move(frame)); }
+  FrameRef marker_frame(std::string_view name);
 
   // For Thread::process, and valid until the next cut. It stays in the chunks as long as it has a thread.
   uint32_t add_process(const Process& process);
@@ -35,15 +34,15 @@ class RecordingBuilder {
   void end_thread(ThreadKey key, int64_t time_ns, bool exact);
 
   void add_sample(Event event, ThreadKey thread, int64_t time_ns, int64_t weight,
-                  std::span<const FrameKey> root_first, const Labels& labels = {});
+                  std::span<const FrameRef> root_first, const Labels& labels = {});
 
   // For a source that keeps its own stacks. The id is valid until the next cut.
-  StackId intern_stack(std::span<const FrameKey> root_first);
+  StackId intern_stack(std::span<const FrameRef> root_first);
   // Sets the sample's thread.
   void add_sample(ThreadKey thread, Sample sample);
 
   // From now on the thread is in this stack and state, until it is observed in another or ends.
-  void observe_wall(ThreadKey thread, int64_t time_ns, std::span<const FrameKey> root_first,
+  void observe_wall(ThreadKey thread, int64_t time_ns, std::span<const FrameRef> root_first,
                     ThreadState state, const Labels& labels = {});
   // Nothing is known about any thread from here on.
   void stop_observing(int64_t time_ns);
@@ -74,7 +73,7 @@ class RecordingBuilder {
 
  private:
   struct WallRun {
-    std::vector<FrameKey> frames;
+    std::vector<FrameRef> frames;
     ThreadState state = ThreadState::unknown;
     int64_t start_ns = 0;
     uint64_t first_tick = 0;
@@ -93,11 +92,8 @@ class RecordingBuilder {
   Recording chunk_;
   StackIndex stack_index_;
   std::map<Labels, LabelSetId> label_ids_;
-  std::vector<FrameId> id_in_chunk_;  // by FrameKey
 
-  std::vector<Frame> frames_;
-  size_t frame_bytes_ = 0;
-  FrameIndex frame_index_;
+  FramePool frames_;
   std::map<ThreadKey, KnownThread> threads_;
   std::set<std::pair<uint32_t, ThreadKey>> keys_by_ns_id_;
   ThreadKey last_thread_key_ = 0;

@@ -28,8 +28,9 @@ enum class Section : uint8_t {
   owners,
   requests,
   outcomes,
+  contexts,
 };
-constexpr auto kLastSection = Section::outcomes;
+constexpr auto kLastSection = Section::contexts;
 
 template <typename T>
 concept Number = std::is_integral_v<T> || std::is_enum_v<T>;
@@ -215,6 +216,11 @@ void transfer(auto& io, Section section, auto& chunk) {
       io.value(chunk.end_reason);
       columns(io, chunk.notes, &Note::kind);
       break;
+    case Section::contexts:
+      table(io, chunk.contexts, &Context::trace_id, &Context::span_id, &Context::parent);
+      columns(io, chunk.samples, &Sample::context);
+      columns(io, chunk.spans, &Span::context);
+      break;
   }
 }
 
@@ -231,6 +237,7 @@ EndReason implied_end_reason(const Recording& chunk) {
 // So a chunk that an older release stored keeps its bytes, by which a server knows a repeated upload.
 bool is_left_out(Section section, const Recording& chunk) {
   if (section == Section::requests) return !chunk.usage.requests;
+  if (section == Section::contexts) return chunk.contexts.size() == 1;
   if (section == Section::outcomes) {
     return chunk.end_reason == implied_end_reason(chunk) &&
            std::ranges::all_of(chunk.notes, [](const Note& note) { return note.kind == implied_kind(note); });

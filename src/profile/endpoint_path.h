@@ -6,9 +6,6 @@
 
 namespace hotprobe::profile {
 
-// Stands for the paths beyond a cap on their number.
-constexpr std::string_view kOtherPaths = "/{other}";
-
 // Drops the query and replaces each segment that is an id, a token or an address: "/reset/{id}". Folding
 // twice changes nothing.
 std::string fold_path(std::string_view path);

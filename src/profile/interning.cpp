@@ -5,6 +5,13 @@
 
 namespace hotprobe::profile {
 
+size_t hash_of(const Frame& frame) {
+  size_t hash = frame.line;
+  for (const std::string* text : {&frame.function, &frame.class_name, &frame.module, &frame.file, &frame.raw_name})
+    hash = hash * 31 + std::hash<std::string>()(*text);
+  return hash;
+}
+
 FrameIndex::Slot& FrameIndex::slot_for(size_t hash, const auto& is_match) {
   for (size_t at = (hash * 0x9E3779B97F4A7C15) >> (std::countl_zero(slots_.size()) + 1);; ++at) {
     Slot& slot = slots_[at & (slots_.size() - 1)];
@@ -19,11 +26,7 @@ FrameId FrameIndex::intern(std::vector<Frame>& frames, const Frame& frame) {
       if (old.used) slot_for(old.hash, [](FrameId) { return false; }) = old;
     }
   }
-  size_t hash = frame.line;
-  for (const std::string* text :
-       {&frame.function, &frame.class_name, &frame.module, &frame.file, &frame.raw_name}) {
-    hash = hash * 31 + std::hash<std::string>()(*text);
-  }
+  const size_t hash = hash_of(frame);
   Slot& slot = slot_for(hash, [&](FrameId id) { return frames[id] == frame; });
   if (!slot.used) {
     slot = {hash, static_cast<FrameId>(frames.size()), true};
@@ -31,6 +34,17 @@ FrameId FrameIndex::intern(std::vector<Frame>& frames, const Frame& frame) {
     ++used_;
   }
   return slot.id;
+}
+
+std::vector<ContextId> ContextIndex::intern(std::vector<Context>& contexts, std::span<const Context> added) {
+  std::vector<ContextId> places{kNoContext};
+  for (Context context : added.subspan(1)) {
+    context.parent = places[context.parent];
+    const auto next = static_cast<ContextId>(contexts.size());
+    places.push_back(context.span_id.empty() ? next : ids_.try_emplace(context, next).first->second);
+    if (places.back() == next) contexts.push_back(std::move(context));
+  }
+  return places;
 }
 
 StackId& StackIndex::slot_for(const std::vector<Stack>& stacks, Stack stack) {

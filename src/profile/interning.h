@@ -8,6 +8,8 @@
 
 namespace hotprobe::profile {
 
+size_t hash_of(const Frame& frame);
+
 class FrameIndex {
  public:
   FrameId intern(std::vector<Frame>& frames, const Frame& frame);
@@ -22,6 +24,16 @@ class FrameIndex {
 
   std::vector<Slot> slots_;
   size_t used_ = 0;
+};
+
+// Adds the contexts of chunks to one table. Those without a span id cannot be recognised in the next chunk.
+class ContextIndex {
+ public:
+  // Returns where each of `added` is in `contexts`.
+  std::vector<ContextId> intern(std::vector<Context>& contexts, std::span<const Context> added);
+
+ private:
+  std::map<Context, ContextId> ids_;
 };
 
 // A recording can hold millions of stacks. Most are the only callee of their caller, and are found without

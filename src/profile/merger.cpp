@@ -73,12 +73,16 @@ void Merger::merge(const Recording& chunk) {
   const std::vector<ThreadIndex> threads = merge_threads(chunk, facts_.add(merged_, chunk));
   const std::vector<StackId> stacks = merge_stacks(chunk);
   const std::vector<LabelSetId> label_sets = merge_label_sets(chunk);
+  const std::vector<ContextId> contexts = keep_ == Keep::totals
+                                              ? std::vector(chunk.contexts.size(), kNoContext)
+                                              : contexts_.intern(merged_.contexts, chunk.contexts);
   merged_.losses.insert(merged_.losses.end(), chunk.losses.begin(), chunk.losses.end());
 
   for (Sample sample : chunk.samples) {
     if (sample.thread != kNoThread) sample.thread = threads[sample.thread];
     sample.stack = stacks[sample.stack];
     sample.labels = label_sets[sample.labels];
+    sample.context = contexts[sample.context];
     if (keep_ == Keep::totals) {
       add_to_totals(sample);
     } else {
@@ -90,6 +94,7 @@ void Merger::merge(const Recording& chunk) {
   for (Span span : chunk.spans) {
     if (span.thread != kNoThread) span.thread = threads[span.thread];
     span.attributes = label_sets[span.attributes];
+    span.context = contexts[span.context];
     merged_.spans.push_back(std::move(span));
   }
   merged_.counters.insert(merged_.counters.end(), chunk.counters.begin(), chunk.counters.end());

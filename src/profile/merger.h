@@ -27,8 +27,8 @@ class Merger {
  public:
   enum class Keep : uint8_t {
     everything,
-    // One thread for each name; one sample for each event, thread, state, stack and label set; no spans or
-    // counters. Memory then does not grow with time, and a sample's time means nothing.
+    // One thread for each name; one sample for each event, thread, state, stack and label set; no spans,
+    // counters or contexts. Memory then does not grow with time, and a sample's time means nothing.
     totals,
   };
 
@@ -60,6 +60,7 @@ class Merger {
   FactMerger facts_;
   FrameIndex frames_;
   StackIndex stacks_;
+  ContextIndex contexts_;
   std::map<std::pair<uint32_t, uint64_t>, ThreadIndex> threads_;  // by process and id
   std::map<std::string, uint64_t> id_for_name_;
   std::map<Labels, LabelSetId> label_sets_{{Labels{}, kNoLabels}};

@@ -16,9 +16,11 @@ using FrameId = uint32_t;
 using StackId = uint32_t;
 using ThreadIndex = uint32_t;
 using LabelSetId = uint32_t;
+using ContextId = uint32_t;
 
 constexpr StackId kEmptyStack = 0;
 constexpr LabelSetId kNoLabels = 0;
+constexpr ContextId kNoContext = 0;
 constexpr ThreadIndex kNoThread = UINT32_MAX;
 
 using Labels = std::map<std::string, std::string>;
@@ -143,6 +145,9 @@ struct Frame {
   bool operator==(const Frame&) const = default;
 
   std::string name() const;  // "Shop.Orders.GetAsync"
+  size_t size_bytes() const {
+    return sizeof(Frame) + function.size() + class_name.size() + module.size() + file.size() + raw_name.size();
+  }
   bool is_truncation_marker() const { return kind == FrameKind::synthetic && function == kTruncatedName; }
 };
 
@@ -151,6 +156,14 @@ struct Stack {
   StackId caller = kEmptyStack;
   FrameId frame = 0;
   bool operator==(const Stack&) const = default;
+};
+
+// One request or activity. There can be one for every sample, so totals leave them out.
+struct Context {
+  std::string trace_id;  // this and the next as in a W3C traceparent; empty where there is none
+  std::string span_id;
+  ContextId parent = kNoContext;  // always a lower id
+  auto operator<=>(const Context&) const = default;
 };
 
 // A wall sample covers [time_ns, time_ns + weight): a thread that stays as it is gets one sample for the
@@ -162,9 +175,10 @@ struct Sample {
   ThreadIndex thread = kNoThread;  // imported profiles may have none
   StackId stack = kEmptyStack;
   uint32_t count = 1;
-  LabelSetId labels = kNoLabels;
+  LabelSetId labels = kNoLabels;  // its dimensions
   Event event = Event::cpu;
   ThreadState state = ThreadState::unknown;
+  ContextId context = kNoContext;
   bool operator==(const Sample&) const = default;
 };
 
@@ -174,6 +188,7 @@ struct Span {
   int64_t end_ns = 0;
   std::string name;
   LabelSetId attributes = kNoLabels;
+  ContextId context = kNoContext;
   bool operator==(const Span&) const = default;
 };
 
@@ -219,6 +234,7 @@ struct Recording {
   std::vector<Frame> frames;
   std::vector<Stack> stacks{Stack{}};
   std::vector<Labels> label_sets{Labels{}};
+  std::vector<Context> contexts{Context{}};
 
   std::vector<Sample> samples;
   std::vector<Span> spans;

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "base/result.h"
 #include "profile/recording.h"
 
 namespace hotprobe::profile {
@@ -23,6 +24,12 @@ struct Cost {
   int64_t cpu_sampling_ns = 0;
   int64_t wall_sampling_ns = 0;
   int64_t naming_ns = 0;  // falls by itself as the hot code gets known
+  Cost& operator+=(const Cost& more) {
+    cpu_sampling_ns += more.cpu_sampling_ns;
+    wall_sampling_ns += more.wall_sampling_ns;
+    naming_ns += more.naming_ns;
+    return *this;
+  }
   int64_t total_ns() const { return cpu_sampling_ns + wall_sampling_ns + naming_ns; }
 };
 
@@ -50,6 +57,14 @@ class Source {
   // Delivers what was sampled up to `end_ns`, lets the target go, and checks that it is as it was. If
   // that is unconfirmed, it adds a note of that kind.
   virtual Cleanup stop(int64_t end_ns) = 0;
+
+  // These three are for an exclusive engine, which moves to a forked process when it is shared.
+  // Whether set_rates() could give these too.
+  virtual Result<> check_rates(Rates /*rates*/) const { return {}; }
+  // Those that it needs there, beyond the files that it only reads.
+  virtual std::vector<int> descriptors() const { return {}; }
+  // The other process goes on, so destroying this copy must leave the target alone.
+  virtual void hand_over() {}
 };
 
 }  // namespace hotprobe::profile

@@ -23,6 +23,7 @@ struct Checkup {
   // The error of the first failed check, or of the last that no other engine would get around.
   std::optional<Error> obstacle;
 
+  std::optional<pid_t> shared_with;  // the hotprobe whose session `record` would subscribe to
   std::optional<double> quota_cores;
   target::Throttling throttling;
   std::optional<target::MemoryUse> memory;

@@ -1,4 +1,4 @@
-// A runtime is one Driver, and one line in the table of cli/targets/drivers.cpp.
+// A runtime is one Driver, and one line in the table of reach/drivers.cpp.
 #pragma once
 
 #include <memory>

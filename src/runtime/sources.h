@@ -25,6 +25,7 @@ struct Engine {
   std::string_view name;
   // Returns once it is sampling. An event that it cannot give, it takes off the chunk's events, with a note.
   std::function<Result<std::unique_ptr<profile::Source>>(const Context&)> start;
+  bool is_exclusive = false;  // a process takes only one, so all hotprobes share it
 };
 
 // A target that is gone, hung, taken, forbidden or short of memory is so for every engine.

@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "base/secrets.h"
+#include "base/short_command.h"
 #include "base/text.h"
 
 namespace hotprobe::runtime {
@@ -28,6 +30,21 @@ std::string Subject::short_name() const {
   std::string program = process.read_link("exe").value_or(process.name());
   if (program.ends_with(" (deleted)")) program.resize(program.rfind(' '));
   return std::string(base_name(program));
+}
+
+std::string Subject::description() const {
+  std::vector<std::string> words;
+  for (const std::string& word : process.arguments()) {
+    if (word.empty()) continue;  // FPM pads its title with them
+    words.emplace_back(word.starts_with('/') && !word.contains('=') && word.rfind('/') > 0 ? base_name(word) : word);
+  }
+  std::string text = fmt::format("pid {} ({}), {}", process.pid(), short_command(mask_command(words)), facts().name);
+  if (!container.id.empty()) text += ", container " + printable(container.short_name());
+  return text;
+}
+
+ProcessEntry Subject::entry() const {
+  return {describe(), process.credentials().uid, process.credentials().gid, facts(), description(), is_master()};
 }
 
 profile::Process Subject::describe() const {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
-#include "profile/endpoint_path.h"
+#include "profile/dimensions.h"
 #include "server/limits.h"
 
 namespace hotprobe::server {

@@ -12,11 +12,6 @@ uint64_t bytes_in(const Labels& labels) {
   return bytes;
 }
 
-uint64_t bytes_in(const Frame& frame) {
-  return sizeof(Frame) + frame.function.size() + frame.class_name.size() + frame.module.size() +
-         frame.file.size() + frame.raw_name.size();
-}
-
 uint64_t bytes_in_side_tables(const Recording& chunk) {
   uint64_t bytes = sizeof(Recording);
   for (const Process& process : chunk.processes)
@@ -26,6 +21,7 @@ uint64_t bytes_in_side_tables(const Recording& chunk) {
   for (const Counter& counter : chunk.counters) bytes += sizeof(Counter) + counter.name.size();
   for (const Loss& loss : chunk.losses) bytes += sizeof(Loss) + loss.reason.size();
   for (const Labels& labels : chunk.label_sets) bytes += sizeof(Labels) + bytes_in(labels);
+  for (const Context& context : chunk.contexts) bytes += sizeof context + context.trace_id.size() + context.span_id.size();
   for (const profile::Note& note : chunk.notes) bytes += sizeof note + note.text.size();
   return bytes;
 }
@@ -39,7 +35,7 @@ Result<> AnswerMeter::update(const Recording& answer) {
   stacks_ = answer.stacks.size();
   samples_ = answer.samples.size();
   for (; frames_ < answer.frames.size(); ++frames_)
-    bytes += kCopiesInAnswer * bytes_in(answer.frames[frames_]);
+    bytes += kCopiesInAnswer * answer.frames[frames_].size_bytes();
   return limits_.spend(bytes);
 }
 

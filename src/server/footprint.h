@@ -6,7 +6,6 @@
 namespace hotprobe::server {
 
 uint64_t bytes_in(const profile::Labels& labels);
-uint64_t bytes_in(const profile::Frame& frame);
 // All but the frames, stacks and samples.
 uint64_t bytes_in_side_tables(const profile::Recording& chunk);
 

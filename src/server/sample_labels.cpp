@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "net/http.h"
-#include "profile/endpoint_path.h"
+#include "profile/dimensions.h"
 
 namespace hotprobe::server {
 
@@ -14,10 +14,6 @@ using namespace profile;
 namespace {
 
 constexpr std::string_view kMarkerName = "[labels]";
-// A client can make up methods as well as paths.
-constexpr std::array<std::string_view, 7> kUsualMethods{"GET",   "HEAD",   "POST",   "PUT",
-                                                        "PATCH", "DELETE", "OPTIONS"};
-constexpr const char* kOtherMethods = "OTHER";
 
 bool is_marker(const Frame& frame) {
   return frame.kind == FrameKind::synthetic && frame.function == kMarkerName;
@@ -72,9 +68,7 @@ uint64_t cap_endpoints(Recording& recording, const std::function<bool(std::strin
     const auto method = labels.find(kMethodLabel);
     const bool has_method = method != labels.end();
     if (admit(fmt::format("{} {}", has_method ? method->second : "", path->second))) continue;
-    path->second = kOtherPaths;
-    if (has_method && std::ranges::count(kUsualMethods, method->second) == 0) method->second = kOtherMethods;
-    recording.frames[id] = marker_for(labels);
+    recording.frames[id] = marker_for(overflow_of(std::move(labels)));
     capped += count;
   }
   return capped;

@@ -23,7 +23,7 @@ enum Column : uint8_t {
   kStackIds,
   kStackLow,
   kStackHigh,
-  kStates,
+  kStates,  // with kHasContext, the id of the context follows
   kCounts,
   kWeights,
   kTimes,
@@ -33,6 +33,8 @@ enum Column : uint8_t {
   kRest,
   kColumns,
 };
+
+constexpr uint8_t kHasContext = 0x80;
 
 // Sorted and distinct.
 class NumberTable {
@@ -66,6 +68,7 @@ Recording without_dictionaries(const Recording& all) {
           .events = all.events,
           .threads = all.threads,
           .label_sets = all.label_sets,
+          .contexts = all.contexts,
           .spans = all.spans,
           .counters = all.counters,
           .losses = all.losses,
@@ -77,7 +80,7 @@ Recording without_dictionaries(const Recording& all) {
 }
 
 // What a sample is written against: the units of its run, and the sample before it.
-struct Context {
+struct Baseline {
   uint64_t weight_unit = 1;
   uint64_t tick_ms = 1;
   uint64_t weight = 0;
@@ -85,7 +88,7 @@ struct Context {
   uint64_t border = 0;
 };
 
-Context context_for(const std::vector<const Sample*>& run) {
+Baseline baseline_for(const std::vector<const Sample*>& run) {
   if (run.front()->event == Event::wall) return {};
   int64_t unit = 0;
   int64_t lightest = INT64_MAX;
@@ -111,10 +114,10 @@ class SampleReader {
       const Sample first{.thread = static_cast<ThreadIndex>(runs.uleb128() - 1), .event = runs.read<Event>()};
       const uint64_t length = runs.uleb128();
       if (first.event > Event::exception || length > in_[kStackLow].remaining()) return damaged_blob();
-      Context context{.weight_unit = runs.uleb128(), .tick_ms = runs.uleb128()};
+      Baseline baseline{.weight_unit = runs.uleb128(), .tick_ms = runs.uleb128()};
       for (uint64_t i = 0; i < length; ++i) {
         Sample& sample = samples.emplace_back(first);
-        if (!read_sample(sample, context) || sample.stack >= timeline.stack_ids.size()) return damaged_blob();
+        if (!read_sample(sample, baseline) || sample.stack >= timeline.stack_ids.size()) return damaged_blob();
       }
     }
     HP_CHECK(in_.check());
@@ -122,22 +125,24 @@ class SampleReader {
   }
 
  private:
-  bool read_sample(Sample& sample, Context& context) {
+  bool read_sample(Sample& sample, Baseline& baseline) {
     sample.stack = in_[kStackLow].read<uint8_t>() | in_[kStackHigh].uleb128() << 8;
-    sample.state = in_[kStates].read<ThreadState>();
+    const auto state = in_[kStates].read<uint8_t>();
+    sample.state = static_cast<ThreadState>(state & ~kHasContext);
+    if ((state & kHasContext) != 0) sample.context = in_[kStates].uleb128();
     if (sample.event == Event::wall) {
-      const uint64_t start = context.border + in_[kWallGaps].zigzag();
+      const uint64_t start = baseline.border + in_[kWallGaps].zigzag();
       const uint64_t length = in_[kWallLengths].uleb128();
-      context.border = start + length;
-      if (start >= borders_.size() || context.border >= borders_.size()) return false;
+      baseline.border = start + length;
+      if (start >= borders_.size() || baseline.border >= borders_.size()) return false;
       sample.time_ns = static_cast<int64_t>(borders_[start]);
-      sample.weight = static_cast<int64_t>(borders_[context.border] - borders_[start]);
+      sample.weight = static_cast<int64_t>(borders_[baseline.border] - borders_[start]);
       sample.count = in_[kCounts].uleb128();
     } else {
-      context.weight += in_[kWeights].zigzag();
-      context.tick += in_[kTimes].zigzag();
-      sample.weight = static_cast<int64_t>(context.weight * context.weight_unit);
-      sample.time_ns = static_cast<int64_t>(context.tick * context.tick_ms * kMillisecond);
+      baseline.weight += in_[kWeights].zigzag();
+      baseline.tick += in_[kTimes].zigzag();
+      sample.weight = static_cast<int64_t>(baseline.weight * baseline.weight_unit);
+      sample.time_ns = static_cast<int64_t>(baseline.tick * baseline.tick_ms * kMillisecond);
       sample.count = in_[kCounts].uleb128();
     }
     return sample.state <= ThreadState::runnable;
@@ -171,26 +176,28 @@ Result<std::string> encode_timeline(const Recording& recording, std::span<const 
     append_uleb128(out[kRuns], static_cast<ThreadIndex>(key.second + 1));
     append_raw(out[kRuns], key.first);
     append_uleb128(out[kRuns], samples.size());
-    Context context = context_for(samples);
-    append_uleb128(out[kRuns], context.weight_unit);
-    append_uleb128(out[kRuns], context.tick_ms);
+    Baseline baseline = baseline_for(samples);
+    append_uleb128(out[kRuns], baseline.weight_unit);
+    append_uleb128(out[kRuns], baseline.tick_ms);
     for (const Sample* sample : samples) {
       const uint64_t stack = stacks.place_of(stack_ids[sample->stack]);
       out[kStackLow] += static_cast<char>(stack);
       append_uleb128(out[kStackHigh], stack >> 8);
-      out[kStates] += static_cast<char>(sample->state);
+      const bool has_context = sample->context != kNoContext;
+      out[kStates] += static_cast<char>(std::to_underlying(sample->state) | (has_context ? kHasContext : 0));
+      if (has_context) append_uleb128(out[kStates], sample->context);
       append_uleb128(out[kCounts], sample->count);
       if (sample->event == Event::wall) {
         const uint64_t start = borders.place_of(sample->time_ns);
         const uint64_t end = borders.place_of(sample->time_ns + sample->weight);
-        append_zigzag(out[kWallGaps], start - std::exchange(context.border, end));
+        append_zigzag(out[kWallGaps], start - std::exchange(baseline.border, end));
         append_uleb128(out[kWallLengths], end - start);
       } else {
-        const uint64_t weight = sample->weight / context.weight_unit;
-        const int64_t tick_ns = static_cast<int64_t>(context.tick_ms) * kMillisecond;
+        const uint64_t weight = sample->weight / baseline.weight_unit;
+        const int64_t tick_ns = static_cast<int64_t>(baseline.tick_ms) * kMillisecond;
         const auto tick = static_cast<uint64_t>((sample->time_ns - recording.start_ns) / tick_ns);
-        append_zigzag(out[kWeights], weight - std::exchange(context.weight, weight));
-        append_zigzag(out[kTimes], tick - std::exchange(context.tick, tick));
+        append_zigzag(out[kWeights], weight - std::exchange(baseline.weight, weight));
+        append_zigzag(out[kTimes], tick - std::exchange(baseline.tick, tick));
       }
     }
   }
@@ -210,6 +217,7 @@ Result<Timeline> decode_timeline(std::string_view blob) {
   rest.samples = std::move(timeline.recording.samples);
   for (Sample& sample : rest.samples) {
     if (sample.thread != kNoThread && sample.thread >= rest.threads.size()) return damaged_blob();
+    if (sample.context >= rest.contexts.size()) return damaged_blob();
     if (sample.event != Event::wall)
       sample.time_ns = static_cast<int64_t>(static_cast<uint64_t>(sample.time_ns) + rest.start_ns);
   }

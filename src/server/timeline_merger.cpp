@@ -67,11 +67,14 @@ void TimelineMerger::append(Recording chunk, const std::vector<uint32_t>& proces
     thread.process = processes[thread.process];
     threads[index] = place_thread(std::move(thread), chunk);
   }
+  const std::vector<ContextId> contexts = contexts_.intern(merged_.contexts, chunk.contexts);
   for (Sample& sample : chunk.samples) {
+    sample.context = contexts[sample.context];
     if (sample.thread != kNoThread) sample.thread = threads[sample.thread];
     merged_.samples.push_back(sample);
   }
   for (Span& span : chunk.spans) {
+    span.context = contexts[span.context];
     if (span.thread != kNoThread) span.thread = threads[span.thread];
     if (span.attributes != kNoLabels) {
       merged_.label_sets.push_back(chunk.label_sets[span.attributes]);

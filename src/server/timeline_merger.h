@@ -30,6 +30,7 @@ class TimelineMerger {
   profile::Recording merged_;
   profile::FrameIndex frames_;
   profile::StackIndex stacks_;
+  profile::ContextIndex contexts_;
   std::map<Order, profile::Recording> chunks_;  // without frames, stacks and modules
   std::map<ProcessKey, std::pair<Order, std::vector<profile::Module>>> latest_modules_;
   std::map<ThreadKey, std::vector<Lane>> lanes_;

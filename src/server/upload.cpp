@@ -54,7 +54,7 @@ Labels labels_of(const Labels& given, const Recording& recording) {
 uint64_t table_bytes(const Recording& chunk) {
   uint64_t bytes = bytes_in_side_tables(chunk) + chunk.samples.size() * sizeof(Sample) +
                    chunk.stacks.size() * sizeof(Stack);
-  for (const Frame& frame : chunk.frames) bytes += bytes_in(frame);
+  for (const Frame& frame : chunk.frames) bytes += frame.size_bytes();
   return bytes;
 }
 

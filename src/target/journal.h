@@ -4,15 +4,12 @@
 #include <string>
 
 #include "target/process.h"
+#include "target/state_folder.h"
 
 namespace hotprobe::target {
 
-// Where this user's journals and locks may lie, the best place first.
-std::vector<std::string> state_folders();
-
 // A note on the host of the files that this run is about to make in a target. It is locked while the run
-// lives, so a later run can tell what a killed one left. It lies in $HOTPROBE_STATE_DIR, else in
-// /run/hotprobe for root and in a private temporary folder for other users.
+// lives, so a later run can tell what a killed one left.
 class Journal {
  public:
   // Where the host has no writable place, the journal notes nothing and is false.
@@ -26,6 +23,7 @@ class Journal {
   Result<std::string> new_file_name(const std::string& folder_path, std::string_view tag,
                                     std::string_view extension);
 
+  std::vector<int> descriptors() const { return {file_.get(), folder_ ? folder_->fd() : -1}; }
   // Keeps the note after this run, as if it had been killed.
   void leave() { file_.reset(); }
 
@@ -37,9 +35,8 @@ class Journal {
   static std::optional<pid_t> find_owner(const Process& process);
 
  private:
-  std::string folder_path_;
   std::string name_;
-  Fd folder_;
+  std::optional<StateFolder> folder_;
   Fd file_;
 };
 

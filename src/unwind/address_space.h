@@ -14,7 +14,7 @@ namespace hotprobe::unwind {
 
 // One instruction in an ELF file.
 struct NativeSite {
-  FrameKey frame = 0;
+  profile::FrameRef frame;
   std::optional<FrameRule> rule;
   bool in_libc = false;
   bool starts_function = false;

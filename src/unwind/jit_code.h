@@ -8,7 +8,6 @@
 namespace hotprobe::unwind {
 
 using arch::Prologue;
-using FrameKey = profile::RecordingBuilder::FrameKey;
 
 // What a runtime knows about one address outside of ELF files.
 struct JitSite {
@@ -19,7 +18,7 @@ struct JitSite {
     unknown,       // nothing will ever tell
   };
   Kind kind = Kind::unknown;
-  FrameKey frame = 0;
+  profile::FrameRef frame;
   uint64_t method_start = 0;
   Prologue prologue;  // may stay unknown; the method is then taken to have a frame
 };

@@ -143,13 +143,13 @@ StackWalker::Step StackWalker::step(const Registers& registers, bool interrupted
       return step_native(*loaded, registers, interrupted, snapshot);
     }
   }
-  const FrameKey frame = label(address, site.kind);
+  const profile::FrameRef frame = label(address, site.kind);
   if (site.kind == Kind::not_a_method)
     return {.frame = frame, .caller = step_without_rules(registers, interrupted, snapshot)};
   return step_managed(frame, jit_code_.outline(address), registers, interrupted, snapshot);
 }
 
-StackWalker::Step StackWalker::step_managed(FrameKey frame, const JitSite& site, const Registers& registers,
+StackWalker::Step StackWalker::step_managed(profile::FrameRef frame, const JitSite& site, const Registers& registers,
                                             bool interrupted, const Snapshot& snapshot) {
   auto caller =
       site.prologue.shape == Prologue::Shape::unknown ? step_if_frameless(registers, snapshot) : std::nullopt;
@@ -237,7 +237,7 @@ bool StackWalker::is_code(uint64_t address, int64_t time_ns) {
   return address_space_.code_mapping(address) != nullptr;
 }
 
-FrameKey StackWalker::label(uint64_t address, Kind kind) {
+profile::FrameRef StackWalker::label(uint64_t address, Kind kind) {
   const target::Mapping* mapping = address_space_.code_mapping(address);
   if (mapping == nullptr) return builder_.intern_frame({.function = "[unknown]"});
   if (auto frame = jit_code_.unnamed_frame(*mapping, kind)) return builder_.intern_frame(std::move(*frame));

@@ -19,7 +19,7 @@ constexpr size_t kMaxFrames = 1024;
 struct Walk {
   // Root first. A stack that is deeper than kMaxFrames, or cannot be followed to its root, starts with
   // [truncated].
-  std::vector<FrameKey> frames;
+  std::vector<profile::FrameRef> frames;
   uint64_t managed_ip = 0;  // where the innermost managed method is
 };
 
@@ -33,7 +33,7 @@ class StackWalker {
 
  private:
   struct Step {
-    FrameKey frame = 0;
+    profile::FrameRef frame;
     std::optional<Registers> caller;
     bool is_root = false;
     bool is_managed = false;
@@ -41,7 +41,7 @@ class StackWalker {
     bool caller_hidden = false;  // its registers are right, but for the instruction pointer
   };
   struct Trail {
-    std::vector<FrameKey> frames;  // leaf first
+    std::vector<profile::FrameRef> frames;  // leaf first
     uint64_t managed_ip = 0;
     bool is_whole = false;  // it has reached the root
   };
@@ -51,7 +51,7 @@ class StackWalker {
   std::optional<uint64_t> managed_frame_bytes(uint64_t return_address, int64_t time_ns);
   std::optional<Registers> guess_caller_at(uint64_t slot, bool may_lack_record, const Snapshot& snapshot);
   Step step(const Registers& registers, bool interrupted, const Snapshot& snapshot);
-  Step step_managed(FrameKey frame, const JitSite& site, const Registers& registers, bool interrupted,
+  Step step_managed(profile::FrameRef frame, const JitSite& site, const Registers& registers, bool interrupted,
                     const Snapshot& snapshot);
   std::optional<Registers> step_if_frameless(const Registers& registers, const Snapshot& snapshot);
   Step step_hidden(const Registers& registers, const Snapshot& snapshot);
@@ -59,13 +59,13 @@ class StackWalker {
                    const Snapshot& snapshot);
   std::optional<Registers> step_without_rules(const Registers& registers, bool interrupted,
                                               const Snapshot& snapshot);
-  FrameKey label(uint64_t address, JitSite::Kind kind);
+  profile::FrameRef label(uint64_t address, JitSite::Kind kind);
   bool is_code(uint64_t address, int64_t time_ns);
 
   profile::RecordingBuilder& builder_;
   JitCode& jit_code_;
   AddressSpace address_space_;
-  FrameKey truncated_;
+  profile::FrameRef truncated_;
   std::unordered_set<uint64_t> made_up_returns_;  // of on-stack replacements
   bool pending_ = false;
   int guesses_left_ = 0;  // in this walk, since a guess can lead to another search

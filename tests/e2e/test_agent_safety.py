@@ -32,25 +32,25 @@ def start_agent(machine, receiver):
     return lambda *flags, **options: machine.agent("--server", receiver.url, *QUICK, *flags, **options)
 
 
-def test_a_command_takes_over_and_the_agent_comes_back_also_if_one_of_them_is_killed(machine, start_agent):
+def test_commands_share_the_probe_with_the_agent_also_if_one_of_them_is_killed(machine, start_agent):
     target = machine.dotnet("spin")
     pid = inner_pid(target.pid)
     agent = start_agent()
     agent.wait_for_state(target.pid, "profiling")
+    workers = agent.children()
     assert SPINNER in machine.run("dump", pid).stdout
-    agent.wait_for_samples(target.pid)
 
     doomed = machine.hotprobe.start_recording(pid, through=machine.enter)
-    assert "command" in agent.wait_for_state(target.pid, "lent")["reason"]
+    agent.wait_for_samples(target.pid, 10)
     doomed.interrupt(signal.SIGKILL, status=None)
-    agent.wait_for_samples(target.pid)
+    agent.wait_for_samples(target.pid, 10)
+    assert agent.children() == workers and "missing" not in agent.log()
 
     survivor = machine.hotprobe.start_recording(pid, through=machine.enter)
     agent.kill()
-    start_agent().wait_for_state(target.pid, "lent")
-    target.wait_for_cpu(0.2)
+    start_agent().wait_for_samples(target.pid)
     summary = survivor.interrupt().stdout
-    assert "Workloads.Cpu" in summary and "partial" not in summary
+    assert "Workloads.Cpu" in summary and "partial" not in summary and "missing" not in summary
 
 
 @pytest.mark.parametrize(

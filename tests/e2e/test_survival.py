@@ -118,30 +118,6 @@ def test_sigstop_at_every_step(hotprobe, container, route):
     target.assert_as_it_was()
 
 
-def test_a_second_hotprobe_gets_a_clear_answer(hotprobe, container, runtime):
-    target = container("spin", runtime=runtime)
-    first = Capture(hotprobe, target.pid)
-    # With a journal of its own, like a hotprobe in another container.
-    elsewhere = {"HOTPROBE_STATE_DIR": str(tools.scratch(0o700))}
-    for env in (None, elsewhere):
-        assert "already" in hotprobe("record", target.pid, "-d", "1s", env=env, status=1).stderr
-    target.wait_for_cpu(0.3)
-    profile = first.stop()
-    assert SPINNER in profile.cpu.names and not profile.quality["partial"]
-    target.assert_as_it_was()
-
-
-def test_hotprobes_that_start_together_do_no_harm(hotprobe, container):
-    target = container("spin")
-    runs = [hotprobe.start("record", target.pid, "-d", "500ms", "-o", f"{i}.hotprobe") for i in range(4)]
-    results = [run.finish(status=None) for run in runs]
-    assert any(result.status == 0 for result in results)
-    for result in results:
-        assert result.status == 0 or "already" in result.stderr, result.stderr
-    target.wait_until_clean()
-    target.assert_as_it_was()
-
-
 @contextlib.contextmanager
 def held(target, how):
     target.runc("pause") if how == "paused" else os.kill(target.pid, signal.SIGSTOP)

@@ -3,34 +3,16 @@ hotprobe_library(
   analysis
   base
   capture
-  cli_files
-  cli_remote
-  cli_targets
-  cli_terminal
+  cli_flags
   cli_usage
-  cli_views
-  device
-  dotnet_counters
-  dotnet_eventpipe
-  dotnet_events
-  dotnet_heap
-  dotnet_import
-  dotnet_live
-  dotnet_mono
-  dotnet_nettrace
-  dotnet_providers
-  dotnet_runtime
+  files
   formats
-  heap
-  php
-  php_trace
-  profile
-  runtime
+  reach
   server
   server_clickhouse
   server_client
   server_sqlite
-  target
+  views
 )
 include(${CMAKE_SOURCE_DIR}/cmake/Viewer.cmake)
 hotprobe_embed_server_page(cli_commands)

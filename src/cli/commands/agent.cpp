@@ -1,7 +1,5 @@
 #include "agent/agent.h"
 
-#include <algorithm>
-#include <cstdlib>
 #include <nlohmann/json.hpp>
 
 #include "agent/examiners.h"
@@ -12,8 +10,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/terminal/page.h"
-#include "target/turn.h"
+#include "views/agent_status.h"
+#include "views/page.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -64,90 +62,12 @@ Result<> print_settings(agent::Settings settings, const agent::Config& config, b
     object[key.name] = value;
     if (!value.empty()) text += fmt::format("{} = {}\n", key.name, printable(value));
   }
-  return print_result(json ? object.dump(2) + "\n" : text);
-}
-
-std::string runtime_name(runtime::Drivers drivers, const std::string& id) {
-  const auto driver = std::ranges::find(drivers, id, &runtime::Driver::id);
-  return driver != drivers.end() ? std::string((*driver)->name) : id;
-}
-
-Table process_table(runtime::Drivers drivers, const Json& processes) {
-  Table table{.columns = {{"PID"},
-                          {"RUNTIME", Column::Fit::text},
-                          {"SERVICE", Column::Fit::text},
-                          {"POD", Column::Fit::text},
-                          {"SAMPLES"},
-                          {"STATE", Column::Fit::text}}};
-  for (const Json& process : processes) {
-    const std::string state = process.at("state");
-    if (state == "in-pool") continue;
-    const Style style = state == "profiling"                     ? Style::good
-                        : state == "failed" || state == "paused" ? Style::bad
-                                                                 : Style::plain;
-    table.rows.push_back(
-        {process.at("pid").dump(),
-         runtime_name(drivers, process.value("runtime", "")) + " " + process.value("version", ""),
-         process.value("service", ""), process.at("labels").value("pod", ""),
-         format_count(process.at("samples")), Cell(state, style)});
-  }
-  return table;
-}
-
-// In lines of their own, because they are long and must not be cut.
-void add_reasons(Page& page, const Json& status) {
-  std::vector<std::string> lines;
-  size_t in_pools = 0;
-  for (const Json& process : status.at("processes")) {
-    const std::string why = process.value(process.at("state") == "profiling" ? "note" : "reason", "");
-    if (process.at("state") == "in-pool") {
-      ++in_pools;
-    } else if (!why.empty()) {
-      lines.push_back(fmt::format("{} {}: {}", process.at("pid").dump(), process.value("state", ""), why));
-    }
-  }
-  if (in_pools > 0) lines.push_back(fmt::format("{} PHP workers go with their masters.", in_pools));
-  if (const Json& count = status.at("scan").at("unreadable"); count != 0) {
-    const Json& first = status.at("unreadable").at(0);
-    lines.push_back(fmt::format("{} processes could not be examined, such as {}: {}", count.dump(),
-                                first.at("pid").dump(), first.value("reason", "")));
-  }
-  if (!lines.empty()) page.gap();
-  for (const std::string& line : lines) page.line({line});
+  return views::print_result(json ? object.dump(2) + "\n" : text);
 }
 
 Result<> print_status(runtime::Drivers drivers, bool json) {
-  if (!target::Turn::agent_runs()) {
-    return fail_with_fix("no agent runs with the state folder " + target::agent_state_folder(),
-                         "run this as the agent's user, with its HOTPROBE_STATE_DIR if it has one");
-  }
-  const auto text = read_file(agent::status_path(), kMaxStatusBytes);
-  const Json status = Json::parse(text.value_or(""), nullptr, false);
-  if (!status.is_object()) return fail("the agent has not written its status yet");
-  if (json) return print_result(*text);
-
-  Page page;
-  const Json& api = status.at("kubernetes");
-  if (api.at("state") != "off") {
-    page.line({Cell("kubernetes: ", Style::strong),
-               fmt::format("{}, {} pods ", api.value("state", ""), api.at("pods").dump()),
-               Cell(api.value("error", ""), Style::bad)});
-  }
-  for (const Json& to : status.at("destinations")) {
-    page.line({Cell(to.value("name", "") + ": ", Style::strong),
-               fmt::format("{}, {} sent, {} in the spool, {} dropped ", to.value("url", ""),
-                           to.at("sent").dump(), to.at("spooled").dump(), to.at("dropped").dump()),
-               Cell(to.value("error", ""), Style::bad)});
-  }
-  page.gap();
-  if (status.at("processes").empty()) {
-    page.line({fmt::format("None of {} processes is {}.", status.at("scan").at("processes").dump(),
-                           names_of(drivers))});
-  } else {
-    page.table(process_table(drivers, status.at("processes")));
-  }
-  add_reasons(page, status);
-  return page.print();
+  HP_CHECK(agent::check_agent_runs());
+  return views::print_agent_status(drivers, read_file(agent::status_path(), kMaxStatusBytes).value_or(""), json);
 }
 
 Result<> run(runtime::Drivers drivers, const AgentArguments& arguments) {

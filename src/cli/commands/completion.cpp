@@ -4,8 +4,8 @@
 #include "base/text.h"
 #include "capture/find.h"
 #include "cli/commands/commands.h"
-#include "cli/targets/drivers.h"
-#include "cli/terminal/page.h"
+#include "reach/drivers.h"
+#include "views/page.h"
 #include "cli/usage/offers.h"
 
 namespace hotprobe::embedded {
@@ -21,15 +21,15 @@ constexpr size_t kLongestRemark = 80;
 
 Result<> print_script(const std::string& shell) {
   const std::string name = to_lower(base_name(shell));
-  if (name == "bash") return print_result(embedded::bash_completion());
-  if (name == "zsh") return print_result(embedded::zsh_completion());
-  if (name == "fish") return print_result(embedded::fish_completion());
+  if (name == "bash") return views::print_result(embedded::bash_completion());
+  if (name == "zsh") return views::print_result(embedded::zsh_completion());
+  if (name == "fish") return views::print_result(embedded::fish_completion());
   return fail_usage("SHELL must be bash, zsh or fish, not '{}'", shell);
 }
 
 std::vector<Offer> list_targets() {
   std::map<std::string, std::string> commands;
-  capture::for_each_subject(all_drivers(), [&](const runtime::Subject& subject) {
+  capture::for_each_subject(reach::all_drivers(), [&](const runtime::Subject& subject) {
     if (subject.master) return;
     const std::string command = subject.process.command().substr(0, kLongestRemark);
     commands[std::to_string(subject.process.pid())] = command;
@@ -46,7 +46,7 @@ Result<> print_offers(const CommandLine& command_line, const std::vector<std::st
   std::string lines;
   for (const Offer& offer : offers_for(command_line.describe(), words, list_targets))
     lines += offer.word + (offer.remark.empty() ? "" : "\t") + printable(offer.remark) + "\n";
-  return print_result(lines);
+  return views::print_result(lines);
 }
 
 }  // namespace

@@ -1,12 +1,14 @@
 #include "cli/commands/commands.h"
-#include "cli/files/outputs.h"
-#include "cli/files/sample_choice.h"
-#include "cli/remote/server_query.h"
-#include "cli/terminal/messages.h"
+#include "files/outputs.h"
+#include "cli/flags/sample_choice.h"
+#include "cli/flags/server_query.h"
+#include "base/messages.h"
 #include "profile/redact.h"
 
 namespace hotprobe::cli {
 namespace {
+
+using namespace files;
 
 struct ConvertArguments {
   std::string file;

@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "cli/commands/commands.h"
-#include "cli/terminal/page.h"
+#include "views/page.h"
 #include "php/trace/extension.h"
 
 namespace hotprobe::embedded {
@@ -17,7 +17,7 @@ void add_extension_command(CommandLine& command_line) {
   command.run([]() -> Result<> {
     if (isatty(STDOUT_FILENO) != 0)
       return fail_usage("an archive is not for a terminal; run: {}", php::trace::kBuildExtension);
-    return print_result(embedded::php_extension_source());
+    return views::print_result(embedded::php_extension_source());
   });
 }
 

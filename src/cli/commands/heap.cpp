@@ -1,32 +1,29 @@
 #include <sys/stat.h>
-
+#include <unistd.h>
 #include <algorithm>
 #include <climits>
-#include <new>
-#include <system_error>
 
 #include "base/file.h"
-#include "base/oom.h"
+#include "base/messages.h"
+#include "base/stop_signals.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/targets/local_runtime.h"
-#include "cli/terminal/messages.h"
-#include "cli/views/heap_json.h"
-#include "cli/views/heap_view.h"
+#include "cli/flags/target_flags.h"
 #include "dotnet/heap/gcdump.h"
-#include "dotnet/heap/live.h"
+#include "reach/heap.h"
+#include "views/heap_json.h"
+#include "views/pod_sections.h"
 
 namespace hotprobe::cli {
 namespace {
 
-using namespace dotnet::heap;
-using namespace hotprobe::heap;
-
-// A thread's stack counts against our own limit, though little of it becomes memory.
-constexpr uint64_t kUntouchedStackBytes = 8 << 20;
+using dotnet::heap::Route;
+using files::HeapReport;
+using heap::TypeTotal;
+using reach::HeapRequest;
 
 struct HeapArguments {
-  RuntimeArguments target;
+  TargetFlags target;
   std::string base;
   std::string why;
   std::string output;
@@ -41,31 +38,27 @@ struct HeapArguments {
   bool json = false;
 };
 
-struct Taken {
-  Graph graph;
-  DumpOrigin origin;
-};
-
 // A file whose name is a number needs "./".
-bool names_file(const std::string& name) {
+bool names_file(const TargetFlags& target) {
+  const std::string& name = target.name;
   if (name.empty() || parse_number<uint64_t>(trim(name))) return false;
   struct stat status{};
   if (stat(name.c_str(), &status) == 0 && !S_ISDIR(status.st_mode)) return true;
-  return std::ranges::none_of(std::array{"name/", "container/", "android/", "ios/"},
+  return !target.names_pods() && std::ranges::none_of(std::array{"name/", "container/", "android/", "ios/"},
                               [&](const char* kind) { return to_lower(name).starts_with(kind); });
 }
 
-Result<LiveOptions> live_options(const HeapArguments& arguments) {
-  LiveOptions options{.force = arguments.force, .cancelled = stop_requested, .notice = print_notice};
+
+Result<HeapRequest> make_heap_request(const HeapArguments& arguments) {
+  HeapRequest request{.force = arguments.force, .saves = !arguments.output.empty(), .why = arguments.why};
   const std::string provider = to_lower(trim(arguments.provider));
   if (provider != "auto" && provider != "runtime" && provider != "mono")
     return fail_usage("--provider takes auto, runtime or mono, not '{}'", arguments.provider);
-  if (provider != "auto") options.route = provider == "mono" ? Route::mono : Route::runtime;
-  if (arguments.buffer_mb > 0) options.buffer_mb = arguments.buffer_mb;
-  HP_TRY(options.patience_ns, parse_duration(arguments.timeout));
-  if (options.patience_ns == 0) return fail_usage("--timeout must be more than 0");
-  options.progress = [](int64_t objects) { show_progress(format_count(objects) + " objects"); };
-  return options;
+  if (provider != "auto") request.route = provider == "mono" ? Route::mono : Route::runtime;
+  if (arguments.buffer_mb > 0) request.buffer_mb = arguments.buffer_mb;
+  HP_TRY(request.patience_ns, parse_duration(arguments.timeout));
+  if (request.patience_ns == 0) return fail_usage("--timeout must be more than 0");
+  return request;
 }
 
 Result<int64_t TypeTotal::*> sort_key(std::string_view text) {
@@ -76,145 +69,139 @@ Result<int64_t TypeTotal::*> sort_key(std::string_view text) {
   return fail_usage("--sort takes size, count or retained, not '{}'", text);
 }
 
-void set_base(HeapReport& report, const Graph& graph, std::string subject) {
-  report.base = total_by_type(graph);
-  report.base_subject = std::move(subject);
-  for (const std::string& note : graph.notes) report.notes.push_back("in the base, " + note);
-}
 
-// The graph can take gigabytes. The kernel would pick the larger target to kill, or the whole container.
-Result<RuntimeTarget> reach_target(const HeapArguments& arguments) {
-  catch_stop_signals();
-  be_first_oom_victim();
-  HP_TRY(RuntimeTarget target, arguments.target.resolve(arguments.json));
-  if (!arguments.force) HP_CHECK(check_spin_loops(target));
-  if (const auto room = target.endpoint->memory(); room && room->holds_us && !arguments.force)
-    limit_own_growth(room->headroom_bytes / 2 + kUntouchedStackBytes);
-  return target;
-}
-
-void tell_pause(const Pause& pause) {
-  if (pause.duration_ns == 0) return;
-  const std::string duration = format_duration(pause.duration_ns);
-  if (pause.goes_on) return print_warning("the process has been paused for " + duration + ", and still is");
-  print_notice("The process was paused for up to " + duration + ".");
-}
-
-Result<Taken> take_live(const RuntimeTarget& target, const LiveOptions& options, HeapReport& report) {
-  HP_CHECK(target.resume());
-  print_notice(fmt::format("Taking the heap of {}; it pauses for a full collection.", target.description));
-  Result<Graph> graph = take_heap(*target.endpoint, target.info, options, report.pause);
-  clear_progress();
-  if (!graph) return Failure(graph.error());
-  report.subject = target.description;
-  return Taken{std::move(*graph),
-               {target.info.entry_assembly, static_cast<int32_t>(target.info.pid), unix_ns()}};
-}
-
-Result<Taken> take_from_file(const HeapArguments& arguments, HeapReport& report) {
-  const bool holds_base = arguments.base.empty() && arguments.base_dump > 0;
-  std::set wanted{arguments.dump};
-  if (holds_base) wanted.insert(arguments.base_dump);
-  HP_TRY(HeapFile file, HeapFile::read(arguments.target.name, wanted));
-  report.dumps = file.dumps();
-  report.dump = file.resolve(arguments.dump);
-  report.subject = file.describe(arguments.dump);
-  if (holds_base) {
-    if (arguments.base_dump == report.dump) return fail_usage("dump {} cannot be its own base", report.dump);
-    HP_TRY(const Graph base, file.take(arguments.base_dump));
-    set_base(report, base, file.describe(arguments.base_dump));
-  }
-  HP_TRY(Graph graph, file.take(arguments.dump));
-  return Taken{std::move(graph), {.unix_ns = report.dump > 0 ? report.dumps[report.dump - 1].unix_ns : 0}};
-}
-
-Result<> find_sites(const HeapArguments& arguments, HeapReport& report) {
-  struct stat status{};
-  const bool rereadable = stat(arguments.target.name.c_str(), &status) == 0 && S_ISREG(status.st_mode);
-  if (report.dump == 0 || !rereadable) return {};
-  const int64_t from_ns = arguments.base.empty() ? report.dumps[arguments.base_dump - 1].unix_ns : 0;
-  HP_TRY(report.sites, find_allocation_sites(arguments.target.name, report.growth, from_ns,
-                                             report.dumps[report.dump - 1].unix_ns));
-  return {};
-}
-
-Result<> save(const Taken& taken, AtomicFile& file) {
-  HP_CHECK(
-      write_gcdump(taken.graph, taken.origin, [&](std::string_view bytes) { return file.write(bytes); }));
-  HP_CHECK(file.commit());
-  print_notice("Saved " + file.path());
-  return {};
-}
-
-Result<> check(const HeapArguments& arguments, bool from_file) {
-  if (arguments.target.target_name().empty() && arguments.target.port.empty())
-    return fail_usage("name a .gcdump or .nettrace file, or a target: a PID, name/NAME or container/ID");
-  HP_CHECK(arguments.target.check());
+Result<> check_heap_flags(const HeapArguments& arguments, const reach::Target& target, bool from_file) {
   if (!from_file && (arguments.dump > 0 || (arguments.base_dump > 0 && arguments.base.empty())))
     return fail_usage(
         "--dump and --base-dump choose among the dumps of a trace, and the target is a process");
   if (!arguments.output.empty() && !to_lower(arguments.output).ends_with(".gcdump"))
     return fail_usage("heap writes only .gcdump files, not '{}'", arguments.output);
+  if (target.is_several && !arguments.base.empty()) return fail_usage("--base compares one process; name a pod/NAME");
   return {};
 }
 
-// Once the report is printed, `saved` tells of the file.
-Result<> take_and_print(const HeapArguments& arguments, HeapReport& report, Result<>& saved) {
-  const bool from_file = names_file(arguments.target.name);
-  HP_CHECK(check(arguments, from_file));
-  HP_TRY(const LiveOptions options, live_options(arguments));
-  HP_TRY(const auto key, sort_key(arguments.sort));
-  std::optional<AtomicFile> output;
-  if (!arguments.output.empty()) {
-    HP_TRY(AtomicFile file, AtomicFile::create(arguments.output, AtomicFile::Readers::owner));
-    output.emplace(std::move(file));
-  }
-  std::optional<RuntimeTarget> target;
-  if (!from_file) {
-    HP_TRY(target, reach_target(arguments));
-  }
-  // First, so that a wrong path does not cost the target a pause.
-  if (!arguments.base.empty()) {
-    HP_TRY(HeapFile file, HeapFile::read(arguments.base, {arguments.base_dump}));
-    HP_TRY(const Graph base, file.take(arguments.base_dump));
-    set_base(report, base, file.describe(arguments.base_dump));
+// The .gcdump files. Heaps cannot be merged, so several pods get one each: NAME.POD.gcdump.
+class HeapSaver {
+ public:
+  explicit HeapSaver(std::string path) : path_(std::move(path)) {}
+
+  // Before the pause, so that a wrong path does not cost the target one.
+  Result<> open(const std::string& pod) {
+    if (path_.empty()) return {};
+    const std::string path = pod.empty() ? path_ : std::string(path_).insert(path_.rfind('.'), "." + pod);
+    file_.reset();
+    HP_TRY(AtomicFile file, AtomicFile::create(path, AtomicFile::Readers::owner));
+    file_.emplace(std::move(file));
+    return {};
   }
 
-  HP_TRY(const Taken taken, target ? take_live(*target, options, report) : take_from_file(arguments, report));
-  if (output) saved = save(taken, *output);
-  report.notes.insert(report.notes.end(), taken.graph.notes.begin(), taken.graph.notes.end());
-  report.totals = total_by_type(taken.graph);
-  std::ranges::stable_sort(report.totals.types, std::greater(), key);
-  if (report.base) {
-    report.growth = find_growth(*report.base, report.totals);
-    HP_CHECK(find_sites(arguments, report));
+  // An empty piece is the last. A failure waits for result(), so that the report is still shown.
+  void write(std::string_view piece) {
+    if (!file_) return;
+    const Result<> written = piece.empty() ? file_->commit() : file_->write(piece);
+    if (written && piece.empty()) print_notice("Saved " + file_->path());
+    if (!written) result_ = written;
+    if (!written || piece.empty()) file_.reset();
   }
-  if (!arguments.why.empty()) {
-    HP_TRY(report.paths, find_paths(taken.graph, arguments.why));
-  }
-  return arguments.json ? print_heap_json(report) : print_heap(report, arguments.limit);
-}
 
-Result<> heap(const HeapArguments& arguments) {
-  HeapReport report;
-  Result<> saved;
-  Result<> printed;
-  const Failure out_of_memory =
-      fail_with_fix("the heap needs more memory than hotprobe may take",
-                    "run hotprobe where it has more; in its target's container it takes only half of "
-                    "what is left, unless --force is given");
-  try {
-    printed = take_and_print(arguments, report, saved);
-  } catch (const std::bad_alloc&) {
-    printed = out_of_memory;
-  } catch (const std::system_error&) {  // no room for a thread's stack
-    printed = out_of_memory;
+  void write(const heap::Graph& graph, int64_t time_ns) {
+    if (!file_) return;
+    const Result<> written = dotnet::heap::write_gcdump(graph, {.unix_ns = time_ns}, [&](std::string_view piece) {
+      if (!piece.empty()) write(piece);
+      return result_;
+    });
+    if (written) return write("");
+    result_ = written;
   }
-  if (printed) return saved;
-  tell_pause(report.pause);
-  if (arguments.json && report.pause.duration_ns > 0)
-    std::ignore = print_heap_failure_json(printed.error(), report.pause);
-  return printed;
+
+  const Result<>& result() const { return result_; }
+
+ private:
+  std::string path_;
+  std::optional<AtomicFile> file_;
+  Result<> result_;
+};
+
+class HeapCommand {
+ public:
+  HeapCommand(const HeapArguments& arguments, int64_t TypeTotal::* order, bool several)
+      : arguments_(arguments), order_(order), several_(several), saver_(arguments.output),
+        sections_(several && !arguments.why.empty(), arguments.json) {}
+
+  Result<> show_file() {
+    HP_CHECK(saver_.open(""));
+    HP_CHECK(read_base());
+    const auto save = [&](const heap::Graph& graph, int64_t time_ns) { saver_.write(graph, time_ns); };
+    HP_TRY(HeapReport report, files::report_on({arguments_.target.name, arguments_.dump, arguments_.base_dump,
+                                                base_ ? &*base_ : nullptr, arguments_.why, save}));
+    HP_CHECK(show({}, report));
+    return saver_.result();
+  }
+
+  Result<> show_live(const reach::Target& target, const HeapRequest& request) {
+    catch_stop_signals();
+    HP_CHECK(saver_.open(""));
+    // A node does not wait for us. Here the base is read once our memory is limited to what the target can spare.
+    if (target.pods) HP_CHECK(read_base());
+    Result<> taken = reach::run(target, request, {std::bind_front(&HeapCommand::take, this)});
+    HP_CHECK(sections_.finish());
+    if (summed_ > 0) {
+      sum_.subject = views::sum_of_pods(summed_);
+      HP_CHECK(show({}, sum_));
+    }
+    if (!taken && arguments_.json && !several_ && pause_.duration_ns > 0)
+      std::ignore = views::print_result(views::heap_failure_json(taken.error(), pause_));
+    return taken ? saver_.result() : taken;
+  }
+
+ private:
+  Result<> read_base() {
+    if (base_ || arguments_.base.empty()) return {};
+    HP_TRY(base_, files::report_on(arguments_.base, arguments_.base_dump));
+    return {};
+  }
+
+  Result<> take(const reach::Origin& origin, HeapRequest::Answer answer) {
+    if (std::holds_alternative<reach::Reached>(answer)) return several_ ? saver_.open(origin.pod) : read_base();
+    if (const auto* piece = std::get_if<HeapRequest::Piece>(&answer)) saver_.write(piece->bytes);
+    if (const auto* pause = std::get_if<dotnet::heap::Pause>(&answer)) pause_ = *pause;
+    auto* report = std::get_if<HeapReport>(&answer);
+    if (report == nullptr) return {};
+    if (base_) report->compare_with(*base_);
+    if (!several_ || !arguments_.why.empty()) return show(origin, *report);
+    sum_.add(*report);
+    ++summed_;
+    return {};
+  }
+
+  Result<> show(const reach::Origin& origin, HeapReport& report) {
+    std::ranges::stable_sort(report.totals.types, std::greater(), order_);
+    return sections_.add(origin.pod, origin.container,
+                         arguments_.json ? views::heap_json(report) : views::heap_page(report, arguments_.limit));
+  }
+
+  const HeapArguments& arguments_;
+  int64_t TypeTotal::* order_;
+  bool several_;
+  HeapSaver saver_;
+  views::PodSections sections_;
+  std::optional<HeapReport> base_;
+  dotnet::heap::Pause pause_;  // of a dump that failed
+  HeapReport sum_;
+  size_t summed_ = 0;
+};
+
+Result<> show_heap(HeapArguments& arguments) {
+  if (!arguments.target.names_any())
+    return fail_usage("name a .gcdump or .nettrace file, or a target: a PID, name/NAME or container/ID");
+  const bool from_file = names_file(arguments.target);
+  if (from_file && arguments.target.names_pods()) arguments.target.name.insert(0, "./");
+  HP_TRY(const reach::Target target, arguments.target.target({}, arguments.json));
+  HP_CHECK(check_heap_flags(arguments, target, from_file));
+  HP_TRY(const HeapRequest request, make_heap_request(arguments));
+  HP_TRY(const auto order, sort_key(arguments.sort));
+  HeapCommand command(arguments, order, target.is_several);
+  return files::within_memory([&] { return from_file ? command.show_file() : command.show_live(target, request); });
 }
 
 }  // namespace
@@ -245,11 +232,12 @@ void add_heap_command(CommandLine& command_line) {
   command.flag("--force", arguments->force,
                "Take the heap even where that could crash the target or get it killed");
   command.flag("--json", arguments->json, "Print JSON");
+  arguments->target.add_pod_options_to(command, /*with_letters=*/true, "; for rows write --limit, for a process --name");
   command.example(
       "  hotprobe heap 4711 -o before.gcdump\n"
       "  hotprobe heap 4711 --base before.gcdump\n"
       "  hotprobe heap before.gcdump --why Shop.Basket");
-  command.run([arguments] { return heap(*arguments); });
+  command.run([arguments] { return show_heap(*arguments); });
 }
 
 }  // namespace hotprobe::cli

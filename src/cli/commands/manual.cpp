@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "cli/commands/commands.h"
-#include "cli/terminal/page.h"
+#include "views/page.h"
 
 namespace hotprobe::cli {
 
@@ -14,7 +14,7 @@ void add_manual_command(CommandLine& command_line) {
   command.flag("--markdown", *markdown, "Print docs/reference.md instead");
   command.run([markdown, &command_line] {
     const std::vector<CommandDescription> commands = command_line.describe();
-    return print_result(*markdown ? markdown_reference(commands) : man_page(commands));
+    return views::print_result(*markdown ? markdown_reference(commands) : man_page(commands));
   });
 }
 

@@ -3,18 +3,20 @@
 
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/files/runtime_tables.h"
-#include "cli/files/sample_choice.h"
-#include "cli/remote/server_query.h"
-#include "cli/terminal/messages.h"
-#include "cli/views/callers_view.h"
-#include "cli/views/events_view.h"
-#include "cli/views/summary_view.h"
+#include "files/runtime_tables.h"
+#include "cli/flags/sample_choice.h"
+#include "cli/flags/server_query.h"
+#include "base/messages.h"
+#include "views/callers_view.h"
+#include "views/events_view.h"
+#include "views/summary_view.h"
 
 namespace hotprobe::cli {
 namespace {
 
 using namespace analysis;
+using namespace files;
+using namespace views;
 
 struct ReportArguments {
   std::string file;

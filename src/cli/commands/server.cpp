@@ -10,9 +10,9 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/server_parts.h"
-#include "cli/files/runtime_tables.h"
-#include "cli/terminal/messages.h"
-#include "cli/terminal/page.h"
+#include "files/runtime_tables.h"
+#include "base/messages.h"
+#include "views/page.h"
 #include "server/client/client.h"
 #include "server/service.h"
 
@@ -157,7 +157,7 @@ Result<> serve(const ServerArguments& arguments) {
   if (store_name.empty()) store_name = "sqlite";
   const bool embedded = store_name == "sqlite";
   server::ApiOptions options{
-      .assets = page_assets(), .importers = importers(), .frame_rules = frame_rules(), .warn = print_warning};
+      .assets = page_assets(), .importers = files::importers(), .frame_rules = files::frame_rules(), .warn = print_warning};
   HP_TRY(options.limits, limits_of(arguments, embedded));
   HP_TRY(const net::ServerOptions listener, listener_of(arguments));
   HP_TRY(options.tokens, tokens_of(arguments));
@@ -181,7 +181,7 @@ Result<> serve(const ServerArguments& arguments) {
   const std::string url = service->url().text();
   print_notice(fmt::format("Listening on {} with its data in {}; Ctrl-C stops it.", url,
                            embedded ? folder : "ClickHouse"));
-  if (arguments.json) HP_CHECK(print_result(fmt::format("{{\"url\": {}}}\n", json_string(url))));
+  if (arguments.json) HP_CHECK(views::print_result(fmt::format("{{\"url\": {}}}\n", json_string(url))));
   std::fflush(stdout);
 
   int signal = 0;

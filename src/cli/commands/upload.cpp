@@ -4,9 +4,9 @@
 #include "base/file.h"
 #include "base/secrets.h"
 #include "cli/commands/commands.h"
-#include "cli/files/inputs.h"
-#include "cli/remote/uploader.h"
-#include "cli/terminal/page.h"
+#include "files/inputs.h"
+#include "cli/flags/uploader.h"
+#include "views/page.h"
 #include "profile/file_format.h"
 #include "profile/redact.h"
 
@@ -47,7 +47,7 @@ Result<> upload_file(Uploader& uploader, const std::string& path) {
   };
   const std::optional<std::string> small = small_recording(path);
   bool redacted = false;
-  HP_CHECK(read_input(path, std::nullopt, [&](profile::Recording&& chunk) -> Result<> {
+  HP_CHECK(files::read_input(path, std::nullopt, [&](profile::Recording&& chunk) -> Result<> {
     if (stands_for_cut(chunk)) return {};
     ++chunks;
     redacted |= profile::redact(chunk);
@@ -67,8 +67,8 @@ Result<> upload(const UploadArguments& arguments) {
   HP_TRY(Uploader uploader, Uploader::open(arguments.link));
   HP_CHECK(upload_file(uploader, arguments.file));
   for (const std::string& path : arguments.more_files) HP_CHECK(upload_file(uploader, path));
-  if (!arguments.json) return print_result(uploader.summary() + "\n");
-  return print_result(fmt::format("{{\"service\": {}, \"profiles\": {}, \"duplicates\": {}, \"url\": {}}}\n",
+  if (!arguments.json) return views::print_result(uploader.summary() + "\n");
+  return views::print_result(fmt::format("{{\"service\": {}, \"profiles\": {}, \"duplicates\": {}, \"url\": {}}}\n",
                                   json_string(arguments.link.service), uploader.profiles(),
                                   uploader.duplicates(), json_string(uploader.page_url())));
 }

@@ -87,23 +87,8 @@ void Command::extend_help(const std::string& name, std::string_view after, std::
   option->description(help.insert(help.find(after) + after.size(), text));
 }
 
-bool Command::make_optional(const std::string& name) {
-  CLI::Option* option = app_->get_option_no_throw(name);
-  if (option == nullptr || !option->get_required()) return false;
-  option->required(false);
-  return true;
-}
-
-std::vector<GivenOption> Command::given() const {
-  std::vector<GivenOption> given;
-  for (const CLI::Option* option : app_->get_options()) {
-    if (option->count() == 0) continue;
-    const bool is_flag = option->get_items_expected_max() == 0;
-    given.push_back({option->get_name(), is_flag ? std::vector<std::string>() : option->results()});
-  }
-  if (trailing_command_ != nullptr && !trailing_command_->empty())
-    given.push_back({"--", *trailing_command_});
-  return given;
+void Command::make_optional(const std::string& argument) {
+  app_->get_option(argument)->required(false);
 }
 
 CommandDescription Command::describe() const {

@@ -17,12 +17,6 @@ class App;
 
 namespace hotprobe::cli {
 
-// An option or argument as it was parsed.
-struct GivenOption {
-  std::string name;                 // "--output", "TARGET"
-  std::vector<std::string> values;  // none for a flag
-};
-
 // The variables given to these functions must live until the command has run.
 class Command {
  public:
@@ -49,11 +43,8 @@ class Command {
 
   // For what several commands share without knowing of it.
   bool has_option(const std::string& name) const;
+  void make_optional(const std::string& argument);
   void extend_help(const std::string& name, std::string_view after, std::string_view text);
-  // Returns whether the argument was required.
-  bool make_optional(const std::string& name);
-  const std::function<Result<>()>& action() const { return action_; }
-  std::vector<GivenOption> given() const;
 
  private:
   friend class CommandLine;
@@ -71,8 +62,6 @@ class CommandLine {
   CommandLine();
   ~CommandLine();
   Command& add(const std::string& name, const std::string& summary);
-  // Null if there is none of that name.
-  Command* find(const std::string& name);
   // Those that --help lists.
   std::vector<CommandDescription> describe() const;
 
@@ -80,6 +69,9 @@ class CommandLine {
   Result<> run(std::vector<std::string> arguments);
 
  private:
+  // Null if there is none of that name.
+  Command* find(const std::string& name);
+
   std::unique_ptr<CLI::App> app_;
   std::vector<std::unique_ptr<Command>> commands_;
 };

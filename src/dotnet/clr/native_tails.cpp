@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "dotnet/clr/wall_stacks.h"
+#include "dotnet/clr/managed_code.h"
 
 namespace hotprobe::dotnet::clr {
 namespace {
@@ -13,17 +13,17 @@ constexpr size_t kMostTailsOfCall = 8;
 }  // namespace
 
 NativeTails::NativeTails(profile::RecordingBuilder& builder)
-    : builder_(builder), native_code_(builder.marker_frame(kNativeCodeName)) {}
+    : native_code_(builder.marker_frame(sampling::kNativeCodeName)) {}
 
-NativeTails::Frames::const_iterator NativeTails::start_of_tail(const Frames& frames) const {
-  const auto is_method = [&](unwind::FrameKey key) { return is_managed(builder_.frame(key)); };
+NativeTails::Frames::const_iterator NativeTails::start_of_tail(const Frames& frames) {
+  const auto is_method = [](const profile::FrameRef& key) { return is_managed(*key); };
   return std::find_if(frames.rbegin(), frames.rend(), is_method).base();
 }
 
 void NativeTails::remember(uint64_t call, const Frames& whole_stack) {
   const auto start = start_of_tail(whole_stack);
   // A stack that broke off in native code has no place under a managed caller.
-  if (start != whole_stack.end() && builder_.frame(*start).is_truncation_marker()) return;
+  if (start != whole_stack.end() && (*start)->is_truncation_marker()) return;
   if (tails_.size() >= kMostCalls && !tails_.contains(call)) tails_.erase(tails_.begin());
   std::deque<Frames>& tails = tails_[call];
   if (tails.size() == kMostTailsOfCall) tails.pop_front();

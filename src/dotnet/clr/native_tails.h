@@ -12,7 +12,7 @@ namespace hotprobe::dotnet::clr {
 // time a call took, and the other what it did in that time.
 class NativeTails {
  public:
-  using Frames = std::vector<unwind::FrameKey>;
+  using Frames = std::vector<profile::FrameRef>;
 
   explicit NativeTails(profile::RecordingBuilder& builder);
 
@@ -22,10 +22,9 @@ class NativeTails {
   Frames complete(uint64_t call, Frames managed_part);
 
  private:
-  Frames::const_iterator start_of_tail(const Frames& frames) const;
+  static Frames::const_iterator start_of_tail(const Frames& frames);
 
-  profile::RecordingBuilder& builder_;
-  unwind::FrameKey native_code_;
+  profile::FrameRef native_code_;
   // Oldest first. Each is used once, but the last until another comes.
   std::unordered_map<uint64_t, std::deque<Frames>> tails_;
 };

@@ -23,6 +23,7 @@ class ProbeLink {
   void ask_to_leave();
   bool is_closed() const;
 
+  int fd() const { return connection_.get(); }
   wire::RingReader& ring() { return ring_; }
   uint64_t ring_bytes() const { return memory_.get_deleter().size - wire::kSharedPageBytes; }
   const wire::SharedPage& page() const { return *reinterpret_cast<const wire::SharedPage*>(memory_.get()); }

@@ -12,6 +12,7 @@ constexpr int64_t kLongestReadNs = 500 * kMillisecond;
 // No counter of the probe can grow faster than this many units a nanosecond.
 constexpr uint64_t kMostCores = 4096;
 constexpr uint64_t kFewFallbackSamples = 50;
+constexpr size_t kMaxNamesBeforeStart = 4096;
 
 // The two clocks are the same unless the target has a time namespace.
 int64_t clock_offset(const wire::Hello& hello) {
@@ -29,10 +30,10 @@ RingConsumer::RingConsumer(const SamplerTarget& target, ProbeLink& link, const w
       builder_(builder),
       start_ns_(builder.chunk().start_ns),
       clock_offset_ns_(clock_offset(hello)),
-      lines_(target.process, target.maps, builder),
-      code_(builder, [this](const std::string& path) { return lines_.pdb_of(path); }),
-      threads_(target.process, builder, hello.probe_thread),
-      queue_(target.process, builder, code_),
+      code_(builder, pdbs_of(target.process, target.maps, builder)),
+      samples_(target.process, builder, code_),
+      pipeline_({target.process, builder, sampling::ThreadRegistry::Ids::targets, hello.probe_thread},
+                managed_wall_stacks(builder), builder),
       threads_to_watch_(threads_.scan(start_ns_)),
       counted_ns_(start_ns_),
       progress_ns_(start_ns_) {}
@@ -42,19 +43,22 @@ void RingConsumer::consume(int64_t give_up_before_ns) {
   const int64_t now_ns = unix_ns();
   if (!corrupt_) read_counters(now_ns);
   if (end_ns_ == INT64_MAX) std::ranges::copy(threads_.scan(now_ns), std::back_inserter(threads_to_watch_));
-  queue_endings();
-  queue_.advance(give_up_before_ns);
+  pipeline_.advance(give_up_before_ns);
+  if (next_forgetting_.passed()) {
+    code_.forget_before(pipeline_.waiting_since_ns().value_or(now_ns) - kLongestReadNs);
+    next_forgetting_ = Deadline::after(kSecond);
+  }
   ask_questions(now_ns);
 }
 
 void RingConsumer::finish(int64_t end_ns, bool probe_gone) {
-  queue_.advance(INT64_MAX);
+  pipeline_.advance(INT64_MAX);
   threads_.refresh_names();
   if (goodbye_ == wire::Goodbye::Reason::lease_ended) {
     builder_.stop_observing(std::min(goodbye_ns_, end_ns));
   } else if (probe_gone) {
-    for (const auto& ending : threads_.end_all(end_ns))
-      builder_.end_thread(ending.thread, ending.time_ns, ending.exact);
+    threads_.end_all(end_ns);
+    pipeline_.advance(INT64_MAX);
   }
 }
 
@@ -117,14 +121,10 @@ void RingConsumer::read_counters(int64_t now_ns) {
   counted_ns_ = now_ns;
 }
 
-void RingConsumer::queue_endings() {
-  for (const auto& ending : threads_.take_endings()) queue_.push(ending, ending.thread, ending.time_ns);
-}
-
 void RingConsumer::ask_questions(int64_t now_ns) {
   while (!threads_to_watch_.empty() && link_.watch_thread(threads_to_watch_.back()))
     threads_to_watch_.pop_back();
-  CodeTable::Questions questions = code_.take_questions(now_ns);
+  ProbeCode::Questions questions = code_.take_questions(now_ns);
   for (wire::Lookup& lookup : questions.methods) lookup.time_ns -= clock_offset_ns_;
   if (!questions.methods.empty()) link_.send(wire::CommandType::find_methods, questions.methods);
   if (!questions.il_maps.empty()) link_.send(wire::CommandType::map_il, questions.il_maps);
@@ -145,30 +145,32 @@ void RingConsumer::handle(SampleRecord& record) {
   record.sample.wall_time_ns = to_unix(record.sample.wall_time_ns);
   if (record.sample.cpu_ns > 0) ++cpu_samples_;
   const auto thread = threads_.key_of(record.sample.thread, time_ns);
-  if (time_ns <= end_ns_) queue_.push(std::move(record), thread, time_ns);
+  if (time_ns <= end_ns_) pipeline_.push(samples_.wrap(std::move(record), thread));
 }
 
 void RingConsumer::handle(const wire::WallTick& tick) {
   const int64_t time_ns = to_unix(tick.time_ns);
-  if (time_ns > end_ns_) return;
-  queue_.push(tick, 0, time_ns);
-  builder_.add_loss("a thread moved while its stack was copied; its previous stack stands in", time_ns,
-                    time_ns, std::min<uint32_t>(tick.missed_threads, 1 << 16));
+  if (time_ns <= end_ns_) pipeline_.push_wall_look(time_ns, std::min<uint32_t>(tick.missed_threads, 1 << 16));
 }
 
 void RingConsumer::handle(const wire::ThreadStarted& event) {
   const int64_t time_ns = to_unix(event.time_ns);
-  if (time_ns <= end_ns_) threads_.started(event.thread, event.managed_id, time_ns);
+  if (time_ns > end_ns_) return;
+  threads_.started(event.thread, time_ns);
+  if (auto name = names_before_start_.extract(event.managed_id)) threads_.named(event.thread, std::move(name.mapped()));
 }
 
 void RingConsumer::handle(const wire::ThreadEnded& event) {
   const int64_t time_ns = to_unix(event.time_ns);
-  if (time_ns <= end_ns_) threads_.ended(event.thread, event.managed_id, time_ns, event.exact != 0);
-  queue_endings();
+  names_before_start_.erase(event.managed_id);
+  if (time_ns <= end_ns_ && event.exact != 0) threads_.ended(event.thread, time_ns);
 }
 
 void RingConsumer::handle(NameRecord& record) {
-  threads_.named(record.event.thread, record.event.managed_id, std::move(record.name));
+  if (record.name.empty()) return;
+  if (record.event.thread != 0) return threads_.named(record.event.thread, std::move(record.name));
+  if (names_before_start_.size() >= kMaxNamesBeforeStart) names_before_start_.erase(names_before_start_.begin());
+  names_before_start_[record.event.managed_id] = std::move(record.name);
 }
 
 void RingConsumer::handle(const wire::GcPause& pause) {

@@ -1,9 +1,8 @@
 #pragma once
 
 #include "dotnet/clr/probe_link.h"
-#include "dotnet/clr/sample_queue.h"
+#include "dotnet/clr/probe_samples.h"
 #include "dotnet/clr/sampler.h"
-#include "dotnet/clr/source_lines.h"
 
 namespace hotprobe::dotnet::clr {
 
@@ -22,7 +21,7 @@ class RingConsumer {
   // Once the probe has left: false if an overwritten seal hides the records after it, and so its last one.
   bool reaches_goodbye();
 
-  bool is_waiting() const { return !queue_.empty(); }
+  bool is_waiting() const { return pipeline_.waiting_since_ns().has_value(); }
   bool is_corrupt() const { return corrupt_; }
   std::optional<wire::Goodbye::Reason> goodbye() const { return goodbye_; }
   profile::Cost take_cost() { return std::exchange(cost_, {}); }
@@ -40,7 +39,6 @@ class RingConsumer {
   };
 
   void read_counters(int64_t now_ns);
-  void queue_endings();
   void ask_questions(int64_t now_ns);
   int64_t to_unix(int64_t probe_time_ns) const;
 
@@ -65,17 +63,18 @@ class RingConsumer {
   int64_t clock_offset_ns_;  // Unix time minus the probe's
   int64_t end_ns_ = INT64_MAX;
 
-  SourceLines lines_;
-  CodeTable code_;
-  ThreadRoster threads_;
-  SampleQueue queue_;
-
+  ProbeCode code_;
+  ProbeSamples samples_;
+  sampling::Pipeline pipeline_;
+  sampling::ThreadRegistry& threads_ = pipeline_.threads();
+  std::map<uint64_t, std::string> names_before_start_;  // by managed id
   std::vector<uint32_t> threads_to_watch_;
   Counters counters_;
   uint64_t cpu_samples_ = 0;
   profile::Cost cost_;
   int64_t counted_ns_;
   int64_t progress_ns_;
+  Deadline next_forgetting_ = Deadline::after(kSecond);
   bool corrupt_ = false;
   std::optional<wire::Goodbye::Reason> goodbye_;
   int64_t goodbye_ns_ = 0;

@@ -8,7 +8,6 @@
 #include "dotnet/clr/probe_link.h"
 #include "dotnet/clr/ring_consumer.h"
 #include "target/threads.h"
-#include "target/turn.h"
 
 namespace hotprobe::dotnet::clr {
 namespace {
@@ -85,9 +84,9 @@ bool await_detach(const target::Process& process, const runtime::Runtime& runtim
 class Sampler : public profile::Source {
  public:
   Sampler(const SamplerTarget& target, Attachment attachment, ProbeLink link, const wire::Hello& hello,
-          profile::Rates rates, target::Turn turn, profile::RecordingBuilder& builder)
-      : turn_(std::move(turn)),
-        slowest_poll_ns_(rates.are_low() ? kLowRatePollNs : kSlowestPollNs),
+          profile::Rates rates, bool has_signal, profile::RecordingBuilder& builder)
+      : has_signal_(has_signal),
+        rates_(rates),
         process_(target.process),
         runtime_(target.runtime),
         builder_(builder),
@@ -111,7 +110,7 @@ class Sampler : public profile::Source {
     const double to_fill_a_sixth_ns = static_cast<double>(elapsed_ns) / (6 * share);
     interval_ns_ =
         std::max(kFastestPollNs, static_cast<int64_t>(std::min<double>(
-                                     to_fill_a_sixth_ns, std::min(2 * interval_ns_, slowest_poll_ns_))));
+                                     to_fill_a_sixth_ns, std::min(2 * interval_ns_, rates_.are_low() ? kLowRatePollNs : kSlowestPollNs))));
     return consumer_.is_waiting() ? std::min(interval_ns_, kAnswerPollNs) : interval_ns_;
   }
 
@@ -138,7 +137,23 @@ class Sampler : public profile::Source {
     return {closed_ ? "the process exited, or replaced its program" : ""};
   }
 
-  void set_rates(profile::Rates rates) override { wanted_rates_ = to_periods(rates); }
+  void set_rates(profile::Rates rates) override {
+    // The ring now fills faster than the last polls have seen.
+    if (rates.cpu_hz > rates_.cpu_hz || rates.wall_hz > rates_.wall_hz) interval_ns_ = kFastestPollNs;
+    wanted_rates_ = to_periods(rates_ = rates);
+  }
+
+  Result<> check_rates(profile::Rates rates) const override {
+    return rates.cpu_hz > 0 && !has_signal_ ? signal_taken(process_) : Result<>();
+  }
+
+  std::vector<int> descriptors() const override {
+    std::vector<int> fds = attachment_.journal->descriptors();
+    fds.push_back(link_.fd());
+    return fds;
+  }
+
+  void hand_over() override { attachment_.journal->leave(); }
   std::optional<profile::Cost> take_cost() override { return consumer_.take_cost(); }
 
   Cleanup stop(int64_t end_ns) override {
@@ -180,8 +195,8 @@ class Sampler : public profile::Source {
     consumer_.read_records();
   }
 
-  target::Turn turn_;
-  int64_t slowest_poll_ns_;
+  bool has_signal_;
+  profile::Rates rates_;
   const target::Process& process_;
   runtime::Runtime runtime_;
   profile::RecordingBuilder& builder_;
@@ -201,7 +216,6 @@ Result<std::unique_ptr<profile::Source>> start_sampler(const SamplerTarget& targ
                                                        profile::RecordingBuilder& builder) {
   const target::Process& process = target.process;
   HP_CHECK(check_profiling_allowed(process, target.runtime));
-  target::Turn turn = target::Turn::claim(process);
   HP_CHECK(check_not_attached(process, target.runtime, target.maps));
   HP_CHECK(check_thread_room(process));
   Result<> signal_free = check_signal_free(process);
@@ -229,7 +243,7 @@ Result<std::unique_ptr<profile::Source>> start_sampler(const SamplerTarget& targ
     return signal_taken(process);
   }
   auto sampler = std::make_unique<Sampler>(target, std::move(attachment), std::move(link), hello, rates,
-                                           std::move(turn), builder);
+                                           signal_free.has_value(), builder);
   sampler->poll();
   sampler->await_sampling();
   return sampler;

@@ -10,7 +10,21 @@ namespace {
 constexpr size_t kMaxLoadedBytes = size_t{128} << 20;
 constexpr size_t kMaxAssemblies = 4096;
 
-}  // namespace
+class SourceLines {
+ public:
+  SourceLines(const target::Process& process, std::span<const target::Mapping> maps,
+              profile::RecordingBuilder& builder);
+  const pdb::PortablePdb* pdb_of(const std::string& assembly_path);
+
+ private:
+  Result<pdb::PortablePdb> load(const std::string& assembly_path) const;
+
+  const target::Process& process_;
+  profile::RecordingBuilder& builder_;
+  std::map<std::string, target::Mapping> replaced_;
+  std::map<std::string, std::unique_ptr<pdb::PortablePdb>> pdbs_;
+  size_t loaded_bytes_ = 0;
+};
 
 SourceLines::SourceLines(const target::Process& process, std::span<const target::Mapping> maps,
                          profile::RecordingBuilder& builder)
@@ -48,6 +62,25 @@ Result<pdb::PortablePdb> SourceLines::load(const std::string& assembly_path) con
   return pdb::load_pdb(
       [&](uint64_t offset, size_t size) { return read_range(assembly.get(), offset, size); },
       [&](const std::string& name, size_t limit) { return root.read_file(folder + name, limit); });
+}
+
+}  // namespace
+
+FindPdb pdbs_of(const target::Process& process, std::span<const target::Mapping> maps,
+                profile::RecordingBuilder& builder) {
+  return [pdbs = std::make_shared<SourceLines>(process, maps, builder)](const std::string& path) {
+    return pdbs->pdb_of(path);
+  };
+}
+
+FindLine lines_from(FindPdb find_pdb) {
+  return [find_pdb = std::move(find_pdb)](const Code& code, uint32_t il_offset, profile::Frame& frame) {
+    const pdb::PortablePdb* pdb = find_pdb(code.module->path);
+    if (auto line = pdb != nullptr ? pdb->find(code.token, il_offset) : std::nullopt) {
+      frame.file = std::move(line->file);
+      frame.line = line->line;
+    }
+  };
 }
 
 }  // namespace hotprobe::dotnet::clr

@@ -43,7 +43,6 @@ Result<> SuspendedCommand::start_keeper(const std::vector<std::string>& words, c
     channels_ = {};
     keep_port(words,
               {.keep_stdout_clean = options.keep_stdout_clean,
-               .environment = options.environment,
                .own_session = true},
               std::move(theirs));
     return 0;

@@ -17,7 +17,6 @@ class SuspendedCommand : public ipc::Endpoint {
  public:
   struct Options {
     bool keep_stdout_clean = false;        // its output goes to stderr
-    std::vector<std::string> environment;  // "NAME=value", added to ours
   };
 
   // Returns once the first runtime among the command's processes has connected, which takes .NET 5 or later.

@@ -1,1 +1,1 @@
-hotprobe_library(base profile dotnet_names dotnet_nettrace)
+hotprobe_library(base profile dotnet_code dotnet_names dotnet_nettrace)

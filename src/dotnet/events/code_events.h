@@ -1,7 +1,7 @@
 // The runtime's method and module events. Their layouts are those of dotnet/runtime's ClrEtwAll.man.
 #pragma once
 
-#include "dotnet/events/code_table.h"
+#include "dotnet/code/code_map.h"
 #include "dotnet/nettrace/trace.h"
 
 namespace hotprobe::dotnet::events {
@@ -19,7 +19,7 @@ constexpr uint64_t kReadyToRunKeyword = 0x2000000000;
 // Puts the events of one stream into a table, which several streams may share.
 class CodeEvents {
  public:
-  explicit CodeEvents(CodeTable& table) : table_(table) {}
+  explicit CodeEvents(CodeMap& table) : table_(table) {}
 
   // Ignores events that are not about code. `time_ns` is on the clock that lookups will use.
   void add(const nettrace::Event& event, int64_t time_ns);
@@ -42,7 +42,7 @@ class CodeEvents {
   bool add_module(std::string_view payload, int64_t time_ns, Change change);
   bool add_il_map(const nettrace::Event& event, Change change);
 
-  CodeTable& table_;
+  CodeMap& table_;
   // An IL map names a method but not which of its bodies. It follows its load event on the same thread, and
   // comes before its rundown event.
   std::unordered_map<uint64_t, Body> last_loaded_;  // by thread

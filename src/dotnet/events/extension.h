@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "dotnet/events/code_table.h"
+#include "dotnet/code/code_map.h"
 #include "dotnet/nettrace/trace.h"
 #include "profile/builder.h"
 
@@ -19,7 +19,7 @@ class Destination {
   virtual ~Destination() = default;
 
   virtual const nettrace::TraceInfo& info() const = 0;
-  virtual const CodeTable& code() const = 0;
+  virtual const CodeMap& code() const = 0;
   // For spans, counters, notes and losses.
   virtual profile::RecordingBuilder& builder() = 0;
   virtual profile::RecordingBuilder::ThreadKey thread_of(const nettrace::Event& event, int64_t time_ns) = 0;

@@ -76,7 +76,7 @@ class ChunkCutter : public ForwardingHandler {
   Result<> status_;
 };
 
-std::string why_names_are_missing(const Survey& survey, const CodeTable& code, bool partial) {
+std::string why_names_are_missing(const Survey& survey, const CodeMap& code, bool partial) {
   if (!survey.has_stacks || !survey.symbols.empty()) return "";
   if (code.overflowed()) return "names are missing: the trace has more methods than hotprobe keeps names for";
   if (survey.rundown_complete()) return "";
@@ -94,7 +94,7 @@ std::string why_names_are_missing(const Survey& survey, const CodeTable& code, b
 
 Result<> import_trace(const Replay& replay, const std::vector<Extension*>& extensions,
                       const ChunkHandler& handle) {
-  CodeTable code;
+  CodeMap code;
   Survey survey(code, extensions);
   HP_TRY(std::string partial_reason, replay(survey));
   if (const std::string_view name = survey.symbols.name_of(survey.info.pid); !name.empty())

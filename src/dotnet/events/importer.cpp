@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "dotnet/events/runtime_extensions.h"
 #include "dotnet/events/sample_queue.h"
-#include "dotnet/events/thread_roll.h"
+#include "dotnet/events/stream_threads.h"
 #include "dotnet/nettrace/tables_v6.h"
 
 namespace hotprobe::dotnet::events {
@@ -25,7 +25,7 @@ constexpr TypeKey kUnknownType = 1;
 
 class Importer::State : public Destination {
  public:
-  State(profile::RecordingBuilder& builder, CodeTable& code, ImportOptions options)
+  State(profile::RecordingBuilder& builder, CodeMap& code, ImportOptions options)
       : builder_(builder),
         code_(code),
         options_(std::move(options)),
@@ -44,7 +44,7 @@ class Importer::State : public Destination {
   }
 
   const nettrace::TraceInfo& info() const override { return info_; }
-  const CodeTable& code() const override { return code_; }
+  const CodeMap& code() const override { return code_; }
   profile::RecordingBuilder& builder() override { return builder_; }
 
   profile::RecordingBuilder::ThreadKey thread_of(const nettrace::Event& event, int64_t time_ns) override {
@@ -146,7 +146,7 @@ class Importer::State : public Destination {
       return builder_.add_loss("the runtime could not take them", time_ns, time_ns, 1);
     if (!has_room(time_ns)) return;
     if (tick_ == kFirstTick) declare(Event::wall);
-    ThreadRoll::Known& thread = threads_.find(event.process, event.thread, time_ns);
+    StreamThreads::Known& thread = threads_.find(event.process, event.thread, time_ns);
     if (thread.last_tick == tick_) ++tick_;
     const bool follows = thread.last_tick + 1 == tick_ && thread.last_tick >= first_tick_after_loss_ &&
                          time_ns - thread.covered_ns < kLongestTickNs;
@@ -224,11 +224,11 @@ class Importer::State : public Destination {
   static constexpr uint64_t kFirstTick = 2;  // so that a new thread, at 0, follows none
 
   profile::RecordingBuilder& builder_;
-  CodeTable& code_;
+  CodeMap& code_;
   ImportOptions options_;
   CodeEvents code_events_;
   SampleQueue queue_;
-  ThreadRoll threads_;
+  StreamThreads threads_;
   std::vector<std::unique_ptr<Extension>> built_in_;
   nettrace::TraceInfo info_;
   Period kept_;
@@ -246,7 +246,7 @@ class Importer::State : public Destination {
   std::unordered_map<uint64_t, TypeKey> types_by_id_;
 };
 
-Importer::Importer(profile::RecordingBuilder& builder, CodeTable& code, ImportOptions options)
+Importer::Importer(profile::RecordingBuilder& builder, CodeMap& code, ImportOptions options)
     : state_(std::make_unique<State>(builder, code, std::move(options))) {}
 
 Importer::~Importer() = default;

@@ -29,7 +29,7 @@ struct ImportOptions {
 // be named. It adds their kinds to Recording::events.
 class Importer : public nettrace::Handler {
  public:
-  Importer(profile::RecordingBuilder& builder, CodeTable& code, ImportOptions options);
+  Importer(profile::RecordingBuilder& builder, CodeMap& code, ImportOptions options);
   ~Importer() override;
 
   // Call it just before every cut of the builder. With `names_ready` false, as while the first rundown is

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "dotnet/events/perf_map.h"
+#include "dotnet/code/perf_map.h"
 #include "dotnet/names/method_name.h"
 #include "dotnet/nettrace/tables_v6.h"
 

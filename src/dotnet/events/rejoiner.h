@@ -11,14 +11,23 @@ namespace hotprobe::dotnet::events {
 // one caller. So a cut inside a recursion stays a cut.
 class Rejoiner {
  public:
-  using FrameKey = profile::RecordingBuilder::FrameKey;
 
-  void learn(uint64_t thread, std::span<const FrameKey> root_first, bool whole);
+  void learn(uint64_t thread, std::span<const profile::FrameRef> root_first, bool whole);
   // Puts the missing frames in front, or returns false.
-  bool rejoin(uint64_t thread, std::vector<FrameKey>& root_first) const;
+  bool rejoin(uint64_t thread, std::vector<profile::FrameRef>& root_first) const;
+  size_t size() const { return callers_.size(); }
 
  private:
-  std::unordered_map<uint64_t, FrameKey> callers_;  // by thread and frame
+  struct Caller {
+    profile::FrameRef frame;  // null at a root
+    bool is_one_of_several = false;
+  };
+  using Call = std::pair<uint64_t, profile::FrameRef>;  // thread and callee
+  struct CallHash {
+    size_t operator()(const Call& call) const { return call.first * 31 + std::hash<const void*>()(call.second.get()); }
+  };
+
+  std::unordered_map<Call, Caller, CallHash> callers_;
   bool overflowed_ = false;
 };
 

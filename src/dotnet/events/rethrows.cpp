@@ -30,7 +30,7 @@ void Rethrows::note_first_throw(uint64_t likeness, int64_t time_ns) {
   latest_ns = std::max(latest_ns, time_ns);
 }
 
-bool Rethrows::is_repeat(uint64_t likeness, uint64_t thread, uint32_t site, int64_t time_ns) {
+bool Rethrows::is_repeat(uint64_t likeness, uint64_t thread, const profile::FrameRef& site, int64_t time_ns) {
   if (const auto thrown = thrown_ns_.find(likeness);
       thrown != thrown_ns_.end() && time_ns - thrown->second < kLongestUnawaitedNs)
     return true;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "dotnet/nettrace/trace.h"
+#include "profile/frame_pool.h"
 
 namespace hotprobe::dotnet::events {
 
@@ -24,7 +25,7 @@ class Rethrows {
 
   // Whether the exception has been counted. One that was put into a task without a throw counts at its first
   // await. `site` stands for the code that rethrows.
-  bool is_repeat(uint64_t likeness, uint64_t thread, uint32_t site, int64_t time_ns);
+  bool is_repeat(uint64_t likeness, uint64_t thread, const profile::FrameRef& site, int64_t time_ns);
 
   void forget_old(int64_t now_ns);
 
@@ -33,7 +34,7 @@ class Rethrows {
   struct Path {
     uint64_t likeness = 0;
     int64_t last_ns = 0;
-    std::vector<uint32_t> sites;
+    std::vector<profile::FrameRef> sites;
   };
 
   std::unordered_map<uint64_t, int64_t> thrown_ns_;  // by likeness

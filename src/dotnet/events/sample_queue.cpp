@@ -83,18 +83,18 @@ void SampleQueue::end_at_thrower(const Entry& entry, std::string_view type) {
   KeptStack& stack = stacks_[entry.sample.stack];
   uint32_t depth = 0;
   // From .NET 9 on, the event comes from inside the managed code that dispatches exceptions.
-  for (; frames_.size() > 1 && builder_.frame(frames_.back()).class_name == "System.Runtime.EH"; ++depth)
+  for (; frames_.size() > 1 && frames_.back()->class_name == "System.Runtime.EH"; ++depth)
     frames_.pop_back();
   if (depth >= stack.size) return;
-  stack.rethrows = passes_exception_on(builder_.frame(frames_.back()));
+  stack.rethrows = passes_exception_on(*frames_.back());
   // An await shows as the method that awaits, not as the framework's helpers.
-  while (stack.rethrows && frames_.size() > 1 && is_inside_await(builder_.frame(frames_.back())))
+  while (stack.rethrows && frames_.size() > 1 && is_inside_await(*frames_.back()))
     frames_.pop_back();
   stack.site = frames_.back();
-  if (stack.rethrows || !is_fault(type) || builder_.frame(frames_.back()).line == 0) return;
-  const FrameKey exact =
+  if (stack.rethrows || !is_fault(type) || frames_.back()->line == 0) return;
+  const profile::FrameRef exact =
       namer_.name_fault(stack.process, addresses_[stack.start + depth], entry.sample.time_ns);
-  if (builder_.frame(exact).name() == builder_.frame(frames_.back()).name()) frames_.back() = exact;
+  if (exact->name() == frames_.back()->name()) frames_.back() = exact;
 }
 
 StackId SampleQueue::named_stack(const Entry& entry, std::span<const std::string> types) {
@@ -106,16 +106,16 @@ StackId SampleQueue::named_stack(const Entry& entry, std::span<const std::string
   stack.type = entry.type;
   stack.event = entry.sample.event;
   stack.thread = entry.thread;
-  if (stack.may_be_cut && (namer_.is_unknown(frames_.front()) || !rejoiner_.rejoin(entry.thread, frames_)))
+  if (stack.may_be_cut && (frames_.front()->kind == FrameKind::unknown || !rejoiner_.rejoin(entry.thread, frames_)))
     frames_.insert(frames_.begin(), builder_.marker_frame(kTruncatedName));
   if (entry.sample.event == Event::exception) end_at_thrower(entry, types[entry.type]);
   while (entry.sample.event == Event::lock && frames_.size() > 1 &&
-         is_inside_lock(builder_.frame(frames_.back())))
+         is_inside_lock(*frames_.back()))
     frames_.pop_back();
   if (frames_.empty()) frames_.push_back(builder_.marker_frame("[no managed frames]"));
   if (state_by_leaf_) {
     const auto [known, is_new] = blocking_.try_emplace(frames_.back());
-    if (is_new) known->second = may_block(builder_.frame(frames_.back()));
+    if (is_new) known->second = may_block(*frames_.back());
     stack.blocks = known->second;
   }
   if (entry.type != kNoType) {
@@ -164,7 +164,9 @@ int64_t SampleQueue::scaled_weight(const Entry& entry) {
 
 void SampleQueue::flush(std::span<const std::string> types) {
   if (live_) {
+    constexpr size_t kMaxRememberedCalls = 1 << 15;
     namer_.forget();
+    if (rejoiner_.size() > kMaxRememberedCalls) rejoiner_ = {};
     for (const Entry& entry : entries_) {
       if (!learnt_.insert(entry.thread << 32 | entry.sample.stack).second) continue;
       const KeptStack& stack = stacks_[entry.sample.stack];

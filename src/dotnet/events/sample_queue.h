@@ -11,7 +11,6 @@ namespace hotprobe::dotnet::events {
 
 class SampleQueue {
  public:
-  using FrameKey = profile::RecordingBuilder::FrameKey;
   using ThreadKey = profile::RecordingBuilder::ThreadKey;
 
   static constexpr int64_t kHeaviestSample = int64_t{1} << 50;
@@ -24,7 +23,7 @@ class SampleQueue {
     Throw thrown;
   };
 
-  SampleQueue(profile::RecordingBuilder& builder, const CodeTable& code, const Survey* survey)
+  SampleQueue(profile::RecordingBuilder& builder, const CodeMap& code, const Survey* survey)
       : builder_(builder),
         namer_(builder, code, survey),
         live_(survey == nullptr),
@@ -63,7 +62,7 @@ class SampleQueue {
     profile::Event event = profile::Event::cpu;
     bool blocks = false;
     bool rethrows = false;
-    FrameKey site = 0;  // of a throw
+    profile::FrameRef site;  // of a throw
   };
 
   StackNamer::Validity name_frames(const KeptStack& stack, int64_t time_ns);
@@ -81,14 +80,14 @@ class SampleQueue {
   size_t looked_up_ = 0;  // of entries_
   bool live_;
   bool state_by_leaf_;
-  std::unordered_map<FrameKey, bool> blocking_;
+  std::unordered_map<profile::FrameRef, bool> blocking_;
   std::vector<Entry> entries_;
   std::vector<uint64_t> addresses_;
   std::vector<KeptStack> stacks_;
   std::vector<uint32_t> by_key_;         // an index into stacks_, plus 1
   std::unordered_set<uint64_t> learnt_;  // thread and stack
-  std::unordered_map<TypeKey, FrameKey> type_frames_;
-  std::vector<FrameKey> frames_;
+  std::unordered_map<TypeKey, profile::FrameRef> type_frames_;
+  std::vector<profile::FrameRef> frames_;
 };
 
 }  // namespace hotprobe::dotnet::events

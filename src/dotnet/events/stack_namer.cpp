@@ -10,7 +10,7 @@ constexpr unsigned kRecentBits = 14;
 }  // namespace
 
 StackNamer::Validity StackNamer::name(uint32_t process, std::span<const uint64_t> leaf_first, int64_t time_ns,
-                                      std::vector<FrameKey>& root_first) {
+                                      std::vector<profile::FrameRef>& root_first) {
   constexpr size_t kDeepest = 2000;
   recent_.resize(size_t{1} << kRecentBits);
   leaf_first = leaf_first.first(std::min(leaf_first.size(), kDeepest));
@@ -39,31 +39,13 @@ StackNamer::Named StackNamer::look_up(uint32_t process, uint64_t address, int64_
     if (code == nullptr) code = code_.find(address - 1, time_ns);
   }
   if (code != nullptr)
-    return {address, process, frame_of(*code, address), {code->load_ns, code->end_of_life_ns()}};
+    return {address, process, code_.frame_at(*code, std::max(code->start, address - 1), builder_), {code->load_ns, code->end_of_life_ns()}};
   if (auto frame = survey_ != nullptr ? survey_->symbols.frame_at(process, address) : std::nullopt)
     return {address, process, builder_.intern_frame(std::move(*frame)), {}};
   if (!unknown_) unknown_ = builder_.intern_frame({.function = "[unknown]"});
   // Code may come to this place later, or may have been there before.
   constexpr int64_t kUnknownForNs = 1'000'000;
-  return {address, process, *unknown_, {time_ns, time_ns + kUnknownForNs}};
-}
-
-StackNamer::FrameKey StackNamer::frame_of(const Code& code, uint64_t return_address) {
-  std::optional<uint32_t> il_offset;
-  if (code_.find_line() && code.module)
-    il_offset = code.il_offset_at(std::max(code.start, return_address - 1));
-  const auto [known, is_new] = frames_.try_emplace({code.serial, il_offset});
-  if (is_new) {
-    profile::Frame frame = code.frame();
-    if (il_offset) code_.find_line()(code, *il_offset, frame);
-    known->second = builder_.intern_frame(std::move(frame));
-  }
-  return known->second;
-}
-
-void StackNamer::forget() {
-  recent_.clear();
-  frames_.clear();
+  return {address, process, unknown_, {time_ns, time_ns + kUnknownForNs}};
 }
 
 }  // namespace hotprobe::dotnet::events

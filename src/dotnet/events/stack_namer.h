@@ -7,7 +7,6 @@ namespace hotprobe::dotnet::events {
 
 class StackNamer {
  public:
-  using FrameKey = profile::RecordingBuilder::FrameKey;
 
   // The time for which names hold.
   struct Validity {
@@ -17,37 +16,34 @@ class StackNamer {
   };
 
   // `survey` may be null.
-  StackNamer(profile::RecordingBuilder& builder, const CodeTable& code, const Survey* survey)
+  StackNamer(profile::RecordingBuilder& builder, const CodeMap& code, const Survey* survey)
       : builder_(builder), code_(code), survey_(survey) {}
 
   Validity name(uint32_t process, std::span<const uint64_t> leaf_first, int64_t time_ns,
-                std::vector<FrameKey>& root_first);
+                std::vector<profile::FrameRef>& root_first);
   // For an instruction that faulted. Every other address of a stack lies just after a call.
-  FrameKey name_fault(uint32_t process, uint64_t address, int64_t time_ns) {
+  profile::FrameRef name_fault(uint32_t process, uint64_t address, int64_t time_ns) {
     return look_up(process, address + 1, time_ns).frame;
   }
-  bool is_unknown(FrameKey frame) const { return builder_.frame(frame).kind == profile::FrameKind::unknown; }
 
   // For when the code table has learnt more.
-  void forget();
+  void forget() { recent_.clear(); }
 
  private:
   struct Named {
     uint64_t address = 0;
     uint32_t process = 0;
-    FrameKey frame = 0;
+    profile::FrameRef frame;
     Validity validity{.from_ns = kForEver, .to_ns = kSinceEver};
   };
 
   Named look_up(uint32_t process, uint64_t address, int64_t time_ns);
-  FrameKey frame_of(const Code& code, uint64_t return_address);
 
   profile::RecordingBuilder& builder_;
-  const CodeTable& code_;
+  const CodeMap& code_;
   const Survey* survey_;
   std::vector<Named> recent_;                                                // by a hash of the address
-  std::map<std::pair<uint64_t, std::optional<uint32_t>>, FrameKey> frames_;  // by Code::serial and IL offset
-  std::optional<FrameKey> unknown_;
+  profile::FrameRef unknown_;
 };
 
 }  // namespace hotprobe::dotnet::events

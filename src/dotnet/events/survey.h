@@ -17,7 +17,7 @@ int64_t event_time_ns(const nettrace::TraceInfo& info, int64_t start_ns, int64_t
 
 class Survey : public nettrace::Handler {
  public:
-  Survey(CodeTable& code, std::span<Extension* const> extensions)
+  Survey(CodeMap& code, std::span<Extension* const> extensions)
       : code_events_(code), extensions_(extensions) {}
 
   void on_start(const nettrace::TraceInfo& trace) override;

@@ -7,7 +7,6 @@
 #include "dotnet/runtime/diagnostics_port.h"
 #include "dotnet/runtime/suspension.h"
 #include "perf/event.h"
-#include "target/turn.h"
 
 namespace hotprobe::dotnet::live {
 namespace {
@@ -69,12 +68,13 @@ class Doctor {
 
  private:
   void check_probe() {
-    const target::Turn turn = target::Turn::claim(process_);  // an agent makes way, as it would for `record`
     has_socket_ = checkup_.need("diagnostics socket", check_socket(process_));
     // A profiler is attached through the socket.
     if (const Result<> allowed = clr::check_profiling_allowed(process_, found_); has_socket_ || !allowed)
       checkup_.need("profiling allowed", allowed, "the runtime takes a profiler");
-    if (checkup_.need("other hotprobe", clr::check_not_attached(process_, found_, subject_.maps),
+    if (checkup_.shared_with) {
+      checkup_.pass("other hotprobe", fmt::format("pid {} has attached, and shares its probe", *checkup_.shared_with));
+    } else if (checkup_.need("other hotprobe", clr::check_not_attached(process_, found_, subject_.maps),
                       "none is attached")) {
       checkup_.need("SIGPROF", clr::check_signal_free(process_), "free");
     }

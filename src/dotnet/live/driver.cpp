@@ -35,20 +35,11 @@ Result<std::unique_ptr<profile::Source>> start_probe(const Context& context) {
   const bool needs_signal =
       rates.cpu_hz > 0 || (context.options.engine != EngineChoice::probe &&
                            perf::check_access(subject.process) && PerfWall::open(subject.process));
+  // Another hotprobe may have come or gone since the subject was found.
+  HP_TRY(const auto maps, subject.process.maps());
   return clr::start_sampler(
-      {subject.process, *runtime_of(subject), subject.maps, context.cgroup.cpu_limit(), needs_signal}, rates,
+      {subject.process, *runtime_of(subject), maps, context.cgroup.cpu_limit(), needs_signal}, rates,
       context.builder);
-}
-
-events::FindLine lines_from_pdbs(const Subject& subject, profile::RecordingBuilder& builder) {
-  const auto pdbs = std::make_shared<clr::SourceLines>(subject.process, subject.maps, builder);
-  return [pdbs](const events::Code& code, uint32_t il_offset, profile::Frame& frame) {
-    const pdb::PortablePdb* pdb = pdbs->pdb_of(code.module->path);
-    if (auto line = pdb != nullptr ? pdb->find(code.token, il_offset) : std::nullopt) {
-      frame.file = std::move(line->file);
-      frame.line = line->line;
-    }
-  };
 }
 
 EventFeed::Runtime describe_for_feed(const Context& context) {
@@ -56,7 +47,7 @@ EventFeed::Runtime describe_for_feed(const Context& context) {
   return {.major = runtime_of(subject)->major,
           .cpu_limit = context.cgroup.cpu_limit(),
           .read_cpu_ns = [&subject] { return subject.process.cpu_time_ns(); },
-          .find_line = lines_from_pdbs(subject, context.builder)};
+          .find_line = clr::lines_from(clr::pdbs_of(subject.process, subject.maps, context.builder))};
 }
 
 Facts facts_of(const runtime::Runtime& found) {
@@ -93,7 +84,7 @@ class DotnetInstance : public Instance, public EventProvider, public WorkQueue {
 
   Result<std::vector<Engine>> engines(EngineChoice choice) const override {
     std::vector<Engine> chosen;
-    if (choice != EngineChoice::perf) chosen.push_back({kProbeEngine, start_probe});
+    if (choice != EngineChoice::perf) chosen.push_back({kProbeEngine, start_probe, true});
     if (choice != EngineChoice::probe) chosen.push_back({kPerfEngine, start_perf_source});
     return chosen;
   }

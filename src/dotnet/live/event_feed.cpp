@@ -76,7 +76,7 @@ struct EventFeed::Stream {
 
 class EventFeed::Listing : public nettrace::Handler {
  public:
-  Listing(events::CodeTable& code, const Extensions& extensions) : events_(code), extensions_(extensions) {}
+  Listing(CodeMap& code, const Extensions& extensions) : events_(code), extensions_(extensions) {}
   void on_event(const nettrace::Event& event) override {
     events_.add(event, time_ns_);
     for (const auto& extension : extensions_) extension->survey(event);

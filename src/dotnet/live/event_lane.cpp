@@ -79,13 +79,13 @@ Result<> EventLane::open(Deadline deadline) {
   stream_ = std::make_unique<Stream>(std::move(*session), meter_, asked_ns);
   cost_ns_ += events::kSessionCostNs;
   stream_->start = now();
-  due_ns_ = window_ns_ > 0 ? stream_->start.time_ns + window_ns_ : events::kForEver;
+  due_ns_ = window_ns_ > 0 ? stream_->start.time_ns + window_ns_ : kForEver;
   if (window_ns_ > 0) {
     shared_.budget.spend(index_, events::kSessionCostNs);
   } else {
     cover_until(stream_->start);
     last_window_.reset();
-    importer_.keep_between(events::kSinceEver, events::kForEver);
+    importer_.keep_between(kSinceEver, kForEver);
   }
   return {};
 }

@@ -21,7 +21,7 @@ class EventLane {
   struct Shared {
     ipc::Endpoint& endpoint;
     profile::RecordingBuilder& builder;
-    events::CodeTable& code;
+    CodeMap& code;
     EventBudget& budget;
     int runtime_major = 0;
     uint32_t buffer_mb = 0;
@@ -76,7 +76,7 @@ class EventLane {
   std::optional<eventpipe::Session> refresher_;
   bool has_stale_keywords_ = false;
   int64_t window_ns_ = 0;  // of the open session or the next; 0 for no limit
-  int64_t due_ns_ = events::kForEver;
+  int64_t due_ns_ = kForEver;
   int64_t cost_ns_ = 0;
   Moment covered_;  // the samples stand for all time up to here
   // Of the last window, while its samples still wait for flush().

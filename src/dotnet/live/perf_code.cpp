@@ -11,7 +11,6 @@
 namespace hotprobe::dotnet::live {
 namespace {
 
-using dotnet::events::Code;
 using SiteKind = unwind::JitSite::Kind;
 
 constexpr size_t kMostMethods = 50'000;
@@ -19,19 +18,14 @@ constexpr int64_t kRefreshOnMissNs = 100 * kMillisecond;
 
 }  // namespace
 
-PerfCode::PerfCode(const target::Process& process, std::span<const target::Mapping> maps, FindCode find_code,
+PerfCode::PerfCode(const target::Process& process, std::span<const target::Mapping> maps, CodeMap* map,
                    profile::RecordingBuilder& builder)
     : process_(process),
-      find_code_(std::move(find_code)),
+      map_(map),
       builder_(builder),
       address_space_(process, builder, *this),
-      source_lines_(process, maps, builder),
-      memory_(openat(process.folder(), "mem", O_RDONLY | O_CLOEXEC)) {}
-
-void PerfCode::set_knowledge(Knowledge knowledge) {
-  // A rundown names the modules last, so what was described before its end may lack one.
-  if (knowledge > knowledge_) methods_.clear();
-  knowledge_ = knowledge;
+      memory_(openat(process.folder(), "mem", O_RDONLY | O_CLOEXEC)) {
+  if (map != nullptr) map->set_find_line(clr::lines_from(clr::pdbs_of(process, maps, builder)));
 }
 
 std::string PerfCode::read_code(uint64_t address) const {
@@ -70,56 +64,24 @@ unwind::JitSite PerfCode::outline(uint64_t address) {
 }
 
 unwind::JitSite PerfCode::find(uint64_t address, int64_t time_ns) {
-  if (!find_code_ || knowledge_ == Knowledge::none_yet) return {};
-  const Code* code = find_code_(address, time_ns);
-  // A stub has no prologue to go by, and the unwinder knows how to leave one.
-  if (code != nullptr && code->kind == dotnet::events::CodeKind::stub)
-    return {.kind = SiteKind::not_a_method};
+  if (map_ == nullptr || knowledge_ == Knowledge::none_yet) return {};
+  const Code* code = map_->find(address, time_ns);
   if (code == nullptr)
     return {.kind = knowledge_ == Knowledge::complete ? SiteKind::not_a_method : SiteKind::unknown};
-
-  Method& method = describe(*code);
-  if (address - code->start >= method.size) return {};
-  unwind::JitSite site = method.site;
-  if (method.pdb != nullptr) site.frame = frame_with_line(*code, method, address);
-  return site;
-}
-
-PerfCode::Method& PerfCode::describe(const Code& code) {
-  if (methods_.size() >= kMostMethods) methods_.clear();
-  const auto [entry, is_new] = methods_.try_emplace(code.serial);
-  Method& method = entry->second;
-  if (!is_new) return method;
-
-  profile::Frame frame = code.frame();
-  method.size = code.size > 0 ? code.size : UINT64_MAX;
-  if (const target::Mapping* mapping = code.size == 0 ? mapping_of(code.start) : nullptr) {
-    frame.module = dotnet::events::ManagedModule{mapping->path}.assembly_name();
-    // The next method that we know of is too far a bound: a rundown leaves out precompiled P/Invoke stubs.
-    const auto function = precompiled_function(*mapping, code.start);
-    method.size = function && function->start == code.start ? function->size : mapping->end - code.start;
-  }
-  method.site = {
-      .kind = SiteKind::method, .frame = builder_.intern_frame(std::move(frame)), .method_start = code.start};
+  if (code->size == 0 && !is_in_precompiled(*code, address)) return {};
   // By now, the place of unloaded code may hold other code.
-  if (code.end_of_life_ns() == dotnet::events::kForEver)
-    method.site.prologue = arch::decode_prologue(read_code(code.start));
-  if (!code.il_map.empty() && code.module && code.module->path.starts_with('/'))
-    method.pdb = source_lines_.pdb_of(code.module->path);
-  return method;
+  if (!code->first_bytes && code->end_of_life_ns() == kForEver) code->first_bytes = read_code(code->start);
+  return clr::site_in(*map_, *code, address, builder_);
 }
 
-unwind::FrameKey PerfCode::frame_with_line(const Code& code, Method& method, uint64_t address) {
-  const auto il_offset = code.il_offset_at(address);
-  if (!il_offset) return method.site.frame;
-  const auto [entry, is_new] = method.frame_by_il_offset.try_emplace(*il_offset, method.site.frame);
-  if (auto line = is_new ? method.pdb->find(code.token, *il_offset) : std::nullopt) {
-    profile::Frame frame = code.frame();
-    frame.file = std::move(line->file);
-    frame.line = line->line;
-    entry->second = builder_.intern_frame(std::move(frame));
-  }
-  return entry->second;
+// The runtime tells neither the size nor the assembly of such a method. The next one that we know of is too far a
+// bound: a rundown leaves out precompiled P/Invoke stubs.
+bool PerfCode::is_in_precompiled(const Code& code, uint64_t address) {
+  const target::Mapping* mapping = mapping_of(code.start);
+  if (mapping == nullptr) return true;
+  if (address >= mapping->end) return false;
+  if (code.assembly.empty()) code.assembly = ManagedModule{mapping->path}.assembly_name();
+  return outline(code.start).method_start != code.start || outline(address).method_start == code.start;
 }
 
 }  // namespace hotprobe::dotnet::live

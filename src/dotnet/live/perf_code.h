@@ -5,28 +5,26 @@
 
 #include "dotnet/clr/managed_code.h"
 #include "dotnet/clr/source_lines.h"
-#include "dotnet/events/code_table.h"
 #include "unwind/stack_walker.h"
 
 namespace hotprobe::dotnet::live {
 
-// Tells the unwinder about managed code, from the table that EventPipe or a perf map fills.
+// Tells the unwinder about managed code, from the map that EventPipe or a perf map fills.
 class PerfCode : public dotnet::clr::ManagedCode {
  public:
-  // What it means that an address is not in the table.
+  // What it means that an address is not in the map.
   enum class Knowledge : uint8_t {
-    none_yet,  // the table is not to be used at all
+    none_yet,  // the map is not to be used at all
     partial,   // it may be a method that we have not heard of
     complete,  // it is a stub
   };
 
-  using FindCode = std::function<const dotnet::events::Code*(uint64_t address, int64_t time_ns)>;
 
-  // `find_code` is empty if there is no table.
-  PerfCode(const target::Process& process, std::span<const target::Mapping> maps, FindCode find_code,
+  // `map` is null if there is none.
+  PerfCode(const target::Process& process, std::span<const target::Mapping> maps, CodeMap* map,
            profile::RecordingBuilder& builder);
 
-  void set_knowledge(Knowledge knowledge);
+  void set_knowledge(Knowledge knowledge) { knowledge_ = knowledge; }
   unwind::JitSite find(uint64_t address, int64_t time_ns) override;
   unwind::JitSite outline(uint64_t address) override;
 
@@ -34,31 +32,21 @@ class PerfCode : public dotnet::clr::ManagedCode {
   std::string read_code(uint64_t address) const;
 
  private:
-  struct Method {
-    unwind::JitSite site;
-    uint64_t size = 0;
-    const dotnet::pdb::PortablePdb* pdb = nullptr;
-    std::unordered_map<uint32_t, unwind::FrameKey> frame_by_il_offset;
-  };
-
   struct Extent {
     uint64_t start = 0;
     uint64_t size = 0;
   };
 
-  Method& describe(const dotnet::events::Code& code);
-  unwind::FrameKey frame_with_line(const dotnet::events::Code& code, Method& method, uint64_t address);
+  bool is_in_precompiled(const Code& code, uint64_t address);
   std::optional<Extent> precompiled_function(const target::Mapping& mapping, uint64_t address) const;
   const target::Mapping* mapping_of(uint64_t address);
 
   const target::Process& process_;
-  FindCode find_code_;
+  CodeMap* map_;
   profile::RecordingBuilder& builder_;
   unwind::AddressSpace address_space_;
-  dotnet::clr::SourceLines source_lines_;
   Fd memory_;
   Knowledge knowledge_ = Knowledge::none_yet;
-  std::unordered_map<uint64_t, Method> methods_;            // by Code::serial
   std::unordered_map<uint64_t, unwind::JitSite> outlines_;  // by address; precompiled code is never unloaded
 };
 

@@ -40,7 +40,7 @@ bool PerfMapFile::read_more() {
   for (int i = 0; i < kMostBlocksAtOnce; ++i) {
     const ssize_t size = read(file_.get(), block.data(), block.size());
     if (size <= 0) return true;
-    map_.add({block.data(), static_cast<size_t>(size)});
+    reader_.add({block.data(), static_cast<size_t>(size)}, map_);
   }
   return false;
 }

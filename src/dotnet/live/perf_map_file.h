@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dotnet/events/perf_map.h"
+#include "dotnet/code/perf_map.h"
 #include "target/process.h"
 
 namespace hotprobe::dotnet::live {
@@ -18,14 +18,15 @@ class PerfMapFile {
   bool read_more();
 
   const std::string& path() const { return path_; }
-  const dotnet::events::PerfMap& map() const { return map_; }
+  CodeMap& map() { return map_; }
 
  private:
   PerfMapFile(Fd file, std::string path) : file_(std::move(file)), path_(std::move(path)) {}
 
   Fd file_;
   std::string path_;
-  dotnet::events::PerfMap map_;
+  PerfMapReader reader_;
+  CodeMap map_;
 };
 
 }  // namespace hotprobe::dotnet::live

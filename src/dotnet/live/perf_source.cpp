@@ -2,18 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <deque>
-#include <variant>
 
 #include "arch/kernel_registers.h"
 #include "dotnet/live/perf_map_file.h"
 #include "dotnet/live/perf_stacks.h"
-#include "dotnet/live/perf_threads.h"
 #include "dotnet/live/perf_wall.h"
-#include "dotnet/live/perf_wall_stacks.h"
 #include "dotnet/tracing/code_watcher.h"
 #include "perf/sampler.h"
-#include "target/threads.h"
+#include "sampling/pipeline.h"
 
 namespace hotprobe::dotnet::live {
 namespace {
@@ -25,9 +21,8 @@ using Knowledge = PerfCode::Knowledge;
 // The runtime sends its events every 100 ms, so a sample waits this long for the names of new code.
 constexpr int64_t kNamesArriveNs = 400 * kMillisecond;
 constexpr int64_t kRundownPatienceNs = 10 * kSecond;
-constexpr size_t kMostWaitingBytes = 24 << 20;
-// Of those, the stacks of blocked threads; a look at many goes on when there is room again.
-constexpr size_t kMostSightedBytes = kMostWaitingBytes / 2;
+// For the stacks of blocked threads; a look at many goes on when there is room again.
+constexpr size_t kMostSightedBytes = sampling::Pipeline::kMaxWaitingBytes / 2;
 constexpr int64_t kAnswerPatienceNs = 3 * kSecond;
 constexpr int64_t kForgetEveryNs = 5 * kSecond;
 constexpr int64_t kSlowestPollNs = 100 * kMillisecond;
@@ -60,26 +55,28 @@ class PerfSource : public profile::Source {
         sampler_(std::move(sampler)),
         watcher_(std::move(watcher)),
         perf_map_(std::move(perf_map)),
-        code_(process_, subject.maps, code_finder(), builder),
+        code_(process_, subject.maps, code_map(), builder),
         stacks_(process_, *runtime_of(subject), code_, builder),
-        threads_(process_, builder),
+        pipeline_({process_, builder, sampling::ThreadRegistry::Ids::ours}, clr::managed_wall_stacks(builder, stacks_.aot_program()), builder),
         rates_(rates),
-        wall_(std::move(wall)),
-        wall_stacks_(builder, stacks_.aot_program()) {
-    threads_.compare_with_proc();
+        wall_(std::move(wall)) {
+    threads_.scan(unix_ns());
   }
 
   int64_t poll() override {
     const int64_t now_ns = unix_ns();
     take_records(now_ns, INT64_MAX);
     if (watcher_) watcher_->poll([this] { take_records(unix_ns(), INT64_MAX); });
-    if (sampler_.takes_rests()) threads_.compare_with_proc();
+    if (sampler_.takes_rests() || std::exchange(has_lost_records_, false) || next_scan_.passed()) {
+      threads_.scan(now_ns);
+      next_scan_ = Deadline::after(kSecond);
+    }
     if (wall_ && next_look_.passed()) look_at_threads();
     const int64_t wait_ns = !watcher_ ? 0 : watcher_->awaits_rundown() ? kRundownPatienceNs : kNamesArriveNs;
     const bool has_read_map = !perf_map_ || perf_map_->read_more();
     deliver_before(now_ns - (has_read_map ? wait_ns : kRundownPatienceNs));
     if (watcher_ && now_ns - forgot_ns_ > kForgetEveryNs) {
-      watcher_->table().forget_before(waiting_.empty() ? now_ns - kSecond : waiting_.front().time_ns);
+      watcher_->table().forget_before(pipeline_.waiting_since_ns().value_or(now_ns - kSecond));
       forgot_ns_ = now_ns;
     }
     return std::min({has_read_map ? kSlowestPollNs : kBetweenMapReadsNs, sampler_.ring_holds_ns() / 4,
@@ -119,20 +116,34 @@ class PerfSource : public profile::Source {
   }
 
  private:
-  struct WallTick {};
-  struct Waiting {
-    std::variant<perf::Record, PerfWall::Sighting, WallTick> item;
-    int64_t time_ns;
-    PerfThreads::Key thread;
-    size_t bytes;
+  // The runtime is not asked for names: they come by themselves, or not at all.
+  template <typename Copy>
+  class Sample : public sampling::RawSample {
+   public:
+    Sample(PerfSource& source, Copy copy, size_t stack_bytes, int64_t taken_ns)
+        : RawSample(source.threads_.key_of(copy.tid, taken_ns), taken_ns, sizeof copy + stack_bytes),
+          source_(source),
+          copy_(std::move(copy)) {}
+
+    bool try_to_name(sampling::Urgency urgency) override {
+      if (urgency != sampling::Urgency::can_wait) source_.prepare_names(urgency == sampling::Urgency::overdue);
+      return urgency != sampling::Urgency::can_wait;
+    }
+    void deliver(sampling::Pipeline& /*pipeline*/) override { source_.deliver(copy_, *this); }
+
+   private:
+    PerfSource& source_;
+    Copy copy_;
   };
 
-  PerfCode::FindCode code_finder() {
-    if (watcher_)
-      return [this](uint64_t address, int64_t time_ns) { return watcher_->table().find(address, time_ns); };
-    if (perf_map_)
-      return [this](uint64_t address, int64_t /*time_ns*/) { return perf_map_->map().find(address); };
-    return nullptr;
+  template <typename Copy>
+  void push(Copy& copy, size_t stack_bytes, int64_t time_ns) {
+    pipeline_.push(std::make_unique<Sample<Copy>>(*this, std::move(copy), stack_bytes, time_ns));
+  }
+
+  CodeMap* code_map() {
+    if (watcher_) return &watcher_->table();
+    return perf_map_ ? &perf_map_->map() : nullptr;
   }
 
   void look_at_threads() {
@@ -143,14 +154,11 @@ class PerfSource : public profile::Source {
     for (PerfWall::Sighting& sighting : look.changes) {
       if (watcher_ && !has_delivered_ && !sighting.stack.empty())
         stacks_.stack_of_blocked(sighting.position, sighting.stack, now_ns);
-      const size_t stack_bytes = sighting.stack.size();
-      sighted_bytes_ += stack_bytes;
-      const PerfThreads::Key thread = threads_.key_of(sighting.tid, now_ns);
-      enqueue({std::move(sighting), now_ns, thread, sizeof(Waiting) + stack_bytes});
+      sighted_bytes_ += sighting.stack.size();
+      push(sighting, sighting.stack.size(), now_ns);
     }
-    builder_.add_loss("a thread moved while its stack was copied; its previous stack stands in", now_ns,
-                      now_ns, look.missed_threads);
-    if (look.is_complete) enqueue({WallTick{}, now_ns, 0, sizeof(Waiting)});
+    missed_threads_ += look.missed_threads;
+    if (look.is_complete) pipeline_.push_wall_look(now_ns, std::exchange(missed_threads_, 0));
     // Jitter keeps the looks from falling into step with periodic work.
     const int64_t period_ns = period_of(rates_.wall_hz);
     next_look_ = Deadline::after(
@@ -158,37 +166,33 @@ class PerfSource : public profile::Source {
                          : kBetweenWallTurnsNs);
   }
 
-  void enqueue(Waiting waiting) { waiting_bytes_ += waiting_.emplace_back(std::move(waiting)).bytes; }
-
   void take_records(int64_t now_ns, int64_t end_ns) {
     for (perf::Record& record : sampler_.read()) {
       const int64_t time_ns = unix_from_monotonic(record.time_ns);
       if (record.kind == RecordKind::lost) {
         builder_.add_loss("the perf ring was full", taken_ns_, std::min(now_ns, end_ns), record.lost);
-        threads_.compare_with_proc();
+        has_lost_records_ = true;
       } else if (record.kind == RecordKind::throttled) {
         builder_.add_note(
             "the kernel skipped samples to stay below kernel.perf_event_max_sample_rate. Fix: lower --rate");
       } else if (record.kind == RecordKind::exec) {
         interruption_ = profile::Interruption::replaced();
         exec_ns_ = std::min(exec_ns_, time_ns);
-      } else if (record.kind == RecordKind::sample) {
-        if (time_ns <= std::min(end_ns, exec_ns_)) hold(std::move(record), time_ns);
-      } else if (record.kind == RecordKind::thread_end && time_ns <= end_ns) {
-        const PerfThreads::Key thread = threads_.key_of(record.tid, time_ns);
-        enqueue({std::move(record), time_ns, thread, sizeof(Waiting)});
-      } else if (time_ns <= end_ns) {
-        threads_.note(record, time_ns);
+      } else if (record.kind != RecordKind::other && time_ns <= end_ns) {
+        take_record(record, time_ns);
       }
     }
     taken_ns_ = now_ns;
   }
 
-  void hold(perf::Record sample, int64_t time_ns) {
-    if (watcher_ && !has_delivered_) stacks_.load_libraries(sample, time_ns);
-    const PerfThreads::Key thread = threads_.key_of(sample.tid, time_ns);
-    const size_t stack_bytes = sample.user_stack.size();
-    enqueue({std::move(sample), time_ns, thread, sizeof(Waiting) + stack_bytes});
+  void take_record(perf::Record& record, int64_t time_ns) {
+    if (record.kind == RecordKind::thread_start) return threads_.started(record.tid, time_ns, record.parent_tid);
+    threads_.key_of(record.tid, time_ns);
+    if (record.kind == RecordKind::thread_end) threads_.ended(record.tid, time_ns);
+    if (record.kind == RecordKind::rename) threads_.named(record.tid, record.name);
+    if (record.kind != RecordKind::sample || time_ns > exec_ns_) return;
+    if (watcher_ && !has_delivered_) stacks_.load_libraries(record, time_ns);
+    push(record, record.user_stack.size(), time_ns);
   }
 
   void deliver_before(int64_t time_ns) {
@@ -198,41 +202,30 @@ class PerfSource : public profile::Source {
     }
     if (perf_map_ && perf_map_->map().overflowed())
       builder_.add_note("some methods have no name: the perf map has more than hotprobe keeps names for");
-    for (; !waiting_.empty(); waiting_.pop_front()) {
-      const Waiting& next = waiting_.front();
-      const bool due = next.time_ns < time_ns;
-      if (!due && waiting_bytes_ <= kMostWaitingBytes) break;
-      const bool complete = due && watcher_ && !watcher_->awaits_rundown() && watcher_->problems().empty();
-      code_.set_knowledge(complete ? Knowledge::complete : Knowledge::partial);
-      std::visit([&](const auto& item) { this->deliver(item, next); }, next.item);
-      waiting_bytes_ -= next.bytes;
-      has_delivered_ = true;
-    }
+    pipeline_.advance(time_ns);
   }
 
-  void deliver(const perf::Record& record, const Waiting& waiting) {
-    if (record.kind == RecordKind::thread_end) {
-      builder_.end_thread(waiting.thread, waiting.time_ns, true);
-      wall_stacks_.forget(waiting.thread);
-      return;
-    }
-    std::vector<unwind::FrameKey> stack = stacks_.stack_of(record, waiting.time_ns);
-    // The rings are read one after another, so a thread that changed its CPU can be a moment out of order.
-    delivered_ns_ = std::max(delivered_ns_, waiting.time_ns);
-    if (rates_.cpu_hz > 0)
-      builder_.add_sample(profile::Event::cpu, waiting.thread, delivered_ns_, record.period_ns, stack);
-    if (wall_) wall_stacks_.sampled(waiting.thread, std::move(stack));
+  void prepare_names(bool is_overdue) {
+    const bool complete = is_overdue && watcher_ && !watcher_->awaits_rundown() && watcher_->problems().empty();
+    code_.set_knowledge(complete ? Knowledge::complete : Knowledge::partial);
+    has_delivered_ = true;
   }
 
-  void deliver(const PerfWall::Sighting& sighting, const Waiting& waiting) {
+  void deliver(const perf::Record& record, const sampling::RawSample& sample) {
+    sampling::Frames stack = stacks_.stack_of(record, sample.time_ns);
+    if (rates_.cpu_hz > 0) pipeline_.add_cpu(sample, record.period_ns, stack);
+    if (wall_) pipeline_.wall().note_cpu_stack(sample.thread, std::move(stack));
+  }
+
+  // /proc has a stack only for a thread that is blocked.
+  void deliver(const PerfWall::Sighting& sighting, const sampling::RawSample& sample) {
     sighted_bytes_ -= sighting.stack.size();
+    sampling::WallStacks& wall = pipeline_.wall();
     if (sighting.state != profile::ThreadState::waiting)
-      return wall_stacks_.not_blocked(waiting.thread, waiting.time_ns, sighting.state, sighting.has_run);
-    wall_stacks_.blocked(waiting.thread, waiting.time_ns,
-                         stacks_.stack_of_blocked(sighting.position, sighting.stack, waiting.time_ns));
+      return wall.observe_state(sample.thread, sample.time_ns, sighting.state, sighting.has_run);
+    wall.observe(sample.thread, sample.time_ns,
+                 stacks_.stack_of_blocked(sighting.position, sighting.stack, sample.time_ns), sighting.state);
   }
-
-  void deliver(const WallTick& /*tick*/, const Waiting& /*waiting*/) { builder_.count_wall_tick(); }
 
   const target::Process& process_;
   profile::RecordingBuilder& builder_;
@@ -241,20 +234,20 @@ class PerfSource : public profile::Source {
   std::optional<PerfMapFile> perf_map_;   // in its place
   PerfCode code_;
   PerfStacks stacks_;
-  PerfThreads threads_;
+  sampling::Pipeline pipeline_;
+  sampling::ThreadRegistry& threads_ = pipeline_.threads();
   profile::Rates rates_;
 
   std::optional<PerfWall> wall_;
-  PerfWallStacks wall_stacks_;
+  Deadline next_scan_ = Deadline::after(kSecond);
+  bool has_lost_records_ = false;
+  uint64_t missed_threads_ = 0;  // in the look that is under way
   Deadline next_look_ = Deadline::after(0);
   std::minstd_rand random_{std::random_device()()};
   int64_t looking_ns_ = 0;
 
-  std::deque<Waiting> waiting_;
-  size_t waiting_bytes_ = 0;
   size_t sighted_bytes_ = 0;
   bool has_delivered_ = false;
-  int64_t delivered_ns_ = 0;
   int64_t taken_ns_ = unix_ns();
   int64_t forgot_ns_ = taken_ns_;
   int64_t exec_ns_ = INT64_MAX;

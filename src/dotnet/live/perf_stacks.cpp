@@ -8,7 +8,6 @@
 namespace hotprobe::dotnet::live {
 namespace {
 
-using unwind::FrameKey;
 
 constexpr size_t kMostKernelAddresses = 50'000;
 
@@ -34,7 +33,7 @@ PerfStacks::PerfStacks(const target::Process& process, const dotnet::runtime::Ru
   }
 }
 
-std::vector<FrameKey> PerfStacks::walk(const perf::Record& sample, int64_t time_ns) {
+std::vector<profile::FrameRef> PerfStacks::walk(const perf::Record& sample, int64_t time_ns) {
   // A thread on its way out has given up its memory.
   if (sample.registers.empty()) return {builder_.marker_frame("[thread exit]")};
   arch::Snapshot snapshot{.time_ns = time_ns, .registers = arch::from_perf_registers(sample.registers)};
@@ -49,7 +48,7 @@ std::vector<FrameKey> PerfStacks::walk(const perf::Record& sample, int64_t time_
   return walker_.walk(snapshot).value().frames;  // PerfCode never answers "pending"
 }
 
-std::vector<FrameKey> PerfStacks::stack_of_blocked(const target::Position& position, std::string_view stack,
+std::vector<profile::FrameRef> PerfStacks::stack_of_blocked(const target::Position& position, std::string_view stack,
                                                    int64_t time_ns) {
   arch::Snapshot snapshot{.time_ns = time_ns};
   snapshot.registers.set(arch::Registers::kSp, position.sp);
@@ -64,23 +63,23 @@ std::vector<FrameKey> PerfStacks::stack_of_blocked(const target::Position& posit
   return std::move(walked.frames);
 }
 
-void PerfStacks::name_aot_frames(std::vector<FrameKey>& frames) {
+void PerfStacks::name_aot_frames(std::vector<profile::FrameRef>& frames) {
   if (aot_program_.empty()) return;
-  for (FrameKey& frame : frames) frame = as_managed(frame);
+  for (profile::FrameRef& frame : frames) frame = as_managed(frame);
 }
 
-std::vector<FrameKey> PerfStacks::stack_of(const perf::Record& sample, int64_t time_ns) {
-  std::vector<FrameKey> frames = walk(sample, time_ns);
+std::vector<profile::FrameRef> PerfStacks::stack_of(const perf::Record& sample, int64_t time_ns) {
+  std::vector<profile::FrameRef> frames = walk(sample, time_ns);
   name_aot_frames(frames);
   for (size_t depth = sample.kernel_stack.size(); depth-- > 0;) {
-    const FrameKey frame = kernel_frame(sample.kernel_stack[depth] - (depth > 0 ? 1 : 0));
+    const profile::FrameRef frame = kernel_frame(sample.kernel_stack[depth] - (depth > 0 ? 1 : 0));
     // Without names, one "[kernel]" says as much as ten.
     if (!kernel_symbols_->empty() || frame != frames.back()) frames.push_back(frame);
   }
   return frames;
 }
 
-FrameKey PerfStacks::kernel_frame(uint64_t address) {
+profile::FrameRef PerfStacks::kernel_frame(uint64_t address) {
   if (!kernel_symbols_ && kernel_symbols_.emplace(perf::KernelSymbols::load()).empty()) {
     builder_.add_lasting_note(
         "kernel frames have no names, because /proc/kallsyms hides its addresses. Fix: give hotprobe "
@@ -92,10 +91,10 @@ FrameKey PerfStacks::kernel_frame(uint64_t address) {
   return entry->second;
 }
 
-FrameKey PerfStacks::as_managed(FrameKey key) {
+profile::FrameRef PerfStacks::as_managed(const profile::FrameRef& key) {
   const auto [entry, is_new] = managed_frames_.try_emplace(key, key);
   if (!is_new) return entry->second;
-  const profile::Frame& native = builder_.frame(key);
+  const profile::Frame& native = *key;
   if (native.kind != profile::FrameKind::native || native.module != aot_program_) return key;
   if (auto managed =
           dotnet::names::aot_frame(native.raw_name.empty() ? native.function : native.raw_name, aot_program_))

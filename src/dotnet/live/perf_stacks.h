@@ -15,9 +15,9 @@ class PerfStacks {
              profile::RecordingBuilder& builder);
 
   // Root first.
-  std::vector<unwind::FrameKey> stack_of(const perf::Record& sample, int64_t time_ns);
+  std::vector<profile::FrameRef> stack_of(const perf::Record& sample, int64_t time_ns);
 
-  std::vector<unwind::FrameKey> stack_of_blocked(const target::Position& position, std::string_view stack,
+  std::vector<profile::FrameRef> stack_of_blocked(const target::Position& position, std::string_view stack,
                                                  int64_t time_ns);
   const std::string& aot_program() const { return aot_program_; }
 
@@ -25,19 +25,19 @@ class PerfStacks {
   void load_libraries(const perf::Record& sample, int64_t time_ns) { walk(sample, time_ns); }
 
  private:
-  std::vector<unwind::FrameKey> walk(const perf::Record& sample, int64_t time_ns);
-  unwind::FrameKey kernel_frame(uint64_t address);
-  unwind::FrameKey as_managed(unwind::FrameKey key);
-  void name_aot_frames(std::vector<unwind::FrameKey>& frames);
+  std::vector<profile::FrameRef> walk(const perf::Record& sample, int64_t time_ns);
+  profile::FrameRef kernel_frame(uint64_t address);
+  profile::FrameRef as_managed(const profile::FrameRef& key);
+  void name_aot_frames(std::vector<profile::FrameRef>& frames);
 
   profile::RecordingBuilder& builder_;
   PerfCode& code_;
   unwind::StackWalker walker_;
   bool locks_natively_;
   std::string aot_program_;  // empty unless it is NativeAOT
-  std::unordered_map<unwind::FrameKey, unwind::FrameKey> managed_frames_;
+  std::unordered_map<profile::FrameRef, profile::FrameRef> managed_frames_;
   std::optional<perf::KernelSymbols> kernel_symbols_;
-  std::unordered_map<uint64_t, unwind::FrameKey> kernel_frames_;
+  std::unordered_map<uint64_t, profile::FrameRef> kernel_frames_;
 };
 
 }  // namespace hotprobe::dotnet::live

@@ -92,7 +92,7 @@ void CallProfile::save(State& state) {
 
 StackId CallProfile::stack_of(uint32_t node) {
   if (nodes_[node].chunk == chunk_) return nodes_[node].stack;
-  std::vector<RecordingBuilder::FrameKey> frames;
+  std::vector<profile::FrameRef> frames;
   for (uint32_t at = node; nodes_[at].caller != 0; at = nodes_[at].caller) frames.push_back(nodes_[at].frame);
   std::ranges::reverse(frames);
   nodes_[node].chunk = chunk_;

@@ -29,7 +29,7 @@ class CallProfile : public profile::CallSink {
  private:
   struct Node {
     uint32_t caller = 0;
-    profile::RecordingBuilder::FrameKey frame = 0;
+    profile::FrameRef frame;
     uint32_t last_callee = UINT32_MAX;  // and its node: loops call the same method again
     uint32_t last_child = 0;
     int64_t unsaved_ns = 0;
@@ -55,7 +55,7 @@ class CallProfile : public profile::CallSink {
   profile::PerLane<State> states_;
   std::vector<Node> nodes_{Node{}};  // each lane has a tree of its own, whose root has the caller 0
   boost::unordered_flat_map<uint64_t, uint32_t> children_;
-  std::unordered_map<uint32_t, profile::RecordingBuilder::FrameKey> frames_;  // by callee
+  std::unordered_map<uint32_t, profile::FrameRef> frames_;  // by callee
   uint32_t chunk_ = 0;
   uint64_t calls_ = 0;
   bool overflowed_ = false;

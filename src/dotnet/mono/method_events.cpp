@@ -95,10 +95,10 @@ class MethodEvents : public events::Extension {
     }
   }
 
-  std::string hot_callspec(const events::CodeTable& table) const {
+  std::string hot_callspec(const CodeMap& table) const {
     std::map<uint64_t, HotMethod> by_id;
     for (const auto& [address, sampled] : sampled_) {
-      const events::Code* code = table.find(address, events::kForEver - 1);
+      const Code* code = table.find(address, kForEver - 1);
       if (code == nullptr || !code->module) continue;
       const HotMethod named{code->type_name, code->method_name, std::string(code->module->assembly_name())};
       by_id.try_emplace(code->method_id, named).first->second.share +=
@@ -110,7 +110,7 @@ class MethodEvents : public events::Extension {
     return suggest_callspec(std::move(methods));
   }
 
-  std::vector<std::string> closing_notes(const events::CodeTable& code) const {
+  std::vector<std::string> closing_notes(const CodeMap& code) const {
     std::vector<std::string> notes;
     if (sink_.calls) {
       notes = tracer_.notes();

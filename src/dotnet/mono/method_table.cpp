@@ -79,7 +79,7 @@ uint64_t MethodTable::add_body(std::string_view payload) {
 
 void MethodTable::add_module(uint64_t id, std::string_view path) {
   if (path.empty() || !reserve(path.size())) return;
-  assemblies_[id] = events::ManagedModule{std::string(path)}.assembly_name();
+  assemblies_[id] = ManagedModule{std::string(path)}.assembly_name();
 }
 
 // The runtime's own version is unreliable on MonoVM, so this takes that of the class library.

@@ -31,7 +31,7 @@ uint32_t affordable_mb(const target::Process& process, uint32_t wanted_mb) {
 
 class CodeWatcher::Stream : nettrace::Handler {
  public:
-  Stream(Session session, events::CodeTable& table, int64_t asked_ns)
+  Stream(Session session, CodeMap& table, int64_t asked_ns)
       : session_(std::move(session)), events_(table), asked_ns_(asked_ns) {}
 
   Session& session() { return session_; }

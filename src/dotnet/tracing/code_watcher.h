@@ -4,7 +4,7 @@
 #include <memory>
 #include <set>
 
-#include "dotnet/events/code_table.h"
+#include "dotnet/code/code_map.h"
 #include "dotnet/runtime/diagnostics_port.h"
 
 namespace hotprobe::dotnet::tracing {
@@ -26,7 +26,7 @@ class CodeWatcher {
   // Ends the sessions, and takes in their last events. False if the runtime has not confirmed the end.
   bool finish(Deadline deadline);
 
-  events::CodeTable& table() { return table_; }
+  CodeMap& table() { return table_; }
   bool awaits_rundown() const { return rundown_ != nullptr; }
   // Why names may be missing, a sentence for each cause.
   const std::set<std::string>& problems() const { return problems_; }
@@ -41,7 +41,7 @@ class CodeWatcher {
   runtime::DiagnosticsPort port_;
   bool force_;
   bool lists_all_code_ = true;
-  events::CodeTable table_;
+  CodeMap table_;
   std::unique_ptr<Stream> live_;
   std::unique_ptr<Stream> rundown_;
   bool interrupted_ = false;

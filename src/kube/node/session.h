@@ -1,25 +1,31 @@
-// The node's end of an on-demand command: it finds the pod's process, runs the command on it, and frames
-// what that prints and writes. It stops the command when the client goes away.
+// The node's end of an on-demand command. It finds the pod's process and serves the request in a child, which it
+// stops when the client goes away.
 #pragma once
 
-#include <string>
-#include <vector>
+#include <functional>
+#include <mutex>
 
-#include "base/result.h"
+#include "kube/frames.h"
 #include "runtime/driver.h"
 
 namespace hotprobe::kube::node {
 
-struct SessionOptions {
-  int protocol = 0;
-  std::vector<std::string> candidates;  // NAME=ID of each container that may be meant
-  std::string process;
-  std::string file;
-  std::string window;
-  bool no_colour = false;
-  std::vector<std::string> command;
+// The client, as that child sees it. Sending waits while the client is behind.
+class Client {
+ public:
+  explicit Client(Fd socket) : channel_(open_channel(std::move(socket))) {}
+
+  Result<> answer(std::string_view bytes) { return send(FrameKind::answer, bytes); }
+  Result<> send(FrameKind kind, std::string_view bytes);
+  bool wants_cut();
+
+ private:
+  std::mutex mutex_;  // messages come from other threads too
+  framing::Channel channel_;
 };
 
-Result<> run_session(runtime::Drivers drivers, const SessionOptions& options);
+using Serve = std::function<Result<>(pid_t pid, const Request& request, Client& client)>;
+
+Result<> run_session(runtime::Drivers drivers, int protocol, const Serve& serve);
 
 }  // namespace hotprobe::kube::node

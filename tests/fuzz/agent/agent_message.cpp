@@ -4,9 +4,7 @@
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace hotprobe;
   const std::string_view input(reinterpret_cast<const char*>(data), size);
-  agent::MessageReader reader;
-  reader.feed(input);
-  while (const auto message = reader.next().value_or(std::nullopt)) agent::found_from_message(*message);
+  if (const auto message = agent::decode_fields(input)) agent::found_from_message(*message);
   agent::container_name_from_mounts(input, "u");
   agent::unit_from_cgroups(input);
   formats::otlp_rejection(input);

@@ -1,4 +1,4 @@
-#include "dotnet/clr/code_table.h"
+#include "dotnet/clr/probe_code.h"
 #include "dotnet/runtime/detect.h"
 #include "wire/ring.h"
 
@@ -11,7 +11,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const wire::RingMemory memory{&read_position, reinterpret_cast<char*>(words.data()), words.size() * 8};
   input.copy(memory.data, memory.capacity);
   profile::RecordingBuilder builder(0, "", {}, {});
-  CodeTable code(builder, [](const std::string&) { return nullptr; });
+  ProbeCode code(builder, [](const std::string&) { return nullptr; });
   wire::RingReader reader(memory);
   uint32_t type = 0;
   std::string payload;

@@ -31,24 +31,14 @@ class InFolder : public ::testing::Test {
   const fs::path folder = fs::temp_directory_path() / ("agent-test-" + random_hex(12));
 };
 
-TEST(Message, ComesThroughWhereverItIsCut) {
+TEST(Message, ComesThroughWholeOrNotAtAll) {
   for_seeds(300, [](Random& random) {
-    std::vector<Message> sent(1 + random.below(4));
-    std::string bytes;
-    for (Message& message : sent) {
-      for (uint64_t fields = 1 + random.below(4); fields > 0; --fields) message.push_back(random.bytes(30));
-      bytes += encode_message(message);
-    }
-    MessageReader reader;
-    std::vector<Message> received;
-    for (size_t at = 0, size = 0; at < bytes.size(); at += size) {
-      reader.feed(bytes.substr(at, size = 1 + random.below(40)));
-      while (const auto message = reader.next().value()) received.push_back(*message);
-    }
-    EXPECT_EQ(received, sent);
-    reader.feed(random.damaged(bytes));
-    if (const auto first = reader.next().value_or(std::nullopt)) {
-      EXPECT_LE(encode_message(*first).size(), bytes.size());
+    Message sent;
+    for (uint64_t fields = 1 + random.below(4); fields > 0; --fields) sent.push_back(random.bytes(30));
+    EXPECT_EQ(decode_fields(encode_fields(sent)).value(), sent);
+    const std::string damaged = random.damaged(encode_fields(sent));
+    if (const auto message = decode_fields(damaged)) {
+      EXPECT_EQ(encode_fields(*message), damaged);
     }
   });
   const Found found{7,      1,    33,    5,     99,    "php", "PHP", "8.2", "php a.php", "a",

@@ -5,7 +5,6 @@
 
 #include "profile/file_format.h"
 #include "support/toy_runtime.h"
-#include "target/turn.h"
 
 namespace hotprobe::agent {
 namespace {
@@ -35,7 +34,6 @@ class Workers : public testing::WithToy {
 
   static std::string number_of(Ending ending) { return std::to_string(std::to_underlying(ending)); }
 
-  const target::Turn turns = target::Turn::open_as_agent().value();
   Config config = make_config({{"server", {"http://127.0.0.1:1"}}}).value();
   // As an examiner passes it on.
   const Found found =

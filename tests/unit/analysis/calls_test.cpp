@@ -84,8 +84,28 @@ TEST(CallTotals, CountsTimeInRecursionOnce) {
   program.leave();
   program.leave();
   const CallTotals::Row row = totals.rows().front();
-  EXPECT_EQ(std::tuple(row.callee->name, row.calls, row.total_ns, row.self_ns, row.longest_ns, row.mean_ns()),
+  EXPECT_EQ(std::tuple(row.name, row.calls, row.total_ns, row.self_ns, row.longest_ns, row.mean_ns()),
             std::tuple("f", 3U, 31, 31, 31, 20));
+}
+
+TEST(CallSummary, ReplicasAddUpByFunctionAndKeepTheLongest) {
+  CallSummary sum;
+  sum.add({.rows = {{.name = "a", .calls = 3, .self_ns = 30, .longest_ns = 20, .sum_ns = 30}}, .calls = 3});
+  sum.add({.rows = {{.name = "a", .calls = 2, .unfinished = 1, .self_ns = 50, .longest_ns = 50, .sum_ns = 50},
+                    {.name = "a", .file = "other.php", .calls = 1, .self_ns = 90}},
+           .calls = 3});
+  ASSERT_EQ(sum.rows.size(), 2);
+  EXPECT_EQ(sum.calls, 6);
+  EXPECT_EQ(sum.rows[0].file, "other.php");
+  EXPECT_EQ(sum.rows[1].calls, 5);
+  EXPECT_EQ(sum.rows[1].longest_ns, 50);
+  EXPECT_EQ(sum.rows[1].mean_ns(), 20);
+}
+
+TEST(CallSummary, OneSampledReplicaMakesTheSumASampledOne) {
+  CallSummary sum{.resolution_ns = 1000};
+  sum.add({.calls = 3});
+  EXPECT_EQ(sum.resolution_ns, 1000);
 }
 
 TEST(CallTotals, AnUnfinishedCallHasNoLength) {
@@ -232,7 +252,7 @@ TEST(SampledCalls, ACallLastsWhileItsFrameStaysAtOneSite) {
                      names, log);
   int64_t time_ns = 100;
   for (const auto& stack :
-       std::vector<std::vector<uint32_t>>{{frame("main", 1), frame("f", 10)},
+       std::vector<std::vector<FrameRef>>{{frame("main", 1), frame("f", 10)},
                                           {builder.marker_frame("[changing]")},
                                           {frame("main", 1), frame("f", 11), frame("hidden", 5)},
                                           {frame("main", 2), frame("f", 10)}}) {

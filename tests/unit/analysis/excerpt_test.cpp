@@ -62,7 +62,7 @@ TEST(Callers, CountRecursionOnceAndPutTheHeaviestFirst) {
   script.cpu(thread, "A.Main;A.Rare;A.Sort", 1);
   script.cpu(thread, "A.Main;A.Often;A.Sort;A.Sort;A.Compare", 7);
   script.cpu(thread, "A.Main;A.Other", 5);
-  CallTree tree;
+  CallTree tree(testing::frame_rules());
   const std::vector<StackId> nodes = tree.add(script.recording);
   NodeTallies tallies(tree.nodes().size());
   for (const Sample& sample : script.recording.samples) tallies[nodes[sample.stack]] += {sample.weight, 1};

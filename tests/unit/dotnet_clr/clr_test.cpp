@@ -1,9 +1,8 @@
 #include "base/bytes.h"
 #include "base/text.h"
-#include "dotnet/clr/code_table.h"
+#include "dotnet/clr/probe_code.h"
 #include "dotnet/clr/native_tails.h"
 #include "dotnet/clr/records.h"
-#include "dotnet/clr/wall_stacks.h"
 #include "support/property.h"
 
 namespace hotprobe::dotnet::clr {
@@ -60,8 +59,8 @@ TEST(Records, ABlockedThreadHasNoFramePointer) {
 // Names in lower case are native functions.
 class Stacks : public ::testing::Test {
  protected:
-  std::vector<unwind::FrameKey> stack(std::string_view names) {
-    std::vector<unwind::FrameKey> frames;
+  std::vector<profile::FrameRef> stack(std::string_view names) {
+    std::vector<profile::FrameRef> frames;
     for (const std::string_view name : split(names, ';')) {
       using profile::FrameKind;
       const FrameKind kind = name[0] == '['   ? FrameKind::synthetic
@@ -90,10 +89,10 @@ TEST_F(Stacks, ANativeCallGetsWhatTimersSawBelowIt) {
 
 TEST_F(Stacks, WallStacksAreManagedAndOutlastAChangeOfState) {
   using profile::ThreadState;
-  WallStacks wall(builder_);
+  sampling::WallStacks wall = managed_wall_stacks(builder_);
   const auto thread = builder_.add_thread({});
   wall.observe(thread, 0, stack("start;Main;sort;Compare;futex"), ThreadState::waiting);
-  wall.observe(thread, 10, ThreadState::runnable);
+  wall.observe_state(thread, 10, ThreadState::runnable, false);
   wall.observe(thread, 30, stack("[truncated];futex"), ThreadState::waiting);
   const profile::Recording recording = builder_.cut(70);
   std::vector<std::string> seen;
@@ -121,7 +120,7 @@ class Code : public ::testing::Test {
   }
 
   profile::RecordingBuilder builder_{0, "", {}, {}};
-  CodeTable table_{builder_, [](const std::string&) { return nullptr; }};
+  ProbeCode table_{builder_, [](const std::string&) { return nullptr; }};
 };
 
 TEST_F(Code, OneAnswerNamesTheWholeMethod) {

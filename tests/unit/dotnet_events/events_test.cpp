@@ -43,11 +43,11 @@ struct Table {
     return found != nullptr ? found->frame().module + "!" + found->frame().name() : "";
   }
 
-  CodeTable code;
+  CodeMap code;
   CodeEvents events{code};
 };
 
-TEST(CodeTable, RundownNamesItsMethodsAndTheirModulesLater) {
+TEST(CodeMap, RundownNamesItsMethodsAndTheirModulesLater) {
   Table table;
   table.rundown(150, 50, il_map(0x100, 21));
   table.rundown(144, 50, method(0x100, 16, "Run"));
@@ -62,7 +62,7 @@ TEST(CodeTable, RundownNamesItsMethodsAndTheirModulesLater) {
   EXPECT_EQ(table.code.find(0x100, 0)->il_offset_at(0x108), 21U);
 }
 
-TEST(CodeTable, AnUnloadedModuleTakesItsCodeAndFreesItsId) {
+TEST(CodeMap, AnUnloadedModuleTakesItsCodeAndFreesItsId) {
   Table table;
   table.live(152, 1, module("Old.dll"));
   table.live(143, 2, method(0x100, 16, "A"));
@@ -78,7 +78,7 @@ TEST(CodeTable, AnUnloadedModuleTakesItsCodeAndFreesItsId) {
   EXPECT_EQ(table.code.size(), 1U);
 }
 
-TEST(CodeTable, ReadyToRunCodeReachesTheNextMethod) {
+TEST(CodeMap, ReadyToRunCodeReachesTheNextMethod) {
   Table table;
   table.live(159, 9,
              packed(uint64_t{5}) + wide("Shop") + wide("Early") + wide("()") + packed(uint64_t{0x100}));
@@ -87,7 +87,7 @@ TEST(CodeTable, ReadyToRunCodeReachesTheNextMethod) {
   EXPECT_EQ(table.at(0x210, 10), "");
 }
 
-TEST(CodeTable, LabelsStubsAndCountsBadPayloads) {
+TEST(CodeMap, LabelsStubsAndCountsBadPayloads) {
   Table table;
   table.live(143, 1, method(0x100, 16, "IL_STUB_PInvoke", 0x1));
   table.live(143, 1, method(0x200, 16, "WriteBarrier", 0x10));
@@ -97,8 +97,8 @@ TEST(CodeTable, LabelsStubsAndCountsBadPayloads) {
   EXPECT_EQ(table.events.malformed(), 1U);
 }
 
-TEST(CodeTable, StopsGrowingAtItsLimitAndGrowsAgainAfterUnloads) {
-  CodeTable table(10'000);
+TEST(CodeMap, StopsGrowingAtItsLimitAndGrowsAgainAfterUnloads) {
+  CodeMap table(10'000);
   for (uint64_t i = 1; i <= 1000; ++i) table.add({.start = i * 16, .size = 16, .unload_ns = 5}, 5);
   EXPECT_TRUE(table.overflowed());
   EXPECT_LT(table.size(), 100U);
@@ -107,7 +107,7 @@ TEST(CodeTable, StopsGrowingAtItsLimitAndGrowsAgainAfterUnloads) {
   EXPECT_NE(table.find(16, 8), nullptr);
 }
 
-TEST(CodeTable, ReusedAddressesResolveByTimeInAnyOrderOfEvents) {
+TEST(CodeMap, ReusedAddressesResolveByTimeInAnyOrderOfEvents) {
   testing::for_seeds(300, [](testing::Random& random) {
     struct Life {
       uint64_t start;

@@ -129,7 +129,7 @@ TEST(Importer, ASampleLastsUntilTheNextTickOfItsThread) {
 
 TEST(Importer, AWindowKeepsOnlyItsOwnEventsAndItsWeightsAddUp) {
   RecordingBuilder builder(0, "eventpipe", {}, {});
-  CodeTable code;
+  CodeMap code;
   Importer importer(builder, code, {.wanted = {.exception = true}});
   Script script;
   for (int64_t time = 0; time < 300; ++time) script.runtime(80, time, 1, wide("Oops"), {1});
@@ -208,7 +208,7 @@ TEST(Importer, PairsLockWaitsAndKeepsADeadlock) {
 
 TEST(Importer, EachChunkGetsItsPartOfAnOpenWait) {
   RecordingBuilder builder(0, "eventpipe", {}, {});
-  CodeTable code;
+  CodeMap code;
   code.add({.start = 0x100, .size = 0x80, .method_name = "stuck"}, 0);
   Importer importer(builder, code, {.wanted = {.lock = true}});
   const std::string head = packed(uint8_t{0}, uint16_t{9});
@@ -273,7 +273,7 @@ TEST(Importer, LiveSamplesWaitForNamesAndShareThreads) {
   RecordingBuilder builder(0, "probe", {Event::cpu}, {});
   builder.add_thread({.ns_id = 1, .name = "main"});
   builder.add_process_span(kGcPauseSpan, 0, 1);
-  CodeTable code;
+  CodeMap code;
   Importer importer(builder, code, {.wanted = {.exception = true, .gc = true}, .shares_threads = true});
   Script().runtime(80, 5, 1, wide("Oops"), {1}).play(importer);
   importer.flush(false);

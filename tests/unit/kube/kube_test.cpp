@@ -2,10 +2,8 @@
 
 #include <array>
 
-#include "kube/frames.h"
 #include "kube/replicas.h"
 #include "kube/selection.h"
-#include "kube/totals.h"
 #include "support/property.h"
 
 namespace hotprobe::kube {
@@ -27,33 +25,6 @@ std::string pod_json(const std::string& name, const std::string& owner, const st
 }
 
 constexpr const char* kRunning = R"({"running": {}})";
-
-TEST(Frames, SurviveAnySplit) {
-  for_seeds(50, [](Random& random) {
-    const std::string bytes = random.bytes(3 * kMostFrameBytes);
-    const std::string stream = encode_frames(FrameKind::file, bytes) + encode_frames(FrameKind::exit, "0");
-    auto decoder = frame_decoder();
-    std::map<FrameKind, std::string> received;
-    for (size_t at = 0, step = 0; at < stream.size(); at += step) {
-      step = 1 + random.below(random.one_in(2) ? 4 : 40'000);
-      decoder.feed(stream.substr(at, step));
-      while (const auto frame = decoder.next().value()) received[FrameKind{frame->kind}] += frame->bytes;
-    }
-    EXPECT_EQ(received[FrameKind::file], bytes);
-    EXPECT_EQ(received[FrameKind::exit], "0");
-  });
-}
-
-TEST(Frames, KeepTheLayoutOfProtocolOne) {
-  EXPECT_EQ(encode_frames(FrameKind::exit, "12"), std::string("x\2\0\0\00012", 7));
-  EXPECT_EQ(encode_frames(FrameKind::heartbeat), std::string("h\0\0\0\0", 5));
-}
-
-TEST(Frames, OtherTextIsRefusedAndShown) {
-  auto decoder = frame_decoder();
-  decoder.feed("hello \x1b[2J");
-  EXPECT_THAT(decoder.next().error().message, HasSubstr("hello \\x1b[2J"));
-}
 
 TEST(Selection, TakesTheRunningReplicasOfThatDeploymentOnly) {
   const auto pods =
@@ -109,18 +80,6 @@ TEST(Objects, DamagedAnswersGiveNoUnsafeName) {
 TEST(Kubectl, ItsLogAndWarningsAreLeftOut) {
   EXPECT_EQ(explain_kubectl("E0302 09:14:07.1 1 memcache.go:265] x\nWarning: y\nUnable to connect\n").message,
             "kubectl: Unable to connect");
-}
-
-TEST(Totals, SumCountsAndKeepLongestAndMean) {
-  const std::array<std::string, 2> parts{
-      R"({"calls":3,"sampled":true,"rows":[{"name":"a","calls":3,"total_ns":30,"mean_ns":10,"longest_ns":20}]})",
-      R"({"calls":2,"sampled":false,"rows":[{"name":"a","calls":1,"total_ns":50,"mean_ns":50,"longest_ns":50},
-                                           {"name":"b","calls":1,"total_ns":90}]})"};
-  EXPECT_EQ(add_up(parts, "rows", "total_ns").value().json,
-            R"({"calls":5,"rows":[{"calls":1,"name":"b","total_ns":90},)"
-            R"({"calls":4,"longest_ns":50,"mean_ns":20,"name":"a","total_ns":80}],"sampled":null})"
-            "\n");
-  EXPECT_EQ(with_pod_key("{}", "p"), R"({"pod":"p"})");
 }
 
 profile::Recording chunk_of(uint32_t pid, profile::Cleanup cleanup) {

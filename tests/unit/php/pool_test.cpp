@@ -2,7 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include "php/endpoint_labels.h"
 #include "php/server_image.h"
 #include "php/server_request.h"
 #include "support/property.h"
@@ -14,31 +13,6 @@ using hotprobe::testing::for_seeds;
 using hotprobe::testing::Random;
 using testing::Image;
 using testing::ServerImage;
-
-std::string name_of(const profile::Labels& labels) {
-  return labels.at(profile::kMethodLabel) + " " + labels.at(profile::kPathLabel);
-}
-
-std::string word_for(size_t number) {
-  std::string word;
-  for (; number > 0; number /= 20) word += static_cast<char>('g' + number % 20);
-  return word;
-}
-
-TEST(EndpointLabels, HoldNoIdsAndAreBoundedWhateverClientsAskFor) {
-  EndpointLabels labels;
-  EXPECT_TRUE(labels.of({}).empty());
-  std::set<std::string> names;
-  for (int id = 0; id < 5000; ++id) names.insert(name_of(labels.of({"GET", fmt::format("/users/{}", id)})));
-  EXPECT_THAT(names, ::testing::ElementsAre("GET /users/{id}"));
-  EXPECT_FALSE(labels.has_overflowed());
-
-  for (size_t i = 1; i < 5000; ++i) names.insert(name_of(labels.of({"GET", "/" + word_for(i)})));
-  for (size_t i = 1; i < 5000; ++i) names.insert(name_of(labels.of({word_for(i), "/"})));
-  EXPECT_EQ(names.size(), EndpointLabels::kMostEndpoints + 2);
-  EXPECT_TRUE(names.contains("GET /{other}") && names.contains("OTHER /{other}") && labels.has_overflowed());
-  EXPECT_EQ(name_of(labels.of({"GET", "/users/7"})), "GET /users/{id}");
-}
 
 TEST(Request, HasThePathThatTheServerWasAskedFor) {
   for (const char* uri : {"/cart?id=7", "https://ann:secret@shop.example/cart"}) {

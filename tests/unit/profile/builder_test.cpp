@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/system_clock.h"
+#include "profile/dimensions.h"
 #include "profile/time_shift.h"
 #include "support/property.h"
 
@@ -32,6 +33,37 @@ TEST(Builder, AThreadThatStaysAsItIsGetsOneSampleAChunk) {
   EXPECT_EQ(second.frames.at(0).function, "sleep");
   EXPECT_EQ(second.threads.at(0).id, first.threads.at(0).id);
   EXPECT_TRUE(second.threads.at(0).end_exact);
+}
+
+TEST(Builder, KeepsOnlyTheFramesThatASourceStillRefersTo) {
+  RecordingBuilder builder(0, "probe", {Event::cpu}, {});
+  const FrameRef root = builder.marker_frame("root");
+  const std::string megabyte(1 << 20, 'x');
+  for (int chunk = 0; chunk < 300; ++chunk) {
+    const std::string name = megabyte + std::to_string(chunk);
+    builder.add_sample(Event::cpu, 0, 0, 1, std::array{root, builder.marker_frame(name)});
+    ASSERT_FALSE(builder.is_overfull());
+    const Recording recording = builder.cut(chunk);
+    ASSERT_EQ(recording.frames.size(), 2U);
+    ASSERT_TRUE(recording.frames[0].function == "root" && recording.frames[1].function == name);
+  }
+  EXPECT_EQ(builder.marker_frame("root"), root);
+}
+
+TEST(Dimensions, AreBoundedWhateverClientsAskFor) {
+  Dimensions dimensions;
+  std::set<std::string> names;
+  const auto admit = [&](const std::string& method, const std::string& path) {
+    const Labels labels = dimensions.admit({{kMethodLabel, method}, {kPathLabel, path}});
+    return *names.insert(labels.at(kMethodLabel) + " " + labels.at(kPathLabel)).first;
+  };
+  for (int i = 0; i < 5000; ++i) admit("GET", "/users/{id}");
+  EXPECT_FALSE(dimensions.has_overflowed());
+  for (int i = 0; i < 5000; ++i) admit("GET", "/page" + std::to_string(i));
+  for (int i = 0; i < 5000; ++i) admit("METHOD" + std::to_string(i), "/");
+  EXPECT_EQ(names.size(), Dimensions::kMaxLabelSets + 2);
+  EXPECT_TRUE(names.contains("GET /{other}") && names.contains("OTHER /{other}") && dimensions.has_overflowed());
+  EXPECT_EQ(admit("GET", "/users/{id}"), "GET /users/{id}");
 }
 
 TEST(Builder, WallSamplesTileTimeEvenIfTheyArriveAfterACut) {

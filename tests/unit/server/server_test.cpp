@@ -42,6 +42,11 @@ Recording uneven_recording(Random& random) {
     if (random.one_in(20)) sample.thread = kNoThread;
   }
   recording.spans.push_back({.start_ns = 1, .end_ns = 2, .name = "GC pause"});
+  if (random.one_in(2)) {
+    recording.contexts.insert(recording.contexts.end(), {{"trace", "outer"}, {"trace", "inner", 1}});
+    recording.spans.back().context = 1;
+    for (Sample& sample : recording.samples) sample.context = random.below(3);
+  }
   recording.counters.push_back({1, "heap", 0.5});
   recording.losses.push_back({1, 2, "full", 3});
   recording.usage.cost_ns = 5;

@@ -26,6 +26,7 @@ struct Toy {
   bool has_events = false;
   bool confirms_end_of_events = true;
   bool has_dumper = false;
+  bool is_exclusive = false;
 
   std::vector<std::string> log;
   profile::Rates rates;
@@ -58,13 +59,13 @@ class ToySource : public profile::Source {
   }
 
  private:
-  profile::RecordingBuilder::FrameKey frame(const char* name) {
+  profile::FrameRef frame(const char* name) {
     return builder_.intern_frame({.function = name, .kind = profile::FrameKind::script});
   }
 
   profile::RecordingBuilder& builder_;
   profile::RecordingBuilder::ThreadKey thread_ = builder_.add_thread({.name = "main", .start_ns = unix_ns()});
-  std::array<profile::RecordingBuilder::FrameKey, 2> stack_{frame("Main"), frame("Spin")};
+  std::array<profile::FrameRef, 2> stack_{frame("Main"), frame("Spin")};
 };
 
 class ToyEvents : public runtime::EventSource {
@@ -132,7 +133,7 @@ class ToyInstance : public runtime::Instance, public runtime::SuspendedRuntime, 
                 return Failure(refusal->second);
               toy.rates = context.options.rates;
               return std::make_unique<ToySource>(context.builder);
-            }};
+            }, toy.is_exclusive};
   }
 };
 
@@ -150,6 +151,7 @@ class WithToy : public ::testing::Test {
   WithToy() {
     std::filesystem::create_directory(folder);
     setenv("HOTPROBE_STATE_DIR", (folder / "state").c_str(), 1);
+    std::signal(SIGPIPE, SIG_IGN);
     toy = {.pid = fork()};
     if (toy.pid != 0) return;
     prctl(PR_SET_PDEATHSIG, SIGKILL);

@@ -1,1 +1,0 @@
-hotprobe_library(analysis base cli_terminal cli_usage dotnet_heap dotnet_import dotnet_rules formats heap php_rules profile)

@@ -1,0 +1,1 @@
+hotprobe_library(base capture cli_usage files profile reach server_client)

@@ -1,0 +1,28 @@
+// The flags that `record` and `top` share.
+#pragma once
+
+#include "cli/usage/command_line.h"
+#include "reach/sampling.h"
+
+namespace hotprobe::cli {
+
+class SamplingFlags {
+ public:
+  void add_events_to(Command& command);
+  // The rates, the engine and the rest.
+  void add_to(Command& command);
+
+  Result<reach::SampleRequest> request() const;
+  std::optional<profile::Event> first_event() const;
+
+ private:
+  std::vector<std::string> events_;
+  std::string cpu_rate_;
+  std::string wall_rate_;
+  std::string engine_;
+  std::string max_overhead_;
+  std::vector<std::string> own_;
+  bool force_ = false;
+};
+
+}  // namespace hotprobe::cli

@@ -1,1 +1,0 @@
-hotprobe_library(base cli_files cli_terminal cli_usage profile server_client)

@@ -1,1 +1,0 @@
-hotprobe_library(base)

@@ -1,0 +1,30 @@
+// The labels by which samples are grouped, such as their endpoint. Clients choose the values and a store keeps
+// totals for each, so their number is capped. What differs for every request belongs in a Context.
+#pragma once
+
+#include <set>
+
+#include "profile/recording.h"
+
+namespace hotprobe::profile {
+
+// Stands for the paths beyond a cap on their number.
+constexpr std::string_view kOtherPaths = "/{other}";
+
+// What labels count as when there is no room for them.
+Labels overflow_of(Labels labels);
+
+class Dimensions {
+ public:
+  static constexpr size_t kMaxLabelSets = 1000;
+
+  // They stay as they are if they have come before or there is room.
+  Labels admit(Labels labels);
+  bool has_overflowed() const { return has_overflowed_; }
+
+ private:
+  std::set<Labels> known_;
+  bool has_overflowed_ = false;
+};
+
+}  // namespace hotprobe::profile

@@ -1,0 +1,27 @@
+hotprobe_library(
+  analysis
+  base
+  capture
+  device
+  dotnet_clr
+  dotnet_counters
+  dotnet_eventpipe
+  dotnet_events
+  dotnet_heap
+  dotnet_import
+  dotnet_ipc
+  dotnet_live
+  dotnet_mono
+  dotnet_nettrace
+  dotnet_providers
+  dotnet_runtime
+  files
+  kube
+  kube_node
+  php
+  php_trace
+  profile
+  runtime
+  target
+  views
+)

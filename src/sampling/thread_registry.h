@@ -1,0 +1,77 @@
+#pragma once
+
+#include <set>
+#include <unordered_map>
+#include <utility>
+
+#include "profile/builder.h"
+#include "target/threads.h"
+
+namespace hotprobe::sampling {
+
+using ThreadKey = profile::RecordingBuilder::ThreadKey;
+
+// The lives and names of a target's threads, from two witnesses. An engine knows some of them exactly; /proc
+// knows all of them, but only when we look.
+class ThreadRegistry {
+ public:
+  // The PID namespace of the ids that the engine uses, and so of those here.
+  enum class Ids : uint8_t { ours, targets };
+  struct Ending {
+    ThreadKey thread = 0;
+    int64_t time_ns = 0;
+    bool exact = false;
+  };
+
+  // `own_thread` is the engine's, and is left out.
+  ThreadRegistry(const target::Process& process, profile::RecordingBuilder& builder, Ids ids,
+                 uint32_t own_thread = 0)
+      : process_(process), builder_(builder), ids_(ids), own_thread_(own_thread) {}
+
+  // Returns the threads that the engine may not know of. It is cheap when nothing has changed.
+  std::vector<uint32_t> scan(int64_t now_ns);
+  // A thread gets its name after it has started, and may change it.
+  void refresh_names();
+
+  ThreadKey key_of(uint32_t id, int64_t time_ns);
+  // Until it has a name of its own, it has that of `parent_id`.
+  void started(uint32_t id, int64_t time_ns, uint32_t parent_id = 0);
+  void ended(uint32_t id, int64_t time_ns);
+  void named(uint32_t id, std::string name);
+  void end_all(int64_t time_ns);
+
+  // The pipeline passes these to the builder, in order with the samples.
+  std::vector<Ending> take_endings() { return std::exchange(endings_, {}); }
+
+ private:
+  struct Entry {
+    ThreadKey key = 0;
+    uint32_t os_id = 0;
+    int64_t first_seen_ns = 0;
+    int64_t last_seen_ns = 0;
+    int64_t announced_ns = 0;  // by the engine
+    int64_t ended_ns = 0;
+    bool missing = false;  // from the last scan
+    bool fully_named = false;
+  };
+
+  Entry* find(uint32_t id);
+  profile::Thread* thread_of(const Entry* entry) const;
+  Entry* add(uint32_t id, int64_t start_ns, bool exact);
+  void end(Entry& entry, int64_t time_ns, bool exact);
+  bool adopt(uint32_t id, const target::Task& task, int64_t now_ns);
+  void refresh_name(const Entry& entry);
+
+  const target::Process& process_;
+  profile::RecordingBuilder& builder_;
+  Ids ids_;
+  uint32_t own_thread_;
+  std::unordered_map<uint32_t, Entry> entries_;
+  std::set<uint32_t> listed_os_ids_;
+  std::vector<Ending> endings_;
+  int64_t scanned_ns_ = 0;
+  int64_t unannounced_start_ns_ = 0;
+  bool changed_ = true;
+};
+
+}  // namespace hotprobe::sampling

@@ -1,0 +1,15 @@
+hotprobe_library(
+  analysis
+  base
+  dotnet_counters
+  dotnet_events
+  dotnet_heap
+  dotnet_import
+  dotnet_mono
+  dotnet_nettrace
+  files
+  formats
+  heap
+  profile
+  runtime
+)

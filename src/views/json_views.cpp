@@ -1,0 +1,352 @@
+#include "views/json_views.h"
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "analysis/activity.h"
+#include "analysis/busy_methods.h"
+#include "files/runtime_tables.h"
+#include "profile/units.h"
+
+namespace hotprobe::views {
+
+using namespace analysis;
+using namespace profile;
+using Json = nlohmann::ordered_json;
+
+namespace {
+
+// ASCII only, so that no name can steer the terminal that shows it.
+std::string text_of(const Json& json) {
+  return json.dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
+// Row by row: as one tree of values, a large table would take ten times the memory of its text.
+std::string list_text(const auto& rows, const auto& to_json) {
+  std::string text = "[";
+  for (const auto& row : rows) text.append(text.size() > 1 ? "," : "") += text_of(to_json(row));
+  return text + ']';
+}
+
+std::string document(const Json& head,
+                     std::initializer_list<std::pair<std::string_view, std::string>> lists) {
+  std::string text = text_of(head);
+  text.pop_back();
+  for (const auto& [key, list] : lists) text.append(fmt::format(",\"{}\":", key)) += list;
+  return text + "}\n";
+}
+
+double percent(double part, double whole) {
+  return whole > 0 ? std::round(1e6 * part / whole) / 1e4 : 0;
+}
+
+template <typename T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json frame_json(const Frame& frame) {
+  Json json{{"name", frame.name()},
+            {"function", frame.function},
+            {"class", frame.class_name},
+            {"assembly", frame.module},
+            {"raw_name", frame.raw_name},
+            {"kind", to_string(frame.kind)},
+            {"own", is_user_frame(frame, files::frame_rules())}};
+  if (!frame.file.empty()) json["file"] = frame.file;
+  if (frame.line != 0) json["line"] = frame.line;
+  return json;
+}
+
+Json quality_json(const Summary& summary) {
+  constexpr std::array kCleanupNames{"not_checked", "verified",    "untouched",
+                                     "inert_copy",  "target_gone", "unconfirmed"};
+  const Quality& quality = summary.quality();
+  const Recording& facts = summary.facts();
+  const std::optional<double> cost = cost_share(facts);
+  return {{"samples", quality.samples},
+          {"lost", quality.lost},
+          {"truncated", quality.truncated},
+          {"unnamed", quality.unnamed},
+          {"partial", quality.partial},
+          {"stripped", quality.stripped},
+          {"partial_reason", quality.partial ? Json(facts.partial_reason) : Json()},
+          {"empty_reason", quality.samples == 0 ? Json(why_empty(quality, facts)) : Json()},
+          {"losses", summary.losses_by_reason()},
+          {"cost_ns", or_null(facts.usage.cost_ns)},
+          {"cost_percent", cost ? Json(percent(*cost, 1)) : Json()},
+          {"longest_pause_ns", facts.usage.longest_pause_ns},
+          {"cleanup", kCleanupNames[std::to_underlying(facts.cleanup)]}};
+}
+
+Json process_json(const Recording& facts) {
+  if (facts.processes.empty()) return {};
+  const Process& process = facts.processes.front();
+  const Usage& usage = facts.usage;
+  return {{"pid", process.pid},
+          {"ns_pid", process.ns_pid},
+          {"runtime", process.runtime},
+          {"version", process.version},
+          {"command", process.command},
+          {"labels", process.labels},
+          {"cpu_ns", usage.process_cpu_ns},
+          {"cpu_limit", usage.cpu_limit},
+          {"quota_periods", usage.quota_periods},
+          {"throttled_periods", usage.throttled_periods},
+          {"throttled_ns", usage.throttled_ns}};
+}
+
+Json head_json(const Summary& summary) {
+  const Recording& facts = summary.facts();
+  Json findings = Json::array();
+  for (const Finding& finding : summary.findings()) {
+    findings.push_back({{"kind", finding.kind},
+                        {"title", finding.title},
+                        {"method", finding.method.empty() ? Json() : Json(finding.method)},
+                        {"evidence", finding.evidence},
+                        {"advice", finding.advice}});
+  }
+  return {{"quality", quality_json(summary)},
+          {"process", process_json(facts)},
+          {"engine", facts.engine},
+          {"start_ns", facts.start_ns},
+          {"duration_ns", summary.duration_ns()},
+          {"notes", facts.note_texts()},
+          {"findings", findings}};
+}
+
+void add_event(Json& head, const Summary& summary, Event event) {
+  head["event"] = to_string(event);
+  head["unit"] = to_string(unit_of(summary.facts(), event));
+  head["total"] = summary.total(event).weight;
+}
+
+// Also puts into the head what the shares are of, and what was left out.
+std::string methods_text(Json& head, const Summary& summary, Event event, bool include_idle) {
+  BusyMethods shown{summary.methods(event), summary.total(event)};
+  if (!include_idle) shown = without_idle(std::move(shown.methods), shown.total);
+  const int64_t total = shown.total.weight;
+  head["total"] = total;
+  if (event == Event::wall) head["idle_ns"] = shown.idle.weight;
+  return list_text(shown.methods, [&](const HotMethod& method) {
+    Json row = frame_json(method.frame);
+    row.update({{"self", method.self.weight},
+                {"total", method.total.weight},
+                {"self_percent", percent(method.self.weight, total)},
+                {"total_percent", percent(method.total.weight, total)},
+                {"self_samples", method.self.samples},
+                {"total_samples", method.total.samples}});
+    return row;
+  });
+}
+
+Json thread_json(const Thread& thread) {
+  return {{"name", thread.name}, {"id", thread.id}, {"os_id", thread.os_id}, {"ns_id", thread.ns_id}};
+}
+
+std::string threads_text(const Summary& summary) {
+  return list_text(summary.threads().busiest_first(), [&](const HotThread* thread) {
+    Json intervals = Json::array();
+    for (const auto& [start_ns, end_ns, state] : thread->intervals) {
+      intervals.push_back({{"start_ns", start_ns}, {"end_ns", end_ns}, {"state", to_string(state)}});
+    }
+    Json row = thread_json(thread->thread);
+    row.update({{"cpu_ns", thread->cpu_ns},
+                {"cpu_percent", percent(thread->cpu_ns, summary.duration_ns())},
+                {"running_ns", thread->running_ns},
+                {"runnable_ns", thread->runnable_ns},
+                {"waiting_ns", thread->waiting_ns}});
+    row["intervals"] = std::move(intervals);
+    return row;
+  });
+}
+
+Json lifecycle_json(const HotThread* known) {
+  const Thread& thread = known->thread;
+  Json row = thread_json(thread);
+  row.update({{"created_ns", thread.start_ns},
+              {"created_exact", thread.start_exact},
+              {"destroyed_ns", thread.ended ? Json(thread.end_ns) : Json()},
+              {"destroyed_exact", thread.end_exact}});
+  return row;
+}
+
+std::string stacks_text(const Summary& summary, Event event, bool include_idle) {
+  return list_text(summary.stacks(event, include_idle), [&](const HotStack& stack) {
+    Json row = frame_json(summary.tree().leaf(stack.stack));
+    row.update({{"size", stack.size},
+                {"total_ns", stack.total_ns},
+                {"longest_ns", stack.longest_ns},
+                {"running_ns", stack.running_ns},
+                {"runnable_ns", stack.runnable_ns},
+                {"own_ns", stack.own_ns},
+                {"threads", stack.threads},
+                {"stays", stack.stays},
+                {"idle", stack.idle}});
+    for (const Frame* frame : summary.tree().path(stack.stack)) row["frames"].push_back(frame->name());
+    return row;
+  });
+}
+
+Json endpoint_json(const HotEndpoint& row) {
+  return {{"name", row.name},
+          {"cpu_ns", row.cpu_ns},
+          {"wall_ns", row.wall_ns},
+          {"runnable_ns", row.runnable_ns},
+          {"waiting_ns", row.waiting_ns},
+          {"samples", row.samples}};
+}
+
+Json gc_tally_json(const GcTally& tally, Json row) {
+  row.update({{"count", tally.collections},
+              {"pauses", tally.pauses},
+              {"pause_ns", tally.pause_ns},
+              {"longest_ns", tally.longest_ns}});
+  return row;
+}
+
+std::string gc_document(Json head, const Summary& summary) {
+  const GcTotals& gc = summary.gc();
+  head["gc"] =
+      gc_tally_json(gc.total(), {{"pause_percent", percent(gc.total().pause_ns, summary.duration_ns())},
+                                 {"median_ns", gc.pause_at_quantile(0.5)},
+                                 {"p99_ns", gc.pause_at_quantile(0.99)}});
+  const auto named = [](const auto& entry) { return gc_tally_json(entry.second, {{"name", entry.first}}); };
+  const auto collection = [](const Collection& each) {
+    return Json{{"number", or_null(each.number)},
+                {"generation", or_null(each.generation)},
+                {"reason", each.reason},
+                {"kind", each.kind},
+                {"start_ns", each.start_ns},
+                {"end_ns", each.end_ns},
+                {"pause_ns", each.tally.pause_ns},
+                {"heap_bytes", or_null(each.heap_bytes)},
+                {"promoted_bytes", or_null(each.promoted_bytes)}};
+  };
+  return document(head, {{"rows", list_text(gc.by_generation(), named)},
+                         {"reasons", list_text(gc.by_reason(), named)},
+                         {"collections", list_text(gc.oldest_first(), collection)}});
+}
+
+std::string startup_document(Json head, const StartupSteps& startup) {
+  for (const StepKind kind : {StepKind::jit, StepKind::assembly, StepKind::type}) {
+    const StepTotal total = startup.total(kind);
+    head["totals"][std::string(to_string(kind))] = {{"names", total.names},
+                                                    {"count", total.count},
+                                                    {"time_ns", total.time_ns},
+                                                    {"code_bytes", total.code_bytes}};
+  }
+  const auto step_json = [](const Step* step) {
+    Json row{{"name", step->name},
+             {"kind", to_string(step->kind)},
+             {"start_ns", step->first_ns},
+             {"time_ns", step->time_ns},
+             {"count", step->count}};
+    if (step->kind == StepKind::jit)
+      row.update({{"code_bytes", step->code_bytes}, {"il_bytes", step->il_bytes}, {"tier", step->tier}});
+    return row;
+  };
+  return document(head, {{"rows", list_text(startup.in_order(), step_json)}});
+}
+
+Json change_json(const Change& change) {
+  return {{"before", std::round(change.before)},
+          {"after", change.after},
+          {"delta", std::round(change.delta())},
+          {"noise", change.noise}};
+}
+
+}  // namespace
+
+std::string view_json(const Summary& summary, const ViewOptions& options) {
+  Json head = head_json(summary);
+  const View view = options.view == View::summary ? View::methods : options.view;
+  head["view"] = kViewNames[std::to_underlying(view)];
+  if (view == View::gc) return gc_document(std::move(head), summary);
+  if (view == View::startup) return startup_document(std::move(head), summary.startup());
+  if (view == View::threads) return document(head, {{"rows", threads_text(summary)}});
+  if (view == View::endpoints)
+    return document(head, {{"rows", list_text(summary.endpoints().busiest_first(), endpoint_json)}});
+  if (view == View::lifecycle) {
+    return document(head, {{"rows", list_text(summary.threads().oldest_first(), lifecycle_json)}});
+  }
+  const Event event = view == View::stacks ? options.stack_event(summary) : options.method_event(summary);
+  add_event(head, summary, event);
+  const std::string rows = view == View::stacks ? stacks_text(summary, event, options.include_idle)
+                                                : methods_text(head, summary, event, options.include_idle);
+  return document(head, {{"rows", rows}});
+}
+
+std::string rows_json(const Summary& summary, std::string_view view, const std::string& rows) {
+  Json head = head_json(summary);
+  head["view"] = view;
+  return document(head, {{"rows", rows}});
+}
+
+std::string top_json(const Summary& summary, Event event) {
+  Json head = head_json(summary);
+  add_event(head, summary, event);
+  const std::string rows = methods_text(head, summary, event, false);
+  return document(head, {{"rows", rows}, {"threads", threads_text(summary)}});
+}
+
+std::string dump_json(const Summary& summary, std::span<const ThreadGroup> groups) {
+  const auto group_json = [&](const ThreadGroup& group) {
+    Json json{{"count", group.threads.size()}, {"cpu_ns", group.cpu_ns}, {"idle", group.idle}};
+    for (const HotThread* row : group.threads) {
+      Json thread = thread_json(row->thread);
+      thread.update({{"state", to_string(row->last_state)}, {"cpu_ns", row->cpu_ns}});
+      json["threads"].push_back(std::move(thread));
+    }
+    json["frames"] = Json::array();
+    for (const Frame* frame : summary.tree().path(group.node)) json["frames"].push_back(frame_json(*frame));
+    return json;
+  };
+  return document(head_json(summary), {{"groups", list_text(groups, group_json)}});
+}
+
+std::string callers_json(const Summary& summary, Event event, const CallTree& tree,
+                         std::span<const Caller> callers) {
+  Json head = head_json(summary);
+  head["view"] = "callers";
+  add_event(head, summary, event);
+  const auto row_json = [&](const Caller& caller) {
+    Json row = frame_json(tree.frames()[caller.frame]);
+    row.update(
+        {{"depth", caller.depth}, {"total", caller.tally.weight}, {"total_samples", caller.tally.samples}});
+    return row;
+  };
+  return document(head, {{"rows", list_text(callers, row_json)}});
+}
+
+std::string diff_json(const Summary& before, const Summary& after, Event event, const Diff& diff) {
+  const auto side = [&](const Summary& summary) {
+    Json json = head_json(summary);
+    add_event(json, summary, event);
+    json["requests"] = or_null(summary.facts().usage.requests);
+    return json;
+  };
+  Json smallest = Json::array();
+  for (const auto& [share, change] : diff.smallest)
+    smallest.push_back({{"share", share}, {"change", change}});
+  const Json head{{"before", side(before)},
+                  {"after", side(after)},
+                  {"by", to_string(diff.basis)},
+                  {"normalised_by", diff.basis == Basis::share ? "total" : to_string(diff.basis)},
+                  {"smallest_changes", smallest},
+                  {"before_factor", diff.scaling.factor},
+                  {"overall", change_json(diff.overall)}};
+  const auto row_json = [](const MethodDiff& method) {
+    constexpr std::array kPresenceNames{"both", "new", "vanished"};
+    Json row = frame_json(method.frame);
+    row.update({{"status", kPresenceNames[std::to_underlying(method.presence)]},
+                {"noise", method.noise()},
+                {"self", change_json(method.self)},
+                {"total", change_json(method.total)},
+                {"your_code", change_json(method.as_user_leaf)}});
+    return row;
+  };
+  return document(head, {{"rows", list_text(diff.rows, row_json)}});
+}
+
+}  // namespace hotprobe::views

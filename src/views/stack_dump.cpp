@@ -1,0 +1,101 @@
+#include "views/stack_dump.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "views/process_json.h"
+#include "views/tables.h"
+
+namespace hotprobe::views {
+namespace {
+
+using runtime::ThreadDump;
+
+constexpr size_t kWorkersShown = 5;
+
+analysis::Finding finding_of(const runtime::Saturation& pool) {
+  return {.kind = "saturated_pool",
+          .title = fmt::format("{} is saturated: {} of {} workers {}",
+                               pool.pool.empty() ? "The pool" : "Pool " + pool.pool, pool.in_one_place,
+                               pool.workers, pool.place),
+          .method = pool.function,
+          .evidence = {fmt::format("{} of {} workers are busy.", pool.busy, pool.workers)},
+          .advice = pool.waiting
+                        ? "New requests queue until a worker is free. Find out why that call waits, and "
+                          "give it a timeout; more workers help only if the other side can take more."
+                        : "New requests queue until a worker is free. hotprobe record shows what uses "
+                          "the CPU; more workers help only while cores are idle."};
+}
+
+void add_thread(Page& page, const ThreadDump& thread) {
+  std::vector<Cell> cells{fmt::format("pid {}", thread.pid)};
+  if (thread.id != static_cast<uint32_t>(thread.pid))
+    cells.emplace_back(fmt::format(", thread {}", thread.id));
+  cells.emplace_back(fmt::format("  {}", describe(thread.state)), style_of(thread.state));
+  if (thread.elapsed_ns) cells.emplace_back("  " + format_duration(*thread.elapsed_ns) + " old");
+  if (!thread.method.empty())
+    cells.emplace_back(fmt::format("  {} {}", thread.method, thread.path), Style::accent);
+  cells.emplace_back("  " + thread.script, Style::faint);
+  page.line(cells, 2);
+}
+
+// Leaf first, with recursion folded.
+void add_stack(Page& page, std::span<const runtime::DumpFrame> frames) {
+  for (size_t end = frames.size(); end > 0;) {
+    const auto& [frame, arguments, entered_from_c] = frames[end - 1];
+    size_t times = 0;
+    for (; end > 0 && frames[end - 1].frame == frame; --end) ++times;
+    std::string list;
+    for (const std::string& argument : arguments.value_or(std::vector<std::string>()))
+      list += (list.empty() ? "" : ", ") + argument;
+    std::string remark = times > 1 ? fmt::format(" × {}", times) : "";
+    if (!frame.file.empty()) remark += fmt::format("  {}:{}", frame.file, frame.line);
+    if (frame.kind == profile::FrameKind::native) remark += "  " + frame.module;
+    page.line({method_cell(frame), arguments ? "(" + list + ")" : "", {remark, Style::faint}}, 4);
+  }
+}
+
+}  // namespace
+
+std::string stack_dump_report(const runtime::DescribedDump& described, bool json) {
+  const runtime::ProcessEntry& entry = described.entry;
+  const runtime::Dump& dump = described.dump;
+  const auto pid = static_cast<pid_t>(entry.process.pid);
+  std::vector<analysis::Finding> findings(dump.saturated_pools.size());
+  std::ranges::transform(dump.saturated_pools, findings.begin(), finding_of);
+  if (json) return stack_dump_json(described, findings) + "\n";
+
+  Page page;
+  std::string labels;
+  for (const auto& [name, value] : entry.facts.labels) labels += ", " + value;
+  page.line({{entry.description, Style::strong}, labels});
+  auto threads = dump.groups | std::views::join;
+  const bool is_pool = entry.is_master || std::ranges::any_of(threads, [&](const ThreadDump& thread) {
+                         return thread.pid != pid;
+                       });
+  if (entry.is_master) {
+    const auto idle = std::ranges::count(threads, true, &ThreadDump::idle);
+    const auto all = std::ranges::distance(threads);
+    page.line({fmt::format("{}: {} busy, {} idle", plural(all, "worker"), all - idle, idle)});
+  }
+  add_findings(page, findings);
+  for (const std::vector<ThreadDump>& group : dump.groups) {
+    if (group.front().idle) {
+      if (!entry.is_master) page.line({plural(group.size(), "worker") + " idle, waiting for a request"});
+      continue;
+    }
+    page.gap();
+    const bool is_parent =
+        group.size() == 1 && group.front().pid == pid && !entry.is_master;
+    if (is_pool || group.size() > 1)
+      page.line({{is_parent ? "The parent" : plural(group.size(), "worker"), Style::strong}});
+    for (const ThreadDump& thread : group | std::views::take(kWorkersShown)) add_thread(page, thread);
+    if (group.size() > kWorkersShown)
+      page.line({{fmt::format("… {} more", group.size() - kWorkersShown), Style::faint}}, 2);
+    add_stack(page, group.front().frames);
+  }
+  for (const std::string& note : dump.notes) page.line({{"Note: ", Style::warning}, note});
+  return page.text();
+}
+
+}  // namespace hotprobe::views

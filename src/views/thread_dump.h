@@ -1,0 +1,10 @@
+// `dump` for a runtime that is sampled for a moment.
+#pragma once
+
+#include "analysis/summary.h"
+
+namespace hotprobe::views {
+
+std::string thread_dump_report(const analysis::Summary& summary, bool with_idle_stacks, bool json);
+
+}  // namespace hotprobe::views
