@@ -24,24 +24,6 @@ constexpr int64_t kExitNs = 20 * kMillisecond;
 
 }  // namespace
 
-Result<> Link::send(const Message& message, int64_t patience_ns) {
-  channel_.queue('m', encode_fields(message));
-  return channel_.drain(Deadline::after(patience_ns));
-}
-
-Result<std::optional<Message>> Link::receive() {
-  HP_TRY(const auto frame, channel_.receive());
-  if (!frame) return std::nullopt;
-  return decode_fields(frame->bytes);
-}
-
-Result<Message> Link::await() {
-  for (;; wait_readable(fd(), Deadline::after(60 * kSecond))) {
-    HP_TRY(std::optional<Message> message, receive());
-    if (message) return std::move(*message);
-  }
-}
-
 Result<Child> Child::start(const char* role, int passed_fd) {
   HP_TRY(auto sockets, socket_pair());
   ChildProcess::Options options{.ending = {SIGKILL, 0},

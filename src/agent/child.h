@@ -2,11 +2,14 @@
 // else. A child is a fresh image of this program: it has none of the agent's tokens, threads or descriptors.
 #pragma once
 
-#include "agent/message.h"
 #include "base/child_process.h"
+#include "base/codec.h"
 #include "base/framing.h"
+#include "base/run_length.h"
 
 namespace hotprobe::agent {
+
+constexpr size_t kMaxMessageBytes = size_t{16} << 20;
 
 // One end of the socket between the agent and a child.
 class Link {
@@ -14,10 +17,24 @@ class Link {
   explicit Link(Fd socket) : channel_(std::move(socket), "m", kMaxMessageBytes) {}
   int fd() const { return channel_.fd(); }
 
-  Result<> send(const Message& message, int64_t patience_ns);
+  Result<> send(const auto& message, int64_t timeout_ns) {
+    channel_.queue('m', codec::encode(message));
+    return channel_.drain(Deadline::after(timeout_ns));
+  }
+
   // Does not wait. Fails once the other side has gone or sent garbage.
-  Result<std::optional<Message>> receive();
-  Result<Message> await();
+  template <typename Message>
+  Result<std::optional<Message>> receive() {
+    HP_TRY(const auto frame, channel_.receive());
+    if (!frame) return std::nullopt;
+    return codec::decode<Message>(frame->bytes);
+  }
+
+  template <typename Message>
+  Result<Message> await() {
+    HP_TRY(const framing::Frame frame, channel_.await(Deadline::after(kUntilStoppedNs)));
+    return codec::decode<Message>(frame.bytes);
+  }
 
  private:
   framing::Channel channel_;

@@ -14,25 +14,28 @@ constexpr int64_t kSlowNs = 500 * kMillisecond;
 constexpr int64_t kHungNs = 20 * kSecond;
 constexpr size_t kMaxExaminers = 8;
 
-Result<std::optional<Found>> read_answer(const Message& message, pid_t pid) {
-  if (message.size() == 3 && message[0] == "failed") {
-    return Failure(
-        Error{.message = valid_utf8(message[1]), .error_number = parse_number<int>(message[2]).value_or(0)});
-  }
-  auto found = found_from_message(message);
-  return found && found->pid == pid ? found : std::nullopt;
+// No Found for another kind of process.
+using Examined = std::variant<std::optional<Found>, Error>;
+
+Result<std::optional<Found>> read_answer(Examined answer, pid_t pid) {
+  if (const auto* error = std::get_if<Error>(&answer))
+    return Failure(Error{.message = valid_utf8(with_fix(*error)), .error_number = error->error_number});
+  auto& found = std::get<std::optional<Found>>(answer);
+  if (!found || found->pid != pid) return std::nullopt;
+  boost::pfr::for_each_field(*found, []<typename Field>(Field& field) {
+    if constexpr (std::is_same_v<Field, std::string>) field = valid_utf8(field);
+  });
+  return found;
 }
 
-Message answer_for(runtime::Drivers drivers, pid_t pid) {
+Examined answer_for(runtime::Drivers drivers, pid_t pid) {
   // The agent asks about itself once, at its start.
   if (pid == getppid()) {
     if (const auto agent = target::Process::open(pid)) target::Journal::remove_leftovers(*agent);
-    return {"other"};
+    return std::nullopt;
   }
   const auto found = examine_process(drivers, pid);
-  if (found) return *found ? to_message(**found) : Message{"other"};
-  const Error& error = found.error();
-  return {"failed", with_fix(error), std::to_string(error.error_number)};
+  return found ? Examined(*found) : found.error();
 }
 
 }  // namespace
@@ -57,7 +60,7 @@ std::vector<Examiners::Answer> Examiners::advance() {
 }
 
 bool Examiners::collect(Examiner& examiner, std::vector<Answer>& answers) {
-  const auto message = examiner.child.link().receive();
+  const auto message = examiner.child.link().receive<Examined>();
   const pid_t pid = examiner.pid;
   if (pid == 0) return message.has_value();
   if (!message) {
@@ -90,7 +93,7 @@ void Examiners::ask_next(std::vector<Answer>& answers) {
   examiner.pid = pid;
   examiner.asked_ns = monotonic_ns();
   // If it has died, its link says so next.
-  std::ignore = examiner.child.link().send({std::to_string(pid)}, 0);
+  std::ignore = examiner.child.link().send(pid, 0);
 }
 
 std::vector<int> Examiners::fds() const {
@@ -102,8 +105,8 @@ std::vector<int> Examiners::fds() const {
 
 Result<> run_examiner(runtime::Drivers drivers) {
   HP_TRY(Link link, become_child("hotprobe-scan"));
-  while (const auto question = link.await()) {
-    if (!link.send(answer_for(drivers, parse_number<pid_t>(question->front()).value_or(0)), kHungNs)) break;
+  while (const auto pid = link.await<pid_t>()) {
+    if (!link.send(answer_for(drivers, *pid), kHungNs)) break;
     release_memory();
   }
   return {};

@@ -1,7 +1,5 @@
 #include "agent/found.h"
 
-#include <array>
-
 #include "base/text.h"
 #include "capture/find.h"
 
@@ -9,12 +7,6 @@ namespace hotprobe::agent {
 namespace {
 
 constexpr size_t kMaxNameBytes = 200;
-constexpr size_t kNumbers = 5;
-constexpr std::array kTexts{
-    &Found::runtime, &Found::runtime_name, &Found::version,        &Found::command, &Found::name,
-    &Found::unit,    &Found::container_id, &Found::container_name, &Found::pod_uid, &Found::host_name};
-constexpr std::array kFlags{&Found::has_events, &Found::is_only_read, &Found::is_starting,
-                            &Found::may_leave_master};
 
 std::string as_name(std::string_view text) {
   return printable(trim(text).substr(0, kMaxNameBytes)).substr(0, kMaxNameBytes);
@@ -88,33 +80,6 @@ Result<std::optional<Found>> examine_process(runtime::Drivers drivers, pid_t pid
   found.container_name = container_name_from_mounts(mounts, found.pod_uid);
   if (const auto root = process.root())
     found.host_name = as_name(root->read_file("/etc/hostname", 256).value_or(""));
-  return found;
-}
-
-Message to_message(const Found& found) {
-  Message message{"found",
-                  std::to_string(found.pid),
-                  std::to_string(found.ns_pid),
-                  std::to_string(found.uid),
-                  std::to_string(found.master),
-                  std::to_string(found.start_ticks)};
-  message.reserve(message.size() + kTexts.size() + kFlags.size());
-  for (const auto text : kTexts) message.push_back(found.*text);
-  for (const auto flag : kFlags) message.emplace_back(found.*flag ? "1" : "");
-  return message;
-}
-
-std::optional<Found> found_from_message(const Message& message) {
-  if (message.size() != 1 + kNumbers + kTexts.size() + kFlags.size() || message[0] != "found")
-    return std::nullopt;
-  Found found{.pid = parse_number<pid_t>(message[1]).value_or(0),
-              .ns_pid = parse_number<pid_t>(message[2]).value_or(0),
-              .uid = parse_number<uid_t>(message[3]).value_or(0),
-              .master = parse_number<pid_t>(message[4]).value_or(0),
-              .start_ticks = parse_number<uint64_t>(message[5]).value_or(0)};
-  size_t next = 1 + kNumbers;
-  for (const auto text : kTexts) found.*text = valid_utf8(message[next++]);
-  for (const auto flag : kFlags) found.*flag = !message[next++].empty();
   return found;
 }
 

@@ -5,7 +5,6 @@
 #include <optional>
 #include <string>
 
-#include "agent/message.h"
 #include "runtime/driver.h"
 
 namespace hotprobe::agent {
@@ -37,8 +36,6 @@ struct Found {
 // Reads the target's files and memory, so only a child calls it. Nothing if it is another kind of process.
 Result<std::optional<Found>> examine_process(runtime::Drivers drivers, pid_t pid);
 
-Message to_message(const Found& found);
-std::optional<Found> found_from_message(const Message& message);
 
 // From the /etc/hosts that a kubelet gives to each container; empty if there is none.
 std::string pod_uid_from_mounts(std::string_view mountinfo);

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/message.h"
 #include "base/bytes.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -24,26 +23,30 @@ uint64_t on_disk(uint64_t bytes) {
   return (bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes;
 }
 
-// The size of the fields, in eight bytes, shows whether the file is whole.
+}  // namespace
+
+// The size of the fields, in eight bytes, shows whether the file is whole. Each begins with its own, in four.
 std::string encode_upload(const Upload& upload) {
-  Message message{upload.service, upload.body};
-  for (const auto& [name, value] : upload.labels) message.insert(message.end(), {name, value});
-  const std::string fields = encode_fields(message);
+  std::vector<std::string_view> fields{upload.service, upload.body};
+  for (const auto& [name, value] : upload.labels) fields.insert(fields.end(), {name, value});
+  std::string joined;
+  for (const std::string_view field : fields) {
+    append_raw(joined, static_cast<uint32_t>(field.size()));
+    joined += field;
+  }
   std::string bytes;
-  append_raw(bytes, uint64_t{fields.size()});
-  return bytes + fields;
+  append_raw(bytes, uint64_t{joined.size()});
+  return bytes + joined;
 }
 
 std::optional<Upload> decode_upload(int64_t time_ns, std::string_view bytes) {
-  ByteReader reader(bytes);
-  Message fields = decode_fields(reader.bytes(reader.read<uint64_t>())).value_or(Message());
-  if (fields.empty() || fields.size() % 2 != 0) return std::nullopt;
-  Upload upload{.time_ns = time_ns, .service = std::move(fields[0]), .body = std::move(fields[1])};
-  for (size_t i = 2; i < fields.size(); i += 2) upload.labels[fields[i]] = fields[i + 1];
-  return upload;
+  ByteReader file(bytes);
+  ByteReader fields(file.bytes(file.read<uint64_t>()));
+  const auto next = [&] { return std::string(fields.bytes(fields.read<uint32_t>())); };
+  Upload upload{.time_ns = time_ns, .service = next(), .body = next()};
+  while (fields.ok() && !fields.at_end()) upload.labels.insert({next(), next()});
+  return fields.ok() ? std::optional(std::move(upload)) : std::nullopt;
 }
-
-}  // namespace
 
 Result<Spool> Spool::open(const std::string& path, uint64_t limit_bytes) {
   for (size_t end = 0; end != std::string::npos;) {

@@ -17,6 +17,10 @@ struct Upload {
   bool operator==(const Upload&) const = default;
 };
 
+// As a spool file holds it.
+std::string encode_upload(const Upload& upload);
+std::optional<Upload> decode_upload(int64_t time_ns, std::string_view bytes);
+
 // Uploads that wait on disk, one a file. It takes over what an earlier agent left in the folder.
 class Spool {
  public:

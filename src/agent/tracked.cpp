@@ -18,12 +18,8 @@ constexpr int64_t kCoreDumpNs = 60 * kSecond;
 constexpr size_t kMessagesAtOnce = 16;
 constexpr size_t kMaxReasonBytes = 1000;
 
-uint64_t number_in(const Message& message, size_t field) {
-  return field < message.size() ? parse_number<uint64_t>(message[field]).value_or(0) : 0;
-}
-
-std::string text_in(const Message& message) {
-  return valid_utf8(std::string_view(message.back()).substr(0, kMaxReasonBytes));
+std::string shortened(std::string_view text) {
+  return valid_utf8(text.substr(0, kMaxReasonBytes));
 }
 
 }  // namespace
@@ -37,7 +33,7 @@ int64_t Tracked::age_ns() const {
 void Tracked::set_plan(Plan plan) {
   if (worker_ && (plan.service != status_.service || plan.labels != status_.labels))
     std::ignore =
-        worker_->link().send(names_message(plan), 0);  // one that takes nothing is ended for its silence
+        worker_->link().send(plan, 0);  // one that takes nothing is ended for its silence
   if (plan.events != status_.events) {
     if (worker_) stay_away(State::waiting, "its events have changed");
     next_start_ = Deadline::after(0);
@@ -81,8 +77,7 @@ void Tracked::start_worker() {
   worker_.emplace(std::move(*child));
   const Plan plan{status_.service, status_.labels, status_.events};
   // If it has died, its link says so next.
-  std::ignore = worker_->link().send(job_message(shared_.config, found(), plan, untold_lost_), 0);
-  std::ignore = worker_->link().send(names_message(plan), 0);
+  std::ignore = worker_->link().send(make_job(shared_.config, found(), plan, untold_lost_), 0);
   // One that has failed keeps its reason until it works.
   if (status_.state != State::lent && status_.state != State::failed) set_state(State::attaching, "");
 }
@@ -93,7 +88,7 @@ bool Tracked::has_just_started() const {
 
 void Tracked::listen() {
   for (size_t count = 0; worker_ && count < kMessagesAtOnce; ++count) {
-    auto message = worker_->link().receive();
+    auto message = worker_->link().receive<Report>();
     if (!message) return lose_worker("its worker " + worker_->describe_end());
     if (!*message) {
       if (silence_.passed()) lose_worker("its worker hung, and was ended");
@@ -104,30 +99,26 @@ void Tracked::listen() {
   }
 }
 
-void Tracked::handle(Message& message) {
-  const std::string& kind = message.front();
-  if (kind == report::kAttached) {
+void Tracked::handle(Report& message) {
+  if (const auto* attached = std::get_if<report::Attached>(&message)) {
     attached_ = true;
     ++shared_.totals.attaches;
-    status_.engine = text_in(message);
+    status_.engine = shortened(attached->engine);
     status_.note.clear();
     if (!leaving_) set_state(State::profiling, "");
-  } else if (kind == report::kNote) {
-    status_.note = text_in(message);
-  } else if (kind == report::kUpload && number_in(message, 1) < kFormatCount) {
-    shared_.upload(static_cast<Format>(number_in(message, 1)),
-                   {.service = status_.service, .labels = status_.labels, .body = std::move(message.back())});
-  } else if (kind == report::kChunk) {
-    status_.samples += number_in(message, 1);
-    shared_.totals.samples += number_in(message, 1);
-    delivered_ += number_in(message, 1);
+  } else if (const auto* note = std::get_if<report::Note>(&message)) {
+    status_.note = shortened(note->text);
+  } else if (auto* body = std::get_if<report::Body>(&message); body && std::to_underlying(body->format) < kFormatCount) {
+    shared_.upload(body->format, {.service = status_.service, .labels = status_.labels, .body = std::move(body->bytes)});
+  } else if (const auto* chunk = std::get_if<report::Chunk>(&message)) {
+    status_.samples += chunk->samples;
+    shared_.totals.samples += chunk->samples;
+    delivered_ += chunk->samples;
     untold_lost_ = 0;
-    count_lost(number_in(message, 2));
-    shared_.totals.cost_ns += number_in(message, 3);
-  } else if (kind == report::kEnded) {
-    end_worker(
-        static_cast<Ending>(std::min<uint64_t>(number_in(message, 1), std::to_underlying(Ending::failed))),
-        text_in(message));
+    count_lost(chunk->lost);
+    shared_.totals.cost_ns += chunk->cost_ns;
+  } else if (const auto* end = std::get_if<report::End>(&message)) {
+    end_worker(std::min(end->ending, Ending::failed), shortened(end->reason));
   }
 }
 

@@ -49,7 +49,7 @@ class Tracked {
   void listen();
 
  private:
-  void handle(Message& message);
+  void handle(Report& message);
   void count_lost(uint64_t samples);
   // For one that has not said goodbye.
   void lose_worker(const std::string& reason);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "agent/log.h"
-#include "base/bytes.h"
 #include "base/run_length.h"
 #include "base/system_clock.h"
 #include "capture/capture.h"
@@ -19,19 +18,7 @@ namespace {
 constexpr int64_t kLookNs = 450 * kMillisecond;
 constexpr int64_t kSendNs = 4 * kSecond;
 
-// Both sides are the same program, so it travels as it is.
-struct Job {
-  pid_t pid;
-  uint64_t start_ticks;
-  Sampling sampling;
-  std::array<bool, kFormatCount> formats;
-  uint64_t lost_before;
-};
-
-struct End {
-  Ending ending;
-  std::string reason;
-};
+using report::End;
 
 End failed(const Error& error) {
   const Ending ending = error.kind == ErrorKind::busy ? Ending::lent : Ending::failed;
@@ -40,14 +27,14 @@ End failed(const Error& error) {
 
 class Worker {
  public:
-  Worker(Link& link, const Job& job, const Tally& taken) : link_(link), job_(job), taken_(taken) {}
+  Worker(Link& link, Job job, const Tally& taken) : link_(link), job_(std::move(job)), taken_(taken) {}
 
-  End run(runtime::Drivers drivers, std::string_view events) {
+  End run(runtime::Drivers drivers) {
     auto subject = capture::examine(drivers, job_.pid);
     if (!subject) return failed(subject.error());
     if (subject->process.start_ticks() != job_.start_ticks)
       return {Ending::failed, "another process has its pid now"};
-    auto options = capture_options(job_.sampling, events);
+    auto options = capture_options(job_.sampling, job_.plan.events);
     if (!options) return failed(options.error());
     // One setting serves all runtimes, so each takes what it has.
     if (!subject->instance->engines(options->engine)) options->engine = runtime::EngineChoice::automatic;
@@ -60,7 +47,7 @@ class Worker {
     if (!capture)
       return subject->process.alive() ? failed(capture.error())
                                       : End{Ending::exited, profile::Interruption::exited().text};
-    tell({report::kAttached, std::string((*capture)->engine())});
+    tell(report::Attached{std::string((*capture)->engine())});
 
     const Ending ending = sample(**capture);
     profile::Recording last = (*capture)->stop();
@@ -74,12 +61,6 @@ class Worker {
     if (end.ending == Ending::exited) last.set_interruption({});
     deliver(std::move(last));
     return end;
-  }
-
-  void take_names(const Message& message) {
-    service_ = message.front();
-    labels_.clear();
-    for (size_t i = 1; i + 1 < message.size(); i += 2) labels_[message[i]] = message[i + 1];
   }
 
  private:
@@ -96,7 +77,7 @@ class Worker {
       return orphaned_ || stop_requested();
     };
     const auto store = [&](profile::Recording chunk) {
-      for (std::string& note : capture.take_new_notes()) tell({report::kNote, std::move(note)});
+      for (std::string& note : capture.take_new_notes()) tell(report::Note{std::move(note)});
       deliver(std::move(chunk));
       release_memory();
     };
@@ -104,18 +85,18 @@ class Worker {
   }
 
   void listen() {
-    auto message = link_.receive();
-    for (; message && *message; message = link_.receive()) take_names(**message);
-    orphaned_ = orphaned_ || !message;
+    auto plan = link_.receive<Plan>();
+    for (; plan && *plan; plan = link_.receive<Plan>()) job_.plan = std::move(**plan);
+    orphaned_ = orphaned_ || !plan;
   }
 
-  void tell(const Message& message) { orphaned_ = orphaned_ || !link_.send(message, kSendNs); }
+  void tell(const Report& message) { orphaned_ = orphaned_ || !link_.send(message, kSendNs); }
 
   void deliver(profile::Recording chunk) {
     if (orphaned_) return;
     profile::shift_times(chunk, clock_step_ns());
     for (profile::Process& process : chunk.processes) {
-      for (const auto& [name, value] : labels_)
+      for (const auto& [name, value] : job_.plan.labels)
         process.labels[name == "container" ? "container_name" : name] = value;
     }
     uint64_t samples = 0;
@@ -124,21 +105,19 @@ class Worker {
     for (const profile::Loss& loss : chunk.losses) lost += loss.count;
     if (const uint64_t before = std::exchange(job_.lost_before, 0); before > 0)
       chunk.losses.push_back({chunk.start_ns, chunk.start_ns, "the agent's previous worker died", before});
-    for (const Format format : {Format::hotprobe, Format::pyroscope, Format::otlp}) {
-      if (!job_.formats[std::to_underlying(format)]) continue;
+    for (const Format format : job_.formats) {
       if (const Result<> sent = upload(chunk, format); !sent) {
-        tell({report::kNote,
+        tell(report::Note{
               fmt::format("a chunk for {} is lost: {}", to_string(format), sent.error().message)});
         lost += samples;
       }
     }
-    tell({report::kChunk, std::to_string(samples), std::to_string(lost),
-          std::to_string(chunk.usage.cost_ns.value_or(0))});
+    tell(report::Chunk{samples, lost, static_cast<uint64_t>(chunk.usage.cost_ns.value_or(0))});
   }
 
   Result<std::vector<std::string>> encode(const profile::Recording& chunk, Format format) const {
-    if (format == Format::pyroscope) return formats::encode_pyroscope(chunk, service_, labels_);
-    if (format == Format::otlp) return formats::encode_otlp(chunk, service_, labels_);
+    if (format == Format::pyroscope) return formats::encode_pyroscope(chunk, job_.plan.service, job_.plan.labels);
+    if (format == Format::otlp) return formats::encode_otlp(chunk, job_.plan.service, job_.plan.labels);
     HP_TRY(std::string file, profile::encode_file(chunk));
     return std::vector{std::move(file)};
   }
@@ -148,7 +127,7 @@ class Worker {
     for (std::string& body : bodies) {
       if (body.size() > kMaxMessageBytes / 2)
         return fail("it is larger than {}", format_bytes(kMaxMessageBytes / 2));
-      tell({report::kUpload, std::to_string(std::to_underlying(format)), std::move(body)});
+      tell(report::Body{format, std::move(body)});
     }
     return {};
   }
@@ -156,36 +135,22 @@ class Worker {
   Link& link_;
   Job job_;
   const Tally& taken_;  // samples
-  std::string service_;
-  profile::Labels labels_;
   bool orphaned_ = false;
 };
 
 }  // namespace
 
-Message job_message(const Config& config, const Found& found, const Plan& plan, uint64_t lost) {
-  Job job{found.pid, found.start_ticks, config.sampling, {}, lost};
-  for (size_t i = 0; i < kFormatCount; ++i) job.formats[i] = config.destinations[i].url.has_value();
-  Message message{"", plan.events};
-  append_raw(message.front(), job);
-  return message;
-}
-
-Message names_message(const Plan& plan) {
-  Message message{plan.service};
-  for (const auto& [name, value] : plan.labels) message.insert(message.end(), {name, value});
-  return message;
+Job make_job(const Config& config, const Found& found, Plan plan, uint64_t lost_before) {
+  Job job{found.pid, found.start_ticks, config.sampling, {}, lost_before, std::move(plan)};
+  for (const Destination& destination : config.destinations) {
+    if (destination.url) job.formats.push_back(destination.format);
+  }
+  return job;
 }
 
 void do_job(runtime::Drivers drivers, Link& link, const Tally& taken) {
-  const auto job = link.await();
-  const auto names = link.await();
-  if (!job || !names) return;  // the agent has died
-  Worker worker(link, ByteReader(job->front()).read<Job>(), taken);
-  worker.take_names(*names);
-  const End end = worker.run(drivers, job->back());
-  std::ignore =
-      link.send({report::kEnded, std::to_string(std::to_underlying(end.ending)), end.reason}, kSendNs);
+  // Without a job, the agent has died.
+  if (Result<Job> job = link.await<Job>()) std::ignore = link.send(Report(Worker(link, std::move(*job), taken).run(drivers)), kSendNs);
 }
 
 Result<> run_worker(runtime::Drivers drivers) {

@@ -7,19 +7,17 @@
 
 namespace hotprobe::agent {
 
-// To the worker: first its job, then its names, and those again whenever they change.
-// `lost` are the samples that went with earlier workers, which its first chunk tells of.
-Message job_message(const Config& config, const Found& found, const Plan& plan, uint64_t lost);
-Message names_message(const Plan& plan);
+// To the worker. A new Plan follows whenever the names change.
+struct Job {
+  pid_t pid = 0;
+  uint64_t start_ticks = 0;
+  Sampling sampling;
+  std::vector<Format> formats;
+  uint64_t lost_before = 0;  // the samples that went with earlier workers, which its first chunk tells of
+  Plan plan;
+};
 
-// From the worker. The first field of a message says which it is.
-namespace report {
-constexpr const char* kAttached = "attached";  // engine
-constexpr const char* kNote = "note";          // text
-constexpr const char* kUpload = "upload";      // the number of its Format, body
-constexpr const char* kChunk = "chunk";        // samples, lost samples, cost to the target in ns
-constexpr const char* kEnded = "ended";        // the number of its Ending, reason
-}  // namespace report
+Job make_job(const Config& config, const Found& found, Plan plan, uint64_t lost_before);
 
 enum class Ending : uint8_t {
   finished,  // it was told to, or its window is over
@@ -27,6 +25,30 @@ enum class Ending : uint8_t {
   exited,
   failed,
 };
+
+// From the worker.
+namespace report {
+struct Attached {
+  std::string engine;
+};
+struct Note {
+  std::string text;
+};
+struct Body {
+  Format format = Format::hotprobe;
+  std::string bytes;
+};
+struct Chunk {
+  uint64_t samples = 0;
+  uint64_t lost = 0;
+  uint64_t cost_ns = 0;  // to the target
+};
+struct End {
+  Ending ending = Ending::failed;
+  std::string reason;
+};
+}  // namespace report
+using Report = std::variant<report::Attached, report::Note, report::Body, report::Chunk, report::End>;
 
 // Takes a job from the link and does it. `taken` counts its samples.
 void do_job(runtime::Drivers drivers, Link& link, const Tally& taken);

@@ -31,19 +31,17 @@ class InFolder : public ::testing::Test {
   const fs::path folder = fs::temp_directory_path() / ("agent-test-" + random_hex(12));
 };
 
-TEST(Message, ComesThroughWholeOrNotAtAll) {
+TEST(SpoolFile, ComesBackWholeOrNotAtAll) {
   for_seeds(300, [](Random& random) {
-    Message sent;
-    for (uint64_t fields = 1 + random.below(4); fields > 0; --fields) sent.push_back(random.bytes(30));
-    EXPECT_EQ(decode_fields(encode_fields(sent)).value(), sent);
-    const std::string damaged = random.damaged(encode_fields(sent));
-    if (const auto message = decode_fields(damaged)) {
-      EXPECT_EQ(encode_fields(*message), damaged);
+    Upload upload{1, random.bytes(30), {}, random.bytes(30)};
+    for (uint64_t labels = random.below(4); labels > 0; --labels) upload.labels[random.bytes(5)] = random.bytes(5);
+    const std::string file = encode_upload(upload);
+    EXPECT_EQ(decode_upload(1, file), upload);
+    EXPECT_FALSE(decode_upload(1, file.substr(0, random.below(file.size()))));
+    if (const auto damaged = decode_upload(1, random.damaged(file))) {
+      EXPECT_EQ(decode_upload(1, encode_upload(*damaged)), damaged);
     }
   });
-  const Found found{7,      1,    33,    5,     99,    "php", "PHP", "8.2", "php a.php", "a",
-                    "unit", "id", "app", "uid", "pod", false, true,  false, true};
-  EXPECT_EQ(found_from_message(to_message(found)), found);
 }
 
 TEST_F(InFolder, TheSpoolKeepsTheNewestWithinItsLimitAndCountsTheRest) {
