@@ -26,7 +26,7 @@ constexpr uint32_t kVariants = 32;
 constexpr size_t kProcessesInService = 20;
 // Enough that the wait for a batch does not set the pace.
 constexpr size_t kSenders = 100;
-constexpr size_t kMostConnections = 4000;
+constexpr size_t kMaxConnections = 4000;
 
 // Replayed as they are, a few chunks would never bring a new stack, and dictionaries and roll-ups would stay
 // unrealistically small. So a stack that the whole recording has only once stands for kVariants rare ones.
@@ -142,7 +142,7 @@ Result<> send_share(std::vector<Replayed> chunks, const std::string& url, size_t
   const int64_t start_ns = monotonic_ns();
   for (size_t round = 0; round < rounds; ++round) {
     for (size_t process = sender; process < processes; process += kSenders) {
-      const size_t place = process % kMostConnections / kSenders;
+      const size_t place = process % kMaxConnections / kSenders;
       if (place == clients.size()) {
         HP_TRY(server::Client client, server::Client::create(url, {}));
         clients.push_back(std::move(client));

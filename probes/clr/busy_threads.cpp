@@ -7,7 +7,7 @@ namespace hotprobe::probe::busy_threads {
 namespace {
 
 constexpr int64_t kLeastShareDivisor = 1000;
-constexpr size_t kMostBusy = 256;
+constexpr size_t kMaxBusy = 256;
 // So that a job which runs every few seconds stays busy between its runs.
 constexpr int64_t kMemoryNs = 5 * kSecond;
 constexpr int64_t kTooYoungToJudgeNs = 50 * kMillisecond;
@@ -53,8 +53,8 @@ bool rank(int64_t time_ns) {
     entry.busy = history.busy_until_ns > time_ns;
     if (entry.busy) ++busy;
   }
-  if (above_share > kMostBusy && share_divisor > 1) share_divisor /= 2;
-  if (above_share < kMostBusy / 4 && share_divisor * 2 <= kLeastShareDivisor) share_divisor *= 2;
+  if (above_share > kMaxBusy && share_divisor > 1) share_divisor /= 2;
+  if (above_share < kMaxBusy / 4 && share_divisor * 2 <= kLeastShareDivisor) share_divisor *= 2;
   return busy > 0 || time_ns - last_birth_ns < kMemoryNs;
 }
 

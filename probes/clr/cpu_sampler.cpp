@@ -18,7 +18,7 @@ constexpr int kAttempts = 4;
 // that the difference is made up over about kRepayingSamples.
 constexpr int64_t kSlackPeriods = 2;
 constexpr int64_t kRepayingSamples = 8;
-constexpr int64_t kMostPeriodsInSample = 5;
+constexpr int64_t kMaxPeriodsInSample = 5;
 constexpr int64_t kUnsampledPeriods = 16;
 
 struct LastLook {
@@ -47,7 +47,7 @@ int64_t draw_weight_ns(int64_t owed_ns, int64_t period_ns) {
       owed_ns - std::clamp(owed_ns, -kSlackPeriods * period_ns, kSlackPeriods * period_ns);
   const int64_t mean_ns = period_ns + beyond_slack_ns / kRepayingSamples;
   // Whole periods are far cheaper to store.
-  return std::clamp<int64_t>((mean_ns + random_up_to(period_ns) - 1) / period_ns, 0, kMostPeriodsInSample) *
+  return std::clamp<int64_t>((mean_ns + random_up_to(period_ns) - 1) / period_ns, 0, kMaxPeriodsInSample) *
          period_ns;
 }
 
@@ -99,7 +99,7 @@ void settle(int64_t period_ns) {
     const int64_t periods = (cpu_time_ns(thread) - entry.sampled_cpu_ns) / period_ns;
     // Looks make up for what they have missed, if they find the thread at all.
     const int64_t least =
-        kUnsampledPeriods + (entry.managed_id != 0 ? kRepayingSamples * kMostPeriodsInSample : 0);
+        kUnsampledPeriods + (entry.managed_id != 0 ? kRepayingSamples * kMaxPeriodsInSample : 0);
     if (periods < least || entry.occupant != occupant) continue;
     entry.wanted_cpu_ns = 0;
     entry.sampled_cpu_ns += periods * period_ns;

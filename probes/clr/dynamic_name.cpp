@@ -10,10 +10,10 @@ namespace hotprobe::probe {
 
 // The runtime gives the whole name or none of it, so a long one passes through a mapping of its own.
 HResult read_dynamic_name(Runtime& runtime, FunctionId function, char16_t* text, uint32_t room) {
-  constexpr uint32_t kMostUnits = 1 << 20;
+  constexpr uint32_t kMaxUnits = 1 << 20;
   uint32_t units = 0;
   const HResult first = runtime.dynamic_name(function, text, room, &units);
-  if (units <= room || units > kMostUnits) return first;
+  if (units <= room || units > kMaxUnits) return first;
 
   const uint64_t bytes = units * sizeof(char16_t);
   const long address =

@@ -81,7 +81,9 @@ void stop() {
 
 // A subscriber that has just come must not wait for a moment that was drawn for a far lower rate.
 void set_rates(wire::Rates rates) {
-  const auto leaps = [](int64_t old_ns, int64_t new_ns) { return new_ns != 0 && (old_ns == 0 || 2 * new_ns < old_ns); };
+  const auto leaps = [](int64_t old_ns, int64_t new_ns) {
+    return new_ns != 0 && (old_ns == 0 || 2 * new_ns < old_ns);
+  };
   const wire::Rates before = current;
   current = rates;
   if (leaps(before.wall_period_ns, rates.wall_period_ns)) wall_looks = {now_ns(), now_ns()};

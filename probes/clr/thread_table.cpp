@@ -15,7 +15,7 @@ namespace hotprobe::probe::thread_table {
 namespace {
 
 // Bounded, in case the probe's thread is starved of CPU.
-constexpr int64_t kHoldPatienceNs = 2 * kSecond;
+constexpr int64_t kHoldTimeoutNs = 2 * kSecond;
 // More than this is far from full; the smallest that a thread can have is 16 KiB.
 constexpr uint64_t kSmallStackBytes = 64 << 10;
 
@@ -205,7 +205,7 @@ void add_managed(ThreadId managed_id, uint32_t thread) {
 
 void remove_managed(ThreadId managed_id) {
   forget_managed(managed_id);
-  wait_until(kHoldPatienceNs, [&] { return held != managed_id; });
+  wait_until(kHoldTimeoutNs, [&] { return held != managed_id; });
 }
 
 void add_native(uint32_t thread) {

@@ -6,7 +6,7 @@ namespace hotprobe::probe::unload_guard {
 namespace {
 
 // Bounded, in case the unloading thread holds a lock that the lookup needs.
-constexpr int64_t kPatienceNs = 2 * kSecond;
+constexpr int64_t kTimeoutNs = 2 * kSecond;
 // A module whose load failed is unloaded without a suspension.
 constexpr int64_t kLongestUnloadNs = 2 * kSecond;
 
@@ -23,7 +23,7 @@ constinit uint64_t freed_count = 0;
 constinit std::atomic<int> writers = 0;
 
 void wait_for_lookup() {
-  wait_until(kPatienceNs, [] { return !lookup_under_way; });
+  wait_until(kTimeoutNs, [] { return !lookup_under_way; });
 }
 
 }  // namespace

@@ -19,8 +19,8 @@ rlim_t limit_of(int resource) {
 
 size_t affordable_chunks() {
   const bool is_limited =
-      limit_of(RLIMIT_AS) != RLIM_INFINITY || limit_of(RLIMIT_FSIZE) < wire::chunk_offset(wire::kMostChunks);
-  return is_limited ? wire::kFewestChunks : wire::kMostChunks;
+      limit_of(RLIMIT_AS) != RLIM_INFINITY || limit_of(RLIMIT_FSIZE) < wire::chunk_offset(wire::kMaxChunks);
+  return is_limited ? wire::kFewestChunks : wire::kMaxChunks;
 }
 
 int create_sealed_file(size_t bytes) {
@@ -95,7 +95,7 @@ void Channel::take_chunk() {
   while (chunk < chunks_ - 1 && chunk_ends_[chunk] > read_position) ++chunk;
   const uint64_t number = position_ / wire::kChunkBytes;
   chunk_ends_[chunk] = (number + 1) * wire::kChunkBytes;
-  header_->chunks[number % wire::kMostChunks] = chunk;
+  header_->chunks[number % wire::kMaxChunks] = chunk;
   chunk_ = reinterpret_cast<char*>(header_) + wire::chunk_offset(chunk);
   limit_ = 0;  // the reader may allow less by now
 }

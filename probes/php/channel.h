@@ -60,7 +60,7 @@ class Channel {
   int descriptor_ = -1;
   dev_t device_ = 0;
   ino_t inode_ = 0;
-  uint64_t chunk_ends_[wire::kMostChunks] = {};  // each is free once the reader has come this far
+  uint64_t chunk_ends_[wire::kMaxChunks] = {};  // each is free once the reader has come this far
 };
 
 inline Channel channel;

@@ -6,9 +6,9 @@
 namespace hotprobe::extension::secrets {
 namespace {
 
-constexpr uint32_t kMostParameters = 32;
-constexpr uint32_t kMostEntries = 128;  // of one value, so that a large array costs no more
-constexpr int kMostLevels = 4;
+constexpr uint32_t kMaxParameters = 32;
+constexpr uint32_t kMaxEntries = 128;  // of one value, so that a large array costs no more
+constexpr int kMaxLevels = 4;
 // Less than a call needs: the last calls that fit must not lose their secrets. An enter may follow, with the
 // name of its file.
 constexpr uint64_t kRoomToReport = kRoomToEnd + 4 * wire::kMaxRecordBytes;
@@ -85,7 +85,7 @@ std::string_view short_name(const zend_function* function) {
                         0,
                         0,
                         false};
-  for (uint32_t index = 0; index < kMostParameters && index <= common.num_args; ++index) {
+  for (uint32_t index = 0; index < kMaxParameters && index <= common.num_args; ++index) {
     const uint32_t bits = index < common.num_args ? 1U << index : ~0U << index;
     const std::string_view name = parameter_name(function, index);
     const Secrecy key = wire::secrecy_of_key(name_of(common.scope), view(common.function_name), name);
@@ -195,8 +195,8 @@ void report_running_calls() {
 void report_entries(const zval* value) {
   value = dereferenced(value);
   if (Z_TYPE_P(value) != IS_ARRAY) return;
-  uint32_t entries_left = kMostEntries;
-  report_entries_of(Z_ARRVAL_P(value), kMostLevels, entries_left);
+  uint32_t entries_left = kMaxEntries;
+  report_entries_of(Z_ARRVAL_P(value), kMaxLevels, entries_left);
 }
 
 }  // namespace hotprobe::extension::secrets

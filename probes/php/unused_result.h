@@ -22,9 +22,9 @@ inline bool declares_scalar_result(const zend_op_array& code) {
 
 // Its only variables are parameters that arrived as scalars and that it only reads.
 inline bool holds_only_scalars(zend_execute_data* frame) {
-  constexpr uint32_t kMostOperations = 32;  // this is looked at for every call
+  constexpr uint32_t kMaxOperations = 32;  // this is looked at for every call
   const zend_op_array& code = frame->func->op_array;
-  if (code.last > kMostOperations || code.num_args != ZEND_CALL_NUM_ARGS(frame) ||
+  if (code.last > kMaxOperations || code.num_args != ZEND_CALL_NUM_ARGS(frame) ||
       code.num_args != static_cast<uint32_t>(code.last_var)) {
     return false;
   }

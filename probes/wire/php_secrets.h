@@ -24,13 +24,13 @@ class Words {
   using List = std::initializer_list<std::string_view>;
 
   std::string_view letters() const { return {letters_, size_}; }
-  bool is_cut() const { return size_ == kMostLetters; }
+  bool is_cut() const { return size_ == kMaxLetters; }
   bool has_part(List parts) const { return has(parts, false, false); }
   bool has_ending(List endings) const { return has(endings, false, true); }
   bool has_word(List words) const { return has(words, true, true); }
 
  private:
-  static constexpr size_t kMostLetters = 128;
+  static constexpr size_t kMaxLetters = 128;
 
   static bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
   static bool is_letter(char c) { return is_lower(static_cast<char>(c | 0x20)); }
@@ -44,8 +44,8 @@ class Words {
     return false;
   }
 
-  char letters_[kMostLetters] = {};
-  bool begins_[kMostLetters + 1] = {};
+  char letters_[kMaxLetters] = {};
+  bool begins_[kMaxLetters + 1] = {};
   size_t size_ = 0;
 };
 

@@ -24,7 +24,7 @@ constexpr size_t kMaxRecordBytes = 4096;
 // first chunk that has been read, so the ring needs only as much memory as the reader is behind. A record is
 // never split: one that starts near the end of a chunk runs on into the spare page behind it.
 constexpr size_t kChunkBytes = 256 << 10;
-constexpr size_t kMostChunks = 512;
+constexpr size_t kMaxChunks = 512;
 constexpr size_t kFewestChunks = 36;  // for a process with a limit on its files or its address space
 
 constexpr size_t chunk_offset(size_t chunk) {
@@ -88,7 +88,7 @@ struct Header {
   uint64_t deep_stacks;    // times that calls went unseen below kMaxDepth
   uint64_t lost_secrets;   // requests whose values were hidden, because the ring had no room for a secret
   uint64_t forks;          // children that have copied the switch while it was on; they count themselves
-  uint16_t chunks[kMostChunks];  // by position / kChunkBytes % kMostChunks
+  uint16_t chunks[kMaxChunks];  // by position / kChunkBytes % kMaxChunks
 };
 static_assert(sizeof(Header) <= kHeaderBytes);
 

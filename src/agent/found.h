@@ -36,7 +36,6 @@ struct Found {
 // Reads the target's files and memory, so only a child calls it. Nothing if it is another kind of process.
 Result<std::optional<Found>> examine_process(runtime::Drivers drivers, pid_t pid);
 
-
 // From the /etc/hosts that a kubelet gives to each container; empty if there is none.
 std::string pod_uid_from_mounts(std::string_view mountinfo);
 // The kubelet mounts a file from pods/UID/containers/NAME/ into each container.

@@ -146,19 +146,23 @@ std::string lock_path() {
 
 Result<Fd> lock_state_folder() {
   HP_TRY(const target::StateFolder folder, target::StateFolder::create());
-  Fd file(folder.path() == state_folder() ? open(lock_path().c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600) : -1);
+  Fd file(folder.path() == state_folder()
+              ? open(lock_path().c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600)
+              : -1);
   if (!file) {
     return fail_with_fix(fmt::format("cannot write in {}, or others can too", state_folder()),
                          "set HOTPROBE_STATE_DIR to a new folder in a writable place");
   }
   if (struct flock all{.l_type = F_WRLCK}; fcntl(file.get(), F_OFD_SETLK, &all) != 0)
-    return fail_with_fix("another agent runs with the state folder " + state_folder(), "see: hotprobe agent status");
+    return fail_with_fix("another agent runs with the state folder " + state_folder(),
+                         "see: hotprobe agent status");
   return file;
 }
 
 Result<> check_agent_runs() {
   const Fd file(open(lock_path().c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
-  if (struct flock all{.l_type = F_WRLCK}; fcntl(file.get(), F_OFD_GETLK, &all) == 0 && all.l_type != F_UNLCK) return {};
+  if (struct flock all{.l_type = F_WRLCK}; fcntl(file.get(), F_OFD_GETLK, &all) == 0 && all.l_type != F_UNLCK)
+    return {};
   return fail_with_fix("no agent runs with the state folder " + state_folder(),
                        "run this as the agent's user, with its HOTPROBE_STATE_DIR if it has one");
 }

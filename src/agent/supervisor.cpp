@@ -18,8 +18,8 @@ constexpr int64_t kSoonNs = 100 * kMillisecond;
 constexpr int64_t kYoungNs = kSecond;
 constexpr int64_t kStartingNs = 10 * kSecond;
 // For so long a pod that the API server has not named shows as waiting, and after that as excluded.
-constexpr int64_t kPodPatienceNs = 5 * kSecond;
-constexpr int64_t kSlowApiPatienceNs = 30 * kSecond;
+constexpr int64_t kPodTimeoutNs = 5 * kSecond;
+constexpr int64_t kSlowApiTimeoutNs = 30 * kSecond;
 constexpr int64_t kUnreadableNs = 60 * kSecond;
 constexpr size_t kAttachesAtOnce = 2;
 constexpr const char* kNoApiServer =
@@ -133,8 +133,8 @@ int64_t Supervisor::hold_back(Entry& entry) {
   }
   if (pods_ != nullptr && !found.pod_uid.empty() && !entry.has_pod && !tracked.has_worker()) {
     const std::string api = pods_->status().state;
-    const int64_t patience_ns = api == "connecting" ? kSlowApiPatienceNs : kPodPatienceNs;
-    if (api != "failed" && monotonic_ns() - entry.found_ns < patience_ns) {
+    const int64_t timeout_ns = api == "connecting" ? kSlowApiTimeoutNs : kPodTimeoutNs;
+    if (api != "failed" && monotonic_ns() - entry.found_ns < timeout_ns) {
       tracked.stay_away(State::waiting, "for the API server to name its pod");
       return 2 * kSoonNs;
     }

@@ -15,8 +15,7 @@ namespace hotprobe::agent {
 class Supervisor {
  public:
   // `pods` is null without an API server. It and the config must outlive it.
-  Supervisor(const Config& config, const PodWatcher* pods,
-             std::function<void(Format, Upload)> upload);
+  Supervisor(const Config& config, const PodWatcher* pods, std::function<void(Format, Upload)> upload);
 
   // Waits for something to do, or for a signal, and does it. True if it has scanned.
   bool step();

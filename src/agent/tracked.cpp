@@ -32,8 +32,7 @@ int64_t Tracked::age_ns() const {
 
 void Tracked::set_plan(Plan plan) {
   if (worker_ && (plan.service != status_.service || plan.labels != status_.labels))
-    std::ignore =
-        worker_->link().send(plan, 0);  // one that takes nothing is ended for its silence
+    std::ignore = worker_->link().send(plan, 0);  // one that takes nothing is ended for its silence
   if (plan.events != status_.events) {
     if (worker_) stay_away(State::waiting, "its events have changed");
     next_start_ = Deadline::after(0);
@@ -108,8 +107,10 @@ void Tracked::handle(Report& message) {
     if (!leaving_) set_state(State::profiling, "");
   } else if (const auto* note = std::get_if<report::Note>(&message)) {
     status_.note = shortened(note->text);
-  } else if (auto* body = std::get_if<report::Body>(&message); body && std::to_underlying(body->format) < kFormatCount) {
-    shared_.upload(body->format, {.service = status_.service, .labels = status_.labels, .body = std::move(body->bytes)});
+  } else if (auto* body = std::get_if<report::Body>(&message);
+             body && std::to_underlying(body->format) < kFormatCount) {
+    shared_.upload(body->format,
+                   {.service = status_.service, .labels = status_.labels, .body = std::move(body->bytes)});
   } else if (const auto* chunk = std::get_if<report::Chunk>(&message)) {
     status_.samples += chunk->samples;
     shared_.totals.samples += chunk->samples;

@@ -81,7 +81,8 @@ class Worker {
       deliver(std::move(chunk));
       release_memory();
     };
-    return capture.pump(window_ns, job_.sampling.interval_ns, cancelled, store) ? Ending::finished : Ending::failed;
+    return capture.pump(window_ns, job_.sampling.interval_ns, cancelled, store) ? Ending::finished
+                                                                                : Ending::failed;
   }
 
   void listen() {
@@ -107,8 +108,8 @@ class Worker {
       chunk.losses.push_back({chunk.start_ns, chunk.start_ns, "the agent's previous worker died", before});
     for (const Format format : job_.formats) {
       if (const Result<> sent = upload(chunk, format); !sent) {
-        tell(report::Note{
-              fmt::format("a chunk for {} is lost: {}", to_string(format), sent.error().message)});
+        tell(
+            report::Note{fmt::format("a chunk for {} is lost: {}", to_string(format), sent.error().message)});
         lost += samples;
       }
     }
@@ -116,7 +117,8 @@ class Worker {
   }
 
   Result<std::vector<std::string>> encode(const profile::Recording& chunk, Format format) const {
-    if (format == Format::pyroscope) return formats::encode_pyroscope(chunk, job_.plan.service, job_.plan.labels);
+    if (format == Format::pyroscope)
+      return formats::encode_pyroscope(chunk, job_.plan.service, job_.plan.labels);
     if (format == Format::otlp) return formats::encode_otlp(chunk, job_.plan.service, job_.plan.labels);
     HP_TRY(std::string file, profile::encode_file(chunk));
     return std::vector{std::move(file)};
@@ -150,7 +152,8 @@ Job make_job(const Config& config, const Found& found, Plan plan, uint64_t lost_
 
 void do_job(runtime::Drivers drivers, Link& link, const Tally& taken) {
   // Without a job, the agent has died.
-  if (Result<Job> job = link.await<Job>()) std::ignore = link.send(Report(Worker(link, std::move(*job), taken).run(drivers)), kSendNs);
+  if (Result<Job> job = link.await<Job>())
+    std::ignore = link.send(Report(Worker(link, std::move(*job), taken).run(drivers)), kSendNs);
 }
 
 Result<> run_worker(runtime::Drivers drivers) {

@@ -38,7 +38,7 @@ void CallCensor::hold(const Lane& lane, std::variant<Enter, Leave, Other> event)
   // A runtime can name a thread at any time.
   if (!kept || kept->thread_name != lane.thread_name) kept = std::make_shared<const Lane>(lane);
   held_.push_back({kept, std::move(event)});
-  if (held_.size() > kMostHeld) release_oldest();
+  if (held_.size() > kMaxHeld) release_oldest();
 }
 
 void CallCensor::release_until(int64_t now_ns) {

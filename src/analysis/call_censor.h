@@ -16,7 +16,7 @@ class CallCensor : public profile::CallSink {
  public:
   static constexpr int64_t kDelayNs = 250 * kMillisecond;
   static constexpr int64_t kOpenCallDelayNs = 2 * kSecond;  // its callees are yet to come
-  static constexpr size_t kMostHeld = 200'000;
+  static constexpr size_t kMaxHeld = 200'000;
 
   struct Masks {
     std::function<std::string(profile::Values)> values;

@@ -11,7 +11,7 @@ namespace hotprobe::analysis {
 // Of the calls, it keeps the longest; a caller is at least as long as its callee, so they still nest.
 class CallDigest {
  public:
-  static constexpr size_t kMostPageCalls = 200'000;  // what a browser still opens in a few seconds
+  static constexpr size_t kMaxPageCalls = 200'000;  // what a browser still opens in a few seconds
 
   explicit CallDigest(size_t most_calls) : most_calls_(most_calls) {}
 

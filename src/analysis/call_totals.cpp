@@ -63,7 +63,8 @@ void CallSummary::add(const CallSummary& other) {
   switch_ns = std::max(switch_ns, other.switch_ns);
 
   std::map<std::pair<std::string, std::string>, size_t> places;
-  for (size_t place = 0; place < rows.size(); ++place) places.try_emplace({rows[place].name, rows[place].file}, place);
+  for (size_t place = 0; place < rows.size(); ++place)
+    places.try_emplace({rows[place].name, rows[place].file}, place);
   for (const Row& added : other.rows) {
     const auto [place, is_new] = places.try_emplace({added.name, added.file}, rows.size());
     if (is_new) rows.push_back({added.name, added.file});

@@ -9,12 +9,12 @@ using namespace profile;
 
 namespace {
 
-constexpr int64_t kMostSlices = 48;
+constexpr int64_t kMaxSlices = 48;
 
 }  // namespace
 
 void Comparand::Slices::make_room(int64_t offset_ns) {
-  for (; offset_ns / width_ns >= kMostSlices; width_ns *= 2) {
+  for (; offset_ns / width_ns >= kMaxSlices; width_ns *= 2) {
     for (size_t index = 1; index < slices.size(); ++index) {
       for (const auto& [node, tally] : std::exchange(slices[index], {})) slices[index / 2][node] += tally;
     }

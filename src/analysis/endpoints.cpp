@@ -14,7 +14,7 @@ using namespace profile;
 namespace {
 
 // A file can hold the paths of many captures, or paths with ids.
-constexpr size_t kMostEndpoints = 10'000;
+constexpr size_t kMaxEndpoints = 10'000;
 constexpr std::string_view kOthersName = "(other endpoints)";
 
 }  // namespace
@@ -33,7 +33,7 @@ void EndpointTable::add(const Recording& chunk) {
     if (row == nullptr) {
       std::string name = endpoint_of(chunk.label_sets[sample.labels]);
       if (name.empty()) continue;
-      if (endpoints_.size() >= kMostEndpoints && !endpoints_.contains(name)) name = kOthersName;
+      if (endpoints_.size() >= kMaxEndpoints && !endpoints_.contains(name)) name = kOthersName;
       row = &endpoints_.try_emplace(name, HotEndpoint{name}).first->second;
     }
     row->samples += sample.count;

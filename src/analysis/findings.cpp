@@ -21,7 +21,7 @@ constexpr double kThreadsOnOneLock = 2.75;  // 3, less what a mean over time los
 constexpr double kGcShare = 0.1;
 constexpr double kThrottledShare = 0.2;
 constexpr double kShareWithoutCore = 1.0 / 3;
-constexpr size_t kMostPerKind = 3;
+constexpr size_t kMaxPerKind = 3;
 
 double share_of(auto part, auto whole) {
   return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
@@ -74,7 +74,7 @@ std::vector<const Site*> longest_first(const std::map<FrameId, Site>& sites) {
   sorted.reserve(sites.size());
   for (const auto& [frame, site] : sites) sorted.push_back(&site);
   std::ranges::stable_sort(sorted, std::greater(), &Site::total_ns);
-  sorted.resize(std::min(sorted.size(), kMostPerKind));
+  sorted.resize(std::min(sorted.size(), kMaxPerKind));
   return sorted;
 }
 
@@ -124,7 +124,7 @@ void Diagnoser::add(const Recording& chunk, const CallTree& tree, std::span<cons
   for (const Thread& thread : chunk.threads) {
     if (!thread.ended) continue;
     const auto ended = suspects_.extract(thread.id);
-    if (ended && ended_spinners_.size() < kMostPerKind && is_spinning(ended.mapped(), kLongEnoughNs)) {
+    if (ended && ended_spinners_.size() < kMaxPerKind && is_spinning(ended.mapped(), kLongEnoughNs)) {
       ended_spinners_.push_back(ended.mapped());
     }
   }
@@ -268,7 +268,7 @@ void Diagnoser::find_spinning(const Recording& facts, const CallTree& tree,
                                                                 spinners.size(), method),
                     .method = method,
                     .advice = "Unless this is a long computation, fix the loop's exit or wait on an event."};
-    for (const SpinSuspect* spinner : std::span(spinners).first(std::min(spinners.size(), kMostPerKind))) {
+    for (const SpinSuspect* spinner : std::span(spinners).first(std::min(spinners.size(), kMaxPerKind))) {
       const Thread& thread = spinner->thread;
       const std::string held_up =
           spinner->runnable_ns == 0 ? ""

@@ -14,8 +14,8 @@ using namespace profile;
 namespace {
 
 constexpr std::array kActivities{kJitActivity, kAssemblyActivity, kTypeActivity};
-constexpr size_t kMostEnclosed = 1024;
-constexpr size_t kMostThreads = 1024;
+constexpr size_t kMaxEnclosed = 1024;
+constexpr size_t kMaxThreads = 1024;
 
 }  // namespace
 
@@ -44,13 +44,13 @@ void StartupSteps::add(const Recording& chunk) {
 
 // Spans come as they end, so those that this one encloses have come just before it.
 int64_t StartupSteps::own_time_ns(uint64_t thread, StepKind kind, const Span& span) {
-  if (outermost_.size() > kMostThreads) outermost_.clear();
+  if (outermost_.size() > kMaxThreads) outermost_.clear();
   auto& before = outermost_[{thread, kind}];
   int64_t own_ns = span.end_ns - span.start_ns;
   for (; !before.empty() && before.back().first >= span.start_ns; before.pop_back())
     own_ns -= before.back().second;
   before.emplace_back(span.start_ns, span.end_ns - span.start_ns);
-  if (before.size() > kMostEnclosed) before.pop_front();
+  if (before.size() > kMaxEnclosed) before.pop_front();
   return std::max<int64_t>(own_ns, 0);
 }
 

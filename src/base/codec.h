@@ -69,7 +69,8 @@ void get(ByteReader& in, T& value) {
     if (in.read<uint8_t>() != 0) codec::get(in, value.emplace());
   } else if constexpr (Variant<T>) {
     [&]<size_t... kIndex>(uint64_t index, std::index_sequence<kIndex...>) {
-      if (!((index == kIndex && (codec::get(in, value.template emplace<kIndex>()), true)) || ...)) in.invalidate();
+      if (!((index == kIndex && (codec::get(in, value.template emplace<kIndex>()), true)) || ...))
+        in.invalidate();
     }(in.uleb128(), std::make_index_sequence<std::variant_size_v<T>>());
   } else if constexpr (Pair<T>) {
     codec::get(in, value.first);
@@ -104,7 +105,8 @@ Result<T> decode(std::string_view bytes) {
   ByteReader in(bytes);
   T value{};
   codec::get(in, value);
-  if (!in.ok() || !in.at_end()) return fail("a message of another hotprobe is malformed; is it the same version?");
+  if (!in.ok() || !in.at_end())
+    return fail("a message of another hotprobe is malformed; is it the same version?");
   return value;
 }
 

@@ -51,7 +51,8 @@ Channel::Channel(Fd input, std::string_view kinds, size_t max_bytes, Fd output)
 Result<> Channel::flush() {
   while (queued() > 0) {
     const ssize_t size = write(output(), queued_.data() + sent_, queued());
-    if (size < 0 && errno != EAGAIN && errno != EINTR) return fail_with_code(ECONNRESET, "the other side has gone");
+    if (size < 0 && errno != EAGAIN && errno != EINTR)
+      return fail_with_code(ECONNRESET, "the other side has gone");
     if (size < 0) break;
     sent_ += size;
   }

@@ -117,7 +117,7 @@ void KnownSecrets::add(std::string_view secret, Evidence evidence) {
   secret = secret.substr(0, kLongest);
   if (evidence == Evidence::none || secret.size() < kShortest || exact_.contains(secret)) return;
   if (evidence == Evidence::weak && is_ordinary_word(secret)) return;
-  if (exact_.size() < kMostExact) {
+  if (exact_.size() < kMaxExact) {
     exact_.emplace(secret);
   } else {
     hashed_.add(secret);

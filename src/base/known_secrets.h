@@ -21,8 +21,8 @@ class KnownSecrets {
  public:
   // A shorter value would be found in all sorts of text, and guessed from the gaps.
   static constexpr size_t kShortest = 4;
-  static constexpr size_t kLongest = 256;       // of a longer one, this much is kept
-  static constexpr size_t kMostExact = 50'000;  // of later ones, only hashes are kept
+  static constexpr size_t kLongest = 256;      // of a longer one, this much is kept
+  static constexpr size_t kMaxExact = 50'000;  // of later ones, only hashes are kept
 
   // Weak evidence does not make a secret of an ordinary word.
   void add(std::string_view secret, Evidence evidence = Evidence::strong);

@@ -262,12 +262,12 @@ std::string mask_command(std::span<const std::string> words) {
 
 std::string mask_command(std::string_view line) {
   // Masking a stray quote can change where a value ends, so that the next pass masks a little more.
-  constexpr int kMostPasses = 8;
+  constexpr int kMaxPasses = 8;
   // Only a crafted file has a longer one, and its words would take many times its size.
   constexpr size_t kLongestLine = 128 << 10;
   std::string masked =
       line.size() > kLongestLine ? valid_utf8(line.substr(0, kLongestLine)) : std::string(line);
-  for (int pass = 0; pass < kMostPasses; ++pass) {
+  for (int pass = 0; pass < kMaxPasses; ++pass) {
     // First as a whole, since a value with spaces is known only by the pairs around it.
     const std::string before = std::exchange(masked, mask_words(split_line(mask_secrets(masked)), false));
     if (masked == before) break;

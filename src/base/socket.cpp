@@ -48,13 +48,13 @@ Fd tuned(int descriptor) {
 
 }  // namespace
 
-Result<> Patience::check() const {
+Result<> WaitLimit::check() const {
   if (cancelled && cancelled()) return fail_with_code(ECANCELED, "no answer");
   if (deadline.passed()) return fail_with_code(ETIMEDOUT, "no answer");
   return {};
 }
 
-Result<> Patience::wait(int fd, short events) const {
+Result<> WaitLimit::wait(int fd, short events) const {
   for (;;) {
     HP_CHECK(check());
     const int64_t step_ns = std::min(deadline.remaining_ns(), cancelled ? kCancelCheckNs : 60 * kSecond);

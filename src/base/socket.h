@@ -8,7 +8,7 @@
 namespace hotprobe {
 
 // What ends a wait: ETIMEDOUT at the deadline, or ECANCELED.
-struct Patience {
+struct WaitLimit {
   static constexpr int64_t kCancelCheckNs = 100 * kMillisecond;
 
   Deadline deadline;

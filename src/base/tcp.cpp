@@ -32,22 +32,23 @@ Result<Addresses> look_up(const HostPort& address, int flags) {
 }
 
 // The resolver knows no deadline, so it gets a thread that can be left behind.
-Result<Addresses> look_up_patiently(const HostPort& address, const Patience& patience) {
+Result<Addresses> look_up_patiently(const HostPort& address, const WaitLimit& wait_limit) {
   if (auto numeric = look_up(address, AI_NUMERICHOST)) return numeric;
   std::packaged_task<Result<Addresses>()> task([address] { return look_up(address, 0); });
   auto answer = task.get_future();
   std::thread(std::move(task)).detach();
-  while (answer.wait_for(std::chrono::nanoseconds(Patience::kCancelCheckNs)) != std::future_status::ready) {
-    if (const Result<> waiting = patience.check(); !waiting)
+  while (answer.wait_for(std::chrono::nanoseconds(WaitLimit::kCancelCheckNs)) != std::future_status::ready) {
+    if (const Result<> waiting = wait_limit.check(); !waiting)
       return wrap(waiting.error(), "cannot find the host " + address.host);
   }
   return answer.get();
 }
 
 // Returns an errno.
-int try_connect(const Fd& socket, const addrinfo& address, const Patience& patience) {
+int try_connect(const Fd& socket, const addrinfo& address, const WaitLimit& wait_limit) {
   if (connect(socket.get(), address.ai_addr, address.ai_addrlen) != 0 && errno != EINPROGRESS) return errno;
-  if (const Result<> ready = patience.wait(socket.get(), POLLOUT); !ready) return ready.error().error_number;
+  if (const Result<> ready = wait_limit.wait(socket.get(), POLLOUT); !ready)
+    return ready.error().error_number;
   int error_number = 0;
   socklen_t size = sizeof(error_number);
   getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error_number, &size);
@@ -73,15 +74,15 @@ bool HostPort::is_loopback() const {
   return to_lower(host) == "localhost";
 }
 
-Result<Fd> connect_to(const HostPort& address, const Patience& patience) {
-  HP_TRY(const Addresses addresses, look_up_patiently(address, patience));
+Result<Fd> connect_to(const HostPort& address, const WaitLimit& wait_limit) {
+  HP_TRY(const Addresses addresses, look_up_patiently(address, wait_limit));
   int error_number = 0;
   for (const addrinfo* each = addresses.get(); each != nullptr; each = each->ai_next) {
     // An address that never answers must leave time for the next.
-    const int64_t share_ns = patience.deadline.remaining_ns() / (each->ai_next != nullptr ? 2 : 1);
+    const int64_t share_ns = wait_limit.deadline.remaining_ns() / (each->ai_next != nullptr ? 2 : 1);
     Fd socket = open_stream_socket(each->ai_family);
     error_number =
-        socket ? try_connect(socket, *each, {Deadline::after(share_ns), patience.cancelled}) : errno;
+        socket ? try_connect(socket, *each, {Deadline::after(share_ns), wait_limit.cancelled}) : errno;
     if (error_number == 0) return socket;
   }
   return fail_with_code(error_number, "cannot connect to " + address.text());

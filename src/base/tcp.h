@@ -16,7 +16,7 @@ struct HostPort {
 };
 
 // Tries each address of the host.
-Result<Fd> connect_to(const HostPort& address, const Patience& patience);
+Result<Fd> connect_to(const HostPort& address, const WaitLimit& wait_limit);
 
 // The numeric address that listen_on would take. No host is every interface.
 Result<HostPort> resolve_listen_address(const HostPort& listen);

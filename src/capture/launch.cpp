@@ -30,8 +30,8 @@ std::vector<pid_t> family_of(pid_t root) {
   return family;
 }
 
-bool is_ready(const runtime::Subject& subject, Deadline patience) {
-  return patience.passed() || subject.instance->is_ready(subject);
+bool is_ready(const runtime::Subject& subject, Deadline wait_limit) {
+  return wait_limit.passed() || subject.instance->is_ready(subject);
 }
 
 }  // namespace
@@ -82,7 +82,7 @@ Launch::~Launch() {
 }
 
 Result<runtime::Subject> Launch::await_subject(const std::function<bool()>& cancelled) {
-  std::optional<Deadline> patience;
+  std::optional<Deadline> wait_limit;
   OrphanWatch orphans(drivers_);
   const std::string names = names_of(drivers_);
   for (const Deadline deadline = Deadline::after(kStartNs); !deadline.passed(); sleep_ns(kLookEveryNs)) {
@@ -94,8 +94,8 @@ Result<runtime::Subject> Launch::await_subject(const std::function<bool()>& canc
     for (const pid_t pid : processes()) {
       auto subject = examine(drivers_, pid);
       if (!subject) continue;
-      if (!patience) patience = Deadline::after(kSocketNs);
-      if (!is_ready(*subject, *patience)) break;
+      if (!wait_limit) wait_limit = Deadline::after(kSocketNs);
+      if (!is_ready(*subject, *wait_limit)) break;
       if (auto process = target::Process::open(pid); process && pid != child_.pid())
         descendant_ = std::move(*process);
       // An engine that does not follow orphans may have children of its own to wait for.
@@ -107,7 +107,7 @@ Result<runtime::Subject> Launch::await_subject(const std::function<bool()>& canc
 }
 
 void await_readiness(runtime::Subject& subject) {
-  for (const Deadline patience = Deadline::after(kSocketNs); !is_ready(subject, patience);
+  for (const Deadline wait_limit = Deadline::after(kSocketNs); !is_ready(subject, wait_limit);
        sleep_ns(kMillisecond)) {
     auto maps = subject.process.maps();
     if (!maps || maps->empty()) return;

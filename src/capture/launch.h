@@ -23,7 +23,7 @@ class Launch {
   Result<runtime::Subject> await_subject(const std::function<bool()>& cancelled);
 
   pid_t pid() const { return child_.pid(); }
-  std::optional<int> exit_status(int64_t patience_ns = 0) { return child_.exit_status(patience_ns); }
+  std::optional<int> exit_status(int64_t timeout_ns = 0) { return child_.exit_status(timeout_ns); }
 
  private:
   Launch() = default;

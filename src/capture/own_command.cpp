@@ -15,7 +15,7 @@ namespace hotprobe::capture {
 namespace {
 
 // For an orphan that is about to start a runtime, as after exec("php worker.php &").
-constexpr int64_t kOrphanPatienceNs = 250 * kMillisecond;
+constexpr int64_t kOrphanTimeoutNs = 250 * kMillisecond;
 
 std::string find_in_path(const std::string& program) {
   const char* folders = std::getenv("PATH");
@@ -86,12 +86,12 @@ bool OrphanWatch::goes_on() {
     if (auto process = open_followed(drivers_, pid)) {
       orphan_ = std::move(process);
       program_ = orphan_->read_link("exe").value_or("");
-      patience_.reset();
+      wait_limit_.reset();
       return true;
     }
   }
-  if (!patience_) patience_ = Deadline::after(kOrphanPatienceNs);
-  return !orphans.empty() && !patience_->passed();
+  if (!wait_limit_) wait_limit_ = Deadline::after(kOrphanTimeoutNs);
+  return !orphans.empty() && !wait_limit_->passed();
 }
 
 }  // namespace hotprobe::capture

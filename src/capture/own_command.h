@@ -27,7 +27,7 @@ class OrphanWatch {
   runtime::Drivers drivers_;
   std::optional<target::Process> orphan_;
   std::string program_;
-  std::optional<Deadline> patience_;
+  std::optional<Deadline> wait_limit_;
 };
 
 }  // namespace hotprobe::capture

@@ -3,9 +3,9 @@
 #include <exception>
 #include <new>
 
+#include "base/messages.h"
 #include "cli/commands/commands.h"
 #include "reach/drivers.h"
-#include "base/messages.h"
 
 namespace hotprobe::cli {
 namespace {

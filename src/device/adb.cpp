@@ -11,8 +11,8 @@
 namespace hotprobe::device {
 namespace {
 
-constexpr int64_t kServerPatienceNs = 10 * kSecond;
-constexpr int64_t kShellPatienceNs = 30 * kSecond;
+constexpr int64_t kServerTimeoutNs = 10 * kSecond;
+constexpr int64_t kShellTimeoutNs = 30 * kSecond;
 constexpr size_t kLongestShellOutput = 16 << 20;
 
 // The variables are adb's own.
@@ -47,7 +47,7 @@ Result<> start_server(const Observer& observer) {
                          "install Android's platform-tools, and put adb on PATH or set ANDROID_SDK_ROOT");
   }
   observer.step("Starting the adb server");
-  if (adb->exit_status(kShellPatienceNs) != 0)
+  if (adb->exit_status(kShellTimeoutNs) != 0)
     return fail_with_fix("the adb server did not start", "run `adb start-server` to see why");
   return {};
 }
@@ -67,21 +67,21 @@ Result<> receive_okay(const Fd& socket, Deadline deadline) {
 }
 
 Result<> request(const Fd& socket, std::string_view service) {
-  const Deadline deadline = Deadline::after(kServerPatienceNs);
+  const Deadline deadline = Deadline::after(kServerTimeoutNs);
   HP_TRY(const std::string bytes, encode_adb_request(service));
   HP_CHECK(send_all(socket.get(), bytes, deadline));
   return receive_okay(socket, deadline);
 }
 
 Result<Fd> server_service(const TcpAddress& server, std::string_view service) {
-  HP_TRY(Fd socket, connect_tcp(server, Deadline::after(kServerPatienceNs)));
+  HP_TRY(Fd socket, connect_tcp(server, Deadline::after(kServerTimeoutNs)));
   HP_CHECK(request(socket, service));
   return socket;
 }
 
 Result<std::vector<AndroidDevice>> list_devices(const TcpAddress& server) {
   HP_TRY(const Fd socket, server_service(server, "host:devices"));
-  HP_TRY(const std::string text, receive_text(socket, Deadline::after(kServerPatienceNs)));
+  HP_TRY(const std::string text, receive_text(socket, Deadline::after(kServerTimeoutNs)));
   return parse_device_list(text);
 }
 
@@ -117,11 +117,11 @@ Result<Fd> Adb::device_service(const std::string& service) const {
 
 Result<std::string> Adb::shell(const std::string& command) const {
   HP_TRY(const Fd socket, device_service("shell:" + command));
-  const Deadline deadline = Deadline::after(kShellPatienceNs);
+  const Deadline deadline = Deadline::after(kShellTimeoutNs);
   std::string output;
   do {
     if (!wait_readable(socket.get(), deadline) || deadline.passed())
-      return fail("device {} did not finish `{}` in {}", serial_, command, format_duration(kShellPatienceNs));
+      return fail("device {} did not finish `{}` in {}", serial_, command, format_duration(kShellTimeoutNs));
     if (output.size() > kLongestShellOutput)
       return fail("`{}` printed more than {}", command, format_bytes(kLongestShellOutput));
   } while (receive_some(socket.get(), output, 64 << 10));
@@ -149,7 +149,7 @@ Result<Fd> Adb::connect(uint16_t port) const {
 Result<std::vector<PortForward>> Adb::forwards(Direction direction) const {
   HP_TRY(const Fd socket, direction == Direction::reverse ? device_service("reverse:list-forward")
                                                           : server_service(server_, "host:list-forward"));
-  HP_TRY(const std::string text, receive_text(socket, Deadline::after(kServerPatienceNs)));
+  HP_TRY(const std::string text, receive_text(socket, Deadline::after(kServerTimeoutNs)));
   std::vector<PortForward> found = parse_forward_list(text);
   if (direction == Direction::forward)
     std::erase_if(found, [&](const PortForward& forward) { return forward.serial != serial_; });
@@ -161,7 +161,7 @@ Result<> Adb::change_forward(Direction direction, const std::string& change) con
   HP_TRY(const Fd socket, direction == Direction::reverse
                               ? device_service("reverse:" + change)
                               : server_service(server_, fmt::format("host-serial:{}:{}", serial_, change)));
-  return receive_okay(socket, Deadline::after(kServerPatienceNs));
+  return receive_okay(socket, Deadline::after(kServerTimeoutNs));
 }
 
 Result<> Adb::add_forward(Direction direction, uint16_t from, uint16_t to) const {

@@ -3,8 +3,8 @@
 
 #include "device/dialler.h"
 #include "device/link.h"
-#include "device/lobby.h"
 #include "device/router.h"
+#include "device/runtime_listener.h"
 
 namespace hotprobe::device {
 namespace {
@@ -185,8 +185,8 @@ class AndroidLink : public ipc::Endpoint {
       HP_TRY(found, is_process_of(app, runtime));
       return found;
     };
-    side_ =
-        std::make_unique<Lobby>(std::move(listener.socket), Lobby::Options{.is_wanted = is_wanted}, quiet());
+    side_ = std::make_unique<RuntimeListener>(std::move(listener.socket),
+                                              RuntimeListener::Options{.is_wanted = is_wanted}, quiet());
     return {};
   }
 

@@ -4,7 +4,7 @@
 
 #include "base/environment.h"
 #include "device/dialler.h"
-#include "device/lobby.h"
+#include "device/runtime_listener.h"
 #include "device/usbmux.h"
 
 namespace hotprobe::device {
@@ -13,11 +13,10 @@ namespace {
 using Far = RoutePlan::Far;
 using Via = RoutePlan::Via;
 
-constexpr int64_t kConnectPatienceNs = 10 * kSecond;
+constexpr int64_t kConnectTimeoutNs = 10 * kSecond;
 
 Result<> listen_for_runtimes(FarEnd& end, const RoutePlan& plan, const Observer& observer) {
-  HP_TRY(TcpListener listener, end.android
-                                           ? end.android->listen_behind(plan.device_port, plan.address.tcp)
+  HP_TRY(TcpListener listener, end.android ? end.android->listen_behind(plan.device_port, plan.address.tcp)
                                            : listen_tcp(plan.address.tcp));
   end.address = listener.address.text();
   if (!listener.loopback) {
@@ -31,12 +30,12 @@ Result<> listen_for_runtimes(FarEnd& end, const RoutePlan& plan, const Observer&
     end.in_app.host = "127.0.0.1";
   if (plan.emulator && !end.android) end.in_app.host = "10.0.2.2";
 
-  Lobby::Options options;
+  RuntimeListener::Options options;
   if (plan.far == Far::websocket) {
     options.websocket_path = plan.address.path;
     end.address = WebSocketAddress{listener.address, plan.address.path}.text();
   }
-  end.side = std::make_unique<Lobby>(std::move(listener.socket), std::move(options), observer);
+  end.side = std::make_unique<RuntimeListener>(std::move(listener.socket), std::move(options), observer);
   return {};
 }
 
@@ -53,7 +52,7 @@ Result<> dial_runtimes(FarEnd& end, const RoutePlan& plan, const Observer& obser
            end.android ? end.android->forward_to(plan.device_port, plan.address.tcp) : plan.address.tcp);
     if (!end.android) end.in_app = address;
     end.address = address.text();
-    dial = [address] { return connect_tcp(address, Deadline::after(kConnectPatienceNs)); };
+    dial = [address] { return connect_tcp(address, Deadline::after(kConnectTimeoutNs)); };
   }
   const bool patient = plan.timeout_ns && !plan.calls_tool;
   end.side = std::make_unique<Dialler>(end.address, std::move(dial), patient, observer);

@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "device/route_plan.h"
 #include "device/android_changes.h"
+#include "device/route_plan.h"
 #include "device/runtime_side.h"
 
 namespace hotprobe::device {
@@ -15,8 +15,8 @@ Result<std::vector<UnixListener>> listen_for_tools(const RoutePlan& plan);
 struct FarEnd {
   std::unique_ptr<RuntimeSide> side;
   std::unique_ptr<AndroidChanges> android;  // goes first, while the side still listens
-  std::string address;                              // where we listen or connect
-  std::string udid;                                 // of an iOS device
+  std::string address;                      // where we listen or connect
+  std::string udid;                         // of an iOS device
   TcpAddress in_app;                        // the same, as the app must name it
 
   static Result<FarEnd> open(const RoutePlan& plan, const Observer& observer);

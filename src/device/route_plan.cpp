@@ -102,8 +102,7 @@ Result<uint16_t> choose_device_port(const RouteArguments& arguments, const Route
   const uint16_t port = plan.address.tcp.port;
   if (arguments.device_port != 0) return static_cast<uint16_t>(arguments.device_port);
   if (plan.via != Via::adb) return port;
-  if (port <= 1 || port == kUsualDevicePort || to_lower(arguments.mode) == "android")
-    return kUsualDevicePort;
+  if (port <= 1 || port == kUsualDevicePort || to_lower(arguments.mode) == "android") return kUsualDevicePort;
   return static_cast<uint16_t>(port - 1);
 }
 

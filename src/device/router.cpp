@@ -14,7 +14,7 @@
 namespace hotprobe::device {
 namespace {
 
-constexpr size_t kMostRoutes = 128;
+constexpr size_t kMaxRoutes = 128;
 constexpr int64_t kRouterTimeoutNs = 10 * kSecond;
 constexpr int64_t kRetryNs = 500 * kMillisecond;
 
@@ -93,8 +93,8 @@ bool Router::offer(const Fd& tool, const Advertisement& runtime) {
 
 void Router::start_route(Fd tool, const std::optional<Advertisement>& meant) {
   const std::lock_guard lock(mutex_);
-  if (routes_.size() == kMostRoutes)
-    return observer_.warning(fmt::format("dropped a tool's connection: {} are open already", kMostRoutes));
+  if (routes_.size() == kMaxRoutes)
+    return observer_.warning(fmt::format("dropped a tool's connection: {} are open already", kMaxRoutes));
   Route& route = routes_.emplace_back();
   route.meant = meant;
   route.thread = std::thread([this, &route, socket = std::move(tool)] {

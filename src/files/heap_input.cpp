@@ -6,9 +6,9 @@
 #include <algorithm>
 
 #include "base/file.h"
-#include "files/runtime_tables.h"
 #include "dotnet/heap/gcdump.h"
 #include "dotnet/import/trace_file.h"
+#include "files/runtime_tables.h"
 #include "formats/input.h"
 #include "profile/runtime_spans.h"
 

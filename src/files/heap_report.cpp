@@ -49,7 +49,8 @@ Result<HeapReport> report_on(const HeapQuestion& question) {
   std::set wanted{question.dump};
   if (holds_base) wanted.insert(question.base_dump);
   HP_TRY(HeapFile file, HeapFile::read(question.path, wanted));
-  HeapReport report{.subject = file.describe(question.dump), .dumps = file.dumps(), .dump = file.resolve(question.dump)};
+  HeapReport report{
+      .subject = file.describe(question.dump), .dumps = file.dumps(), .dump = file.resolve(question.dump)};
   const auto time_of = [&](int dump) { return dump > 0 ? report.dumps[dump - 1].unix_ns : 0; };
 
   HeapReport own_base;
@@ -65,14 +66,17 @@ Result<HeapReport> report_on(const HeapQuestion& question) {
   report.compare_with(holds_base ? own_base : *question.base);
   std::error_code ignored;
   if (report.dump == 0 || !std::filesystem::is_regular_file(question.path, ignored)) return report;
-  HP_TRY(report.sites, find_allocation_sites(question.path, report.growth, holds_base ? time_of(question.base_dump) : 0, time_of(report.dump)));
+  HP_TRY(report.sites,
+         find_allocation_sites(question.path, report.growth, holds_base ? time_of(question.base_dump) : 0,
+                               time_of(report.dump)));
   return report;
 }
 
 Result<> within_memory(const std::function<Result<>()>& work) {
-  Result<> out_of_memory = fail_with_fix("the heap needs more memory than hotprobe may take",
-                                         "run hotprobe where it has more; in its target's container it takes only "
-                                         "half of what is left, unless --force is given");
+  Result<> out_of_memory =
+      fail_with_fix("the heap needs more memory than hotprobe may take",
+                    "run hotprobe where it has more; in its target's container it takes only "
+                    "half of what is left, unless --force is given");
   try {
     return work();
   } catch (const std::bad_alloc&) {

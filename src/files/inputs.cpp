@@ -2,9 +2,9 @@
 
 #include <set>
 
+#include "base/messages.h"
 #include "base/text.h"
 #include "files/runtime_tables.h"
-#include "base/messages.h"
 
 namespace hotprobe::files {
 

@@ -89,7 +89,7 @@ void Outputs::prepare_for(const Recording& first_chunk) {
   if (!wants(Format::html) && !wants(Format::pprof) && !wants(Format::folded)) return;
   merger_.emplace(wants(Format::html) ? Merger::Keep::everything : Merger::Keep::totals);
   digest_ =
-      std::make_shared<analysis::CallDigest>(wants(Format::html) ? analysis::CallDigest::kMostPageCalls : 0);
+      std::make_shared<analysis::CallDigest>(wants(Format::html) ? analysis::CallDigest::kMaxPageCalls : 0);
 }
 
 Result<> Outputs::add(const Recording& chunk) {

@@ -19,7 +19,7 @@ using Packing = Member::Packing;
 
 constexpr size_t kPieceBytes = 256 << 10;
 constexpr size_t kStartBytes = 32;
-constexpr size_t kMostMembers = 10'000;
+constexpr size_t kMaxMembers = 10'000;
 
 Result<Progress> stream_plain(const ReadAt& read, const PieceHandler& handle) {
   for (uint64_t offset = 0;;) {
@@ -157,7 +157,7 @@ Result<std::vector<Member>> find_members(const ReadAt& read,
     return members;
   }
   ZipReader zip(read);
-  for (size_t index = 0; index < kMostMembers; ++index) {
+  for (size_t index = 0; index < kMaxMembers; ++index) {
     HP_TRY(const bool found, zip.next());
     if (!found) break;
     std::string start;

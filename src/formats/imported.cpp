@@ -32,12 +32,12 @@ FrameKind kind_by_name(std::string_view name) {
 }  // namespace
 
 profile::Note left_out_note(std::string_view what, const std::vector<std::string>& names) {
-  constexpr size_t kMostNames = 64;
+  constexpr size_t kMaxNames = 64;
   constexpr size_t kLongestName = 100;
   std::string note = fmt::format("{}{}", kLeftOutNote, what);
-  for (size_t i = 0; i < std::min(names.size(), kMostNames); ++i)
+  for (size_t i = 0; i < std::min(names.size(), kMaxNames); ++i)
     note += (i == 0 ? ": " : ", ") + as_utf8(names[i].substr(0, kLongestName));
-  if (names.size() > kMostNames) note += fmt::format(" and {} more", names.size() - kMostNames);
+  if (names.size() > kMaxNames) note += fmt::format(" and {} more", names.size() - kMaxNames);
   return {std::move(note), profile::NoteKind::left_out};
 }
 

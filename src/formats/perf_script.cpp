@@ -20,7 +20,7 @@ using namespace perf_script;
 
 namespace {
 
-constexpr size_t kMostEvents = 1000;
+constexpr size_t kMaxEvents = 1000;
 constexpr size_t kKernelStackLimit = 127;  // the default of kernel.perf_event_max_stack
 constexpr std::string_view kInlined = "inlined";
 
@@ -83,8 +83,8 @@ Result<Survey> survey(std::string_view text) {
     const std::optional<Header> header = is_side_band(line) ? std::nullopt : header_in(line);
     if (!header) continue;
     Seen& seen = measures.try_emplace(measure_of(header->event), Seen{measures.size()}).first->second;
-    if (measures.size() > kMostEvents)
-      return fail("it has more than {} kinds of event", format_count(kMostEvents));
+    if (measures.size() > kMaxEvents)
+      return fail("it has more than {} kinds of event", format_count(kMaxEvents));
     ++seen.samples;
     seen.all_periods = seen.all_periods && header->period;
     seen.all_times = seen.all_times && header->time_ns;

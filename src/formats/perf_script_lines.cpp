@@ -94,11 +94,11 @@ std::optional<Header> parse_without_time(std::string_view task, Header header) {
 }  // namespace
 
 std::optional<Header> parse_header(std::string_view line) {
-  constexpr size_t kMostWords = 14;  // a command has at most 15 letters
+  constexpr size_t kMaxWords = 14;  // a command has at most 15 letters
   line = trim(line);
   std::optional<Header> by_event;
   std::string_view rest = line;
-  for (size_t count = 0; count < kMostWords && !rest.empty(); ++count) {
+  for (size_t count = 0; count < kMaxWords && !rest.empty(); ++count) {
     const std::string_view word = take_word(rest);
     if (Header header{.time_ns = parse_time_ns(word)}; header.time_ns) {
       parse_task(before(line, word), header);

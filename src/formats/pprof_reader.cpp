@@ -107,7 +107,7 @@ class PprofReader {
   // Those by which hotprobe's own export tells what it lacks.
   void read_comments() {
     constexpr std::string_view kPartial = "partial: ";
-    constexpr size_t kMostComments = 100;
+    constexpr size_t kMaxComments = 100;
     constexpr size_t kLongestComment = 8192;
     Recording& recording = profile_.recording();
     for (const uint64_t index : message_.numbers(pprof::Profile::comment)) {
@@ -115,7 +115,7 @@ class PprofReader {
           index < strings_.size() ? strings_[index].substr(0, kLongestComment) : "";
       if (comment.starts_with(kPartial))
         recording.partial_reason = valid_utf8(comment.substr(kPartial.size()));
-      if (recording.notes.size() == kMostComments) continue;
+      if (recording.notes.size() == kMaxComments) continue;
       if (comment.starts_with(kCountsNote)) recording.notes.emplace_back(valid_utf8(comment));
       if (comment.starts_with(kLeftOutNote))
         recording.notes.push_back({valid_utf8(comment), profile::NoteKind::left_out});

@@ -51,18 +51,18 @@ std::optional<Fit> fit(Weights distinct, int64_t base, double periods) {
 
 // The largest number, of at least `least`, whose rounded multiples the weights are by more than chance.
 std::optional<double> common_period(Weights weights, int64_t least) {
-  constexpr size_t kMostCompared = 64;
-  constexpr int64_t kMostPeriodsTried = 100'000;
-  constexpr double kMostChance = 0.1;
+  constexpr size_t kMaxCompared = 64;
+  constexpr int64_t kMaxPeriodsTried = 100'000;
+  constexpr double kMaxChance = 0.1;
   if (weights[weights.size() / 4] < least) return std::nullopt;
   std::vector<int64_t> distinct;
   for (auto at = std::ranges::lower_bound(weights, least);
-       at != weights.end() && distinct.size() < kMostCompared; at = std::upper_bound(at, weights.end(), *at))
+       at != weights.end() && distinct.size() < kMaxCompared; at = std::upper_bound(at, weights.end(), *at))
     distinct.push_back(*at);
   const int64_t base = distinct[distinct.size() / 4];
-  for (int64_t periods = 1; periods <= std::min(base / least, kMostPeriodsTried); ++periods) {
+  for (int64_t periods = 1; periods <= std::min(base / least, kMaxPeriodsTried); ++periods) {
     const auto found = fit(distinct, base, static_cast<double>(periods));
-    if (found) return found->chance <= kMostChance ? std::optional(found->period) : std::nullopt;
+    if (found) return found->chance <= kMaxChance ? std::optional(found->period) : std::nullopt;
   }
   return std::nullopt;
 }

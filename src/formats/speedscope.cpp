@@ -40,12 +40,12 @@ class StackText {
     for (StackId at = node; shared > 0 && (shared > known || path_[shared - 1].node != at);
          at = tree_.nodes()[at].caller)
       path_[--shared].node = at;
-    constexpr size_t kMostDigits = 10;
-    text_.resize(std::max(text_.size(), 2 + depth * (kMostDigits + 1)));
+    constexpr size_t kMaxDigits = 10;
+    text_.resize(std::max(text_.size(), 2 + depth * (kMaxDigits + 1)));
     size_t end = shared == 0 ? 2 : path_[shared - 1].end;
     if (shared > 0) text_[end - 1] = ',';
     for (Level& level : std::span(path_).subspan(shared)) {
-      end = std::to_chars(&text_[end], &text_[end + kMostDigits], tree_.nodes()[level.node].frame).ptr -
+      end = std::to_chars(&text_[end], &text_[end + kMaxDigits], tree_.nodes()[level.node].frame).ptr -
             text_.data();
       text_[end++] = ',';
       level.end = end;

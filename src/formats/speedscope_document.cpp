@@ -12,7 +12,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr size_t kMostNesting = 64;
+constexpr size_t kMaxNesting = 64;
 
 // Where a value stands. Whatever the format does not have is `elsewhere`, and is skipped.
 enum class Place : uint8_t {
@@ -172,7 +172,7 @@ class Parser final : public nlohmann::json_sax<Json> {
   bool open(Shape shape) {
     const Rule* found = expect(shape);
     if (found == nullptr) return false;
-    if (open_.size() == kMostNesting) return keep(fail("the JSON is nested more than {} deep", kMostNesting));
+    if (open_.size() == kMaxNesting) return keep(fail("the JSON is nested more than {} deep", kMaxNesting));
     open_.push_back(found);
     switch (found->place) {
       case Place::frames:

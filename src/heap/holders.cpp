@@ -8,7 +8,7 @@ namespace {
 
 constexpr uint64_t kPartsOfHeap = 20;
 // A type with more objects is an element, such as the link of a list, and not what owns them.
-constexpr uint32_t kMostOfAnOwner = 100;
+constexpr uint32_t kMaxOfAnOwner = 100;
 
 class Finder {
  public:
@@ -41,7 +41,7 @@ class Finder {
  private:
   const Type& type_of(uint32_t number) const { return graph_.types[graph_.type[tree_.node[number]]]; }
   bool is_part(uint32_t number) const {
-    return type_of(number).is_part() || counts_[graph_.type[tree_.node[number]]] > kMostOfAnOwner;
+    return type_of(number).is_part() || counts_[graph_.type[tree_.node[number]]] > kMaxOfAnOwner;
   }
 
   // Where memory piles up: the objects that retain much, but through no single other. The largest first.

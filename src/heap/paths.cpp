@@ -11,7 +11,7 @@ namespace hotprobe::heap {
 namespace {
 
 constexpr size_t kLongestCycle = 4;
-constexpr size_t kMostSteps = 60;
+constexpr size_t kMaxSteps = 60;
 constexpr std::string_view kCut = "…";
 
 // By type; all false if nothing matches.
@@ -100,7 +100,7 @@ class Routes {
     const auto add = [&](uint32_t at) {
       steps.push_back({named_types_[routes_[at].name]->without_suffix(), routes_[at].repeats});
     };
-    for (; route != 0 && steps.size() < kMostSteps; route = routes_[route].parent) add(route);
+    for (; route != 0 && steps.size() < kMaxSteps; route = routes_[route].parent) add(route);
     if (route != 0) {
       if (routes_[route].root != route) steps.push_back({.type = {std::string(kCut)}});
       add(routes_[route].root);

@@ -103,8 +103,8 @@ Totals total_by_type(const Graph& graph) {
 }
 
 void add_totals(Totals& sum, const Totals& part) {
-  for (const auto field : {&Totals::objects, &Totals::bytes, &Totals::root_nodes, &Totals::unreachable_objects,
-                           &Totals::unreachable_bytes})
+  for (const auto field : {&Totals::objects, &Totals::bytes, &Totals::root_nodes,
+                           &Totals::unreachable_objects, &Totals::unreachable_bytes})
     sum.*field += part.*field;
 
   std::unordered_map<std::string, size_t> rows;

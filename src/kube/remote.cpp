@@ -62,7 +62,8 @@ void Remote::receive() {
   kubectl_errors_ += read_available(kubectl_.errors);
   if (lease_.passed()) return finish(fail("the node has not answered for {}", format_duration(kLeaseNs)));
   if (channel_ || kubectl_.errors) return;
-  if (!container.empty()) return finish(fail("the connection to the node ended early, or hotprobe's pod did"));
+  if (!container.empty())
+    return finish(fail("the connection to the node ended early, or hotprobe's pod did"));
   // A session that cannot speak our protocol has only its standard error.
   constexpr std::string_view kErrorPrefix = "hotprobe: ";
   if (std::string_view errors = kubectl_errors_; errors.starts_with(kErrorPrefix))
@@ -79,7 +80,8 @@ Result<> Remotes::start(std::span<const Pod> pods, Request request) {
     // Ctrl-C must not cut the connection over which the result is still to come.
     HP_TRY(Subprocess child, Subprocess::start(kubectl_.command(host.space, words), /*own_group=*/true));
     request.candidates.clear();
-    for (const Container& container : pod.containers) request.candidates.push_back(container.name + "=" + container.id);
+    for (const Container& container : pod.containers)
+      request.candidates.push_back(container.name + "=" + container.id);
     remotes_.emplace_back(pod, std::move(child)).send(FrameKind::request, codec::encode(request));
   }
   return {};

@@ -84,9 +84,9 @@ Result<std::vector<Pod>> narrow_pods(std::vector<Pod> pods, const Selection& sel
     }
   }
   if (chosen.empty()) return fail("no running pod was found for {}", selection.describe());
-  if (chosen.size() > kMostPods) {
+  if (chosen.size() > kMaxPods) {
     return fail_with_fix(fmt::format("{} is {} pods, and one command takes at most {}", selection.describe(),
-                                     chosen.size(), kMostPods),
+                                     chosen.size(), kMaxPods),
                          "choose fewer with --selector, or ask the server, which has them all");
   }
   return chosen;

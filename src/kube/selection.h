@@ -10,7 +10,7 @@
 namespace hotprobe::kube {
 
 // Each takes a kubectl of its own.
-constexpr size_t kMostPods = 50;
+constexpr size_t kMaxPods = 50;
 
 using Notify = std::function<void(std::string_view)>;
 

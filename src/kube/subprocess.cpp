@@ -12,7 +12,7 @@
 namespace hotprobe::kube {
 namespace {
 
-constexpr size_t kMostOutputBytes = size_t{256} << 20;
+constexpr size_t kMaxOutputBytes = size_t{256} << 20;
 
 }  // namespace
 
@@ -53,8 +53,8 @@ Result<Finished> run_to_end(const std::vector<std::string>& words, std::string_v
   HP_TRY(Subprocess child, Subprocess::start(words, /*own_group=*/false));
   Finished finished;
   while ((child.output || child.errors) && !deadline.passed()) {
-    if (finished.output.size() + finished.errors.size() > kMostOutputBytes)
-      return fail("{} printed more than {}", words.front(), format_bytes(kMostOutputBytes));
+    if (finished.output.size() + finished.errors.size() > kMaxOutputBytes)
+      return fail("{} printed more than {}", words.front(), format_bytes(kMaxOutputBytes));
     if (!input.empty()) {
       const ssize_t written = write(child.input.get(), input.data(), input.size());
       input.remove_prefix(written >= 0 ? written : errno == EAGAIN ? 0 : input.size());

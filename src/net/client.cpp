@@ -59,16 +59,16 @@ Result<std::string> Client::head_of(const ClientRequest& request) const {
 
 Result<Response> Client::exchange(std::string_view head, const ClientRequest& request, const BodySink& sink,
                                   Deadline deadline, bool& answered) {
-  const Patience patience{deadline, options_.cancelled};
+  const WaitLimit wait_limit{deadline, options_.cancelled};
   // Only a connection that ends at the border of a message is put back.
   std::unique_ptr<Stream> stream = std::move(stream_);
   if (!stream) {
-    HP_TRY(Fd socket, connect_to(url_.address, patience));
+    HP_TRY(Fd socket, connect_to(url_.address, wait_limit));
     stream = std::make_unique<Stream>(std::move(socket));
-    if (tls_) HP_CHECK(stream->connect_tls(*tls_, url_.address.host, patience));
+    if (tls_) HP_CHECK(stream->connect_tls(*tls_, url_.address.host, wait_limit));
   }
   // A server may refuse before it has read the body, so there can be an answer although sending failed.
-  const bool sent = stream->write(head, patience) && stream->write(request.body, patience);
+  const bool sent = stream->write(head, wait_limit) && stream->write(request.body, wait_limit);
 
   auto parser = MessageParser::create(MessageParser::Kind::response);
   Response response;
@@ -83,7 +83,7 @@ Result<Response> Client::exchange(std::string_view head, const ClientRequest& re
     if (response.body.size() > options_.max_response_bytes)
       return fail("the answer is larger than {}", format_bytes(options_.max_response_bytes));
     if (parser->is_done() || input.size() < before) continue;
-    HP_TRY(const bool open, stream->read(input, patience));
+    HP_TRY(const bool open, stream->read(input, wait_limit));
     answered = answered || open;
     if (!open) HP_CHECK(parser->feed_end());
   }

@@ -50,7 +50,8 @@ Result<HostPort> parse_host_port(std::string_view text, std::optional<uint16_t> 
   if (is_ipv6 ? !urls::parse_ipv6_address(host) : !std::ranges::all_of(host, urls::unreserved_chars))
     return fail("its host has a character that no host has");
   if (colon == std::string_view::npos && !default_port) return fail("it has no port");
-  const auto port = colon == std::string_view::npos ? default_port : parse_number<uint16_t>(text.substr(colon + 1));
+  const auto port =
+      colon == std::string_view::npos ? default_port : parse_number<uint16_t>(text.substr(colon + 1));
   if (!port) return fail("its port is not a number from 0 to 65535");
   return HostPort{std::string(host), *port};
 }
@@ -70,7 +71,8 @@ Result<Url> parse_url(std::string_view text) {
   const auto parts = urls::parse_uri(without_host);
   if (!parts) return fail("the URL has a character that needs percent-encoding");
   const bool tls = scheme == "https";
-  const Result<HostPort> address = parse_host_port(text.substr(host_start, host_end - host_start), tls ? 443 : 80);
+  const Result<HostPort> address =
+      parse_host_port(text.substr(host_start, host_end - host_start), tls ? 443 : 80);
   if (!address) return wrap(address.error(), "the URL is malformed");
   if (address->host.empty()) return fail("the URL has no host");
   Url url{tls,

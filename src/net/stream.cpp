@@ -78,7 +78,7 @@ Result<std::shared_ptr<TlsContext>> TlsContext::for_server(const std::string& ce
 Stream::Stream(Fd socket) : socket_(std::move(socket)), tls_(nullptr, SSL_free) {}
 
 // Gives 0 if the peer has closed.
-Result<int> Stream::drive_tls(const std::function<int()>& operation, const Patience& patience) {
+Result<int> Stream::drive_tls(const std::function<int()>& operation, const WaitLimit& wait_limit) {
   for (;;) {
     ERR_clear_error();
     const int result = operation();
@@ -87,18 +87,19 @@ Result<int> Stream::drive_tls(const std::function<int()>& operation, const Patie
     if (status == SSL_ERROR_ZERO_RETURN) return 0;
     if (status == SSL_ERROR_SYSCALL) return fail_with_code(ECONNRESET, "TLS");
     if (status != SSL_ERROR_WANT_READ && status != SSL_ERROR_WANT_WRITE) return fail("TLS: {}", tls_reason());
-    HP_CHECK(patience.wait(fd(), status == SSL_ERROR_WANT_READ ? POLLIN : POLLOUT));
+    HP_CHECK(wait_limit.wait(fd(), status == SSL_ERROR_WANT_READ ? POLLIN : POLLOUT));
   }
 }
 
-Result<> Stream::connect_tls(const TlsContext& context, const std::string& host, const Patience& patience) {
+Result<> Stream::connect_tls(const TlsContext& context, const std::string& host,
+                             const WaitLimit& wait_limit) {
   tls_.reset(SSL_new(context.get()));
   if (!tls_ || SSL_set_fd(tls_.get(), fd()) != 1) return fail("TLS: {}", tls_reason());
   if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(tls_.get()), host.c_str()) != 1 &&
       (SSL_set1_host(tls_.get(), host.c_str()) != 1 ||
        SSL_set_tlsext_host_name(tls_.get(), host.c_str()) != 1))
     return fail("TLS: {}", tls_reason());
-  const Result<int> shaken = drive_tls([&] { return SSL_connect(tls_.get()); }, patience);
+  const Result<int> shaken = drive_tls([&] { return SSL_connect(tls_.get()); }, wait_limit);
   if (const long verdict = SSL_get_verify_result(tls_.get()); verdict != X509_V_OK) {
     return fail_with_fix(
         fmt::format("the certificate of {} is not trusted: {}", host, X509_verify_cert_error_string(verdict)),
@@ -109,35 +110,35 @@ Result<> Stream::connect_tls(const TlsContext& context, const std::string& host,
   return {};
 }
 
-Result<> Stream::accept_tls(const TlsContext& context, const Patience& patience) {
+Result<> Stream::accept_tls(const TlsContext& context, const WaitLimit& wait_limit) {
   tls_.reset(SSL_new(context.get()));
   if (!tls_ || SSL_set_fd(tls_.get(), fd()) != 1) return fail("TLS: {}", tls_reason());
-  HP_TRY(const int shaken, drive_tls([&] { return SSL_accept(tls_.get()); }, patience));
+  HP_TRY(const int shaken, drive_tls([&] { return SSL_accept(tls_.get()); }, wait_limit));
   if (shaken == 0) return fail_with_code(ECONNRESET, "TLS");
   return {};
 }
 
-Result<bool> Stream::read(std::string& out, const Patience& patience) {
+Result<bool> Stream::read(std::string& out, const WaitLimit& wait_limit) {
   // Waiting first lets the deadline stop a peer that never pauses, too.
-  if (!has_buffered_input()) HP_CHECK(patience.wait(fd(), POLLIN));
+  if (!has_buffered_input()) HP_CHECK(wait_limit.wait(fd(), POLLIN));
   std::array<char, kPieceBytes> piece;
   ssize_t size = 0;
   if (tls_) {
-    HP_TRY(size, drive_tls([&] { return SSL_read(tls_.get(), piece.data(), piece.size()); }, patience));
+    HP_TRY(size, drive_tls([&] { return SSL_read(tls_.get(), piece.data(), piece.size()); }, wait_limit));
   } else {
     while ((size = recv(fd(), piece.data(), piece.size(), 0)) < 0) {
       if (!must_wait()) return fail_errno("cannot receive");
-      HP_CHECK(patience.wait(fd(), POLLIN));
+      HP_CHECK(wait_limit.wait(fd(), POLLIN));
     }
   }
   out.append(piece.data(), size);
   return size > 0;
 }
 
-Result<size_t> Stream::write_some(std::string_view bytes, const Patience& patience) {
+Result<size_t> Stream::write_some(std::string_view bytes, const WaitLimit& wait_limit) {
   if (tls_) {
     const auto most = static_cast<int>(std::min(bytes.size(), kPieceBytes));
-    HP_TRY(const int size, drive_tls([&] { return SSL_write(tls_.get(), bytes.data(), most); }, patience));
+    HP_TRY(const int size, drive_tls([&] { return SSL_write(tls_.get(), bytes.data(), most); }, wait_limit));
     if (size == 0) return fail_with_code(ECONNRESET, "cannot send");
     return size;
   }
@@ -146,13 +147,13 @@ Result<size_t> Stream::write_some(std::string_view bytes, const Patience& patien
     if (size > 0) return size;
     // Not EPIPE, which the command line takes for its own output being closed.
     if (!must_wait()) return fail_with_code(errno == EPIPE ? ECONNRESET : errno, "cannot send");
-    HP_CHECK(patience.wait(fd(), POLLOUT));
+    HP_CHECK(wait_limit.wait(fd(), POLLOUT));
   }
 }
 
-Result<> Stream::write(std::string_view bytes, const Patience& patience) {
+Result<> Stream::write(std::string_view bytes, const WaitLimit& wait_limit) {
   while (!bytes.empty()) {
-    HP_TRY(const size_t size, write_some(bytes, patience));
+    HP_TRY(const size_t size, write_some(bytes, wait_limit));
     bytes.remove_prefix(size);
   }
   return {};

@@ -29,14 +29,14 @@ class Stream {
   int fd() const { return socket_.get(); }
 
   // The server's certificate must be for `host`.
-  Result<> connect_tls(const TlsContext& context, const std::string& host, const Patience& patience);
-  Result<> accept_tls(const TlsContext& context, const Patience& patience);
+  Result<> connect_tls(const TlsContext& context, const std::string& host, const WaitLimit& wait_limit);
+  Result<> accept_tls(const TlsContext& context, const WaitLimit& wait_limit);
 
   // Appends what has arrived, at least a byte. False if the peer has closed.
-  Result<bool> read(std::string& out, const Patience& patience);
+  Result<bool> read(std::string& out, const WaitLimit& wait_limit);
   // Returns how many bytes it took, at least one.
-  Result<size_t> write_some(std::string_view bytes, const Patience& patience);
-  Result<> write(std::string_view bytes, const Patience& patience);
+  Result<size_t> write_some(std::string_view bytes, const WaitLimit& wait_limit);
+  Result<> write(std::string_view bytes, const WaitLimit& wait_limit);
 
   // Bytes that poll() cannot see.
   bool has_buffered_input() const;
@@ -46,7 +46,7 @@ class Stream {
   void close_gently(Deadline deadline);
 
  private:
-  Result<int> drive_tls(const std::function<int()>& operation, const Patience& patience);
+  Result<int> drive_tls(const std::function<int()>& operation, const WaitLimit& wait_limit);
 
   Fd socket_;
   std::unique_ptr<ssl_st, void (*)(ssl_st*)> tls_;

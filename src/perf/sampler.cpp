@@ -22,13 +22,13 @@ constexpr int64_t kRingMustHoldNs = 250 * kMillisecond;
 constexpr size_t kSmallestRing = 128 << 10;
 constexpr size_t kUnprivilegedRing = 512 << 10;  // what kernel.perf_event_mlock_kb allows by default
 constexpr size_t kAllRings = 16 << 20;
-constexpr int kMostListings = 4;
+constexpr int kMaxListings = 4;
 constexpr size_t kSpareDescriptors = 96;  // for ELF files, sockets and parents
 
 // Measured in a virtual machine, where setting a timer is dearer than on hardware.
 constexpr int64_t kSampleCostNs = 10 * kMicrosecond;
 constexpr int64_t kSwitchCostNs = 2 * kMicrosecond;
-constexpr size_t kMostParents = 32;
+constexpr size_t kMaxParents = 32;
 
 // PERF_FORMAT_LOST needs Linux 6.0, and inherit_thread 5.13.
 constexpr int kLacksLostCount = 1;
@@ -136,7 +136,7 @@ Result<> Sampler::open_events() {
 Result<> Sampler::open_on_threads() {
   const size_t limit = raise_descriptor_limit();
   std::unordered_set<uint32_t> seen;
-  for (int listing = 0; listing < kMostListings; ++listing) {
+  for (int listing = 0; listing < kMaxListings; ++listing) {
     std::vector<uint32_t> tids = target::list_task_ids(*process_);
     std::erase_if(tids, [&](uint32_t tid) { return !seen.insert(tid).second; });
     if (tids.empty()) break;
@@ -160,7 +160,7 @@ Result<> Sampler::open_on_threads() {
 // turns on a CPU. A short thread then takes its parent's progress towards a sample with it. An event that is
 // not inherited makes them unequal.
 void Sampler::keep_apart_from_children(uint32_t tid) {
-  if (parents_.contains(tid) || parents_.size() >= kMostParents) return;
+  if (parents_.contains(tid) || parents_.size() >= kMaxParents) return;
   auto event = open_event(software_event(PERF_COUNT_SW_DUMMY), static_cast<int>(tid), -1);
   if (event) parents_[tid] = std::move(*event);
 }

@@ -11,11 +11,11 @@
 namespace hotprobe::php {
 namespace {
 
-constexpr uint32_t kMostArguments = 16;
+constexpr uint32_t kMaxArguments = 16;
 constexpr size_t kLongestString = 80;
-constexpr uint32_t kMostAttributes = 4096;
-constexpr uint32_t kMostEntriesOfArray = 128;
-constexpr uint32_t kMostEntriesOfStack = 4096;
+constexpr uint32_t kMaxAttributes = 4096;
+constexpr uint32_t kMaxEntriesOfArray = 128;
+constexpr uint32_t kMaxEntriesOfStack = 4096;
 constexpr std::string_view kHidden = "(sensitive)";
 
 constexpr uint32_t kArrayFlags = 8, kPackedFlag = 4, kBucketKey = 24;
@@ -107,7 +107,7 @@ std::optional<std::vector<uint32_t>> sensitive_parameters(Snapshot& snapshot, co
       layout.function_attributes == 0 ? 0 : snapshot.word(function + layout.function_attributes);
   if (table == 0U) return positions;
   const std::string_view array = snapshot.bytes(table.value_or(0), layout.array_count);
-  if (array.empty() || field<uint32_t>(array, layout.array_used) > kMostAttributes) return std::nullopt;
+  if (array.empty() || field<uint32_t>(array, layout.array_used) > kMaxAttributes) return std::nullopt;
   for (uint64_t i = 0; i < field<uint32_t>(array, layout.array_used); ++i) {
     const uint64_t address = snapshot.word(field(array, layout.array_data) + i * kValueSize).value_or(0);
     const std::string_view attribute = snapshot.bytes(address, layout.attribute_target + sizeof(uint32_t));
@@ -146,8 +146,8 @@ std::optional<Arguments> locate_arguments(Snapshot& snapshot, const Layout& layo
   const uint32_t declared = number(layout.function_parameter_count);
   const auto sensitive = sensitive_parameters(snapshot, layout, function.address);
 
-  Arguments arguments{.has_more = count > kMostArguments};
-  for (uint32_t i = 0; i < std::min(count, kMostArguments); ++i) {
+  Arguments arguments{.has_more = count > kMaxArguments};
+  for (uint32_t i = 0; i < std::min(count, kMaxArguments); ++i) {
     // Arguments beyond the declared ones lie behind the variables and the temporaries.
     const uint64_t slot = function.is_internal() || i < declared
                               ? i
@@ -182,12 +182,12 @@ class SecretSearch {
 
   // Those that look_at() has come across, and the ones in them.
   void look_into_arrays() {
-    uint32_t entries_left = kMostEntriesOfStack;
+    uint32_t entries_left = kMaxEntriesOfStack;
     for (size_t next = 0; next < arrays_.size() && entries_left > 0; ++next) {
       const std::string_view array = snapshot_.bytes(arrays_[next], layout_.array_count);
       if (array.empty() || (array[kArrayFlags] & kPackedFlag) != 0) continue;  // a list has no names
       const uint32_t count =
-          std::min({field<uint32_t>(array, layout_.array_used), kMostEntriesOfArray, entries_left});
+          std::min({field<uint32_t>(array, layout_.array_used), kMaxEntriesOfArray, entries_left});
       entries_left -= count;
       const uint64_t first = field(array, layout_.array_data);
       const std::string_view entries = count == 0 ? "" : snapshot_.bytes(first, count * kBucketSize);

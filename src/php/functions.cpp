@@ -9,9 +9,9 @@ namespace hotprobe::php {
 namespace {
 
 constexpr int64_t kTrustNs = kSecond;
-constexpr size_t kMostFunctions = 20'000;
+constexpr size_t kMaxFunctions = 20'000;
 constexpr size_t kLongestText = 1024;
-constexpr uint32_t kMostFrameless = 1024;
+constexpr uint32_t kMaxFrameless = 1024;
 
 bool is_trusted(const Function& function, int64_t now_ns) {
   return function.lasting && now_ns - function.checked_ns < kTrustNs;
@@ -134,7 +134,7 @@ std::shared_ptr<Function> FunctionCache::find(Snapshot& snapshot, uint64_t addre
 
   if (!function || function->identity != *identity || function->name != *name || function->file != *file ||
       function->class_name != *class_name) {
-    if (functions_.size() >= kMostFunctions) functions_.clear();
+    if (functions_.size() >= kMaxFunctions) functions_.clear();
     function = functions_[address] = std::make_shared<Function>(
         Function{address, *identity, std::string(*name), *class_name, std::string(*file), namer_});
     function->lasting = is_lasting(address, *identity);
@@ -161,7 +161,7 @@ std::optional<Function::Op> FunctionCache::op_at(Snapshot& snapshot, Function& f
 std::shared_ptr<Function> FunctionCache::frameless(Snapshot& snapshot, const Function::Op& op,
                                                    int64_t now_ns) {
   if (const auto found = frameless_.find(op.extended); found != frameless_.end()) return found->second;
-  const auto table = op.extended < kMostFrameless ? snapshot.word(frameless_table_) : std::nullopt;
+  const auto table = op.extended < kMaxFrameless ? snapshot.word(frameless_table_) : std::nullopt;
   const auto address = table ? snapshot.word(*table + op.extended * sizeof(uint64_t)) : std::nullopt;
   std::shared_ptr<Function> function = address ? find(snapshot, *address, now_ns) : nullptr;
   if (!function || !function->is_internal() || function->name.empty()) return nullptr;

@@ -57,7 +57,7 @@ std::optional<LookSchedule::Look> LookSchedule::take(int64_t now_ns) {
   // We had to wait for a core, and got it when the scheduler chose: mostly at a tick, which all cores share.
   const bool newborn = age_ns(now_ns) < kNewbornNs;
   const double weight = newborn ? 1 : phases_.weight_at(now_ns);
-  if (is_late(now_ns) && weight < 1 && attempts_++ < kMostDelays) {
+  if (is_late(now_ns) && weight < 1 && attempts_++ < kMaxDelays) {
     due_ns_ = now_ns + kOnTimeNs + std::uniform_int_distribution<int64_t>(0, phases_.tick_ns())(random_);
     return std::nullopt;
   }

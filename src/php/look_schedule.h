@@ -47,7 +47,7 @@ class LookSchedule {
  private:
   static constexpr int64_t kOnTimeNs = 200 * kMicrosecond;
   // Then a late look is better than none.
-  static constexpr int kMostDelays = 3;
+  static constexpr int kMaxDelays = 3;
 
   int64_t age_ns(int64_t now_ns) const;
   void plan_next(int64_t now_ns);
@@ -56,8 +56,8 @@ class LookSchedule {
   int64_t born_ns_;
   int64_t lifetime_cpu_ns_ = 0;
   int64_t due_ns_;
-  int64_t first_due_ns_;        // before it was put off
-  int attempts_ = kMostDelays;  // the first look is at once
+  int64_t first_due_ns_;       // before it was put off
+  int attempts_ = kMaxDelays;  // the first look is at once
   Look planned_;
   TickPhases phases_;
   double cpu_credit_ = 0;

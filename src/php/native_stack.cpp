@@ -18,7 +18,7 @@ namespace {
 using arch::Registers;
 
 constexpr size_t kStackBytes = 512 << 10;
-constexpr int64_t kStopPatienceNs = 500 * kMillisecond;
+constexpr int64_t kStopTimeoutNs = 500 * kMillisecond;
 
 struct Copy {
   Registers registers;
@@ -49,7 +49,7 @@ Result<Copy> seize_and_copy(pid_t pid, pid_t thread, const std::function<void()>
   if (ptrace(PTRACE_SEIZE, thread, 0, 0) != 0 || ptrace(PTRACE_INTERRUPT, thread, 0, 0) != 0)
     return fail_errno("cannot pause thread {} (is a debugger attached?)", thread);
   int status = 0;
-  for (const Deadline deadline = Deadline::after(kStopPatienceNs);
+  for (const Deadline deadline = Deadline::after(kStopTimeoutNs);
        waitpid(thread, &status, WNOHANG | __WALL) != thread; sleep_ns(20 * kMicrosecond)) {
     if (deadline.passed()) return fail("thread {} did not pause", thread);
   }

@@ -7,7 +7,7 @@
 namespace hotprobe::php {
 namespace {
 
-constexpr int kMostGenerations = 64;
+constexpr int kMaxGenerations = 64;
 
 // The parent, if this is its worker. A script that another one runs as a program is not.
 Result<target::Process> direct_master_of(const target::Process& process, const Runtime& runtime) {
@@ -40,7 +40,7 @@ std::optional<Worker> open_worker(pid_t pid, const Runtime& master) {
 std::optional<pid_t> master_of(const target::Process& process, const Runtime& runtime) {
   std::optional<pid_t> first;
   auto master = direct_master_of(process, runtime);
-  for (int generations = 0; master && generations < kMostGenerations; ++generations) {
+  for (int generations = 0; master && generations < kMaxGenerations; ++generations) {
     first = master->pid();
     if (runtime.only_supervises()) break;
     master = direct_master_of(*master, runtime);

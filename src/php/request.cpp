@@ -14,7 +14,7 @@ namespace {
 constexpr size_t kLongestMethod = 16;
 constexpr size_t kLongestPath = 256;
 constexpr size_t kLongestScript = 1024;
-constexpr uint32_t kMostVariables = 1024;
+constexpr uint32_t kMaxVariables = 1024;
 constexpr double kLatestSecond = 8e9;
 
 // zend_inline_hash_func
@@ -30,7 +30,7 @@ std::optional<std::string_view> server_variable(Snapshot& snapshot, const Layout
   if (value.empty() || Type(value[kValueType]) != Type::array) return std::nullopt;
   const std::string_view array = snapshot.bytes(field(value, 0), layout.array_count + sizeof(uint32_t));
   if (array.empty()) return std::nullopt;
-  const uint64_t used = std::min(field<uint32_t>(array, layout.array_used), kMostVariables);
+  const uint64_t used = std::min(field<uint32_t>(array, layout.array_used), kMaxVariables);
   for (std::string_view rest = snapshot.bytes(field(array, layout.array_data), used * kBucketSize);
        !rest.empty(); rest.remove_prefix(kBucketSize)) {
     if (field(rest, kBucketHash) == hash && Type(rest[kValueType]) == Type::string)

@@ -11,7 +11,7 @@ namespace {
 // The first so many requests are all inspected, and then one in so many.
 constexpr uint64_t kInspectionStride = 16;
 // No pool gets that many between two reads.
-constexpr uint64_t kMostRequests = uint64_t{1} << 32;
+constexpr uint64_t kMaxRequests = uint64_t{1} << 32;
 
 }  // namespace
 
@@ -52,7 +52,7 @@ void RequestCounter::open(profile::Recording& chunk) const {
 
 void RequestCounter::count(profile::Recording& chunk, int64_t now_ns) {
   const auto before = std::exchange(total_, can_count_ && total_ ? read_total() : std::nullopt);
-  if (total_ && *total_ - *before < kMostRequests) {
+  if (total_ && *total_ - *before < kMaxRequests) {
     open(chunk);
     if (chunk.usage.requests) *chunk.usage.requests += static_cast<int64_t>(*total_ - *before);
     return;

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <random>
 
+#include "php/core_chooser.h"
 #include "php/cpu_weights.h"
 #include "php/look_schedule.h"
+#include "php/process_set.h"
 #include "php/request_counter.h"
-#include "php/roster.h"
 #include "php/scheduler_files.h"
-#include "php/vantage.h"
 #include "profile/dimensions.h"
 #include "profile/endpoint_path.h"
 #include "profile/idle.h"
@@ -37,30 +37,30 @@ class Sampler final : public profile::Source {
         reach_(reach),
         whole_paths_(whole_paths),
         builder_(builder),
-        roster_(process, runtime, reach, builder),
+        processes_(process, runtime, reach, builder),
         requests_(process, runtime.sapi == "fpm-fcgi", is_master),
         schedule_(rates, process.start_unix_ns(), settled_ns_) {
-    if (roster_.refresh(settled_ns_) && !roster_.members().at(process.pid()).reader)
+    if (processes_.refresh(settled_ns_) && !processes_.members().at(process.pid()).reader)
       schedule_.note_birth(settled_ns_);
   }
 
   bool sees_nothing() {
-    return std::ranges::all_of(roster_.members(),
+    return std::ranges::all_of(processes_.members(),
                                [](const auto& entry) { return entry.second.threads.empty(); });
   }
 
   int64_t poll() override {
     const int64_t now_ns = unix_ns();
     if (now_ns >= schedule_.due_ns()) {
-      vantage_.note_waking(schedule_.is_late(now_ns));
+      core_chooser_.note_waking(schedule_.is_late(now_ns));
       this_thread_.note_waking();
-      if (roster_.welcome(now_ns)) schedule_.note_birth(now_ns);
+      if (processes_.welcome(now_ns)) schedule_.note_birth(now_ns);
     }
     if (const auto look = schedule_.take(now_ns)) look_at_all(*look, now_ns);
     requests_.open(builder_.chunk());
     if (now_ns - settled_ns_ >= kSettleNs) {
       settle(now_ns);
-      if (roster_.refresh(now_ns)) schedule_.note_birth(now_ns);
+      if (processes_.refresh(now_ns)) schedule_.note_birth(now_ns);
     }
     return schedule_.prepare_sleep(unix_ns());
   }
@@ -71,7 +71,7 @@ class Sampler final : public profile::Source {
   std::optional<profile::Cost> take_cost() override { return std::nullopt; }
 
   profile::Cleanup stop(int64_t end_ns) override {
-    for (auto& [pid, member] : roster_.members()) {
+    for (auto& [pid, member] : processes_.members()) {
       for (auto& [id, thread] : member.threads) thread.watch.update_cpu();
     }
     settle(end_ns);
@@ -92,7 +92,7 @@ class Sampler final : public profile::Source {
     std::vector<pid_t> gone;
     size_t threads = 0;
     int64_t lifetime_cpu_ns = 0;
-    for (auto& [pid, member] : roster_.members()) {
+    for (auto& [pid, member] : processes_.members()) {
       threads += member.threads.size();
       for (auto& [id, thread] : member.threads) {
         if (!look_at(member, thread, look, now_ns)) gone.push_back(pid);
@@ -103,20 +103,20 @@ class Sampler final : public profile::Source {
     if (look.wall) builder_.count_wall_tick();
     for (const pid_t pid : gone) drop(pid, now_ns);
     // On a crowded machine a move can take longer than a short script does.
-    if (!look.may_be_last && vantage_.should_move(threads > 1, now_ns)) this_thread_.change_core();
+    if (!look.may_be_last && core_chooser_.should_move(threads > 1, now_ns)) this_thread_.change_core();
   }
 
   void drop(pid_t pid, int64_t now_ns) {
-    const bool replaced = roster_.members().contains(pid) && !roster_.members().at(pid).threaded &&
-                          roster_.members().at(pid).memory.error_number() == EFAULT;
+    const bool replaced = processes_.members().contains(pid) && !processes_.members().at(pid).threaded &&
+                          processes_.members().at(pid).memory.error_number() == EFAULT;
     if (pid == process_.pid() && replaced && reach_ == Reach::workers)
       interruption_ = profile::Interruption::replaced();
-    roster_.drop(pid, now_ns);
+    processes_.drop(pid, now_ns);
   }
 
   // False if its process or its memory is gone.
-  bool look_at(Roster::Member& member, Watched& thread, Look look, int64_t now_ns) {
-    if (!thread.watch.has_moved() && !look.wall && roster_.members().size() >= kLargePool) {
+  bool look_at(ProcessSet::Member& member, Watched& thread, Look look, int64_t now_ns) {
+    if (!thread.watch.has_moved() && !look.wall && processes_.members().size() >= kLargePool) {
       if (random_() % kIdleStride != 0) return true;
       look.cpu_period_ns *= kIdleStride;
     }
@@ -130,8 +130,9 @@ class Sampler final : public profile::Source {
     if (thread.watch.has_moved()) thread.shown_state.reset();
     thread.last_stretch_ns = *state == ThreadState::running ? look.cpu_period_ns / 2 : 0;
     const bool on_our_core = thread.watch.was_pushed_off() && this_thread_.can_change_core();
-    if (on_our_core) vantage_.note_pushing_off();
-    const bool is_fair = *state == ThreadState::running && !(on_our_core && vantage_.leaves_out_own_core());
+    if (on_our_core) core_chooser_.note_pushing_off();
+    const bool is_fair =
+        *state == ThreadState::running && !(on_our_core && core_chooser_.leaves_out_own_core());
     const bool is_rough = *state == ThreadState::running || thread.watch.has_only_worked();
     const bool takes_cpu = look.cpu_period_ns > 0 && (look.may_be_last ? is_rough : is_fair);
     const bool takes_wall = look.wall && thread.shown_state != state;
@@ -198,8 +199,8 @@ class Sampler final : public profile::Source {
 
   void settle(int64_t now_ns) {
     requests_.count(builder_.chunk(), now_ns);
-    const auto [cpu_ns, waited_ns] = roster_.take_usage();
-    vantage_.note_usage(cpu_ns, waited_ns);
+    const auto [cpu_ns, waited_ns] = processes_.take_usage();
+    core_chooser_.note_usage(cpu_ns, waited_ns);
     schedule_.note_usage(cpu_ns, now_ns - std::exchange(settled_ns_, now_ns));
     int64_t claimed_ns = 0;
     for (const CpuSample& sample : pending_) claimed_ns += sample.claimed_ns;
@@ -216,14 +217,14 @@ class Sampler final : public profile::Source {
   Reach reach_;
   bool whole_paths_;
   RecordingBuilder& builder_;
-  Roster roster_;
+  ProcessSet processes_;
   RequestCounter requests_;
   profile::Dimensions endpoints_;
   bool has_told_of_overflow_ = false;
   int64_t settled_ns_ = unix_ns();
   LookSchedule schedule_;
   ThisThread this_thread_;
-  Vantage vantage_;
+  CoreChooser core_chooser_;
   profile::FrameRef idle_ = builder_.marker_frame(profile::kIdleName);
   profile::FrameRef between_scripts_ = builder_.marker_frame(kBetweenScriptsName);
   std::minstd_rand random_{std::random_device()()};

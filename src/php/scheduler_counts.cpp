@@ -69,14 +69,14 @@ std::optional<Departures> parse_status_switches(std::string_view text) {
 
 std::optional<Readiness> parse_readiness(std::string_view stat_text) {
   constexpr size_t kState = 3, kUserTicks = 14, kSystemTicks = 15, kCore = 39;  // as proc(5) numbers them
-  constexpr uint64_t kMostTicks = kLargest / kSecond;
+  constexpr uint64_t kMaxTicks = kLargest / kSecond;
   const size_t name_end = stat_text.rfind(')');
   if (name_end == std::string_view::npos) return std::nullopt;
   stat_text.remove_prefix(name_end + 1);
   std::array<std::string_view, kCore + 1> fields;
   for (size_t number = kState; number <= kCore; ++number) fields[number] = take_word(stat_text);
-  const auto user = parse_count(fields[kUserTicks], kMostTicks);
-  const auto system = parse_count(fields[kSystemTicks], kMostTicks);
+  const auto user = parse_count(fields[kUserTicks], kMaxTicks);
+  const auto system = parse_count(fields[kSystemTicks], kMaxTicks);
   const auto core = parse_number<int>(fields[kCore]);
   if (!user || !system || !core) return std::nullopt;
   return Readiness{fields[kState] == "R", *core, target::ticks_to_ns(*user + *system)};

@@ -14,8 +14,8 @@ namespace {
 
 // struct _tsrm_tls_entry of TSRM.c
 constexpr size_t kStorage = 0, kCount = 8, kThread = 16, kNext = 24, kEntrySize = 32;
-constexpr size_t kMostEntries = 4096;
-constexpr uint32_t kMostResources = 4096;
+constexpr size_t kMaxEntries = 4096;
+constexpr uint32_t kMaxResources = 4096;
 
 class Search {
  public:
@@ -30,11 +30,11 @@ class Search {
   // False if no entry hangs on it.
   bool add_table(uint64_t table) {
     size_t entries = 0;
-    for (size_t slot = 0; slot < kMostEntries; ++slot) {
+    for (size_t slot = 0; slot < kMaxEntries; ++slot) {
       uint64_t entry = 0;
       if (!copy(table + slot * sizeof(entry), entry)) break;
       for (; entry != 0; entry = read(entry + kNext)) {
-        if (entries == kMostEntries || !add_entry(entry)) return entries > 0;
+        if (entries == kMaxEntries || !add_entry(entry)) return entries > 0;
         ++entries;
       }
     }
@@ -69,8 +69,7 @@ class Search {
     const std::string_view entry(copied.data(), copied.size());
     const auto count = field<uint32_t>(entry, kCount);
     const uint64_t thread = field(entry, kThread);
-    if (count > kMostResources || count < std::ranges::max(ids_) || std::ranges::min(ids_) == 0 ||
-        thread == 0)
+    if (count > kMaxResources || count < std::ranges::max(ids_) || std::ranges::min(ids_) == 0 || thread == 0)
       return false;
     const auto resource = [&](size_t which) {
       return read(field(entry, kStorage) + (ids_[which] - 1) * sizeof(uint64_t));

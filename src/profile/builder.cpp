@@ -167,7 +167,8 @@ std::vector<std::string> RecordingBuilder::take_new_notes() {
 }
 
 bool RecordingBuilder::is_overfull() const {
-  return frames_.bytes() > kMaxFrameBytes || threads_.size() > kMaxThreads || chunk_.spans.size() > kMaxSpans ||
+  return frames_.bytes() > kMaxFrameBytes || threads_.size() > kMaxThreads ||
+         chunk_.spans.size() > kMaxSpans ||
          chunk_.samples.size() + chunk_.stacks.size() > kMaxSamplesAndStacks;
 }
 

@@ -19,8 +19,8 @@ class ChunkSource {
   // few seconds, or we are taken for dead and the target is let go.
   virtual bool run_until(Deadline deadline, const std::function<bool()>& cancelled) = 0;
 
-  // Collects for that long, and hands `store` a chunk every `chunk_ns`. The last one is left for stop(). False
-  // if the capture could not go on.
+  // Collects for that long, and hands `store` a chunk every `chunk_ns`. The last one is left for stop().
+  // False if the capture could not go on.
   bool pump(int64_t duration_ns, int64_t chunk_ns, const std::function<bool()>& cancelled,
             const std::function<void(Recording)>& store);
 

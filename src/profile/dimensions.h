@@ -1,5 +1,5 @@
-// The labels by which samples are grouped, such as their endpoint. Clients choose the values and a store keeps
-// totals for each, so their number is capped. What differs for every request belongs in a Context.
+// The labels by which samples are grouped, such as their endpoint. Clients choose the values and a store
+// keeps totals for each, so their number is capped. What differs for every request belongs in a Context.
 #pragma once
 
 #include <set>

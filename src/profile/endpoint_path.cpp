@@ -12,7 +12,7 @@ constexpr std::string_view kId = "{id}";
 constexpr size_t kLongestWord = 24;
 constexpr size_t kLongestSegment = 64;
 constexpr size_t kLongestExtension = 5;
-constexpr size_t kMostSegments = 16;
+constexpr size_t kMaxSegments = 16;
 
 bool is_digit(uint8_t c) {
   return std::isdigit(c) != 0;
@@ -122,7 +122,7 @@ std::string fold_path(std::string_view path) {
   size_t count = 0;
   for (std::string_view segment : split(path, '/')) {
     if (count++ > 0) folded += '/';
-    if (count > kMostSegments) return folded.append(kId);
+    if (count > kMaxSegments) return folded.append(kId);
     // ";jsessionid=..." and its like are parameters.
     folded += fold_segment(take_until(segment, ';'));
   }

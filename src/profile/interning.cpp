@@ -7,7 +7,8 @@ namespace hotprobe::profile {
 
 size_t hash_of(const Frame& frame) {
   size_t hash = frame.line;
-  for (const std::string* text : {&frame.function, &frame.class_name, &frame.module, &frame.file, &frame.raw_name})
+  for (const std::string* text :
+       {&frame.function, &frame.class_name, &frame.module, &frame.file, &frame.raw_name})
     hash = hash * 31 + std::hash<std::string>()(*text);
   return hash;
 }

@@ -146,7 +146,8 @@ struct Frame {
 
   std::string name() const;  // "Shop.Orders.GetAsync"
   size_t size_bytes() const {
-    return sizeof(Frame) + function.size() + class_name.size() + module.size() + file.size() + raw_name.size();
+    return sizeof(Frame) + function.size() + class_name.size() + module.size() + file.size() +
+           raw_name.size();
   }
   bool is_truncation_marker() const { return kind == FrameKind::synthetic && function == kTruncatedName; }
 };

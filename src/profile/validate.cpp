@@ -52,7 +52,8 @@ Result<> Validator::check(const Recording& chunk) {
   if (chunk.label_sets.empty() || !chunk.label_sets[kNoLabels].empty()) {
     return fail("the empty label set is missing");
   }
-  if (chunk.contexts.empty() || chunk.contexts[kNoContext] != Context{}) return fail("the empty context is missing");
+  if (chunk.contexts.empty() || chunk.contexts[kNoContext] != Context{})
+    return fail("the empty context is missing");
   HP_CHECK(check_each(chunk.contexts, "context", [&](const Context& context) {
     return context.parent < std::max<ptrdiff_t>(1, &context - chunk.contexts.data());
   }));
@@ -74,15 +75,17 @@ Result<> Validator::check_samples(const Recording& chunk) {
   return check_each(chunk.samples, "sample", [&](const Sample& sample) {
     return sample.event <= Event::exception && sample.state <= ThreadState::runnable &&
            refers_to_thread(chunk, sample.thread) && sample.stack < chunk.stacks.size() &&
-           sample.labels < chunk.label_sets.size() && sample.context < chunk.contexts.size() && is_quantity(sample.time_ns) &&
+           sample.labels < chunk.label_sets.size() && sample.context < chunk.contexts.size() &&
+           is_quantity(sample.time_ns) &&
            add_within_limit(weights_[static_cast<size_t>(sample.event)], sample.weight);
   });
 }
 
 Result<> Validator::check_totals(const Recording& chunk) {
   HP_CHECK(check_each(chunk.spans, "span", [&](const Span& span) {
-    return refers_to_thread(chunk, span.thread) && span.attributes < chunk.label_sets.size() && span.context < chunk.contexts.size() &&
-           has_valid_times(span) && add_within_limit(span_ns_, std::abs(span.end_ns - span.start_ns));
+    return refers_to_thread(chunk, span.thread) && span.attributes < chunk.label_sets.size() &&
+           span.context < chunk.contexts.size() && has_valid_times(span) &&
+           add_within_limit(span_ns_, std::abs(span.end_ns - span.start_ns));
   }));
   HP_CHECK(check_each(chunk.losses, "loss", [&](const Loss& loss) {
     return has_valid_times(loss) && add_within_limit(usage_, static_cast<int64_t>(loss.count));

@@ -5,18 +5,18 @@
 #include <algorithm>
 
 #include "analysis/sampled_calls.h"
+#include "base/messages.h"
+#include "base/stop_signals.h"
 #include "capture/find.h"
 #include "capture/own_command.h"
 #include "files/runtime_tables.h"
-#include "reach/drivers.h"
-#include "reach/process.h"
-#include "base/messages.h"
-#include "base/stop_signals.h"
 #include "php/driver.h"
 #include "php/pool.h"
 #include "php/sampler.h"
 #include "php/threads.h"
 #include "php/trace/extension.h"
+#include "reach/drivers.h"
+#include "reach/process.h"
 #include "target/orphans.h"
 
 namespace hotprobe::reach {
@@ -161,7 +161,8 @@ class InferredCalls : public CallSource {
         .selects_url = [&filter](std::string_view path) { return filter.selects_url(path); },
         .unreadable_marker = php::kChangingName,
         .max_depth = options.max_depth};
-    targets_.push_back({std::move(capture), analysis::SampledCalls(files::frame_rules(), selection, names, sink)});
+    targets_.push_back(
+        {std::move(capture), analysis::SampledCalls(files::frame_rules(), selection, names, sink)});
     return {};
   }
 

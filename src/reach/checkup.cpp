@@ -4,11 +4,11 @@
 
 #include "capture/checkup.h"
 #include "capture/find.h"
-#include "reach/connection.h"
-#include "reach/device.h"
 #include "device/link.h"
 #include "dotnet/eventpipe/session.h"
 #include "dotnet/nettrace/reader.h"
+#include "reach/connection.h"
+#include "reach/device.h"
 
 namespace hotprobe::reach {
 namespace {
@@ -45,13 +45,13 @@ struct CounterSighting : dotnet::nettrace::Handler {
 };
 
 // A trimmed app accepts the session, and then says nothing.
-Result<bool> sends_counters(ipc::Endpoint& endpoint, int64_t patience_ns) {
+Result<bool> sends_counters(ipc::Endpoint& endpoint, int64_t timeout_ns) {
   const ipc::TracingRequest request{
       .buffer_mb = 1, .providers = {{.name = kCountersProvider, .arguments = "EventCounterIntervalSec=1"}}};
   HP_TRY(auto session, dotnet::eventpipe::Session::start(endpoint, request, answer_deadline()));
   CounterSighting sighting;
   dotnet::nettrace::Reader reader(sighting);
-  const Deadline deadline = Deadline::after(patience_ns);
+  const Deadline deadline = Deadline::after(timeout_ns);
   HP_TRY(const auto ending,
          session.run([&](std::string_view bytes) { return reader.push(bytes); },
                      [&] { return sighting.seen || deadline.passed() || stop_requested(); }));
@@ -61,7 +61,7 @@ Result<bool> sends_counters(ipc::Endpoint& endpoint, int64_t patience_ns) {
   return false;
 }
 
-Result<> check_runtime(Checks& checks, Result<device::Link> reached, int64_t patience_ns) {
+Result<> check_runtime(Checks& checks, Result<device::Link> reached, int64_t timeout_ns) {
   HP_TRY(const device::Link link, checks.need("diagnostics", std::move(reached)));
   HP_TRY(const ipc::ProcessInfo info,
          checks.need("diagnostics", ipc::query_process(*link, answer_deadline())));
@@ -70,7 +70,7 @@ Result<> check_runtime(Checks& checks, Result<device::Link> reached, int64_t pat
   checks.checkup.engine = "eventpipe";
   checks.checkup.outlook = "work, through EventPipe";
 
-  const int64_t wait_ns = std::max(patience_ns, kDeviceConnectTimeoutNs);
+  const int64_t wait_ns = std::max(timeout_ns, kDeviceConnectTimeoutNs);
   HP_TRY(const bool counters, checks.need("EventSource", sends_counters(*link, wait_ns)));
   if (counters) {
     checks.pass("EventSource", "counters arrive");
@@ -145,7 +145,8 @@ Result<> conclude(const runtime::Checkup& checkup, const Listener<CheckupRequest
 
 }  // namespace
 
-Result<> serve(const Target& target, const CheckupRequest& /*request*/, const Listener<CheckupRequest>& answer) {
+Result<> serve(const Target& target, const CheckupRequest& /*request*/,
+               const Listener<CheckupRequest>& answer) {
   if (target.is_device()) {
     HP_TRY(const runtime::Checkup checkup, check_up_device(target));
     return conclude(checkup, answer);

@@ -8,16 +8,16 @@
 
 #include "base/messages.h"
 #include "base/text.h"
-#include "files/inputs.h"
-#include "files/outputs.h"
-#include "reach/local_runtime.h"
 #include "dotnet/counters/warm_up.h"
 #include "dotnet/eventpipe/buffer.h"
-#include "dotnet/eventpipe/census.h"
 #include "dotnet/eventpipe/safe_rundown.h"
+#include "dotnet/eventpipe/stream_stats.h"
 #include "dotnet/eventpipe/trace_names.h"
 #include "dotnet/events/wanted.h"
 #include "dotnet/providers/mono_requests.h"
+#include "files/inputs.h"
+#include "files/outputs.h"
+#include "reach/local_runtime.h"
 
 namespace hotprobe::reach {
 namespace {
@@ -33,7 +33,7 @@ constexpr int64_t kCollectProgressNs = 500 * kMillisecond;
 constexpr uint32_t kUnseenBufferMb = 32;  // where the memory limit is out of sight
 
 Result<ipc::TracingRequest> make_tracing_request(const CollectRequest& asked, const Connection& runtime,
-                                         const providers::ProviderChoice& choice) {
+                                                 const providers::ProviderChoice& choice) {
   eventpipe::BufferNeed need{.force = asked.force};
   if (!runtime.endpoint->memory() && !asked.force) need.wanted_mb = kUnseenBufferMb;
   if (asked.buffer_mb > 0) need.wanted_mb = need.least_mb = asked.buffer_mb;
@@ -58,8 +58,8 @@ Result<ipc::TracingRequest> make_tracing_request(const CollectRequest& asked, co
 
 // Unasked, the sampler is used only where it is safe, and its pauses are short.
 void offer_sampler(const Connection& runtime, providers::ProviderChoice& choice) {
-  constexpr size_t kMostThreads = 64;
-  if ((!runtime.view || runtime.view->count_threads() <= kMostThreads) &&
+  constexpr size_t kMaxThreads = 64;
+  if ((!runtime.view || runtime.view->count_threads() <= kMaxThreads) &&
       eventpipe::check_sampler(runtime.peer()))
     return choice.providers.push_back({std::string(events::kSamplerProvider)});
   print_notice(
@@ -133,7 +133,7 @@ class Collector {
   // `harms` is asked ten times a second.
   Result<Ending> run(eventpipe::TraceNames& names, const std::function<bool()>& harms) {
     auto ending = names.run(
-        session_, census_, [&](std::string_view bytes) { return store(bytes); },
+        session_, stats_, [&](std::string_view bytes) { return store(bytes); },
         [&] {
           show(length_.is_over() ? ", stopping" : "");
           return harms() || length_.is_over();
@@ -142,13 +142,13 @@ class Collector {
     return ending;
   }
 
-  const eventpipe::Census& census() const { return census_; }
+  const eventpipe::StreamStats& stats() const { return stats_; }
 
  private:
   // While a slow disk holds up the write, the relay keeps what arrives, and we still stop in time.
   Result<> store(std::string_view bytes) {
     auto written = std::async(std::launch::async, [&] { return file_.append(bytes); });
-    census_.add(bytes);
+    stats_.add(bytes);
     while (written.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
       session_.stream().renew();
       if (length_.is_over()) std::ignore = session_.request_stop(Deadline::after(kSecond));
@@ -161,14 +161,14 @@ class Collector {
   void show(std::string_view remark) {
     if (!next_progress_.passed()) return;
     next_progress_ = Deadline::after(kCollectProgressNs);
-    show_progress(fmt::format("{}, {}{}", format_duration(length_.elapsed_ns()),
-                              format_bytes(census_.bytes()), remark));
+    show_progress(
+        fmt::format("{}, {}{}", format_duration(length_.elapsed_ns()), format_bytes(stats_.bytes()), remark));
   }
 
   eventpipe::Session& session_;
   CollectedFile& file_;
   RunLength length_;
-  eventpipe::Census census_;
+  eventpipe::StreamStats stats_;
   Deadline next_progress_ = Deadline::after(0);
 };
 
@@ -179,15 +179,15 @@ void report_pauses(eventpipe::PauseWatch& watch, bool force) {
   print_warning(watch.pauses().describe());
 }
 
-void warn_of_gaps(const eventpipe::Census& census, const ipc::TracingRequest& request) {
-  if (!census.status()) print_warning("the runtime's stream is corrupt: " + census.status().error().message);
-  if (census.lost_events() > 0) {
+void warn_of_gaps(const eventpipe::StreamStats& stats, const ipc::TracingRequest& request) {
+  if (!stats.status()) print_warning("the runtime's stream is corrupt: " + stats.status().error().message);
+  if (stats.lost_events() > 0) {
     print_warning(
         fmt::format("the runtime dropped {} events, because its buffer of {} MiB was full; ask for "
                     "fewer events, or raise --buffersize",
-                    format_count(static_cast<int64_t>(census.lost_events())), request.buffer_mb));
+                    format_count(static_cast<int64_t>(stats.lost_events())), request.buffer_mb));
   }
-  if (request.rundown && !census.has_rundown()) {
+  if (request.rundown && !stats.has_rundown()) {
     print_warning(
         "the trace has no rundown, so code from before it began has no names; hotprobe record takes the "
         "names "
@@ -195,8 +195,8 @@ void warn_of_gaps(const eventpipe::Census& census, const ipc::TracingRequest& re
   }
 }
 
-void warn_of_silence(const eventpipe::Census& census, const providers::ProviderChoice& choice) {
-  const auto is_silent = [&](const std::string& provider) { return census.events_of(provider) == 0; };
+void warn_of_silence(const eventpipe::StreamStats& stats, const providers::ProviderChoice& choice) {
+  const auto is_silent = [&](const std::string& provider) { return stats.events_of(provider) == 0; };
   std::vector<std::string> in_profiles;
   for (const providers::ChosenProfile& profile : choice.profiles) {
     // One provider speaks for itself.
@@ -230,14 +230,16 @@ Result<> convert_trace(const CollectedFile& trace, const CollectRequest& asked, 
 
 }  // namespace
 
-Result<> collect(const Target& target, const CollectRequest& asked, const std::function<Result<>(const Collected&)>& report) {
+Result<> collect(const Target& target, const CollectRequest& asked,
+                 const std::function<Result<>(const Collected&)>& report) {
   providers::ProviderFlags flags = asked.providers;
   flags.wants_stacks = !asked.converted_path.empty();
   HP_TRY(providers::ProviderChoice choice, providers::choose_providers(flags));
   for (const std::string& warning : choice.warnings) print_warning(warning);
   HP_TRY(files::Outputs converted,
-         files::Outputs::open(std::vector<std::string>(asked.converted_path.empty() ? 0 : 1, asked.converted_path),
-                       {.live = false}));
+         files::Outputs::open(
+             std::vector<std::string>(asked.converted_path.empty() ? 0 : 1, asked.converted_path),
+             {.live = false}));
   HP_TRY(CollectedFile file, CollectedFile::create(asked));
   HP_TRY(const Connection runtime, connect(target));
   if (flags.providers.empty() && flags.profiles.empty() && flags.clr_events.empty() && !flags.wants_stacks)
@@ -253,8 +255,8 @@ Result<> collect(const Target& target, const CollectRequest& asked, const std::f
   HP_TRY(auto session, eventpipe::Session::start(*runtime.endpoint, request, answer_deadline()));
   request.buffer_mb = session.buffer_mb();
   HP_CHECK(runtime.resume());
-  print_notice(
-      fmt::format("Collecting from {}{}; Ctrl-C stops and saves.", runtime.description, asked.length.describe()));
+  print_notice(fmt::format("Collecting from {}{}; Ctrl-C stops and saves.", runtime.description,
+                           asked.length.describe()));
   Collector collector(session, file, asked.length);
   HP_TRY(const Ending ending, collector.run(names, [&] {
     if (watch) watch->poll();
@@ -262,25 +264,31 @@ Result<> collect(const Target& target, const CollectRequest& asked, const std::f
   }));
   if (watch) report_pauses(*watch, asked.force);
 
-  const eventpipe::Census& census = collector.census();
+  const eventpipe::StreamStats& stats = collector.stats();
   if (eventpipe::asks_for_heap_walk(request.providers)) {
     print_notice(fmt::format("The heap dump paused the process for up to {}.",
                              format_duration(session.answer_ns() + session.stop_ns())));
   }
   runtime.report_command(ending == Ending::runtime_ended);
   // A runtime that exits in good order finishes the stream by itself.
-  const bool partial = !census.is_whole() || ending == Ending::abandoned;
+  const bool partial = !stats.is_whole() || ending == Ending::abandoned;
   const std::string why =
       describe(ending == Ending::stopped ? Ending::runtime_ended : ending, *runtime.endpoint);
-  if (census.bytes() == 0) return fail("the runtime sent nothing: {}", why);
-  if (partial && census.status()) print_warning("the trace is partial: " + why);
+  if (stats.bytes() == 0) return fail("the runtime sent nothing: {}", why);
+  if (partial && stats.status()) print_warning("the trace is partial: " + why);
   if (!partial && ending == Ending::runtime_ended && !runtime.command)
     print_notice("Ended early: " + why + ".");
-  warn_of_gaps(census, request);
-  warn_of_silence(census, choice);
-  Collected collected{census.bytes(), census.events(), census.lost_events(), partial, census.has_rundown(), request.buffer_mb,
+  warn_of_gaps(stats, request);
+  warn_of_silence(stats, choice);
+  Collected collected{stats.bytes(),
+                      stats.events(),
+                      stats.lost_events(),
+                      partial,
+                      stats.has_rundown(),
+                      request.buffer_mb,
                       watch ? watch->pauses() : eventpipe::Pauses()};
-  for (const ipc::Provider& provider : request.providers) collected.providers.push_back({provider, census.events_of(provider.name)});
+  for (const ipc::Provider& provider : request.providers)
+    collected.providers.push_back({provider, stats.events_of(provider.name)});
   HP_CHECK(report(collected));
   if (!asked.converted_path.empty()) HP_CHECK(convert_trace(file, asked, converted));
   if (ending == Ending::unanswered) return runtime.endpoint->explain({.error_number = ETIMEDOUT});

@@ -5,19 +5,18 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/messages.h"
 #include "base/run_length.h"
 #include "base/short_command.h"
-#include "reach/device.h"
 #include "base/text.h"
-#include "reach/local_runtime.h"
-#include "base/messages.h"
 #include "dotnet/ipc/port.h"
+#include "reach/device.h"
+#include "reach/local_runtime.h"
 
 namespace hotprobe::reach {
 namespace {
 
 namespace ipc = dotnet::ipc;
-
 
 // A port does not say which process is behind it, but each connection does.
 class PortEndpoint : public ipc::Endpoint {
@@ -52,7 +51,7 @@ Result<Connection> open_port(const std::string& text) {
   if (address.connect) {
     const auto dial = [path = address.path](Deadline deadline) { return connect_unix(path, deadline); };
     return Connection{.endpoint = std::make_shared<PortEndpoint>(
-                             std::make_shared<ipc::DialledEndpoint>("the runtime at " + address.path, dial))};
+                          std::make_shared<ipc::DialledEndpoint>("the runtime at " + address.path, dial))};
   }
   HP_TRY(const std::shared_ptr<ipc::ReverseEndpoint> port, ipc::listen_on_port(address.path));
   std::error_code ignored;
@@ -109,7 +108,8 @@ Result<Connection> connect(const Target& target) {
   HP_TRY(runtime.info, ipc::query_process(*runtime.endpoint, answer_deadline()));
   if (runtime.description.empty()) runtime.description = describe_runtime(runtime.info, *runtime.endpoint);
   runtime.resumes = target.resumes;
-  if (const auto behind = std::dynamic_pointer_cast<PortEndpoint>(runtime.endpoint)) runtime.view = behind->view(runtime.info);
+  if (const auto behind = std::dynamic_pointer_cast<PortEndpoint>(runtime.endpoint))
+    runtime.view = behind->view(runtime.info);
   return runtime;
 }
 

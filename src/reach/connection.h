@@ -6,9 +6,9 @@
 #include <optional>
 
 #include "base/stop_signals.h"
-#include "reach/target.h"
 #include "dotnet/eventpipe/command.h"
 #include "dotnet/ipc/local_view.h"
+#include "reach/target.h"
 
 namespace hotprobe::reach {
 

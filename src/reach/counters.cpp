@@ -1,6 +1,5 @@
 #include "reach/counters.h"
 
-
 #include "base/messages.h"
 #include "base/text.h"
 #include "dotnet/counters/decoder.h"
@@ -92,15 +91,20 @@ class Monitor {
 
 }  // namespace
 
-Result<> serve(const Target& target, const CountersRequest& request, const Listener<CountersRequest>& answer) {
+Result<> serve(const Target& target, const CountersRequest& request,
+               const Listener<CountersRequest>& answer) {
   HP_TRY(const Connection runtime, connect(target));
   counters::Query query = request.query;
   query.address(runtime.info.major());
-  HP_TRY(const uint32_t buffer_mb, eventpipe::choose_buffer_mb(*runtime.endpoint, {kCounterBufferMb, 1, request.force}));
+  HP_TRY(const uint32_t buffer_mb,
+         eventpipe::choose_buffer_mb(*runtime.endpoint, {kCounterBufferMb, 1, request.force}));
   HP_CHECK(counters::warm_up(runtime.peer(), query.providers(), request.force, stop_requested));
-  HP_TRY(auto session, eventpipe::Session::start(*runtime.endpoint, {.buffer_mb = buffer_mb, .providers = query.providers()}, answer_deadline()));
+  HP_TRY(auto session,
+         eventpipe::Session::start(
+             *runtime.endpoint, {.buffer_mb = buffer_mb, .providers = query.providers()}, answer_deadline()));
   HP_CHECK(runtime.resume());
-  print_notice(fmt::format("Reading the counters of {}{}; Ctrl-C stops.", runtime.description, request.length.describe()));
+  print_notice(fmt::format("Reading the counters of {}{}; Ctrl-C stops.", runtime.description,
+                           request.length.describe()));
   HP_CHECK(answer(Reached{runtime.description}));
 
   Monitor monitor(query, request.length, answer);

@@ -1,8 +1,8 @@
 #include "reach/device.h"
 
-#include "base/heir.h"
-#include "base/text.h"
 #include "base/messages.h"
+#include "base/text.h"
+#include "base/watchdog.h"
 #include "device/usbmux.h"
 
 namespace hotprobe::reach {
@@ -66,13 +66,13 @@ Result<Connection> open_device_target(const Target& target) {
   device::LinkOptions options = link_options(target.device, 60 * kSecond);
   options.startup = target.startup;
   const bool is_android = target.name.starts_with("android/");
-  std::shared_ptr<Heir> heir;
+  std::shared_ptr<Watchdog> watchdog;
   if (is_android && options.startup) {
-    HP_TRY(heir, Heir::appoint([&](std::string_view) { resume_android(target, options); }));
+    HP_TRY(watchdog, Watchdog::start([&](std::string_view) { resume_android(target, options); }));
   }
   HP_TRY(device::Link link,
          is_android ? open_android(target, options, printing_observer()) : open_ios(target, options));
-  return Connection{.link = heir, .endpoint = std::move(link)};
+  return Connection{.link = watchdog, .endpoint = std::move(link)};
 }
 
 }  // namespace hotprobe::reach

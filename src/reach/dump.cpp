@@ -12,7 +12,8 @@
 namespace hotprobe::reach {
 namespace {
 
-// Several looks tell a thread that is stuck from one that passes through, and leave time to detach within 1 s.
+// Several looks tell a thread that is stuck from one that passes through, and leave time to detach within 1
+// s.
 constexpr double kLooksPerSecond = 20;
 constexpr int64_t kDumpChunkNs = 10 * kSecond;
 
@@ -30,7 +31,8 @@ profile::Recording stop_with_queue_length(const runtime::Subject& subject, captu
   if (length) {
     last.counters.push_back({last.end_ns, std::string(analysis::kPoolQueueCounter), *length});
   } else {
-    last.notes.emplace(last.notes.begin(), "the length of the pool's queue is unknown: " + length.error().message);
+    last.notes.emplace(last.notes.begin(),
+                       "the length of the pool's queue is unknown: " + length.error().message);
   }
   return last;
 }

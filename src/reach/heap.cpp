@@ -34,7 +34,7 @@ Result<> take_heap(const Target& target, const HeapRequest& request, const Liste
       .route = request.route,
       .buffer_mb = request.buffer_mb,
       .force = request.force,
-      .patience_ns = request.patience_ns,
+      .timeout_ns = request.timeout_ns,
       .cancelled = stop_requested,
       .progress = [](int64_t objects) { show_progress(format_count(objects) + " objects"); },
       .notice = print_notice};

@@ -18,7 +18,7 @@ struct HeapRequest {
 
   dotnet::heap::Route route = dotnet::heap::Route::automatic;
   std::optional<uint32_t> buffer_mb;
-  int64_t patience_ns = 0;
+  int64_t timeout_ns = 0;
   bool force = false;
   bool saves = false;
   std::string why;

@@ -4,12 +4,12 @@
 
 #include "base/text.h"
 #include "capture/find.h"
-#include "reach/drivers.h"
-#include "reach/spin_loops.h"
 #include "dotnet/live/driver.h"
 #include "dotnet/runtime/diagnostics_port.h"
 #include "dotnet/runtime/process_view.h"
 #include "dotnet/runtime/suspension.h"
+#include "reach/drivers.h"
+#include "reach/spin_loops.h"
 
 namespace hotprobe::reach {
 namespace {
@@ -32,9 +32,9 @@ Result<Connection> find_local_runtime(const std::string& name) {
   using dotnet::runtime::DiagnosticsPort;
   HP_TRY(DiagnosticsPort port, DiagnosticsPort::find(subject->process, answer_deadline()));
   return Connection{.link = subject,
-                       .endpoint = std::make_shared<DiagnosticsPort>(std::move(port)),
-                       .description = subject->description(),
-                       .view = view_of(subject)};
+                    .endpoint = std::make_shared<DiagnosticsPort>(std::move(port)),
+                    .description = subject->description(),
+                    .view = view_of(subject)};
 }
 
 Result<> check_spin_loops(const Connection& target) {

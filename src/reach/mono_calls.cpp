@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "base/messages.h"
+#include "base/text.h"
 #include "dotnet/eventpipe/safe_rundown.h"
 #include "dotnet/eventpipe/session.h"
 #include "dotnet/events/survey.h"
@@ -141,7 +141,8 @@ class FileCalls : public MonoCalls {
   }
 
   Result<> stop(bool /*drain*/) override {
-    finish(stop_requested() ? "reading was interrupted" : end_.value_or(dotnet::import::TraceEnd{}).partial_reason);
+    finish(stop_requested() ? "reading was interrupted"
+                            : end_.value_or(dotnet::import::TraceEnd{}).partial_reason);
     HP_CHECK(end_);
     return {};
   }

@@ -14,7 +14,9 @@
 
 template <>
 struct hotprobe::codec::Custom<hotprobe::profile::Recording> {
-  static std::string encode(const profile::Recording& chunk) { return profile::encode_file(chunk).value_or(""); }
+  static std::string encode(const profile::Recording& chunk) {
+    return profile::encode_file(chunk).value_or("");
+  }
   static Result<profile::Recording> decode(std::string_view bytes) { return profile::decode_file(bytes); }
 };
 
@@ -31,7 +33,8 @@ struct SampleAnswer {
   bool is_last = false;
 };
 
-Result<> verdict_on(const Pods& pods, std::string_view command, size_t count, const std::vector<Error>& errors) {
+Result<> verdict_on(const Pods& pods, std::string_view command, size_t count,
+                    const std::vector<Error>& errors) {
   if (errors.empty()) return {};
   if (!pods.is_several() || errors.front().kind == ErrorKind::usage) return Failure(errors.front());
   for (const Error& error : errors) print_error(error);
@@ -45,11 +48,13 @@ void print_messages(const Pods& pods, kube::Remote& remote) {
 
 class PodSampling : public Sampling {
  public:
-  explicit PodSampling(const Pods& pods) : pods_(pods), remotes_(pods.kubectl, pods.hosts), merger_(pods.is_several()) {}
+  explicit PodSampling(const Pods& pods)
+      : pods_(pods), remotes_(pods.kubectl, pods.hosts), merger_(pods.is_several()) {}
 
   Result<> start(const SampleRequest& request) {
     HP_TRY(const auto chosen, kube::select_pods(pods_.kubectl, pods_.selection, print_warning));
-    HP_CHECK(remotes_.start(chosen, {.process = pods_.process, .name = std::string(kSampling), .bytes = codec::encode(request)}));
+    HP_CHECK(remotes_.start(
+        chosen, {.process = pods_.process, .name = std::string(kSampling), .bytes = codec::encode(request)}));
     for (kube::Remote& remote : remotes_) {
       while (remote.answers.empty() && !remote.outcome()) {
         if (stop_requested()) return fail("interrupted before the sampling had begun");
@@ -95,13 +100,12 @@ class PodSampling : public Sampling {
   std::string description() override {
     const std::string target = pods_.selection.describe();
     if (!pods_.is_several()) return fmt::format("{}, container {}", target, remotes_.begin()->container);
-    return fmt::format("{} ({}{} pod{})", target, started_ == remotes_.size() ? "" : fmt::format("{} of ", started_),
-                       remotes_.size(), remotes_.size() == 1 ? "" : "s");
+    return fmt::format("{} ({}{} pod{})", target,
+                       started_ == remotes_.size() ? "" : fmt::format("{} of ", started_), remotes_.size(),
+                       remotes_.size() == 1 ? "" : "s");
   }
 
-  Result<> verdict() override {
-    return verdict_on(pods_, "sampling", remotes_.size(), remotes_.errors());
-  }
+  Result<> verdict() override { return verdict_on(pods_, "sampling", remotes_.size(), remotes_.errors()); }
 
  private:
   void exchange() {
@@ -150,13 +154,16 @@ Result<> serve_sampling(const Target& target, std::string_view bytes, kube::node
 template <typename Request>
 Result<> serve_request(const Target& target, std::string_view bytes, kube::node::Client& client) {
   HP_TRY(const auto request, codec::decode<Request>(bytes));
-  const auto send = [&](const Origin&, const typename Request::Answer& answer) { return client.answer(codec::encode(answer)); };
+  const auto send = [&](const Origin&, const typename Request::Answer& answer) {
+    return client.answer(codec::encode(answer));
+  };
   return serve(target, request, Listener<Request>{send});
 }
 
 // Passes the answers on as they come. A failure of the listener stops the pods.
 template <typename Request>
-Result<> relay(const Pods& pods, kube::Remotes& remotes, kube::ReplicaMerger& merger, const Listener<Request>& listener) {
+Result<> relay(const Pods& pods, kube::Remotes& remotes, kube::ReplicaMerger& merger,
+               const Listener<Request>& listener) {
   Result<> taken;
   for (bool stopping = false; !remotes.finished();) {
     if ((stop_requested() || !taken || !listener.wants_more()) && !std::exchange(stopping, true))
@@ -194,8 +201,9 @@ Result<> run_on_pods(const Pods& pods, const Request& request, const Listener<Re
   for (size_t first = 0; first < chosen.size(); first += at_once) {
     if (stop_requested()) return fail("interrupted before pod {}", chosen[first].name);
     kube::Remotes remotes(pods.kubectl, pods.hosts);
-    HP_CHECK(remotes.start(std::span(chosen).subspan(first, at_once),
-                           {.process = pods.process, .name = std::string(Request::kName), .bytes = codec::encode(request)}));
+    HP_CHECK(remotes.start(
+        std::span(chosen).subspan(first, at_once),
+        {.process = pods.process, .name = std::string(Request::kName), .bytes = codec::encode(request)}));
     HP_CHECK(relay(pods, remotes, merger, listener));
     std::ranges::copy(remotes.errors(), std::back_inserter(errors));
     if constexpr (std::is_same_v<Request, TraceRequest>) {
@@ -222,16 +230,23 @@ Result<std::unique_ptr<Sampling>> sample_pods(const Pods& pods, const SampleRequ
 }
 
 Result<> serve_client(runtime::Drivers drivers, int protocol) {
-  return kube::node::run_session(drivers, protocol, [&](pid_t pid, const kube::Request& request, kube::node::Client& client) -> Result<> {
-    const Target target{.name = std::to_string(pid), .drivers = drivers};
-    if (request.name == kSampling) return serve_sampling(target, request.bytes, client);
-    if (request.name == CheckupRequest::kName) return serve_request<CheckupRequest>(target, request.bytes, client);
-    if (request.name == CountersRequest::kName) return serve_request<CountersRequest>(target, request.bytes, client);
-    if (request.name == DumpRequest::kName) return serve_request<DumpRequest>(target, request.bytes, client);
-    if (request.name == HeapRequest::kName) return serve_request<HeapRequest>(target, request.bytes, client);
-    if (request.name == TraceRequest::kName) return serve_request<TraceRequest>(target, request.bytes, client);
-    return fail("the node's hotprobe has no request '{}'", request.name);
-  });
+  return kube::node::run_session(
+      drivers, protocol,
+      [&](pid_t pid, const kube::Request& request, kube::node::Client& client) -> Result<> {
+        const Target target{.name = std::to_string(pid), .drivers = drivers};
+        if (request.name == kSampling) return serve_sampling(target, request.bytes, client);
+        if (request.name == CheckupRequest::kName)
+          return serve_request<CheckupRequest>(target, request.bytes, client);
+        if (request.name == CountersRequest::kName)
+          return serve_request<CountersRequest>(target, request.bytes, client);
+        if (request.name == DumpRequest::kName)
+          return serve_request<DumpRequest>(target, request.bytes, client);
+        if (request.name == HeapRequest::kName)
+          return serve_request<HeapRequest>(target, request.bytes, client);
+        if (request.name == TraceRequest::kName)
+          return serve_request<TraceRequest>(target, request.bytes, client);
+        return fail("the node's hotprobe has no request '{}'", request.name);
+      });
 }
 
 }  // namespace hotprobe::reach

@@ -9,7 +9,8 @@ Result<LocalProcess> find_process(const Target& target) {
   if (target.is_device()) return fail_on_device();
   std::optional<capture::Launch> launch;
   if (!target.command.empty()) {
-    HP_TRY(capture::Launch started, capture::Launch::start(target.drivers, target.command, target.keeps_stdout_clean));
+    HP_TRY(capture::Launch started,
+           capture::Launch::start(target.drivers, target.command, target.keeps_stdout_clean));
     launch.emplace(std::move(started));
   }
   HP_TRY(runtime::Subject subject,
@@ -20,7 +21,8 @@ Result<LocalProcess> find_process(const Target& target) {
 
 Result<> check_left_clean(const profile::Recording& last) {
   if (last.cleanup != profile::Cleanup::unconfirmed) return {};
-  return fail("could not confirm that process {} is as it was: {}", last.processes.front().pid, last.why_unconfirmed());
+  return fail("could not confirm that process {} is as it was: {}", last.processes.front().pid,
+              last.why_unconfirmed());
 }
 
 }  // namespace hotprobe::reach

@@ -5,9 +5,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/child_process.h"
-#include "base/heir.h"
 #include "base/stop_signals.h"
 #include "base/text.h"
+#include "base/watchdog.h"
 #include "device/route_ends.h"
 #include "device/router.h"
 #include "reach/device.h"
@@ -156,12 +156,12 @@ Result<> route(const device::RouteArguments& arguments) {
   if (arguments.info && !arguments.json) HP_CHECK(print_instructions(plan, far, socket));
 
   // Before the router, so that it lives until its traces are drained.
-  std::unique_ptr<Heir> heir;
+  std::unique_ptr<Watchdog> watchdog;
   ChildProcess app;
   if (!arguments.command.empty()) {
-    HP_TRY(heir, Heir::appoint(end_app));
+    HP_TRY(watchdog, Watchdog::start(end_app));
     HP_TRY(app, start_app(arguments.command, far.diagnostic_ports(plan, true), arguments.json));
-    heir->tell(std::to_string(app.pid()));
+    watchdog->tell(std::to_string(app.pid()));
     observer.step(fmt::format("Started the command, pid {}", app.pid()));
   }
   device::Router::Options options{.tool_port = plan.calls_tool ? plan.ipc_path : "",

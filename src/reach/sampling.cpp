@@ -19,8 +19,9 @@ class LocalSampling : public Sampling {
  public:
   Result<> start(const Target& target, const SampleRequest& request) {
     // A command that is followed needs no suspended start: it is sampled as soon as it is there.
-    const bool suspends = target.startup && (target.command.empty() ||
-                                             !capture::is_followed_program(target.drivers, target.command.front()));
+    const bool suspends =
+        target.startup &&
+        (target.command.empty() || !capture::is_followed_program(target.drivers, target.command.front()));
     if (suspends || target.is_endpoint_only()) return start_connected(target, request);
     HP_TRY(LocalProcess found, find_process(target));
     if (found.launch) found.subject = capture::with_later_runs(std::move(found.subject), found.launch->pid());
@@ -51,7 +52,9 @@ class LocalSampling : public Sampling {
   std::string_view engine() const override { return capture_->engine(); }
   uint64_t samples_so_far() const override { return capture_->samples_so_far(); }
   std::vector<std::string> take_new_notes() override { return capture_->take_new_notes(); }
-  std::string description() override { return process_ ? process_->subject.description() : connection_->description; }
+  std::string description() override {
+    return process_ ? process_->subject.description() : connection_->description;
+  }
   Result<> verdict() override { return verdict_; }
 
  private:
@@ -80,18 +83,21 @@ class LocalSampling : public Sampling {
   Result<> attach_behind_port(runtime::Drivers drivers, const runtime::Options& options) {
     const Connection& runtime = *connection_;
     HP_TRY(runtime::Subject found, capture::examine(drivers, runtime.view->pid()));
-    if (dotnet::live::runtime_of(found) == nullptr) return fail("process {} no longer runs .NET", found.process.pid());
+    if (dotnet::live::runtime_of(found) == nullptr)
+      return fail("process {} no longer runs .NET", found.process.pid());
     runtime::Subject& subject = process_.emplace(std::nullopt, std::move(found)).subject;
-    HP_TRY(capture_, runtime.command || runtime.peer().may_be_suspended()
-                         ? capture::Capture::start_suspended(subject, dotnet::live::SuspendedAtPort(*runtime.endpoint),
-                                                             options, !runtime.command)
-                         : capture::Capture::start(subject, options));
+    HP_TRY(capture_,
+           runtime.command || runtime.peer().may_be_suspended()
+               ? capture::Capture::start_suspended(subject, dotnet::live::SuspendedAtPort(*runtime.endpoint),
+                                                   options, !runtime.command)
+               : capture::Capture::start(subject, options));
     return {};
   }
 
   // For `-- COMMAND`, says how it ended, and notes a failure in the recording. True if it exited by itself.
   bool report_command(profile::Recording& last) {
-    const bool gone = last.cleanup == profile::Cleanup::target_gone || last.end_reason == profile::EndReason::target_gone;
+    const bool gone =
+        last.cleanup == profile::Cleanup::target_gone || last.end_reason == profile::EndReason::target_gone;
     std::optional<int> status;
     if (connection_ && connection_->command) {
       connection_->report_command(gone);
@@ -103,7 +109,8 @@ class LocalSampling : public Sampling {
       return false;
     }
     if (status && *status != 0) last.notes.emplace_back("the command " + describe_exit(*status));
-    if (gone && !status) last.notes.emplace_back("the command went on, but only its first runtime was recorded");
+    if (gone && !status)
+      last.notes.emplace_back("the command went on, but only its first runtime was recorded");
     return status && WIFEXITED(*status);
   }
 

@@ -1,5 +1,5 @@
-// What a command works on: a process of this machine, a command to start, a diagnostic port, a device, or pods.
-// A command sends it a request and gets typed answers, which it shows at the user's end.
+// What a command works on: a process of this machine, a command to start, a diagnostic port, a device, or
+// pods. A command sends it a request and gets typed answers, which it shows at the user's end.
 #pragma once
 
 #include <functional>
@@ -29,8 +29,8 @@ struct Target {
   // By the kind of target rather than by the number of replicas, so that scripts can rely on the output.
   bool is_several = false;
   DeviceChoice device;
-  bool resumes = true;             // a suspended runtime
-  bool startup = false;            // it is started anew, suspended
+  bool resumes = true;              // a suspended runtime
+  bool startup = false;             // it is started anew, suspended
   bool keeps_stdout_clean = false;  // the command's output goes to stderr
   runtime::Drivers drivers;
 

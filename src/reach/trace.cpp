@@ -1,6 +1,5 @@
 #include "reach/trace.h"
 
-
 #include "analysis/call_censor.h"
 #include "analysis/call_recorder.h"
 #include "analysis/call_selector.h"
@@ -62,7 +61,6 @@ std::string count_line(const analysis::CallSelector& counts, const CallSource& s
                      missed > 0 ? ", and those of " + count_of(missed, "fork") + " missed" : "");
 }
 
-
 bool is_mono(const Target& target) {
   return names_trace_file(target.name) || target.is_endpoint_only();
 }
@@ -74,14 +72,17 @@ Result<Traced> start_mono(const Target& target, const TraceRequest& request, con
     HP_TRY(traced.source, open_call_file(target.name, options.trace, consumer.names, consumer.sink));
     return traced;
   }
-  HP_TRY(const std::string setting, request.callspec.empty() ? Result<std::string>() : setting_for_callspec(request.callspec));
+  HP_TRY(const std::string setting,
+         request.callspec.empty() ? Result<std::string>() : setting_for_callspec(request.callspec));
   HP_TRY(Connection runtime, connect(target));
   traced.description = runtime.description;
-  HP_TRY(traced.source, start_mono_calls(std::move(runtime), setting, options.trace, consumer.names, consumer.sink));
+  HP_TRY(traced.source,
+         start_mono_calls(std::move(runtime), setting, options.trace, consumer.names, consumer.sink));
   return traced;
 }
 
-Result<Traced> start_local(const Target& target, const CallSourceOptions& options, const CallConsumer& consumer) {
+Result<Traced> start_local(const Target& target, const CallSourceOptions& options,
+                           const CallConsumer& consumer) {
   Traced traced;
   if (options.all) {
     HP_TRY(traced.subjects, all_php_subjects());
@@ -91,7 +92,9 @@ Result<Traced> start_local(const Target& target, const CallSourceOptions& option
       HP_TRY(gate, php::trace::Gate::open());
     }
     HP_TRY(LocalProcess found, find_process(target));
-    if (found.launch) traced.command = std::make_unique<StartedCommand>(StartedCommand{std::move(*found.launch), std::move(gate)});
+    if (found.launch)
+      traced.command =
+          std::make_unique<StartedCommand>(StartedCommand{std::move(*found.launch), std::move(gate)});
     traced.subjects.push_back(std::move(found.subject));
   }
   const runtime::Subject& first = traced.subjects.front();
@@ -125,9 +128,9 @@ void announce(const std::string& whom, int64_t resolution_ns, int64_t slower_tha
       slower_than_ns == 0 ? "" : ", for calls of " + format_duration(slower_than_ns) + " or more"));
 }
 
-
 // The last chunk, with all that is known of the trace's gaps.
-profile::Recording conclude_calls(profile::Recording last, const CallSource& source, std::vector<std::string> notes) {
+profile::Recording conclude_calls(profile::Recording last, const CallSource& source,
+                                  std::vector<std::string> notes) {
   last.partial_reason = source.partial_reason();
   if (source.resolution_ns() != 0) {
     notes.push_back("the calls were sampled every " + format_duration(source.resolution_ns()) +
@@ -150,9 +153,9 @@ Result<Filter> TraceRequest::filter() const {
   return made;
 }
 
-
 Result<> serve(const Target& target, const TraceRequest& request, const Listener<TraceRequest>& answer) {
-  CallSourceOptions options{.all = to_lower(target.name) == "all", .sampled = request.sampled, .rate_hz = request.rate_hz};
+  CallSourceOptions options{
+      .all = to_lower(target.name) == "all", .sampled = request.sampled, .rate_hz = request.rate_hz};
   HP_TRY(options.trace.filter, request.filter());
   options.trace.with_values = request.with_values;
   options.trace.backlog_bytes = request.saves ? kBacklogBytes : 0;
@@ -163,11 +166,13 @@ Result<> serve(const Target& target, const TraceRequest& request, const Listener
   analysis::CallSelector selector;
   KnownSecrets secrets;
   const CallConsumer consumer{names, selector, secrets};
-  HP_TRY(const Traced traced, is_mono(target) ? start_mono(target, request, options, consumer) : start_local(target, options, consumer));
+  HP_TRY(const Traced traced, is_mono(target) ? start_mono(target, request, options, consumer)
+                                              : start_local(target, options, consumer));
   CallSource& source = *traced.source;
   const int64_t resolution_ns = source.resolution_ns();
   // A single short stay is noise, but a sum needs them all.
-  const int64_t slower_than_ns = request.slower_than_ns.value_or(request.streams ? kFewestSamplesOfACall * resolution_ns : 0);
+  const int64_t slower_than_ns =
+      request.slower_than_ns.value_or(request.streams ? kFewestSamplesOfACall * resolution_ns : 0);
   selector.set_options({slower_than_ns, request.most_calls > 0 ? request.most_calls : UINT64_MAX});
 
   const bool has_values = request.with_values && resolution_ns == 0;
@@ -182,8 +187,10 @@ Result<> serve(const Target& target, const TraceRequest& request, const Listener
   const auto send = [&](profile::Recording&& chunk) {
     if (sent) sent = answer(std::move(chunk));
   };
-  analysis::CallRecorder recorder(
-      {.start_ns = source.start_ns().value_or(start_ns), .resolution_ns = resolution_ns, .with_values = request.with_values}, send);
+  analysis::CallRecorder recorder({.start_ns = source.start_ns().value_or(start_ns),
+                                   .resolution_ns = resolution_ns,
+                                   .with_values = request.with_values},
+                                  send);
   profile::CallSink& shown = request.streams ? static_cast<profile::CallSink&>(*printer) : recorder;
   analysis::CallCensor censor(masks_for(traced, secrets), shown);
   analysis::CallTotals totals;
@@ -207,10 +214,13 @@ Result<> serve(const Target& target, const TraceRequest& request, const Listener
   print_notes();
   if (!source.partial_reason().empty()) print_warning("the trace is incomplete: " + source.partial_reason());
 
-  if (request.saves) send(conclude_calls(recorder.finish(names_trace_file(target.name) ? 0 : unix_ns()), source, std::move(notes)));
+  if (request.saves)
+    send(conclude_calls(recorder.finish(names_trace_file(target.name) ? 0 : unix_ns()), source,
+                        std::move(notes)));
   HP_CHECK(sent);
   if (!request.streams) {
-    HP_CHECK(answer(analysis::CallSummary{totals.rows(), selector.calls(), selector.requests(), selector.dropped(), resolution_ns, source.switch_ns()}));
+    HP_CHECK(answer(analysis::CallSummary{totals.rows(), selector.calls(), selector.requests(),
+                                          selector.dropped(), resolution_ns, source.switch_ns()}));
   }
   print_notice(count_line(selector, source));
   if (selector.dropped() > 0) {

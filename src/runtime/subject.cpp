@@ -36,15 +36,18 @@ std::string Subject::description() const {
   std::vector<std::string> words;
   for (const std::string& word : process.arguments()) {
     if (word.empty()) continue;  // FPM pads its title with them
-    words.emplace_back(word.starts_with('/') && !word.contains('=') && word.rfind('/') > 0 ? base_name(word) : word);
+    words.emplace_back(word.starts_with('/') && !word.contains('=') && word.rfind('/') > 0 ? base_name(word)
+                                                                                           : word);
   }
-  std::string text = fmt::format("pid {} ({}), {}", process.pid(), short_command(mask_command(words)), facts().name);
+  std::string text =
+      fmt::format("pid {} ({}), {}", process.pid(), short_command(mask_command(words)), facts().name);
   if (!container.id.empty()) text += ", container " + printable(container.short_name());
   return text;
 }
 
 ProcessEntry Subject::entry() const {
-  return {describe(), process.credentials().uid, process.credentials().gid, facts(), description(), is_master()};
+  return {describe(), process.credentials().uid, process.credentials().gid, facts(), description(),
+          is_master()};
 }
 
 profile::Process Subject::describe() const {

@@ -22,8 +22,8 @@ void Pipeline::push(std::unique_ptr<RawSample> sample) {
 void Pipeline::push_wall_look(int64_t time_ns, uint64_t missed_threads) {
   push_endings();
   waiting_.emplace_back(WallLook{});
-  builder_.add_loss("a thread moved while its stack was copied; its previous stack stands in", time_ns, time_ns,
-                    missed_threads);
+  builder_.add_loss("a thread moved while its stack was copied; its previous stack stands in", time_ns,
+                    time_ns, missed_threads);
 }
 
 bool Pipeline::try_to_deliver(RawSample& sample, int64_t overdue_before_ns) {
@@ -54,7 +54,8 @@ void Pipeline::advance(int64_t overdue_before_ns) {
 }
 
 std::optional<int64_t> Pipeline::waiting_since_ns() const {
-  const auto* sample = waiting_.empty() ? nullptr : std::get_if<std::unique_ptr<RawSample>>(&waiting_.front());
+  const auto* sample =
+      waiting_.empty() ? nullptr : std::get_if<std::unique_ptr<RawSample>>(&waiting_.front());
   return sample != nullptr ? std::optional((*sample)->time_ns) : std::nullopt;
 }
 

@@ -11,8 +11,8 @@ namespace hotprobe::server {
 namespace {
 
 constexpr int64_t kLinesApartNs = 60 * kSecond;
-constexpr size_t kMostServicesKept = 10'000;
-constexpr size_t kMostServicesNamed = 10;
+constexpr size_t kMaxServicesKept = 10'000;
+constexpr size_t kMaxServicesNamed = 10;
 
 std::string headline(Drop kind, uint64_t count) {
   switch (kind) {
@@ -38,7 +38,7 @@ void DropLog::add(Drop kind, const std::string& service, uint64_t count, std::st
   News& news = news_[std::to_underlying(kind)];
   news.count += count;
   news.last_cause = std::move(cause);
-  if (news.services.size() < kMostServicesKept || news.services.contains(service))
+  if (news.services.size() < kMaxServicesKept || news.services.contains(service))
     news.services[service] += count;
 }
 
@@ -50,7 +50,7 @@ DropCounts DropLog::totals() const {
 std::string DropLog::line_for(Drop kind, const News& news) {
   std::vector<std::pair<std::string, uint64_t>> services(news.services.begin(), news.services.end());
   std::ranges::stable_sort(services, std::greater(), [](const auto& service) { return service.second; });
-  services.resize(std::min(services.size(), kMostServicesNamed));
+  services.resize(std::min(services.size(), kMaxServicesNamed));
   std::string line = headline(kind, news.count);
   std::string_view separator = ": ";
   uint64_t unnamed = news.count;

@@ -21,7 +21,8 @@ uint64_t bytes_in_side_tables(const Recording& chunk) {
   for (const Counter& counter : chunk.counters) bytes += sizeof(Counter) + counter.name.size();
   for (const Loss& loss : chunk.losses) bytes += sizeof(Loss) + loss.reason.size();
   for (const Labels& labels : chunk.label_sets) bytes += sizeof(Labels) + bytes_in(labels);
-  for (const Context& context : chunk.contexts) bytes += sizeof context + context.trace_id.size() + context.span_id.size();
+  for (const Context& context : chunk.contexts)
+    bytes += sizeof context + context.trace_id.size() + context.span_id.size();
   for (const profile::Note& note : chunk.notes) bytes += sizeof note + note.text.size();
   return bytes;
 }

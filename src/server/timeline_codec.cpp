@@ -117,7 +117,8 @@ class SampleReader {
       Baseline baseline{.weight_unit = runs.uleb128(), .tick_ms = runs.uleb128()};
       for (uint64_t i = 0; i < length; ++i) {
         Sample& sample = samples.emplace_back(first);
-        if (!read_sample(sample, baseline) || sample.stack >= timeline.stack_ids.size()) return damaged_blob();
+        if (!read_sample(sample, baseline) || sample.stack >= timeline.stack_ids.size())
+          return damaged_blob();
       }
     }
     HP_CHECK(in_.check());

@@ -29,8 +29,8 @@ class Listener {
 
   int fd() const { return socket_.socket(); }
   std::vector<int> descriptors() const { return {fd(), folder_.fd()}; }
-  // The next caller, if it could sample the process itself and the source can give what it asks for. Any other
-  // is told why not.
+  // The next caller, if it could sample the process itself and the source can give what it asks for. Any
+  // other is told why not.
   std::optional<Guest> admit(const profile::Source& source);
   // For a copy in a process that has forked: the socket's file stays.
   void hand_over() { socket_.keep_file(); }

@@ -86,8 +86,8 @@ std::vector<profile::FrameRef> Replay::stack_of(const Recording& chunk, const Sa
   return frames;
 }
 
-// One random point in each period of cpu time picks a sample. The total then stays exact, and threads that take
-// turns cannot fall into step with the choice.
+// One random point in each period of cpu time picks a sample. The total then stays exact, and threads that
+// take turns cannot fall into step with the choice.
 int64_t Replay::thinned_weight(int64_t weight_ns, int64_t period_ns) {
   if (weight_ns >= period_ns) return weight_ns;
   int64_t kept_ns = 0;
@@ -106,8 +106,8 @@ void Replay::add_cpu(const Recording& chunk, int64_t period_ns) {
   for (const Sample& sample : chunk.samples) {
     if (sample.event != Event::cpu || sample.time_ns < start_ns_ || sample.time_ns > end_ns_) continue;
     if (const int64_t weight_ns = thinned_weight(sample.weight, period_ns); weight_ns > 0) {
-      builder_.add_sample(Event::cpu, key_of(chunk, sample), sample.time_ns, weight_ns, stack_of(chunk, sample),
-                          chunk.label_sets[sample.labels]);
+      builder_.add_sample(Event::cpu, key_of(chunk, sample), sample.time_ns, weight_ns,
+                          stack_of(chunk, sample), chunk.label_sets[sample.labels]);
     }
   }
 }
@@ -136,20 +136,24 @@ void Replay::add_wall(const Recording& chunk, int64_t period_ns) {
 }
 
 void Replay::add_facts(const Recording& chunk, double share) {
-  const auto is_inside = [&](const auto& item) { return item.end_ns >= start_ns_ && item.start_ns <= end_ns_; };
+  const auto is_inside = [&](const auto& item) {
+    return item.end_ns >= start_ns_ && item.start_ns <= end_ns_;
+  };
   for (const profile::Span& span : chunk.spans) {
     if (is_inside(span)) builder_.add_process_span(span.name, span.start_ns, std::min(span.end_ns, end_ns_));
   }
   for (const profile::Loss& loss : chunk.losses) {
     if (is_inside(loss))
-      builder_.add_loss(loss.reason, loss.start_ns, loss.end_ns, std::ceil(static_cast<double>(loss.count) * share));
+      builder_.add_loss(loss.reason, loss.start_ns, loss.end_ns,
+                        std::ceil(static_cast<double>(loss.count) * share));
   }
   for (const auto& [text, kind] : chunk.notes) builder_.add_note(text, kind);
   if (chunk.processes.empty()) return;
   std::vector<profile::Module>& modules = builder_.chunk().processes.front().modules;
   for (const profile::Module& module : chunk.processes.front().modules) {
     if (module.build_id.empty()) continue;
-    if (const auto own = std::ranges::find(modules, module.path, &profile::Module::path); own != modules.end())
+    if (const auto own = std::ranges::find(modules, module.path, &profile::Module::path);
+        own != modules.end())
       *own = module;
   }
 }

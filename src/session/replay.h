@@ -28,7 +28,8 @@ class Replay {
   void add_facts(const profile::Recording& chunk, double share);
   int64_t thinned_weight(int64_t weight_ns, int64_t period_ns);
   ThreadKey key_of(const profile::Recording& chunk, const profile::Sample& sample) const;
-  std::vector<profile::FrameRef> stack_of(const profile::Recording& chunk, const profile::Sample& sample) const;
+  std::vector<profile::FrameRef> stack_of(const profile::Recording& chunk,
+                                          const profile::Sample& sample) const;
 
   profile::RecordingBuilder& builder_;
   int64_t start_ns_;

@@ -67,7 +67,8 @@ class Session {
   void send_last_batches() {
     const Deadline end = Deadline::after(kLastBatchNs);
     for (; !subscribers_.empty() && !end.passed(); sleep_ns(kMillisecond))
-      subscribers_.remove_if([](Subscriber& each) { return !each.channel.flush() || each.channel.queued() == 0; });
+      subscribers_.remove_if(
+          [](Subscriber& each) { return !each.channel.flush() || each.channel.queued() == 0; });
   }
 
  private:
@@ -102,16 +103,18 @@ class Session {
       subscriber.lease = Deadline::after(kLeaseNs);
       if (const auto rates = decode_rates((*frame)->bytes); rates && running_.source->check_rates(*rates))
         subscriber.rates = *rates;
-      if (Kind{(*frame)->kind} == Kind::leave) next_batch_ = subscriber.leaves.emplace(Deadline::after(kLeavingNs));
+      if (Kind{(*frame)->kind} == Kind::leave)
+        next_batch_ = subscriber.leaves.emplace(Deadline::after(kLeavingNs));
     }
     if (!frame || !subscriber.channel.flush()) return false;
     const size_t queued = subscriber.channel.queued();
-    return !subscriber.lease.passed() && queued < kMaxQueuedBytes && (queued > 0 || !subscriber.has_last_batch);
+    return !subscriber.lease.passed() && queued < kMaxQueuedBytes &&
+           (queued > 0 || !subscriber.has_last_batch);
   }
 
   void publish(bool is_last, int64_t end_ns = unix_ns()) {
-    Batch batch{{running_.rates, running_.source->take_cost().value_or(profile::Cost()), unix_from_monotonic(0),
-                 is_last ? 1U : 0U},
+    Batch batch{{running_.rates, running_.source->take_cost().value_or(profile::Cost()),
+                 unix_from_monotonic(0), is_last ? 1U : 0U},
                 running_.builder.cut(end_ns)};
     const std::string bytes = encode_batch(batch).value_or("");
     batch.header.is_last = 1;
@@ -129,11 +132,12 @@ class Session {
   Deadline next_batch_ = Deadline::after(0);
 };
 
-// A pipe, socket or lock of the hotprobe that forked must end with it. Files that are only read stay, since the
-// engine has the target's libraries open. The numbers stay taken, because their owners still exist here.
+// A pipe, socket or lock of the hotprobe that forked must end with it. Files that are only read stay, since
+// the engine has the target's libraries open. The numbers stay taken, because their owners still exist here.
 void let_go_of_all_but(const std::vector<int>& kept) {
   const Fd nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
-  for (const std::string& name : list_folder_at(AT_FDCWD, "/proc/self/fd").value_or(std::vector<std::string>())) {
+  for (const std::string& name :
+       list_folder_at(AT_FDCWD, "/proc/self/fd").value_or(std::vector<std::string>())) {
     const int fd = parse_number<int>(name).value_or(-1);
     struct stat status{};
     if (fstat(fd, &status) != 0 || std::ranges::count(kept, fd) > 0) continue;
@@ -172,7 +176,8 @@ Result<framing::Channel> start_session(Running& running, std::optional<Listener>
   if (guest) guests.push_back(std::move(*guest));
   // Twice, so that it is nobody's child: it may outlive us, and we may live on for months.
   const auto fork_again = [&] {
-    auto session = ChildProcess::fork("the session", {0, 0}, [&] { return run_session(running, listener, guests); });
+    auto session =
+        ChildProcess::fork("the session", {0, 0}, [&] { return run_session(running, listener, guests); });
     return session && session->release() > 0 ? 0 : 1;
   };
   HP_TRY(ChildProcess between, ChildProcess::fork("the session", {}, fork_again));

@@ -14,8 +14,9 @@ struct Running {
 };
 
 // Forks, which keeps the engine attached with all that it knows. The new process samples at the highest rates
-// that a subscriber asks for, and ends with the last of them. Returns our own subscription, at the same rates as
-// before; the source and the listener are then gone from this process. After a failure they are as they were.
+// that a subscriber asks for, and ends with the last of them. Returns our own subscription, at the same rates
+// as before; the source and the listener are then gone from this process. After a failure they are as they
+// were.
 Result<framing::Channel> start_session(Running& running, std::optional<Listener>& listener,
                                        std::optional<Guest> guest);
 

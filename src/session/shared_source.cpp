@@ -15,7 +15,8 @@ constexpr int64_t kFarewellNs = 10 * kSecond;
 constexpr int kAttempts = 4;
 // A session that keeps ending is not started for ever.
 constexpr int64_t kBetweenTakeOversNs = 2 * kSecond;
-constexpr const char* kLostSession = "the session that it shared with another hotprobe was killed, or this one stalled";
+constexpr const char* kLostSession =
+    "the session that it shared with another hotprobe was killed, or this one stalled";
 
 bool is_stopped(pid_t pid) {
   const auto process = target::Process::open(pid);
@@ -97,7 +98,8 @@ class SharedSource : public profile::Source {
     if (channel_) return {};
     runtime::Options options = context_.options;
     options.rates = rates_;
-    HP_TRY(auto source, engine_.start({context_.subject, context_.cgroup, options, builder, context_.refusal}));
+    HP_TRY(auto source,
+           engine_.start({context_.subject, context_.cgroup, options, builder, context_.refusal}));
     own_.emplace(context_.subject.process, builder, std::move(source), rates_);
     return {};
   }
@@ -105,12 +107,14 @@ class SharedSource : public profile::Source {
   Result<> join() {
     std::optional<Call> call = call_session(context_.subject.process);
     if (!call) return fail_with_code(ECONNRESET, "the session has ended");
-    call->channel.queue(Kind::request, bytes_of(Request{.proof = proof_of_access(context_.subject), .rates = rates_}));
+    call->channel.queue(Kind::request,
+                        bytes_of(Request{.proof = proof_of_access(context_.subject), .rates = rates_}));
     for (const Deadline end = Deadline::after(kWelcomeNs);;) {
       const auto answer = call->channel.await(Deadline::after(kSecond));
       if (answer && Kind{answer->kind} == Kind::refusal) return Failure(decode_refusal(answer->bytes));
       if (answer) break;
-      if (answer.error().kind != ErrorKind::timed_out || end.passed() || stop_requested() || is_stopped(call->host))
+      if (answer.error().kind != ErrorKind::timed_out || end.passed() || stop_requested() ||
+          is_stopped(call->host))
         return Failure(answer.error());
     }
     subscribe(std::move(call->channel), unix_ns());
@@ -149,7 +153,8 @@ class SharedSource : public profile::Source {
       if (Kind{(*frame)->kind} != Kind::batch) continue;
       Result<Batch> batch = decode_batch((*frame)->bytes);
       if (!batch) {
-        interruption_ = {"a shared session sent garbage: " + batch.error().message, profile::EndReason::corrupt_data};
+        interruption_ = {"a shared session sent garbage: " + batch.error().message,
+                         profile::EndReason::corrupt_data};
         return false;
       }
       const profile::Recording& chunk = batch->chunk;
@@ -180,7 +185,8 @@ class SharedSource : public profile::Source {
       interruption_ = {fmt::format("{}: {}", kLostSession, resumed.error().message)};
       return;
     }
-    context_.builder.add_note(fmt::format("samples are missing for {}: {}", format_duration(unix_ns() - gap_start_ns), kLostSession));
+    context_.builder.add_note(fmt::format("samples are missing for {}: {}",
+                                          format_duration(unix_ns() - gap_start_ns), kLostSession));
   }
 
   runtime::Engine engine_;

@@ -62,9 +62,11 @@ Journal::Journal(const Process& process) {
   for (int attempt = 0; attempt < 3; ++attempt) {
     Result<StateFolder> folder = StateFolder::create();
     if (!folder) continue;
-    name_ = fmt::format("{}-{}-{}-{}{}", process.pid(), process.start_ticks(), getpid(), random_hex(8), kSuffix);
+    name_ =
+        fmt::format("{}-{}-{}-{}{}", process.pid(), process.start_ticks(), getpid(), random_hex(8), kSuffix);
     file_.reset(openat(folder->fd(), name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-    if (file_ && flock(file_.get(), LOCK_EX | LOCK_NB) == 0 && faccessat(folder->fd(), name_.c_str(), F_OK, 0) == 0) {
+    if (file_ && flock(file_.get(), LOCK_EX | LOCK_NB) == 0 &&
+        faccessat(folder->fd(), name_.c_str(), F_OK, 0) == 0) {
       folder_.emplace(std::move(*folder));
       return;
     }

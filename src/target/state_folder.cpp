@@ -17,7 +17,8 @@ std::vector<std::string> StateFolder::paths() {
   if (std::string own = environment_variable("HOTPROBE_STATE_DIR"); !own.empty()) return {own};
   std::vector<std::string> paths;
   if (geteuid() == 0) paths.emplace_back("/run/hotprobe");
-  for (const char* shared : {"/tmp", "/dev/shm"}) paths.push_back(fmt::format("{}/hotprobe-{}", shared, geteuid()));
+  for (const char* shared : {"/tmp", "/dev/shm"})
+    paths.push_back(fmt::format("{}/hotprobe-{}", shared, geteuid()));
   return paths;
 }
 
@@ -33,10 +34,13 @@ StateFolder::~StateFolder() {
 Result<StateFolder> StateFolder::create() {
   for (const std::string& path : paths()) {
     mkdir(path.c_str(), 0700);
-    if (StateFolder folder(path); folder.folder_ && faccessat(folder.fd(), ".", W_OK, AT_EACCESS) == 0) return folder;
+    if (StateFolder folder(path); folder.folder_ && faccessat(folder.fd(), ".", W_OK, AT_EACCESS) == 0)
+      return folder;
   }
-  return fail_with_fix(fmt::format("the state folder {} cannot be made, or is not one that only this user can write", paths().front()),
-                       "set HOTPROBE_STATE_DIR to a new folder in a writable place");
+  return fail_with_fix(
+      fmt::format("the state folder {} cannot be made, or is not one that only this user can write",
+                  paths().front()),
+      "set HOTPROBE_STATE_DIR to a new folder in a writable place");
 }
 
 std::vector<StateFolder> StateFolder::existing() {

@@ -1,5 +1,5 @@
-// Where hotprobe keeps its journals, the sockets of its sessions and the agent's status: $HOTPROBE_STATE_DIR, else
-// /run/hotprobe for root and a private temporary folder for other users.
+// Where hotprobe keeps its journals, the sockets of its sessions and the agent's status: $HOTPROBE_STATE_DIR,
+// else /run/hotprobe for root and a private temporary folder for other users.
 #pragma once
 
 #include <vector>

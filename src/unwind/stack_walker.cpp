@@ -149,8 +149,9 @@ StackWalker::Step StackWalker::step(const Registers& registers, bool interrupted
   return step_managed(frame, jit_code_.outline(address), registers, interrupted, snapshot);
 }
 
-StackWalker::Step StackWalker::step_managed(profile::FrameRef frame, const JitSite& site, const Registers& registers,
-                                            bool interrupted, const Snapshot& snapshot) {
+StackWalker::Step StackWalker::step_managed(profile::FrameRef frame, const JitSite& site,
+                                            const Registers& registers, bool interrupted,
+                                            const Snapshot& snapshot) {
   auto caller =
       site.prologue.shape == Prologue::Shape::unknown ? step_if_frameless(registers, snapshot) : std::nullopt;
   if (!caller)

@@ -18,7 +18,7 @@ bool is_top_level(std::string_view name) {
 }
 
 constexpr size_t kFlushBytes = 64 << 10;
-constexpr uint32_t kMostIndentedLevels = 40;
+constexpr uint32_t kMaxIndentedLevels = 40;
 
 class TreePrinter : public CallPrinter {
  public:
@@ -120,8 +120,8 @@ class TreePrinter : public CallPrinter {
 
   void start_call(const Lane& lane, const Call& call, int64_t time_ns, char arrow) {
     start_line(lane, time_ns);
-    out_.append(2 * (std::min(call.depth, kMostIndentedLevels) + 1), ' ');
-    if (call.depth > kMostIndentedLevels) out_ += fmt::format("({}) ", call.depth + 1);
+    out_.append(2 * (std::min(call.depth, kMaxIndentedLevels) + 1), ' ');
+    if (call.depth > kMaxIndentedLevels) out_ += fmt::format("({}) ", call.depth + 1);
     if (call.callee->id >= names_.size()) names_.resize(call.callee->id + 1);
     std::string& name = names_[call.callee->id];
     if (name.empty()) name = printable(call.callee->name);
@@ -222,7 +222,6 @@ class JsonPrinter : public CallPrinter {
     out_ += '}';
     end_line();
   }
-
 };
 
 }  // namespace

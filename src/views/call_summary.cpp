@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/encoding.h"
 #include "base/text.h"
-#include "views/page.h"
 #include "views/call_printer.h"
+#include "views/page.h"
 
 namespace hotprobe::views {
 namespace {
@@ -34,8 +34,7 @@ std::vector<std::string> distinct_names(std::span<const Row> rows) {
   std::vector<std::string> names;
   for (const Row& row : rows) {
     const bool needs_file = !row.file.empty() && (row.name == "{main}" || uses[row.name] > 1);
-    names.push_back(needs_file ? fmt::format("{} in {}", row.name, base_name(row.file))
-                               : row.name);
+    names.push_back(needs_file ? fmt::format("{} in {}", row.name, base_name(row.file)) : row.name);
   }
   return names;
 }
@@ -68,18 +67,17 @@ std::string call_summary_json(const CallSummary& summary) {
   std::string text = fmt::format(
       R"({{"sampled":{},"resolution_ns":{},"switch_ns":{},"calls":{},"stays":{},"requests":{},"dropped":{},"rows":[)",
       !exact, summary.resolution_ns, number_if(summary.switch_ns.has_value(), summary.switch_ns.value_or(0)),
-      number_if(exact, summary.calls), number_if(!exact, summary.calls),
-      number_if(exact, summary.requests), number_if(exact, summary.dropped));
+      number_if(exact, summary.calls), number_if(!exact, summary.calls), number_if(exact, summary.requests),
+      number_if(exact, summary.dropped));
   std::string_view separator = "\n";
   for (const Row& row : summary.rows) {
     const bool has_lengths = exact && row.finished() > 0;
     text += std::exchange(separator, ",\n");
     text += fmt::format(R"({{"name":{},"file":{},"calls":{},"threw":{},"unfinished":{},"total_ns":{},)"
                         R"("self_ns":{},"mean_ns":{},"longest_ns":{}}})",
-                        json_string(row.name), json_string(row.file),
-                        number_if(exact, row.calls), number_if(exact, row.threw), row.unfinished,
-                        row.total_ns, row.self_ns, number_if(has_lengths, row.mean_ns()),
-                        number_if(has_lengths, row.longest_ns));
+                        json_string(row.name), json_string(row.file), number_if(exact, row.calls),
+                        number_if(exact, row.threw), row.unfinished, row.total_ns, row.self_ns,
+                        number_if(has_lengths, row.mean_ns()), number_if(has_lengths, row.longest_ns));
   }
   return text + "]}\n";
 }

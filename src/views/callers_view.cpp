@@ -33,7 +33,8 @@ Table table_of(const CallTree& tree, std::span<const Caller> callers, int64_t to
     const size_t indent = levels.empty() ? 0 : levels.back().indent + (goes_on ? 0 : 2);
     levels.push_back({weight, indent, goes_on ? levels.back().place_in_path + 1 : 0});
     const Frame& frame = tree.frames()[caller.frame];
-    const bool is_shown = levels.back().place_in_path < kPathLines || is_user_frame(frame, files::frame_rules());
+    const bool is_shown =
+        levels.back().place_in_path < kPathLines || is_user_frame(frame, files::frame_rules());
     Cell name = is_shown ? method_cell(frame) : Cell("…", Style::faint);
     name.text.insert(0, std::string(indent, ' ') + (caller.depth > 0 ? "← " : ""));
     if (!is_shown && table.rows.back()[2].text == name.text) continue;

@@ -8,7 +8,8 @@ namespace hotprobe::views {
 
 class CallersView {
  public:
-  explicit CallersView(const analysis::SummaryOptions& options) : tree_(files::frame_rules(), options.detail) {}
+  explicit CallersView(const analysis::SummaryOptions& options)
+      : tree_(files::frame_rules(), options.detail) {}
 
   void add(const profile::Recording& chunk);
   // The summary is of the same chunks. Fails if no method has that name.

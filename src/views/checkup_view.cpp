@@ -1,6 +1,5 @@
 #include "views/checkup_view.h"
 
-
 #include "base/text.h"
 #include "views/page.h"
 

@@ -5,8 +5,8 @@
 
 #include "base/encoding.h"
 #include "base/file.h"
-#include "base/text.h"
 #include "base/messages.h"
+#include "base/text.h"
 #include "views/pod_sections.h"
 #include "views/screen.h"
 
@@ -18,7 +18,7 @@ using dotnet::counters::Reading;
 // The readings of one interval come in a burst, and a pause this long ends it.
 constexpr int64_t kBurstGapNs = 250 * kMillisecond;
 constexpr int64_t kLongestBurstNs = kSecond;
-constexpr size_t kMostRows = 20'000;
+constexpr size_t kMaxRows = 20'000;
 
 // A value may hold commas too, so a part without a key belongs to the one before.
 std::string json_tags(std::string_view tags) {
@@ -60,7 +60,8 @@ class Lines : public CountersOutput {
   Result<> add(std::span<const Reading> readings, const std::string& pod) override {
     if (readings.empty()) return {};
     std::string text;
-    if (!std::exchange(written_, true) && csv_) text.append(pod.empty() ? "" : "Pod,") += dotnet::counters::kCsvHeader;
+    if (!std::exchange(written_, true) && csv_)
+      text.append(pod.empty() ? "" : "Pod,") += dotnet::counters::kCsvHeader;
     for (const Reading& reading : readings) {
       const std::string line = csv_ ? csv_line(reading) : json_line(reading);
       text += pod.empty() ? line : csv_ ? fmt::format("{},{}", pod, line) : with_pod_key(line, pod);
@@ -97,10 +98,10 @@ class Tables : public CountersOutput {
       quiet_ = Deadline::after(kBurstGapNs);
       latest_ns_ = reading.time_ns;
       if (const Key key{reading.source, reading.label(), pod};
-          rows_.size() < kMostRows || rows_.contains(key)) {
+          rows_.size() < kMaxRows || rows_.contains(key)) {
         rows_[key] = reading;
       } else if (!std::exchange(overflowed_, true)) {
-        warn(fmt::format("the table shows only {} counters; --format csv or json has all", kMostRows));
+        warn(fmt::format("the table shows only {} counters; --format csv or json has all", kMaxRows));
       }
     }
     const bool complete = burst_end_ && (quiet_.passed() || burst_end_->passed());
@@ -154,7 +155,8 @@ class Tables : public CountersOutput {
       page.heading(source, format_time(latest_ns_, "%H:%M:%S"));
       Table table{.columns = {{"Pod", Column::Fit::text}, {"Value"}, {"Counter", Column::Fit::name}}};
       for (; row != rows_.end() && row->first.source == source; ++row)
-        table.rows.push_back({row->first.pod, dotnet::counters::format_value(row->second.value), row->first.label});
+        table.rows.push_back(
+            {row->first.pod, dotnet::counters::format_value(row->second.value), row->first.label});
       page.table(table);
     }
     return page;

@@ -132,7 +132,8 @@ class DiffPage {
 
 }  // namespace
 
-Result<> print_diff(const Diff& diff, const DiffSide& before, const DiffSide& after, Event event, size_t limit) {
+Result<> print_diff(const Diff& diff, const DiffSide& before, const DiffSide& after, Event event,
+                    size_t limit) {
   return DiffPage(diff, unit_of(after.summary.facts(), event)).print(before, after, event, limit);
 }
 

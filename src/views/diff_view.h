@@ -11,6 +11,7 @@ struct DiffSide {
   const analysis::Summary& summary;
 };
 
-Result<> print_diff(const analysis::Diff& diff, const DiffSide& before, const DiffSide& after, profile::Event event, size_t limit);
+Result<> print_diff(const analysis::Diff& diff, const DiffSide& before, const DiffSide& after,
+                    profile::Event event, size_t limit);
 
 }  // namespace hotprobe::views

@@ -12,7 +12,7 @@ namespace {
 
 using dotnet::nettrace::Value;
 
-constexpr size_t kMostHeldBytes = 64 << 20;
+constexpr size_t kMaxHeldBytes = 64 << 20;
 constexpr size_t kWriteBytes = 64 << 10;
 constexpr size_t kShownPayloadBytes = 32;
 
@@ -89,7 +89,7 @@ std::string line_of(const ListedEvent& event) {
 
 void EventList::add(const ListedEvent& event) {
   held_bytes_ += held_.emplace(event.time_ns, json_ ? json_of(event) : line_of(event))->second.size();
-  while (held_bytes_ > kMostHeldBytes) release_up_to(held_.begin()->first);
+  while (held_bytes_ > kMaxHeldBytes) release_up_to(held_.begin()->first);
 }
 
 void EventList::release_up_to(int64_t time_ns) {

@@ -3,18 +3,18 @@
 #include <algorithm>
 
 #include "base/encoding.h"
-#include "base/text.h"
-#include "files/runtime_tables.h"
 #include "base/messages.h"
-#include "views/event_list.h"
-#include "views/json_views.h"
-#include "views/tables.h"
+#include "base/text.h"
 #include "dotnet/events/catalog.h"
 #include "dotnet/import/importer.h"
 #include "dotnet/mono/decode.h"
+#include "files/runtime_tables.h"
 #include "formats/input.h"
 #include "profile/runtime_spans.h"
 #include "profile/units.h"
+#include "views/event_list.h"
+#include "views/json_views.h"
+#include "views/tables.h"
 
 namespace hotprobe::views {
 namespace {
@@ -33,9 +33,9 @@ struct EventRow {
   std::string name() const { return provider.empty() ? event : provider + '/' + event; }
 };
 
-class Census {
+class StreamStats {
  public:
-  explicit Census(const EventsOptions& options) : filter_(to_lower(options.filter)) {}
+  explicit StreamStats(const EventsOptions& options) : filter_(to_lower(options.filter)) {}
 
   // Null if the filter leaves it out.
   EventRow* row_for(const EventRow& kind) {
@@ -60,7 +60,7 @@ class Census {
 // Counts, or with a list prints.
 class TraceWalker : public nettrace::Handler {
  public:
-  TraceWalker(Census& census, EventList* list) : census_(census), list_(list) {}
+  TraceWalker(StreamStats& stats, EventList* list) : stats_(stats), list_(list) {}
 
   void on_start(const nettrace::TraceInfo& info) override { info_ = info; }
 
@@ -104,22 +104,22 @@ class TraceWalker : public nettrace::Handler {
       nettrace::EventType type = dotnet::events::described(raw, info_.pointer_size);
       if (const std::string_view name = dotnet::mono::event_name(raw); !name.empty()) type.name = name;
       const EventRow row{type.provider, type.name, type.id};
-      entry->second = {census_.row_for(row), row.name(), std::move(type.fields)};
+      entry->second = {stats_.row_for(row), row.name(), std::move(type.fields)};
     }
     return entry->second;
   }
 
-  Census& census_;
+  StreamStats& stats_;
   EventList* list_;
   nettrace::TraceInfo info_;
   std::unordered_map<uint64_t, Kind> kinds_;
 };
 
 // A recording's events are its samples and spans.
-void walk_chunk(const Recording& chunk, int64_t origin_ns, Census& census, EventList* list) {
+void walk_chunk(const Recording& chunk, int64_t origin_ns, StreamStats& stats, EventList* list) {
   const auto add = [&](std::string_view kind, uint64_t count, int64_t time_ns, ThreadIndex thread,
                        LabelSetId labels, const auto& own_fields) {
-    EventRow* row = census.row_for({.event = std::string(kind)});
+    EventRow* row = stats.row_for({.event = std::string(kind)});
     if (row != nullptr) row->count += count;
     if (row == nullptr || list == nullptr || !list->wants_more()) return;
     Value fields{.shape = Value::Shape::structure, .members = own_fields()};
@@ -156,7 +156,7 @@ class EventsView {
  public:
   explicit EventsView(const EventsOptions& options)
       : options_(options),
-        census_(options),
+        stats_(options),
         list_(options.json, options.json ? SIZE_MAX : options.limit.value_or(SIZE_MAX)) {}
 
   Result<> print(const std::string& path) {
@@ -167,7 +167,7 @@ class EventsView {
     const auto add_chunk = [&](Recording&& chunk) -> Result<> {
       summary_.add(chunk);
       HP_CHECK(begin_list());
-      walk_chunk(chunk, summary_.facts().start_ns, census_, options_.list ? &list_ : nullptr);
+      walk_chunk(chunk, summary_.facts().start_ns, stats_, options_.list ? &list_ : nullptr);
       return {};
     };
     // A trace has events that no chunk keeps, so they are counted and listed from the file itself.
@@ -175,11 +175,11 @@ class EventsView {
     table[0].read = [&](int fd, std::string_view start, const formats::ChunkHandler&) -> Result<> {
       HP_TRY(const auto trace, dotnet::import::TraceFile::open(fd, start));
       HP_CHECK(dotnet::import::import_nettrace(trace, summarise));
-      TraceWalker counter(census_, nullptr);
+      TraceWalker counter(stats_, nullptr);
       HP_CHECK(trace.read(counter));
       if (!options_.list) return {};
       HP_CHECK(begin_list());
-      TraceWalker lister(census_, &list_);
+      TraceWalker lister(stats_, &list_);
       HP_CHECK(trace.read(lister));
       return {};
     };
@@ -189,7 +189,7 @@ class EventsView {
     HP_CHECK(list_.finish());
     if (summary_.quality().partial)
       print_warning(fmt::format("{} is partial: {}", path, summary_.facts().partial_reason));
-    const std::vector<EventRow> rows = census_.commonest_first();
+    const std::vector<EventRow> rows = stats_.commonest_first();
     if (rows.empty() && !options_.filter.empty())
       print_warning(fmt::format("no event has '{}' in its name", options_.filter));
     if (options_.json) return print_json(rows);
@@ -244,7 +244,7 @@ class EventsView {
 
   const EventsOptions& options_;
   analysis::Summary summary_{files::frame_rules()};
-  Census census_;
+  StreamStats stats_;
   EventList list_;
   bool list_begun_ = false;
 };

@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::string_view kGutter = "  ";
 // One very long name must not push the other columns far to the right.
-constexpr size_t kMostPadding = 72;
+constexpr size_t kMaxPadding = 72;
 
 // Close enough without the locale's tables, which a static binary lacks: CJK and emoji take two cells.
 size_t width_of(std::string_view text) {
@@ -97,7 +97,7 @@ std::vector<size_t> Page::column_widths(const Table& table) const {
   for (size_t i = 0; i < widths.size(); ++i) {
     if (widths[i] == 0) continue;
     widths[i] =
-        std::clamp(widths[i], width_of(table.columns[i].title), terminal_.columns > 0 ? 512 : kMostPadding);
+        std::clamp(widths[i], width_of(table.columns[i].title), terminal_.columns > 0 ? 512 : kMaxPadding);
     total += widths[i] + kGutter.size();
   }
   constexpr size_t kNarrowestName = 12;

@@ -1,6 +1,5 @@
 #include "views/process_list.h"
 
-
 #include "base/text.h"
 #include "views/process_json.h"
 #include "views/tables.h"

@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "views/tables.h"
 #include "profile/runtime_spans.h"
+#include "views/tables.h"
 
 namespace hotprobe::views {
 

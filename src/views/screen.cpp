@@ -16,7 +16,7 @@ namespace {
 constexpr std::string_view kEnter = "\x1b[?1049h\x1b[?25l\x1b[?7l";
 constexpr std::string_view kLeave = "\x1b[?7h\x1b[?25h\x1b[?1049l";
 
-constexpr size_t kMostHeldMessages = 1000;
+constexpr size_t kMaxHeldMessages = 1000;
 
 // SIGINT, SIGTERM and SIGHUP end the command in order, and so run the destructor.
 constexpr std::array kFatalSignals{SIGQUIT, SIGABRT, SIGSEGV, SIGBUS, SIGILL,
@@ -52,7 +52,7 @@ Screen::Screen() {
   for (size_t i = 0; i < kFatalSignals.size(); ++i) sigaction(kFatalSignals[i], &action, &saved_actions[i]);
   std::ignore = print_result(kEnter);
   redirect_messages([this](MessageKind kind, std::string_view text) {
-    if (held_.size() == kMostHeldMessages) held_.pop_front();
+    if (held_.size() == kMaxHeldMessages) held_.pop_front();
     held_.emplace_back(kind, text);
   });
 }

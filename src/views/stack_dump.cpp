@@ -85,8 +85,7 @@ std::string stack_dump_report(const runtime::DescribedDump& described, bool json
       continue;
     }
     page.gap();
-    const bool is_parent =
-        group.size() == 1 && group.front().pid == pid && !entry.is_master;
+    const bool is_parent = group.size() == 1 && group.front().pid == pid && !entry.is_master;
     if (is_pool || group.size() > 1)
       page.line({{is_parent ? "The parent" : plural(group.size(), "worker"), Style::strong}});
     for (const ThreadDump& thread : group | std::views::take(kWorkersShown)) add_thread(page, thread);

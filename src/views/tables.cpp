@@ -208,8 +208,9 @@ void add_stacks(Page& page, const Summary& summary, std::span<const HotStack> st
                           {entry.module, Style::faint}});
     // Thread.Sleep alone says little: name the user's method that leads there.
     const std::vector<const Frame*> path = tree.path(stack.stack);
-    const auto user = std::find_if(path.rbegin(), path.rend(),
-                                   [](const Frame* frame) { return is_user_frame(*frame, files::frame_rules()); });
+    const auto user = std::find_if(path.rbegin(), path.rend(), [](const Frame* frame) {
+      return is_user_frame(*frame, files::frame_rules());
+    });
     if (user != path.rend() && user != path.rbegin()) {
       table.rows.push_back({"",
                             "",

@@ -4,8 +4,8 @@
 #include <span>
 
 #include "analysis/summary.h"
-#include "views/page.h"
 #include "profile/units.h"
+#include "views/page.h"
 
 namespace hotprobe::views {
 

@@ -4,8 +4,8 @@
 
 #include "base/stop_signals.h"
 #include "files/runtime_tables.h"
-#include "views/screen.h"
 #include "views/json_views.h"
+#include "views/screen.h"
 #include "views/tables.h"
 #include "views/top_view.h"
 
@@ -20,7 +20,10 @@ constexpr int64_t kKeyPollNs = 50 * kMillisecond;
 class Top {
  public:
   Top(profile::ChunkSource& capture, const TopOptions& options)
-      : capture_(capture), event_(options.event), interval_ns_(options.interval_ns), end_(Deadline::after(options.length.duration_ns)) {}
+      : capture_(capture),
+        event_(options.event),
+        interval_ns_(options.interval_ns),
+        end_(Deadline::after(options.length.duration_ns)) {}
 
   Result<> run_on_screen() {
     const Result<> shown = show_until_quit();
@@ -47,7 +50,6 @@ class Top {
     }
     return {};
   }
-
 
  private:
   // False when it is time to stop.

@@ -14,7 +14,7 @@ from rig.stand_ins import Receiver
 
 PACED = php.SCRIPTS / "paced.php"
 DEFAULT_GRACE_S = 20
-SENDTO = 44  # its number on x86-64
+WRITE = 1  # its number on x86-64
 
 
 @pytest.fixture
@@ -44,7 +44,7 @@ def test_commands_share_the_probe_with_the_agent_also_if_one_of_them_is_killed(m
     agent.wait_for_samples(target.pid, 10)
     doomed.interrupt(signal.SIGKILL, status=None)
     agent.wait_for_samples(target.pid, 10)
-    assert agent.children() == workers and "missing" not in agent.log()
+    assert agent.children() == workers and "missing" not in agent.log
 
     survivor = machine.hotprobe.start_recording(pid, through=machine.enter)
     agent.kill()
@@ -168,8 +168,8 @@ def test_after_sigkill_targets_recover_and_the_next_agent_cleans_up(machine, sta
     wait_until(lambda: not any(os.path.exists(f"/proc/{pid}") for pid in children), "its children to end")
     target.assert_as_it_was()
 
-    # Now the worker too, in the moment that files are staged.
-    kill_at_listen = ["strace", "-f", "-qq", "-o", "/dev/null", "-e", "inject=listen:signal=KILL"]
+    # Now the worker too, in the moment that files are staged. Its first socket is that for other hotprobes.
+    kill_at_listen = ["strace", "-f", "-qq", "-o", "/dev/null", "-e", "inject=listen:signal=KILL:when=2"]
     agent = start_agent(through=kill_at_listen)
     agent.wait_for_state(target.pid, "failed")
     agent.kill()
@@ -208,12 +208,12 @@ def test_a_process_that_execs_while_it_is_examined_is_examined_again(machine, st
     scans = agent.status()["scan"]["count"]
     agent.wait_for(lambda s: s["scan"]["count"] > scans + 1 and s["scan"]["unexamined"] == 0, "quiet")
     examiner = agent.children("hotprobe-scan")[-1]
-    delay = ["-e", "trace=sendto", "-e", "inject=sendto:delay_enter=3000000"]
+    delay = ["-e", "trace=write", "-e", "inject=write:delay_enter=3000000"]
     tracer = cleanup.enter_context(Child([tools.program("strace"), *delay, "-p", str(examiner)]))
     wait_until(lambda: "attached" in tracer.stderr.text(), "strace to attach")
 
     shell = machine.start("sh", "-c", 'read -r _; exec "$@"', "sh", *php.command(PACED, 0.2))
-    wait_until(lambda: procfs.read(examiner, "syscall").startswith(f"{SENDTO} "), "an answer to be held")
+    wait_until(lambda: procfs.read(examiner, "syscall").startswith(f"{WRITE} "), "an answer to be held")
     shell.send("")
     assert shell.stdout.next() == "ready\n"
     agent.wait_for_samples(procfs.behind_wrappers(shell.process.pid))

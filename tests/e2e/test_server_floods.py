@@ -172,6 +172,8 @@ def test_a_file_counts_once_however_it_is_sent(serve, store_flags, hotprobe, wor
         hotprobe("collect", workload("paced 0.1").pid, "-d", "300ms", "-o", path)
     elif kind != "hotprobe":
         hotprobe("convert", "a.hotprobe", path)
+    if kind == "pprof":  # which is written gzipped
+        path.write_bytes(gzip.decompress(path.read_bytes()))
     (tmp_path / "a.gz").write_bytes(gzip.compress(path.read_bytes(), 1))
 
     count = server.upload(path.read_bytes()).json["profiles"]

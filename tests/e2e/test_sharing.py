@@ -46,7 +46,7 @@ def test_two_recordings_each_get_their_own_rate_and_the_true_cpu_time(hotprobe, 
     for profile, rate in ((first, 20), (last, 200)):
         seconds = spinner_seconds(profile)
         assert 1.7 < seconds < used_s + 0.4 and not profile.quality["partial"]
-        assert profile.rows("methods")[SPINNER]["self_samples"] == pytest.approx(rate * seconds, rel=0.3)
+        assert profile.rows("methods")[SPINNER]["total_samples"] == pytest.approx(rate * seconds, rel=0.3)
     assert "has no wall" in hotprobe("report", first.path, "-e", "wall", status=1).stderr
     assert SPINNER in last.stacks("wall").names
     assert "stays for another hotprobe" in first.result.stdout

@@ -92,7 +92,7 @@ Recording hostile() {
                                  .labels = {{"container", markup}, {markup, markup}}};
   recording.spans.push_back({.start_ns = recording.start_ns, .end_ns = recording.end_ns, .name = markup});
   recording.losses.push_back({recording.start_ns, recording.end_ns, markup, 1});
-  recording.notes.push_back(markup);
+  recording.notes.emplace_back(markup);
   recording.partial_reason = markup;
   return recording;
 }

@@ -67,7 +67,8 @@ Result<> print_settings(agent::Settings settings, const agent::Config& config, b
 
 Result<> print_status(runtime::Drivers drivers, bool json) {
   HP_CHECK(agent::check_agent_runs());
-  return views::print_agent_status(drivers, read_file(agent::status_path(), kMaxStatusBytes).value_or(""), json);
+  return views::print_agent_status(drivers, read_file(agent::status_path(), kMaxStatusBytes).value_or(""),
+                                   json);
 }
 
 Result<> run(runtime::Drivers drivers, const AgentArguments& arguments) {

@@ -55,37 +55,41 @@ Result<Paths> choose_paths(const CollectArguments& arguments) {
   return Paths{path, fmt::format("{}.{}.json", path.substr(0, dot), format)};
 }
 
-
 Result<> print_outcome(const reach::Collected& trace, const std::string& path, bool json) {
   if (!json) {
     print_notice(fmt::format("Saved {}: {}, {} events, {} lost, {}", path, format_bytes(trace.bytes),
-                             format_count(static_cast<int64_t>(trace.events)), format_count(static_cast<int64_t>(trace.lost)),
+                             format_count(static_cast<int64_t>(trace.events)),
+                             format_count(static_cast<int64_t>(trace.lost)),
                              trace.has_rundown ? "with a rundown" : "no rundown"));
     return {};
   }
   std::string providers;
   for (const auto& [asked, events] : trace.providers) {
     providers += fmt::format(R"({}{{"name":{},"keywords":"0x{:X}","level":{},"events":{}}})",
-                             providers.empty() ? "" : ",", json_string(asked.name), asked.keywords, asked.level, events);
+                             providers.empty() ? "" : ",", json_string(asked.name), asked.keywords,
+                             asked.level, events);
   }
-  return views::print_result(
-      fmt::format(R"({{"file":{},"bytes":{},"events":{},"lost":{},"partial":{},"rundown":{},"buffer_mb":{},)"
-                  R"("pauses":{},"paused_ns":{},"longest_pause_ns":{},"providers":[{}]}})"
-                  "\n",
-                  json_string(path), trace.bytes, trace.events, trace.lost, trace.partial, trace.has_rundown,
-                  trace.buffer_mb, trace.pauses.count(), trace.pauses.total_ns(), trace.pauses.longest_ns(), providers));
+  return views::print_result(fmt::format(
+      R"({{"file":{},"bytes":{},"events":{},"lost":{},"partial":{},"rundown":{},"buffer_mb":{},)"
+      R"("pauses":{},"paused_ns":{},"longest_pause_ns":{},"providers":[{}]}})"
+      "\n",
+      json_string(path), trace.bytes, trace.events, trace.lost, trace.partial, trace.has_rundown,
+      trace.buffer_mb, trace.pauses.count(), trace.pauses.total_ns(), trace.pauses.longest_ns(), providers));
 }
 
 Result<> collect(const CollectArguments& arguments) {
   HP_TRY(reach::Target target, arguments.target.target({}, arguments.json));
   if (target.name.starts_with("pod/") || target.name.starts_with("deploy/"))
-    return fail_usage("collect cannot reach a pod; record, counters and heap can, or run collect on its node");
+    return fail_usage(
+        "collect cannot reach a pod; record, counters and heap can, or run collect on its node");
   HP_TRY(const RunLength length, RunLength::parse(arguments.duration));
   HP_TRY(const Paths paths, choose_paths(arguments));
   target.keeps_stdout_clean |= paths.trace == "/dev/stdout";
   catch_stop_signals();
   return reach::collect(
-      target, {arguments.providers, length, paths.trace, paths.converted, arguments.buffer_mb, arguments.rundown, arguments.force},
+      target,
+      {arguments.providers, length, paths.trace, paths.converted, arguments.buffer_mb, arguments.rundown,
+       arguments.force},
       [&](const reach::Collected& trace) { return print_outcome(trace, paths.trace, arguments.json); });
 }
 

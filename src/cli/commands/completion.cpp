@@ -4,9 +4,9 @@
 #include "base/text.h"
 #include "capture/find.h"
 #include "cli/commands/commands.h"
+#include "cli/usage/offers.h"
 #include "reach/drivers.h"
 #include "views/page.h"
-#include "cli/usage/offers.h"
 
 namespace hotprobe::embedded {
 std::string_view bash_completion();

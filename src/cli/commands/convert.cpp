@@ -1,8 +1,8 @@
+#include "base/messages.h"
 #include "cli/commands/commands.h"
-#include "files/outputs.h"
 #include "cli/flags/sample_choice.h"
 #include "cli/flags/server_query.h"
-#include "base/messages.h"
+#include "files/outputs.h"
 #include "profile/redact.h"
 
 namespace hotprobe::cli {

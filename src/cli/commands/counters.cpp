@@ -1,7 +1,7 @@
+#include "reach/counters.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/target_flags.h"
-#include "reach/counters.h"
 #include "views/counters_output.h"
 
 namespace hotprobe::cli {
@@ -51,15 +51,18 @@ Result<> watch_counters(CountersArguments& arguments) {
   HP_TRY(request.length, RunLength::parse(arguments.duration));
   if (arguments.json && !arguments.format.empty() && to_lower(trim(arguments.format)) != "json")
     return fail_usage("give either --json or --format {}, not both", arguments.format);
-  HP_TRY(const auto output, views::CountersOutput::open(arguments.json ? "json" : arguments.format,
-                                                 arguments.output == "-" ? "/dev/stdout" : arguments.output));
+  HP_TRY(const auto output,
+         views::CountersOutput::open(arguments.json ? "json" : arguments.format,
+                                     arguments.output == "-" ? "/dev/stdout" : arguments.output));
   target.keeps_stdout_clean = output->is_for_programs();
   catch_stop_signals();
 
-  const auto take = [&](const reach::Origin& origin, const reach::CountersRequest::Answer& answer) -> Result<> {
+  const auto take = [&](const reach::Origin& origin,
+                        const reach::CountersRequest::Answer& answer) -> Result<> {
     const std::string pod = target.is_several ? origin.pod : "";
     if (const auto* reached = std::get_if<reach::Reached>(&answer)) {
-      output->begin(pod.empty() ? reached->description : arguments.target.name + arguments.target.kube.selector);
+      output->begin(pod.empty() ? reached->description
+                                : arguments.target.name + arguments.target.kube.selector);
     } else if (const auto* problem = std::get_if<reach::CountersRequest::Problem>(&answer)) {
       output->warn(pod.empty() ? problem->text : pod + ": " + problem->text);
     } else {

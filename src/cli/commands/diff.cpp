@@ -2,18 +2,18 @@
 
 #include <climits>
 
+#include "base/messages.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "files/outputs.h"
-#include "files/runtime_tables.h"
 #include "cli/flags/sample_choice.h"
 #include "cli/flags/server_query.h"
-#include "base/messages.h"
-#include "views/json_views.h"
-#include "views/diff_view.h"
-#include "views/page.h"
+#include "files/outputs.h"
+#include "files/runtime_tables.h"
 #include "formats/html.h"
 #include "profile/redact.h"
+#include "views/diff_view.h"
+#include "views/json_views.h"
+#include "views/page.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -22,7 +22,6 @@ using namespace analysis;
 using namespace files;
 using namespace profile;
 using namespace views;
-
 
 struct DiffArguments {
   std::string before;
@@ -111,7 +110,8 @@ Result<> run_diff(const DiffArguments& arguments) {
 
   const Diff result = diff(before.comparand, after.comparand, *event, basis);
   if (arguments.json) return print_result(diff_json(before.summary, after.summary, *event, result));
-  return print_diff(result, {before.path, before.summary}, {after.path, after.summary}, *event, arguments.limit);
+  return print_diff(result, {before.path, before.summary}, {after.path, after.summary}, *event,
+                    arguments.limit);
 }
 
 }  // namespace

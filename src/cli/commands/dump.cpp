@@ -1,9 +1,9 @@
 #include <map>
 
+#include "base/run_length.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/own_option.h"
 #include "cli/flags/target_flags.h"
-#include "base/run_length.h"
 #include "files/runtime_tables.h"
 #include "reach/dump.h"
 #include "views/pod_sections.h"
@@ -59,7 +59,8 @@ void add_dump_command(CommandLine& command_line, runtime::Drivers drivers) {
   command.option("-d,--duration", "TIME", arguments->duration, "How long to gather evidence (default 400ms)");
   command.flag("--idle", arguments->idle, "Show the stacks of idle threads too");
   command.flag("--args", arguments->request.stacks.arguments, "PHP: show the arguments of each call");
-  command.flag("--native", arguments->request.stacks.native, "PHP: show the C frames too; this may pause it briefly");
+  command.flag("--native", arguments->request.stacks.native,
+               "PHP: show the C frames too; this may pause it briefly");
   add_own_option(command, arguments->request.own);
   command.flag("--json", arguments->json, "Print JSON");
   arguments->target.add_pod_options_to(command);

@@ -1,8 +1,8 @@
 #include <unistd.h>
 
 #include "cli/commands/commands.h"
-#include "views/page.h"
 #include "php/trace/extension.h"
+#include "views/page.h"
 
 namespace hotprobe::embedded {
 std::string_view php_extension_source();

@@ -44,10 +44,10 @@ bool names_file(const TargetFlags& target) {
   if (name.empty() || parse_number<uint64_t>(trim(name))) return false;
   struct stat status{};
   if (stat(name.c_str(), &status) == 0 && !S_ISDIR(status.st_mode)) return true;
-  return !target.names_pods() && std::ranges::none_of(std::array{"name/", "container/", "android/", "ios/"},
+  return !target.names_pods() &&
+         std::ranges::none_of(std::array{"name/", "container/", "android/", "ios/"},
                               [&](const char* kind) { return to_lower(name).starts_with(kind); });
 }
-
 
 Result<HeapRequest> make_heap_request(const HeapArguments& arguments) {
   HeapRequest request{.force = arguments.force, .saves = !arguments.output.empty(), .why = arguments.why};
@@ -56,8 +56,8 @@ Result<HeapRequest> make_heap_request(const HeapArguments& arguments) {
     return fail_usage("--provider takes auto, runtime or mono, not '{}'", arguments.provider);
   if (provider != "auto") request.route = provider == "mono" ? Route::mono : Route::runtime;
   if (arguments.buffer_mb > 0) request.buffer_mb = arguments.buffer_mb;
-  HP_TRY(request.patience_ns, parse_duration(arguments.timeout));
-  if (request.patience_ns == 0) return fail_usage("--timeout must be more than 0");
+  HP_TRY(request.timeout_ns, parse_duration(arguments.timeout));
+  if (request.timeout_ns == 0) return fail_usage("--timeout must be more than 0");
   return request;
 }
 
@@ -69,14 +69,14 @@ Result<int64_t TypeTotal::*> sort_key(std::string_view text) {
   return fail_usage("--sort takes size, count or retained, not '{}'", text);
 }
 
-
 Result<> check_heap_flags(const HeapArguments& arguments, const reach::Target& target, bool from_file) {
   if (!from_file && (arguments.dump > 0 || (arguments.base_dump > 0 && arguments.base.empty())))
     return fail_usage(
         "--dump and --base-dump choose among the dumps of a trace, and the target is a process");
   if (!arguments.output.empty() && !to_lower(arguments.output).ends_with(".gcdump"))
     return fail_usage("heap writes only .gcdump files, not '{}'", arguments.output);
-  if (target.is_several && !arguments.base.empty()) return fail_usage("--base compares one process; name a pod/NAME");
+  if (target.is_several && !arguments.base.empty())
+    return fail_usage("--base compares one process; name a pod/NAME");
   return {};
 }
 
@@ -106,10 +106,11 @@ class HeapSaver {
 
   void write(const heap::Graph& graph, int64_t time_ns) {
     if (!file_) return;
-    const Result<> written = dotnet::heap::write_gcdump(graph, {.unix_ns = time_ns}, [&](std::string_view piece) {
-      if (!piece.empty()) write(piece);
-      return result_;
-    });
+    const Result<> written =
+        dotnet::heap::write_gcdump(graph, {.unix_ns = time_ns}, [&](std::string_view piece) {
+          if (!piece.empty()) write(piece);
+          return result_;
+        });
     if (written) return write("");
     result_ = written;
   }
@@ -125,7 +126,10 @@ class HeapSaver {
 class HeapCommand {
  public:
   HeapCommand(const HeapArguments& arguments, int64_t TypeTotal::* order, bool several)
-      : arguments_(arguments), order_(order), several_(several), saver_(arguments.output),
+      : arguments_(arguments),
+        order_(order),
+        several_(several),
+        saver_(arguments.output),
         sections_(several && !arguments.why.empty(), arguments.json) {}
 
   Result<> show_file() {
@@ -141,7 +145,8 @@ class HeapCommand {
   Result<> show_live(const reach::Target& target, const HeapRequest& request) {
     catch_stop_signals();
     HP_CHECK(saver_.open(""));
-    // A node does not wait for us. Here the base is read once our memory is limited to what the target can spare.
+    // A node does not wait for us. Here the base is read once our memory is limited to what the target can
+    // spare.
     if (target.pods) HP_CHECK(read_base());
     Result<> taken = reach::run(target, request, {std::bind_front(&HeapCommand::take, this)});
     HP_CHECK(sections_.finish());
@@ -162,7 +167,8 @@ class HeapCommand {
   }
 
   Result<> take(const reach::Origin& origin, HeapRequest::Answer answer) {
-    if (std::holds_alternative<reach::Reached>(answer)) return several_ ? saver_.open(origin.pod) : read_base();
+    if (std::holds_alternative<reach::Reached>(answer))
+      return several_ ? saver_.open(origin.pod) : read_base();
     if (const auto* piece = std::get_if<HeapRequest::Piece>(&answer)) saver_.write(piece->bytes);
     if (const auto* pause = std::get_if<dotnet::heap::Pause>(&answer)) pause_ = *pause;
     auto* report = std::get_if<HeapReport>(&answer);
@@ -176,8 +182,9 @@ class HeapCommand {
 
   Result<> show(const reach::Origin& origin, HeapReport& report) {
     std::ranges::stable_sort(report.totals.types, std::greater(), order_);
-    return sections_.add(origin.pod, origin.container,
-                         arguments_.json ? views::heap_json(report) : views::heap_page(report, arguments_.limit));
+    return sections_.add(
+        origin.pod, origin.container,
+        arguments_.json ? views::heap_json(report) : views::heap_page(report, arguments_.limit));
   }
 
   const HeapArguments& arguments_;
@@ -201,7 +208,8 @@ Result<> show_heap(HeapArguments& arguments) {
   HP_TRY(const HeapRequest request, make_heap_request(arguments));
   HP_TRY(const auto order, sort_key(arguments.sort));
   HeapCommand command(arguments, order, target.is_several);
-  return files::within_memory([&] { return from_file ? command.show_file() : command.show_live(target, request); });
+  return files::within_memory(
+      [&] { return from_file ? command.show_file() : command.show_live(target, request); });
 }
 
 }  // namespace
@@ -232,7 +240,8 @@ void add_heap_command(CommandLine& command_line) {
   command.flag("--force", arguments->force,
                "Take the heap even where that could crash the target or get it killed");
   command.flag("--json", arguments->json, "Print JSON");
-  arguments->target.add_pod_options_to(command, /*with_letters=*/true, "; for rows write --limit, for a process --name");
+  arguments->target.add_pod_options_to(command, /*with_letters=*/true,
+                                       "; for rows write --limit, for a process --name");
   command.example(
       "  hotprobe heap 4711 -o before.gcdump\n"
       "  hotprobe heap 4711 --base before.gcdump\n"

@@ -14,7 +14,7 @@ void add_node_commands(CommandLine& command_line, runtime::Drivers drivers) {
   Command& hold = command_line.add("kube-hold", "Keep a short-lived pod for its sessions");
   hold.hide();
   const auto sessions = std::make_shared<int>(1);
-  hold.option("--sessions", "N", *sessions, 1, kube::kMostPods, "End after this many");
+  hold.option("--sessions", "N", *sessions, 1, kube::kMaxPods, "End after this many");
   hold.run([sessions] { return kube::node::hold(*sessions, kube::kLongestIdleNs); });
 }
 

@@ -10,7 +10,8 @@ namespace {
 
 Result<> list_processes(runtime::Drivers drivers, bool json) {
   views::ProcessList list(json);
-  const size_t hidden = capture::for_each_subject(drivers, [&](const runtime::Subject& subject) { list.add(subject); });
+  const size_t hidden =
+      capture::for_each_subject(drivers, [&](const runtime::Subject& subject) { list.add(subject); });
   if (list.empty()) print_notice(fmt::format("No {} process was found.", names_of(drivers)));
   // Root with every capability is refused by a few processes too, such as those of a sandbox around it.
   if (hidden > 0 && (geteuid() != 0 || list.empty())) {

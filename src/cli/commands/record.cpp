@@ -39,8 +39,9 @@ std::string default_output(const TargetFlags& target) {
 
 Result<files::Outputs> open_outputs(const RecordArguments& arguments) {
   const bool named = !arguments.outputs.empty();
-  auto outputs = files::Outputs::open(named ? arguments.outputs : std::vector{default_output(arguments.target)},
-                                      {.event = arguments.sampling.first_event()});
+  auto outputs =
+      files::Outputs::open(named ? arguments.outputs : std::vector{default_output(arguments.target)},
+                           {.event = arguments.sampling.first_event()});
   if (!outputs && !named) return fail_with_fix(outputs.error().message, "name a writable path with -o");
   return outputs;
 }
@@ -48,9 +49,10 @@ Result<files::Outputs> open_outputs(const RecordArguments& arguments) {
 // Hands each chunk to `store`, and ends early if that fails.
 Result<> sample_for(reach::Sampling& sampling, RunLength length,
                     const std::function<Result<>(profile::Recording)>& store) {
-  print_notice(fmt::format("Sampling {}{}{}; Ctrl-C stops and saves.", sampling.description(),
-                           length.is_timed() ? length.describe() : " until it exits",
-                           sampling.engine().empty() ? "" : fmt::format(" with the {} engine", sampling.engine())));
+  print_notice(
+      fmt::format("Sampling {}{}{}; Ctrl-C stops and saves.", sampling.description(),
+                  length.is_timed() ? length.describe() : " until it exits",
+                  sampling.engine().empty() ? "" : fmt::format(" with the {} engine", sampling.engine())));
   Result<> stored;
   const auto keep = [&](profile::Recording chunk) {
     if (Result<> added = store(std::move(chunk)); stored) stored = std::move(added);

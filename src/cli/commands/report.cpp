@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <climits>
 
+#include "base/messages.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "files/runtime_tables.h"
 #include "cli/flags/sample_choice.h"
 #include "cli/flags/server_query.h"
-#include "base/messages.h"
+#include "files/runtime_tables.h"
 #include "views/callers_view.h"
 #include "views/events_view.h"
 #include "views/summary_view.h"

@@ -7,14 +7,14 @@
 #include "base/encoding.h"
 #include "base/environment.h"
 #include "base/file.h"
+#include "base/messages.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/server_parts.h"
 #include "files/runtime_tables.h"
-#include "base/messages.h"
-#include "views/page.h"
 #include "server/client/client.h"
 #include "server/service.h"
+#include "views/page.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -156,8 +156,10 @@ Result<> serve(const ServerArguments& arguments) {
   std::string store_name = arguments.store.empty() ? environment_variable("HOTPROBE_STORE") : arguments.store;
   if (store_name.empty()) store_name = "sqlite";
   const bool embedded = store_name == "sqlite";
-  server::ApiOptions options{
-      .assets = page_assets(), .importers = files::importers(), .frame_rules = files::frame_rules(), .warn = print_warning};
+  server::ApiOptions options{.assets = page_assets(),
+                             .importers = files::importers(),
+                             .frame_rules = files::frame_rules(),
+                             .warn = print_warning};
   HP_TRY(options.limits, limits_of(arguments, embedded));
   HP_TRY(const net::ServerOptions listener, listener_of(arguments));
   HP_TRY(options.tokens, tokens_of(arguments));

@@ -15,12 +15,12 @@ struct TopArguments {
   bool json = false;
 };
 
-
 Result<> top(runtime::Drivers drivers, const TopArguments& arguments) {
   HP_TRY(const reach::Target target, arguments.target.target(drivers, arguments.json));
   if (target.is_device()) return reach::fail_on_device();
   HP_TRY(const reach::SampleRequest request, arguments.sampling.request());
-  HP_TRY(const auto view, views::TopOptions::parse(arguments.duration, arguments.interval, arguments.sampling.first_event(), arguments.json));
+  HP_TRY(const auto view, views::TopOptions::parse(arguments.duration, arguments.interval,
+                                                   arguments.sampling.first_event(), arguments.json));
   catch_stop_signals();
   HP_TRY(const auto sampling, reach::start_sampling(target, request));
   if (!view.on_screen) print_notice(fmt::format("Sampling {}; Ctrl-C stops.", sampling->description()));

@@ -1,3 +1,4 @@
+#include "reach/trace.h"
 #include "base/encoding.h"
 #include "base/messages.h"
 #include "base/text.h"
@@ -7,7 +8,6 @@
 #include "dotnet/mono/callspec.h"
 #include "files/outputs.h"
 #include "reach/mono_calls.h"
-#include "reach/trace.h"
 #include "views/call_summary.h"
 #include "views/pod_sections.h"
 
@@ -42,7 +42,8 @@ Result<> check_trace_flags(const TraceArguments& arguments, const reach::Target&
   const TraceRequest& request = arguments.request;
   HP_TRY(const php::trace::Filter filter, request.filter());
   const bool is_file = !target.pods && reach::names_trace_file(target.name);
-  if ((is_file || target.is_endpoint_only()) && (request.sampled || !arguments.rate.empty() || filter.has_urls()))
+  if ((is_file || target.is_endpoint_only()) &&
+      (request.sampled || !arguments.rate.empty() || filter.has_urls()))
     return fail_usage("--sampled, --rate and --url are for processes of this machine");
   if (!request.callspec.empty() && !target.is_endpoint_only())
     return fail_usage("--callspec is for a MonoVM app on a device or a port; here a PATTERN selects calls");
@@ -76,17 +77,20 @@ Result<> print_setting(const TraceRequest& request) {
   HP_TRY(const std::string setting, reach::setting_for_callspec(request.callspec));
   print_warning(dotnet::mono::callspec_hazard(0));
   if (!request.json) return views::print_result(setting + "\n");
-  return views::print_result(fmt::format("{{\"MONO_DIAGNOSTICS\":{}}}\n", json_string(setting.substr(setting.find('=') + 1))));
+  return views::print_result(
+      fmt::format("{{\"MONO_DIAGNOSTICS\":{}}}\n", json_string(setting.substr(setting.find('=') + 1))));
 }
 
 // Shows and saves the answers of one process, or of several pods.
 class TraceAnswers {
  public:
-  TraceAnswers(files::Outputs outputs, bool several, bool json) : outputs_(std::move(outputs)), several_(several), json_(json) {}
+  TraceAnswers(files::Outputs outputs, bool several, bool json)
+      : outputs_(std::move(outputs)), several_(several), json_(json) {}
 
   Result<> take(const reach::Origin& origin, TraceRequest::Answer answer) {
     if (const auto* lines = std::get_if<TraceRequest::Lines>(&answer))
-      return views::print_result(several_ ? views::with_pod_in_each_line(lines->text, origin.pod, json_) : lines->text);
+      return views::print_result(several_ ? views::with_pod_in_each_line(lines->text, origin.pod, json_)
+                                          : lines->text);
     if (const auto* summary = std::get_if<analysis::CallSummary>(&answer)) {
       if (!several_) return print(*summary, "");
       sum_.add(*summary);
@@ -111,7 +115,8 @@ class TraceAnswers {
 
  private:
   Result<> print(const analysis::CallSummary& summary, const std::string& whose) const {
-    return json_ ? views::print_result(views::call_summary_json(summary)) : views::print_call_summary(summary, whose);
+    return json_ ? views::print_result(views::call_summary_json(summary))
+                 : views::print_call_summary(summary, whose);
   }
 
   void keep(Result<> step) {
@@ -138,10 +143,13 @@ Result<> trace(runtime::Drivers drivers, TraceArguments& arguments) {
   HP_TRY(const TraceRequest request, make_trace_request(arguments));
   catch_stop_signals();
   const auto readers = arguments.save_args ? AtomicFile::Readers::owner : AtomicFile::Readers::by_umask;
-  HP_TRY(files::Outputs outputs, files::Outputs::open(arguments.outputs, {.event = profile::Event::wall, .live = false, .readers = readers}));
+  HP_TRY(files::Outputs outputs,
+         files::Outputs::open(arguments.outputs,
+                              {.event = profile::Event::wall, .live = false, .readers = readers}));
 
   TraceAnswers answers(std::move(outputs), target.is_several, request.json);
-  Result<> traced = reach::run(target, request, {std::bind_front(&TraceAnswers::take, &answers), [&] { return answers.can_save(); }});
+  Result<> traced = reach::run(
+      target, request, {std::bind_front(&TraceAnswers::take, &answers), [&] { return answers.can_save(); }});
   HP_CHECK(answers.finish());
   return traced;
 }
@@ -155,7 +163,8 @@ void add_trace_command(CommandLine& command_line, runtime::Drivers drivers) {
   arguments->target.add_target_to(command, /*has_devices=*/true);
   command.further_arguments("PATTERN", arguments->request.patterns,
                             "Only these functions or classes: strlen, Cart, 'Cart::*', 'App\\Db\\*'");
-  command.option("--function", "GLOB", arguments->request.functions, "Only functions and methods of this name");
+  command.option("--function", "GLOB", arguments->request.functions,
+                 "Only functions and methods of this name");
   command.option("--class", "GLOB", arguments->request.classes, "Only methods of this class");
   command.option("--url", "TEXT", arguments->request.urls,
                  "Only requests whose path contains this, or matches it with *");
@@ -171,7 +180,8 @@ void add_trace_command(CommandLine& command_line, runtime::Drivers drivers) {
   command.flag("--save-args", arguments->save_args,
                "Also save arguments, results and messages, in files that only you can read");
   command.flag("--json", arguments->request.json, "Print one JSON object a line, or the summary as one");
-  command.flag("--sampled", arguments->request.sampled, "Infer slow calls from samples, as without the extension");
+  command.flag("--sampled", arguments->request.sampled,
+               "Infer slow calls from samples, as without the extension");
   command.option("--rate", "HZ", arguments->rate,
                  "Samples a second for that (default 1000; 500 for pools, 100 for .NET)");
   command.option("-p,--pid,--process-id", "PID|all", arguments->pid, "The TARGET, as phptrace spells it");
@@ -179,7 +189,8 @@ void add_trace_command(CommandLine& command_line, runtime::Drivers drivers) {
                  "MonoVM: check this choice of methods, and give the MONO_DIAGNOSTICS that the app needs");
   command.option("--diagnostic-port,--dport", "PATH[,connect]", arguments->target.port,
                  "MonoVM: listen on this socket for a runtime, or connect to it");
-  command.flag("--startup", arguments->target.startup, "On a device: start the app anew, and trace it from its start");
+  command.flag("--startup", arguments->target.startup,
+               "On a device: start the app anew, and trace it from its start");
   arguments->target.add_device_options_to(command);
   command.option("-f,--filter", "FILTER", arguments->request.phptrace_filters,
                  "type=url|function|class,content=TEXT, as phptrace spells it");

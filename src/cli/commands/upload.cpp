@@ -4,11 +4,11 @@
 #include "base/file.h"
 #include "base/secrets.h"
 #include "cli/commands/commands.h"
-#include "files/inputs.h"
 #include "cli/flags/uploader.h"
-#include "views/page.h"
+#include "files/inputs.h"
 #include "profile/file_format.h"
 #include "profile/redact.h"
+#include "views/page.h"
 
 namespace hotprobe::cli {
 namespace {
@@ -68,9 +68,10 @@ Result<> upload(const UploadArguments& arguments) {
   HP_CHECK(upload_file(uploader, arguments.file));
   for (const std::string& path : arguments.more_files) HP_CHECK(upload_file(uploader, path));
   if (!arguments.json) return views::print_result(uploader.summary() + "\n");
-  return views::print_result(fmt::format("{{\"service\": {}, \"profiles\": {}, \"duplicates\": {}, \"url\": {}}}\n",
-                                  json_string(arguments.link.service), uploader.profiles(),
-                                  uploader.duplicates(), json_string(uploader.page_url())));
+  return views::print_result(
+      fmt::format("{{\"service\": {}, \"profiles\": {}, \"duplicates\": {}, \"url\": {}}}\n",
+                  json_string(arguments.link.service), uploader.profiles(), uploader.duplicates(),
+                  json_string(uploader.page_url())));
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 // The flags by which report, convert and diff take a part of their input, and say whose its code is.
 #pragma once
 
-#include "files/inputs.h"
 #include "cli/usage/command_line.h"
+#include "files/inputs.h"
 
 namespace hotprobe::cli {
 

@@ -1,6 +1,5 @@
 #include "cli/flags/sampling_flags.h"
 
-
 #include "base/text.h"
 #include "capture/settings.h"
 #include "cli/flags/own_option.h"

@@ -28,7 +28,8 @@ Result<ServerQuery::Selection> ServerQuery::selection(const TimeRange& range) co
   return Selection{link_.service, std::move(labels), range.from, range.to};
 }
 
-Result<files::Input> ServerQuery::input(const std::string& argument, const TimeRange& range, Need need) const {
+Result<files::Input> ServerQuery::input(const std::string& argument, const TimeRange& range,
+                                        Need need) const {
   HP_CHECK(link_.check());
   if (!is_set() && argument.empty())
     return fail_usage("FILE is required, or --server URL with --service NAME");
@@ -64,7 +65,8 @@ Result<files::Input> ServerQuery::side(const std::string& argument, const TimeRa
   return fetch(selected, argument, {{"duration", "process"}});
 }
 
-Result<files::Input> ServerQuery::fetch(const Selection& selection, std::string name, net::Fields parameters) const {
+Result<files::Input> ServerQuery::fetch(const Selection& selection, std::string name,
+                                        net::Fields parameters) const {
   if (selection.service.empty()) return fail_usage("name the service with --service NAME");
   HP_TRY(const std::string from, time_parameter(selection.from));
   HP_TRY(const std::string to, time_parameter(selection.to));

@@ -32,7 +32,8 @@ void TargetFlags::add_device_options_to(Command& to) {
 
 void TargetFlags::add_options_to(Command& to) {
   add_spellings_to(to);
-  to.option("--diagnostic-port,--dport", "PATH[,connect]", port, "Listen on this socket for a runtime, or connect to it");
+  to.option("--diagnostic-port,--dport", "PATH[,connect]", port,
+            "Listen on this socket for a runtime, or connect to it");
   to.flag("--resume-runtime", resume, "Let a suspended runtime start (default true)");
   add_device_options_to(to);
 }
@@ -42,7 +43,9 @@ bool TargetFlags::names_any() const {
 }
 
 Result<reach::Target> TargetFlags::target(runtime::Drivers drivers, bool keeps_stdout_clean) const {
-  reach::Target target{.name = !process_name.empty() ? "name/" + process_name : process_id.empty() ? name : process_id,
+  reach::Target target{.name = !process_name.empty() ? "name/" + process_name
+                               : process_id.empty()  ? name
+                                                     : process_id,
                        .command = command,
                        .port = port,
                        .device = device,
@@ -58,7 +61,8 @@ Result<reach::Target> TargetFlags::target(runtime::Drivers drivers, bool keeps_s
   if (!port.empty()) given.emplace_back("--diagnostic-port");
   if (!command.empty()) given.emplace_back("-- COMMAND");
   if (!names_any())
-    return fail_usage("name a target: a PID, name/NAME, container/ID, or -- COMMAND (hotprobe ps lists the processes)");
+    return fail_usage(
+        "name a target: a PID, name/NAME, container/ID, or -- COMMAND (hotprobe ps lists the processes)");
   if (given.size() > 1) return fail_usage("give either {} or {}, not both", given[0], given[1]);
   if (!process_id.empty() && parse_number<int>(trim(process_id)).value_or(0) <= 0)
     return fail_usage("-p takes a process id, not '{}'", process_id);
@@ -71,21 +75,26 @@ Result<reach::Target> TargetFlags::target(runtime::Drivers drivers, bool keeps_s
     target.device.timeout_ns = *timeout_ns;
   }
   if (startup && command.empty() && !target.is_endpoint_only())
-    return fail_usage("--startup needs a process that has not started: -- COMMAND, --diagnostic-port or a device");
+    return fail_usage(
+        "--startup needs a process that has not started: -- COMMAND, --diagnostic-port or a device");
   return target;
 }
 
 #ifdef HOTPROBE_PORTABLE
 
 void TargetFlags::add_pod_options_to(Command& /*to*/, bool /*with_letters*/, std::string /*row_hint*/) {}
-bool TargetFlags::names_pods() const { return false; }
-Result<> TargetFlags::choose_pods(reach::Target& /*target*/) const { return {}; }
+bool TargetFlags::names_pods() const {
+  return false;
+}
+Result<> TargetFlags::choose_pods(reach::Target& /*target*/) const {
+  return {};
+}
 
 #else
 
 void TargetFlags::add_pod_options_to(Command& to, bool with_letters, std::string row_hint) {
-  const auto add = [&](const std::string& letter, const std::string& flag, const char* value_name, std::string& value,
-                       const std::string& help) {
+  const auto add = [&](const std::string& letter, const std::string& flag, const char* value_name,
+                       std::string& value, const std::string& help) {
     const bool lettered = with_letters && !letter.empty() && !to.has_option(letter);
     to.option(lettered ? letter + "," + flag : flag, value_name, value, "Kubernetes: " + help);
   };
@@ -106,9 +115,12 @@ bool TargetFlags::names_pods() const {
 
 Result<> TargetFlags::choose_pods(reach::Target& target) const {
   if (!names_pods() && kube.selector.empty()) {
-    for (const auto& [flag, value] : {std::pair{"--namespace", &kube.space}, {"--container", &kube.container},
-                                      {"--process", &kube.process}, {"--context", &kube.context},
-                                      {"--image", &kube.image}, {"--agent-namespace", &kube.agent_space}}) {
+    for (const auto& [flag, value] : {std::pair{"--namespace", &kube.space},
+                                      {"--container", &kube.container},
+                                      {"--process", &kube.process},
+                                      {"--context", &kube.context},
+                                      {"--image", &kube.image},
+                                      {"--agent-namespace", &kube.agent_space}}) {
       if (value->empty()) continue;
       return fail_usage("{} goes with pod/NAME, deploy/NAME or --selector{}", flag,
                         value == &kube.space ? namespace_hint_.value_or("") : "");
@@ -121,11 +133,12 @@ Result<> TargetFlags::choose_pods(reach::Target& target) const {
   const auto given_or = [](const std::string& value, const char* variable) {
     return value.empty() ? environment_variable(variable) : value;
   };
-  reach::Pods pods{kube::Kubectl(kube.context),
-                   {kube::Target::parse(name).value_or(kube::Target()), kube.space, kube.selector, kube.container},
-                   {given_or(kube.agent_space, "HOTPROBE_AGENT_NAMESPACE"), given_or(kube.image, "HOTPROBE_IMAGE"),
-                    print_notice, stop_requested},
-                   kube.process};
+  reach::Pods pods{
+      kube::Kubectl(kube.context),
+      {kube::Target::parse(name).value_or(kube::Target()), kube.space, kube.selector, kube.container},
+      {given_or(kube.agent_space, "HOTPROBE_AGENT_NAMESPACE"), given_or(kube.image, "HOTPROBE_IMAGE"),
+       print_notice, stop_requested},
+      kube.process};
   if (pods.hosts.image.empty()) pods.hosts.image = "localhost/hotprobe:" HOTPROBE_VERSION;
   HP_CHECK(pods.selection.check());
   HP_CHECK(pods.hosts.check());

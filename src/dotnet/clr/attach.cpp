@@ -98,7 +98,7 @@ class Attacher {
   // False if the runtime could not load that file.
   Result<bool> load(const Library& library) {
     const Deadline deadline = Deadline::after(kAnswerNs);
-    for (const Deadline patience = Deadline::after(kSecond);; sleep_ns(20 * kMillisecond)) {
+    for (const Deadline wait_limit = Deadline::after(kSecond);; sleep_ns(20 * kMillisecond)) {
       HP_TRY(StagedFile listener, listen());
       HP_TRY(const uint32_t result, request(library, listener, deadline));
       if (result == 0) HP_CHECK(accept_probe(listener));
@@ -111,7 +111,7 @@ class Attacher {
       // The runtime is still starting, or has not quite finished with the last probe.
       const bool passing = result == kRuntimeUninitialized || result == kNotYetAvailable ||
                            (result == kProfilerAlreadyActive && library.is_inert_copy);
-      if (!passing || patience.passed()) return explain(result);
+      if (!passing || wait_limit.passed()) return explain(result);
     }
   }
 

@@ -16,7 +16,8 @@ sampling::WallStacks managed_wall_stacks(profile::RecordingBuilder& builder, std
           }};
 }
 
-unwind::JitSite site_in(const CodeMap& map, const Code& code, uint64_t address, profile::RecordingBuilder& builder) {
+unwind::JitSite site_in(const CodeMap& map, const Code& code, uint64_t address,
+                        profile::RecordingBuilder& builder) {
   // A stub has no prologue to go by, and the unwinder knows how to leave one.
   if (code.kind == CodeKind::stub) return {.kind = unwind::JitSite::Kind::not_a_method};
   return {.kind = unwind::JitSite::Kind::method,

@@ -17,7 +17,8 @@ bool is_managed(const profile::Frame& frame);
 sampling::WallStacks managed_wall_stacks(profile::RecordingBuilder& builder, std::string aot_program = "");
 
 // What the unwinder needs of an address in that code.
-unwind::JitSite site_in(const CodeMap& map, const Code& code, uint64_t address, profile::RecordingBuilder& builder);
+unwind::JitSite site_in(const CodeMap& map, const Code& code, uint64_t address,
+                        profile::RecordingBuilder& builder);
 
 // The files in which CoreCLR has managed code: assemblies, and the JIT's double-mapped memory.
 class ManagedCode : public unwind::JitCode {

@@ -7,8 +7,8 @@
 namespace hotprobe::dotnet::clr {
 namespace {
 
-constexpr size_t kMostCalls = 2048;
-constexpr size_t kMostTailsOfCall = 8;
+constexpr size_t kMaxCalls = 2048;
+constexpr size_t kMaxTailsOfCall = 8;
 
 }  // namespace
 
@@ -24,9 +24,9 @@ void NativeTails::remember(uint64_t call, const Frames& whole_stack) {
   const auto start = start_of_tail(whole_stack);
   // A stack that broke off in native code has no place under a managed caller.
   if (start != whole_stack.end() && (*start)->is_truncation_marker()) return;
-  if (tails_.size() >= kMostCalls && !tails_.contains(call)) tails_.erase(tails_.begin());
+  if (tails_.size() >= kMaxCalls && !tails_.contains(call)) tails_.erase(tails_.begin());
   std::deque<Frames>& tails = tails_[call];
-  if (tails.size() == kMostTailsOfCall) tails.pop_front();
+  if (tails.size() == kMaxTailsOfCall) tails.pop_front();
   tails.emplace_back(start, whole_stack.end());
 }
 

@@ -38,7 +38,8 @@ class ProbeSamples::Sample : public sampling::RawSample {
     const bool lacks_tail = sample.native_call != 0 && sample.origin != Origin::signal;
     if (sample.native_call != 0 && !lacks_tail) owner_.tails_.remember(sample.native_call, frames);
     if (sample.cpu_ns > 0)
-      pipeline.add_cpu(*this, sample.cpu_ns, lacks_tail ? owner_.tails_.complete(sample.native_call, frames) : frames);
+      pipeline.add_cpu(*this, sample.cpu_ns,
+                       lacks_tail ? owner_.tails_.complete(sample.native_call, frames) : frames);
     if (sample.state == wire::ThreadState::not_asked) return;
     if (sample.origin == Origin::unchanged)
       return pipeline.wall().observe_state(thread, sample.wall_time_ns, to_model(sample.state), false);
@@ -60,12 +61,14 @@ std::unique_ptr<sampling::RawSample> ProbeSamples::wrap(SampleRecord record, sam
 std::optional<unwind::Walk> ProbeSamples::walk(const SampleRecord& record) {
   const Origin origin = record.sample.origin;
   if (origin == Origin::native_thread || origin == Origin::unchanged) return unwind::Walk();
-  if (origin == Origin::unreachable) return unwind::Walk{{builder_.intern_frame({.function = "[managed code]"})}};
+  if (origin == Origin::unreachable)
+    return unwind::Walk{{builder_.intern_frame({.function = "[managed code]"})}};
   if (origin == Origin::unsampled) return unwind::Walk{{builder_.marker_frame("[not sampled]")}};
   const arch::Snapshot snapshot = record.snapshot();
   auto walk = walker_.walk(snapshot);
   if (walk && arch::is_at_spin_hint(snapshot)) walk->frames.push_back(builder_.marker_frame(kSpinWaitName));
-  if (walk && record.sample.after_fault != 0) walk->frames.back() = builder_.marker_frame("[hardware exception]");
+  if (walk && record.sample.after_fault != 0)
+    walk->frames.back() = builder_.marker_frame("[hardware exception]");
   return walk;
 }
 

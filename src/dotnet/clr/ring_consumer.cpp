@@ -10,7 +10,7 @@ namespace {
 constexpr int64_t kStuckRingNs = 3 * kSecond;
 constexpr int64_t kLongestReadNs = 500 * kMillisecond;
 // No counter of the probe can grow faster than this many units a nanosecond.
-constexpr uint64_t kMostCores = 4096;
+constexpr uint64_t kMaxCores = 4096;
 constexpr uint64_t kFewFallbackSamples = 50;
 constexpr size_t kMaxNamesBeforeStart = 4096;
 
@@ -85,7 +85,7 @@ void RingConsumer::read_records() {
 
 void RingConsumer::read_counters(int64_t now_ns) {
   const wire::SharedPage& page = link_.page();
-  const uint64_t most = static_cast<uint64_t>(now_ns - counted_ns_ + kSecond) * kMostCores;
+  const uint64_t most = static_cast<uint64_t>(now_ns - counted_ns_ + kSecond) * kMaxCores;
   const auto growth = [&](uint64_t& seen, const std::atomic<uint64_t>& counter, uint64_t unit_ns) -> int64_t {
     const uint64_t value = counter.load(std::memory_order_relaxed);
     const uint64_t grown = value - std::exchange(seen, value);
@@ -157,7 +157,8 @@ void RingConsumer::handle(const wire::ThreadStarted& event) {
   const int64_t time_ns = to_unix(event.time_ns);
   if (time_ns > end_ns_) return;
   threads_.started(event.thread, time_ns);
-  if (auto name = names_before_start_.extract(event.managed_id)) threads_.named(event.thread, std::move(name.mapped()));
+  if (auto name = names_before_start_.extract(event.managed_id))
+    threads_.named(event.thread, std::move(name.mapped()));
 }
 
 void RingConsumer::handle(const wire::ThreadEnded& event) {
@@ -169,7 +170,8 @@ void RingConsumer::handle(const wire::ThreadEnded& event) {
 void RingConsumer::handle(NameRecord& record) {
   if (record.name.empty()) return;
   if (record.event.thread != 0) return threads_.named(record.event.thread, std::move(record.name));
-  if (names_before_start_.size() >= kMaxNamesBeforeStart) names_before_start_.erase(names_before_start_.begin());
+  if (names_before_start_.size() >= kMaxNamesBeforeStart)
+    names_before_start_.erase(names_before_start_.begin());
   names_before_start_[record.event.managed_id] = std::move(record.name);
 }
 

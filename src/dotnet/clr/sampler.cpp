@@ -21,7 +21,7 @@ constexpr int64_t kFastestPollNs = 5 * kMillisecond;
 constexpr int64_t kAnswerPollNs = 20 * kMillisecond;
 constexpr int64_t kRenewLeaseNs = kSecond;
 constexpr int64_t kSetUpNs = 3 * kSecond;
-constexpr int64_t kNamePatienceNs = 3 * kSecond;
+constexpr int64_t kNameTimeoutNs = 3 * kSecond;
 constexpr int64_t kLastNamesNs = 150 * kMillisecond;
 constexpr int64_t kSoonestDetachNs = 300 * kMillisecond;
 constexpr int64_t kDetachNs = 6 * kSecond;
@@ -101,16 +101,17 @@ class Sampler : public profile::Source {
     if (wanted_rates_ && link_.set_rates(*wanted_rates_)) wanted_rates_.reset();
     closed_ = closed_ || link_.is_closed();
     const uint64_t position = link_.ring().position();
-    consumer_.consume(now_ns - kNamePatienceNs);
+    consumer_.consume(now_ns - kNameTimeoutNs);
 
     // Each wake-up costs more than the samples that it brings, so wait as long as the ring has room.
     const uint64_t bytes = link_.ring().position() - position;
     const int64_t elapsed_ns = now_ns - std::exchange(polled_ns_, now_ns);
     const double share = static_cast<double>(bytes + 1) / static_cast<double>(link_.ring_bytes());
     const double to_fill_a_sixth_ns = static_cast<double>(elapsed_ns) / (6 * share);
-    interval_ns_ =
-        std::max(kFastestPollNs, static_cast<int64_t>(std::min<double>(
-                                     to_fill_a_sixth_ns, std::min(2 * interval_ns_, rates_.are_low() ? kLowRatePollNs : kSlowestPollNs))));
+    interval_ns_ = std::max(
+        kFastestPollNs, static_cast<int64_t>(std::min<double>(
+                            to_fill_a_sixth_ns,
+                            std::min(2 * interval_ns_, rates_.are_low() ? kLowRatePollNs : kSlowestPollNs))));
     return consumer_.is_waiting() ? std::min(interval_ns_, kAnswerPollNs) : interval_ns_;
   }
 

@@ -13,7 +13,8 @@ namespace hotprobe::dotnet::clr {
 // Null if the assembly has none.
 using FindPdb = std::function<const pdb::PortablePdb*(const std::string& assembly_path)>;
 
-// The portable PDBs of a target's assemblies, each looked for once. The process and the builder must outlive it.
+// The portable PDBs of a target's assemblies, each looked for once. The process and the builder must outlive
+// it.
 FindPdb pdbs_of(const target::Process& process, std::span<const target::Mapping> maps,
                 profile::RecordingBuilder& builder);
 

@@ -8,7 +8,7 @@ namespace hotprobe::dotnet {
 namespace {
 
 constexpr uint32_t kLongestUnsizedCode = 64 << 10;
-constexpr size_t kMostCandidates = 4096;  // bounds the search where one place is reused again and again
+constexpr size_t kMaxCandidates = 4096;  // bounds the search where one place is reused again and again
 constexpr size_t kMaxDeadNeighbours = 256;
 constexpr size_t kEntryOverhead = 160;  // of a container's node, the allocator and what readers add
 
@@ -38,7 +38,8 @@ profile::Frame Code::frame() const {
   if (kind == CodeKind::stub) return names::stub_frame(method_name);
   if (kind == CodeKind::dynamic) return names::dynamic_method_frame(method_name);
   if (kind == CodeKind::lost) return {.function = "[unloaded code]"};
-  return names::method_frame(type_name, method_name, module && assembly.empty() ? module->assembly_name() : assembly);
+  return names::method_frame(type_name, method_name,
+                             module && assembly.empty() ? module->assembly_name() : assembly);
 }
 
 std::optional<uint32_t> Code::il_offset_at(uint64_t address) const {
@@ -58,7 +59,7 @@ void CodeMap::add(Code code, int64_t seen_ns) {
   earliest_unload_ns_ = std::min(earliest_unload_ns_, code.unload_ns);
   const auto next = code_.upper_bound(code.start);
   auto entry = next;
-  for (size_t tried = 0; entry != code_.begin() && tried < kMostCandidates; ++tried) {
+  for (size_t tried = 0; entry != code_.begin() && tried < kMaxCandidates; ++tried) {
     Code& known = (--entry)->second;
     if (known.start != code.start) break;
     if (known.method_id != code.method_id || known.method_name != code.method_name) continue;
@@ -139,7 +140,7 @@ void CodeMap::unload_if(int64_t time_ns, const std::function<bool(const Code&)>&
 }
 
 profile::FrameRef CodeMap::frame_at(const Code& code, uint64_t address,
-                                           profile::RecordingBuilder& builder) const {
+                                    profile::RecordingBuilder& builder) const {
   const auto il_offset = find_line_ && code.module ? code.il_offset_at(address) : std::nullopt;
   for (const auto& [offset, frame] : code.frames) {
     if (offset == il_offset) return frame;
@@ -158,7 +159,7 @@ const Code* CodeMap::find(uint64_t address, int64_t time_ns) const {
   // share it if an unload was missed, or if a rundown lists what came to this place later.
   const Code* best = nullptr;
   auto entry = code_.upper_bound(address);
-  for (size_t tried = 0; entry != code_.begin() && tried < kMostCandidates; ++tried) {
+  for (size_t tried = 0; entry != code_.begin() && tried < kMaxCandidates; ++tried) {
     const Code& code = (--entry)->second;
     if (best != nullptr && code.start != best->start) break;
     if (!alive_at(code, time_ns)) continue;

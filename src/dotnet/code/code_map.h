@@ -51,7 +51,7 @@ struct Code {
   int64_t load_ns = kSinceEver;
   int64_t unload_ns = kForEver;
   mutable std::string assembly;  // if it is not named after the module
-  bool begins_at_start = true;  // else only this one address of it is known
+  bool begins_at_start = true;   // else only this one address of it is known
 
   // What its readers have looked up, so that it goes with the code.
   mutable std::optional<std::string> first_bytes;
@@ -73,8 +73,8 @@ class CodeMap {
 
   // A load has load_ns, an unload has unload_ns, and a rundown entry has neither.
   void add(Code code, int64_t seen_ns);
-  // For a source that tells of code in order and without a time of loading. It takes the place of the live code
-  // that it overlaps, and begins when the dead code there has ended.
+  // For a source that tells of code in order and without a time of loading. It takes the place of the live
+  // code that it overlaps, and begins when the dead code there has ended.
   void replace(Code code);
   void set_il_map(uint64_t start, uint64_t method_id, std::vector<IlMapEntry> il_map);
 

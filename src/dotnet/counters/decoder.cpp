@@ -10,10 +10,10 @@ namespace hotprobe::dotnet::counters {
 namespace {
 
 // A target chooses its names, so what we remember of them is bounded.
-constexpr size_t kMostRemembered = 2000;
-constexpr size_t kMostProblems = 50;
-constexpr size_t kMostListed = 40;
-constexpr size_t kMostQuantiles = 16;
+constexpr size_t kMaxRemembered = 2000;
+constexpr size_t kMaxProblems = 50;
+constexpr size_t kMaxListed = 40;
+constexpr size_t kMaxQuantiles = 16;
 constexpr size_t kLongestText = 1024;
 constexpr size_t kLongestQuote = 40;
 
@@ -28,14 +28,14 @@ bool is_level(std::string_view meter, std::string_view instrument) {
 }
 
 void remember(std::set<std::string>& names, std::string name) {
-  if (names.size() < kMostRemembered) names.insert(std::move(name));
+  if (names.size() < kMaxRemembered) names.insert(std::move(name));
 }
 
 std::string list(const std::set<std::string>& names) {
   std::string text;
   size_t listed = 0;
   for (const std::string& name : names) {
-    if (++listed > kMostListed) return text + ", …";
+    if (++listed > kMaxListed) return text + ", …";
     text.append(text.empty() ? "" : ", ") += name;
   }
   return text;
@@ -136,7 +136,7 @@ void Decoder::add_meter_value(std::string_view event, const nettrace::Value& pay
 }
 
 void Decoder::add_quantiles(size_t source, const Reading& reading, std::string_view quantiles) {
-  for (size_t i = 0; i < kMostQuantiles && !quantiles.empty(); ++i) {
+  for (size_t i = 0; i < kMaxQuantiles && !quantiles.empty(); ++i) {
     const std::string_view pair = take_until(quantiles, ';');
     std::string_view value = pair;
     const auto quantile = parse_in_any_culture(take_until(value, '='));
@@ -206,7 +206,7 @@ void Decoder::add(size_t source, Reading reading, double value) {
 }
 
 void Decoder::report(std::string problem) {
-  if (reported_.size() < kMostProblems && reported_.insert(problem).second)
+  if (reported_.size() < kMaxProblems && reported_.insert(problem).second)
     problems_.push_back(std::move(problem));
 }
 

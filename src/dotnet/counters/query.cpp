@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::string_view kEventCountersPrefix = "eventcounters\\";
 constexpr std::string_view kReserved = "[]\";=\\\r\n";
-constexpr size_t kMostSources = 200;
+constexpr size_t kMaxSources = 200;
 constexpr int kFirstWithSharedSessions = 8;
 // Counters pass at any level, and the source's other events should not cost the target anything.
 constexpr uint32_t kErrorLevel = 2;
@@ -90,7 +90,7 @@ Result<std::vector<Source>> parse_sources(std::string_view list) {
     Result<Source> source = parse_source(text);
     if (!source) return fail_usage("in --counters, {}; {}", source.error().message, kForm);
     add(sources, std::move(*source));
-    if (sources.size() > kMostSources) return fail_usage("--counters takes at most {} sources", kMostSources);
+    if (sources.size() > kMaxSources) return fail_usage("--counters takes at most {} sources", kMaxSources);
   }
   if (sources.empty()) return fail_usage("--counters names no source; {}", kForm);
   return sources;

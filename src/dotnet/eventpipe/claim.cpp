@@ -19,7 +19,7 @@ constexpr int64_t kSlotBytes = int64_t{1} << 21;
 constexpr int64_t kSlots = int64_t{1} << 40;
 constexpr Range kTurn{0, 1};
 constexpr Range kBuffers{kSlotBytes, (kSlots + 1) * kSlotBytes};
-constexpr int kMostLooks = 4096;
+constexpr int kMaxLooks = 4096;
 
 // These locks belong to the open folder and not to the process. Without them, there is no meeting place.
 #ifdef __linux__
@@ -72,7 +72,7 @@ void Claim::hold_mb(uint32_t buffer_mb) {
 uint64_t Claim::others_mb() const {
   uint64_t sum = 0;
   std::vector<Range> unseen{kBuffers};
-  for (int looks = 0; !unseen.empty() && looks < kMostLooks; ++looks) {
+  for (int looks = 0; !unseen.empty() && looks < kMaxLooks; ++looks) {
     const Range range = unseen.back();
     unseen.pop_back();
     const auto other = find_other(folder_, range);

@@ -41,9 +41,7 @@ Result<> SuspendedCommand::start_keeper(const std::vector<std::string>& words, c
   KeeperChannels theirs{std::move(control.second), std::move(connections.second)};
   const auto keep = [&] {
     channels_ = {};
-    keep_port(words,
-              {.keep_stdout_clean = options.keep_stdout_clean,
-               .own_session = true},
+    keep_port(words, {.keep_stdout_clean = options.keep_stdout_clean, .own_session = true},
               std::move(theirs));
     return 0;
   };
@@ -69,9 +67,9 @@ Result<Fd> SuspendedCommand::connect(Deadline deadline) {
                        .error_number = ETIMEDOUT});
 }
 
-std::optional<int> SuspendedCommand::exit_status(int64_t patience_ns) {
+std::optional<int> SuspendedCommand::exit_status(int64_t timeout_ns) {
   const int control = channels_.control.get();
-  if (status_ || !wait_readable(control, Deadline::after(patience_ns))) return status_;
+  if (status_ || !wait_readable(control, Deadline::after(timeout_ns))) return status_;
   const auto status = receive_exactly(control, sizeof(int), Deadline::after(kSecond));
   keeper_lost_ = !status;
   if (status) status_ = ByteReader(*status).read<int>();

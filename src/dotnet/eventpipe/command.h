@@ -16,7 +16,7 @@ namespace hotprobe::dotnet::eventpipe {
 class SuspendedCommand : public ipc::Endpoint {
  public:
   struct Options {
-    bool keep_stdout_clean = false;        // its output goes to stderr
+    bool keep_stdout_clean = false;  // its output goes to stderr
   };
 
   // Returns once the first runtime among the command's processes has connected, which takes .NET 5 or later.
@@ -31,8 +31,8 @@ class SuspendedCommand : public ipc::Endpoint {
   Result<Fd> connect(Deadline deadline) override;
   std::string name() const override { return "the runtime at " + port_; }
 
-  // As from waitpid; nothing if it still runs after `patience_ns`.
-  std::optional<int> exit_status(int64_t patience_ns = 0);
+  // As from waitpid; nothing if it still runs after `timeout_ns`.
+  std::optional<int> exit_status(int64_t timeout_ns = 0);
 
  private:
   Result<> start_keeper(const std::vector<std::string>& words, const Options& options);

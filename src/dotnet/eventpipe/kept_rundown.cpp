@@ -10,9 +10,9 @@
 namespace hotprobe::dotnet::eventpipe {
 namespace {
 
-constexpr size_t kMostBytes = 256 << 20;
+constexpr size_t kMaxBytes = 256 << 20;
 constexpr size_t kBytesOfBookkeeping = 128;
-constexpr size_t kMostCompilingThreads = 4096;
+constexpr size_t kMaxCompilingThreads = 4096;
 
 // A method's event starts with the method, its module and its address; the others with what they are about.
 std::array<uint64_t, 3> leading_ids(std::string_view payload) {
@@ -37,7 +37,7 @@ void KeptRundown::on_runtime_event(const nettrace::Event& event) {
   const uint32_t id = event.type->id;
   const std::array<uint64_t, 3> ids = leading_ids(event.payload);
   if (id == kMethodLoad && add_method(event) != nullptr) {
-    if (last_compiled_.size() >= kMostCompilingThreads) last_compiled_.clear();
+    if (last_compiled_.size() >= kMaxCompilingThreads) last_compiled_.clear();
     last_compiled_[event.capturing_thread] = ids[2];
   } else if (id == kLoadedIlMap && last_compiled_.contains(event.capturing_thread)) {
     const auto method = methods_.find(last_compiled_[event.capturing_thread]);
@@ -68,7 +68,7 @@ void KeptRundown::on_rundown_event(const nettrace::Event& event) {
 }
 
 std::optional<KeptRundown::Record> KeptRundown::keep(uint32_t id, const nettrace::Event& event) {
-  if (bytes_ + cost(event.payload) > kMostBytes) {
+  if (bytes_ + cost(event.payload) > kMaxBytes) {
     has_gaps_ = true;
     return std::nullopt;
   }

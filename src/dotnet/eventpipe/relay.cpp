@@ -19,10 +19,10 @@ namespace {
 constexpr int kGaveUpStatus = 3;
 constexpr int kPollMs = 100;
 constexpr size_t kPieceBytes = 64 << 10;
-constexpr size_t kMostBytesPerRead = 1 << 20;
-constexpr int64_t kStartPatienceNs = 30 * kSecond;
-constexpr int64_t kStopPatienceNs = 5 * kSecond;
-constexpr int64_t kExitPatienceNs = 500 * kMillisecond;
+constexpr size_t kMaxBytesPerRead = 1 << 20;
+constexpr int64_t kStartTimeoutNs = 30 * kSecond;
+constexpr int64_t kStopTimeoutNs = 5 * kSecond;
+constexpr int64_t kExitTimeoutNs = 500 * kMillisecond;
 
 bool is_transient(ssize_t result) {
   return result < 0 && (errno == EAGAIN || errno == EINTR);
@@ -122,7 +122,7 @@ class Pump {
     if (lifeline.connect) control_ = lifeline.connect(lifeline.kept);
     const bool asked =
         control_ && send_all(control_.get(), options_.stop_request, Deadline::after(kPollMs * kMillisecond));
-    closing_ = Deadline::after(asked ? kStopPatienceNs : 0);
+    closing_ = Deadline::after(asked ? kStopTimeoutNs : 0);
   }
 
   // Shutting down also works while another process still has a copy of the descriptor.
@@ -161,10 +161,10 @@ Result<Relay> Relay::start(Fd stream, const RelayOptions& options) {
   };
   // A relay that takes longer to exit is still waiting for the target, and ends by itself.
   HP_TRY(ChildProcess child,
-         ChildProcess::fork("the process that reads EventPipe", {0, kExitPatienceNs}, pump));
+         ChildProcess::fork("the process that reads EventPipe", {0, kExitTimeoutNs}, pump));
   // Until it says so, a SIGSTOP would hold it for good, so no rundown may begin.
   source_open.second.reset();
-  if (receive_exactly(source_open.first.get(), 1, Deadline::after(kStartPatienceNs)))
+  if (receive_exactly(source_open.first.get(), 1, Deadline::after(kStartTimeoutNs)))
     return Relay(std::move(channel.first), std::move(source_open.first), std::move(child));
   child.signal(SIGKILL);
   return fail("the process that reads EventPipe did not start");
@@ -182,7 +182,7 @@ std::string Relay::read() {
   std::string bytes;
   if (ended()) return bytes;
   renew();
-  for (size_t before = SIZE_MAX; bytes.size() != before && bytes.size() < kMostBytesPerRead && !ended();) {
+  for (size_t before = SIZE_MAX; bytes.size() != before && bytes.size() < kMaxBytesPerRead && !ended();) {
     before = bytes.size();
     if (!receive_some(channel_.get(), bytes)) reap();
   }
@@ -192,7 +192,7 @@ std::string Relay::read() {
 // Only its exit closes the channel, but on a busy machine that can take a while to complete.
 void Relay::reap() {
   channel_.reset();
-  gave_up_ = child_.exit_status(kStartPatienceNs).value_or(0) != 0;
+  gave_up_ = child_.exit_status(kStartTimeoutNs).value_or(0) != 0;
 }
 
 }  // namespace hotprobe::dotnet::eventpipe

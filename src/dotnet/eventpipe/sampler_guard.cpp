@@ -9,11 +9,11 @@ namespace hotprobe::dotnet::eventpipe {
 namespace {
 
 constexpr int kFirstThatStopsSpins = 10;
-constexpr size_t kMostThreads = 256;
+constexpr size_t kMaxThreads = 256;
 constexpr int64_t kLongestPauseNs = kSecond;
 constexpr int64_t kStretchNs = 5 * kSecond;
 constexpr double kLargestShare = 0.9;
-constexpr size_t kMostBegun = 16;
+constexpr size_t kMaxBegun = 16;
 constexpr int64_t kAnswerNs = 10 * kSecond;
 // Longer than that of any session which it watches.
 constexpr int64_t kLeaseNs = 30 * kSecond;
@@ -33,7 +33,7 @@ Failure refuse(const ipc::Peer& peer, const std::string& reason) {
 
 Result<> check_thread_count(const ipc::Peer& peer) {
   const size_t threads = peer.view != nullptr ? peer.view->count_threads() : 0;
-  if (threads <= kMostThreads) return {};
+  if (threads <= kMaxThreads) return {};
   return refuse(peer, fmt::format("it has {} threads, and all of them are stopped for each sample", threads));
 }
 
@@ -53,7 +53,7 @@ void Pauses::on_event(const nettrace::Event& event) {
   if (event.type->provider != kClrProvider) return;
   const int64_t time_ns = info_.ns_since_start(event.ticks);
   if (event.type->id == kSuspendBegin) {
-    if (ByteReader(event.payload).read<uint32_t>() == kNotForGc && begun_.size() < kMostBegun)
+    if (ByteReader(event.payload).read<uint32_t>() == kNotForGc && begun_.size() < kMaxBegun)
       begun_[event.thread] = time_ns;
   } else if (event.type->id == kRestartEnd) {
     // The sampler may have waited for a collection, whose pause is not its doing.

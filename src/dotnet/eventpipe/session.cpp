@@ -13,8 +13,8 @@ namespace {
 
 constexpr int kWaitMs = 100;
 constexpr int kTimedWaitMs = 2;
-constexpr int64_t kAskPatienceNs = 10 * kSecond;
-constexpr int64_t kUnaskedPatienceNs = kSecond;
+constexpr int64_t kAskTimeoutNs = 10 * kSecond;
+constexpr int64_t kUnaskedTimeoutNs = kSecond;
 
 // Returns early on a signal, which may mean "stop".
 void wait_for_bytes(const Relay& relay, int wait_ms = kWaitMs) {
@@ -91,10 +91,10 @@ Result<> Session::request_stop(Deadline deadline) {
   return {};
 }
 
-void Session::time_stop(int64_t patience_ns) {
+void Session::time_stop(int64_t timeout_ns) {
   if (!collects_ || !control_ || (stop_ns_ > 0 && !is_stop_unanswered_)) return;
   if (const int64_t now_ns = monotonic_ns(); !relay_.source_closed()) seen_open_ns_ = now_ns;
-  is_stop_unanswered_ = !wait_readable(control_.get(), Deadline::after(patience_ns));
+  is_stop_unanswered_ = !wait_readable(control_.get(), Deadline::after(timeout_ns));
   stop_ns_ = monotonic_ns() - seen_open_ns_;
 }
 
@@ -106,30 +106,30 @@ Result<Ending> Session::run(const Consumer& consume, const std::function<bool()>
   return drain(consume);
 }
 
-Result<Ending> Session::drain(const Consumer& consume, int64_t patience_ns) {
+Result<Ending> Session::drain(const Consumer& consume, int64_t timeout_ns) {
   // In short tries, because a runtime that has exited never connects again, and the lease must be renewed.
   bool asked = false;
-  for (const Deadline end = Deadline::after(kAskPatienceNs); !end.passed(); relay_.renew()) {
+  for (const Deadline end = Deadline::after(kAskTimeoutNs); !end.passed(); relay_.renew()) {
     const Result<> attempt = request_stop(Deadline::after(kSecond));
     asked = attempt && control_;
     if (attempt || attempt.error().error_number != ETIMEDOUT) break;
   }
-  if (!asked) patience_ns = kUnaskedPatienceNs;
+  if (!asked) timeout_ns = kUnaskedTimeoutNs;
   // A runtime that was not asked may be exiting, or may send events for ever.
-  const Deadline unasked_end = Deadline::after(kAskPatienceNs);
+  const Deadline unasked_end = Deadline::after(kAskTimeoutNs);
 
-  for (Deadline silence = Deadline::after(patience_ns); !relay_.ended();) {
+  for (Deadline silence = Deadline::after(timeout_ns); !relay_.ended();) {
     if (!asked && unasked_end.passed() && !relay_.source_closed()) return Ending::unanswered;
     time_stop(0);
     wait_for_bytes(relay_, collects_ ? kTimedWaitMs : kWaitMs);
     if (const std::string bytes = read(); !bytes.empty()) {
       HP_CHECK(consume(bytes));
-      silence = Deadline::after(patience_ns);
+      silence = Deadline::after(timeout_ns);
     } else if (!relay_.ended() && silence.passed()) {
       return Ending::unanswered;
     }
   }
-  time_stop(patience_ns);
+  time_stop(timeout_ns);
   if (relay_.gave_up()) return Ending::abandoned;
   return asked ? Ending::stopped : Ending::runtime_ended;
 }

@@ -32,8 +32,8 @@ class Session {
   Result<Ending> run(const Consumer& consume, const std::function<bool()>& should_stop);
 
   // Asks the runtime to stop, and reads on to the end: what it had buffered, and any rundown. Gives up after
-  // `patience_ns` without a byte.
-  Result<Ending> drain(const Consumer& consume, int64_t patience_ns = 30 * kSecond);
+  // `timeout_ns` without a byte.
+  Result<Ending> drain(const Consumer& consume, int64_t timeout_ns = 30 * kSecond);
 
   // For callers with a loop of their own. What has arrived, without waiting. Call it at least once a second.
   std::string read();
@@ -54,7 +54,7 @@ class Session {
   Session(ipc::Endpoint& endpoint, uint64_t id, Relay relay)
       : endpoint_(&endpoint), id_(id), relay_(std::move(relay)) {}
 
-  void time_stop(int64_t patience_ns);
+  void time_stop(int64_t timeout_ns);
 
   ipc::Endpoint* endpoint_;
   uint64_t id_;

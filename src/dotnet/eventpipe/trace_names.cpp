@@ -63,7 +63,7 @@ void TraceNames::poll() {
   if (new_code_ && !reader_.push(new_code_->read())) kept_.on_loss(0, 1);
 }
 
-Result<Ending> TraceNames::run(Session& trace, const Census& census, const Session::Consumer& consume,
+Result<Ending> TraceNames::run(Session& trace, const StreamStats& stats, const Session::Consumer& consume,
                                const std::function<bool()>& should_stop) {
   if (!new_code_) return trace.run(consume, should_stop);
   // Any piece may be the last, so a final byte that looks like the end waits for the next piece.
@@ -82,14 +82,14 @@ Result<Ending> TraceNames::run(Session& trace, const Census& census, const Sessi
     return should_stop();
   }));
   if (held.empty()) return ending;
-  if (!census.is_between_blocks()) {
+  if (!stats.is_between_blocks()) {
     HP_CHECK(consume(held));
     return ending;
   }
 
-  catch_up(census.has_rundown(), ending == Ending::stopped || ending == Ending::abandoned);
-  nettrace::BlockWriter writer(census.bytes(), census.last_ticks());
-  kept_.write(writer, /*with_markers=*/!census.has_rundown());
+  catch_up(stats.has_rundown(), ending == Ending::stopped || ending == Ending::abandoned);
+  nettrace::BlockWriter writer(stats.bytes(), stats.last_ticks());
+  kept_.write(writer, /*with_markers=*/!stats.has_rundown());
   HP_CHECK(consume(std::move(writer).finish() + held));
   return ending;
 }

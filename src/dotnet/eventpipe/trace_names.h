@@ -1,8 +1,8 @@
 #pragma once
 
-#include "dotnet/eventpipe/census.h"
 #include "dotnet/eventpipe/kept_rundown.h"
 #include "dotnet/eventpipe/session.h"
+#include "dotnet/eventpipe/stream_stats.h"
 #include "dotnet/ipc/process.h"
 
 namespace hotprobe::dotnet::eventpipe {
@@ -18,8 +18,8 @@ class TraceNames {
   // Takes out of `request` what is not safe in it. `is_our_command`: it waits suspended, and ends with us.
   Result<> prepare(ipc::TracingRequest& request, const ipc::ProcessInfo& process, bool is_our_command);
 
-  // As Session::run. `consume` must give each piece to `census`.
-  Result<Ending> run(Session& trace, const Census& census, const Session::Consumer& consume,
+  // As Session::run. `consume` must give each piece to `stats`.
+  Result<Ending> run(Session& trace, const StreamStats& stats, const Session::Consumer& consume,
                      const std::function<bool()>& should_stop);
 
  private:

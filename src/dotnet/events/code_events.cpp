@@ -27,7 +27,7 @@ enum RundownEventId : uint32_t {
 
 constexpr uint32_t kDynamicMethodFlag = 0x1;
 constexpr uint32_t kHelperMethodFlag = 0x10;
-constexpr size_t kMostCompilingThreads = 4096;
+constexpr size_t kMaxCompilingThreads = 4096;
 
 }  // namespace
 
@@ -94,7 +94,7 @@ bool CodeEvents::add_method(const nettrace::Event& event, int64_t time_ns, Chang
   table_.add(std::move(code), time_ns);
 
   if (change == Change::loaded) {
-    if (last_loaded_.size() >= kMostCompilingThreads) last_loaded_.clear();
+    if (last_loaded_.size() >= kMaxCompilingThreads) last_loaded_.clear();
     last_loaded_[event.capturing_thread] = body;
   } else if (change == Change::listed && listed_map_method_ == body.method_id) {
     table_.set_il_map(body.start, body.method_id, std::exchange(listed_map_, {}));

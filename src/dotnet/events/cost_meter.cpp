@@ -11,8 +11,8 @@ namespace {
 
 constexpr int64_t kEventNs = 1500;
 constexpr int kFirstWithFasterWalks = 9;
-constexpr size_t kMostMeteredThreads = 1024;
-constexpr uint64_t kMostLost = 1 << 24;
+constexpr size_t kMaxMeteredThreads = 1024;
+constexpr uint64_t kMaxLost = 1 << 24;
 
 }  // namespace
 
@@ -39,7 +39,7 @@ void CostMeter::on_event(const nettrace::Event& event) {
     const auto frames = static_cast<int64_t>(event.stack.size());
     latest_ns_ = kEventNs + (frames > 0 ? walk_ns_ + frames * frame_ns_ : 0);
     cost_ns_ += latest_ns_;
-    if (event.type->provider == kRuntimeProvider && threads_.size() < kMostMeteredThreads)
+    if (event.type->provider == kRuntimeProvider && threads_.size() < kMaxMeteredThreads)
       threads_.insert(event.capturing_thread);
   }
   next_.on_event(event);
@@ -47,7 +47,7 @@ void CostMeter::on_event(const nettrace::Event& event) {
 
 // The stack is walked before the runtime finds its buffer full.
 void CostMeter::on_loss(int64_t ticks, uint64_t count) {
-  cost_ns_ += latest_ns_ * static_cast<int64_t>(std::min(count, kMostLost));
+  cost_ns_ += latest_ns_ * static_cast<int64_t>(std::min(count, kMaxLost));
   next_.on_loss(ticks, count);
 }
 

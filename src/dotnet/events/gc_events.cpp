@@ -16,8 +16,8 @@ enum GcEventId : uint8_t { kGcStart = 1, kGcEnd = 2, kRestartEnd = 3, kHeapStats
 constexpr uint32_t kSuspendedForGc = 1;
 constexpr uint32_t kSuspendedForGcPreparation = 6;
 constexpr uint32_t kBackground = 1;
-constexpr size_t kMostMarks = 1 << 18;
-constexpr size_t kMostOpen = 1024;
+constexpr size_t kMaxMarks = 1 << 18;
+constexpr size_t kMaxOpen = 1024;
 
 constexpr std::array kKinds{"blocking", "background", "foreground"};
 constexpr std::array kReasons{"small allocation",
@@ -68,7 +68,7 @@ class GcEvents : public Extension {
         return;
     }
     if (reader.ok()) marks_.push_back(mark);
-    if (marks_.size() > kMostMarks) flush(kForEver, false, destination);
+    if (marks_.size() > kMaxMarks) flush(kForEver, false, destination);
   }
 
   void on_loss() override { suspensions_.clear(); }
@@ -113,7 +113,7 @@ class GcEvents : public Extension {
   // The sampler suspends the runtime too, with another reason.
   void note_suspension(uint64_t thread, uint32_t reason, int64_t time_ns) {
     if ((reason == kSuspendedForGc || reason == kSuspendedForGcPreparation) &&
-        suspensions_.size() < kMostOpen) {
+        suspensions_.size() < kMaxOpen) {
       suspensions_[thread] = time_ns;
     } else {
       suspensions_.erase(thread);
@@ -146,7 +146,7 @@ class GcEvents : public Extension {
     }
     write_ended(builder, {});
     if (mark.id == kGcStart) {
-      if (open_.size() >= kMostOpen) open_.erase(open_.begin());
+      if (open_.size() >= kMaxOpen) open_.erase(open_.begin());
       latest_ = open_[mark.collection.number] = {mark.collection, mark.time_ns};
       if (mark.collection.kind == kBackground) background_ = mark.collection;
     } else if (const auto ended = open_.extract(mark.collection.number)) {

@@ -14,8 +14,8 @@ namespace {
 using profile::Event;
 using profile::ThreadState;
 
-constexpr size_t kMostWaiting = 2 << 20;
-constexpr size_t kMostTypes = 1 << 18;
+constexpr size_t kMaxWaiting = 2 << 20;
+constexpr size_t kMaxTypes = 1 << 18;
 constexpr size_t kLongestTypeName = 1024;
 constexpr int64_t kHeaviestSample = SampleQueue::kHeaviestSample;
 constexpr int64_t kLongestTickNs = 10 * kSecond;  // a collection holds the sampler up too
@@ -54,14 +54,14 @@ class Importer::State : public Destination {
   TypeKey type_named(std::string_view name) override {
     name = name.substr(0, kLongestTypeName);
     if (const auto known = types_by_name_.find(name); known != types_by_name_.end()) return known->second;
-    if (type_names_.size() >= kMostTypes) return kUnknownType;
+    if (type_names_.size() >= kMaxTypes) return kUnknownType;
     type_names_.emplace_back(name);
     return types_by_name_[type_names_.back()] = type_names_.size() - 1;
   }
 
   TypeKey type_with_id(uint64_t id) override {
     if (const auto known = types_by_id_.find(id); known != types_by_id_.end()) return known->second;
-    if (type_names_.size() >= kMostTypes) return kUnknownType;
+    if (type_names_.size() >= kMaxTypes) return kUnknownType;
     type_names_.emplace_back();
     return types_by_id_[id] = type_names_.size() - 1;
   }
@@ -107,7 +107,7 @@ class Importer::State : public Destination {
   }
 
   bool has_room(int64_t time_ns) {
-    if (queue_.load() < kMostWaiting) return true;
+    if (queue_.load() < kMaxWaiting) return true;
     builder_.add_loss("more events came than hotprobe holds between two chunks", time_ns, time_ns, 1);
     return false;
   }
@@ -180,13 +180,13 @@ class Importer::State : public Destination {
   // The specification's example weighs a cpu sample in sampling intervals; a value too large for that is a
   // time.
   void add_kernel_sample(const nettrace::Event& event, int64_t time_ns) {
-    constexpr int64_t kMostIntervals = 1000;
+    constexpr int64_t kMaxIntervals = 1000;
     const auto value =
         static_cast<int64_t>(std::min<uint64_t>(ByteReader(event.payload).uleb128(), kHeaviestSample));
     const int64_t value_ns =
         nettrace::TraceInfo{.ticks_per_second = info_.ticks_per_second}.ns_since_start(value);
     if (event.type->name == "cpu") {
-      add_sample(Event::cpu, event, time_ns, value < kMostIntervals ? value * interval_ns() : value_ns,
+      add_sample(Event::cpu, event, time_ns, value < kMaxIntervals ? value * interval_ns() : value_ns,
                  kNoType);
     } else if (event.type->name == "cswitch") {
       const int64_t away_ns = std::min(value_ns, time_ns - start_ns_);

@@ -10,7 +10,7 @@
 namespace hotprobe::dotnet::events {
 namespace {
 
-constexpr size_t kMostBytes = 256 << 20;
+constexpr size_t kMaxBytes = 256 << 20;
 constexpr size_t kEntryBytes = 192;
 
 std::string read_name(ByteReader& reader) {
@@ -26,7 +26,7 @@ const auto* entry_at(const auto& ranges, uint64_t address) {
 }  // namespace
 
 void NativeSymbols::add(const nettrace::Event& event) {
-  if (event.type->provider != nettrace::kUniversalSystemProvider || bytes_ > kMostBytes) return;
+  if (event.type->provider != nettrace::kUniversalSystemProvider || bytes_ > kMaxBytes) return;
   bytes_ += kEntryBytes + event.payload.size();
   const std::string& kind = event.type->name;
   Process& process = processes_[event.process];

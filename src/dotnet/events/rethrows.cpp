@@ -12,7 +12,7 @@ namespace {
 constexpr int64_t kLongestUnawaitedNs = 60 * kSecond;
 constexpr int64_t kLongestBetweenAwaitsNs = kSecond;
 constexpr size_t kLongestPath = 256;
-constexpr size_t kMostThrows = 1 << 18;
+constexpr size_t kMaxThrows = 1 << 18;
 
 }  // namespace
 
@@ -45,7 +45,7 @@ bool Rethrows::is_repeat(uint64_t likeness, uint64_t thread, const profile::Fram
 
 void Rethrows::forget_old(int64_t now_ns) {
   // Messages that hold an id are all different.
-  const int64_t kept_ns = thrown_ns_.size() > kMostThrows ? kLongestBetweenAwaitsNs : kLongestUnawaitedNs;
+  const int64_t kept_ns = thrown_ns_.size() > kMaxThrows ? kLongestBetweenAwaitsNs : kLongestUnawaitedNs;
   std::erase_if(thrown_ns_, [&](const auto& entry) { return now_ns - entry.second >= kept_ns; });
   std::erase_if(paths_,
                 [&](const auto& entry) { return now_ns - entry.second.last_ns >= kLongestBetweenAwaitsNs; });

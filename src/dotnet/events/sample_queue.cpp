@@ -60,11 +60,11 @@ void SampleQueue::forget_stack_keys() {
 }
 
 void SampleQueue::learn_root(const nettrace::Event& event, ThreadKey thread, int64_t time_ns) {
-  constexpr size_t kMostRemembered = 1 << 18;
-  if (learnt_.size() > kMostRemembered) learnt_.clear();
+  constexpr size_t kMaxRemembered = 1 << 18;
+  if (learnt_.size() > kMaxRemembered) learnt_.clear();
   if (event.stack_key != 0 && !learnt_.insert(thread << 32 | event.stack_key).second) return;
   namer_.name(event.process, event.stack, time_ns, frames_);
-  rejoiner_.learn(thread, frames_, !may_be_cut(event));
+  stitcher_.learn(thread, frames_, !may_be_cut(event));
 }
 
 StackNamer::Validity SampleQueue::name_frames(const KeptStack& stack, int64_t time_ns) {
@@ -83,13 +83,11 @@ void SampleQueue::end_at_thrower(const Entry& entry, std::string_view type) {
   KeptStack& stack = stacks_[entry.sample.stack];
   uint32_t depth = 0;
   // From .NET 9 on, the event comes from inside the managed code that dispatches exceptions.
-  for (; frames_.size() > 1 && frames_.back()->class_name == "System.Runtime.EH"; ++depth)
-    frames_.pop_back();
+  for (; frames_.size() > 1 && frames_.back()->class_name == "System.Runtime.EH"; ++depth) frames_.pop_back();
   if (depth >= stack.size) return;
   stack.rethrows = passes_exception_on(*frames_.back());
   // An await shows as the method that awaits, not as the framework's helpers.
-  while (stack.rethrows && frames_.size() > 1 && is_inside_await(*frames_.back()))
-    frames_.pop_back();
+  while (stack.rethrows && frames_.size() > 1 && is_inside_await(*frames_.back())) frames_.pop_back();
   stack.site = frames_.back();
   if (stack.rethrows || !is_fault(type) || frames_.back()->line == 0) return;
   const profile::FrameRef exact =
@@ -106,11 +104,11 @@ StackId SampleQueue::named_stack(const Entry& entry, std::span<const std::string
   stack.type = entry.type;
   stack.event = entry.sample.event;
   stack.thread = entry.thread;
-  if (stack.may_be_cut && (frames_.front()->kind == FrameKind::unknown || !rejoiner_.rejoin(entry.thread, frames_)))
+  if (stack.may_be_cut &&
+      (frames_.front()->kind == FrameKind::unknown || !stitcher_.rejoin(entry.thread, frames_)))
     frames_.insert(frames_.begin(), builder_.marker_frame(kTruncatedName));
   if (entry.sample.event == Event::exception) end_at_thrower(entry, types[entry.type]);
-  while (entry.sample.event == Event::lock && frames_.size() > 1 &&
-         is_inside_lock(*frames_.back()))
+  while (entry.sample.event == Event::lock && frames_.size() > 1 && is_inside_lock(*frames_.back()))
     frames_.pop_back();
   if (frames_.empty()) frames_.push_back(builder_.marker_frame("[no managed frames]"));
   if (state_by_leaf_) {
@@ -166,12 +164,12 @@ void SampleQueue::flush(std::span<const std::string> types) {
   if (live_) {
     constexpr size_t kMaxRememberedCalls = 1 << 15;
     namer_.forget();
-    if (rejoiner_.size() > kMaxRememberedCalls) rejoiner_ = {};
+    if (stitcher_.size() > kMaxRememberedCalls) stitcher_ = {};
     for (const Entry& entry : entries_) {
       if (!learnt_.insert(entry.thread << 32 | entry.sample.stack).second) continue;
       const KeptStack& stack = stacks_[entry.sample.stack];
       name_frames(stack, entry.sample.time_ns);
-      rejoiner_.learn(entry.thread, frames_, !stack.may_be_cut);
+      stitcher_.learn(entry.thread, frames_, !stack.may_be_cut);
     }
   }
   drop_repeated_throws(types);

@@ -3,9 +3,9 @@
 
 #include <unordered_set>
 
-#include "dotnet/events/rejoiner.h"
 #include "dotnet/events/rethrows.h"
 #include "dotnet/events/stack_namer.h"
+#include "dotnet/events/stack_stitcher.h"
 
 namespace hotprobe::dotnet::events {
 
@@ -74,7 +74,7 @@ class SampleQueue {
 
   profile::RecordingBuilder& builder_;
   StackNamer namer_;
-  Rejoiner rejoiner_;
+  StackStitcher stitcher_;
   Rethrows rethrows_;
   double rounding_ = 0;
   size_t looked_up_ = 0;  // of entries_

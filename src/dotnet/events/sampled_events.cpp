@@ -18,7 +18,7 @@ enum EventId : uint32_t {
 };
 
 constexpr double kMeanSamplingBytes = 102'400;
-constexpr size_t kMostWaits = 1 << 16;
+constexpr size_t kMaxWaits = 1 << 16;
 
 class SampledEvents : public Extension {
  public:
@@ -89,8 +89,8 @@ class SampledEvents : public Extension {
   }
 
   void start_wait(const nettrace::Event& event, int64_t time_ns) {
-    if (waits_.size() >= kMostWaits) return;
-    const auto stack = event.stack.first(std::min(event.stack.size(), kMostRuntimeFrames));
+    if (waits_.size() >= kMaxWaits) return;
+    const auto stack = event.stack.first(std::min(event.stack.size(), kMaxRuntimeFrames));
     waits_[event.thread] = {time_ns, event.process, {stack.begin(), stack.end()}};
   }
 

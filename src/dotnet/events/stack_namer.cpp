@@ -39,7 +39,10 @@ StackNamer::Named StackNamer::look_up(uint32_t process, uint64_t address, int64_
     if (code == nullptr) code = code_.find(address - 1, time_ns);
   }
   if (code != nullptr)
-    return {address, process, code_.frame_at(*code, std::max(code->start, address - 1), builder_), {code->load_ns, code->end_of_life_ns()}};
+    return {address,
+            process,
+            code_.frame_at(*code, std::max(code->start, address - 1), builder_),
+            {code->load_ns, code->end_of_life_ns()}};
   if (auto frame = survey_ != nullptr ? survey_->symbols.frame_at(process, address) : std::nullopt)
     return {address, process, builder_.intern_frame(std::move(*frame)), {}};
   if (!unknown_) unknown_ = builder_.intern_frame({.function = "[unknown]"});

@@ -7,7 +7,6 @@ namespace hotprobe::dotnet::events {
 
 class StackNamer {
  public:
-
   // The time for which names hold.
   struct Validity {
     int64_t from_ns = kSinceEver;
@@ -42,7 +41,7 @@ class StackNamer {
   profile::RecordingBuilder& builder_;
   const CodeMap& code_;
   const Survey* survey_;
-  std::vector<Named> recent_;                                                // by a hash of the address
+  std::vector<Named> recent_;  // by a hash of the address
   profile::FrameRef unknown_;
 };
 

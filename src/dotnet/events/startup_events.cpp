@@ -42,8 +42,8 @@ class Nesting {
  public:
   void push(uint64_t thread, const Begun& begun) {
     constexpr size_t kDeepest = 256;
-    constexpr size_t kMostThreads = 4096;
-    if (open_.size() >= kMostThreads) open_.clear();
+    constexpr size_t kMaxThreads = 4096;
+    if (open_.size() >= kMaxThreads) open_.clear();
     std::vector<Begun>& open = open_[thread];
     if (open.size() >= kDeepest) open.erase(open.begin());
     open.push_back(begun);

@@ -7,8 +7,8 @@
 namespace hotprobe::dotnet::events {
 namespace {
 
-constexpr size_t kMostThreads = 100'000;
-constexpr size_t kMostProcesses = 4096;
+constexpr size_t kMaxThreads = 100'000;
+constexpr size_t kMaxProcesses = 4096;
 constexpr size_t kLongestName = 256;
 constexpr int64_t kSilenceNs = 60 * kSecond;
 
@@ -18,7 +18,7 @@ StreamThreads::Known& StreamThreads::find(uint32_t process, uint64_t thread, int
   const Id id{process, thread};
   auto entry = threads_.find(id);
   if (entry == threads_.end()) {
-    if (threads_.size() >= kMostThreads) return overflow_ = {};
+    if (threads_.size() >= kMaxThreads) return overflow_ = {};
     Known known{.key = shared_ ? builder_.thread_with_ns_id(thread) : 0};
     known.ours = known.key == 0;
     if (known.ours) known.key = add(id, time_ns);
@@ -39,7 +39,7 @@ profile::RecordingBuilder::ThreadKey StreamThreads::add(const Id& id, int64_t ti
     thread.name = fmt::format("thread {:#x}", number);  // MonoVM gives the pthread handle
   }
   if (const auto named = names_.find(id); named != names_.end()) thread.name = named->second;
-  if (survey_ != nullptr && builder_.chunk().processes.size() < kMostProcesses) {
+  if (survey_ != nullptr && builder_.chunk().processes.size() < kMaxProcesses) {
     thread.process = builder_.add_process(
         {.pid = pid, .ns_pid = pid, .command = std::string(survey_->symbols.name_of(pid))});
   }
@@ -47,7 +47,7 @@ profile::RecordingBuilder::ThreadKey StreamThreads::add(const Id& id, int64_t ti
 }
 
 void StreamThreads::name(uint32_t process, uint64_t thread, std::string_view name) {
-  if (names_.size() < kMostThreads) names_[{process, thread}] = name.substr(0, kLongestName);
+  if (names_.size() < kMaxThreads) names_[{process, thread}] = name.substr(0, kLongestName);
 }
 
 void StreamThreads::after_flush(int64_t now_ns) {

@@ -20,7 +20,7 @@ constexpr uint16_t kMonoProduct = 4;
 }  // namespace
 
 bool may_be_cut(const nettrace::Event& event) {
-  return event.stack.size() == kMostRuntimeFrames &&
+  return event.stack.size() == kMaxRuntimeFrames &&
          event.type->provider != nettrace::kUniversalEventsProvider;
 }
 

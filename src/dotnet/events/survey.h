@@ -8,7 +8,7 @@
 namespace hotprobe::dotnet::events {
 
 // The runtime keeps this many frames from the leaf.
-constexpr size_t kMostRuntimeFrames = 100;
+constexpr size_t kMaxRuntimeFrames = 100;
 
 bool may_be_cut(const nettrace::Event& event);
 

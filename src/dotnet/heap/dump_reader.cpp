@@ -11,7 +11,7 @@ namespace {
 constexpr std::string_view kRundownProvider = "Microsoft-Windows-DotNETRuntimeRundown";
 constexpr uint32_t kModuleLoad = 152;
 constexpr uint32_t kListedModule = 154;
-constexpr size_t kMostLossesCounted = 1000;
+constexpr size_t kMaxLossesCounted = 1000;
 
 }  // namespace
 
@@ -76,7 +76,7 @@ DumpInfo DumpReader::describe(size_t index) const {
   const int64_t known_ticks = point == sequence_points_.end() ? INT64_MAX : *point;
   uint64_t lost = 0;
   auto loss = losses_.lower_bound(interval.start_ticks);
-  for (size_t seen = 0; loss != losses_.end() && loss->first <= known_ticks && seen < kMostLossesCounted;
+  for (size_t seen = 0; loss != losses_.end() && loss->first <= known_ticks && seen < kMaxLossesCounted;
        ++loss, ++seen)
     lost += loss->second;
   info.lost_events = lost > 0;

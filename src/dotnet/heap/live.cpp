@@ -55,7 +55,7 @@ Result<eventpipe::Claim> await_turn(const ipc::Endpoint& endpoint, const LiveOpt
   const auto room = endpoint.memory();
   if (!room || options.force) return eventpipe::Claim();
   eventpipe::Claim claim(*room);
-  const Deadline deadline = Deadline::after(options.patience_ns);
+  const Deadline deadline = Deadline::after(options.timeout_ns);
   std::random_device chance;  // two that look at the same moment both step back
   for (bool is_first = true; !claim.try_turn(); is_first = false) {
     if (is_first) options.notice("Waiting for another heap dump that takes from the same memory.");
@@ -63,7 +63,7 @@ Result<eventpipe::Claim> await_turn(const ipc::Endpoint& endpoint, const LiveOpt
     if (deadline.passed()) {
       return fail_with_fix(
           fmt::format("another heap dump in the cgroup of {} did not end within {}", endpoint.name(),
-                      format_duration(options.patience_ns)),
+                      format_duration(options.timeout_ns)),
           "wait longer with --timeout, or accept the risk that memory runs out with --force");
     }
     sleep_ns(kTurnLookNs + chance() % kTurnLookNs);
@@ -122,7 +122,7 @@ Failure too_large(const Error& error, ipc::Endpoint& endpoint, uint32_t buffer_m
 
 Failure no_dump(bool from_mono, const LiveOptions& options) {
   return fail_with_fix(
-      fmt::format("the runtime sent no heap dump in {}", format_duration(options.patience_ns)),
+      fmt::format("the runtime sent no heap dump in {}", format_duration(options.timeout_ns)),
       from_mono
           ? "from .NET 8, MonoVM's own provider needs MONO_DIAGNOSTICS=--diagnostic-mono-profiler=enable; "
             "CoreCLR does not have it"
@@ -157,22 +157,22 @@ Result<Graph> take_heap(ipc::Endpoint& endpoint, const ipc::ProcessInfo& process
                                     .providers = {provider},
                                     .forces_buffer = options.force};
   HP_TRY(eventpipe::Session session, start_pausing(endpoint, request, options, pause));
-  if (session.answer_ns() > options.patience_ns) {
+  if (session.answer_ns() > options.timeout_ns) {
     std::ignore = session.drain([](std::string_view) { return Result<>(); });
     add_pause_of_stop(session, pause);
     return fail_with_fix(fmt::format("timed out: the runtime took more than {} to collect and walk its heap",
-                                     format_duration(options.patience_ns)),
+                                     format_duration(options.timeout_ns)),
                          "wait longer with --timeout");
   }
 
   DumpReader dumps({0});
   nettrace::Reader reader(dumps);
-  Deadline silence = Deadline::after(options.patience_ns);
+  Deadline silence = Deadline::after(options.timeout_ns);
   const auto consume = [&](std::string_view bytes) -> Result<> {
     HP_CHECK(reader.push(bytes));
     if (!dumps.has_begun()) return {};
     options.progress(dumps.objects_so_far());
-    if (dumps.objects_so_far() > 0) silence = Deadline::after(std::min(kSilenceNs, options.patience_ns));
+    if (dumps.objects_so_far() > 0) silence = Deadline::after(std::min(kSilenceNs, options.timeout_ns));
     return {};
   };
   HP_TRY(const eventpipe::Ending ending, session.run(consume, [&] {

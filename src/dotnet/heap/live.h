@@ -14,7 +14,7 @@ struct LiveOptions {
   Route route = Route::automatic;
   std::optional<uint32_t> buffer_mb;  // by default, as much as the format and the memory limit allow
   bool force = false;                 // whatever the memory limit, other dumps and collectible assemblies
-  int64_t patience_ns = 0;            // for the collection, and then for each piece of the dump
+  int64_t timeout_ns = 0;             // for the collection, and then for each piece of the dump
   std::function<bool()> cancelled;
   std::function<void(int64_t objects)> progress;
   std::function<void(std::string_view)> notice;  // may be called from another thread

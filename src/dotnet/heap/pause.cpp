@@ -13,7 +13,7 @@ constexpr std::chrono::milliseconds kLook{10};
 void tell_if_overdue(const std::future<void>& answer, const LiveOptions& options, int64_t asked_ns) {
   while (answer.wait_for(kLook) == std::future_status::timeout) {
     const int64_t waited_ns = monotonic_ns() - asked_ns;
-    if (waited_ns < options.patience_ns && !options.cancelled()) continue;
+    if (waited_ns < options.timeout_ns && !options.cancelled()) continue;
     return options.notice(
         fmt::format("The process has been paused for {}, and that cannot be called off. Waiting to tell how "
                     "long it lasts.",
@@ -33,8 +33,8 @@ Result<eventpipe::Session> start_pausing(ipc::Endpoint& endpoint, const ipc::Tra
   std::future<void> teller;
   std::promise<void> answer;  // destroyed first, which ends the teller
   teller = std::async(std::launch::async, tell_if_overdue, answer.get_future(), std::cref(options), asked_ns);
-  auto session = eventpipe::Session::start(endpoint, request,
-                                           Deadline::after(options.patience_ns + kOvertimeNs), limits);
+  auto session =
+      eventpipe::Session::start(endpoint, request, Deadline::after(options.timeout_ns + kOvertimeNs), limits);
   pause.duration_ns += session ? session->answer_ns() : monotonic_ns() - asked_ns;
   pause.goes_on = !session && session.error().error_number == ETIMEDOUT;
   return session;

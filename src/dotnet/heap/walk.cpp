@@ -11,7 +11,7 @@ namespace hotprobe::dotnet::heap {
 namespace {
 
 // Leaves room for the nodes and references that stand for roots.
-constexpr uint64_t kMostItems = 0x7FFF'FFFF;
+constexpr uint64_t kMaxItems = 0x7FFF'FFFF;
 
 // The made-up nodes above a root, with dotnet-gcdump's names.
 std::vector<std::string> groups_of(const Walk::Root& root, const Type& value_type, const Names& names) {
@@ -114,7 +114,7 @@ void Walk::add_object(uint64_t address, uint64_t size, uint64_t type, uint64_t r
 }
 
 void Walk::give_last_object(uint64_t references) {
-  announced_references_ += std::min(references, kMostItems + 1);
+  announced_references_ += std::min(references, kMaxItems + 1);
   if (!graph_.type.empty()) graph_.first_edge.back() = static_cast<uint32_t>(announced_references_);
 }
 
@@ -181,8 +181,8 @@ void Walk::add_root_nodes(const Index& index, const Names& names) {
 }
 
 Result<Graph> Walk::finish(const Names& names) && {
-  if (std::max<uint64_t>(graph_.type.size(), announced_references_) > kMostItems)
-    return fail("the heap has more than {} objects or references", format_count(kMostItems));
+  if (std::max<uint64_t>(graph_.type.size(), announced_references_) > kMaxItems)
+    return fail("the heap has more than {} objects or references", format_count(kMaxItems));
   if (announced_references_ != targets_.size()) {
     return fail("its objects have {} references, but {} arrived",
                 format_count(static_cast<int64_t>(announced_references_)),

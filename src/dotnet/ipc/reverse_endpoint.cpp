@@ -10,8 +10,8 @@
 namespace hotprobe::dotnet::ipc {
 namespace {
 
-constexpr size_t kMostCallers = 256;
-constexpr size_t kMostRemembered = 4096;
+constexpr size_t kMaxCallers = 256;
+constexpr size_t kMaxRemembered = 4096;
 constexpr int64_t kLookEveryNs = 100 * kMillisecond;
 
 }  // namespace
@@ -51,10 +51,10 @@ void ReverseEndpoint::wait(Deadline deadline, int other) {
 }
 
 void ReverseEndpoint::tend() {
-  for (size_t accepted = 0; accepted < kMostCallers; ++accepted) {
+  for (size_t accepted = 0; accepted < kMaxCallers; ++accepted) {
     Fd socket = accept_from(listener_.socket());
     if (!socket) break;
-    if (callers_.size() == kMostCallers) callers_.erase(callers_.begin());
+    if (callers_.size() == kMaxCallers) callers_.erase(callers_.begin());
     callers_.push_back({std::move(socket), ""});
   }
   for (Caller& caller : callers_) {
@@ -81,7 +81,7 @@ bool ReverseEndpoint::serve(Caller& caller) {
     return false;
   }
   // Its next connection is left open and silent, because a closed one is made again at once.
-  if (resumed_.size() == kMostRemembered) resumed_.clear();
+  if (resumed_.size() == kMaxRemembered) resumed_.clear();
   if (!resumed_.insert(greeting->cookie).second) return true;
   return send_all(caller.socket.get(), encode_request(kResumeRuntime, "").value(), Deadline::after(0))
       .has_value();

@@ -73,9 +73,10 @@ class Doctor {
     if (const Result<> allowed = clr::check_profiling_allowed(process_, found_); has_socket_ || !allowed)
       checkup_.need("profiling allowed", allowed, "the runtime takes a profiler");
     if (checkup_.shared_with) {
-      checkup_.pass("other hotprobe", fmt::format("pid {} has attached, and shares its probe", *checkup_.shared_with));
+      checkup_.pass("other hotprobe",
+                    fmt::format("pid {} has attached, and shares its probe", *checkup_.shared_with));
     } else if (checkup_.need("other hotprobe", clr::check_not_attached(process_, found_, subject_.maps),
-                      "none is attached")) {
+                             "none is attached")) {
       checkup_.need("SIGPROF", clr::check_signal_free(process_), "free");
     }
     checkup_.need("thread limit", clr::check_thread_room(process_), "there is room for the probe's thread");

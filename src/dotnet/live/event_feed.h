@@ -26,7 +26,7 @@ class EventFeed : public hotprobe::runtime::EventSource {
     // there.
     bool is_desktop = true;
     std::function<std::optional<int64_t>()> read_cpu_ns;  // empty if the process is out of sight
-    FindLine find_line;                           // likewise
+    FindLine find_line;                                   // likewise
     bool is_sampled_by_eventpipe = false;                 // for wall time, where no engine can reach it
     std::shared_ptr<ipc::Endpoint> own_endpoint;          // kept as long as the feed; may be null
   };

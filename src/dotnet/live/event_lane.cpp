@@ -17,7 +17,7 @@ constexpr int64_t kDrainEveryNs = 10 * kMillisecond;
 constexpr int64_t kLongestDelayNs = kSecond;
 constexpr uint32_t kCriticalLevel = 1;
 constexpr int64_t kLongestStopNs = 200 * kMillisecond;
-constexpr size_t kMostHeldBytes = 64 << 20;
+constexpr size_t kMaxHeldBytes = 64 << 20;
 // However wrong the estimate, the events are not taken for more of a thread's time than this.
 constexpr double kLargestSlowdown = 0.7;
 // A busy gap after an idle window says little about its events.
@@ -91,7 +91,7 @@ Result<> EventLane::open(Deadline deadline) {
 }
 
 Result<> EventLane::take_in(std::string_view bytes) {
-  if (window_ns_ > 0 && stream_->held.size() < kMostHeldBytes) stream_->held += bytes;
+  if (window_ns_ > 0 && stream_->held.size() < kMaxHeldBytes) stream_->held += bytes;
   if (window_ns_ > 0 || stream_->corrupt) return {};
   if (const Result<> pushed = stream_->reader.push(bytes); !pushed) {
     stream_->corrupt = true;

@@ -13,7 +13,7 @@ namespace {
 
 using SiteKind = unwind::JitSite::Kind;
 
-constexpr size_t kMostMethods = 50'000;
+constexpr size_t kMaxMethods = 50'000;
 constexpr int64_t kRefreshOnMissNs = 100 * kMillisecond;
 
 }  // namespace
@@ -56,7 +56,7 @@ unwind::JitSite PerfCode::outline(uint64_t address) {
   if (const auto known = outlines_.find(address); known != outlines_.end()) return known->second;
   const target::Mapping* mapping = mapping_of(address);
   if (mapping == nullptr || !mapping->path.ends_with(".dll")) return {};
-  if (outlines_.size() >= kMostMethods) outlines_.clear();
+  if (outlines_.size() >= kMaxMethods) outlines_.clear();
   unwind::JitSite& site = outlines_[address];
   if (const auto function = precompiled_function(*mapping, address))
     site = {.method_start = function->start, .prologue = arch::decode_prologue(read_code(function->start))};
@@ -74,8 +74,8 @@ unwind::JitSite PerfCode::find(uint64_t address, int64_t time_ns) {
   return clr::site_in(*map_, *code, address, builder_);
 }
 
-// The runtime tells neither the size nor the assembly of such a method. The next one that we know of is too far a
-// bound: a rundown leaves out precompiled P/Invoke stubs.
+// The runtime tells neither the size nor the assembly of such a method. The next one that we know of is too
+// far a bound: a rundown leaves out precompiled P/Invoke stubs.
 bool PerfCode::is_in_precompiled(const Code& code, uint64_t address) {
   const target::Mapping* mapping = mapping_of(code.start);
   if (mapping == nullptr) return true;

@@ -19,7 +19,6 @@ class PerfCode : public dotnet::clr::ManagedCode {
     complete,  // it is a stub
   };
 
-
   // `map` is null if there is none.
   PerfCode(const target::Process& process, std::span<const target::Mapping> maps, CodeMap* map,
            profile::RecordingBuilder& builder);

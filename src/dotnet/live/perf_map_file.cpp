@@ -13,14 +13,14 @@ namespace hotprobe::dotnet::live {
 namespace {
 
 // The runtime opens it as it starts, so it has a low number.
-constexpr size_t kMostDescriptors = 1024;
-constexpr int kMostBlocksAtOnce = 16;
+constexpr size_t kMaxDescriptors = 1024;
+constexpr int kMaxBlocksAtOnce = 16;
 
 }  // namespace
 
 std::optional<PerfMapFile> PerfMapFile::find(const target::Process& process) {
   const std::string name = fmt::format("perf-{}.map", process.ns_pid());
-  const auto numbers = list_folder_at(process.folder(), "fd", kMostDescriptors);
+  const auto numbers = list_folder_at(process.folder(), "fd", kMaxDescriptors);
   if (!numbers) return std::nullopt;
   for (const std::string& number : *numbers) {
     const std::string link = "fd/" + number;
@@ -37,7 +37,7 @@ std::optional<PerfMapFile> PerfMapFile::find(const target::Process& process) {
 
 bool PerfMapFile::read_more() {
   std::array<char, 64 << 10> block;
-  for (int i = 0; i < kMostBlocksAtOnce; ++i) {
+  for (int i = 0; i < kMaxBlocksAtOnce; ++i) {
     const ssize_t size = read(file_.get(), block.data(), block.size());
     if (size <= 0) return true;
     reader_.add({block.data(), static_cast<size_t>(size)}, map_);

@@ -20,10 +20,10 @@ using Knowledge = PerfCode::Knowledge;
 
 // The runtime sends its events every 100 ms, so a sample waits this long for the names of new code.
 constexpr int64_t kNamesArriveNs = 400 * kMillisecond;
-constexpr int64_t kRundownPatienceNs = 10 * kSecond;
+constexpr int64_t kRundownTimeoutNs = 10 * kSecond;
 // For the stacks of blocked threads; a look at many goes on when there is room again.
-constexpr size_t kMostSightedBytes = sampling::Pipeline::kMaxWaitingBytes / 2;
-constexpr int64_t kAnswerPatienceNs = 3 * kSecond;
+constexpr size_t kMaxSightedBytes = sampling::Pipeline::kMaxWaitingBytes / 2;
+constexpr int64_t kAnswerTimeoutNs = 3 * kSecond;
 constexpr int64_t kForgetEveryNs = 5 * kSecond;
 constexpr int64_t kSlowestPollNs = 100 * kMillisecond;
 
@@ -57,7 +57,8 @@ class PerfSource : public profile::Source {
         perf_map_(std::move(perf_map)),
         code_(process_, subject.maps, code_map(), builder),
         stacks_(process_, *runtime_of(subject), code_, builder),
-        pipeline_({process_, builder, sampling::ThreadRegistry::Ids::ours}, clr::managed_wall_stacks(builder, stacks_.aot_program()), builder),
+        pipeline_({process_, builder, sampling::ThreadRegistry::Ids::ours},
+                  clr::managed_wall_stacks(builder, stacks_.aot_program()), builder),
         rates_(rates),
         wall_(std::move(wall)) {
     threads_.scan(unix_ns());
@@ -72,9 +73,9 @@ class PerfSource : public profile::Source {
       next_scan_ = Deadline::after(kSecond);
     }
     if (wall_ && next_look_.passed()) look_at_threads();
-    const int64_t wait_ns = !watcher_ ? 0 : watcher_->awaits_rundown() ? kRundownPatienceNs : kNamesArriveNs;
+    const int64_t wait_ns = !watcher_ ? 0 : watcher_->awaits_rundown() ? kRundownTimeoutNs : kNamesArriveNs;
     const bool has_read_map = !perf_map_ || perf_map_->read_more();
-    deliver_before(now_ns - (has_read_map ? wait_ns : kRundownPatienceNs));
+    deliver_before(now_ns - (has_read_map ? wait_ns : kRundownTimeoutNs));
     if (watcher_ && now_ns - forgot_ns_ > kForgetEveryNs) {
       watcher_->table().forget_before(pipeline_.waiting_since_ns().value_or(now_ns - kSecond));
       forgot_ns_ = now_ns;
@@ -102,8 +103,8 @@ class PerfSource : public profile::Source {
   profile::Cleanup stop(int64_t end_ns) override {
     sampler_.stop();
     take_records(unix_ns(), end_ns);
-    const bool session_ended = !watcher_ || watcher_->finish(Deadline::after(kAnswerPatienceNs));
-    for (const Deadline end = Deadline::after(kAnswerPatienceNs); perf_map_ && !end.passed();) {
+    const bool session_ended = !watcher_ || watcher_->finish(Deadline::after(kAnswerTimeoutNs));
+    for (const Deadline end = Deadline::after(kAnswerTimeoutNs); perf_map_ && !end.passed();) {
       if (perf_map_->read_more()) break;
     }
     deliver_before(INT64_MAX);
@@ -126,7 +127,8 @@ class PerfSource : public profile::Source {
           copy_(std::move(copy)) {}
 
     bool try_to_name(sampling::Urgency urgency) override {
-      if (urgency != sampling::Urgency::can_wait) source_.prepare_names(urgency == sampling::Urgency::overdue);
+      if (urgency != sampling::Urgency::can_wait)
+        source_.prepare_names(urgency == sampling::Urgency::overdue);
       return urgency != sampling::Urgency::can_wait;
     }
     void deliver(sampling::Pipeline& /*pipeline*/) override { source_.deliver(copy_, *this); }
@@ -148,7 +150,7 @@ class PerfSource : public profile::Source {
 
   void look_at_threads() {
     const int64_t cpu_before_ns = own_cpu_ns();
-    PerfWall::Look look = wall_->look(kMostSightedBytes - std::min(sighted_bytes_, kMostSightedBytes));
+    PerfWall::Look look = wall_->look(kMaxSightedBytes - std::min(sighted_bytes_, kMaxSightedBytes));
     looking_ns_ += own_cpu_ns() - cpu_before_ns;
     const int64_t now_ns = unix_ns();
     for (PerfWall::Sighting& sighting : look.changes) {
@@ -186,7 +188,8 @@ class PerfSource : public profile::Source {
   }
 
   void take_record(perf::Record& record, int64_t time_ns) {
-    if (record.kind == RecordKind::thread_start) return threads_.started(record.tid, time_ns, record.parent_tid);
+    if (record.kind == RecordKind::thread_start)
+      return threads_.started(record.tid, time_ns, record.parent_tid);
     threads_.key_of(record.tid, time_ns);
     if (record.kind == RecordKind::thread_end) threads_.ended(record.tid, time_ns);
     if (record.kind == RecordKind::rename) threads_.named(record.tid, record.name);
@@ -206,7 +209,8 @@ class PerfSource : public profile::Source {
   }
 
   void prepare_names(bool is_overdue) {
-    const bool complete = is_overdue && watcher_ && !watcher_->awaits_rundown() && watcher_->problems().empty();
+    const bool complete =
+        is_overdue && watcher_ && !watcher_->awaits_rundown() && watcher_->problems().empty();
     code_.set_knowledge(complete ? Knowledge::complete : Knowledge::partial);
     has_delivered_ = true;
   }
@@ -258,7 +262,7 @@ class PerfSource : public profile::Source {
 Result<std::unique_ptr<CodeWatcher>> watch_code(const target::Process& process, ErrorKind refusal,
                                                 profile::RecordingBuilder& builder) {
   if (target::is_held(process)) return target::no_answer_from(process);
-  auto watcher = CodeWatcher::start(process, Deadline::after(kAnswerPatienceNs));
+  auto watcher = CodeWatcher::start(process, Deadline::after(kAnswerTimeoutNs));
   if (watcher || !process.alive()) return watcher;
   const Error& error = watcher.error();
   const std::string cause = error.message.substr(0, error.message.find('\n'));

@@ -8,8 +8,7 @@
 namespace hotprobe::dotnet::live {
 namespace {
 
-
-constexpr size_t kMostKernelAddresses = 50'000;
+constexpr size_t kMaxKernelAddresses = 50'000;
 
 }  // namespace
 
@@ -48,8 +47,8 @@ std::vector<profile::FrameRef> PerfStacks::walk(const perf::Record& sample, int6
   return walker_.walk(snapshot).value().frames;  // PerfCode never answers "pending"
 }
 
-std::vector<profile::FrameRef> PerfStacks::stack_of_blocked(const target::Position& position, std::string_view stack,
-                                                   int64_t time_ns) {
+std::vector<profile::FrameRef> PerfStacks::stack_of_blocked(const target::Position& position,
+                                                            std::string_view stack, int64_t time_ns) {
   arch::Snapshot snapshot{.time_ns = time_ns};
   snapshot.registers.set(arch::Registers::kSp, position.sp);
   snapshot.registers.set(arch::Registers::kIp, position.ip);
@@ -85,7 +84,7 @@ profile::FrameRef PerfStacks::kernel_frame(uint64_t address) {
         "kernel frames have no names, because /proc/kallsyms hides its addresses. Fix: give hotprobe "
         "CAP_SYSLOG, with kernel.kptr_restrict at most 1");
   }
-  if (kernel_frames_.size() >= kMostKernelAddresses) kernel_frames_.clear();
+  if (kernel_frames_.size() >= kMaxKernelAddresses) kernel_frames_.clear();
   const auto [entry, is_new] = kernel_frames_.try_emplace(address);
   if (is_new) entry->second = builder_.intern_frame(kernel_symbols_->frame_at(address));
   return entry->second;

@@ -18,7 +18,7 @@ class PerfStacks {
   std::vector<profile::FrameRef> stack_of(const perf::Record& sample, int64_t time_ns);
 
   std::vector<profile::FrameRef> stack_of_blocked(const target::Position& position, std::string_view stack,
-                                                 int64_t time_ns);
+                                                  int64_t time_ns);
   const std::string& aot_program() const { return aot_program_; }
 
   // Reads the libraries that a sample runs through, which is possible only while the process lives.

@@ -13,7 +13,7 @@ namespace {
 
 using profile::ThreadState;
 
-constexpr uint64_t kMostStackBytes = 1 << 20;
+constexpr uint64_t kMaxStackBytes = 1 << 20;
 constexpr int64_t kTurnNs = 5 * kMillisecond;
 constexpr int kAttempts = 4;
 // A thread that has woken and waits for a core has not run either. That is worth asking only of busy ones.
@@ -99,7 +99,7 @@ std::string PerfWall::copy_stack(uint64_t sp, LastSeen& last) {
     const auto mapping = std::ranges::upper_bound(*maps_, sp, {}, &target::Mapping::end);
     last.stack_end = mapping != maps_->end() ? mapping->end : sp;
   }
-  std::string stack(std::min(last.stack_end - sp, kMostStackBytes), '\0');
+  std::string stack(std::min(last.stack_end - sp, kMaxStackBytes), '\0');
   stack.resize(
       std::max<ssize_t>(0, pread(memory_.get(), stack.data(), stack.size(), static_cast<off_t>(sp))));
   return stack;

@@ -13,8 +13,8 @@ using namespace profile;
 
 namespace {
 
-constexpr size_t kMostNodes = 2 << 20;
-// Past kMostSpans, the times of each stack are added up over a window that is long enough to save memory.
+constexpr size_t kMaxNodes = 2 << 20;
+// Past kMaxSpans, the times of each stack are added up over a window that is long enough to save memory.
 constexpr int64_t kShortestWindowNs = 50 * kMillisecond;
 constexpr int64_t kLongestWindowNs = 2 * kSecond;
 constexpr size_t kStretchesInSample = 32;
@@ -26,7 +26,7 @@ uint32_t CallProfile::child_of(uint32_t caller, const Callee& callee) {
   const uint64_t key = uint64_t{caller} << 32 | callee.id;
   auto child = children_.find(key);
   if (child == children_.end()) {
-    overflowed_ = nodes_.size() >= kMostNodes;
+    overflowed_ = nodes_.size() >= kMaxNodes;
     if (overflowed_) return caller;
     const auto [frame, is_new] = frames_.try_emplace(callee.id);
     if (is_new) frame->second = builder_.intern_frame(callee.frame);
@@ -52,7 +52,7 @@ void CallProfile::leave(const Lane& lane, const Call& call, const CallEnd& end) 
   State& state = states_[lane];
   cover(state, end.end_ns);
   state.open.pop_back();
-  if (++calls_ > kMostSpans) return;
+  if (++calls_ > kMaxSpans) return;
   Labels attributes;
   if (end.outcome != Outcome::returned) attributes["outcome"] = to_string(end.outcome);
   if (!end.result.bytes.empty()) attributes[kException] = exception_type(end);
@@ -70,7 +70,7 @@ void CallProfile::cover(State& state, int64_t time_ns) {
   if (state.open.empty() || time_ns <= start_ns) return;
   const bool saves_enough = state.unsaved_stretches >= kStretchesInSample * state.unsaved.size();
   const int64_t window_ns = saves_enough ? kShortestWindowNs : kLongestWindowNs;
-  if (start_ns - state.unsaved_since_ns >= window_ns || calls_ < kMostSpans) save(state);
+  if (start_ns - state.unsaved_since_ns >= window_ns || calls_ < kMaxSpans) save(state);
   ++state.unsaved_stretches;
   if (state.unsaved.empty()) state.unsaved_since_ns = start_ns;
   Node& node = nodes_[state.open.back()];
@@ -106,10 +106,10 @@ void CallProfile::flush() {
 
 std::vector<std::string> CallProfile::notes() const {
   std::vector<std::string> notes;
-  if (calls_ > kMostSpans) {
+  if (calls_ > kMaxSpans) {
     notes.push_back(
         fmt::format("the times of all {} calls are counted, but only the first {} are shown one by one",
-                    format_count(static_cast<int64_t>(calls_)), format_count(kMostSpans)));
+                    format_count(static_cast<int64_t>(calls_)), format_count(kMaxSpans)));
   }
   if (overflowed_) notes.emplace_back("there are too many different stacks; some count for their callers");
   return notes;

@@ -11,7 +11,7 @@ namespace hotprobe::dotnet::mono {
 
 class CallProfile : public profile::CallSink {
  public:
-  static constexpr uint64_t kMostSpans = 200'000;  // what a browser still opens in a few seconds
+  static constexpr uint64_t kMaxSpans = 200'000;  // what a browser still opens in a few seconds
 
   explicit CallProfile(profile::RecordingBuilder& builder) : builder_(builder) {}
 

@@ -13,8 +13,8 @@ using profile::Outcome;
 constexpr uint32_t kThrowEventId = 80;  // of the runtime provider
 constexpr uint8_t kFilterClause = 1;
 constexpr size_t kLongestText = 256;
-constexpr size_t kMostCallees = 1 << 20;
-constexpr size_t kMostThreadNames = 65536;
+constexpr size_t kMaxCallees = 1 << 20;
+constexpr size_t kMaxThreadNames = 65536;
 
 bool is_call_event(EventId id) {
   return id >= EventId::enter && id <= EventId::exception_leave;
@@ -40,7 +40,7 @@ void CallTracer::survey(const nettrace::Event& event) {
   } else if (is_ours && id == EventId::thread_name) {
     ByteReader reader(event.payload);
     const auto thread = reader.read<uint64_t>();
-    if (thread_names_.size() < kMostThreadNames) thread_names_[thread] = short_text(reader);
+    if (thread_names_.size() < kMaxThreadNames) thread_names_[thread] = short_text(reader);
   } else {
     methods_.add(event);
   }
@@ -69,7 +69,7 @@ CallStack& CallTracer::stack_of(uint64_t thread) {
 
 const profile::Callee* CallTracer::callee_of(uint64_t method) {
   if (const auto found = callees_.find(method); found != callees_.end()) return found->second;
-  if (callees_.size() >= kMostCallees) callees_.clear();
+  if (callees_.size() >= kMaxCallees) callees_.clear();
   profile::Frame frame = methods_.frame(method);
   saw_unnamed_ |= methods_.find(method) == nullptr;
   const bool selected = !options_.selects || options_.selects(frame);

@@ -12,7 +12,7 @@ namespace hotprobe::dotnet::mono {
 namespace {
 
 constexpr size_t kLongestCallspec = 4096;
-constexpr size_t kMostSuggestedTerms = 8;
+constexpr size_t kMaxSuggestedTerms = 8;
 constexpr double kHotShare = 0.05;
 
 bool is_name_character(char c) {
@@ -165,7 +165,7 @@ std::string suggest_callspec(std::vector<HotMethod> methods) {
       terms.push_back(std::move(term));
   }
   if (terms.empty() && !methods.empty() && is_name(methods.front().assembly)) return methods.front().assembly;
-  terms.resize(std::min(terms.size(), kMostSuggestedTerms));
+  terms.resize(std::min(terms.size(), kMaxSuggestedTerms));
   std::string text;
   for (const std::string& term : terms) text += (text.empty() ? "" : ",") + term;
   return text;

@@ -17,8 +17,8 @@ namespace {
 
 constexpr uint32_t kTypeLoadStart = 73;  // these two of the runtime provider
 constexpr uint32_t kJittingStarted = 145;
-constexpr size_t kMostOpen = 65536;  // what fails has no end
-constexpr size_t kMostCompilations = 1 << 20;
+constexpr size_t kMaxOpen = 65536;  // what fails has no end
+constexpr size_t kMaxCompilations = 1 << 20;
 constexpr size_t kLongestLoadedName = 1024;
 
 }  // namespace
@@ -35,7 +35,7 @@ void LoadTimes::add(const nettrace::Event& event, int64_t time_ns, events::Desti
     return add_end(event, time_ns, destination);
   if ((id == EventId::jit_begin && !runtime_tells_jit_) ||
       (id == EventId::class_loading && !runtime_tells_types_) || id == EventId::assembly_loading) {
-    if (starts_.size() >= kMostOpen) starts_.clear();
+    if (starts_.size() >= kMaxOpen) starts_.clear();
     starts_[{event.thread, ByteReader(event.payload).read<uint64_t>()}] = time_ns;
   }
 }
@@ -49,7 +49,7 @@ void LoadTimes::add_end(const nettrace::Event& event, int64_t time_ns, events::D
   const RecordingBuilder::ThreadKey thread = destination.thread_of(event, start_ns);
   const auto id = static_cast<EventId>(event.type->id);
   if (id == EventId::jit_done) {
-    if (compilations_.size() < kMostCompilations)
+    if (compilations_.size() < kMaxCompilations)
       compilations_.push_back({thread, subject, start_ns, time_ns});
     return;
   }

@@ -12,9 +12,9 @@ namespace {
 
 using namespace profile;
 
-constexpr size_t kMostTypes = 1 << 18;
+constexpr size_t kMaxTypes = 1 << 18;
 constexpr size_t kLongestName = 1024;
-constexpr size_t kMostAllocatingThreads = 4096;
+constexpr size_t kMaxAllocatingThreads = 4096;
 
 enum Phase : uint8_t { kStart = 0, kEnd = 5, kBeforeStop = 6, kRestarted = 9, kLocked = 10 };
 
@@ -27,9 +27,9 @@ class MemoryEvents : public events::Extension {
     ByteReader reader(event.payload);
     const uint64_t vtable = id == EventId::class_loaded ? 0 : reader.read<uint64_t>();
     const auto type = reader.read<uint64_t>();
-    if (vtable != 0 && classes_.size() < kMostTypes) classes_[vtable] = type;
+    if (vtable != 0 && classes_.size() < kMaxTypes) classes_[vtable] = type;
     reader.skip(sizeof(uint64_t));
-    if (id == EventId::vtable_loaded || names_.size() >= kMostTypes) return;
+    if (id == EventId::vtable_loaded || names_.size() >= kMaxTypes) return;
     if (const std::string name = nettrace::read_text(reader); !name.empty())
       names_[type] = name.substr(0, kLongestName);
   }
@@ -79,7 +79,7 @@ class MemoryEvents : public events::Extension {
     const auto bytes = reader.read<int64_t>();
     if (!reader.ok()) return;
     has_stackless_ = has_stackless_ || event.stack.empty();
-    if (allocated_.size() < kMostTypes && allocated_.insert(vtable).second) unnamed_.insert(vtable);
+    if (allocated_.size() < kMaxTypes && allocated_.insert(vtable).second) unnamed_.insert(vtable);
     destination.add_sample(Event::alloc, event, time_ns, bytes, destination.type_with_id(vtable));
   }
 
@@ -89,7 +89,7 @@ class MemoryEvents : public events::Extension {
     const auto phase = reader.read<uint8_t>();
     const auto generation = reader.read<uint32_t>();
     if (!reader.ok()) return;
-    if (pauses_.size() >= kMostAllocatingThreads) pauses_.clear();
+    if (pauses_.size() >= kMaxAllocatingThreads) pauses_.clear();
     if (phase == kBeforeStop || phase == kLocked) pauses_[event.thread] = {.start_ns = time_ns};
     const auto found = pauses_.find(event.thread);
     if (found == pauses_.end()) return;

@@ -11,7 +11,7 @@ namespace hotprobe::dotnet::mono {
 namespace {
 
 constexpr uint32_t kInManagedCode = 2;
-constexpr size_t kMostSampledAddresses = 1 << 18;
+constexpr size_t kMaxSampledAddresses = 1 << 18;
 
 // The builder is not known until the first event.
 class LateSink : public profile::CallSink {
@@ -89,7 +89,7 @@ class MethodEvents : public events::Extension {
     if (ByteReader(event.payload).read<uint32_t>() != kInManagedCode) return;
     ++samples_;
     for (const uint64_t address : event.stack) {
-      if (sampled_.size() >= kMostSampledAddresses && !sampled_.contains(address)) continue;
+      if (sampled_.size() >= kMaxSampledAddresses && !sampled_.contains(address)) continue;
       Sampled& sampled = sampled_[address];
       sampled.count += std::exchange(sampled.last_sample, samples_) == samples_ ? 0 : 1;
     }

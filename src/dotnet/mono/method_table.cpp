@@ -20,7 +20,7 @@ constexpr uint16_t kMonoProduct = 4;
 // The instance id that ends a method's event. It spares us the methods of nearly every CoreCLR stream.
 constexpr std::string_view kMonoInstance("\x09\x00", 2);
 
-constexpr size_t kMostBytes = 256 << 20;
+constexpr size_t kMaxBytes = 256 << 20;
 constexpr size_t kEntryBytes = 128;
 
 }  // namespace
@@ -105,7 +105,7 @@ void MethodTable::place_method(uint64_t id, uint64_t module) {
 }
 
 bool MethodTable::reserve(size_t bytes) {
-  if (bytes_ >= kMostBytes) return false;
+  if (bytes_ >= kMaxBytes) return false;
   bytes_ += kEntryBytes + bytes;
   return true;
 }

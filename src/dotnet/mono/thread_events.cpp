@@ -12,7 +12,7 @@ namespace {
 constexpr uint32_t kExceptionThrown = 80;  // these two of the runtime provider
 constexpr uint32_t kContentionStart = 81;
 constexpr size_t kLongestThreadName = 256;
-constexpr size_t kMostThreads = 4096;
+constexpr size_t kMaxThreads = 4096;
 
 class ThreadEvents : public events::Extension {
  public:
@@ -34,7 +34,7 @@ class ThreadEvents : public events::Extension {
           destination.add_sample(profile::Event::exception, event, time_ns, 1, events::kNoType);
         break;
       case EventId::monitor_contention:
-        if (waits_.size() >= kMostThreads) waits_.clear();
+        if (waits_.size() >= kMaxThreads) waits_.clear();
         if (!runtime_tells_locks_) waits_[event.thread] = {time_ns, {event.stack.begin(), event.stack.end()}};
         break;
       case EventId::monitor_acquired:

@@ -7,7 +7,7 @@
 namespace hotprobe::dotnet::names {
 namespace {
 
-constexpr size_t kMostArguments = 32;
+constexpr size_t kMaxArguments = 32;
 
 std::string unescape(std::string_view text) {
   std::string out;
@@ -64,7 +64,7 @@ Instantiation split_arguments(std::string_view text) {
   list.remove_prefix(1);
   if (list.ends_with(']')) list.remove_suffix(1);
   Instantiation result{name, split_outside_brackets(list, ',')};
-  result.arguments.resize(std::min(result.arguments.size(), kMostArguments));
+  result.arguments.resize(std::min(result.arguments.size(), kMaxArguments));
   for (std::string_view& argument : result.arguments) argument = without_assembly(trim(argument));
   return result;
 }
@@ -81,7 +81,7 @@ TypeName parse_type_name(std::string_view text) {
 
   size_t used = 0;
   const auto take_arguments = [&](TypePart& part, size_t count) {
-    for (; count > 0 && used < kMostArguments; --count, ++used)
+    for (; count > 0 && used < kMaxArguments; --count, ++used)
       part.arguments.push_back(used < whole.arguments.size() ? whole.arguments[used] : "");
   };
   for (std::string_view level : levels) {

@@ -4,11 +4,11 @@ namespace hotprobe::dotnet::nettrace {
 namespace {
 
 // The runtime writes a sequence point for every 10 MB of events, so real streams stay far below these.
-constexpr size_t kMostMetadataBytes = 16 << 20;
-constexpr size_t kMostAddresses = 8 << 20;
-constexpr size_t kMostStacks = 1 << 20;
-constexpr size_t kMostThreads = 1 << 20;
-constexpr size_t kMostLabelLists = 1 << 20;
+constexpr size_t kMaxMetadataBytes = 16 << 20;
+constexpr size_t kMaxAddresses = 8 << 20;
+constexpr size_t kMaxStacks = 1 << 20;
+constexpr size_t kMaxThreads = 1 << 20;
+constexpr size_t kMaxLabelLists = 1 << 20;
 
 constexpr uint16_t kCompressedBlock = 1;
 constexpr uint32_t kSortedBit = 0x80000000;
@@ -119,7 +119,7 @@ void forget(Table& table) {
 
 const char* BlockDecoder::define(std::optional<Metadata> metadata, size_t size) {
   metadata_bytes_ += sizeof(EventType) + size;
-  if (metadata_bytes_ > kMostMetadataBytes) return "too much event metadata";
+  if (metadata_bytes_ > kMaxMetadataBytes) return "too much event metadata";
   if (!metadata) return "bad event metadata";
   metadata->type.serial = ++last_serial_;
   types_[metadata->id] = std::move(metadata->type);
@@ -157,7 +157,7 @@ Result<> BlockDecoder::decode_stacks(const Block& block) {
   for (auto count = reader.read<uint32_t>(); count > 0 && reader.ok(); --count, ++id) {
     const auto start = static_cast<uint32_t>(addresses_.size());
     read_addresses(reader);
-    if (++stack_count_ > kMostStacks || addresses_.size() > kMostAddresses)
+    if (++stack_count_ > kMaxStacks || addresses_.size() > kMaxAddresses)
       return fail("too many stacks without a sequence point at offset {}", block.offset);
     stacks_[id] = {start, static_cast<uint32_t>(addresses_.size() - start), stack_count_};
   }
@@ -181,7 +181,7 @@ Result<> BlockDecoder::decode_events(const Block& block) {
       event.stack = std::span(addresses_).subspan(place->second.start, place->second.size);
       event.stack_key = place->second.key;
     }
-    if (last_sequence_.size() > kMostThreads) return "too many threads";
+    if (last_sequence_.size() > kMaxThreads) return "too many threads";
     uint32_t& last = last_sequence_[event.capturing_thread];
     count_gap(last, record.sequence - 1, event.ticks);
     last = record.sequence;
@@ -215,7 +215,7 @@ const char* BlockDecoder::resolve_v6(Event& event, uint32_t labels_id) {
   const auto [variant, is_new] = overridden_types_.try_emplace({event.type->serial, overrides}, *event.type);
   if (is_new) {
     metadata_bytes_ += footprint(*event.type);
-    if (metadata_bytes_ > kMostMetadataBytes) return "too much event metadata";
+    if (metadata_bytes_ > kMaxMetadataBytes) return "too much event metadata";
     overrides.apply(variant->second);
     variant->second.serial = ++last_serial_;
   }
@@ -258,7 +258,7 @@ Result<> BlockDecoder::decode_sequence_point(const Block& block) {
     const uint64_t thread = v6 ? reader.uleb128() : reader.read<uint64_t>();
     const uint32_t sequence = v6 ? reader.uleb128() : reader.read<uint32_t>();
     if (reader.ok()) check_sequence(thread, sequence, ticks);
-    if (last_sequence_.size() > kMostThreads) return fail("too many threads at offset {}", block.offset);
+    if (last_sequence_.size() > kMaxThreads) return fail("too many threads at offset {}", block.offset);
   }
   if (!reader.ok()) return fail("bad sequence point at offset {}", block.offset);
   forget(stacks_);
@@ -284,7 +284,7 @@ Result<> BlockDecoder::decode_threads(const Block& block) {
     std::string name;
     const auto row = parse_thread_row(bytes, name);
     if (!row) return "a malformed thread";
-    if (threads_.size() >= kMostThreads) return "too many threads";
+    if (threads_.size() >= kMaxThreads) return "too many threads";
     threads_[row->index] = *row;
     if (!name.empty()) handler_.on_thread_name(row->process.value_or(info_.pid), row->os_id, name);
     return nullptr;
@@ -308,7 +308,7 @@ Result<> BlockDecoder::decode_labels(const Block& block) {
   auto id = reader.read<uint32_t>();
   if (id == 0) reader.invalidate();
   for (auto count = reader.read<uint32_t>(); count > 0 && reader.ok(); --count, ++id) {
-    if (labels_.size() >= kMostLabelLists)
+    if (labels_.size() >= kMaxLabelLists)
       return fail("too many labels without a sequence point at offset {}", block.offset);
     labels_[id] = read_label_list(reader);
   }

@@ -11,7 +11,7 @@
 namespace hotprobe::dotnet::pdb {
 namespace {
 
-constexpr size_t kMostDebugEntries = 32;
+constexpr size_t kMaxDebugEntries = 32;
 constexpr size_t kLongestCodeView = 4096;
 constexpr uint32_t kCodeViewEntry = 2;
 constexpr uint32_t kEmbeddedPdbEntry = 17;
@@ -73,7 +73,7 @@ Result<std::string> read_embedded(const ReadRange& read, const DebugDirectory& d
 
 Result<DebugDirectory> read_debug_directory(const ReadRange& read) {
   HP_TRY(const PeFile file, PeFile::parse(read));
-  HP_TRY(const std::string entries, file.read_debug_entries(kMostDebugEntries * sizeof(DebugEntry)));
+  HP_TRY(const std::string entries, file.read_debug_entries(kMaxDebugEntries * sizeof(DebugEntry)));
   DebugDirectory directory;
   for (ByteReader reader(entries); !reader.at_end();) {
     const auto entry = reader.read<DebugEntry>();

@@ -8,7 +8,7 @@
 namespace hotprobe::dotnet::pdb {
 namespace {
 
-constexpr size_t kMostSections = 96;
+constexpr size_t kMaxSections = 96;
 constexpr uint32_t kExceptionDirectory = 3;
 constexpr uint32_t kDebugDirectory = 6;
 constexpr uint32_t kManagedDirectory = 14;
@@ -30,7 +30,7 @@ Result<PeFile> PeFile::parse(ReadRange read) {
   const uint64_t header_offset = ByteReader(std::string_view(dos_header).substr(60)).read<uint32_t>();
   HP_TRY(const std::string header_bytes, read(header_offset, sizeof(FileHeader)));
   const auto header = ByteReader(header_bytes).read<FileHeader>();
-  if (header.magic != std::array{'P', 'E', '\0', '\0'} || header.section_count > kMostSections)
+  if (header.magic != std::array{'P', 'E', '\0', '\0'} || header.section_count > kMaxSections)
     return fail("bad PE header at offset {}", header_offset);
 
   HP_TRY(const std::string headers,

@@ -8,10 +8,9 @@
 namespace hotprobe::dotnet::providers {
 
 std::vector<ipc::Provider> providers_of(const mono::Profile& profile) {
-  std::vector<ipc::Provider> providers{
-      {std::string(mono::kProfilerProvider), profile.keywords, kMostVerbose}};
+  std::vector<ipc::Provider> providers{{std::string(mono::kProfilerProvider), profile.keywords, kMaxVerbose}};
   if (profile.runtime_keywords != 0)
-    providers.push_back({std::string(kClrProvider), profile.runtime_keywords, kMostVerbose});
+    providers.push_back({std::string(kClrProvider), profile.runtime_keywords, kMaxVerbose});
   return providers;
 }
 

@@ -12,7 +12,7 @@ namespace {
 constexpr std::string_view kForm =
     "write NAME[:KEYWORDS[:LEVEL[:KEY=VALUE;...]]], as in Microsoft-Windows-DotNETRuntime:0x8001:4";
 constexpr uint64_t kJitAndLoader = 0x8000000018;
-constexpr size_t kMostProviders = 1000;
+constexpr size_t kMaxProviders = 1000;
 
 // Users of dotnet-trace write \" for a quote, and \r\n between the lines of a value.
 std::string unescape(std::string_view text) {
@@ -138,8 +138,8 @@ class Chooser {
 
   Result<uint32_t> parse_level(std::string_view text) {
     HP_TRY(const uint32_t level, level_named(text));
-    if (level > kMostVerbose) warn(fmt::format("there is no level {}; taking 5, the most verbose", level));
-    return std::min(level, kMostVerbose);
+    if (level > kMaxVerbose) warn(fmt::format("there is no level {}; taking 5, the most verbose", level));
+    return std::min(level, kMaxVerbose);
   }
 
   Result<ipc::Provider> parse_provider(std::string_view text) {
@@ -151,7 +151,7 @@ class Chooser {
     if (to_lower(provider.name) == to_lower(kClrProvider)) provider.name = kClrProvider;
     const bool is_mono =
         to_lower(provider.name) == to_lower(mono::kProfilerProvider) || provider.name == "mono";
-    if (is_mono) provider = {.name = std::string(mono::kProfilerProvider), .level = kMostVerbose};
+    if (is_mono) provider = {.name = std::string(mono::kProfilerProvider), .level = kMaxVerbose};
 
     std::string_view keywords = trim(take_until(text, ':'));
     std::string_view level = trim(take_until(text, ':'));
@@ -175,8 +175,8 @@ class Chooser {
   Result<> merge(ipc::Provider provider) {
     ipc::Provider* known = find(provider.name);
     if (known == nullptr) {
-      if (choice_.providers.size() == kMostProviders)
-        return fail_usage("a session takes at most {} providers", kMostProviders);
+      if (choice_.providers.size() == kMaxProviders)
+        return fail_usage("a session takes at most {} providers", kMaxProviders);
       choice_.providers.push_back(std::move(provider));
       return {};
     }

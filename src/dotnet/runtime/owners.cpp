@@ -18,8 +18,8 @@ using profile::Owner;
 
 namespace {
 
-constexpr size_t kMostDepsBytes = 8 << 20;
-constexpr ptrdiff_t kMostValues = 500'000;  // each takes far more memory than text
+constexpr size_t kMaxParsedDepsBytes = 8 << 20;
+constexpr ptrdiff_t kMaxValues = 500'000;  // each takes far more memory than text
 // The SHA-256 of ".net core bundle". The offset of the bundle's header stands before it.
 constexpr auto kBundleSignature =
     "\x8b\x12\x02\xb9\x6a\x61\x20\x38\x72\x7b\x93\x02\x14\xd7\xa0\x32"
@@ -73,7 +73,7 @@ std::string bundled_deps(std::string_view data_section, const ByteSource& read_f
   in.bytes(in.uleb128());          // the bundle's id
   const auto offset = in.read<uint64_t>();
   const auto size = in.read<uint64_t>();
-  if (!in.ok() || major_version < 2 || size > kMostDepsBytes) return "";
+  if (!in.ok() || major_version < 2 || size > kMaxParsedDepsBytes) return "";
   return read_file(offset, size).value_or("");
 }
 
@@ -81,13 +81,13 @@ Owners Owners::of(const target::Process& process) {
   Owners owners;
   const auto root = process.root();
   if (!root) return owners;
-  const auto beside = root->read_file(deps_path(process), kMostDepsBytes);
+  const auto beside = root->read_file(deps_path(process), kMaxParsedDepsBytes);
   owners.add(beside ? *beside : deps_inside_program(process));
   return owners;
 }
 
 void Owners::add(std::string_view deps_json) {
-  if (std::ranges::count_if(deps_json, [](char c) { return c == '{' || c == '[' || c == ','; }) > kMostValues)
+  if (std::ranges::count_if(deps_json, [](char c) { return c == '{' || c == '[' || c == ','; }) > kMaxValues)
     return;
   const json deps = json::parse(deps_json, nullptr, /*allow_exceptions=*/false, /*ignore_comments=*/true);
   const json& libraries = object_at(deps, "libraries");

@@ -13,7 +13,7 @@
 namespace hotprobe::dotnet::runtime {
 namespace {
 
-constexpr size_t kMostAssemblies = 4096;
+constexpr size_t kMaxAssemblies = 4096;
 constexpr int64_t kReadingNs = 10 * kSecond;
 
 bool is_of_application(const std::string& path) {
@@ -58,7 +58,7 @@ std::string ProcessView::find_caller_of(std::string_view method) const {
   std::set<std::string> paths(loaded.begin(), loaded.end());
   const std::string folder = application_folder(*process_);
   if (const auto located = root->locate_folder(folder)) {
-    const auto names = list_folder_at(located->get(), ".", kMostAssemblies);
+    const auto names = list_folder_at(located->get(), ".", kMaxAssemblies);
     for (const std::string& name : names.value_or(std::vector<std::string>())) paths.insert(folder + name);
   }
   const Deadline deadline = Deadline::after(kReadingNs);

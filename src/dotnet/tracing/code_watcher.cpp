@@ -18,8 +18,8 @@ using eventpipe::Session;
 constexpr uint32_t kLiveBufferMb = 4;
 constexpr uint32_t kRundownBufferMb = 64;
 
-constexpr int kMostRestarts = 3;
-constexpr int64_t kRestartPatienceNs = 2 * kSecond;
+constexpr int kMaxRestarts = 3;
+constexpr int64_t kRestartTimeoutNs = 2 * kSecond;
 
 // At most a quarter of what the target's container has left.
 uint32_t affordable_mb(const target::Process& process, uint32_t wanted_mb) {
@@ -129,11 +129,11 @@ void CodeWatcher::poll_streams() {
 
 void CodeWatcher::poll(const std::function<void()>& meanwhile) {
   poll_streams();
-  if (!interrupted_ || live_ || rundown_ || restarts_ == kMostRestarts) return;
+  if (!interrupted_ || live_ || rundown_ || restarts_ == kMaxRestarts) return;
   interrupted_ = false;
   ++restarts_;
   meanwhile();
-  if (const Result<> opened = open_streams(Deadline::after(kRestartPatienceNs), meanwhile); !opened)
+  if (const Result<> opened = open_streams(Deadline::after(kRestartTimeoutNs), meanwhile); !opened)
     problems_.insert(opened.error().message);
 }
 

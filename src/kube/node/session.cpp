@@ -18,7 +18,7 @@ namespace hotprobe::kube::node {
 namespace {
 
 constexpr int kPollMs = 100;
-constexpr size_t kMostQueuedBytes = 1 << 20;
+constexpr size_t kMaxQueuedBytes = 1 << 20;
 // For the child to let go of the target.
 constexpr int64_t kGraceNs = 20 * kSecond;
 
@@ -48,8 +48,8 @@ Failure explain_death(std::optional<int> status) {
   return fail("hotprobe {} on the node", status ? describe_exit(*status) : "ended unexpectedly");
 }
 
-// Passes frames on until the client hangs up. It does so once it has the outcome: if we ended first, so might the
-// pod, with bytes still on their way.
+// Passes frames on until the client hangs up. It does so once it has the outcome: if we ended first, so might
+// the pod, with bytes still on their way.
 Result<> relay(framing::Channel& client, ChildProcess& worker, std::optional<framing::Channel> from_worker) {
   Deadline lease = Deadline::after(kLeaseNs);
   for (Deadline heartbeat = Deadline::after(0); !lease.passed();) {
@@ -57,15 +57,16 @@ Result<> relay(framing::Channel& client, ChildProcess& worker, std::optional<fra
       client.queue(FrameKind::heartbeat);
       heartbeat = Deadline::after(kHeartbeatNs);
     }
-    while (from_worker && client.queued() < kMostQueuedBytes) {
+    while (from_worker && client.queued() < kMaxQueuedBytes) {
       const auto frame = from_worker->receive();
       if (frame && !*frame) break;
       if (frame) client.queue((*frame)->kind, (*frame)->bytes);
-      if (!frame) client.queue(FrameKind::outcome, encode_outcome(explain_death(worker.exit_status(kSecond))));
+      if (!frame)
+        client.queue(FrameKind::outcome, encode_outcome(explain_death(worker.exit_status(kSecond))));
       if (!frame || FrameKind{(*frame)->kind} == FrameKind::outcome) from_worker.reset();
     }
     HP_CHECK(client.flush());
-    const bool has_room = from_worker && client.queued() < kMostQueuedBytes;
+    const bool has_room = from_worker && client.queued() < kMaxQueuedBytes;
     std::array<pollfd, 3> waits{{{client.fd(), POLLIN, 0},
                                  {client.queued() > 0 ? STDOUT_FILENO : -1, POLLOUT, 0},
                                  {has_room ? from_worker->fd() : -1, POLLIN, 0}}};
@@ -98,8 +99,9 @@ bool Client::wants_cut() {
 
 Result<> run_session(runtime::Drivers drivers, int protocol, const Serve& serve) {
   if (protocol != kProtocol) {
-    return fail_with_fix(fmt::format("the node's hotprobe speaks protocol {}, and the client's {}", kProtocol, protocol),
-                         "use the same version on both");
+    return fail_with_fix(
+        fmt::format("the node's hotprobe speaks protocol {}, and the client's {}", kProtocol, protocol),
+        "use the same version on both");
   }
   const Fd presence = join_hold();
   framing::Channel client = open_channel(Fd(STDIN_FILENO), Fd(STDOUT_FILENO));

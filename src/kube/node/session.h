@@ -1,5 +1,5 @@
-// The node's end of an on-demand command. It finds the pod's process and serves the request in a child, which it
-// stops when the client goes away.
+// The node's end of an on-demand command. It finds the pod's process and serves the request in a child, which
+// it stops when the client goes away.
 #pragma once
 
 #include <functional>

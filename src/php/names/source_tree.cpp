@@ -14,9 +14,9 @@ namespace {
 
 using profile::Owner;
 
-constexpr size_t kMostRemembered = 10'000;
-constexpr size_t kMostFolders = 24;
-constexpr size_t kMostListed = 1000;
+constexpr size_t kMaxRemembered = 10'000;
+constexpr size_t kMaxFolders = 24;
+constexpr size_t kMaxListed = 1000;
 
 // The include_path of distributions and of PHP's own images.
 constexpr std::array<std::string_view, 6> kSystemFolders{"/usr/share/php",       "/usr/share/pear",
@@ -78,7 +78,7 @@ std::string without_dots(std::string_view path) {
 
 std::vector<std::string_view> folders_of(std::string_view path) {
   std::vector<std::string_view> folders;
-  for (size_t at = 0; at != std::string_view::npos && folders.size() < kMostFolders;
+  for (size_t at = 0; at != std::string_view::npos && folders.size() < kMaxFolders;
        at = path.find('/', at + 1))
     folders.push_back(path.substr(0, at));
   return folders;
@@ -87,7 +87,7 @@ std::vector<std::string_view> folders_of(std::string_view path) {
 template <typename Value, typename Find>
 Value remembered(std::unordered_map<std::string, Value>& known, const std::string& key, Find find) {
   if (const auto found = known.find(key); found != known.end()) return found->second;
-  if (known.size() >= kMostRemembered) known.clear();
+  if (known.size() >= kMaxRemembered) known.clear();
   return known.emplace(key, find()).first->second;
 }
 
@@ -192,7 +192,7 @@ bool SourceTree::holds_scripts(const std::string& folder) {
   return files_ && remembered(holding_scripts_, folder, [&] {
            const auto located = files_->locate_folder(folder);
            if (!located) return false;
-           const auto names = list_folder_at(located->get(), ".", kMostListed);
+           const auto names = list_folder_at(located->get(), ".", kMaxListed);
            return names && std::ranges::any_of(*names, [](const std::string& name) {
                     return name.ends_with(".php") || name.ends_with(".phar");
                   });

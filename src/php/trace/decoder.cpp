@@ -14,7 +14,7 @@ namespace protocol = wire::php;
 namespace {
 
 constexpr int64_t kLatestNs = int64_t{1} << 62;  // in the year 2116; leaves room to add and subtract
-constexpr uint64_t kMostDropsAtOnce = uint64_t{1} << 40;
+constexpr uint64_t kMaxDropsAtOnce = uint64_t{1} << 40;
 
 std::string_view read_text(ByteReader& reader) {
   return reader.bytes(reader.read<uint16_t>());
@@ -217,7 +217,7 @@ void Decoder::pop(profile::CallEnd end) {
 
 void Decoder::count_drops(uint64_t dropped_calls) {
   if (dropped_calls <= dropped_) return;
-  sink_.drop(lane_, time_ns_, std::min(dropped_calls - dropped_, kMostDropsAtOnce));
+  sink_.drop(lane_, time_ns_, std::min(dropped_calls - dropped_, kMaxDropsAtOnce));
   dropped_ = dropped_calls;
   has_gaps_ = true;
 }

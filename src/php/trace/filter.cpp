@@ -20,9 +20,9 @@ Result<> Filter::add(Kind kind, std::string_view typed) {
     if (glob.contains("::")) kind = Kind::any_name;
   }
   if (glob.empty() || glob.contains('\n')) return fail_usage("'{}' is not a pattern", typed);
-  constexpr size_t kMostBytes = sizeof(wire::php::Settings::filter);
-  if (encoded_.size() + glob.size() + 2 >= kMostBytes)
-    return fail_usage("the patterns together must be shorter than {} bytes", kMostBytes);
+  constexpr size_t kMaxBytes = sizeof(wire::php::Settings::filter);
+  if (encoded_.size() + glob.size() + 2 >= kMaxBytes)
+    return fail_usage("the patterns together must be shorter than {} bytes", kMaxBytes);
   encoded_ += static_cast<char>(kind) + glob + '\n';
   has_urls_ |= kind == Kind::url;
   return {};

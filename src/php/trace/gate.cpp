@@ -13,8 +13,8 @@ namespace hotprobe::php::trace {
 namespace {
 
 bool is_descendant(pid_t pid) {
-  constexpr int kMostGenerations = 64;
-  for (int generation = 0; generation < kMostGenerations; ++generation) {
+  constexpr int kMaxGenerations = 64;
+  for (int generation = 0; generation < kMaxGenerations; ++generation) {
     const auto stat = target::parse_stat(read_file(fmt::format("/proc/{}/stat", pid), 4096).value_or(""));
     if (!stat) return false;
     pid = static_cast<pid_t>(stat->parent);

@@ -17,7 +17,7 @@ namespace protocol = wire::php;
 
 namespace {
 
-constexpr size_t kMostDescriptors = 65536;
+constexpr size_t kMaxDescriptors = 65536;
 // These keep their memory, because new pages cost the process time. Later ones are only for bursts.
 constexpr size_t kKeptChunks = 32;
 
@@ -43,7 +43,7 @@ Result<> check_method(protocol::Method method) {
 }  // namespace
 
 Result<std::optional<FileLocation>> locate_file(const target::Process& process) {
-  const auto numbers = list_folder_at(process.folder(), "fd", kMostDescriptors);
+  const auto numbers = list_folder_at(process.folder(), "fd", kMaxDescriptors);
   if (!numbers) return process.explain(numbers.error());
   const std::string wanted = fmt::format("/memfd:{} (deleted)", protocol::kFileName);
   for (const std::string& number : *numbers) {
@@ -94,8 +94,8 @@ Result<std::unique_ptr<SharedFile>> SharedFile::adopt(Fd file) {
   HP_CHECK(check_method(reader.read<protocol::Method>()));
   struct stat status{};
   const size_t bytes = fstat(file.get(), &status) == 0 ? status.st_size : 0;
-  shared->chunks_ = bytes == protocol::chunk_offset(protocol::kMostChunks) ? protocol::kMostChunks
-                                                                           : protocol::kFewestChunks;
+  shared->chunks_ =
+      bytes == protocol::chunk_offset(protocol::kMaxChunks) ? protocol::kMaxChunks : protocol::kFewestChunks;
   if (bytes != protocol::chunk_offset(shared->chunks_))
     return fail("the extension's file has the wrong size");
 
@@ -166,7 +166,7 @@ std::optional<std::string> SharedFile::take(size_t most_bytes) {
   const uint64_t waiting = protocol::load(header_->write_position) - position_;
   if (waiting == 0) return "";
   const size_t chunk =
-      protocol::load(header_->chunks[position_ / protocol::kChunkBytes % protocol::kMostChunks]);
+      protocol::load(header_->chunks[position_ / protocol::kChunkBytes % protocol::kMaxChunks]);
   if (waiting > protocol::capacity_of(chunks_) || chunk >= chunks_) return std::nullopt;
   const size_t offset = position_ % protocol::kChunkBytes;
   const size_t to_end = protocol::kChunkBytes - offset;

@@ -17,8 +17,8 @@ namespace {
 constexpr int64_t kReviewNs = 5 * kMillisecond;
 constexpr int64_t kThoroughReviewNs = 250 * kMillisecond;
 constexpr int64_t kIdlePollNs = 2 * kMillisecond;
-constexpr size_t kMostMembers = 4096;
-constexpr size_t kMostNotes = 20;
+constexpr size_t kMaxMembers = 4096;
+constexpr size_t kMaxNotes = 20;
 
 // The extension's clock, which differs from unix_ns() once the system's has been set.
 int64_t real_time_ns() {
@@ -124,7 +124,7 @@ bool Tracer::has_own_file(const Member& member) const {
 
 void Tracer::adopt_children(const Member& parent, bool thoroughly) {
   for (const pid_t pid : children_of(parent.process, thoroughly && parent.is_root)) {
-    if (knows(pid) || members_.size() >= kMostMembers) continue;
+    if (knows(pid) || members_.size() >= kMaxMembers) continue;
     auto process = target::Process::open(pid);
     if (!process) continue;
     connect_or_note(members_.emplace(pid, Member{std::move(*process), parent.description}).first->second);
@@ -143,7 +143,7 @@ bool Tracer::count_forks(uint64_t inode) {
   Channel& channel = channels_.at(inode);
   const uint64_t before = std::exchange(channel.forks, channel.file->forks());
   if (channel.forks <= before) return false;
-  const auto added = static_cast<int64_t>(std::min<uint64_t>(channel.forks - before, kMostMembers));
+  const auto added = static_cast<int64_t>(std::min<uint64_t>(channel.forks - before, kMaxMembers));
   unfound_forks_[inode] += added;
   if (unfound_forks_[inode] == 0) unfound_forks_.erase(inode);
   return true;
@@ -263,7 +263,7 @@ void Tracer::stop(bool drain) {
 }
 
 void Tracer::note(std::string text) {
-  if (notes_.size() < kMostNotes && notes_.insert(text).second) new_notes_.push_back(std::move(text));
+  if (notes_.size() < kMaxNotes && notes_.insert(text).second) new_notes_.push_back(std::move(text));
 }
 
 }  // namespace hotprobe::php::trace

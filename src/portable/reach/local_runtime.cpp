@@ -26,7 +26,7 @@ Result<Connection> find_local_runtime(const std::string& name) {
     // A killed process with the same pid may have left its socket.
     if (dial(answer_deadline()))
       return Connection{.endpoint =
-                               std::make_shared<ipc::DialledEndpoint>(fmt::format("process {}", pid), dial)};
+                            std::make_shared<ipc::DialledEndpoint>(fmt::format("process {}", pid), dial)};
   }
   return fail_with_fix(fmt::format("process {} has no diagnostics socket in {}", pid, folder),
                        "check the pid, and run hotprobe with the TMPDIR of that process");

@@ -74,10 +74,10 @@ std::vector<Node*> Database::prepared_nodes() {
 
 Result<std::string> Database::run_on(Member& member, const Statement& statement, Deadline deadline) {
   HP_CHECK(prepare(member));
-  for (const Deadline patience = Deadline::after(kQuorumWaitNs);; sleep_ns(kRetryPauseNs)) {
+  for (const Deadline wait_limit = Deadline::after(kQuorumWaitNs);; sleep_ns(kRetryPauseNs)) {
     Result<std::string> answer = member.node.run(statement, deadline);
     if (answer || answer.error().error_number == E2BIG) return answer;
-    if (answer.error().error_number == EAGAIN && !patience.passed()) continue;
+    if (answer.error().error_number == EAGAIN && !wait_limit.passed()) continue;
     // It may come back with an empty disk, or as another version.
     member.prepared = false;
     return answer;

@@ -155,9 +155,9 @@ Result<> Query::complete(Dictionary& dictionary, std::span<const uint64_t> stack
 Result<Dictionary> Query::look_up(std::span<const uint64_t> stacks, std::span<const uint64_t> texts) {
   Dictionary dictionary;
   const bool has_replicas = !database_.address().cluster.empty();
-  for (const Deadline patience = Deadline::after(kReplicationWaitNs);; sleep_ns(kReplicationPollNs)) {
+  for (const Deadline wait_limit = Deadline::after(kReplicationWaitNs);; sleep_ns(kReplicationPollNs)) {
     HP_CHECK(complete(dictionary, stacks, texts));
-    if (!has_replicas || patience.passed()) return dictionary;
+    if (!has_replicas || wait_limit.passed()) return dictionary;
     if (dictionary.missing_stacks(stacks).empty() && dictionary.missing_texts(texts).empty())
       return dictionary;
   }

@@ -38,17 +38,17 @@ void keep_first_failure(Result<>& outcome, Result<> step) {
   if (outcome) outcome = std::move(step);
 }
 
-struct Census {
+struct StreamStats {
   std::string name;
   uint64_t profiles = 0;
 };
 
-Result<std::map<uint64_t, Census>> take_census(Database& database, uint32_t day) {
+Result<std::map<uint64_t, StreamStats>> take_census(Database& database, uint32_t day) {
   const auto by_service = [&](std::string_view column, const Table& table) {
     return database.select({.sql = fmt::format("SELECT service, {} FROM {} WHERE day = {} GROUP BY service",
                                                column, database.name_of(table), day)});
   };
-  std::map<uint64_t, Census> services;
+  std::map<uint64_t, StreamStats> services;
   HP_TRY(const std::string counts, by_service("count()", kProfiles));
   HP_CHECK((read_rows<uint64_t, uint64_t>(
       counts, [&](uint64_t id, uint64_t count) { services[id].profiles = count; })));
@@ -175,18 +175,18 @@ Result<> Trimmer::drop(const std::vector<Measured>& nodes, uint32_t day, const s
                        Drop reason, DropLog* log) {
   if (deleting_.contains(day)) return {};
   // It needs every shard, and a disk that fills must not wait for one that is away.
-  const auto census = take_census(database_, day);
+  const auto stats = take_census(database_, day);
   for (const Table* table : kTables) {
     for (const Measured& each : nodes)
       HP_CHECK(services.empty() ? drop_partition(*each.node, *table, day)
                                 : delete_rows(*each.node, *table, day, services));
-    if (table != &kProfiles || log == nullptr || !census) continue;
-    for (const auto& [id, service] : *census) {
+    if (table != &kProfiles || log == nullptr || !stats) continue;
+    for (const auto& [id, service] : *stats) {
       if (services.empty() || services.contains(id)) log->add(reason, service.name, service.profiles);
     }
   }
-  if (!census)
-    return fail("profiles of a day were dropped, and could not be counted: {}", census.error().message);
+  if (!stats)
+    return fail("profiles of a day were dropped, and could not be counted: {}", stats.error().message);
   return {};
 }
 

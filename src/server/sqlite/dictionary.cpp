@@ -12,7 +12,7 @@ using namespace profile;
 namespace {
 
 enum Column : uint8_t { kFrames, kCallers, kStackFrames, kColumns };
-constexpr int64_t kMostLooseSegments = 128;
+constexpr int64_t kMaxLooseSegments = 128;
 
 // Stored nowhere, so it may differ between builds.
 uint64_t hash_of(std::string_view frame) {
@@ -108,7 +108,7 @@ Result<std::vector<uint64_t>> DictionaryWriter::add(Database& database, const Re
   for (const Stack& stack : std::span(stacks_).subspan(known)) news.add_stack(stack);
   HP_TRY(const std::string segment, news.as_segment());
   HP_CHECK(database.run("INSERT INTO segments (part, loose, data) VALUES (?, 1, ?)", {part_, segment}));
-  if (++loose_segments_ >= kMostLooseSegments) HP_CHECK(join_loose_segments(database));
+  if (++loose_segments_ >= kMaxLooseSegments) HP_CHECK(join_loose_segments(database));
   return ids;
 }
 

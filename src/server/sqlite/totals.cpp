@@ -17,9 +17,9 @@ namespace {
 // the sampling period, and a weight is then implied by its count.
 enum TotalsColumn : uint8_t { kRuns, kStacks, kCounts, kWeights, kTotalsColumns };
 
-constexpr uint64_t kMostWeight = INT64_MAX;
+constexpr uint64_t kMaxWeight = INT64_MAX;
 // Far beyond a full dictionary and the largest upload.
-constexpr uint64_t kMostStacks = 1 << 27;
+constexpr uint64_t kMaxStacks = 1 << 27;
 
 void for_each_field(auto& sums, const auto& visit) {
   for (auto* field : {&sums.profiles, &sums.duration_ns, &sums.rows, &sums.lost, &sums.partial})
@@ -46,7 +46,7 @@ Result<> Totals::add(const Entry& entry) {
   std::vector<uint32_t>& places =
       places_[std::to_underlying(entry.event) * kStates + std::to_underlying(entry.state)];
   if (entry.stack >= places.size()) {
-    if (entry.stack >= kMostStacks) return damaged_blob();
+    if (entry.stack >= kMaxStacks) return damaged_blob();
     places.resize(entry.stack + 1024);
   }
   uint32_t& place = places[entry.stack];
@@ -55,7 +55,7 @@ Result<> Totals::add(const Entry& entry) {
     place = entries_.size();
   }
   Entry& sum = entries_[place - 1];
-  sum.weight = std::min(sum.weight + std::min(entry.weight, kMostWeight), kMostWeight);
+  sum.weight = std::min(sum.weight + std::min(entry.weight, kMaxWeight), kMaxWeight);
   sum.count += entry.count;
   return {};
 }

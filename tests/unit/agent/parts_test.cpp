@@ -34,7 +34,8 @@ class InFolder : public ::testing::Test {
 TEST(SpoolFile, ComesBackWholeOrNotAtAll) {
   for_seeds(300, [](Random& random) {
     Upload upload{1, random.bytes(30), {}, random.bytes(30)};
-    for (uint64_t labels = random.below(4); labels > 0; --labels) upload.labels[random.bytes(5)] = random.bytes(5);
+    for (uint64_t labels = random.below(4); labels > 0; --labels)
+      upload.labels[random.bytes(5)] = random.bytes(5);
     const std::string file = encode_upload(upload);
     EXPECT_EQ(decode_upload(1, file), upload);
     EXPECT_FALSE(decode_upload(1, file.substr(0, random.below(file.size()))));

@@ -72,8 +72,7 @@ TEST_F(Workers, ABusyTargetIsLentAndAStuckOneHasFailed) {
   EXPECT_EQ(end_of_work(), std::pair(Ending::lent, std::string("it is taken")));
   toy.refusals.clear();
   toy.cleanup = profile::Cleanup::unconfirmed;
-  EXPECT_EQ(end_of_work(),
-            std::pair(Ending::failed, std::string("the toy is stuck")));
+  EXPECT_EQ(end_of_work(), std::pair(Ending::failed, std::string("the toy is stuck")));
 }
 
 }  // namespace

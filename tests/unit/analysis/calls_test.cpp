@@ -135,8 +135,8 @@ TEST(CallCensor, MasksWithWhatALaterCallGivesAway) {
   secret = "outer";
   censor.release_until(kSecond + CallCensor::kOpenCallDelayNs);
   EXPECT_EQ(log.lines.back(), "> outer(***)");
-  for (size_t call = 0; call < CallCensor::kMostHeld; ++call) program.call("f", 1);
-  EXPECT_EQ(log.lines.size(), 3 + CallCensor::kMostHeld);
+  for (size_t call = 0; call < CallCensor::kMaxHeld; ++call) program.call("f", 1);
+  EXPECT_EQ(log.lines.size(), 3 + CallCensor::kMaxHeld);
   program.leave();
   censor.release_all();
   EXPECT_TRUE(log.sound && log.lines.back().starts_with("< outer"));

@@ -33,7 +33,7 @@ TEST(KnownSecrets, AreTakenFromUrlsAndConnectionStrings) {
 
 TEST(KnownSecrets, AreNeverForgotten) {
   KnownSecrets secrets;
-  constexpr size_t kCount = 4 * KnownSecrets::kMostExact;
+  constexpr size_t kCount = 4 * KnownSecrets::kMaxExact;
   for (size_t token = 0; token < kCount; ++token) secrets.add("token-" + std::to_string(token) + "!");
   for (size_t token = 0; token < kCount; token += 97) {
     const std::string start = "a token-" + std::to_string(token);

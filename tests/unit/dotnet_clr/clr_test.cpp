@@ -1,7 +1,7 @@
 #include "base/bytes.h"
 #include "base/text.h"
-#include "dotnet/clr/probe_code.h"
 #include "dotnet/clr/native_tails.h"
+#include "dotnet/clr/probe_code.h"
 #include "dotnet/clr/records.h"
 #include "support/property.h"
 

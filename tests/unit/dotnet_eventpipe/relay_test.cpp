@@ -15,7 +15,7 @@
 namespace hotprobe::dotnet::eventpipe {
 namespace {
 
-Deadline patience() {
+Deadline wait_limit() {
   return Deadline::after(30 * kSecond);
 }
 
@@ -32,12 +32,12 @@ struct Connection {
 
   std::string read_to_end() {
     std::string bytes;
-    while (!relay->ended() && wait_readable(relay->fd(), patience())) bytes += relay->read();
+    while (!relay->ended() && wait_readable(relay->fd(), wait_limit())) bytes += relay->read();
     return bytes;
   }
 
   bool runtime_sees_close() const {
-    return receive_exactly(runtime.get(), 1, patience()).error().error_number == ECONNRESET;
+    return receive_exactly(runtime.get(), 1, wait_limit()).error().error_number == ECONNRESET;
   }
 
   Fd runtime;
@@ -50,7 +50,7 @@ TEST(Relay, TakesEverythingWhileNobodyReadsAndKeepsItsOrder) {
   std::string sent;
   while (sent.size() < (4 << 20)) {
     const std::string piece = random.bytes(random.one_in(2) ? 20 : 200'000);
-    ASSERT_TRUE(send_all(connection.runtime.get(), piece, patience()));
+    ASSERT_TRUE(send_all(connection.runtime.get(), piece, wait_limit()));
     sent += piece;
   }
   connection.runtime.reset();
@@ -60,7 +60,7 @@ TEST(Relay, TakesEverythingWhileNobodyReadsAndKeepsItsOrder) {
 
 TEST(Relay, ClosesTheStreamRatherThanBlockItsWriter) {
   Connection connection({.limits = {.lease_ns = 60 * kSecond, .buffer_bytes = 1 << 20}});
-  const Result<> sent = send_all(connection.runtime.get(), std::string(16 << 20, 'x'), patience());
+  const Result<> sent = send_all(connection.runtime.get(), std::string(16 << 20, 'x'), wait_limit());
   ASSERT_FALSE(sent);
   EXPECT_NE(sent.error().error_number, ETIMEDOUT);
   EXPECT_LT(connection.read_to_end().size(), 2U << 20);
@@ -93,7 +93,7 @@ class StoppedRelay : public ::testing::Test {
     const Deadline end = Deadline::after(ns);
     do kill(child, SIGSTOP);
     while (!end.passed());
-    EXPECT_TRUE(send_all(connection.runtime.get(), std::string(1 << 20, 'x'), patience()));
+    EXPECT_TRUE(send_all(connection.runtime.get(), std::string(1 << 20, 'x'), wait_limit()));
     kill(child, SIGCONT);
   }
 
@@ -117,8 +117,8 @@ TEST(Relay, AsksTheRuntimeToStopWhenTheLeaseEnds) {
                          .stop_request = "stop",
                          .limits = {.lease_ns = 50 * kMillisecond}});
 
-  EXPECT_EQ(receive_exactly(control.get(), 4, patience()).value(), "stop");
-  EXPECT_TRUE(send_all(connection.runtime.get(), "last events", patience()));
+  EXPECT_EQ(receive_exactly(control.get(), 4, wait_limit()).value(), "stop");
+  EXPECT_TRUE(send_all(connection.runtime.get(), "last events", wait_limit()));
   connection.runtime.reset();
   EXPECT_EQ(connection.read_to_end(), "last events");
   EXPECT_TRUE(connection.relay->gave_up());

@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
-#include "dotnet/eventpipe/census.h"
 #include "dotnet/eventpipe/code_event_ids.h"
 #include "dotnet/eventpipe/kept_rundown.h"
 #include "dotnet/eventpipe/safe_rundown.h"
+#include "dotnet/eventpipe/stream_stats.h"
 #include "dotnet/eventpipe/unload_signs.h"
 #include "support/payload.h"
 #include "support/property.h"
@@ -94,10 +94,10 @@ Events written(const KeptRundown& kept, bool with_markers) {
     }
     Events events;
   } seen;
-  Census census;
-  census.add(empty_trace());
-  EXPECT_TRUE(census.is_between_blocks());
-  nettrace::BlockWriter writer(census.bytes(), census.last_ticks());
+  StreamStats stats;
+  stats.add(empty_trace());
+  EXPECT_TRUE(stats.is_between_blocks());
+  nettrace::BlockWriter writer(stats.bytes(), stats.last_ticks());
   kept.write(writer, with_markers);
   nettrace::Reader reader(seen);
   EXPECT_TRUE(reader.push(empty_trace() + std::move(writer).finish() + nettrace::kEndOfStream));

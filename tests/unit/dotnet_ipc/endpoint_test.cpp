@@ -9,7 +9,7 @@
 namespace hotprobe::dotnet::ipc {
 namespace {
 
-Deadline patience() {
+Deadline wait_limit() {
   return Deadline::after(30 * kSecond);
 }
 
@@ -19,8 +19,8 @@ std::string port_path() {
 
 // The test plays the runtimes.
 Fd call(const std::string& path, const std::string& greeting) {
-  Fd connection = connect_unix(path, patience()).value();
-  EXPECT_TRUE(send_all(connection.get(), greeting, patience()));
+  Fd connection = connect_unix(path, wait_limit()).value();
+  EXPECT_TRUE(send_all(connection.get(), greeting, wait_limit()));
   return connection;
 }
 
@@ -56,14 +56,14 @@ TEST(ListeningPort, KeepsToItsFirstRuntimeAndResumesOthersOnce) {
   const Fd silent = call(path, "ADVR");
   const Fd stranger = call(path, std::string(kAdvertisementBytes, 'x'));
   const Fd first = call(path, encode_advertisement({Cookie{1}, 7}));
-  EXPECT_EQ(port->await_runtime(patience(), [] { return false; })->pid, 7U);
-  EXPECT_TRUE(send_all(port->connect(patience())->get(), "one", patience()));
-  EXPECT_EQ(receive_exactly(first.get(), 3, patience()).value(), "one");
+  EXPECT_EQ(port->await_runtime(wait_limit(), [] { return false; })->pid, 7U);
+  EXPECT_TRUE(send_all(port->connect(wait_limit())->get(), "one", wait_limit()));
+  EXPECT_EQ(receive_exactly(first.get(), 3, wait_limit()).value(), "one");
 
   const Fd other = call(path, encode_advertisement({Cookie{2}, 7}));
   const Fd other_again = call(path, encode_advertisement({Cookie{2}, 7}));
   EXPECT_EQ(port->connect(Deadline::after(0)).error().error_number, ETIMEDOUT);
-  EXPECT_EQ(receive_exactly(other.get(), kHeaderBytes, patience()).value(),
+  EXPECT_EQ(receive_exactly(other.get(), kHeaderBytes, wait_limit()).value(),
             encode_request(kResumeRuntime, "").value());
   EXPECT_FALSE(wait_readable(other_again.get(), Deadline::after(0)));
 }

@@ -231,7 +231,7 @@ TEST(MonoCallProfile, KeepsEveryNanosecondPastTheLastSpanAndAcrossChunks) {
       ASSERT_EQ(std::exchange(covered_ns, sample.time_ns + sample.weight), sample.time_ns);
     }
   };
-  constexpr int64_t kCalls = CallProfile::kMostSpans + 30'000;
+  constexpr int64_t kCalls = CallProfile::kMaxSpans + 30'000;
   stack.enter(1, outer, 0);
   for (int64_t call = 0; call < kCalls; ++call) {
     stack.enter(2, inner, call * 5000 + 2000);
@@ -242,7 +242,7 @@ TEST(MonoCallProfile, KeepsEveryNanosecondPastTheLastSpanAndAcrossChunks) {
   cut(kCalls * 5000);
   EXPECT_EQ(totals,
             (std::map<std::string, int64_t>{{"outer", kCalls * 2000}, {"outerinner", kCalls * 3000}}));
-  EXPECT_EQ(spans, CallProfile::kMostSpans);
+  EXPECT_EQ(spans, CallProfile::kMaxSpans);
   EXPECT_THAT(calls.notes(), ElementsAre(HasSubstr("230,001 calls")));
 }
 

@@ -53,7 +53,7 @@ TEST(Selection, FollowsTheDefaultContainerUnlessOneIsNamed) {
 }
 
 TEST(Selection, RefusesTooManyPods) {
-  const std::vector<Pod> pods(kMostPods + 1, {.containers = {{"a", "1"}}});
+  const std::vector<Pod> pods(kMaxPods + 1, {.containers = {{"a", "1"}}});
   EXPECT_TRUE(narrow_pods({pods.begin() + 1, pods.end()}, {}, {}));
   EXPECT_THAT(narrow_pods(pods, {}, {}).error().message, HasSubstr("at most 50"));
 }

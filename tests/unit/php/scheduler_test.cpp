@@ -3,9 +3,9 @@
 #include <array>
 
 #include "base/file.h"
+#include "php/core_chooser.h"
 #include "php/core_watch.h"
 #include "php/look_schedule.h"
-#include "php/vantage.h"
 #include "support/property.h"
 
 namespace hotprobe::php {
@@ -247,28 +247,28 @@ TEST(CoreWatch, DoesWhatItCanWithFewerFiles) {
   EXPECT_EQ(machine.look(blind), ThreadState::waiting);
 }
 
-TEST(Vantage, LeavesOutItsCoreOnlyOnACrowdedMachineAndThenEachCoreInTurn) {
-  Vantage vantage;
+TEST(CoreChooser, LeavesOutItsCoreOnlyOnACrowdedMachineAndThenEachCoreInTurn) {
+  CoreChooser chooser;
   int64_t now_ns = kSecond;
   const auto moves_in_100_looks = [&](int late_ones, bool several_threads) {
     int moves = 0;
     for (int look = 0; look < 100; ++look) {
-      vantage.note_waking(look >= 100 - late_ones);
-      moves += vantage.should_move(several_threads, now_ns += 10 * kMillisecond) ? 1 : 0;
+      chooser.note_waking(look >= 100 - late_ones);
+      moves += chooser.should_move(several_threads, now_ns += 10 * kMillisecond) ? 1 : 0;
     }
     return moves;
   };
   EXPECT_EQ(moves_in_100_looks(2, true), 0);
-  EXPECT_FALSE(vantage.leaves_out_own_core());
-  vantage.note_pushing_off();
+  EXPECT_FALSE(chooser.leaves_out_own_core());
+  chooser.note_pushing_off();
   EXPECT_EQ(moves_in_100_looks(50, false), 1);
-  EXPECT_TRUE(vantage.leaves_out_own_core());
+  EXPECT_TRUE(chooser.leaves_out_own_core());
   EXPECT_EQ(moves_in_100_looks(50, true), 10);
   for (int i = 0; i < 3; ++i) moves_in_100_looks(0, true);
-  vantage.note_usage(kSecond, kSecond / 10);
-  EXPECT_FALSE(vantage.leaves_out_own_core());
-  vantage.note_usage(kSecond, 2 * kSecond);
-  EXPECT_TRUE(vantage.leaves_out_own_core());
+  chooser.note_usage(kSecond, kSecond / 10);
+  EXPECT_FALSE(chooser.leaves_out_own_core());
+  chooser.note_usage(kSecond, 2 * kSecond);
+  EXPECT_TRUE(chooser.leaves_out_own_core());
 }
 
 struct Looks {

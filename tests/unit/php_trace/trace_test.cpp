@@ -239,13 +239,13 @@ struct Writer {
     header =
         static_cast<wire::Header*>(mmap(nullptr, wire::kHeaderBytes, PROT_WRITE, MAP_SHARED, file.get(), 0));
     *header = {.magic = wire::kMagic, .version = wire::kVersion, .method = wire::Method::observer};
-    for (size_t number = 0; number < wire::kMostChunks; ++number) header->chunks[number] = number * 7 % 32;
+    for (size_t number = 0; number < wire::kMaxChunks; ++number) header->chunks[number] = number * 7 % 32;
   }
   ~Writer() { munmap(header, wire::kHeaderBytes); }
 
   void write(const std::string& record) {
     const uint64_t position = header->write_position;
-    const size_t chunk = header->chunks[position / wire::kChunkBytes % wire::kMostChunks];
+    const size_t chunk = header->chunks[position / wire::kChunkBytes % wire::kMaxChunks];
     const auto offset = static_cast<off_t>(wire::chunk_offset(chunk) + position % wire::kChunkBytes);
     EXPECT_EQ(pwrite(file.get(), record.data(), record.size(), offset), std::ssize(record));
     wire::store(header->write_position, header->write_position + record.size());
@@ -311,18 +311,18 @@ TEST(Backlog, TakesMoreThanARingHoldsUpToItsLimitAndKeepsTheOrder) {
   const auto file = writer.open().value();
   ASSERT_TRUE(file->lock());
   file->switch_on(kSession, {});
-  constexpr size_t kMostBytes = 2 * kRingBytes;
-  Backlog backlog(kMostBytes);
+  constexpr size_t kMaxBytes = 2 * kRingBytes;
+  Backlog backlog(kMaxBytes);
   backlog.add(*file);
   std::string written;
-  for (int call = 0; written.size() < kMostBytes + kRingBytes / 2; ++call) {
+  for (int call = 0; written.size() < kMaxBytes + kRingBytes / 2; ++call) {
     while (writer.header->write_position - wire::load(writer.header->read_position) > kRingBytes * 3 / 4)
       sleep_ns(kMillisecond);
     const std::string record = enter(0, call, std::string(3000, 'x'));
     writer.write(record);
     written += record;
   }
-  EXPECT_LT(backlog.waiting_bytes(*file), kMostBytes + 2 * Backlog::kBatchBytes);
+  EXPECT_LT(backlog.waiting_bytes(*file), kMaxBytes + 2 * Backlog::kBatchBytes);
   std::string read;
   for (std::string records; !(records = backlog.next(*file).value()).empty();) read += records;
   EXPECT_TRUE(read == written);

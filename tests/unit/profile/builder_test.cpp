@@ -62,7 +62,8 @@ TEST(Dimensions, AreBoundedWhateverClientsAskFor) {
   for (int i = 0; i < 5000; ++i) admit("GET", "/page" + std::to_string(i));
   for (int i = 0; i < 5000; ++i) admit("METHOD" + std::to_string(i), "/");
   EXPECT_EQ(names.size(), Dimensions::kMaxLabelSets + 2);
-  EXPECT_TRUE(names.contains("GET /{other}") && names.contains("OTHER /{other}") && dimensions.has_overflowed());
+  EXPECT_TRUE(names.contains("GET /{other}") && names.contains("OTHER /{other}") &&
+              dimensions.has_overflowed());
   EXPECT_EQ(admit("GET", "/users/{id}"), "GET /users/{id}");
 }
 

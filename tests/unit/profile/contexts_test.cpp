@@ -22,9 +22,9 @@ Recording with_contexts(const std::string& activity) {
 TEST(Contexts, SurviveTheFileIfTheyAreConsistent) {
   const Recording chunk = with_contexts("first");
   EXPECT_EQ(decode_file(encode_file(chunk).value()).value(), chunk);
-  for (const auto damage : {+[](Recording& r) { r.samples[0].context = 3; },
-                            +[](Recording& r) { r.spans[0].context = 3; },
-                            +[](Recording& r) { r.contexts[1].parent = 1; }}) {
+  for (const auto damage :
+       {+[](Recording& r) { r.samples[0].context = 3; }, +[](Recording& r) { r.spans[0].context = 3; },
+        +[](Recording& r) { r.contexts[1].parent = 1; }}) {
     Recording damaged = chunk;
     damage(damaged);
     EXPECT_FALSE(decode_file(encode_file(damaged).value()));
@@ -41,7 +41,8 @@ TEST(Contexts, AreJoinedInATimelineAndLeftOutOfTotals) {
   const Recording& merged = timeline.merged();
   EXPECT_EQ(merged.contexts.size(), 4U);
   EXPECT_EQ(merged.samples[2].context, merged.samples[0].context);
-  EXPECT_EQ(merged.contexts[merged.samples[3].context], (Context{"trace", "second", merged.samples[0].context}));
+  EXPECT_EQ(merged.contexts[merged.samples[3].context],
+            (Context{"trace", "second", merged.samples[0].context}));
   EXPECT_EQ(merged.spans[1].context, merged.samples[3].context);
   EXPECT_EQ(totals.merged().contexts.size(), 1U);
   EXPECT_EQ(totals.merged().samples.size(), 1U);

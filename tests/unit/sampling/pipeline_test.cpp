@@ -40,7 +40,8 @@ class Pipelines : public ::testing::Test {
     std::vector<std::string> seen;
     seen.reserve(chunk.samples.size());
     for (const profile::Sample& sample : chunk.samples)
-      seen.push_back(fmt::format("{}@{}", chunk.frames[chunk.stacks[sample.stack].frame].function, sample.time_ns));
+      seen.push_back(
+          fmt::format("{}@{}", chunk.frames[chunk.stacks[sample.stack].frame].function, sample.time_ns));
     return seen;
   }
 

@@ -13,12 +13,12 @@ namespace {
 using ::testing::ElementsAre;
 using testing::Script;
 
-constexpr auto kPatience = std::chrono::seconds(30);
+constexpr auto kWaitLimit = std::chrono::seconds(30);
 
 // It asks for a wait that no test sits out.
 class PatientStore final : public Store {
  public:
-  int64_t batch_wait_ns() const override { return 2 * std::chrono::nanoseconds(kPatience).count(); }
+  int64_t batch_wait_ns() const override { return 2 * std::chrono::nanoseconds(kWaitLimit).count(); }
   Result<std::vector<bool>> add(std::span<const Profile* const> batch) override {
     batches.push_back(batch.size());
     return std::vector(batch.size(), true);
@@ -52,7 +52,7 @@ class Batching : public ::testing::Test {
 
   void expect_all_stored() {
     for (std::future<bool>& upload : uploads_) {
-      ASSERT_EQ(upload.wait_for(kPatience), std::future_status::ready);
+      ASSERT_EQ(upload.wait_for(kWaitLimit), std::future_status::ready);
       EXPECT_TRUE(upload.get());
     }
   }

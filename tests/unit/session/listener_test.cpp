@@ -15,7 +15,9 @@ class Listeners : public testing::WithToy {
     EXPECT_TRUE(call->channel.flush());
     return listener.admit(source);
   }
-  ErrorKind refusal() { return decode_refusal(call->channel.await(Deadline::after(kSecond)).value().bytes).kind; }
+  ErrorKind refusal() {
+    return decode_refusal(call->channel.await(Deadline::after(kSecond)).value().bytes).kind;
+  }
 
   target::Process process = target::Process::open(testing::toy.pid).value();
   std::vector<target::Mapping> maps = process.maps().value();

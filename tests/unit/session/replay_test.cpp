@@ -33,7 +33,8 @@ struct Sum {
 Sum sum_of(const Recording& chunk, Event event, std::string_view leaf = "") {
   Sum sum;
   for (const profile::Sample& sample : chunk.samples) {
-    if (sample.event != event || !chunk.frames[chunk.stacks[sample.stack].frame].function.contains(leaf)) continue;
+    if (sample.event != event || !chunk.frames[chunk.stacks[sample.stack].frame].function.contains(leaf))
+      continue;
     sum.weight += sample.weight;
     sum.count += sample.count;
   }

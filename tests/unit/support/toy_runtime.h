@@ -127,13 +127,15 @@ class ToyInstance : public runtime::Instance, public runtime::SuspendedRuntime, 
 
  private:
   static runtime::Engine engine(std::string_view name) {
-    return {name, [name](const runtime::Context& context) -> Result<std::unique_ptr<profile::Source>> {
+    return {name,
+            [name](const runtime::Context& context) -> Result<std::unique_ptr<profile::Source>> {
               toy.log.push_back(fmt::format("start {}", name));
               if (const auto refusal = toy.refusals.find(name); refusal != toy.refusals.end())
                 return Failure(refusal->second);
               toy.rates = context.options.rates;
               return std::make_unique<ToySource>(context.builder);
-            }, toy.is_exclusive};
+            },
+            toy.is_exclusive};
   }
 };
 

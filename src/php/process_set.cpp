@@ -1,4 +1,4 @@
-#include "php/roster.h"
+#include "php/process_set.h"
 
 #include <algorithm>
 #include <ctime>
@@ -37,15 +37,15 @@ bool has_never_run(const target::Process& process, uint32_t id) {
 
 }  // namespace
 
-Roster::Roster(const target::Process& process, const Runtime& runtime, Reach reach,
-               profile::RecordingBuilder& builder)
+ProcessSet::ProcessSet(const target::Process& process, const Runtime& runtime, Reach reach,
+                       profile::RecordingBuilder& builder)
     : process_(process),
       runtime_(runtime),
       builder_(builder),
       reach_(reach),
       family_(process, runtime, reach) {}
 
-bool Roster::refresh(int64_t now_ns) {
+bool ProcessSet::refresh(int64_t now_ns) {
   const bool has_new_program = admit_newcomers(now_ns);
   for (auto next = members_.begin(); next != members_.end();) {
     auto& [pid, member] = *next++;
@@ -58,11 +58,11 @@ bool Roster::refresh(int64_t now_ns) {
   return has_new_program;
 }
 
-bool Roster::welcome(int64_t now_ns) {
+bool ProcessSet::welcome(int64_t now_ns) {
   return family_.is_lively(now_ns) && admit_newcomers(now_ns);
 }
 
-bool Roster::admit_newcomers(int64_t now_ns) {
+bool ProcessSet::admit_newcomers(int64_t now_ns) {
   family_.update(now_ns);
   bool has_new_program = false;
   for (const auto& [pid, parent] : family_.parents()) {
@@ -77,7 +77,7 @@ bool Roster::admit_newcomers(int64_t now_ns) {
   return has_new_program;
 }
 
-bool Roster::is_worth_a_try(pid_t pid, Member& member, int64_t now_ns) const {
+bool ProcessSet::is_worth_a_try(pid_t pid, Member& member, int64_t now_ns) const {
   if (reach_ == Reach::descendants) {
     std::error_code ignored;
     const std::string program = std::filesystem::read_symlink(fmt::format("/proc/{}/exe", pid), ignored);
@@ -88,7 +88,7 @@ bool Roster::is_worth_a_try(pid_t pid, Member& member, int64_t now_ns) const {
   return true;
 }
 
-bool Roster::admit(pid_t pid, pid_t parent, Member& member, int64_t now_ns) {
+bool ProcessSet::admit(pid_t pid, pid_t parent, Member& member, int64_t now_ns) {
   auto worker = reach_ == Reach::descendants ? open_worker(pid) : open_worker(pid, runtime_);
   if (!worker) return false;
   // Its pid may have passed to a stranger since it was listed. From here on its files in /proc pin it.
@@ -130,7 +130,7 @@ bool Roster::admit(pid_t pid, pid_t parent, Member& member, int64_t now_ns) {
   return true;
 }
 
-std::shared_ptr<StackReader> Roster::reader_for(const Layout& layout, const Worker& worker) {
+std::shared_ptr<StackReader> ProcessSet::reader_for(const Layout& layout, const Worker& worker) {
   // A script's functions are trusted to stay where they are, and its forks load others at the same addresses.
   if (worker.runtime.sapi == "cli") return std::make_shared<StackReader>(make_reader(layout, worker));
   if (!reader_ || reader_globals_ != worker.runtime.globals) {
@@ -140,7 +140,7 @@ std::shared_ptr<StackReader> Roster::reader_for(const Layout& layout, const Work
   return reader_;
 }
 
-void Roster::update_threads(Member& member, const Worker& worker, int64_t now_ns) {
+void ProcessSet::update_threads(Member& member, const Worker& worker, int64_t now_ns) {
   const std::vector<PhpThread> found = member.finder.find(worker.process, worker.runtime);
   std::erase_if(member.threads, [&](const auto& entry) {
     const auto same = std::ranges::find(found, entry.first, &PhpThread::id);
@@ -167,12 +167,12 @@ void Roster::update_threads(Member& member, const Worker& worker, int64_t now_ns
   }
 }
 
-Usage Roster::take_usage() {
+Usage ProcessSet::take_usage() {
   for (auto& [pid, member] : members_) count_usage(pid, member);
   return std::exchange(usage_, {});
 }
 
-void Roster::count_usage(pid_t pid, Member& member) {
+void ProcessSet::count_usage(pid_t pid, Member& member) {
   int64_t used_ns = 0;
   for (auto& [id, thread] : member.threads) {
     const Usage before = std::exchange(thread.settled, {thread.watch.cpu_ns(), thread.watch.waited_ns()});
@@ -187,7 +187,7 @@ void Roster::count_usage(pid_t pid, Member& member) {
       before_ns && member.cpu_ns ? std::max<int64_t>(0, *member.cpu_ns - *before_ns) : used_ns;
 }
 
-void Roster::drop(pid_t pid, int64_t now_ns) {
+void ProcessSet::drop(pid_t pid, int64_t now_ns) {
   const auto found = members_.find(pid);
   if (found == members_.end()) return;
   for (auto& [id, thread] : found->second.threads) {

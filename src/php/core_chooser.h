@@ -10,7 +10,7 @@ namespace hotprobe::php {
 // Decides from which core to look. A thread on another core goes its way whatever we do. On a crowded machine
 // our own core is different: whether we can push its thread off depends on how long that has run, and a
 // thread that waits there tends to start as we leave.
-class Vantage {
+class CoreChooser {
  public:
   // Whether a thread that we push off is no fair sample. Those on the other cores then make up for it.
   bool leaves_out_own_core() const { return we_wait_ || threads_wait_; }

@@ -10,11 +10,11 @@ namespace hotprobe {
 
 // A forked process that does something only if we are killed while this object lives. None of our descriptors
 // is open in it, and its output goes nowhere.
-class Heir {
+class Watchdog {
  public:
-  // `deed` is given all that tell() has sent.
-  static Result<std::unique_ptr<Heir>> appoint(const std::function<void(std::string_view)>& deed);
-  Heir(Fd channel, ChildProcess child) : channel_(std::move(channel)), child_(std::move(child)) {}
+  // `action` is given all that tell() has sent.
+  static Result<std::unique_ptr<Watchdog>> start(const std::function<void(std::string_view)>& action);
+  Watchdog(Fd channel, ChildProcess child) : channel_(std::move(channel)), child_(std::move(child)) {}
 
   void tell(std::string_view text);
 

@@ -1,4 +1,4 @@
-#include "base/heir.h"
+#include "base/watchdog.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -7,7 +7,7 @@
 
 namespace hotprobe {
 
-Result<std::unique_ptr<Heir>> Heir::appoint(const std::function<void(std::string_view)>& deed) {
+Result<std::unique_ptr<Watchdog>> Watchdog::start(const std::function<void(std::string_view)>& action) {
   HP_TRY(auto channel, socket_pair());
   const auto await_our_death = [&] {
     withstand_signals();
@@ -19,15 +19,15 @@ Result<std::unique_ptr<Heir>> Heir::appoint(const std::function<void(std::string
       if (size > 0) told += byte;
       if (size == 0 || (size < 0 && errno != EINTR)) break;
     }
-    deed(told);
+    action(told);
     return 0;
   };
   HP_TRY(ChildProcess child,
          ChildProcess::fork("the process that cleans up after a kill", {SIGKILL, kSecond}, await_our_death));
-  return std::make_unique<Heir>(std::move(channel.first), std::move(child));
+  return std::make_unique<Watchdog>(std::move(channel.first), std::move(child));
 }
 
-void Heir::tell(std::string_view text) {
+void Watchdog::tell(std::string_view text) {
   std::ignore = send_all(channel_.get(), text, Deadline::after(kSecond));
 }
 

@@ -9,9 +9,8 @@ namespace hotprobe::dotnet::events {
 
 // There is no doubt if, on the same thread, each method from the cut up to a root was only ever seen with
 // one caller. So a cut inside a recursion stays a cut.
-class Rejoiner {
+class StackStitcher {
  public:
-
   void learn(uint64_t thread, std::span<const profile::FrameRef> root_first, bool whole);
   // Puts the missing frames in front, or returns false.
   bool rejoin(uint64_t thread, std::vector<profile::FrameRef>& root_first) const;
@@ -24,7 +23,9 @@ class Rejoiner {
   };
   using Call = std::pair<uint64_t, profile::FrameRef>;  // thread and callee
   struct CallHash {
-    size_t operator()(const Call& call) const { return call.first * 31 + std::hash<const void*>()(call.second.get()); }
+    size_t operator()(const Call& call) const {
+      return call.first * 31 + std::hash<const void*>()(call.second.get());
+    }
   };
 
   std::unordered_map<Call, Caller, CallHash> callers_;

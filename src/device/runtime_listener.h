@@ -14,7 +14,7 @@ namespace hotprobe::device {
 
 // For runtimes that connect to us. Each connection is greeted and then parked until a tool needs it. One
 // runtime is served until it leaves; then the one that has waited longest.
-class Lobby : public RuntimeSide {
+class RuntimeListener : public RuntimeSide {
  public:
   struct Options {
     std::optional<std::string> websocket_path;
@@ -22,8 +22,8 @@ class Lobby : public RuntimeSide {
     std::function<Result<bool>(const Advertisement&)> is_wanted;
   };
 
-  Lobby(Fd listener, Options options, Observer observer);
-  ~Lobby() override;
+  RuntimeListener(Fd listener, Options options, Observer observer);
+  ~RuntimeListener() override;
 
   Result<Advertisement> identify(Deadline deadline) override;
   Result<RuntimeConnection> connect(const std::optional<Advertisement>& meant) override;

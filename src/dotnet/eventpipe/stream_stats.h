@@ -8,11 +8,11 @@
 namespace hotprobe::dotnet::eventpipe {
 
 // Counts what a stream holds while it passes.
-class Census : nettrace::Handler {
+class StreamStats : nettrace::Handler {
  public:
-  Census() = default;
-  Census(const Census&) = delete;
-  Census& operator=(const Census&) = delete;
+  StreamStats() = default;
+  StreamStats(const StreamStats&) = delete;
+  StreamStats& operator=(const StreamStats&) = delete;
 
   // After a corrupt block it counts only bytes.
   void add(std::string_view bytes);

@@ -30,7 +30,7 @@ struct Watched {
 };
 
 // Follows the workers of a pool, or one process, and their threads, as they come and go.
-class Roster {
+class ProcessSet {
  public:
   struct Member {
     ProcessMemory memory;
@@ -47,8 +47,8 @@ class Roster {
     int64_t next_try_ns = 0;
   };
 
-  Roster(const target::Process& process, const Runtime& runtime, Reach reach,
-         profile::RecordingBuilder& builder);
+  ProcessSet(const target::Process& process, const Runtime& runtime, Reach reach,
+             profile::RecordingBuilder& builder);
 
   // Both return whether a new program has started.
   bool refresh(int64_t now_ns);

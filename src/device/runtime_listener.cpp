@@ -1,4 +1,4 @@
-#include "device/lobby.h"
+#include "device/runtime_listener.h"
 
 #include <poll.h>
 
@@ -13,12 +13,12 @@ namespace {
 
 namespace ipc = dotnet::ipc;
 
-constexpr int64_t kGreetingPatienceNs = 10 * kSecond;
+constexpr int64_t kGreetingTimeoutNs = 10 * kSecond;
 // A runtime connects again within half a second of finishing a command.
-constexpr int64_t kReturnPatienceNs = 5 * kSecond;
-constexpr size_t kMostCallers = 64;
-constexpr size_t kMostParked = 64;
-constexpr size_t kMostJudged = 4096;
+constexpr int64_t kReturnTimeoutNs = 5 * kSecond;
+constexpr size_t kMaxCallers = 64;
+constexpr size_t kMaxParked = 64;
+constexpr size_t kMaxJudged = 4096;
 constexpr size_t kPieceBytes = 4096;
 
 Result<> send_now(const RuntimeConnection& connection, std::string_view bytes) {
@@ -52,18 +52,18 @@ Failure not_a(std::string_view what, std::string_view received) {
 
 }  // namespace
 
-Lobby::Lobby(Fd listener, Options options, Observer observer)
+RuntimeListener::RuntimeListener(Fd listener, Options options, Observer observer)
     : listener_(std::move(listener)),
       options_(std::move(options)),
       observer_(std::move(observer)),
       thread_([this] { run(); }) {}
 
-Lobby::~Lobby() {
+RuntimeListener::~RuntimeListener() {
   stopping_ = true;
   thread_.join();
 }
 
-void Lobby::run() {
+void RuntimeListener::run() {
   std::vector<Caller> callers;
   while (!stopping_) {
     std::vector<pollfd> sockets{{listener_.get(), POLLIN, 0}};
@@ -73,8 +73,8 @@ void Lobby::run() {
 
     if (Fd socket = accept_from(listener_.get())) {
       // Silent peers must not be able to keep a runtime out.
-      if (callers.size() == kMostCallers) callers.erase(callers.begin());
-      callers.push_back({{std::move(socket)}, Deadline::after(kGreetingPatienceNs)});
+      if (callers.size() == kMaxCallers) callers.erase(callers.begin());
+      callers.push_back({{std::move(socket)}, Deadline::after(kGreetingTimeoutNs)});
     }
     for (auto caller = callers.begin(); caller != callers.end();) {
       const Result<bool> done = greet(*caller);
@@ -86,7 +86,7 @@ void Lobby::run() {
   }
 }
 
-Result<bool> Lobby::greet(Caller& caller) {
+Result<bool> RuntimeListener::greet(Caller& caller) {
   HP_TRY(const bool open, receive(caller.connection, caller.received));
   if (options_.websocket_path && !caller.connection.frames) {
     HP_CHECK(upgrade(caller));
@@ -100,11 +100,11 @@ Result<bool> Lobby::greet(Caller& caller) {
   if (!open && !caller.received.empty() && caller.received.size() < ipc::kAdvertisementBytes)
     return fail("it closed in the middle of its greeting");
   if (open && caller.deadline.passed())
-    return fail("it sent no greeting in {} s", kGreetingPatienceNs / kSecond);
+    return fail("it sent no greeting in {} s", kGreetingTimeoutNs / kSecond);
   return !open;
 }
 
-Result<> Lobby::upgrade(Caller& caller) {
+Result<> RuntimeListener::upgrade(Caller& caller) {
   if (!may_become(caller.received, "GET ")) return not_a("a WebSocket request", caller.received);
   if (caller.received.size() > kLongestUpgradeRequest)
     return fail("its HTTP request is longer than {}", format_bytes(kLongestUpgradeRequest));
@@ -117,10 +117,10 @@ Result<> Lobby::upgrade(Caller& caller) {
   return {};
 }
 
-Result<> Lobby::park(RuntimeConnection connection, const Advertisement& runtime) {
+Result<> RuntimeListener::park(RuntimeConnection connection, const Advertisement& runtime) {
   if (options_.is_wanted && !wanted_.contains(runtime.cookie)) {
     HP_TRY(const bool wanted, options_.is_wanted(runtime));
-    if (wanted_.size() == kMostJudged) wanted_.clear();  // they are simply judged again
+    if (wanted_.size() == kMaxJudged) wanted_.clear();  // they are simply judged again
     wanted_[runtime.cookie] = wanted;
     if (!wanted) {
       HP_TRY(const std::string request, ipc::encode_request(ipc::kResumeRuntime, ""));
@@ -130,8 +130,8 @@ Result<> Lobby::park(RuntimeConnection connection, const Advertisement& runtime)
     }
   }
   const std::lock_guard lock(mutex_);
-  if (parked_.size() == kMostParked && !(current_ && current_->cookie == runtime.cookie))
-    return fail("{} runtimes are waiting already", kMostParked);
+  if (parked_.size() == kMaxParked && !(current_ && current_->cookie == runtime.cookie))
+    return fail("{} runtimes are waiting already", kMaxParked);
   // It has one connection at a time, so an earlier one is dead.
   std::erase_if(parked_, [&](const Parked& parked) { return parked.runtime.cookie == runtime.cookie; });
   parked_.push_back({std::move(connection), runtime, !options_.is_wanted || wanted_[runtime.cookie]});
@@ -142,11 +142,11 @@ Result<> Lobby::park(RuntimeConnection connection, const Advertisement& runtime)
   return {};
 }
 
-bool Lobby::is_current(const Parked& parked) const {
+bool RuntimeListener::is_current(const Parked& parked) const {
   return current_ && parked.runtime.cookie == current_->cookie;
 }
 
-void Lobby::review() {
+void RuntimeListener::review() {
   const int64_t now_ns = monotonic_ns();
   bool left = false;
   for (auto parked = parked_.begin(); parked != parked_.end();) {
@@ -158,7 +158,7 @@ void Lobby::review() {
     parked = waits ? parked + 1 : parked_.erase(parked);
   }
   if (lease_.use_count() > 1) last_sign_ns_ = now_ns;
-  if (current_ && (left || now_ns - last_sign_ns_ > kReturnPatienceNs)) {
+  if (current_ && (left || now_ns - last_sign_ns_ > kReturnTimeoutNs)) {
     observer_.step(fmt::format("Runtime {} has left", current_->pid));
     current_.reset();
   }
@@ -172,20 +172,20 @@ void Lobby::review() {
   arrived_.notify_all();
 }
 
-Result<Advertisement> Lobby::identify(Deadline /*deadline*/) {
+Result<Advertisement> RuntimeListener::identify(Deadline /*deadline*/) {
   const std::lock_guard lock(mutex_);
   if (!current_) return fail("no runtime has connected");
   return *current_;
 }
 
-void Lobby::settle() {
+void RuntimeListener::settle() {
   std::unique_lock lock(mutex_);
-  arrived_.wait_for(lock, std::chrono::nanoseconds(kReturnPatienceNs), [&] {
+  arrived_.wait_for(lock, std::chrono::nanoseconds(kReturnTimeoutNs), [&] {
     return !current_ || std::ranges::any_of(parked_, [&](const Parked& p) { return is_current(p); });
   });
 }
 
-Result<RuntimeConnection> Lobby::connect(const std::optional<Advertisement>& meant) {
+Result<RuntimeConnection> RuntimeListener::connect(const std::optional<Advertisement>& meant) {
   std::unique_lock lock(mutex_);
   review();
   const auto find = [&] {
