@@ -13,7 +13,7 @@ BUILD = cmake --build $(1) -j $(JOBS)
 CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
 RIG = PYTHONPATH=tests $(PYTHON)
 
-.PHONY: all install package reference portable image php-extension demo lint format unit unit-sanitized fuzz workloads e2e test test-full soak bench clean
+.PHONY: all install package reference portable image php-extension demo lint format unit unit-commands unit-sanitized separate fuzz workloads e2e test test-full soak bench clean
 # Each step uses all cores itself, and nothing should run beside the end-to-end tests.
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
@@ -68,15 +68,29 @@ unit:
 	@$(call BUILD,build) --target unit_tests fuzzers
 	$(CTEST) build/tests
 
+# The one that unit-sanitized leaves out.
+unit-commands: all
+	@scripts/setup.sh unit
+	@$(CONFIGURE) -B build >/dev/null
+	@$(call BUILD,build) --target cli_commands_test
+	$(CTEST) build/tests -R cli_commands
+
+# With clang, which builds this sooner.
 unit-sanitized:
-	@scripts/setup.sh build unit
-	@$(CONFIGURE) -B build/asan -DHOTPROBE_SANITIZE=address,undefined >/dev/null
+	@scripts/setup.sh build unit fuzz
+	@$(CONFIGURE) -B build/asan -DCMAKE_CXX_COMPILER=clang++-19 -DHOTPROBE_SANITIZE=address,undefined >/dev/null
 	@$(call BUILD,build/asan) --target unit_tests
 	$(CTEST) build/asan/tests
 	@$(CONFIGURE) -B build/tsan -DHOTPROBE_SANITIZE=thread >/dev/null
 	@$(call BUILD,build/tsan) --target wire_test
 	@# g++ 12's ThreadSanitizer cannot cope with the address randomisation of newer kernels.
 	setarch --addr-no-randomize build/tsan/unit/wire_test --gtest_brief=1
+
+# Each source file by itself, which shows an include that only its neighbours in a library's one unit provide.
+separate:
+	@scripts/setup.sh build
+	@$(CONFIGURE) -B build/separate -DHOTPROBE_UNITY=OFF -DHOTPROBE_SANITIZE=undefined >/dev/null
+	@$(call BUILD,build/separate) --target hotprobe
 
 fuzz: all
 	@scripts/setup.sh fuzz
@@ -90,14 +104,18 @@ workloads: all
 	@$(MAKE) -s $(patsubst %,build/workloads/%/.built,app self-contained single-file musl native shop judge phone \
 	  packaged packaged-single-file)
 
-e2e: workloads portable
+e2e: workloads
 	$(PYTHON) -m pytest -m 'not full'
 
-test: lint unit unit-sanitized e2e
+# The downloads wait for the network, so they go beside the compilers.
+test:
+	@scripts/setup.sh build unit fuzz
+	@scripts/setup.sh lint e2e & $(MAKE) all unit-sanitized; built=$$?; wait $$! && exit $$built
+	@$(MAKE) lint unit-commands e2e
 
-test-full: lint unit unit-sanitized fuzz portable workloads
+test-full: test unit separate portable fuzz
 	@scripts/setup.sh php-full clickhouse-full systemd
-	$(PYTHON) -m pytest
+	$(PYTHON) -m pytest -m full
 
 soak: workloads
 	$(RIG) -m rig.soak $(OPTIONS)

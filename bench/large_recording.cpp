@@ -67,7 +67,7 @@ class Service {
                                                 .line = has_lines ? static_cast<uint32_t>(1 + below(900)) : 0,
                                                 .kind = FrameKind::managed}));
     }
-    for (const auto method : methods_) {
+    for (const auto& method : methods_) {
       for (uint32_t i = 0; i < kCallees; ++i) callees_[method].push_back(methods_[below(kMethods)]);
     }
   }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <tuple>
 
 #include "base/bytes.h"
 #include "base/text.h"

@@ -124,11 +124,12 @@ std::string resource_of(const Recording& recording, std::string_view service, co
   });
 }
 
-const char* frame_type(FrameKind kind) {
-  if (kind == FrameKind::script) return "php";
+// OpenTelemetry names a runtime's frames as we name the runtime.
+std::string frame_type(FrameKind kind, const Recording& recording) {
   if (kind == FrameKind::kernel) return "kernel";
-  return kind == FrameKind::managed || kind == FrameKind::dynamic || kind == FrameKind::stub ? "dotnet"
-                                                                                             : "native";
+  const bool is_of_runtime = kind == FrameKind::script || kind == FrameKind::managed ||
+                             kind == FrameKind::dynamic || kind == FrameKind::stub;
+  return is_of_runtime && !recording.processes.empty() ? recording.processes.front().runtime : "native";
 }
 
 class Encoder {
@@ -231,7 +232,7 @@ class Encoder {
       add_number(entry, kFunctionSystemName, strings_.index_of(frame.raw_name));
       add_number(entry, kFunctionFile, strings_.index_of(frame.file));
     }));
-    const int32_t type = attribute("profile.frame.type", any_value(frame_type(frame.kind)));
+    const int32_t type = attribute("profile.frame.type", any_value(frame_type(frame.kind, recording_)));
     return locations_.index_of(message([&](pbf_writer& location) {
       add_number(location, kLocationMapping, mapping);
       location.add_message(kLocationLines, message([&](pbf_writer& line) {

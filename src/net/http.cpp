@@ -65,20 +65,24 @@ Result<Url> parse_url(std::string_view text) {
   const std::string scheme = to_lower(text.substr(0, text.find("://")));
   if (!text.contains("://") || (scheme != "http" && scheme != "https"))
     return fail("the URL must begin with http:// or https://");
-  const size_t host_end = std::min(text.find_first_of("/?#", scheme.size() + 3), text.size());
-  const size_t host_start = text.find_last_of("@/", host_end - 1) + 1;
-  const std::string without_host = fmt::format("{}host{}", text.substr(0, host_start), text.substr(host_end));
-  const auto parts = urls::parse_uri(without_host);
-  if (!parts) return fail("the URL has a character that needs percent-encoding");
-  const bool tls = scheme == "https";
+  text.remove_prefix(scheme.size() + 3);
+  const std::string_view authority = text.substr(0, text.find_first_of("/?#"));
+  const std::string without_authority = fmt::format("http://host{}", text.substr(authority.size()));
+  const auto parts = urls::parse_uri(without_authority);
+  if (!parts) return fail("the URL has a space or a character that needs percent-encoding");
+
+  const size_t host_start = authority.rfind('@') + 1;
   const Result<HostPort> address =
-      parse_host_port(text.substr(host_start, host_end - host_start), tls ? 443 : 80);
+      parse_host_port(authority.substr(host_start), scheme == "https" ? 443 : 80);
   if (!address) return wrap(address.error(), "the URL is malformed");
   if (address->host.empty()) return fail("the URL has no host");
-  Url url{tls,
+  std::string_view credentials = authority.substr(0, host_start > 0 ? host_start - 1 : 0);
+  HP_TRY(const std::string user, percent_decode(take_until(credentials, ':')));
+  HP_TRY(const std::string password, percent_decode(credentials));
+  Url url{scheme == "https",
           *address,
-          parts->user(),
-          parts->password(),
+          user,
+          password,
           std::string(parts->encoded_path()),
           std::string(parts->encoded_query())};
   while (url.path.ends_with('/')) url.path.pop_back();

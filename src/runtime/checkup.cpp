@@ -24,8 +24,8 @@ bool Checkup::need(std::string name, const Result<std::string>& detail) {
   return false;
 }
 
-bool Checkup::need(std::string name, const Result<>& result, std::string detail) {
-  return need(std::move(name), result ? Result<std::string>(std::move(detail)) : Failure(result.error()));
+bool Checkup::need(std::string name, const Result<>& result, const std::string& detail) {
+  return need(std::move(name), result ? Result<std::string>(detail) : Failure(result.error()));
 }
 
 }  // namespace hotprobe::runtime

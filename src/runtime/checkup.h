@@ -32,7 +32,7 @@ struct Checkup {
   void pass(std::string name, std::string detail);
   // Adds a check that passes with the detail or fails with the error, and returns whether it passed.
   bool need(std::string name, const Result<std::string>& detail);
-  bool need(std::string name, const Result<>& result, std::string detail);
+  bool need(std::string name, const Result<>& result, const std::string& detail);
 };
 
 }  // namespace hotprobe::runtime

@@ -149,7 +149,7 @@ StackWalker::Step StackWalker::step(const Registers& registers, bool interrupted
   return step_managed(frame, jit_code_.outline(address), registers, interrupted, snapshot);
 }
 
-StackWalker::Step StackWalker::step_managed(profile::FrameRef frame, const JitSite& site,
+StackWalker::Step StackWalker::step_managed(const profile::FrameRef& frame, const JitSite& site,
                                             const Registers& registers, bool interrupted,
                                             const Snapshot& snapshot) {
   auto caller =

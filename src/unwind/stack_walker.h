@@ -51,7 +51,7 @@ class StackWalker {
   std::optional<uint64_t> managed_frame_bytes(uint64_t return_address, int64_t time_ns);
   std::optional<Registers> guess_caller_at(uint64_t slot, bool may_lack_record, const Snapshot& snapshot);
   Step step(const Registers& registers, bool interrupted, const Snapshot& snapshot);
-  Step step_managed(profile::FrameRef frame, const JitSite& site, const Registers& registers,
+  Step step_managed(const profile::FrameRef& frame, const JitSite& site, const Registers& registers,
                     bool interrupted, const Snapshot& snapshot);
   std::optional<Registers> step_if_frameless(const Registers& registers, const Snapshot& snapshot);
   Step step_hidden(const Registers& registers, const Snapshot& snapshot);

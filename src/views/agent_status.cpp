@@ -1,15 +1,13 @@
 #include "views/agent_status.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "views/json.h"
 #include "views/page.h"
 
 namespace hotprobe::views {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 std::string runtime_name(runtime::Drivers drivers, const std::string& id) {
   const auto driver = std::ranges::find(drivers, id, &runtime::Driver::id);
@@ -18,11 +16,11 @@ std::string runtime_name(runtime::Drivers drivers, const std::string& id) {
 
 Table process_table(runtime::Drivers drivers, const Json& processes) {
   Table table{.columns = {{"PID"},
-                          {"RUNTIME", Column::Fit::text},
-                          {"SERVICE", Column::Fit::text},
-                          {"POD", Column::Fit::text},
+                          {"RUNTIME", Fit::text},
+                          {"SERVICE", Fit::text},
+                          {"POD", Fit::text},
                           {"SAMPLES"},
-                          {"STATE", Column::Fit::text}}};
+                          {"STATE", Fit::text}}};
   for (const Json& process : processes) {
     const std::string state = process.at("state");
     if (state == "in-pool") continue;

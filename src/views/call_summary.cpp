@@ -95,7 +95,7 @@ Result<> print_call_summary(const CallSummary& summary, const std::string& whose
                {"Longest"},
                {"Threw"},
                {"Unfinished"},
-               {"Function", Column::Fit::name}}};
+               {"Function", Fit::name}}};
   for (size_t index = 0; index < shown; ++index)
     table.rows.emplace_back(cells_of(rows[index], summary.resolution_ns != 0)).emplace_back(names[index]);
   Page page;

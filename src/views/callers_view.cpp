@@ -20,7 +20,7 @@ constexpr size_t kPathLines = 8;
 
 // Only a fork indents. A long path without one shows its start, and then only the user's methods.
 Table table_of(const CallTree& tree, std::span<const Caller> callers, int64_t total, Unit unit) {
-  Table table{{{"SHARE"}, {"AMOUNT"}, {"METHOD", Column::Fit::text}, {"LINE", Column::Fit::name}}};
+  Table table{{{"SHARE"}, {"AMOUNT"}, {"METHOD", Fit::text}, {"LINE", Fit::name}}};
   struct Level {
     int64_t weight;
     size_t indent, place_in_path;

@@ -153,7 +153,7 @@ class Tables : public CountersOutput {
     for (auto row = rows_.begin(); row != rows_.end();) {
       const std::string& source = row->first.source;
       page.heading(source, format_time(latest_ns_, "%H:%M:%S"));
-      Table table{.columns = {{"Pod", Column::Fit::text}, {"Value"}, {"Counter", Column::Fit::name}}};
+      Table table{.columns = {{"Pod", Fit::text}, {"Value"}, {"Counter", Fit::name}}};
       for (; row != rows_.end() && row->first.source == source; ++row)
         table.rows.push_back(
             {row->first.pod, dotnet::counters::format_value(row->second.value), row->first.label});

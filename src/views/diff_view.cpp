@@ -94,7 +94,7 @@ class DiffPage {
                              [](auto* row) { return std::abs(row->as_user_leaf.delta()); });
     changed.resize(std::min(limit, changed.size()));
     std::ranges::stable_partition(changed, [](auto* row) { return row->as_user_leaf.delta() > 0; });
-    Table table{{{"CHANGE"}, {"BEFORE"}, {"AFTER"}, {"", Column::Fit::text}, {"METHOD", Column::Fit::name}}};
+    Table table{{{"CHANGE"}, {"BEFORE"}, {"AFTER"}, {"", Fit::text}, {"METHOD", Fit::name}}};
     for (const MethodDiff* row : changed) {
       const Change& change = row->as_user_leaf;
       table.rows.push_back({change_cell(change), amount(change.before), amount(change.after),
@@ -109,9 +109,9 @@ class DiffPage {
                  {"BEFORE"},
                  {"AFTER"},
                  {"TOTAL CHANGE"},
-                 {"", Column::Fit::text},
-                 {"METHOD", Column::Fit::name},
-                 {"MODULE", Column::Fit::name}}};
+                 {"", Fit::text},
+                 {"METHOD", Fit::name},
+                 {"MODULE", Fit::name}}};
     for (const MethodDiff& row : std::span(diff_.rows).first(std::min(limit, diff_.rows.size()))) {
       table.rows.push_back({change_cell(row.self),
                             amount(row.self.before),

@@ -223,7 +223,7 @@ class EventsView {
   Result<> print_table(const std::vector<EventRow>& rows) const {
     const size_t limit = options_.limit.value_or(SIZE_MAX);
     uint64_t total = 0;
-    Table table{{{"COUNT"}, {"PAYLOAD"}, {"EVENT", Column::Fit::name}, {"PROVIDER", Column::Fit::name}}};
+    Table table{{{"COUNT"}, {"PAYLOAD"}, {"EVENT", Fit::name}, {"PROVIDER", Fit::name}}};
     for (const EventRow& row : rows) {
       total += row.count;
       if (table.rows.size() < limit)

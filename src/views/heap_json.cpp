@@ -1,16 +1,14 @@
 #include "views/heap_json.h"
 
-#include <nlohmann/json.hpp>
-
 #include "base/clock.h"
 #include "base/text.h"
+#include "views/json.h"
 
 namespace hotprobe::views {
 namespace {
 
 using namespace dotnet::heap;
 using namespace hotprobe::heap;
-using Json = nlohmann::ordered_json;
 
 template <typename Items, typename Convert>
 Json array_of(const Items& items, Convert convert) {

@@ -13,7 +13,6 @@ namespace {
 using namespace hotprobe::heap;
 using files::AllocationSite;
 using files::HeapReport;
-using Fit = Column::Fit;
 
 constexpr size_t kDefaultRows = 25;
 constexpr size_t kHolderRows = 5;

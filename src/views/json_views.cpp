@@ -1,18 +1,17 @@
 #include "views/json_views.h"
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "analysis/activity.h"
 #include "analysis/busy_methods.h"
 #include "files/runtime_tables.h"
 #include "profile/units.h"
+#include "views/json.h"
 
 namespace hotprobe::views {
 
 using namespace analysis;
 using namespace profile;
-using Json = nlohmann::ordered_json;
 
 namespace {
 

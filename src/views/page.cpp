@@ -107,7 +107,7 @@ std::vector<size_t> Page::column_widths(const Table& table) const {
     size_t widest_claim = 0;
     size_t weight = 1;
     for (size_t i = 0; i < widths.size(); ++i) {
-      if (table.columns[i].fit != Column::Fit::name) continue;
+      if (table.columns[i].fit != Fit::name) continue;
       const size_t claim = widths[i] * std::exchange(weight, 3);
       if (widths[i] <= kNarrowestName || claim <= widest_claim) continue;
       widest = i;
@@ -118,7 +118,7 @@ std::vector<size_t> Page::column_widths(const Table& table) const {
   }
   // Still too wide: do without the pictures.
   for (size_t i = 0; terminal_.columns > 0 && total > terminal_.columns && i < widths.size(); ++i) {
-    if (table.columns[i].fit == Column::Fit::picture) widths[i] = 0;
+    if (table.columns[i].fit == Fit::picture) widths[i] = 0;
   }
   return widths;
 }
@@ -134,8 +134,8 @@ void Page::table(const Table& table) {
       if (terminal_.columns > 0) text = keep_end(text, widths[i]);
       const std::string padding(widths[i] - std::min(widths[i], width_of(text)), ' ');
       out += kGutter;
-      out += table.columns[i].fit == Column::Fit::number ? padding + styled(text, row[i].style)
-                                                         : styled(text, row[i].style) + padding;
+      out += table.columns[i].fit == Fit::number ? padding + styled(text, row[i].style)
+                                                 : styled(text, row[i].style) + padding;
     }
     out.erase(out.find_last_not_of(' ') + 1);
   };

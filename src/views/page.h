@@ -17,13 +17,14 @@ struct Cell {
   Style style;
 };
 
+enum class Fit : uint8_t {
+  number,  // to the right
+  text,
+  picture,  // left out where the terminal is too narrow
+  name,     // loses its beginning where the terminal is too narrow
+};
+
 struct Column {
-  enum class Fit : uint8_t {
-    number,  // to the right
-    text,
-    picture,  // left out where the terminal is too narrow
-    name,     // loses its beginning where the terminal is too narrow
-  };
   std::string title;
   Fit fit = Fit::number;
 };

@@ -1,11 +1,9 @@
 #include "views/process_json.h"
 
-#include <nlohmann/json.hpp>
+#include "views/json.h"
 
 namespace hotprobe::views {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 std::string document_text(const Json& json) {
   return json.dump(-1, ' ', true, Json::error_handler_t::replace);

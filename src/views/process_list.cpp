@@ -8,11 +8,12 @@ namespace hotprobe::views {
 namespace {
 
 constexpr size_t kRuntimeColumn = 5;
-constexpr size_t kLongestCommand = 200;
+constexpr size_t kMaxListedCommand = 200;
 
 // A pipe has no width that would cut it. JSON has all of it.
 std::string cut_command(const std::string& command) {
-  return command.size() > kLongestCommand ? valid_utf8(command.substr(0, kLongestCommand)) + "…" : command;
+  return command.size() > kMaxListedCommand ? valid_utf8(command.substr(0, kMaxListedCommand)) + "…"
+                                            : command;
 }
 
 std::vector<Cell> row_of(const runtime::Subject& subject) {
@@ -49,11 +50,11 @@ Result<> ProcessList::print() {
                {"NS PID"},
                {"UID"},
                {"GID"},
-               {"STARTED", Column::Fit::text},
-               {"RUNTIME", Column::Fit::text},
-               {"CONTAINER", Column::Fit::text},
-               {"POD", Column::Fit::text},
-               {"COMMAND", Column::Fit::name}}};
+               {"STARTED", Fit::text},
+               {"RUNTIME", Fit::text},
+               {"CONTAINER", Fit::text},
+               {"POD", Fit::text},
+               {"COMMAND", Fit::name}}};
   for (auto& [pid, row] : rows_) table.rows.push_back(std::move(row));
   Page page;
   page.table(table);

@@ -11,7 +11,6 @@ namespace hotprobe::views {
 
 using namespace analysis;
 using namespace profile;
-using Fit = Column::Fit;
 
 namespace {
 

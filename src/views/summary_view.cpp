@@ -26,8 +26,8 @@ Table user_code_table(std::vector<HotMethod> methods, int64_t total_weight, Unit
                            [](const HotMethod& method) { return method.as_user_leaf.weight; });
   Table table{{{"SHARE"},
                {unit == Unit::nanoseconds ? "TIME" : "AMOUNT"},
-               {"METHOD", Column::Fit::name},
-               {"ASSEMBLY", Column::Fit::name}}};
+               {"METHOD", Fit::name},
+               {"ASSEMBLY", Fit::name}}};
   for (const HotMethod& method : methods) {
     const int64_t weight = method.as_user_leaf.weight;
     if (table.rows.size() == kSummaryRows || weight <= total_weight / 200) break;
@@ -128,8 +128,7 @@ void add_endpoint_section(Page& page, const Summary& summary, const ViewOptions&
   };
   const size_t limit = options.limit.value_or(brief ? kSummaryRows : kViewRows);
   const int64_t all_cpu_ns = summary.total(Event::cpu).weight;
-  Table table{
-      {{"WALL"}, {"WAITING"}, {"RUNNABLE"}, {"CPU"}, {"OF ALL CPU"}, {"ENDPOINT", Column::Fit::name}}};
+  Table table{{{"WALL"}, {"WAITING"}, {"RUNNABLE"}, {"CPU"}, {"OF ALL CPU"}, {"ENDPOINT", Fit::name}}};
   for (const HotEndpoint& row : std::span(endpoints).first(std::min(limit, endpoints.size()))) {
     table.rows.push_back({time(Event::wall, row.wall_ns),
                           time(Event::wall, row.waiting_ns),

@@ -13,7 +13,6 @@ namespace hotprobe::views {
 
 using namespace analysis;
 using namespace profile;
-using Fit = Column::Fit;
 
 namespace {
 

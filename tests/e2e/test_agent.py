@@ -81,6 +81,7 @@ def test_pods_of_both_runtimes_reach_the_server_and_are_left_as_they_were(machin
     assert share(server.folded("shop/blog"), "work") > 0.5
 
 
+@pytest.mark.full
 def test_it_follows_an_exec_a_restart_and_a_reused_pid(machine, receiver):
     agent = machine.agent("--server", receiver.url, *QUICK)
     command = php.command(PACED, 0.2)
@@ -119,6 +120,7 @@ def test_a_pool_is_one_target(machine, receiver, cleanup):
     assert len(agent.children()) == 1
 
 
+@pytest.mark.full
 def test_annotations_opt_in_and_out_and_set_events_while_it_runs(machine, api, receiver):
     place = machine.pod_place()
 
@@ -153,6 +155,7 @@ def test_annotations_opt_in_and_out_and_set_events_while_it_runs(machine, api, r
     target.assert_as_it_was()
 
 
+@pytest.mark.full
 def test_the_watch_survives_its_end_a_cut_a_new_token_and_410(machine, api, receiver):
     place = machine.pod_place()
     target = machine.php(PACED, 0.01, place=place)
@@ -196,6 +199,7 @@ def await_exclusion(agent, target, cause):
     wait_until(lambda: not agent.children(), "no worker")
 
 
+@pytest.mark.full
 def test_a_pod_is_profiled_only_while_an_opt_out_would_be_seen(machine, api, receiver):
     place = machine.pod_place()
     api.refusal = 403
@@ -253,6 +257,7 @@ def test_uploads_wait_while_an_otlp_receiver_refuses_the_token(machine, receiver
     assert receiver.accepted[0].headers["x-scope-orgid"] == "team-a"
 
 
+@pytest.mark.full
 def test_the_samples_of_a_crashed_worker_count_as_lost(machine, cleanup, tmp_path):
     server = cleanup.enter_context(Server(tmp_path / "data"))
     target = machine.php(PACED, 0.5)
@@ -272,6 +277,7 @@ def test_the_samples_of_a_crashed_worker_count_as_lost(machine, cleanup, tmp_pat
     assert server.get("profile", service="paced").json["quality"]["lost"] >= row["lost"]
 
 
+@pytest.mark.full
 def test_the_perf_engine_takes_wall_time_alone_and_php_is_not_profiled_for_nothing(machine, receiver):
     target = machine.dotnet("paced 0.1")
     agent = machine.agent("--server", receiver.url, "--engine", "perf", "--events", "wall", *QUICK)
@@ -314,6 +320,7 @@ def test_nothing_is_lost_while_the_server_is_away_and_the_agent_restarts(machine
     assert share(server.folded("paced"), "{main}") == 1
 
 
+@pytest.mark.full
 def test_a_full_spool_and_a_refusal_are_counted_and_a_new_token_is_read(machine, receiver, tmp_path):
     (tmp_path / "token").write_text("old-token-0123456789\r\n")
     receiver.answer = (401, b'{"error": "wrong token"}')

@@ -72,6 +72,7 @@ def test_other_commands_work_on_a_process_that_the_agent_has(machine, start_agen
     target.assert_as_it_was()
 
 
+@pytest.mark.full
 def test_a_hung_a_hostile_and_a_crashing_one_hold_up_no_other(machine, start_agent, cleanup):
     hung, hostile, healthy = machine.dotnet(), machine.dotnet("paced 0.1"), machine.php(PACED, 0.1)
     hanging = cleanup.enter_context(contextlib.ExitStack())
@@ -119,6 +120,7 @@ def test_one_that_fails_is_tried_again_ever_more_rarely(machine, start_agent):
     assert agent.status()["scan"]["count"] > 20 and agent.metrics()["capture_failures_total"] == 3
 
 
+@pytest.mark.full
 def test_a_container_that_keeps_dying_is_left_alone(machine, start_agent):
     agent = start_agent("--kubernetes", "off")
     uid = machine.pod_place().uid
@@ -132,6 +134,7 @@ def test_a_container_that_keeps_dying_is_left_alone(machine, start_agent):
     target.assert_as_it_was()
 
 
+@pytest.mark.full
 def test_between_windows_nothing_is_loaded(machine, start_agent, receiver):
     target = machine.dotnet("paced 0.1")
     agent = start_agent("--window", "1s", "--period", "1h")
@@ -203,6 +206,7 @@ def test_a_silent_worker_is_replaced(machine, start_agent):
     assert worker not in agent.children()
 
 
+@pytest.mark.full
 def test_a_process_that_execs_while_it_is_examined_is_examined_again(machine, start_agent, cleanup):
     agent = start_agent()
     scans = agent.status()["scan"]["count"]

@@ -111,6 +111,7 @@ def test_a_target_that_ends_leaves_a_named_partial_profile(hotprobe, container, 
     assert profile.cpu.share(SPINNER) > 0.7
 
 
+@pytest.mark.full
 def test_a_full_disk_still_leaves_the_target_clean(hotprobe, workload):
     target = workload("spin", "names")
     result = hotprobe("record", target.pid, "-d", "1s", through=["prlimit", "--fsize=100"], status=1)

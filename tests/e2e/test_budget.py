@@ -14,6 +14,7 @@ def test_the_cost_is_printed_and_a_cheap_capture_keeps_its_rate(hotprobe, worklo
     assert "lowered" not in text and "throttled" not in text
 
 
+@pytest.mark.full
 def test_over_budget_the_rate_is_lowered_and_the_weights_stay_right(hotprobe, workload):
     target = workload("deep 900")
     running = Capture(hotprobe, target.pid, "-e", "cpu", "--rate", 250, "--max-overhead", 0.02)

@@ -125,6 +125,7 @@ def test_a_listening_port_resumes_its_runtime_and_any_other(hotprobe):
     assert not port.exists()
 
 
+@pytest.mark.full
 def test_a_runtime_can_be_left_suspended(hotprobe, cleanup):
     port = tools.scratch() / "port"
     app = cleanup.enter_context(app_with_port(port, "till", "sell 5"))
@@ -148,6 +149,7 @@ def test_a_port_to_connect_to(hotprobe, workload):
     target.assert_as_it_was()
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stopped"])
 def test_the_session_ends_without_hotprobe(hotprobe, workload, runtime, number):
     target = workload("till", runtime=runtime)
@@ -163,6 +165,7 @@ def test_the_session_ends_without_hotprobe(hotprobe, workload, runtime, number):
         assert judge(hotprobe.folder / "a.nettrace")["ids"][RUNDOWN_COMPLETE] == 1
 
 
+@pytest.mark.full
 def test_an_output_that_takes_nothing_holds_up_neither_the_target_nor_the_rundown(
     hotprobe, workload, runtime
 ):

@@ -70,6 +70,7 @@ def with_tmpdir(container, length, runtime=tools.LATEST):
     return container("spin", runtime=runtime, env={"TMPDIR": folder}, shape=Shape(mounts=[tmpfs(folder)]))
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("length", [8, 60, 80])
 def test_its_own_tmpdir(hotprobe, container, runtime, length):
     assert_probe_sees_spinner(hotprobe, with_tmpdir(container, length, runtime))
@@ -147,6 +148,7 @@ def test_another_user_is_told_both_uids_and_what_is_missing(hotprobe_as, contain
     target.assert_as_it_was()
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("runtime", ["6", "8", "10"])
 def test_beside_another_profiler(hotprobe, workload, runtime):
     library = tools.built("native") / "libother_profiler.so"

@@ -49,6 +49,7 @@ def test_event_counters_and_meters_as_json_lines(hotprobe, container, runtime):
     target.assert_as_it_was()
 
 
+@pytest.mark.full
 def test_the_table_prefers_the_meter_and_keeps_foreign_text_harmless(hotprobe, workload):
     target = workload("till")
     run = hotprobe.start(
@@ -64,6 +65,7 @@ def rows_of(path):
     return list(csv.reader(io.StringIO(path.read_text()))) if path.exists() else []
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("runtime", ["10", pytest.param("8", marks=pytest.mark.full)])
 def test_the_csv_is_that_of_dotnet_counters(hotprobe, workload, runtime):
     target = workload("till", "meter", runtime=runtime)
@@ -98,6 +100,7 @@ def test_the_csv_is_that_of_dotnet_counters(hotprobe, workload, runtime):
     assert about_gc(ours) and about_gc(ours) == about_gc(theirs)
 
 
+@pytest.mark.full
 def test_each_silent_source_gets_its_reason(hotprobe, workload):
     target = workload("till", "meter")
     wanted = "Workloads.Shoe,Workloads.Shop[refunds,stok],Workloads-Till[price]"
@@ -138,6 +141,7 @@ def test_a_command(hotprobe):
     assert "exited with status 4" in run.finish().stderr
 
 
+@pytest.mark.full
 def test_the_pools_queue_and_threads_are_levels(hotprobe, workload):
     target = workload()
     target.ask("starve 64")
@@ -149,6 +153,7 @@ def test_the_pools_queue_and_threads_are_levels(hotprobe, workload):
     assert lines[queue]["type"] == lines[threads]["type"] == "metric"
 
 
+@pytest.mark.full
 def test_dump_gives_the_queue_length_of_a_starved_pool(hotprobe, workload, runtime):
     target = workload(runtime=runtime)
     target.ask("starve 64")

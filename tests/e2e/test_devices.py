@@ -244,6 +244,7 @@ def test_another_app_that_the_property_suspends_is_resumed(hotprobe, adb, androi
     assert android.changes() == []
 
 
+@pytest.mark.full
 def test_counters_and_heap_share_the_link_of_a_running_collect(hotprobe, adb, android, tmp_path):
     running(android)
     first = collecting(hotprobe, TARGET, adb.env)
@@ -266,6 +267,7 @@ def test_an_android_app_that_listens_needs_no_change(hotprobe, adb, android, tmp
     assert_whole_trace(tmp_path / "a.nettrace")
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("kind", ["android", "iphone"])
 def test_unplugging_names_the_cause_and_leaves_a_readable_part(hotprobe, request, cleanup, kind):
     phone = request.getfixturevalue(kind)
@@ -290,6 +292,7 @@ def test_an_app_that_dies_is_named(hotprobe, adb, android):
     assert android.changes() == []
 
 
+@pytest.mark.full
 def test_an_ios_app_that_waits_is_resumed(hotprobe, iphone, cleanup):
     run = hotprobe.start(
         "record", "ios/device", "--startup", "-d", "30m", "-o", "a.hotprobe", env=iphone.usbmuxd.env
@@ -323,6 +326,7 @@ def test_doctor_tells_the_states_of_devices_apart(hotprobe, adb, plug):
     assert findings(hotprobe, TARGET, {**adb.env, "ANDROID_SERIAL": ready.serial})["name"] == "installed"
 
 
+@pytest.mark.full
 def test_doctor_tells_the_states_of_apps_apart(hotprobe, adb, android):
     def finding(*options, status=1):
         check = findings(hotprobe, TARGET, adb.env, *options, status=status)
@@ -344,12 +348,14 @@ def test_doctor_tells_the_states_of_apps_apart(hotprobe, adb, android):
         assert finding("--runtime-timeout", "1m", status=0) == "ok: counters arrive. "
 
 
+@pytest.mark.full
 def test_doctor_finds_trimmed_event_sources(hotprobe, adb, android):
     running(android, built_in_ports=LISTENING, event_source=False)
     check = findings(hotprobe, TARGET, adb.env, status=0)
     assert check["status"] == "warning" and "-p:EventSourceSupport=true" in check["fix"]
 
 
+@pytest.mark.full
 def test_doctor_on_ios(hotprobe, iphone, cleanup):
     env = iphone.usbmuxd.env
     assert UDID in findings(hotprobe, "ios/ffff", env)["fix"]

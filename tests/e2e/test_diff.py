@@ -27,6 +27,7 @@ def record(hotprobe, cleanup):
     return record
 
 
+@pytest.mark.full
 def test_a_dearer_function_comes_first_under_less_load(hotprobe, record, serve, tmp_path):
     before, after = record(400, 0), record(250, 0.006, dearness=3)
     for options, basis in (((), "request"), (("--by", "share"), "share")):

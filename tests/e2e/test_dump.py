@@ -51,6 +51,7 @@ def test_many_threads_on_one_lock(hotprobe, workload, runtime):
     assert findings(hotprobe, target) == {("lock_contention", "Workloads.Faults.UpdateStock")}
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(("how", "method"), [("flag", "PollFlag"), ("yield", "PollWithYields")])
 def test_a_spinning_thread(hotprobe, workload, runtime, how, method):
     target = workload(f"busy-wait {how}", runtime=runtime)
@@ -65,16 +66,19 @@ def test_a_spinning_thread_whose_spin_wait_is_inlined(hotprobe, workload, runtim
     assert found == {("spinning_thread", "Workloads.Faults.PollWithSpinWait")}
 
 
+@pytest.mark.full
 def test_time_in_gc(hotprobe, workload, runtime):
     assert findings(hotprobe, workload("collect-often", runtime=runtime), "-d", "1s") == {("gc_time", None)}
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(("quota", "throttled"), [(0.1, True), (1.9, False)])
 def test_cpu_throttling(hotprobe, container, quota, throttled):
     target = container("spin", shape=Shape(cpu_quota=quota))
     assert (("cpu_throttling", None) in findings(hotprobe, target, "-d", "1s")) == throttled
 
 
+@pytest.mark.full
 def test_a_host_that_is_short_of_cpu(hotprobe, workload):
     on_one_core = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
     target = workload("spin", through=on_one_core)
@@ -95,6 +99,7 @@ def test_code_that_only_looks_like_the_faults_gets_no_diagnosis(hotprobe, worklo
     assert findings(hotprobe, workload(*commands, runtime=runtime), "-d", "1s") == set()
 
 
+@pytest.mark.full
 def test_a_busy_server_gets_no_diagnosis_and_its_idle_threads_stay_aside(hotprobe, workload, runtime):
     target = workload(runtime=runtime)
     with Load(target.ask("web"), connections=16):

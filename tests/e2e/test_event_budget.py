@@ -15,6 +15,7 @@ def thrown_in_storm(profile):
     return profile.stacks("exception").through("Workloads.Storms.Throw")
 
 
+@pytest.mark.full
 def test_an_exception_storm_is_thinned_and_other_events_are_not(hotprobe, workload, runtime):
     target = workload("throw-storm 200", "litter 1 1", runtime=runtime)
     running = Capture(hotprobe, target.pid, "-e", "exception,gc")

@@ -1,5 +1,6 @@
 """Sampling stops no thread, fails no call, and needs no room on a stack."""
 
+import pytest
 from rig.container import APP_UID
 from rig.profile import Capture
 
@@ -23,6 +24,7 @@ def test_the_runtime_is_not_suspended(hotprobe, workload, runtime, engine):
     assert target.ask("suspensions") > before
 
 
+@pytest.mark.full
 def test_a_spin_wait_does_not_freeze_the_process(hotprobe, workload, every_runtime):
     # The harness's own ping collects, which would freeze it without us.
     target = workload("sleepers 1", runtime=every_runtime, env=STEADY)
@@ -53,6 +55,7 @@ def test_no_blocking_call_is_interrupted(hotprobe_as, workload, runtime):
     assert_no_call_fails(hotprobe_as(APP_UID), target)
 
 
+@pytest.mark.full
 def test_no_blocking_call_is_interrupted_under_musl(hotprobe, container):
     assert_no_call_fails(hotprobe, container("unretried-calls", app="musl", env=STEADY))
 

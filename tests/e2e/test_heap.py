@@ -29,8 +29,8 @@ def gcdump(*arguments, env=None):
     return subprocess.run(command, capture_output=True, text=True, check=True, timeout=120, env=env).stdout
 
 
-def test_dump_after_dump_shows_what_grew_and_why(hotprobe, container, every_runtime):
-    target = container("hoard 1000", runtime=every_runtime)
+def test_dump_after_dump_shows_what_grew_and_why(hotprobe, container, runtime):
+    target = container("hoard 1000", runtime=runtime)
     first = hotprobe("heap", target.pid, "-o", "first.gcdump", "--json").json
     basket = by_name(first["types"])[BASKET]
     assert (basket["count"], basket["bytes"]) == (1000, 24_000)
@@ -98,6 +98,7 @@ def test_files_pass_both_ways_with_dotnet_gcdump(hotprobe, workload, runtime, tm
     assert theirs["bytes"] == pytest.approx(ours["bytes"], rel=0.05)
 
 
+@pytest.mark.full
 def test_server_gc(hotprobe, workload, runtime):
     target = workload(
         "hoard 1000", "garbage 4 1", runtime=runtime, env={"DOTNET_gcServer": "1", "COMPlus_gcServer": "1"}
@@ -106,6 +107,7 @@ def test_server_gc(hotprobe, workload, runtime):
         assert by_name(hotprobe("heap", target.pid, "--json").json["types"])[BASKET]["count"] == 1000
 
 
+@pytest.mark.full
 def test_a_trace_that_holds_a_dump(hotprobe, workload):
     target = workload("hoard 10")
     hotprobe(
@@ -132,6 +134,7 @@ def test_a_trace_that_holds_a_dump(hotprobe, workload):
     assert by_name(hotprobe("heap", "yes.nettrace", "--json").json["types"])[BASKET]["count"] == 10
 
 
+@pytest.mark.full
 def test_dumps_during_a_collect_show_where_the_growth_was_allocated(hotprobe, workload):
     target = workload("hoard 10")
     providers = "Microsoft-Windows-DotNETRuntime:0x1180001:5"  # all of a dump but its trigger
@@ -145,6 +148,7 @@ def test_dumps_during_a_collect_show_where_the_growth_was_allocated(hotprobe, wo
     assert "Workloads.Hoard.AddBaskets" in grown["allocated_at"][0]["frames"]
 
 
+@pytest.mark.full
 def test_lost_events_are_an_error_and_no_file_is_written(hotprobe, workload, tmp_path):
     target = workload("hoard-chain 1000000")
     result = hotprobe("heap", target.pid, "--buffersize", 1, "-o", "cut.gcdump", status=1)
@@ -187,6 +191,7 @@ def test_monovm_dump_after_dump(hotprobe, provider):
     assert f"System.Collections.Generic.List<{PAGE}>" in steps(report)
 
 
+@pytest.mark.full
 def test_monovm_says_how_to_turn_its_provider_on(hotprobe):
     port = tools.scratch() / "port"
     with MonoVm(f"{port},listen"):

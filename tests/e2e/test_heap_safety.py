@@ -33,6 +33,7 @@ def links(result):
     return next(row["count"] for row in result.json["types"] if row["name"] == "Link")
 
 
+@pytest.mark.full
 def test_dumps_at_once_take_turns(hotprobe, hotprobe_as, container):
     """Each dump fills most of what one may take, and three would not fit."""
     shape = Shape(memory_limit=256 * MIB)
@@ -68,6 +69,7 @@ def test_the_buffers_of_all_users_and_containers_share_one_budget(hotprobe, hotp
     assert hotprobe(*quick).json["buffer_mb"] == pytest.approx(alone, abs=8)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(("objects", "fits"), [(300_000, True), (1_500_000, False)])
 def test_hotprobe_in_the_targets_container_leaves_it_room(hotprobe, container, objects, fits):
     """From outside, both dumps fit."""
@@ -82,6 +84,7 @@ def test_hotprobe_in_the_targets_container_leaves_it_room(hotprobe, container, o
     target.assert_as_it_was()
 
 
+@pytest.mark.full
 def test_a_base_that_is_too_large_for_the_container_is_an_error(hotprobe, workload, container):
     hotprobe("heap", workload("hoard-chain 4000000").pid, "-o", "large.gcdump")
     target = container(shape=Shape(memory_limit=128 * MIB), env=SMALL_GENERATION)
@@ -104,12 +107,14 @@ def assert_pause_is_whole(result, target):
     assert report["pause_goes_on"] is False
 
 
+@pytest.mark.full
 def test_the_pause_is_reported(hotprobe, paused_for_long):
     result = hotprobe("heap", paused_for_long.pid, "--json", "-o", "a.gcdump")
     assert_pause_is_whole(result, paused_for_long)
     assert "pause_ns" not in hotprobe("heap", "a.gcdump", "--json").json
 
 
+@pytest.mark.full
 def test_the_second_collection_of_an_older_runtime_is_part_of_the_pause(hotprobe, workload):
     """.NET Core 3.1 walks twice too, so the first pause alone is little more than half."""
     target = workload("hoard-chain 4000000", "gc", "heartbeat", runtime="3.1")
@@ -120,6 +125,7 @@ def test_the_second_collection_of_an_older_runtime_is_part_of_the_pause(hotprobe
     assert pause_ns > 0.7 * target.ask("heartbeat-lost")
 
 
+@pytest.mark.full
 def test_the_pause_is_in_the_text_of_heap_and_collect(hotprobe, workload):
     target = workload()
     assert re.search(r"Quality: .*; paused for up to \d", hotprobe("heap", target.pid).stdout)
@@ -128,6 +134,7 @@ def test_the_pause_is_in_the_text_of_heap_and_collect(hotprobe, workload):
     assert "paused the process for up to" in hotprobe("collect", target.pid, *dump).stderr
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("flags", "error"), [(("--timeout", "20ms"), "timed out"), (("--buffersize", 1), "dropped")]
 )
@@ -137,6 +144,7 @@ def test_the_pause_of_a_failed_dump_is_reported(hotprobe, paused_for_long, flags
     assert_pause_is_whole(result, paused_for_long)
 
 
+@pytest.mark.full
 def test_ctrl_c_during_the_pause_waits_to_report_it(hotprobe, paused_for_long):
     """The target is held in the middle of its walk, so that the signal cannot come too late."""
     target = paused_for_long
@@ -167,6 +175,7 @@ def freezer():
     group.rmdir()
 
 
+@pytest.mark.full
 def test_a_hotprobe_whose_container_is_paused_lets_go_of_the_target(hotprobe, workload, freezer):
     target = workload("till")
     flags = ("--providers", "Workloads-Till:3:5", "--force", "-o", "a.nettrace")
@@ -181,6 +190,7 @@ def test_a_hotprobe_whose_container_is_paused_lets_go_of_the_target(hotprobe, wo
     assert "hotprobe stalled" in run.finish().stderr
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "version", ["8", *(pytest.param(old, marks=pytest.mark.full) for old in ("3.1", "6"))]
 )

@@ -16,6 +16,7 @@ def rows_of(hotprobe, *arguments):
     return {row["name"]: row for row in hotprobe("report", *arguments, "--json").json["rows"]}
 
 
+@pytest.mark.full
 def test_dotnet_traces_speedscope_file_agrees_with_its_trace(hotprobe, workload, tmp_path):
     target = workload("spin", "sleepers 2")
     with collecting(target, tmp_path / "a.nettrace", "--format", "speedscope"):
@@ -88,6 +89,7 @@ def test_running_out_of_memory_is_said_in_words(hotprobe, tmp_path):
     assert "out of memory" in result.stderr
 
 
+@pytest.mark.full
 def test_a_long_method_name_is_cut(hotprobe, workload, runtime, engine):
     """The perf engine gets its names in events, which hold up to 64 KiB."""
     letters = 100_000 if "probe" in engine else 30_000

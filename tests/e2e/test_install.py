@@ -73,6 +73,7 @@ def prefix(request):
     return request.getfixturevalue(request.param)
 
 
+@pytest.mark.full
 def test_it_profiles_a_container_and_writes_a_report(prefix, hotprobe, container, monkeypatch, tmp_path):
     monkeypatch.setattr(runner, "BINARY", prefix / "bin/hotprobe")
     target = container("spin")

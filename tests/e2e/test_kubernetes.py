@@ -100,6 +100,7 @@ class TestWithNothingInstalled:
         shop.assert_as_it_was()
         await_no_short_lived(cluster)
 
+    @pytest.mark.full
     def test_the_pod_goes_away_when_the_client_is_killed(self, cluster, shop, client):
         run = client.start_sampling("record", f"pod/{shop.pods('checkout')[0]}", "-d", "30m", *IN_TOOLS)
         assert shop.traces()
@@ -132,6 +133,7 @@ class TestWithNothingInstalled:
         assert "Pod Security enforces the level restricted" in error and "--agent-namespace" in error
         assert not short_lived(cluster)
 
+    @pytest.mark.full
     def test_an_image_that_the_node_lacks_is_explained(self, cluster, shop, client):
         error = client("dump", "deploy/blog", *IN_TOOLS, "--image", "localhost/absent:1", status=1).stderr
         assert "cannot get the image localhost/absent:1" in error and "make image" in error
@@ -220,6 +222,7 @@ class TestWithTheChart:
         assert PRICE in Stacks.from_folded(client.folder / "one.folded").names
         release.await_profiling(shop.pods())
 
+    @pytest.mark.full
     def test_a_recording_of_a_pod_goes_to_the_server_through_a_forward(
         self, cluster, release, shop, client, cleanup
     ):
@@ -290,6 +293,7 @@ class TestWithTheChart:
         run.finish(0, PATIENCE_S)
         assert pods_in_file() == shop.pods("checkout")
 
+    @pytest.mark.full
     def test_a_terminal_gets_the_screen_and_its_keys_reach_the_node(self, cluster, release, shop):
         words = ["TERM=xterm", BINARY, "counters", f"pod/{shop.pods('checkout')[0]}", "-n", "shop"]
         command = shlex.join(map(str, [*cluster.through, *words]))
@@ -310,6 +314,7 @@ class TestWithTheChart:
         grown = client("heap", f"pod/{pods[0]}", "--base", f"before.{pods[0]}.gcdump", "--json").json
         assert grown["base"]["objects"] == heaps[0]["objects"]
 
+    @pytest.mark.full
     def test_rbac_is_explained(self, cluster, release, shop, client):
         def as_guest(status):
             return client("dump", f"pod/{shop.pods('blog')[0]}", "--context", "guest", status=status)
@@ -330,6 +335,7 @@ class TestWithTheChart:
         path = f"PATH={folder}:{cluster.env['PATH']}"
         assert "descend" in cluster.run(path, "kubectl", "hotprobe", "dump", "deploy/blog", "-n", "shop")
 
+    @pytest.mark.full
     def test_a_slower_version_shows_in_the_diff(self, release, shop):
         release.await_cpu(1, service="shop/checkout", label="version=1")
         shop.assert_never_restarted()
@@ -340,6 +346,7 @@ class TestWithTheChart:
         ][0]
         assert grown["name"] == AUDIT and not grown["self"]["noise"]
 
+    @pytest.mark.full
     def test_nothing_is_lost_while_the_server_is_away(self, release, shop):
         release.await_profiling(shop.pods())
         start = await_next_profile(release)
@@ -351,6 +358,7 @@ class TestWithTheChart:
         await_unbroken(release, start)
         assert release.status()["destinations"][0]["dropped"] == 0
 
+    @pytest.mark.full
     def test_profiling_goes_on_after_the_agent_is_killed(self, cluster, release, shop):
         def agent():
             return release.pods("agent")[0]["status"]["containerStatuses"][0]
@@ -365,6 +373,7 @@ class TestWithTheChart:
             release.await_cpu(0.1, service=service, **since)
         shop.assert_never_restarted()
 
+    @pytest.mark.full
     def test_an_upgrade_keeps_tokens_and_profiles(self, release, shop):
         secret = release.secret()
         assert len({secret["read-token"], secret["write-token"]}) == 2

@@ -67,15 +67,18 @@ def work(target, seconds):
     return target.pid
 
 
+@pytest.mark.full
 def test_a_process_is_at_100_cpu(follow, loaded_shop):
     follow(RECIPES["a-process-is-at-100-cpu"], {"4711": [work(loaded_shop(SEARCH, 4), 2)]})
 
 
+@pytest.mark.full
 def test_it_got_slower_after_a_deploy(follow, loaded_shop):
     old, new = loaded_shop(SEARCH, 2), loaded_shop(SEARCH, 2, "--release", "2")
     follow(RECIPES["it-got-slower-after-a-deploy"], {"4711": [work(old, 1)], "5120": [work(new, 1)]})
 
 
+@pytest.mark.full
 def test_the_thread_pool_starves(follow, loaded_shop):
     target = loaded_shop("/checkout", 500)
     threads = len(procfs.thread_names(target.pid))
@@ -91,20 +94,24 @@ def test_fpm_workers_hang(follow, cleanup):
     follow(RECIPES["fpm-workers-hang"], {"name/php-fpm": [pool.pid]})
 
 
+@pytest.mark.full
 def test_memory_grows(follow, loaded_shop):
     target = loaded_shop("/basket", 1)
     follow(RECIPES["memory-grows"], {"4711": [work(target, 0.5)]}, between=lambda: work(target, 0.5))
 
 
+@pytest.mark.full
 def test_one_call_is_slow(follow, loaded_shop):
     follow(RECIPES["one-call-is-slow"], {"4711": [loaded_shop("/invoice", 1).pid]})
 
 
+@pytest.mark.full
 def test_start_up_is_slow(follow):
     program, *arguments = shop.command()
     follow(RECIPES["start-up-is-slow"], {"dotnet": [program], "Shop.dll": arguments})
 
 
+@pytest.mark.full
 def test_it_spiked_an_hour_ago(follow, hotprobe, loaded_shop, serve):
     server = serve()
     hotprobe(

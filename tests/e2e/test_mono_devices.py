@@ -4,6 +4,7 @@ import contextlib
 import socket
 import struct
 
+import pytest
 from rig import tools
 from rig.adb import AdbServer, private_network
 from rig.android import Android, Package
@@ -50,6 +51,7 @@ def test_trace_on_android(hotprobe, cleanup):
     assert android.changes() == []
 
 
+@pytest.mark.full
 def test_trace_on_ios(hotprobe, cleanup):
     port = tools.scratch() / "port"
     app = cleanup.enter_context(MonoVm(f"{port},listen", env=SETTING))

@@ -36,8 +36,8 @@ def folded(hotprobe, trace, event):
     return {stack: int(weight) for stack, weight in lines}
 
 
-def test_every_event_is_counted_as_traceevent_counts_it(hotprobe, every_runtime):
-    trace, _, verdict = happenings(every_runtime)
+def test_every_event_is_counted_as_traceevent_counts_it(hotprobe, runtime):
+    trace, _, verdict = happenings(runtime)
     report = hotprobe("report", trace, "--view", "events", "--json").json
     counts = collections.Counter()
     for row in report["rows"]:
@@ -52,7 +52,7 @@ def test_every_event_is_counted_as_traceevent_counts_it(hotprobe, every_runtime)
     assert not report["quality"]["partial"]
     assert report["process"]["pid"] == verdict["pid"]
     assert "Workloads.dll" in report["process"]["command"]
-    assert report["process"]["version"] == tools.RUNTIMES[every_runtime]
+    assert report["process"]["version"] == tools.RUNTIMES[runtime]
 
 
 def test_samples_are_wall_time_with_traceevents_stacks(hotprobe, every_runtime):
@@ -123,6 +123,7 @@ def test_custom_events_are_listed_with_their_fields(hotprobe, every_runtime):
     assert text.splitlines()[1].endswith('Workloads-Till/Sold  item="tea é\\x1b[2J" count=3 price=4.5')
 
 
+@pytest.mark.full
 def test_text_views_and_exports(hotprobe):
     trace, _, _ = happenings(tools.LATEST)
     summary = hotprobe("report", trace).stdout
@@ -141,6 +142,7 @@ def test_text_views_and_exports(hotprobe):
     viewer.run("run", "happenings", (hotprobe.folder / "out.html").as_uri())
 
 
+@pytest.mark.full
 def test_cut_stacks_are_rejoined_unless_they_recur(hotprobe, workload, runtime):
     target = workload("ladder", "deep 150", runtime=runtime)
     trace = hotprobe.folder / "deep.nettrace"

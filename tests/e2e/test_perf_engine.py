@@ -46,13 +46,14 @@ def test_known_split_with_allocation_and_native_code(hotprobe, workload, runtime
     check_split(hotprobe, workload("split mixed", runtime=runtime))
 
 
+@pytest.mark.full
 def test_known_split_of_leaves_in_a_container(hotprobe, container, runtime):
     check_split(hotprobe, container("split leaves", runtime=runtime))
 
 
-def test_names_old_and_new_code(hotprobe, workload, every_runtime):
+def test_names_old_and_new_code(hotprobe, workload, runtime):
     # Without tiers, precompiled code stays in use.
-    target = workload("names", runtime=every_runtime, env={"COMPlus_TieredCompilation": "0"})
+    target = workload("names", runtime=runtime, env={"COMPlus_TieredCompilation": "0"})
     running = Capture(hotprobe, target.pid, *PERF, *FAST)
     target.ask("big-numbers")
     target.wait_for_cpu(1)
@@ -71,6 +72,7 @@ def test_names_old_and_new_code(hotprobe, workload, every_runtime):
     assert {row["assembly"] for row in formatting} == {"System.Runtime.Numerics"}
 
 
+@pytest.mark.full
 def test_code_that_is_freed_keeps_its_name(hotprobe, workload, runtime):
     target = workload("dynamic-churn", runtime=runtime)
     socket_count = sockets(target)
@@ -114,6 +116,7 @@ def test_kernel_frames_sit_on_their_managed_caller(hotprobe, workload):
     assert profile.rows("methods")["vfs_read"]["kind"] == "kernel"
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("place", ["workload", "container"])
 def test_threads_born_later(hotprobe, request, place):
     target = request.getfixturevalue(place)("sleepers 100")
@@ -128,6 +131,7 @@ def test_threads_born_later(hotprobe, request, place):
     assert life["destroyed_ns"] - life["created_ns"] >= 500e6
 
 
+@pytest.mark.full
 def test_short_threads_of_a_container_count_in_full(hotprobe, container):
     target = container("thread-churn 2 1")
     profile = capture(hotprobe, target, *PERF, cpu_seconds=1.5)
@@ -173,6 +177,7 @@ def test_doctor_says_what_perf_events_may_see(hotprobe, workload):
     assert "kernel code needs CAP_PERFMON" in hotprobe("doctor", target.pid, through=NO_PERFMON).stdout
 
 
+@pytest.mark.full
 def test_over_budget_it_samples_less_and_the_weights_stay_right(hotprobe, workload):
     target = workload("spin")
     running = Capture(hotprobe, target.pid, *PERF, "-e", "cpu", "--rate", 2000, "--max-overhead", 0.05)
@@ -184,6 +189,7 @@ def test_over_budget_it_samples_less_and_the_weights_stay_right(hotprobe, worklo
     assert profile.cpu.total / 1e6 == pytest.approx(used, rel=0.15)
 
 
+@pytest.mark.full
 def test_events_on_threads_rest_when_context_switches_cost_too_much(hotprobe_as, workload):
     tools.need_unprivileged_perf()
     target = workload("spin", "sleepers 20 1", uid=APP_UID)
@@ -257,6 +263,7 @@ def check_results_by_module(profile):
     assert profile.quality["truncated"] <= 0.1 * profile.quality["samples"]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("variable", ["COMPlus_EnableDiagnostics", "DOTNET_EnableDiagnostics_IPC"])
 def test_without_diagnostics_it_gives_modules(hotprobe, workload, variable):
     target = workload("spin", "big-numbers", env={variable: "0", "DOTNET_TieredCompilation": "0"})
@@ -279,6 +286,7 @@ def check_aot_names(profile):
     assert profile.quality["truncated"] == 0
 
 
+@pytest.mark.full
 def test_native_aot(hotprobe, workload):
     check_aot_names(chosen_by_itself(hotprobe, workload(app="aot"), "NativeAOT"))
 
@@ -310,6 +318,7 @@ def serve_until_sessions_end(target, socket_count):
     wait_until(ended, "the sessions to end")
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("moment", ["rundown", pytest.param("session", marks=pytest.mark.full)])
 def test_a_stopped_hotprobe_does_not_hold_up_the_target(hotprobe, workload, runtime, moment):
     target = workload("spin", runtime=runtime)
@@ -332,6 +341,7 @@ def test_a_stopped_hotprobe_does_not_hold_up_the_target(hotprobe, workload, runt
     assert "hotprobe stalled" in profile.result.text
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("cpu_seconds", [0, 0.6], ids=["rundown", "session"])
 def test_a_killed_hotprobe_leaves_no_session(hotprobe, workload, runtime, cpu_seconds):
     target = workload("spin", runtime=runtime)
@@ -345,6 +355,7 @@ def test_a_killed_hotprobe_leaves_no_session(hotprobe, workload, runtime, cpu_se
     assert capture(hotprobe, target, *PERF).cpu.share(SPINNER) > 0.5
 
 
+@pytest.mark.full
 def test_no_methods_are_listed_while_an_assembly_may_unload(hotprobe, workload, runtime):
     """On .NET 10 about one such rundown in 15 ends this workload."""
     target = workload("unload", runtime=runtime)

@@ -142,6 +142,7 @@ def test_record_finds_the_work_and_no_stack_that_cannot_be(hotprobe, start, vers
     assert profile.quality["cleanup"] == "untouched"
 
 
+@pytest.mark.full
 def test_record_runs_a_command_and_does_not_wake_it(hotprobe):
     words = php.command(php.SCRIPTS / "places.php", "nap")
     result = hotprobe("record", "-e", "wall", "--json", "--", *words)
@@ -232,6 +233,7 @@ def test_a_saturated_pool_is_diagnosed(hotprobe, start, kind):
     assert "Gateway::charge" in hotprobe("dump", server.pid).stdout
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "kind, options",
     [
@@ -261,6 +263,7 @@ def test_two_equal_endpoints_under_load_get_their_own_functions(hotprobe, start,
         assert sum(row["cpu_ns"] > 0 for row in profile.report("threads")["rows"]) > 2
 
 
+@pytest.mark.full
 def test_the_viewer_groups_and_filters_by_endpoint(hotprobe, start):
     fpm = start(php.Fpm())
     start(fpm.begin("/pay", "POST"))

@@ -72,6 +72,7 @@ def test_recursion_a_million_deep(hotprobe, version, setting):
         assert "nested too deeply" in result.stderr and result.json["calls"] >= 990
 
 
+@pytest.mark.full
 def test_the_switch_expires_when_the_reader_is_killed(hotprobe):
     with start(COMMANDS, php.DEBIAN, "plain") as target:
         run = start_tracing(hotprobe, target.pid, "--summary")

@@ -38,12 +38,14 @@ def assert_true(shares):
     assert_adds_up_outside_sleep(shares)
 
 
+@pytest.mark.full
 def test_cpu_goes_to_the_work_and_not_to_the_sleep_on_a_full_machine(hotprobe, start):
     pool = start(php_shares.pool(6))
     start(full_machine())
     assert_true(php_shares.measure(hotprobe, pool, EVERY_4_MS, 4))
 
 
+@pytest.mark.full
 def test_a_light_worker_gets_its_share_beside_one_that_never_rests(hotprobe, start):
     pool = start(php_shares.pool(2))
     capture = Capture(hotprobe, pool.pid, "--rate", 500)
@@ -62,6 +64,7 @@ def test_the_targets_own_user_gets_true_shares(hotprobe_as, start):
     assert_true(php_shares.measure(hotprobe_as(NOBODY), script, Jobs("fixed", 4, 2), 3))
 
 
+@pytest.mark.full
 def test_with_one_core_for_both_the_thread_that_makes_way_is_sampled(hotprobe, start):
     script = start(php_shares.Script())
     core = php_shares.on_core_of(script.pid)
@@ -70,6 +73,7 @@ def test_with_one_core_for_both_the_thread_that_makes_way_is_sampled(hotprobe, s
     assert_adds_up_outside_sleep(shares)
 
 
+@pytest.mark.full
 def test_shares_are_true_under_a_quota_and_throttled_time_is_runnable(hotprobe, start):
     script = start(php_shares.Script(container=True, cpu_quota=0.25))
     capture = Capture(hotprobe, script.pid, "--rate", 300, "--wall-rate", 100)
@@ -92,6 +96,7 @@ def test_a_script_of_30_ms_has_its_cpu_time(hotprobe):
     assert "was idle" not in result.text
 
 
+@pytest.mark.full
 def test_a_thread_runs_waits_for_a_core_or_sleeps(hotprobe, start):
     sleeper = start(php.Script("places.php", "shutdown"))
     wait_until(lambda: "nanosleep" in procfs.read(sleeper.pid, "wchan"), "the script to sleep")

@@ -49,6 +49,7 @@ def compare_with_backtrace(hotprobe, script, line):
     return place, frames
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize("opcache", [False, True])
 def test_stacks_equal_debug_backtrace_in_all_that_the_engine_calls(hotprobe, cleanup, version, opcache):
@@ -81,13 +82,14 @@ def test_a_stack_may_stand_on_the_blank_frame_that_swoole_makes(hotprobe, cleanu
     assert [frame["name"] for frame in frames] == ["handle", "stop"]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "version, options",
     [
         ("8.5", {}),
         ("8.5", {"opcache": True}),
         ("8.5", {"opcache": True, "ini": php.JIT}),
-        pytest.param("8.4", {"opcache": True}, marks=pytest.mark.full),
+        ("8.4", {"opcache": True}),
     ],
 )
 def test_a_built_in_without_a_frame_has_its_own_time_and_no_more(hotprobe, cleanup, version, options):

@@ -170,6 +170,7 @@ def test_saves_calls_for_other_viewers(hotprobe, script):
     assert hotprobe("report", files[0], "--json").json["rows"][0]["name"] == "Shop\\nap"
 
 
+@pytest.mark.full
 def test_the_report_shows_calls_with_their_arguments(hotprobe, script):
     target = script()
     started = time.monotonic()

@@ -9,6 +9,8 @@ from rig.bridge import bridge
 from rig.phone_app import PhoneApp
 from rig.route import Route
 
+pytestmark = pytest.mark.full
+
 
 @pytest.fixture(autouse=True)
 def portable(monkeypatch):

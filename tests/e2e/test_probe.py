@@ -40,17 +40,20 @@ def stacks_beside_collections(hotprobe, workload, mode, version):
     return capture(hotprobe, target, "-e", "cpu", "--rate", 999, "--max-overhead", 100, cpu_seconds=2).cpu
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("version", ["8", "10"])
 def test_callers_that_a_suspension_hides_are_marked(hotprobe, workload, version):
     stacks = stacks_beside_collections(hotprobe, workload, "slow-return", version)
     assert check_stacks_to_leaf(stacks, "SlowReturn")
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("version", ["8", "10"])
 def test_suspensions_put_no_false_caller_under_a_replaced_method(hotprobe, workload, version):
     check_stacks_to_leaf(stacks_beside_collections(hotprobe, workload, "odd-frames", version), "Frames")
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("version", ["8", "10"])
 def test_frameless_methods_of_a_deep_stack_keep_their_callers_or_mark_the_gap(hotprobe, workload, version):
     stacks = capture(hotprobe, workload("far-frames", runtime=version), "-e", "cpu", cpu_seconds=1).cpu
@@ -64,6 +67,7 @@ def test_frameless_methods_of_a_deep_stack_keep_their_callers_or_mark_the_gap(ho
     }
 
 
+@pytest.mark.full
 def test_a_handler_installed_over_ours_is_left_in_place(hotprobe, workload):
     target = workload("spin")
     running = Capture(hotprobe, target.pid)
@@ -75,12 +79,14 @@ def test_a_handler_installed_over_ours_is_left_in_place(hotprobe, workload):
     assert "perf engine" in hotprobe("record", target.pid, "-d", "300ms").stderr
 
 
+@pytest.mark.full
 def test_a_dynamic_method_is_named_although_it_is_freed_at_once(hotprobe, workload, runtime):
     stacks = capture(hotprobe, workload("dynamic-churn", runtime=runtime), "--rate", 250, cpu_seconds=1).cpu
     assert any(name.startswith("[dynamic]") for name in stacks.names)
     assert "[unloaded code]" not in stacks.names
 
 
+@pytest.mark.full
 def test_goroutines_with_their_small_stacks_survive(hotprobe, workload, tmp_path):
     recurse = "func deep(n int) int { if n == 0 { return 0 }; return deep(n-1) + 1 }"
     start = "func init() { go func() { for n := 0; ; n++ { done := make(chan int)\n"

@@ -40,6 +40,7 @@ def test_all_events_in_one_recording(hotprobe, container, runtime):
     target.assert_as_it_was()
 
 
+@pytest.mark.full
 def test_events_alone_load_nothing_and_keep_their_names_when_the_target_is_killed(hotprobe, workload):
     target = workload("exceptions 5")
     running = Capture(hotprobe, target.pid, "-e", "exception")
@@ -54,6 +55,7 @@ def test_events_alone_load_nothing_and_keep_their_names_when_the_target_is_kille
     assert profile.stacks("exception").share("Workloads.Exceptions.Catch") > 0.9
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "runtime", ["10", *(pytest.param(old, marks=pytest.mark.full) for old in ("6", "8"))]
 )

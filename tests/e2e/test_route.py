@@ -99,11 +99,10 @@ def test_dotnet_trace_gets_a_whole_trace(routed, tmp_path, mode, suspend):
     assert_whole_trace(tmp_path / "a.nettrace")
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "mode, by_pid",
-    [("server-server", True)]
-    + [pytest.param(mode, False, marks=pytest.mark.full) for mode in MODES]
-    + [pytest.param(mode, True, marks=pytest.mark.full) for mode in MODES[1:3]],
+    [("server-server", True)] + [(mode, False) for mode in MODES] + [(mode, True) for mode in MODES[1:3]],
 )
 def test_trace_counters_and_gcdump_work(routed, tmp_path, mode, by_pid):
     rig = routed(mode)
@@ -145,6 +144,7 @@ def test_a_request_for_a_runtime_that_has_left_does_not_reach_the_next(routed):
                 receive_exactly(offered, 1)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("mode", MODES)
 def test_an_app_that_restarts_is_served_again(routed, mode):
     rig = routed(mode)
@@ -156,6 +156,7 @@ def test_an_app_that_restarts_is_served_again(routed, mode):
     rig.route.stop()
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("mode, options", [("server-server", ()), ("server-client", ("-rt", "600"))])
 def test_a_tool_may_come_before_the_app(routed, mode, options):
     rig = routed(mode, *options)
@@ -178,6 +179,7 @@ def test_a_second_runtime_waits_for_the_first_to_leave(routed):
     assert rig.runtime_pid() == second.pid
 
 
+@pytest.mark.full
 def test_a_real_monovm_is_traced_over_a_websocket(hotprobe, cleanup, tmp_path):
     route = Route(hotprobe, "server-websocket", "-ws", "ws://127.0.0.1:0/diagnostics")
     cleanup.enter_context(MonoVm(route.address, "checkout"))

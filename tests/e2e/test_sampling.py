@@ -52,6 +52,7 @@ def test_a_terminal_gets_progress(hotprobe, workload):
     assert shown.replace("\r\n", "\n").count("\r") >= 2
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("kind", ["leaves", "mixed"])
 def test_a_known_split_is_measured(hotprobe, workload, runtime, kind):
     target = workload(f"split {kind}", runtime=runtime)
@@ -65,6 +66,7 @@ def test_a_known_split_is_measured(hotprobe, workload, runtime, kind):
         assert measured.share(name) == pytest.approx(share, abs=sampling_margin(share, 900)), name
 
 
+@pytest.mark.full
 def test_native_frames_are_named_and_keep_their_managed_callers(hotprobe, workload, runtime):
     cpu = capture(hotprobe, workload("split mixed", runtime=runtime), *FAST, cpu_seconds=1.5).cpu
     in_libc = cpu.where(lambda stack: "libc.so" in stack[-1] or "memset" in stack[-1])
@@ -73,6 +75,7 @@ def test_native_frames_are_named_and_keep_their_managed_callers(hotprobe, worklo
     assert any("clock_gettime" in name for name in capture(hotprobe, workload("clock"), *FAST).cpu.names)
 
 
+@pytest.mark.full
 def test_waiting_is_not_shown_as_cpu(hotprobe, container):
     target = container("spin", "sleepers 50")
     running = Capture(hotprobe, target.pid)
@@ -112,8 +115,8 @@ def test_stacks_beyond_the_limit_are_marked_and_counted(hotprobe, workload):
     assert profile.quality["truncated"] > 0
 
 
-def test_names_read_like_source(hotprobe, workload, every_runtime):
-    profile = capture(hotprobe, workload("names", runtime=every_runtime), *FAST, cpu_seconds=1)
+def test_names_read_like_source(hotprobe, workload, runtime):
+    profile = capture(hotprobe, workload("names", runtime=runtime), *FAST, cpu_seconds=1)
     names = profile.cpu.names
     assert {"Workloads.Names.GetAsync", "Workloads.Outer.Inner.Compute"} <= names
     for parts in (
@@ -149,6 +152,7 @@ def test_a_thread_that_starts_later_has_its_whole_life_recorded(hotprobe, worklo
     assert life["created_ns"] + 690e6 < life["destroyed_ns"] < time.time_ns()
 
 
+@pytest.mark.full
 def test_threads_shorter_than_a_period_are_seen(hotprobe, workload):
     profile = capture(hotprobe, workload("thread-churn 5 1"), cpu_seconds=1.5)
     assert profile.cpu.share("Workloads.ThreadChurn.Work") > 0.5

@@ -149,6 +149,7 @@ def test_without_flags_it_is_on_loopback_with_its_data_in_the_home_folder(hotpro
     assert folder.stat().st_mode & 0o777 == 0o700
 
 
+@pytest.mark.full
 def test_tls_and_its_checks(serve, hotprobe, tmp_path):
     pem, key = certificate(tmp_path / "ours", "IP:127.0.0.1")
     other_pem, other_key = certificate(tmp_path / "other")

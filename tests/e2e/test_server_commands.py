@@ -50,6 +50,7 @@ def test_a_real_recording_comes_back_as_it_was(hotprobe, serve, workload, tmp_pa
     assert SPINNER in [frame["name"] for frame in speedscope["shared"]["frames"]]
 
 
+@pytest.mark.full
 def test_record_refuses_a_wrong_token_at_once_and_keeps_its_file_if_the_server_goes(
     hotprobe, serve, workload, tmp_path
 ):

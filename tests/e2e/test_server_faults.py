@@ -242,6 +242,7 @@ def test_retention_by_size_drops_the_oldest_and_their_dictionaries(serve, tmp_pa
     assert found == folded(chunks[-kept:])
 
 
+@pytest.mark.full
 def test_a_folder_has_one_server_and_a_newer_database_is_left_alone(serve, hotprobe, tmp_path):
     server = serve()
     flags = ("server", "--listen", "127.0.0.1:0", "--data", "data")

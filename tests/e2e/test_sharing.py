@@ -54,6 +54,7 @@ def test_two_recordings_each_get_their_own_rate_and_the_true_cpu_time(hotprobe, 
     assert_nothing_is_left(hotprobe, target)
 
 
+@pytest.mark.full
 def test_a_guest_gets_cpu_time_from_a_probe_that_took_only_wall_time(hotprobe, container):
     target = container("spin")
     host = Capture(hotprobe, target.pid, "-e", "wall")
@@ -65,7 +66,7 @@ def test_a_guest_gets_cpu_time_from_a_probe_that_took_only_wall_time(hotprobe, c
 
 
 @pytest.mark.parametrize("victim", ["first", "second"])
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stopped"])
+@pytest.mark.parametrize("how", [signal.SIGKILL, pytest.param(signal.SIGSTOP, marks=pytest.mark.full)])
 def test_one_that_is_killed_or_stopped_costs_the_other_nothing(hotprobe, container, victim, how):
     target = container("spin")
     captures = {name: Capture(hotprobe, target.pid, "--engine", "probe") for name in ("first", "second")}
@@ -107,6 +108,7 @@ def test_hotprobes_that_start_together_all_get_their_samples(hotprobe, container
     assert_nothing_is_left(hotprobe, target)
 
 
+@pytest.mark.full
 def test_one_that_cannot_see_the_session_gets_a_clear_answer(hotprobe, container, runtime):
     target = container("spin", runtime=runtime)
     first = Capture(hotprobe, target.pid)

@@ -40,6 +40,7 @@ def test_sampling_is_announced_only_once_the_timers_run(hotprobe, container, cle
     assert "(DELAYED)" in tracer.stderr.text()
 
 
+@pytest.mark.full
 def test_after_sigstop_the_probe_leaves_at_the_end_of_its_lease(hotprobe, container, runtime):
     target = container("spin", "thread-churn", "dynamic-churn", runtime=runtime)
     running = Capture(hotprobe, target.pid, "--rate", 250)
@@ -127,6 +128,7 @@ def held(target, how):
         target.runc("resume") if how == "paused" else os.kill(target.pid, signal.SIGCONT)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("how", ["paused", "stopped"])
 def test_a_target_that_does_not_answer_times_out_with_its_threads_states(hotprobe, container, how):
     target = container("spin", "sleepers 1")
@@ -151,8 +153,8 @@ def test_a_target_paused_during_a_capture_does_not_hold_hotprobe(hotprobe, conta
     target.assert_as_it_was()
 
 
-def test_code_is_unloaded_and_exceptions_fly_while_sampling(hotprobe, container, every_runtime):
-    target = container("unload 1", "dynamic-churn", "exceptions 1", "thread-churn", runtime=every_runtime)
+def test_code_is_unloaded_and_exceptions_fly_while_sampling(hotprobe, container, runtime):
+    target = container("unload 1", "dynamic-churn", "exceptions 1", "thread-churn", runtime=runtime)
     before = target.ask("unloaded"), target.ask("caught")
     options = ("--rate", 250, "--wall-rate", 50, "--max-overhead", 100)
     names = capture(hotprobe, target, *options, cpu_seconds=3).cpu.names
@@ -160,6 +162,7 @@ def test_code_is_unloaded_and_exceptions_fly_while_sampling(hotprobe, container,
     assert "Workloads.Unload.PlugIn" in names and any("Transient" in name for name in names)
 
 
+@pytest.mark.full
 def test_no_sample_lands_on_the_alternate_stack_of_a_null_reference(hotprobe, workload, every_runtime):
     """With a large signal frame, as on CPUs with AVX-512 or protection keys, one that does is fatal."""
     target = workload("null-references", runtime=every_runtime)

@@ -32,6 +32,7 @@ def enable_meters(hotprobe, pid, command):
     return run
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("command", ["counters", "collect"])
 def test_enabling_meters_makes_no_source_under_the_lock(hotprobe, cleanup, command):
     app = newborn(cleanup, "watch-sources")
@@ -160,6 +161,7 @@ def await_runtime(app):
     return app.process.pid
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("runtime", SUSPENDABLE)
 def test_every_command_names_the_port_that_a_runtime_waits_for(hotprobe, cleanup, runtime):
     port = tools.scratch() / "sidecar"
@@ -197,12 +199,14 @@ def test_a_runtime_that_waits_at_its_own_socket_is_resumed_by_collect(hotprobe, 
 # The runtime's own sampler
 
 
+@pytest.mark.full
 def test_collect_leaves_the_sampler_out_where_it_could_stall_the_target(hotprobe, workload):
     for fragile in (workload("sleepers 100"), workload(runtime="8")):
         usual = hotprobe("collect", fragile.pid, "-d", "300ms", "--json")
         assert SAMPLER not in usual.stdout and usual.json["pauses"] == 0 and "left out" in usual.stderr
 
 
+@pytest.mark.full
 def test_the_default_profile_has_the_sampler_and_reports_its_pauses(hotprobe, workload):
     target = workload("sleepers 2")
     run = start_collecting(hotprobe, target.pid, "-o", "a.nettrace", "--json")
@@ -215,6 +219,7 @@ def test_the_default_profile_has_the_sampler_and_reports_its_pauses(hotprobe, wo
     wait_until_sessions_end(target)
 
 
+@pytest.mark.full
 def test_the_sampler_is_refused_where_it_could_freeze_the_target(hotprobe, workload):
     sample = ["--profile", "dotnet-sampled-thread-time", "-d", "100ms"]
     old = workload(runtime="8", env={"DOTNET_TieredCompilation": "0"})

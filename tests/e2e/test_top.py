@@ -74,6 +74,7 @@ def samples(screen):
     return int(found[1].replace(",", "")) if found else 0
 
 
+@pytest.mark.full
 def test_keys_and_resizing(workload, top):
     target = workload("spin", "sleepers 2")
     tmux = top(target)
@@ -110,6 +111,7 @@ def test_keys_and_resizing(workload, top):
     target.assert_as_it_was()
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("end", ["Ctrl-C", "SIGTERM", "SIGQUIT", "the target exits"])
 def test_the_terminal_is_restored(workload, top, end):
     target = workload("spin")

@@ -147,6 +147,7 @@ def test_lines_name_their_process_if_a_script_has_forks(hotprobe, waiting):
         os.kill(int(child), signal.SIGKILL)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("wrapper", [[], ["sh", "-c", '"$@"; exit', "sh"]])
 def test_a_script_that_becomes_a_daemon_is_followed(hotprobe, wrapper):
     code = WORK + " if (pcntl_fork()) exit; if (pcntl_fork()) exit; usleep(400000); work();"

@@ -138,6 +138,7 @@ def test_a_million_calls_are_saved_whole_in_modest_memory(hotprobe, script, tmp_
     assert report["quality"]["samples"] > 990_000  # a call can end within the nanosecond in which it began
 
 
+@pytest.mark.full
 def test_a_call_whose_end_was_not_read_gets_no_time_that_was_not_seen(hotprobe, script):
     target = script(**loaded())
     run = start_tracing(hotprobe, target.pid, "nap", "--json")

@@ -128,6 +128,7 @@ def test_only_its_owner_can_read_a_trace(hotprobe, workload):
         assert stat.S_IMODE((hotprobe.folder / trace).stat().st_mode) == 0o600
 
 
+@pytest.mark.full
 def test_a_trace_that_goes_into_a_pipe_is_converted_too(hotprobe, workload):
     target = workload("sleepers 1")
     os.mkfifo(pipe := hotprobe.folder / "pipe")
@@ -140,6 +141,7 @@ def test_a_trace_that_goes_into_a_pipe_is_converted_too(hotprobe, workload):
     assert {path.name for path in hotprobe.folder.iterdir()} == {"pipe", "pipe.speedscope.json"}
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("events", ["cpu", pytest.param("exception", marks=pytest.mark.full)])
 def test_an_unconfirmed_clean_up_gives_its_own_cause(hotprobe, workload, engine, events):
     target = workload("thread-churn")

@@ -37,27 +37,32 @@ def test_every_kind_of_arrival(hotprobe, workload, version, machine, arrivals):
         assert_true(shares.measure(hotprobe, target, 2, *FAST))
 
 
+@pytest.mark.full
 def test_on_a_full_machine(hotprobe, workload):
     target = workload("arrivals random 8000 3000")
     with shares.full_machine():
         assert_true(shares.measure(hotprobe, target, 2, *FAST))
 
 
+@pytest.mark.full
 def test_on_a_single_core(hotprobe, workload):
     target = workload("arrivals fixed 4000 1500", through=shares.one_core())
     assert_true(shares.measure(hotprobe, target, 2, *FAST))
 
 
+@pytest.mark.full
 def test_under_a_quota(hotprobe, container):
     target = container("arrivals fixed 4000 3000", shape=Shape(cpu_quota=0.4))
     assert_true(shares.measure(hotprobe, target, 2, *FAST))
 
 
+@pytest.mark.full
 def test_with_the_rights_of_the_agent(hotprobe, container):
     target = container("arrivals fixed 8000 3000")
     assert_true(shares.measure(hotprobe, target, 2, *FAST, through=shares.AGENT_RIGHTS))
 
 
+@pytest.mark.full
 def test_as_the_targets_user_with_no_perf_events(hotprobe_as, workload):
     target = workload("arrivals fixed 8000 3000", uid=APP_UID)
     refuse = ["-e", "trace=perf_event_open", "-e", "inject=perf_event_open:error=EACCES"]
@@ -65,6 +70,7 @@ def test_as_the_targets_user_with_no_perf_events(hotprobe_as, workload):
     assert_true(shares.measure(hotprobe_as(APP_UID), target, 2, *FAST, through=without_perf))
 
 
+@pytest.mark.full
 def test_kestrel_under_a_fixed_rate(hotprobe, workload, runtime):
     target = workload("arrivals-calibrate 2000", runtime=runtime)
     with PacedLoad(target.ask("web").replace("/orders/42", "/job"), 125):
@@ -72,18 +78,21 @@ def test_kestrel_under_a_fixed_rate(hotprobe, workload, runtime):
         assert_true(shares.measure(hotprobe, target, 3, *FAST))
 
 
+@pytest.mark.full
 def test_a_native_call_shows_what_it_does(hotprobe, workload, runtime):
     cpu = capture(hotprobe, workload("arrivals random", runtime=runtime), *FAST, cpu_seconds=1.5).cpu
     native = cpu.through("Workloads.Arrivals.Second")
     assert native.where(lambda stack: "memset" in stack[-1]).total > 0.75 * native.total
 
 
+@pytest.mark.full
 def test_short_threads_and_their_parent_get_equal_shares(hotprobe, workload, engine):
     cpu = capture(hotprobe, workload("thread-parent"), *engine, "--rate", 250, cpu_seconds=3).cpu
     child, parent = (cpu.through(f"Workloads.ThreadChurn.{name}").total for name in ("InChild", "InParent"))
     assert child / (child + parent) == pytest.approx(0.5, abs=GOAL + sampling_margin(0.5, 500))
 
 
+@pytest.mark.full
 def test_events_on_threads_leave_a_parent_its_share(hotprobe_as, workload):
     tools.need_unprivileged_perf()
     target = workload("thread-parent", uid=APP_UID)
@@ -95,12 +104,14 @@ def test_events_on_threads_leave_a_parent_its_share(hotprobe_as, workload):
     assert running.stop().cpu.through("Workloads.ThreadChurn.InParent").total / 1e6 > 0.25 * used
 
 
+@pytest.mark.full
 def test_freed_code_keeps_its_caller(hotprobe, workload, runtime, engine):
     target = workload("frameless-churn", runtime=runtime)
     cpu = capture(hotprobe, target, *engine, *FAST, cpu_seconds=2).cpu
     assert cpu.through("Workloads.Unload.PlugIn").share("Workloads.Unload.RunGeneratedCaller") > 0.98
 
 
+@pytest.mark.full
 def test_the_cpu_of_a_thread_that_cannot_be_signalled_is_still_counted(hotprobe, workload):
     target = workload(f"small-native-thread {tools.built('native') / 'libsmall_thread.so'}", "spin")
     cpu = capture(hotprobe, target, cpu_seconds=4).cpu

@@ -30,9 +30,9 @@ def await_samples(hotprobe, target):
     assert (hotprobe.folder / "a.nettrace").exists()
 
 
-def test_heap_is_refused_while_a_dead_assembly_awaits_collection(hotprobe, workload, every_runtime):
+def test_heap_is_refused_while_a_dead_assembly_awaits_collection(hotprobe, workload, runtime):
     """The loader is silent, and the walk's own collection would find the assembly dead."""
-    target = workload("hoard 10", "plug-in", runtime=every_runtime)
+    target = workload("hoard 10", "plug-in", runtime=runtime)
     target.ask("plug-out")
     collections = target.ask("collections")
     for command in (["heap"], ["heap", "--json"], ["collect", "--providers", DUMP, "-d", "1s"]):
@@ -44,6 +44,7 @@ def test_heap_is_refused_while_a_dead_assembly_awaits_collection(hotprobe, workl
     target.assert_as_it_was()
 
 
+@pytest.mark.full
 def test_a_load_context_that_was_only_dropped(hotprobe, workload, every_runtime):
     """The dump's collection begins its unload, and .NET Core 3.1 would then walk the heap once more."""
     target = workload("plug-in", runtime=every_runtime)
@@ -53,6 +54,7 @@ def test_a_load_context_that_was_only_dropped(hotprobe, workload, every_runtime)
     target.assert_as_it_was()
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("version", ["6", "8", "10"])
 def test_heap_works_with_a_plug_in_until_one_has_been_unloaded(hotprobe, workload, version):
     target = workload("hoard 10", "plug-in", runtime=version)
@@ -64,6 +66,7 @@ def test_heap_works_with_a_plug_in_until_one_has_been_unloaded(hotprobe, workloa
     target.assert_as_it_was()
 
 
+@pytest.mark.full
 def test_heap_is_refused_for_an_assembly_that_can_die_unannounced(hotprobe, workload, every_runtime):
     target = workload("plug-in-emitted", runtime=every_runtime)
     assert "a collectible assembly (Emitted)" in hotprobe("heap", target.pid, status=1).stderr
@@ -76,6 +79,7 @@ def test_heap_is_refused_where_the_past_cannot_be_seen(hotprobe, workload):
     assert REASON in hotprobe("heap", target.pid, status=1).stderr
 
 
+@pytest.mark.full
 def test_no_list_of_methods_long_after_an_unload(hotprobe, workload):
     target = workload("spin", "plug-in", "plug-out", "gc", "gc")
     for command in (["record", "-e", "alloc"], ["record", "--engine", "perf"], ["collect"]):
@@ -83,8 +87,8 @@ def test_no_list_of_methods_long_after_an_unload(hotprobe, workload):
         assert "has unloaded a collectible assembly before" in result.text
 
 
-def test_a_trace_keeps_its_names_when_unloading_begins_during_it(hotprobe, workload, every_runtime):
-    target = workload("sleepers 1", runtime=every_runtime)
+def test_a_trace_keeps_its_names_when_unloading_begins_during_it(hotprobe, workload, runtime):
+    target = workload("sleepers 1", runtime=runtime)
     run = start_collecting(hotprobe, target.pid, "--providers", SAMPLER, "-o", "a.nettrace", "--json")
     target.ask("plug-in-churn 0")
     target.ask("spin")
@@ -101,6 +105,7 @@ def test_a_trace_keeps_its_names_when_unloading_begins_during_it(hotprobe, workl
     target.assert_as_it_was()
 
 
+@pytest.mark.full
 def test_a_trace_keeps_its_names_when_the_process_exits(hotprobe, workload, every_runtime):
     target = workload("sleepers 1", runtime=every_runtime)
     run = start_collecting(hotprobe, target.pid, "--providers", SAMPLER, "-o", "a.nettrace", "--json")

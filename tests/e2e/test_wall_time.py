@@ -34,13 +34,14 @@ def assert_whole(profile, ways_to_block):
 
 
 @pytest.mark.parametrize("period_ms", [-1, 30], ids=["still", "waking"])
-def test_every_way_to_block(hotprobe, workload, every_runtime, engine, period_ms):
-    names, profile = record_blocked(hotprobe, workload(runtime=every_runtime), period_ms, *engine)
+def test_every_way_to_block(hotprobe, workload, runtime, engine, period_ms):
+    names, profile = record_blocked(hotprobe, workload(runtime=runtime), period_ms, *engine)
     assert_whole(profile, len(names))
     if "probe" in engine:
         assert set(names) <= profile.rows("threads").keys()
 
 
+@pytest.mark.full
 def test_every_way_to_block_under_musl(hotprobe, container, engine):
     names, profile = record_blocked(hotprobe, container(app="musl"), 30, *engine)
     assert_whole(profile, len(names))
@@ -53,6 +54,7 @@ def test_a_process_that_may_not_read_its_own_proc_files(hotprobe, workload, runt
     assert set(names) <= profile.rows("threads").keys()
 
 
+@pytest.mark.full
 def test_a_thousand_waking_threads_are_all_seen(hotprobe, workload, engine):
     target = workload("sleepers 1000 100", "spin")
     profile = capture(hotprobe, target, *engine, "--max-overhead", 100, cpu_seconds=3)
@@ -62,6 +64,7 @@ def test_a_thousand_waking_threads_are_all_seen(hotprobe, workload, engine):
     assert profile.quality["truncated"] <= 0.001 * profile.quality["samples"]
 
 
+@pytest.mark.full
 def test_waiting_for_a_core_is_neither_running_nor_asleep(hotprobe, workload, engine):
     target = workload("spin", "sleepers 1", through=shares.one_core())
     with shares.busy_processes(3, shares.one_core()):
@@ -72,6 +75,7 @@ def test_waiting_for_a_core_is_neither_running_nor_asleep(hotprobe, workload, en
     assert sleeper["running_ns"] + sleeper["runnable_ns"] == 0
 
 
+@pytest.mark.full
 def test_time_that_a_quota_takes_is_not_running(hotprobe, container, engine):
     target = container("spin", shape=Shape(cpu_quota=0.2))
     spinner = capture(
@@ -80,6 +84,7 @@ def test_time_that_a_quota_takes_is_not_running(hotprobe, container, engine):
     assert spinner["runnable_ns"] > 1.5 * spinner["running_ns"]
 
 
+@pytest.mark.full
 def test_a_running_thread_has_a_wall_stack_without_cpu_samples(hotprobe, workload, engine):
     profile = capture(hotprobe, workload("spin"), *engine, "-e", "wall", cpu_seconds=1)
     assert SPINNER in profile.stacks("wall").names

@@ -21,8 +21,10 @@ using ::testing::EndsWith;
 using testing::for_seeds;
 using testing::Random;
 
-// The names on this thread's own stack, root first.
-[[gnu::noinline, gnu::no_sanitize_address]] std::vector<std::string> walk_own_stack() {
+// The names on the stack of the thread that walked last, root first.
+std::vector<std::string> seen;
+
+[[gnu::noinline, gnu::no_sanitize_address]] void walk_own_stack() {
   ucontext_t context;
   getcontext(&context);
   Snapshot snapshot;
@@ -41,15 +43,13 @@ using testing::Random;
   builder.add_sample(profile::Event::cpu, 0, 0, 1,
                      StackWalker(*self, builder, no_jit).walk(snapshot)->frames);
   const profile::Recording recording = builder.cut(0);
-  std::vector<std::string> names;
+  seen.clear();
   for (const auto frame : recording.frames_of(recording.samples[0].stack))
-    names.push_back(recording.frames[frame].name());
-  return names;
+    seen.push_back(recording.frames[frame].name());
 }
 
-std::vector<std::string> seen;
 void walk_in_handler(int /*signal*/) {
-  seen = walk_own_stack();
+  walk_own_stack();
 }  // NOLINT(bugprone-signal-handler): raised here
 
 [[gnu::noinline]] void descend(int depth, bool through_signal) {
@@ -58,7 +58,7 @@ void walk_in_handler(int /*signal*/) {
   } else if (through_signal) {
     raise(SIGUSR1);
   } else {
-    seen = walk_own_stack();
+    walk_own_stack();
   }
 }
 
