@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::string_view kSuffix = ".upload";
 constexpr const char* kUnfinishedName = "unfinished";
+constexpr size_t kMaxFileBytes = 32 << 20;
 constexpr uint64_t kBlockBytes = 4096;
 
 std::string file_name(int64_t time_ns) {
@@ -105,8 +106,7 @@ std::optional<Upload> Spool::next_after(int64_t time_ns) {
   for (; !sizes_.empty(); ++dropped_as_damaged_) {
     const auto newer = sizes_.upper_bound(time_ns);
     const int64_t chosen_ns = (newer != sizes_.end() ? newer : sizes_.begin())->first;
-    const std::string bytes =
-        read_file_at(folder_.get(), file_name(chosen_ns), 2 * kMaxMessageBytes).value_or("");
+    const std::string bytes = read_file_at(folder_.get(), file_name(chosen_ns), kMaxFileBytes).value_or("");
     if (auto upload = decode_upload(chosen_ns, bytes)) return upload;
     remove(chosen_ns);
   }

@@ -41,7 +41,10 @@ void print_line(std::string_view prefix, std::string_view text) {
 void print_message(MessageKind kind, std::string_view text) {
   const std::lock_guard lock(sink_mutex);
   if (message_sink) return message_sink(kind, text);
-  print_line(kind == MessageKind::warning ? "hotprobe: warning: " : "", text);
+  print_line(kind == MessageKind::notice    ? ""
+             : kind == MessageKind::warning ? "hotprobe: warning: "
+                                            : "hotprobe: ",
+             text);
 }
 
 void redirect_messages(std::function<void(MessageKind, std::string_view)> sink) {
@@ -50,7 +53,8 @@ void redirect_messages(std::function<void(MessageKind, std::string_view)> sink) 
 }
 
 void print_error(const Error& error) {
-  print_line("hotprobe: ", error.fix.empty() ? error.message : error.message + ". Fix: " + error.fix);
+  print_message(MessageKind::error,
+                error.fix.empty() ? error.message : error.message + ". Fix: " + error.fix);
 }
 
 void print_warning(std::string_view text) {

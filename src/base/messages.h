@@ -8,10 +8,10 @@
 
 namespace hotprobe {
 
-enum class MessageKind : uint8_t { notice, warning };
+enum class MessageKind : uint8_t { notice, warning, error };
 
 void print_message(MessageKind kind, std::string_view text);
-// Notices and warnings go to `sink` from now on, and to stderr again if it is empty. Any thread may call it.
+// Messages go to `sink` from now on, and to stderr again if it is empty. Any thread may call it.
 void redirect_messages(std::function<void(MessageKind, std::string_view)> sink);
 
 void print_error(const Error& error);

@@ -1,6 +1,7 @@
 #include "php/pool.h"
 
 #include "base/clock.h"
+#include "php/family.h"
 #include "php/frameless.h"
 #include "target/children.h"
 

@@ -91,9 +91,9 @@ class PodSampling : public Sampling {
     return merger_.take();
   }
 
-  // Both as of the last chunk.
-  std::string_view engine() const override { return engine_; }
-  uint64_t samples_so_far() const override { return samples_; }
+  // Only the nodes know these.
+  std::string_view engine() const override { return ""; }
+  uint64_t samples_so_far() const override { return 0; }
   // They are printed as messages, with the name of their pod.
   std::vector<std::string> take_new_notes() override { return {}; }
 
@@ -119,12 +119,10 @@ class PodSampling : public Sampling {
       while (remote->answers.empty() && !remote->outcome()) exchange();
       Result<SampleAnswer> answer = codec::decode<SampleAnswer>(remote->take_answer());
       if (!answer || !answer->chunk) {
-        if (!remote->outcome()) remote->finish(fail("its recording is malformed"));
+        if (remote->outcome().value_or(Result<>())) remote->finish(fail("its recording is malformed"));
         merger_.add_loss(remote->pod, "the end of the recording did not arrive from the node");
         return true;
       }
-      engine_ = answer->chunk->engine;
-      for (const profile::Sample& sample : answer->chunk->samples) samples_ += sample.count;
       merger_.add(remote->pod, remote->container, std::move(*answer->chunk));
       return answer->is_last;
     });
@@ -135,8 +133,6 @@ class PodSampling : public Sampling {
   std::vector<kube::Remote*> sampled_;  // until their last chunk
   size_t started_ = 0;
   kube::ReplicaMerger merger_;
-  std::string engine_;
-  uint64_t samples_ = 0;
 };
 
 Result<> serve_sampling(const Target& target, std::string_view bytes, kube::node::Client& client) {
@@ -160,29 +156,56 @@ Result<> serve_request(const Target& target, std::string_view bytes, kube::node:
   return serve(target, request, Listener<Request>{send});
 }
 
+template <typename Request>
+using Answers = std::vector<std::pair<Origin, typename Request::Answer>>;
+
+// The next answer of each pod that has one. The calls of all pods go into one file, so their chunks are
+// merged.
+template <typename Request>
+Answers<Request> take_round(kube::Remotes& remotes, kube::ReplicaMerger& merger) {
+  Answers<Request> round;
+  bool has_chunk = false;
+  for (kube::Remote& remote : remotes) {
+    if (remote.answers.empty()) continue;
+    auto answer = codec::decode<typename Request::Answer>(remote.take_answer());
+    if (!answer) {
+      remote.finish(Failure(answer.error()));
+      continue;
+    }
+    if constexpr (std::is_same_v<Request, TraceRequest>) {
+      if (auto* chunk = std::get_if<profile::Recording>(&*answer)) {
+        merger.add(remote.pod, remote.container, std::move(*chunk));
+        has_chunk = true;
+        continue;
+      }
+    }
+    round.emplace_back(Origin{remote.pod.name, remote.container}, std::move(*answer));
+  }
+  if constexpr (std::is_same_v<Request, TraceRequest>) {
+    if (has_chunk) round.emplace(round.begin(), Origin(), merger.take());
+  }
+  return round;
+}
+
 // Passes the answers on as they come. A failure of the listener stops the pods.
 template <typename Request>
-Result<> relay(const Pods& pods, kube::Remotes& remotes, kube::ReplicaMerger& merger,
+Result<> relay(const Pods& pods, const Request& request, kube::Remotes& remotes, kube::ReplicaMerger& merger,
                const Listener<Request>& listener) {
+  const auto has_answer = [](const kube::Remote& remote) { return !remote.answers.empty(); };
+  const auto is_silent = [&](const kube::Remote& remote) { return !has_answer(remote) && !remote.outcome(); };
   Result<> taken;
   for (bool stopping = false; !remotes.finished();) {
     if ((stop_requested() || !taken || !listener.wants_more()) && !std::exchange(stopping, true))
       remotes.send(kube::FrameKind::stop);
     remotes.pump();
-    for (kube::Remote& remote : remotes) {
-      print_messages(pods, remote);
-      while (!remote.answers.empty()) {
-        auto answer = codec::decode<typename Request::Answer>(remote.take_answer());
-        if (!answer) remote.finish(Failure(answer.error()));
-        if (!answer || !taken) continue;
-        // Their calls go into one file.
-        if constexpr (std::is_same_v<Request, TraceRequest>) {
-          if (auto* chunk = std::get_if<profile::Recording>(&*answer)) {
-            merger.add(remote.pod, remote.container, std::move(*chunk));
-            *chunk = merger.take();
-          }
-        }
-        taken = listener.take({remote.pod.name, remote.container}, std::move(*answer));
+    for (kube::Remote& remote : remotes) print_messages(pods, remote);
+    // A file's time begins with its first chunk, which must therefore hold the first of every pod.
+    if constexpr (std::is_same_v<Request, TraceRequest>) {
+      if (request.saves && !merger.has_seen_any() && std::ranges::any_of(remotes, is_silent)) continue;
+    }
+    while (std::ranges::any_of(remotes, has_answer)) {
+      for (auto& [origin, answer] : take_round<Request>(remotes, merger)) {
+        if (taken) taken = listener.take(origin, std::move(answer));
       }
     }
   }
@@ -204,7 +227,7 @@ Result<> run_on_pods(const Pods& pods, const Request& request, const Listener<Re
     HP_CHECK(remotes.start(
         std::span(chosen).subspan(first, at_once),
         {.process = pods.process, .name = std::string(Request::kName), .bytes = codec::encode(request)}));
-    HP_CHECK(relay(pods, remotes, merger, listener));
+    HP_CHECK(relay(pods, request, remotes, merger, listener));
     std::ranges::copy(remotes.errors(), std::back_inserter(errors));
     if constexpr (std::is_same_v<Request, TraceRequest>) {
       for (const kube::Remote& remote : remotes) {

@@ -66,7 +66,11 @@ class SharedSource : public profile::Source {
   }
 
   profile::Cleanup stop(int64_t end_ns) override {
-    if (own_) return own_->source->stop(end_ns);
+    if (own_) {
+      const profile::Cleanup cleanup = own_->source->stop(end_ns);
+      listener_.reset();  // saving and uploading may take long, and nobody would answer a caller
+      return cleanup;
+    }
     if (replay_) replay_->ignore_after(end_ns);
     if (channel_) {
       channel_->queue(Kind::leave);

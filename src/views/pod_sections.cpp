@@ -33,7 +33,7 @@ Result<> PodSections::add(const std::string& pod, const std::string& container, 
 }
 
 Result<> PodSections::finish() const {
-  return json_ && count_ > 0 ? print_result("]\n") : Result<>();
+  return several_ && json_ ? print_result(count_ == 0 ? "[]\n" : "]\n") : Result<>();
 }
 
 }  // namespace hotprobe::views

@@ -160,7 +160,7 @@ def test_cut_stacks_are_rejoined_unless_they_recur(hotprobe, workload, runtime):
     if runtime != "3.1":  # which does not say that it runs on Linux
         stays = hotprobe("report", trace, "--view", "stacks", "--json").json["rows"]
         spinning = [row for row in stays if "Workloads.Deep.Bottom" in row["frames"]]
-        sleeping = [row for row in stays if row["name"].startswith("System.Threading.Thread.Sleep")]
+        sleeping = [row for row in stays if any("Threading.Thread.Sleep" in name for name in row["frames"])]
         assert spinning and all(row["running_ns"] > row["total_ns"] / 2 for row in spinning)
         assert sleeping and all(row["running_ns"] == 0 for row in sleeping)
     expected = sum(n for stack, n in judge(trace)["stacks"].items() if "Deep.Descend" in stack)

@@ -85,9 +85,10 @@ def test_a_process_that_can_be_seen_behind_a_port_is_sampled_like_any_other(hotp
 def test_a_port_gives_wall_time_from_the_sampler_of_eventpipe(hotprobe, workload, cleanup, runtime):
     target = workload("spin", "sleepers 2", runtime=runtime)
     port = f"--diagnostic-port={cleanup.enter_context(out_of_sight(target))},connect"
-    if runtime != "10":
+    can_freeze = float(runtime) < 10
+    if can_freeze:
         assert "Thread.SpinWait" in hotprobe("record", port, status=1).stderr
-    running = Capture(hotprobe, port, "-e", "cpu,wall,alloc,exception", *["--force"] * (runtime != "10"))
+    running = Capture(hotprobe, port, "-e", "cpu,wall,alloc,exception", *["--force"] * can_freeze)
     target.ask(f"litter {ARRAYS} 25")
     target.wait_for_cpu(0.2)
     profile = running.stop()

@@ -1,4 +1,6 @@
 
+#include <map>
+
 #include "base/stop_signals.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/target_flags.h"
@@ -19,12 +21,14 @@ Result<> doctor(runtime::Drivers drivers, const DoctorArguments& arguments) {
   if (!arguments.target.names_any()) return fail_usage("TARGET is required; see hotprobe doctor --help");
   HP_TRY(const reach::Target target, arguments.target.target(drivers, arguments.json));
   catch_stop_signals();
-  views::PodSections sections(target.is_several, arguments.json);
+  std::map<reach::Origin, std::string> reports;
   const auto take = [&](const reach::Origin& origin, const runtime::Checkup& checkup) {
-    return sections.add(origin.pod, origin.container,
-                        arguments.json ? views::checkup_json(checkup) + "\n" : views::checkup_page(checkup));
+    reports[origin] = arguments.json ? views::checkup_json(checkup) + "\n" : views::checkup_page(checkup);
+    return Result<>();
   };
   Result<> checked = reach::run(target, reach::CheckupRequest(), {take});
+  views::PodSections sections(target.is_several, arguments.json);
+  for (const auto& [origin, report] : reports) HP_CHECK(sections.add(origin.pod, origin.container, report));
   HP_CHECK(sections.finish());
   return checked;
 }

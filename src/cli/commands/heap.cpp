@@ -90,9 +90,11 @@ class HeapSaver {
     if (path_.empty()) return {};
     const std::string path = pod.empty() ? path_ : std::string(path_).insert(path_.rfind('.'), "." + pod);
     file_.reset();
-    HP_TRY(AtomicFile file, AtomicFile::create(path, AtomicFile::Readers::owner));
-    file_.emplace(std::move(file));
-    return {};
+    Result<AtomicFile> file = AtomicFile::create(path, AtomicFile::Readers::owner);
+    if (file) file_.emplace(std::move(*file));
+    if (!file) result_ = Failure(file.error());
+    // A pod is being paused already, so its report is still shown.
+    return pod.empty() ? result_ : Result<>();
   }
 
   // An empty piece is the last. A failure waits for result(), so that the report is still shown.

@@ -62,9 +62,10 @@ Result<> sample_for(reach::Sampling& sampling, RunLength length,
     if (next_progress.passed()) {
       next_progress = Deadline::after(kProgressNs);
       for (const std::string& note : sampling.take_new_notes()) print_warning(note);
-      show_progress(fmt::format("{}{}, {} samples", format_duration(length.elapsed_ns()),
+      const auto samples = static_cast<int64_t>(sampling.samples_so_far());
+      show_progress(fmt::format("{}{}{}", format_duration(length.elapsed_ns()),
                                 length.is_timed() ? " of " + format_duration(length.duration_ns) : "",
-                                format_count(static_cast<int64_t>(sampling.samples_so_far()))));
+                                samples > 0 ? fmt::format(", {} samples", format_count(samples)) : ""));
     }
     return stop_requested() || !stored;
   };

@@ -17,6 +17,23 @@ constexpr uint32_t kRundownBufferMb = 64;
 constexpr int64_t kWatchNs = 300 * kMillisecond;
 constexpr int64_t kRundownTimeoutNs = 10 * kSecond;
 
+// The second gets only the events.
+class Tee : public nettrace::Handler {
+ public:
+  Tee(nettrace::Handler& first, nettrace::Handler* second) : first_(first), second_(second) {}
+
+  void on_start(const nettrace::TraceInfo& info) override { first_.on_start(info); }
+  void on_loss(int64_t ticks, uint64_t count) override { first_.on_loss(ticks, count); }
+  void on_event(const nettrace::Event& event) override {
+    first_.on_event(event);
+    if (second_ != nullptr) second_->on_event(event);
+  }
+
+ private:
+  nettrace::Handler& first_;
+  nettrace::Handler* second_;
+};
+
 Result<Session> open_for_rundown(ipc::Endpoint& endpoint, uint64_t keywords, ipc::Provider provider) {
   const uint32_t buffer_mb = choose_buffer_mb(endpoint, {kRundownBufferMb, 2}).value_or(1);
   return Session::start(endpoint,
@@ -74,11 +91,11 @@ Result<> read_rundown(ipc::Endpoint& endpoint, uint64_t keywords, nettrace::Hand
   return {};
 }
 
-Result<std::optional<Error>> object_to_heap_walk(ipc::Endpoint& endpoint) {
+Result<std::optional<Error>> object_to_heap_walk(ipc::Endpoint& endpoint, nettrace::Handler* listed) {
   HP_TRY(UnloadSigns signs, watch_loader(endpoint, {}));
   // The rundown can fail only during an unload, the walk for as long as a dead assembly awaits collection.
-  if (!signs.has_rundown() && !signs.against_listing_methods())
-    HP_CHECK(read_rundown(endpoint, ipc::kDefaultRundown, signs));
+  if (Tee both(signs, listed); !signs.has_rundown() && !signs.against_listing_methods())
+    HP_CHECK(read_rundown(endpoint, ipc::kDefaultRundown, both));
   const auto reason = signs.against_walking_heap();
   if (!reason) return std::nullopt;
   return Error{.message = fmt::format(

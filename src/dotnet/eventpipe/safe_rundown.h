@@ -26,7 +26,9 @@ Result<> read_rundown(ipc::Endpoint& endpoint, uint64_t keywords, nettrace::Hand
                       const std::function<void()>& meanwhile = {});
 
 // The same check for a heap walk, which before .NET 9 takes a rundown too. Gives the refusal, if any.
-Result<std::optional<Error>> object_to_heap_walk(ipc::Endpoint& endpoint);
+// `listed` gets the events of that rundown.
+Result<std::optional<Error>> object_to_heap_walk(ipc::Endpoint& endpoint,
+                                                 nettrace::Handler* listed = nullptr);
 
 // Whether these providers make CoreCLR collect and walk its heap.
 bool asks_for_heap_walk(const std::vector<ipc::Provider>& providers);

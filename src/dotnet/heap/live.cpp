@@ -86,8 +86,9 @@ Result<> collect_dead_assemblies(ipc::Endpoint& endpoint, const LiveOptions& opt
   return {};
 }
 
-Result<> check_unloading(ipc::Endpoint& endpoint, const LiveOptions& options, Pause& pause) {
-  HP_TRY(const std::optional<Error> refusal, eventpipe::object_to_heap_walk(endpoint));
+Result<> check_unloading(ipc::Endpoint& endpoint, const LiveOptions& options, Pause& pause,
+                         DumpReader& dumps) {
+  HP_TRY(const std::optional<Error> refusal, eventpipe::object_to_heap_walk(endpoint, &dumps));
   if (!refusal) return {};
   return options.force ? collect_dead_assemblies(endpoint, options, pause) : Failure(*refusal);
 }
@@ -142,8 +143,10 @@ Result<Graph> take_heap(ipc::Endpoint& endpoint, const ipc::ProcessInfo& process
   const eventpipe::BufferNeed need{wanted_mb, kLeastBufferMb, options.force};
   HP_TRY(const eventpipe::Claim turn, await_turn(endpoint, options));
   HP_CHECK(eventpipe::choose_buffer_mb(endpoint, need));  // the check below needs memory too
+  // Before .NET 9, only the rundown of the check names the modules.
+  DumpReader dumps({0});
   if (!from_mono && !(is_phone(process) && process.major() < kFirstCoreClrOnPhones))
-    HP_CHECK(check_unloading(endpoint, options, pause));
+    HP_CHECK(check_unloading(endpoint, options, pause, dumps));
   if (!from_mono) HP_CHECK(forget_named_types(endpoint));
   HP_TRY(const uint32_t buffer_mb, eventpipe::choose_buffer_mb(endpoint, need));
   if (options.cancelled()) return fail("stopped before the heap dump began");
@@ -165,7 +168,6 @@ Result<Graph> take_heap(ipc::Endpoint& endpoint, const ipc::ProcessInfo& process
                          "wait longer with --timeout");
   }
 
-  DumpReader dumps({0});
   nettrace::Reader reader(dumps);
   Deadline silence = Deadline::after(options.timeout_ns);
   const auto consume = [&](std::string_view bytes) -> Result<> {

@@ -12,10 +12,13 @@ bool is_of_framework(std::string_view name) {
 Role role_of(std::string_view name, std::string_view module) {
   if (name.starts_with('[')) return name.starts_with("[static var ") ? Role::named_root : Role::root;
   if (name.starts_with("System.Collections.") || name.ends_with(']')) return Role::collection;
-  if (!is_of_framework(name) && !is_of_framework(module)) return Role::application;
   // CoreCLR gives a nested type no namespace, and MonoVM joins it to its outer one.
   const std::string_view outer = name.substr(0, name.find('<'));
-  if (!outer.contains('.') || outer.contains('+')) return Role::internal;
+  const bool is_nested = !outer.contains('.') || outer.contains('+');
+  // A dump may lack its modules. A nested generic type is nearly always a part of a collection.
+  if (is_nested && module.empty() && outer != name) return Role::internal;
+  if (!is_of_framework(name) && !is_of_framework(module)) return Role::application;
+  if (is_nested) return Role::internal;
   return name.starts_with("System.") ? Role::standard_library : Role::framework;
 }
 

@@ -34,7 +34,7 @@ int work(runtime::Drivers drivers, const Request& request, const Serve& serve, F
   be_first_oom_victim();  // and not the agent, which shares the pod's limit
   Client client(std::move(socket));
   redirect_messages([&](MessageKind kind, std::string_view text) {
-    std::ignore = client.send(kind == MessageKind::warning ? FrameKind::warning : FrameKind::notice, text);
+    std::ignore = client.send(kind == MessageKind::notice ? FrameKind::notice : FrameKind::warning, text);
   });
   const Result<Choice> choice = choose_process(drivers, request.candidates, request.process);
   Result<> outcome = choice ? client.send(FrameKind::container, choice->container) : Failure(choice.error());
