@@ -13,7 +13,7 @@ BUILD = cmake --build $(1) -j $(JOBS)
 CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
 RIG = PYTHONPATH=tests $(PYTHON)
 
-.PHONY: all install package reference portable image php-extension demo lint format unit unit-commands unit-sanitized separate fuzz workloads e2e test test-full soak bench clean
+.PHONY: all install package reference portable image php-extension demo lint format unit unit-sanitized separate fuzz workloads e2e test test-full soak bench clean
 # Each step uses all cores itself, and nothing should run beside the end-to-end tests.
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
@@ -68,13 +68,6 @@ unit:
 	@$(call BUILD,build) --target unit_tests fuzzers
 	$(CTEST) build/tests
 
-# The one that unit-sanitized leaves out.
-unit-commands: all
-	@scripts/setup.sh unit
-	@$(CONFIGURE) -B build >/dev/null
-	@$(call BUILD,build) --target cli_commands_test
-	$(CTEST) build/tests -R cli_commands
-
 # With clang, which builds this sooner.
 unit-sanitized:
 	@scripts/setup.sh build unit fuzz
@@ -109,11 +102,11 @@ e2e: workloads
 
 # The downloads wait for the network, so they go beside the compilers.
 test:
-	@scripts/setup.sh build unit fuzz
-	@scripts/setup.sh lint e2e & $(MAKE) all unit-sanitized; built=$$?; wait $$! && exit $$built
-	@$(MAKE) lint unit-commands e2e
+	@scripts/setup.sh build unit
+	@scripts/setup.sh lint e2e & $(MAKE) all unit; built=$$?; wait $$! && exit $$built
+	@$(MAKE) lint e2e
 
-test-full: test unit separate portable fuzz
+test-full: test unit-sanitized separate portable fuzz
 	@scripts/setup.sh php-full clickhouse-full systemd
 	$(PYTHON) -m pytest -m full
 

@@ -30,6 +30,9 @@ if [[ ${1:-} == --fix ]]; then
   exit
 fi
 
+# It takes the longest, and the others use only one core.
+"$python" scripts/tidy.py &
+tidy=$!
 check clang-format clang-format-19 --dry-run --Werror "${cpp[@]}"
 check shellcheck shellcheck .ci/run "${shell[@]}"
 check phpcs phpcs -q
@@ -39,7 +42,7 @@ check mypy "$python" -m mypy --no-error-summary bench scripts tests/rig
 check "dotnet format" "${csharp[@]}" --verify-no-changes
 check "C# warnings" make -s build/workloads/app/.built build/workloads/shop/.built
 check web npm --prefix web run --silent lint
-check clang-tidy "$python" scripts/tidy.py
+check clang-tidy wait "$tidy"
 
 if ((${#failed[@]})); then
   echo "lint: failed: ${failed[*]} (\`make format\` mends formatting)" >&2

@@ -65,6 +65,7 @@ def served(folder):
             server.shutdown()
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "scenario", ["zoom", "search", "shape", "methods", "range", "threads", "url", "keyboard", "details"]
 )

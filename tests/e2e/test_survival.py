@@ -81,6 +81,7 @@ def signal_at(call, number, name):
     return [tools.program("strace"), "-o", "/dev/null", "-e", f"trace={call}", "-e", inject]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("route", ROUTES)
 def test_sigkill_at_every_step(hotprobe, container, runtime, route):
     target = container("exceptions 20", runtime=runtime, shape=ROUTES[route])
