@@ -13,7 +13,7 @@ BUILD = cmake --build $(1) -j $(JOBS)
 CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
 RIG = PYTHONPATH=tests $(PYTHON)
 
-.PHONY: all install package reference portable image php-extension demo lint format unit unit-sanitized separate fuzz workloads e2e test test-full soak bench clean
+.PHONY: all install package reference portable image php-extension demo lint format unit unit-sanitized separate fuzz workloads e2e e2e-full test test-full soak bench clean
 # Each step uses all cores itself, and nothing should run beside the end-to-end tests.
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
@@ -100,15 +100,17 @@ workloads: all
 e2e: workloads
 	$(PYTHON) -m pytest -m 'not full'
 
+e2e-full: workloads portable
+	@scripts/setup.sh php-full clickhouse-full systemd
+	$(PYTHON) -m pytest -m full
+
 # The downloads wait for the network, so they go beside the compilers.
 test:
 	@scripts/setup.sh build unit
 	@scripts/setup.sh lint e2e & $(MAKE) all unit; built=$$?; wait $$! && exit $$built
 	@$(MAKE) lint e2e
 
-test-full: test unit-sanitized separate portable fuzz
-	@scripts/setup.sh php-full clickhouse-full systemd
-	$(PYTHON) -m pytest -m full
+test-full: test unit-sanitized separate portable fuzz e2e-full
 
 soak: workloads
 	$(RIG) -m rig.soak $(OPTIONS)

@@ -13,12 +13,13 @@ import pytest
 from rig import tools
 from rig.child import Child
 from rig.hotprobe import BINARY
-from rig.kube.chart import INTERVAL_S, Release
+from rig.kube.chart import INTERVAL_S, RATE_HZ, Release
 from rig.kube.cluster import PATIENCE_S, Cluster, eventually
 from rig.kube.database import Database
-from rig.kube.shop import Shop, namespace
-from rig.profile import Stacks
+from rig.kube.shop import Shop, lone_pod, namespace
+from rig.profile import Stacks, sampling_margin
 from rig.route import await_line
+from rig.shares import JOB
 
 PRICE, AUDIT = "Workloads.Orders.Price", "Workloads.Orders.Audit"
 IN_TOOLS = ("--agent-namespace", "tools")
@@ -209,6 +210,20 @@ class TestWithTheChart:
             if row["name"].startswith("short-lived-worker-number-") and row["destroyed_exact"]
         ]
         assert len(workers) >= 2
+
+    @pytest.mark.full
+    def test_shares_are_true_for_work_that_starts_at_a_fixed_rate(self, cluster, release, shop):
+        with lone_pod(cluster, "paced", "arrivals fixed 8000 5000") as pod:
+            release.await_profiling([*shop.pods(), "paced"])
+            before = pod.ask("arrivals-truth")
+            for seconds in range(10, 60, 10):
+                rows = {row["name"]: row for row in release.await_cpu(seconds, service="shop/paced")["rows"]}
+            used = {name: spent - before[name] for name, spent in pod.ask("arrivals-truth").items()}
+        samples = round(rows[JOB]["total"] * RATE_HZ / 1e9)
+        for name, spent in used.items():
+            true, sampled = spent / sum(used.values()), rows[name]["total"] / rows[JOB]["total"]
+            print(f"{name}: {sampled:.1%} of {samples} samples, and truly {true:.1%}")
+            assert abs(sampled - true) < 0.02 + sampling_margin(true, samples)
 
     def test_the_agents_token_cannot_read(self, release):
         with pytest.raises(urllib.error.HTTPError) as refusal:

@@ -12,6 +12,7 @@ bool is_of_framework(std::string_view name) {
 Role role_of(std::string_view name, std::string_view module) {
   if (name.starts_with('[')) return name.starts_with("[static var ") ? Role::named_root : Role::root;
   if (name.starts_with("System.Collections.") || name.ends_with(']')) return Role::collection;
+  if (name.starts_with("System.Func<")) return Role::internal;
   // CoreCLR gives a nested type no namespace, and MonoVM joins it to its outer one.
   const std::string_view outer = name.substr(0, name.find('<'));
   const bool is_nested = !outer.contains('.') || outer.contains('+');

@@ -17,9 +17,10 @@ from rig.kube.walls import NODE
 CHART = tools.ROOT / "deploy/helm/hotprobe"
 NAMESPACE = "hotprobe"
 INTERVAL_S = 2
+RATE_HZ = 99
 
 # Short waits, and enough samples in them.
-VALUES = [f"agent.config.interval={INTERVAL_S}s", "agent.config.rate=99"]
+VALUES = [f"agent.config.interval={INTERVAL_S}s", f"agent.config.rate={RATE_HZ}"]
 
 
 def _values(settings: Sequence[str]) -> list[str]:

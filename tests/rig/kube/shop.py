@@ -1,6 +1,9 @@
 """What gets profiled in the cluster: a .NET and a PHP deployment, under the restricted policy."""
 
+import contextlib
+import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +75,42 @@ def _traces_in(pid: int) -> list[str]:
         for _, folders, files in os.walk(f"/proc/{pid}/root/{place}"):
             found += folders + files
     return [name for name in found if "hotprobe" in Path(name).name]
+
+
+class LonePod:
+    """The .NET workload in a pod of its own, which is also the name of its service."""
+
+    def __init__(self, cluster: Cluster, name: str, *commands: str) -> None:
+        self._root = cluster.root
+        self._logs = f"var/log/pods/{NAMESPACE}_{name}_*/app/*.log"
+        app = _container("app", f"{images.DOTNET}:1", list(commands), "1")
+        spec = _deployment("checkout", app)["spec"]["template"]["spec"]
+        metadata = {"name": name, "namespace": NAMESPACE}
+        cluster.apply({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+        eventually(self._answers, f"pod {name} to run")
+
+        def container_id() -> str:
+            statuses = cluster.get("pod", name, "-n", NAMESPACE)["status"].get("containerStatuses", [{}])
+            return str(statuses[0].get("containerID", ""))
+
+        [self.pid] = cluster.pids_of(eventually(container_id, "the container's id"))
+
+    def _answers(self) -> list[Any]:
+        lines = [line for log in self._root.glob(self._logs) for line in log.read_text().splitlines()]
+        return [json.loads(line.partition(" stdout F ")[2]) for line in lines if " stdout F " in line]
+
+    def ask(self, command: str) -> Any:
+        answered = len(self._answers())
+        Path(f"/proc/{self.pid}/fd/0").write_text(command + "\n")
+        return eventually(lambda: self._answers()[answered:], f"the answer to {command}")[0]
+
+
+@contextlib.contextmanager
+def lone_pod(cluster: Cluster, name: str, *commands: str) -> Iterator[LonePod]:
+    try:
+        yield LonePod(cluster, name, *commands)
+    finally:
+        cluster.kubectl("delete", "pod", name, "-n", NAMESPACE, "--ignore-not-found")
 
 
 class Shop:
