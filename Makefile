@@ -95,13 +95,13 @@ fuzz: all
 workloads: all
 	@scripts/setup.sh e2e
 	@$(MAKE) -s $(patsubst %,build/workloads/%/.built,app self-contained single-file musl native shop judge phone \
-	  packaged packaged-single-file)
+	  packaged packaged-single-file service)
 
 e2e: workloads
 	$(PYTHON) -m pytest -m 'not full'
 
 e2e-full: workloads portable
-	@scripts/setup.sh php-full clickhouse-full systemd
+	@scripts/setup.sh dotnet-full php-full clickhouse-full systemd
 	$(PYTHON) -m pytest -m full
 
 # The downloads wait for the network, so they go beside the compilers.
@@ -145,6 +145,13 @@ build/workloads/shop/.built: $(wildcard examples/shop/*) Directory.Build.props
 build/workloads/packaged-single-file/.built: KIND = -p:SelfContained=true -r linux-x64 -p:PublishSingleFile=true
 build/workloads/packaged/.built build/workloads/packaged-single-file/.built: $(wildcard tests/workloads/packaged/*)
 	$(PUBLISH) tests/workloads/packaged $(KIND) >&2
+	@touch $@
+
+SERVICES = $(patsubst %,build/workloads/%/.built,service service-single-file service-musl)
+build/workloads/service-single-file/.built: KIND = -p:SelfContained=true -r linux-x64 -p:PublishSingleFile=true
+build/workloads/service-musl/.built: KIND = -p:SelfContained=true -r linux-musl-x64
+$(SERVICES): $(shell find tests/workloads/service -type f) Directory.Build.props
+	$(PUBLISH) tests/workloads/service $(KIND) >&2
 	@touch $@
 
 build/workloads/phone/.built: $(shell find tests/workloads/monovm -type f) Directory.Build.props

@@ -9,6 +9,7 @@ cache=${HOTPROBE_CACHE:-$HOME/.cache/hotprobe}
 readonly RUNTIMES=(3.1.32 6.0.36 8.0.15 10.0.0)
 readonly RUNTIMES_WITHOUT_CONDA=(3.1.32 6.0.36 8.0.22 10.0.0)
 readonly PACKED_RUNTIME=11.0.0
+readonly RUNTIMES_FOR_FULL_TESTS=(7.0.20 9.0.23)
 readonly SDK=10.0.100 SDK_RUNTIME=10.0.0
 readonly DOTNET_TOOLS=10.0.750501
 readonly CLANG_TIDY=22.1.0
@@ -158,7 +159,7 @@ install_dotnet_tool() {
 dotnet_tools() {
   local tool
   mkdir -p "$cache/bin"
-  for tool in dotnet-trace dotnet-counters dotnet-gcdump; do
+  for tool in dotnet-trace dotnet-counters dotnet-gcdump dotnet-dump; do
     cached "$tool-$DOTNET_TOOLS" install_dotnet_tool "$tool"
     printf '#!/usr/bin/env bash\nDOTNET_ROOT=%q DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 exec %q "$@"\n' \
       "$cache/dotnet-${RUNTIMES[-1]}/lib/dotnet" "$cache/$tool-$DOTNET_TOOLS/$tool" >"$cache/bin/$tool"
@@ -211,6 +212,7 @@ for group in "$@"; do
     e2e)
       command -v chromium >/dev/null || debian_packages chromium
       debian_packages python3-pytest runc wrk musl strace tmux time zsh fish groff-base
+      debian_packages postgresql-15
       debian_packages adb usbmuxd libimobiledevice-utils socat python3-websockets unzip libusb-1.0-0-dev
       sdk
       runtimes
@@ -229,6 +231,9 @@ for group in "$@"; do
       sdk
       runtimes
       dotnet_tools
+      ;;
+    dotnet-full)
+      for version in "${RUNTIMES_FOR_FULL_TESTS[@]}"; do cached "dotnet-$version" from_runtime_packs "$version"; done
       ;;
     otlp) otlp_for_tests ;;
     php) php_for_tests ;;

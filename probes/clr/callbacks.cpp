@@ -5,6 +5,7 @@
 #include "clr/fault_shield.h"
 #include "clr/os.h"
 #include "clr/output.h"
+#include "clr/pauses.h"
 #include "clr/session.h"
 #include "clr/thread_names.h"
 #include "clr/thread_table.h"
@@ -70,7 +71,7 @@ HResult initialize_for_attach(Object* /*self*/, ComObject* runtime, const void* 
   std::memcpy(&data, client_data, sizeof data);
   data.socket_path.back() = data.library_path.back() = '\0';
   suspend_reason = 0;
-  thread_names::objects_may_move(false);
+  pauses::set(false);
   return session::open(*runtime, data);
 }
 
@@ -98,14 +99,14 @@ HResult thread_name_changed(Object* /*self*/, ThreadId managed_id, uint32_t leng
 }
 
 HResult suspend_started(Object* /*self*/, uint32_t reason) {
-  thread_names::objects_may_move(true);
+  pauses::set(true);
   suspend_reason = reason;
   suspend_start_ns = now_ns();
   return kOk;
 }
 
 HResult resume_started() {
-  thread_names::objects_may_move(false);
+  pauses::set(false);
   const output::Visit visit;
   if (visit && (suspend_reason == kForGc || suspend_reason == kForGcPreparation)) {
     output::write(wire::GcPause{suspend_start_ns, now_ns()});
@@ -116,7 +117,7 @@ HResult resume_started() {
 }
 
 HResult suspend_aborted() {
-  thread_names::objects_may_move(false);
+  pauses::set(false);
   return kOk;
 }
 

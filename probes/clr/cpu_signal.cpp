@@ -97,7 +97,8 @@ void handle(int /*signal*/, siginfo_t* info, void* raw_context) {
     copy_registers(context, sample.registers);
     copy_code(ip_of(context), sample);
     entry.sampled_cpu_ns += sample.cpu_ns;
-    StackCopy(sp_of(context), fp_of(context), end_of_stack(entry, sample.thread, context)).send(sample);
+    StackCopy(sp_of(context), fp_of(context), end_of_stack(entry, sample.thread, context))
+        .send(sample, entry.managed_id);
   }
   if (value.sender == Sender::look) call_restart::restart_if_interrupted(context);
   output::page().handler_ns.fetch_add(now_ns() - sample.time_ns, std::memory_order_relaxed);

@@ -15,13 +15,13 @@ constinit std::atomic<int> visits = 0;
 }  // namespace
 
 bool open(int memory_fd, uint64_t ring_bytes) {
-  const uint64_t size = wire::kSharedPageBytes + ring_bytes;
+  const uint64_t size = wire::kRingOffset + ring_bytes;
   const long address =
       system_call(SYS_mmap, nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, memory_fd, 0);
   if (address < 0) return false;
   system_call(SYS_madvise, address, size, MADV_DONTFORK);
   memory = reinterpret_cast<char*>(address);
-  writer.open({&page().read_position, memory + wire::kSharedPageBytes, ring_bytes});
+  writer.open({&page().read_position, memory + wire::kRingOffset, ring_bytes});
   admitting = true;
   return true;
 }
@@ -32,7 +32,7 @@ bool close_to_visits(int64_t limit_ns) {
 }
 
 void unmap() {
-  if (memory != nullptr) system_call(SYS_munmap, memory, wire::kSharedPageBytes + writer.capacity());
+  if (memory != nullptr) system_call(SYS_munmap, memory, wire::kRingOffset + writer.capacity());
   memory = nullptr;
 }
 
@@ -48,6 +48,14 @@ Visit::~Visit() {
 wire::SharedPage& page() {
   return *reinterpret_cast<wire::SharedPage*>(memory);
 }
+const wire::CopyPlan& copy_plan() {
+  return *reinterpret_cast<const wire::CopyPlan*>(shared_at(wire::kCopyPlanOffset));
+}
+
+const char* shared_at(uint64_t offset) {
+  return memory + offset;
+}
+
 wire::RingWriter& ring() {
   return writer;
 }

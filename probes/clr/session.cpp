@@ -15,6 +15,7 @@
 #include "clr/fault_shield.h"
 #include "clr/managed_thread.h"
 #include "clr/method_lookup.h"
+#include "clr/object_copy.h"
 #include "clr/os.h"
 #include "clr/output.h"
 #include "clr/schedule.h"
@@ -78,7 +79,7 @@ bool begin_sampling() {
   const bool told = receive(now_ns() + wire::kLeaseNs, memory_fd) == Received::a_command;
   const bool mapped =
       told && command.type == wire::CommandType::start && output::open(memory_fd, command.ring_bytes);
-  if (memory_fd >= 0) system_call(SYS_close, memory_fd);
+  ObjectCopy::open(memory_fd);
   if (!mapped) return false;
 
   cpu_signal::set_period(command.rates.cpu_period_ns);
@@ -166,7 +167,7 @@ void* run(void* /*unused*/) {
   if (sampling) output::write(wire::Goodbye{now_ns(), reason});
   system_call(SYS_shutdown, connection, SHUT_RDWR);
   if (!process_exits) info->set_event_mask(0, 0);
-  output::close_to_visits(process_exits ? kSecond : kForeverNs);
+  if (output::close_to_visits(process_exits ? kSecond : kForeverNs)) ObjectCopy::close();
   if (reason == Reason::signal_replaced) {
     output::unmap();
     return nullptr;
@@ -183,6 +184,27 @@ long connect_to(const std::array<char, 108>& path) {
   if (fd < 0 || system_call(SYS_connect, fd, &address, sizeof address) == 0) return fd;
   system_call(SYS_close, fd);
   return -1;
+}
+
+// With a descriptor of our memory, which a security module may keep hotprobe from opening itself. Whoever has
+// loaded the probe could read that anyway.
+void greet() {
+  const auto memory =
+      static_cast<int>(system_call(SYS_openat, AT_FDCWD, "/proc/self/mem", O_RDONLY | O_CLOEXEC));
+  char greeting = 0;
+  iovec data{&greeting, sizeof greeting};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof memory)> control{};
+  const cmsghdr rights{
+      .cmsg_len = CMSG_LEN(sizeof memory), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+  std::memcpy(control.data(), &rights, sizeof rights);
+  std::memcpy(control.data() + CMSG_LEN(0), &memory, sizeof memory);
+  msghdr message{
+      .msg_iov = &data, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+  if (system_call(SYS_sendmsg, connection, &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0) {
+    message.msg_controllen = 0;
+    system_call(SYS_sendmsg, connection, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+  }
+  if (memory >= 0) system_call(SYS_close, memory);
 }
 
 bool join(int64_t limit_ns) {
@@ -203,8 +225,10 @@ HResult open(ComObject& runtime_object, const wire::AttachData& data) {
   system_call(SYS_unlinkat, AT_FDCWD, data.socket_path.data(), 0);
   if (data.remove_library) system_call(SYS_unlinkat, AT_FDCWD, data.library_path.data(), 0);
 
-  if (connection >= 0 && runtime_object.query_interface(Runtime::kId, static_cast<void*>(&info)) == kOk)
+  if (connection >= 0 && runtime_object.query_interface(Runtime::kId, static_cast<void*>(&info)) == kOk) {
+    greet();
     return kOk;
+  }
   const uint32_t refusal = connection < 0 ? wire::kCannotConnect : wire::kRuntimeTooOld;
   if (connection >= 0) system_call(SYS_close, connection);
   attached = false;

@@ -2,21 +2,24 @@
 
 #include <cstring>
 
+#include "clr/object_copy.h"
 #include "clr/os.h"
 #include "clr/output.h"
+#include "clr/pauses.h"
 
 namespace hotprobe::probe {
 namespace {
 
 constexpr uint64_t kTopBytes = 32 << 10;
 constexpr uint64_t kRootBytes = 8 << 10;
+constexpr uint64_t kMaxSearchedBytes = 256 << 10;
 constexpr uint64_t kMaxStackBytes = uint64_t{1} << 30;
 constexpr uint64_t kRecordBytes = 16;
 constexpr uint64_t kLinkBytes = sizeof(wire::FrameLink) - sizeof(wire::FrameLink::address);
 constexpr uint32_t kLinksThatMakeAChain = 3;
 constexpr uint32_t kMaxGuesses = 32;
 static_assert(sizeof(wire::Sample) + kTopBytes + wire::kMaxStackFrames * sizeof(wire::FrameLink) +
-                  kRootBytes <=
+                  kRootBytes + wire::kMaxCopyBytes <=
               wire::kMaxPayloadBytes);
 
 uint64_t smaller(uint64_t a, uint64_t b) {
@@ -87,16 +90,33 @@ uint32_t StackCopy::count_links(uint64_t first, uint32_t most, uint64_t& last) c
   return count;
 }
 
-bool StackCopy::send(wire::Sample& sample) const {
+std::span<const uint64_t> StackCopy::words_to_search() const {
+  uint64_t bytes = top_bytes_;
+  if (bytes == kTopBytes && stack_end_ - sp_ <= kMaxSearchedBytes &&
+      has(sp_ + bytes, stack_end_ - sp_ - bytes))
+    bytes = stack_end_ - sp_;
+  return {reinterpret_cast<const uint64_t*>(bytes_at(sp_)), bytes / sizeof(uint64_t)};
+}
+
+bool StackCopy::send(wire::Sample& sample, uint64_t thread) const {
+  const bool is_wall = sample.state != wire::ThreadState::not_asked;
+  const bool has_objects = (sample.cpu_ns != 0 || is_wall) && ObjectCopy::is_wanted();
+  const ObjectCopy objects(has_objects
+                               ? wire::CopyStart{words_to_search(), sp_, sample.registers, thread, is_wall}
+                               : wire::CopyStart{});
   sample.top_bytes = top_bytes_;
   sample.root_address = root_address_;
   sample.root_bytes = root_bytes_;
   sample.link_count = link_count_;
-  const auto slot = output::reserve(
-      wire::Sample::kType, sizeof sample + top_bytes_ + link_count_ * sizeof(wire::FrameLink) + root_bytes_);
+  sample.object_bytes = objects.bytes().size();
+  sample.in_pause = pauses::edges() % 2;
+  const uint32_t stack_bytes = top_bytes_ + link_count_ * sizeof(wire::FrameLink) + root_bytes_;
+  const auto slot = output::reserve(wire::Sample::kType, sizeof sample + stack_bytes + sample.object_bytes);
   if (slot.payload == nullptr) return false;
   std::memcpy(slot.payload, &sample, sizeof sample);
   write(slot.payload + sizeof sample);
+  if (sample.object_bytes != 0)
+    std::memcpy(slot.payload + sizeof sample + stack_bytes, objects.bytes().data(), sample.object_bytes);
   output::ring().commit(slot);
   return true;
 }

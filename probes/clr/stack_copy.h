@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include <span>
+
 #include "wire/clr_protocol.h"
 
 namespace hotprobe::probe {
@@ -15,13 +17,15 @@ class StackCopy {
   // be the calling thread's own.
   StackCopy(uint64_t sp, uint64_t fp, uint64_t stack_end, const char* image = nullptr);
 
-  // Puts the sample into the ring, with this stack. False if there is no room.
-  bool send(wire::Sample& sample) const;
+  // Puts the sample into the ring, with this stack and the objects that it leads to. False if there is no
+  // room. `thread` is the runtime's record of it, or 0.
+  bool send(wire::Sample& sample, uint64_t thread) const;
 
  private:
   const char* bytes_at(uint64_t address) const { return reinterpret_cast<const char*>(address + to_image_); }
   uint64_t word_at(uint64_t address) const;
   bool has(uint64_t address, uint64_t size) const;
+  std::span<const uint64_t> words_to_search() const;
   void write(char* out) const;
   uint64_t find_first_link(uint64_t fp) const;
   uint32_t count_links(uint64_t first, uint32_t most, uint64_t& last) const;

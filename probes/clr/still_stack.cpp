@@ -96,7 +96,7 @@ bool send_from_native_call(thread_table::Entry& entry, ThreadId id, wire::Sample
     sample.registers[wire::kFp] = managed_thread::guess_frame_record(id, words);
     sample.native_call = managed_thread::key_of_exit(sample.thread, words[0]);
   }
-  StackCopy(frame, call.fp, end, image_bytes()).send(sample);
+  StackCopy(frame, call.fp, end, image_bytes()).send(sample, id);
   return true;
 }
 
@@ -107,7 +107,7 @@ bool send_blocked(thread_table::Entry& entry, const scheduler::Position& positio
   sample.origin = wire::Origin::system_call;
   sample.registers[wire::kSp] = position.sp;
   sample.registers[wire::kIp] = position.ip;
-  StackCopy(position.sp, 0, end, image_bytes()).send(sample);
+  StackCopy(position.sp, 0, end, image_bytes()).send(sample, entry.managed_id);
   return true;
 }
 

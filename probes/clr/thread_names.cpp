@@ -6,6 +6,7 @@
 #include "clr/os.h"
 #include "clr/output.h"
 #include "clr/own_memory.h"
+#include "clr/pauses.h"
 #include "clr/thread_table.h"
 #include "clr/unload_guard.h"
 
@@ -29,12 +30,6 @@ struct Layout {
 constinit Layout layout{};
 constinit size_t next_index = 0;
 constinit size_t existing_count = 0;
-// Odd during a collection.
-constinit std::atomic<uint64_t> epoch = 0;
-
-bool is_same_calm(uint64_t epoch_before) {
-  return epoch_before % 2 == 0 && epoch == epoch_before;
-}
 
 // The managed object of a thread, if this field of the native one is a handle to it.
 uint64_t object_behind(ThreadId id, uint64_t offset) {
@@ -56,7 +51,7 @@ uint32_t find_handle_offset() {
 
 // False if a collection came in between.
 bool report(const thread_table::Entry& entry) {
-  const uint64_t epoch_before = epoch;
+  const uint64_t edges_before = pauses::edges();
   const uint32_t thread = entry.thread;
   const ThreadId id = entry.managed_id;
   const uint64_t object = id != 0 ? object_behind(id, layout.handle_offset) : 0;
@@ -65,7 +60,7 @@ bool report(const thread_table::Entry& entry) {
   const uint32_t length =
       name != 0 ? std::min(value_at<uint32_t>(name + layout.length_offset), kMaxNameUnits) : 0;
   const size_t bytes = own_memory::read(name + layout.text_offset, text.data(), length * sizeof(char16_t));
-  if (!is_same_calm(epoch_before)) return false;
+  if (!pauses::none_since(edges_before)) return false;
   if (bytes > 0 && entry.thread == thread) report_change(id, thread, text.data(), bytes / sizeof(char16_t));
   return true;
 }
@@ -115,19 +110,15 @@ void prepare(Runtime& runtime) {
 
 void report_existing() {
   if (layout.name_offset == 0 || next_index == existing_count) return;
-  const uint64_t epoch_before = epoch;
+  const uint64_t edges_before = pauses::edges();
   if (layout.handle_offset == 0) layout.handle_offset = find_handle_offset();
   if (layout.handle_offset == 0) {
-    if (is_same_calm(epoch_before)) next_index = existing_count;
+    if (pauses::none_since(edges_before)) next_index = existing_count;
     return;
   }
   while (next_index < existing_count && !output::is_half_full() &&
          report(thread_table::entries()[next_index]))
     ++next_index;
-}
-
-void objects_may_move(bool may_move) {
-  epoch = (epoch | 1) + (may_move ? 2 : 1);
 }
 
 void report_change(ThreadId managed_id, uint32_t thread, const char16_t* name, uint32_t length) {

@@ -11,7 +11,6 @@ void prepare(Runtime& runtime);
 void report_existing();
 
 // From the runtime's callbacks.
-void objects_may_move(bool may_move);
 void report_change(ThreadId managed_id, uint32_t thread, const char16_t* name, uint32_t length);
 
 }  // namespace hotprobe::probe::thread_names

@@ -2,8 +2,10 @@
 
 #include "clr/cpu_signal.h"
 #include "clr/managed_thread.h"
+#include "clr/object_copy.h"
 #include "clr/os.h"
 #include "clr/output.h"
+#include "clr/pauses.h"
 #include "clr/still_stack.h"
 
 namespace hotprobe::probe::wall_sampler {
@@ -22,11 +24,13 @@ struct LastSeen {
   State state;
   int64_t time_ns;
   int64_t cpu_ns;
+  bool is_wanted_again;
 };
 
 constinit std::array<LastSeen, thread_table::kCapacity> last_seen{};
 constinit size_t next_index = 0;
 constinit uint32_t missed_threads = 0;
+constinit uint32_t locks_version = 0;
 
 bool send_without_stack(wire::Sample sample, Origin origin) {
   sample.origin = origin;
@@ -75,7 +79,8 @@ void look_at(thread_table::Entry& entry, LastSeen& last, scheduler::Wakeup& wake
     last = {.occupant = occupant, .cpu_ns = -1};
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     const int64_t cpu_ns = thread != 0 ? cpu_time_ns(thread) : -1;
-    const bool has_run = cpu_ns != last.cpu_ns;
+    const bool has_run = cpu_ns != last.cpu_ns || last.is_wanted_again;
+    const uint64_t edges_before = pauses::edges();
     // A thread that has woken and waits for a core has not run either. That is worth asking only of busy
     // ones.
     if (cpu_ns < 0 || (!has_run && last.state == State::asleep && !entry.busy)) return;
@@ -91,10 +96,22 @@ void look_at(thread_table::Entry& entry, LastSeen& last, scheduler::Wakeup& wake
     } else if (!send_stack(entry, position, cpu_ns, sample)) {
       continue;
     }
-    last = {last.occupant, state, time_ns, cpu_ns};
+    // Its objects may have been on the move, and it could sleep for long with the wrong ones.
+    last = {last.occupant, state, time_ns, cpu_ns,
+            has_run && ObjectCopy::is_wanted() && !pauses::none_since(edges_before)};
     return;
   }
   ++missed_threads;
+}
+
+void want_new_holders() {
+  const wire::CopyPlan& plan = output::copy_plan();
+  if (plan.locks_version == locks_version) return;
+  locks_version = plan.locks_version;
+  for (const thread_table::Entry& entry : thread_table::entries()) {
+    if (std::ranges::count(plan.first_holders, entry.thread.load()) > 0)
+      last_seen[thread_table::index_of(entry)].is_wanted_again = true;
+  }
 }
 
 }  // namespace
@@ -108,6 +125,7 @@ void reset() {
 bool look(int64_t due_ns) {
   const int64_t start_ns = now_ns();
   scheduler::Wakeup wakeup(due_ns);
+  want_new_holders();
   for (; next_index < thread_table::entries().size(); ++next_index) {
     if (output::is_half_full() || now_ns() - start_ns > kTurnNs) return false;
     look_at(thread_table::entries()[next_index], last_seen[next_index], wakeup,

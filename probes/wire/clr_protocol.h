@@ -1,6 +1,7 @@
 // What hotprobe and the CoreCLR probe say to each other. Commands go to the probe over a socket, which is
-// also its lease; everything comes back through the ring. Both sides come from one build, so nothing is
-// versioned. Times are the target's CLOCK_MONOTONIC, and thread ids are those of its PID namespace.
+// also its lease; after a greeting, everything comes back through the ring. Both sides come from one build,
+// so nothing is versioned. Times are the target's CLOCK_MONOTONIC, and thread ids are those of its PID
+// namespace.
 #pragma once
 
 #include <array>
@@ -9,6 +10,7 @@
 #include <cstdint>
 
 #include "probe_arch/wire_sizes.h"
+#include "wire/copy_plan.h"
 
 namespace hotprobe::wire {
 
@@ -29,8 +31,15 @@ constexpr uint32_t kCannotConnect = 0xA0480001;
 constexpr uint32_t kAlreadyAttached = 0xA0480002;
 constexpr uint32_t kRuntimeTooOld = 0xA0480003;
 
-// The first page of the shared memory; the ring follows it.
-constexpr uint64_t kSharedPageBytes = 4096;
+// The shared memory has a SharedPage, a CopyPlan, scratch space for those who copy objects, and then the
+// ring.
+constexpr uint64_t kCopyPlanOffset = 4096;
+constexpr uint64_t kScratchOffset = 36 << 10;
+constexpr uint64_t kScratchBytes = 8 << 10;
+constexpr uint64_t kCopiers = 12;
+constexpr uint64_t kRingOffset = kScratchOffset + kCopiers * kScratchBytes;
+static_assert(kCopyPlanOffset + sizeof(CopyPlan) <= kScratchOffset);
+
 struct SharedPage {
   alignas(64) std::atomic<uint64_t> read_position;
   alignas(64) std::atomic<uint64_t> handler_ns;
@@ -125,7 +134,7 @@ enum class Origin : uint8_t {
 };
 
 // For cpu, for wall time or for both; if for neither, it shows what goes on below `native_call`.
-// Followed by the top of the stack, the links, and the bytes at the root end.
+// Followed by the top of the stack, the links, the bytes at the root end, and the copied objects.
 struct Sample {
   static constexpr RecordType kType = RecordType::sample;
   int64_t time_ns;
@@ -141,9 +150,11 @@ struct Sample {
   uint32_t top_bytes;
   uint32_t link_count;
   uint32_t root_bytes;
+  uint32_t object_bytes;
   Origin origin;
   ThreadState state;
   Flag after_fault;  // the signal had to wait for the handling of a fault, and the leaf is the probe
+  Flag in_pause;     // the runtime was suspended, as for a collection
 };
 
 // A frame record from beyond the copied part of a deep stack.

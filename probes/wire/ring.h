@@ -17,7 +17,7 @@ struct RecordHeader {
 };
 
 constexpr uint32_t kPaddingRecord = 0;
-constexpr uint32_t kMaxPayloadBytes = 128 << 10;
+constexpr uint32_t kMaxPayloadBytes = 136 << 10;
 
 constexpr uint64_t seal_for(uint64_t position) {
   return ~position * 0x9E3779B97F4A7C15;

@@ -121,7 +121,8 @@ Result<runtime::Options> capture_options(const Sampling& sampling, std::string_v
   if (names.empty()) return fail("it names no event");
   std::string list;
   for (const std::string& name : names) list += (list.empty() ? "" : ",") + name;
-  if (capture::choose_events(list, options)) return options;
+  // Requests would keep the process's one filter for DiagnosticSource from every other tool.
+  if (capture::choose_events(list, options) && !options.events.requests) return options;
   return fail("'{}' is not a list of the events cpu, wall, alloc, lock, exception, gc and jit", events);
 }
 

@@ -19,6 +19,8 @@ bool is_outside_framework(const Frame& frame, FrameRules rules) {
 }
 
 uint16_t traits_of(const Frame& frame, FrameRules rules) {
+  if (frame.kind == FrameKind::synthetic && frame.function == kThreadPoolName)
+    return kPoolThread | kServiceLoop;
   if (frame.kind == FrameKind::synthetic) return frame.function == kLockWaitName ? kLockWait : 0;
   const bool is_user = is_user_frame(frame, rules);
   if (!is_user && is_outside_framework(frame, rules)) return kCode | kPackage;

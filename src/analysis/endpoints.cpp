@@ -4,8 +4,12 @@
 
 #include <algorithm>
 
+#include <cmath>
+
+#include "analysis/gc_totals.h"
 #include "base/text.h"
 #include "profile/endpoint_path.h"
+#include "profile/request_spans.h"
 
 namespace hotprobe::analysis {
 
@@ -16,6 +20,7 @@ namespace {
 // A file can hold the paths of many captures, or paths with ids.
 constexpr size_t kMaxEndpoints = 10'000;
 constexpr std::string_view kOthersName = "(other endpoints)";
+constexpr double kDurationStep = 1.01;
 
 }  // namespace
 
@@ -25,17 +30,54 @@ std::string endpoint_of(const Labels& labels) {
   return method == labels.end() || path == labels.end() ? "" : method->second + ' ' + path->second;
 }
 
+void Durations::add(int64_t duration_ns) {
+  ++count_;
+  sum_ns_ += static_cast<double>(duration_ns);
+  longest_ns_ = std::max(longest_ns_, duration_ns);
+  ++counts_[static_cast<int>(
+      std::ceil(std::log(std::max<int64_t>(duration_ns, 1)) / std::log(kDurationStep)))];
+}
+
+std::optional<int64_t> Durations::mean_ns() const {
+  return count_ > 0 ? std::optional(std::llround(sum_ns_ / static_cast<double>(count_))) : std::nullopt;
+}
+
+std::optional<int64_t> Durations::quantile_ns(double quantile) const {
+  double left = quantile * static_cast<double>(count_);
+  for (const auto& [logarithm, count] : counts_) {
+    left -= static_cast<double>(count);
+    if (left <= 0)
+      return std::llround(std::min(std::pow(kDurationStep, logarithm), static_cast<double>(longest_ns_)));
+  }
+  return std::nullopt;
+}
+
+HotEndpoint* EndpointTable::row_for(const Labels& labels) {
+  std::string name = endpoint_of(labels);
+  if (name.empty()) return nullptr;
+  if (endpoints_.size() >= kMaxEndpoints && !endpoints_.contains(name)) name = kOthersName;
+  return &endpoints_.try_emplace(name, HotEndpoint{name}).first->second;
+}
+
 void EndpointTable::add(const Recording& chunk) {
+  for (const Span& span : chunk.spans) {
+    const Labels& attributes = chunk.label_sets[span.attributes];
+    HotEndpoint* row =
+        attribute_text(attributes, kActivity) == kRequestActivity ? row_for(attributes) : nullptr;
+    if (row == nullptr) continue;
+    const int64_t duration_ns = span.end_ns - span.start_ns;
+    is_thinned_ = is_thinned_ || attributes.contains(kThinned);
+    row->requests = row->requests.value_or(0) + 1;
+    row->request_ns += duration_ns;
+    row->longest_ns = std::max(row->longest_ns.value_or(0), duration_ns);
+    if (attribute_text(attributes, kStatus) != kUnfinishedStatus) row->durations.add(duration_ns);
+  }
   std::vector<HotEndpoint*> rows(chunk.label_sets.size());
   for (const Sample& sample : chunk.samples) {
     if (sample.labels == kNoLabels) continue;
     HotEndpoint*& row = rows[sample.labels];
-    if (row == nullptr) {
-      std::string name = endpoint_of(chunk.label_sets[sample.labels]);
-      if (name.empty()) continue;
-      if (endpoints_.size() >= kMaxEndpoints && !endpoints_.contains(name)) name = kOthersName;
-      row = &endpoints_.try_emplace(name, HotEndpoint{name}).first->second;
-    }
+    if (row == nullptr) row = row_for(chunk.label_sets[sample.labels]);
+    if (row == nullptr) continue;
     row->samples += sample.count;
     if (sample.event == Event::cpu) row->cpu_ns += sample.weight;
     if (sample.event != Event::wall) continue;
@@ -48,9 +90,13 @@ void EndpointTable::add(const Recording& chunk) {
 std::vector<HotEndpoint> EndpointTable::busiest_first() const {
   std::vector<HotEndpoint> rows;
   rows.reserve(endpoints_.size());
-  for (const auto& [name, row] : endpoints_) rows.push_back(row);
-  std::ranges::stable_sort(rows, std::greater(),
-                           [](const HotEndpoint& row) { return std::max(row.wall_ns, row.cpu_ns); });
+  for (const auto& [name, row] : endpoints_) {
+    rows.push_back(row);
+    if (is_thinned_) rows.back().requests.reset();
+  }
+  std::ranges::stable_sort(rows, std::greater(), [](const HotEndpoint& row) {
+    return std::max({row.wall_ns, row.cpu_ns, row.request_ns});
+  });
   return rows;
 }
 

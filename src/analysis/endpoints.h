@@ -12,6 +12,21 @@ namespace hotprobe::analysis {
 // "GET /cart"; empty outside a request.
 std::string endpoint_of(const profile::Labels& labels);
 
+// Of finished requests, in fixed memory.
+class Durations {
+ public:
+  void add(int64_t duration_ns);
+  // Each is none without any. A quantile is up to 1% too high.
+  std::optional<int64_t> mean_ns() const;
+  std::optional<int64_t> quantile_ns(double quantile) const;
+
+ private:
+  uint64_t count_ = 0;
+  double sum_ns_ = 0;
+  int64_t longest_ns_ = 0;
+  std::map<int, uint64_t> counts_;  // by logarithm
+};
+
 struct HotEndpoint {
   std::string name;
   int64_t cpu_ns = 0;
@@ -19,6 +34,10 @@ struct HotEndpoint {
   int64_t runnable_ns = 0;  // this and waiting_ns are parts of wall_ns
   int64_t waiting_ns = 0;
   uint64_t samples = 0;
+  std::optional<uint64_t> requests;   // none if they were not all recorded
+  std::optional<int64_t> longest_ns;  // also of one that had not finished
+  int64_t request_ns = 0;
+  Durations durations;
 };
 
 class EndpointTable {
@@ -27,7 +46,10 @@ class EndpointTable {
   std::vector<HotEndpoint> busiest_first() const;
 
  private:
+  HotEndpoint* row_for(const profile::Labels& labels);
+
   std::map<std::string, HotEndpoint> endpoints_;
+  bool is_thinned_ = false;
 };
 
 // `pattern` is a path, or a method and a path, in which * stands for anything: "/cart", "POST /api/*".

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <set>
 
+#include "profile/request_spans.h"
+
 namespace hotprobe::analysis {
 
 using namespace profile;
@@ -35,17 +37,13 @@ bool crop_sample(Sample& sample, int64_t from_ns, int64_t to_ns) {
   return true;
 }
 
-}  // namespace
-
-bool keep_labelled(Recording& chunk, const std::function<bool(const Labels&)>& is_wanted) {
-  std::vector<bool> wanted;
-  wanted.reserve(chunk.label_sets.size());
-  for (const Labels& labels : chunk.label_sets) wanted.push_back(is_wanted(labels));
+template <typename IsWanted>
+bool keep_requests(Recording& chunk, IsWanted is_wanted) {
   std::set<std::pair<ThreadIndex, Event>> away;
   std::vector<Sample> kept;
   bool any = false;
   for (const Sample& sample : chunk.samples) {
-    if (wanted[sample.labels]) {
+    if (is_wanted(sample.labels, sample.context)) {
       any = true;
       away.erase({sample.thread, sample.event});
       kept.push_back(sample);
@@ -55,8 +53,31 @@ bool keep_labelled(Recording& chunk, const std::function<bool(const Labels&)>& i
     }
   }
   chunk.samples = std::move(kept);
+  std::erase_if(chunk.spans, [&](const Span& span) {
+    if (!is_request_or_query(chunk.label_sets[span.attributes])) return false;
+    const bool is_kept = is_wanted(span.attributes, span.context);
+    any = any || is_kept;
+    return !is_kept;
+  });
   chunk.usage.requests.reset();
   return any;
+}
+
+}  // namespace
+
+bool keep_labelled(Recording& chunk, const std::function<bool(const Labels&)>& is_wanted) {
+  std::vector<bool> wanted;
+  wanted.reserve(chunk.label_sets.size());
+  for (const Labels& labels : chunk.label_sets) wanted.push_back(is_wanted(labels));
+  return keep_requests(chunk,
+                       [&](LabelSetId labels, ContextId /*context*/) -> bool { return wanted[labels]; });
+}
+
+bool keep_trace(Recording& chunk, std::string_view id) {
+  return keep_requests(chunk, [&](LabelSetId /*labels*/, ContextId context) {
+    return context != kNoContext &&
+           (chunk.contexts[context].trace_id == id || chunk.outermost(context).span_id == id);
+  });
 }
 
 bool crop(Recording& chunk, int64_t from_ns, int64_t to_ns) {

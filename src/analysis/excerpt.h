@@ -11,6 +11,9 @@ namespace hotprobe::analysis {
 // would else seem to last from one chosen request to the next. Returns whether any sample was kept.
 bool keep_labelled(profile::Recording& chunk, const std::function<bool(const profile::Labels&)>& is_wanted);
 
+// The same for the requests whose trace id or own span id this is.
+bool keep_trace(profile::Recording& chunk, std::string_view id);
+
 // Returns false if the chunk lies outside [from_ns, to_ns).
 bool crop(profile::Recording& chunk, int64_t from_ns, int64_t to_ns);
 

@@ -21,6 +21,7 @@ constexpr double kThreadsOnOneLock = 2.75;  // 3, less what a mean over time los
 constexpr double kGcShare = 0.1;
 constexpr double kThrottledShare = 0.2;
 constexpr double kShareWithoutCore = 1.0 / 3;
+constexpr size_t kMaxHolders = 1000;
 constexpr size_t kMaxPerKind = 3;
 
 double share_of(auto part, auto whole) {
@@ -119,7 +120,7 @@ void Diagnoser::add(const Recording& chunk, const CallTree& tree, std::span<cons
       runnable_ns_ += sample.weight;
       runnable_looks_ += sample.count;
     }
-    add_wall(sample, tree, nodes[sample.stack], sample.time_ns - origin_ns);
+    add_wall(sample, chunk.label_sets[sample.labels], tree, nodes[sample.stack], sample.time_ns - origin_ns);
   }
   for (const Thread& thread : chunk.threads) {
     if (!thread.ended) continue;
@@ -136,13 +137,16 @@ void Diagnoser::add(const Recording& chunk, const CallTree& tree, std::span<cons
   }
 }
 
-void Diagnoser::add_wall(const Sample& sample, const CallTree& tree, StackId node, int64_t start_ns) {
+void Diagnoser::add_wall(const Sample& sample, const Labels& labels, const CallTree& tree, StackId node,
+                         int64_t start_ns) {
   const auto add_wait = [&](std::map<FrameId, WaitSite>& sites) {
     const StackId user_node = classifier_.user_node(node);
     if (user_node == kEmptyStack) return;
     WaitSite& site = sites[tree.nodes()[user_node].frame];
     site.threads.add(start_ns, sample.weight);
     site.total_ns += sample.weight;
+    if (labels.contains(kHolderLabel) && site.holders.size() < kMaxHolders)
+      site.holders[labels.at(kHolderLabel)] += sample.weight;
     if (sample.weight >= site.longest_ns) {
       site.longest_ns = sample.weight;
       site.node = node;
@@ -248,6 +252,12 @@ void Diagnoser::find_contention(const Recording& facts, const CallTree& tree,
          .evidence = {fmt::format("they waited in {}, {}", describe_call(tree, user_node, site->node),
                                   spell.describe(facts))},
          .advice = "Find the thread that holds the lock, and move its slow work out of it."});
+    if (site->holders.empty()) continue;
+    const auto& [holder, time_ns] =
+        *std::ranges::max_element(site->holders, {}, [](const auto& entry) { return entry.second; });
+    found.back().evidence.push_back(fmt::format("for {:.0f}% of that, its holder was in {}",
+                                                100 * share_of(time_ns, site->total_ns), holder));
+    found.back().advice = "Move the holder's slow work out of the lock.";
   }
 }
 

@@ -15,7 +15,8 @@ constexpr std::string_view kPoolQueueCounter = "threadpool-queue-length";
 constexpr std::string_view kStarvation = "thread_pool_starvation";
 
 struct Finding {
-  // thread_pool_starvation, lock_contention, spinning_thread, gc_time, cpu_throttling or cpu_shortage
+  // deadlock, thread_pool_starvation, lock_contention, spinning_thread, gc_time, cpu_throttling or
+  // cpu_shortage
   std::string kind;
   std::string title;
   std::string method;  // the user's method that is to blame; may be empty
@@ -42,6 +43,7 @@ class Diagnoser {
     int64_t total_ns = 0;
     int64_t longest_ns = 0;
     profile::StackId node = profile::kEmptyStack;  // of the longest wait
+    std::map<std::string, int64_t> holders;        // the time of the waits for each
   };
   // The one place that has most of a thread's CPU samples, if there is one: a majority vote.
   struct SpinSuspect {
@@ -58,7 +60,8 @@ class Diagnoser {
     int64_t runnable_ns = 0;
   };
 
-  void add_wall(const profile::Sample& sample, const CallTree& tree, profile::StackId node, int64_t start_ns);
+  void add_wall(const profile::Sample& sample, const profile::Labels& labels, const CallTree& tree,
+                profile::StackId node, int64_t start_ns);
   void add_cpu(SpinSuspect& suspect, const profile::Sample& sample, profile::StackId node) const;
   bool is_spinning(const SpinSuspect& suspect, int64_t least_life_ns) const;
 

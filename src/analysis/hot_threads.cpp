@@ -1,8 +1,10 @@
 #include "analysis/hot_threads.h"
 
 #include <algorithm>
+
 #include <tuple>
 #include <unordered_set>
+#include "analysis/endpoints.h"
 
 #include "profile/units.h"
 
@@ -49,6 +51,9 @@ void ThreadTable::add(const Recording& chunk, const CallTree& tree, std::span<co
     } else if (sample.event == Event::wall) {
       add_wall(row, sample);
       row.last_wall_node = node;
+      row.last_endpoint = endpoint_of(chunk.label_sets[sample.labels]);
+      if (const Labels& labels = chunk.label_sets[sample.labels]; labels.contains(kHolderLabel))
+        row.last_holder = labels.at(kHolderLabel);
       row.last_state = sample.state;
       if (!has_cpu && sample.state == ThreadState::running)
         row.activity.add(sample.time_ns - origin_ns, sample.weight);

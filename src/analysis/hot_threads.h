@@ -42,6 +42,8 @@ struct HotThread {
   profile::StackId last_wall_node = profile::kEmptyStack;
   profile::StackId last_cpu_node = profile::kEmptyStack;
   profile::ThreadState last_state = profile::ThreadState::unknown;
+  std::string last_endpoint;
+  std::string last_holder;  // of a lock that it has waited for
 
   std::optional<profile::FrameId> hottest_leaf() const { return cpu_leaves.heaviest(cpu_ns / 20 + 1); }
 };

@@ -23,6 +23,12 @@ void Summary::add(const Recording& chunk) {
     tallies.resize(tree_.nodes().size());
     tallies[nodes[sample.stack]] += {sample.weight, sample.count};
   }
+  if (chunk.label_sets.size() > 1 || chunk.contexts.size() > 1) {
+    classifier_.update(tree_);
+    requests_.add(chunk, tree_, nodes, classifier_);
+    queries_.add(chunk, tree_, nodes, classifier_);
+    details_.add(chunk, tree_, nodes, classifier_);
+  }
   threads_.add(chunk, tree_, nodes, facts_.start_ns);
   wall_stacks_.add(chunk, tree_, nodes);
   if (always_cpu_stacks_ || default_stack_event() == Event::cpu) cpu_stacks_.add(chunk, tree_, nodes);

@@ -9,6 +9,8 @@
 #include "analysis/hot_stacks.h"
 #include "analysis/hot_threads.h"
 #include "analysis/quality.h"
+#include "analysis/requests.h"
+#include "analysis/sample_details.h"
 #include "analysis/startup_steps.h"
 #include "profile/merger.h"
 
@@ -19,6 +21,7 @@ struct SummaryOptions {
   ThreadTable::Keep threads = ThreadTable::Keep::busiest;
   bool always_cpu_stacks = false;  // otherwise hot stacks of cpu are gathered only where there is no wall
   bool each_collection = false;
+  bool each_request = false;
 };
 
 // Everything that the text and JSON views show, gathered chunk by chunk. With the default options its memory
@@ -29,7 +32,8 @@ class Summary {
       : tree_(rules, options.detail),
         threads_(options.threads),
         always_cpu_stacks_(options.always_cpu_stacks),
-        gc_(options.each_collection) {
+        gc_(options.each_collection),
+        requests_(options.each_request) {
     if (options.detail == CallTree::Detail::lines) method_tree_.emplace(rules);
   }
 
@@ -42,6 +46,9 @@ class Summary {
   const std::map<std::string, uint64_t>& losses_by_reason() const { return losses_; }
   const CallTree& tree() const { return tree_; }
   const EndpointTable& endpoints() const { return endpoints_; }
+  const RequestTable& requests() const { return requests_; }
+  const QueryTable& queries() const { return queries_; }
+  const SampleDetails& details() const { return details_; }
   const ThreadTable& threads() const { return threads_; }
   const GcTotals& gc() const { return gc_; }
   const StartupSteps& startup() const { return startup_; }
@@ -78,6 +85,10 @@ class Summary {
   Diagnoser diagnoser_;
   GcTotals gc_;
   StartupSteps startup_;
+  ActivityClassifier classifier_;
+  RequestTable requests_;
+  QueryTable queries_;
+  SampleDetails details_;
 };
 
 }  // namespace hotprobe::analysis

@@ -1,5 +1,7 @@
 #include "analysis/thread_dump.h"
 
+#include "base/text.h"
+
 #include <algorithm>
 #include <tuple>
 
@@ -36,6 +38,99 @@ std::vector<ThreadGroup> group_threads(const Summary& summary) {
     return std::tuple(is_at_work, cpu_ns, !group.idle, group.threads.size());
   });
   return groups;
+}
+
+std::vector<profile::Thread> threads_at_locks(const Summary& summary) {
+  ActivityClassifier classifier;
+  classifier.update(summary.tree());
+  std::vector<profile::Thread> waiting;
+  for (const HotThread* row : summary.threads().oldest_first()) {
+    if (!row->thread.ended && classifier.activity(row->last_wall_node) == Activity::lock_wait)
+      waiting.push_back(row->thread);
+  }
+  return waiting;
+}
+
+const HotThread* find_thread(const Summary& summary, uint32_t ns_id) {
+  for (const HotThread* row : summary.threads().oldest_first()) {
+    if (!row->thread.ended && row->thread.ns_id == ns_id) return row;
+  }
+  return nullptr;
+}
+
+std::string last_holder(const Summary& summary, const profile::AwaitedLock& lock) {
+  const HotThread* waiter = lock.waiters.empty() ? nullptr : find_thread(summary, lock.waiters.front());
+  return waiter != nullptr ? waiter->last_holder : "";
+}
+
+bool is_idle(const profile::AwaitGroup& group, FrameRules rules) {
+  return group.endpoint.empty() && std::ranges::none_of(group.frames, [&](const profile::Frame& frame) {
+           return is_user_frame(frame, rules);
+         });
+}
+
+std::string name_lock(const profile::AwaitedLock& lock) {
+  return fmt::format("a {}{}{}", lock.kind, lock.type.empty() ? "" : " on ", lock.type);
+}
+
+namespace {
+
+std::string name_thread(const HotThread* row, uint32_t ns_id) {
+  if (row == nullptr) return fmt::format("thread {}", ns_id);
+  return fmt::format("thread {}{}", row->thread.os_id,
+                     row->thread.name.empty() ? "" : " (" + row->thread.name + ")");
+}
+
+// The deepest first.
+std::vector<const profile::Frame*> own_methods(const CallTree& tree, const HotThread* row) {
+  constexpr size_t kShown = 2;
+  std::vector<const profile::Frame*> own;
+  for (profile::StackId node = row != nullptr ? row->last_wall_node : profile::kEmptyStack;
+       node != profile::kEmptyStack && own.size() < kShown; node = tree.nodes()[node].caller) {
+    if (is_user_frame(tree.leaf(node), tree.rules())) own.push_back(&tree.leaf(node));
+  }
+  return own;
+}
+
+Finding describe_cycle(const Summary& summary, std::span<const uint32_t> cycle,
+                       const std::map<uint32_t, const profile::AwaitedLock*>& awaited) {
+  Finding finding{
+      .kind = "deadlock",
+      .title = fmt::format("Deadlock: {} threads wait for each other's locks", cycle.size()),
+      .advice = "Take these locks in the same order everywhere. Only a restart frees the threads."};
+  for (const uint32_t id : cycle) {
+    const HotThread* row = find_thread(summary, id);
+    std::string place;
+    for (const profile::Frame* frame : own_methods(summary.tree(), row)) {
+      if (finding.method.empty()) finding.method = frame->name();
+      place += (place.empty() ? " in " : ", from ") + frame->name();
+      if (frame->line != 0) place += fmt::format(" ({}:{})", base_name(frame->file), frame->line);
+    }
+    const profile::AwaitedLock& lock = *awaited.at(id);
+    finding.evidence.push_back(fmt::format("{} waits{} for {}, which {} holds", name_thread(row, id), place,
+                                           name_lock(lock),
+                                           name_thread(find_thread(summary, lock.owner), lock.owner)));
+  }
+  return finding;
+}
+
+}  // namespace
+
+std::vector<Finding> find_deadlocks(const Summary& summary, std::span<const profile::AwaitedLock> locks) {
+  std::map<uint32_t, const profile::AwaitedLock*> awaited;
+  for (const profile::AwaitedLock& lock : locks) {
+    for (const uint32_t waiter : lock.lasting_waiters) awaited[waiter] = &lock;
+  }
+  std::vector<Finding> found;
+  std::set<uint32_t> visited;
+  for (const auto& [first, lock] : awaited) {
+    std::vector<uint32_t> way;
+    uint32_t at = first;
+    for (; awaited.contains(at) && visited.insert(at).second; at = awaited.at(at)->owner) way.push_back(at);
+    if (const auto start = std::ranges::find(way, at); start != way.end())
+      found.push_back(describe_cycle(summary, {start, way.end()}, awaited));
+  }
+  return found;
 }
 
 }  // namespace hotprobe::analysis

@@ -16,4 +16,14 @@ bool ends_with_lock_call(std::string_view code);
 // The addresses that this code, which lies at `address`, seems to load into registers. Some may be wrong.
 std::vector<uint64_t> loaded_addresses(std::string_view code, uint64_t address);
 
+// Where the function that begins with this code seems to jump to. Some may be wrong.
+std::vector<uint64_t> jump_targets(std::string_view code, uint64_t address);
+
+// The jump that a stub begins with, if it does.
+struct Jump {
+  uint64_t address = 0;
+  bool is_indirect = false;  // the target is in the word at `address`
+};
+std::optional<Jump> leading_jump(std::string_view code, uint64_t address);
+
 }  // namespace hotprobe::arch

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "capture/engines.h"
 #include "capture/launch.h"
+#include "profile/lock_samples.h"
 #include "profile/own_code.h"
 #include "target/children.h"
 #include "target/journal.h"
@@ -241,6 +242,7 @@ profile::Recording Capture::cut_at(int64_t time_ns) {
   }
   if (!stopped_) read_throttling();
   profile::Recording chunk = builder_.cut(time_ns);
+  profile::label_lock_samples(chunk);
   if (mark_owners_) mark_owners_(chunk);
   profile::claim_own_code(chunk.frames, options_.own);
   return chunk;

@@ -43,6 +43,7 @@ Result<> choose_events(std::string_view list, runtime::Options& options) {
   runtime::Events events;
   const auto switches = std::to_array<std::pair<std::string_view, bool*>>({{"cpu", &cpu},
                                                                            {"wall", &wall},
+                                                                           {"requests", &events.requests},
                                                                            {"alloc", &events.alloc},
                                                                            {"lock", &events.lock},
                                                                            {"exception", &events.exception},
@@ -53,9 +54,8 @@ Result<> choose_events(std::string_view list, runtime::Options& options) {
         std::ranges::find(switches, to_lower(trim(name)), &std::pair<std::string_view, bool*>::first);
     if (found == switches.end()) {
       return fail_usage(
-          "'{}' is not an event that can be recorded; -e takes cpu, wall, alloc, lock, exception, gc and "
-          "jit, "
-          "with commas between",
+          "'{}' is not an event that can be recorded; -e takes cpu, wall, requests, alloc, lock, exception, "
+          "gc and jit, with commas between",
           name);
     }
     *found->second = true;

@@ -58,6 +58,7 @@ Result<Outputs> Outputs::open(const std::vector<std::string>& paths, const Optio
   for (const std::string& path : paths) HP_CHECK(format_for(path));
   Outputs outputs;
   outputs.options_ = options;
+  std::optional<Merger::Keep> keep;  // the most that any format needs
   for (const std::string& path : paths) {
     if (std::ranges::count(outputs.outputs_, path, [](const Output& o) { return o.file.path(); }) > 0)
       continue;
@@ -69,12 +70,14 @@ Result<Outputs> Outputs::open(const std::vector<std::string>& paths, const Optio
       outputs.speedscope_ =
           std::make_shared<formats::SpeedscopeWriter>(options.only_event ? options.event : std::nullopt);
     } else if (format != Format::pprof && format != Format::folded) {
-      outputs.merger_.emplace(Merger::Keep::everything);
-    } else if (!outputs.merger_) {
-      outputs.merger_.emplace(Merger::Keep::totals);
+      keep = Merger::Keep::everything;
+    } else {
+      keep = std::min(keep.value_or(Merger::Keep::totals),
+                      format == Format::pprof ? Merger::Keep::totals_by_context : Merger::Keep::totals);
     }
     outputs.outputs_.push_back({std::move(file), format});
   }
+  if (keep) outputs.merger_.emplace(*keep);
   return outputs;
 }
 

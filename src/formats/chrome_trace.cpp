@@ -8,7 +8,7 @@
 #include "formats/chrome_calls.h"
 #include "formats/chrome_events.h"
 #include "profile/calls.h"
-#include "profile/runtime_spans.h"
+#include "profile/request_spans.h"
 #include "profile/units.h"
 
 namespace hotprobe::formats {
@@ -66,11 +66,27 @@ class TraceWriter {
     write_event({chrome::name_event(what, pid, tid, name)});
   }
 
+  // Requests overlap, and the spans of one lane must nest. So each takes the first lane that is free, and its
+  // queries, which follow it, go there too.
+  std::string request_lane(const Span& span) {
+    if (recording_.label_sets[span.attributes].at(kActivity) == kRequestActivity ||
+        span.context == kNoContext) {
+      last_request_lane_ =
+          std::ranges::find_if(request_lane_ends_, [&](int64_t end_ns) { return end_ns <= span.start_ns; }) -
+          request_lane_ends_.begin();
+      request_lane_ends_.resize(std::max(request_lane_ends_.size(), last_request_lane_ + 1));
+      request_lane_ends_[last_request_lane_] = span.end_ns;
+    }
+    return fmt::format("requests {}", last_request_lane_ + 1);
+  }
+
   // On lanes of their own, because they need not nest with the sampled frames.
   void write_spans_and_counters(uint64_t pid) {
     std::map<std::string, uint64_t> lanes;
     for (const Span& span : recording_.spans) {
-      const std::string title = span.thread != kNoThread
+      const Labels& attributes = recording_.label_sets[span.attributes];
+      const std::string title = is_request_or_query(attributes) ? request_lane(span)
+                                : span.thread != kNoThread
                                     ? "runtime on " + thread_title(recording_, span.thread)
                                 : span.name == kGcSpan ? "collections"
                                                        : "runtime";
@@ -122,6 +138,8 @@ class TraceWriter {
   }
 
   const Recording& recording_;
+  std::vector<int64_t> request_lane_ends_;
+  size_t last_request_lane_ = 0;
   analysis::CallTree tree_{analysis::FrameRules()};
   std::vector<StackId> nodes_;
   std::vector<std::string> frame_fields_;

@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "formats/html_payload.h"
 #include "profile/calls.h"
-#include "profile/runtime_spans.h"
+#include "profile/request_spans.h"
 #include "profile/units.h"
 
 namespace hotprobe::formats {
@@ -84,7 +84,11 @@ void add_timeline(Json& out, const Recording& recording) {
                 {"endExact", thread.end_exact},
                 {"ended", thread.ended}};
   });
-  out["spans"] = array_of(recording.spans, [&](const Span& span) {
+  std::vector<Span> spans = recording.spans;
+  // The page has a lane for each name, and these have too many.
+  std::erase_if(spans,
+                [&](const Span& span) { return is_request_or_query(recording.label_sets[span.attributes]); });
+  out["spans"] = array_of(spans, [&](const Span& span) {
     Json item{{"thread", thread_number(span.thread)},
               {"start", span.start_ns - origin},
               {"end", span.end_ns - origin},

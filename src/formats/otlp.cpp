@@ -20,8 +20,8 @@ using SampleSpan = std::span<const Sample* const>;
 
 // What a collector passes on by gRPC without a change to its settings.
 constexpr size_t kMaxRequestBytes = size_t{4} << 20;
-// Pyroscope takes 30 labels, of which four are its own and four can come from a sample.
-constexpr size_t kMaxResourceAttributes = 22;
+// Pyroscope takes 30 labels, of which four are its own and seven can come from a sample.
+constexpr size_t kMaxResourceAttributes = 19;
 constexpr size_t kMaxErrorBytes = 400;
 
 // clang-format off
@@ -34,7 +34,7 @@ enum Field : Tag {
   kProfileSampleType = 1, kProfileSamples = 2, kProfileTime = 3, kProfileDuration = 4,
   kProfilePeriodType = 5, kProfilePeriod = 6,
   kValueType = 1, kValueUnit = 2,
-  kSampleStack = 1, kSampleAttributes = 2, kSampleValues = 4,
+  kSampleStack = 1, kSampleAttributes = 2, kSampleLink = 3, kSampleValues = 4, kLinkTrace = 1, kLinkSpan = 2,
   kMappingFile = 4, kStackLocations = 1,
   kLocationMapping = 1, kLocationLines = 3, kLocationAttributes = 4, kLineFunction = 1, kLineNumber = 2,
   kFunctionName = 1, kFunctionSystemName = 2, kFunctionFile = 3,
@@ -89,7 +89,8 @@ std::string attribute_name(const std::string& label, const Labels& labels) {
                             {"node", "k8s.node.name"},
                             {"version", "service.version"},
                             {kMethodLabel, "http.request.method"},
-                            {kPathLabel, "url.path"}};
+                            {kPathLabel, "url.path"},
+                            {kQueryLabel, "db.query.text"}};
   if (const auto name = names.find(label); name != names.end()) return name->second;
   if (label == "container") return labels.contains("pod") ? "k8s.container.name" : "container.name";
   if (label == "workload" && labels.contains("workload_kind"))
@@ -132,6 +133,13 @@ std::string frame_type(FrameKind kind, const Recording& recording) {
   return is_of_runtime && !recording.processes.empty() ? recording.processes.front().runtime : "native";
 }
 
+std::string bytes_of_id(std::string_view hex) {
+  std::string bytes;
+  for (; hex.size() >= 2; hex.remove_prefix(2))
+    bytes += static_cast<char>(parse_number<uint8_t>(hex.substr(0, 2), 16).value_or(0));
+  return bytes;
+}
+
 class Encoder {
  public:
   explicit Encoder(const Recording& recording)
@@ -159,13 +167,14 @@ class Encoder {
   void add_profile(pbf_writer& scope, SampleSpan samples, Event event) {
     // Samples with one stack and one set of attributes are to be one. Pyroscope refuses a list of values with
     // their times, so it has their sum.
-    std::map<std::pair<int32_t, std::vector<int32_t>>, int64_t> groups;
+    std::map<std::tuple<int32_t, std::vector<int32_t>, int32_t>, int64_t> groups;
     const int64_t duration_ns = std::max<int64_t>(1, recording_.end_ns - recording_.start_ns);
     int64_t weight = 0;
     int64_t count = 0;
     for (const Sample* sample : samples) {
       if (sample->event != event) continue;
-      groups[{stack_index(sample->stack), attributes_of(*sample)}] += sample->weight;
+      groups[{stack_index(sample->stack), attributes_of(*sample), link_index(sample->context)}] +=
+          sample->weight;
       weight += sample->weight;
       count += sample->count;
     }
@@ -179,8 +188,10 @@ class Encoder {
     profile.add_message(kProfileSampleType, type);
     for (const auto& [identity, sum] : groups) {
       pbf_writer sample(profile, kProfileSamples);
-      add_number(sample, kSampleStack, identity.first);
-      sample.add_packed_int32(kSampleAttributes, identity.second.begin(), identity.second.end());
+      const auto& [stack, attributes, link] = identity;
+      add_number(sample, kSampleStack, stack);
+      sample.add_packed_int32(kSampleAttributes, attributes.begin(), attributes.end());
+      add_number(sample, kSampleLink, link);
       sample.add_packed_int64(kSampleValues, &sum, &sum + 1);
     }
     profile.add_fixed64(kProfileTime, recording_.start_ns);
@@ -204,11 +215,24 @@ class Encoder {
       if (!thread.name.empty()) values["thread.name"] = any_value(thread.name);
     }
     const Labels& labels = recording_.label_sets[sample.labels];
-    for (const auto& [name, value] : labels) values.emplace(attribute_name(name, labels), any_value(value));
+    for (const auto& [name, value] : labels) {
+      if (name == kPathLabel) values.emplace("http.route", any_value(value));
+      if (name != kHolderLabel) values.emplace(attribute_name(name, labels), any_value(value));
+    }
     std::vector<int32_t> indexes;
     indexes.reserve(values.size());
     for (const auto& [key, value] : values) indexes.push_back(attribute(key, value));
     return indexes;
+  }
+
+  int32_t link_index(ContextId context) {
+    const Context& request = recording_.outermost(context);
+    const std::string trace = bytes_of_id(request.trace_id), span = bytes_of_id(request.span_id);
+    if (trace.size() != 16 || span.size() != 8) return 0;
+    return links_.index_of(message([&](pbf_writer& link) {
+      link.add_bytes(kLinkTrace, trace);
+      link.add_bytes(kLinkSpan, span);
+    }));
   }
 
   int32_t stack_index(StackId id) {

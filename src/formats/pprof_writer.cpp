@@ -43,8 +43,9 @@ class PprofWriter {
     StackId stack = kEmptyStack;
     uint32_t thread_name = 0;
     LabelSetId labels = kNoLabels;
+    ContextId context = kNoContext;
     uint32_t sample = 0;
-    auto key() const { return std::tuple(stack, thread_name, labels); }
+    auto key() const { return std::tuple(stack, thread_name, labels, context); }
   };
 
   uint32_t string_id(std::string_view text) {
@@ -90,8 +91,8 @@ class PprofWriter {
     for (uint32_t index = 0; index < recording_.samples.size(); ++index) {
       const Sample& sample = recording_.samples[index];
       if (column_of(sample.event) == events_.size()) continue;
-      rows.push_back(
-          {sample.stack, sample.thread == kNoThread ? 0 : thread_names[sample.thread], sample.labels, index});
+      rows.push_back({sample.stack, sample.thread == kNoThread ? 0 : thread_names[sample.thread],
+                      sample.labels, sample.context, index});
     }
     std::ranges::sort(rows, {}, &Row::key);
     return rows;
@@ -125,6 +126,10 @@ class PprofWriter {
     };
     if (row.thread_name != 0) add_label("thread", row.thread_name);
     for (const auto& [key, value] : recording_.label_sets[row.labels]) add_label(key, string_id(value));
+    // Grafana asks Pyroscope for the span with which a request entered the process.
+    const Context& request = recording_.outermost(row.context);
+    if (!request.span_id.empty()) add_label("span_id", string_id(request.span_id));
+    if (!request.trace_id.empty()) add_label("trace_id", string_id(request.trace_id));
   }
 
   // A mapping only carries the module's name. has_functions keeps pprof from looking for the binary.

@@ -63,12 +63,17 @@ Labels series_labels(Event event, std::string_view service, const Labels& labels
 }
 
 // Threads and request paths are left out, because Pyroscope makes a series of each label of a sample.
+// It keeps span ids apart from those.
 std::vector<Sample> totals_by_stack(const Recording& recording, Event event) {
-  std::map<StackId, Sample> totals;
+  std::map<std::pair<StackId, std::string_view>, Sample> totals;
   for (const Sample& sample : recording.samples) {
     if (sample.event != event) continue;
+    const Context& request = recording.outermost(sample.context);
+    const ContextId context = request.trace_id.empty() ? kNoContext : sample.context;
     Sample& total =
-        totals.try_emplace(sample.stack, Sample{.stack = sample.stack, .count = 0, .event = event})
+        totals
+            .try_emplace({sample.stack, recording.outermost(context).span_id},
+                         Sample{.stack = sample.stack, .count = 0, .event = event, .context = context})
             .first->second;
     total.weight += sample.weight;
     total.count += sample.count;
@@ -101,6 +106,10 @@ Recording part_of(const Recording& whole, std::span<const Sample> samples) {
       frames.front() = frame_index.intern(
           part.frames, {.function = std::string(kTruncatedName), .kind = FrameKind::synthetic});
     sample.stack = stack_index.intern(part.stacks, frames);
+    if (sample.context != kNoContext) {
+      part.contexts.push_back({.span_id = whole.outermost(sample.context).span_id});
+      sample.context = part.contexts.size() - 1;
+    }
     part.samples.push_back(sample);
   }
   return part;

@@ -154,7 +154,7 @@ class Sampler final : public profile::Source {
     if (!labels.empty()) requests_.inspect(member.memory, thread.interpreter.globals);
     if (takes_wall) {
       thread.shown_state = state;
-      builder_.observe_wall(thread.key, now_ns, frames, *state, labels);
+      builder_.observe_wall(thread.key, now_ns, frames, *state, {labels});
     }
     if (claimed_ns > 0)
       pending_.push_back({thread.key, now_ns, claimed_ns, std::move(frames), std::move(labels)});
@@ -208,7 +208,7 @@ class Sampler final : public profile::Source {
     for (const CpuSample& sample : pending_) {
       const auto weight = static_cast<int64_t>(static_cast<double>(sample.claimed_ns) * scale);
       builder_.add_sample(profile::Event::cpu, sample.thread, sample.time_ns, std::max<int64_t>(weight, 1),
-                          sample.frames, sample.labels);
+                          sample.frames, {sample.labels});
     }
     pending_.clear();
   }

@@ -47,6 +47,17 @@ LabelSetId RecordingBuilder::intern_labels(const Labels& labels) {
   return entry->second;
 }
 
+ContextId RecordingBuilder::intern_contexts(std::span<const Context> outermost_first) {
+  ContextId id = kNoContext;
+  for (Context context : outermost_first) {
+    context.parent = id;
+    const auto [entry, is_new] = context_ids_.try_emplace(context, chunk_.contexts.size());
+    if (is_new) chunk_.contexts.push_back(std::move(context));
+    id = entry->second;
+  }
+  return id;
+}
+
 RecordingBuilder::ThreadKey RecordingBuilder::add_thread(Thread thread) {
   thread.id = ++last_thread_key_;
   keys_by_ns_id_.emplace(thread.ns_id, last_thread_key_);
@@ -76,15 +87,16 @@ void RecordingBuilder::end_thread(ThreadKey key, int64_t time_ns, bool exact) {
 }
 
 void RecordingBuilder::add_sample(Event event, ThreadKey thread, int64_t time_ns, int64_t weight,
-                                  std::span<const FrameRef> root_first, const Labels& labels) {
+                                  std::span<const FrameRef> root_first, const Tags& tags) {
   const auto found = threads_.find(thread);
   chunk_.samples.push_back({.time_ns = time_ns,
                             .weight = weight,
                             .thread = found == threads_.end() ? kNoThread : index_of(found->second),
                             .stack = intern_stack(root_first),
-                            .labels = intern_labels(labels),
+                            .labels = intern_labels(tags.labels),
                             .event = event,
-                            .state = event == Event::cpu ? ThreadState::running : ThreadState::unknown});
+                            .state = event == Event::cpu ? ThreadState::running : ThreadState::unknown,
+                            .context = intern_contexts(tags.contexts)});
   ++closed_samples_;
 }
 
@@ -96,16 +108,16 @@ void RecordingBuilder::add_sample(ThreadKey thread, Sample sample) {
 }
 
 void RecordingBuilder::observe_wall(ThreadKey thread, int64_t time_ns, std::span<const FrameRef> root_first,
-                                    ThreadState state, const Labels& labels) {
+                                    ThreadState state, const Tags& tags) {
   const auto found = threads_.find(thread);
   if (found == threads_.end() || found->second.thread.ended) return;
   KnownThread& known = found->second;
-  if (known.run && known.run->state == state && known.run->labels == labels &&
+  if (known.run && known.run->state == state && known.run->tags == tags &&
       std::ranges::equal(known.run->frames, root_first))
     return;
   close_run(known, time_ns);
   const int64_t start_ns = known.run ? known.run->start_ns : std::max(time_ns, chunk_.start_ns);
-  known.run = WallRun{{root_first.begin(), root_first.end()}, state, start_ns, wall_ticks_, labels};
+  known.run = WallRun{{root_first.begin(), root_first.end()}, state, start_ns, wall_ticks_, tags};
 }
 
 void RecordingBuilder::stop_observing(int64_t time_ns) {
@@ -120,13 +132,14 @@ void RecordingBuilder::add_process_span(std::string_view name, int64_t start_ns,
 }
 
 void RecordingBuilder::add_span(ThreadKey thread, std::string_view name, int64_t start_ns, int64_t end_ns,
-                                const Labels& attributes) {
+                                const Labels& attributes, std::span<const Context> contexts) {
   const auto found = threads_.find(thread);
   chunk_.spans.push_back({.thread = found == threads_.end() ? kNoThread : index_of(found->second),
                           .start_ns = start_ns,
                           .end_ns = end_ns,
                           .name = valid_utf8(name),
-                          .attributes = intern_labels(attributes)});
+                          .attributes = intern_labels(attributes),
+                          .context = intern_contexts(contexts)});
 }
 
 void RecordingBuilder::add_loss(std::string_view reason, int64_t start_ns, int64_t end_ns, uint64_t count) {
@@ -202,6 +215,7 @@ Recording RecordingBuilder::cut(int64_t time_ns) {
       .start_ns = time_ns, .engine = chunk_.engine, .events = chunk_.events, .processes = carry_processes()};
   next.notes = lasting_notes_;
   label_ids_.clear();
+  context_ids_.clear();
   stack_index_ = {};
   frames_.start_chunk();
   return std::exchange(chunk_, std::move(next));
@@ -251,9 +265,10 @@ void RecordingBuilder::close_run(KnownThread& known, int64_t time_ns) {
                             .thread = index_of(known),
                             .stack = intern_stack(run.frames),
                             .count = count,
-                            .labels = intern_labels(run.labels),
+                            .labels = intern_labels(run.tags.labels),
                             .event = Event::wall,
-                            .state = run.state});
+                            .state = run.state,
+                            .context = intern_contexts(run.tags.contexts)});
   closed_samples_ += count;
   run.start_ns += weight;
   run.first_tick = wall_ticks_;

@@ -10,6 +10,13 @@
 
 namespace hotprobe::profile {
 
+// What a sample or a span belongs to, beside its thread.
+struct Tags {
+  Labels labels;
+  std::vector<Context> contexts;  // the outermost first; their `parent` is not used
+  bool operator==(const Tags&) const = default;
+};
+
 // Takes what a source observes and hands it out as a series of self-contained chunks.
 class RecordingBuilder {
  public:
@@ -25,6 +32,7 @@ class RecordingBuilder {
   uint32_t add_process(const Process& process);
   // Valid until the next cut.
   LabelSetId intern_labels(const Labels& labels);
+  ContextId intern_contexts(std::span<const Context> outermost_first);
 
   ThreadKey add_thread(Thread thread);
   // Null once the thread has ended and its last chunk has been cut.
@@ -34,7 +42,7 @@ class RecordingBuilder {
   void end_thread(ThreadKey key, int64_t time_ns, bool exact);
 
   void add_sample(Event event, ThreadKey thread, int64_t time_ns, int64_t weight,
-                  std::span<const FrameRef> root_first, const Labels& labels = {});
+                  std::span<const FrameRef> root_first, const Tags& tags = {});
 
   // For a source that keeps its own stacks. The id is valid until the next cut.
   StackId intern_stack(std::span<const FrameRef> root_first);
@@ -43,7 +51,7 @@ class RecordingBuilder {
 
   // From now on the thread is in this stack and state, until it is observed in another or ends.
   void observe_wall(ThreadKey thread, int64_t time_ns, std::span<const FrameRef> root_first,
-                    ThreadState state, const Labels& labels = {});
+                    ThreadState state, const Tags& tags = {});
   // Nothing is known about any thread from here on.
   void stop_observing(int64_t time_ns);
   // Counts one look at every thread that has been observed.
@@ -52,7 +60,7 @@ class RecordingBuilder {
   void add_process_span(std::string_view name, int64_t start_ns, int64_t end_ns);
   // Thread 0 is the whole process.
   void add_span(ThreadKey thread, std::string_view name, int64_t start_ns, int64_t end_ns,
-                const Labels& attributes);
+                const Labels& attributes, std::span<const Context> contexts = {});
   void add_loss(std::string_view reason, int64_t start_ns, int64_t end_ns, uint64_t count);
   // About this chunk.
   void add_note(std::string text, NoteKind kind = NoteKind::other);
@@ -77,7 +85,7 @@ class RecordingBuilder {
     ThreadState state = ThreadState::unknown;
     int64_t start_ns = 0;
     uint64_t first_tick = 0;
-    Labels labels;
+    Tags tags;
   };
   struct KnownThread {
     Thread thread;
@@ -92,6 +100,7 @@ class RecordingBuilder {
   Recording chunk_;
   StackIndex stack_index_;
   std::map<Labels, LabelSetId> label_ids_;
+  std::map<Context, ContextId> context_ids_;
 
   FramePool frames_;
   std::map<ThreadKey, KnownThread> threads_;

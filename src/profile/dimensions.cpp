@@ -19,7 +19,10 @@ Labels Dimensions::admit(Labels labels) {
   if (known_.size() < kMaxLabelSets) known_.insert(labels);
   if (known_.contains(labels)) return labels;
   has_overflowed_ = true;
-  return overflow_of(std::move(labels));
+  // The endpoint matters most, and may be known by itself.
+  labels.erase(kQueryLabel);
+  labels.erase(kHolderLabel);
+  return known_.contains(labels) ? labels : overflow_of(std::move(labels));
 }
 
 }  // namespace hotprobe::profile

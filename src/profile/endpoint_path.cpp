@@ -91,9 +91,23 @@ bool is_id(std::string_view name) {
   return false;
 }
 
+// A parameter of a route: "{id}", "{*rest}", "{page:int:min(1)?}".
 bool is_placeholder(std::string_view name) {
-  return name.starts_with('{') && name.ends_with('}') && name.size() <= kLongestWord &&
-         std::ranges::none_of(name, is_digit);
+  const std::string_view variable = name.substr(0, name.find_first_of(":="));
+  return name.starts_with('{') && name.ends_with('}') && name.size() <= kLongestSegment &&
+         variable.size() <= kLongestWord && std::ranges::none_of(variable, is_digit);
+}
+
+// A route marks an optional parameter with "?}".
+size_t start_of_query(std::string_view path) {
+  size_t at = path.find_first_of("?#");
+  const auto is_in_placeholder = [&] {
+    const size_t start = path.rfind('/', at) + 1;
+    return path.substr(at).starts_with("?}") &&
+           is_placeholder(path.substr(start, path.find('/', at) - start));
+  };
+  while (at != npos && is_in_placeholder()) at = path.find_first_of("?#", at + 1);
+  return at;
 }
 
 // "v1.2"
@@ -103,7 +117,7 @@ bool is_version(std::string_view segment) {
 }
 
 std::string fold_segment(std::string_view segment) {
-  if (is_version(segment)) return std::string(segment);
+  if (is_version(segment) || is_placeholder(segment)) return std::string(segment);
   const size_t dot = segment.rfind('.');
   std::string_view extension = dot == std::string_view::npos ? "" : segment.substr(dot);
   const bool is_file =
@@ -117,7 +131,7 @@ std::string fold_segment(std::string_view segment) {
 }  // namespace
 
 std::string fold_path(std::string_view path) {
-  path = path.substr(0, path.find_first_of("?#"));
+  path = path.substr(0, start_of_query(path));
   std::string folded;
   size_t count = 0;
   for (std::string_view segment : split(path, '/')) {

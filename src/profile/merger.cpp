@@ -73,9 +73,11 @@ void Merger::merge(const Recording& chunk) {
   const std::vector<ThreadIndex> threads = merge_threads(chunk, facts_.add(merged_, chunk));
   const std::vector<StackId> stacks = merge_stacks(chunk);
   const std::vector<LabelSetId> label_sets = merge_label_sets(chunk);
-  const std::vector<ContextId> contexts = keep_ == Keep::totals
-                                              ? std::vector(chunk.contexts.size(), kNoContext)
-                                              : contexts_.intern(merged_.contexts, chunk.contexts);
+  constexpr size_t kMaxContextsOfTotals = 100'000;
+  const bool drops_contexts = keep_ == Keep::totals || (keep_ == Keep::totals_by_context &&
+                                                        merged_.contexts.size() > kMaxContextsOfTotals);
+  const std::vector<ContextId> contexts = drops_contexts ? std::vector(chunk.contexts.size(), kNoContext)
+                                                         : contexts_.intern(merged_.contexts, chunk.contexts);
   merged_.losses.insert(merged_.losses.end(), chunk.losses.begin(), chunk.losses.end());
 
   for (Sample sample : chunk.samples) {
@@ -83,13 +85,13 @@ void Merger::merge(const Recording& chunk) {
     sample.stack = stacks[sample.stack];
     sample.labels = label_sets[sample.labels];
     sample.context = contexts[sample.context];
-    if (keep_ == Keep::totals) {
+    if (keep_ != Keep::everything) {
       add_to_totals(sample);
     } else {
       merged_.samples.push_back(sample);
     }
   }
-  if (keep_ == Keep::totals) return;
+  if (keep_ != Keep::everything) return;
 
   for (Span span : chunk.spans) {
     if (span.thread != kNoThread) span.thread = threads[span.thread];
@@ -105,7 +107,7 @@ std::vector<ThreadIndex> Merger::merge_threads(const Recording& chunk,
   std::vector<ThreadIndex> places;
   for (Thread thread : chunk.threads) {
     thread.process = processes[thread.process];
-    if (keep_ == Keep::totals)
+    if (keep_ != Keep::everything)
       thread.id = id_for_name_.try_emplace(thread.name, id_for_name_.size()).first->second;
     const auto [entry, added] = threads_.try_emplace({thread.process, thread.id}, threads_.size());
     if (added) merged_.threads.emplace_back();
@@ -139,7 +141,8 @@ std::vector<LabelSetId> Merger::merge_label_sets(const Recording& chunk) {
 }
 
 size_t Merger::SampleHash::operator()(const Sample& sample) const {
-  const uint64_t rest = uint64_t{sample.labels} << 8 | std::to_underlying(sample.event);
+  const uint64_t rest =
+      uint64_t{sample.context} << 32 | uint64_t{sample.labels} << 8 | std::to_underlying(sample.event);
   return (uint64_t{sample.thread} << 32 | sample.stack) ^ rest * 0x9E3779B97F4A7C15;
 }
 

@@ -27,6 +27,8 @@ class Merger {
  public:
   enum class Keep : uint8_t {
     everything,
+    // As totals, but the first 100,000 contexts stay, each with samples of its own.
+    totals_by_context,
     // One thread for each name; one sample for each event, thread, state, stack and label set; no spans,
     // counters or contexts. Memory then does not grow with time, and a sample's time means nothing.
     totals,

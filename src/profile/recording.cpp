@@ -27,6 +27,18 @@ std::vector<FrameId> Recording::frames_of(StackId stack) const {
   return path;
 }
 
+std::vector<Context> Recording::contexts_of(ContextId context) const {
+  std::vector<Context> chain;
+  for (; context != kNoContext; context = contexts[context].parent) chain.push_back(contexts[context]);
+  std::ranges::reverse(chain);
+  return chain;
+}
+
+const Context& Recording::outermost(ContextId context) const {
+  while (contexts[context].parent != kNoContext) context = contexts[context].parent;
+  return contexts[context];
+}
+
 void Recording::set_interruption(Interruption interruption) {
   partial_reason = std::move(interruption.text);
   end_reason = interruption.reason;

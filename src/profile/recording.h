@@ -78,6 +78,12 @@ constexpr std::string_view kTruncatedName = "[truncated]";
 // The labels of a sample that was taken during a web request.
 constexpr const char* kMethodLabel = "method";
 constexpr const char* kPathLabel = "path";
+// The statement that a sample's thread runs, without its literals.
+constexpr const char* kQueryLabel = "query";
+// Of a wait for a lock: where the thread that held it was, leaf first.
+constexpr const char* kHolderLabel = "held_by";
+// Stands for the frames by which a pool's thread came to its work.
+constexpr std::string_view kThreadPoolName = "[thread pool]";
 constexpr std::string_view kLockWaitName = "[waiting for a lock]";
 constexpr std::string_view kGcPauseSpan = "GC pause";
 
@@ -252,6 +258,10 @@ struct Recording {
 
   // Root first.
   std::vector<FrameId> frames_of(StackId stack) const;
+  // The outermost first.
+  std::vector<Context> contexts_of(ContextId context) const;
+  // The request that it is a part of.
+  const Context& outermost(ContextId context) const;
   // An empty one makes the recording whole.
   void set_interruption(Interruption interruption);
   std::vector<std::string> note_texts() const;

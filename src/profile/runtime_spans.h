@@ -29,6 +29,11 @@ constexpr const char* kJitTier = "tier";
 // The leaf of an alloc or exception sample is a synthetic frame with the type's name and this module.
 constexpr std::string_view kTypeModule = "[type]";
 
+// Labels of such a sample.
+constexpr const char* kHeapLabel = "heap";
+constexpr const char* kLargeObjectHeap = "large";
+constexpr const char* kMessageLabel = "message";
+
 inline bool is_type_frame(const Frame& frame) {
   return frame.kind == FrameKind::synthetic && frame.module == kTypeModule;
 }

@@ -22,6 +22,7 @@ hotprobe_library(
   php_trace
   profile
   runtime
+  symbols
   target
   views
 )

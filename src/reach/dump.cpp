@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "analysis/summary.h"
+#include "analysis/thread_dump.h"
 #include "base/stop_signals.h"
 #include "files/runtime_tables.h"
 #include "profile/own_code.h"
@@ -15,6 +16,7 @@ namespace {
 // Several looks tell a thread that is stuck from one that passes through, and leave time to detach within 1
 // s.
 constexpr double kLooksPerSecond = 20;
+constexpr int64_t kBetweenLockReadingsNs = 60 * kMillisecond;
 constexpr int64_t kDumpChunkNs = 10 * kSecond;
 
 bool is_starved(const analysis::Summary& summary) {
@@ -37,6 +39,43 @@ profile::Recording stop_with_queue_length(const runtime::Subject& subject, captu
   return last;
 }
 
+// Twice, since locks are read one after another, and can change hands meanwhile.
+std::vector<profile::AwaitedLock> read_locks(const runtime::Subject& subject,
+                                             const runtime::WaitReader& reader,
+                                             const analysis::Summary& summary, capture::Capture& capture) {
+  const std::vector<profile::Thread> waiting = analysis::threads_at_locks(summary);
+  if (waiting.empty()) return {};
+  std::vector<profile::AwaitedLock> locks =
+      reader.read_locks(subject, waiting).value_or(std::vector<profile::AwaitedLock>());
+  capture.run_until(Deadline::after(kBetweenLockReadingsNs), stop_requested);
+  for (const profile::AwaitedLock& later :
+       reader.read_locks(subject, waiting).value_or(std::vector<profile::AwaitedLock>())) {
+    const auto lock = std::ranges::find(locks, later.address, &profile::AwaitedLock::address);
+    if (lock == locks.end() || lock->owner != later.owner) continue;
+    std::ranges::copy_if(later.waiters, std::back_inserter(lock->lasting_waiters),
+                         [&](uint32_t waiter) { return std::ranges::count(lock->waiters, waiter) > 0; });
+  }
+  return locks;
+}
+
+profile::Waits read_awaits(const runtime::Subject& subject, const runtime::WaitReader& reader,
+                           const DumpRequest& request) {
+  Result<profile::Waits> waits = reader.read_awaits(subject, stop_requested);
+  if (!waits) {
+    const Error& error = waits.error();
+    return {.notes = {fmt::format("awaits and lock owners are missing: {}{}{}", error.message,
+                                  error.fix.empty() ? "" : ". Fix: ", error.fix)}};
+  }
+  const auto mark_owners = subject.instance->owner_marker(subject);
+  for (profile::AwaitGroup& group : waits->awaits) {
+    profile::Recording holder{.frames = std::move(group.frames)};
+    if (mark_owners) mark_owners(holder);
+    profile::claim_own_code(holder.frames, request.own);
+    group.frames = std::move(holder.frames);
+  }
+  return std::move(*waits);
+}
+
 Result<> sample_stacks(const runtime::Subject& subject, const DumpRequest& request,
                        const Listener<DumpRequest>& answer) {
   if (request.stacks.arguments || request.stacks.native) return fail_usage("--args and --native are for PHP");
@@ -51,8 +90,16 @@ Result<> sample_stacks(const runtime::Subject& subject, const DumpRequest& reque
   };
   capture->pump(request.duration_ns, kDumpChunkNs, stop_requested, store);
   store(capture->cut());
+  const runtime::WaitReader* reader = subject.instance->waits();
+  std::vector<profile::AwaitedLock> locks;
+  if (reader != nullptr) locks = read_locks(subject, *reader, summary, *capture);
   const bool asks_queue = subject.instance->work_queue() != nullptr && is_starved(summary);
   store(asks_queue ? stop_with_queue_length(subject, *capture) : capture->stop());
+  if (taken && reader != nullptr && subject.process.alive()) {
+    profile::Waits waits = read_awaits(subject, *reader, request);
+    waits.locks = std::move(locks);
+    taken = answer(std::move(waits));
+  }
   return taken ? check_left_clean(summary.facts()) : taken;
 }
 

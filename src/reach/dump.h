@@ -7,8 +7,8 @@ namespace hotprobe::reach {
 
 struct DumpRequest {
   static constexpr std::string_view kName = "dump";
-  // A runtime that cannot read its stacks at one moment is sampled, and gives chunks.
-  using Answer = std::variant<runtime::DescribedDump, profile::Recording>;
+  // A runtime that cannot read its stacks at one moment is sampled, and gives chunks and then its waits.
+  using Answer = std::variant<runtime::DescribedDump, profile::Recording, profile::Waits>;
 
   int64_t duration_ns = 0;
   runtime::DumpOptions stacks;

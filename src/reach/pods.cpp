@@ -1,5 +1,7 @@
 #include "reach/pods.h"
 
+#include <algorithm>
+
 #include "base/codec.h"
 #include "base/messages.h"
 #include "kube/node/session.h"

@@ -3,12 +3,14 @@
 #include <sys/wait.h>
 
 #include "base/messages.h"
+#include "base/stop_signals.h"
 #include "capture/find.h"
 #include "dotnet/live/driver.h"
 #include "dotnet/live/endpoint_capture.h"
 #include "reach/connection.h"
 #include "reach/pods.h"
 #include "reach/process.h"
+#include "symbols/fetch.h"
 
 namespace hotprobe::reach {
 namespace {
@@ -25,6 +27,7 @@ class LocalSampling : public Sampling {
     if (suspends || target.is_endpoint_only()) return start_connected(target, request);
     HP_TRY(LocalProcess found, find_process(target));
     if (found.launch) found.subject = capture::with_later_runs(std::move(found.subject), found.launch->pid());
+    HP_CHECK(symbols::fetch_symbols(found.subject.process, request.options.symbol_servers, stop_requested));
     HP_TRY(capture_, capture::Capture::start(process_.emplace(std::move(found)).subject, request.options));
     return {};
   }
@@ -85,6 +88,7 @@ class LocalSampling : public Sampling {
     HP_TRY(runtime::Subject found, capture::examine(drivers, runtime.view->pid()));
     if (dotnet::live::runtime_of(found) == nullptr)
       return fail("process {} no longer runs .NET", found.process.pid());
+    HP_CHECK(symbols::fetch_symbols(found.process, options.symbol_servers, stop_requested));
     runtime::Subject& subject = process_.emplace(std::nullopt, std::move(found)).subject;
     HP_TRY(capture_,
            runtime.command || runtime.peer().may_be_suspended()

@@ -38,7 +38,7 @@ std::string why_nothing_is_shown(const analysis::CallSelector& counts, const Tra
                                  const Filter& filter, int64_t slower_than_ns) {
   constexpr std::string_view kAwaits =
       "; the time that a method spends in an await is on no thread's stack, so trace sees only calls that "
-      "block or compute";
+      "block or compute. hotprobe dump shows what is awaited now, and record -e requests how long it takes";
   const CallSource& source = *traced.source;
   if (counts.too_fast() > 0) {
     const bool sampled = source.resolution_ns() != 0;

@@ -4,6 +4,7 @@
 #include <functional>
 #include <variant>
 
+#include "profile/waits.h"
 #include "runtime/checkup.h"
 #include "runtime/dump.h"
 #include "runtime/sources.h"
@@ -35,6 +36,17 @@ class WorkQueue {
                                      const std::function<bool()>& cancelled) const = 0;
 };
 
+// What does not show in a thread's stack. Nothing is paused for it.
+class WaitReader {
+ public:
+  virtual ~WaitReader() = default;
+  // Those that these threads wait for, which must be known to wait for one.
+  virtual Result<std::vector<profile::AwaitedLock>> read_locks(
+      const Subject& subject, std::span<const profile::Thread> waiting) const = 0;
+  virtual Result<profile::Waits> read_awaits(const Subject& subject,
+                                             const std::function<bool()>& cancelled) const = 0;
+};
+
 // It holds no state of a capture, so one can serve several. Each Subject that it is given is its own.
 class Instance {
  public:
@@ -63,6 +75,7 @@ class Instance {
   virtual const EventProvider* events() const { return nullptr; }
   virtual const StackDumper* dumper() const { return nullptr; }  // without one, `dump` samples for a moment
   virtual const WorkQueue* work_queue() const { return nullptr; }
+  virtual const WaitReader* waits() const { return nullptr; }
 
  private:
   Facts facts_;

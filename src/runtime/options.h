@@ -19,7 +19,8 @@ struct Events {
   bool jit = false;
   bool loads = false;  // of modules and types
 
-  bool any() const { return alloc || lock || exception || gc || jit || loads; }
+  bool requests = false;
+  bool any() const { return alloc || lock || exception || gc || jit || loads || requests; }
 };
 
 // What is asked of a capture.
@@ -32,6 +33,8 @@ struct Options {
   bool force = false;                            // take events also where that could get the target killed
   // With their ids: for a trace, which filters and shows them, and folds what it saves.
   bool whole_paths = false;
+  bool messages = false;  // of exceptions
+  std::vector<std::string> symbol_servers;
   std::vector<std::string> own;  // patterns of the user's code, which replace the rule
 
   bool samples() const { return rates.cpu_hz > 0 || rates.wall_hz > 0; }

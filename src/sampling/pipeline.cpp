@@ -59,10 +59,11 @@ std::optional<int64_t> Pipeline::waiting_since_ns() const {
   return sample != nullptr ? std::optional((*sample)->time_ns) : std::nullopt;
 }
 
-void Pipeline::add_cpu(const RawSample& sample, int64_t weight_ns, const Frames& root_first) {
+void Pipeline::add_cpu(const RawSample& sample, int64_t weight_ns, const Frames& root_first,
+                       const profile::Tags& tags) {
   // Samples have several writers, and can arrive in another order than those read the clock.
   last_cpu_sample_ns_ = std::max(last_cpu_sample_ns_, sample.time_ns);
-  builder_.add_sample(profile::Event::cpu, sample.thread, last_cpu_sample_ns_, weight_ns, root_first);
+  builder_.add_sample(profile::Event::cpu, sample.thread, last_cpu_sample_ns_, weight_ns, root_first, tags);
 }
 
 }  // namespace hotprobe::sampling

@@ -52,7 +52,8 @@ class Pipeline {
   // After advance(): the time of the first sample that waits.
   std::optional<int64_t> waiting_since_ns() const;
 
-  void add_cpu(const RawSample& sample, int64_t weight_ns, const Frames& root_first);
+  void add_cpu(const RawSample& sample, int64_t weight_ns, const Frames& root_first,
+               const profile::Tags& tags = {});
   WallStacks& wall() { return wall_; }
 
  private:

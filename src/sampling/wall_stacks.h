@@ -20,7 +20,10 @@ class WallStacks {
   WallStacks(profile::RecordingBuilder& builder, std::function<bool(const profile::Frame&)> is_shown)
       : builder_(builder), is_shown_(std::move(is_shown)) {}
 
-  void observe(ThreadKey thread, int64_t time_ns, Frames frames, profile::ThreadState state);
+  void observe(ThreadKey thread, int64_t time_ns, Frames frames, profile::ThreadState state,
+               profile::Tags tags = {});
+  // It stays as it was last observed, but for these.
+  void retag(ThreadKey thread, int64_t time_ns, profile::Tags tags);
   // For a thread whose stack was not copied. If it `has_run`, it gets that of its nearest cpu sample.
   void observe_state(ThreadKey thread, int64_t time_ns, profile::ThreadState state, bool has_run);
   void note_cpu_stack(ThreadKey thread, Frames frames);
@@ -29,6 +32,8 @@ class WallStacks {
  private:
   struct Known {
     Frames wall_stack;
+    profile::ThreadState state = profile::ThreadState::unknown;
+    profile::Tags tags;
     Frames cpu_stack;
     std::optional<std::pair<int64_t, profile::ThreadState>> awaits_stack;
   };

@@ -107,7 +107,8 @@ void Replay::add_cpu(const Recording& chunk, int64_t period_ns) {
     if (sample.event != Event::cpu || sample.time_ns < start_ns_ || sample.time_ns > end_ns_) continue;
     if (const int64_t weight_ns = thinned_weight(sample.weight, period_ns); weight_ns > 0) {
       builder_.add_sample(Event::cpu, key_of(chunk, sample), sample.time_ns, weight_ns,
-                          stack_of(chunk, sample), chunk.label_sets[sample.labels]);
+                          stack_of(chunk, sample),
+                          {chunk.label_sets[sample.labels], chunk.contexts_of(sample.context)});
     }
   }
 }
@@ -124,7 +125,7 @@ void Replay::add_wall(const Recording& chunk, int64_t period_ns) {
       if (sample.time_ns > next_look_ns_) continue;
       has_seen_any = true;
       builder_.observe_wall(key_of(chunk, sample), next_look_ns_, stack_of(chunk, sample), sample.state,
-                            chunk.label_sets[sample.labels]);
+                            {chunk.label_sets[sample.labels], chunk.contexts_of(sample.context)});
     }
     if (!has_seen_any) {
       next_look_ns_ = first_ns.value_or(chunk.end_ns);

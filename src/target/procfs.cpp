@@ -37,7 +37,14 @@ std::optional<Mapping> parse_mapping(std::string_view line) {
   std::string_view path = trim(line);
   const bool deleted = path.ends_with(kDeleted);
   if (deleted) path.remove_suffix(kDeleted.size());
-  return Mapping{*start, *end, *offset, *inode, permissions.contains('x'), deleted, std::string(path)};
+  return Mapping{*start,
+                 *end,
+                 *offset,
+                 *inode,
+                 permissions.contains('x'),
+                 deleted,
+                 std::string(path),
+                 permissions.contains('w')};
 }
 
 }  // namespace

@@ -18,6 +18,7 @@ struct Mapping {
   bool executable = false;
   bool deleted = false;
   std::string path;  // without " (deleted)"; empty for anonymous memory
+  bool writable = false;
   bool operator==(const Mapping&) const = default;
 };
 std::vector<Mapping> parse_maps(std::string_view text);

@@ -114,4 +114,19 @@ bool send_with_descriptor(int socket, std::string_view message, int descriptor) 
   return sendmsg(socket, &header, MSG_DONTWAIT | MSG_NOSIGNAL) == static_cast<ssize_t>(message.size());
 }
 
+Fd receive_descriptor(int socket) {
+  char message = 0;
+  iovec data{&message, sizeof message};
+  // The kernel closes those that find no room.
+  alignas(cmsghdr) std::array<char, CMSG_LEN(sizeof(int))> control{};
+  msghdr header{
+      .msg_iov = &data, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+  if (recvmsg(socket, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0) return {};
+  const cmsghdr* rights = CMSG_FIRSTHDR(&header);
+  if (rights == nullptr || rights->cmsg_type != SCM_RIGHTS || rights->cmsg_len != control.size()) return {};
+  int descriptor = -1;
+  std::memcpy(&descriptor, CMSG_DATA(rights), sizeof descriptor);
+  return Fd(descriptor);
+}
+
 }  // namespace hotprobe::target

@@ -22,5 +22,7 @@ sockaddr_un socket_address(std::string_view path);
 
 // One message with one descriptor attached. It makes only system calls, and never waits.
 bool send_with_descriptor(int socket, std::string_view message, int descriptor);
+// Takes one message, and returns the descriptor that came with it, if any. It never waits.
+Fd receive_descriptor(int socket);
 
 }  // namespace hotprobe::target

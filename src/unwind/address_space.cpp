@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "target/symbol_cache.h"
 #include "unwind/moved_code.h"
 
 namespace hotprobe::unwind {
@@ -92,10 +93,12 @@ const NativeSite* AddressSpace::native_site(uint64_t address) {
   // A runtime's own code can follow the ELF segments in one file.
   if (!in_file) return nullptr;
   if (sites_.size() >= kMaxCachedSites) sites_.clear();
+  const std::optional<uint64_t> start = module.eh_frame().function_start(*in_file);
   NativeSite site{.frame = builder_.intern_frame(module.frame_at(*in_file)),
                   .rule = module.eh_frame().rule_at(*in_file),
                   .in_libc = module.name().starts_with("libc.") || module.name().starts_with("ld-musl"),
-                  .starts_function = module.eh_frame().function_start(*in_file) == in_file};
+                  .starts_function = start == in_file,
+                  .function = start ? address - (*in_file - *start) : 0};
   return &sites_.emplace(address, std::move(site)).first->second;
 }
 
@@ -139,7 +142,8 @@ std::optional<ElfFile> AddressSpace::open_elf(const Mapping& mapping) const {
   return vdso ? std::optional(std::move(*vdso)) : std::nullopt;
 }
 
-// Beside the library, where dotnet-symbol puts it, or by build id in the target's root or in ours.
+// Beside the library, where dotnet-symbol puts it, or by build id in the target's root, in ours or in our
+// cache.
 std::optional<ElfFile> AddressSpace::open_debug_file(const Mapping& mapping, const ElfFile& elf) const {
   const std::string id = elf.build_id();
   if (id.size() < 4 || elf.has_section(".symtab")) return std::nullopt;
@@ -149,7 +153,7 @@ std::optional<ElfFile> AddressSpace::open_debug_file(const Mapping& mapping, con
   for (const target::Process* owner : {&process_, self ? &*self : &process_}) {
     const auto root = owner->root();
     if (!root) continue;
-    for (const std::string& path : {mapping.path + ".dbg", by_id}) {
+    for (const std::string& path : {mapping.path + ".dbg", by_id, target::cached_symbols_path(id)}) {
       if (auto file = parse_elf(root->open_file(path)); file && file->build_id() == id) return file;
     }
   }

@@ -18,6 +18,7 @@ struct NativeSite {
   std::optional<FrameRule> rule;
   bool in_libc = false;
   bool starts_function = false;
+  uint64_t function = 0;  // where that starts, if it is known
 };
 
 // The executable mappings of a process, and the ELF files behind them, each read when it is first needed.

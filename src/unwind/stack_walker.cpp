@@ -42,14 +42,17 @@ std::optional<Walk> StackWalker::walk(const Snapshot& snapshot) {
   }
   if (pending_) return std::nullopt;
   if (!trail.is_whole) trail.frames.push_back(truncated_);
+  trail.places.resize(trail.frames.size());
   std::ranges::reverse(trail.frames);
-  return Walk{std::move(trail.frames), trail.managed_ip};
+  std::ranges::reverse(trail.places);
+  return Walk{std::move(trail.frames), trail.managed_ip, std::move(trail.places)};
 }
 
 void StackWalker::follow(Trail& trail, Registers registers, bool interrupted, const Snapshot& snapshot) {
   for (bool hidden = false; trail.frames.size() < kMaxFrames;) {
     const Step next = hidden ? step_hidden(registers, snapshot) : step(registers, interrupted, snapshot);
     trail.frames.push_back(next.frame);
+    trail.places.push_back({registers.sp(), registers.ip(), next.function});
     if (next.is_managed && trail.managed_ip == 0) trail.managed_ip = registers.ip();
     trail.is_whole = next.is_root;
     if (next.is_root) return;
@@ -176,7 +179,8 @@ StackWalker::Step StackWalker::step_managed(const profile::FrameRef& frame, cons
   return {.frame = frame,
           .caller = caller,
           .is_managed = true,
-          .caller_hidden = returns_to != nullptr && returns_to->starts_function};
+          .caller_hidden = returns_to != nullptr && returns_to->starts_function,
+          .function = site.method_start};
 }
 
 // For code whose prologue was freed before we could read it. If it has no frame, the frame pointer is its
@@ -204,7 +208,7 @@ StackWalker::Step StackWalker::step_hidden(const Registers& registers, const Sna
 
 StackWalker::Step StackWalker::step_native(const NativeSite& site, const Registers& registers,
                                            bool interrupted, const Snapshot& snapshot) {
-  Step next{.frame = site.frame};
+  Step next{.frame = site.frame, .function = site.function};
   if (site.rule) {
     next.is_root = site.rule->is_outermost();
     next.caller = site.rule->caller_of(registers, snapshot.stack);

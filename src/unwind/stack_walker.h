@@ -16,11 +16,19 @@ using arch::Snapshot;
 
 constexpr size_t kMaxFrames = 1024;
 
+// Where a frame is. What is not known is 0.
+struct Place {
+  uint64_t sp = 0;
+  uint64_t ip = 0;
+  uint64_t function = 0;  // where its code starts
+};
+
 struct Walk {
   // Root first. A stack that is deeper than kMaxFrames, or cannot be followed to its root, starts with
   // [truncated].
   std::vector<profile::FrameRef> frames;
-  uint64_t managed_ip = 0;  // where the innermost managed method is
+  uint64_t managed_ip = 0;    // where the innermost managed method is
+  std::vector<Place> places;  // of the frames that the walker found
 };
 
 // Turns snapshots into named stacks: native frames by .eh_frame, managed ones by frame pointers.
@@ -39,9 +47,11 @@ class StackWalker {
     bool is_managed = false;
     bool caller_interrupted = false;
     bool caller_hidden = false;  // its registers are right, but for the instruction pointer
+    uint64_t function = 0;
   };
   struct Trail {
     std::vector<profile::FrameRef> frames;  // leaf first
+    std::vector<Place> places;
     uint64_t managed_ip = 0;
     bool is_whole = false;  // it has reached the root
   };

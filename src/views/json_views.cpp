@@ -4,7 +4,9 @@
 
 #include "analysis/activity.h"
 #include "analysis/busy_methods.h"
+#include "base/text.h"
 #include "files/runtime_tables.h"
+#include "profile/request_spans.h"
 #include "profile/units.h"
 #include "views/json.h"
 
@@ -95,10 +97,11 @@ Json process_json(const Recording& facts) {
           {"throttled_ns", usage.throttled_ns}};
 }
 
-Json head_json(const Summary& summary) {
+Json head_json(const Summary& summary, std::vector<Finding> first_findings = {}) {
   const Recording& facts = summary.facts();
   Json findings = Json::array();
-  for (const Finding& finding : summary.findings()) {
+  std::ranges::move(summary.findings(), std::back_inserter(first_findings));
+  for (const Finding& finding : first_findings) {
     findings.push_back({{"kind", finding.kind},
                         {"title", finding.title},
                         {"method", finding.method.empty() ? Json() : Json(finding.method)},
@@ -127,8 +130,17 @@ std::string methods_text(Json& head, const Summary& summary, Event event, bool i
   const int64_t total = shown.total.weight;
   head["total"] = total;
   if (event == Event::wall) head["idle_ns"] = shown.idle.weight;
+  std::multimap<std::string, Detail> details;
+  for (const Detail& detail : summary.details().of(event)) details.emplace(detail.subject, detail);
   return list_text(shown.methods, [&](const HotMethod& method) {
     Json row = frame_json(method.frame);
+    for (auto [entry, end] = details.equal_range(method.frame.function);
+         entry != end && is_type_frame(method.frame); ++entry) {
+      const Detail& detail = entry->second;
+      if (event == Event::alloc) row["large_bytes"] = detail.weight;
+      if (event == Event::exception)
+        row["messages"].push_back({{"text", detail.text}, {"count", detail.weight}});
+    }
     row.update({{"self", method.self.weight},
                 {"total", method.total.weight},
                 {"self_percent", percent(method.self.weight, total)},
@@ -193,7 +205,53 @@ Json endpoint_json(const HotEndpoint& row) {
           {"wall_ns", row.wall_ns},
           {"runnable_ns", row.runnable_ns},
           {"waiting_ns", row.waiting_ns},
-          {"samples", row.samples}};
+          {"samples", row.samples},
+          {"requests", or_null(row.requests)},
+          {"mean_ns", or_null(row.durations.mean_ns())},
+          {"p95_ns", or_null(row.durations.quantile_ns(0.95))},
+          {"longest_ns", or_null(row.longest_ns)}};
+}
+
+Json request_json(const TimedRequest& row) {
+  Json steps = Json::array();
+  for (const RequestStep& step : row.steps)
+    steps.push_back({{"kind", to_string(step.kind)},
+                     {"name", step.name},
+                     {"start_ns", step.start_ns},
+                     {"duration_ns", step.duration_ns},
+                     {"status", text_or_null(step.status)}});
+  return {{"name", row.name},
+          {"start_ns", row.start_ns},
+          {"duration_ns", row.duration_ns},
+          {"status", or_null(parse_number<int>(row.status))},
+          {"finished", row.status != kUnfinishedStatus},
+          {"trace_id", text_or_null(row.context.trace_id)},
+          {"span_id", row.context.span_id},
+          {"cpu_ns", row.time_ns(RequestStep::Kind::cpu)},
+          {"queries", row.count(RequestStep::Kind::query)},
+          {"query_ns", row.time_ns(RequestStep::Kind::query)},
+          {"steps", std::move(steps)}};
+}
+
+Json query_json(const HotQuery& row) {
+  return {{"name", row.name},
+          {"count", or_null(row.count)},
+          {"time_ns", row.time_ns},
+          {"longest_ns", or_null(row.longest_ns)},
+          {"per_request", or_null(row.per_request())},
+          {"caller", text_or_null(row.caller())},
+          {"endpoint", text_or_null(row.endpoint)},
+          {"method", text_or_null(row.method)}};
+}
+
+Json lock_wait_json(const Detail& row) {
+  return {{"name", row.subject}, {"time_ns", row.weight}, {"held_by", row.text}};
+}
+
+Json frames_json(const CallTree& tree, StackId node) {
+  Json frames = Json::array();
+  for (const Frame* frame : tree.path(node)) frames.push_back(frame_json(*frame));
+  return frames;
 }
 
 Json gc_tally_json(const GcTally& tally, Json row) {
@@ -266,6 +324,12 @@ std::string view_json(const Summary& summary, const ViewOptions& options) {
   if (view == View::threads) return document(head, {{"rows", threads_text(summary)}});
   if (view == View::endpoints)
     return document(head, {{"rows", list_text(summary.endpoints().busiest_first(), endpoint_json)}});
+  if (view == View::requests)
+    return document(head, {{"rows", list_text(summary.requests().slowest_first(), request_json)}});
+  if (view == View::queries)
+    return document(head, {{"rows", list_text(summary.queries().longest_first(), query_json)}});
+  if (view == View::locks)
+    return document(head, {{"rows", list_text(summary.details().of(Event::wall), lock_wait_json)}});
   if (view == View::lifecycle) {
     return document(head, {{"rows", list_text(summary.threads().oldest_first(), lifecycle_json)}});
   }
@@ -289,19 +353,49 @@ std::string top_json(const Summary& summary, Event event) {
   return document(head, {{"rows", rows}, {"threads", threads_text(summary)}});
 }
 
-std::string dump_json(const Summary& summary, std::span<const ThreadGroup> groups) {
+std::string dump_json(const Summary& summary, std::span<const ThreadGroup> groups, const Waits& waits) {
   const auto group_json = [&](const ThreadGroup& group) {
     Json json{{"count", group.threads.size()}, {"cpu_ns", group.cpu_ns}, {"idle", group.idle}};
     for (const HotThread* row : group.threads) {
       Json thread = thread_json(row->thread);
-      thread.update({{"state", to_string(row->last_state)}, {"cpu_ns", row->cpu_ns}});
+      thread.update({{"state", to_string(row->last_state)},
+                     {"cpu_ns", row->cpu_ns},
+                     {"endpoint", text_or_null(row->last_endpoint)},
+                     {"held_by", text_or_null(row->last_holder)}});
       json["threads"].push_back(std::move(thread));
     }
-    json["frames"] = Json::array();
-    for (const Frame* frame : summary.tree().path(group.node)) json["frames"].push_back(frame_json(*frame));
+    json["frames"] = frames_json(summary.tree(), group.node);
     return json;
   };
-  return document(head_json(summary), {{"groups", list_text(groups, group_json)}});
+  const auto await_json = [](const AwaitGroup& group) {
+    Json json{{"count", group.count},
+              {"endpoint", text_or_null(group.endpoint)},
+              {"awaited", text_or_null(group.awaited)},
+              {"idle", is_idle(group, files::frame_rules())}};
+    for (const Frame& frame : group.frames) json["frames"].push_back(frame_json(frame));
+    return json;
+  };
+  const auto party_json = [&](uint32_t ns_id) {
+    const HotThread* row = find_thread(summary, ns_id);
+    if (row == nullptr) return ns_id == 0 ? Json() : Json{{"ns_id", ns_id}};
+    Json json = thread_json(row->thread);
+    json.update({{"state", to_string(row->last_state)},
+                 {"frames", frames_json(summary.tree(), row->last_wall_node)}});
+    return json;
+  };
+  const auto lock_json = [&](const AwaitedLock& lock) {
+    Json json{{"kind", lock.kind},
+              {"type", text_or_null(lock.type)},
+              {"owner", party_json(lock.owner)},
+              {"held_by", text_or_null(last_holder(summary, lock))}};
+    for (const uint32_t waiter : lock.waiters) json["waiters"].push_back(party_json(waiter));
+    return json;
+  };
+  Json head = head_json(summary, find_deadlocks(summary, waits.locks));
+  for (const std::string& note : waits.notes) head["notes"].push_back(note);
+  return document(head, {{"groups", list_text(groups, group_json)},
+                         {"awaits", list_text(waits.awaits, await_json)},
+                         {"locks", list_text(waits.locks, lock_json)}});
 }
 
 std::string callers_json(const Summary& summary, Event event, const CallTree& tree,

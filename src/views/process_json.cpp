@@ -8,9 +8,6 @@ namespace {
 std::string document_text(const Json& json) {
   return json.dump(-1, ' ', true, Json::error_handler_t::replace);
 }
-Json text_or_null(const std::string& text) {
-  return text.empty() ? Json() : Json(text);
-}
 
 Json dumped_thread_json(const runtime::ThreadDump& thread) {
   return {{"pid", thread.pid},

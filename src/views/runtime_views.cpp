@@ -112,10 +112,23 @@ void add_type_section(Page& page, const Summary& summary, Event event, size_t li
   } else {
     page.heading("Exceptions", plural(total.weight, "throw"));
   }
-  Table table{{{"SHARE"}, {unit == Unit::bytes ? "BYTES" : "COUNT"}, {"TYPE", Fit::name}}};
-  for (const HotMethod& row : std::span(types).first(std::min(limit, types.size())))
+  constexpr size_t kMessagesOfType = 3;
+  const std::vector<analysis::Detail> details = summary.details().of(event);
+  Table table{{{"SHARE"}, {unit == Unit::bytes ? "BYTES" : "COUNT"}, {"LARGE OBJECTS"}, {"TYPE", Fit::name}}};
+  for (const HotMethod& row : std::span(types).first(std::min(limit, types.size()))) {
     table.rows.push_back({format_share(row.self.weight, total.weight), format_weight(row.self.weight, unit),
-                          row.frame.function});
+                          "", row.frame.function});
+    size_t shown = 0;
+    for (const analysis::Detail& detail : details) {
+      if (detail.subject != row.frame.function || ++shown > kMessagesOfType) continue;
+      if (event == Event::alloc) {
+        table.rows.back()[2] = format_weight(detail.weight, unit);
+      } else {
+        table.rows.push_back(
+            {"", format_weight(detail.weight, unit), "", {"  " + detail.text, Style::faint}});
+      }
+    }
+  }
   page.table(table);
   add_more_line(page, types.size(), limit);
 }

@@ -5,6 +5,7 @@
 #include "analysis/busy_methods.h"
 #include "base/text.h"
 #include "views/json_views.h"
+#include "views/request_views.h"
 #include "views/runtime_views.h"
 #include "views/tables.h"
 
@@ -54,7 +55,9 @@ void add_method_section(Page& page, const Summary& summary, const ViewOptions& o
   const Recording& facts = summary.facts();
   const bool brief = options.view == View::summary;
   if (!summary.has(event)) {
-    if (brief && facts.events.empty() && (summary.gc().has_details() || !summary.startup().empty())) return;
+    if (brief && facts.events.empty() &&
+        (summary.requests().count() > 0 || summary.gc().has_details() || !summary.startup().empty()))
+      return;
     page.gap();
     page.line({{"No samples: ", Style::warning}, why_empty(summary.quality(), facts)});
     return;
@@ -114,33 +117,6 @@ void add_other_events(Page& page, const Summary& summary, const ViewOptions& opt
   }
 }
 
-void add_endpoint_section(Page& page, const Summary& summary, const ViewOptions& options) {
-  const std::vector<HotEndpoint> endpoints = summary.endpoints().busiest_first();
-  const bool brief = options.view == View::summary;
-  if (endpoints.empty() && brief) return;
-  const std::optional<int64_t> requests = summary.facts().usage.requests;
-  page.heading("Endpoints",
-               requests ? "the time of all their requests, of which " + format_count(*requests) + " began"
-                        : "the time of all their requests");
-  if (endpoints.empty()) return page.line({"No sample was taken in a request of a PHP server."}, 2);
-  const auto time = [&](Event event, int64_t ns) {
-    return summary.has(event) ? format_weight(ns, Unit::nanoseconds) : "";
-  };
-  const size_t limit = options.limit.value_or(brief ? kSummaryRows : kViewRows);
-  const int64_t all_cpu_ns = summary.total(Event::cpu).weight;
-  Table table{{{"WALL"}, {"WAITING"}, {"RUNNABLE"}, {"CPU"}, {"OF ALL CPU"}, {"ENDPOINT", Fit::name}}};
-  for (const HotEndpoint& row : std::span(endpoints).first(std::min(limit, endpoints.size()))) {
-    table.rows.push_back({time(Event::wall, row.wall_ns),
-                          time(Event::wall, row.waiting_ns),
-                          row.runnable_ns > 0 ? time(Event::wall, row.runnable_ns) : "",
-                          time(Event::cpu, row.cpu_ns),
-                          all_cpu_ns > 0 ? format_share(row.cpu_ns, all_cpu_ns) : "",
-                          {row.name, Style::strong}});
-  }
-  page.table(table);
-  add_more_line(page, endpoints.size(), limit);
-}
-
 void add_thread_section(Page& page, const Summary& summary, const ViewOptions& options) {
   const std::vector<const HotThread*> threads = summary.threads().busiest_first();
   size_t limit = kViewRows;
@@ -187,6 +163,9 @@ Result<> print_view(const Summary& summary, const ViewOptions& options) {
   if (options.view == View::summary) add_findings(page, summary.findings());
   if (shows(View::methods)) add_method_section(page, summary, options);
   if (shows(View::endpoints)) add_endpoint_section(page, summary, options);
+  if (shows(View::requests)) add_request_section(page, summary, options);
+  if (shows(View::queries)) add_query_section(page, summary, options);
+  if (shows(View::locks)) add_lock_section(page, summary, options);
   // Threads and their stays are known only from sampling.
   const std::vector<Event>& recorded = summary.facts().events;
   const bool sampled = options.view != View::summary ||
@@ -200,7 +179,8 @@ Result<> print_view(const Summary& summary, const ViewOptions& options) {
       page.heading("Thread lifecycle", "oldest first");
       add_lifecycle(page, summary, options.limit.value_or(SIZE_MAX));
     }
-  } else if (!shows(View::methods) && !shows(View::gc) && !shows(View::startup)) {
+  } else if (options.view == View::threads || options.view == View::lifecycle ||
+             options.view == View::stacks) {
     page.gap();
     page.line({"This view needs threads and times, and the file has none."});
   }

@@ -6,9 +6,23 @@
 
 namespace hotprobe::views {
 
-enum class View : uint8_t { summary, methods, threads, lifecycle, stacks, endpoints, gc, startup, events };
-constexpr std::array<std::string_view, 9> kViewNames{"summary",   "methods", "threads", "lifecycle", "stacks",
-                                                     "endpoints", "gc",      "startup", "events"};
+enum class View : uint8_t {
+  summary,
+  methods,
+  threads,
+  lifecycle,
+  stacks,
+  endpoints,
+  requests,
+  queries,
+  locks,
+  gc,
+  startup,
+  events
+};
+constexpr std::array<std::string_view, 12> kViewNames{"summary", "methods",   "threads",  "lifecycle",
+                                                      "stacks",  "endpoints", "requests", "queries",
+                                                      "locks",   "gc",        "startup",  "events"};
 
 struct ViewOptions {
   View view = View::summary;

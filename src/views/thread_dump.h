@@ -2,9 +2,11 @@
 #pragma once
 
 #include "analysis/summary.h"
+#include "profile/waits.h"
 
 namespace hotprobe::views {
 
-std::string thread_dump_report(const analysis::Summary& summary, bool with_idle_stacks, bool json);
+std::string thread_dump_report(const analysis::Summary& summary, const profile::Waits& waits,
+                               bool with_idle_stacks, bool json);
 
 }  // namespace hotprobe::views

@@ -44,7 +44,7 @@ def _libraries(app: str) -> dict[str, Path]:
     """All the files of an image: where each goes, and where it comes from."""
     system = Path("/lib/x86_64-linux-gnu")
     cxx = ["libstdc++.so.6", "libgcc_s.so.1"]
-    if app == "musl":
+    if app.endswith("musl"):
         return {
             "lib/ld-musl-x86_64.so.1": tools.installed(Path("/lib/ld-musl-x86_64.so.1")),
             "lib/ld-linux-x86-64.so.2": tools.built("native") / "libmusl_shim.so",

@@ -48,9 +48,9 @@ class Profile:
         self.path = path
         self.result = result
 
-    def stacks(self, event: str) -> Stacks:
+    def stacks(self, event: str, *options: str) -> Stacks:
         folded = self.path.with_suffix(f".{event}.folded")
-        self._hotprobe("convert", self.path, folded, "-e", event)
+        self._hotprobe("convert", self.path, folded, "-e", event, *options)
         return Stacks.from_folded(folded)
 
     @functools.cached_property

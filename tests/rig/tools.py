@@ -16,6 +16,8 @@ RUNTIMES = {"3.1": "3.1.32", "6": "6.0.36", "8": "8.0.15", "10": "10.0.0", "11":
 if (CACHE / "dotnet-8.0.22").exists():  # what setup.sh takes from NuGet where there is no micromamba
     RUNTIMES["8"] = "8.0.22"
 LATEST = "10"
+# Only the tests that depend on the layout of the runtime's memory run on these too.
+ODD_RUNTIMES = {"7": "7.0.20", "9": "9.0.23"}
 
 
 class Missing(Exception):
@@ -37,7 +39,7 @@ def program(name: str) -> Path:
 
 
 def dotnet_root(runtime: str) -> Path:
-    return installed(CACHE / f"dotnet-{RUNTIMES[runtime]}/lib/dotnet")
+    return installed(CACHE / f"dotnet-{(RUNTIMES | ODD_RUNTIMES)[runtime]}/lib/dotnet")
 
 
 def need_root() -> None:

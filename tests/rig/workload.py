@@ -22,7 +22,8 @@ class Workload(Child):
 
     def _await_ready(self) -> None:
         try:
-            self.version: str = self._answer()["version"]
+            self.greeting = self._answer()
+            self.version: str = self.greeting["version"]
             self.pid = self._find_pid()
             self.ask("ping")
         except BaseException:
@@ -96,13 +97,11 @@ class Workload(Child):
 
 
 def launch_command(runtime: str = tools.LATEST, app: str = "app") -> list[Path]:
-    """`app` is a folder of build/workloads; all but "app" bring their own runtime."""
-    if app != "app":
-        return [tools.public(tools.built(app)) / "Workloads"]
-    return [
-        tools.public(tools.dotnet_root(runtime)) / "dotnet",
-        tools.public(tools.built(app)) / "Workloads.dll",
-    ]
+    """`app` is a folder of build/workloads; all but "app" and "service" bring their own runtime."""
+    program = tools.public(tools.built(app)) / ("Service" if app.startswith("service") else "Workloads")
+    if app not in ("app", "service"):
+        return [program]
+    return [tools.public(tools.dotnet_root(runtime)) / "dotnet", program.with_suffix(".dll")]
 
 
 class HostWorkload(Workload):

@@ -40,4 +40,23 @@ std::vector<uint64_t> loaded_addresses(std::string_view code, uint64_t address) 
   return addresses;
 }
 
+// Matches `jmp` and `jcc` with 32 bits, up to the padding after the function.
+std::vector<uint64_t> jump_targets(std::string_view code, uint64_t address) {
+  code = code.substr(0, code.find("\xCC\xCC"));
+  std::vector<uint64_t> targets;
+  for (size_t at = 0; at + 5 <= code.size(); ++at) {
+    const bool is_conditional = at > 0 && code[at - 1] == '\x0F' && (code[at] & 0xF0) == 0x80;
+    if (code[at] == '\xE9' || is_conditional)
+      targets.push_back(address + at + 5 + ByteReader(code.substr(at + 1)).read<int32_t>());
+  }
+  return targets;
+}
+
+std::optional<Jump> leading_jump(std::string_view code, uint64_t address) {
+  const bool is_indirect = code.starts_with("\xFF\x25");
+  const size_t operand = is_indirect ? 2 : 1;
+  if ((!is_indirect && !code.starts_with('\xE9')) || code.size() < operand + 4) return std::nullopt;
+  return Jump{address + operand + 4 + ByteReader(code.substr(operand)).read<int32_t>(), is_indirect};
+}
+
 }  // namespace hotprobe::arch

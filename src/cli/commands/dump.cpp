@@ -29,10 +29,13 @@ Result<> dump(runtime::Drivers drivers, DumpArguments& arguments) {
 
   std::map<reach::Origin, std::string> reports;
   std::map<reach::Origin, analysis::Summary> sampled;
+  std::map<reach::Origin, profile::Waits> waits;
   const auto take = [&](const reach::Origin& origin, const reach::DumpRequest::Answer& answer) {
     if (const auto* chunk = std::get_if<profile::Recording>(&answer)) {
       const analysis::SummaryOptions lines{.detail = analysis::CallTree::Detail::lines};
       sampled.try_emplace(origin, files::frame_rules(), lines).first->second.add(*chunk);
+    } else if (const auto* read = std::get_if<profile::Waits>(&answer)) {
+      waits[origin] = *read;
     } else {
       reports[origin] = views::stack_dump_report(std::get<runtime::DescribedDump>(answer), arguments.json);
     }
@@ -40,7 +43,7 @@ Result<> dump(runtime::Drivers drivers, DumpArguments& arguments) {
   };
   Result<> dumped = reach::run(target, arguments.request, {take});
   for (const auto& [origin, summary] : sampled)
-    reports[origin] = views::thread_dump_report(summary, arguments.idle, arguments.json);
+    reports[origin] = views::thread_dump_report(summary, waits[origin], arguments.idle, arguments.json);
 
   views::PodSections sections(target.is_several, arguments.json);
   for (const auto& [origin, report] : reports) HP_CHECK(sections.add(origin.pod, origin.container, report));
@@ -51,13 +54,14 @@ Result<> dump(runtime::Drivers drivers, DumpArguments& arguments) {
 }  // namespace
 
 void add_dump_command(CommandLine& command_line, runtime::Drivers drivers) {
-  Command& command = command_line.add("dump", "Show every thread's stack now, and diagnose what is stuck");
+  Command& command =
+      command_line.add("dump", "Show every thread's stack and pending await now, and diagnose what is stuck");
   command.alias("status");  // as phptrace spells it
   const auto arguments = std::make_shared<DumpArguments>();
   arguments->target.add_target_to(command, /*has_devices=*/false);
   arguments->target.add_spellings_to(command);
   command.option("-d,--duration", "TIME", arguments->duration, "How long to gather evidence (default 400ms)");
-  command.flag("--idle", arguments->idle, "Show the stacks of idle threads too");
+  command.flag("--idle", arguments->idle, "Show the stacks of idle threads and awaits too");
   command.flag("--args", arguments->request.stacks.arguments, "PHP: show the arguments of each call");
   command.flag("--native", arguments->request.stacks.native,
                "PHP: show the C frames too; this may pause it briefly");

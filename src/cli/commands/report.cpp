@@ -47,7 +47,8 @@ Result<View> parse_view(const ReportArguments& arguments) {
   const auto* found = std::ranges::find(kViewNames, to_lower(arguments.view));
   if (found == kViewNames.end()) {
     return fail_usage(
-        "'{}' is not a view; use methods, threads, lifecycle, stacks, endpoints, gc, startup or events",
+        "'{}' is not a view; use methods, threads, lifecycle, stacks, endpoints, requests, queries, locks, "
+        "gc, startup or events",
         arguments.view);
   }
   const auto view = static_cast<View>(found - kViewNames.begin());
@@ -57,8 +58,9 @@ Result<View> parse_view(const ReportArguments& arguments) {
   return view;
 }
 
-ServerQuery::Need need_for(View view) {
-  const bool totals_do = view == View::summary || view == View::methods || view == View::endpoints;
+ServerQuery::Need need_for(View view, const SampleChoice& choice) {
+  const bool totals_do = choice.trace_id.empty() && (view == View::summary || view == View::methods ||
+                                                     view == View::endpoints || view == View::locks);
   return totals_do ? ServerQuery::Need::timeline_if_cheap : ServerQuery::Need::timeline;
 }
 
@@ -68,11 +70,12 @@ Result<> report(const ReportArguments& arguments) {
   if (arguments.limit > 0) options.limit = arguments.limit;
   if (options.view == View::events && arguments.server.is_set())
     return fail_usage("the view events needs a file: a server keeps profiles, not events");
-  if (options.view == View::events && (!arguments.choice.endpoints.empty() || !arguments.choice.own.empty() ||
-                                       arguments.choice.range.is_set()))
-    return fail_usage("--endpoint, --own, --from and --to do not go with the view events");
-  HP_TRY(const Input input,
-         arguments.server.input(arguments.file, arguments.choice.range, need_for(options.view)));
+  if (options.view == View::events &&
+      (!arguments.choice.endpoints.empty() || !arguments.choice.trace_id.empty() ||
+       !arguments.choice.own.empty() || arguments.choice.range.is_set()))
+    return fail_usage("--endpoint, --trace-id, --own, --from and --to do not go with the view events");
+  HP_TRY(const Input input, arguments.server.input(arguments.file, arguments.choice.range,
+                                                   need_for(options.view, arguments.choice)));
   if (options.view == View::events) {
     return print_events(
         arguments.file,
@@ -96,7 +99,8 @@ Result<> report(const ReportArguments& arguments) {
       .detail = arguments.lines ? CallTree::Detail::lines : CallTree::Detail::methods,
       .threads = lists_threads ? ThreadTable::Keep::everything : ThreadTable::Keep::busiest,
       .always_cpu_stacks = options.event == profile::Event::cpu,
-      .each_collection = options.view == View::gc};
+      .each_collection = options.view == View::gc,
+      .each_request = options.view == View::requests};
   Summary summary(frame_rules(), wanted);
   CallersView callers(wanted);
   HP_CHECK(arguments.choice.read(input, options.event, [&](const profile::Recording& chunk) -> Result<> {
@@ -120,12 +124,13 @@ void add_report_command(CommandLine& command_line) {
   Command& command = command_line.add("report", "Show a recording, or a profile of another tool");
   const auto arguments = std::make_shared<ReportArguments>();
   command.argument("FILE", arguments->file, "A recording, or a profile of another tool");
-  command.option(
-      "--view", "VIEW", arguments->view,
-      "methods, threads, lifecycle, stacks, endpoints, gc, startup or events; by default a summary");
+  command.option("--view", "VIEW", arguments->view,
+                 "methods, threads, lifecycle, stacks, endpoints, requests, queries, locks, gc, startup or "
+                 "events; by default a summary");
   command.option("-e,--event,--events", "EVENT", arguments->event,
                  "cpu, wall, alloc, lock or exception; in the view events, a part of the name");
-  command.suggest("--view", "methods threads lifecycle stacks endpoints gc startup events");
+  command.suggest("--view",
+                  "methods threads lifecycle stacks endpoints requests queries locks gc startup events");
   command.suggest("--event", "cpu wall alloc lock exception");
   command.option("--callers", "METHOD", arguments->callers,
                  "Show who calls this method; a part of its name will do");

@@ -37,9 +37,23 @@ Result<Moment> parse_moment(const std::string& text, int64_t unless_given_ns) {
       "'{}' is not a time in a file; write 10s for ten seconds after its start, or 2026-03-01T14:00", text);
 }
 
+// A traceparent has it between its first two dashes.
+Result<std::string> parse_trace_id(const std::string& text) {
+  const std::string lower = to_lower(trim(text));
+  const std::vector<std::string_view> parts = split(lower, '-');
+  const std::string_view id = parts[parts.size() == 4 ? 1 : 0];
+  const bool is_id = (parts.size() == 1 || parts.size() == 4) && (id.size() == 32 || id.size() == 16) &&
+                     id.find_first_not_of("0123456789abcdef") == npos;
+  if (!is_id && !text.empty())
+    return fail_usage("'{}' is not a trace id, which has 32 hex digits, or a span id, which has 16", text);
+  return std::string(id);
+}
+
 Failure no_such_endpoint(const files::Input& input, const std::string& pattern, bool has_endpoints) {
   if (!has_endpoints)
-    return fail("{} has no endpoints: only the samples of a PHP server know their request", input.name);
+    return fail(
+        "{} has no endpoints: only the samples of ASP.NET Core and of a PHP server know their request",
+        input.name);
   return fail_with_fix(fmt::format("{} has no samples of the endpoint {}", input.name, pattern),
                        "hotprobe report --view endpoints lists those that it has");
 }
@@ -58,8 +72,8 @@ std::optional<int64_t> parse_date(const std::string& text) {
 }
 
 void SampleChoice::add_to(Command& command) {
-  command.option("--endpoint", "PATTERN", endpoints,
-                 "PHP: only these requests, such as /cart or 'POST /api/*'");
+  command.option("--endpoint", "PATTERN", endpoints, "Only these requests, such as /cart or 'POST /api/*'");
+  command.option("--trace-id", "ID", trace_id, "Only the request with this trace id, traceparent or span id");
   add_own_option(command, own);
   command.option(
       "--from", "TIME", range.from,
@@ -72,6 +86,8 @@ Result<> SampleChoice::read(const files::Input& input, std::optional<Event> need
   const bool crops = range.is_set() && !input.bytes;
   HP_TRY(const Moment from, parse_moment(crops ? range.from : "", 0));
   HP_TRY(const Moment to, parse_moment(crops ? range.to : "", INT64_MAX));
+  HP_TRY(const std::string trace, parse_trace_id(trace_id));
+  bool has_trace = trace.empty();
   std::optional<int64_t> start_ns;
   int64_t end_ns = 0;
   bool in_range = false, has_endpoints = false, matched = endpoints.empty(), owns = own.empty();
@@ -93,6 +109,7 @@ Result<> SampleChoice::read(const files::Input& input, std::optional<Event> need
     }
     in_range = true;
     if (!endpoints.empty()) matched = analysis::keep_labelled(chunk, is_wanted) || matched;
+    if (!trace.empty()) has_trace = analysis::keep_trace(chunk, trace) || has_trace;
     owns = claim_own_code(chunk.frames, own) || owns;
     return handle(std::move(chunk));
   }));
@@ -102,6 +119,10 @@ Result<> SampleChoice::read(const files::Input& input, std::optional<Event> need
                 format_time(start_ns.value_or(0)));
   }
   if (!matched) return no_such_endpoint(input, endpoints.front(), has_endpoints);
+  if (!has_trace) {
+    return fail_with_fix(fmt::format("{} has nothing of the trace {}", input.name, trace),
+                         "a short request seldom gets a sample; record -e cpu,wall,requests keeps each");
+  }
   if (!owns)
     print_warning(fmt::format("no method, assembly or file of {} matches --own {}", input.name, own.front()));
   return {};

@@ -17,6 +17,7 @@ std::optional<int64_t> parse_date(const std::string& text);
 
 struct SampleChoice {
   std::vector<std::string> endpoints;
+  std::string trace_id;
   std::vector<std::string> own;
   TimeRange range;
 

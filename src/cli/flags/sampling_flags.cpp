@@ -20,9 +20,11 @@ Result<> read_flag(std::string_view flag, std::string_view text, T& value, Parse
 }  // namespace
 
 void SamplingFlags::add_events_to(Command& command) {
-  command.option("-e,--events,--event", "LIST", events_,
-                 "Any of cpu, wall, and for .NET alloc, lock, exception, gc, jit (default cpu,wall)");
-  command.suggest("--events", "cpu wall alloc lock exception gc jit");
+  command.option(
+      "-e,--events,--event", "LIST", events_,
+      "Any of cpu, wall, and for .NET requests, alloc, lock, exception, gc, jit (default cpu,wall)");
+  command.suggest("--events", "cpu wall requests alloc lock exception gc jit");
+  command.flag("--messages", messages_, "Save the messages of exceptions, which can hold private data");
   command.flag("--force", force_, "Use EventPipe also where that could get the target killed or frozen");
 }
 
@@ -34,6 +36,8 @@ void SamplingFlags::add_to(Command& command) {
   command.suggest("--engine", "auto probe perf");
   command.option("--max-overhead", "PERCENT", max_overhead_,
                  "Take fewer samples and events above this share of the target's CPU limit (default 2)");
+  command.option("--symbol-server", "URL", symbol_servers_,
+                 "Fetch the symbols of native libraries from this symbol server or debuginfod");
   add_own_option(command, own_);
 }
 
@@ -46,12 +50,16 @@ Result<reach::SampleRequest> SamplingFlags::request() const {
   HP_CHECK(read_flag("--engine", engine_, options.engine, capture::parse_engine));
   options.force = force_;
   options.own = own_;
-  if (events_.empty()) return request;
+  options.messages = messages_;
+  options.symbol_servers = symbol_servers_;
+  const auto needs_exceptions = fail_usage("--messages needs -e exception");
+  if (events_.empty()) return messages_ ? Result<reach::SampleRequest>(needs_exceptions) : request;
 
   const double cpu_hz = options.rates.cpu_hz;
   std::string list;
   for (const std::string& part : events_) list += (list.empty() ? "" : ",") + part;
   HP_CHECK(capture::choose_events(list, options));
+  if (messages_ && !options.events.exception) return needs_exceptions;
   // With wall time and no cpu, --rate can mean nothing else.
   if (options.rates.wall_hz > 0 && options.rates.cpu_hz == 0 && wall_rate_.empty() && !cpu_rate_.empty())
     options.rates.wall_hz = std::min(cpu_hz, 1000.0);

@@ -22,6 +22,8 @@ class SamplingFlags {
   std::string engine_;
   std::string max_overhead_;
   std::vector<std::string> own_;
+  std::vector<std::string> symbol_servers_;
+  bool messages_ = false;
   bool force_ = false;
 };
 

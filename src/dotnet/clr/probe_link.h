@@ -4,16 +4,23 @@
 #include <span>
 #include <string>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "wire/clr_protocol.h"
 #include "wire/ring.h"
 
 namespace hotprobe::dotnet::clr {
 
-// Our end of the probe's socket and shared memory. Nothing here waits.
+// Our end of the probe's socket and shared memory. Only the greeting is waited for.
 class ProbeLink {
  public:
-  static Result<ProbeLink> start(Fd connection, const wire::Command& start_command);
+  // The descriptor of its process's memory that the probe greets with, if it does.
+  static Fd take_greeting(const Fd& connection, Deadline deadline);
+  // `plan` may be null.
+  static Result<ProbeLink> start(Fd connection, const wire::Command& start_command,
+                                 const wire::CopyPlan* plan = nullptr);
+
+  void publish(const wire::CopyPlan& plan);
 
   // False if the probe is gone, or has not read what came before.
   bool send(wire::CommandType type, std::span<const wire::Lookup> lookups = {});
@@ -25,7 +32,7 @@ class ProbeLink {
 
   int fd() const { return connection_.get(); }
   wire::RingReader& ring() { return ring_; }
-  uint64_t ring_bytes() const { return memory_.get_deleter().size - wire::kSharedPageBytes; }
+  uint64_t ring_bytes() const { return memory_.get_deleter().size - wire::kRingOffset; }
   const wire::SharedPage& page() const { return *reinterpret_cast<const wire::SharedPage*>(memory_.get()); }
 
  private:

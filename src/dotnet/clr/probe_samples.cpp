@@ -17,7 +17,8 @@ profile::ThreadState to_model(wire::ThreadState state) {
 class ProbeSamples::Sample : public sampling::RawSample {
  public:
   Sample(ProbeSamples& owner, SampleRecord record, sampling::ThreadKey of)
-      : RawSample(of, record.sample.time_ns, sizeof record + record.stack_bytes.size()),
+      : RawSample(of, record.sample.time_ns,
+                  sizeof record + record.stack_bytes.size() + record.objects.size()),
         owner_(owner),
         record_(std::move(record)) {}
 
@@ -34,17 +35,26 @@ class ProbeSamples::Sample : public sampling::RawSample {
 
   void deliver(sampling::Pipeline& pipeline) override {
     const wire::Sample& sample = record_.sample;
-    sampling::Frames& frames = walk_->frames;
+    context::SampleContext& context = owner_.context_;
+    if (sample.origin == Origin::signal) context.name_runtime(*walk_, thread, sample.in_pause != 0);
     const bool lacks_tail = sample.native_call != 0 && sample.origin != Origin::signal;
-    if (sample.native_call != 0 && !lacks_tail) owner_.tails_.remember(sample.native_call, frames);
-    if (sample.cpu_ns > 0)
-      pipeline.add_cpu(*this, sample.cpu_ns,
-                       lacks_tail ? owner_.tails_.complete(sample.native_call, frames) : frames);
+    if (sample.native_call != 0 && !lacks_tail) owner_.tails_.remember(sample.native_call, walk_->frames);
+    if (sample.cpu_ns == 0 && sample.state == wire::ThreadState::not_asked) return;
+
+    if (*waits_for_lock_) walk_->frames.push_back(owner_.builder_.marker_frame(profile::kLockWaitName));
+    context::SampleContext::Described described =
+        context.describe(walk_->frames, walk_->places, record_.objects);
+    if (sample.cpu_ns > 0) {
+      pipeline.add_cpu(
+          *this, sample.cpu_ns,
+          lacks_tail ? owner_.tails_.complete(sample.native_call, described.frames) : described.frames,
+          described.tags);
+    }
     if (sample.state == wire::ThreadState::not_asked) return;
     if (sample.origin == Origin::unchanged)
       return pipeline.wall().observe_state(thread, sample.wall_time_ns, to_model(sample.state), false);
-    if (*waits_for_lock_) frames.push_back(owner_.builder_.marker_frame(profile::kLockWaitName));
-    pipeline.wall().observe(thread, sample.wall_time_ns, std::move(frames), to_model(sample.state));
+    context.observe_wall(pipeline.wall(), {thread, sample.thread, sample.wall_time_ns, record_.stack_bytes},
+                         to_model(sample.state), std::move(described), record_.objects);
   }
 
  private:

@@ -31,11 +31,12 @@ std::optional<Record> read_sample(ByteReader& reader) {
   const auto sample = reader.read<wire::Sample>();
   const uint64_t size =
       uint64_t{sample.top_bytes} + uint64_t{sample.link_count} * sizeof(wire::FrameLink) + sample.root_bytes;
-  if (size != reader.remaining() || sample.code_bytes > sample.code.size() || !is_span(sample.cpu_ns) ||
+  if (size + sample.object_bytes != reader.remaining() || sample.object_bytes > wire::kMaxCopyBytes ||
+      sample.code_bytes > sample.code.size() || !is_span(sample.cpu_ns) ||
       sample.origin > wire::Origin::unsampled || sample.state > wire::ThreadState::asleep) {
     return std::nullopt;
   }
-  return SampleRecord{sample, std::string(reader.rest())};
+  return SampleRecord{sample, std::string(reader.bytes(size)), std::string(reader.rest())};
 }
 
 std::optional<Record> read_method(ByteReader& reader) {

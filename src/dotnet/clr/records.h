@@ -14,6 +14,7 @@ namespace hotprobe::dotnet::clr {
 struct SampleRecord {
   wire::Sample sample;
   std::string stack_bytes;
+  std::string objects;
   // It points into this record.
   arch::Snapshot snapshot() const;
 };

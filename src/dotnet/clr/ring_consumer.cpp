@@ -25,13 +25,14 @@ int64_t clock_offset(const wire::Hello& hello) {
 }  // namespace
 
 RingConsumer::RingConsumer(const SamplerTarget& target, ProbeLink& link, const wire::Hello& hello,
-                           profile::RecordingBuilder& builder)
+                           Readers readers, profile::RecordingBuilder& builder)
     : link_(link),
       builder_(builder),
       start_ns_(builder.chunk().start_ns),
       clock_offset_ns_(clock_offset(hello)),
-      code_(builder, pdbs_of(target.process, target.maps, builder)),
-      samples_(target.process, builder, code_),
+      context_(std::move(readers.context)),
+      code_(builder, std::move(readers.find_pdb)),
+      samples_(target.process, builder, code_, *context_),
       pipeline_({target.process, builder, sampling::ThreadRegistry::Ids::targets, hello.probe_thread},
                 managed_wall_stacks(builder), builder),
       threads_to_watch_(threads_.scan(start_ns_)),
@@ -49,6 +50,7 @@ void RingConsumer::consume(int64_t give_up_before_ns) {
     next_forgetting_ = Deadline::after(kSecond);
   }
   ask_questions(now_ns);
+  if (const wire::CopyPlan* plan = context_->take_new_plan()) link_.publish(*plan);
 }
 
 void RingConsumer::finish(int64_t end_ns, bool probe_gone) {
@@ -144,6 +146,7 @@ void RingConsumer::handle(SampleRecord& record) {
   const int64_t time_ns = record.sample.time_ns = to_unix(record.sample.time_ns);
   record.sample.wall_time_ns = to_unix(record.sample.wall_time_ns);
   if (record.sample.cpu_ns > 0) ++cpu_samples_;
+  context_->learn_from(record.objects);
   const auto thread = threads_.key_of(record.sample.thread, time_ns);
   if (time_ns <= end_ns_) pipeline_.push(samples_.wrap(std::move(record), thread));
 }

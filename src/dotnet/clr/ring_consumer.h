@@ -6,11 +6,17 @@
 
 namespace hotprobe::dotnet::clr {
 
+// What is read from the process itself. It is ready before the probe starts, whose first look needs the plan.
+struct Readers {
+  FindPdb find_pdb;
+  std::unique_ptr<context::SampleContext> context;
+};
+
 // Reads the probe's records, passes each to the part that it concerns, and asks the probe what those parts
 // want to know.
 class RingConsumer {
  public:
-  RingConsumer(const SamplerTarget& target, ProbeLink& link, const wire::Hello& hello,
+  RingConsumer(const SamplerTarget& target, ProbeLink& link, const wire::Hello& hello, Readers readers,
                profile::RecordingBuilder& builder);
 
   // Samples older than `give_up_before_ns` wait no longer for their names.
@@ -63,6 +69,7 @@ class RingConsumer {
   int64_t clock_offset_ns_;  // Unix time minus the probe's
   int64_t end_ns_ = INT64_MAX;
 
+  std::unique_ptr<context::SampleContext> context_;
   ProbeCode code_;
   ProbeSamples samples_;
   sampling::Pipeline pipeline_;

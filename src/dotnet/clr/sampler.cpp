@@ -84,7 +84,7 @@ bool await_detach(const target::Process& process, const runtime::Runtime& runtim
 class Sampler : public profile::Source {
  public:
   Sampler(const SamplerTarget& target, Attachment attachment, ProbeLink link, const wire::Hello& hello,
-          profile::Rates rates, bool has_signal, profile::RecordingBuilder& builder)
+          Readers readers, profile::Rates rates, bool has_signal, profile::RecordingBuilder& builder)
       : has_signal_(has_signal),
         rates_(rates),
         process_(target.process),
@@ -92,7 +92,7 @@ class Sampler : public profile::Source {
         builder_(builder),
         attachment_(std::move(attachment)),
         link_(std::move(link)),
-        consumer_(target, link_, hello, builder) {}
+        consumer_(target, link_, hello, std::move(readers), builder) {}
 
   int64_t poll() override {
     const int64_t now_ns = unix_ns();
@@ -231,8 +231,13 @@ Result<std::unique_ptr<profile::Source>> start_sampler(const SamplerTarget& targ
   HP_TRY(Attachment attachment, attach(process, target.runtime, target.maps));
   if (!*attachment.journal)
     builder.add_note("no journal was kept, because the host has no writable folder for it");
+  Readers readers{pdbs_of(process, target.maps, builder)};
+  readers.context = std::make_unique<context::SampleContext>(
+      process, target.runtime, readers.find_pdb, builder,
+      ProbeLink::take_greeting(attachment.connection, Deadline::after(kSetUpNs)));
   HP_TRY(ProbeLink link, ProbeLink::start(std::move(attachment.connection),
-                                          start_command(target, rates, signal_free.has_value())));
+                                          start_command(target, rates, signal_free.has_value()),
+                                          readers.context->take_new_plan()));
   builder.chunk().start_ns = unix_ns();
   HP_TRY(const wire::Hello hello, await_hello(process, link));
   if (hello.signal_taken != 0) {
@@ -243,8 +248,8 @@ Result<std::unique_ptr<profile::Source>> start_sampler(const SamplerTarget& targ
     }
     return signal_taken(process);
   }
-  auto sampler = std::make_unique<Sampler>(target, std::move(attachment), std::move(link), hello, rates,
-                                           signal_free.has_value(), builder);
+  auto sampler = std::make_unique<Sampler>(target, std::move(attachment), std::move(link), hello,
+                                           std::move(readers), rates, signal_free.has_value(), builder);
   sampler->poll();
   sampler->await_sampling();
   return sampler;

@@ -10,8 +10,7 @@
 
 namespace hotprobe::dotnet::clr {
 
-// Null if the assembly has none.
-using FindPdb = std::function<const pdb::PortablePdb*(const std::string& assembly_path)>;
+using pdb::FindPdb;
 
 // The portable PDBs of a target's assemblies, each looked for once. The process and the builder must outlive
 // it.

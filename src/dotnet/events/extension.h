@@ -33,6 +33,8 @@ class Destination {
   // With the event's thread and stack; the type becomes the leaf.
   virtual void add_sample(profile::Event kind, const nettrace::Event& event, int64_t time_ns, int64_t weight,
                           TypeKey type) = 0;
+  // For the sample that has just been added.
+  virtual void label_sample(const char* name, std::string_view value) = 0;
 };
 
 class Extension {
@@ -44,6 +46,8 @@ class Extension {
   virtual void survey(const nettrace::Event& /*event*/) {}
   // Every event of every provider. Only those of one thread are in time order.
   virtual void on_event(const nettrace::Event& event, int64_t time_ns, Destination& destination) = 0;
+  // A new stream begins. The events of a window stand for the time around it too.
+  virtual void on_stream(bool /*is_window*/) {}
   // The runtime has dropped events, so a start may never get its end.
   virtual void on_loss() {}
   // Before each cut of the builder. Every event before `settled_ns` has been seen; if `last`, that is the

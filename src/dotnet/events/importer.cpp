@@ -73,7 +73,8 @@ class Importer::State : public Destination {
 
   void add_sample(Event kind, const nettrace::Event& event, int64_t time_ns, int64_t weight,
                   TypeKey type) override {
-    if (!has_room(time_ns)) return;
+    has_new_sample_ = has_room(time_ns);
+    if (!has_new_sample_) return;
     declare(kind);
     const ThreadState state = kind == Event::cpu    ? ThreadState::running
                               : kind == Event::wall ? ThreadState::waiting
@@ -87,6 +88,10 @@ class Importer::State : public Destination {
                                 type});
     if (kind == Event::exception && event.type->provider == kRuntimeProvider)
       queue_.entries().back().thrown = Throw::read(event.payload, info_.pointer_size);
+  }
+
+  void label_sample(const char* name, std::string_view value) override {
+    if (has_new_sample_) queue_.label_last({{name, std::string(value)}});
   }
 
  private:
@@ -234,6 +239,7 @@ class Importer::State : public Destination {
   Period kept_;
   std::vector<Period> ended_streams_;  // since the last flush
   bool streaming_ = false;
+  bool has_new_sample_ = false;
   size_t first_entry_of_stream_ = 0;
   int64_t start_ns_ = 0;
   int64_t latest_ns_ = 0;

@@ -7,6 +7,7 @@
 
 #include "dotnet/events/blocking.h"
 #include "dotnet/names/type_spelling.h"
+#include "profile/dimensions.h"
 #include "profile/runtime_spans.h"
 
 namespace hotprobe::dotnet::events {
@@ -52,6 +53,13 @@ uint32_t SampleQueue::keep_stack(const nettrace::Event& event) {
   addresses_.insert(addresses_.end(), event.stack.begin(), event.stack.end());
   known = stacks_.size();
   return known - 1;
+}
+
+void SampleQueue::label_last(const Labels& labels) {
+  if (label_sets_.size() > Dimensions::kMaxLabelSets && !label_ids_.contains(labels)) return;
+  const auto [known, is_new] = label_ids_.try_emplace(labels, label_sets_.size());
+  if (is_new) label_sets_.push_back(labels);
+  entries_.back().sample.labels = known->second;
 }
 
 void SampleQueue::forget_stack_keys() {
@@ -180,6 +188,7 @@ void SampleQueue::flush(std::span<const std::string> types) {
     Sample sample = entry.sample;
     sample.stack = named_stack(entry, types);
     sample.weight = scaled_weight(entry);
+    sample.labels = builder_.intern_labels(label_sets_[sample.labels]);
     if (sample.event == Event::wall) {
       if (state_by_leaf_)
         sample.state = stacks_[entry.sample.stack].blocks ? ThreadState::waiting : ThreadState::running;

@@ -16,7 +16,7 @@ class SampleQueue {
   static constexpr int64_t kHeaviestSample = int64_t{1} << 50;
 
   struct Entry {
-    profile::Sample sample;  // its `stack` is one of keep_stack()
+    profile::Sample sample;  // its `stack` is one of keep_stack(), and its `labels` are the queue's
     ThreadKey thread = 0;
     TypeKey type = kNoType;
     double scale = 1;  // of its weight
@@ -35,6 +35,7 @@ class SampleQueue {
   void forget_stack_keys();
 
   std::vector<Entry>& entries() { return entries_; }
+  void label_last(const profile::Labels& labels);
   // In entries, with a long stack counting as several.
   size_t load() const { return entries_.size() + addresses_.size() / 8; }
 
@@ -82,6 +83,8 @@ class SampleQueue {
   bool state_by_leaf_;
   std::unordered_map<profile::FrameRef, bool> blocking_;
   std::vector<Entry> entries_;
+  std::map<profile::Labels, profile::LabelSetId> label_ids_;
+  std::vector<profile::Labels> label_sets_{{}};
   std::vector<uint64_t> addresses_;
   std::vector<KeptStack> stacks_;
   std::vector<uint32_t> by_key_;         // an index into stacks_, plus 1

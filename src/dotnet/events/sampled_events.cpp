@@ -2,9 +2,11 @@
 #include <cmath>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "dotnet/events/runtime_extensions.h"
 #include "dotnet/events/survey.h"
 #include "dotnet/nettrace/metadata.h"
+#include "profile/runtime_spans.h"
 
 namespace hotprobe::dotnet::events {
 namespace {
@@ -18,6 +20,8 @@ enum EventId : uint32_t {
 };
 
 constexpr double kMeanSamplingBytes = 102'400;
+constexpr uint32_t kLargeObjects = 1;  // the kind of heap
+constexpr size_t kMaxMessageBytes = 400;
 constexpr size_t kMaxWaits = 1 << 16;
 
 class SampledEvents : public Extension {
@@ -34,6 +38,9 @@ class SampledEvents : public Extension {
       ByteReader reader(event.payload);
       destination.add_sample(profile::Event::exception, event, time_ns, 1,
                              destination.type_named(nettrace::read_text(reader)));
+      if (wanted_.messages)
+        destination.label_sample(profile::kMessageLabel,
+                                 valid_utf8(nettrace::read_text(reader).substr(0, kMaxMessageBytes)));
     }
   }
 
@@ -60,16 +67,18 @@ class SampledEvents : public Extension {
   static void add_tick(const nettrace::Event& event, int64_t time_ns, Destination& destination) {
     ByteReader reader(event.payload);
     uint64_t bytes = reader.read<uint32_t>();
+    const auto heap = reader.read<uint32_t>();
     std::string type;
     if (event.type->version >= 2) {
-      reader.skip(6);  // kind of heap, and runtime instance
+      reader.skip(2);  // runtime instance
       bytes = reader.read<uint64_t>();
       reader.skip(destination.info().pointer_size);
       type = nettrace::read_text(reader);
     }
-    if (reader.ok())
-      destination.add_sample(profile::Event::alloc, event, time_ns, static_cast<int64_t>(bytes),
-                             destination.type_named(type));
+    if (!reader.ok()) return;
+    destination.add_sample(profile::Event::alloc, event, time_ns, static_cast<int64_t>(bytes),
+                           destination.type_named(type));
+    if (heap == kLargeObjects) destination.label_sample(profile::kHeapLabel, profile::kLargeObjectHeap);
   }
 
   // Each byte is picked with the same chance, so an object counts as its size over its chance of being
@@ -77,7 +86,8 @@ class SampledEvents : public Extension {
   static void add_sampled_object(const nettrace::Event& event, int64_t time_ns, Destination& destination) {
     const uint32_t pointer_size = destination.info().pointer_size;
     ByteReader reader(event.payload);
-    reader.skip(6 + pointer_size);
+    const auto heap = reader.read<uint32_t>();
+    reader.skip(2 + pointer_size);
     const std::string type = nettrace::read_text(reader);
     reader.skip(pointer_size);
     const auto size =
@@ -86,6 +96,7 @@ class SampledEvents : public Extension {
     destination.add_sample(profile::Event::alloc, event, time_ns,
                            std::llround(size / -std::expm1(-size / kMeanSamplingBytes)),
                            destination.type_named(type));
+    if (heap == kLargeObjects) destination.label_sample(profile::kHeapLabel, profile::kLargeObjectHeap);
   }
 
   void start_wait(const nettrace::Event& event, int64_t time_ns) {

@@ -15,7 +15,9 @@ struct Wanted {
   bool exception = false;
   bool gc = false;
   bool jit = false;
-  bool loads = false;  // of assemblies and types
+  bool loads = false;     // of assemblies and types
+  bool messages = false;  // of exceptions, which can hold anything
+  bool requests = false;  // an extension takes these, from providers of their own
 
   static Wanted everything() { return {true, true, true, true, true, true, true}; }
 };

@@ -7,6 +7,7 @@ namespace {
 
 constexpr CommandId kStopTracing{0x02, 0x01};
 constexpr CommandId kCollectTracing2{0x02, 0x03};  // the newest that every runtime from 3.1 has
+constexpr CommandId kCollectTracing3{0x02, 0x04};
 constexpr CommandId kCollectTracing4{0x02, 0x05};
 constexpr uint32_t kNettraceFormat = 1;
 
@@ -22,6 +23,7 @@ Result<uint64_t> start_tracing(int socket, const TracingRequest& request, Deadli
     append_raw(payload, true);  // stacks
   } else {
     append_raw(payload, request.rundown);
+    if (!request.stacks) append_raw(payload, false);
   }
   append_raw(payload, static_cast<uint32_t>(request.providers.size()));
   for (const Provider& provider : request.providers) {
@@ -30,8 +32,11 @@ Result<uint64_t> start_tracing(int socket, const TracingRequest& request, Deadli
     append_string(payload, provider.name);
     append_string(payload, provider.arguments);
   }
-  HP_TRY(const Reply reply,
-         exchange(socket, chooses_rundown ? kCollectTracing4 : kCollectTracing2, payload, deadline));
+  HP_TRY(const Reply reply, exchange(socket,
+                                     chooses_rundown  ? kCollectTracing4
+                                     : request.stacks ? kCollectTracing2
+                                                      : kCollectTracing3,
+                                     payload, deadline));
   if (chooses_rundown && reply.error == kUnknownCommand) return fail_with_code(ENOSYS, "rundown keywords");
   const auto session = ByteReader(reply.payload).read<uint64_t>();
   if (session == 0) return fail("the runtime refused an EventPipe session (0x{:08X})", reply.error);

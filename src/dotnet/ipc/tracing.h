@@ -25,6 +25,7 @@ struct TracingRequest {
   uint64_t rundown_keywords = kDefaultRundown;
   std::vector<Provider> providers;
   bool forces_buffer = false;  // it is not cut to what other sessions leave of the target's memory
+  bool stacks = true;          // to do without takes .NET 8, and a session without a rundown
 };
 
 // Returns the session's id. From then on the socket carries its nettrace stream. ENOSYS if the runtime is too

@@ -4,6 +4,7 @@
 
 #include "dotnet/clr/preflight.h"
 #include "dotnet/live/perf_map_file.h"
+#include "dotnet/objects/clr.h"
 #include "dotnet/runtime/diagnostics_port.h"
 #include "dotnet/runtime/suspension.h"
 #include "perf/event.h"
@@ -55,7 +56,9 @@ class Doctor {
       return checkup_.need("started", started, "");
     check_probe();
     check_perf();
-    if (!has_socket_ && perf_works_ && found_.deployment != runtime::Deployment::native_aot) check_names();
+    const bool has_jit = found_.deployment != runtime::Deployment::native_aot;
+    const bool is_readable = has_jit && found_.major >= 6 && check_memory();
+    if (!has_socket_ && perf_works_ && has_jit && !is_readable) check_names();
     if (!checkup_.obstacle) {
       checkup_.engine = kProbeEngine;
       checkup_.outlook = "work, with the probe: cpu and wall time";
@@ -100,6 +103,19 @@ class Doctor {
     checkup_.pass("perf engine", *reach == perf::Reach::kernel_too
                                      ? "it may sample user and kernel code"
                                      : "it may sample user code; kernel code needs CAP_PERFMON");
+  }
+
+  bool check_memory() {
+    const auto clr = objects::Clr::open(process_, found_);
+    if (clr) {
+      checkup_.pass("memory", has_socket_ ? "it tells requests, awaits and lock owners"
+                                          : "it tells the names of methods, awaits and lock owners");
+    } else {
+      checkup_.checks.push_back({"memory", Status::warning,
+                                 clr.error().message + ", so dump shows no awaits or lock owners",
+                                 clr.error().fix});
+    }
+    return clr.has_value();
   }
 
   // For a runtime that cannot be asked for them.

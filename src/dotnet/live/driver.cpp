@@ -10,6 +10,7 @@
 #include "dotnet/live/event_feed.h"
 #include "dotnet/live/perf_source.h"
 #include "dotnet/live/perf_wall.h"
+#include "dotnet/live/wait_reader.h"
 #include "dotnet/runtime/diagnostics_port.h"
 #include "dotnet/runtime/owners.h"
 #include "dotnet/runtime/suspension.h"
@@ -44,10 +45,13 @@ Result<std::unique_ptr<profile::Source>> start_probe(const Context& context) {
 
 EventFeed::Runtime describe_for_feed(const Context& context) {
   const Subject& subject = context.subject;
-  return {.major = runtime_of(subject)->major,
-          .cpu_limit = context.cgroup.cpu_limit(),
-          .read_cpu_ns = [&subject] { return subject.process.cpu_time_ns(); },
-          .find_line = clr::lines_from(clr::pdbs_of(subject.process, subject.maps, context.builder))};
+  return {
+      .major = runtime_of(subject)->major,
+      .cpu_limit = context.cgroup.cpu_limit(),
+      .read_cpu_ns = [&subject] { return subject.process.cpu_time_ns(); },
+      .find_line = clr::lines_from(clr::pdbs_of(subject.process, subject.maps, context.builder)),
+      .survey =
+          [&subject] { return dotnet::context::survey_application(subject.process, *runtime_of(subject)); }};
 }
 
 Facts facts_of(const runtime::Runtime& found) {
@@ -111,8 +115,13 @@ class DotnetInstance : public Instance, public EventProvider, public WorkQueue {
     return counters::read_pool_queue_length(port, cancelled);
   }
 
+  const hotprobe::runtime::WaitReader* waits() const override {
+    return found_.major >= 6 && found_.deployment != Deployment::native_aot ? &waits_ : nullptr;
+  }
+
  private:
   runtime::Runtime found_;
+  WaitReader waits_;
 };
 
 Result<std::unique_ptr<Instance>> detect_instance(const target::Process& process,

@@ -9,6 +9,8 @@
 #include "dotnet/mono/extensions.h"
 #include "dotnet/mono/provider.h"
 #include "dotnet/nettrace/reader.h"
+#include "dotnet/requests/happenings.h"
+#include "dotnet/requests/request_events.h"
 
 namespace hotprobe::dotnet::live {
 namespace {
@@ -30,16 +32,20 @@ constexpr auto kLaneKinds =
     std::to_array<std::pair<std::string_view, Switch>>({{"alloc", &events::Wanted::alloc},
                                                         {"lock", &events::Wanted::lock},
                                                         {"exception", &events::Wanted::exception},
-                                                        {"gc", &events::Wanted::gc}});
+                                                        {"gc", &events::Wanted::gc},
+                                                        {"request", &events::Wanted::requests}});
 
-events::Wanted wanted_of(const hotprobe::runtime::Events& asked, const EventFeed::Runtime& runtime) {
+events::Wanted wanted_of(const hotprobe::runtime::Options& options, const EventFeed::Runtime& runtime) {
+  const hotprobe::runtime::Events& asked = options.events;
   return {.samples = runtime.is_sampled_by_eventpipe,
           .alloc = asked.alloc,
           .lock = asked.lock,
           .exception = asked.exception,
           .gc = asked.gc,
           .jit = asked.jit,
-          .loads = asked.loads};
+          .loads = asked.loads,
+          .messages = options.messages,
+          .requests = asked.requests};
 }
 
 size_t count_lanes(const events::Wanted& wanted, const EventFeed::Runtime& runtime) {
@@ -93,7 +99,7 @@ EventFeed::EventFeed(ipc::Endpoint& endpoint, const Runtime& runtime,
                      const hotprobe::runtime::Options& options, profile::RecordingBuilder& builder)
     : endpoint_(endpoint),
       runtime_(runtime),
-      wanted_(wanted_of(options.events, runtime)),
+      wanted_(wanted_of(options, runtime)),
       max_overhead_(options.max_overhead),
       force_(options.force),
       builder_(builder),
@@ -143,6 +149,8 @@ Result<> EventFeed::prepare_listing() {
 }
 
 Result<> EventFeed::start() {
+  if (wanted_.requests && (!runtime_.is_desktop || (runtime_.major > 0 && runtime_.major < 6)))
+    return fail("-e requests needs ASP.NET Core 6 or later");
   // The sessions share what one may take.
   HP_TRY(const uint32_t all_mb, choose_buffer_mb());
   const uint32_t buffer_mb = std::max<uint32_t>(1, all_mb / (1 + count_lanes(wanted_, runtime_)));
@@ -164,14 +172,33 @@ Result<> EventFeed::start() {
   return open_lanes(buffer_mb);
 }
 
+EventLane::Foreign EventFeed::plan_requests() {
+  Result<context::Application> application =
+      runtime_.survey ? runtime_.survey() : fail("the process is out of sight");
+  const std::optional<bool> is_taken = application ? application->is_filter_taken : std::nullopt;
+  if (!is_taken) {
+    builder_.add_note(
+        "a process has one filter for DiagnosticSource, so a tool that uses it, such as dotnet-monitor, gets "
+        "no more of those events");
+  } else if (*is_taken) {
+    builder_.add_note(
+        force_ ? "another tool has lost its filter for DiagnosticSource, and gets no more of those events"
+               : "requests lack their status, trace id and SQL, because another tool uses the process's one "
+                 "filter for DiagnosticSource. Fix: --force takes it from that tool");
+  }
+  return {requests::providers(force_ || is_taken != true),
+          requests::make_request_events(application ? std::move(application->routes) : profile::Routes())};
+}
+
 Result<> EventFeed::open_lanes(uint32_t buffer_mb) {
   const EventLane::Shared shared{endpoint_,      builder_,  code_,         budget_,
                                  runtime_.major, buffer_mb, max_overhead_, runtime_.read_cpu_ns};
   for (const auto& [name, kind] : kLaneKinds) {
     if (!runtime_.is_desktop || !(wanted_.*kind)) continue;
-    events::Wanted only;
+    events::Wanted only{.messages = wanted_.messages};
     only.*kind = true;
-    lanes_.push_back(std::make_unique<EventLane>(shared, lanes_.size(), name, only));
+    lanes_.push_back(std::make_unique<EventLane>(shared, lanes_.size(), name, only,
+                                                 only.requests ? plan_requests() : EventLane::Foreign()));
     HP_CHECK(lanes_.back()->open(Deadline::after(kAnswerNs)));
   }
   return {};

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "dotnet/context/application.h"
 #include "dotnet/eventpipe/safe_rundown.h"
 #include "dotnet/eventpipe/sampler_guard.h"
 #include "dotnet/events/importer.h"
@@ -25,10 +26,11 @@ class EventFeed : public hotprobe::runtime::EventSource {
     // MonoVM, on phones and in browsers, spreads one event over two providers. So all are in one session
     // there.
     bool is_desktop = true;
-    std::function<std::optional<int64_t>()> read_cpu_ns;  // empty if the process is out of sight
-    FindLine find_line;                                   // likewise
-    bool is_sampled_by_eventpipe = false;                 // for wall time, where no engine can reach it
-    std::shared_ptr<ipc::Endpoint> own_endpoint;          // kept as long as the feed; may be null
+    std::function<std::optional<int64_t>()> read_cpu_ns;   // empty if the process is out of sight
+    FindLine find_line;                                    // likewise
+    std::function<Result<context::Application>()> survey;  // likewise
+    bool is_sampled_by_eventpipe = false;                  // for wall time, where no engine can reach it
+    std::shared_ptr<ipc::Endpoint> own_endpoint;           // kept as long as the feed; may be null
   };
   EventFeed(ipc::Endpoint& endpoint, const Runtime& runtime, const hotprobe::runtime::Options& options,
             profile::RecordingBuilder& builder);
@@ -60,6 +62,7 @@ class EventFeed : public hotprobe::runtime::EventSource {
   // False once the stream is over.
   bool read(Stream& stream);
   void end_listing();
+  EventLane::Foreign plan_requests();
   Result<> open_lanes(uint32_t buffer_mb);
   double cpu_limit() const;
   int64_t start_ns(const nettrace::TraceInfo& info) const;

@@ -16,6 +16,7 @@ constexpr int64_t kDrainEveryNs = 10 * kMillisecond;
 // The runtime sends its events ten times a second.
 constexpr int64_t kLongestDelayNs = kSecond;
 constexpr uint32_t kCriticalLevel = 1;
+constexpr int kFirstWithoutStacks = 8;
 constexpr int64_t kLongestStopNs = 200 * kMillisecond;
 constexpr size_t kMaxHeldBytes = 64 << 20;
 // However wrong the estimate, the events are not taken for more of a thread's time than this.
@@ -24,6 +25,8 @@ constexpr double kLargestSlowdown = 0.7;
 constexpr double kLargestCorrection = 8;
 
 std::string_view consequence(const events::Wanted& wanted) {
+  if (wanted.requests)
+    return "requests between those are missing, long ones most of all, and none are counted";
   if (wanted.gc) return "collections between those are missing";
   if (wanted.lock) return "the weights allow for that, but a wait is cut at the end of its window";
   return "the weights allow for that, so totals are estimates";
@@ -47,11 +50,13 @@ struct EventLane::Stream {
   std::string held;
 };
 
-EventLane::EventLane(const Shared& shared, size_t index, std::string_view name, const events::Wanted& wanted)
+EventLane::EventLane(const Shared& shared, size_t index, std::string_view name, const events::Wanted& wanted,
+                     Foreign foreign)
     : shared_(shared),
       index_(index),
       name_(name),
       wanted_(wanted),
+      foreign_(std::move(foreign)),
       importer_(shared.builder, shared.code,
                 {.wanted = wanted,
                  .start_ns =
@@ -59,7 +64,9 @@ EventLane::EventLane(const Shared& shared, size_t index, std::string_view name, 
                        return unix_from_monotonic(
                            std::clamp(info.start_ticks, stream_->asked_ns, stream_->answered_ns));
                      },
-                 .shares_threads = true}),
+                 .shares_threads = true,
+                 .extensions = foreign_.extension ? std::vector{foreign_.extension.get()}
+                                                  : std::vector<events::Extension*>()}),
       meter_(importer_, shared.runtime_major) {}
 
 EventLane::~EventLane() = default;
@@ -70,8 +77,13 @@ EventLane::Moment EventLane::now() const {
 
 Result<> EventLane::open(Deadline deadline) {
   const auto [keywords, level] = events::subscription_for(wanted_, shared_.runtime_major, false);
-  const ipc::TracingRequest request{.buffer_mb = shared_.buffer_mb,
-                                    .providers = {{std::string(events::kRuntimeProvider), keywords, level}}};
+  ipc::TracingRequest request{.buffer_mb = shared_.buffer_mb,
+                              .providers = {{std::string(events::kRuntimeProvider), keywords, level}}};
+  if (foreign_.extension) {
+    request.providers = foreign_.providers;
+    request.stacks = shared_.runtime_major < kFirstWithoutStacks;
+    foreign_.extension->on_stream(window_ns_ > 0);
+  }
   const int64_t asked_ns = monotonic_ns();
   auto session = eventpipe::Session::start(shared_.endpoint, request, deadline, {.lease_ns = kLaneLeaseNs});
   due_ns_ = unix_ns() + kRetryNs;
@@ -241,7 +253,7 @@ void EventLane::flush(bool names_ready) {
   }
   if (window_ns_ > 0) note_windows();
   // A deadlock sends nothing, so only our clock tells that its waits go on.
-  if (wanted_.lock && stream_ && window_ns_ == 0) {
+  if ((wanted_.lock || wanted_.requests) && stream_ && window_ns_ == 0) {
     read();
     importer_.settle(unix_ns() - kLongestDelayNs);
   }

@@ -29,8 +29,15 @@ class EventLane {
     std::function<std::optional<int64_t>()> read_cpu_ns;  // of the whole process; may be empty
   };
 
+  // For events that are not the runtime's own, and need no stacks.
+  struct Foreign {
+    std::vector<ipc::Provider> providers;
+    std::unique_ptr<events::Extension> extension;
+  };
+
   // `index` is its kind in the budget.
-  EventLane(const Shared& shared, size_t index, std::string_view name, const events::Wanted& wanted);
+  EventLane(const Shared& shared, size_t index, std::string_view name, const events::Wanted& wanted,
+            Foreign foreign);
   ~EventLane();
 
   Result<> open(Deadline deadline);
@@ -70,6 +77,7 @@ class EventLane {
   size_t index_;
   std::string_view name_;
   events::Wanted wanted_;
+  Foreign foreign_;
   events::Importer importer_;
   events::CostMeter meter_;
   std::unique_ptr<Stream> stream_;

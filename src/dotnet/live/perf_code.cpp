@@ -18,14 +18,15 @@ constexpr int64_t kRefreshOnMissNs = 100 * kMillisecond;
 
 }  // namespace
 
-PerfCode::PerfCode(const target::Process& process, std::span<const target::Mapping> maps, CodeMap* map,
-                   profile::RecordingBuilder& builder)
+PerfCode::PerfCode(const target::Process& process, clr::FindPdb find_pdb, CodeMap* map,
+                   objects::CodeFinder* finder, profile::RecordingBuilder& builder)
     : process_(process),
       map_(map),
+      finder_(finder),
       builder_(builder),
       address_space_(process, builder, *this),
       memory_(openat(process.folder(), "mem", O_RDONLY | O_CLOEXEC)) {
-  if (map != nullptr) map->set_find_line(clr::lines_from(clr::pdbs_of(process, maps, builder)));
+  if (map != nullptr) map->set_find_line(clr::lines_from(std::move(find_pdb)));
 }
 
 std::string PerfCode::read_code(uint64_t address) const {
@@ -63,14 +64,24 @@ unwind::JitSite PerfCode::outline(uint64_t address) {
   return site;
 }
 
+// What is found there now is taken to have been there a moment ago, when the sample was.
+const Code* PerfCode::look_up(uint64_t address, int64_t time_ns) {
+  constexpr int64_t kAskAgainNs = 200 * kMillisecond;
+  if (address == UINT64_MAX) return nullptr;
+  map_->replace(finder_->code_at(address).value_or(
+      Code{.start = address, .size = 1, .kind = CodeKind::stub, .unload_ns = unix_ns() + kAskAgainNs}));
+  return map_->find(address, time_ns);
+}
+
 unwind::JitSite PerfCode::find(uint64_t address, int64_t time_ns) {
   if (map_ == nullptr || knowledge_ == Knowledge::none_yet) return {};
   const Code* code = map_->find(address, time_ns);
+  if (code == nullptr && finder_ != nullptr && process_.alive()) code = look_up(address, time_ns);
   if (code == nullptr)
     return {.kind = knowledge_ == Knowledge::complete ? SiteKind::not_a_method : SiteKind::unknown};
   if (code->size == 0 && !is_in_precompiled(*code, address)) return {};
   // By now, the place of unloaded code may hold other code.
-  if (!code->first_bytes && code->end_of_life_ns() == kForEver) code->first_bytes = read_code(code->start);
+  if (!code->first_bytes && code->end_of_life_ns() > unix_ns()) code->first_bytes = read_code(code->start);
   return clr::site_in(*map_, *code, address, builder_);
 }
 

@@ -5,11 +5,13 @@
 
 #include "dotnet/clr/managed_code.h"
 #include "dotnet/clr/source_lines.h"
+#include "dotnet/objects/code_finder.h"
 #include "unwind/stack_walker.h"
 
 namespace hotprobe::dotnet::live {
 
-// Tells the unwinder about managed code, from the map that EventPipe or a perf map fills.
+// Tells the unwinder about managed code, from the map that EventPipe, a perf map or the runtime's memory
+// fills.
 class PerfCode : public dotnet::clr::ManagedCode {
  public:
   // What it means that an address is not in the map.
@@ -19,8 +21,8 @@ class PerfCode : public dotnet::clr::ManagedCode {
     complete,  // it is a stub
   };
 
-  // `map` is null if there is none.
-  PerfCode(const target::Process& process, std::span<const target::Mapping> maps, CodeMap* map,
+  // `map` is null if there is none. With a `finder`, the map is filled from the runtime's memory.
+  PerfCode(const target::Process& process, clr::FindPdb find_pdb, CodeMap* map, objects::CodeFinder* finder,
            profile::RecordingBuilder& builder);
 
   void set_knowledge(Knowledge knowledge) { knowledge_ = knowledge; }
@@ -36,12 +38,14 @@ class PerfCode : public dotnet::clr::ManagedCode {
     uint64_t size = 0;
   };
 
+  const Code* look_up(uint64_t address, int64_t time_ns);
   bool is_in_precompiled(const Code& code, uint64_t address);
   std::optional<Extent> precompiled_function(const target::Mapping& mapping, uint64_t address) const;
   const target::Mapping* mapping_of(uint64_t address);
 
   const target::Process& process_;
   CodeMap* map_;
+  objects::CodeFinder* finder_;
   profile::RecordingBuilder& builder_;
   unwind::AddressSpace address_space_;
   Fd memory_;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "arch/kernel_registers.h"
+#include "dotnet/context/sample_context.h"
 #include "dotnet/live/perf_map_file.h"
 #include "dotnet/live/perf_stacks.h"
 #include "dotnet/live/perf_wall.h"
@@ -45,17 +46,26 @@ int64_t own_cpu_ns() {
   return time.tv_sec * kSecond + time.tv_nsec;
 }
 
+// Where the names of managed code come from: the first of these that is there.
+struct Naming {
+  std::unique_ptr<CodeWatcher> watcher;
+  std::unique_ptr<context::SampleContext> context;  // never null, but it may have no finder
+  std::optional<PerfMapFile> perf_map;
+  clr::FindPdb find_pdb;
+};
+
 class PerfSource : public profile::Source {
  public:
-  PerfSource(const Subject& subject, perf::Sampler sampler, std::unique_ptr<CodeWatcher> watcher,
-             std::optional<PerfMapFile> perf_map, std::optional<PerfWall> wall, profile::Rates rates,
-             profile::RecordingBuilder& builder)
+  PerfSource(const Subject& subject, perf::Sampler sampler, Naming naming, std::optional<PerfWall> wall,
+             profile::Rates rates, profile::RecordingBuilder& builder)
       : process_(subject.process),
         builder_(builder),
         sampler_(std::move(sampler)),
-        watcher_(std::move(watcher)),
-        perf_map_(std::move(perf_map)),
-        code_(process_, subject.maps, code_map(), builder),
+        watcher_(std::move(naming.watcher)),
+        context_(std::move(naming.context)),
+        perf_map_(std::move(naming.perf_map)),
+        code_(process_, std::move(naming.find_pdb), code_map(), watcher_ ? nullptr : context_->code_finder(),
+              builder),
         stacks_(process_, *runtime_of(subject), code_, builder),
         pipeline_({process_, builder, sampling::ThreadRegistry::Ids::ours},
                   clr::managed_wall_stacks(builder, stacks_.aot_program()), builder),
@@ -76,8 +86,8 @@ class PerfSource : public profile::Source {
     const int64_t wait_ns = !watcher_ ? 0 : watcher_->awaits_rundown() ? kRundownTimeoutNs : kNamesArriveNs;
     const bool has_read_map = !perf_map_ || perf_map_->read_more();
     deliver_before(now_ns - (has_read_map ? wait_ns : kRundownTimeoutNs));
-    if (watcher_ && now_ns - forgot_ns_ > kForgetEveryNs) {
-      watcher_->table().forget_before(pipeline_.waiting_since_ns().value_or(now_ns - kSecond));
+    if (!perf_map_ && code_map() != nullptr && now_ns - forgot_ns_ > kForgetEveryNs) {
+      code_map()->forget_before(pipeline_.waiting_since_ns().value_or(now_ns - kSecond));
       forgot_ns_ = now_ns;
     }
     return std::min({has_read_map ? kSlowestPollNs : kBetweenMapReadsNs, sampler_.ring_holds_ns() / 4,
@@ -145,6 +155,7 @@ class PerfSource : public profile::Source {
 
   CodeMap* code_map() {
     if (watcher_) return &watcher_->table();
+    if (context_->code_finder() != nullptr) return &found_code_;
     return perf_map_ ? &perf_map_->map() : nullptr;
   }
 
@@ -156,8 +167,10 @@ class PerfSource : public profile::Source {
     for (PerfWall::Sighting& sighting : look.changes) {
       if (watcher_ && !has_delivered_ && !sighting.stack.empty())
         stacks_.stack_of_blocked(sighting.position, sighting.stack, now_ns);
+      if (!sighting.stack.empty())
+        sighting.objects = context_->copy_from_outside(sighting.position.sp, sighting.stack);
       sighted_bytes_ += sighting.stack.size();
-      push(sighting, sighting.stack.size(), now_ns);
+      push(sighting, sighting.stack.size() + sighting.objects.size(), now_ns);
     }
     missed_threads_ += look.missed_threads;
     if (look.is_complete) pipeline_.push_wall_look(now_ns, std::exchange(missed_threads_, 0));
@@ -216,7 +229,9 @@ class PerfSource : public profile::Source {
   }
 
   void deliver(const perf::Record& record, const sampling::RawSample& sample) {
-    sampling::Frames stack = stacks_.stack_of(record, sample.time_ns);
+    unwind::Walk walk = stacks_.stack_of(record, sample.time_ns);
+    context_->name_runtime(walk, sample.thread, std::nullopt);
+    sampling::Frames stack = context_->describe(walk.frames, walk.places).frames;
     if (rates_.cpu_hz > 0) pipeline_.add_cpu(sample, record.period_ns, stack);
     if (wall_) pipeline_.wall().note_cpu_stack(sample.thread, std::move(stack));
   }
@@ -225,17 +240,28 @@ class PerfSource : public profile::Source {
   void deliver(const PerfWall::Sighting& sighting, const sampling::RawSample& sample) {
     sighted_bytes_ -= sighting.stack.size();
     sampling::WallStacks& wall = pipeline_.wall();
-    if (sighting.state != profile::ThreadState::waiting)
+    if (sighting.state != profile::ThreadState::waiting) {
+      context_->stops_waiting(sample.thread);
       return wall.observe_state(sample.thread, sample.time_ns, sighting.state, sighting.has_run);
-    wall.observe(sample.thread, sample.time_ns,
-                 stacks_.stack_of_blocked(sighting.position, sighting.stack, sample.time_ns), sighting.state);
+    }
+    const unwind::Walk walk = stacks_.stack_of_blocked(sighting.position, sighting.stack, sample.time_ns);
+    const profile::Thread* thread = builder_.find_thread(sample.thread);
+    context_->observe_wall(
+        wall, {sample.thread, thread != nullptr ? thread->ns_id : 0, sample.time_ns, sighting.stack},
+        sighting.state, context_->describe(walk.frames, walk.places, sighting.objects), sighting.objects);
+    for (const uint32_t holder : context_->take_first_holders()) {
+      if (const profile::Thread* known = builder_.find_thread(builder_.thread_with_ns_id(holder)))
+        wall_->look_again(known->os_id);
+    }
   }
 
   const target::Process& process_;
   profile::RecordingBuilder& builder_;
   perf::Sampler sampler_;
   std::unique_ptr<CodeWatcher> watcher_;  // null if there is nobody to ask for names
-  std::optional<PerfMapFile> perf_map_;   // in its place
+  std::unique_ptr<context::SampleContext> context_;
+  CodeMap found_code_;
+  std::optional<PerfMapFile> perf_map_;
   PerfCode code_;
   PerfStacks stacks_;
   sampling::Pipeline pipeline_;
@@ -304,12 +330,21 @@ Result<std::unique_ptr<profile::Source>> start_perf_source(const Context& contex
       return Failure(error);
     }
   }
-  std::unique_ptr<CodeWatcher> watcher;
-  std::optional<PerfMapFile> perf_map;
-  if (runtime_of(subject)->deployment != dotnet::runtime::Deployment::native_aot) {
-    HP_TRY(watcher, watch_code(process, context.refusal, builder));
-    if (!watcher) perf_map = open_perf_map(process, builder);
+  Naming naming{.find_pdb = clr::pdbs_of(process, subject.maps, builder)};
+  const bool has_jit = runtime_of(subject)->deployment != dotnet::runtime::Deployment::native_aot;
+  if (has_jit) {
+    HP_TRY(naming.watcher, watch_code(process, context.refusal, builder));
   }
+  naming.context = std::make_unique<dotnet::context::SampleContext>(process, *runtime_of(subject),
+                                                                    naming.find_pdb, builder);
+  if (has_jit && !naming.watcher && naming.context->code_finder() == nullptr)
+    naming.perf_map = open_perf_map(process, builder);
+  const auto is_kestrel = [](const target::Mapping& mapping) {
+    return mapping.path.ends_with("Kestrel.Core.dll");
+  };
+  if (rates.cpu_hz > 0 && std::ranges::any_of(subject.maps, is_kestrel))
+    builder.add_note(
+        "with the perf engine, only threads that are blocked have their request and async callers");
   builder.chunk().start_ns = unix_ns();
   HP_TRY(perf::Sampler sampler, perf::Sampler::start(process, {.period_ns = sampling_period_of(rates),
                                                                .register_mask = arch::perf_register_mask()}));
@@ -318,8 +353,8 @@ Result<std::unique_ptr<profile::Source>> start_perf_source(const Context& contex
         "time in the kernel is left out. Fix: run hotprobe as root or with CAP_PERFMON, or: sysctl "
         "kernel.perf_event_paranoid=1");
   }
-  return std::make_unique<PerfSource>(subject, std::move(sampler), std::move(watcher), std::move(perf_map),
-                                      std::move(wall), rates, builder);
+  return std::make_unique<PerfSource>(subject, std::move(sampler), std::move(naming), std::move(wall), rates,
+                                      builder);
 }
 
 }  // namespace hotprobe::dotnet::live

@@ -32,9 +32,9 @@ PerfStacks::PerfStacks(const target::Process& process, const dotnet::runtime::Ru
   }
 }
 
-std::vector<profile::FrameRef> PerfStacks::walk(const perf::Record& sample, int64_t time_ns) {
+unwind::Walk PerfStacks::walk(const perf::Record& sample, int64_t time_ns) {
   // A thread on its way out has given up its memory.
-  if (sample.registers.empty()) return {builder_.marker_frame("[thread exit]")};
+  if (sample.registers.empty()) return {{builder_.marker_frame("[thread exit]")}};
   arch::Snapshot snapshot{.time_ns = time_ns, .registers = arch::from_perf_registers(sample.registers)};
   snapshot.stack.add(snapshot.registers.sp(), sample.user_stack);
   const uint64_t code_start = snapshot.registers.ip() - arch::kBytesBeforeIp;
@@ -44,11 +44,11 @@ std::vector<profile::FrameRef> PerfStacks::walk(const perf::Record& sample, int6
       (kind == unwind::JitSite::Kind::unknown && code_.outline(snapshot.registers.ip()).method_start != 0);
   const std::string instructions = in_method ? code_.read_code(code_start) : "";
   snapshot.code.add(code_start, instructions);
-  return walker_.walk(snapshot).value().frames;  // PerfCode never answers "pending"
+  return walker_.walk(snapshot).value();  // PerfCode never answers "pending"
 }
 
-std::vector<profile::FrameRef> PerfStacks::stack_of_blocked(const target::Position& position,
-                                                            std::string_view stack, int64_t time_ns) {
+unwind::Walk PerfStacks::stack_of_blocked(const target::Position& position, std::string_view stack,
+                                          int64_t time_ns) {
   arch::Snapshot snapshot{.time_ns = time_ns};
   snapshot.registers.set(arch::Registers::kSp, position.sp);
   snapshot.registers.set(arch::Registers::kIp, position.ip);
@@ -59,7 +59,7 @@ std::vector<profile::FrameRef> PerfStacks::stack_of_blocked(const target::Positi
       arch::ends_with_lock_call(
           code_.read_code(walked.managed_ip - arch::kLockCallBytes).substr(0, arch::kLockCallBytes)))
     walked.frames.push_back(builder_.marker_frame(profile::kLockWaitName));
-  return std::move(walked.frames);
+  return walked;
 }
 
 void PerfStacks::name_aot_frames(std::vector<profile::FrameRef>& frames) {
@@ -67,15 +67,16 @@ void PerfStacks::name_aot_frames(std::vector<profile::FrameRef>& frames) {
   for (profile::FrameRef& frame : frames) frame = as_managed(frame);
 }
 
-std::vector<profile::FrameRef> PerfStacks::stack_of(const perf::Record& sample, int64_t time_ns) {
-  std::vector<profile::FrameRef> frames = walk(sample, time_ns);
+unwind::Walk PerfStacks::stack_of(const perf::Record& sample, int64_t time_ns) {
+  unwind::Walk walked = walk(sample, time_ns);
+  std::vector<profile::FrameRef>& frames = walked.frames;
   name_aot_frames(frames);
   for (size_t depth = sample.kernel_stack.size(); depth-- > 0;) {
     const profile::FrameRef frame = kernel_frame(sample.kernel_stack[depth] - (depth > 0 ? 1 : 0));
     // Without names, one "[kernel]" says as much as ten.
     if (!kernel_symbols_->empty() || frame != frames.back()) frames.push_back(frame);
   }
-  return frames;
+  return walked;
 }
 
 profile::FrameRef PerfStacks::kernel_frame(uint64_t address) {

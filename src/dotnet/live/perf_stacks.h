@@ -14,18 +14,15 @@ class PerfStacks {
   PerfStacks(const target::Process& process, const dotnet::runtime::Runtime& runtime, PerfCode& code,
              profile::RecordingBuilder& builder);
 
-  // Root first.
-  std::vector<profile::FrameRef> stack_of(const perf::Record& sample, int64_t time_ns);
-
-  std::vector<profile::FrameRef> stack_of_blocked(const target::Position& position, std::string_view stack,
-                                                  int64_t time_ns);
+  unwind::Walk stack_of(const perf::Record& sample, int64_t time_ns);
+  unwind::Walk stack_of_blocked(const target::Position& position, std::string_view stack, int64_t time_ns);
   const std::string& aot_program() const { return aot_program_; }
 
   // Reads the libraries that a sample runs through, which is possible only while the process lives.
   void load_libraries(const perf::Record& sample, int64_t time_ns) { walk(sample, time_ns); }
 
  private:
-  std::vector<profile::FrameRef> walk(const perf::Record& sample, int64_t time_ns);
+  unwind::Walk walk(const perf::Record& sample, int64_t time_ns);
   profile::FrameRef kernel_frame(uint64_t address);
   profile::FrameRef as_managed(const profile::FrameRef& key);
   void name_aot_frames(std::vector<profile::FrameRef>& frames);

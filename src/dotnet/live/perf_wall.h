@@ -17,6 +17,7 @@ class PerfWall {
     bool has_run = false;       // if not, its stack is as it was
     target::Position position;  // with `stack`, of a blocked thread that has run
     std::string stack;
+    std::string objects;  // that the stack leads to; for the caller to fill
   };
   struct Look {
     std::vector<Sighting> changes;
@@ -30,6 +31,8 @@ class PerfWall {
   // Stops early once it has copied `most_bytes`, or after a few milliseconds; the next call goes on from
   // there.
   Look look(size_t most_bytes);
+  // The next look copies its stack even if it has not run.
+  void look_again(uint32_t tid) { threads_.erase(tid); }
 
  private:
   struct LastSeen {

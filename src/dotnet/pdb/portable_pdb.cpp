@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
+#include "dotnet/pdb/metadata.h"
 
 namespace hotprobe::dotnet::pdb {
 namespace {
@@ -11,16 +12,6 @@ constexpr unsigned kMethodDebugTable = 0x31;
 constexpr uint32_t kMethodDefTable = 0x06;
 constexpr size_t kLongestPath = 4096;
 constexpr int64_t kHiddenLine = 0xFEEFEE;
-
-// ECMA-335 II.23.2: big-endian, with the length in the top bits.
-uint32_t read_compressed(ByteReader& reader) {
-  uint32_t value = reader.read<uint8_t>();
-  if (value < 0x80) return value;
-  if (value >= 0xE0) reader.invalidate();
-  int more = value < 0xC0 ? 1 : 3;
-  for (value &= 0x3F; more > 0; --more) value = value << 8 | reader.read<uint8_t>();
-  return value;
-}
 
 // The sign is the lowest bit, and the width of the rest depends on the encoded length.
 int32_t read_compressed_signed(ByteReader& reader) {
@@ -178,6 +169,34 @@ std::optional<SourceLine> PortablePdb::find(uint32_t method_token, uint32_t il_o
   std::string file = document_name(statement->document);
   if (file.empty()) return std::nullopt;
   return SourceLine{std::move(file), static_cast<uint32_t>(statement->line)};
+}
+
+// The record for stepping through an async method has a handler's offset, and then for each await where it
+// yields, where it resumes, and in which method.
+std::optional<SourceLine> PortablePdb::find_await(uint32_t method_token, uint32_t state) const {
+  constexpr std::string_view kAsyncStepping =
+      "\xC5\x2A\xFD\x54\x25\xE9\x1A\x40\x9C\x2A\xF9\x4F\x17\x10\x72\xF8";
+  constexpr auto kTable = pdb::Table::custom_debug_information;
+  constexpr uint32_t kMaxRecordsOfMethod = 32;
+  const Result<Metadata> metadata = Metadata::parse(range_reader(bytes_));
+  if (!metadata) return std::nullopt;
+  const uint32_t parent = (method_token & 0xFFFFFF) << 5;
+  const uint32_t first = metadata->first_row_from(kTable, 0, parent);
+  for (uint32_t number = first; number - first < kMaxRecordsOfMethod; ++number) {
+    const Metadata::Row record = metadata->row(kTable, number);
+    if (record[0] != parent) break;
+    if (metadata->guid(record[1]) != kAsyncStepping) continue;
+    const std::string steps = metadata->blob(record[2]);
+    ByteReader reader(steps);
+    reader.skip(4);
+    for (; state > 0 && reader.ok(); --state) {
+      reader.skip(8);
+      read_compressed(reader);
+    }
+    const auto yield_offset = reader.read<uint32_t>();
+    return reader.ok() ? find(method_token, yield_offset) : std::nullopt;
+  }
+  return std::nullopt;
 }
 
 }  // namespace hotprobe::dotnet::pdb

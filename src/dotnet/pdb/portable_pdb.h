@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -34,6 +35,8 @@ class PortablePdb {
   // The statement that holds `il_offset`. Code that the compiler hides counts as the statement before it, or
   // as the method's first. For an async method or an iterator, the token is that of its MoveNext.
   std::optional<SourceLine> find(uint32_t method_token, uint32_t il_offset) const;
+  // The await at which an async method's state machine has stopped with that state.
+  std::optional<SourceLine> find_await(uint32_t method_token, uint32_t state) const;
 
  private:
   struct Table {
@@ -57,5 +60,8 @@ class PortablePdb {
   Table documents_;
   Table methods_;
 };
+
+// Null if the assembly has none.
+using FindPdb = std::function<const PortablePdb*(const std::string& assembly_path)>;
 
 }  // namespace hotprobe::dotnet::pdb

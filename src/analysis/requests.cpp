@@ -1,0 +1,146 @@
+#include "analysis/requests.h"
+
+#include <algorithm>
+
+#include "analysis/endpoints.h"
+#include "analysis/gc_totals.h"
+#include "profile/request_spans.h"
+
+namespace hotprobe::analysis {
+
+using namespace profile;
+
+namespace {
+
+constexpr size_t kSlowestKept = 100;
+constexpr size_t kMaxEarlyRequests = 20'000;
+constexpr size_t kMaxEarlySteps = 10'000;
+constexpr size_t kMaxQueries = 10'000;
+
+std::string method_at(StackId node, const CallTree& tree, const ActivityClassifier& classifier) {
+  const StackId own = classifier.user_node(node);
+  return node == kEmptyStack ? "" : tree.leaf(own != kEmptyStack ? own : node).name();
+}
+
+}  // namespace
+
+std::string_view to_string(RequestStep::Kind kind) {
+  constexpr auto kNames = std::to_array<std::string_view>({"query", "cpu", "blocked"});
+  return kNames[std::to_underlying(kind)];
+}
+
+int64_t TimedRequest::time_ns(RequestStep::Kind kind) const {
+  int64_t sum = 0;
+  for (const RequestStep& step : steps) sum += step.kind == kind ? step.duration_ns : 0;
+  return sum;
+}
+
+size_t TimedRequest::count(RequestStep::Kind kind) const {
+  return std::ranges::count(steps, kind, &RequestStep::kind);
+}
+
+void RequestTable::add(const Recording& chunk, const CallTree& tree, std::span<const StackId> nodes,
+                       const ActivityClassifier& classifier) {
+  for (const Span& span : chunk.spans) {
+    const Labels& attributes = chunk.label_sets[span.attributes];
+    if (!is_request_or_query(attributes) || span.context == kNoContext) continue;
+    const Context& context = chunk.outermost(span.context);
+    const std::string status(attribute_text(attributes, kStatus));
+    if (attributes.at(kActivity) == kRequestActivity) {
+      ++count_;
+      TimedRequest& request = requests_[context.span_id] = {span.name, status, context, span.start_ns,
+                                                            span.end_ns - span.start_ns};
+      if (auto early = early_steps_.extract(context.span_id)) request.steps = std::move(early.mapped());
+    } else if (const auto request = requests_.find(context.span_id); request != requests_.end()) {
+      request->second.steps.push_back(
+          {RequestStep::Kind::query, span.start_ns, span.end_ns - span.start_ns, span.name, status});
+    }
+  }
+  // An excerpt has lost the count by which a capture shows that it asks for requests.
+  const bool may_get_requests = keeps_all_ || count_ > 0 || chunk.usage.requests;
+  for (const Sample& sample : chunk.samples) {
+    const bool is_blocked = sample.event == Event::wall && sample.state == ThreadState::waiting;
+    if (!may_get_requests || sample.context == kNoContext || (sample.event != Event::cpu && !is_blocked))
+      continue;
+    const std::string& id = chunk.outermost(sample.context).span_id;
+    const auto request = requests_.find(id);
+    if (request == requests_.end() && !early_steps_.contains(id)) early_order_.push_back(id);
+    std::vector<RequestStep>& steps = request != requests_.end() ? request->second.steps : early_steps_[id];
+    if (request != requests_.end() || steps.size() < kMaxEarlySteps)
+      steps.push_back({is_blocked ? RequestStep::Kind::blocked : RequestStep::Kind::cpu, sample.time_ns,
+                       sample.weight, method_at(nodes[sample.stack], tree, classifier)});
+  }
+  for (; early_order_.size() > kMaxEarlyRequests; early_order_.pop_front())
+    early_steps_.erase(early_order_.front());
+  if (!keeps_all_) drop_fast_ones();
+}
+
+void RequestTable::drop_fast_ones() {
+  if (requests_.size() <= kSlowestKept) return;
+  std::vector<int64_t> durations;
+  durations.reserve(requests_.size());
+  for (const auto& [id, request] : requests_) durations.push_back(request.duration_ns);
+  std::ranges::nth_element(durations, durations.begin() + kSlowestKept - 1, std::greater());
+  std::erase_if(requests_,
+                [&](const auto& entry) { return entry.second.duration_ns < durations[kSlowestKept - 1]; });
+}
+
+std::vector<TimedRequest> RequestTable::slowest_first() const {
+  std::vector<TimedRequest> rows;
+  rows.reserve(requests_.size());
+  for (const auto& [id, request] : requests_)
+    std::ranges::stable_sort(rows.emplace_back(request).steps, {}, &RequestStep::start_ns);
+  std::ranges::sort(rows, {},
+                    [](const TimedRequest& row) { return std::pair(-row.duration_ns, row.start_ns); });
+  return rows;
+}
+
+std::optional<double> HotQuery::per_request() const {
+  return count && requests > 0 ? std::optional(static_cast<double>(*count) / static_cast<double>(requests))
+                               : std::nullopt;
+}
+
+QueryTable::Entry& QueryTable::entry_for(const std::string& name, const Labels& labels) {
+  std::pair key(name, endpoint_of(labels));
+  if (entries_.size() >= kMaxQueries && !entries_.contains(key)) key = {"(other queries)", ""};
+  return entries_.try_emplace(key, Entry{{key.first, key.second}}).first->second;
+}
+
+void QueryTable::add(const Recording& chunk, const CallTree& tree, std::span<const StackId> nodes,
+                     const ActivityClassifier& classifier) {
+  for (const Span& span : chunk.spans) {
+    const Labels& attributes = chunk.label_sets[span.attributes];
+    if (attribute_text(attributes, kActivity) != kQueryActivity) continue;
+    Entry& entry = entry_for(span.name, attributes);
+    entry.is_thinned = entry.is_thinned || attributes.contains(kThinned);
+    HotQuery& query = entry.told;
+    query.count = query.count.value_or(0) + 1;
+    query.time_ns += span.end_ns - span.start_ns;
+    query.longest_ns = std::max(query.longest_ns.value_or(0), span.end_ns - span.start_ns);
+    const std::string& request = chunk.outermost(span.context).span_id;
+    if (!request.empty() && std::exchange(entry.last_request, request) != request) ++query.requests;
+  }
+  for (const Sample& sample : chunk.samples) {
+    const Labels& labels = chunk.label_sets[sample.labels];
+    if (sample.event > Event::wall || !labels.contains(kQueryLabel)) continue;
+    Entry& entry = entry_for(labels.at(kQueryLabel), labels);
+    (sample.event == Event::cpu ? entry.cpu_ns : entry.wall_ns) += sample.weight;
+    const StackId own = classifier.user_node(nodes[sample.stack]);
+    if (own != kEmptyStack && is_user_frame(tree.leaf(own), tree.rules()))
+      entry.told.method = tree.leaf(own).name();
+  }
+}
+
+std::vector<HotQuery> QueryTable::longest_first() const {
+  std::vector<HotQuery> rows;
+  rows.reserve(entries_.size());
+  for (const auto& [key, entry] : entries_) {
+    HotQuery& row = rows.emplace_back(entry.told);
+    if (!row.count) row.time_ns = std::max(entry.wall_ns, entry.cpu_ns);
+    if (entry.is_thinned) row.count.reset();
+  }
+  std::ranges::stable_sort(rows, std::greater(), &HotQuery::time_ns);
+  return rows;
+}
+
+}  // namespace hotprobe::analysis

@@ -1,0 +1,1 @@
+hotprobe_library(arch base profile sampling unwind wire dotnet_names dotnet_objects)

@@ -1,0 +1,41 @@
+#include "dotnet/live/wait_reader.h"
+
+#include "dotnet/clr/source_lines.h"
+#include "dotnet/context/pending_awaits.h"
+#include "dotnet/objects/locks.h"
+#include "target/scheduling.h"
+
+namespace hotprobe::dotnet::live {
+
+Result<std::vector<profile::AwaitedLock>> WaitReader::read_locks(
+    const Subject& subject, std::span<const profile::Thread> waiting) const {
+  HP_TRY(const auto clr, objects::Clr::open(subject.process, *runtime_of(subject)));
+  objects::Locks locks(*clr);
+  std::vector<profile::AwaitedLock> found;
+  for (const profile::Thread& thread : waiting) {
+    const auto position = target::read_position(subject.process, thread.os_id);
+    if (!position || !position->blocked) continue;
+    const auto lock =
+        locks.find_awaited(clr->memory().bytes(position->sp, objects::Locks::kStackBytes), thread.ns_id);
+    if (!lock) continue;
+    auto known = std::ranges::find(found, lock->address, &profile::AwaitedLock::address);
+    if (known == found.end())
+      known = found.insert(known, {lock->address, lock->is_monitor ? "Monitor" : "Lock", lock->type_name,
+                                   locks.owner_of(*lock, clr->memory())});
+    known->waiters.push_back(thread.ns_id);
+  }
+  return found;
+}
+
+Result<profile::Waits> WaitReader::read_awaits(const Subject& subject,
+                                               const std::function<bool()>& cancelled) const {
+  constexpr int64_t kScanTimeoutNs = 20 * kSecond;
+  HP_TRY(const auto clr, objects::Clr::open(subject.process, *runtime_of(subject)));
+  profile::RecordingBuilder builder(0, "", {}, {});
+  const Deadline deadline = Deadline::after(kScanTimeoutNs);
+  return context::find_pending_awaits(*clr, subject.process,
+                                      dotnet::clr::pdbs_of(subject.process, subject.maps, builder), builder,
+                                      [&] { return deadline.passed() || cancelled(); });
+}
+
+}  // namespace hotprobe::dotnet::live

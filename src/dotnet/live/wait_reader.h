@@ -1,0 +1,16 @@
+#pragma once
+
+#include "dotnet/live/driver.h"
+
+namespace hotprobe::dotnet::live {
+
+// Reads the runtime's memory, so it needs no diagnostics socket.
+class WaitReader : public hotprobe::runtime::WaitReader {
+ public:
+  Result<std::vector<profile::AwaitedLock>> read_locks(
+      const Subject& subject, std::span<const profile::Thread> waiting) const override;
+  Result<profile::Waits> read_awaits(const Subject& subject,
+                                     const std::function<bool()>& cancelled) const override;
+};
+
+}  // namespace hotprobe::dotnet::live

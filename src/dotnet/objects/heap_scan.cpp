@@ -1,0 +1,129 @@
+#include "dotnet/objects/heap_scan.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/file.h"
+
+namespace hotprobe::dotnet::objects {
+namespace {
+
+constexpr uint64_t kBlockBytes = 256 << 10;
+constexpr size_t kMaxFound = 4'000'000;
+constexpr unsigned kVerdictBits = 15;
+
+bool lies_in(std::span<const AddressRange> sorted, uint64_t address) {
+  const auto after = std::ranges::upper_bound(sorted, address, {}, &AddressRange::end);
+  return after != sorted.end() && after->contains(address);
+}
+
+// .NET 6 takes its heap in segments, between which anything may be mapped. Each begins with a record of
+// itself.
+bool is_segment(const Memory& memory, const AddressRange& range) {
+  constexpr uint64_t kFirstObject = 32;
+  return memory.value(range.start + kFirstObject) - range.start < kBlockBytes &&
+         memory.value(range.start + 8) > range.start;
+}
+
+class Scanner {
+ public:
+  Scanner(Clr& clr, const target::Process& process, const std::function<bool(const Type&)>& is_wanted)
+      : clr_(clr),
+        is_wanted_(is_wanted),
+        page_map_(openat(process.folder(), "pagemap", O_RDONLY | O_CLOEXEC)) {}
+
+  // Returns where objects can be.
+  std::vector<AddressRange> plan(std::span<const target::Mapping> maps) {
+    const AddressRange heap = clr_.heap();
+    std::vector<AddressRange> inside, outside, between_segments;
+    for (const target::Mapping& mapping : maps) {
+      if (!mapping.writable) continue;
+      const AddressRange range{std::max(mapping.start, heap.start), std::min(mapping.end, heap.end)};
+      const bool is_inside = range.start < range.end && mapping.inode == 0;
+      if (is_inside) inside.push_back(range);
+      if (!is_inside || range.start != mapping.start || range.end != mapping.end)
+        outside.push_back({mapping.start, mapping.end});
+      if (!is_inside || !is_segment(clr_.memory(), range))
+        between_segments.push_back({mapping.start, mapping.end});
+    }
+    const bool has_segments = std::ranges::any_of(
+        inside, [&](const auto& range) { return !lies_in(between_segments, range.start); });
+    without_types_ = has_segments ? AddressRange() : heap;
+    with_types_ = has_segments ? between_segments : outside;
+    if (!with_types_.empty()) around_types_ = {with_types_.front().start, with_types_.back().end};
+    return inside;
+  }
+
+  // Reading a page that is not in memory would bring it there.
+  void scan(uint64_t start, uint64_t end, std::vector<uint64_t>& found) {
+    const uint64_t count = (end - start) / page_bytes_;
+    std::vector<uint64_t> pages(count, kPresent);
+    std::ignore =
+        pread(page_map_.get(), pages.data(), count * 8, static_cast<off_t>(start / page_bytes_ * 8));
+    for (uint64_t first = 0, last = 0; first < count; first = last + 1) {
+      for (last = first; last < count && (pages[last] & kPresent) != 0;) ++last;
+      if (last < count && (pages[last] & kSwapped) != 0) has_met_swap_ = true;
+      if (last > first) scan_resident(start + first * page_bytes_, (last - first) * page_bytes_, found);
+    }
+  }
+
+  bool has_met_swap() const { return has_met_swap_; }
+
+ private:
+  static constexpr uint64_t kPresent = uint64_t{1} << 63;
+  static constexpr uint64_t kSwapped = uint64_t{1} << 62;
+
+  void scan_resident(uint64_t start, uint64_t size, std::vector<uint64_t>& found) {
+    const size_t count = clr_.memory().read(start, {reinterpret_cast<char*>(words_.data()), size}) / 8;
+    const uint64_t* words = words_.data();
+    const AddressRange around = around_types_, without = without_types_;
+    for (size_t index = 0; index < count; ++index) {
+      const uint64_t word = words[index];
+      if (around.contains(word) && !without.contains(word) && is_wanted_type(word & ~uint64_t{3}))
+        found.push_back(start + 8 * index);
+    }
+  }
+
+  // A verdict is the type's address, with the answer in its lowest bit.
+  bool is_wanted_type(uint64_t address) {
+    uint64_t& verdict = verdicts_[address * 0x9E3779B97F4A7C15 >> (64 - kVerdictBits)];
+    if ((verdict & ~uint64_t{1}) != address) {
+      if (!lies_in(with_types_, address)) return false;
+      const TypeRef type = clr_.types().type_at(address);
+      verdict = address | (type && is_wanted_(*type) ? 1 : 0);
+    }
+    return (verdict & 1) != 0;
+  }
+
+  Clr& clr_;
+  const std::function<bool(const Type&)>& is_wanted_;
+  Fd page_map_;
+  uint64_t page_bytes_ = sysconf(_SC_PAGESIZE);
+  std::vector<AddressRange> with_types_;
+  AddressRange around_types_, without_types_;
+  std::vector<uint64_t> words_ = std::vector<uint64_t>(kBlockBytes / 8);
+  std::vector<uint64_t> verdicts_ = std::vector<uint64_t>(size_t{1} << kVerdictBits);
+  bool has_met_swap_ = false;
+};
+
+}  // namespace
+
+Result<HeapScan> scan_heap(Clr& clr, const target::Process& process,
+                           const std::function<bool(const Type&)>& is_wanted,
+                           const std::function<bool()>& should_stop) {
+  HP_TRY(const std::vector<target::Mapping> maps, process.maps());
+  Scanner scanner(clr, process, is_wanted);
+  HeapScan scan;
+  for (const AddressRange& range : scanner.plan(maps)) {
+    for (uint64_t start = range.start; start < range.end && scan.is_complete; start += kBlockBytes) {
+      scanner.scan(start, std::min(range.end, start + kBlockBytes), scan.addresses);
+      scan.is_complete = scan.addresses.size() < kMaxFound && !should_stop();
+    }
+  }
+  scan.is_complete = scan.is_complete && !scanner.has_met_swap();
+  return scan;
+}
+
+}  // namespace hotprobe::dotnet::objects

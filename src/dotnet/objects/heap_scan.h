@@ -1,0 +1,20 @@
+// Finds the objects of some types without a pause, by looking for the addresses of their types.
+#pragma once
+
+#include <functional>
+
+#include "dotnet/objects/clr.h"
+
+namespace hotprobe::dotnet::objects {
+
+struct HeapScan {
+  // Among them are dead objects, and the copies that a collection has left behind.
+  std::vector<uint64_t> addresses;
+  bool is_complete = true;
+};
+
+Result<HeapScan> scan_heap(Clr& clr, const target::Process& process,
+                           const std::function<bool(const Type&)>& is_wanted,
+                           const std::function<bool()>& should_stop);
+
+}  // namespace hotprobe::dotnet::objects

@@ -1,0 +1,1 @@
+hotprobe_library(base profile dotnet_events dotnet_ipc dotnet_nettrace)

@@ -1,0 +1,91 @@
+#include "profile/statement.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/text.h"
+
+namespace hotprobe::profile {
+namespace {
+
+constexpr size_t kMaxStatementBytes = 500;
+
+bool is_word_character(uint8_t c) {
+  return std::isalnum(c) != 0 || c == '_' || c >= 0x80;
+}
+
+// Each returns the size of what `text` begins with, or 0 if it begins with no such thing.
+
+size_t up_to(std::string_view text, std::string_view end, size_t from) {
+  const size_t at = text.find(end, from);
+  return at == npos ? text.size() : at + end.size();
+}
+
+size_t size_of_gap(std::string_view text) {
+  if (text.starts_with("--")) return up_to(text, "\n", 2);
+  if (text.starts_with("/*")) return up_to(text, "*/", 2);
+  return std::isspace(static_cast<uint8_t>(text.front())) != 0 ? 1 : 0;
+}
+
+// Whether a backslash escapes a quote depends on the dialect. Either reading could turn a later string
+// inside out, so all that follows is taken for the literal.
+size_t size_of_string(std::string_view text) {
+  if (text.front() != '\'') return 0;
+  size_t size = 0;
+  while (size < text.size() && text[size] == '\'') size = up_to(text, "'", size + 1);
+  return text.substr(0, size).contains("\\'") ? text.size() : size;
+}
+
+size_t size_of_word(std::string_view text) {
+  return std::ranges::find_if_not(text, is_word_character) - text.begin();
+}
+
+// PostgreSQL's $tag$...$tag$.
+size_t size_of_tagged_string(std::string_view text) {
+  const size_t tag = 2 + size_of_word(text.substr(1));
+  if (text.front() != '$' || tag > text.size() || text[tag - 1] != '$') return 0;
+  return up_to(text, text.substr(0, tag), tag);
+}
+
+size_t size_of_number(std::string_view text) {
+  if (std::isdigit(static_cast<uint8_t>(text.front())) == 0) return 0;
+  return std::ranges::find_if_not(text, [](char c) { return is_word_character(c) || c == '.'; }) -
+         text.begin();
+}
+
+// Also a parameter, and a quoted name.
+size_t size_of_name(std::string_view text) {
+  if (text.front() == '"' || text.front() == '`') return up_to(text, text.substr(0, 1), 1);
+  return is_word_character(text.front()) || text.front() == '$' ? 1 + size_of_word(text.substr(1)) : 1;
+}
+
+void add_literal(std::string& out) {
+  for (const std::string_view list : {"?, ", "?,"}) {
+    if (out.ends_with(list)) return out.resize(out.size() - list.size() + 1);
+  }
+  out += '?';
+}
+
+}  // namespace
+
+std::string without_literals(std::string_view statement) {
+  std::string out;
+  while (!statement.empty() && out.size() <= kMaxStatementBytes) {
+    size_t size = size_of_gap(statement);
+    if (size > 0) {
+      if (!out.empty() && !out.ends_with(' ')) out += ' ';
+    } else if (size = std::max(
+                   {size_of_string(statement), size_of_tagged_string(statement), size_of_number(statement)});
+               size > 0) {
+      add_literal(out);
+    } else {
+      size = size_of_name(statement);
+      out += statement.substr(0, size);
+    }
+    statement.remove_prefix(size);
+  }
+  if (out.size() > kMaxStatementBytes) return valid_utf8(out.substr(0, kMaxStatementBytes)) + "…";
+  return valid_utf8(trim(out));
+}
+
+}  // namespace hotprobe::profile

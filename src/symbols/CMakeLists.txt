@@ -1,0 +1,1 @@
+hotprobe_library(base net target)

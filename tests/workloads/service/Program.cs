@@ -1,0 +1,44 @@
+// A service with each kind of endpoint that ASP.NET Core has. It prints its addresses as a line of JSON, answers
+// each line of input with "pong", and ends with its input. With "load" as its first argument it is the client.
+
+using System.Text.Json;
+using Microsoft.AspNetCore.Server.Kestrel.Core;
+using Service;
+
+if (args.FirstOrDefault() == "load")
+{
+    await Load.RunAsync(args[1], int.Parse(args[2]), args[3..]);
+    return;
+}
+
+var builder = WebApplication.CreateBuilder();
+builder.Logging.ClearProviders();
+if (!args.Contains("no-logs"))
+    builder.Logging.AddConsole(options => options.LogToStandardErrorThreshold = LogLevel.Trace)
+        .AddFilter((_, level) => level >= LogLevel.Critical);
+builder.WebHost.ConfigureKestrel(kestrel =>
+{
+    kestrel.Listen(System.Net.IPAddress.Loopback, 0, listener => listener.Protocols = HttpProtocols.Http1);
+    kestrel.Listen(System.Net.IPAddress.Loopback, 0, listener => listener.Protocols = HttpProtocols.Http2);
+});
+builder.Services.AddControllers();
+builder.Services.AddRazorPages();
+builder.Services.AddGrpc();
+
+var app = builder.Build();
+app.Use(async (context, next) =>
+{
+    await next(context);
+    Work.Audit();
+});
+app.MapControllers();
+app.MapControllerRoute("default", "site/{controller=Home}/{action=Index}/{id?}");
+app.MapRazorPages();
+app.MapGrpcService<PricingService>();
+Routes.Map(app);
+Queries.Map(app);
+await app.StartAsync();
+
+Console.WriteLine(JsonSerializer.Serialize(new { version = Environment.Version.ToString(), urls = app.Urls }));
+while (Console.ReadLine() != null)
+    Console.WriteLine("\"pong\"");
