@@ -40,7 +40,7 @@ check black "$python" -m black -q --check --diff bench scripts tests
 check flake8 "$python" -m flake8 bench scripts tests
 check mypy "$python" -m mypy --no-error-summary bench scripts tests/rig
 check "dotnet format" "${csharp[@]}" --verify-no-changes
-check "C# warnings" make -s build/workloads/app/.built build/workloads/shop/.built
+check "C# warnings" make -s build/workloads/app/.built build/workloads/shop/.built build/workloads/service/.built
 check web npm --prefix web run --silent lint
 check clang-tidy wait "$tidy"
 

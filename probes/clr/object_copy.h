@@ -7,8 +7,8 @@ namespace hotprobe::probe {
 
 class ObjectCopy {
  public:
-  // Takes over the descriptor of the shared memory.
-  static void open(int memory_fd);
+  // Takes over the descriptor. Only before sampling begins.
+  static void add_copier(int file);
   // Once no copy is under way any more.
   static void close();
   static bool is_wanted();

@@ -49,11 +49,7 @@ wire::SharedPage& page() {
   return *reinterpret_cast<wire::SharedPage*>(memory);
 }
 const wire::CopyPlan& copy_plan() {
-  return *reinterpret_cast<const wire::CopyPlan*>(shared_at(wire::kCopyPlanOffset));
-}
-
-const char* shared_at(uint64_t offset) {
-  return memory + offset;
+  return *reinterpret_cast<const wire::CopyPlan*>(memory + wire::kCopyPlanOffset);
 }
 
 wire::RingWriter& ring() {

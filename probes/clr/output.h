@@ -29,7 +29,6 @@ class Visit {
 
 wire::SharedPage& page();
 const wire::CopyPlan& copy_plan();
-const char* shared_at(uint64_t offset);
 wire::RingWriter& ring();
 bool is_half_full();
 

@@ -76,10 +76,16 @@ void learn_thread_layout() {
 
 bool begin_sampling() {
   int memory_fd = -1;
-  const bool told = receive(now_ns() + wire::kLeaseNs, memory_fd) == Received::a_command;
+  const int64_t deadline_ns = now_ns() + wire::kLeaseNs;
+  bool told = false;
+  while ((told = receive(deadline_ns, memory_fd) == Received::a_command) &&
+         command.type == wire::CommandType::add_copier) {
+    ObjectCopy::add_copier(memory_fd);
+    memory_fd = -1;
+  }
   const bool mapped =
       told && command.type == wire::CommandType::start && output::open(memory_fd, command.ring_bytes);
-  ObjectCopy::open(memory_fd);
+  if (memory_fd >= 0) system_call(SYS_close, memory_fd);
   if (!mapped) return false;
 
   cpu_signal::set_period(command.rates.cpu_period_ns);
@@ -126,6 +132,7 @@ void obey() {
       return method_lookup::read_calls(lookups);
     case wire::CommandType::renew_lease:
       return thread_table::remove_ended_native();
+    case wire::CommandType::add_copier:
     case wire::CommandType::start:
       return;
   }

@@ -31,14 +31,13 @@ constexpr uint32_t kCannotConnect = 0xA0480001;
 constexpr uint32_t kAlreadyAttached = 0xA0480002;
 constexpr uint32_t kRuntimeTooOld = 0xA0480003;
 
-// The shared memory has a SharedPage, a CopyPlan, scratch space for those who copy objects, and then the
-// ring.
+// The shared memory has a SharedPage, a CopyPlan, and then the ring.
 constexpr uint64_t kCopyPlanOffset = 4096;
-constexpr uint64_t kScratchOffset = 36 << 10;
-constexpr uint64_t kScratchBytes = 8 << 10;
-constexpr uint64_t kCopiers = 12;
-constexpr uint64_t kRingOffset = kScratchOffset + kCopiers * kScratchBytes;
-static_assert(kCopyPlanOffset + sizeof(CopyPlan) <= kScratchOffset);
+constexpr uint64_t kRingOffset = 36 << 10;
+static_assert(kCopyPlanOffset + sizeof(CopyPlan) <= kRingOffset);
+
+// As many threads can copy objects at once, each through a file of its own.
+constexpr size_t kCopiers = 12;
 
 struct SharedPage {
   alignas(64) std::atomic<uint64_t> read_position;
@@ -67,6 +66,7 @@ struct Lookup {
 };
 
 enum class CommandType : uint32_t {
+  add_copier,  // only before start; it carries the descriptor of the file
   start,
   renew_lease,
   set_rates,

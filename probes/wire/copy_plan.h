@@ -77,6 +77,7 @@ struct RootSlot {
   uint64_t object;
 };
 
+constexpr size_t kMaxBatchBytes = 8 << 10;  // of one read
 constexpr size_t kMaxCopyBytes = 20 << 10;
 
 }  // namespace hotprobe::wire

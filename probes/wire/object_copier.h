@@ -16,7 +16,6 @@ struct ReadRequest {
   uint64_t address;
   uint64_t size;
 };
-constexpr size_t kMaxBatchBytes = 8 << 10;
 
 // The rules that types inherit, for all copiers of a process. An entry is a type's address, a generation and
 // a rule.

@@ -39,12 +39,22 @@ size_t TimedRequest::count(RequestStep::Kind kind) const {
   return std::ranges::count(steps, kind, &RequestStep::kind);
 }
 
+void RequestTable::learn_aliases(const Recording& chunk) {
+  if (aliases_.size() > kMaxEarlyRequests) aliases_.clear();
+  for (const Context& context : chunk.contexts) {
+    if (context.trace_id.empty() && context.parent != kNoContext)
+      aliases_[context.span_id] = chunk.outermost(context.parent);
+  }
+}
+
 void RequestTable::add(const Recording& chunk, const CallTree& tree, std::span<const StackId> nodes,
                        const ActivityClassifier& classifier) {
+  learn_aliases(chunk);
   for (const Span& span : chunk.spans) {
     const Labels& attributes = chunk.label_sets[span.attributes];
     if (!is_request_or_query(attributes) || span.context == kNoContext) continue;
-    const Context& context = chunk.outermost(span.context);
+    const auto alias = aliases_.find(chunk.outermost(span.context).span_id);
+    const Context& context = alias != aliases_.end() ? alias->second : chunk.outermost(span.context);
     const std::string status(attribute_text(attributes, kStatus));
     if (attributes.at(kActivity) == kRequestActivity) {
       ++count_;

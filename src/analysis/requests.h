@@ -44,6 +44,7 @@ class RequestTable {
   uint64_t count() const { return count_; }
 
  private:
+  void learn_aliases(const profile::Recording& chunk);
   void drop_fast_ones();
 
   bool keeps_all_;
@@ -52,6 +53,8 @@ class RequestTable {
   // A request is told when it is over, and so can come chunks after its samples.
   std::unordered_map<std::string, std::vector<RequestStep>> early_steps_;
   std::deque<std::string> early_order_;
+  // A request tells its trace only as it ends. Before, only its samples know which id stands for it.
+  std::unordered_map<std::string, profile::Context> aliases_;
 };
 
 struct HotQuery {

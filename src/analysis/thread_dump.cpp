@@ -40,13 +40,18 @@ std::vector<ThreadGroup> group_threads(const Summary& summary) {
   return groups;
 }
 
-std::vector<profile::Thread> threads_at_locks(const Summary& summary) {
+std::vector<profile::Waiter> threads_at_locks(const Summary& summary) {
   ActivityClassifier classifier;
   classifier.update(summary.tree());
-  std::vector<profile::Thread> waiting;
+  constexpr size_t kFramesOfLock = 16;
+  std::vector<profile::Waiter> waiting;
   for (const HotThread* row : summary.threads().oldest_first()) {
-    if (!row->thread.ended && classifier.activity(row->last_wall_node) == Activity::lock_wait)
-      waiting.push_back(row->thread);
+    if (row->thread.ended || classifier.activity(row->last_wall_node) != Activity::lock_wait) continue;
+    std::vector<profile::Frame>& frames = waiting.emplace_back(row->thread).frames;
+    for (profile::StackId node = row->last_wall_node;
+         node != profile::kEmptyStack && frames.size() < kFramesOfLock;
+         node = summary.tree().nodes()[node].caller)
+      frames.push_back(summary.tree().leaf(node));
   }
   return waiting;
 }
@@ -83,7 +88,7 @@ std::string name_thread(const HotThread* row, uint32_t ns_id) {
 
 // The deepest first.
 std::vector<const profile::Frame*> own_methods(const CallTree& tree, const HotThread* row) {
-  constexpr size_t kShown = 2;
+  constexpr size_t kShown = 3;
   std::vector<const profile::Frame*> own;
   for (profile::StackId node = row != nullptr ? row->last_wall_node : profile::kEmptyStack;
        node != profile::kEmptyStack && own.size() < kShown; node = tree.nodes()[node].caller) {
@@ -94,10 +99,11 @@ std::vector<const profile::Frame*> own_methods(const CallTree& tree, const HotTh
 
 Finding describe_cycle(const Summary& summary, std::span<const uint32_t> cycle,
                        const std::map<uint32_t, const profile::AwaitedLock*>& awaited) {
-  Finding finding{
-      .kind = "deadlock",
-      .title = fmt::format("Deadlock: {} threads wait for each other's locks", cycle.size()),
-      .advice = "Take these locks in the same order everywhere. Only a restart frees the threads."};
+  Finding finding{.kind = "deadlock",
+                  .title = fmt::format("Deadlock: {} threads wait for each other's locks", cycle.size()),
+                  .advice =
+                      "Take these locks in the same order everywhere. Unless a wait has a time-out, only a "
+                      "restart frees the threads."};
   for (const uint32_t id : cycle) {
     const HotThread* row = find_thread(summary, id);
     std::string place;

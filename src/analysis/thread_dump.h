@@ -19,7 +19,7 @@ struct ThreadGroup {
 std::vector<ThreadGroup> group_threads(const Summary& summary);
 
 // The living ones that were last seen waiting for a lock.
-std::vector<profile::Thread> threads_at_locks(const Summary& summary);
+std::vector<profile::Waiter> threads_at_locks(const Summary& summary);
 // Null if no living one has that id in its namespace.
 const HotThread* find_thread(const Summary& summary, uint32_t ns_id);
 

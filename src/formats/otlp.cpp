@@ -216,8 +216,9 @@ class Encoder {
     }
     const Labels& labels = recording_.label_sets[sample.labels];
     for (const auto& [name, value] : labels) {
-      if (name == kPathLabel) values.emplace("http.route", any_value(value));
-      if (name != kHolderLabel) values.emplace(attribute_name(name, labels), any_value(value));
+      if (name == kPathLabel && labels.contains(kRoutedLabel)) values.emplace("http.route", any_value(value));
+      if (name != kHolderLabel && name != kRoutedLabel)
+        values.emplace(attribute_name(name, labels), any_value(value));
     }
     std::vector<int32_t> indexes;
     indexes.reserve(values.size());

@@ -125,7 +125,9 @@ class PprofWriter {
       label.add_int64(pprof::Label::str, value);
     };
     if (row.thread_name != 0) add_label("thread", row.thread_name);
-    for (const auto& [key, value] : recording_.label_sets[row.labels]) add_label(key, string_id(value));
+    for (const auto& [key, value] : recording_.label_sets[row.labels]) {
+      if (key != kRoutedLabel) add_label(key, string_id(value));
+    }
     // Grafana asks Pyroscope for the span with which a request entered the process.
     const Context& request = recording_.outermost(row.context);
     if (!request.span_id.empty()) add_label("span_id", string_id(request.span_id));

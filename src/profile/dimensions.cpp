@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <array>
 
+#include "profile/runtime_spans.h"
+
 namespace hotprobe::profile {
 
 Labels overflow_of(Labels labels) {
   constexpr auto kUsualMethods =
       std::to_array<std::string_view>({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"});
+  labels.erase(kRoutedLabel);
   for (auto& [name, value] : labels) {
     if (name == kPathLabel) value = kOtherPaths;
     if (name == kMethodLabel && std::ranges::count(kUsualMethods, value) == 0) value = "OTHER";
@@ -15,14 +18,25 @@ Labels overflow_of(Labels labels) {
   return labels;
 }
 
+Labels take_details(Labels& labels) {
+  Labels details;
+  for (const char* name : {kQueryLabel, kHolderLabel, kMessageLabel}) details.insert(labels.extract(name));
+  return details;
+}
+
+bool Dimensions::has_room(std::set<Labels>& known, const Labels& labels) {
+  if (known.size() < kMaxLabelSets) known.insert(labels);
+  has_overflowed_ = has_overflowed_ || !known.contains(labels);
+  return known.contains(labels);
+}
+
 Labels Dimensions::admit(Labels labels) {
-  if (known_.size() < kMaxLabelSets) known_.insert(labels);
-  if (known_.contains(labels)) return labels;
-  has_overflowed_ = true;
-  // The endpoint matters most, and may be known by itself.
-  labels.erase(kQueryLabel);
-  labels.erase(kHolderLabel);
-  return known_.contains(labels) ? labels : overflow_of(std::move(labels));
+  Labels details = take_details(labels);
+  if (!has_room(labels.contains(kRoutedLabel) ? routes_ : paths_, labels))
+    labels = overflow_of(std::move(labels));
+  if (details.empty()) return labels;
+  details.insert(labels.begin(), labels.end());
+  return has_room(details_, details) ? details : labels;
 }
 
 }  // namespace hotprobe::profile

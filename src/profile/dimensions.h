@@ -14,6 +14,10 @@ constexpr std::string_view kOtherPaths = "/{other}";
 // What labels count as when there is no room for them.
 Labels overflow_of(Labels labels);
 
+// Takes those out that say more than the endpoint does, such as the query.
+Labels take_details(Labels& labels);
+
+// Routes, other paths and details each have a cap, so that a scanner's paths crowd out no route.
 class Dimensions {
  public:
   static constexpr size_t kMaxLabelSets = 1000;
@@ -23,7 +27,9 @@ class Dimensions {
   bool has_overflowed() const { return has_overflowed_; }
 
  private:
-  std::set<Labels> known_;
+  bool has_room(std::set<Labels>& known, const Labels& labels);
+
+  std::set<Labels> routes_, paths_, details_;
   bool has_overflowed_ = false;
 };
 

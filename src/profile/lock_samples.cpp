@@ -5,10 +5,18 @@
 namespace hotprobe::profile {
 namespace {
 
-// From the leaf of a wall stack to the method that takes the lock.
-constexpr size_t kMaxFramesOfLock = 10;
-
 using Waits = std::vector<const Sample*>;  // by time
+
+// The deepest line of source, which is the one that takes the lock.
+using Site = std::pair<std::string, uint32_t>;
+
+std::optional<Site> site_of(const Recording& chunk, StackId stack) {
+  for (; stack != kEmptyStack; stack = chunk.stacks[stack].caller) {
+    if (const Frame& frame = chunk.frames[chunk.stacks[stack].frame]; frame.line != 0)
+      return Site(frame.file, frame.line);
+  }
+  return std::nullopt;
+}
 
 const Sample& nearest(const Waits& waits, int64_t time_ns) {
   const auto after = std::ranges::upper_bound(waits, time_ns, {}, &Sample::time_ns);
@@ -29,16 +37,11 @@ void label_lock_samples(Recording& chunk) {
       all.push_back(&sample);
   }
   std::ranges::stable_sort(all, {}, &Sample::time_ns);
-  std::map<std::string, Waits> by_method;
+  std::map<std::optional<Site>, Waits> by_site;
   std::map<ThreadIndex, Waits> by_thread;
   for (const Sample* wait : all) {
     by_thread[wait->thread].push_back(wait);
-    StackId stack = wait->stack;
-    for (size_t depth = 0; depth < kMaxFramesOfLock && stack != kEmptyStack;
-         ++depth, stack = chunk.stacks[stack].caller) {
-      const Frame& frame = chunk.frames[chunk.stacks[stack].frame];
-      by_method[frame.raw_name.substr(0, frame.raw_name.find('['))].push_back(wait);
-    }
+    if (const auto site = site_of(chunk, wait->stack)) by_site[site].push_back(wait);
   }
 
   std::map<Labels, LabelSetId> known;
@@ -48,12 +51,10 @@ void label_lock_samples(Recording& chunk) {
     const Sample* own = by_thread.contains(sample.thread)
                             ? &nearest(by_thread[sample.thread], sample.time_ns + sample.weight / 2)
                             : nullptr;
-    const std::string& method = chunk.frames[chunk.stacks[sample.stack].frame].raw_name;
     if (own != nullptr && own->time_ns >= sample.time_ns && own->time_ns <= sample.time_ns + sample.weight) {
       sample.labels = own->labels;
       sample.context = own->context;
-    } else if (const auto waits = by_method.find(method.substr(0, method.find('[')));
-               waits != by_method.end() && !method.empty()) {
+    } else if (const auto waits = by_site.find(site_of(chunk, sample.stack)); waits != by_site.end()) {
       const Labels holder{
           {kHolderLabel, chunk.label_sets[nearest(waits->second, sample.time_ns).labels].at(kHolderLabel)}};
       const auto [entry, is_new] = known.try_emplace(holder, chunk.label_sets.size());

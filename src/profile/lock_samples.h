@@ -5,7 +5,7 @@
 namespace hotprobe::profile {
 
 // A runtime tells of a wait for a lock, but not what the holder did. So a lock sample takes that from the
-// nearest wall sample that waits in the same method, and also its request if that is the same wait.
+// nearest wall sample that waits at the same line, and also its request if that is the same wait.
 void label_lock_samples(Recording& chunk);
 
 }  // namespace hotprobe::profile

@@ -78,6 +78,8 @@ constexpr std::string_view kTruncatedName = "[truncated]";
 // The labels of a sample that was taken during a web request.
 constexpr const char* kMethodLabel = "method";
 constexpr const char* kPathLabel = "path";
+// Its path is a route as the application wrote it, so nothing in it comes from a client.
+constexpr const char* kRoutedLabel = "routed";
 // The statement that a sample's thread runs, without its literals.
 constexpr const char* kQueryLabel = "query";
 // Of a wait for a lock: where the thread that held it was, leaf first.

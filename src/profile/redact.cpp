@@ -38,11 +38,13 @@ void join_equal_label_sets(Recording& recording) {
 bool redact(Recording& recording) {
   bool changed = false;
   for (Labels& labels : recording.label_sets) {
-    if (const auto path = labels.find(kPathLabel); path != labels.end())
+    if (const auto path = labels.find(kPathLabel); path != labels.end() && !labels.contains(kRoutedLabel))
       changed |= replace(path->second, fold_path(path->second));
   }
   if (changed) join_equal_label_sets(recording);
-  for (Span& span : recording.spans) changed |= fold_span_name(span.name);
+  for (Span& span : recording.spans) {
+    if (!recording.label_sets[span.attributes].contains(kRoutedLabel)) changed |= fold_span_name(span.name);
+  }
   for (Process& process : recording.processes)
     changed |= replace(process.command, mask_command(std::string_view(process.command)));
   return changed;

@@ -1,5 +1,7 @@
 #include "profile/routes.h"
 
+#include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "base/text.h"
@@ -9,8 +11,16 @@ namespace {
 
 constexpr size_t kMaxRoutes = 5000;
 constexpr size_t kMaxMethodsOfRoute = 2;
+constexpr std::string_view kGuidAlphabet = "-0123456789abcdef(){}";
+constexpr size_t kDigitsOfGuid = 32;
+constexpr int64_t kFirstPauseNs = 100 * kMillisecond;
+constexpr int64_t kLongestPauseNs = 600 * kSecond;
 
 }  // namespace
+
+Labels labels_of_route(std::string method, std::string route) {
+  return {{kMethodLabel, std::move(method)}, {kPathLabel, std::move(route)}, {kRoutedLabel, "true"}};
+}
 
 // One that mixes text and parameters, as "{name}.json" does, counts as its first parameter.
 Routes::Segment Routes::parse_segment(std::string_view text) {
@@ -20,7 +30,14 @@ Routes::Segment Routes::parse_segment(std::string_view text) {
   Segment::Kind kind =
       text.ends_with("?}") || text.contains('=') ? Segment::Kind::optional : Segment::Kind::parameter;
   for (; name.starts_with('*'); name.remove_prefix(1)) kind = Segment::Kind::rest;
-  return {kind, to_lower(name.substr(0, name.find_first_of(":=?}")))};
+  Segment segment{kind, to_lower(name.substr(0, name.find_first_of(":=?}")))};
+  if (open != 0 || text.find('}') + 1 != text.size()) return segment;
+  for (const std::string_view constraint :
+       split(name.substr(0, name.find_first_of("=?}")), ':') | std::views::drop(1)) {
+    if (constraint == "int" || constraint == "long") segment.alphabet = "-0123456789";
+    if (constraint == "guid") segment.alphabet = kGuidAlphabet;
+  }
+  return segment;
 }
 
 void Routes::add(const std::string& route, const std::string& method) {
@@ -34,49 +51,52 @@ void Routes::add(const std::string& route, const std::string& method) {
   }
 }
 
-std::optional<size_t> Routes::fit(const Route& route, std::string_view lower_path,
-                                  const std::set<std::string>* parameters) {
-  size_t literals = 0;
+Routes::Fit Routes::fit(const Route& route, std::string_view lower_path,
+                        const std::set<std::string>* parameters) {
+  size_t literals = 0, constraints = 0;
   if (lower_path.starts_with('/')) lower_path.remove_prefix(1);
-  for (const auto& [kind, text] : route.segments) {
+  for (const auto& [kind, text, alphabet] : route.segments) {
     const std::string_view part =
         kind == Segment::Kind::rest ? std::exchange(lower_path, "") : take_until(lower_path, '/');
-    const bool has_value = parameters == nullptr || parameters->contains(text);
-    const bool fits = kind == Segment::Kind::literal ? part == text
-                      : part.empty()                 ? kind != Segment::Kind::parameter
-                                                     : has_value;
-    if (!fits) return std::nullopt;
-    if (kind == Segment::Kind::literal) ++literals;
+    if (kind == Segment::Kind::literal) {
+      if (part != text) return std::nullopt;
+      ++literals;
+    } else if (part.empty()) {
+      if (kind == Segment::Kind::parameter) return std::nullopt;
+    } else if (parameters != nullptr && !parameters->contains(text)) {
+      return std::nullopt;
+    } else if (!alphabet.empty()) {
+      if (part.find_first_not_of(alphabet) != npos ||
+          (alphabet == kGuidAlphabet) != (part.size() >= kDigitsOfGuid))
+        return std::nullopt;
+      ++constraints;
+    }
   }
-  return lower_path.empty() ? std::optional(literals) : std::nullopt;
+  return lower_path.empty() ? Fit({literals, constraints}) : std::nullopt;
+}
+
+bool Routes::look_for_more() {
+  if (!find_ || !next_look_.passed()) return false;
+  const size_t before = routes_.size();
+  for (const std::string& route : find_()) add(route);
+  pause_ns_ = std::clamp(4 * pause_ns_, kFirstPauseNs, kLongestPauseNs);
+  next_look_ = Deadline::after(pause_ns_);
+  return routes_.size() > before;
 }
 
 // As in routing itself, a literal goes before a parameter.
-std::optional<std::string> Routes::only_route_for(std::string_view path) const {
+std::optional<std::string> Routes::route_for(std::string_view path, const std::set<std::string>* parameters) {
+  if (pause_ns_ == 0) look_for_more();
   const std::string lower_path = to_lower(path);
   std::optional<std::string> best;
-  std::optional<size_t> most_literals;
+  Fit best_fit;
   for (const auto& [name, route] : routes_) {
-    const std::optional<size_t> literals = fit(route, lower_path, nullptr);
-    if (!literals || literals < most_literals) continue;
-    best = literals == most_literals ? std::nullopt : std::optional(name);
-    most_literals = literals;
+    const Fit found = fit(route, lower_path, parameters);
+    if (!found || found < best_fit) continue;
+    best = found == best_fit ? std::nullopt : std::optional(name);
+    best_fit = found;
   }
-  return best;
-}
-
-std::optional<std::string> Routes::route_for(std::string_view path,
-                                             const std::set<std::string>& parameters) const {
-  const std::string lower_path = to_lower(path);
-  std::optional<std::string> best;
-  std::optional<size_t> most_literals;
-  for (const auto& [name, route] : routes_) {
-    const std::optional<size_t> literals = fit(route, lower_path, &parameters);
-    if (literals <= most_literals) continue;
-    most_literals = literals;
-    best = name;
-  }
-  return best;
+  return !best_fit && look_for_more() ? route_for(path, parameters) : best;
 }
 
 std::string Routes::only_method_of(const std::string& route) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <ranges>
 
 #include "base/text.h"
 
@@ -59,6 +60,29 @@ size_t size_of_name(std::string_view text) {
   return is_word_character(text.front()) || text.front() == '$' ? 1 + size_of_word(text.substr(1)) : 1;
 }
 
+// The apostrophe of "[Owner's]", or of a comment in a form that only some dialects have. It would turn all
+// later strings inside out. A letter before a quote can also be a prefix, as in N'text'.
+bool is_stray_quote(std::string_view before, std::string_view text) {
+  const auto word =
+      std::ranges::find_if_not(before | std::views::reverse, is_word_character) - before.rbegin();
+  const bool is_prefix = word == 1 && std::string_view("bBeEnNxX").contains(before.back());
+  return text.front() == '\'' && word > 0 && !is_prefix;
+}
+
+// SQLite and MySQL take "text" for a string as well. Where a value belongs, only a name of a table is safe.
+size_t size_of_double_quoted_value(std::string_view before, std::string_view text, bool is_in_list) {
+  before = trim(before);
+  if (text.front() != '"' || before.empty()) return 0;
+  size_t size = 0;
+  while (size < text.size() && text[size] == '"') size = up_to(text, "\"", size + 1);
+  const bool is_compared =
+      std::string_view("=<>|").contains(before.back()) ||
+      to_lower(before.substr(before.size() - std::min<size_t>(before.size(), 4))) == "like";
+  const bool is_value = is_compared || (is_in_list && std::string_view("(,").contains(before.back()));
+  if (!is_value || text.substr(size).starts_with('.')) return 0;
+  return text.substr(0, size).contains("\\\"") ? text.size() : size;
+}
+
 void add_literal(std::string& out) {
   for (const std::string_view list : {"?, ", "?,"}) {
     if (out.ends_with(list)) return out.resize(out.size() - list.size() + 1);
@@ -70,17 +94,26 @@ void add_literal(std::string& out) {
 
 std::string without_literals(std::string_view statement) {
   std::string out;
+  bool is_in_list = false;
   while (!statement.empty() && out.size() <= kMaxStatementBytes) {
+    const size_t literal =
+        is_stray_quote(out, statement)
+            ? statement.size()
+            : std::max({size_of_string(statement), size_of_tagged_string(statement),
+                        size_of_number(statement), size_of_double_quoted_value(out, statement, is_in_list)});
     size_t size = size_of_gap(statement);
     if (size > 0) {
       if (!out.empty() && !out.ends_with(' ')) out += ' ';
-    } else if (size = std::max(
-                   {size_of_string(statement), size_of_tagged_string(statement), size_of_number(statement)});
-               size > 0) {
+    } else if (literal > 0) {
+      size = literal;
       add_literal(out);
     } else {
       size = size_of_name(statement);
-      out += statement.substr(0, size);
+      const std::string_view name = statement.substr(0, std::min(size, kMaxStatementBytes + 1));
+      const std::string word = to_lower(name);
+      if (word == "values" || word == "in") is_in_list = true;
+      if (word == "select" || word == "by" || word == "returning" || word == "conflict") is_in_list = false;
+      out += name;
     }
     statement.remove_prefix(size);
   }

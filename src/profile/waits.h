@@ -13,6 +13,12 @@ struct AwaitGroup {
   std::vector<Frame> frames;  // root first
 };
 
+// A thread that was last seen waiting for some kind of lock.
+struct Waiter {
+  Thread thread;
+  std::vector<Frame> frames;  // leaf first
+};
+
 // Threads are given by their Thread::ns_id.
 struct AwaitedLock {
   uint64_t address = 0;

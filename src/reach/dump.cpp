@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "analysis/summary.h"
 #include "analysis/thread_dump.h"
@@ -43,7 +44,7 @@ profile::Recording stop_with_queue_length(const runtime::Subject& subject, captu
 std::vector<profile::AwaitedLock> read_locks(const runtime::Subject& subject,
                                              const runtime::WaitReader& reader,
                                              const analysis::Summary& summary, capture::Capture& capture) {
-  const std::vector<profile::Thread> waiting = analysis::threads_at_locks(summary);
+  const std::vector<profile::Waiter> waiting = analysis::threads_at_locks(summary);
   if (waiting.empty()) return {};
   std::vector<profile::AwaitedLock> locks =
       reader.read_locks(subject, waiting).value_or(std::vector<profile::AwaitedLock>());
@@ -56,6 +57,15 @@ std::vector<profile::AwaitedLock> read_locks(const runtime::Subject& subject,
                          [&](uint32_t waiter) { return std::ranges::count(lock->waiters, waiter) > 0; });
   }
   return locks;
+}
+
+// A thread may have gone on to other work before the locks were read, and still have one on its stack.
+void confirm_waiters(std::span<profile::AwaitedLock> locks, const analysis::Summary& summary) {
+  std::set<uint32_t> waiting;
+  for (const profile::Waiter& waiter : analysis::threads_at_locks(summary))
+    waiting.insert(waiter.thread.ns_id);
+  for (profile::AwaitedLock& lock : locks)
+    std::erase_if(lock.lasting_waiters, [&](uint32_t id) { return !waiting.contains(id); });
 }
 
 profile::Waits read_awaits(const runtime::Subject& subject, const runtime::WaitReader& reader,
@@ -97,6 +107,7 @@ Result<> sample_stacks(const runtime::Subject& subject, const DumpRequest& reque
   store(asks_queue ? stop_with_queue_length(subject, *capture) : capture->stop());
   if (taken && reader != nullptr && subject.process.alive()) {
     profile::Waits waits = read_awaits(subject, *reader, request);
+    confirm_waiters(locks, summary);
     waits.locks = std::move(locks);
     taken = answer(std::move(waits));
   }

@@ -40,9 +40,9 @@ class WorkQueue {
 class WaitReader {
  public:
   virtual ~WaitReader() = default;
-  // Those that these threads wait for, which must be known to wait for one.
+  // Those that these threads wait for, of the kinds that have an owner.
   virtual Result<std::vector<profile::AwaitedLock>> read_locks(
-      const Subject& subject, std::span<const profile::Thread> waiting) const = 0;
+      const Subject& subject, std::span<const profile::Waiter> waiting) const = 0;
   virtual Result<profile::Waits> read_awaits(const Subject& subject,
                                              const std::function<bool()>& cancelled) const = 0;
 };

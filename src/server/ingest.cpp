@@ -33,6 +33,7 @@ Ingest::Ingest(Store& store, const Limits& limits, DropLog& drops)
       drops_(drops),
       series_({limits.series, kServicesFullOfSeries * limits.series, kSeriesMemoryS}),
       endpoints_({kMaxEndpoints, kServicesFullOfEndpoints * kMaxEndpoints, kEndpointMemoryS}),
+      details_({kMaxEndpoints, kServicesFullOfEndpoints * kMaxEndpoints, kEndpointMemoryS}),
       uploads_(std::min(kUnpackedAtOnce, limits.uploads),
                limits.uploads - std::min(kUnpackedAtOnce, limits.uploads), kLongestWaitNs),
       large_uploads_(1, kUnpackedAtOnce / 2, kLongestWaitNs) {}
@@ -82,12 +83,15 @@ Outcome<> Ingest::admit_series(const Upload& upload, const std::vector<Profile>&
 }
 
 uint64_t Ingest::admit_endpoints(const Upload& upload, std::vector<Profile>& profiles) {
-  const auto admit = [&](std::string_view endpoint) {
-    const uint64_t key = std::hash<std::string_view>()(endpoint);
-    return endpoints_.admit(upload.service, {&key, 1}, upload.now_s);
+  const auto admission_to = [&](Quota& quota) {
+    return [&quota, &upload](std::string_view name) {
+      const uint64_t key = std::hash<std::string_view>()(name);
+      return quota.admit(upload.service, {&key, 1}, upload.now_s);
+    };
   };
   uint64_t capped = 0;
-  for (Profile& profile : profiles) capped += cap_endpoints(profile.recording, admit);
+  for (Profile& profile : profiles)
+    capped += cap_endpoints(profile.recording, admission_to(endpoints_), admission_to(details_));
   return capped;
 }
 

@@ -43,6 +43,7 @@ class Ingest {
   DropLog& drops_;
   Quota series_;
   Quota endpoints_;
+  Quota details_;
   Gate uploads_;
   Gate large_uploads_;
 

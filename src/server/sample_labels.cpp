@@ -51,7 +51,7 @@ void fold_sample_labels(Recording& recording) {
     recording.label_sets.resize(1);
 }
 
-uint64_t cap_endpoints(Recording& recording, const std::function<bool(std::string_view endpoint)>& admit) {
+uint64_t cap_endpoints(Recording& recording, const Admission& admit, const Admission& admit_details) {
   std::map<FrameId, uint64_t> counts;
   for (const Sample& sample : recording.samples) {
     const FrameId leaf = recording.stacks[sample.stack].frame;
@@ -63,12 +63,12 @@ uint64_t cap_endpoints(Recording& recording, const std::function<bool(std::strin
   uint64_t capped = 0;
   for (const auto& [id, count] : markers) {
     Labels labels = labels_in(recording.frames[id]);
-    const auto path = labels.find(kPathLabel);
-    if (path == labels.end()) continue;
-    const auto method = labels.find(kMethodLabel);
-    const bool has_method = method != labels.end();
-    if (admit(fmt::format("{} {}", has_method ? method->second : "", path->second))) continue;
-    recording.frames[id] = marker_for(overflow_of(std::move(labels)));
+    const Labels details = take_details(labels);
+    const bool fits = !labels.contains(kPathLabel) ||
+                      admit(fmt::format("{} {}", labels.contains(kMethodLabel) ? labels.at(kMethodLabel) : "",
+                                        labels.at(kPathLabel)));
+    if (fits && (details.empty() || admit_details(recording.frames[id].raw_name))) continue;
+    recording.frames[id] = marker_for(fits ? labels : overflow_of(std::move(labels)));
     capped += count;
   }
   return capped;

@@ -13,7 +13,8 @@ void unfold_sample_labels(profile::Recording& recording);
 
 // For a folded recording. Asks for each endpoint, the busiest first, whether it may stay, and gives the
 // others the path kOtherPaths. Returns the number of their samples.
-uint64_t cap_endpoints(profile::Recording& recording,
-                       const std::function<bool(std::string_view endpoint)>& admit);
+// Labels that `admit_details` refuses lose their query, lock holder and message.
+using Admission = std::function<bool(std::string_view)>;
+uint64_t cap_endpoints(profile::Recording& recording, const Admission& admit, const Admission& admit_details);
 
 }  // namespace hotprobe::server

@@ -4,11 +4,12 @@ import contextlib
 import os
 
 import pytest
-from rig import tools
+from rig import clr_layout, tools
 from rig.clickhouse import Chdb, Cluster
 from rig.container import ContainerWorkload
 from rig.hotprobe import Hotprobe
 from rig.server import Server
+from rig.service import Load
 from rig.workload import HostWorkload
 
 
@@ -76,6 +77,23 @@ def every_runtime(request):
 def runtime(request):
     """The latest runtime in `make test`, and every one in `make test-full`."""
     return request.param
+
+
+@pytest.fixture(
+    params=[
+        pytest.param(name, marks=() if name == tools.LATEST else pytest.mark.full)
+        for name in clr_layout.VERSIONS
+    ]
+)
+def readable_runtime(request):
+    """The same for the runtimes whose objects hotprobe reads."""
+    return request.param
+
+
+@pytest.fixture
+def load(cleanup):
+    """load(service, 200, "GET /plain") sends it that many requests a second."""
+    return lambda *arguments: cleanup.enter_context(Load(*arguments))
 
 
 @pytest.fixture(params=["probe", "perf"])

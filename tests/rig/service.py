@@ -3,12 +3,14 @@
 import functools
 import os
 import signal
+import socket
 import subprocess
 import urllib.error
 import urllib.request
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from rig import tools
 from rig.child import PATIENCE_S, Child
@@ -56,6 +58,13 @@ def get(service: Workload, path: str, headers: Mapping[str, str] | None = None) 
             return str(response.read().decode())
     except urllib.error.HTTPError as error:
         return f"status {error.code}"
+
+
+def send(service: Workload, path: str) -> socket.socket:
+    """Makes a request, and does not wait for its answer."""
+    connection = socket.create_connection(("127.0.0.1", int(service.greeting["urls"][0].rpartition(":")[2])))
+    connection.sendall(f"GET {path} HTTP/1.1\r\nHost: shop\r\n\r\n".encode())
+    return connection
 
 
 class Load(Child):
@@ -139,3 +148,19 @@ class Attribution:
 def has_in_order(names: Sequence[str], stack: Sequence[str]) -> bool:
     """Each of them just once."""
     return [name for name in stack if name in names] == list(names)
+
+
+class LeafShares(NamedTuple):
+    """Of the CPU time that ends in such code, the share that has a name."""
+
+    managed: float
+    runtime: float
+
+
+def leaf_shares(profile: Profile) -> LeafShares:
+    rows = profile.report()["rows"]
+    managed = sum(row["self"] for row in rows if row["kind"] in ("managed", "dynamic"))
+    nameless = sum(row["self"] for row in rows if row["name"] == "[JIT code]")
+    runtime = [row for row in rows if row["assembly"] in ("libcoreclr.so", "libclrjit.so")]
+    named = sum(row["self"] for row in runtime if "+0x" not in row["name"])
+    return LeafShares(managed / (managed + nameless), named / sum(row["self"] for row in runtime))

@@ -42,6 +42,13 @@ def dotnet_root(runtime: str) -> Path:
     return installed(CACHE / f"dotnet-{(RUNTIMES | ODD_RUNTIMES)[runtime]}/lib/dotnet")
 
 
+def line_with(source: str, text: str) -> int:
+    """The number of the only line that has that text, in a file below tests/workloads."""
+    lines = (ROOT / "tests/workloads" / source).read_text().splitlines()
+    (number,) = (number for number, line in enumerate(lines, 1) if text in line)
+    return number
+
+
 def need_root() -> None:
     if os.geteuid() != 0:
         raise Missing("needs root")

@@ -62,6 +62,11 @@ Result<ProbeLink> ProbeLink::start(Fd connection, const wire::Command& start_com
   ProbeLink link(std::move(connection), {static_cast<char*>(address), Unmap{size}});
 
   if (plan != nullptr) link.publish(*plan);
+  for (size_t count = 0; plan != nullptr && count < wire::kCopiers; ++count) {
+    HP_TRY(const Fd file, make_sealed_memfd(std::string(kRingName), wire::kMaxBatchBytes));
+    target::send_with_descriptor(link.connection_.get(), bytes_of({.type = wire::CommandType::add_copier}),
+                                 file.get());
+  }
   if (!target::send_with_descriptor(link.connection_.get(), bytes_of(start_command), shared.get())) {
     return fail("the probe could not start its thread; the process may be at its limit of threads");
   }

@@ -17,13 +17,13 @@ bool is_of_framework(const profile::Frame& frame) {
          frame.module.starts_with("Microsoft.");
 }
 
-bool waits_for_lock(const sampling::Frames& frames) {
-  for (const profile::FrameRef& frame : frames | std::views::reverse) {
-    if (frame->function == profile::kLockWaitName) return true;
-    if (!is_of_framework(*frame)) break;
+bool enters_lock(auto&& leaf_first) {
+  for (const profile::Frame& frame : leaf_first) {
+    if (frame.function == profile::kLockWaitName) return true;
+    if (!is_of_framework(frame)) break;
     const bool is_of_lock =
-        frame->class_name == "System.Threading.Monitor" || frame->class_name == "System.Threading.Lock";
-    if (is_of_lock && frame->function.contains("Enter")) return true;
+        frame.class_name == "System.Threading.Monitor" || frame.class_name == "System.Threading.Lock";
+    if (is_of_lock && frame.function.contains("Enter")) return true;
   }
   return false;
 }
@@ -55,6 +55,10 @@ std::string describe_holder(const sampling::Frames& frames) {
 
 }  // namespace
 
+bool waits_for_lock(std::span<const profile::Frame> frames) {
+  return enters_lock(frames);
+}
+
 void LockHolders::forget(ThreadKey thread) {
   for (Watched& each : watched_) each.waiters.erase(thread);
 }
@@ -75,7 +79,9 @@ LockHolders::News LockHolders::observe(const Sighting& sighting, const sampling:
                                        const objects::Memory& copy) {
   forget(sighting.thread);
   News news;
-  const bool is_waiting = waits_for_lock(frames);
+  const bool is_waiting =
+      enters_lock(frames | std::views::reverse |
+                  std::views::transform([](const auto& frame) -> const profile::Frame& { return *frame; }));
   const auto awaited = is_waiting ? locks_.find_awaited(sighting.stack, sighting.ns_id) : std::nullopt;
   if (Watched* lock = awaited ? watch(*awaited) : nullptr) {
     lock->waiters.insert(sighting.thread);

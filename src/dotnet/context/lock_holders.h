@@ -8,6 +8,9 @@ namespace hotprobe::dotnet::context {
 
 using ThreadKey = sampling::WallStacks::ThreadKey;
 
+// For a Monitor or a Lock. The frames are leaf first.
+bool waits_for_lock(std::span<const profile::Frame> frames);
+
 // One look at one thread.
 struct Sighting {
   ThreadKey thread = 0;

@@ -44,7 +44,7 @@ class PendingAwaits {
         memory_(clr.memory()),
         code_(clr, process),
         awaiters_(clr, code_, std::move(find_pdb), builder),
-        requests_(clr, code_),
+        requests_(clr, code_, process),
         builder_(builder) {}
 
   // A collection may have moved one since it was found, but its neighbours know where to.

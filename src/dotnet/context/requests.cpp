@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "dotnet/context/application.h"
 #include "dotnet/context/framework.h"
 #include "profile/endpoint_path.h"
 #include "profile/request_spans.h"
@@ -130,7 +131,8 @@ Ambient Ambient::of(const Object& thread) {
     }
   }
   if (!is_in_request) ambient.path.clear();
-  if (ambient.contexts.empty()) ambient.contexts = std::move(of_events);
+  // The events of a request that has not ended have only this id.
+  std::ranges::move(of_events, std::back_inserter(ambient.contexts));
   return ambient;
 }
 
@@ -149,6 +151,11 @@ void Requests::Endpoint::name_handler(std::vector<profile::FrameRef>& frames,
   }
 }
 
+Requests::Requests(objects::Clr& clr, objects::CodeFinder& code, const target::Process& process)
+    : clr_(clr),
+      code_(code),
+      routes_([&clr, &process] { return survey_application(clr, process, kBriefSurveyNs).routes; }) {}
+
 Requests::Endpoint Requests::endpoint_of(const Object& protocol) {
   const std::string method = method_of(protocol);
   const std::string path = protocol.property("Path").text();
@@ -157,20 +164,18 @@ Requests::Endpoint Requests::endpoint_of(const Object& protocol) {
   const std::string route = route_of(endpoint);
   if (route.empty()) {
     // It may not have been routed yet.
-    const std::string known =
-        routes_.only_route_for(path).value_or(valid_utf8(profile::fold_path(path).substr(0, kMaxRouteBytes)));
-    return {{{profile::kMethodLabel, method}, {profile::kPathLabel, known}}};
+    if (const auto known = routes_.route_for(path)) return {profile::labels_of_route(method, *known)};
+    return {{{profile::kMethodLabel, method},
+             {profile::kPathLabel, valid_utf8(profile::fold_path(path).substr(0, kMaxRouteBytes))}}};
   }
   routes_.add(route, method);
-  return {{{profile::kMethodLabel, method}, {profile::kPathLabel, route}},
-          lambda_of(endpoint, method + ' ' + route)};
+  return {profile::labels_of_route(method, route), lambda_of(endpoint, method + ' ' + route)};
 }
 
-profile::Labels Requests::labels_for(std::string_view path) const {
-  const std::string route = path.empty() ? "" : routes_.only_route_for(path).value_or("");
+profile::Labels Requests::labels_for(std::string_view path) {
+  const std::string route = path.empty() ? "" : routes_.route_for(path).value_or("");
   const std::string method = routes_.only_method_of(route);
-  if (method.empty()) return {};
-  return {{profile::kMethodLabel, method}, {profile::kPathLabel, route}};
+  return method.empty() ? profile::Labels() : profile::labels_of_route(method, route);
 }
 
 // An endpoint lives as long as the application, so it is read from there and not from the copy.
@@ -190,7 +195,11 @@ const std::string& Requests::lambda_of(const Object& endpoint, const std::string
 }
 
 std::optional<Code> Requests::find_handler(const Object& endpoint) {
-  for (const uint64_t word : endpoint.property("Metadata")["_items"].words(kMaxWords)) {
+  // A delegate keeps its method once it has been asked for it.
+  constexpr size_t kWordsOfDelegate = 4;
+  std::vector<uint64_t> words = endpoint.property("Metadata")["_items"].words(kMaxWords);
+  std::ranges::copy(endpoint.property("RequestDelegate").words(kWordsOfDelegate), std::back_inserter(words));
+  for (const uint64_t word : words) {
     const Object item = endpoint.at(word);
     if (item.is("System.Reflection.RuntimeMethodInfo"))
       return code_.method_at(item.value<uint64_t>("m_handle").value_or(0));

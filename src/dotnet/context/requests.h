@@ -17,7 +17,7 @@ struct Ambient {
   static Ambient of(const objects::Object& thread);
 };
 
-// The runtime and the finder must outlive it.
+// All that it is given must outlive it.
 class Requests {
  public:
   struct Endpoint {
@@ -29,11 +29,11 @@ class Requests {
     void name_handler(std::vector<profile::FrameRef>& frames, profile::RecordingBuilder& builder) const;
   };
 
-  Requests(objects::Clr& clr, objects::CodeFinder& code) : clr_(clr), code_(code) {}
+  Requests(objects::Clr& clr, objects::CodeFinder& code, const target::Process& process);
 
   Endpoint endpoint_of(const objects::Object& protocol);
-  // For work that nothing awaits yet. Empty unless the routes seen so far leave no doubt.
-  profile::Labels labels_for(std::string_view path) const;
+  // For work that nothing awaits yet. Empty unless the routes leave no doubt.
+  profile::Labels labels_for(std::string_view path);
 
  private:
   struct Handler {

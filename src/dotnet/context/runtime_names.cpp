@@ -35,6 +35,9 @@ constexpr auto kCategories = std::to_array<std::pair<std::string_view, std::stri
     {"Monitor_TryEnter", kLock},
     {"Monitor_Exit", kLock},
     {"_FastPath", kLock},
+    {"Profile32", kJit},
+    {"Profile64", kJit},
+    {"Patchpoint", kJit},
     {"Exception_Throw", "[exception]"},
     {"IL_Throw", "[exception]"},
 });

@@ -29,7 +29,7 @@ struct SampleContext::Readers {
         code(*clr, process),
         rules(*clr),
         awaiters(*clr, code, std::move(find_pdb), builder),
-        requests(*clr, code),
+        requests(*clr, code, process),
         names(*clr, builder),
         holders(*clr, rules) {}
 
@@ -121,7 +121,8 @@ profile::Tags SampleContext::admit(profile::Tags tags) {
   tags.labels = dimensions_.admit(std::move(tags.labels));
   if (dimensions_.has_overflowed() && !had_overflowed) {
     builder_.add_lasting_note(
-        fmt::format("there were more than {} endpoints, queries and lock holders; further paths count as {}",
+        fmt::format("there were more than {} paths, or queries and lock holders; further paths count as {}, "
+                    "and the others are left out",
                     profile::Dimensions::kMaxLabelSets, profile::kOtherPaths));
   }
   return tags;

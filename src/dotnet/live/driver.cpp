@@ -45,13 +45,14 @@ Result<std::unique_ptr<profile::Source>> start_probe(const Context& context) {
 
 EventFeed::Runtime describe_for_feed(const Context& context) {
   const Subject& subject = context.subject;
-  return {
-      .major = runtime_of(subject)->major,
-      .cpu_limit = context.cgroup.cpu_limit(),
-      .read_cpu_ns = [&subject] { return subject.process.cpu_time_ns(); },
-      .find_line = clr::lines_from(clr::pdbs_of(subject.process, subject.maps, context.builder)),
-      .survey =
-          [&subject] { return dotnet::context::survey_application(subject.process, *runtime_of(subject)); }};
+  return {.major = runtime_of(subject)->major,
+          .cpu_limit = context.cgroup.cpu_limit(),
+          .read_cpu_ns = [&subject] { return subject.process.cpu_time_ns(); },
+          .find_line = clr::lines_from(clr::pdbs_of(subject.process, subject.maps, context.builder)),
+          .survey =
+              [&subject](int64_t timeout_ns) {
+                return dotnet::context::survey_application(subject.process, *runtime_of(subject), timeout_ns);
+              }};
 }
 
 Facts facts_of(const runtime::Runtime& found) {
@@ -116,7 +117,7 @@ class DotnetInstance : public Instance, public EventProvider, public WorkQueue {
   }
 
   const hotprobe::runtime::WaitReader* waits() const override {
-    return found_.major >= 6 && found_.deployment != Deployment::native_aot ? &waits_ : nullptr;
+    return found_.deployment != Deployment::native_aot ? &waits_ : nullptr;
   }
 
  private:

@@ -173,9 +173,14 @@ Result<> EventFeed::start() {
 }
 
 EventLane::Foreign EventFeed::plan_requests() {
-  Result<context::Application> application =
-      runtime_.survey ? runtime_.survey() : fail("the process is out of sight");
-  const std::optional<bool> is_taken = application ? application->is_filter_taken : std::nullopt;
+  constexpr int64_t kSurveyTimeoutNs = 2 * kSecond;
+  const context::Application application =
+      runtime_.survey ? runtime_.survey(kSurveyTimeoutNs) : context::Application();
+  const std::optional<bool> is_taken = application.is_filter_taken;
+  profile::Routes routes([this] {
+    return runtime_.survey ? runtime_.survey(context::kBriefSurveyNs).routes : std::vector<std::string>();
+  });
+  for (const std::string& route : application.routes) routes.add(route);
   if (!is_taken) {
     builder_.add_note(
         "a process has one filter for DiagnosticSource, so a tool that uses it, such as dotnet-monitor, gets "
@@ -186,8 +191,7 @@ EventLane::Foreign EventFeed::plan_requests() {
                : "requests lack their status, trace id and SQL, because another tool uses the process's one "
                  "filter for DiagnosticSource. Fix: --force takes it from that tool");
   }
-  return {requests::providers(force_ || is_taken != true),
-          requests::make_request_events(application ? std::move(application->routes) : profile::Routes())};
+  return {requests::providers(force_ || is_taken != true), requests::make_request_events(std::move(routes))};
 }
 
 Result<> EventFeed::open_lanes(uint32_t buffer_mb) {

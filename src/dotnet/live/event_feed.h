@@ -26,11 +26,11 @@ class EventFeed : public hotprobe::runtime::EventSource {
     // MonoVM, on phones and in browsers, spreads one event over two providers. So all are in one session
     // there.
     bool is_desktop = true;
-    std::function<std::optional<int64_t>()> read_cpu_ns;   // empty if the process is out of sight
-    FindLine find_line;                                    // likewise
-    std::function<Result<context::Application>()> survey;  // likewise
-    bool is_sampled_by_eventpipe = false;                  // for wall time, where no engine can reach it
-    std::shared_ptr<ipc::Endpoint> own_endpoint;           // kept as long as the feed; may be null
+    std::function<std::optional<int64_t>()> read_cpu_ns;             // empty if the process is out of sight
+    FindLine find_line;                                              // likewise
+    std::function<context::Application(int64_t timeout_ns)> survey;  // likewise
+    bool is_sampled_by_eventpipe = false;         // for wall time, where no engine can reach it
+    std::shared_ptr<ipc::Endpoint> own_endpoint;  // kept as long as the feed; may be null
   };
   EventFeed(ipc::Endpoint& endpoint, const Runtime& runtime, const hotprobe::runtime::Options& options,
             profile::RecordingBuilder& builder);

@@ -67,9 +67,15 @@ unwind::JitSite PerfCode::outline(uint64_t address) {
 // What is found there now is taken to have been there a moment ago, when the sample was.
 const Code* PerfCode::look_up(uint64_t address, int64_t time_ns) {
   constexpr int64_t kAskAgainNs = 200 * kMillisecond;
-  if (address == UINT64_MAX) return nullptr;
-  map_->replace(finder_->code_at(address).value_or(
-      Code{.start = address, .size = 1, .kind = CodeKind::stub, .unload_ns = unix_ns() + kAskAgainNs}));
+  if (stubs_.size() >= kMaxMethods) stubs_.clear();
+  if (stubs_.contains(address) && !stubs_.at(address).passed()) return nullptr;
+  if (mapping_of(address) != nullptr) finder_->expect_code_at(address);
+  std::optional<Code> code = finder_->code_at(address);
+  if (code) {
+    map_->replace(std::move(*code));
+  } else {
+    stubs_.insert_or_assign(address, Deadline::after(kAskAgainNs));
+  }
   return map_->find(address, time_ns);
 }
 
@@ -77,8 +83,8 @@ unwind::JitSite PerfCode::find(uint64_t address, int64_t time_ns) {
   if (map_ == nullptr || knowledge_ == Knowledge::none_yet) return {};
   const Code* code = map_->find(address, time_ns);
   if (code == nullptr && finder_ != nullptr && process_.alive()) code = look_up(address, time_ns);
-  if (code == nullptr)
-    return {.kind = knowledge_ == Knowledge::complete ? SiteKind::not_a_method : SiteKind::unknown};
+  const bool is_known = finder_ != nullptr ? stubs_.contains(address) : knowledge_ == Knowledge::complete;
+  if (code == nullptr) return {.kind = is_known ? SiteKind::not_a_method : SiteKind::unknown};
   if (code->size == 0 && !is_in_precompiled(*code, address)) return {};
   // By now, the place of unloaded code may hold other code.
   if (!code->first_bytes && code->end_of_life_ns() > unix_ns()) code->first_bytes = read_code(code->start);

@@ -51,6 +51,7 @@ class PerfCode : public dotnet::clr::ManagedCode {
   Fd memory_;
   Knowledge knowledge_ = Knowledge::none_yet;
   std::unordered_map<uint64_t, unwind::JitSite> outlines_;  // by address; precompiled code is never unloaded
+  std::unordered_map<uint64_t, Deadline> stubs_;  // where the finder has found no method, for a while
 };
 
 }  // namespace hotprobe::dotnet::live

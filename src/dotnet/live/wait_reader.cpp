@@ -1,6 +1,7 @@
 #include "dotnet/live/wait_reader.h"
 
 #include "dotnet/clr/source_lines.h"
+#include "dotnet/context/lock_holders.h"
 #include "dotnet/context/pending_awaits.h"
 #include "dotnet/objects/locks.h"
 #include "target/scheduling.h"
@@ -8,11 +9,12 @@
 namespace hotprobe::dotnet::live {
 
 Result<std::vector<profile::AwaitedLock>> WaitReader::read_locks(
-    const Subject& subject, std::span<const profile::Thread> waiting) const {
+    const Subject& subject, std::span<const profile::Waiter> waiting) const {
   HP_TRY(const auto clr, objects::Clr::open(subject.process, *runtime_of(subject)));
   objects::Locks locks(*clr);
   std::vector<profile::AwaitedLock> found;
-  for (const profile::Thread& thread : waiting) {
+  for (const auto& [thread, frames] : waiting) {
+    if (!context::waits_for_lock(frames)) continue;
     const auto position = target::read_position(subject.process, thread.os_id);
     if (!position || !position->blocked) continue;
     const auto lock =

@@ -8,7 +8,7 @@ namespace hotprobe::dotnet::live {
 class WaitReader : public hotprobe::runtime::WaitReader {
  public:
   Result<std::vector<profile::AwaitedLock>> read_locks(
-      const Subject& subject, std::span<const profile::Thread> waiting) const override;
+      const Subject& subject, std::span<const profile::Waiter> waiting) const override;
   Result<profile::Waits> read_awaits(const Subject& subject,
                                      const std::function<bool()>& cancelled) const override;
 };

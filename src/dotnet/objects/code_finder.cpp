@@ -65,6 +65,10 @@ const target::Mapping* CodeFinder::mapping_at(uint64_t address) {
   return find();
 }
 
+void CodeFinder::expect_code_at(uint64_t address) {
+  if (mapping_at(address) == nullptr) next_maps_ = next_listing_ = Deadline::after(0);
+}
+
 std::shared_ptr<const ManagedModule> CodeFinder::file_of(const Module& module) {
   const target::Mapping* mapping = module.metadata ? mapping_at(module.metadata_address) : nullptr;
   return std::make_shared<ManagedModule>(mapping != nullptr && mapping->path.ends_with(".dll") ? mapping->path

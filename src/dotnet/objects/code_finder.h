@@ -14,6 +14,8 @@ class CodeFinder {
   // Nothing for a stub, and for what is no managed code. Code that can be freed has an unload_ns in the near
   // future, after which it is to be looked up again.
   std::optional<Code> code_at(uint64_t address);
+  // For one who knows that code is mapped there, however lately.
+  void expect_code_at(uint64_t address);
   // From a MethodDesc. It has no place yet.
   std::optional<Code> method_at(uint64_t address);
   std::shared_ptr<const ManagedModule> file_of(const Module& module);

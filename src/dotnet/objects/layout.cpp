@@ -88,7 +88,8 @@ Descriptor Descriptor::parse(std::string_view json) {
       add_figure(descriptor.offsets, fmt::format("{}.{}", type, field), without_type(offset));
   }
   for (const auto& [name, value] : members_named(document, "globals").items()) {
-    if (const auto& index = without_type(value); index.is_array())
+    // An index stands in brackets of its own, with or without a type around it.
+    if (const auto& index = value.size() == 1 ? value : without_type(value); index.is_array())
       add_figure(descriptor.variables, name, without_type(index));
   }
   return descriptor;

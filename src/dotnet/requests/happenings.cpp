@@ -30,10 +30,11 @@ std::string filter() {
       "Microsoft.AspNetCore/{0}.EndRequest:-{1}\n"
       "Microsoft.AspNetCore/{0}.UnhandledException:-{1}\n"
       "HttpHandlerDiagnosticListener/System.Net.Http.Request:-Method=Request.Method.Method\n"
-      "[AS]Npgsql/Stop-Record:-Ticks=Duration.Ticks;Tags=TagObjects.*Enumerate\n"
-      "Microsoft.EntityFrameworkCore/Microsoft.EntityFrameworkCore.Database.Command.CommandExecuted:"
-      "-Ticks=Duration.Ticks;Sql=Command.CommandText;Client=Command\n",
-      kHosting, kAnswer);
+      "[AS]Npgsql/Stop-Record:-Ticks=Duration.Ticks;Status;Tags=TagObjects.*Enumerate\n"
+      "{2}Executed:-{3}\n{2}Error:-{3}\n",
+      kHosting, kAnswer,
+      "Microsoft.EntityFrameworkCore/Microsoft.EntityFrameworkCore.Database.Command.Command",
+      "Ticks=Duration.Ticks;Sql=Command.CommandText;Client=Command");
   for (const char* client : {"Microsoft", "System"}) {
     lines += fmt::format(
         "{0}Before:-Id=OperationId;Sql=Command.CommandText\n{0}After:-Id=OperationId\n{0}Error:-Id="
@@ -113,13 +114,14 @@ bool read_diagnostic(const Value& payload, Happening& happening) {
   }
   std::string statement(arguments["Sql"]);
   happening.duration_ns = arguments.duration_ns();
+  if (name.ends_with("Error") || arguments["Status"] == "Error") happening.status = profile::kFailedStatus;
   if (source == "SqlClientDiagnosticListener") {
     happening.kind = name.ends_with("Before") ? Kind::call_start : Kind::call_stop;
     happening.call = bounded(arguments["Id"]);
-    if (name.ends_with("Error")) happening.status = profile::kFailedStatus;
   } else if (source == "Npgsql") {
     for (auto& [key, value] : split_pairs(arguments["Tags"])) {
-      if (key == "db.statement" || key == "db.query.text") statement = std::move(value);
+      if (key == "db.statement" || key == "db.query.text") statement = value;
+      if (key == "otel.status_code" && value == "ERROR") happening.status = profile::kFailedStatus;
     }
   } else if (arguments["Client"].starts_with("Npgsql.") ||
              arguments["Client"].ends_with("SqlClient.SqlCommand")) {
@@ -165,8 +167,9 @@ std::vector<std::pair<std::string, std::string>> split_pairs(std::string_view te
   std::vector<std::pair<std::string, std::string>> pairs;
   if (!text.starts_with('[') || !text.ends_with(']')) return pairs;
   text = text.substr(1, text.size() - 2);
-  while (!text.empty()) {
+  for (bool is_last = false; !is_last;) {
     const size_t end = std::min(text.find("],["), text.size());
+    is_last = end == text.size();
     const std::string_view part = text.substr(0, end);
     const size_t comma = part.find(", ");
     if (comma != npos && is_key(part.substr(0, comma)) && pairs.size() < kMaxPairs) {

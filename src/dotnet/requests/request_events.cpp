@@ -17,7 +17,6 @@ using namespace profile;
 constexpr size_t kMaxWaitingHappenings = 500'000;
 constexpr size_t kMaxOpen = 100'000;
 constexpr size_t kMaxHeldQueries = 200'000;
-constexpr size_t kMaxKnownPaths = 10'000;
 
 struct Query {
   std::string name;
@@ -38,11 +37,16 @@ struct OpenRequest {
   std::vector<Query> queries;
 };
 
-// Where the route is unknown, a segment that has given a parameter its value is at least no literal.
+// Where the route is unknown, what has given a parameter its value is at least no literal.
 std::string without_values(std::string_view path, std::span<const std::string> values) {
-  std::string route;
-  for (const std::string_view segment : split(path.substr(path.starts_with('/') ? 1 : 0), '/'))
-    route.append("/").append(std::ranges::count(values, segment) > 0 ? "{id}" : segment);
+  std::string route = std::string(path) + '/';
+  for (const std::string& value : values) {
+    const size_t whole = route.rfind('/' + value + '/');
+    const size_t at = whole != npos ? whole + 1 : route.rfind(value);
+    if (at != npos && !value.empty()) route.replace(at, value.size(), "\x01");
+  }
+  if (route.ends_with('/')) route.pop_back();
+  for (size_t at = 0; (at = route.find('\x01', at)) != npos;) route.replace(at, 1, "{id}");
   return fold_path(route);
 }
 
@@ -109,7 +113,7 @@ class RequestEvents : public events::Extension {
           end_call(call.mapped(), happening.status, happening.time_ns);
         return;
       case Kind::query:
-        return add_query(happening.activity, {std::move(happening.name), "",
+        return add_query(happening.activity, {std::move(happening.name), happening.status,
                                               happening.time_ns - happening.duration_ns, happening.time_ns});
     }
   }
@@ -140,20 +144,17 @@ class RequestEvents : public events::Extension {
     held_queries_ = 0;
   }
 
-  std::string route_of(const OpenRequest& request) {
+  Labels endpoint_of(const OpenRequest& request) {
+    const std::string& method = request.start.method;
     const std::string& path = request.start.name;
-    if (!request.answer) return routes_.only_route_for(path).value_or(fold_path(path));
-    if (known_paths_.size() >= kMaxKnownPaths) known_paths_.clear();
-    const auto [known, is_new] =
-        known_paths_.try_emplace({without_values(path, request.answer->values), request.answer->parameters});
-    if (is_new)
-      known->second = routes_.route_for(path, request.answer->parameters).value_or(known->first.first);
-    return known->second;
+    const std::set<std::string>* parameters = request.answer ? &request.answer->parameters : nullptr;
+    if (const auto route = routes_.route_for(path, parameters)) return labels_of_route(method, *route);
+    return {{kMethodLabel, method},
+            {kPathLabel, request.answer ? without_values(path, request.answer->values) : fold_path(path)}};
   }
 
   void end_request(const OpenRequest& request, int64_t end_ns, bool is_finished) {
-    const Labels endpoint =
-        dimensions_.admit({{kMethodLabel, request.start.method}, {kPathLabel, route_of(request)}});
+    const Labels endpoint = dimensions_.admit(endpoint_of(request));
     const nettrace::Guid& guid = request.start.activity;
     const bool has_trace = request.answer && !request.answer->context.trace_id.empty();
     const std::vector contexts{
@@ -187,7 +188,6 @@ class RequestEvents : public events::Extension {
   std::vector<Happening> waiting_;
   std::map<nettrace::Guid, OpenRequest> requests_;
   std::map<std::string, OpenCall> calls_;
-  std::map<std::pair<std::string, std::set<std::string>>, std::string> known_paths_;
   size_t held_queries_ = 0;
   int64_t begun_ = 0;
   bool is_thinned_ = false;

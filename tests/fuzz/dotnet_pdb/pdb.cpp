@@ -14,6 +14,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (!pdb) pdb = dotnet::pdb::PortablePdb::parse(bytes);
   for (uint32_t row = 0; pdb && row < 8; ++row) {
     pdb->find(0x06000000 + row, 7);
+    pdb->find_await(0x06000000 + row, 1);
     pdb->find(0x06000000 + row, dotnet::pdb::kEpilogIlOffset);
   }
   return 0;

@@ -108,7 +108,7 @@ TEST(PushFormats, OtlpLeavesOutOnlyPodLabelsToStayWithinPyroscopesLimit) {
   const std::string request =
       gunzip(encode_otlp(script.recording, "shop", labels).value().at(0), kFourMiB).value();
   const std::vector<std::string> names = fields_at(request, {1, 1, 1, 1});
-  EXPECT_EQ(names.size(), 22);
+  EXPECT_EQ(names.size(), 19);
   EXPECT_THAT(names, ::testing::IsSupersetOf({"service.name", "service.version", "k8s.pod.label.0"}));
 }
 

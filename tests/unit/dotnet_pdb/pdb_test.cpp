@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "dotnet/pdb/assembly.h"
+#include "dotnet/pdb/definitions.h"
 #include "dotnet/pdb/member_refs.h"
 #include "support/property.h"
 
@@ -57,6 +58,22 @@ TEST(MemberRefs, DamageInventsNoName) {
   const std::string whole = fixture("Beside.dll");
   testing::for_seeds(2000, [&](testing::Random& random) {
     EXPECT_FALSE(refers_to_member(reader_of(random.damaged(whole)), "SpinWait").value_or(false));
+  });
+}
+
+TEST(Metadata, NamesTypesAndMethodsAndDamageKeepsNamesShort) {
+  const std::string assembly = fixture("Beside.dll");
+  const std::string whole = assembly.substr(assembly.find("BSJB"));
+  const Metadata metadata = Metadata::parse(range_reader(whole)).value();
+  EXPECT_EQ(method_name(metadata, kWaitingMoveNext & 0xFFFFFF), "MoveNext");
+  EXPECT_THAT(type_name(metadata, owner_of_method(metadata, kWaitingMoveNext & 0xFFFFFF)),
+              HasSubstr("Sample+<Waiting"));
+  testing::for_seeds(2000, [&](testing::Random& random) {
+    const std::string bytes = random.damaged(whole);
+    const auto damaged = Metadata::parse(range_reader(bytes));
+    for (uint32_t row = 0; damaged && row < 6; ++row)
+      EXPECT_LT((type_name(*damaged, owner_of_method(*damaged, row)) + method_name(*damaged, row)).size(),
+                bytes.size());
   });
 }
 

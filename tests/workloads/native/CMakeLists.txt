@@ -10,7 +10,7 @@ foreach(name musl_shim other_profiler)
 endforeach()
 
 # These are ordinary libraries. The first goes into usbmuxd.
-foreach(name usb_stand_in small_thread)
+foreach(name usb_stand_in small_thread busy_thread)
   add_library(${name} MODULE EXCLUDE_FROM_ALL ${name}.cpp)
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/workloads/native)
   add_dependencies(workload_libraries ${name})

@@ -34,6 +34,7 @@ static class Routes
         app.MapGet("/fail", int () => throw new InvalidOperationException("card 4111 was refused"));
         app.MapGet("/echo/{id}", (HttpRequest request) => request.Headers.TraceParent.ToString());
         app.MapGet("/call", (HttpRequest request) => Client.GetStringAsync($"http://{request.Host}/echo/7?key=secret"));
+        app.MapGet("/large", () => Enumerable.Range(0, 20).Sum(_ => new byte[1 << 20].AsMemory().Length));
         app.MapGet("/grow/{megabytes}", (int megabytes) => Grow(megabytes));
     }
 

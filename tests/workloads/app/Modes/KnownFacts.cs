@@ -20,6 +20,13 @@ static class KnownFacts
     [Command("known-facts")]
     static object Tell()
     {
+        // Each takes a sync block, so that the index of the one that matters is like no count beside it.
+        for (int i = 0; i < 77; i++)
+        {
+            Kept.Add(new object());
+            lock (Kept[^1])
+                Kept[^1].GetHashCode();
+        }
         Type? lockType = Type.GetType("System.Threading.Lock");
         object? heldLock = lockType == null ? null : Activator.CreateInstance(lockType);
         int ownerId = 0;
