@@ -114,6 +114,9 @@ INVARIANTS = [
     "IS_ARRAY == 7 && IS_OBJECT == 8 && IS_RESOURCE == 9 && IS_REFERENCE == 10",
     "ZEND_INTERNAL_FUNCTION == 1 && ZEND_USER_FUNCTION == 2 && ZEND_EVAL_CODE == 4",
     "offsetof(zend_op_array, type) == 0 && offsetof(sapi_module_struct, name) == 0",
+    "offsetof(zend_class_entry, properties_info) == 120 && offsetof(zend_property_info, offset) == 0",
+    "offsetof(zend_object, handlers) == offsetof(zend_object, ce) + 8",
+    "offsetof(zend_object_handlers, offset) == 0",
     # What src/php/arguments.cpp does.
     "offsetof(zend_op_array, arg_info) == offsetof(zend_op_array, num_args) + 8",
     "offsetof(zend_arg_info, name) == 0 && sizeof(zend_arg_info) == (PHP_MAJOR_VERSION >= 8 ? 32 : 24)",

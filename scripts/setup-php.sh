@@ -69,6 +69,7 @@ conda_php() {
 php_for_tests() {
   local version
   debian_packages php8.2-{cli,dev,mbstring,opcache} apache2-bin libapparmor1 php-parser php-twig valgrind wrk
+  debian_packages php-illuminate-{routing,events} php-symfony-{http-kernel,routing}
   cached php-servers unpack_servers_and_extensions
   for version in "${CONDA_PHP[@]}"; do conda_php "$version"; done
 }
@@ -77,6 +78,7 @@ php_for_full_tests() {
   local version
   php_for_tests
   debian_packages patchelf xz-utils
+  debian_packages php8.2-{curl,mysql,redis} php-guzzlehttp-guzzle redis-tools mariadb-server-core
   for version in "${CONDA_PHP_FULL[@]}"; do conda_php "$version"; done
   cached php-8.4 unpack_php_8_4
   cached php-8.2-zts build_php '--enable-zts --enable-pcntl'

@@ -18,8 +18,6 @@ constexpr uint32_t kMaxEntriesOfArray = 128;
 constexpr uint32_t kMaxEntriesOfStack = 4096;
 constexpr std::string_view kHidden = "(sensitive)";
 
-constexpr uint32_t kArrayFlags = 8, kPackedFlag = 4, kBucketKey = 24;
-
 struct Argument {
   std::string_view value;  // empty if it cannot be read
   Evidence evidence = Evidence::none;

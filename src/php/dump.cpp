@@ -8,8 +8,11 @@
 #include "base/text.h"
 #include "php/arguments.h"
 #include "php/growth.h"
+#include "php/heap_usage.h"
 #include "php/native_stack.h"
 #include "php/pool.h"
+#include "php/query_finder.h"
+#include "php/route_finder.h"
 #include "php/sampler.h"
 #include "php/scheduler_files.h"
 #include "php/threads.h"
@@ -115,6 +118,10 @@ class WorkerReader {
     if (dump.frames.empty()) dump.frames.push_back(marker(kBetweenScriptsName));
     dump.method = stack.endpoint.method;
     dump.path = secrets_.mask(stack.endpoint.path);
+    RouteFinder::Memo memo;
+    dump.route = routes_.route_of(stack, memory_, layout_, memo);
+    dump.query = QueryFinder().query_of(stack, memory_, layout_);
+    dump.memory = read_heap_usage(snapshot_, layout_, globals);
     dump.script = read_script(snapshot_, layout_, globals);
     if (const auto start_ns = request_start_ns(globals))
       dump.elapsed_ns = std::max<int64_t>(0, unix_ns() - *start_ns);
@@ -156,6 +163,7 @@ class WorkerReader {
   StackReader reader_;
   Snapshot snapshot_;
   KnownSecrets secrets_;
+  RouteFinder routes_;
 };
 
 // The innermost PHP function, and the innermost line of a script.

@@ -38,7 +38,9 @@ struct Layout {
 
 // The script checks that these are the same in every version.
 constexpr uint32_t kValueSize = 16, kValueType = 8, kReferenceValue = 8;
-constexpr uint32_t kBucketSize = 32, kBucketHash = 16;
+constexpr uint32_t kBucketSize = 32, kBucketHash = 16, kBucketKey = 24;
+constexpr uint32_t kArrayFlags = 8, kPackedFlag = 4;
+constexpr uint32_t kClassProperties = 120;
 constexpr uint32_t kStringType = 4, kStringLength = 16, kStringText = 24;
 constexpr uint32_t kOpFirst = 8, kOpSecond = 12, kOpResult = 16, kOpExtended = 20, kOpFirstKind = 29,
                    kOpSecondKind = 30;

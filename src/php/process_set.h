@@ -7,6 +7,7 @@
 #include "php/core_watch.h"
 #include "php/family.h"
 #include "php/pool.h"
+#include "php/route_finder.h"
 #include "php/threads.h"
 #include "profile/builder.h"
 
@@ -27,6 +28,7 @@ struct Watched {
   std::optional<profile::ThreadState> shown_state;
   // What it uses after the last look if it exits before the next, on average. The kernel then no longer says.
   int64_t last_stretch_ns = 0;
+  RouteFinder::Memo route{};
 };
 
 // Follows the workers of a pool, or one process, and their threads, as they come and go.

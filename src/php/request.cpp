@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "php/scoreboard.h"
 #include "php/server_request.h"
+#include "php/values.h"
 
 namespace hotprobe::php {
 namespace {
@@ -16,13 +17,6 @@ constexpr size_t kLongestPath = 256;
 constexpr size_t kLongestScript = 1024;
 constexpr uint32_t kMaxVariables = 1024;
 constexpr double kLatestSecond = 8e9;
-
-// zend_inline_hash_func
-constexpr uint64_t hash_of(std::string_view key) {
-  uint64_t hash = 5381;
-  for (const char c : key) hash = hash * 33 + c;
-  return hash | uint64_t{1} << 63;
-}
 
 std::optional<std::string_view> server_variable(Snapshot& snapshot, const Layout& layout, uint64_t core,
                                                 uint64_t hash) {

@@ -7,6 +7,7 @@
 #include "php/cpu_weights.h"
 #include "php/look_schedule.h"
 #include "php/process_set.h"
+#include "php/query_finder.h"
 #include "php/request_counter.h"
 #include "php/scheduler_files.h"
 #include "profile/dimensions.h"
@@ -150,8 +151,8 @@ class Sampler final : public profile::Source {
     if (!thread.watch.is_there()) return member.threaded.has_value();
     const bool is_idle = *state == ThreadState::waiting && awaits_request(stack);
     std::vector<profile::FrameRef> frames = is_idle ? std::vector{idle_} : frames_of(stack);
-    profile::Labels labels = is_idle ? profile::Labels() : labels_of(stack.endpoint);
-    if (!labels.empty()) requests_.inspect(member.memory, thread.interpreter.globals);
+    profile::Labels labels = is_idle ? profile::Labels() : labels_of(stack, member, thread);
+    if (labels.contains(profile::kPathLabel)) requests_.inspect(member.memory, thread.interpreter.globals);
     if (takes_wall) {
       thread.shown_state = state;
       builder_.observe_wall(thread.key, now_ns, frames, *state, {labels});
@@ -169,14 +170,22 @@ class Sampler final : public profile::Source {
     return monotonic_ns() - began_ns < kLongestLookNs ? period_ns / 2 : 0;
   }
 
-  profile::Labels labels_of(const Endpoint& endpoint) {
-    if (endpoint.method.empty()) return {};
-    profile::Labels labels{{profile::kMethodLabel, endpoint.method}, {profile::kPathLabel, endpoint.path}};
+  profile::Labels labels_of(const Stack& stack, ProcessSet::Member& member, Watched& thread) {
+    const Layout& layout = member.reader->layout();
+    const auto& [method, path] = stack.endpoint;
+    profile::Labels labels;
+    if (!method.empty()) labels = {{profile::kMethodLabel, method}, {profile::kPathLabel, path}};
     if (whole_paths_) return labels;
-    labels[profile::kPathLabel] = profile::fold_path(endpoint.path);
+    if (std::string route = routes_.route_of(stack, member.memory, layout, thread.route); !route.empty()) {
+      labels = profile::labels_of_route(method, std::move(route));
+    } else if (!method.empty()) {
+      labels[profile::kPathLabel] = profile::fold_path(path);
+    }
+    if (std::string query = queries_.query_of(stack, member.memory, layout); !query.empty()) labels[profile::kQueryLabel] = std::move(query);
+    if (labels.empty()) return labels;
     labels = endpoints_.admit(std::move(labels));
     if (endpoints_.has_overflowed() && !std::exchange(has_told_of_overflow_, true)) {
-      builder_.add_lasting_note(fmt::format("there are more than {} endpoints, so the later ones count as {}",
+      builder_.add_lasting_note(fmt::format("there are more than {} endpoints or queries, so later endpoints count as {}, and later queries are left out",
                                             profile::Dimensions::kMaxLabelSets, profile::kOtherPaths));
     }
     return labels;
@@ -219,6 +228,8 @@ class Sampler final : public profile::Source {
   RecordingBuilder& builder_;
   ProcessSet processes_;
   RequestCounter requests_;
+  RouteFinder routes_;
+  QueryFinder queries_;
   profile::Dimensions endpoints_;
   bool has_told_of_overflow_ = false;
   int64_t settled_ns_ = unix_ns();

@@ -23,6 +23,12 @@ struct DumpFrame {
   bool entered_from_c = false;
 };
 
+struct HeapUsage {
+  uint64_t bytes = 0;
+  uint64_t peak_bytes = 0;
+  std::optional<uint64_t> limit_bytes;
+};
+
 struct ThreadDump {
   pid_t pid = 0;
   uint32_t id = 0;
@@ -33,6 +39,9 @@ struct ThreadDump {
   std::string script;
   std::string method;  // this and the path are empty outside a web server
   std::string path;
+  std::string route;
+  std::string query;
+  std::optional<HeapUsage> memory;
   std::optional<int64_t> elapsed_ns;
   std::vector<DumpFrame> frames;  // root first
 };

@@ -10,6 +10,7 @@ std::string document_text(const Json& json) {
 }
 
 Json dumped_thread_json(const runtime::ThreadDump& thread) {
+  const std::optional<runtime::HeapUsage>& memory = thread.memory;
   return {{"pid", thread.pid},
           {"os_id", thread.id},
           {"ns_id", thread.ns_id},
@@ -18,6 +19,11 @@ Json dumped_thread_json(const runtime::ThreadDump& thread) {
           {"script", text_or_null(thread.script)},
           {"method", text_or_null(thread.method)},
           {"path", text_or_null(thread.path)},
+          {"route", text_or_null(thread.route)},
+          {"query", text_or_null(thread.query)},
+          {"memory_bytes", memory ? Json(memory->bytes) : Json()},
+          {"peak_memory_bytes", memory ? Json(memory->peak_bytes) : Json()},
+          {"memory_limit_bytes", memory && memory->limit_bytes ? Json(*memory->limit_bytes) : Json()},
           {"elapsed_ns", thread.elapsed_ns ? Json(*thread.elapsed_ns) : Json()}};
 }
 

@@ -52,7 +52,7 @@ def extension(name: str) -> Path:
 
 
 def options(version: str, opcache: bool, ini: Ini | None) -> list[str]:
-    """No php.ini is read. `opcache` has no effect on a build that lacks it."""
+    """No php.ini is read. `opcache` has no effect on a build that lacks it. "extension" may name several."""
     settings: dict[str, object] = {"opcache.enable": int(opcache), "opcache.enable_cli": int(opcache)}
     settings["opcache.file_update_protection"] = 0
     settings.update(ini or {})
@@ -60,7 +60,8 @@ def options(version: str, opcache: bool, ini: Ini | None) -> list[str]:
     if opcache:
         found = [Path("opcache")] if version == DEBIAN else list(_prefix(version).glob("**/opcache.so"))
         words += [f"-dzend_extension={path}" for path in found]
-    return words + [f"-d{key}={value}" for key, value in settings.items()]
+    extensions = str(settings.pop("extension", "")).split()
+    return words + [f"-dextension={name}" for name in extensions] + [f"-d{key}={value}" for key, value in settings.items()]
 
 
 def command(

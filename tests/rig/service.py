@@ -93,7 +93,7 @@ class Postgres(Child):
 
     def __init__(self) -> None:
         programs = tools.installed(Path("/usr/lib/postgresql/15/bin"))
-        folder = tools.scratch(0o777)
+        folder = self.folder = tools.scratch(0o777)
         user = tools.as_user(65534 if os.geteuid() == 0 else None)
         data = ["-D", folder / "data"]
         subprocess.run(

@@ -1,7 +1,10 @@
 // The input is a list of edits to the memory of a PHP process that has a sound stack.
 #include "base/clock.h"
 #include "php/arguments.h"
+#include "php/heap_usage.h"
 #include "php/image.h"
+#include "php/query_finder.h"
+#include "php/route_finder.h"
 
 using namespace hotprobe::php;
 using testing::Image;
@@ -9,6 +12,8 @@ using testing::Image;
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   std::string_view input(reinterpret_cast<const char*>(data), size);
   if (const auto known = layout_of(parse_build(input)); known && *known == nullptr) __builtin_trap();
+  host_and_path(input);
+  rebuild_route(input, {{{"id", std::string(input.substr(size / 2, 2))}}});
   const Layout& layout = known_layouts()[size % known_layouts().size()];
   Image image(layout);
   for (const char* name : {"", "outer", "inner"}) image.push(image.function(name, "/a.php"));
@@ -34,7 +39,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     for (const Call& call : calls) {
       read_arguments(snapshot, layout, call, secrets);
       call.function->frame_at(call.line, false);
+      Value::this_of(snapshot, layout, call)["uri"].text();
+      Value::argument_of(snapshot, layout, call, 0).entries();
     }
+    read_heap_usage(snapshot, layout, Image::kGlobals);
     read_script(snapshot, layout, Image::kGlobals);
     read_request_start_ns(snapshot, layout, Image::kGlobals);
   }

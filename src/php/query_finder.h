@@ -1,0 +1,26 @@
+// What the built-in at the top of a stack asks of a database or a web server.
+#pragma once
+
+#include "php/values.h"
+
+namespace hotprobe::php {
+
+// "host/path" with its ids folded, and without a port, a user or a query. Empty unless it is one of HTTP.
+std::string host_and_path(std::string_view url);
+
+class QueryFinder {
+ public:
+  // A statement without its literals, "GET host/path" or "Redis GET"; else empty.
+  std::string query_of(const Stack& stack, Memory& memory, const Layout& layout);
+
+ private:
+  std::string read_query(const Stack& stack, const Layout& layout);
+  std::string read_http_call(const Stack& stack, const Layout& layout);
+  std::string url_of_curl(const Value& handle, const Layout& layout);
+  uint64_t find_url_offset(uint64_t easy);
+
+  Snapshot snapshot_;
+  uint64_t url_offset_ = 0;  // in libcurl's handle
+};
+
+}  // namespace hotprobe::php

@@ -1,0 +1,46 @@
+<?php
+
+// Makes one kind of slow call again and again. Its arguments are that kind and the address of a server.
+
+const NUMBERS = 'with recursive n(i) as (select 1 union all select i + 1 from n where i < 500000) ';
+
+function ask(string $kind, string $server): void
+{
+    $url = "http://ann:hunter2@$server/orders/1234?token=hunter2";
+    switch ($kind) {
+        case 'sqlite':
+            (new PDO('sqlite::memory:'))->prepare(NUMBERS . "select sum(i), 'hunter2' from n")->execute();
+            break;
+        case 'pdo':
+            (new PDO("pgsql:host=$server;user=shop;dbname=postgres"))->query("select pg_sleep(1), 'hunter2'");
+            break;
+        case 'pgsql':
+            pg_query_params(pg_connect("host=$server user=shop dbname=postgres"), 'select pg_sleep($1)', [1]);
+            break;
+        case 'mysqli':
+            (new mysqli(null, 'root', '', '', 0, $server))->query('select sleep(1) where 1 <> "hunter2"');
+            break;
+        case 'stream':
+            file_get_contents($url);
+            break;
+        case 'curl':
+            $handle = curl_init($url);
+            curl_setopt_array($handle, [CURLOPT_REFERER => 'http://elsewhere/', CURLOPT_PROXY => '']);
+            curl_exec($handle);
+            break;
+        case 'guzzle':
+            require_once '/usr/share/php/GuzzleHttp/autoload.php';
+            (new GuzzleHttp\Client(['curl' => [CURLOPT_PROXY => '']]))->post($url);
+            break;
+        case 'redis':
+            $redis = new Redis();
+            $redis->connect($server);
+            $redis->blPop(['hunter2'], 1);
+            break;
+    }
+}
+
+echo "ready\n";
+while (true) {
+    ask($argv[1], $argv[2]);
+}
