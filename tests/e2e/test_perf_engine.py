@@ -265,16 +265,23 @@ def check_results_by_module(profile):
 
 @pytest.mark.full
 @pytest.mark.parametrize("variable", ["COMPlus_EnableDiagnostics", "DOTNET_EnableDiagnostics_IPC"])
-def test_without_diagnostics_it_gives_modules(hotprobe, workload, variable):
-    target = workload("spin", "big-numbers", env={variable: "0", "DOTNET_TieredCompilation": "0"})
-    check_results_by_module(chosen_by_itself(hotprobe, target, f"{variable}=0", cpu_seconds=3))
+def test_chosen_without_diagnostics(hotprobe, workload, variable):
+    target = workload("spin", env={variable: "0"})
+    assert chosen_by_itself(hotprobe, target, f"{variable}=0").cpu.share(SPINNER) > 0.5
 
 
-def test_without_a_writable_tmp_it_gives_modules(hotprobe, container):
+def test_without_a_writable_tmp_precompiled_methods_have_names_too(hotprobe, container):
     target = container("spin", "big-numbers", env={"DOTNET_TieredCompilation": "0"}, shape=Shape(mounts=[]))
-    check_results_by_module(
-        chosen_by_itself(hotprobe, target, "no diagnostics socket", "emptyDir", cpu_seconds=3)
-    )
+    profile = chosen_by_itself(hotprobe, target, "no diagnostics socket", "emptyDir", cpu_seconds=1.5)
+    assert profile.cpu.where(lambda stack: "BigInteger" in stack[-1]).total > 0.15 * profile.cpu.total
+    assert profile.cpu.share(SPINNER) > 0.15 and profile.quality["unnamed"] == 0
+
+
+@pytest.mark.full
+def test_a_runtime_that_can_be_neither_asked_nor_read_gives_modules(hotprobe, workload):
+    env = {"COMPlus_EnableDiagnostics": "0", "COMPlus_TieredCompilation": "0"}
+    target = workload("spin", "big-numbers", runtime="3.1", env=env)
+    check_results_by_module(chosen_by_itself(hotprobe, target, "EnableDiagnostics=0", cpu_seconds=3))
 
 
 def check_aot_names(profile):

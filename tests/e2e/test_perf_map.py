@@ -1,4 +1,4 @@
-"""A runtime with no diagnostics socket has its names in a perf map, or none."""
+"""A runtime with no diagnostics socket, and whose memory hotprobe cannot read, has its names in a perf map, or none."""
 
 from rig.profile import SPINNER, Capture, capture
 
@@ -12,13 +12,11 @@ def checks_of(hotprobe, target):
     }
 
 
-def test_old_and_new_code_is_named(hotprobe, container, runtime):
-    target = container("spin", runtime=runtime, env=WITH_MAP)
+def test_old_and_new_code_is_named(hotprobe, container):
+    target = container("spin", runtime="3.1", env=WITH_MAP)
     running = Capture(hotprobe, target.pid)
     target.ask("sleepers 1")
     target.ask("busy-wait flag")
-    for _ in range(60):  # each compiles a method, and .NET 11 writes its map only in blocks
-        target.ask("ping")
     target.wait_for_cpu(1.5)
     profile = running.stop()
     assert {SPINNER, "Workloads.Faults.PollFlag"} <= profile.cpu.names
@@ -29,7 +27,7 @@ def test_old_and_new_code_is_named(hotprobe, container, runtime):
 
 
 def test_the_map_of_an_earlier_process_is_not_used(hotprobe, container):
-    target = container("spin", env=NO_SOCKET)
+    target = container("spin", runtime="3.1", env=NO_SOCKET)
     everywhere = (
         f"{page << 31:x} 80000000 void [Old] Old.Code::Run()[QuickJitted]\n" for page in range(60_000, 65_536)
     )

@@ -58,6 +58,7 @@ class Doctor {
     check_perf();
     const bool has_jit = found_.deployment != runtime::Deployment::native_aot;
     const bool is_readable = has_jit && found_.major >= 6 && check_memory();
+    if (!has_socket_ && perf_works_ && is_readable) checkup_.pass("method names", "they come from the process's memory");
     if (!has_socket_ && perf_works_ && has_jit && !is_readable) check_names();
     if (!checkup_.obstacle) {
       checkup_.engine = kProbeEngine;
@@ -108,8 +109,7 @@ class Doctor {
   bool check_memory() {
     const auto clr = objects::Clr::open(process_, found_);
     if (clr) {
-      checkup_.pass("memory", has_socket_ ? "it tells requests, awaits and lock owners"
-                                          : "it tells the names of methods, awaits and lock owners");
+      checkup_.pass("memory", "it tells requests, awaits and lock owners");
     } else {
       checkup_.checks.push_back({"memory", Status::warning,
                                  clr.error().message + ", so dump shows no awaits or lock owners",
