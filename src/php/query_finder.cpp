@@ -1,8 +1,8 @@
 #include "php/query_finder.h"
 
 #include <algorithm>
-#include <map>
 #include <ranges>
+#include <set>
 
 #include "base/text.h"
 #include "profile/endpoint_path.h"
@@ -13,6 +13,7 @@ namespace {
 
 constexpr size_t kLongestStatement = 4096;
 constexpr size_t kLongestUrl = 400;
+constexpr int64_t kSearchPauseNs = 200 * kMillisecond;
 constexpr uint32_t kArgumentsBeforeStatement = 2;
 
 bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
@@ -22,20 +23,29 @@ bool is_one_of(std::string_view name, std::initializer_list<std::string_view> na
 // Not the functions that escape or quote a value, whose argument is data.
 bool takes_statement(const Function& function) {
   if (is_one_of(function.class_name, {"PDO", "mysqli", "SQLite3"}))
-    return is_one_of(function.name, {"query", "exec", "prepare", "querySingle", "real_query", "multi_query", "execute_query"});
-  return is_one_of(function.name, {"mysqli_query", "mysqli_real_query", "mysqli_multi_query", "mysqli_execute_query", "mysqli_prepare",
-                                   "pg_query", "pg_query_params", "pg_prepare", "pg_send_query"});
+    return is_one_of(function.name, {"query", "exec", "prepare", "querySingle", "real_query", "multi_query",
+                                     "execute_query"});
+  return is_one_of(function.name,
+                   {"mysqli_query", "mysqli_real_query", "mysqli_multi_query", "mysqli_execute_query",
+                    "mysqli_prepare", "pg_query", "pg_query_params", "pg_prepare", "pg_send_query"});
 }
 
 bool calls_http(const Function& function) {
-  return function.class_name.empty() && is_one_of(function.name, {"curl_exec", "curl_multi_exec", "curl_multi_select", "file_get_contents", "fopen", "file", "readfile", "get_headers"});
+  return function.class_name.empty() &&
+         is_one_of(function.name, {"curl_exec", "curl_multi_exec", "curl_multi_select", "file_get_contents",
+                                   "fopen", "file", "readfile", "get_headers"});
 }
 
 // It is the last string, since pg_prepare has a name before it.
 std::string statement_in(Snapshot& snapshot, const Layout& layout, const Call& call) {
-  if (call.function->class_name == "PDOStatement") return Value::this_of(snapshot, layout, call)["queryString"].text(kLongestStatement);
-  for (uint32_t index = call.function->name == "pg_prepare" ? kArgumentsBeforeStatement + 1 : call.function->class_name.empty() ? kArgumentsBeforeStatement : 1; index-- > 0;) {
-    if (const Value value = Value::argument_of(snapshot, layout, call, index); value.type() == Type::string) return value.text(kLongestStatement);
+  if (call.function->class_name == "PDOStatement")
+    return Value::this_of(snapshot, layout, call)["queryString"].text(kLongestStatement);
+  for (uint32_t index = call.function->name == "pg_prepare" ? kArgumentsBeforeStatement + 1
+                        : call.function->class_name.empty() ? kArgumentsBeforeStatement
+                                                            : 1;
+       index-- > 0;) {
+    if (const Value value = Value::argument_of(snapshot, layout, call, index); value.type() == Type::string)
+      return value.text(kLongestStatement);
   }
   return "";
 }
@@ -43,57 +53,71 @@ std::string statement_in(Snapshot& snapshot, const Layout& layout, const Call& c
 }  // namespace
 
 std::string host_and_path(std::string_view url) {
-  if (!is_one_of(to_lower(url.substr(0, url.find("://"))), {"http", "https"}) || !url.contains("://")) return "";
+  if (!is_one_of(to_lower(url.substr(0, url.find("://"))), {"http", "https"}) || !url.contains("://"))
+    return "";
   url.remove_prefix(url.find("://") + 3);
   // A password that is not escaped can hold any of the characters that end a host.
   const size_t first_end = std::min(url.find_first_of("/?#"), url.size());
-  const std::string_view port = url.substr(0, first_end).substr(std::min(url.substr(0, first_end).rfind(':'), first_end));
+  const std::string_view port =
+      url.substr(0, first_end).substr(std::min(url.substr(0, first_end).rfind(':'), first_end));
   const bool is_cut_password = port.find_first_not_of(":0123456789]") != npos;
   url.remove_prefix((is_cut_password ? url : url.substr(0, first_end)).rfind('@') + 1);
   const size_t end = std::min(url.find_first_of("/?#"), url.size());
-  const std::string_view host = url.substr(0, url.starts_with('[') ? url.substr(0, end).find(']') + 1 : std::min(url.find(':'), end));
+  const std::string_view host =
+      url.substr(0, url.starts_with('[') ? url.substr(0, end).find(']') + 1 : std::min(url.find(':'), end));
   return host.empty() ? "" : valid_utf8(to_lower(host) + profile::fold_path(url.substr(end)));
 }
 
-// No header has the layout of libcurl's handle. It points to its URL more often than to that of a proxy or a
-// referrer.
+// No header has the layout of libcurl's handle. It has two copies of its URL, of which the later one follows
+// redirects. It has one of a proxy's, and points twice to one of a referrer.
 uint64_t QueryFinder::find_url_offset(uint64_t easy) {
   constexpr uint64_t kHandleBytes = 6 << 10;
   const std::string_view handle = snapshot_.bytes(easy, kHandleBytes);
   std::vector<Range> targets;
-  for (size_t at = 0; at < handle.size(); at += sizeof(uint64_t)) targets.push_back({field(handle, at), sizeof(uint64_t)});
+  for (size_t at = 0; at < handle.size(); at += sizeof(uint64_t))
+    targets.push_back({field(handle, at), sizeof(uint64_t)});
   snapshot_.fetch(targets);
-  std::map<uint64_t, size_t> counts;
-  size_t most = 1;
-  uint64_t best = 0;
+  std::set<std::string> seen;
   for (size_t index = 0; index < targets.size(); ++index) {
-    const std::string_view start = snapshot_.rest_from(targets[index]);
-    if ((start.starts_with("http://") || start.starts_with("https://")) && ++counts[targets[index].address] > most) {
-      most = counts[targets[index].address];
-      best = index * sizeof(uint64_t);
-    }
+    const uint64_t address = targets[index].address;
+    if (!snapshot_.rest_from(targets[index]).starts_with("http") ||
+        std::ranges::count(targets, address, &Range::address) > 1)
+      continue;
+    std::string called = host_and_path(snapshot_.c_string(address, kLongestUrl));
+    if (called.ends_with('/')) called.pop_back();
+    if (!called.empty() && !seen.insert(called).second) return index * sizeof(uint64_t);
   }
-  return best;
+  return 0;
 }
 
-// PHP's own record begins with libcurl's handle. From PHP 8 it ends in the object, whose handlers say how far.
+// PHP's own record begins with libcurl's handle. From PHP 8 it ends in the object, whose handlers say how
+// far.
 std::string QueryFinder::url_of_curl(const Value& handle, const Layout& layout) {
   const auto word = [&](uint64_t address) { return snapshot_.word(address).value_or(0); };
   uint64_t record = 0;
   if (handle.type() == Type::resource && layout.major < 8) record = word(handle.content() + 16);
-  if (handle.type() == Type::object) record = handle.content() - static_cast<uint32_t>(word(word(handle.content() + layout.object_class + sizeof(uint64_t))));
+  if (handle.type() == Type::object)
+    record = handle.content() -
+             static_cast<uint32_t>(word(word(handle.content() + layout.object_class + sizeof(uint64_t))));
   const uint64_t easy = word(record);
-  if (url_offset_ == 0 && easy != 0) url_offset_ = find_url_offset(easy);
-  return url_offset_ == 0 || easy == 0 ? "" : std::string(snapshot_.c_string(word(easy + url_offset_), kLongestUrl));
+  if (url_offset_ == 0 && easy != 0 && next_search_.passed()) {
+    url_offset_ = find_url_offset(easy);
+    next_search_ = Deadline::after(kSearchPauseNs);
+  }
+  return url_offset_ == 0 || easy == 0
+             ? ""
+             : std::string(snapshot_.c_string(word(easy + url_offset_), kLongestUrl));
 }
 
 std::string QueryFinder::read_http_call(const Stack& stack, const Layout& layout) {
   const Call& leaf = stack.calls.back();
   const Value first = Value::argument_of(snapshot_, layout, leaf, 0);
-  const std::string called = host_and_path(leaf.function->name == "curl_exec" ? url_of_curl(first, layout) : first.text());
+  const std::string called =
+      host_and_path(leaf.function->name == "curl_exec" ? url_of_curl(first, layout) : first.text());
   // Only Guzzle's request tells the method.
   for (const Call& call : stack.calls | std::views::reverse | std::views::take(8)) {
-    if (call.function->name != "__invoke" || !call.function->class_name.starts_with("GuzzleHttp\\Handler\\")) continue;
+    if (call.function->name != "__invoke" || !call.function->class_name.starts_with("GuzzleHttp\\Handler\\"))
+      continue;
     const std::string method = Value::argument_of(snapshot_, layout, call, 0)["method"].text(16);
     if (!method.empty() && !called.empty()) return method + ' ' + called;
   }
@@ -102,14 +126,19 @@ std::string QueryFinder::read_http_call(const Stack& stack, const Layout& layout
 
 std::string QueryFinder::read_query(const Stack& stack, const Layout& layout) {
   const Call& leaf = stack.calls.back();
-  return calls_http(*leaf.function) ? read_http_call(stack, layout) : profile::without_literals(statement_in(snapshot_, layout, leaf));
+  return calls_http(*leaf.function) ? read_http_call(stack, layout)
+                                    : profile::without_literals(statement_in(snapshot_, layout, leaf));
 }
 
 std::string QueryFinder::query_of(const Stack& stack, Memory& memory, const Layout& layout) {
-  if (stack.state == Stack::State::changing || stack.calls.empty() || !stack.calls.back().function->is_internal()) return "";
+  if (stack.state == Stack::State::changing || stack.calls.empty() ||
+      !stack.calls.back().function->is_internal())
+    return "";
   const Function& function = *stack.calls.back().function;
-  if (is_one_of(function.class_name, {"Redis", "RedisCluster"})) return function.name.starts_with('_') ? "" : "Redis " + to_lower(function.name);
-  const bool runs_prepared = function.class_name == "PDOStatement" && (function.name == "execute" || function.name.starts_with("fetch"));
+  if (is_one_of(function.class_name, {"Redis", "RedisCluster"}))
+    return function.name.starts_with('_') ? "" : "Redis " + to_lower(function.name);
+  const bool runs_prepared = function.class_name == "PDOStatement" &&
+                             (function.name == "execute" || function.name.starts_with("fetch"));
   if (!runs_prepared && !takes_statement(function) && !calls_http(function)) return "";
   // A string that is freed between two reads can be any other by then, and so a secret.
   snapshot_.begin(memory);

@@ -1,6 +1,7 @@
 // What the built-in at the top of a stack asks of a database or a web server.
 #pragma once
 
+#include "base/clock.h"
 #include "php/values.h"
 
 namespace hotprobe::php {
@@ -21,6 +22,7 @@ class QueryFinder {
 
   Snapshot snapshot_;
   uint64_t url_offset_ = 0;  // in libcurl's handle
+  Deadline next_search_ = Deadline::after(0);
 };
 
 }  // namespace hotprobe::php

@@ -12,7 +12,9 @@ constexpr size_t kMaxApplications = 64;
 constexpr size_t kMaxSegmentsOfBase = 3;
 
 const Call* outermost_call(const Stack& stack, std::string_view type, std::string_view method) {
-  const auto found = std::ranges::find_if(stack.calls, [&](const Call& call) { return call.function->name == method && call.function->class_name == type; });
+  const auto found = std::ranges::find_if(stack.calls, [&](const Call& call) {
+    return call.function->name == method && call.function->class_name == type;
+  });
   return found != stack.calls.end() ? &*found : nullptr;
 }
 
@@ -42,8 +44,8 @@ std::string symfony_route(const Value& request) {
   return valid_utf8(rebuild_route(*path, parameters));
 }
 
-// What comes before the route in that path, as for an application in a folder. Nothing if it does not fit: the
-// request may have ended since its path was read.
+// What comes before the route in that path, as for an application in a folder. Nothing if it does not fit:
+// the request may have ended since its path was read.
 std::optional<std::string> base_of(std::string_view path, const std::string& route) {
   profile::Routes alone;
   alone.add(route);
@@ -57,13 +59,15 @@ std::optional<std::string> base_of(std::string_view path, const std::string& rou
 }  // namespace
 
 // The values come in the order of the path, followed by defaults that are not in it.
-std::string rebuild_route(std::string_view path, std::span<const std::pair<std::string, std::string>> parameters) {
+std::string rebuild_route(std::string_view path,
+                          std::span<const std::pair<std::string, std::string>> parameters) {
   std::string route = std::string(path) + '/';
   std::string taken(route.size(), ' ');
   for (const auto& [name, value] : parameters) {
     const auto find_free = [&](const std::string& text, size_t margin) {
       size_t at = route.find(text);
-      while (at != npos && taken.substr(at + margin, value.size()).contains('x')) at = route.find(text, at + 1);
+      while (at != npos && taken.substr(at + margin, value.size()).contains('x'))
+        at = route.find(text, at + 1);
       return at == npos ? npos : at + margin;
     };
     size_t at = value.empty() ? npos : find_free('/' + value + '/', 1);
@@ -82,22 +86,27 @@ std::string RouteFinder::route_of(const Stack& stack, Memory& memory, const Layo
   if (stack.calls.empty()) return "";
   const std::string& script = stack.calls.front().function->file;
   const Call* laravel = outermost_call(stack, "Illuminate\\Routing\\Router", "runRoute");
-  const Call* symfony = laravel != nullptr ? nullptr : outermost_call(stack, "Symfony\\Component\\HttpKernel\\HttpKernel", "handleRaw");
+  const Call* symfony =
+      laravel != nullptr ? nullptr
+                         : outermost_call(stack, "Symfony\\Component\\HttpKernel\\HttpKernel", "handleRaw");
   snapshot_.begin(memory);
-  const std::string route = laravel != nullptr   ? laravel_uri(Value::argument_of(snapshot_, layout, *laravel, 1))
-                            : symfony != nullptr ? symfony_route(Value::argument_of(snapshot_, layout, *symfony, 0))
-                                                 : "";
+  const std::string route =
+      laravel != nullptr   ? laravel_uri(Value::argument_of(snapshot_, layout, *laravel, 1))
+      : symfony != nullptr ? symfony_route(Value::argument_of(snapshot_, layout, *symfony, 0))
+                           : "";
   const auto base = route.empty() ? std::nullopt : base_of(stack.endpoint.path, route);
   if (!base) {
     const auto known = applications_.find(script);
-    return known != applications_.end() ? known->second.routes.route_for(stack.endpoint.path).value_or("") : "";
+    return known != applications_.end() ? known->second.routes.route_for(stack.endpoint.path).value_or("")
+                                        : "";
   }
 
   if (applications_.size() >= kMaxApplications && !applications_.contains(script)) applications_.clear();
   Application& application = applications_[script];
   application.routes.add(*base + route);
   if (laravel != nullptr && !application.is_listed) {
-    for (const std::string& other : list_laravel_routes(Value::this_of(snapshot_, layout, *laravel))) application.routes.add(*base + other);
+    for (const std::string& other : list_laravel_routes(Value::this_of(snapshot_, layout, *laravel)))
+      application.routes.add(*base + other);
     application.is_listed = true;
   }
   memo = {stack.endpoint, *base + route};

@@ -9,7 +9,8 @@
 namespace hotprobe::php {
 
 // "/orders/{id}", from "/orders/12" and the values that routing has taken from it.
-std::string rebuild_route(std::string_view path, std::span<const std::pair<std::string, std::string>> parameters);
+std::string rebuild_route(std::string_view path,
+                          std::span<const std::pair<std::string, std::string>> parameters);
 
 class RouteFinder {
  public:
@@ -19,8 +20,8 @@ class RouteFinder {
     std::string route;
   };
 
-  // Empty if there is none. It is read where the stack is in a router. A sample from before or after that gets
-  // the one that fits its path, among those that the application is known to have.
+  // Empty if there is none. It is read where the stack is in a router. A sample from before or after that
+  // gets the one that fits its path, among those that the application is known to have.
   std::string route_of(const Stack& stack, Memory& memory, const Layout& layout, Memo& memo);
 
  private:

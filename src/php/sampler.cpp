@@ -181,12 +181,15 @@ class Sampler final : public profile::Source {
     } else if (!method.empty()) {
       labels[profile::kPathLabel] = profile::fold_path(path);
     }
-    if (std::string query = queries_.query_of(stack, member.memory, layout); !query.empty()) labels[profile::kQueryLabel] = std::move(query);
+    if (std::string query = queries_.query_of(stack, member.memory, layout); !query.empty())
+      labels[profile::kQueryLabel] = std::move(query);
     if (labels.empty()) return labels;
     labels = endpoints_.admit(std::move(labels));
     if (endpoints_.has_overflowed() && !std::exchange(has_told_of_overflow_, true)) {
-      builder_.add_lasting_note(fmt::format("there are more than {} endpoints or queries, so later endpoints count as {}, and later queries are left out",
-                                            profile::Dimensions::kMaxLabelSets, profile::kOtherPaths));
+      builder_.add_lasting_note(
+          fmt::format("there are more than {} endpoints or queries, so later endpoints count as {}, and "
+                      "later queries are left out",
+                      profile::Dimensions::kMaxLabelSets, profile::kOtherPaths));
     }
     return labels;
   }

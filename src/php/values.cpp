@@ -16,16 +16,19 @@ std::string_view running_frame(Snapshot& snapshot, const Layout& layout, const C
 
 }  // namespace
 
-Value::Value(Snapshot& snapshot, const Layout& layout, uint64_t address) : snapshot_(&snapshot), layout_(&layout) {
+Value::Value(Snapshot& snapshot, const Layout& layout, uint64_t address)
+    : snapshot_(&snapshot), layout_(&layout) {
   std::string_view bytes = snapshot.bytes(address, kValueSize);
-  if (!bytes.empty() && Type(bytes[kValueType]) == Type::reference) bytes = snapshot.bytes(field(bytes, 0) + kReferenceValue, kValueSize);
+  if (!bytes.empty() && Type(bytes[kValueType]) == Type::reference)
+    bytes = snapshot.bytes(field(bytes, 0) + kReferenceValue, kValueSize);
   if (bytes.empty()) return;
   type_ = Type(bytes[kValueType]);
   content_ = field(bytes, 0);
 }
 
 Value Value::this_of(Snapshot& snapshot, const Layout& layout, const Call& call) {
-  return {snapshot, layout, running_frame(snapshot, layout, call).empty() ? 0 : call.frame + layout.frame_this};
+  return {snapshot, layout,
+          running_frame(snapshot, layout, call).empty() ? 0 : call.frame + layout.frame_this};
 }
 
 Value Value::argument_of(Snapshot& snapshot, const Layout& layout, const Call& call, uint32_t index) {
@@ -42,7 +45,8 @@ std::string Value::text(size_t limit) const {
 Range Value::buckets_of(uint64_t array) const {
   const std::string_view head = snapshot_->bytes(array, layout_->array_count);
   if (head.empty() || (head[kArrayFlags] & kPackedFlag) != 0) return {};
-  return {field(head, layout_->array_data), uint64_t{std::min(field<uint32_t>(head, layout_->array_used), kMaxBuckets)} * kBucketSize};
+  return {field(head, layout_->array_data),
+          uint64_t{std::min(field<uint32_t>(head, layout_->array_used), kMaxBuckets)} * kBucketSize};
 }
 
 uint64_t Value::find_bucket(uint64_t array, std::string_view name) const {
@@ -50,16 +54,19 @@ uint64_t Value::find_bucket(uint64_t array, std::string_view name) const {
   const std::string_view buckets = snapshot_->bytes(first, size);
   const uint64_t hash = hash_of(name);
   for (size_t at = 0; at < buckets.size(); at += kBucketSize) {
-    if (field(buckets, at + kBucketHash) == hash && Type(buckets[at + kValueType]) != Type::undefined) return first + at;
+    if (field(buckets, at + kBucketHash) == hash && Type(buckets[at + kValueType]) != Type::undefined)
+      return first + at;
   }
   return 0;
 }
 
 Value Value::operator[](std::string_view name) const {
   if (type_ == Type::array) return at(find_bucket(content_, name));
-  const uint64_t type = type_ == Type::object ? snapshot_->word(content_ + layout_->object_class).value_or(0) : 0;
+  const uint64_t type =
+      type_ == Type::object ? snapshot_->word(content_ + layout_->object_class).value_or(0) : 0;
   // What a class knows of a property begins with its offset in the object.
-  const uint64_t property = snapshot_->word(type == 0 ? 0 : find_bucket(type + kClassProperties, name)).value_or(0);
+  const uint64_t property =
+      snapshot_->word(type == 0 ? 0 : find_bucket(type + kClassProperties, name)).value_or(0);
   const auto offset = static_cast<uint32_t>(snapshot_->word(property).value_or(0));
   return at(offset == 0 ? 0 : content_ + offset);
 }
@@ -71,7 +78,9 @@ std::vector<std::pair<std::string, Value>> Value::entries() const {
   const std::string_view buckets = snapshot_->bytes(first, size);
   for (size_t offset = 0; offset < buckets.size(); offset += kBucketSize) {
     const Value value = at(first + offset);
-    const auto key = value.type_ != Type::undefined ? snapshot_->string(field(buckets, offset + kBucketKey), kLongestKey) : std::nullopt;
+    const auto key = value.type_ != Type::undefined
+                         ? snapshot_->string(field(buckets, offset + kBucketKey), kLongestKey)
+                         : std::nullopt;
     if (key) found.emplace_back(valid_utf8(*key), value);
   }
   return found;

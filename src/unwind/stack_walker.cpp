@@ -80,8 +80,11 @@ void StackWalker::search(Trail& trail, const Registers& registers, const Snapsho
     --guesses_left_;
     Trail guess = trail;
     follow(guess, *caller, false, snapshot);
-    if (guess.is_whole || guess.frames.size() > best.frames.size()) best = std::move(guess);
-    if (best.is_whole || best.frames.size() >= kMaxFrames) break;
+    if (std::pair(guess.is_whole, guess.frames.size()) > std::pair(best.is_whole, best.frames.size()))
+      best = std::move(guess);
+    // Under musl any stale return into the C library passes for a root.
+    if ((best.is_whole && (best.managed_ip != 0 || !may_lack_record)) || best.frames.size() >= kMaxFrames)
+      break;
   }
   trail = std::move(best);
 }

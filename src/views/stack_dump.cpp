@@ -36,9 +36,12 @@ void add_thread(Page& page, const ThreadDump& thread) {
   if (thread.elapsed_ns) cells.emplace_back("  " + format_duration(*thread.elapsed_ns) + " old");
   if (!thread.method.empty())
     cells.emplace_back(fmt::format("  {} {}", thread.method, thread.path), Style::accent);
-  if (!thread.route.empty() && thread.route != thread.path) cells.emplace_back(" as " + thread.route, Style::accent);
+  if (!thread.route.empty() && thread.route != thread.path)
+    cells.emplace_back(" as " + thread.route, Style::accent);
   if (const auto& memory = thread.memory) {
-    cells.emplace_back(fmt::format("  {}{}, peak {}", format_bytes(memory->bytes), memory->limit_bytes ? " of " + format_bytes(*memory->limit_bytes) : "", format_bytes(memory->peak_bytes)));
+    cells.emplace_back(fmt::format("  {}{}, peak {}", format_bytes(memory->bytes),
+                                   memory->limit_bytes ? " of " + format_bytes(*memory->limit_bytes) : "",
+                                   format_bytes(memory->peak_bytes)));
   }
   cells.emplace_back("  " + thread.script, Style::faint);
   page.line(cells, 2);

@@ -38,4 +38,5 @@ def test_the_runtime_s_time_has_categories(hotprobe, workload, load, readable_ru
     service.wait_for_cpu(4)
     profile = running.stop()
     assert {"[JIT]", "[allocation]", "[collection]"} <= profile.cpu.names
-    assert leaf_shares(profile).runtime > 0.9
+    # Before .NET 8, native helpers that fit no category do more of the work.
+    assert leaf_shares(profile).runtime > (0.9 if int(readable_runtime) >= 8 else 0.75)

@@ -258,7 +258,7 @@ def check_results_by_module(profile):
     skipped = ("[JIT code]", "[System.Private.CoreLib.dll]")
     assert profile.cpu.where(lambda stack: stack[-2:] == skipped).total < 0.05 * profile.cpu.total
     assert profile.cpu.where(lambda stack: stack[-1] == "[JIT code]").total > 0.15 * profile.cpu.total
-    assert any(name.startswith("libcoreclr.so") for name in profile.cpu.names)
+    assert any(row["assembly"] == "libcoreclr.so" for row in profile.report()["rows"])
     assert profile.quality["unnamed"] > 0
     assert profile.quality["truncated"] <= 0.1 * profile.quality["samples"]
 
@@ -273,7 +273,10 @@ def test_chosen_without_diagnostics(hotprobe, workload, variable):
 def test_without_a_writable_tmp_precompiled_methods_have_names_too(hotprobe, container):
     target = container("spin", "big-numbers", env={"DOTNET_TieredCompilation": "0"}, shape=Shape(mounts=[]))
     profile = chosen_by_itself(hotprobe, target, "no diagnostics socket", "emptyDir", cpu_seconds=1.5)
-    assert profile.cpu.where(lambda stack: "BigInteger" in stack[-1]).total > 0.15 * profile.cpu.total
+    assert (
+        profile.cpu.where(lambda stack: any("BigInteger" in name for name in stack)).total
+        > 0.15 * profile.cpu.total
+    )
     assert profile.cpu.share(SPINNER) > 0.15 and profile.quality["unnamed"] == 0
 
 

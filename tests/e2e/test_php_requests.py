@@ -36,7 +36,9 @@ def test_samples_have_the_framework_s_route(hotprobe, cleanup, site, opcache):
         assert chosen.names & set(ROUTES) == {function} and "work_for_all" in chosen.names
 
     cleanup.enter_context(fpm.begin("/hang/ann"))
-    wait_until(lambda: "/hang/{name}" in [each["route"] for each in threads_of(hotprobe, fpm.pid)], "its route")
+    wait_until(
+        lambda: "/hang/{name}" in [each["route"] for each in threads_of(hotprobe, fpm.pid)], "its route"
+    )
 
 
 @pytest.fixture
@@ -52,9 +54,19 @@ def server_for(cleanup):
             (path.parent / "redis-server").symlink_to(tools.program("redis-check-rdb"))
             words = [path.parent / "redis-server", "--port", "0", "--unixsocket", path]
         elif kind == "mysqli":
-            words = [tools.program("mariadbd"), "--no-defaults", "--skip-networking", "--skip-grant-tables", "--user=root", f"--datadir={path.parent}", f"--socket={path}"]
+            words = [
+                tools.program("mariadbd"),
+                "--no-defaults",
+                "--skip-networking",
+                "--skip-grant-tables",
+                "--user=root",
+                f"--datadir={path.parent}",
+                f"--socket={path}",
+            ]
         else:
-            return f"127.0.0.1:{cleanup.enter_context(socket.create_server(('127.0.0.1', 0))).getsockname()[1]}"
+            return (
+                f"127.0.0.1:{cleanup.enter_context(socket.create_server(('127.0.0.1', 0))).getsockname()[1]}"
+            )
         cleanup.enter_context(Child(words, cwd=path.parent))
         return wait_until(lambda: path.exists() and path, "the server")
 
@@ -78,8 +90,12 @@ SQLITE = "with recursive n(i) as (select ? union all select i + ? from n where i
         pytest.param("redis", php.DEBIAN, "igbinary redis", "Redis blpop", marks=FULL),
     ],
 )
-def test_a_call_has_what_it_asks_for_and_no_value(hotprobe, cleanup, server_for, kind, version, extensions, query):
-    script = cleanup.enter_context(php.Script("queries.php", kind, server_for(kind), version=version, ini={"extension": extensions}))
+def test_a_call_has_what_it_asks_for_and_no_value(
+    hotprobe, cleanup, server_for, kind, version, extensions, query
+):
+    script = cleanup.enter_context(
+        php.Script("queries.php", kind, server_for(kind), version=version, ini={"extension": extensions})
+    )
     wait_until(lambda: threads_of(hotprobe, script.pid)[0]["query"] == query, "the call")
     hotprobe("record", script.pid, "-d", "600ms", "-o", "calls.hotprobe")
     (row,) = hotprobe("report", "calls.hotprobe", "--view", "queries", "--json").json["rows"]
@@ -88,7 +104,9 @@ def test_a_call_has_what_it_asks_for_and_no_value(hotprobe, cleanup, server_for,
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_dump_has_the_memory_that_php_tells(hotprobe, cleanup, version):
-    script = cleanup.enter_context(php.Script("memory_usage.php", version=version, ini={"memory_limit": "77M"}, ready=False))
+    script = cleanup.enter_context(
+        php.Script("memory_usage.php", version=version, ini={"memory_limit": "77M"}, ready=False)
+    )
     usage, peak = map(int, script.stdout.next().split())
     (thread,) = threads_of(hotprobe, script.pid)
     assert thread["memory_bytes"] == pytest.approx(usage, abs=1024) and thread["peak_memory_bytes"] == peak

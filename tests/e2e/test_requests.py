@@ -118,7 +118,7 @@ def test_another_tool_keeps_its_filter(hotprobe, workload, cleanup):
         'Microsoft-Diagnostics-DiagnosticSource:0x802:4:FilterAndPayloadSpecs="Microsoft.AspNetCore/Other"'
     )
     trace = hotprobe.folder / "other.nettrace"
-    cleanup.enter_context(
+    other = cleanup.enter_context(
         Child(
             [
                 tools.program("dotnet-trace"),
@@ -133,9 +133,10 @@ def test_another_tool_keeps_its_filter(hotprobe, workload, cleanup):
             {"TMPDIR": str(service.tmp)},
         )
     )
-    wait_until(lambda: trace.exists() and trace.stat().st_size, "the other tool to start")
+    wait_until(lambda: "Output File" in other.stdout.text(), "the other tool to start")
     running = start_recording(hotprobe, service)
     get(service, "/orders/1")
+    get(service, "/wait/100")  # a request ends after its answer
     profile = running.stop()
     assert (
         "another tool" in profile.result.text
@@ -143,6 +144,7 @@ def test_another_tool_keeps_its_filter(hotprobe, workload, cleanup):
     )
     running = start_recording(hotprobe, service, "--force")
     get(service, "/orders/1")
+    get(service, "/wait/100")  # a request ends after its answer
     profile = running.stop()
     assert (
         "filter" in profile.result.text and profile.rows("requests")["GET /orders/{id:int}"]["status"] == 200

@@ -33,9 +33,7 @@ def analyze(target: Workload, command: str) -> str:
 
 def pending_awaits(target: Workload, method: str) -> int:
     """The state machines of that method that have not ended."""
-    rows = re.findall(
-        r"^\s*[0-9a-f]+\s+([\d,]+)\s+[\d,]+\s+(.*)$", analyze(target, "dumpasync --stats"), re.MULTILINE
-    )
+    rows = re.findall(r"^\s*[0-9a-f]+\s+([\d,]+)\s+(.*)$", analyze(target, "dumpasync --stats"), re.MULTILINE)
     return sum(int(count.replace(",", "")) for count, name in rows if f"<{method}>d__" in name)
 
 

@@ -61,7 +61,11 @@ def options(version: str, opcache: bool, ini: Ini | None) -> list[str]:
         found = [Path("opcache")] if version == DEBIAN else list(_prefix(version).glob("**/opcache.so"))
         words += [f"-dzend_extension={path}" for path in found]
     extensions = str(settings.pop("extension", "")).split()
-    return words + [f"-dextension={name}" for name in extensions] + [f"-d{key}={value}" for key, value in settings.items()]
+    return (
+        words
+        + [f"-dextension={name}" for name in extensions]
+        + [f"-d{key}={value}" for key, value in settings.items()]
+    )
 
 
 def command(

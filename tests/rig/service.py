@@ -32,7 +32,7 @@ TRAFFIC = {
 TRUE_ENDPOINTS = {f"Service.Work.{name}": endpoint for endpoint, *names in TRAFFIC.values() for name in names}
 
 # The methods that only run after an await, with some of those that await them.
-MIDDLEWARE = "Program.Main.lambda#4"
+MIDDLEWARE = "Service.Routes.AuditAsync"
 AWAITERS = {
     "Service.Work.Order": [
         MIDDLEWARE,

@@ -23,7 +23,7 @@ struct NamedRule {
   std::string_view assembly;
   std::string_view type;
   uint8_t flags = 0;
-  std::array<std::string_view, 3> links{};
+  std::array<std::string_view, 4> links{};
   std::string_view value{};  // a field that is only read
 };
 
@@ -57,7 +57,7 @@ constexpr auto kNamedRules = std::to_array<NamedRule>({
     {"System.Diagnostics.DiagnosticSource",
      kActivity,
      0,
-     {"_traceId", "_spanId", "<Parent>k__BackingField"},
+     {"_traceId", "_spanId", "<Parent>k__BackingField", "<OperationName>k__BackingField"},
      "<Duration>k__BackingField"},
     {"Microsoft.AspNetCore.Server.Kestrel.Core",
      kHttpProtocol,

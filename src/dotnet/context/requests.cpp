@@ -13,6 +13,7 @@ namespace {
 
 using objects::Object;
 
+constexpr std::string_view kHostingName = "Microsoft.AspNetCore.Hosting";
 constexpr size_t kMaxRouteBytes = 400;
 constexpr size_t kMaxHandlers = 2000;
 constexpr size_t kMaxParents = 16;
@@ -75,7 +76,8 @@ std::vector<profile::Context> running_activities(Object activity) {
 bool is_in_running_request(Object activity) {
   for (size_t depth = 0; activity.property("Parent") && depth < kMaxParents; ++depth)
     activity = activity.property("Parent");
-  return activity.is(kActivity) && !has_stopped(activity);
+  return activity.is(kActivity) && !has_stopped(activity) &&
+         activity.property("OperationName").text().starts_with(kHostingName);
 }
 
 std::string path_in(Object scope) {
@@ -88,7 +90,7 @@ std::string path_in(Object scope) {
 std::vector<profile::Context> context_of_events(Object activity) {
   for (size_t depth = 0; activity && depth < kMaxParents; ++depth, activity = activity["m_creator"]) {
     const auto guid = activity.value<std::array<char, 16>>("m_guid");
-    if (guid && activity["m_name"].text().starts_with("Microsoft.AspNetCore.Hosting"))
+    if (guid && activity["m_name"].text().starts_with(kHostingName))
       return {profile::context_without_trace({guid->data(), guid->size()})};
   }
   return {};
@@ -131,6 +133,8 @@ Ambient Ambient::of(const Object& thread) {
     }
   }
   if (!is_in_request) ambient.path.clear();
+  // A request in no trace can still start an activity, as for a query.
+  if (!is_in_request && !of_events.empty()) ambient.contexts.clear();
   // The events of a request that has not ended have only this id.
   std::ranges::move(of_events, std::back_inserter(ambient.contexts));
   return ambient;

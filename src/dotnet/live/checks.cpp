@@ -58,7 +58,8 @@ class Doctor {
     check_perf();
     const bool has_jit = found_.deployment != runtime::Deployment::native_aot;
     const bool is_readable = has_jit && found_.major >= 6 && check_memory();
-    if (!has_socket_ && perf_works_ && is_readable) checkup_.pass("method names", "they come from the process's memory");
+    if (!has_socket_ && perf_works_ && is_readable)
+      checkup_.pass("method names", "they come from the process's memory");
     if (!has_socket_ && perf_works_ && has_jit && !is_readable) check_names();
     if (!checkup_.obstacle) {
       checkup_.engine = kProbeEngine;

@@ -1,5 +1,7 @@
 #include "dotnet/live/event_lane.h"
 
+#include "dotnet/ipc/process.h"
+
 #include <algorithm>
 #include <numeric>
 
@@ -16,7 +18,7 @@ constexpr int64_t kDrainEveryNs = 10 * kMillisecond;
 // The runtime sends its events ten times a second.
 constexpr int64_t kLongestDelayNs = kSecond;
 constexpr uint32_t kCriticalLevel = 1;
-constexpr int kFirstWithoutStacks = 8;
+constexpr int kFirstWithoutStacks = 9;
 constexpr int64_t kLongestStopNs = 200 * kMillisecond;
 constexpr size_t kMaxHeldBytes = 64 << 20;
 // However wrong the estimate, the events are not taken for more of a thread's time than this.
@@ -89,6 +91,8 @@ Result<> EventLane::open(Deadline deadline) {
   auto session = eventpipe::Session::start(shared_.endpoint, request, deadline, {.lease_ns = kLaneLeaseNs});
   due_ns_ = unix_ns() + kRetryNs;
   if (!session) return Failure(session.error());
+  // .NET 11 answers before its managed sources are on, but takes no other command until then.
+  if (foreign_.extension) std::ignore = ipc::query_process(shared_.endpoint, deadline);
   stream_ = std::make_unique<Stream>(std::move(*session), meter_, asked_ns);
   cost_ns_ += events::kSessionCostNs;
   stream_->start = now();

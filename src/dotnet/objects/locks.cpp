@@ -15,7 +15,8 @@ constexpr uint32_t kIsHash = 1 << 26;
 constexpr uint32_t kIndexMask = kIsHash - 1;
 // In the state of both kinds of lock.
 constexpr uint32_t kIsHeld = 1;
-constexpr unsigned kFirstWaiterBit = 6;
+constexpr unsigned kFirstWaiterBitOfBlock = 6;
+constexpr unsigned kFirstWaiterBitOfLock = 7;
 
 struct SyncTableEntry {
   uint64_t block;
@@ -62,7 +63,8 @@ uint32_t Locks::owner_of(const Lock& lock, const Memory& memory) {
 bool Locks::is_awaited(const Lock& lock, uint32_t thread) {
   const uint32_t state = lock.is_block ? clr_.memory().value<uint32_t>(lock.address)
                                        : clr_.object_at(lock.address).value<uint32_t>("_state").value_or(0);
-  return state >> kFirstWaiterBit != 0 && owner_of(lock, clr_.memory()) != thread;
+  return state >> (lock.is_block ? kFirstWaiterBitOfBlock : kFirstWaiterBitOfLock) != 0 &&
+         owner_of(lock, clr_.memory()) != thread;
 }
 
 std::optional<Lock> Locks::block_at(uint64_t address) {

@@ -152,11 +152,12 @@ bool read_call(const nettrace::Event& event, Happening& happening) {
 }  // namespace
 
 std::vector<ipc::Provider> providers(bool with_filter) {
+  constexpr uint64_t kPlainEvents = 0xF000'0000'0000;  // .NET 6 gives these to each that has no keyword
   constexpr uint64_t kActivityIds = 0x80;
   constexpr uint64_t kOnlyFilteredEvents = 0x802;
   std::vector<ipc::Provider> wanted{{"System.Threading.Tasks.TplEventSource", kActivityIds},
-                                    {std::string(kHosting)},
-                                    {std::string(kHttpClient)}};
+                                    {std::string(kHosting), kPlainEvents},
+                                    {std::string(kHttpClient), kPlainEvents}};
   if (with_filter)
     wanted.push_back({std::string(kDiagnosticSource), kOnlyFilteredEvents, 4,
                       fmt::format("FilterAndPayloadSpecs=\"{}\"", filter())});

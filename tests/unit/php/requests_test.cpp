@@ -15,7 +15,8 @@ TEST(RebuiltRoute, HasNoValueLeft) {
     Parameters parameters;
     std::string path = "/shop", route = path;
     for (uint64_t left = 1 + random.below(4); left > 0; --left) {
-      const auto& [name, value] = parameters.emplace_back(std::string(left, 'a'), 'a' + random.text_from("a{}1", 3));
+      const auto& [name, value] =
+          parameters.emplace_back(std::string(left, 'a'), 'a' + random.text_from("a{}1", 3));
       path += '/' + value;
       route += "/{" + name + '}';
     }
@@ -24,7 +25,8 @@ TEST(RebuiltRoute, HasNoValueLeft) {
 }
 
 TEST(HostAndPath, HasNoUserPortOrQuery) {
-  EXPECT_EQ(host_and_path("HTTPS://Pay.example:8443/orders/1234?mail=ann@example.com#top"), "pay.example/orders/{id}");
+  EXPECT_EQ(host_and_path("HTTPS://Pay.example:8443/orders/1234?mail=ann@example.com#top"),
+            "pay.example/orders/{id}");
   EXPECT_EQ(host_and_path("http://[::1]:80"), "[::1]");
   EXPECT_EQ(host_and_path("/etc/passwd"), "");
   testing::for_seeds(2000, [](testing::Random& random) {

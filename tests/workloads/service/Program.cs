@@ -21,16 +21,16 @@ builder.WebHost.ConfigureKestrel(kestrel =>
     kestrel.Listen(System.Net.IPAddress.Loopback, 0, listener => listener.Protocols = HttpProtocols.Http1);
     kestrel.Listen(System.Net.IPAddress.Loopback, 0, listener => listener.Protocols = HttpProtocols.Http2);
 });
+// Making up this name would load OpenSSL, which the containers of the tests lack.
+builder.Services.Configure<Microsoft.AspNetCore.Antiforgery.AntiforgeryOptions>(options => options.Cookie.Name = "form");
 builder.Services.AddControllers();
 builder.Services.AddRazorPages();
 builder.Services.AddGrpc();
+// So would this.
+builder.Services.Remove(builder.Services.Single(service => service.ImplementationType?.Name == "DataProtectionHostedService"));
 
 var app = builder.Build();
-app.Use(async (context, next) =>
-{
-    await next(context);
-    Work.Audit();
-});
+app.Use(Routes.AuditAsync);
 app.MapControllers();
 app.MapControllerRoute("default", "site/{controller=Home}/{action=Index}/{id?}");
 app.MapRazorPages();

@@ -38,6 +38,12 @@ static class Routes
         app.MapGet("/grow/{megabytes}", (int megabytes) => Grow(megabytes));
     }
 
+    public static async Task AuditAsync(HttpContext context, RequestDelegate next)
+    {
+        await next(context);
+        Work.Audit();
+    }
+
     static async Task<int> PartAsync()
     {
         await Task.Yield();

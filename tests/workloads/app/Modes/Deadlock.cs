@@ -44,7 +44,11 @@ static class Deadlock
     }
 
     [MethodImpl(MethodImplOptions.NoInlining | MethodImplOptions.NoOptimization)]
-    static void Hold(Account account) => Monitor.Enter(account);
+    static void Hold(Account account)
+    {
+        bool taken = false;
+        Monitor.Enter(account, ref taken); // as `lock` does
+    }
 
     [MethodImpl(MethodImplOptions.NoInlining | MethodImplOptions.NoOptimization)]
     static void Pay(Action first, Action second, Barrier bothHold)
