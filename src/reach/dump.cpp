@@ -1,6 +1,7 @@
 #include "reach/dump.h"
 
 #include <algorithm>
+#include <future>
 #include <ranges>
 #include <set>
 
@@ -104,9 +105,13 @@ Result<> sample_stacks(const runtime::Subject& subject, const DumpRequest& reque
   std::vector<profile::AwaitedLock> locks;
   if (reader != nullptr) locks = read_locks(subject, *reader, summary, *capture);
   const bool asks_queue = subject.instance->work_queue() != nullptr && is_starved(summary);
+  // The probe takes a third of a second to leave, and a large heap as long to search.
+  std::future<profile::Waits> awaits;
+  if (reader != nullptr)
+    awaits = std::async(std::launch::async, [&] { return read_awaits(subject, *reader, request); });
   store(asks_queue ? stop_with_queue_length(subject, *capture) : capture->stop());
   if (taken && reader != nullptr && subject.process.alive()) {
-    profile::Waits waits = read_awaits(subject, *reader, request);
+    profile::Waits waits = awaits.get();
     confirm_waiters(locks, summary);
     waits.locks = std::move(locks);
     taken = answer(std::move(waits));

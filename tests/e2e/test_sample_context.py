@@ -55,6 +55,22 @@ def test_as_its_own_user_who_may_not_trace_it(hotprobe_as, workload, load):
     assert_attributed(hotprobe_as(1654), workload(app="service", uid=1654), load)
 
 
+@pytest.mark.full
+def test_work_that_nothing_awaits_has_the_route_of_its_running_request(
+    hotprobe, workload, load, readable_runtime
+):
+    service = workload(app="service", runtime=readable_runtime)
+    load(service, 300, "GET /unawaited/*")
+    running = Capture(hotprobe, service.pid, *DENSE)
+    service.wait_for_cpu(2)
+    profile = running.stop()
+    routed = profile.stacks("cpu", "--endpoint", "GET /unawaited/{id}")
+    assert (
+        routed.through("Service.Work.Unawaited").total
+        > 0.7 * profile.cpu.through("Service.Work.Unawaited").total
+    )
+
+
 def test_a_trace_id_picks_its_samples_and_is_exported(hotprobe, workload):
     service = workload(app="service")
     get(service, "/users/ann")

@@ -163,4 +163,4 @@ def leaf_shares(profile: Profile) -> LeafShares:
     nameless = sum(row["self"] for row in rows if row["name"] == "[JIT code]")
     runtime = [row for row in rows if row["assembly"] in ("libcoreclr.so", "libclrjit.so")]
     named = sum(row["self"] for row in runtime if "+0x" not in row["name"])
-    return LeafShares(managed / (managed + nameless), named / sum(row["self"] for row in runtime))
+    return LeafShares(managed / (managed + nameless), named / max(1, sum(row["self"] for row in runtime)))

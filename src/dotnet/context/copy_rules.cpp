@@ -15,7 +15,8 @@ using objects::Types;
 using wire::CopyRule;
 
 constexpr int64_t kRefreshNs = 200 * kMillisecond;
-constexpr int64_t kHeapLookNs = 60 * kMillisecond;
+constexpr int64_t kHeapLookNs = 25 * kMillisecond;
+constexpr int kMaxHeapLooks = 20;
 constexpr uint32_t kMaxTypesOfModule = 1 << 16;
 constexpr uint32_t kMaxFieldOffset = 2000;
 
@@ -238,13 +239,17 @@ void CopyRules::learn(const Type& type) {
 }
 
 void CopyRules::learn_from_heap(const target::Process& process) {
+  if (heap_looks_ >= kMaxHeapLooks) return;
   const Deadline enough = Deadline::after(kHeapLookNs);
   const auto learn_if_async = [&](const Type& type) {
     if (type.name.contains(">d") || type.name == kRuntimeAsyncTask || layout_of_box(clr_.types(), type))
       learn(type);
     return false;
   };
-  std::ignore = objects::scan_heap(clr_, process, learn_if_async, [&] { return enough.passed(); });
+  const auto scan =
+      objects::scan_heap(clr_, process, learn_if_async, [&] { return enough.passed(); }, heap_place_);
+  heap_place_ = scan ? scan->stopped_at : 0;
+  heap_looks_ = heap_place_ == 0 ? kMaxHeapLooks : heap_looks_ + 1;
 }
 
 void CopyRules::add(const Type& type) {

@@ -17,8 +17,8 @@ class CopyRules {
   void refresh();
   // For generic types and arrays, which cannot be found by name.
   void learn(const objects::Type& type);
-  // Takes a brief look at the heap. Otherwise the first sample in each async iterator or pooled method would
-  // only teach its type.
+  // Goes on for a moment with one search of the heap. Otherwise the first sample in each async iterator or
+  // pooled method would only teach its type.
   void learn_from_heap(const target::Process& process);
   // A `lock` of 0 frees the place.
   void watch(size_t place, uint64_t lock, uint32_t holder);
@@ -39,6 +39,8 @@ class CopyRules {
   uint32_t assembly_count_ = 0;
   std::vector<std::pair<objects::ModuleRef, uint32_t>> unloaded_types_;  // each with its row
   Deadline next_refresh_ = Deadline::after(0);
+  uint64_t heap_place_ = 0;
+  int heap_looks_ = 0;
   bool has_changed_ = false;
 };
 

@@ -46,11 +46,10 @@ struct SampleContext::Readers {
 
 SampleContext::SampleContext(const target::Process& process, const runtime::Runtime& runtime,
                              pdb::FindPdb find_pdb, profile::RecordingBuilder& builder, Fd memory)
-    : builder_(builder), plumbing_(builder, runtime.major) {
+    : process_(process), builder_(builder), plumbing_(builder, runtime.major) {
   auto clr = objects::Clr::open(process, runtime, std::move(memory));
   if (clr) {
     readers_ = std::make_unique<Readers>(std::move(*clr), process, std::move(find_pdb), builder);
-    readers_->rules.learn_from_heap(process);
   } else if (const Error& error = clr.error(); deserves_note(process, runtime)) {
     builder.add_lasting_note(
         fmt::format("samples lack their requests, async callers and lock holders: {}{}{}", error.message,
@@ -67,6 +66,8 @@ objects::CodeFinder* SampleContext::code_finder() {
 const wire::CopyPlan* SampleContext::take_new_plan() {
   if (!readers_) return nullptr;
   readers_->rules.refresh();
+  // Not before the first plan, which sampling waits for.
+  if (std::exchange(has_given_plan_, true)) readers_->rules.learn_from_heap(process_);
   return readers_->rules.take_change() ? &readers_->rules.plan() : nullptr;
 }
 

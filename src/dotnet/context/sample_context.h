@@ -51,11 +51,13 @@ class SampleContext {
   void learn_from_stack(std::span<const unwind::Place> places, const Entry& entry);
   profile::Tags admit(profile::Tags tags);
 
+  const target::Process& process_;
   profile::RecordingBuilder& builder_;
   Plumbing plumbing_;
   std::unique_ptr<Readers> readers_;
   profile::Dimensions dimensions_;
   std::map<ThreadKey, profile::Tags> waiters_;  // each with its tags but for the holder
+  bool has_given_plan_ = false;
   uint32_t locks_version_ = 0;
   Deadline next_sweep_ = Deadline::after(kSecond);
 };

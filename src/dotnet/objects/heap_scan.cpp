@@ -1,6 +1,7 @@
 #include "dotnet/objects/heap_scan.h"
 
 #include <fcntl.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -32,6 +33,7 @@ class Scanner {
   Scanner(Clr& clr, const target::Process& process, const std::function<bool(const Type&)>& is_wanted)
       : clr_(clr),
         is_wanted_(is_wanted),
+        pid_(process.pid()),
         page_map_(openat(process.folder(), "pagemap", O_RDONLY | O_CLOEXEC)) {}
 
   // Returns where objects can be.
@@ -75,8 +77,16 @@ class Scanner {
   static constexpr uint64_t kPresent = uint64_t{1} << 63;
   static constexpr uint64_t kSwapped = uint64_t{1} << 62;
 
+  // The system call is twice as fast as the file, but the probe may have handed over only that.
+  size_t read_block(uint64_t start, uint64_t size) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): an address of the other process
+    const iovec local{words_.data(), size}, remote{reinterpret_cast<void*>(start), size};
+    const ssize_t count = process_vm_readv(pid_, &local, 1, &remote, 1, 0);
+    return count >= 0 ? count : clr_.memory().read(start, {reinterpret_cast<char*>(words_.data()), size});
+  }
+
   void scan_resident(uint64_t start, uint64_t size, std::vector<uint64_t>& found) {
-    const size_t count = clr_.memory().read(start, {reinterpret_cast<char*>(words_.data()), size}) / 8;
+    const size_t count = read_block(start, size) / 8;
     const uint64_t* words = words_.data();
     const AddressRange around = around_types_, without = without_types_;
     for (size_t index = 0; index < count; ++index) {
@@ -99,6 +109,7 @@ class Scanner {
 
   Clr& clr_;
   const std::function<bool(const Type&)>& is_wanted_;
+  pid_t pid_;
   Fd page_map_;
   uint64_t page_bytes_ = sysconf(_SC_PAGESIZE);
   std::vector<AddressRange> with_types_;
@@ -112,14 +123,16 @@ class Scanner {
 
 Result<HeapScan> scan_heap(Clr& clr, const target::Process& process,
                            const std::function<bool(const Type&)>& is_wanted,
-                           const std::function<bool()>& should_stop) {
+                           const std::function<bool()>& should_stop, uint64_t from) {
   HP_TRY(const std::vector<target::Mapping> maps, process.maps());
   Scanner scanner(clr, process, is_wanted);
   HeapScan scan;
   for (const AddressRange& range : scanner.plan(maps)) {
-    for (uint64_t start = range.start; start < range.end && scan.is_complete; start += kBlockBytes) {
+    for (uint64_t start = std::max(range.start, from); start < range.end && scan.is_complete;
+         start += kBlockBytes) {
       scanner.scan(start, std::min(range.end, start + kBlockBytes), scan.addresses);
       scan.is_complete = scan.addresses.size() < kMaxFound && !should_stop();
+      if (!scan.is_complete) scan.stopped_at = std::min(range.end, start + kBlockBytes);
     }
   }
   scan.is_complete = scan.is_complete && !scanner.has_met_swap();

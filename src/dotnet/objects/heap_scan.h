@@ -11,10 +11,11 @@ struct HeapScan {
   // Among them are dead objects, and the copies that a collection has left behind.
   std::vector<uint64_t> addresses;
   bool is_complete = true;
+  uint64_t stopped_at = 0;  // where a later scan can go on; 0 if it came to the end
 };
 
 Result<HeapScan> scan_heap(Clr& clr, const target::Process& process,
                            const std::function<bool(const Type&)>& is_wanted,
-                           const std::function<bool()>& should_stop);
+                           const std::function<bool()>& should_stop, uint64_t from = 0);
 
 }  // namespace hotprobe::dotnet::objects

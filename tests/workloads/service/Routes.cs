@@ -26,6 +26,11 @@ static class Routes
             await Task.Yield();
             await context.Response.WriteAsync(Work.Raw().ToString());
         });
+        app.MapGet("/unawaited/{id}", async () =>
+        {
+            _ = Task.Run(Work.Unawaited);
+            await Task.Delay(20);
+        });
         app.MapGet("/plain", () => "ok");
         app.MapGet("/hang/{id}", async (int id) => await ReserveAsync() + id);
         app.MapGet("/block", () => ReserveAsync().Result);
