@@ -119,7 +119,7 @@ std::string QueryFinder::read_http_call(const Stack& stack, const Layout& layout
     if (call.function->name != "__invoke" || !call.function->class_name.starts_with("GuzzleHttp\\Handler\\"))
       continue;
     const std::string method = Value::argument_of(snapshot_, layout, call, 0)["method"].text(16);
-    if (!method.empty() && !called.empty()) return method + ' ' + called;
+    if (!method.empty() && !called.empty()) return fmt::format("{} {}", method, called);
   }
   return called.empty() ? "" : "HTTP " + called;
 }

@@ -68,7 +68,7 @@ uint64_t cap_endpoints(Recording& recording, const Admission& admit, const Admis
                       admit(fmt::format("{} {}", labels.contains(kMethodLabel) ? labels.at(kMethodLabel) : "",
                                         labels.at(kPathLabel)));
     if (fits && (details.empty() || admit_details(recording.frames[id].raw_name))) continue;
-    recording.frames[id] = marker_for(fits ? labels : overflow_of(std::move(labels)));
+    recording.frames[id] = marker_for(fits ? labels : overflow_of(labels));
     capped += count;
   }
   return capped;

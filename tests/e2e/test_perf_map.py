@@ -1,4 +1,4 @@
-"""A runtime with no diagnostics socket, and whose memory hotprobe cannot read, has its names in a perf map, or none."""
+"""A runtime that can be neither asked nor read has its names in a perf map, or none."""
 
 from rig.profile import SPINNER, Capture, capture
 

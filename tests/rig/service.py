@@ -95,7 +95,7 @@ class Postgres(Child):
         programs = tools.installed(Path("/usr/lib/postgresql/15/bin"))
         folder = self.folder = tools.scratch(0o777)
         user = tools.as_user(65534 if os.geteuid() == 0 else None)
-        data = ["-D", folder / "data"]
+        data = ["-D", str(folder / "data")]
         subprocess.run(
             [*user, programs / "initdb", *data, "--no-sync", "-U", "shop"],
             cwd=folder,

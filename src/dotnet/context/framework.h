@@ -20,7 +20,7 @@ constexpr std::string_view kHttpProtocol =
     "Microsoft.AspNetCore.Server.Kestrel.Core.Internal.Http.HttpProtocol";
 constexpr std::string_view kRouteEndpoint = "Microsoft.AspNetCore.Routing.RouteEndpoint";
 constexpr std::string_view kRequestScope =
-    "Microsoft.AspNetCore.Hosting.HostingLoggerExtensions+HostingLogScope";
+    "Microsoft.AspNetCore.Hosting.HostingApplicationDiagnostics+Log+HostingLogScope";
 
 // The compiler's fields of a state machine.
 constexpr std::string_view kStateField = "<>1__state";

@@ -30,7 +30,7 @@ constexpr auto kRequired = std::to_array<std::pair<std::string_view, uint32_t La
 });
 
 // A number may come with its type, as the first of an array.
-const nlohmann::json& without_type(const nlohmann::json& value) {
+nlohmann::json without_type(const nlohmann::json& value) {
   return value.is_array() && !value.empty() ? value.front() : value;
 }
 
@@ -89,7 +89,7 @@ Descriptor Descriptor::parse(std::string_view json) {
   }
   for (const auto& [name, value] : members_named(document, "globals").items()) {
     // An index stands in brackets of its own, with or without a type around it.
-    if (const auto& index = value.size() == 1 ? value : without_type(value); index.is_array())
+    if (const auto index = value.size() == 1 ? value : without_type(value); index.is_array())
       add_figure(descriptor.variables, name, without_type(index));
   }
   return descriptor;

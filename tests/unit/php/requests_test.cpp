@@ -11,7 +11,7 @@ TEST(RebuiltRoute, HasNoValueLeft) {
   using Parameters = std::vector<std::pair<std::string, std::string>>;
   EXPECT_EQ(rebuild_route("/v1/1/12", Parameters{{"a", "1"}, {"b", "12"}, {"page", "7"}}), "/v1/{a}/{b}");
   EXPECT_EQ(rebuild_route("/f/x/y.pdf", Parameters{{"rest", "x/y"}, {"kind", "pdf"}}), "/f/{rest}.{kind}");
-  testing::for_seeds(2000, [](testing::Random& random) {
+  hotprobe::testing::for_seeds(2000, [](hotprobe::testing::Random& random) {
     Parameters parameters;
     std::string path = "/shop", route = path;
     for (uint64_t left = 1 + random.below(4); left > 0; --left) {
@@ -29,7 +29,7 @@ TEST(HostAndPath, HasNoUserPortOrQuery) {
             "pay.example/orders/{id}");
   EXPECT_EQ(host_and_path("http://[::1]:80"), "[::1]");
   EXPECT_EQ(host_and_path("/etc/passwd"), "");
-  testing::for_seeds(2000, [](testing::Random& random) {
+  hotprobe::testing::for_seeds(2000, [](hotprobe::testing::Random& random) {
     const std::string url = "http://ann:x" + random.text_from("/?#@:x1", 5) + "hunter@host/path?hunter";
     EXPECT_THAT(host_and_path(url), ::testing::Not(::testing::HasSubstr("hunter"))) << url;
   });
