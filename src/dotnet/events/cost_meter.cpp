@@ -10,6 +10,8 @@ namespace hotprobe::dotnet::events {
 namespace {
 
 constexpr int64_t kEventNs = 1500;
+// Managed code builds its fields, by reflection for DiagnosticSource, and tracks its activity.
+constexpr int64_t kManagedEventNs = 9000;
 constexpr int kFirstWithFasterWalks = 9;
 constexpr size_t kMaxMeteredThreads = 1024;
 constexpr uint64_t kMaxLost = 1 << 24;
@@ -37,7 +39,8 @@ void CostMeter::on_event(const nettrace::Event& event) {
   // The sampler's events are written during its pauses, which are measured.
   if (event.type->provider != kSamplerProvider) {
     const auto frames = static_cast<int64_t>(event.stack.size());
-    latest_ns_ = kEventNs + (frames > 0 ? walk_ns_ + frames * frame_ns_ : 0);
+    latest_ns_ = (event.type->name.empty() ? kEventNs : kManagedEventNs) +
+                 (frames > 0 ? walk_ns_ + frames * frame_ns_ : 0);
     cost_ns_ += latest_ns_;
     if (event.type->provider == kRuntimeProvider && threads_.size() < kMaxMeteredThreads)
       threads_.insert(event.capturing_thread);

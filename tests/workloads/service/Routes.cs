@@ -29,7 +29,7 @@ static class Routes
         app.MapGet("/unawaited/{id}", async () =>
         {
             _ = Task.Run(Work.Unawaited);
-            await Task.Delay(20);
+            await Task.Delay(200);
         });
         app.MapGet("/plain", () => "ok");
         app.MapGet("/hang/{id}", async (int id) => await ReserveAsync() + id);
