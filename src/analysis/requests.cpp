@@ -1,6 +1,7 @@
 #include "analysis/requests.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "analysis/endpoints.h"
 #include "analysis/gc_totals.h"

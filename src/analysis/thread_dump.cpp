@@ -1,5 +1,7 @@
 #include "analysis/thread_dump.h"
 
+#include <fmt/format.h>
+
 #include "base/text.h"
 
 #include <algorithm>

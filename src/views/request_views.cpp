@@ -1,5 +1,7 @@
 #include "views/request_views.h"
 
+#include <algorithm>
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "views/tables.h"

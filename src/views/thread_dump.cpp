@@ -1,5 +1,6 @@
 #include "views/thread_dump.h"
 
+#include <algorithm>
 #include <map>
 
 #include "base/text.h"

@@ -1,5 +1,7 @@
 #include "dotnet/live/wait_reader.h"
 
+#include <algorithm>
+
 #include "dotnet/clr/source_lines.h"
 #include "dotnet/context/lock_holders.h"
 #include "dotnet/context/pending_awaits.h"

@@ -2,6 +2,8 @@
 
 #include <elf.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "target/elf.h"
 
