@@ -52,7 +52,7 @@ def test_requests_have_their_queries(hotprobe, workload, postgres, cleanup, read
     assert queries["select ? as price", "GET /postgres/{lines}"]["per_request"] == 5
     assert queries["select pg_sleep(?), ?", "GET /postgres/{lines}"]["time_ns"] >= 3 * 20e6
     assert queries["select name from users where id = ?", "GET /sqlserver"]["count"] == 3
-    assert queries["GET 127.0.0.1/echo/{id}", "GET /call"]["count"] == 3
+    assert queries["HTTP 127.0.0.1/echo/{id}", "GET /call"]["count"] == 3
     for endpoint in ("GET /ef/postgres", "GET /ef/sqlite"):
         assert [row["count"] for (_, caller), row in queries.items() if caller == endpoint] == [3]
 
@@ -90,6 +90,7 @@ def test_the_headers_that_it_sends_stay_as_they_were(hotprobe, workload, readabl
             get(service, "/call", {"traceparent": f"00-{TRACE}-00f067aa0ba902b7-00"}),
             get(service, "/call"),
         ]
+        assert TRACE in get(service, "/redirected")
         return [(TRACE in header, len(header), header[-3:]) for header in headers]
 
     before = sent()

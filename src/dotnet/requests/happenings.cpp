@@ -29,7 +29,6 @@ std::string filter() {
   std::string lines = fmt::format(
       "Microsoft.AspNetCore/{0}.EndRequest:-{1}\n"
       "Microsoft.AspNetCore/{0}.UnhandledException:-{1}\n"
-      "HttpHandlerDiagnosticListener/System.Net.Http.Request:-Method=Request.Method.Method\n"
       "[AS]Npgsql/Stop-Record:-Ticks=Duration.Ticks;Status;Tags=TagObjects.*Enumerate\n"
       "{2}Executed:-{3}\n{2}Error:-{3}\n",
       kHosting, kAnswer,
@@ -106,12 +105,6 @@ bool read_diagnostic(const Value& payload, Happening& happening) {
     read_answer(arguments, name.ends_with("Exception"), happening);
     return true;
   }
-  if (source == "HttpHandlerDiagnosticListener") {
-    happening.kind = Kind::call_method;
-    happening.call = bytes_of(happening.activity);
-    happening.method = method_of(arguments["Method"]);
-    return true;
-  }
   std::string statement(arguments["Sql"]);
   happening.duration_ns = arguments.duration_ns();
   if (name.ends_with("Error") || arguments["Status"] == "Error") happening.status = profile::kFailedStatus;
@@ -140,9 +133,10 @@ bool read_call(const nettrace::Event& event, Happening& happening) {
   if (!payload) return false;
   if (happening.kind == Kind::call_start) {
     happening.activity = event.related_activity;
-    happening.method = "HTTP";
+    // Only HttpClient's DiagnosticSource tells the method, and a listener to that makes it drop the
+    // application's own trace headers at a redirect.
     happening.name = bounded(
-        fmt::format("{}{}", payload->text("host"), profile::fold_path(payload->text("pathAndQuery"))));
+        fmt::format("HTTP {}{}", payload->text("host"), profile::fold_path(payload->text("pathAndQuery"))));
   } else if (const auto status = payload->number("statusCode")) {
     happening.status = *status > 0 ? fmt::format("{:.0f}", *status) : std::string(profile::kFailedStatus);
   }

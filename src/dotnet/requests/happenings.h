@@ -16,21 +16,13 @@ namespace hotprobe::dotnet::requests {
 std::vector<ipc::Provider> providers(bool with_filter);
 
 struct Happening {
-  enum class Kind : uint8_t {
-    request_start,
-    request_answer,
-    request_stop,
-    call_start,
-    call_method,
-    call_stop,
-    query
-  };
+  enum class Kind : uint8_t { request_start, request_answer, request_stop, call_start, call_stop, query };
   Kind kind = Kind::query;
   int64_t time_ns = 0;
   nettrace::Guid activity{};  // of the request; for a call, of whatever it is made in
   std::string call;           // pairs the start and stop of a call
-  std::string name;           // a request's path, a statement without literals, or "host/path"
-  std::string method;         // of HTTP. That of a call is only told after its start
+  std::string name;           // a request's path, a statement without literals, or "HTTP host/path"
+  std::string method;
   std::string status;
   int64_t duration_ns = 0;  // of a query, which is told when it is over
   profile::Context context;

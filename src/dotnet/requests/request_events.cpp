@@ -28,7 +28,6 @@ struct Query {
 struct OpenCall {
   nettrace::Guid request{};
   Query query;
-  std::string method;  // empty for SQL
 };
 
 struct OpenRequest {
@@ -101,12 +100,7 @@ class RequestEvents : public events::Extension {
         return;
       case Kind::call_start:
         if (calls_.size() < kMaxOpen)
-          calls_[happening.call] = {
-              happening.activity, {std::move(happening.name), "", happening.time_ns}, happening.method};
-        return;
-      case Kind::call_method:
-        if (const auto call = calls_.find(happening.call); call != calls_.end())
-          call->second.method = happening.method;
+          calls_[happening.call] = {happening.activity, {std::move(happening.name), "", happening.time_ns}};
         return;
       case Kind::call_stop:
         if (auto call = calls_.extract(happening.call))
@@ -119,7 +113,6 @@ class RequestEvents : public events::Extension {
   }
 
   void end_call(OpenCall& call, std::string_view status, int64_t end_ns) {
-    if (!call.method.empty()) call.query.name.insert(0, call.method + ' ');
     call.query.status = status;
     call.query.end_ns = std::max(end_ns, call.query.start_ns);
     add_query(call.request, std::move(call.query));

@@ -39,6 +39,16 @@ static class Routes
         app.MapGet("/fail", int () => throw new InvalidOperationException("card 4111 was refused"));
         app.MapGet("/echo/{id}", (HttpRequest request) => request.Headers.TraceParent.ToString());
         app.MapGet("/call", (HttpRequest request) => Client.GetStringAsync($"http://{request.Host}/echo/7?key=secret"));
+        app.MapGet("/moved", () => Results.Redirect("/echo/7"));
+        app.MapGet("/redirected", async (HttpRequest request) =>
+        {
+            // A call in no activity, with a header of the application's own.
+            System.Diagnostics.Activity.Current = null;
+            using var call = new HttpRequestMessage(HttpMethod.Get, $"http://{request.Host}/moved");
+            call.Headers.Add("traceparent", "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-00");
+            using var response = await Client.SendAsync(call);
+            return await response.Content.ReadAsStringAsync();
+        });
         app.MapGet("/large", () => Enumerable.Range(0, 20).Sum(_ => new byte[1 << 20].AsMemory().Length));
         app.MapGet("/grow/{megabytes}", (int megabytes) => Grow(megabytes));
     }
