@@ -88,6 +88,10 @@ int64_t Sampler::ring_holds_ns() const {
   return static_cast<int64_t>(cpus_.front().ring.bytes() / options_.stack_bytes) * options_.period_ns;
 }
 
+int64_t Sampler::until_next_read_ns() const {
+  return std::min(ring_holds_ns() / 4, short_threads_.until_burst_ns());
+}
+
 perf_event_attr Sampler::attributes() const {
   perf_event_attr attributes = software_event(PERF_COUNT_SW_CPU_CLOCK);
   attributes.sample_period = options_.period_ns;
@@ -122,6 +126,20 @@ Result<> Sampler::open_on(int subject) {
     events_.push_back(std::move(*event));
   }
   return {};
+}
+
+std::vector<Fd> Sampler::open_for_bursts(uint32_t tid) const {
+  if (events_.empty()) return {};  // it has been stopped
+  perf_event_attr fine = attributes();
+  fine.sample_period = ShortThreads::kPeriodNs;
+  fine.task = fine.comm = fine.comm_exec = 0;
+  std::vector<Fd> events;
+  for (const Cpu& cpu : cpus_) {
+    auto event = open_event(fine, static_cast<int>(tid), cpu.number);
+    if (!event || ioctl(event->get(), PERF_EVENT_IOC_SET_OUTPUT, cpu.ring.fd()) != 0) return {};
+    events.push_back(std::move(*event));
+  }
+  return events;
 }
 
 Result<> Sampler::open_events() {
@@ -210,6 +228,7 @@ void Sampler::stop() {
       lost_by_events_ += count_and_lost[1];
   }
   events_.clear();
+  short_threads_.close_events();
   for (Cpu& cpu : cpus_) {
     drain(cpu);
     cpu.event_of_thread.clear();
@@ -226,13 +245,13 @@ void Sampler::drain(Cpu& cpu) {
     if (record->kind != Record::Kind::throttled && std::cmp_not_equal(record->pid, process_->pid())) return;
     if (record->kind == Record::Kind::thread_start && on_threads_)
       keep_apart_from_children(record->parent_tid);
-    if (record->kind == Record::Kind::sample) {
+    if (record->kind == Record::Kind::sample) cost_ns_ += kSampleCostNs;
+    if (record->kind == Record::Kind::sample && !short_threads_.owns(*record)) {
       if (on_threads_ &&
           cpu.event_of_thread.try_emplace(record->tid, record->event_id).first->second != record->event_id)
         return;
       record->period_ns = std::llround(static_cast<double>(record->period_ns) / working_share_);
       accounted_cpu_ns_ += record->period_ns;
-      cost_ns_ += kSampleCostNs;
     }
     records_.push_back(std::move(*record));
   });
@@ -251,11 +270,13 @@ uint64_t Sampler::count_lost() {
 }
 
 std::vector<Record> Sampler::read() {
+  short_threads_.take_burst(working_share_);
   for (Cpu& cpu : cpus_) drain(cpu);
   work_or_rest();
   if (const uint64_t lost = count_lost(); lost > 0)
     records_.push_back({.kind = Record::Kind::lost, .time_ns = monotonic_ns(), .lost = lost});
   std::ranges::stable_sort(records_, {}, &Record::time_ns);
+  if (on_threads_) short_threads_.sort_out(records_, [this](uint32_t tid) { return open_for_bursts(tid); });
   for (const Record& record : records_) {
     if (record.kind != Record::Kind::thread_end) continue;
     parents_.erase(record.tid);

@@ -7,6 +7,7 @@
 #include "perf/event.h"
 #include "perf/record.h"
 #include "perf/ring.h"
+#include "perf/short_threads.h"
 
 namespace hotprobe::perf {
 
@@ -30,10 +31,9 @@ class Sampler {
   Reach reach() const { return reach_; }
   // If so, the starts and ends of threads are missed at times.
   bool takes_rests() const { return working_share_ < 1; }
-  // How long a busy CPU takes to fill its ring.
-  int64_t ring_holds_ns() const;
+  int64_t until_next_read_ns() const;
 
-  // The records of this process since the last call, in time order. Call it several times a second.
+  // The records of this process since the last call, in time order.
   std::vector<Record> read();
 
   // Each sample carries the time that it stands for. What events on threads cost goes with the context
@@ -59,9 +59,12 @@ class Sampler {
       : process_(&process), options_(options), reach_(reach) {}
   void choose_period(int64_t wanted_ns);
   Result<> map_rings();
+  // How long a busy CPU takes to fill its ring.
+  int64_t ring_holds_ns() const;
   Result<> open_events();
   Result<> open_on_threads();
   Result<> open_on(int subject);
+  std::vector<Fd> open_for_bursts(uint32_t tid) const;
   perf_event_attr attributes() const;
   void drain(Cpu& cpu);
   void keep_apart_from_children(uint32_t tid);
@@ -78,6 +81,7 @@ class Sampler {
   std::vector<Cpu> cpus_;
   std::vector<Fd> events_;
   std::unordered_map<uint32_t, Fd> parents_;
+  ShortThreads short_threads_;
   std::vector<Record> records_;
 
   double working_share_ = 1;

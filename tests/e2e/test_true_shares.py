@@ -93,15 +93,18 @@ def test_short_threads_and_their_parent_get_equal_shares(hotprobe, workload, eng
 
 
 @pytest.mark.full
-def test_events_on_threads_leave_a_parent_its_share(hotprobe_as, workload):
+def test_events_on_threads_give_short_threads_and_their_parent_their_shares(hotprobe_as, workload):
     tools.need_unprivileged_perf()
     target = workload("thread-parent", uid=APP_UID)
     running = Capture(hotprobe_as(APP_UID), target.pid, "--engine", "perf", "--max-overhead", 100)
     before = procfs.cpu_seconds(target.pid)
-    target.wait_for_cpu(3)
+    target.wait_for_cpu(10)
     used = procfs.cpu_seconds(target.pid) - before
-    # It has half of the work, and starting the threads takes a part of the whole.
-    assert running.stop().cpu.through("Workloads.ThreadChurn.InParent").total / 1e6 > 0.25 * used
+    cpu = running.stop().cpu
+    child, parent = (cpu.through(f"Workloads.ThreadChurn.{name}").total for name in ("InChild", "InParent"))
+    # Each has half of the work, and starting the threads takes a part of the whole.
+    assert parent / 1e6 > 0.25 * used
+    assert child / (child + parent) == pytest.approx(0.5, abs=GOAL + sampling_margin(0.5, 500))
 
 
 @pytest.mark.full

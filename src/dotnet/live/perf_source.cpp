@@ -67,7 +67,7 @@ class PerfSource : public profile::Source {
         code_(process_, std::move(naming.find_pdb), code_map(), watcher_ ? nullptr : context_->code_finder(),
               builder),
         stacks_(process_, *runtime_of(subject), code_, builder),
-        pipeline_({process_, builder, sampling::ThreadRegistry::Ids::ours},
+        pipeline_({process_, builder, sampling::ThreadWatch::Ids::ours},
                   clr::managed_wall_stacks(builder, stacks_.aot_program()), builder),
         rates_(rates),
         wall_(std::move(wall)) {
@@ -90,7 +90,7 @@ class PerfSource : public profile::Source {
       code_map()->forget_before(pipeline_.waiting_since_ns().value_or(now_ns - kSecond));
       forgot_ns_ = now_ns;
     }
-    return std::min({has_read_map ? kSlowestPollNs : kBetweenMapReadsNs, sampler_.ring_holds_ns() / 4,
+    return std::min({has_read_map ? kSlowestPollNs : kBetweenMapReadsNs, sampler_.until_next_read_ns(),
                      wall_ ? next_look_.remaining_ns() : INT64_MAX});
   }
 
@@ -265,7 +265,7 @@ class PerfSource : public profile::Source {
   PerfCode code_;
   PerfStacks stacks_;
   sampling::Pipeline pipeline_;
-  sampling::ThreadRegistry& threads_ = pipeline_.threads();
+  sampling::ThreadWatch& threads_ = pipeline_.threads();
   profile::Rates rates_;
 
   std::optional<PerfWall> wall_;
