@@ -55,7 +55,7 @@ def test_paced_exceptions_keep_their_total_and_the_budget(hotprobe, workload):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(("event", "percent"), [("alloc", 0.1), ("lock", 0.01), ("gc", 0.1)])
+@pytest.mark.parametrize(("event", "percent"), [("alloc", 0.1), ("lock", 0.01), ("gc", 0.1), ("jit", 0.1)])
 def test_each_kind_of_storm_is_thinned(hotprobe, workload, event, percent):
     target = workload()
     running = Capture(hotprobe, target.pid, "-e", event, "--max-overhead", percent)
@@ -64,6 +64,9 @@ def test_each_kind_of_storm_is_thinned(hotprobe, workload, event, percent):
     assert f"{event} events cost more than the budget" in profile.result.text
     if event == "gc":
         assert 0 < len(profile.report("gc")["rows"]) < truth / 2
+    elif event == "jit":
+        hotprobe("convert", profile.path, "all.trace.json")
+        assert 0 < (hotprobe.folder / "all.trace.json").read_text().count("Stormy") < truth / 2
     else:
         method = {"alloc": "Allocate", "lock": "TakeTurns"}[event]
         assert profile.stacks(event).share(f"Workloads.Storms.{method}") > 0.9

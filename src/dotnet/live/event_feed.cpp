@@ -33,6 +33,7 @@ constexpr auto kLaneKinds =
                                                         {"lock", &events::Wanted::lock},
                                                         {"exception", &events::Wanted::exception},
                                                         {"gc", &events::Wanted::gc},
+                                                        {"jit", &events::Wanted::jit},
                                                         {"request", &events::Wanted::requests}});
 
 events::Wanted wanted_of(const hotprobe::runtime::Options& options, const EventFeed::Runtime& runtime) {
@@ -48,14 +49,26 @@ events::Wanted wanted_of(const hotprobe::runtime::Options& options, const EventF
           .requests = asked.requests};
 }
 
-size_t count_lanes(const events::Wanted& wanted, const EventFeed::Runtime& runtime) {
-  return std::ranges::count_if(kLaneKinds,
-                               [&](const auto& kind) { return runtime.is_desktop && wanted.*kind.second; });
+bool needs_code_events(const events::Wanted& wanted) {
+  return wanted.samples || wanted.alloc || wanted.lock || wanted.exception;
 }
 
-events::Wanted outside_lanes(events::Wanted wanted, const EventFeed::Runtime& runtime) {
-  for (const auto& [name, kind] : kLaneKinds) wanted.*kind = wanted.*kind && !runtime.is_desktop;
-  return wanted;
+// Compilations cost nothing more where the same events name the code. A start-up is one burst, and is wanted
+// whole.
+bool has_lane(Switch kind, const events::Wanted& wanted, const EventFeed::Runtime& runtime) {
+  if (kind == &events::Wanted::jit && (needs_code_events(wanted) || wanted.loads)) return false;
+  return runtime.is_desktop && wanted.*kind;
+}
+
+size_t count_lanes(const events::Wanted& wanted, const EventFeed::Runtime& runtime) {
+  return std::ranges::count_if(kLaneKinds,
+                               [&](const auto& kind) { return has_lane(kind.second, wanted, runtime); });
+}
+
+events::Wanted outside_lanes(const events::Wanted& wanted, const EventFeed::Runtime& runtime) {
+  events::Wanted rest = wanted;
+  for (const auto& [name, kind] : kLaneKinds) rest.*kind = wanted.*kind && !has_lane(kind, wanted, runtime);
+  return rest;
 }
 
 using Extensions = std::vector<std::unique_ptr<events::Extension>>;
@@ -125,7 +138,7 @@ int64_t EventFeed::start_ns(const nettrace::TraceInfo& info) const {
 }
 
 bool EventFeed::needs_names() const {
-  return wanted_.samples || wanted_.alloc || wanted_.lock || wanted_.exception;
+  return needs_code_events(wanted_);
 }
 
 Result<uint32_t> EventFeed::choose_buffer_mb() const {
@@ -198,7 +211,7 @@ Result<> EventFeed::open_lanes(uint32_t buffer_mb) {
   const EventLane::Shared shared{endpoint_,      builder_,  code_,         budget_,
                                  runtime_.major, buffer_mb, max_overhead_, runtime_.read_cpu_ns};
   for (const auto& [name, kind] : kLaneKinds) {
-    if (!runtime_.is_desktop || !(wanted_.*kind)) continue;
+    if (!has_lane(kind, wanted_, runtime_)) continue;
     events::Wanted only{.messages = wanted_.messages};
     only.*kind = true;
     lanes_.push_back(std::make_unique<EventLane>(shared, lanes_.size(), name, only,

@@ -31,6 +31,7 @@ std::string_view consequence(const events::Wanted& wanted) {
     return "requests between those are missing, long ones most of all, and none are counted. Each takes the "
            "filter for DiagnosticSource anew, also from a tool that has come since";
   if (wanted.gc) return "collections between those are missing";
+  if (wanted.jit) return "compilations between those are missing";
   if (wanted.lock) return "the weights allow for that, but a wait is cut at the end of its window";
   return "the weights allow for that, so totals are estimates";
 }

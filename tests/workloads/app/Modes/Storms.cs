@@ -1,4 +1,5 @@
 using System;
+using System.Reflection.Emit;
 using System.Runtime.CompilerServices;
 using System.Threading;
 
@@ -64,6 +65,20 @@ static class Storms
         long count = 0;
         for (long end = Clock.NowNs + milliseconds * 1_000_000L; Clock.NowNs < end; count++)
             GC.Collect(0);
+        return count;
+    }
+
+    /// <summary>Answers with the number of methods that it has compiled.</summary>
+    [Command("jit-storm")]
+    static long Compile(int milliseconds)
+    {
+        long count = 0;
+        for (long end = Clock.NowNs + milliseconds * 1_000_000L; Clock.NowNs < end; count++)
+        {
+            var method = new DynamicMethod("Stormy", typeof(void), null);
+            method.GetILGenerator().Emit(OpCodes.Ret);
+            ((Action)method.CreateDelegate(typeof(Action)))();
+        }
         return count;
     }
 
