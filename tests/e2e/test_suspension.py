@@ -19,8 +19,8 @@ LAUNCHERS = [["record", "--startup"], ["collect", "-o", "a.nettrace"], ["counter
 # Enabling meters
 
 
-def newborn(cleanup, command):
-    app = cleanup.enter_context(Child([*launch_command(), command], {"TMPDIR": str(tools.scratch())}))
+def newborn(cleanup, command, runtime=tools.LATEST):
+    app = cleanup.enter_context(Child([*launch_command(runtime), command], {"TMPDIR": str(tools.scratch())}))
     await_line(app.stdout, "watching")
     return app
 
@@ -48,6 +48,18 @@ def test_a_first_use_of_the_array_pool_while_counters_start_is_no_deadlock(hotpr
     enable_meters(hotprobe, app.process.pid, "counters")
     app.send("")
     await_line(app.stdout, "ready")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("old", ["6", "8"])
+def test_counters_wait_for_the_first_use_of_the_pool(hotprobe, cleanup, old):
+    app, forced = (newborn(cleanup, "use-pool-later", old) for _ in range(2))
+    refusal = hotprobe("counters", app.process.pid, "-d", "2s", status=1).stderr
+    assert "has not used the pool yet" in refusal and "--force" in refusal
+    app.send("")
+    await_line(app.stdout, "ready")
+    for flags in ([app.process.pid], [forced.process.pid, "--force"]):
+        assert "cpu-usage" in hotprobe("counters", *flags, "-d", "3s", "--json").stdout
 
 
 # Commands that start suspended

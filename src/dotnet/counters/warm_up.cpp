@@ -1,6 +1,7 @@
 #include "dotnet/counters/warm_up.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.h"
 #include "dotnet/counters/pool_queue.h"
@@ -26,13 +27,31 @@ bool has_pool(const ipc::LocalView* view) {
   return view != nullptr && (view->age_of_thread_ns(".NET TP") || view->age_of_thread_ns(".NET ThreadPool"));
 }
 
-// Nothing that we can ask for initialises the pool outside the lock. A program that uses it does so as it
-// starts. For any other, all the slow work under the lock is done first, by a session that reads no counter.
-Result<> avoid_pool_race(const ipc::Peer& peer, const std::function<bool()>& cancelled) {
+Result<> check_never_uses_pool(const ipc::Peer& peer) {
+  constexpr auto kPoolTypes =
+      std::to_array<std::string_view>({"ThreadPool", "Timer", "Task", "Task`1", "ValueTask", "ValueTask`1",
+                                       "Parallel", "ParallelEnumerable"});
+  // An earlier reading of the counters has initialised it.
+  if (peer.view == nullptr || peer.view->age_of_thread_ns(kPollerThread)) return {};
+  const std::string user = peer.view->find_user_of(kPoolTypes);
+  if (user.empty()) return {};
+  return fail_with_fix(
+      fmt::format(
+          "enabling counters could deadlock {}: before .NET 9 that happens if it first uses its thread "
+          "pool at that moment. It has not used the pool yet, and {} has code that does",
+          peer.endpoint.name(), printable(user)),
+      "try again once it has run a task or a timer, or accept the risk with --force");
+}
+
+// Nothing that we can ask for initialises the pool outside the lock. A program that uses it mostly does so as
+// it starts. For any other, all the slow work under the lock is done first, by a session that reads no
+// counter.
+Result<> avoid_pool_race(const ipc::Peer& peer, bool force, const std::function<bool()>& cancelled) {
   for (const Deadline end = Deadline::after(peer.view != nullptr ? kStartUpNs - peer.view->age_ns() : 0);
        !has_pool(peer.view); sleep_ns(20 * kMillisecond)) {
     if (cancelled()) return {};
     if (!end.passed()) continue;
+    if (!force) HP_CHECK(check_never_uses_pool(peer));
     const ipc::TracingRequest request{.buffer_mb = 1, .providers = {{std::string(kRuntimeSource), 0, 1}}};
     HP_TRY(auto session, eventpipe::Session::start(peer.endpoint, request, Deadline::after(kAnswerNs)));
     HP_CHECK(session.drain([](std::string_view) { return Result<>(); }, kAnswerNs));
@@ -59,7 +78,7 @@ Result<> warm_up(const ipc::Peer& peer, std::span<const ipc::Provider> providers
   const bool needs_array_pool =
       find(providers, kMetricsProvider) != nullptr && (polls_each_second || !has_been_polled(peer.view));
   if ((polls || needs_array_pool) && peer.info.major() < kFirstWithLateFirstReading)
-    HP_CHECK(avoid_pool_race(peer, cancelled));
+    HP_CHECK(avoid_pool_race(peer, force, cancelled));
 
   // The thread that writes an EventCounter formats a string too, and holds no such lock.
   if (needs_array_pool && !cancelled()) {

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <optional>
+#include <span>
 #include <string>
 
 #include "dotnet/ipc/process.h"
@@ -27,6 +28,8 @@ class LocalView {
   // The file name of one of the application's assemblies that refers to a method of this name; empty if none
   // does.
   virtual std::string find_caller_of(std::string_view method) const = 0;
+  // The same for one of these types.
+  virtual std::string find_user_of(std::span<const std::string_view> types) const = 0;
 };
 
 // A runtime, and all that is known of it.

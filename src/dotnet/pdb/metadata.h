@@ -12,6 +12,7 @@ namespace hotprobe::dotnet::pdb {
 
 // Those that hotprobe reads.
 enum class Table : uint8_t {
+  type_ref = 0x01,
   type = 0x02,
   field = 0x04,
   method = 0x06,

@@ -30,6 +30,28 @@ std::string application_folder(const target::Process& process) {
   return path.substr(0, path.rfind('/') + 1);
 }
 
+std::string find_assembly(const target::Process& process, const auto& is_wanted) {
+  const auto root = process.root();
+  const auto maps = process.maps();
+  if (!root || !maps) return "";
+  const std::vector<std::string> loaded = target::module_paths(*maps, ".dll");
+  std::set<std::string> paths(loaded.begin(), loaded.end());
+  const std::string folder = application_folder(process);
+  if (const auto located = root->locate_folder(folder)) {
+    const auto names = list_folder_at(located->get(), ".", kMaxAssemblies);
+    for (const std::string& name : names.value_or(std::vector<std::string>())) paths.insert(folder + name);
+  }
+  const Deadline deadline = Deadline::after(kReadingNs);
+  for (const std::string& path : paths) {
+    if (!is_of_application(path)) continue;
+    if (deadline.passed()) return "perhaps an assembly that could not be read in time";
+    const auto file = root->open_file(path);
+    const auto read = [&](uint64_t offset, size_t size) { return read_range(file->get(), offset, size); };
+    if (file && is_wanted(read).value_or(false)) return valid_utf8(base_name(path));
+  }
+  return "";
+}
+
 }  // namespace
 
 bool ProcessView::has_started() const {
@@ -51,25 +73,11 @@ std::optional<int64_t> ProcessView::age_of_thread_ns(std::string_view prefix) co
 }
 
 std::string ProcessView::find_caller_of(std::string_view method) const {
-  const auto root = process_->root();
-  const auto maps = process_->maps();
-  if (!root || !maps) return "";
-  const std::vector<std::string> loaded = target::module_paths(*maps, ".dll");
-  std::set<std::string> paths(loaded.begin(), loaded.end());
-  const std::string folder = application_folder(*process_);
-  if (const auto located = root->locate_folder(folder)) {
-    const auto names = list_folder_at(located->get(), ".", kMaxAssemblies);
-    for (const std::string& name : names.value_or(std::vector<std::string>())) paths.insert(folder + name);
-  }
-  const Deadline deadline = Deadline::after(kReadingNs);
-  for (const std::string& path : paths) {
-    if (!is_of_application(path)) continue;
-    if (deadline.passed()) return "perhaps an assembly that could not be read in time";
-    const auto file = root->open_file(path);
-    const auto read = [&](uint64_t offset, size_t size) { return read_range(file->get(), offset, size); };
-    if (file && pdb::refers_to_member(read, method).value_or(false)) return valid_utf8(base_name(path));
-  }
-  return "";
+  return find_assembly(*process_, [&](const auto& read) { return pdb::refers_to_member(read, method); });
+}
+
+std::string ProcessView::find_user_of(std::span<const std::string_view> types) const {
+  return find_assembly(*process_, [&](const auto& read) { return pdb::refers_to_type(read, types); });
 }
 
 }  // namespace hotprobe::dotnet::runtime

@@ -19,6 +19,7 @@ class ProcessView : public ipc::LocalView {
   size_t count_threads() const override;
   std::optional<int64_t> age_of_thread_ns(std::string_view prefix) const override;
   std::string find_caller_of(std::string_view method) const override;
+  std::string find_user_of(std::span<const std::string_view> types) const override;
 
  private:
   std::shared_ptr<const target::Process> process_;

@@ -8,5 +8,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     return std::string(reinterpret_cast<const char*>(data) + offset, length);
   };
   std::ignore = dotnet::pdb::refers_to_member(read, "Yield");
+  std::ignore = dotnet::pdb::refers_to_type(read, std::vector<std::string_view>{"Task"});
   return 0;
 }

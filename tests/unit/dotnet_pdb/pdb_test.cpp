@@ -54,6 +54,13 @@ TEST(MemberRefs, AreWhatAnAssemblyUsesOfOthers) {
   EXPECT_FALSE(refers_to_member(reader_of(fixture("Beside.pdb")), "Yield"));
 }
 
+TEST(MemberRefs, TypesAreThoseOfOtherAssemblies) {
+  using Names = std::vector<std::string_view>;
+  const ReadRange read = reader_of(fixture("Beside.dll"));
+  EXPECT_TRUE(refers_to_type(read, Names{"Timer", "Task"}).value());
+  EXPECT_FALSE(refers_to_type(read, Names{"Timer", "Tas", "Yield"}).value());
+}
+
 TEST(MemberRefs, DamageInventsNoName) {
   const std::string whole = fixture("Beside.dll");
   testing::for_seeds(2000, [&](testing::Random& random) {

@@ -22,6 +22,15 @@ static class Faults
         arrived = 0;
     }
 
+    /// <summary>As the first argument, it keeps the pool unused until a line comes.</summary>
+    [Command("use-pool-later")]
+    static void UsePoolLater()
+    {
+        Console.WriteLine("watching");
+        Console.OpenStandardInput().ReadByte();
+        Task.Delay(1).Wait();
+    }
+
     /// <summary>Every pool thread waits for a task that is queued behind more of the same.</summary>
     [Command("starve")]
     static void Starve(int threads)
