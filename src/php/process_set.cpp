@@ -68,7 +68,11 @@ bool ProcessSet::admit_newcomers(int64_t now_ns) {
   for (const auto& [pid, parent] : family_.parents()) {
     auto entry = members_.find(pid);
     if (entry == members_.end())
-      entry = members_.emplace(pid, Member{.memory = ProcessMemory(pid), .met_ns = now_ns}).first;
+      entry = members_
+                  .emplace(pid, Member{.memory = ProcessMemory(pid),
+                                       .threads = profile::ThreadRegistry<ThreadReading>(builder_),
+                                       .met_ns = now_ns})
+                  .first;
     Member& member = entry->second;
     if (member.reader || !is_worth_a_try(pid, member, now_ns) || !admit(pid, parent, member, now_ns))
       continue;
@@ -124,7 +128,7 @@ bool ProcessSet::admit(pid_t pid, pid_t parent, Member& member, int64_t now_ns) 
   update_threads(member, *worker, now_ns);
   if (member.described.start_ns >= began_ns_ && member.cpu_ns.value_or(INT64_MAX) < kNewbornCpuNs) {
     member.cpu_ns = 0;
-    for (auto& [id, thread] : member.threads) thread.settled = {};
+    for (auto& [id, thread] : member.threads.entries()) thread.settled = {};
   }
   if (runtime.build.thread_safe) member.threaded = std::move(worker);
   return true;
@@ -142,28 +146,29 @@ std::shared_ptr<StackReader> ProcessSet::reader_for(const Layout& layout, const 
 
 void ProcessSet::update_threads(Member& member, const Worker& worker, int64_t now_ns) {
   const std::vector<PhpThread> found = member.finder.find(worker.process, worker.runtime);
-  std::erase_if(member.threads, [&](const auto& entry) {
-    const auto same = std::ranges::find(found, entry.first, &PhpThread::id);
-    if (same != found.end() && same->globals == entry.second.interpreter.globals) return false;
-    builder_.end_thread(entry.second.key, now_ns, false);
-    return true;
-  });
+  for (auto& [id, thread] : member.threads.entries()) {
+    const auto same = std::ranges::find(found, id.thread, &PhpThread::id);
+    if (same == found.end() || same->globals != thread.interpreter.globals)
+      member.threads.end(thread, now_ns, false);
+  }
+  member.threads.pass_on_endings();
+  member.threads.forget_if([](const Watched& thread) { return thread.ended_ns != 0; });
   for (const PhpThread& thread : found) {
-    if (member.threads.contains(thread.id)) continue;
+    if (member.threads.find({thread.id}) != nullptr) continue;
     auto watch = watch_thread(worker.process, thread.id);
     if (!watch && watch.error().error_number == EMFILE)
       builder_.add_lasting_note("some workers are left out. Fix: raise ulimit -Hn");
     const auto task = watch ? target::read_task(worker.process, thread.id) : std::nullopt;
     if (!task) continue;
-    const auto key = builder_.add_thread(
-        {.process = builder_.add_process(member.described),
-         .os_id = thread.id,
-         .ns_id = thread.ns_id,
-         .name = task->stat.name,
-         .start_ns = std::min(now_ns, target::unix_from_boot_ticks(task->stat.start_ticks)),
-         .start_exact = true});
     const Usage so_far{watch->cpu_ns(), watch->waited_ns()};
-    member.threads.emplace(thread.id, Watched{key, {thread.globals}, std::move(*watch), so_far});
+    member.threads.add({thread.id},
+                       {.process = builder_.add_process(member.described),
+                        .os_id = thread.id,
+                        .ns_id = thread.ns_id,
+                        .name = task->stat.name,
+                        .start_ns = std::min(now_ns, target::unix_from_boot_ticks(task->stat.start_ticks)),
+                        .start_exact = true},
+                       {{thread.globals}, std::move(*watch), so_far});
   }
 }
 
@@ -174,7 +179,7 @@ Usage ProcessSet::take_usage() {
 
 void ProcessSet::count_usage(pid_t pid, Member& member) {
   int64_t used_ns = 0;
-  for (auto& [id, thread] : member.threads) {
+  for (auto& [id, thread] : member.threads.entries()) {
     const Usage before = std::exchange(thread.settled, {thread.watch.cpu_ns(), thread.watch.waited_ns()});
     used_ns += thread.settled.cpu_ns - before.cpu_ns;
     usage_.waited_ns += thread.settled.waited_ns - before.waited_ns;
@@ -190,11 +195,12 @@ void ProcessSet::count_usage(pid_t pid, Member& member) {
 void ProcessSet::drop(pid_t pid, int64_t now_ns) {
   const auto found = members_.find(pid);
   if (found == members_.end()) return;
-  for (auto& [id, thread] : found->second.threads) {
+  for (auto& [id, thread] : found->second.threads.entries()) {
     thread.watch.update_cpu();
     if (!thread.watch.is_there()) usage_.cpu_ns += thread.last_stretch_ns;
-    builder_.end_thread(thread.key, now_ns, false);
+    found->second.threads.end(thread, now_ns, false);
   }
+  found->second.threads.pass_on_endings();
   count_usage(pid, found->second);
   members_.erase(found);
 }

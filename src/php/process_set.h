@@ -9,7 +9,7 @@
 #include "php/pool.h"
 #include "php/route_finder.h"
 #include "php/threads.h"
-#include "profile/builder.h"
+#include "profile/thread_registry.h"
 
 namespace hotprobe::php {
 
@@ -19,8 +19,7 @@ struct Usage {
 };
 
 // One thread that is being sampled.
-struct Watched {
-  profile::RecordingBuilder::ThreadKey key = 0;
+struct ThreadReading {
   Interpreter interpreter;
   CoreWatch watch;
   Usage settled;
@@ -30,14 +29,15 @@ struct Watched {
   int64_t last_stretch_ns = 0;
   RouteFinder::Memo route{};
 };
+using Watched = profile::ThreadRegistry<ThreadReading>::Entry;
 
 // Follows the workers of a pool, or one process, and their threads, as they come and go.
 class ProcessSet {
  public:
   struct Member {
     ProcessMemory memory;
+    profile::ThreadRegistry<ThreadReading> threads;
     std::shared_ptr<StackReader> reader;  // null while it runs no PHP
-    std::map<uint32_t, Watched> threads;
     std::optional<Worker> threaded;  // kept only for ZTS: a pool may have more workers than we descriptors
     ThreadFinder finder;
     profile::Process described;

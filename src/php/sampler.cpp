@@ -47,7 +47,7 @@ class Sampler final : public profile::Source {
 
   bool sees_nothing() {
     return std::ranges::all_of(processes_.members(),
-                               [](const auto& entry) { return entry.second.threads.empty(); });
+                               [](const auto& entry) { return entry.second.threads.entries().empty(); });
   }
 
   int64_t poll() override {
@@ -73,7 +73,7 @@ class Sampler final : public profile::Source {
 
   profile::Cleanup stop(int64_t end_ns) override {
     for (auto& [pid, member] : processes_.members()) {
-      for (auto& [id, thread] : member.threads) thread.watch.update_cpu();
+      for (auto& [id, thread] : member.threads.entries()) thread.watch.update_cpu();
     }
     settle(end_ns);
     builder_.stop_observing(end_ns);
@@ -94,8 +94,8 @@ class Sampler final : public profile::Source {
     size_t threads = 0;
     int64_t lifetime_cpu_ns = 0;
     for (auto& [pid, member] : processes_.members()) {
-      threads += member.threads.size();
-      for (auto& [id, thread] : member.threads) {
+      threads += member.threads.entries().size();
+      for (auto& [id, thread] : member.threads.entries()) {
         if (!look_at(member, thread, look, now_ns)) gone.push_back(pid);
         lifetime_cpu_ns += thread.watch.cpu_ns();
       }

@@ -10,7 +10,7 @@ constexpr size_t kSampleOverheadBytes = 256;
 }  // namespace
 
 void Pipeline::push_endings() {
-  for (const ThreadRegistry::Ending& ending : threads_.take_endings()) waiting_.emplace_back(ending);
+  for (const ThreadWatch::Ending& ending : threads_.take_endings()) waiting_.emplace_back(ending);
 }
 
 void Pipeline::push(std::unique_ptr<RawSample> sample) {
@@ -39,7 +39,7 @@ void Pipeline::advance(int64_t overdue_before_ns) {
   for (push_endings(); !waiting_.empty(); waiting_.pop_front()) {
     if (const auto* sample = std::get_if<std::unique_ptr<RawSample>>(&waiting_.front())) {
       if (!try_to_deliver(**sample, overdue_before_ns)) break;
-    } else if (const auto* ending = std::get_if<ThreadRegistry::Ending>(&waiting_.front())) {
+    } else if (const auto* ending = std::get_if<ThreadWatch::Ending>(&waiting_.front())) {
       builder_.end_thread(ending->thread, ending->time_ns, ending->exact);
       wall_.forget(ending->thread);
     } else {

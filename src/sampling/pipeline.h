@@ -5,7 +5,7 @@
 #include <memory>
 #include <variant>
 
-#include "sampling/thread_registry.h"
+#include "sampling/thread_watch.h"
 #include "sampling/wall_stacks.h"
 
 namespace hotprobe::sampling {
@@ -39,10 +39,10 @@ class Pipeline {
  public:
   static constexpr size_t kMaxWaitingBytes = 24 << 20;
 
-  Pipeline(ThreadRegistry threads, WallStacks wall, profile::RecordingBuilder& builder)
+  Pipeline(ThreadWatch threads, WallStacks wall, profile::RecordingBuilder& builder)
       : builder_(builder), threads_(std::move(threads)), wall_(std::move(wall)) {}
 
-  ThreadRegistry& threads() { return threads_; }
+  ThreadWatch& threads() { return threads_; }
 
   void push(std::unique_ptr<RawSample> sample);
   // One look at all threads is complete. `missed_threads` moved while their stacks were copied.
@@ -58,13 +58,13 @@ class Pipeline {
 
  private:
   struct WallLook {};
-  using Item = std::variant<std::unique_ptr<RawSample>, WallLook, ThreadRegistry::Ending>;
+  using Item = std::variant<std::unique_ptr<RawSample>, WallLook, ThreadWatch::Ending>;
 
   void push_endings();
   bool try_to_deliver(RawSample& sample, int64_t overdue_before_ns);
 
   profile::RecordingBuilder& builder_;
-  ThreadRegistry threads_;
+  ThreadWatch threads_;
   WallStacks wall_;
   std::deque<Item> waiting_;
   size_t waiting_bytes_ = 0;

@@ -1,4 +1,4 @@
-#include "sampling/thread_registry.h"
+#include "sampling/thread_watch.h"
 
 namespace hotprobe::sampling {
 namespace {
@@ -10,22 +10,16 @@ constexpr int64_t kChurnNs = 5 * kSecond;
 // An ended thread can linger in /proc, and its last sample can come after the news of its end.
 constexpr int64_t kLingerNs = kSecond;
 constexpr int64_t kYoungNs = 2 * kSecond;
-constexpr size_t kMaxThreads = 100'000;
 // An engine may announce a thread twice, and no id is used again so soon.
 constexpr int64_t kSameStartNs = 10 * kMillisecond;
 
 }  // namespace
 
-ThreadRegistry::Entry* ThreadRegistry::find(uint32_t id) {
-  const auto known = entries_.find(id);
-  return known != entries_.end() ? &known->second : nullptr;
-}
-
-profile::Thread* ThreadRegistry::thread_of(const Entry* entry) const {
+profile::Thread* ThreadWatch::thread_of(const Entry* entry) const {
   return entry != nullptr ? builder_.find_thread(entry->key) : nullptr;
 }
 
-std::vector<uint32_t> ThreadRegistry::scan(int64_t now_ns) {
+std::vector<uint32_t> ThreadWatch::scan(int64_t now_ns) {
   const bool churning = now_ns - unannounced_start_ns_ < kChurnNs;
   if (!changed_ && !churning && now_ns - scanned_ns_ < kRoutineScanNs &&
       target::count_tasks(process_) == listed_os_ids_.size()) {
@@ -46,26 +40,25 @@ std::vector<uint32_t> ThreadRegistry::scan(int64_t now_ns) {
   listed_os_ids_ = {ids.begin(), ids.end()};
   if (!first_scan && !unannounced.empty()) unannounced_start_ns_ = now_ns;
 
-  for (auto& [id, entry] : entries_) {
+  for (auto& [id, entry] : registry_.entries()) {
     if (entry.ended_ns != 0) continue;
     if (listed_os_ids_.contains(entry.os_id)) {
       entry.last_seen_ns = now_ns;
       entry.missing = false;
       if (now_ns - entry.first_seen_ns < kYoungNs) refresh_name(entry);
     } else if (std::exchange(entry.missing, true)) {
-      end(entry, entry.last_seen_ns, false);
+      registry_.end(entry, entry.last_seen_ns, false);
     } else {
       changed_ = true;  // the engine has one more poll to tell the exact time
     }
   }
-  std::erase_if(entries_, [&](const auto& pair) {
-    return pair.second.ended_ns != 0 && now_ns - pair.second.ended_ns > kLingerNs;
-  });
+  registry_.forget_if(
+      [&](const Entry& entry) { return entry.ended_ns != 0 && now_ns - entry.ended_ns > kLingerNs; });
   return unannounced;
 }
 
 // True if the engine has not announced this thread.
-bool ThreadRegistry::adopt(uint32_t id, const target::Task& task, int64_t now_ns) {
+bool ThreadWatch::adopt(uint32_t id, const target::Task& task, int64_t now_ns) {
   const int64_t created_ns = target::unix_from_boot_ticks(task.stat.start_ticks);
   Entry* entry = find(id);
   if (entry == nullptr || (entry->ended_ns != 0 && created_ns > entry->ended_ns)) {
@@ -82,19 +75,19 @@ bool ThreadRegistry::adopt(uint32_t id, const target::Task& task, int64_t now_ns
   return entry->announced_ns == 0 && entry->ended_ns == 0;
 }
 
-void ThreadRegistry::refresh_name(const Entry& entry) {
+void ThreadWatch::refresh_name(const Entry& entry) {
   if (entry.fully_named || entry.os_id == 0 || entry.ended_ns != 0) return;
   profile::Thread* thread = builder_.find_thread(entry.key);
   auto name = target::read_task_name(process_, entry.os_id);
   if (thread != nullptr && name) thread->name = std::move(*name);
 }
 
-void ThreadRegistry::refresh_names() {
-  for (const auto& [id, entry] : entries_) refresh_name(entry);
+void ThreadWatch::refresh_names() {
+  for (const auto& [id, entry] : registry_.entries()) refresh_name(entry);
 }
 
-ThreadRegistry::Entry* ThreadRegistry::add(uint32_t id, int64_t start_ns, bool exact) {
-  if (entries_.size() >= kMaxThreads) return nullptr;
+ThreadWatch::Entry* ThreadWatch::add(uint32_t id, int64_t start_ns, bool exact) {
+  if (registry_.is_full()) return nullptr;
   const uint32_t other_id = process_.pid() == process_.ns_pid() ? id : 0;
   profile::Thread thread{.os_id = other_id, .ns_id = id, .start_ns = start_ns, .start_exact = exact};
   if (ids_ == Ids::ours) {
@@ -105,12 +98,11 @@ ThreadRegistry::Entry* ThreadRegistry::add(uint32_t id, int64_t start_ns, bool e
       thread.name = task->stat.name;
     }
   }
-  Entry& entry = entries_[id] = {.os_id = thread.os_id, .first_seen_ns = start_ns, .last_seen_ns = start_ns};
-  entry.key = builder_.add_thread(std::move(thread));
-  return &entry;
+  const Seen seen{.os_id = thread.os_id, .first_seen_ns = start_ns};
+  return registry_.add({id}, std::move(thread), seen);
 }
 
-ThreadKey ThreadRegistry::key_of(uint32_t id, int64_t time_ns) {
+ThreadKey ThreadWatch::key_of(uint32_t id, int64_t time_ns) {
   Entry* entry = find(id);
   if (entry == nullptr) entry = add(id, time_ns, false);
   if (entry == nullptr) return 0;
@@ -118,11 +110,11 @@ ThreadKey ThreadRegistry::key_of(uint32_t id, int64_t time_ns) {
   return entry->key;
 }
 
-void ThreadRegistry::started(uint32_t id, int64_t time_ns, uint32_t parent_id) {
+void ThreadWatch::started(uint32_t id, int64_t time_ns, uint32_t parent_id) {
   // A scan or a sample may have come first, or a native thread may be entering managed code.
   Entry* entry = find(id);
   if (entry != nullptr && entry->announced_ns != 0 && time_ns - entry->announced_ns > kSameStartNs)
-    end(*entry, std::min(entry->last_seen_ns, time_ns - 1), false);
+    registry_.end(*entry, std::min(entry->last_seen_ns, time_ns - 1), false);
   if (entry == nullptr || (entry->ended_ns != 0 && entry->ended_ns < time_ns)) {
     entry = add(id, time_ns, true);
     changed_ = true;
@@ -137,11 +129,11 @@ void ThreadRegistry::started(uint32_t id, int64_t time_ns, uint32_t parent_id) {
     thread->name = parent->name;
 }
 
-void ThreadRegistry::ended(uint32_t id, int64_t time_ns) {
-  if (Entry* entry = find(id)) end(*entry, time_ns, true);
+void ThreadWatch::ended(uint32_t id, int64_t time_ns) {
+  if (Entry* entry = find(id)) registry_.end(*entry, time_ns, true);
 }
 
-void ThreadRegistry::named(uint32_t id, std::string name) {
+void ThreadWatch::named(uint32_t id, std::string name) {
   Entry* entry = find(id);
   profile::Thread* thread = thread_of(entry);
   if (thread == nullptr) return;
@@ -149,14 +141,9 @@ void ThreadRegistry::named(uint32_t id, std::string name) {
   entry->fully_named = true;
 }
 
-void ThreadRegistry::end(Entry& entry, int64_t time_ns, bool exact) {
-  if (entry.ended_ns != 0) return;
-  entry.ended_ns = time_ns;
-  endings_.push_back({entry.key, time_ns, exact});
-}
-
-void ThreadRegistry::end_all(int64_t time_ns) {
-  for (auto& [id, entry] : entries_) end(entry, entry.missing ? entry.last_seen_ns : time_ns, false);
+void ThreadWatch::end_all(int64_t time_ns) {
+  for (auto& [id, entry] : registry_.entries())
+    registry_.end(entry, entry.missing ? entry.last_seen_ns : time_ns, false);
 }
 
 }  // namespace hotprobe::sampling

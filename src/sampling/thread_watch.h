@@ -1,10 +1,8 @@
 #pragma once
 
 #include <set>
-#include <unordered_map>
-#include <utility>
 
-#include "profile/builder.h"
+#include "profile/thread_registry.h"
 #include "target/threads.h"
 
 namespace hotprobe::sampling {
@@ -13,20 +11,16 @@ using ThreadKey = profile::RecordingBuilder::ThreadKey;
 
 // The lives and names of a target's threads, from two witnesses. An engine knows some of them exactly; /proc
 // knows all of them, but only when we look.
-class ThreadRegistry {
+class ThreadWatch {
  public:
   // The PID namespace of the ids that the engine uses, and so of those here.
   enum class Ids : uint8_t { ours, targets };
-  struct Ending {
-    ThreadKey thread = 0;
-    int64_t time_ns = 0;
-    bool exact = false;
-  };
+  using Ending = profile::ThreadEnding;
 
   // `own_thread` is the engine's, and is left out.
-  ThreadRegistry(const target::Process& process, profile::RecordingBuilder& builder, Ids ids,
-                 uint32_t own_thread = 0)
-      : process_(process), builder_(builder), ids_(ids), own_thread_(own_thread) {}
+  ThreadWatch(const target::Process& process, profile::RecordingBuilder& builder, Ids ids,
+              uint32_t own_thread = 0)
+      : process_(process), builder_(builder), ids_(ids), own_thread_(own_thread), registry_(builder) {}
 
   // Returns the threads that the engine may not know of. It is cheap when nothing has changed.
   std::vector<uint32_t> scan(int64_t now_ns);
@@ -41,24 +35,22 @@ class ThreadRegistry {
   void end_all(int64_t time_ns);
 
   // The pipeline passes these to the builder, in order with the samples.
-  std::vector<Ending> take_endings() { return std::exchange(endings_, {}); }
+  std::vector<Ending> take_endings() { return registry_.take_endings(); }
 
  private:
-  struct Entry {
-    ThreadKey key = 0;
+  struct Seen {
     uint32_t os_id = 0;
     int64_t first_seen_ns = 0;
-    int64_t last_seen_ns = 0;
     int64_t announced_ns = 0;  // by the engine
-    int64_t ended_ns = 0;
-    bool missing = false;  // from the last scan
+    bool missing = false;      // from the last scan
     bool fully_named = false;
   };
 
-  Entry* find(uint32_t id);
+  using Entry = profile::ThreadRegistry<Seen>::Entry;
+
+  Entry* find(uint32_t id) { return registry_.find({id}); }
   profile::Thread* thread_of(const Entry* entry) const;
   Entry* add(uint32_t id, int64_t start_ns, bool exact);
-  void end(Entry& entry, int64_t time_ns, bool exact);
   bool adopt(uint32_t id, const target::Task& task, int64_t now_ns);
   void refresh_name(const Entry& entry);
 
@@ -66,9 +58,8 @@ class ThreadRegistry {
   profile::RecordingBuilder& builder_;
   Ids ids_;
   uint32_t own_thread_;
-  std::unordered_map<uint32_t, Entry> entries_;
+  profile::ThreadRegistry<Seen> registry_;
   std::set<uint32_t> listed_os_ids_;
-  std::vector<Ending> endings_;
   int64_t scanned_ns_ = 0;
   int64_t unannounced_start_ns_ = 0;
   bool changed_ = true;

@@ -33,7 +33,7 @@ RingConsumer::RingConsumer(const SamplerTarget& target, ProbeLink& link, const w
       context_(std::move(readers.context)),
       code_(builder, std::move(readers.find_pdb)),
       samples_(target.process, builder, code_, *context_),
-      pipeline_({target.process, builder, sampling::ThreadRegistry::Ids::targets, hello.probe_thread},
+      pipeline_({target.process, builder, sampling::ThreadWatch::Ids::targets, hello.probe_thread},
                 managed_wall_stacks(builder), builder),
       threads_to_watch_(threads_.scan(start_ns_)),
       counted_ns_(start_ns_),

@@ -73,7 +73,7 @@ class RingConsumer {
   ProbeCode code_;
   ProbeSamples samples_;
   sampling::Pipeline pipeline_;
-  sampling::ThreadRegistry& threads_ = pipeline_.threads();
+  sampling::ThreadWatch& threads_ = pipeline_.threads();
   std::map<uint64_t, std::string> names_before_start_;  // by managed id
   std::vector<uint32_t> threads_to_watch_;
   Counters counters_;

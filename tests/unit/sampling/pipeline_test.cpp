@@ -49,7 +49,7 @@ class Pipelines : public ::testing::Test {
   std::set<std::string> named;
   target::Process self = target::Process::open(getpid()).value();
   profile::RecordingBuilder builder{0, "", {}, {}};
-  Pipeline pipeline{{self, builder, ThreadRegistry::Ids::targets},
+  Pipeline pipeline{{self, builder, ThreadWatch::Ids::targets},
                     {builder, [](const profile::Frame&) { return true; }},
                     builder};
   ThreadKey thread = pipeline.threads().key_of(kThreadId, 1);

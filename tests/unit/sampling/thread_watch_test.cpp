@@ -1,4 +1,4 @@
-#include "sampling/thread_registry.h"
+#include "sampling/thread_watch.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -12,7 +12,7 @@ namespace {
 void check_start_of_scanned_thread(int64_t delay_ns) {
   const auto self = target::Process::open(getpid());
   profile::RecordingBuilder builder(0, "", {}, {});
-  ThreadRegistry threads(*self, builder, ThreadRegistry::Ids::targets);
+  ThreadWatch threads(*self, builder, ThreadWatch::Ids::targets);
   const int64_t before_ns = unix_ns();
   std::thread([&] {
     const int64_t running_ns = unix_ns();
@@ -24,19 +24,19 @@ void check_start_of_scanned_thread(int64_t delay_ns) {
   }).join();
 }
 
-TEST(ThreadRegistry, TheProbeCorrectsAStartThatProcRoundedDown) {
+TEST(ThreadWatch, TheProbeCorrectsAStartThatProcRoundedDown) {
   check_start_of_scanned_thread(0);
 }
 
-TEST(ThreadRegistry, ANativeThreadThatEntersManagedCodeLaterKeepsItsStart) {
+TEST(ThreadWatch, ANativeThreadThatEntersManagedCodeLaterKeepsItsStart) {
   check_start_of_scanned_thread(60 * kSecond);
 }
 
-TEST(ThreadRegistry, AnIdThatIsUsedAgainIsANewThreadButARepeatedStartIsNot) {
+TEST(ThreadWatch, AnIdThatIsUsedAgainIsANewThreadButARepeatedStartIsNot) {
   constexpr uint32_t kId = INT32_MAX;
   const auto self = target::Process::open(getpid());
   profile::RecordingBuilder builder(0, "", {}, {});
-  ThreadRegistry threads(*self, builder, ThreadRegistry::Ids::ours);
+  ThreadWatch threads(*self, builder, ThreadWatch::Ids::ours);
   threads.started(kId, kSecond);
   const ThreadKey first = threads.key_of(kId, kSecond);
   threads.started(kId, kSecond + kMicrosecond);
