@@ -75,7 +75,8 @@ def test_a_process_is_at_100_cpu(follow, loaded_shop):
 @pytest.mark.full
 def test_it_got_slower_after_a_deploy(follow, loaded_shop):
     old, new = loaded_shop(SEARCH, 2), loaded_shop(SEARCH, 2, "--release", "2")
-    follow(RECIPES["it-got-slower-after-a-deploy"], {"4711": [work(old, 1)], "5120": [work(new, 1)]})
+    # Until then, most of their time is the JIT's.
+    follow(RECIPES["it-got-slower-after-a-deploy"], {"4711": [work(old, 4)], "5120": [work(new, 4)]})
 
 
 @pytest.mark.full
