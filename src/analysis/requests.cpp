@@ -1,6 +1,7 @@
 #include "analysis/requests.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "analysis/endpoints.h"
@@ -21,6 +22,26 @@ constexpr size_t kMaxQueries = 10'000;
 std::string method_at(StackId node, const CallTree& tree, const ActivityClassifier& classifier) {
   const StackId own = classifier.user_node(node);
   return node == kEmptyStack ? "" : tree.leaf(own != kEmptyStack ? own : node).name();
+}
+
+// `steps` are in order.
+void add_sampled_queries(std::vector<RequestStep>& steps) {
+  std::set<std::string> reported;
+  for (const RequestStep& step : steps) {
+    if (step.kind == RequestStep::Kind::query) reported.insert(step.name);
+  }
+  std::vector<RequestStep> all;
+  std::optional<size_t> open;
+  for (RequestStep& step : steps) {
+    if (open && all[*open].name != step.query) open.reset();
+    if (!open && !step.query.empty() && !reported.contains(step.query)) {
+      open = all.size();
+      all.push_back({RequestStep::Kind::query, step.start_ns, 0, step.query, std::string(kSampledStatus)});
+    }
+    if (open) all[*open].duration_ns += step.duration_ns;
+    all.push_back(std::move(step));
+  }
+  steps = std::move(all);
 }
 
 }  // namespace
@@ -79,7 +100,8 @@ void RequestTable::add(const Recording& chunk, const CallTree& tree, std::span<c
     std::vector<RequestStep>& steps = request != requests_.end() ? request->second.steps : early_steps_[id];
     if (request != requests_.end() || steps.size() < kMaxEarlySteps)
       steps.push_back({is_blocked ? RequestStep::Kind::blocked : RequestStep::Kind::cpu, sample.time_ns,
-                       sample.weight, method_at(nodes[sample.stack], tree, classifier)});
+                       sample.weight, method_at(nodes[sample.stack], tree, classifier), "",
+                       std::string(attribute_text(chunk.label_sets[sample.labels], kQueryLabel))});
   }
   for (; early_order_.size() > kMaxEarlyRequests; early_order_.pop_front())
     early_steps_.erase(early_order_.front());
@@ -99,8 +121,10 @@ void RequestTable::drop_fast_ones() {
 std::vector<TimedRequest> RequestTable::slowest_first() const {
   std::vector<TimedRequest> rows;
   rows.reserve(requests_.size());
-  for (const auto& [id, request] : requests_)
+  for (const auto& [id, request] : requests_) {
     std::ranges::stable_sort(rows.emplace_back(request).steps, {}, &RequestStep::start_ns);
+    add_sampled_queries(rows.back().steps);
+  }
   std::ranges::sort(rows, {},
                     [](const TimedRequest& row) { return std::pair(-row.duration_ns, row.start_ns); });
   return rows;

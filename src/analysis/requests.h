@@ -15,7 +15,11 @@ struct RequestStep {
   int64_t duration_ns = 0;
   std::string name;  // of a sample, the user's deepest method
   std::string status;
+  std::string query;  // that a sample's thread runs
 };
+
+// The status of a query of which only samples tell. It may be several in a row.
+constexpr std::string_view kSampledStatus = "sampled";
 
 std::string_view to_string(RequestStep::Kind kind);
 

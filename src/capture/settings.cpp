@@ -60,6 +60,8 @@ Result<> choose_events(std::string_view list, runtime::Options& options) {
     }
     *found->second = true;
   }
+  // A request's timeline has its samples, and only those tell of a client that reports no queries.
+  if (events.requests && !cpu && !wall) cpu = wall = true;
   options.rates = {cpu ? options.rates.cpu_hz : 0, wall ? options.rates.wall_hz : 0};
   options.events = events;
   return {};

@@ -125,8 +125,7 @@ void add_request_section(Page& page, const Summary& summary, const ViewOptions& 
   if (requests.empty() && options.view == View::summary) return;
   page.heading("Slowest requests", "of " + format_count(static_cast<int64_t>(summary.requests().count())));
   if (requests.empty())
-    return page.line(
-        {"None began, or they were not recorded. For .NET, record -e cpu,wall,requests takes them."}, 2);
+    return page.line({"None began, or they were not recorded. For .NET, record -e requests takes them."}, 2);
   Table table{
       {{"TIME"}, {"STATUS"}, {"QUERIES"}, {"IN THEM"}, {"CPU"}, {"ID", Fit::text}, {"ENDPOINT", Fit::name}}};
   for (const TimedRequest& row : up_to(requests, limit_of(options, kListedRequests))) {
@@ -150,8 +149,7 @@ void add_query_section(Page& page, const Summary& summary, const ViewOptions& op
   const std::vector<HotQuery> queries = summary.queries().longest_first();
   if (queries.empty() && options.view == View::summary) return;
   page.heading("Queries", "statements and HTTP calls");
-  if (queries.empty())
-    return page.line({"None was seen. For .NET, record -e cpu,wall,requests takes each."}, 2);
+  if (queries.empty()) return page.line({"None was seen. For .NET, record -e requests takes each."}, 2);
   Table table{
       {{"TIME"}, {"COUNT"}, {"LONGEST"}, {"PER REQUEST"}, {"CALLER", Fit::text}, {"QUERY", Fit::text}}};
   for (const HotQuery& row : up_to(queries, limit_of(options))) {

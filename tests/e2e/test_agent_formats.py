@@ -10,7 +10,9 @@ import uuid
 import pytest
 from rig import php, tools
 from rig.agent import QUICK, Machine
+from rig.child import wait_until
 from rig.profile import SPINNER
+from rig.service import get
 from rig.stand_ins import ApiServer, Receiver, deployment_pod
 
 OTLP_FILES = ["common/v1/common", "resource/v1/resource", "profiles/v1development/profiles"]
@@ -155,3 +157,31 @@ def test_otlp_profiles_follow_the_protocol(received, otlp_request):
     expected = {"k8s.namespace.name": "shop", "k8s.deployment.name": "checkout", "service.version": "1.4.2"}
     assert resources["shop/checkout"].items() >= expected.items()
     assert resources["paced"]["process.runtime.name"] == "php"
+
+
+@pytest.mark.full
+def test_an_otlp_sample_has_its_route_and_a_link_to_its_trace(cleanup, otlp_request):
+    trace = "4bf92f3577b34da6a3ce929d0e0e4736"
+    machine, receiver = cleanup.enter_context(Machine()), cleanup.enter_context(Receiver(b""))
+    service = machine.dotnet(app="service")
+    machine.agent("--otlp", receiver.url, *QUICK).wait_for_state(service.pid, "profiling")
+
+    def linked_routes():
+        for _ in range(100):
+            get(service, "/users/ann", {"traceparent": f"00-{trace}-00f067aa0ba902b7-00"})
+        routes = set()
+        for request in receiver.accepted:
+            message = otlp_request.FromString(gzip.decompress(request.body))
+            tables = message.dictionary
+            for profile in message.resource_profiles[0].scope_profiles[0].profiles:
+                for sample in profile.samples:
+                    link = tables.link_table[sample.link_index]
+                    if link.trace_id.hex() == trace and len(link.span_id) == 8:
+                        entries = (tables.attribute_table[index] for index in sample.attribute_indices)
+                        pairs = {
+                            tables.string_table[each.key_strindex]: plain(each.value) for each in entries
+                        }
+                        routes.add(pairs.get("http.route"))
+        return routes - {None}
+
+    assert wait_until(linked_routes, "a sample with a link") == {"/users/{name}"}

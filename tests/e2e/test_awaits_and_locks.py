@@ -1,5 +1,7 @@
 """`dump` shows what hangs: pending awaits, the owners of locks, and deadlocks."""
 
+import subprocess
+
 import pytest
 from rig import dotnet_dump, tools
 from rig.child import wait_until
@@ -114,6 +116,11 @@ def test_a_waiter_names_the_holder_and_a_convoy_is_no_deadlock(
         longest["name"] == "Service.Routes.ReadRates"
         and "Service.Routes.RefreshRates (Routes.cs:" in longest["held_by"]
     )
+    hotprobe("convert", profile.path, "lock.pprof", "-e", "lock")
+    tags = subprocess.check_output(
+        [tools.program("pprof"), "-tags", hotprobe.folder / "lock.pprof"], text=True
+    )
+    assert "Service.Routes.RefreshRates" in tags
     dump = hotprobe("dump", service.pid, "--json").json
     assert "deadlock" not in [finding["kind"] for finding in dump["findings"]]
     assert "GET /rates" in [thread["endpoint"] for group in dump["groups"] for thread in group["threads"]]

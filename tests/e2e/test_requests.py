@@ -111,6 +111,25 @@ def test_a_query_without_events_comes_from_samples(hotprobe, workload):
     assert (row["caller"], row["method"]) == ("GET /sqlite", "Service.Queries.SumNumbers")
 
 
+def test_a_request_has_the_query_of_which_only_samples_tell(hotprobe, workload):
+    service = workload(app="service")
+    get(service, "/sqlite/1")
+    running = Capture(hotprobe, service.pid, "-e", "requests")
+    get(service, "/sqlite/40")
+    get(service, "/wait/100")  # a request ends after its answer
+    request = running.stop().rows("requests")["GET /sqlite/{times}"]
+    (query,) = {(step["name"], step["status"]) for step in request["steps"] if step["kind"] == "query"}
+    assert query[0].endswith("select sum(i) from n") and query[1] == "sampled"
+    assert request["query_ns"] > 0.5 * request["cpu_ns"] > 0
+
+
+@pytest.mark.full
+def test_trace_says_where_an_awaited_call_is_shown(hotprobe, workload, load):
+    service = workload(app="service")
+    load(service, 5, "GET /wait/300")
+    assert "record -e requests" in hotprobe("trace", service.pid, "Service.Orders.*", "-d", "1s").stderr
+
+
 @pytest.mark.full
 def test_another_tool_keeps_its_filter(hotprobe, workload, cleanup):
     tools.need_root()

@@ -121,7 +121,7 @@ Result<> SampleChoice::read(const files::Input& input, std::optional<Event> need
   if (!matched) return no_such_endpoint(input, endpoints.front(), has_endpoints);
   if (!has_trace) {
     return fail_with_fix(fmt::format("{} has nothing of the trace {}", input.name, trace),
-                         "a short request seldom gets a sample; record -e cpu,wall,requests keeps each");
+                         "a short request seldom gets a sample; record -e requests keeps each");
   }
   if (!owns)
     print_warning(fmt::format("no method, assembly or file of {} matches --own {}", input.name, own.front()));

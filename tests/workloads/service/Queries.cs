@@ -36,6 +36,7 @@ static class Queries
         app.MapGet("/ef/postgres", () => CountAsync(new DbContextOptionsBuilder().UseNpgsql(Postgres)));
         app.MapGet("/ef/sqlite", () => CountAsync(new DbContextOptionsBuilder().UseSqlite("Data Source=:memory:")));
         app.MapGet("/sqlite", SumNumbers);
+        app.MapGet("/sqlite/{times}", (int times) => Enumerable.Range(0, times).Sum(_ => SumNumbers()));
         app.MapGet("/sqlserver", AskWithoutServer);
     }
 
