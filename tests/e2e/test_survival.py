@@ -101,6 +101,13 @@ def test_sigkill_at_every_step(hotprobe, container, runtime, route):
     assert [name for name in os.listdir(target.root / "proc") if name.isdigit()] == ["1"]
 
 
+def has_ended_after_sigcont(run):
+    """One signal may not do: on a busy machine it can come before the step at which hotprobe stops."""
+    with contextlib.suppress(OSError):
+        run.kill(signal.SIGCONT)
+    return run.process.poll() is not None
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("route", ROUTES)
 def test_sigstop_at_every_step(hotprobe, container, route):
@@ -112,8 +119,7 @@ def test_sigstop_at_every_step(hotprobe, container, route):
                 run.process.wait(1)
             target.assert_serving()
             target.wait_until_clean(timeout=3 * LEASE_S)
-            if run.process.poll() is None:
-                run.kill(signal.SIGCONT)
+            wait_until(lambda: has_ended_after_sigcont(run), "it to end", step=0.05)
             assert run.finish(status=None).status in (0, 1), step
         target.wait_until_clean()
     hotprobe("record", target.pid, "-d", "50ms", "--engine", "probe")
