@@ -133,7 +133,7 @@ def accuracy(hotprobe: Hotprobe, options: Options) -> Iterator[Row]:
     excimer = excimer_stacks(3 * seconds)
 
     peer = Estimate(max(0, 100 - 100 * spied.total / (3 * seconds * RATE))) if spied else None
-    yield Row("PHP: stacks that failed", "%", Estimate.mean(failed), peer, "phpspy", at_most=2)
+    yield Row("PHP: stacks that failed", "%", Estimate.mean(failed), peer, "phpspy", at_most=0.5)
     peer = Estimate(impossible_percent(spied, calls)) if spied else None
     yield Row("PHP: stacks that cannot be", "%", Estimate.mean(impossible), peer, "phpspy", at_most=1)
     for phase in PHASES:

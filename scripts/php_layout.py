@@ -30,6 +30,8 @@ FIELDS = {
         stack="vm_stack",
         frame="current_execute_data",
         active="active",
+        exit_status="exit_status",
+        objects="objects_store",
     ),
     **offsets(
         "sapi",
@@ -38,8 +40,21 @@ FIELDS = {
         uri="request_info.request_uri",
         script="request_info.path_translated",
         request_time="global_request_time",
+        status="sapi_headers.http_response_code",
     ),
-    **offsets("core", "php_core_globals", server="http_globals[TRACK_VARS_SERVER]"),
+    **offsets(
+        "core",
+        "php_core_globals",
+        server="http_globals[TRACK_VARS_SERVER]",
+        connection="connection_status",
+        error_type="last_error_type",
+        error_message="last_error_message",
+        error_file="last_error_file",
+        error_line="last_error_lineno",
+    ),
+    **offsets("compiler", "zend_compiler_globals", bailed_out="unclean_shutdown"),
+    "compiler_map": "SINCE_7_4(offsetof(zend_compiler_globals, map_ptr_base))",
+    "map_is_indirect": "PHP_VERSION_ID >= 70400 && PHP_VERSION_ID < 80200",
     "frame_size": "ZEND_CALL_FRAME_SLOT * sizeof(zval)",
     **offsets(
         "frame",
@@ -65,9 +80,12 @@ FIELDS = {
         ops="opcodes",
         file="filename",
         first_line="line_start",
+        variable_names="vars",
     ),
+    "function_statics": "offsetof(zend_op_array, STATIC_VARIABLES)",
     "function_attributes": "SINCE_8_2(offsetof(zend_op_array, attributes))",
     "flag_closure": "ZEND_ACC_CLOSURE",
+    "flag_static": "ZEND_ACC_STATIC",
     "flag_trampoline": "ZEND_ACC_CALL_VIA_TRAMPOLINE",
     "op_size": "sizeof(zend_op)",
     **offsets("op", "zend_op", line="lineno", code="opcode"),
@@ -80,7 +98,7 @@ FIELDS = {
     "hooked_argument_fetch": "PHP_VERSION_ID >= 80400 ? ZEND_FETCH_OBJ_FUNC_ARG : ZEND_DO_FCALL",
     "default_arguments": "ZEND_CHECK_UNDEF_ARGS",
     "frameless_call": "ZEND_FRAMELESS_ICALL_0",
-    **offsets("class", "zend_class_entry", name="name"),
+    **offsets("class", "zend_class_entry", name="name", source="info.user.filename"),
     "class_file": "PHP_MAJOR_VERSION == 7 ? offsetof(zend_class_entry, info.user.filename) : 0",
     "class_first_line": "PHP_MAJOR_VERSION == 7 ? offsetof(zend_class_entry, info.user.line_start) : 0",
     **offsets("object", "zend_object", **{"class": "ce"}),
@@ -117,6 +135,17 @@ INVARIANTS = [
     "offsetof(zend_class_entry, properties_info) == 120 && offsetof(zend_property_info, offset) == 0",
     "offsetof(zend_object, handlers) == offsetof(zend_object, ce) + 8",
     "offsetof(zend_object_handlers, offset) == 0",
+    "offsetof(zend_executor_globals, symbol_table) == 304 && TRACK_VARS_POST == 0 && TRACK_VARS_GET == 1",
+    "TRACK_VARS_SERVER == 3 && E_ERROR == 1 && PHP_CONNECTION_TIMEOUT == 2",
+    # What src/php/heap_roots.cpp and heap_graph.cpp do.
+    "offsetof(zend_executor_globals, vm_stack_top) == offsetof(zend_executor_globals, function_table) + 24",
+    "offsetof(zend_executor_globals, class_table) == offsetof(zend_executor_globals, function_table) + 8",
+    "offsetof(zend_class_entry, default_properties_count) == 32 && ZEND_USER_CLASS == 2",
+    "offsetof(zend_class_entry, default_static_members_table) == 48",
+    "offsetof(zend_class_entry, function_table) == 64 && offsetof(zend_property_info, flags) == 4",
+    "offsetof(zend_object, properties) == 32 && offsetof(zend_object, properties_table) == 40",
+    "offsetof(zend_objects_store, top) == 8 && offsetof(struct _zend_vm_stack, prev) == 16",
+    "sizeof(zend_array) == 56 && sizeof(zend_compiler_globals) <= 768 && IS_INDIRECT > IS_REFERENCE",
     # What src/php/arguments.cpp does.
     "offsetof(zend_op_array, arg_info) == offsetof(zend_op_array, num_args) + 8",
     "offsetof(zend_arg_info, name) == 0 && sizeof(zend_arg_info) == (PHP_MAJOR_VERSION >= 8 ? 32 : 24)",
@@ -132,6 +161,13 @@ PROLOGUE = """
 #define SINCE_8_2(value) (value)
 #else
 #define SINCE_8_2(value) 0
+#endif
+#if PHP_VERSION_ID >= 70400
+#define SINCE_7_4(value) (value)
+#define STATIC_VARIABLES static_variables_ptr__ptr
+#else
+#define SINCE_7_4(value) 0
+#define STATIC_VARIABLES static_variables
 #endif
 #if PHP_VERSION_ID < 80000
 #define ZEND_CHECK_UNDEF_ARGS ZEND_DO_FCALL

@@ -32,6 +32,14 @@ unpack_servers_and_extensions() {
   unpack_all_in "$1"
 }
 
+# Installed, these would configure Apache.
+unpack_applications() {
+  mkdir -p "$1"
+  (cd "$1" && apt-get -qq -o "APT::Sandbox::User=$(id -un)" download wordpress{,-theme-twentytwentyone} mediawiki{,-classes})
+  unpack_all_in "$1"
+  find "$1" -xtype l -delete
+}
+
 # It runs on Debian 13's libraries, loader included.
 unpack_php_8_4() {
   private_apt "$1" deb trixie download php8.4-{cli,dev,opcache} libc6 libargon2-1 libpcre2-8-0 libsodium23 \
@@ -79,7 +87,10 @@ php_for_full_tests() {
   php_for_tests
   debian_packages patchelf xz-utils
   debian_packages php8.2-{curl,mysql,redis} php-guzzlehttp-guzzle redis-tools mariadb-server-core
+  debian_packages php8.2-{intl,pgsql,xml} php-laravel-framework php-symfony-messenger musl-tools
+  cached php-applications unpack_applications
   for version in "${CONDA_PHP_FULL[@]}"; do conda_php "$version"; done
   cached php-8.4 unpack_php_8_4
   cached php-8.2-zts build_php '--enable-zts --enable-pcntl'
+  cached php-8.2-musl build_php 'CC=musl-gcc --without-valgrind'
 }

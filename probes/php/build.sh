@@ -19,6 +19,7 @@ headers=$("$php_config" --include-dir)
 version=$(<"$probes/VERSION")
 read -ra extra <<<"${CXXFLAGS:-}"
 
+# It is never unloaded, since in a thread-safe PHP its threads can outlive the interpreter.
 # As one unit, so that the hooks can inline the monitor. It gets a new inode: a running PHP may have the old one.
 mkdir -p "$(dirname "$output")"
 trap 'rm -f "$output.$$"' EXIT
@@ -27,7 +28,7 @@ printf '#include "%s"\n' "$probes"/php/*.cpp |
     -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-strict-aliasing -fno-plt \
     -DHOTPROBE_VERSION="\"$version\"" -I "$probes" \
     -isystem "$headers" -isystem "$headers/main" -isystem "$headers/Zend" -isystem "$headers/TSRM" \
-    ${extra[@]+"${extra[@]}"} -nodefaultlibs -Wl,--as-needed,-z,relro -lpthread -lc -lgcc -o "$output.$$"
+    ${extra[@]+"${extra[@]}"} -nodefaultlibs -Wl,--as-needed,-z,relro,-z,nodelete -lpthread -lc -lgcc -o "$output.$$"
 mv "$output.$$" "$output"
 
 cat <<EOF

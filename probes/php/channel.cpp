@@ -12,6 +12,11 @@ namespace {
 // Until the reader has found it. There may be many such children.
 constexpr uint64_t kRoomOfChild = 8 << 20;
 
+// The first file of the process. It is replaced only where no other thread is left: at the start, and after a
+// fork.
+wire::Header* first_header = nullptr;
+ino_t first_inode = 0;
+
 rlim_t limit_of(int resource) {
   rlimit limit{};
   return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
@@ -62,12 +67,15 @@ bool Channel::open(wire::Method method) {
   auto* header = static_cast<wire::Header*>(memory);
   header->version = wire::kVersion;
   header->method = method;
-  if (const uint64_t session = header_ != nullptr ? wire::live_session(*header_) : 0; session != 0) {
-    header->settings = header_->settings;
-    header->lease_end_ns = wire::load(header_->lease_end_ns);
+  header->writer_thread = kThreadSafe ? static_cast<uint32_t>(syscall(SYS_gettid)) : 0;
+  wire::Header* parent = header_ != nullptr ? header_ : first_header;
+  if (const uint64_t session = parent != nullptr ? wire::live_session(*parent) : 0; session != 0) {
+    const uint64_t share = wire::load(parent->room_bytes) / 4;
+    header->settings = parent->settings;
+    header->lease_end_ns = wire::load(parent->lease_end_ns);
     header->session = session;
-    header->room_bytes = room_bytes() / 4 < kRoomOfChild ? room_bytes() / 4 : kRoomOfChild;
-    header->parent_inode = inode_;
+    header->room_bytes = share < kRoomOfChild ? share : kRoomOfChild;
+    header->parent_inode = header_ != nullptr ? inode_ : first_inode;
   }
   wire::store(header->magic, wire::kMagic);
 
@@ -78,8 +86,13 @@ bool Channel::open(wire::Method method) {
     file = descriptor_;
     descriptor_ = -1;
   }
-  if (header->parent_inode != 0) __atomic_fetch_add(&header_->forks, 1, __ATOMIC_RELEASE);
+  if (header->parent_inode != 0) __atomic_fetch_add(&parent->forks, 1, __ATOMIC_RELEASE);
+  const bool is_first = first_header == nullptr || first_header == header_;
   close();
+  if (is_first) {
+    first_header = header;
+    first_inode = status.st_ino;
+  }
   header_ = header;
   chunks_ = chunks;
   take_chunk();
@@ -100,7 +113,12 @@ void Channel::take_chunk() {
   limit_ = 0;  // the reader may allow less by now
 }
 
+void Channel::close_unless_first() {
+  if (header_ != first_header) close();
+}
+
 void Channel::close() {
+  if (header_ != nullptr && header_ == first_header) first_header = nullptr;
   if (header_ != nullptr) munmap(header_, wire::chunk_offset(chunks_));
   if (still_owns_descriptor()) ::close(descriptor_);
   *this = {};

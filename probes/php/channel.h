@@ -1,4 +1,4 @@
-// This process's shared file: its switch, and the writing end of its ring.
+// This interpreter's shared file: its switch, and the writing end of its ring.
 #pragma once
 
 #include <sys/types.h>
@@ -12,9 +12,12 @@ constexpr uint64_t kReserveBytes = 640 << 10;
 
 class Channel {
  public:
-  // Makes a new file. One inherited from a parent is replaced, and passes on its switch.
+  // Makes a new file. One inherited from a parent is replaced, and passes on its switch. A new thread gets
+  // that of its process's first file.
   bool open(wire::Method method);
   void close();
+  // For a thread that ends. Its file stays if it is the first, since later threads need that.
+  void close_unless_first();
 
   wire::Header* header() const { return header_; }
 
@@ -63,7 +66,7 @@ class Channel {
   uint64_t chunk_ends_[wire::kMaxChunks] = {};  // each is free once the reader has come this far
 };
 
-inline Channel channel;
+inline HOTPROBE_PER_THREAD Channel channel;
 
 template <typename T>
 char* put(char* out, T value) {

@@ -32,17 +32,12 @@ bool jit_can_run() {
          strcasecmp(setting("opcache.jit", new_defaults ? "disable" : "tracing"), "disable") != 0;
 }
 
-#ifdef ZTS
-constexpr bool kThreadSafe = true;
-#else
-constexpr bool kThreadSafe = false;
-#endif
-
 }  // namespace
 
 Method choose_method() {
-  if (kThreadSafe) return Method::thread_safe_build;
   if (php_get_module_initialized() != 0) return Method::loaded_late;
+  // The execute functions are those of all threads, but each has its own handlers of the observer.
+  if (kThreadSafe) return PHP_VERSION_ID >= 80200 ? Method::observer : Method::threads_without_observer;
   if (!jit_can_run()) return Method::execute_hooks;
   return PHP_VERSION_ID >= 80200 ? Method::observer : Method::jit_without_observer;
 }
@@ -52,11 +47,12 @@ const char* describe(Method method) {
     case Method::execute_hooks:
       return "ready, through the execute functions";
     case Method::observer:
-      return "ready, through the observer API because the JIT can run";
+      return kThreadSafe ? "ready, through the observer API because PHP is thread-safe"
+                         : "ready, through the observer API because the JIT can run";
     case Method::jit_without_observer:
       return "refused: with the JIT it needs PHP 8.2 or later";
-    case Method::thread_safe_build:
-      return "refused: this PHP is thread-safe (ZTS)";
+    case Method::threads_without_observer:
+      return "refused: a thread-safe (ZTS) build needs PHP 8.2 or later";
     case Method::loaded_late:
       return "refused: the extension was loaded after start-up";
   }

@@ -18,9 +18,9 @@ namespace {
 using wire::Method;
 
 Method method = Method::loaded_late;
-bool in_request = false;
-bool file_is_inherited = false;
-bool serving = false;  // this very process has run a request
+HOTPROBE_PER_THREAD bool in_request = false;
+HOTPROBE_PER_THREAD bool file_is_inherited = false;
+HOTPROBE_PER_THREAD bool serving = false;  // this very process has run a request
 bool compiler_wrapped = false;
 decltype(zend_interrupt_function) next_interrupt = nullptr;
 
@@ -30,7 +30,7 @@ bool can_trace() {
 
 void start_serving() {
   serving = true;
-  const bool is_child = file_is_inherited;
+  const bool is_child = file_is_inherited || (kThreadSafe && channel.header() == nullptr);
   if (is_child) channel.open(method);
   file_is_inherited = false;
   if (channel.header() == nullptr) return;
@@ -164,7 +164,8 @@ PHP_MINIT_FUNCTION(hotprobe) {
 
 PHP_MSHUTDOWN_FUNCTION(hotprobe) {
   watcher::stop();
-  channel.close();
+  // Other threads may still be starting, and copy its switch.
+  if (!kThreadSafe) channel.close();
   if (!can_trace()) return SUCCESS;
   if (method == Method::execute_hooks) execute_hooks::begin_request();
   if (zend_interrupt_function == on_interrupt) zend_interrupt_function = next_interrupt;
@@ -177,13 +178,13 @@ PHP_MSHUTDOWN_FUNCTION(hotprobe) {
 PHP_RINIT_FUNCTION(hotprobe) {
   if (!can_trace() || is_preloading()) return SUCCESS;
   // Only now are we outside OPcache, whose optimizer would otherwise bring the direct calls back.
-  if (!compiler_wrapped) {
+  if (!__atomic_exchange_n(&compiler_wrapped, true, __ATOMIC_SEQ_CST)) {
     Compiler<zend_compile_file>::wrap();
     Compiler<zend_compile_string>::wrap();
-    compiler_wrapped = true;
   }
   if (method == Method::execute_hooks) execute_hooks::begin_request();
   in_request = true;
+  watcher::set_in_request(true);
   follow_switch(false);
   return SUCCESS;
 }
@@ -192,6 +193,7 @@ PHP_RINIT_FUNCTION(hotprobe) {
 ZEND_MODULE_POST_ZEND_DEACTIVATE_D(hotprobe) {
   if (!in_request) return SUCCESS;
   in_request = false;
+  watcher::set_in_request(false);
   monitor::stop(false);
   wire::store(watcher::applied_session, uint64_t{0});
   if (method == Method::execute_hooks) execute_hooks::update();

@@ -1,5 +1,6 @@
 #include "monitor.h"
 
+#include "asked.h"
 #include "clock.h"
 #include "names.h"
 #include "secrets.h"
@@ -24,18 +25,19 @@ struct Call {
   bool written;
 };
 
-Call stack[wire::kMaxDepth + 1];  // the first stands for whatever was running before
-Call* top = stack;
-const void* current_fiber = nullptr;
-HashTable suspended_fibers;  // context address to a null-terminated list of its open frames
+HOTPROBE_PER_THREAD Call stack[wire::kMaxDepth + 1];  // the first stands for whatever was running before
+HOTPROBE_PER_THREAD Call* top = stack;
+HOTPROBE_PER_THREAD const void* current_fiber = nullptr;
+HOTPROBE_PER_THREAD HashTable
+    suspended_fibers;  // context address to a null-terminated list of its open frames
 
-Clock call_clock;
-wire::Settings settings;
-std::string_view filter;
-bool dropping = false;
-bool request_written = false;
-bool too_deep = false;
-uint64_t last_session = 0;
+HOTPROBE_PER_THREAD Clock call_clock;
+HOTPROBE_PER_THREAD wire::Settings settings;
+HOTPROBE_PER_THREAD std::string_view filter;
+HOTPROBE_PER_THREAD bool dropping = false;
+HOTPROBE_PER_THREAD bool request_written = false;
+HOTPROBE_PER_THREAD bool too_deep = false;
+HOTPROBE_PER_THREAD uint64_t last_session = 0;
 
 int64_t now_ns() {
   return call_clock.now_ns();
@@ -60,6 +62,14 @@ void increment(uint64_t& counter) {
   return false;
 }
 
+[[gnu::noinline]] void write_asked(zend_execute_data* frame, wire::Asker asker) {
+  const std::string_view text = wire::first(asked_by(frame, asker), wire::kMaxAskedBytes);
+  if (text.empty()) return;
+  char* out = put(put(channel.cursor(), wire::Record{}), static_cast<uint16_t>(text.size()));
+  memcpy(out, text.data(), text.size());
+  channel.commit(Type::asked, 0, out + text.size());
+}
+
 void write_enter(Call& call, KnownFunction& known, uint16_t depth, bool resumed) {
   zend_execute_data* frame = call.frame;
   const bool with_arguments = settings.with_values != 0 && frame->func->common.function_name != nullptr;
@@ -79,6 +89,8 @@ void write_enter(Call& call, KnownFunction& known, uint16_t depth, bool resumed)
     if (caller->opline >= code.opcodes && caller->opline < code.opcodes + code.last)
       line = caller->opline->lineno;
   }
+  if (UNEXPECTED(known.asker.ask != wire::Ask::nothing) && known.asker.runs && !resumed)
+    write_asked(frame, known.asker);
 
   char* start = channel.cursor();
   char* values = start + sizeof(wire::Enter);

@@ -7,7 +7,7 @@
 namespace hotprobe::extension::monitor {
 
 // Whether calls are wanted. enter() may be called only while this is true.
-inline bool active = false;
+inline HOTPROBE_PER_THREAD bool active = false;
 
 // Leaves `active` false if the filter does not select this request.
 void start(uint64_t session, bool mid_request);

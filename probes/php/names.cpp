@@ -124,6 +124,8 @@ bool Names::is_selected(const zend_function* function, std::string_view filter) 
 
 void Names::announce(KnownFunction& known, const zend_function* function) {
   known.announced = true;
+  if (!is_user_code(function))
+    known.asker = wire::asker_of(name_of(function->common.scope), view(function->common.function_name));
   known.hidden_arguments = sensitive_arguments(function);
   char* out = put(channel.cursor(), wire::Definition{{}, static_cast<uint32_t>(&known - functions_)});
   out = put_text(put_text(out, class_text(class_of(function)).view()), function_text(function).view());

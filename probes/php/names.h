@@ -3,6 +3,7 @@
 #pragma once
 
 #include "channel.h"
+#include "wire/php_queries.h"
 
 namespace hotprobe::extension {
 
@@ -15,6 +16,7 @@ struct KnownFunction {
   uint16_t hidden_arguments;
   bool selected;
   bool announced;
+  wire::Asker asker;
 };
 
 class Names {
@@ -30,7 +32,7 @@ class Names {
     KnownFunction& known = functions_[mix(bits(code) + bits(name) * 3 + bits(scope)) % wire::kFunctionSlots];
     if (UNEXPECTED(known.code != code || known.name != name || known.scope != scope ||
                    known.generation != generation_)) {
-      known = {code, name, scope, generation_, 0, is_selected(function, filter), false};
+      known = {code, name, scope, generation_, 0, is_selected(function, filter), false, {}};
     }
     return known;
   }
@@ -64,6 +66,6 @@ class Names {
   uint32_t generation_;
 };
 
-inline Names names;
+inline HOTPROBE_PER_THREAD Names names;
 
 }  // namespace hotprobe::extension

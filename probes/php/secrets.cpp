@@ -34,10 +34,10 @@ struct Key {
 };
 
 constexpr size_t kCacheSlots = 1024;
-Parameters known_parameters[kCacheSlots];
-Key known_keys[kCacheSlots];
-zend_ulong reported[kCacheSlots];  // hashes of name, value and generation
-uint32_t generation = 1;
+HOTPROBE_PER_THREAD Parameters known_parameters[kCacheSlots];
+HOTPROBE_PER_THREAD Key known_keys[kCacheSlots];
+HOTPROBE_PER_THREAD zend_ulong reported[kCacheSlots];  // hashes of name, value and generation
+HOTPROBE_PER_THREAD uint32_t generation = 1;
 
 // A variadic parameter comes after the declared ones, and stands for all the rest.
 std::string_view parameter_name(const zend_function* function, uint32_t index) {

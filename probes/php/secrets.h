@@ -11,7 +11,7 @@ void forget();
 
 // True once the ring had no room for a secret. hotprobe cannot mask what it was not told, so the request
 // must show no more values.
-inline bool any_lost = false;
+inline HOTPROBE_PER_THREAD bool any_lost = false;
 
 // The names of the parameters of the function that has just been given this slot.
 void announce_parameters(uint16_t slot, const zend_function* function);

@@ -2,7 +2,7 @@
 // same, but it would also cut the program's sleep() short.
 #pragma once
 
-#include <cstdint>
+#include "zend.h"
 
 namespace hotprobe::extension::watcher {
 
@@ -10,8 +10,11 @@ namespace hotprobe::extension::watcher {
 void start();
 void stop();
 void forget_after_fork();
+// In a thread-safe build an interpreter is freed before its thread ends, so it is interrupted only in a
+// request.
+void set_in_request(bool in_request);
 
 // The session that the interpreter has acted on.
-inline uint64_t applied_session = 0;
+inline HOTPROBE_PER_THREAD uint64_t applied_session = 0;
 
 }  // namespace hotprobe::extension::watcher

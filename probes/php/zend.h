@@ -31,7 +31,20 @@ extern "C" {
 #endif
 }
 
+// What each interpreter has for itself.
+#ifdef ZTS
+#define HOTPROBE_PER_THREAD thread_local
+#else
+#define HOTPROBE_PER_THREAD
+#endif
+
 namespace hotprobe::extension {
+
+#ifdef ZTS
+constexpr bool kThreadSafe = true;
+#else
+constexpr bool kThreadSafe = false;
+#endif
 
 namespace wire = hotprobe::wire::php;
 
@@ -61,9 +74,14 @@ inline bool is_generator_frame(const zend_execute_data* frame) {
   return (ZEND_CALL_INFO(frame) & ZEND_CALL_GENERATOR) != 0;
 }
 
-// Makes the interpreter call zend_interrupt_function at its next safe point. Any thread may do this.
-inline void request_interrupt() {
-  __atomic_store_n(reinterpret_cast<volatile bool*>(&EG(vm_interrupt)), true, __ATOMIC_SEQ_CST);
+inline volatile bool* interrupt_flag() {
+  return reinterpret_cast<volatile bool*>(&EG(vm_interrupt));
+}
+
+// Makes an interpreter call zend_interrupt_function at its next safe point. Any thread may do this.
+inline void request_interrupt(
+    volatile bool* flag = interrupt_flag()) {  // NOLINT(readability-non-const-parameter)
+  __atomic_store_n(flag, true, __ATOMIC_SEQ_CST);
 }
 
 }  // namespace hotprobe::extension

@@ -47,6 +47,7 @@ constexpr uint32_t kMaxDepth = 1000;
 constexpr uint32_t kMaxArguments = 12;
 constexpr uint32_t kMaxValueBytes = 120;  // of one string
 constexpr uint32_t kMaxNameBytes = 1000;
+constexpr uint32_t kMaxAskedBytes = 4080;
 constexpr uint32_t kFunctionSlots = 4096;
 constexpr uint32_t kFileSlots = 1024;
 
@@ -55,7 +56,7 @@ enum class Method : uint32_t {
   observer,
   // The reasons to refuse.
   jit_without_observer,
-  thread_safe_build,
+  threads_without_observer,
   loaded_late,
 };
 
@@ -89,6 +90,9 @@ struct Header {
   uint64_t lost_secrets;   // requests whose values were hidden, because the ring had no room for a secret
   uint64_t forks;          // children that have copied the switch while it was on; they count themselves
   uint16_t chunks[kMaxChunks];  // by position / kChunkBytes % kMaxChunks
+
+  // In a thread-safe build each thread has a file, and counts itself as a fork. Else it is 0.
+  uint32_t writer_thread;
 };
 static_assert(sizeof(Header) <= kHeaderBytes);
 
@@ -104,6 +108,8 @@ enum class Type : uint8_t {
   // A Record, then the name of a parameter or key as a text, and its value, which may be a secret. The detail
   // is a Secrecy.
   named_value,
+  // A Record, then a text of up to kMaxAskedBytes: the statement or URL of the enter that follows.
+  asked,
 };
 
 struct Record {

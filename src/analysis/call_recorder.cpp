@@ -7,6 +7,7 @@
 
 #include "profile/call_spans.h"
 #include "profile/endpoint_path.h"
+#include "profile/request_spans.h"
 
 namespace hotprobe::analysis {
 
@@ -65,13 +66,14 @@ void CallRecorder::cover(State& state, int64_t time_ns) {
   if (!state.open.empty() && state.open.back().stack != kEmptyStack && time_ns > covered_ns) {
     const int64_t period_ns = options_.resolution_ns;
     const int64_t looks = period_ns == 0 ? 1 : (time_ns - covered_ns + period_ns / 2) / period_ns;
-    recording.samples.push_back({.time_ns = covered_ns,
-                                 .weight = time_ns - covered_ns,
-                                 .thread = state.index,
-                                 .stack = state.open.back().stack,
-                                 .count = static_cast<uint32_t>(std::clamp<int64_t>(looks, 1, UINT32_MAX)),
-                                 .labels = state.request_labels,
-                                 .event = Event::wall});
+    recording.samples.push_back(
+        {.time_ns = covered_ns,
+         .weight = time_ns - covered_ns,
+         .thread = state.index,
+         .stack = state.open.back().stack,
+         .count = static_cast<uint32_t>(std::clamp<int64_t>(looks, 1, UINT32_MAX)),
+         .labels = state.open.back().query.empty() ? state.request_labels : intern(labels_of_query(state)),
+         .event = Event::wall});
   }
   state.thread.end_ns = recording.threads[state.index].end_ns = time_ns;
   recording.end_ns = std::max(recording.end_ns, time_ns);
@@ -98,8 +100,24 @@ void CallRecorder::place_span(State& state, size_t level) {
   open.stack = chunk_.stack_index.intern(recording.stacks, Stack{caller, frame->second});
 }
 
+Labels CallRecorder::labels_of_query(const State& state) const {
+  Labels labels = chunk_.recording.label_sets[state.request_labels];
+  labels[kQueryLabel] = state.open.back().query;
+  return labels;
+}
+
 void CallRecorder::close_span(State& state) {
   OpenSpan& open = state.open.back();
+  // Only exact calls can be counted.
+  if (!open.query.empty() && options_.resolution_ns == 0) {
+    open.attributes.merge(labels_of_query(state));
+    std::vector<Context>& contexts = chunk_.recording.contexts;
+    if (state.context == kNoContext) {
+      state.context = contexts.size();
+      contexts.push_back(context_without_trace(fmt::format("{} {}", state.thread.id, state.requests)));
+    }
+    chunk_.recording.spans[open.index].context = state.context;
+  }
   if (options_.resolution_ns != 0) open.attributes["sampled"] = "it may stand for several in a row";
   chunk_.recording.spans[open.index].end_ns = state.thread.end_ns;
   chunk_.recording.spans[open.index].attributes = intern(std::move(open.attributes));
@@ -118,6 +136,8 @@ void CallRecorder::close_all_spans(State& state) {
 void CallRecorder::begin_request(const Lane& lane, const Request& request) {
   State& state = state_at(lane, request.start_ns);
   state.request = request;
+  ++state.requests;
+  state.context = kNoContext;
   if (!request.path.empty()) state.request.path = fold_path(request.path);
   Labels attributes;
   if (!request.script.empty()) attributes["script"] = request.script;
@@ -141,13 +161,14 @@ void CallRecorder::enter(const Lane& lane, const Call& call, Values arguments) {
   Labels attributes;
   if (options_.with_values && !arguments.bytes.empty()) attributes[kArguments] = arguments.text();
   if (!call.site_file.empty()) attributes["site"] = fmt::format("{}:{}", call.site_file, call.site_line);
-  state.open.push_back({call.callee, state.thread.end_ns, std::move(attributes)});
+  state.open.push_back({call.callee, state.thread.end_ns, std::move(attributes), call.query});
   place_span(state, state.open.size() - 1);
 }
 
-void CallRecorder::leave(const Lane& lane, const Call& /*call*/, const CallEnd& end) {
+void CallRecorder::leave(const Lane& lane, const Call& call, const CallEnd& end) {
   State& state = state_at(lane, end.end_ns);
   Labels& attributes = state.open.back().attributes;
+  if (!call.held_by.empty()) attributes[kHolderLabel] = call.held_by;
   if (end.outcome != Outcome::returned) attributes["outcome"] = to_string(end.outcome);
   if (!end.result.bytes.empty() && options_.with_values) {
     attributes[kResult] = end.result.text();
@@ -186,6 +207,7 @@ Recording CallRecorder::cut() {
   for (auto& [id, state] : states_.all()) {
     state.index = kNoThread;
     state.request_labels = kNoLabels;
+    state.context = kNoContext;
   }
   begin_chunk(recording.end_ns);
   is_first_chunk_ = false;

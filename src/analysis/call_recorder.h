@@ -36,6 +36,7 @@ class CallRecorder : public profile::CallSink {
     const profile::Callee* callee = nullptr;  // null for a request
     int64_t start_ns = 0;
     profile::Labels attributes;
+    std::string_view query;
     // In the current chunk:
     size_t index = 0;
     profile::StackId stack = profile::kEmptyStack;
@@ -45,9 +46,11 @@ class CallRecorder : public profile::CallSink {
     profile::Thread thread;      // its end is as far as the samples reach
     std::vector<OpenSpan> open;  // the request, if there is one, and the calls
     profile::Request request;
+    uint64_t requests = 0;
     // In the current chunk:
     profile::ThreadIndex index = profile::kNoThread;
     profile::LabelSetId request_labels = profile::kNoLabels;
+    profile::ContextId context = profile::kNoContext;  // made for the request's first query
   };
   struct Chunk {
     profile::Recording recording;
@@ -62,6 +65,7 @@ class CallRecorder : public profile::CallSink {
   void join_chunk(State& state);
   void cover(State& state, int64_t time_ns);
   void place_span(State& state, size_t level);
+  profile::Labels labels_of_query(const State& state) const;
   void close_span(State& state);
   void close_all_spans(State& state);
   profile::LabelSetId intern(profile::Labels labels);

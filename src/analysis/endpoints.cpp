@@ -30,6 +30,10 @@ std::string endpoint_of(const Labels& labels) {
   return method == labels.end() || path == labels.end() ? "" : method->second + ' ' + path->second;
 }
 
+uint64_t stands_for(const Labels& attributes) {
+  return parse_number<uint32_t>(attribute_text(attributes, kStandsFor)).value_or(1);
+}
+
 void Durations::add(int64_t duration_ns) {
   ++count_;
   sum_ns_ += static_cast<double>(duration_ns);
@@ -66,11 +70,13 @@ void EndpointTable::add(const Recording& chunk) {
         attribute_text(attributes, kActivity) == kRequestActivity ? row_for(attributes) : nullptr;
     if (row == nullptr) continue;
     const int64_t duration_ns = span.end_ns - span.start_ns;
-    is_thinned_ = is_thinned_ || attributes.contains(kThinned);
-    row->requests = row->requests.value_or(0) + 1;
+    is_thinned_ = is_thinned_ || attributes.contains(kThinned) || attributes.contains(kMetBySamples);
+    row->requests = row->requests.value_or(0) + stands_for(attributes);
+    if (attributes.contains(kStandsFor)) continue;
     row->request_ns += duration_ns;
     row->longest_ns = std::max(row->longest_ns.value_or(0), duration_ns);
-    if (attribute_text(attributes, kStatus) != kUnfinishedStatus) row->durations.add(duration_ns);
+    if (attribute_text(attributes, kStatus) != kUnfinishedStatus && !attributes.contains(kMetBySamples))
+      row->durations.add(duration_ns);
   }
   std::vector<HotEndpoint*> rows(chunk.label_sets.size());
   for (const Sample& sample : chunk.samples) {

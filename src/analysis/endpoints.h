@@ -12,6 +12,9 @@ namespace hotprobe::analysis {
 // "GET /cart"; empty outside a request.
 std::string endpoint_of(const profile::Labels& labels);
 
+// How many requests or waits a span counts as.
+uint64_t stands_for(const profile::Labels& attributes);
+
 // Of finished requests, in fixed memory.
 class Durations {
  public:

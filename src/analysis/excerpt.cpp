@@ -73,10 +73,15 @@ bool keep_labelled(Recording& chunk, const std::function<bool(const Labels&)>& i
                        [&](LabelSetId labels, ContextId /*context*/) -> bool { return wanted[labels]; });
 }
 
-bool keep_trace(Recording& chunk, std::string_view id) {
+bool keep_contexts(Recording& chunk, const std::function<bool(ContextId)>& is_wanted) {
   return keep_requests(chunk, [&](LabelSetId /*labels*/, ContextId context) {
-    return context != kNoContext &&
-           (chunk.contexts[context].trace_id == id || chunk.outermost(context).span_id == id);
+    return context != kNoContext && is_wanted(context);
+  });
+}
+
+bool keep_trace(Recording& chunk, std::string_view id) {
+  return keep_contexts(chunk, [&](ContextId context) {
+    return chunk.contexts[context].trace_id == id || chunk.outermost(context).span_id == id;
   });
 }
 

@@ -14,6 +14,9 @@ bool keep_labelled(profile::Recording& chunk, const std::function<bool(const pro
 // The same for the requests whose trace id or own span id this is.
 bool keep_trace(profile::Recording& chunk, std::string_view id);
 
+// And for any choice of requests.
+bool keep_contexts(profile::Recording& chunk, const std::function<bool(profile::ContextId)>& is_wanted);
+
 // Returns false if the chunk lies outside [from_ns, to_ns).
 bool crop(profile::Recording& chunk, int64_t from_ns, int64_t to_ns);
 

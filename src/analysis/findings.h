@@ -15,8 +15,8 @@ constexpr std::string_view kPoolQueueCounter = "threadpool-queue-length";
 constexpr std::string_view kStarvation = "thread_pool_starvation";
 
 struct Finding {
-  // deadlock, thread_pool_starvation, lock_contention, spinning_thread, gc_time, cpu_throttling or
-  // cpu_shortage
+  // deadlock, thread_pool_starvation, lock_contention, spinning_thread, gc_time, cpu_throttling,
+  // cpu_shortage, saturated_pool or out_of_memory
   std::string kind;
   std::string title;
   std::string method;  // the user's method that is to blame; may be empty

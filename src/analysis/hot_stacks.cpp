@@ -44,6 +44,10 @@ void HotStackFinder::add(const Recording& chunk, const CallTree& tree, std::span
     if (sample.event != event_ || sample.thread == kNoThread) continue;
     Follower*& follower = followers[sample.thread];
     if (follower == nullptr) follower = &threads_[chunk.threads[sample.thread].id];
+    if (const std::string& request = chunk.outermost(sample.context).span_id; request != follower->request) {
+      leave(*follower, 0, fragments_);
+      follower->request = request;
+    }
     follow(*follower, tree, nodes[sample.stack], sample);
   }
   for (const Thread& thread : chunk.threads) {

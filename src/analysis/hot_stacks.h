@@ -63,6 +63,7 @@ class HotStackFinder {
     int64_t longest_deeper_ns = 0;
   };
   struct Follower {
+    std::string request;  // no stay runs across two
     Clock clock;
     int64_t seen_until_ns = 0;
     std::vector<Stay> stays;  // the current stack, root first

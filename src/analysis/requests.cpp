@@ -6,6 +6,7 @@
 
 #include "analysis/endpoints.h"
 #include "analysis/gc_totals.h"
+#include "base/text.h"
 #include "profile/request_spans.h"
 
 namespace hotprobe::analysis {
@@ -18,6 +19,7 @@ constexpr size_t kSlowestKept = 100;
 constexpr size_t kMaxEarlyRequests = 20'000;
 constexpr size_t kMaxEarlySteps = 10'000;
 constexpr size_t kMaxQueries = 10'000;
+constexpr size_t kMaxCallersOfQuery = 16;
 
 std::string method_at(StackId node, const CallTree& tree, const ActivityClassifier& classifier) {
   const StackId own = classifier.user_node(node);
@@ -74,7 +76,9 @@ void RequestTable::add(const Recording& chunk, const CallTree& tree, std::span<c
   learn_aliases(chunk);
   for (const Span& span : chunk.spans) {
     const Labels& attributes = chunk.label_sets[span.attributes];
-    if (!is_request_or_query(attributes) || span.context == kNoContext) continue;
+    if (!is_request_or_query(attributes) || attributes.at(kActivity) == kQueryWaitActivity) continue;
+    if (attributes.contains(kStandsFor)) count_ += stands_for(attributes);
+    if (span.context == kNoContext) continue;
     const auto alias = aliases_.find(chunk.outermost(span.context).span_id);
     const Context& context = alias != aliases_.end() ? alias->second : chunk.outermost(span.context);
     const std::string status(attribute_text(attributes, kStatus));
@@ -145,8 +149,17 @@ void QueryTable::add(const Recording& chunk, const CallTree& tree, std::span<con
                      const ActivityClassifier& classifier) {
   for (const Span& span : chunk.spans) {
     const Labels& attributes = chunk.label_sets[span.attributes];
-    if (attribute_text(attributes, kActivity) != kQueryActivity) continue;
-    Entry& entry = entry_for(span.name, attributes);
+    const std::string_view activity = attribute_text(attributes, kActivity);
+    if (activity == kQueryWaitActivity) {
+      HotQuery& query = entry_for(span.name, attributes).told;
+      query.estimated_count = query.estimated_count.value_or(0) + stands_for(attributes);
+      query.longest_ns = std::max(query.longest_ns.value_or(0), span.end_ns - span.start_ns);
+      continue;
+    }
+    // A traced call has its query beside its name.
+    const bool is_call = attributes.contains(kQueryLabel);
+    if (activity != kQueryActivity && !is_call) continue;
+    Entry& entry = entry_for(is_call ? attributes.at(kQueryLabel) : span.name, attributes);
     entry.is_thinned = entry.is_thinned || attributes.contains(kThinned);
     HotQuery& query = entry.told;
     query.count = query.count.value_or(0) + 1;
@@ -160,9 +173,19 @@ void QueryTable::add(const Recording& chunk, const CallTree& tree, std::span<con
     if (sample.event > Event::wall || !labels.contains(kQueryLabel)) continue;
     Entry& entry = entry_for(labels.at(kQueryLabel), labels);
     (sample.event == Event::cpu ? entry.cpu_ns : entry.wall_ns) += sample.weight;
-    const StackId own = classifier.user_node(nodes[sample.stack]);
-    if (own != kEmptyStack && is_user_frame(tree.leaf(own), tree.rules()))
-      entry.told.method = tree.leaf(own).name();
+    StackId own = classifier.user_node(nodes[sample.stack]);
+    if (own == kEmptyStack || !is_user_frame(tree.leaf(own), tree.rules())) continue;
+    // The tree may have left the lines out.
+    const std::string method = tree.leaf(own).name();
+    own = sample.stack;
+    while (own != kEmptyStack && chunk.frames[chunk.stacks[own].frame].name() != method)
+      own = chunk.stacks[own].caller;
+    const Frame* frame = own != kEmptyStack ? &chunk.frames[chunk.stacks[own].frame] : nullptr;
+    const std::pair caller(method, frame != nullptr && frame->line != 0
+                                       ? fmt::format("{}:{}", base_name(frame->file), frame->line)
+                                       : "");
+    if (entry.callers.size() < kMaxCallersOfQuery || entry.callers.contains(caller))
+      entry.callers[caller] += sample.weight;
   }
 }
 
@@ -173,6 +196,9 @@ std::vector<HotQuery> QueryTable::longest_first() const {
     HotQuery& row = rows.emplace_back(entry.told);
     if (!row.count) row.time_ns = std::max(entry.wall_ns, entry.cpu_ns);
     if (entry.is_thinned) row.count.reset();
+    if (!entry.callers.empty())
+      std::tie(row.method, row.place) =
+          std::ranges::max_element(entry.callers, {}, [](const auto& each) { return each.second; })->first;
   }
   std::ranges::stable_sort(rows, std::greater(), &HotQuery::time_ns);
   return rows;

@@ -68,7 +68,9 @@ struct HotQuery {
   std::optional<uint64_t> count;  // none if only samples tell of it, or only some windows
   int64_t time_ns = 0;
   std::optional<int64_t> longest_ns;
-  uint64_t requests = 0;  // that have made it
+  uint64_t requests = 0;                    // that have made it
+  std::optional<uint64_t> estimated_count;  // where there is no count
+  std::string place;                        // of that method: "Orders.php:12"
 
   const std::string& caller() const { return endpoint.empty() ? method : endpoint; }
   std::optional<double> per_request() const;
@@ -87,6 +89,7 @@ class QueryTable {
     std::string last_request;
     int64_t cpu_ns = 0;
     int64_t wall_ns = 0;
+    std::map<std::pair<std::string, std::string>, int64_t> callers;  // by method and place
   };
 
   Entry& entry_for(const std::string& name, const profile::Labels& labels);

@@ -1,6 +1,7 @@
 #include "analysis/sampled_calls.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "analysis/activity.h"
 
@@ -64,7 +65,10 @@ void SampledCalls::add_sample(const Recording& chunk, const Sample& sample, bool
   const bool same_request =
       state.request ? state.request->path == request.path && state.request->method == request.method
                     : request.path.empty();
-  if (!same_request || frames.empty() || sample.time_ns > state.seen_until_ns) end_everything(state, true);
+  const std::string& request_id = chunk.outermost(sample.context).span_id;
+  if (std::exchange(state.request_id, request_id) != request_id || !same_request || frames.empty() ||
+      sample.time_ns > state.seen_until_ns)
+    end_everything(state, true);
   state.seen_until_ns = request.start_ns;
   if (!state.request && !request.path.empty() && !frames.empty()) {
     state.request = std::move(request);
@@ -78,9 +82,15 @@ void SampledCalls::add_sample(const Recording& chunk, const Sample& sample, bool
     if (facts.callee == nullptr)
       facts = {&names_.callee(frame), names_.file(frame.file), options_.selects_call(frame)};
     call.callee = facts.callee;
+    if (level + 1 == frames.size() && frame.kind == FrameKind::script) {
+      call.query = names_.text(label(chunk.label_sets[sample.labels], kQueryLabel));
+      call.held_by = names_.text(label(chunk.label_sets[sample.labels], kHolderLabel));
+    }
     const bool selected = facts.selected && call.depth < options_.max_depth;
-    if (level < state.stack.size() && (state.stack[level].call.callee != call.callee ||
-                                       state.stack[level].call.site_line != call.site_line)) {
+    if (level < state.stack.size() &&
+        (state.stack[level].call.callee != call.callee ||
+         state.stack[level].call.site_line != call.site_line ||
+         (!call.query.empty() && state.stack[level].call.query != call.query))) {
       pop_down_to(state, level, Outcome::returned);
     }
     if (level == state.stack.size()) {

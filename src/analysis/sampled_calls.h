@@ -35,6 +35,7 @@ class SampledCalls {
   struct State {
     profile::Lane lane;
     std::optional<profile::Request> request;
+    std::string request_id;
     std::vector<OpenCall> stack;
     int64_t seen_until_ns = 0;
   };

@@ -13,6 +13,7 @@ void Summary::add(const Recording& chunk) {
   fact_merger_.add(facts_, chunk);
   quality_.add(chunk);
   endpoints_.add(chunk);
+  workers_.add(chunk);
   gc_.add(chunk);
   startup_.add(chunk);
   for (const Loss& loss : chunk.losses) losses_[loss.reason] += loss.count;
@@ -37,6 +38,22 @@ void Summary::add(const Recording& chunk) {
   } else {
     diagnoser_.add(chunk, tree_, nodes, facts_.start_ns);
   }
+}
+
+std::vector<Finding> Summary::findings() const {
+  std::vector<Finding> found = workers_.findings(duration_ns());
+  std::ranges::move(diagnoser_.findings(facts_, method_tree_ ? *method_tree_ : tree_),
+                    std::back_inserter(found));
+  return found;
+}
+
+bool Summary::requests_mostly_wait() const {
+  int64_t wall_ns = 0, waiting_ns = 0;
+  for (const HotEndpoint& endpoint : endpoints_.busiest_first()) {
+    wall_ns += endpoint.wall_ns;
+    waiting_ns += endpoint.waiting_ns;
+  }
+  return !workers_.memory().empty() && waiting_ns > wall_ns / 2;
 }
 
 Event Summary::default_event() const {

@@ -12,6 +12,7 @@
 #include "analysis/requests.h"
 #include "analysis/sample_details.h"
 #include "analysis/startup_steps.h"
+#include "analysis/workers.h"
 #include "profile/merger.h"
 
 namespace hotprobe::analysis {
@@ -50,6 +51,7 @@ class Summary {
   const QueryTable& queries() const { return queries_; }
   const SampleDetails& details() const { return details_; }
   const ThreadTable& threads() const { return threads_; }
+  const WorkerFacts& workers() const { return workers_; }
   const GcTotals& gc() const { return gc_; }
   const StartupSteps& startup() const { return startup_; }
 
@@ -65,9 +67,9 @@ class Summary {
   std::vector<HotMethod> methods_without_types(profile::Event event) const;
   // With `stack` a node of tree(). The event is wall or cpu.
   std::vector<HotStack> stacks(profile::Event event, bool include_idle) const;
-  std::vector<Finding> findings() const {
-    return diagnoser_.findings(facts_, method_tree_ ? *method_tree_ : tree_);
-  }
+  std::vector<Finding> findings() const;
+  // Whether workers serve requests, and spend most of that time asleep.
+  bool requests_mostly_wait() const;
 
  private:
   profile::Recording facts_;
@@ -83,6 +85,7 @@ class Summary {
   HotStackFinder cpu_stacks_{profile::Event::cpu};
   bool always_cpu_stacks_;
   Diagnoser diagnoser_;
+  WorkerFacts workers_;
   GcTotals gc_;
   StartupSteps startup_;
   ActivityClassifier classifier_;

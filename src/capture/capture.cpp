@@ -58,8 +58,11 @@ Result<std::unique_ptr<Capture>> Capture::start(const Subject& subject, const Op
   target::Journal::remove_leftovers(subject.process);
   HP_CHECK(subject.instance->check_not_suspended(subject));
   std::unique_ptr<Capture> capture(new Capture(subject, options));
-  if (options.events.any()) {
-    const runtime::EventProvider* provider = subject.instance->events();
+  const runtime::EventProvider* provider = subject.instance->events();
+  runtime::Events events = options.events;
+  // A runtime with no events of its own has those requests that its engine sees.
+  events.requests = events.requests && provider != nullptr;
+  if (events.any()) {
     if (provider == nullptr) return fail_usage("{} has only the events cpu and wall", subject.driver->name);
     HP_CHECK(capture->open_events(*provider));
     capture->builder_.chunk().start_ns = unix_ns();

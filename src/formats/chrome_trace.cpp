@@ -69,7 +69,7 @@ class TraceWriter {
   // Requests overlap, and the spans of one lane must nest. So each takes the first lane that is free, and its
   // queries, which follow it, go there too.
   std::string request_lane(const Span& span) {
-    if (recording_.label_sets[span.attributes].at(kActivity) == kRequestActivity ||
+    if (recording_.label_sets[span.attributes].at(kActivity) != kQueryActivity ||
         span.context == kNoContext) {
       last_request_lane_ =
           std::ranges::find_if(request_lane_ends_, [&](int64_t end_ns) { return end_ns <= span.start_ns; }) -

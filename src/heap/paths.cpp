@@ -23,7 +23,8 @@ std::vector<bool> match_types(const Graph& graph, std::string_view wanted) {
   const auto match = [&](std::string_view name) {
     if (name == wanted) return full_name;
     const std::string lower = to_lower(name);
-    const bool is_last_word = lower.ends_with("." + lower_wanted) || lower.ends_with("+" + lower_wanted);
+    const bool is_last_word = lower.ends_with("." + lower_wanted) || lower.ends_with("+" + lower_wanted) ||
+                              lower.ends_with("\\" + lower_wanted);
     if (lower == lower_wanted || is_last_word) return short_name;
     return lower.contains(lower_wanted) ? part : none;
   };

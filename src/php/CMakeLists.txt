@@ -1,1 +1,1 @@
-hotprobe_library(arch base net php_names php_trace profile runtime target unwind)
+hotprobe_library(arch base heap net php_names php_trace profile runtime target unwind wire)

@@ -56,6 +56,7 @@ class CoreWatch {
   // As of the last look or update.
   int64_t cpu_ns() const { return cpu_ns_; }
   int64_t waited_ns() const { return waited_ns_; }
+  int64_t turns() const { return arrivals_; }  // on a core
   void update_cpu();
 
  private:

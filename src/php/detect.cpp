@@ -4,11 +4,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <tuple>
 
 #include "base/text.h"
 #include "php/memory.h"
+#include "target/children.h"
 #include "target/elf.h"
 
 namespace hotprobe::php {
@@ -39,6 +41,7 @@ std::optional<Binary> read_interpreter(Fd file) {
     if (name == "executor_globals") found.globals.executor = symbol.address - *start;
     if (name == "sapi_globals") found.globals.sapi = symbol.address - *start;
     if (name == "core_globals") found.globals.core = symbol.address - *start;
+    if (name == "compiler_globals") found.globals.compiler = symbol.address - *start;
     if (name == "sapi_module") found.sapi_module = symbol.address - *start;
   }
   if (found.globals.executor == 0 || found.globals.sapi == 0 || found.sapi_module == 0) return std::nullopt;
@@ -69,9 +72,38 @@ Runtime loaded_at(const target::Mapping& mapping, const Binary& interpreter, pid
           .program = mapping.path,
           .sapi = valid_utf8(snapshot.c_string(name, kLongestName)),
           .globals = {mapping.start + globals.executor, mapping.start + globals.sapi,
-                      mapping.start + globals.core},
+                      mapping.start + globals.core, mapping.start + globals.compiler},
           .bss_start = mapping.start + interpreter.bss.address,
           .bss_size = interpreter.bss.size};
+}
+
+std::optional<Runtime> find_interpreter(const target::Process& process,
+                                        std::span<const target::Mapping> maps) {
+  const std::string program = process.read_link("exe").value_or("");
+  for (const target::Mapping& mapping : maps) {
+    if (mapping.offset != 0 || mapping.inode == 0) continue;
+    const bool is_program = program == mapping.path + (mapping.deleted ? " (deleted)" : "");
+    if (!is_program && !base_name(mapping.path).contains("php")) continue;
+    const auto interpreter =
+        interpreter_in(is_program ? process.open_executable() : process.open_mapped_file(mapping));
+    if (interpreter) return loaded_at(mapping, *interpreter, process.pid());
+  }
+  return std::nullopt;
+}
+
+bool is_roadrunner(const target::Process& process) {
+  return process.name() == "rr" || process.name() == "roadrunner";
+}
+
+// Mozilla's debugger is called rr too, but gives no worker that variable.
+std::optional<Runtime> find_interpreter_below(const target::Process& process) {
+  for (const pid_t pid : target::ChildLister(true).children_of(process.pid())) {
+    const auto child = target::Process::open(pid);
+    if (!child || !child->environment().value_or(target::Environment()).contains("RR_RELAY")) continue;
+    if (const auto found = find_interpreter(*child, child->maps().value_or(std::vector<target::Mapping>())))
+      return Runtime{.build = found->build, .program = found->program, .sapi = found->sapi};
+  }
+  return std::nullopt;
 }
 
 std::string_view until_nul(std::string_view text, size_t start) {
@@ -87,7 +119,7 @@ std::string Runtime::name() const {
 }
 
 bool Runtime::only_supervises() const {
-  return sapi == "fpm-fcgi" || sapi == "apache2handler";
+  return leads_programs || sapi == "fpm-fcgi" || sapi == "apache2handler";
 }
 
 bool Runtime::forks_workers() const {
@@ -112,17 +144,25 @@ Build parse_build(std::string_view constants) {
   return build;
 }
 
+bool is_leader(const target::Process& process) {
+  if (is_roadrunner(process)) return true;
+  if (!process.name().starts_with("php")) return false;
+  const std::vector<std::string> words = process.arguments();
+  const auto artisan =
+      std::ranges::find_if(words, [](const std::string& word) { return base_name(word) == "artisan"; });
+  return words.end() - artisan > 1 &&
+         std::ranges::count(
+             std::to_array<std::string_view>({"octane:start", "octane:swoole", "octane:roadrunner",
+                                              "octane:frankenphp", "horizon", "horizon:supervisor"}),
+             artisan[1]) > 0;
+}
+
 std::optional<Runtime> detect(const target::Process& process, std::span<const target::Mapping> maps) {
-  const std::string program = process.read_link("exe").value_or("");
-  for (const target::Mapping& mapping : maps) {
-    if (mapping.offset != 0 || mapping.inode == 0) continue;
-    const bool is_program = program == mapping.path + (mapping.deleted ? " (deleted)" : "");
-    if (!is_program && !base_name(mapping.path).contains("php")) continue;
-    const auto interpreter =
-        interpreter_in(is_program ? process.open_executable() : process.open_mapped_file(mapping));
-    if (interpreter) return loaded_at(mapping, *interpreter, process.pid());
-  }
-  return std::nullopt;
+  std::optional<Runtime> found = find_interpreter(process, maps);
+  if (!found && is_roadrunner(process)) found = find_interpreter_below(process);
+  if (found)
+    found->leads_programs = (found->sapi == "cli" || found->globals.executor == 0) && is_leader(process);
+  return found;
 }
 
 Result<const Layout*> layout_of(const Build& build) {
@@ -147,6 +187,7 @@ Result<const Layout*> layout_of(const Build& build) {
 
 Result<const Layout*> check_readable(const target::Process& process, const Runtime& runtime) {
   HP_TRY(const Layout* layout, layout_of(runtime.build));
+  if (runtime.globals.executor == 0) return layout;
   ProcessMemory memory(process.pid());
   const Range first{runtime.globals.executor, 1};
   if (char byte = 0; memory.copy({&first, 1}, &byte) == 1) return layout;

@@ -18,11 +18,12 @@ struct Build {
   bool debug = false;
 };
 
-// The addresses of executor_globals, sapi_globals and core_globals.
+// The addresses of executor_globals, sapi_globals, core_globals and compiler_globals.
 struct Globals {
   uint64_t executor = 0;
   uint64_t sapi = 0;
   uint64_t core = 0;
+  uint64_t compiler = 0;
   bool operator==(const Globals&) const = default;
 };
 
@@ -33,12 +34,18 @@ struct Runtime {
   Globals globals;   // in a thread-safe build, the addresses of their ids
   uint64_t bss_start = 0;
   uint64_t bss_size = 0;
+  // It starts its workers as programs, as RoadRunner, Octane and Horizon do. RoadRunner has no interpreter,
+  // and so no globals; the rest is that of a worker.
+  bool leads_programs = false;
 
   std::string name() const;  // "PHP 8.2.28 ZTS"
   // Whether such a process forks workers, and whether it then runs no PHP itself.
   bool forks_workers() const;
   bool only_supervises() const;
 };
+
+// Going by its name and arguments.
+bool is_leader(const target::Process& process);
 
 std::optional<Runtime> detect(const target::Process& process, std::span<const target::Mapping> maps);
 

@@ -48,8 +48,8 @@ Result<std::unique_ptr<profile::Source>> start_memory_engine(const runtime::Cont
   const target::Process& process = context.subject.process;
   const bool is_our_command = target::parent_of(process) == getpid();
   return start_sampler(process, *runtime_of(context.subject),
-                       is_our_command ? Reach::descendants : Reach::workers, context.options.rates,
-                       context.options.whole_paths, context.builder);
+                       is_our_command ? Reach::descendants : Reach::workers, context.options,
+                       context.builder);
 }
 
 runtime::Facts facts_of(const Runtime& found, std::optional<pid_t> master) {
@@ -83,7 +83,10 @@ class PhpInstance : public runtime::Instance, public runtime::StackDumper {
         checkup.need("access", outcome_of(check_readable(subject.process, found_)),
                      "its memory can be read; nothing is loaded into it")) {
       checkup.need("interpreters", check_interpreters(subject, found_));
-      checkup.checks.push_back(check_tracing(subject.process));
+      const std::vector<pid_t> members =
+          found_.leads_programs ? list_members(subject.process, found_, true) : std::vector<pid_t>();
+      const auto worker = members.empty() ? std::nullopt : open_worker(members.back(), found_);
+      checkup.checks.push_back(check_tracing(worker ? worker->process : subject.process));
     }
     if (!checkup.obstacle) {
       checkup.engine = kEngineName;
@@ -100,9 +103,7 @@ class PhpInstance : public runtime::Instance, public runtime::StackDumper {
 
   const StackDumper* dumper() const override { return this; }
   Result<Dump> dump(const Subject& subject, DumpOptions options) const override {
-    HP_TRY(Dump taken, take_dump(subject.process, found_, subject.is_master(), options));
-    if (subject.is_master()) taken.saturated_pools = find_saturation(taken);
-    return taken;
+    return take_dump(subject.process, found_, subject.is_master(), options);
   }
 
  private:

@@ -14,8 +14,11 @@
 #include "php/query_finder.h"
 #include "php/route_finder.h"
 #include "php/sampler.h"
+#include "php/saturation.h"
 #include "php/scheduler_files.h"
 #include "php/threads.h"
+#include "target/children.h"
+#include "target/file_locks.h"
 #include "target/threads.h"
 
 namespace hotprobe::php {
@@ -31,12 +34,6 @@ constexpr int64_t kLongestTickNs = 10 * kMillisecond;
 
 DumpFrame marker(std::string_view name) {
   return {{.function = std::string(name), .kind = FrameKind::synthetic}};
-}
-
-std::string pool_of(const target::Process& process) {
-  constexpr std::string_view kTitle = "php-fpm: pool ";
-  const std::string command = process.command();
-  return command.starts_with(kTitle) ? command.substr(kTitle.size()) : "";
 }
 
 // The states of all threads of some processes.
@@ -79,7 +76,7 @@ class WorkerReader {
     const ThreadDump blank{.pid = worker_.process.pid(),
                            .id = thread.id,
                            .ns_id = thread.ns_id,
-                           .pool = pool_of(worker_.process),
+                           .pool = pool_of(worker_.process.command()),
                            .state = state};
     ThreadDump dump = look(blank, thread.globals);
     if (!options_.native || dump.idle) return dump;
@@ -116,14 +113,21 @@ class WorkerReader {
     if (stack.state == State::changing || stack.state == State::unreadable)
       dump.frames.push_back(marker(kChangingName));
     if (dump.frames.empty()) dump.frames.push_back(marker(kBetweenScriptsName));
-    dump.method = stack.endpoint.method;
-    dump.path = secrets_.mask(stack.endpoint.path);
-    RouteFinder::Memo memo;
-    dump.route = routes_.route_of(stack, memory_, layout_, memo);
+    snapshot_.begin(memory_);
+    const std::optional<Work> work =
+        stack.endpoint.method.empty()
+            ? read_work(stack, snapshot_, layout_, globals, is_roadrunner_worker(worker_.process))
+            : Work{stack.endpoint};
+    if (work) {
+      dump.method = work->endpoint.method;
+      dump.path = secrets_.mask(work->endpoint.path);
+      if (!stack.calls.empty()) dump.route = routes_.read(stack, work->endpoint, memory_, layout_, globals);
+    }
     dump.query = QueryFinder().query_of(stack, memory_, layout_);
     dump.memory = read_heap_usage(snapshot_, layout_, globals);
     dump.script = read_script(snapshot_, layout_, globals);
-    if (const auto start_ns = request_start_ns(globals))
+    if (const auto start_ns =
+            work && work->endpoint != stack.endpoint ? work->start_ns : request_start_ns(globals))
       dump.elapsed_ns = std::max<int64_t>(0, unix_ns() - *start_ns);
     return dump;
   }
@@ -166,23 +170,39 @@ class WorkerReader {
   RouteFinder routes_;
 };
 
-// The innermost PHP function, and the innermost line of a script.
-std::pair<std::string, std::string> whereabouts(const ThreadDump& thread) {
-  const profile::Frame *leaf = nullptr, *caller = nullptr;
-  for (const DumpFrame& each : std::views::reverse(thread.frames)) {
-    const profile::Frame& frame = each.frame;
-    if (frame.kind != FrameKind::script) continue;
-    if (leaf == nullptr) leaf = &frame;
-    if (frame.file.empty()) continue;
-    // The user's nearest line, else any.
-    if (caller == nullptr || frame.owner != profile::Owner::library) caller = &frame;
-    if (frame.owner != profile::Owner::library) break;
+void find_lock_holders(std::span<ThreadDump> threads, std::span<const pid_t> pids) {
+  for (ThreadDump& thread : threads) {
+    if (thread.idle || thread.frames.empty() || thread.state != ThreadState::waiting) continue;
+    const auto leaf = std::ranges::find(thread.frames | std::views::reverse, FrameKind::script,
+                                        [](const DumpFrame& each) { return each.frame.kind; });
+    if (leaf.base() == thread.frames.begin()) continue;
+    const std::string_view lock =
+        wire::php::name_of_lock(wire::php::asker_of(leaf->frame.class_name, leaf->frame.function).ask);
+    if (!lock.empty()) thread.lock_holder = target::find_lock_holder(thread.pid, thread.id, pids);
+    if (thread.lock_holder) thread.query = lock;
   }
-  if (leaf == nullptr) return {"", "outside PHP code"};
-  const std::string function = leaf->name();
-  if (caller == nullptr) return {function, "in " + function};
-  return {function, fmt::format("in {} {} {}:{}", function, caller == leaf ? "at" : "from",
-                                base_name(caller->file), caller->line)};
+}
+
+// A script is a pool only if it serves, and then without the processes that lead the others.
+void mark_workers(std::span<ThreadDump> threads) {
+  target::ChildLister lister(false);
+  for (ThreadDump& thread : threads)
+    thread.is_worker = !thread.method.empty() || (thread.idle && lister.children_of(thread.pid).empty());
+}
+
+std::vector<Saturation> find_full_pools(const target::Process& master, const Runtime& runtime,
+                                        const Dump& dump) {
+  std::vector<ThreadDump> threads;
+  std::ranges::copy(dump.groups | std::views::join, std::back_inserter(threads));
+  std::vector<Saturation> full;
+  for (Saturation& pool : find_saturation(dump)) {
+    const pid_t worker = std::ranges::find(threads, pool.pool, &ThreadDump::pool)->pid;
+    const bool can_grow = runtime.sapi == "fpm-fcgi"
+                              ? !is_at_fpm_limit(master, worker, pool)
+                              : runtime.sapi == "apache2handler" && apache_can_grow(master, runtime, threads);
+    if (!can_grow) full.push_back(std::move(pool));
+  }
+  return full;
 }
 
 }  // namespace
@@ -211,8 +231,10 @@ Result<Dump> take_dump(const target::Process& process, const Runtime& runtime, b
   if (!process.alive()) return fail("process {} has exited", process.pid());
   if (threads.empty() && !is_master)
     return fail("found no thread that runs PHP in process {}", process.pid());
-  if (is_master) dump.growing_pools = find_growing_pools(process, runtime, threads);
+  find_lock_holders(threads, pids);
+  if (runtime.sapi == "cli") mark_workers(threads);
   dump.groups = group_by_stack(std::move(threads));
+  dump.saturated_pools = find_full_pools(process, runtime, dump);
   return dump;
 }
 
@@ -252,28 +274,14 @@ std::vector<DumpFrame> interleave(std::span<const profile::Frame> native, std::v
 }
 
 std::vector<Saturation> find_saturation(const Dump& dump) {
-  struct Tally {
-    Saturation pool;
-    std::map<std::string, size_t> by_place;
-  };
-  std::map<std::string, Tally> tallies;
+  PoolTally tally;
   for (const ThreadDump& thread : dump.groups | std::views::join) {
-    auto& [pool, by_place] = tallies[thread.pool];
-    ++pool.workers;
-    if (thread.idle) continue;
-    ++pool.busy;
-    const auto [function, place] = whereabouts(thread);
-    if (const size_t count = ++by_place[place]; count > pool.in_one_place)
-      pool = {
-          thread.pool, pool.workers, pool.busy, count, function, place, thread.state == ThreadState::waiting};
+    std::vector<const profile::Frame*> frames;
+    frames.reserve(thread.frames.size());
+    for (const DumpFrame& each : thread.frames) frames.push_back(&each.frame);
+    if (thread.is_worker) tally.add(thread.pool, frames, thread.state == ThreadState::waiting);
   }
-  std::vector<Saturation> saturated;
-  for (const auto& [name, tally] : tallies) {
-    if (!dump.growing_pools.contains(name) && tally.pool.workers > 1 &&
-        tally.pool.busy * 10 >= tally.pool.workers * 9)
-      saturated.push_back(tally.pool);
-  }
-  return saturated;
+  return tally.busy_pools();
 }
 
 }  // namespace hotprobe::php

@@ -20,7 +20,7 @@ std::vector<std::vector<ThreadDump>> group_by_stack(std::vector<ThreadDump> thre
 // Puts each run of PHP frames on top of the execute_ex that runs it.
 std::vector<DumpFrame> interleave(std::span<const profile::Frame> native, std::vector<DumpFrame> script);
 
-// The pools that cannot grow, and in which at least nine of ten workers are busy.
+// The pools in which at least nine of ten workers are busy.
 std::vector<Saturation> find_saturation(const Dump& dump);
 
 }  // namespace hotprobe::php

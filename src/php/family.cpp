@@ -21,9 +21,10 @@ constexpr size_t kLargestLively = 64;
 
 void Family::update(int64_t now_ns) {
   const bool takes_all = reach_ == Reach::descendants;
+  const bool takes_programs = takes_all || runtime_.leads_programs;
   const int64_t longest_gap_ns = takes_all ? 100 * kMillisecond : kSecond;
   // PHP forks from its first thread, but a command in another language may use any.
-  target::ChildLister lister(takes_all);
+  target::ChildLister lister(takes_programs);
   std::map<pid_t, Relative> before = std::exchange(relatives_, {});
   const bool is_first = parents_.empty();
   parents_.clear();
@@ -47,15 +48,15 @@ void Family::update(int64_t now_ns) {
     if (is_due) {
       relative.next_review_ns =
           now_ns + std::min((now_ns - relative.met_ns) / kReviewsPerAge, longest_gap_ns);
-      relative.belongs = takes_all || parent == 0 || (parent == root_.pid() && runtime_.forks_workers()) ||
-                         target::is_fork(pid);
+      relative.belongs = takes_programs || parent == 0 ||
+                         (parent == root_.pid() && runtime_.forks_workers()) || target::is_fork(pid);
     }
     if (!relative.belongs) continue;
     parents_[pid] = parent;
     if (relative.met_ns == now_ns && !is_first) last_birth_ns_ = now_ns;
     if (parent == 0 && has_only_orphans) continue;
     // FPM and Apache have hundreds of workers, which do not fork.
-    const bool may_have_children = takes_all || !runtime_.only_supervises();
+    const bool may_have_children = takes_programs || !runtime_.only_supervises();
     if (parent != 0 && !(may_have_children && (is_due || relative.has_had_children))) continue;
     for (const pid_t child : lister.children_of(pid)) {
       relative.has_had_children = true;

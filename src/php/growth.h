@@ -1,14 +1,16 @@
 #pragma once
 
-#include <set>
-
+#include "base/clock.h"
 #include "php/dump.h"
 
 namespace hotprobe::php {
 
-// The pools of this master that are not at their limit, by ThreadDump::pool. If all of Apache's workers are
-// busy, it takes a second to tell.
-std::set<std::string> find_growing_pools(const target::Process& master, const Runtime& runtime,
-                                         std::span<const ThreadDump> workers);
+// Apache's limit is in no place that we can find. But once a second it forks, if no worker is idle and it
+// may.
+constexpr int64_t kGrowthWaitNs = 1200 * kMillisecond;
+
+// If all of its workers are busy, it takes that long to tell.
+bool apache_can_grow(const target::Process& master, const Runtime& runtime,
+                     std::span<const ThreadDump> workers);
 
 }  // namespace hotprobe::php

@@ -1,14 +1,9 @@
 #include "php/native_stack.h"
 
-#include <sys/ptrace.h>
-#include <sys/wait.h>
-
-#include <csignal>
-#include <thread>
-
 #include "arch/kernel_registers.h"
 #include "base/text.h"
 #include "php/memory.h"
+#include "php/pause.h"
 #include "target/scheduling.h"
 #include "unwind/stack_walker.h"
 
@@ -18,7 +13,6 @@ namespace {
 using arch::Registers;
 
 constexpr size_t kStackBytes = 512 << 10;
-constexpr int64_t kStopTimeoutNs = 500 * kMillisecond;
 
 struct Copy {
   Registers registers;
@@ -45,34 +39,15 @@ std::optional<Copy> copy_blocked(const target::Process& process, uint32_t thread
   return target::read_run_times(process, thread) == times ? std::optional(std::move(copy)) : std::nullopt;
 }
 
-Result<Copy> seize_and_copy(pid_t pid, pid_t thread, const std::function<void()>& meanwhile) {
-  if (ptrace(PTRACE_SEIZE, thread, 0, 0) != 0 || ptrace(PTRACE_INTERRUPT, thread, 0, 0) != 0)
-    return fail_errno("cannot pause thread {} (is a debugger attached?)", thread);
-  int status = 0;
-  for (const Deadline deadline = Deadline::after(kStopTimeoutNs);
-       waitpid(thread, &status, WNOHANG | __WALL) != thread; sleep_ns(20 * kMicrosecond)) {
-    if (deadline.passed()) return fail("thread {} did not pause", thread);
-  }
-  Result<Copy> copy = fail("thread {} has ended", thread);
-  if (const auto registers = WIFSTOPPED(status) ? arch::read_ptrace_registers(thread) : std::nullopt) {
+Result<Copy> copy_paused(pid_t pid, uint32_t thread, const std::function<void()>& meanwhile) {
+  Copy copy;
+  HP_CHECK(while_paused(thread, [&]() -> Result<> {
+    const auto registers = arch::read_ptrace_registers(static_cast<pid_t>(thread));
+    if (!registers) return fail("thread {} has ended", thread);
     copy = copy_stack(pid, *registers);
     meanwhile();
-  }
-  // It may have stopped for a signal of its own, which it must still get.
-  const long signal = WIFSTOPPED(status) && status >> 16 == 0 ? WSTOPSIG(status) : 0;
-  ptrace(PTRACE_DETACH, thread, 0, signal);
-  return copy;
-}
-
-// No SIGSTOP is sent, so the kernel lets the target go on as soon as the tracing thread ends, however it
-// ends.
-Result<Copy> copy_paused(pid_t pid, uint32_t thread, const std::function<void()>& meanwhile) {
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_BLOCK, &all, &before);  // Ctrl-Z must wait
-  Result<Copy> copy;
-  std::thread([&] { copy = seize_and_copy(pid, static_cast<pid_t>(thread), meanwhile); }).join();
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    return {};
+  }));
   return copy;
 }
 

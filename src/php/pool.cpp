@@ -9,6 +9,21 @@ namespace hotprobe::php {
 namespace {
 
 constexpr int kMaxGenerations = 64;
+// Octane starts a shell, which starts RoadRunner, which may start another.
+constexpr int kMaxStepsToLeader = 4;
+
+// The outermost.
+std::optional<pid_t> leader_above(pid_t pid) {
+  std::optional<pid_t> leader;
+  auto process = target::Process::open(pid);
+  for (int left = kMaxStepsToLeader, all = 0; process && left > 0 && all < kMaxGenerations; --left, ++all) {
+    process = target::Process::open(target::parent_of(*process));
+    if (!process || !is_leader(*process)) continue;
+    leader = process->pid();
+    left = kMaxStepsToLeader;
+  }
+  return leader;
+}
 
 // The parent, if this is its worker. A script that another one runs as a program is not.
 Result<target::Process> direct_master_of(const target::Process& process, const Runtime& runtime) {
@@ -34,7 +49,9 @@ std::optional<Worker> open_worker(pid_t pid) {
 
 std::optional<Worker> open_worker(pid_t pid, const Runtime& master) {
   auto worker = open_worker(pid);
-  if (worker && worker->runtime.sapi != master.sapi) worker.reset();
+  if (worker &&
+      (master.leads_programs ? worker->runtime.leads_programs : worker->runtime.sapi != master.sapi))
+    worker.reset();
   return worker;
 }
 
@@ -46,7 +63,10 @@ std::optional<pid_t> master_of(const target::Process& process, const Runtime& ru
     if (runtime.only_supervises()) break;
     master = direct_master_of(*master, runtime);
   }
-  return first;
+  const bool may_have_leader = runtime.sapi == "cli" || runtime.sapi == "frankenphp";
+  const std::optional<pid_t> leader =
+      may_have_leader ? leader_above(first.value_or(process.pid())) : std::nullopt;
+  return leader ? leader : first;
 }
 
 std::vector<pid_t> list_members(const target::Process& process, const Runtime& runtime, bool is_master) {
@@ -65,13 +85,6 @@ StackReader make_reader(const Layout& layout, const Worker& worker) {
                           names::FrameNamer(worker.process),
                           find_frameless_table(layout, worker.process, worker.maps, worker.runtime.program));
   return {layout, std::move(functions), !is_cli};
-}
-
-bool awaits_request(const Stack& stack) {
-  if (stack.state != Stack::State::whole || stack.calls.empty()) return stack.state == Stack::State::idle;
-  // In FrankenPHP's worker mode the script stays, and that function calls it back for each request.
-  const Function& leaf = *stack.calls.back().function;
-  return leaf.is_internal() && leaf.name == "frankenphp_handle_request";
 }
 
 }  // namespace hotprobe::php

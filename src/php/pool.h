@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "php/detect.h"
-#include "php/stack_reader.h"
+#include "php/long_lived.h"
 
 namespace hotprobe::php {
 
@@ -27,8 +27,5 @@ std::optional<pid_t> master_of(const target::Process& process, const Runtime& ru
 std::vector<pid_t> list_members(const target::Process& process, const Runtime& runtime, bool is_master);
 
 StackReader make_reader(const Layout& layout, const Worker& worker);
-
-// Whether a thread that sleeps in this stack waits for a request.
-bool awaits_request(const Stack& stack);
 
 }  // namespace hotprobe::php

@@ -94,7 +94,7 @@ bool ProcessSet::is_worth_a_try(pid_t pid, Member& member, int64_t now_ns) const
 
 bool ProcessSet::admit(pid_t pid, pid_t parent, Member& member, int64_t now_ns) {
   auto worker = reach_ == Reach::descendants ? open_worker(pid) : open_worker(pid, runtime_);
-  if (!worker) return false;
+  if (!worker || worker->runtime.leads_programs) return false;
   // Its pid may have passed to a stranger since it was listed. From here on its files in /proc pin it.
   if (parent == 0 ? !process_.alive() : target::parent_of(worker->process) != parent) return false;
   if (has_never_run(worker->process, pid)) return false;
@@ -114,6 +114,8 @@ bool ProcessSet::admit(pid_t pid, pid_t parent, Member& member, int64_t now_ns) 
     return false;
   }
   member.reader = reader_for(**layout, *worker);
+  member.statics = {runtime.bss_start, runtime.bss_size};
+  member.is_under_roadrunner = runtime.sapi == "cli" && is_roadrunner_worker(worker->process);
   member.cpu_ns = cpu_time_ns(pid);
   member.described = builder_.chunk().processes.front();
   if (pid != process_.pid()) {

@@ -7,11 +7,13 @@
 #include "php/core_watch.h"
 #include "php/family.h"
 #include "php/pool.h"
-#include "php/route_finder.h"
+#include "php/query_waits.h"
 #include "php/threads.h"
 #include "profile/thread_registry.h"
 
 namespace hotprobe::php {
+
+struct SampledRequest;
 
 struct Usage {
   int64_t cpu_ns = 0;
@@ -27,7 +29,22 @@ struct ThreadReading {
   std::optional<profile::ThreadState> shown_state;
   // What it uses after the last look if it exits before the next, on average. The kernel then no longer says.
   int64_t last_stretch_ns = 0;
-  RouteFinder::Memo route{};
+  int64_t moved_ns = 0;                         // the last look before which it had run
+  std::vector<profile::FrameRef> shown_frames;  // none while it is idle
+
+  // For RequestTracker.
+  bool is_prepared = false;
+  bool is_logged = false;
+  std::shared_ptr<SampledRequest> request;
+  uint64_t request_mark = 0;
+  bool has_served = false;
+  QueryWait query_wait;
+
+  // For MemoryWatch.
+  std::optional<runtime::HeapUsage> memory;
+  uint64_t charged_peak_bytes = 0;
+  uint64_t charged_mark = 0;
+  Deadline next_heap_search = Deadline::after(0);
 };
 using Watched = profile::ThreadRegistry<ThreadReading>::Entry;
 
@@ -43,6 +60,8 @@ class ProcessSet {
     profile::Process described;
     std::optional<int64_t> cpu_ns;
     int refreshes = 0;
+    bool is_under_roadrunner = false;
+    Range statics;
     // Of one that runs no PHP yet.
     std::string program;
     int64_t met_ns = 0;
@@ -62,6 +81,7 @@ class ProcessSet {
   // it.
   void drop(pid_t pid, int64_t now_ns);
 
+  const std::map<pid_t, pid_t>& parents() const { return family_.parents(); }
   std::map<pid_t, Member>& members() { return members_; }
 
  private:

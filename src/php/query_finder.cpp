@@ -14,36 +14,14 @@ namespace {
 constexpr size_t kLongestStatement = 4096;
 constexpr size_t kLongestUrl = 400;
 constexpr int64_t kSearchPauseNs = 200 * kMillisecond;
-constexpr uint32_t kArgumentsBeforeStatement = 2;
 
-bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::ranges::count(names, name) > 0;
-}
+using wire::php::Ask;
+using wire::php::Asker;
 
-// Not the functions that escape or quote a value, whose argument is data.
-bool takes_statement(const Function& function) {
-  if (is_one_of(function.class_name, {"PDO", "mysqli", "SQLite3"}))
-    return is_one_of(function.name, {"query", "exec", "prepare", "querySingle", "real_query", "multi_query",
-                                     "execute_query"});
-  return is_one_of(function.name,
-                   {"mysqli_query", "mysqli_real_query", "mysqli_multi_query", "mysqli_execute_query",
-                    "mysqli_prepare", "pg_query", "pg_query_params", "pg_prepare", "pg_send_query"});
-}
-
-bool calls_http(const Function& function) {
-  return function.class_name.empty() &&
-         is_one_of(function.name, {"curl_exec", "curl_multi_exec", "curl_multi_select", "file_get_contents",
-                                   "fopen", "file", "readfile", "get_headers"});
-}
-
-// It is the last string, since pg_prepare has a name before it.
-std::string statement_in(Snapshot& snapshot, const Layout& layout, const Call& call) {
-  if (call.function->class_name == "PDOStatement")
+std::string statement_in(Snapshot& snapshot, const Layout& layout, const Call& call, Asker asker) {
+  if (asker.ask == Ask::prepared)
     return Value::this_of(snapshot, layout, call)["queryString"].text(kLongestStatement);
-  for (uint32_t index = call.function->name == "pg_prepare" ? kArgumentsBeforeStatement + 1
-                        : call.function->class_name.empty() ? kArgumentsBeforeStatement
-                                                            : 1;
-       index-- > 0;) {
+  for (uint32_t index = asker.arguments; index-- > 0;) {
     if (const Value value = Value::argument_of(snapshot, layout, call, index); value.type() == Type::string)
       return value.text(kLongestStatement);
   }
@@ -52,20 +30,10 @@ std::string statement_in(Snapshot& snapshot, const Layout& layout, const Call& c
 
 }  // namespace
 
-std::string host_and_path(std::string_view url) {
-  if (!is_one_of(to_lower(url.substr(0, url.find("://"))), {"http", "https"}) || !url.contains("://"))
-    return "";
-  url.remove_prefix(url.find("://") + 3);
-  // A password that is not escaped can hold any of the characters that end a host.
-  const size_t first_end = std::min(url.find_first_of("/?#"), url.size());
-  const std::string_view port =
-      url.substr(0, first_end).substr(std::min(url.substr(0, first_end).rfind(':'), first_end));
-  const bool is_cut_password = port.find_first_not_of(":0123456789]") != npos;
-  url.remove_prefix((is_cut_password ? url : url.substr(0, first_end)).rfind('@') + 1);
-  const size_t end = std::min(url.find_first_of("/?#"), url.size());
-  const std::string_view host =
-      url.substr(0, url.starts_with('[') ? url.substr(0, end).find(']') + 1 : std::min(url.find(':'), end));
-  return host.empty() ? "" : valid_utf8(to_lower(host) + profile::fold_path(url.substr(end)));
+Asker asker_of(const Stack& stack) {
+  if (stack.state == Stack::State::changing || stack.calls.empty()) return {};
+  const Function& function = *stack.calls.back().function;
+  return function.is_internal() ? wire::php::asker_of(function.class_name, function.name) : Asker();
 }
 
 // No header has the layout of libcurl's handle. It has two copies of its URL, of which the later one follows
@@ -83,7 +51,7 @@ uint64_t QueryFinder::find_url_offset(uint64_t easy) {
     if (!snapshot_.rest_from(targets[index]).starts_with("http") ||
         std::ranges::count(targets, address, &Range::address) > 1)
       continue;
-    std::string called = host_and_path(snapshot_.c_string(address, kLongestUrl));
+    std::string called = profile::host_and_path(snapshot_.c_string(address, kLongestUrl));
     if (called.ends_with('/')) called.pop_back();
     if (!called.empty() && !seen.insert(called).second) return index * sizeof(uint64_t);
   }
@@ -113,7 +81,7 @@ std::string QueryFinder::read_http_call(const Stack& stack, const Layout& layout
   const Call& leaf = stack.calls.back();
   const Value first = Value::argument_of(snapshot_, layout, leaf, 0);
   const std::string called =
-      host_and_path(leaf.function->name == "curl_exec" ? url_of_curl(first, layout) : first.text());
+      profile::host_and_path(leaf.function->name == "curl_exec" ? url_of_curl(first, layout) : first.text());
   // Only Guzzle's request tells the method.
   for (const Call& call : stack.calls | std::views::reverse | std::views::take(8)) {
     if (call.function->name != "__invoke" || !call.function->class_name.starts_with("GuzzleHttp\\Handler\\"))
@@ -124,27 +92,20 @@ std::string QueryFinder::read_http_call(const Stack& stack, const Layout& layout
   return called.empty() ? "" : "HTTP " + called;
 }
 
-std::string QueryFinder::read_query(const Stack& stack, const Layout& layout) {
-  const Call& leaf = stack.calls.back();
-  return calls_http(*leaf.function) ? read_http_call(stack, layout)
-                                    : profile::without_literals(statement_in(snapshot_, layout, leaf));
+std::string QueryFinder::read_query(const Stack& stack, const Layout& layout, Asker asker) {
+  if (asker.ask == Ask::url || asker.ask == Ask::curl) return read_http_call(stack, layout);
+  return profile::without_literals(statement_in(snapshot_, layout, stack.calls.back(), asker));
 }
 
 std::string QueryFinder::query_of(const Stack& stack, Memory& memory, const Layout& layout) {
-  if (stack.state == Stack::State::changing || stack.calls.empty() ||
-      !stack.calls.back().function->is_internal())
-    return "";
-  const Function& function = *stack.calls.back().function;
-  if (is_one_of(function.class_name, {"Redis", "RedisCluster"}))
-    return function.name.starts_with('_') ? "" : "Redis " + to_lower(function.name);
-  const bool runs_prepared = function.class_name == "PDOStatement" &&
-                             (function.name == "execute" || function.name.starts_with("fetch"));
-  if (!runs_prepared && !takes_statement(function) && !calls_http(function)) return "";
+  const Asker asker = asker_of(stack);
+  if (asker.ask == Ask::redis) return "Redis " + to_lower(stack.calls.back().function->name);
+  if (asker.ask == Ask::nothing || asker.ask > Ask::curl) return "";
   // A string that is freed between two reads can be any other by then, and so a secret.
   snapshot_.begin(memory);
-  std::string query = read_query(stack, layout);
+  std::string query = read_query(stack, layout, asker);
   snapshot_.begin(memory);
-  return !query.empty() && read_query(stack, layout) == query ? query : "";
+  return !query.empty() && read_query(stack, layout, asker) == query ? query : "";
 }
 
 }  // namespace hotprobe::php

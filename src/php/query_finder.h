@@ -3,11 +3,12 @@
 
 #include "base/clock.h"
 #include "php/values.h"
+#include "wire/php_queries.h"
 
 namespace hotprobe::php {
 
-// "host/path" with its ids folded, and without a port, a user or a query. Empty unless it is one of HTTP.
-std::string host_and_path(std::string_view url);
+// What the built-in at the top of the stack may ask for.
+wire::php::Asker asker_of(const Stack& stack);
 
 class QueryFinder {
  public:
@@ -15,7 +16,7 @@ class QueryFinder {
   std::string query_of(const Stack& stack, Memory& memory, const Layout& layout);
 
  private:
-  std::string read_query(const Stack& stack, const Layout& layout);
+  std::string read_query(const Stack& stack, const Layout& layout, wire::php::Asker asker);
   std::string read_http_call(const Stack& stack, const Layout& layout);
   std::string url_of_curl(const Value& handle, const Layout& layout);
   uint64_t find_url_offset(uint64_t easy);

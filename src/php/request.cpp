@@ -1,10 +1,9 @@
 #include "php/request.h"
 
 #include <algorithm>
-#include <bit>
 
-#include "base/clock.h"
 #include "base/text.h"
+#include "php/long_lived.h"
 #include "php/scoreboard.h"
 #include "php/server_request.h"
 #include "php/values.h"
@@ -16,7 +15,6 @@ constexpr size_t kLongestMethod = 16;
 constexpr size_t kLongestPath = 256;
 constexpr size_t kLongestScript = 1024;
 constexpr uint32_t kMaxVariables = 1024;
-constexpr double kLatestSecond = 8e9;
 
 std::optional<std::string_view> server_variable(Snapshot& snapshot, const Layout& layout, uint64_t core,
                                                 uint64_t hash) {
@@ -33,7 +31,6 @@ std::optional<std::string_view> server_variable(Snapshot& snapshot, const Layout
   return std::nullopt;
 }
 
-// A client may ask for "http://user:password@host/path?query".
 std::string_view path_of(std::string_view uri) {
   uri = take_until(uri, '?');
   const size_t host = uri.starts_with('/') ? std::string_view::npos : uri.find("://");
@@ -44,6 +41,16 @@ std::string_view path_of(std::string_view uri) {
 
 }  // namespace
 
+Endpoint endpoint_from(std::string_view method, std::string_view uri) {
+  Endpoint endpoint{valid_utf8(method), valid_utf8(path_of(uri))};
+  take_until(uri, '?');
+  while (!uri.empty()) {
+    std::string_view value = take_until(uri, '&');
+    if (take_until(value, '=') == "action") endpoint.action = valid_utf8(value);
+  }
+  return endpoint;
+}
+
 Endpoint read_endpoint(Snapshot& snapshot, const Layout& layout, const Globals& globals) {
   const std::string_view request = snapshot.bytes(globals.sapi, layout.sapi_uri + sizeof(uint64_t));
   if (request.empty()) return {};
@@ -52,7 +59,7 @@ Endpoint read_endpoint(Snapshot& snapshot, const Layout& layout, const Globals& 
   auto path = read_asked_uri(snapshot, globals, kLongestPath);
   if (!path) path = server_variable(snapshot, layout, globals.core, hash_of("REQUEST_URI"));
   if (!path) path = snapshot.c_string(field(request, layout.sapi_uri), kLongestPath);
-  return {valid_utf8(method), valid_utf8(path_of(*path))};
+  return endpoint_from(method, *path);
 }
 
 std::string read_script(Snapshot& snapshot, const Layout& layout, const Globals& globals) {
@@ -62,10 +69,7 @@ std::string read_script(Snapshot& snapshot, const Layout& layout, const Globals&
 
 std::optional<int64_t> read_request_start_ns(Snapshot& snapshot, const Layout& layout,
                                              const Globals& globals) {
-  const auto seconds =
-      std::bit_cast<double>(snapshot.word(globals.sapi + layout.sapi_request_time).value_or(0));
-  if (seconds > 1 && seconds < kLatestSecond) return static_cast<int64_t>(seconds * kSecond);
-  return std::nullopt;
+  return time_in_bits(snapshot.word(globals.sapi + layout.sapi_request_time).value_or(0));
 }
 
 std::optional<int64_t> read_fpm_request_start_ns(Snapshot& snapshot, std::span<const target::Mapping> maps,

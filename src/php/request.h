@@ -10,9 +10,13 @@ namespace hotprobe::php {
 // Empty outside a web server.
 struct Endpoint {
   std::string method;
-  std::string path;  // without the query string, which may hold secrets
+  std::string path;    // without the query string, which may hold secrets
+  std::string action;  // that parameter of the query. It only picks among known routes.
   bool operator==(const Endpoint&) const = default;
 };
+
+// A client may ask for "http://user:password@host/path?query".
+Endpoint endpoint_from(std::string_view method, std::string_view uri);
 
 Endpoint read_endpoint(Snapshot& snapshot, const Layout& layout, const Globals& globals);
 std::string read_script(Snapshot& snapshot, const Layout& layout, const Globals& globals);

@@ -17,6 +17,8 @@ class RequestCounter {
   void count(profile::Recording& chunk, int64_t now_ns);
   // For a chunk that may end before the next count(), which then has its requests along with its cpu samples.
   void open(profile::Recording& chunk) const;
+  // False if FPM counts requests that never come.
+  bool can_count() const { return can_count_; }
   // To be called when a worker is seen in a request.
   void inspect(Memory& memory, const Globals& globals);
 

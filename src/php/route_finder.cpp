@@ -1,15 +1,18 @@
 #include "php/route_finder.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.h"
 #include "net/http.h"
+#include "php/cms_routes.h"
 
 namespace hotprobe::php {
 namespace {
 
 constexpr size_t kMaxApplications = 64;
 constexpr size_t kMaxSegmentsOfBase = 3;
+constexpr size_t kMaxMetPaths = 2000;
 
 const Call* outermost_call(const Stack& stack, std::string_view type, std::string_view method) {
   const auto found = std::ranges::find_if(stack.calls, [&](const Call& call) {
@@ -56,6 +59,10 @@ std::optional<std::string> base_of(std::string_view path, const std::string& rou
   return std::nullopt;
 }
 
+std::string key_of(const Endpoint& asked) {
+  return fmt::format("{} {}?action={}", asked.method, asked.path, asked.action);
+}
+
 }  // namespace
 
 // The values come in the order of the path, followed by defaults that are not in it.
@@ -80,37 +87,89 @@ std::string rebuild_route(std::string_view path,
   return route;
 }
 
-std::string RouteFinder::route_of(const Stack& stack, Memory& memory, const Layout& layout, Memo& memo) {
-  if (stack.endpoint.method.empty()) return "";
-  if (stack.endpoint == memo.request) return memo.route;
-  if (stack.calls.empty()) return "";
-  const std::string& script = stack.calls.front().function->file;
+RouteFinder::RouteFinder(std::span<const std::string> templates) {
+  for (const std::string& route : templates) given_.add(route);
+}
+
+RouteFinder::Application& RouteFinder::application_of(const std::string& script) {
+  if (applications_.size() >= kMaxApplications && !applications_.contains(script)) applications_.clear();
+  return applications_[script];
+}
+
+std::string RouteFinder::read_framework_route(const Stack& stack, const Endpoint& asked,
+                                              const Layout& layout) {
   const Call* laravel = outermost_call(stack, "Illuminate\\Routing\\Router", "runRoute");
   const Call* symfony =
       laravel != nullptr ? nullptr
                          : outermost_call(stack, "Symfony\\Component\\HttpKernel\\HttpKernel", "handleRaw");
-  snapshot_.begin(memory);
   const std::string route =
       laravel != nullptr   ? laravel_uri(Value::argument_of(snapshot_, layout, *laravel, 1))
       : symfony != nullptr ? symfony_route(Value::argument_of(snapshot_, layout, *symfony, 0))
                            : "";
-  const auto base = route.empty() ? std::nullopt : base_of(stack.endpoint.path, route);
-  if (!base) {
-    const auto known = applications_.find(script);
-    return known != applications_.end() ? known->second.routes.route_for(stack.endpoint.path).value_or("")
-                                        : "";
-  }
-
-  if (applications_.size() >= kMaxApplications && !applications_.contains(script)) applications_.clear();
-  Application& application = applications_[script];
+  const auto base = route.empty() ? std::nullopt : base_of(asked.path, route);
+  if (!base) return "";
+  Application& application = application_of(stack.calls.front().function->file);
   application.routes.add(*base + route);
-  if (laravel != nullptr && !application.is_listed) {
+  if (laravel != nullptr && !std::exchange(application.is_listed, true)) {
     for (const std::string& other : list_laravel_routes(Value::this_of(snapshot_, layout, *laravel)))
       application.routes.add(*base + other);
-    application.is_listed = true;
   }
-  memo = {stack.endpoint, *base + route};
-  return memo.route;
+  return *base + route;
+}
+
+std::string RouteFinder::read(const Stack& stack, const Endpoint& asked, Memory& memory, const Layout& layout,
+                              const Globals& globals) {
+  if (auto given = given_.route_for(asked.path)) return std::move(*given);
+  snapshot_.begin(memory);
+  std::string route = read_framework_route(stack, asked, layout);
+  if (!route.empty()) return route;
+  const auto read_cms_route = [&] {
+    snapshot_.begin(memory);
+    const std::string found = wordpress_route(stack, asked.path, snapshot_, layout, globals);
+    return found.empty() ? mediawiki_route(stack, snapshot_, layout) : found;
+  };
+  route = read_cms_route();
+  if (route.empty()) return "";
+  // Nothing in these shows that they belong to this path, and the next request may have begun.
+  if (route != read_cms_route() || read_endpoint(snapshot_, layout, globals) != asked) return "";
+  Application& application = application_of(stack.calls.front().function->file);
+  if (!route.contains('?')) {
+    application.routes.add(route);
+  } else if (application.actions.size() < kMaxMetPaths) {
+    application.actions.insert(route);
+  }
+  if (application.met.size() >= kMaxMetPaths) application.met.clear();
+  if (const auto [known, is_new] = application.met.try_emplace(key_of(asked), route); known->second != route)
+    known->second.clear();
+  return route;
+}
+
+std::string RouteFinder::guess_in(Application& application, const Endpoint& asked) {
+  if (!asked.action.empty()) {
+    for (const std::string_view script : {std::string_view(asked.path), base_name(asked.path)}) {
+      const std::string route =
+          fmt::format("{}{}?action={}", script.starts_with('/') ? "" : "/", script, asked.action);
+      if (application.actions.contains(route)) return route;
+    }
+  }
+  // What a POST asks for, or one to the entry script itself, may be in no path.
+  const auto met = application.met.find(key_of(asked));
+  if (met != application.met.end() && asked.method == "GET" && asked.path != "/" &&
+      !asked.path.ends_with(".php"))
+    return met->second;
+  return application.routes.route_for(asked.path).value_or("");
+}
+
+std::string RouteFinder::guess(const std::string& script, const Endpoint& asked) {
+  if (auto given = given_.route_for(asked.path)) return std::move(*given);
+  std::string route;
+  for (auto& [known_script, application] : applications_) {
+    if (!script.empty() && known_script != script) continue;
+    const std::string fitting = guess_in(application, asked);
+    if (!route.empty() && !fitting.empty() && fitting != route) return "";
+    if (!fitting.empty()) route = fitting;
+  }
+  return route;
 }
 
 }  // namespace hotprobe::php

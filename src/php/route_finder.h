@@ -1,4 +1,4 @@
-// The route by which Laravel or Symfony serves a request.
+// The route by which an application serves a request.
 #pragma once
 
 #include <map>
@@ -14,24 +14,33 @@ std::string rebuild_route(std::string_view path,
 
 class RouteFinder {
  public:
-  // What was read for one thread's latest request.
-  struct Memo {
-    Endpoint request;
-    std::string route;
-  };
+  // The user's templates go before all that is read.
+  explicit RouteFinder(std::span<const std::string> templates = {});
 
-  // Empty if there is none. It is read where the stack is in a router. A sample from before or after that
-  // gets the one that fits its path, among those that the application is known to have.
-  std::string route_of(const Stack& stack, Memory& memory, const Layout& layout, Memo& memo);
+  // Empty unless the stack is where the application has decided. The stack has calls.
+  std::string read(const Stack& stack, const Endpoint& asked, Memory& memory, const Layout& layout,
+                   const Globals& globals);
+  // For a request that no sample has met there: the one that fits among those that the application is known
+  // to have. An application goes by its entry script, since a pool can serve several; without one, any will
+  // do.
+  std::string guess(const std::string& script, const Endpoint& asked);
 
  private:
   struct Application {
     profile::Routes routes;
     bool is_listed = false;
+    std::set<std::string> actions;  // routes that go by the query
+    std::map<std::string, std::string>
+        met;  // by path and action, for those that fit no template; empty if they differ
   };
 
+  Application& application_of(const std::string& script);
+  std::string read_framework_route(const Stack& stack, const Endpoint& asked, const Layout& layout);
+  static std::string guess_in(Application& application, const Endpoint& asked);
+
   Snapshot snapshot_;
-  std::map<std::string, Application> applications_;  // by entry script, since a pool can serve several
+  profile::Routes given_;
+  std::map<std::string, Application> applications_;
 };
 
 }  // namespace hotprobe::php

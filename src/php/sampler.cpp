@@ -2,17 +2,20 @@
 
 #include <algorithm>
 #include <random>
+#include <ranges>
 
+#include "base/text.h"
 #include "php/core_chooser.h"
 #include "php/cpu_weights.h"
 #include "php/look_schedule.h"
-#include "php/process_set.h"
+#include "php/memory_watch.h"
+#include "php/pool_watch.h"
 #include "php/query_finder.h"
 #include "php/request_counter.h"
+#include "php/request_tracker.h"
 #include "php/scheduler_files.h"
-#include "profile/dimensions.h"
-#include "profile/endpoint_path.h"
 #include "profile/idle.h"
+#include "target/file_locks.h"
 
 namespace hotprobe::php {
 namespace {
@@ -27,22 +30,32 @@ constexpr int64_t kLongestLookNs = 100 * kMicrosecond;
 // found counts four times. That costs precision, but favours no part of a request.
 constexpr size_t kLargePool = 32;
 constexpr int kIdleStride = 4;
+constexpr size_t kFramesOfHolder = 6;
 constexpr std::string_view kNoCountsNote =
     "this kernel has no /proc/PID/schedstat, so a thread that waits for a core counts as running";
 
 class Sampler final : public profile::Source {
  public:
   Sampler(const target::Process& process, const Runtime& runtime, Reach reach, bool is_master,
-          profile::Rates rates, bool whole_paths, RecordingBuilder& builder)
+          const runtime::Options& options, RecordingBuilder& builder)
       : process_(process),
         reach_(reach),
-        whole_paths_(whole_paths),
+        is_thorough_(!options.rates.are_low() && !options.whole_paths),
+        wall_period_ns_(options.rates.wall_hz > 0 ? static_cast<int64_t>(kSecond / options.rates.wall_hz)
+                                                  : 0),
         builder_(builder),
         processes_(process, runtime, reach, builder),
         requests_(process, runtime.sapi == "fpm-fcgi", is_master),
-        schedule_(rates, process.start_unix_ns(), settled_ns_) {
+        tracker_({options.whole_paths, is_thorough_, options.routes}, builder),
+        pools_(process, runtime, builder),
+        memory_(builder),
+        schedule_(options.rates, process.start_unix_ns(), settled_ns_) {
     if (processes_.refresh(settled_ns_) && !processes_.members().at(process.pid()).reader)
       schedule_.note_birth(settled_ns_);
+    // Now, so that FPM's requests count from the moment at which sampling is announced.
+    for (auto& [pid, member] : processes_.members()) {
+      for (auto& [id, thread] : member.threads.entries()) prepare(pid, member, thread, settled_ns_);
+    }
   }
 
   bool sees_nothing() {
@@ -73,10 +86,15 @@ class Sampler final : public profile::Source {
 
   profile::Cleanup stop(int64_t end_ns) override {
     for (auto& [pid, member] : processes_.members()) {
-      for (auto& [id, thread] : member.threads.entries()) thread.watch.update_cpu();
+      for (auto& [id, thread] : member.threads.entries()) {
+        thread.watch.update_cpu();
+        thread.query_wait.follow(thread.watch, true, wall_period_ns_, end_ns, builder_);
+      }
     }
     settle(end_ns);
     builder_.stop_observing(end_ns);
+    tracker_.stop(end_ns, requests_.can_count());
+    memory_.stop();
     return profile::Cleanup::untouched;
   }
 
@@ -85,7 +103,9 @@ class Sampler final : public profile::Source {
     RecordingBuilder::ThreadKey thread;
     int64_t time_ns, claimed_ns;
     std::vector<profile::FrameRef> frames;
-    profile::Labels labels;
+    std::shared_ptr<SampledRequest> request;
+    profile::Labels details;
+    uint64_t growth_bytes;
   };
   using Look = LookSchedule::Look;
 
@@ -96,13 +116,14 @@ class Sampler final : public profile::Source {
     for (auto& [pid, member] : processes_.members()) {
       threads += member.threads.entries().size();
       for (auto& [id, thread] : member.threads.entries()) {
-        if (!look_at(member, thread, look, now_ns)) gone.push_back(pid);
+        if (!look_at(pid, member, thread, look, now_ns)) gone.push_back(pid);
         lifetime_cpu_ns += thread.watch.cpu_ns();
       }
     }
     schedule_.note_lifetime_cpu(lifetime_cpu_ns);
     if (look.wall) builder_.count_wall_tick();
     for (const pid_t pid : gone) drop(pid, now_ns);
+    if (look.wall && threads > 1 && is_thorough_) pools_.look(processes_, now_ns);
     // On a crowded machine a move can take longer than a short script does.
     if (!look.may_be_last && core_chooser_.should_move(threads > 1, now_ns)) this_thread_.change_core();
   }
@@ -115,12 +136,20 @@ class Sampler final : public profile::Source {
     processes_.drop(pid, now_ns);
   }
 
+  void prepare(pid_t pid, ProcessSet::Member& member, Watched& thread, int64_t now_ns) {
+    if (thread.is_prepared) return;
+    const auto parent = processes_.parents().find(pid);
+    thread.is_prepared = tracker_.prepare(pid, member, thread,
+                                          parent != processes_.parents().end() ? parent->second : 0, now_ns);
+  }
+
   // False if its process or its memory is gone.
-  bool look_at(ProcessSet::Member& member, Watched& thread, Look look, int64_t now_ns) {
+  bool look_at(pid_t pid, ProcessSet::Member& member, Watched& thread, Look look, int64_t now_ns) {
     if (!thread.watch.has_moved() && !look.wall && processes_.members().size() >= kLargePool) {
       if (random_() % kIdleStride != 0) return true;
       look.cpu_period_ns *= kIdleStride;
     }
+    prepare(pid, member, thread, now_ns);
     const int64_t began_ns = monotonic_ns();
     const auto state =
         thread.watch.look(this_thread_, look.wall ? CoreWatch::Ask::state : CoreWatch::Ask::whether_running);
@@ -128,7 +157,11 @@ class Sampler final : public profile::Source {
     if (!state) return member.threaded.has_value();
     if (!thread.watch.tells_states_apart() && *state == ThreadState::running)
       builder_.add_note(std::string(kNoCountsNote));
-    if (thread.watch.has_moved()) thread.shown_state.reset();
+    if (thread.watch.has_moved()) {
+      thread.shown_state.reset();
+      thread.moved_ns = now_ns;
+    }
+    thread.query_wait.follow(thread.watch, thread.watch.has_moved(), wall_period_ns_, now_ns, builder_);
     thread.last_stretch_ns = *state == ThreadState::running ? look.cpu_period_ns / 2 : 0;
     const bool on_our_core = thread.watch.was_pushed_off() && this_thread_.can_change_core();
     if (on_our_core) core_chooser_.note_pushing_off();
@@ -151,14 +184,24 @@ class Sampler final : public profile::Source {
     if (!thread.watch.is_there()) return member.threaded.has_value();
     const bool is_idle = *state == ThreadState::waiting && awaits_request(stack);
     std::vector<profile::FrameRef> frames = is_idle ? std::vector{idle_} : frames_of(stack);
-    profile::Labels labels = is_idle ? profile::Labels() : labels_of(stack, member, thread);
-    if (labels.contains(profile::kPathLabel)) requests_.inspect(member.memory, thread.interpreter.globals);
+    tracker_.observe(stack, is_idle, pid, member, thread, now_ns);
+    thread.has_served = thread.has_served || thread.request;
+    if (thread.request) requests_.inspect(member.memory, thread.interpreter.globals);
+    const uint64_t growth_bytes =
+        is_thorough_ ? memory_.observe(stack, frames, claimed_ns > 0, pid, member, thread) : 0;
+    // Last, since it may read another worker's stack in place of this one.
+    profile::Labels details = is_idle ? profile::Labels() : details_of(stack, *state, pid, member, thread);
     if (takes_wall) {
       thread.shown_state = state;
-      builder_.observe_wall(thread.key, now_ns, frames, *state, {labels});
+      thread.shown_frames = is_idle ? std::vector<profile::FrameRef>() : frames;
+      profile::Tags tags = tracker_.tags_of(thread.request.get(), details);
+      builder_.observe_wall(thread.key, now_ns, frames, *state, tags);
+      if (is_thorough_ && *state == ThreadState::waiting && tags.labels.contains(profile::kQueryLabel))
+        thread.query_wait.begin(std::move(tags), thread.watch, thread.moved_ns, now_ns);
     }
     if (claimed_ns > 0)
-      pending_.push_back({thread.key, now_ns, claimed_ns, std::move(frames), std::move(labels)});
+      pending_.push_back({thread.key, now_ns, claimed_ns, std::move(frames), thread.request,
+                          std::move(details), growth_bytes});
     return true;
   }
 
@@ -170,28 +213,43 @@ class Sampler final : public profile::Source {
     return monotonic_ns() - began_ns < kLongestLookNs ? period_ns / 2 : 0;
   }
 
-  profile::Labels labels_of(const Stack& stack, ProcessSet::Member& member, Watched& thread) {
-    const Layout& layout = member.reader->layout();
-    const auto& [method, path] = stack.endpoint;
-    profile::Labels labels;
-    if (!method.empty()) labels = {{profile::kMethodLabel, method}, {profile::kPathLabel, path}};
-    if (whole_paths_) return labels;
-    if (std::string route = routes_.route_of(stack, member.memory, layout, thread.route); !route.empty()) {
-      labels = profile::labels_of_route(method, std::move(route));
-    } else if (!method.empty()) {
-      labels[profile::kPathLabel] = profile::fold_path(path);
+  profile::Labels details_of(const Stack& stack, ThreadState state, pid_t pid, ProcessSet::Member& member,
+                             const Watched& thread) {
+    const std::string_view lock = wire::php::name_of_lock(asker_of(stack).ask);
+    if (lock.empty() || state != ThreadState::waiting) {
+      std::string query = queries_.query_of(stack, member.memory, member.reader->layout());
+      return query.empty() ? profile::Labels() : profile::Labels{{profile::kQueryLabel, std::move(query)}};
     }
-    if (std::string query = queries_.query_of(stack, member.memory, layout); !query.empty())
-      labels[profile::kQueryLabel] = std::move(query);
-    if (labels.empty()) return labels;
-    labels = endpoints_.admit(std::move(labels));
-    if (endpoints_.has_overflowed() && !std::exchange(has_told_of_overflow_, true)) {
-      builder_.add_lasting_note(
-          fmt::format("there are more than {} endpoints or queries, so later endpoints count as {}, and "
-                      "later queries are left out",
-                      profile::Dimensions::kMaxLabelSets, profile::kOtherPaths));
+    const auto pids = std::views::keys(processes_.members());
+    const profile::Thread* known = builder_.find_thread(thread.key);
+    const auto holder = target::find_lock_holder(pid, known != nullptr ? known->os_id : pid,
+                                                 std::vector(pids.begin(), pids.end()));
+    if (!holder) return {};
+    return {{profile::kQueryLabel, std::string(lock)}, {profile::kHolderLabel, describe_holder(*holder)}};
+  }
+
+  // Leaf first, and last the worker and its request.
+  std::string describe_holder(pid_t pid) {
+    const auto found = processes_.members().find(pid);
+    if (found == processes_.members().end() || found->second.threads.entries().size() != 1)
+      return "another process";
+    ProcessSet::Member& member = found->second;
+    Watched& thread = member.threads.entries().begin()->second;
+    const Stack& stack = member.reader->read(member.memory, thread.interpreter, unix_ns());
+    if (stack.state == State::unreadable) return fmt::format("pid {}", pid);
+    tracker_.observe(stack, false, pid, member, thread, unix_ns());
+    std::string text;
+    size_t shown = 0;
+    const std::vector<profile::FrameRef> frames = frames_of(stack);
+    for (const profile::FrameRef& frame : std::views::reverse(frames)) {
+      if ((shown > 0 && frame->owner == profile::Owner::library) || ++shown > kFramesOfHolder) continue;
+      text += frame->name() +
+              (frame->line != 0 ? fmt::format(" ({}:{}) < ", base_name(frame->file), frame->line) : " < ");
     }
-    return labels;
+    if (thread.request)
+      text +=
+          fmt::format("{} {} in ", thread.request->asked.method, thread.request->labels[profile::kPathLabel]);
+    return text + fmt::format("pid {}", pid);
   }
 
   std::vector<profile::FrameRef> frames_of(const Stack& stack) {
@@ -219,22 +277,28 @@ class Sampler final : public profile::Source {
     const double scale = weights_.settle(cpu_ns, claimed_ns, pending_.size());
     for (const CpuSample& sample : pending_) {
       const auto weight = static_cast<int64_t>(static_cast<double>(sample.claimed_ns) * scale);
+      const profile::Tags tags = tracker_.tags_of(sample.request.get(), sample.details);
       builder_.add_sample(profile::Event::cpu, sample.thread, sample.time_ns, std::max<int64_t>(weight, 1),
-                          sample.frames, {sample.labels});
+                          sample.frames, tags);
+      if (sample.growth_bytes > 0)
+        memory_.add_growth(sample.thread, sample.time_ns, sample.growth_bytes, sample.frames, tags);
     }
     pending_.clear();
+    tracker_.settle(now_ns, requests_.can_count());
+    if (is_thorough_) memory_.settle(processes_, now_ns);
   }
 
   const target::Process& process_;
   Reach reach_;
-  bool whole_paths_;
+  bool is_thorough_;  // it is no agent's and no trace's, which have no use for more than stacks
+  int64_t wall_period_ns_;
   RecordingBuilder& builder_;
   ProcessSet processes_;
   RequestCounter requests_;
-  RouteFinder routes_;
+  RequestTracker tracker_;
+  PoolWatch pools_;
+  MemoryWatch memory_;
   QueryFinder queries_;
-  profile::Dimensions endpoints_;
-  bool has_told_of_overflow_ = false;
   int64_t settled_ns_ = unix_ns();
   LookSchedule schedule_;
   ThisThread this_thread_;
@@ -251,13 +315,13 @@ class Sampler final : public profile::Source {
 }  // namespace
 
 Result<std::unique_ptr<profile::Source>> start_sampler(const target::Process& process, const Runtime& runtime,
-                                                       Reach reach, profile::Rates rates, bool whole_paths,
+                                                       Reach reach, const runtime::Options& options,
                                                        RecordingBuilder& builder) {
   const bool is_wrapper = reach == Reach::descendants && !open_worker(process.pid());
   HP_CHECK(is_wrapper ? layout_of(runtime.build) : check_readable(process, runtime));
   const bool is_master = runtime.forks_workers() && !master_of(process, runtime);
-  auto sampler = std::make_unique<Sampler>(process, runtime, reach, is_master, rates, whole_paths, builder);
-  if (!is_wrapper && !is_master && sampler->sees_nothing() && process.alive())
+  auto sampler = std::make_unique<Sampler>(process, runtime, reach, is_master, options, builder);
+  if (!is_wrapper && !is_master && !runtime.leads_programs && sampler->sees_nothing() && process.alive())
     return fail("found no thread that runs PHP in process {} ({})", process.pid(), runtime.name());
   return sampler;
 }

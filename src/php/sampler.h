@@ -5,7 +5,7 @@
 
 #include "php/family.h"
 #include "profile/builder.h"
-#include "profile/source.h"
+#include "runtime/options.h"
 
 namespace hotprobe::php {
 
@@ -16,7 +16,7 @@ constexpr std::string_view kChangingName = "[changing]";
 // Samples the process and its family. With Reach::descendants the process itself need not run PHP, and
 // `runtime` is the first that it started. All arguments must outlive the source.
 Result<std::unique_ptr<profile::Source>> start_sampler(const target::Process& process, const Runtime& runtime,
-                                                       Reach reach, profile::Rates rates, bool whole_paths,
+                                                       Reach reach, const runtime::Options& options,
                                                        profile::RecordingBuilder& builder);
 
 }  // namespace hotprobe::php

@@ -28,7 +28,8 @@ RequestTally tally_in(std::string_view entry, uint64_t address, size_t mark_end,
 }
 
 std::optional<FpmPool> read_pool(Snapshot& snapshot, uint64_t address) {
-  constexpr size_t kName = 16, kManager = 48, kStarted = 56, kRequests = 80, kSlots = 104, kSize = 108;
+  constexpr size_t kName = 16, kManager = 48, kStarted = 56, kRequests = 80, kQueued = 92, kSlots = 104,
+                   kSize = 108;
   constexpr uint32_t kStatic = 1, kOnDemand = 3;
   const std::string_view head = snapshot.bytes(address, kSize);
   if (head.empty()) return std::nullopt;
@@ -40,18 +41,27 @@ std::optional<FpmPool> read_pool(Snapshot& snapshot, uint64_t address) {
       !is_unix_second(field(head, kStarted)) || slots == 0)
     return std::nullopt;
   return FpmPool{std::string(name), manager == kStatic, slots,
-                 tally_in(head, address, kStarted + sizeof(uint64_t), kRequests)};
+                 tally_in(head, address, kStarted + sizeof(uint64_t), kRequests),
+                 field<uint32_t>(head, kQueued)};
 }
 
 // struct fpm_scoreboard_proc_s
+constexpr size_t kSlotPid = 32, kSlotRequests = FpmProgress::kNumber, kSlotStage = 48, kSlotAccepted = 56,
+                 kSlotDuration = 72, kSlotStageStart = 96;
+
+int64_t timeval_at(std::string_view entry, size_t offset) {
+  return int64_t{field<uint32_t>(entry, offset)} * kSecond +
+         field<uint32_t>(entry, offset + 8) * kMicrosecond;
+}
+
 std::optional<FpmSlot> read_slot(std::string_view entry, uint64_t address, pid_t ns_pid) {
-  constexpr size_t kUsed = 16, kStarted = 24, kPid = 32, kRequests = 40, kAccepted = 56, kAcceptedEpoch = 88;
-  if (field<int32_t>(entry, kUsed) != 1 || field<int32_t>(entry, kPid) != ns_pid ||
+  constexpr size_t kUsed = 16, kStarted = 24, kAcceptedEpoch = 88;
+  if (field<int32_t>(entry, kUsed) != 1 || field<int32_t>(entry, kSlotPid) != ns_pid ||
       !is_unix_second(field(entry, kStarted)))
     return std::nullopt;
-  FpmSlot slot{.requests = tally_in(entry, address, kPid + sizeof(int32_t), kRequests)};
-  const int64_t start_ns = unix_from_monotonic(int64_t{field<uint32_t>(entry, kAccepted)} * kSecond +
-                                               field<uint32_t>(entry, kAccepted + 8) * kMicrosecond);
+  FpmSlot slot{.requests = tally_in(entry, address, kSlotPid + sizeof(int32_t), kSlotRequests),
+               .address = address};
+  const int64_t start_ns = unix_from_monotonic(timeval_at(entry, kSlotAccepted));
   // The two clocks agree unless the worker has had no request, or is in another time namespace.
   if (std::abs(start_ns / kSecond - field<uint32_t>(entry, kAcceptedEpoch)) <= 2)
     slot.request_start_ns = start_ns;
@@ -59,6 +69,18 @@ std::optional<FpmSlot> read_slot(std::string_view entry, uint64_t address, pid_t
 }
 
 }  // namespace
+
+FpmProgress FpmProgress::parse(std::string_view entry) {
+  enum Stage : uint8_t { kAccepting = 1, kReadingHeaders };
+  const auto stage = field<uint32_t>(entry, kSlotStage);
+  return {.ns_pid = field<int32_t>(entry, kSlotPid),
+          .number = field(entry, kSlotRequests),
+          .has_headers = stage != kReadingHeaders,
+          .is_over = stage == kAccepting,
+          .start_ns = unix_from_monotonic(timeval_at(entry, kSlotAccepted)),
+          .stage_start_ns = unix_from_monotonic(timeval_at(entry, kSlotStageStart)),
+          .last_duration_ns = timeval_at(entry, kSlotDuration)};
+}
 
 std::optional<uint64_t> RequestTally::read(Snapshot& snapshot) const {
   const std::string_view bytes = snapshot.bytes(mark_address, address + sizeof(uint64_t) - mark_address);

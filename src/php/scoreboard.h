@@ -27,11 +27,29 @@ struct FpmPool {
   bool is_static = false;
   uint32_t max_children = 0;
   RequestTally requests;
+  uint32_t queued = 0;  // as of the last second, and only on a TCP port
 };
 
 struct FpmSlot {
   std::optional<int64_t> request_start_ns;  // in Unix time; of its latest request
   RequestTally requests;
+  uint64_t address = 0;
+};
+
+// The part of a worker's entry that changes with each request. Times are Unix time, if its clock is ours.
+struct FpmProgress {
+  static constexpr size_t kBytes = 112, kNumber = 40;
+  static constexpr Range kMethod{752, 16};
+
+  pid_t ns_pid = 0;
+  uint64_t number = 0;  // of its latest request
+  bool has_headers = false;
+  bool is_over = false;
+  int64_t start_ns = 0;
+  int64_t stage_start_ns = 0;
+  int64_t last_duration_ns = 0;  // of the latest that has ended
+
+  static FpmProgress parse(std::string_view entry);
 };
 
 // Those that run scripts. `maps` are the master's.

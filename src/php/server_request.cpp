@@ -66,6 +66,24 @@ std::optional<std::string_view> read_asked_uri(Snapshot& snapshot, const Globals
                                                  : fastcgi_uri(snapshot, context, limit);
 }
 
+std::optional<std::string_view> read_latest_uri(Snapshot& snapshot, const Globals& globals, uint64_t& context,
+                                                size_t limit) {
+  // fcgi_hash and fcgi_data_seg. Names and values follow each other there, each with a zero behind it.
+  constexpr uint64_t kSegment = kVariables + (kVariableSlots + 2) * sizeof(uint64_t), kText = 24,
+                     kTextBytes = 4096;
+  constexpr std::string_view kWanted{"\0REQUEST_URI\0", 13};
+  if (context == 0) context = snapshot.word(globals.sapi).value_or(0);
+  if (context == 0) return std::nullopt;
+  if (const auto uri = fastcgi_uri(snapshot, context, limit)) return uri;
+  // The byte before the text is the highest of a pointer, and so a zero too.
+  std::string_view text =
+      snapshot.bytes(snapshot.word(context + kSegment).value_or(0) + kText - 1, kTextBytes);
+  const size_t at = text.find(kWanted);
+  if (at == npos) return std::nullopt;
+  text = text.substr(at + kWanted.size(), limit);
+  return take_until(text, '\0');
+}
+
 bool keeps_connection(Snapshot& snapshot, const Globals& globals) {
   const std::string_view head = fastcgi_head(snapshot, snapshot.word(globals.sapi).value_or(0));
   return !head.empty() && field<int32_t>(head, kKeep) != 0;

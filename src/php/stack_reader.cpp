@@ -47,7 +47,12 @@ std::string_view StackReader::begin_look(Memory& memory, const Interpreter& inte
   snapshot_.begin(memory);
   ranges_.assign({executor, interpreter.stack_window});
   ranges_.insert(ranges_.end(), interpreter.request_ranges.begin(), interpreter.request_ranges.end());
+  const Range mark{interpreter.mark_address, sizeof(uint64_t)};
+  const Range figures = interpreter.heap ? interpreter.heap->figures() : Range();
+  ranges_.insert(ranges_.end(), {mark, figures});
   snapshot_.fetch(ranges_);
+  stack_.request_mark = snapshot_.has(mark) ? field(snapshot_.rest_from(mark), 0) : 0;
+  stack_.memory = interpreter.heap ? interpreter.heap->usage_in(snapshot_.rest_from(figures)) : std::nullopt;
   return snapshot_.bytes(executor.address, executor.size);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "php/functions.h"
+#include "php/heap_usage.h"
 #include "php/request.h"
 
 namespace hotprobe::php {
@@ -26,6 +27,9 @@ struct Stack {
   State state = State::unreadable;
   std::vector<Call> calls;  // root first
   Endpoint endpoint;
+  // These were read together with it.
+  uint64_t request_mark = 0;
+  std::optional<runtime::HeapUsage> memory;
 };
 
 // One thread that runs PHP, and what is remembered about it between looks.
@@ -33,6 +37,8 @@ struct Interpreter {
   Globals globals;
   Range stack_window;
   std::vector<Range> request_ranges;
+  uint64_t mark_address = 0;  // of a word that differs from request to request
+  std::optional<HeapPlace> heap;
 };
 
 class StackReader {

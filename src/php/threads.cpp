@@ -21,7 +21,8 @@ class Search {
  public:
   Search(const target::Process& process, const Runtime& runtime) : memory_(process.pid()) {
     const Globals& at = runtime.globals;
-    ids_ = {read<uint32_t>(at.executor), read<uint32_t>(at.sapi), read<uint32_t>(at.core)};
+    ids_ = {read<uint32_t>(at.executor), read<uint32_t>(at.sapi), read<uint32_t>(at.core),
+            read<uint32_t>(at.compiler)};
     for (const uint32_t id : target::list_task_ids(process)) {
       if (const auto task = target::read_task(process, id)) ids_by_ns_id_[task->ns_id] = id;
     }
@@ -78,7 +79,7 @@ class Search {
     for (const size_t offset : arch::kThreadIdOffsets) {
       const auto found = ids_by_ns_id_.find(read<uint32_t>(thread + offset));
       if (found == ids_by_ns_id_.end()) continue;
-      threads_.push_back({found->second, found->first, {resource(0), resource(1), resource(2)}});
+      threads_.push_back({found->second, found->first, {resource(0), resource(1), resource(2), resource(3)}});
       ids_by_ns_id_.erase(found);
       break;
     }
@@ -87,7 +88,7 @@ class Search {
 
   ProcessMemory memory_;
   Deadline deadline_ = Deadline::after(5 * kSecond);  // a target can make the search endless
-  std::array<uint32_t, 3> ids_{};
+  std::array<uint32_t, 4> ids_{};
   std::map<uint32_t, uint32_t> ids_by_ns_id_;
   std::vector<PhpThread> threads_;
 };
@@ -112,7 +113,7 @@ std::vector<PhpThread> ThreadFinder::find(const target::Process& process, const 
 }
 
 bool has_started(const target::Process& process, const Runtime& runtime) {
-  return !runtime.sapi.empty() && !ThreadFinder().find(process, runtime).empty();
+  return !runtime.sapi.empty() && (runtime.leads_programs || !ThreadFinder().find(process, runtime).empty());
 }
 
 }  // namespace hotprobe::php

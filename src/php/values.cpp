@@ -19,6 +19,9 @@ std::string_view running_frame(Snapshot& snapshot, const Layout& layout, const C
 Value::Value(Snapshot& snapshot, const Layout& layout, uint64_t address)
     : snapshot_(&snapshot), layout_(&layout) {
   std::string_view bytes = snapshot.bytes(address, kValueSize);
+  // A table of symbols points at the variables of a frame.
+  if (!bytes.empty() && Type(bytes[kValueType]) > Type::reference)
+    bytes = snapshot.bytes(field(bytes, 0), kValueSize);
   if (!bytes.empty() && Type(bytes[kValueType]) == Type::reference)
     bytes = snapshot.bytes(field(bytes, 0) + kReferenceValue, kValueSize);
   if (bytes.empty()) return;
@@ -35,6 +38,20 @@ Value Value::argument_of(Snapshot& snapshot, const Layout& layout, const Call& c
   const std::string_view frame = running_frame(snapshot, layout, call);
   const bool is_passed = !frame.empty() && index < field<uint32_t>(frame, layout.frame_argument_count);
   return {snapshot, layout, is_passed ? call.frame + layout.frame_size + uint64_t{index} * kValueSize : 0};
+}
+
+Value Value::global(Snapshot& snapshot, const Layout& layout, const Globals& globals, std::string_view name) {
+  const Value nothing(snapshot, layout, 0);
+  return nothing.at(nothing.find_bucket(globals.executor + kExecutorSymbols, name));
+}
+
+std::string Value::class_name() const {
+  constexpr size_t kLongestClass = 400;
+  const uint64_t type =
+      type_ == Type::object ? snapshot_->word(content_ + layout_->object_class).value_or(0) : 0;
+  std::string_view name =
+      snapshot_->string(snapshot_->word(type + layout_->class_name).value_or(0), kLongestClass).value_or("");
+  return valid_utf8(take_until(name, '\0'));  // that of an anonymous class goes on
 }
 
 std::string Value::text(size_t limit) const {

@@ -22,10 +22,15 @@ class Value {
   static Value this_of(Snapshot& snapshot, const Layout& layout, const Call& call);
   static Value argument_of(Snapshot& snapshot, const Layout& layout, const Call& call, uint32_t index);
 
+  // Of the script's top level.
+  static Value global(Snapshot& snapshot, const Layout& layout, const Globals& globals,
+                      std::string_view name);
+
   Type type() const { return type_; }
   uint64_t content() const { return content_; }
   // Of a string or an integer; else empty. A long one is cut.
   std::string text(size_t limit = 400) const;
+  std::string class_name() const;  // empty unless it is an object
   // A declared property of an object, or an entry of an array.
   Value operator[](std::string_view name) const;
   // Those of an array that have a name.

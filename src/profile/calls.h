@@ -38,6 +38,7 @@ class CallNames {
  public:
   const Callee& callee(Frame frame);
   std::string_view file(std::string_view path);
+  std::string_view text(std::string_view any) { return any.empty() ? "" : file(any); }
   uint64_t next_lane_id() { return ++lanes_; }
 
  private:
@@ -63,6 +64,9 @@ struct Call {
   uint32_t depth = 0;
   int64_t start_ns = 0;
   bool resumed = false;  // a generator or fiber goes on
+  // As a sample's labels have them. The holder may be known only at the call's end.
+  std::string_view query;
+  std::string_view held_by;
 };
 
 enum class Outcome : uint8_t { returned, threw, yielded, suspended, exited, tail_called, unfinished };

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "profile/runtime_spans.h"
+#include "profile/request_spans.h"
 
 namespace hotprobe::profile {
 
@@ -13,7 +13,8 @@ Labels overflow_of(Labels labels) {
   labels.erase(kRoutedLabel);
   for (auto& [name, value] : labels) {
     if (name == kPathLabel) value = kOtherPaths;
-    if (name == kMethodLabel && std::ranges::count(kUsualMethods, value) == 0) value = "OTHER";
+    if (name == kMethodLabel && value != kJobMethod && std::ranges::count(kUsualMethods, value) == 0)
+      value = "OTHER";
   }
   return labels;
 }

@@ -143,4 +143,20 @@ std::string fold_path(std::string_view path) {
   return folded;
 }
 
+std::string host_and_path(std::string_view url) {
+  const std::string scheme = to_lower(url.substr(0, url.find("://")));
+  if ((scheme != "http" && scheme != "https") || !url.contains("://")) return "";
+  url.remove_prefix(url.find("://") + 3);
+  // A password that is not escaped can hold any of the characters that end a host.
+  const size_t first_end = std::min(url.find_first_of("/?#"), url.size());
+  const std::string_view port =
+      url.substr(0, first_end).substr(std::min(url.substr(0, first_end).rfind(':'), first_end));
+  const bool is_cut_password = port.find_first_not_of(":0123456789]") != npos;
+  url.remove_prefix((is_cut_password ? url : url.substr(0, first_end)).rfind('@') + 1);
+  const size_t end = std::min(url.find_first_of("/?#"), url.size());
+  const std::string_view host =
+      url.substr(0, url.starts_with('[') ? url.substr(0, end).find(']') + 1 : std::min(url.find(':'), end));
+  return host.empty() ? "" : valid_utf8(to_lower(host) + fold_path(url.substr(end)));
+}
+
 }  // namespace hotprobe::profile

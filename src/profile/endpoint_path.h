@@ -10,4 +10,7 @@ namespace hotprobe::profile {
 // twice changes nothing.
 std::string fold_path(std::string_view path);
 
+// "host/path" with its ids folded, and without a port, a user or a query. Empty unless it is one of HTTP.
+std::string host_and_path(std::string_view url);
+
 }  // namespace hotprobe::profile

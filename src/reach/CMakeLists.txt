@@ -16,6 +16,7 @@ hotprobe_library(
   dotnet_providers
   dotnet_runtime
   files
+  heap
   kube
   kube_node
   php

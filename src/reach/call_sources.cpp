@@ -73,7 +73,9 @@ class ExactCalls : public CallSource {
 
   // Fails, with the reason to sample instead, unless the subject is now traced.
   Result<> add(const runtime::Subject& subject) {
-    HP_TRY(const bool traced, tracer_.add(subject.process.pid(), subject.describe()));
+    const php::Runtime* runtime = php::runtime_of(subject);
+    HP_TRY(const bool traced, tracer_.add(subject.process.pid(), subject.describe(),
+                                          runtime != nullptr && runtime->leads_programs));
     if (traced) return {};
     return php::trace::fail_without_extension();
   }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "dotnet/heap/gcdump.h"
 #include "reach/local_runtime.h"
+#include "reach/php_heap.h"
 
 namespace hotprobe::reach {
 namespace {
@@ -18,10 +19,8 @@ void tell_pause(const dotnet::heap::Pause& pause) {
   print_notice("The process was paused for up to " + duration + ".");
 }
 
-Result<> take_heap(const Target& target, const HeapRequest& request, const Listener<HeapRequest>& answer,
-                   dotnet::heap::Pause& pause) {
-  // The graph can take gigabytes. The kernel would pick the larger target to kill, or the whole container.
-  be_first_oom_victim();
+Result<NamedHeap> take_dotnet_heap(const Target& target, const HeapRequest& request,
+                                   const Listener<HeapRequest>& answer, dotnet::heap::Pause& pause) {
   HP_TRY(const Connection runtime, connect(target));
   if (!request.force) HP_CHECK(check_spin_loops(runtime));
   if (const auto room = runtime.endpoint->memory(); room && room->holds_us && !request.force)
@@ -38,20 +37,39 @@ Result<> take_heap(const Target& target, const HeapRequest& request, const Liste
       .cancelled = stop_requested,
       .progress = [](int64_t objects) { show_progress(format_count(objects) + " objects"); },
       .notice = print_notice};
-  const Result<heap::Graph> graph = dotnet::heap::take_heap(*runtime.endpoint, runtime.info, options, pause);
+  Result<heap::Graph> graph = dotnet::heap::take_heap(*runtime.endpoint, runtime.info, options, pause);
   clear_progress();
   if (!graph) return Failure(graph.error());
+  return NamedHeap{std::move(*graph), runtime.description, runtime.info.entry_assembly,
+                   static_cast<int32_t>(runtime.info.pid)};
+}
+
+Result<> take_heap(const Target& target, const HeapRequest& request, const Listener<HeapRequest>& answer,
+                   dotnet::heap::Pause& pause) {
+  // The graph can take gigabytes. The kernel would pick the larger target to kill, or the whole container.
+  be_first_oom_victim();
+  HP_TRY(std::optional<NamedHeap> taken, take_php_heap(target, request, answer, pause));
+  const bool is_php = taken.has_value();
+  if (!taken) {
+    HP_TRY(taken, take_dotnet_heap(target, request, answer, pause));
+  }
   // First, so that the pause was not in vain if --why fails.
   if (request.saves) {
     const auto send = [&](std::string_view bytes) {
       return bytes.empty() ? Result<>() : answer(HeapRequest::Piece{std::string(bytes)});
     };
-    HP_CHECK(dotnet::heap::write_gcdump(
-        *graph, {runtime.info.entry_assembly, static_cast<int32_t>(runtime.info.pid), unix_ns()}, send));
+    HP_CHECK(dotnet::heap::write_gcdump(taken->graph, {taken->program, taken->pid, unix_ns()}, send));
     HP_CHECK(answer(HeapRequest::Piece{}));
   }
-  files::HeapReport report{.subject = runtime.description, .pause = pause};
-  HP_CHECK(report.describe(*graph, request.why));
+  files::HeapReport report{.subject = taken->subject, .pause = pause};
+  HP_CHECK(report.describe(taken->graph, request.why));
+  if (const heap::Totals& totals = report.totals; is_php) {
+    report.notes.push_back(
+        fmt::format("{:.1f}% of its bytes could not be reached: cycles that await the collector, or what an "
+                    "extension keeps",
+                    100.0 * static_cast<double>(totals.unreachable_bytes) /
+                        static_cast<double>(std::max<int64_t>(totals.bytes, 1))));
+  }
   return answer(std::move(report));
 }
 

@@ -3,10 +3,8 @@
 
 #include <sys/types.h>
 
-#include <set>
-
 #include "base/result.h"
-#include "profile/recording.h"
+#include "profile/workers.h"
 
 namespace hotprobe::runtime {
 
@@ -41,27 +39,20 @@ struct ThreadDump {
   std::string path;
   std::string route;
   std::string query;
+  std::optional<pid_t>
+      lock_holder;        // of the file whose lock it waits for; 0 if that is none of these workers
+  bool is_worker = true;  // else it only leads them
   std::optional<HeapUsage> memory;
   std::optional<int64_t> elapsed_ns;
   std::vector<DumpFrame> frames;  // root first
 };
 
-// A pool that has next to no worker left for a new request.
-struct Saturation {
-  std::string pool;
-  size_t workers = 0;
-  size_t busy = 0;
-  size_t in_one_place = 0;
-  std::string function;  // where most of them are
-  std::string place;     // "in curl_exec from Gateway.php:88"
-  bool waiting = false;
-};
+using profile::Saturation;
 
 struct Dump {
   // Threads with one stack. The groups, and the threads in each, are oldest first; idle ones come last.
   std::vector<std::vector<ThreadDump>> groups;
   std::vector<std::string> notes;
-  std::set<std::string> growing_pools;  // they start another worker when they need one
   std::vector<Saturation> saturated_pools;
 };
 

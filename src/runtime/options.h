@@ -35,7 +35,8 @@ struct Options {
   bool whole_paths = false;
   bool messages = false;  // of exceptions
   std::vector<std::string> symbol_servers;
-  std::vector<std::string> own;  // patterns of the user's code, which replace the rule
+  std::vector<std::string> routes;  // templates for the paths that no framework routes
+  std::vector<std::string> own;     // patterns of the user's code, which replace the rule
 
   bool samples() const { return rates.cpu_hz > 0 || rates.wall_hz > 0; }
 };

@@ -52,6 +52,7 @@ class TreePrinter : public CallPrinter {
       out_ += ')';
     }
     if (call.callee->name == "{main}") out_ += ' ' + printable(call.callee->frame.file);
+    if (!call.query.empty()) out_ += fmt::format("  {}{}{}", strong_, printable(call.query), plain_);
     if (!call.site_file.empty()) {
       auto [site, is_new] = files_.try_emplace(call.site_file.data());
       if (is_new) site->second = printable(call.site_file);
@@ -81,6 +82,7 @@ class TreePrinter : public CallPrinter {
       fmt::format_to(std::back_inserter(out_), "  {}total {}, self {}{}", faint_, total, time(end.self_ns),
                      plain_);
     }
+    if (!call.held_by.empty()) out_ += "  held by " + printable(call.held_by);
     end_line();
   }
 
@@ -216,6 +218,8 @@ class JsonPrinter : public CallPrinter {
   void add_call(const Call& call) {
     add("name", json_string(call.callee->name));
     add("depth", call.depth);
+    if (!call.query.empty()) add("query", json_string(call.query));
+    if (!call.held_by.empty()) add("held_by", json_string(call.held_by));
   }
 
   void finish() {

@@ -9,6 +9,7 @@
 #include "profile/request_spans.h"
 #include "profile/units.h"
 #include "views/json.h"
+#include "views/memory_view.h"
 
 namespace hotprobe::views {
 
@@ -236,12 +237,31 @@ Json request_json(const TimedRequest& row) {
 Json query_json(const HotQuery& row) {
   return {{"name", row.name},
           {"count", or_null(row.count)},
+          {"estimated_count", or_null(row.estimated_count)},
           {"time_ns", row.time_ns},
           {"longest_ns", or_null(row.longest_ns)},
           {"per_request", or_null(row.per_request())},
           {"caller", text_or_null(row.caller())},
           {"endpoint", text_or_null(row.endpoint)},
-          {"method", text_or_null(row.method)}};
+          {"method", text_or_null(row.method)},
+          {"place", text_or_null(row.place)}};
+}
+
+std::string memory_document(const Json& head, const Summary& summary) {
+  const auto point_json = [](const MemoryPoint& point) {
+    return Json{{"time_ns", point.time_ns},
+                {"bytes", point.bytes},
+                {"peak_bytes", point.peak_bytes},
+                {"limit_bytes", or_null(point.limit_bytes)}};
+  };
+  const auto growth_json = [](const HotMethod& method) {
+    return Json{{"name", method.frame.name()}, {"growth_bytes", method.as_user_leaf.weight}};
+  };
+  const std::vector<MemoryPoint>& points = summary.workers().memory();
+  return document(head,
+                  {{"points", list_text(points, point_json)},
+                   {"rows", list_text(points.empty() ? std::vector<HotMethod>() : growth_by_function(summary),
+                                      growth_json)}});
 }
 
 Json lock_wait_json(const Detail& row) {
@@ -328,6 +348,7 @@ std::string view_json(const Summary& summary, const ViewOptions& options) {
     return document(head, {{"rows", list_text(summary.requests().slowest_first(), request_json)}});
   if (view == View::queries)
     return document(head, {{"rows", list_text(summary.queries().longest_first(), query_json)}});
+  if (view == View::memory) return memory_document(head, summary);
   if (view == View::locks)
     return document(head, {{"rows", list_text(summary.details().of(Event::wall), lock_wait_json)}});
   if (view == View::lifecycle) {

@@ -21,6 +21,7 @@ Json dumped_thread_json(const runtime::ThreadDump& thread) {
           {"path", text_or_null(thread.path)},
           {"route", text_or_null(thread.route)},
           {"query", text_or_null(thread.query)},
+          {"lock_holder", thread.lock_holder > 0 ? Json(*thread.lock_holder) : Json()},
           {"memory_bytes", memory ? Json(memory->bytes) : Json()},
           {"peak_memory_bytes", memory ? Json(memory->peak_bytes) : Json()},
           {"memory_limit_bytes", memory && memory->limit_bytes ? Json(*memory->limit_bytes) : Json()},

@@ -150,15 +150,22 @@ void add_query_section(Page& page, const Summary& summary, const ViewOptions& op
   if (queries.empty() && options.view == View::summary) return;
   page.heading("Queries", "statements and HTTP calls");
   if (queries.empty()) return page.line({"None was seen. For .NET, record -e requests takes each."}, 2);
-  Table table{
-      {{"TIME"}, {"COUNT"}, {"LONGEST"}, {"PER REQUEST"}, {"CALLER", Fit::text}, {"QUERY", Fit::text}}};
+  Table table{{{"TIME"},
+               {"COUNT"},
+               {"LONGEST"},
+               {"PER REQUEST"},
+               {"CALLER", Fit::text},
+               {"FROM", Fit::text},
+               {"QUERY", Fit::text}}};
   for (const HotQuery& row : up_to(queries, limit_of(options))) {
-    table.rows.push_back({format_weight(row.time_ns, Unit::nanoseconds),
-                          count_or_blank(row.count),
-                          time_or_blank(row.longest_ns),
-                          row.per_request() ? fmt::format("{:.1f}", *row.per_request()) : "",
-                          {row.caller(), Style::strong},
-                          row.name});
+    table.rows.push_back(
+        {format_weight(row.time_ns, Unit::nanoseconds),
+         row.estimated_count ? "~" + count_or_blank(row.estimated_count) : count_or_blank(row.count),
+         time_or_blank(row.longest_ns),
+         row.per_request() ? fmt::format("{:.1f}", *row.per_request()) : "",
+         {row.caller(), Style::strong},
+         row.place.empty() && !row.endpoint.empty() ? row.method : row.place,
+         row.name});
   }
   page.table(table);
   add_more_line(page, queries.size(), limit_of(options));

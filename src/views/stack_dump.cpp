@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <ranges>
 
+#include "analysis/workers.h"
 #include "base/text.h"
+#include "views/memory_view.h"
 #include "views/process_json.h"
 #include "views/tables.h"
 
@@ -14,21 +16,16 @@ using runtime::ThreadDump;
 
 constexpr size_t kWorkersShown = 5;
 
-analysis::Finding finding_of(const runtime::Saturation& pool) {
-  return {.kind = "saturated_pool",
-          .title = fmt::format("{} is saturated: {} of {} workers {}",
-                               pool.pool.empty() ? "The pool" : "Pool " + pool.pool, pool.in_one_place,
-                               pool.workers, pool.place),
-          .method = pool.function,
-          .evidence = {fmt::format("{} of {} workers are busy.", pool.busy, pool.workers)},
-          .advice = pool.waiting
-                        ? "New requests queue until a worker is free. Find out why that call waits, and "
-                          "give it a timeout; more workers help only if the other side can take more."
-                        : "New requests queue until a worker is free. hotprobe record shows what uses "
-                          "the CPU; more workers help only while cores are idle."};
+std::string describe_holder(const runtime::Dump& dump, pid_t pid) {
+  for (const ThreadDump& holder : dump.groups | std::views::join) {
+    if (holder.pid != pid) continue;
+    return fmt::format(", held by pid {}{}", pid,
+                       holder.method.empty() ? "" : fmt::format(" in {} {}", holder.method, holder.path));
+  }
+  return ", held by another process";
 }
 
-void add_thread(Page& page, const ThreadDump& thread) {
+void add_thread(Page& page, const runtime::Dump& dump, const ThreadDump& thread) {
   std::vector<Cell> cells{fmt::format("pid {}", thread.pid)};
   if (thread.id != static_cast<uint32_t>(thread.pid))
     cells.emplace_back(fmt::format(", thread {}", thread.id));
@@ -38,14 +35,14 @@ void add_thread(Page& page, const ThreadDump& thread) {
     cells.emplace_back(fmt::format("  {} {}", thread.method, thread.path), Style::accent);
   if (!thread.route.empty() && thread.route != thread.path)
     cells.emplace_back(" as " + thread.route, Style::accent);
-  if (const auto& memory = thread.memory) {
-    cells.emplace_back(fmt::format("  {}{}, peak {}", format_bytes(memory->bytes),
-                                   memory->limit_bytes ? " of " + format_bytes(*memory->limit_bytes) : "",
-                                   format_bytes(memory->peak_bytes)));
-  }
+  if (const auto& memory = thread.memory)
+    cells.emplace_back("  " + describe_memory(memory->bytes, memory->peak_bytes, memory->limit_bytes));
   cells.emplace_back("  " + thread.script, Style::faint);
   page.line(cells, 2);
-  if (!thread.query.empty()) page.line({{thread.query, Style::strong}}, 4);
+  if (!thread.query.empty())
+    page.line(
+        {{thread.query, Style::strong}, thread.lock_holder ? describe_holder(dump, *thread.lock_holder) : ""},
+        4);
 }
 
 // Leaf first, with recursion folded.
@@ -71,7 +68,7 @@ std::string stack_dump_report(const runtime::DescribedDump& described, bool json
   const runtime::Dump& dump = described.dump;
   const auto pid = static_cast<pid_t>(entry.process.pid);
   std::vector<analysis::Finding> findings(dump.saturated_pools.size());
-  std::ranges::transform(dump.saturated_pools, findings.begin(), finding_of);
+  std::ranges::transform(dump.saturated_pools, findings.begin(), analysis::finding_of);
   if (json) return stack_dump_json(described, findings) + "\n";
 
   Page page;
@@ -97,7 +94,7 @@ std::string stack_dump_report(const runtime::DescribedDump& described, bool json
     const bool is_parent = group.size() == 1 && group.front().pid == pid && !entry.is_master;
     if (is_pool || group.size() > 1)
       page.line({{is_parent ? "The parent" : plural(group.size(), "worker"), Style::strong}});
-    for (const ThreadDump& thread : group | std::views::take(kWorkersShown)) add_thread(page, thread);
+    for (const ThreadDump& thread : group | std::views::take(kWorkersShown)) add_thread(page, dump, thread);
     if (group.size() > kWorkersShown)
       page.line({{fmt::format("… {} more", group.size() - kWorkersShown), Style::faint}}, 2);
     add_stack(page, group.front().frames);

@@ -5,6 +5,7 @@
 #include "analysis/busy_methods.h"
 #include "base/text.h"
 #include "views/json_views.h"
+#include "views/memory_view.h"
 #include "views/request_views.h"
 #include "views/runtime_views.h"
 #include "views/tables.h"
@@ -96,6 +97,7 @@ void add_other_events(Page& page, const Summary& summary, const ViewOptions& opt
   for (const Event event : {Event::alloc, Event::lock, Event::exception}) {
     if (event == options.method_event(summary) || std::ranges::count(summary.facts().events, event) == 0)
       continue;
+    if (event == Event::alloc && !summary.workers().memory().empty()) continue;  // it is their growth
     const Tally total = summary.total(event);
     const Unit unit = unit_of(summary.facts(), event);
     if (!summary.has(event)) {
@@ -161,11 +163,19 @@ Result<> print_view(const Summary& summary, const ViewOptions& options) {
   Page page;
   add_process_lines(page, summary);
   if (options.view == View::summary) add_findings(page, summary.findings());
+  if (options.view == View::summary && !options.event && summary.has(Event::cpu) &&
+      summary.requests_mostly_wait()) {
+    ViewOptions waiting = options;
+    waiting.event = Event::wall;
+    waiting.limit = options.limit.value_or(kSummaryRows);
+    add_method_section(page, summary, waiting);
+  }
   if (shows(View::methods)) add_method_section(page, summary, options);
   if (shows(View::endpoints)) add_endpoint_section(page, summary, options);
   if (shows(View::requests)) add_request_section(page, summary, options);
   if (shows(View::queries)) add_query_section(page, summary, options);
   if (shows(View::locks)) add_lock_section(page, summary, options);
+  if (shows(View::memory)) add_memory_section(page, summary, options);
   // Threads and their stays are known only from sampling.
   const std::vector<Event>& recorded = summary.facts().events;
   const bool sampled = options.view != View::summary ||

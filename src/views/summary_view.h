@@ -16,13 +16,14 @@ enum class View : uint8_t {
   requests,
   queries,
   locks,
+  memory,
   gc,
   startup,
   events
 };
-constexpr std::array<std::string_view, 12> kViewNames{"summary", "methods",   "threads",  "lifecycle",
-                                                      "stacks",  "endpoints", "requests", "queries",
-                                                      "locks",   "gc",        "startup",  "events"};
+constexpr std::array<std::string_view, 13> kViewNames{
+    "summary", "methods", "threads", "lifecycle", "stacks",  "endpoints", "requests",
+    "queries", "locks",   "memory",  "gc",        "startup", "events"};
 
 struct ViewOptions {
   View view = View::summary;

@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "analysis/busy_methods.h"
+#include "views/memory_view.h"
 #include "views/tables.h"
 
 namespace hotprobe::views {
@@ -82,6 +83,11 @@ Page TopView::render(const Terminal& terminal) const {
     return page;
   }
   add_process_lines(page, summary());
+  if (const std::vector<MemoryPoint>& memory = summary().workers().memory(); !memory.empty()) {
+    const uint64_t peak_bytes = std::ranges::max(memory, {}, &MemoryPoint::peak_bytes).peak_bytes;
+    page.line({"Memory of the largest worker: " +
+               describe_memory(memory.back().bytes, peak_bytes, memory.back().limit_bytes)});
+  }
   for (const Finding& finding : summary().findings()) page.line({{"! " + finding.title, Style::warning}});
   if (summary().quality().lost > 0)
     page.line({{plural(summary().quality().lost, "sample") + " lost", Style::warning}});

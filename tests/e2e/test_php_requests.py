@@ -3,8 +3,9 @@
 import socket
 
 import pytest
-from rig import php, tools
+from rig import php, php_apps, tools
 from rig.child import Child, wait_until
+from rig.php_extension import built
 from rig.profile import Capture
 from rig.service import Postgres
 
@@ -54,15 +55,7 @@ def server_for(cleanup):
             (path.parent / "redis-server").symlink_to(tools.program("redis-check-rdb"))
             words = [path.parent / "redis-server", "--port", "0", "--unixsocket", path]
         elif kind == "mysqli":
-            words = [
-                tools.program("mariadbd"),
-                "--no-defaults",
-                "--skip-networking",
-                "--skip-grant-tables",
-                "--user=root",
-                f"--datadir={path.parent}",
-                f"--socket={path}",
-            ]
+            return cleanup.enter_context(php_apps.MariaDb()).socket
         else:
             return (
                 f"127.0.0.1:{cleanup.enter_context(socket.create_server(('127.0.0.1', 0))).getsockname()[1]}"
@@ -100,6 +93,24 @@ def test_a_call_has_what_it_asks_for_and_no_value(
     hotprobe("record", script.pid, "-d", "600ms", "-o", "calls.hotprobe")
     (row,) = hotprobe("report", "calls.hotprobe", "--view", "queries", "--json").json["rows"]
     assert (row["name"], row["caller"], row["count"]) == (query, "ask", None) and row["time_ns"] > 200e6
+    assert query in hotprobe("trace", script.pid, "-d", "300ms").stdout
+
+
+@pytest.mark.parametrize(
+    "kind, version, query",
+    [
+        ("sqlite", "7.4", SQLITE),
+        pytest.param("pdo", "8.5", "select pg_sleep(?), ?", marks=FULL),
+        pytest.param("impatient", "8.5", "HTTP 127.0.0.1/orders/{id}", marks=FULL),
+    ],
+)
+def test_the_extension_counts_each_query(hotprobe, cleanup, server_for, kind, version, query):
+    ini = {"extension": built(version)}
+    script = cleanup.enter_context(php.Script("queries.php", kind, server_for(kind), version=version, ini=ini))
+    calls = ("PDO*::execute", "PDO::query", "curl_exec")
+    hotprobe("trace", script.pid, *calls, "-n", 2, "-o", "calls.hotprobe")
+    (row,) = hotprobe("report", "calls.hotprobe", "--view", "queries", "--json").json["rows"]
+    assert (row["name"], row["count"]) == (query, 2)
 
 
 @pytest.mark.parametrize("version", VERSIONS)

@@ -19,7 +19,7 @@ WAYS = [
     (php.DEBIAN, True),
     ("8.5", False),
     ("8.5", True),
-    *(pytest.param(version, False, marks=pytest.mark.full) for version in ("7.3", "8.0", "8.1", "8.4")),
+    *(pytest.param(version, False, marks=pytest.mark.full) for version in [*php.FULL_VERSIONS, php.MUSL]),
     pytest.param("8.4", True, marks=pytest.mark.full),
 ]
 
@@ -293,10 +293,9 @@ def test_dotnet_threads_that_wait_for_work_make_no_calls(hotprobe, workload):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("version, jit, reason", [("8.2-zts", False, "thread-safe"), ("8.1", True, "JIT")])
-def test_a_refusal_says_why_and_falls_back_to_sampling(hotprobe, script, version, jit, reason):
-    result = hotprobe("trace", script(version, jit).pid, "-d", "500ms")
-    assert "refuses to trace" in result.stderr and reason in result.stderr and "fgets" in result.stdout
+def test_a_refusal_says_why_and_falls_back_to_sampling(hotprobe, script):
+    result = hotprobe("trace", script("8.1", True).pid, "-d", "500ms")
+    assert "refuses to trace" in result.stderr and "JIT" in result.stderr and "fgets" in result.stdout
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from rig.container import APP_UID, bind, tmpfs
 DEBIAN = "8.2"  # the one with FPM, mod_php and the extensions of others
 QUICK_VERSIONS = ["7.4", DEBIAN, "8.5"]
 FULL_VERSIONS = ["7.3", "8.0", "8.1", "8.4", "8.2-zts"]
+MUSL = "8.2-musl"
 SCRIPTS = tools.ROOT / "tests/workloads/php"
 WWW_UID = 33
 
@@ -30,7 +31,7 @@ def _server_file(pattern: str) -> Path:
 
 def _prefix(version: str) -> Path:
     folder = tools.CACHE / f"php-{version}"
-    if version in FULL_VERSIONS and not folder.exists():
+    if version in [*FULL_VERSIONS, MUSL] and not folder.exists():
         raise tools.Missing(f"{folder} is missing: run scripts/setup.sh php-full")
     return tools.installed(folder)
 
@@ -199,15 +200,17 @@ class _Server(_Program):
     def workers(self) -> list[int]:
         return procfs.children(self.pid)
 
-    def get(self, path: str) -> str:
+    def get(self, path: str, form: str | None = None) -> str:
+        """With a `form` it is a POST."""
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(self.url + path, timeout=PATIENCE_S) as response:
+        with opener.open(self.url + path, form.encode() if form else None, timeout=PATIENCE_S) as response:
             return str(response.read().decode())
 
-    def begin(self, path: str, method: str = "GET") -> socket.socket:
+    def begin(self, path: str, method: str = "GET", cookie: str = "") -> socket.socket:
         """Sends a request, and does not wait for its answer."""
         connection = socket.create_connection(("127.0.0.1", self.port))
-        connection.sendall(f"{method} {path} HTTP/1.0\r\nContent-Length: 0\r\n\r\n".encode())
+        headers = f"Cookie: {cookie}\r\n" * bool(cookie)
+        connection.sendall(f"{method} {path} HTTP/1.0\r\n{headers}Content-Length: 0\r\n\r\n".encode())
         return connection
 
     def close(self) -> None:
@@ -237,6 +240,7 @@ class Fpm(_Server):
         self.port = _free_port()
         folder = tools.scratch(0o1777)
         self.socket = folder / "fpm"
+        self.access_log = folder / "access.log"
         settings = {"listen": self.socket, "listen.mode": "0666", "user": WWW_UID, "group": WWW_UID}
         settings |= {
             "pm": "static",
@@ -268,7 +272,7 @@ def _nginx_config(folder: Path, site: Path, port: int) -> str:
     return f"""
         daemon off; master_process off; pid {folder}/nginx.pid; events {{}}
         http {{
-          access_log off; {temporary}
+          access_log {folder}/access.log; {temporary}
           server {{
             listen 127.0.0.1:{port}; root {site};
             location / {{
@@ -279,6 +283,11 @@ def _nginx_config(folder: Path, site: Path, port: int) -> str:
               fastcgi_param REQUEST_METHOD $request_method;
               fastcgi_param REQUEST_URI $request_uri;
               fastcgi_param QUERY_STRING $query_string;
+              fastcgi_param CONTENT_TYPE $content_type;
+              fastcgi_param CONTENT_LENGTH $content_length;
+              fastcgi_param SERVER_NAME $server_addr;
+              fastcgi_param SERVER_PORT $server_port;
+              fastcgi_param SERVER_PROTOCOL $server_protocol;
             }}
           }}
         }}"""

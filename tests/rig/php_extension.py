@@ -18,6 +18,15 @@ from rig.child import Child, wait_until
 from rig.hotprobe import Hotprobe, Run
 
 COMMANDS = "trace/commands.php"
+# Debian has no C++ headers for musl. Those for glibc do, since the extension takes only inline code from them.
+MUSL_FLAGS = [
+    "-specs=/usr/lib/x86_64-linux-musl/musl-gcc.specs",
+    "-isystem/usr/include/c++/12",
+    "-isystem/usr/include/x86_64-linux-gnu/c++/12",
+    "-idirafter/usr/include",
+    "-idirafter/usr/include/x86_64-linux-gnu",
+    "-D__GLIBC_PREREQ(major,minor)=0",
+]
 
 
 def _php_config(version: str) -> Path:
@@ -35,7 +44,18 @@ def built(version: str = php.DEBIAN) -> Path:
     """Where any user can read it."""
     library = tools.scratch() / "hotprobe.so"
     command = [tools.ROOT / "probes/php/build.sh", _php_config(version), library]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env={**os.environ, "CXXFLAGS": "-Werror"})
+    flags = " ".join(["-Werror", *MUSL_FLAGS * (version == php.MUSL)])
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env={**os.environ, "CXXFLAGS": flags})
+    return library
+
+
+@functools.cache
+def thread_starter(version: str) -> Path:
+    """An extension that serves requests on threads, as FrankenPHP or Apache's threaded modules do."""
+    library = tools.scratch() / "threads.so"
+    includes = subprocess.check_output([_php_config(version), "--includes"], text=True).split()
+    source = php.SCRIPTS / "threads/threads.cpp"
+    subprocess.run([tools.program("g++"), "-std=c++20", "-shared", "-fPIC", *includes, source, "-o", library], check=True)
     return library
 
 

@@ -218,7 +218,7 @@ Result<> show_heap(HeapArguments& arguments) {
 
 void add_heap_command(CommandLine& command_line) {
   auto arguments = std::make_shared<HeapArguments>();
-  Command& command = command_line.add("heap", "Show what fills a .NET heap, what grew, and what holds it");
+  Command& command = command_line.add("heap", "Show what fills a heap, what grew, and what holds it");
   command.optional_argument(
       "TARGET", arguments->target.name,
       "A PID, name/NAME, container/ID, android/PACKAGE or ios/DEVICE; or a .gcdump or .nettrace file");

@@ -4,6 +4,7 @@
 #include "base/run_length.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/flags/sample_choice.h"
 #include "cli/flags/sampling_flags.h"
 #include "cli/flags/target_flags.h"
 #include "cli/flags/uploader.h"
@@ -21,6 +22,7 @@ struct RecordArguments {
   TargetFlags target;
   SamplingFlags sampling;
   std::string duration;
+  std::string slower_than;
   std::vector<std::string> outputs;
   ServerLink server;
   bool json = false;
@@ -79,7 +81,9 @@ Result<> sample_for(reach::Sampling& sampling, RunLength length,
 
 Result<> record(runtime::Drivers drivers, const RecordArguments& arguments) {
   HP_TRY(const reach::Target target, arguments.target.target(drivers, arguments.json));
-  HP_TRY(const reach::SampleRequest request, arguments.sampling.request());
+  HP_TRY(reach::SampleRequest request, arguments.sampling.request());
+  HP_TRY(auto slow, choose_slow_requests(arguments.slower_than));
+  if (slow) request.options.events.requests = true;
   HP_TRY(const RunLength length,
          RunLength::parse(arguments.duration.empty() && target.command.empty() ? "30s" : arguments.duration));
   HP_TRY(const auto upload, LiveUpload::open(arguments.server));
@@ -88,11 +92,22 @@ Result<> record(runtime::Drivers drivers, const RecordArguments& arguments) {
   HP_TRY(const auto sampling, reach::start_sampling(target, request));
 
   analysis::Summary summary(files::frame_rules());
-  const Result<> stored = sample_for(*sampling, length, [&](profile::Recording chunk) {
-    summary.add(chunk);
-    upload->add(chunk);
-    return outputs.add(std::move(chunk));
+  const auto keep = [&](std::vector<profile::Recording> chunks) -> Result<> {
+    for (profile::Recording& chunk : chunks) {
+      summary.add(chunk);
+      upload->add(chunk);
+      HP_CHECK(outputs.add(std::move(chunk)));
+    }
+    return {};
+  };
+  Result<> stored = sample_for(*sampling, length, [&](profile::Recording chunk) {
+    std::vector<profile::Recording> chunks;
+    chunks.push_back(std::move(chunk));
+    return keep(slow ? slow->add(std::move(chunks.front())) : std::move(chunks));
   });
+  if (slow && stored) stored = keep(slow->finish());
+  if (const Result<> found = slow ? check_slow_requests(*slow, arguments.slower_than) : Result<>(); !found)
+    print_warning(found.error().message);
   const Result<> finished = outputs.finish();
   const Result<> printed = views::print_summary(summary, arguments.json);
   if (const std::string& reason = summary.facts().partial_reason; !reason.empty())
@@ -115,6 +130,8 @@ void add_record_command(CommandLine& command_line, runtime::Drivers drivers) {
   arguments->sampling.add_events_to(command);
   command.option("-o,--output", "FILE", arguments->outputs,
                  "Where to save, by extension: .hotprobe .html .pprof .speedscope.json .folded .trace.json");
+  command.option("--slower-than", "TIME", arguments->slower_than,
+                 "Keep only the requests that take this long, such as 500ms");
   arguments->sampling.add_to(command);
   command.flag("--startup", arguments->target.startup,
                "Start .NET suspended, and record from its first moment, with JIT and loads");

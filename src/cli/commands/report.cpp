@@ -48,7 +48,7 @@ Result<View> parse_view(const ReportArguments& arguments) {
   if (found == kViewNames.end()) {
     return fail_usage(
         "'{}' is not a view; use methods, threads, lifecycle, stacks, endpoints, requests, queries, locks, "
-        "gc, startup or events",
+        "memory, gc, startup or events",
         arguments.view);
   }
   const auto view = static_cast<View>(found - kViewNames.begin());
@@ -59,8 +59,9 @@ Result<View> parse_view(const ReportArguments& arguments) {
 }
 
 ServerQuery::Need need_for(View view, const SampleChoice& choice) {
-  const bool totals_do = choice.trace_id.empty() && (view == View::summary || view == View::methods ||
-                                                     view == View::endpoints || view == View::locks);
+  const bool totals_do =
+      choice.trace_id.empty() && choice.slower_than.empty() &&
+      (view == View::summary || view == View::methods || view == View::endpoints || view == View::locks);
   return totals_do ? ServerQuery::Need::timeline_if_cheap : ServerQuery::Need::timeline;
 }
 
@@ -72,8 +73,10 @@ Result<> report(const ReportArguments& arguments) {
     return fail_usage("the view events needs a file: a server keeps profiles, not events");
   if (options.view == View::events &&
       (!arguments.choice.endpoints.empty() || !arguments.choice.trace_id.empty() ||
-       !arguments.choice.own.empty() || arguments.choice.range.is_set()))
-    return fail_usage("--endpoint, --trace-id, --own, --from and --to do not go with the view events");
+       !arguments.choice.slower_than.empty() || !arguments.choice.own.empty() ||
+       arguments.choice.range.is_set()))
+    return fail_usage(
+        "--endpoint, --trace-id, --slower-than, --own, --from and --to do not go with the view events");
   HP_TRY(const Input input, arguments.server.input(arguments.file, arguments.choice.range,
                                                    need_for(options.view, arguments.choice)));
   if (options.view == View::events) {
@@ -124,13 +127,14 @@ void add_report_command(CommandLine& command_line) {
   Command& command = command_line.add("report", "Show a recording, or a profile of another tool");
   const auto arguments = std::make_shared<ReportArguments>();
   command.argument("FILE", arguments->file, "A recording, or a profile of another tool");
-  command.option("--view", "VIEW", arguments->view,
-                 "methods, threads, lifecycle, stacks, endpoints, requests, queries, locks, gc, startup or "
-                 "events; by default a summary");
+  command.option(
+      "--view", "VIEW", arguments->view,
+      "methods, threads, lifecycle, stacks, endpoints, requests, queries, locks, memory, gc, startup or "
+      "events; by default a summary");
   command.option("-e,--event,--events", "EVENT", arguments->event,
                  "cpu, wall, alloc, lock or exception; in the view events, a part of the name");
-  command.suggest("--view",
-                  "methods threads lifecycle stacks endpoints requests queries locks gc startup events");
+  command.suggest(
+      "--view", "methods threads lifecycle stacks endpoints requests queries locks memory gc startup events");
   command.suggest("--event", "cpu wall alloc lock exception");
   command.option("--callers", "METHOD", arguments->callers,
                  "Show who calls this method; a part of its name will do");

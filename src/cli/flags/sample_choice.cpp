@@ -71,9 +71,25 @@ std::optional<int64_t> parse_date(const std::string& text) {
   return std::nullopt;
 }
 
+Result<std::optional<analysis::SlowRequests>> choose_slow_requests(const std::string& text) {
+  if (text.empty()) return std::nullopt;
+  HP_TRY(const int64_t least_ns, parse_duration(text));
+  return analysis::SlowRequests(least_ns);
+}
+
+Result<> check_slow_requests(const analysis::SlowRequests& chosen, const std::string& text) {
+  const std::optional<int64_t> longest_ns = chosen.longest_ns();
+  if (!longest_ns)
+    return fail_with_fix("the recording has no requests to choose from", "for .NET, record with -e requests");
+  if (*longest_ns >= parse_duration(text).value_or(0)) return {};
+  return fail("no request took {}; the longest took {}", text, format_duration(*longest_ns));
+}
+
 void SampleChoice::add_to(Command& command) {
   command.option("--endpoint", "PATTERN", endpoints, "Only these requests, such as /cart or 'POST /api/*'");
   command.option("--trace-id", "ID", trace_id, "Only the request with this trace id, traceparent or span id");
+  command.option("--slower-than", "TIME", slower_than,
+                 "Only the requests that took this long, such as 500ms");
   add_own_option(command, own);
   command.option(
       "--from", "TIME", range.from,
@@ -87,6 +103,7 @@ Result<> SampleChoice::read(const files::Input& input, std::optional<Event> need
   HP_TRY(const Moment from, parse_moment(crops ? range.from : "", 0));
   HP_TRY(const Moment to, parse_moment(crops ? range.to : "", INT64_MAX));
   HP_TRY(const std::string trace, parse_trace_id(trace_id));
+  HP_TRY(auto slow, choose_slow_requests(slower_than));
   bool has_trace = trace.empty();
   std::optional<int64_t> start_ns;
   int64_t end_ns = 0;
@@ -95,6 +112,10 @@ Result<> SampleChoice::read(const files::Input& input, std::optional<Event> need
     has_endpoints = has_endpoints || !analysis::endpoint_of(labels).empty();
     return std::ranges::any_of(
         endpoints, [&](const auto& pattern) { return analysis::endpoint_matches(pattern, labels); });
+  };
+  const auto handle_all = [&](std::vector<Recording> chunks) -> Result<> {
+    for (Recording& chunk : chunks) HP_CHECK(handle(std::move(chunk)));
+    return {};
   };
   HP_CHECK(files::read_input(input, needed, [&](Recording&& chunk) -> Result<> {
     if (!start_ns) start_ns = chunk.start_ns;
@@ -111,14 +132,16 @@ Result<> SampleChoice::read(const files::Input& input, std::optional<Event> need
     if (!endpoints.empty()) matched = analysis::keep_labelled(chunk, is_wanted) || matched;
     if (!trace.empty()) has_trace = analysis::keep_trace(chunk, trace) || has_trace;
     owns = claim_own_code(chunk.frames, own) || owns;
-    return handle(std::move(chunk));
+    return slow ? handle_all(slow->add(std::move(chunk))) : handle(std::move(chunk));
   }));
+  if (slow) HP_CHECK(handle_all(slow->finish()));
   if (crops && !in_range) {
     return fail("{} has nothing in that range: it lasts {} from {}", input.name,
                 format_duration(std::max<int64_t>(0, end_ns - start_ns.value_or(0))),
                 format_time(start_ns.value_or(0)));
   }
   if (!matched) return no_such_endpoint(input, endpoints.front(), has_endpoints);
+  if (slow) HP_CHECK(check_slow_requests(*slow, slower_than));
   if (!has_trace) {
     return fail_with_fix(fmt::format("{} has nothing of the trace {}", input.name, trace),
                          "a short request seldom gets a sample; record -e requests keeps each");

@@ -22,7 +22,7 @@ Result<> read_flag(std::string_view flag, std::string_view text, T& value, Parse
 void SamplingFlags::add_events_to(Command& command) {
   command.option(
       "-e,--events,--event", "LIST", events_,
-      "Any of cpu, wall, and for .NET requests, alloc, lock, exception, gc, jit (default cpu,wall)");
+      "Any of cpu, wall, requests, and for .NET alloc, lock, exception, gc, jit (default cpu,wall)");
   command.suggest("--events", "cpu wall requests alloc lock exception gc jit");
   command.flag("--messages", messages_, "Save the messages of exceptions, which can hold private data");
   command.flag("--force", force_, "Use EventPipe also where that could get the target killed or frozen");
@@ -38,6 +38,8 @@ void SamplingFlags::add_to(Command& command) {
                  "Take fewer samples and events above this share of the target's CPU limit (default 2)");
   command.option("--symbol-server", "URL", symbol_servers_,
                  "Fetch the symbols of native libraries from this symbol server or debuginfod");
+  command.option("--route", "PATTERN", routes_,
+                 "For PHP: count the paths that fit as one endpoint, such as '/blog/{slug}'");
   add_own_option(command, own_);
 }
 
@@ -50,6 +52,12 @@ Result<reach::SampleRequest> SamplingFlags::request() const {
   HP_CHECK(read_flag("--engine", engine_, options.engine, capture::parse_engine));
   options.force = force_;
   options.own = own_;
+  options.routes = routes_;
+  for (const std::string& route : routes_) {
+    if (!route.starts_with('/'))
+      return fail_usage("--route takes a path such as '/blog/{{slug}}' or '/files/{{*rest}}', not '{}'",
+                        route);
+  }
   options.messages = messages_;
   options.symbol_servers = symbol_servers_;
   const auto needs_exceptions = fail_usage("--messages needs -e exception");

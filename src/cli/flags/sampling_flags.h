@@ -21,6 +21,7 @@ class SamplingFlags {
   std::string wall_rate_;
   std::string engine_;
   std::string max_overhead_;
+  std::vector<std::string> routes_;
   std::vector<std::string> own_;
   std::vector<std::string> symbol_servers_;
   bool messages_ = false;

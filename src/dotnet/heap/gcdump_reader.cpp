@@ -97,7 +97,7 @@ class GcdumpReader {
       std::string name = text();
       usual_sizes_.push_back(std::max(in_.read<int32_t>(), 0));
       const std::string path = text();
-      graph_.types.push_back(make_type(std::move(name), path.substr(path.find_last_of("/\\") + 1)));
+      graph_.types.push_back(type_from_file(std::move(name), path));
     }
     return {};
   }

@@ -64,7 +64,7 @@ class GcdumpWriter {
         append_packed(blob_, static_cast<int32_t>(child - node));
     }
     uint64_t bytes = blob_.size() + uint64_t{graph_.nodes()} * 12 + kPieceBytes;
-    for (const Type& type : graph_.types) bytes += (type.name.size() + type.module.size()) * 3 / 2 + 12;
+    for (const Type& type : graph_.types) bytes += (type.name.size() + type.module.size()) * 3 / 2 + 48;
     if (bytes > kLargest)
       return fail("a .gcdump holds up to 2 GiB, and this heap needs {}", format_bytes(bytes));
     return {};
@@ -80,7 +80,7 @@ class GcdumpWriter {
     for (TypeId type = 0; type < graph_.types.size(); ++type) {
       text(graph_.types[type].name);
       number(std::max(usual_sizes_[type], 0));
-      text(graph_.types[type].module);
+      text(module_path_of(graph_.types[type]));
     }
     HP_CHECK(array(std::span<const uint32_t>(offsets_)));
     HP_CHECK(array(std::span<const char>(blob_)));

@@ -1,9 +1,17 @@
 #include "dotnet/heap/types.h"
 
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "base/text.h"
+
 namespace hotprobe::dotnet::heap {
 namespace {
 
 using hotprobe::heap::Role;
+
+constexpr std::string_view kRoleFolder = "hotprobe-role-";
 
 bool is_of_framework(std::string_view name) {
   return name.starts_with("System.") || name.starts_with("Microsoft.") || name == "mscorlib.dll";
@@ -30,6 +38,21 @@ Type make_type(std::string name, std::string module) {
   const size_t size_class = type.name.ends_with(')') ? type.name.rfind(" (Bytes > ") : std::string::npos;
   if (size_class != std::string::npos) type.suffix_bytes = type.name.size() - size_class;
   type.role = role_of(type.base_name(), type.module);
+  return type;
+}
+
+std::string module_path_of(const Type& type) {
+  if (type.role == role_of(type.base_name(), type.module)) return type.module;
+  return fmt::format("{}{}/{}", kRoleFolder, std::to_underlying(type.role), type.module);
+}
+
+Type type_from_file(std::string name, std::string_view module_path) {
+  Type type =
+      make_type(std::move(name), std::string(module_path.substr(module_path.find_last_of("/\\") + 1)));
+  if (!module_path.starts_with(kRoleFolder)) return type;
+  module_path.remove_prefix(kRoleFolder.size());
+  const auto role = parse_number<uint8_t>(take_until(module_path, '/'));
+  if (role && Role(*role) <= Role::named_root) type.role = Role(*role);
   return type;
 }
 

@@ -15,4 +15,9 @@ using hotprobe::heap::TypeId;
 // the large objects of a type.
 Type make_type(std::string name, std::string module = "");
 
+// A .gcdump has no roles. One that .NET's rules would not give, as in another runtime's heap, is saved as the
+// folder of the type's module.
+std::string module_path_of(const Type& type);
+Type type_from_file(std::string name, std::string_view module_path);
+
 }  // namespace hotprobe::dotnet::heap

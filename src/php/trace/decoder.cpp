@@ -1,9 +1,12 @@
 #include "php/trace/decoder.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/endpoint_path.h"
+#include "profile/statement.h"
 #include "wire/php_secrets.h"
 #include "wire/php_trace.h"
 
@@ -89,6 +92,10 @@ bool Decoder::decode(std::string_view record) {
     case protocol::Type::named_value:
       take_named_value(reader);
       break;
+    case protocol::Type::asked:
+      reader.read<protocol::Record>();
+      asked_ = read_text(reader);
+      break;
     case protocol::Type::file:
       define_file(reader);
       break;
@@ -146,6 +153,7 @@ void Decoder::define_function(ByteReader& reader) {
   for (std::string_view* text : {&code.class_name, &code.function, &code.file}) *text = read_text(reader);
   if (!reader.ok() || slot >= functions_.size()) return reader.invalidate();
   functions_[slot] = {&names_.callee(namer_.frame_of(code))};
+  if (code.file.empty()) functions_[slot].asker = protocol::asker_of(code.class_name, code.function);
 }
 
 void Decoder::define_parameters(ByteReader& reader) {
@@ -176,6 +184,33 @@ void Decoder::define_file(ByteReader& reader) {
   files_[slot] = names_.file(path);
 }
 
+std::string_view Decoder::take_query(const Function& function) {
+  using protocol::Ask;
+  const Ask ask = function.asker.ask;
+  if (ask == Ask::redis) return names_.text("Redis " + to_lower(function.callee->frame.function));
+  if (asked_.empty()) return "";
+  const std::string asked = valid_utf8(std::exchange(asked_, ""));
+  if (ask == Ask::statement || ask == Ask::prepared) return names_.text(profile::without_literals(asked));
+  const std::string called = profile::host_and_path(asked);
+  return called.empty() ? "" : names_.text("HTTP " + called);
+}
+
+bool Decoder::may_await_lock() const {
+  return !stack_.empty() && !stack_.back().lock.empty() && stack_.back().call.held_by.empty();
+}
+
+void Decoder::set_lock_holder(std::string_view holder) {
+  stack_.back().call.held_by = names_.text(holder);
+}
+
+std::string Decoder::describe() const {
+  const bool is_web = request_ && !request_->path.empty();
+  return fmt::format(
+      "{}pid {}",
+      is_web ? fmt::format("{} {} in ", request_->method, profile::fold_path(request_->path)) : "",
+      lane_.process.pid);
+}
+
 void Decoder::enter(ByteReader& reader) {
   const auto record = reader.read<protocol::Enter>();
   const std::string_view values = reader.bytes(record.value_bytes);
@@ -191,9 +226,12 @@ void Decoder::enter(ByteReader& reader) {
                      .site_line = record.caller_line,
                      .depth = record.depth,
                      .start_ns = advance(record.time_ns),
-                     .resumed = record.record.detail != 0},
+                     .resumed = record.record.detail != 0,
+                     .query = take_query(function)},
                     std::move(secrets),
-                    function.secret_result});
+                    function.secret_result,
+                    0,
+                    protocol::name_of_lock(function.asker.ask)});
   sink_.enter(lane_, stack_.back().call, {arguments, render_values});
 }
 

@@ -7,6 +7,7 @@
 #include "php/names/frame_namer.h"
 #include "php/trace/values.h"
 #include "profile/calls.h"
+#include "wire/php_queries.h"
 #include "wire/php_trace.h"
 
 namespace hotprobe::php::trace {
@@ -37,6 +38,12 @@ class Decoder {
   // Names then go by the files that this process sees, and not by their paths alone.
   void use_files_of(const target::Process& process) { namer_ = names::FrameNamer(process); }
 
+  // Whether the innermost call may wait for the lock of a file whose holder is not known yet.
+  bool may_await_lock() const;
+  void set_lock_holder(std::string_view holder);
+  // "GET /cart in pid 12"
+  std::string describe() const;
+
   // When the process acted on the switch; 0 if it has not.
   int64_t first_start_ns() const { return first_start_ns_; }
 
@@ -46,11 +53,13 @@ class Decoder {
     names::CallSecrets secrets;
     Evidence secret_result = Evidence::none;
     int64_t callees_ns = 0;
+    std::string_view lock;  // that it can wait for
   };
   struct Function {
     const profile::Callee* callee = nullptr;
     std::array<Evidence, hotprobe::wire::php::kMaxArguments> secret_arguments{};
     Evidence secret_result = Evidence::none;
+    hotprobe::wire::php::Asker asker;
   };
 
   bool decode(std::string_view record);
@@ -61,6 +70,7 @@ class Decoder {
   void take_named_value(ByteReader& reader);
   void define_file(ByteReader& reader);
   void enter(ByteReader& reader);
+  std::string_view take_query(const Function& function);
   void exit(ByteReader& reader);
   void pop(profile::CallEnd end);
   void count_drops(uint64_t dropped_calls);
@@ -78,6 +88,7 @@ class Decoder {
   std::vector<std::string_view> files_;
   std::optional<profile::Request> request_;
   std::vector<OpenCall> stack_;
+  std::string asked_;
   uint64_t clock_offset_ = 0;  // wraps around
   int64_t time_ns_ = 0;
   int64_t first_start_ns_ = 0;

@@ -11,9 +11,9 @@ Failure fail_without_extension() {
 }
 
 Result<> check_extension(const target::Process& process) {
-  HP_TRY(const std::optional<FileLocation> location, locate_file(process));
-  if (!location) return fail_without_extension();
-  HP_CHECK(SharedFile::open(process, *location));
+  HP_TRY(const std::vector<FileLocation> files, locate_files(process));
+  if (files.empty()) return fail_without_extension();
+  HP_CHECK(SharedFile::open(process, files.front()));
   return {};
 }
 

@@ -30,9 +30,10 @@ Result<> check_method(protocol::Method method) {
       return fail_with_fix(
           "the extension refuses to trace: the JIT can run, which is safe only from PHP 8.2 on",
           "set opcache.jit=disable in php.ini and restart PHP, or upgrade it");
-    case protocol::Method::thread_safe_build:
-      return fail_with_fix("the extension refuses to trace: this PHP is thread-safe (ZTS)",
-                           "use a build of PHP without ZTS");
+    case protocol::Method::threads_without_observer:
+      return fail_with_fix(
+          "the extension refuses to trace: this PHP is thread-safe (ZTS), which is safe only from PHP 8.2 on",
+          "upgrade PHP, or use a build without ZTS");
     case protocol::Method::loaded_late:
       return fail_with_fix("the extension refuses to trace: it was loaded after PHP had started",
                            "load it from php.ini, not with dl() or in a pool's settings");
@@ -42,18 +43,19 @@ Result<> check_method(protocol::Method method) {
 
 }  // namespace
 
-Result<std::optional<FileLocation>> locate_file(const target::Process& process) {
+Result<std::vector<FileLocation>> locate_files(const target::Process& process) {
   const auto numbers = list_folder_at(process.folder(), "fd", kMaxDescriptors);
   if (!numbers) return process.explain(numbers.error());
   const std::string wanted = fmt::format("/memfd:{} (deleted)", protocol::kFileName);
+  std::vector<FileLocation> files;
   for (const std::string& number : *numbers) {
     const std::string path = "fd/" + number;
     struct stat status{};
     if (process.read_link(path).value_or("") == wanted &&
         fstatat(process.folder(), path.c_str(), &status, 0) == 0)
-      return FileLocation{path, status.st_ino};
+      files.push_back({path, status.st_ino});
   }
-  return std::nullopt;
+  return files;
 }
 
 bool is_still_there(const target::Process& process, const FileLocation& location) {

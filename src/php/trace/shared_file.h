@@ -13,8 +13,8 @@ struct FileLocation {
   uint64_t inode = 0;
 };
 
-// Nothing if the process has none, which means that the extension is not loaded.
-Result<std::optional<FileLocation>> locate_file(const target::Process& process);
+// A thread-safe build has one for each thread. None means that the extension is not loaded.
+Result<std::vector<FileLocation>> locate_files(const target::Process& process);
 bool is_still_there(const target::Process& process, const FileLocation& location);
 
 class SharedFile {
@@ -29,6 +29,7 @@ class SharedFile {
   ~SharedFile();
 
   uint32_t writer_pid() const { return wire::php::load(header_->writer_pid); }
+  uint32_t writer_thread() const { return wire::php::load(header_->writer_thread); }
   uint64_t dropped_calls() const { return wire::php::load(header_->dropped_calls); }
   uint64_t dropped_before() const { return dropped_before_; }
   bool saw_deep_stack() const { return wire::php::load(header_->deep_stacks) != deep_stacks_before_; }

@@ -3,9 +3,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <ranges>
+#include <utility>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "target/children.h"
+#include "target/file_locks.h"
 
 namespace hotprobe::php::trace {
 
@@ -59,35 +63,45 @@ Tracer::Tracer(const Options& options, profile::CallNames& names, profile::CallS
   options.filter.encoded().copy(settings_.filter, sizeof settings_.filter - 1);
 }
 
-Result<bool> Tracer::add(pid_t pid, profile::Process description) {
+Result<bool> Tracer::add(pid_t pid, profile::Process description, bool leads) {
   if (const auto known = members_.find(pid); known != members_.end()) {
     // A child that has since started a PHP of its own.
     if (Member& member = known->second; !has_file(member)) HP_CHECK(connect(member));
     return known->second.had_file;
   }
   HP_TRY(target::Process process, target::Process::open(pid));
-  Member member{std::move(process), std::move(description), true};
+  Member member{std::move(process), std::move(description), true, false, false, leads};
   Result<bool> connected = connect(member);
   // The extension itself takes the lock for a moment, when it frees the ring.
   for (int tries = 0; tries < 5 && !connected && connected.error().error_number == EWOULDBLOCK; ++tries) {
     sleep_ns(10 * kMillisecond);
     connected = connect(member);
   }
-  if (!connected || !*connected) return connected;
+  if (!connected || (!*connected && !leads)) return connected;
+  const size_t channels_before = channels_.size();
   adopt_children(members_.emplace(pid, std::move(member)).first->second, true);
-  return true;
+  return *connected || channels_.size() > channels_before;
 }
 
 Result<bool> Tracer::connect(Member& member) {
-  member.location.reset();
-  HP_TRY(std::optional<FileLocation> location, locate_file(member.process));
-  if (!location) return false;
-  member.had_file = true;
-  if (!channels_.contains(location->inode)) {
-    HP_TRY(auto file, SharedFile::open(member.process, *location));
+  member.files.clear();
+  HP_TRY(std::vector<FileLocation> files, locate_files(member.process));
+  member.had_file = member.had_file || !files.empty();
+  for (FileLocation& location : files) {
+    // A thread may be ending, or just making its file.
+    const Result<> connected = connect(member, std::move(location));
+    if (!connected && (files.size() == 1 || connected.error().error_number != ENOENT))
+      return Failure(connected.error());
+  }
+  return !files.empty();
+}
+
+Result<> Tracer::connect(Member& member, FileLocation location) {
+  if (!channels_.contains(location.inode)) {
+    HP_TRY(auto file, SharedFile::open(member.process, location));
     // It was forked a moment ago, and that is the file of a parent which we were not asked to trace.
     const auto writer = static_cast<pid_t>(file->writer_pid());
-    if (writer != 0 && writer != member.process.ns_pid()) return true;
+    if (writer != 0 && writer != member.process.ns_pid()) return {};
 
     if (switched_on_ns_ == 0) switched_on_ns_ = real_time_ns();
     if (auto locked = file->lock(); !locked) {
@@ -101,33 +115,48 @@ Result<bool> Tracer::connect(Member& member) {
       unfound_forks_.erase(parent);
     profile::Lane lane{names_.next_lane_id(), member.description, static_cast<uint32_t>(member.process.pid()),
                        valid_utf8(member.process.name())};
+    if (const uint32_t thread = file->writer_thread();
+        thread != 0 && std::cmp_not_equal(thread, member.process.ns_pid()))
+      lane.thread_id = thread;
     lane.process.pid = member.process.pid();
     lane.process.ns_pid = member.process.ns_pid();
     lane.process.start_ns = member.process.start_unix_ns();
     Decoder decoder(std::move(lane), session_, file->dropped_before(), names_, sink_, secrets_);
     backlog_.add(*file);
     decoder.use_files_of(member.process);
-    channels_.emplace(location->inode, Channel{std::move(file), std::move(decoder), member.process.pid()});
+    channels_.emplace(location.inode, Channel{std::move(file), std::move(decoder), member.process.pid()});
   }
-  member.location = std::move(location);
-  return true;
+  member.has_threads = channels_.at(location.inode).file->writer_thread() != 0;
+  member.files.push_back(std::move(location));
+  return {};
 }
 
 bool Tracer::has_file(const Member& member) {
-  return member.location && is_still_there(member.process, *member.location);
+  return !member.files.empty() && std::ranges::all_of(member.files, [&](const FileLocation& file) {
+    return is_still_there(member.process, file);
+  });
 }
 
 bool Tracer::has_own_file(const Member& member) const {
-  return member.location && static_cast<pid_t>(channels_.at(member.location->inode).file->writer_pid()) ==
-                                member.process.ns_pid();
+  return std::ranges::any_of(member.files, [&](const FileLocation& location) {
+    return static_cast<pid_t>(channels_.at(location.inode).file->writer_pid()) == member.process.ns_pid();
+  });
 }
 
 void Tracer::adopt_children(const Member& parent, bool thoroughly) {
-  for (const pid_t pid : children_of(parent.process, thoroughly && parent.is_root)) {
+  // A leader such as RoadRunner starts them from any of its threads.
+  for (const pid_t pid : parent.leads ? target::ChildLister(true).children_of(parent.process.pid())
+                                      : children_of(parent.process, thoroughly && parent.is_root)) {
     if (knows(pid) || members_.size() >= kMaxMembers) continue;
     auto process = target::Process::open(pid);
     if (!process) continue;
-    connect_or_note(members_.emplace(pid, Member{std::move(*process), parent.description}).first->second);
+    Member& child = members_
+                        .emplace(pid, Member{.process = std::move(*process),
+                                             .description = parent.description,
+                                             .leads = parent.leads})
+                        .first->second;
+    connect_or_note(child);
+    if (child.leads) adopt_children(child, thoroughly);
   }
 }
 
@@ -163,9 +192,14 @@ void Tracer::review(bool thoroughly) {
     if (count_forks(inode)) have_forked.insert(inode);
   }
   for (auto& [pid, member] : members_) {
-    const bool about_to_change = member.location && !has_own_file(member);
-    if ((thoroughly || about_to_change) && !has_file(member)) connect_or_note(member);
-    if (member.is_root || (member.location && (thoroughly || have_forked.contains(member.location->inode))))
+    const bool about_to_change = !member.files.empty() && !has_own_file(member);
+    const bool has_forked = std::ranges::any_of(
+        member.files, [&](const FileLocation& file) { return have_forked.contains(file.inode); });
+    const bool may_have_new_threads = member.has_threads && (thoroughly || has_forked);
+    if (may_have_new_threads || ((thoroughly || about_to_change) && !has_file(member)))
+      connect_or_note(member);
+    if (member.leads ? thoroughly || has_forked
+                     : member.is_root || (!member.files.empty() && (thoroughly || has_forked)))
       adopt_children(member, thoroughly);
   }
   if (!thoroughly) return;
@@ -191,9 +225,11 @@ std::set<uint64_t> Tracer::note_channels_in_use() {
   std::set<uint64_t> in_use;
   const int64_t time_ns = real_time_ns();
   for (const auto& [pid, member] : members_) {
-    if (!member.location) continue;
-    in_use.insert(member.location->inode);
-    if (has_own_file(member) && has_file(member)) channels_.at(member.location->inode).alive_at_ns = time_ns;
+    const bool is_alive = has_own_file(member) && has_file(member);
+    for (const FileLocation& file : member.files) {
+      in_use.insert(file.inode);
+      if (is_alive) channels_.at(file.inode).alive_at_ns = time_ns;
+    }
   }
   return in_use;
 }
@@ -207,10 +243,24 @@ int64_t Tracer::poll() {
   }
   bool behind = false;
   for (auto& [inode, channel] : channels_) {
-    if (read(channel) == 0) channel.decoder.reach(channel.alive_at_ns);
+    if (read(channel) == 0) {
+      if (channel.decoder.may_await_lock()) find_lock_holder(channel);
+      channel.decoder.reach(channel.alive_at_ns);
+    }
     behind |= unread_bytes(channel) >= Backlog::kBatchBytes / 8;
   }
   return behind ? 0 : kIdlePollNs;
+}
+
+void Tracer::find_lock_holder(Channel& channel) {
+  const auto pids = std::views::keys(members_);
+  const auto holder =
+      target::find_lock_holder(channel.pid, channel.pid, std::vector(pids.begin(), pids.end()));
+  if (!holder) return;
+  const auto known =
+      std::ranges::find(channels_, *holder, [](const auto& entry) { return entry.second.pid; });
+  channel.decoder.set_lock_holder(known != channels_.end() ? known->second.decoder.describe()
+                                                           : "another process");
 }
 
 uint64_t Tracer::unread_bytes(const Channel& channel) {

@@ -26,7 +26,7 @@ class Tracer {
 
   // False if the process lacks the extension. An error with EWOULDBLOCK means that another reader has it.
   // `description` is for its lanes and those of its children.
-  Result<bool> add(pid_t pid, profile::Process description);
+  Result<bool> add(pid_t pid, profile::Process description, bool leads = false);
   bool knows(pid_t pid) const { return members_.contains(pid); }
 
   // Passes on some of what has been traced, and returns how soon to call it again. If that takes more than
@@ -59,10 +59,14 @@ class Tracer {
     bool is_root = false;
     bool had_file = false;
     bool failed = false;
-    std::optional<FileLocation> location;
+    bool leads = false;  // the programs that it starts are traced, whether or not it is
+    bool has_threads = false;
+    std::vector<FileLocation> files;
   };
 
   Result<bool> connect(Member& member);
+  Result<> connect(Member& member, FileLocation location);
+  void find_lock_holder(Channel& channel);
   static bool has_file(const Member& member);
   bool has_own_file(const Member& member) const;
   void review(bool thoroughly);

@@ -1,10 +1,14 @@
 // The input is a list of edits to the memory of a PHP process that has a sound stack.
 #include "base/clock.h"
 #include "php/arguments.h"
+#include "php/cms_routes.h"
 #include "php/heap_usage.h"
 #include "php/image.h"
+#include "php/long_lived.h"
 #include "php/query_finder.h"
 #include "php/route_finder.h"
+#include "php/saturation.h"
+#include "profile/endpoint_path.h"
 
 using namespace hotprobe::php;
 using testing::Image;
@@ -12,7 +16,10 @@ using testing::Image;
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   std::string_view input(reinterpret_cast<const char*>(data), size);
   if (const auto known = layout_of(parse_build(input)); known && *known == nullptr) __builtin_trap();
-  host_and_path(input);
+  hotprobe::profile::host_and_path(input);
+  template_of_pattern(input);
+  endpoint_from("GET", input);
+  count_unaccepted(input, std::vector<uint64_t>{1});
   rebuild_route(input, {{{"id", std::string(input.substr(size / 2, 2))}}});
   const Layout& layout = known_layouts()[size % known_layouts().size()];
   Image image(layout);
@@ -33,7 +40,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     image.put(inside(0, 1), (how & 4) != 0 ? inside(1, 3) : field(input, 3));
     Snapshot snapshot;
     snapshot.begin(image);
-    const std::vector<Call>& calls = reader.read(image, interpreter, now_ns).calls;
+    const Stack& stack = reader.read(image, interpreter, now_ns);
+    const std::vector<Call>& calls = stack.calls;
+    read_work(stack, snapshot, layout, Image::kGlobals, true);
     hotprobe::KnownSecrets secrets;
     find_secrets(snapshot, layout, calls, secrets);
     for (const Call& call : calls) {

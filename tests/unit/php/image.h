@@ -12,7 +12,7 @@ class Image final : public Memory {
   static constexpr uint64_t kBase = 4 << 20;
   static constexpr size_t kSize = 512 << 10;
   static constexpr uint64_t kStack = kBase + kSize / 2;
-  static constexpr Globals kGlobals{kBase, kBase + 4096, kBase + 5120};
+  static constexpr Globals kGlobals{kBase, kBase + 4096, kBase + 5120, kBase + 6144};
   // The instructions of every function, a line each after its first.
   enum Instruction : uint8_t { kCall, kAdd, kInstructionCount };
 

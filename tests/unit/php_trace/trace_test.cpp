@@ -253,8 +253,8 @@ struct Writer {
 
   Result<std::unique_ptr<SharedFile>> open() const {
     HP_TRY(const target::Process self, target::Process::open(getpid()));
-    HP_TRY(const auto location, locate_file(self));
-    return SharedFile::open(self, location.value());
+    HP_TRY(const auto files, locate_files(self));
+    return SharedFile::open(self, files.at(0));
   }
 
   Fd file{memfd_create(wire::kFileName, MFD_ALLOW_SEALING)};

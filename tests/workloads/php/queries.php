@@ -28,6 +28,11 @@ function ask(string $kind, string $server): void
             curl_setopt_array($handle, [CURLOPT_REFERER => 'http://elsewhere/', CURLOPT_PROXY => '']);
             curl_exec($handle);
             break;
+        case 'impatient':
+            $handle = curl_init($url);
+            curl_setopt_array($handle, [CURLOPT_TIMEOUT_MS => 50, CURLOPT_PROXY => '']);
+            curl_exec($handle);
+            break;
         case 'guzzle':
             require_once '/usr/share/php/GuzzleHttp/autoload.php';
             (new GuzzleHttp\Client(['curl' => [CURLOPT_PROXY => '']]))->post($url);

@@ -1,0 +1,12 @@
+// The statement or URL that a built-in is called with. Unlike its arguments, hotprobe gets that whole.
+#pragma once
+
+#include "wire/php_queries.h"
+#include "zend.h"
+
+namespace hotprobe::extension {
+
+// Empty if there is none. It runs no user code.
+std::string_view asked_by(zend_execute_data* frame, wire::Asker asker);
+
+}  // namespace hotprobe::extension
