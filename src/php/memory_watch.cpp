@@ -52,12 +52,13 @@ void MemoryWatch::watch_limit(std::span<const profile::FrameRef> frames, pid_t p
       usage.bytes > survived_bytes_ + limit / 100) {
     const HeapOwner owner{&member.reader->layout(), thread.interpreter.globals, *thread.interpreter.heap,
                           member.statics};
-    endangered_ = {thread.key, thread.request, "", std::make_unique<LimitWatch>(pid, owner, limit)};
+    endangered_ = {thread.key, thread.request, std::make_unique<LimitWatch>(pid, owner, limit), usage.bytes};
   }
   if (!endangered_.watch || endangered_.thread != thread.key || endangered_.request != thread.request) return;
+  const uint64_t before = std::exchange(endangered_.bytes, usage.bytes);
   for (const profile::FrameRef& frame : std::views::reverse(frames)) {
     if (frame->kind != profile::FrameKind::script || frame->owner == profile::Owner::library) continue;
-    endangered_.function = frame->name();
+    endangered_.growth[frame->name()] += usage.bytes - std::min(before, usage.bytes);
     break;
   }
 }
@@ -72,7 +73,9 @@ void MemoryWatch::end_limit_watch() {
   }
   profile::Labels attributes = ended.request ? ended.request->labels : profile::Labels();
   attributes[profile::kErrorText] = death->error;
-  attributes[profile::kErrorMethod] = ended.function;
+  if (!ended.growth.empty())
+    attributes[profile::kErrorMethod] =
+        std::ranges::max_element(ended.growth, {}, [](const auto& entry) { return entry.second; })->first;
   for (const std::string& line : death->evidence) attributes[profile::kErrorEvidence] += line + '\n';
   builder_.add_span(ended.thread, profile::kOutOfMemorySpan, death->time_ns, death->time_ns, attributes);
 }

@@ -22,8 +22,9 @@ class MemoryWatch {
   struct Endangered {
     profile::RecordingBuilder::ThreadKey thread = 0;
     std::shared_ptr<SampledRequest> request;
-    std::string function;  // the user's, in the latest sample
     std::unique_ptr<LimitWatch> watch;
+    uint64_t bytes = 0;
+    std::map<std::string, uint64_t> growth;  // by the user's function
   };
 
   void watch_limit(std::span<const profile::FrameRef> frames, pid_t pid, const ProcessSet::Member& member,

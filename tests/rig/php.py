@@ -285,6 +285,7 @@ def _nginx_config(folder: Path, site: Path, port: int) -> str:
               fastcgi_param QUERY_STRING $query_string;
               fastcgi_param CONTENT_TYPE $content_type;
               fastcgi_param CONTENT_LENGTH $content_length;
+              fastcgi_param REMOTE_ADDR $remote_addr;
               fastcgi_param SERVER_NAME $server_addr;
               fastcgi_param SERVER_PORT $server_port;
               fastcgi_param SERVER_PROTOCOL $server_protocol;

@@ -62,6 +62,7 @@ def mediawiki() -> Iterator[php.Fpm]:
         with (site / "LocalSettings.php").open("a") as settings:
             settings.write("$wgServer = 'http://' . ($_SERVER['HTTP_HOST'] ?? 'localhost');\n")
             settings.write("$wgArticlePath = '/wiki/$1';\n$wgUsePathInfo = true;\n$wgJobRunRate = 0;\n")
+            settings.write(f"$wgCacheDirectory = '{tools.scratch(0o777)}';\n")
         (site / "LocalSettings.php").chmod(0o644)
         with php.Fpm(site, ini={"extension": EXTENSIONS}) as fpm:
             yield fpm

@@ -51,10 +51,12 @@ function generate(): \Generator
     yield 1;
 }
 
-function leave_a_cycle(int $bytes): void
+// The optimiser would drop an object that nothing sees.
+function leave_a_cycle(int $bytes): int
 {
     $knot = new Knot();
     $knot->next = [$knot, str_repeat('y', $bytes)];
+    return spl_object_id($knot);
 }
 
 function serve(int $count, bool $busy): void

@@ -9,6 +9,7 @@ use Illuminate\Foundation\Application;
 use Illuminate\Foundation\Bootstrap;
 use Illuminate\Foundation\Exceptions\Handler;
 use Illuminate\Foundation\Http\Kernel;
+use Illuminate\Support\Facades\Facade;
 
 require '/usr/share/php/Illuminate/autoload.php';
 
@@ -19,10 +20,11 @@ class Product extends Model
 
 class ShopKernel extends Kernel
 {
-    protected $bootstrappers = [Bootstrap\RegisterFacades::class, Bootstrap\BootProviders::class];
+    protected $bootstrappers = [Bootstrap\BootProviders::class];
 }
 
 $app = new Application(__DIR__);
+Facade::setFacadeApplication($app);
 $app['env'] = 'production';
 $postgres = ['driver' => 'pgsql', 'host' => getenv('POSTGRES'), 'username' => 'shop', 'database' => 'postgres'];
 $app->instance('config', new Repository([
