@@ -1,5 +1,10 @@
 <?php
-// A small shop with faults for hotprobe to find: a search that repeats its work, and a gateway that waits.
+// A small shop with faults for hotprobe to find: a search that repeats its work, a gateway that waits, and the
+// incidents that ../README.md lists.
+
+foreach (['incidents', 'Products', 'Orders', 'Account'] as $part) {
+    require __DIR__ . "/src/$part.php";
+}
 
 final class Catalog
 {
@@ -33,7 +38,7 @@ final class Gateway
 {
     public function charge(int $cents): string
     {
-        usleep(8000);
+        usleep(has_incident('saturated-pool') ? 1000000 : 8000); // saturated-pool
         return "paid $cents";
     }
 
@@ -47,13 +52,16 @@ final class Gateway
 }
 
 header('Content-Type: application/json');
-switch (parse_url($_SERVER['REQUEST_URI'], PHP_URL_PATH)) {
-    case '/checkout':
-        echo json_encode((new Gateway())->charge(1999));
-        break;
-    case '/refund':
-        echo json_encode((new Gateway())->refund(1999));
-        break;
-    default:
-        echo json_encode(array_slice((new Catalog())->search((string) ($_GET['search'] ?? '')), 0, 10));
-}
+$path = explode('/', (string) parse_url($_SERVER['REQUEST_URI'], PHP_URL_PATH));
+echo json_encode(match (isset($path[2]) ? "$path[1]/id" : $path[1]) {
+    'checkout' => (new Gateway())->charge(1999),
+    'refund' => (new Gateway())->refund(1999),
+    'products/id' => (new Products())->show((int) $path[2]),
+    'recommendations' => (new Products())->recommend(),
+    'export' => (new Products())->export(),
+    'orders' => (new Orders())->list(),
+    'shipping' => (new Orders())->quoteShipping(),
+    'report' => (new Orders())->report(),
+    'account' => (new Account())->show(),
+    default => array_slice((new Catalog())->search((string) ($_GET['search'] ?? '')), 0, 10),
+});

@@ -1,4 +1,5 @@
 using System.Collections.Concurrent;
+using System.Runtime.CompilerServices;
 
 namespace Shop;
 
@@ -9,5 +10,16 @@ class Baskets
     // The mistake: nothing ever removes one.
     static readonly ConcurrentDictionary<Guid, Basket> Everyone = new();
 
-    public Basket Open() => Everyone.GetOrAdd(Guid.NewGuid(), id => new Basket(id, new int[250]));
+    readonly Incidents incidents;
+
+    public Baskets(Incidents incidents) => this.incidents = incidents;
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    public Basket Open()
+    {
+        var basket = new Basket(Guid.NewGuid(), new int[20_000]); // growing-heap
+        if (incidents.Has("growing-heap"))
+            Everyone[basket.Id] = basket;
+        return basket;
+    }
 }

@@ -5,9 +5,15 @@ namespace Shop;
 // Real handlers are too large to be inlined, which would show them as their caller.
 class Checkout
 {
+    readonly Incidents incidents;
+
+    public Checkout(Incidents incidents) => this.incidents = incidents;
+
+    public async Task<string> PayAsync() => incidents.Has("starvation") ? Pay() : "Paid: " + await AskBankAsync();
+
     // The mistake: it holds a thread of the pool for as long as the bank takes.
     [MethodImpl(MethodImplOptions.NoInlining)]
-    public string Pay() => "Paid: " + AskBankAsync().Result;
+    static string Pay() => "Paid: " + AskBankAsync().Result; // starvation
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     public string WriteInvoice() => $"Tax: {LookUpTax()}%";

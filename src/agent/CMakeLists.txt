@@ -1,1 +1,1 @@
-hotprobe_library(base capture formats net profile runtime server_client target)
+hotprobe_library(base capture formats net profile runtime server_client target watch)

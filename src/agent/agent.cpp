@@ -10,6 +10,7 @@
 #include "agent/supervisor.h"
 #include "base/stop_signals.h"
 #include "net/server.h"
+#include "watch/triggers.h"
 
 namespace hotprobe::agent {
 namespace {
@@ -63,6 +64,7 @@ class Board {
 
 void prepare_process() {
   catch_stop_signals(RepeatedStop::ignored);
+  watch::catch_trigger_signal();
   // An arena for each thread would hold on to megabytes.
   mallopt(M_ARENA_MAX, 1);
   // A worker keeps a descriptor for each process of a pool.
@@ -116,6 +118,7 @@ Result<> run_agent(const Config& config) {
   });
 
   while (!stop_requested()) {
+    if (watch::take_trigger_signal()) supervisor.pass_on_trigger();
     if (!supervisor.step()) continue;
     Status status = supervisor.status();
     if (server) status.listen = server->address().text();

@@ -50,6 +50,7 @@ class Child {
   Link& link() { return link_; }
   int fd() const { return link_.fd(); }
   void ask_to_stop() { process_.signal(SIGTERM); }
+  void pass_on_trigger() { process_.signal(SIGUSR1); }
   // Once its link has closed: "was killed by signal 11".
   std::string describe_end();
 

@@ -32,6 +32,8 @@ struct Sampling {
   runtime::EngineChoice engine = runtime::EngineChoice::automatic;
   int64_t interval_ns = 0;
   int64_t window_ns = 0;  // 0: without end
+  int64_t after_ns = 0;   // that the rates stay raised when a rule has fired
+  int64_t cooldown_ns = 0;
 };
 
 struct Config {
@@ -46,6 +48,7 @@ struct Config {
   int64_t grace_ns = 0;
 
   std::string events;
+  std::string rules;
   Sampling sampling;
   int64_t period_ns = 0;
   size_t max_targets = 0;

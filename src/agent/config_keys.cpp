@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "capture/settings.h"
 #include "profile/labels.h"
+#include "watch/rule.h"
 
 namespace hotprobe::agent {
 namespace {
@@ -71,6 +72,12 @@ Result<> set_events(Config& config, Text value) {
   return {};
 }
 
+Result<> set_rules(Config& config, Text value) {
+  HP_CHECK(watch::parse_rules(value));
+  config.rules = value;
+  return {};
+}
+
 Result<> set_max_targets(Config& config, Text value) {
   config.max_targets = parse_number<size_t>(value).value_or(0);
   if (config.max_targets >= 1 && config.max_targets <= 1000) return {};
@@ -131,6 +138,11 @@ constexpr auto kKeys = std::to_array<Key>({
      [](Config& c, Text v) { return store(c.sampling.window_ns, duration(v, kSecond, 24 * kHour)); }},
     {"period", "TIME", "", "From the start of one window to that of the next",
      [](Config& c, Text v) { return store(c.period_ns, duration(v, 2 * kSecond, 24 * kHour)); }},
+    {"on", "RULES", "", "As for watch, or default. One that fires raises the rates, and is marked on the server", set_rules},
+    {"after", "TIME", "30s", "How long the rates then stay raised",
+     [](Config& c, Text v) { return store(c.sampling.after_ns, duration(v, kSecond, kHour)); }},
+    {"cooldown", "TIME", "5m", "How long a rule rests after it has fired",
+     [](Config& c, Text v) { return store(c.sampling.cooldown_ns, duration(v, 0, 24 * kHour)); }},
     {"max-targets", "N", "100", "The most processes to profile at one time", set_max_targets},
 
     {"profile", "WHICH", "all", "all, or annotated: only pods with hotprobe/profile: \"true\"",

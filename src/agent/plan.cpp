@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "profile/labels.h"
+#include "watch/rule.h"
 
 namespace hotprobe::agent {
 namespace {
@@ -99,6 +100,8 @@ std::string refusal_by_annotations(const Config& config, const PodFacts& facts, 
     return "its container is not in the annotation hotprobe/containers";
   if (const auto options = capture_options(config.sampling, plan.events); !options)
     return "the annotation hotprobe/events: " + options.error().message;
+  if (const auto rules = watch::parse_rules(plan.rules); !rules)
+    return "the annotation hotprobe/on: " + rules.error().message;
   return {};
 }
 
@@ -144,7 +147,9 @@ Pod guess_pod(const Found& found, std::span<const std::string> folders) {
 Plan make_plan(const Config& config, const Found& found, const PodFacts& facts) {
   Plan plan{.service = service_for(found, facts),
             .labels = labels_for(config, found, facts),
-            .events = annotation(facts, "events")};
+            .events = annotation(facts, "events"),
+.rules = annotation(facts, "on")};
+  if (plan.rules.empty()) plan.rules = config.rules;
   if (plan.events.empty()) plan.events = config.events;
   plan.refusal = refusal_of(config, found, facts, plan);
   return plan;

@@ -12,6 +12,7 @@ struct Plan {
   profile::Labels labels;
   std::string events;
   std::string refusal;  // why it is not to be profiled; empty if it is
+  std::string rules;
   bool operator==(const Plan&) const = default;
 };
 

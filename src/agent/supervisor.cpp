@@ -199,6 +199,10 @@ bool Supervisor::wait_and_listen(int64_t longest_ns, const std::vector<int>& oth
   return ended;
 }
 
+void Supervisor::pass_on_trigger() {
+  for (const auto& [pid, entry] : entries_) entry->tracked.pass_on_trigger();
+}
+
 void Supervisor::finish_by(Deadline deadline) {
   while (!entries_.empty()) forget(entries_.begin()->first);
   while (!departed_.empty() && !deadline.passed())

@@ -19,6 +19,8 @@ class Supervisor {
 
   // Waits for something to do, or for a signal, and does it. True if it has scanned.
   bool step();
+  // Fires the rule `signal` for each target that has rules.
+  void pass_on_trigger();
   // Lets every target go. Workers that are not done by the deadline are killed, and their probes leave alone.
   void finish_by(Deadline deadline);
 

@@ -33,14 +33,19 @@ int64_t Tracked::age_ns() const {
 void Tracked::set_plan(Plan plan) {
   if (worker_ && (plan.service != status_.service || plan.labels != status_.labels))
     std::ignore = worker_->link().send(plan, 0);  // one that takes nothing is ended for its silence
-  if (plan.events != status_.events) {
-    if (worker_) stay_away(State::waiting, "its events have changed");
+  if (plan.events != status_.events || plan.rules != rules_) {
+    if (worker_) stay_away(State::waiting, "its events or rules have changed");
     next_start_ = Deadline::after(0);
   }
   status_.service = std::move(plan.service);
   status_.labels = std::move(plan.labels);
   status_.events = std::move(plan.events);
   refusal_ = std::move(plan.refusal);
+  rules_ = std::move(plan.rules);
+}
+
+void Tracked::pass_on_trigger() {
+  if (worker_ && attached_ && !rules_.empty()) worker_->pass_on_trigger();
 }
 
 void Tracked::stay_away(State state, std::string reason) {
@@ -74,7 +79,7 @@ void Tracked::start_worker() {
   auto child = Child::start("worker", taken_->fd());
   if (!child) return end_worker(Ending::failed, child.error().message);
   worker_.emplace(std::move(*child));
-  const Plan plan{status_.service, status_.labels, status_.events};
+  const Plan plan{status_.service, status_.labels, status_.events, "", rules_};
   // If it has died, its link says so next.
   std::ignore = worker_->link().send(make_job(shared_.config, found(), plan, untold_lost_), 0);
   // One that has failed keeps its reason until it works.
@@ -107,6 +112,9 @@ void Tracked::handle(Report& message) {
     if (!leaving_) set_state(State::profiling, "");
   } else if (const auto* note = std::get_if<report::Note>(&message)) {
     status_.note = shortened(note->text);
+  } else if (const auto* fired = std::get_if<report::Fired>(&message)) {
+    status_.note = shortened(fmt::format("{} fired: {}", fired->rule, fired->cause));
+    log_line(fmt::format("pid {} ({}): {}", found().pid, status_.service, status_.note));
   } else if (auto* body = std::get_if<report::Body>(&message);
              body && std::to_underlying(body->format) < kFormatCount) {
     shared_.upload(body->format,

@@ -39,6 +39,7 @@ class Tracked {
   int64_t wait_ns() const { return worker_ ? 0 : next_start_.remaining_ns(); }
   void show_wait() { set_state(wait_state_, wait_reason_); }
   void start_worker();
+  void pass_on_trigger();
   // The process has ended, or runs another program.
   void depart();
 
@@ -60,6 +61,7 @@ class Tracked {
   Shared& shared_;
   ProcessStatus status_;
   std::string refusal_;
+  std::string rules_;
   std::optional<Child> worker_;
   std::optional<Tally> taken_;  // the worker's samples
   uint64_t delivered_ = 0;      // those of them that it has handed over

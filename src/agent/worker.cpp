@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agent/alertness.h"
 #include "agent/log.h"
 #include "base/run_length.h"
 #include "base/system_clock.h"
@@ -29,7 +30,7 @@ class Worker {
  public:
   Worker(Link& link, Job job, const Tally& taken) : link_(link), job_(std::move(job)), taken_(taken) {}
 
-  End run(runtime::Drivers drivers) {
+  End run(runtime::Drivers drivers, analysis::FrameRules frame_rules) {
     auto subject = capture::examine(drivers, job_.pid);
     if (!subject) return failed(subject.error());
     if (subject->process.start_ticks() != job_.start_ticks)
@@ -42,6 +43,11 @@ class Worker {
       options->events = {};
       if (!options->samples())
         return {Ending::failed, fmt::format("{} has only the events cpu and wall", subject->driver->name)};
+    }
+    if (auto rules = watch::parse_rules(job_.plan.rules); rules && !rules->empty()) {
+      watch::prepare_options(*rules, *options);
+      options->leaves_filter = true;
+      alertness_.emplace(std::move(*rules), frame_rules, job_.sampling, options->rates);
     }
     const auto capture = capture::Capture::start(*subject, *options);
     if (!capture)
@@ -59,7 +65,7 @@ class Worker {
     }
     // That a process ends is no fault of the recording.
     if (end.ending == Ending::exited) last.set_interruption({});
-    deliver(std::move(last));
+    take(std::move(last), nullptr);
     return end;
   }
 
@@ -78,11 +84,19 @@ class Worker {
     };
     const auto store = [&](profile::Recording chunk) {
       for (std::string& note : capture.take_new_notes()) tell(report::Note{std::move(note)});
-      deliver(std::move(chunk));
-      release_memory();
+      take(std::move(chunk), &capture);
     };
-    return capture.pump(window_ns, job_.sampling.interval_ns, cancelled, store) ? Ending::finished
+    const int64_t chunk_ns = std::min(job_.sampling.interval_ns, alertness_ ? watch::kWatchedChunkNs : INT64_MAX);
+    return capture.pump(window_ns, chunk_ns, cancelled, store) ? Ending::finished
                                                                                 : Ending::failed;
+  }
+
+  void take(profile::Recording chunk, capture::Capture* capture) {
+    Alertness::Outcome outcome = alertness_ ? alertness_->add(std::move(chunk), capture) : Alertness::Outcome{.upload = std::move(chunk)};
+    for (const watch::Firing& firing : outcome.firings) tell(report::Fired{firing.rule.text, firing.cause});
+    if (!outcome.upload) return;
+    deliver(std::move(*outcome.upload));
+    release_memory();
   }
 
   void listen() {
@@ -137,6 +151,7 @@ class Worker {
   Link& link_;
   Job job_;
   const Tally& taken_;  // samples
+  std::optional<Alertness> alertness_;
   bool orphaned_ = false;
 };
 
@@ -150,16 +165,17 @@ Job make_job(const Config& config, const Found& found, Plan plan, uint64_t lost_
   return job;
 }
 
-void do_job(runtime::Drivers drivers, Link& link, const Tally& taken) {
+void do_job(runtime::Drivers drivers, analysis::FrameRules frame_rules, Link& link, const Tally& taken) {
   // Without a job, the agent has died.
   if (Result<Job> job = link.await<Job>())
-    std::ignore = link.send(Report(Worker(link, std::move(*job), taken).run(drivers)), kSendNs);
+    std::ignore = link.send(Report(Worker(link, std::move(*job), taken).run(drivers, frame_rules)), kSendNs);
 }
 
-Result<> run_worker(runtime::Drivers drivers) {
+Result<> run_worker(runtime::Drivers drivers, analysis::FrameRules frame_rules) {
+  watch::catch_trigger_signal();
   catch_stop_signals(RepeatedStop::ignored);
   HP_TRY(Link link, become_child("hotprobe-worker"));
-  do_job(drivers, link, Tally(take_passed_fd()));
+  do_job(drivers, frame_rules, link, Tally(take_passed_fd()));
   return {};
 }
 

@@ -4,6 +4,7 @@
 #include "agent/child.h"
 #include "agent/plan.h"
 #include "agent/tally.h"
+#include "analysis/frame_rules.h"
 
 namespace hotprobe::agent {
 
@@ -43,17 +44,21 @@ struct Chunk {
   uint64_t lost = 0;
   uint64_t cost_ns = 0;  // to the target
 };
+struct Fired {
+  std::string rule;
+  std::string cause;
+};
 struct End {
   Ending ending = Ending::failed;
   std::string reason;
 };
 }  // namespace report
-using Report = std::variant<report::Attached, report::Note, report::Body, report::Chunk, report::End>;
+using Report = std::variant<report::Attached, report::Note, report::Body, report::Chunk, report::End, report::Fired>;
 
 // Takes a job from the link and does it. `taken` counts its samples.
-void do_job(runtime::Drivers drivers, Link& link, const Tally& taken);
+void do_job(runtime::Drivers drivers, analysis::FrameRules frame_rules, Link& link, const Tally& taken);
 
 // The child's side.
-Result<> run_worker(runtime::Drivers drivers);
+Result<> run_worker(runtime::Drivers drivers, analysis::FrameRules frame_rules);
 
 }  // namespace hotprobe::agent

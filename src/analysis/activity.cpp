@@ -36,6 +36,14 @@ bool is_user_frame(const Frame& frame, FrameRules rules) {
                                        : frame.owner == Owner::application;
 }
 
+Role role_of(std::string_view name, std::string_view module, FrameRules rules) {
+  Role role = Role::none;
+  for (const RuntimeRules& runtime : rules) {
+    if (runtime.role_of != nullptr) role = std::max(role, runtime.role_of(name, module));
+  }
+  return role;
+}
+
 void ActivityClassifier::update(const std::vector<Frame>& frames, const std::vector<Stack>& nodes,
                                 FrameRules rules) {
   for (size_t id = frame_traits_.size(); id < frames.size(); ++id)

@@ -9,6 +9,8 @@ namespace hotprobe::analysis {
 // frameworks.
 bool is_user_frame(const profile::Frame& frame, FrameRules rules);
 
+Role role_of(std::string_view name, std::string_view module, FrameRules rules);
+
 enum class Activity : uint8_t {
   other,
   idle,        // a pool or service thread that waits for work

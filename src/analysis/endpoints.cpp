@@ -21,6 +21,7 @@ namespace {
 constexpr size_t kMaxEndpoints = 10'000;
 constexpr std::string_view kOthersName = "(other endpoints)";
 constexpr double kDurationStep = 1.01;
+constexpr uint64_t kRequestsToWarmUp = 10;
 
 }  // namespace
 
@@ -40,6 +41,13 @@ void Durations::add(int64_t duration_ns) {
   longest_ns_ = std::max(longest_ns_, duration_ns);
   ++counts_[static_cast<int>(
       std::ceil(std::log(std::max<int64_t>(duration_ns, 1)) / std::log(kDurationStep)))];
+}
+
+uint64_t Durations::count_above(int64_t duration_ns) const {
+  uint64_t above = 0;
+  for (const auto& [logarithm, count] : counts_)
+    above += std::pow(kDurationStep, logarithm) > static_cast<double>(duration_ns) ? count : 0;
+  return above;
 }
 
 std::optional<int64_t> Durations::mean_ns() const {
@@ -77,6 +85,7 @@ void EndpointTable::add(const Recording& chunk) {
     row->longest_ns = std::max(row->longest_ns.value_or(0), duration_ns);
     if (attribute_text(attributes, kStatus) != kUnfinishedStatus && !attributes.contains(kMetBySamples))
       row->durations.add(duration_ns);
+    if (!row->warm_ns && row->durations.count() == kRequestsToWarmUp) row->warm_ns = span.end_ns;
   }
   std::vector<HotEndpoint*> rows(chunk.label_sets.size());
   for (const Sample& sample : chunk.samples) {
@@ -91,6 +100,11 @@ void EndpointTable::add(const Recording& chunk) {
     if (sample.state == ThreadState::runnable) row->runnable_ns += sample.weight;
     if (sample.state == ThreadState::waiting) row->waiting_ns += sample.weight;
   }
+}
+
+const HotEndpoint* EndpointTable::find(const std::string& name) const {
+  const auto found = endpoints_.find(name);
+  return found != endpoints_.end() ? &found->second : nullptr;
 }
 
 std::vector<HotEndpoint> EndpointTable::busiest_first() const {

@@ -19,6 +19,8 @@ uint64_t stands_for(const profile::Labels& attributes);
 class Durations {
  public:
   void add(int64_t duration_ns);
+  uint64_t count() const { return count_; }
+  uint64_t count_above(int64_t duration_ns) const;
   // Each is none without any. A quantile is up to 1% too high.
   std::optional<int64_t> mean_ns() const;
   std::optional<int64_t> quantile_ns(double quantile) const;
@@ -41,12 +43,16 @@ struct HotEndpoint {
   std::optional<int64_t> longest_ns;  // also of one that had not finished
   int64_t request_ns = 0;
   Durations durations;
+  std::optional<int64_t> warm_ns;  // by then its first few requests had finished
 };
 
 class EndpointTable {
  public:
   void add(const profile::Recording& chunk);
   std::vector<HotEndpoint> busiest_first() const;
+  // Null if there is none. Its `requests` are all of them only if has_counts().
+  const HotEndpoint* find(const std::string& name) const;
+  bool has_counts() const { return !is_thinned_; }
 
  private:
   HotEndpoint* row_for(const profile::Labels& labels);

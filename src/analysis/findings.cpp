@@ -24,10 +24,6 @@ constexpr double kShareWithoutCore = 1.0 / 3;
 constexpr size_t kMaxHolders = 1000;
 constexpr size_t kMaxPerKind = 3;
 
-double share_of(auto part, auto whole) {
-  return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
-}
-
 int64_t duration_of(const Recording& facts) {
   return std::max<int64_t>(0, facts.end_ns - facts.start_ns);
 }
@@ -83,12 +79,13 @@ void find_throttling(const Usage& usage, std::vector<Finding>& found) {
   const double share = share_of(usage.throttled_periods, usage.quota_periods);
   if (usage.throttled_periods < 2 || share < kThrottledShare) return;
   found.push_back(
-      {.kind = "cpu_throttling",
+      {.kind = kind::kThrottling,
        .title = fmt::format("CPU throttling: the quota of {:.3g} cores is too small", usage.cpu_limit),
        .evidence = {fmt::format("the kernel held its cgroup back in {} of {} periods ({:.0f}%), for {}",
                                 usage.throttled_periods, usage.quota_periods, 100 * share,
                                 format_duration(usage.throttled_ns))},
-       .advice = "Raise the CPU limit, or cut the work in the hottest methods."});
+       .advice = "Raise the CPU limit, or cut the work in the hottest methods.",
+.next = {"report", {"--view", "methods"}}});
 }
 
 }  // namespace
@@ -210,9 +207,10 @@ void Diagnoser::find_starvation(const Recording& facts, const CallTree& tree,
   if (!spell.long_enough) return;
 
   Finding finding{
-      .kind = std::string(kStarvation),
+      .kind = kind::kStarvation,
       .title = "Thread-pool starvation: its threads block on tasks",
-      .advice = "Await the task instead of calling .Result, .Wait() or .GetAwaiter().GetResult()."};
+      .advice = "Await the task instead of calling .Result, .Wait() or .GetAwaiter().GetResult().",
+.next = {"dump"}};
   finding.evidence.push_back(fmt::format("{:.0f} of {:.0f} pool threads were blocked on a task, {}",
                                          spell.typical(blocked_pool_threads_), spell.typical(pool_threads_),
                                          spell.describe(facts)));
@@ -221,14 +219,14 @@ void Diagnoser::find_starvation(const Recording& facts, const CallTree& tree,
   for (const WaitSite* site : longest_first(task_waits_)) {
     const StackId user_node = classifier_.user_node(site->node);
     if (spell.typical(site->threads) < 0.5) continue;
-    if (finding.method.empty()) {
-      finding.method = tree.leaf(user_node).name();
-      finding.title = fmt::format("Thread-pool starvation: {} blocks on a task", finding.method);
+    if (finding.site.method.empty()) {
+      finding.site.method = tree.leaf(user_node).name();
+      finding.title = fmt::format("Thread-pool starvation: {} blocks on a task", finding.site.method);
     }
     finding.evidence.push_back(fmt::format("{:.0f} in {}", spell.typical(site->threads),
                                            describe_call(tree, user_node, site->node)));
   }
-  if (finding.method.empty()) {
+  if (finding.site.method.empty()) {
     finding.evidence.emplace_back(
         "none of your methods is on their stacks: a small handler may be inlined into the framework's call "
         "of it");
@@ -245,13 +243,15 @@ void Diagnoser::find_contention(const Recording& facts, const CallTree& tree,
     const StackId user_node = classifier_.user_node(site->node);
     const std::string method = tree.leaf(user_node).name();
     found.push_back(
-        {.kind = "lock_contention",
+        {.kind = kind::kContention,
          .title = fmt::format("Lock contention: {:.0f} threads wait for a lock in {}",
                               spell.typical(site->threads), method),
-         .method = method,
+         .site = {method},
          .evidence = {fmt::format("they waited in {}, {}", describe_call(tree, user_node, site->node),
                                   spell.describe(facts))},
-         .advice = "Find the thread that holds the lock, and move its slow work out of it."});
+         .advice = "Find the thread that holds the lock, and move its slow work out of it.",
+.next = {"report", {"--view", "locks"}},
+.lost_ns = site->total_ns});
     if (site->holders.empty()) continue;
     const auto& [holder, time_ns] =
         *std::ranges::max_element(site->holders, {}, [](const auto& entry) { return entry.second; });
@@ -272,12 +272,13 @@ void Diagnoser::find_spinning(const Recording& facts, const CallTree& tree,
   }
   for (const auto& [frame, spinners] : by_method) {
     const std::string method = tree.frames()[frame].name();
-    Finding finding{.kind = "spinning_thread",
+    Finding finding{.kind = kind::kSpinning,
                     .title = spinners.size() == 1 ? fmt::format("Spinning thread: it never leaves {}", method)
                                                   : fmt::format("Spinning threads: {} never leave {}",
                                                                 spinners.size(), method),
-                    .method = method,
-                    .advice = "Unless this is a long computation, fix the loop's exit or wait on an event."};
+                    .site = {method},
+                    .advice = "Unless this is a long computation, fix the loop's exit or wait on an event.",
+.next = {"report", {"--callers", method}}};
     for (const SpinSuspect* spinner : std::span(spinners).first(std::min(spinners.size(), kMaxPerKind))) {
       const Thread& thread = spinner->thread;
       const std::string held_up =
@@ -297,12 +298,13 @@ void Diagnoser::find_gc_time(const Recording& facts, std::vector<Finding>& found
   const double share = std::min(1.0, share_of(gc_pause_ns_, duration_of(facts)));
   if (share < kGcShare) return;
   found.push_back(
-      {.kind = "gc_time",
+      {.kind = kind::kGcTime,
        .title = fmt::format("Time in GC: the process is paused {:.0f}% of the time", 100 * share),
        .evidence = {fmt::format("{} {} took {} of {}; the longest, {}", format_count(gc_pauses_),
                                 gc_pauses_ == 1 ? "pause" : "pauses", format_duration(gc_pause_ns_),
                                 format_duration(duration_of(facts)), format_duration(longest_gc_pause_ns_))},
-       .advice = "Allocate less in the hot methods, keep fewer objects alive, and look for GC.Collect."});
+       .advice = "Allocate less in the hot methods, keep fewer objects alive, and look for GC.Collect.",
+.next = {"report", {"--view", "gc"}}});
 }
 
 void Diagnoser::find_cpu_shortage(const Recording& facts, std::vector<Finding>& found) const {
@@ -321,7 +323,7 @@ void Diagnoser::find_cpu_shortage(const Recording& facts, std::vector<Finding>& 
       cores >= kShareOfOwnCores * usage.cpu_limit)
     return;
   found.push_back(
-      {.kind = "cpu_shortage",
+      {.kind = kind::kCpuShortage,
        .title =
            fmt::format("The host is short of CPU: threads that have work wait for a core {:.0f}% of the time",
                        100 * share),
@@ -330,7 +332,8 @@ void Diagnoser::find_cpu_shortage(const Recording& facts, std::vector<Finding>& 
                     fmt::format("the process got {:.2g} of the {:.3g} cores that it may use", cores,
                                 usage.cpu_limit)},
        .advice =
-           "Find what else runs on the host, and move it or raise this process's CPU request or weight."});
+           "Find what else runs on the host, and move it or raise this process's CPU request or weight.",
+.next = {"report", {"--view", "threads"}}});
 }
 
 std::vector<Finding> Diagnoser::findings(const Recording& facts, const CallTree& tree) const {
@@ -342,13 +345,6 @@ std::vector<Finding> Diagnoser::findings(const Recording& facts, const CallTree&
   find_throttling(facts.usage, found);
   find_cpu_shortage(facts, found);
   return found;
-}
-
-std::vector<Finding> diagnose(const Recording& recording, FrameRules rules) {
-  CallTree tree(rules);
-  Diagnoser diagnoser;
-  diagnoser.add(recording, tree, tree.add(recording), recording.start_ns);
-  return diagnoser.findings(recording, tree);
 }
 
 }  // namespace hotprobe::analysis

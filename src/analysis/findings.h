@@ -1,4 +1,4 @@
-// Diagnoses: faults that a recording gives evidence for. docs/views.md states each rule.
+// The findings that come from what threads do over time: starvation, contention, spins and a lack of CPU.
 #pragma once
 
 #include <map>
@@ -6,27 +6,14 @@
 #include <unordered_map>
 
 #include "analysis/activity.h"
+#include "analysis/finding.h"
 #include "analysis/timeline.h"
 
 namespace hotprobe::analysis {
 
 // A recording that has this counter gives its last value as evidence of starvation.
 constexpr std::string_view kPoolQueueCounter = "threadpool-queue-length";
-constexpr std::string_view kStarvation = "thread_pool_starvation";
 
-struct Finding {
-  // deadlock, thread_pool_starvation, lock_contention, spinning_thread, gc_time, cpu_throttling,
-  // cpu_shortage, saturated_pool or out_of_memory
-  std::string kind;
-  std::string title;
-  std::string method;  // the user's method that is to blame; may be empty
-  std::vector<std::string> evidence;
-  std::string advice;
-};
-
-std::vector<Finding> diagnose(const profile::Recording& recording, FrameRules rules);
-
-// The same, chunk by chunk.
 class Diagnoser {
  public:
   // `nodes` is what tree.add(chunk) returned, and `origin_ns` is the start of the first chunk.

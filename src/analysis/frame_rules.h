@@ -28,12 +28,25 @@ enum : uint16_t {
 };
 }  // namespace trait
 
+// What a library's method is about. Of several on a stack, the last in this list counts.
+enum class Role : uint8_t {
+  none,
+  semaphore,
+  database,
+  http,
+  connection,  // it gets one from a pool
+  throwing,
+  compiling,
+};
+
 struct RuntimeRules {
   profile::FrameKind kind;  // of the code that it runs
   // For a frame of that kind: whether it is the user's or a package's.
   bool (*is_outside_framework)(const profile::Frame& frame);
   // For a frame of any kind, since an imported one may have only a name. It is not asked about a package's.
   uint16_t (*traits_of)(const profile::Frame& frame, bool is_user);
+  // By the name of a method, or of a type that is awaited. May be null.
+  Role (*role_of)(std::string_view name, std::string_view module) = nullptr;
 };
 
 // Those of every runtime apply to every recording, which may be merged from several.

@@ -16,6 +16,9 @@ using namespace profile;
 namespace {
 
 constexpr size_t kSlowestKept = 100;
+constexpr size_t kSlowestOfEndpoint = 10;
+constexpr size_t kMostKept = 1000;
+constexpr size_t kMaxEnds = 50'000;
 constexpr size_t kMaxEarlyRequests = 20'000;
 constexpr size_t kMaxEarlySteps = 10'000;
 constexpr size_t kMaxQueries = 10'000;
@@ -84,6 +87,8 @@ void RequestTable::add(const Recording& chunk, const CallTree& tree, std::span<c
     const std::string status(attribute_text(attributes, kStatus));
     if (attributes.at(kActivity) == kRequestActivity) {
       ++count_;
+      ends_ns_.push_back(span.end_ns);
+      if (ends_ns_.size() > kMaxEnds) ends_ns_.pop_front();
       TimedRequest& request = requests_[context.span_id] = {span.name, status, context, span.start_ns,
                                                             span.end_ns - span.start_ns};
       if (auto early = early_steps_.extract(context.span_id)) request.steps = std::move(early.mapped());
@@ -114,18 +119,30 @@ void RequestTable::add(const Recording& chunk, const CallTree& tree, std::span<c
 
 void RequestTable::drop_fast_ones() {
   if (requests_.size() <= kSlowestKept) return;
-  std::vector<int64_t> durations;
-  durations.reserve(requests_.size());
-  for (const auto& [id, request] : requests_) durations.push_back(request.duration_ns);
-  std::ranges::nth_element(durations, durations.begin() + kSlowestKept - 1, std::greater());
-  std::erase_if(requests_,
-                [&](const auto& entry) { return entry.second.duration_ns < durations[kSlowestKept - 1]; });
+  std::vector<std::pair<int64_t, std::string>> slowest;
+  slowest.reserve(requests_.size());
+  for (const auto& [id, request] : requests_) slowest.emplace_back(request.duration_ns, id);
+  std::ranges::sort(slowest, std::greater());
+  std::map<std::string, size_t> by_endpoint;
+  size_t kept = 0;
+  for (const auto& [duration_ns, id] : slowest) {
+    const bool leads_endpoint = ++by_endpoint[requests_.at(id).name] <= kSlowestOfEndpoint;
+    if (kept < (leads_endpoint ? kMostKept : kSlowestKept)) {
+      ++kept;
+    } else {
+      requests_.erase(id);
+    }
+  }
 }
 
-std::vector<TimedRequest> RequestTable::slowest_first() const {
+size_t RequestTable::ended_between(int64_t from_ns, int64_t to_ns) const {
+  return std::ranges::count_if(ends_ns_, [&](int64_t end_ns) { return end_ns >= from_ns && end_ns < to_ns; });
+}
+
+std::vector<TimedRequest> RequestTable::slowest_first(int64_t least_ns) const {
   std::vector<TimedRequest> rows;
-  rows.reserve(requests_.size());
   for (const auto& [id, request] : requests_) {
+    if (request.duration_ns < least_ns) continue;
     std::ranges::stable_sort(rows.emplace_back(request).steps, {}, &RequestStep::start_ns);
     add_sampled_queries(rows.back().steps);
   }
@@ -152,6 +169,7 @@ void QueryTable::add(const Recording& chunk, const CallTree& tree, std::span<con
     const std::string_view activity = attribute_text(attributes, kActivity);
     if (activity == kQueryWaitActivity) {
       HotQuery& query = entry_for(span.name, attributes).told;
+      ++query.spans;
       query.estimated_count = query.estimated_count.value_or(0) + stands_for(attributes);
       query.longest_ns = std::max(query.longest_ns.value_or(0), span.end_ns - span.start_ns);
       continue;
@@ -162,6 +180,7 @@ void QueryTable::add(const Recording& chunk, const CallTree& tree, std::span<con
     Entry& entry = entry_for(is_call ? attributes.at(kQueryLabel) : span.name, attributes);
     entry.is_thinned = entry.is_thinned || attributes.contains(kThinned);
     HotQuery& query = entry.told;
+    ++query.spans;
     query.count = query.count.value_or(0) + 1;
     query.time_ns += span.end_ns - span.start_ns;
     query.longest_ns = std::max(query.longest_ns.value_or(0), span.end_ns - span.start_ns);

@@ -37,15 +37,17 @@ struct TimedRequest {
 
 class RequestTable {
  public:
-  // Otherwise it keeps only the slowest.
+  // Otherwise it keeps only the slowest, of all and of each endpoint.
   explicit RequestTable(bool keeps_all) : keeps_all_(keeps_all) {}
 
   // `nodes` is what tree.add(chunk) returned, and the classifier knows the tree.
   void add(const profile::Recording& chunk, const CallTree& tree, std::span<const profile::StackId> nodes,
            const ActivityClassifier& classifier);
   // Each with its steps in order.
-  std::vector<TimedRequest> slowest_first() const;
+  std::vector<TimedRequest> slowest_first(int64_t least_ns = 0) const;
   uint64_t count() const { return count_; }
+  // Of the latest requests.
+  size_t ended_between(int64_t from_ns, int64_t to_ns) const;
 
  private:
   void learn_aliases(const profile::Recording& chunk);
@@ -53,6 +55,7 @@ class RequestTable {
 
   bool keeps_all_;
   uint64_t count_ = 0;
+  std::deque<int64_t> ends_ns_;
   std::unordered_map<std::string, TimedRequest> requests_;  // by span id
   // A request is told when it is over, and so can come chunks after its samples.
   std::unordered_map<std::string, std::vector<RequestStep>> early_steps_;
@@ -71,6 +74,7 @@ struct HotQuery {
   uint64_t requests = 0;                    // that have made it
   std::optional<uint64_t> estimated_count;  // where there is no count
   std::string place;                        // of that method: "Orders.php:12"
+  uint64_t spans = 0;  // the calls or waits that were timed, also in windows
 
   const std::string& caller() const { return endpoint.empty() ? method : endpoint; }
   std::optional<double> per_request() const;

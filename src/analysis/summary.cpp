@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/causes.h"
 #include "profile/runtime_spans.h"
 
 namespace hotprobe::analysis {
@@ -16,6 +17,9 @@ void Summary::add(const Recording& chunk) {
   workers_.add(chunk);
   gc_.add(chunk);
   startup_.add(chunk);
+  ledger_.add(chunk, tree_.rules());
+  marks_.add(chunk);
+  memory_.add(chunk);
   for (const Loss& loss : chunk.losses) losses_[loss.reason] += loss.count;
 
   const std::vector<StackId> nodes = tree_.add(chunk);
@@ -30,9 +34,11 @@ void Summary::add(const Recording& chunk) {
     queries_.add(chunk, tree_, nodes, classifier_);
     details_.add(chunk, tree_, nodes, classifier_);
   }
-  threads_.add(chunk, tree_, nodes, facts_.start_ns);
-  wall_stacks_.add(chunk, tree_, nodes);
-  if (always_cpu_stacks_ || default_stack_event() == Event::cpu) cpu_stacks_.add(chunk, tree_, nodes);
+  if (!only_findings_) {
+    threads_.add(chunk, tree_, nodes, facts_.start_ns);
+    wall_stacks_.add(chunk, tree_, nodes);
+    if (always_cpu_stacks_ || default_stack_event() == Event::cpu) cpu_stacks_.add(chunk, tree_, nodes);
+  }
   if (method_tree_) {
     diagnoser_.add(chunk, *method_tree_, method_tree_->add(chunk), facts_.start_ns);
   } else {
@@ -40,11 +46,21 @@ void Summary::add(const Recording& chunk) {
   }
 }
 
-std::vector<Finding> Summary::findings() const {
-  std::vector<Finding> found = workers_.findings(duration_ns());
-  std::ranges::move(diagnoser_.findings(facts_, method_tree_ ? *method_tree_ : tree_),
-                    std::back_inserter(found));
-  return found;
+std::vector<Finding> Summary::findings(std::vector<Finding> known) const {
+  const auto more = std::back_inserter(known);
+  if (known.empty()) std::ranges::copy(marks_.findings(), more);
+  std::ranges::move(workers_.findings(duration_ns()), more);
+  std::ranges::move(diagnoser_.findings(facts_, method_tree_ ? *method_tree_ : tree_), more);
+  for (const auto find : {find_cpu_causes, find_query_causes, find_wait_causes, find_slow_requests, find_memory_causes})
+    find(*this, known);
+  rank_findings(*this, known);
+  return known;
+}
+
+std::vector<Finding> diagnose(const Recording& recording, FrameRules rules) {
+  Summary summary(rules, {.only_findings = true});
+  summary.add(recording);
+  return summary.findings();
 }
 
 bool Summary::requests_mostly_wait() const {

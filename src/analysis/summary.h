@@ -8,6 +8,9 @@
 #include "analysis/hot_methods.h"
 #include "analysis/hot_stacks.h"
 #include "analysis/hot_threads.h"
+#include "analysis/ledger.h"
+#include "analysis/marks.h"
+#include "analysis/memory_course.h"
 #include "analysis/quality.h"
 #include "analysis/requests.h"
 #include "analysis/sample_details.h"
@@ -23,6 +26,7 @@ struct SummaryOptions {
   bool always_cpu_stacks = false;  // otherwise hot stacks of cpu are gathered only where there is no wall
   bool each_collection = false;
   bool each_request = false;
+  bool only_findings = false;  // threads and hot stacks stay empty
 };
 
 // Everything that the text and JSON views show, gathered chunk by chunk. With the default options its memory
@@ -33,12 +37,15 @@ class Summary {
       : tree_(rules, options.detail),
         threads_(options.threads),
         always_cpu_stacks_(options.always_cpu_stacks),
+        only_findings_(options.only_findings),
         gc_(options.each_collection),
         requests_(options.each_request) {
     if (options.detail == CallTree::Detail::lines) method_tree_.emplace(rules);
   }
 
   void add(const profile::Recording& chunk);
+  // Of a chunk that has nothing else.
+  void add_marks(const profile::Recording& chunk) { marks_.add(chunk); }
 
   // A Recording without tables: time range, processes, usage, notes and so on.
   const profile::Recording& facts() const { return facts_; }
@@ -53,6 +60,9 @@ class Summary {
   const ThreadTable& threads() const { return threads_; }
   const WorkerFacts& workers() const { return workers_; }
   const GcTotals& gc() const { return gc_; }
+  const Ledger& ledger() const { return ledger_; }
+  const Marks& marks() const { return marks_; }
+  const MemoryCourse& memory() const { return memory_; }
   const StartupSteps& startup() const { return startup_; }
 
   bool has(profile::Event event) const { return tallies_.contains(event); }
@@ -67,7 +77,8 @@ class Summary {
   std::vector<HotMethod> methods_without_types(profile::Event event) const;
   // With `stack` a node of tree(). The event is wall or cpu.
   std::vector<HotStack> stacks(profile::Event event, bool include_idle) const;
-  std::vector<Finding> findings() const;
+  // The likely cause first. `known` are deadlocks that were read just now, and replace those in the chunks.
+  std::vector<Finding> findings(std::vector<Finding> known = {}) const;
   // Whether workers serve requests, and spend most of that time asleep.
   bool requests_mostly_wait() const;
 
@@ -84,6 +95,7 @@ class Summary {
   HotStackFinder wall_stacks_{profile::Event::wall};
   HotStackFinder cpu_stacks_{profile::Event::cpu};
   bool always_cpu_stacks_;
+  bool only_findings_;
   Diagnoser diagnoser_;
   WorkerFacts workers_;
   GcTotals gc_;
@@ -92,6 +104,11 @@ class Summary {
   RequestTable requests_;
   QueryTable queries_;
   SampleDetails details_;
+  Ledger ledger_;
+  Marks marks_;
+  MemoryCourse memory_;
 };
+
+std::vector<Finding> diagnose(const profile::Recording& recording, FrameRules rules);
 
 }  // namespace hotprobe::analysis

@@ -101,18 +101,13 @@ std::vector<const profile::Frame*> own_methods(const CallTree& tree, const HotTh
 
 Finding describe_cycle(const Summary& summary, std::span<const uint32_t> cycle,
                        const std::map<uint32_t, const profile::AwaitedLock*>& awaited) {
-  Finding finding{.kind = "deadlock",
-                  .title = fmt::format("Deadlock: {} threads wait for each other's locks", cycle.size()),
-                  .advice =
-                      "Take these locks in the same order everywhere. Unless a wait has a time-out, only a "
-                      "restart frees the threads."};
+  Finding finding = deadlock_of(cycle.size());
   for (const uint32_t id : cycle) {
     const HotThread* row = find_thread(summary, id);
     std::string place;
     for (const profile::Frame* frame : own_methods(summary.tree(), row)) {
-      if (finding.method.empty()) finding.method = frame->name();
-      place += (place.empty() ? " in " : ", from ") + frame->name();
-      if (frame->line != 0) place += fmt::format(" ({}:{})", base_name(frame->file), frame->line);
+      if (finding.site.method.empty()) finding.site = {frame->name(), frame->file, frame->line, row->last_endpoint};
+      place += (place.empty() ? " in " : ", from ") + describe_place(frame->name(), frame->file, frame->line);
     }
     const profile::AwaitedLock& lock = *awaited.at(id);
     finding.evidence.push_back(fmt::format("{} waits{} for {}, which {} holds", name_thread(row, id), place,

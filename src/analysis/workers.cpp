@@ -21,13 +21,14 @@ constexpr double kLargestMemory = 1e18;
 Finding finding_of_death(const Labels& attributes) {
   const std::string endpoint = endpoint_of(attributes);
   Finding finding{
-      .kind = "out_of_memory",
+      .kind = kind::kOutOfMemory,
       .title = fmt::format("{} died of its memory limit", endpoint.empty() ? "A worker" : endpoint),
-      .method = std::string(attribute_text(attributes, kErrorMethod)),
+      .site = {.method = std::string(attribute_text(attributes, kErrorMethod)), .endpoint = endpoint},
       .evidence = {std::string(attribute_text(attributes, kErrorText))},
       .advice =
           "Work in batches, or free what is done with. Raise memory_limit only if it needs all that at "
-          "once."};
+          "once.",
+.next = {"report", {"--view", "memory"}}};
   for (const std::string_view line : split(attribute_text(attributes, kErrorEvidence), '\n')) {
     if (!line.empty()) finding.evidence.emplace_back(line);
   }
@@ -38,17 +39,18 @@ Finding finding_of_death(const Labels& attributes) {
 
 Finding finding_of(const Saturation& pool) {
   Finding finding{
-      .kind = "saturated_pool",
+      .kind = kind::kSaturatedPool,
       .title = fmt::format("{} is saturated: {} of {} workers {}",
                            pool.pool.empty() ? "The pool" : "Pool " + pool.pool, pool.in_one_place,
                            pool.workers, pool.place),
-      .method = pool.function,
+      .site = {pool.function},
       .evidence = {fmt::format("{} of {} workers are busy{}.", pool.busy, pool.workers,
                                pool.limit.empty() ? "" : ", and " + pool.limit)},
       .advice = pool.waiting ? "New requests queue until a worker is free. Find out why that call waits, and "
                                "give it a timeout; more workers help only if the other side can take more."
                              : "New requests queue until a worker is free. hotprobe record shows what uses "
-                               "the CPU; more workers help only while cores are idle."};
+                               "the CPU; more workers help only while cores are idle.",
+.next = {"dump"}};
   if (pool.queued) finding.evidence.push_back(fmt::format("Its listen queue holds {}.", *pool.queued));
   return finding;
 }

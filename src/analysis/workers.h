@@ -1,7 +1,7 @@
 // The memory and the faults of a pool's workers.
 #pragma once
 
-#include "analysis/findings.h"
+#include "analysis/finding.h"
 #include "profile/workers.h"
 
 namespace hotprobe::analysis {

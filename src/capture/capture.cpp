@@ -24,6 +24,8 @@ using runtime::Options;
 using runtime::Subject;
 
 constexpr int64_t kAccountNs = 40 * kMillisecond;
+constexpr std::string_view kRuntimeEvents = "the runtime's events";
+constexpr std::string_view kGrowthStacks = "the stacks under which memory grows";
 
 std::vector<Event> events_of(profile::Rates rates) {
   std::vector<Event> events;
@@ -63,15 +65,14 @@ Result<std::unique_ptr<Capture>> Capture::start(const Subject& subject, const Op
   // A runtime with no events of its own has those requests that its engine sees.
   events.requests = events.requests && provider != nullptr;
   if (events.any()) {
-    if (provider == nullptr) return fail_usage("{} has only the events cpu and wall", subject.driver->name);
-    HP_CHECK(capture->open_events(*provider));
+    if (provider == nullptr && !options.takes_what_works)
+      return fail_usage("{} has only the events cpu and wall", subject.driver->name);
+    if (provider != nullptr) HP_CHECK(capture->or_note(capture->open_events(*provider, options), kRuntimeEvents));
     capture->builder_.chunk().start_ns = unix_ns();
   }
   HP_CHECK(capture->start_source());
-  if (capture->feed_) {
-    HP_CHECK(capture->feed_->start());
-    HP_CHECK(capture->feed_->list_code());
-  }
+  if (!capture->feeds_.empty()) HP_CHECK(capture->or_note(capture->start_newest_feed(), kRuntimeEvents));
+  if (options.events.memory) HP_CHECK(capture->or_note(capture->add_growth(), kGrowthStacks));
   capture->start_accounting();
   return capture;
 }
@@ -83,8 +84,8 @@ Result<std::unique_ptr<Capture>> Capture::start_suspended(Subject& subject,
   profile::RecordingBuilder& builder = capture->builder_;
   const int64_t start_ns = builder.chunk().start_ns;
   if (options.events.any()) {
-    HP_CHECK(capture->open_events(suspended));
-    HP_CHECK(capture->feed_->start());
+    HP_CHECK(capture->open_events(suspended, options));
+    HP_CHECK(capture->feeds_.front()->start());
   }
   HP_CHECK(suspended.resume());
   if (options.samples() || may_be_starting) await_readiness(subject);
@@ -96,9 +97,9 @@ Result<std::unique_ptr<Capture>> Capture::start_suspended(Subject& subject,
           fmt::format("{} begin {} after the start, because a runtime must have started before it can be "
                       "attached to",
                       name_samples(options.rates), format_duration(unix_ns() - start_ns)));
-    } else if (capture->feed_) {
+    } else if (!capture->feeds_.empty()) {
       capture->options_.rates = {};
-      builder.chunk().engine = capture->feed_->name();
+      builder.chunk().engine = capture->feeds_.front()->name();
       builder.add_note(
           fmt::format("there are no {}: {}", name_samples(options.rates), started.error().message));
     } else {
@@ -106,15 +107,59 @@ Result<std::unique_ptr<Capture>> Capture::start_suspended(Subject& subject,
     }
     builder.chunk().start_ns = start_ns;
   }
-  if (capture->feed_ && may_be_starting) capture->feed_->list_code_late();
+  if (!capture->feeds_.empty() && may_be_starting) capture->feeds_.front()->list_code_late();
+  if (options.events.memory) std::ignore = capture->add_events({.memory = true});
   capture->start_accounting();
   return capture;
 }
 
-Result<> Capture::open_events(const runtime::EventProvider& provider) {
-  HP_TRY(feed_, provider.open_events({subject_, cgroup_, options_, builder_}));
-  builder_.chunk().engine = feed_->name();
+Result<> Capture::open_events(const runtime::EventProvider& provider, const Options& options) {
+  HP_TRY(auto feed, provider.open_events({subject_, cgroup_, options, builder_}));
+  if (!source_) builder_.chunk().engine = feed->name();
+  feeds_.push_back(std::move(feed));
   return {};
+}
+
+Result<> Capture::start_newest_feed() {
+  Result<> started = feeds_.back()->start();
+  if (started) started = feeds_.back()->list_code();
+  if (!started) feeds_.pop_back();
+  return started;
+}
+
+Result<> Capture::add_growth() {
+  const runtime::MemoryReader* reader = subject_.instance->memory();
+  if (reader == nullptr) return fail("{} does not tell them", subject_.driver->name);
+  HP_TRY(auto feed, reader->open_growth({subject_, cgroup_, options_, builder_}));
+  if (feed) feeds_.push_back(std::move(feed));
+  return {};
+}
+
+Result<> Capture::or_note(const Result<>& outcome, std::string_view missing) {
+  if (outcome || !options_.takes_what_works) return outcome;
+  const Error& error = outcome.error();
+  builder_.add_note(fmt::format("{} are missing: {}{}", missing, error.message, error.fix.empty() ? "" : ". Fix: " + error.fix));
+  return {};
+}
+
+Result<> Capture::add_events(runtime::Events events) {
+  if (events.memory) HP_CHECK(or_note(add_growth(), kGrowthStacks));
+  const runtime::EventProvider* provider = subject_.instance->events();
+  if (!events.any() || provider == nullptr) return {};
+  Options options = options_;
+  options.events = events;
+  Result<> added = open_events(*provider, options);
+  if (added) added = start_newest_feed();
+  return or_note(added, "some of the runtime's events");
+}
+
+void Capture::set_rates(profile::Rates rates) {
+  if (!source_) return;
+  // An engine that lacks an event does not get it later.
+  const auto has = [&](Event event) { return std::ranges::count(builder_.chunk().events, event) > 0; };
+  options_.rates = lowest_rates_ = {has(Event::cpu) ? rates.cpu_hz : 0, has(Event::wall) ? rates.wall_hz : 0};
+  budget_.emplace(options_.rates, options_.max_overhead, cgroup_.cpu_limit(), unix_ns());
+  change_rates({options_.rates});
 }
 
 Result<> Capture::start_source() {
@@ -141,10 +186,20 @@ void Capture::start_accounting() {
   start_notes_ = builder_.chunk().notes;
   process_cpu_ns_ = subject_.process.cpu_time_ns();
   throttling_ = cgroup_.throttling();
+  if (options_.vitals != runtime::Vitals::none)
+    vitals_.emplace(subject_, cgroup_, options_.vitals == runtime::Vitals::split, builder_);
 }
 
 uint64_t Capture::samples_so_far() const {
-  return builder_.samples_so_far() + (feed_ ? feed_->waiting() : 0);
+  uint64_t samples = builder_.samples_so_far();
+  for (const auto& feed : feeds_) samples += feed->waiting();
+  return samples;
+}
+
+int64_t Capture::feed_delay_ns() const {
+  int64_t delay_ns = options_.longest_wait_ns;
+  for (const auto& feed : feeds_) delay_ns = std::min(delay_ns, feed->delay_ns());
+  return delay_ns;
 }
 
 bool Capture::run_until(Deadline deadline, const std::function<bool()>& cancelled) {
@@ -160,20 +215,25 @@ bool Capture::run_until(Deadline deadline, const std::function<bool()>& cancelle
 }
 
 void Capture::poll(bool woken) {
+  if (vitals_ && woken) vitals_->tend(true);  // first, since its parent is about to reap it
   const int64_t delay_ns = source_ ? source_->poll() : options_.longest_wait_ns;
   profile::Interruption interruption = source_ ? source_->interruption() : profile::Interruption();
   next_poll_ns_ = monotonic_ns() + std::min(delay_ns, options_.longest_wait_ns);
   // A source that samples at each poll would spend more system calls on what follows than on its samples.
-  const bool is_due = woken || interruption || next_account_.passed() || (feed_ && feed_->delay_ns() == 0);
+  const bool is_due = woken || interruption || next_account_.passed() || feed_delay_ns() == 0;
   if (is_due) {
     next_account_ = Deadline::after(kAccountNs);
     account(unix_ns());
-    if (feed_) feed_->poll(std::exchange(sampling_cost_ns_, 0));
+    for (const auto& feed : feeds_) feed->poll(sampling_cost_ns_);
+    sampling_cost_ns_ = 0;
   }
-  if (feed_) next_poll_ns_ = std::min(next_poll_ns_, monotonic_ns() + feed_->delay_ns());
+  if (!feeds_.empty()) next_poll_ns_ = std::min(next_poll_ns_, monotonic_ns() + feed_delay_ns());
   if (!is_due) return;
-  if (feed_ && !interruption) interruption = feed_->interruption();
+  for (const auto& feed : feeds_) {
+    if (!interruption) interruption = feed->interruption();
+  }
   has_exited_ = !subject_.process.alive();
+  if (vitals_) vitals_->tend(has_exited_);
   target::list_orphans();  // somebody may be waiting for one to vanish
   interruption_ =
       !has_exited_ || (orphans_ && orphans_->goes_on()) ? interruption : profile::Interruption::exited();
@@ -186,7 +246,8 @@ void Capture::account(int64_t now_ns) {
   if (const auto cpu_ns = subject_.process.cpu_time_ns()) {
     usage.process_cpu_ns += *cpu_ns - std::exchange(process_cpu_ns_, cpu_ns).value_or(*cpu_ns);
   }
-  const int64_t events_ns = feed_ ? feed_->account() : 0;
+  int64_t events_ns = 0;
+  for (const auto& feed : feeds_) events_ns += feed->account();
   const auto cost = source_ ? source_->take_cost() : std::nullopt;
   if (!cost) return;
   usage.cost_ns = usage.cost_ns.value_or(0) + cost->total_ns();
@@ -215,7 +276,7 @@ void Capture::change_rates(const Budget::Change& change) {
 
 // A runtime's events give only a thread's number.
 void Capture::name_threads() {
-  if (!feed_) return;
+  if (feeds_.empty()) return;
   for (const uint32_t id : target::list_task_ids(subject_.process)) {
     const auto task = target::read_task(subject_.process, id);
     profile::Thread* thread = task ? builder_.find_thread(builder_.thread_with_ns_id(task->ns_id)) : nullptr;
@@ -226,7 +287,7 @@ void Capture::name_threads() {
 }
 
 profile::Recording Capture::cut() {
-  if (feed_) feed_->flush();
+  for (const auto& feed : feeds_) feed->flush();
   name_threads();
   profile::Recording chunk = cut_at(unix_ns());
   for (const auto& [text, kind] : start_notes_) builder_.add_note(text, kind);
@@ -266,13 +327,19 @@ profile::Recording Capture::stop() {
   account(end_ns);
   read_throttling();
   stopped_ = true;
-  if (feed_) feed_->request_stop();
+  for (const auto& feed : feeds_) feed->request_stop();
   builder_.chunk().cleanup = source_ ? source_->stop(end_ns) : profile::Cleanup::untouched;
-  if (feed_) {
-    if (!feed_->finish(end_ns) && subject_.process.alive())
+  for (const auto& feed : feeds_) {
+    if (!feed->finish(end_ns) && subject_.process.alive())
       builder_.chunk().cleanup = profile::Cleanup::unconfirmed;
-    if (!interruption_) interruption_ = feed_->interruption();
-    name_threads();
+    if (!interruption_) interruption_ = feed->interruption();
+  }
+  name_threads();
+  if (vitals_) {
+    // Its sockets close before its memory is freed, which can take a while.
+    if (interruption_.reason == profile::EndReason::target_gone)
+      wait_readable(subject_.process.exit_fd(), Deadline::after(2 * kSecond));
+    vitals_->tend(!subject_.process.alive());
   }
   // A source can end a moment before the process is gone.
   if (interruption_)

@@ -5,6 +5,7 @@
 
 #include "capture/budget.h"
 #include "capture/own_command.h"
+#include "capture/vitals.h"
 #include "profile/chunk_source.h"
 #include "runtime/subject.h"
 
@@ -31,10 +32,19 @@ class Capture : public profile::ChunkSource {
   uint64_t samples_so_far() const override;
   std::vector<std::string> take_new_notes() override { return builder_.take_new_notes(); }
 
+  // For a closer look. They go on to the end.
+  Result<> add_events(runtime::Events events);
+  // Within the budget, as those of the start are.
+  void set_rates(profile::Rates rates);
+
  private:
   Capture(const runtime::Subject& subject, const runtime::Options& options);
   Result<> start_source();
-  Result<> open_events(const runtime::EventProvider& provider);
+  Result<> open_events(const runtime::EventProvider& provider, const runtime::Options& options);
+  Result<> start_newest_feed();
+  Result<> add_growth();
+  Result<> or_note(const Result<>& outcome, std::string_view missing);
+  int64_t feed_delay_ns() const;
   void start_accounting();
   void name_threads();
   void poll(bool woken);
@@ -49,7 +59,8 @@ class Capture : public profile::ChunkSource {
   runtime::Instance::OwnerMarker mark_owners_;
   profile::RecordingBuilder builder_;
   std::unique_ptr<profile::Source> source_;     // null if neither cpu nor wall time is sampled
-  std::unique_ptr<runtime::EventSource> feed_;  // null unless the runtime's own events are wanted
+  std::vector<std::unique_ptr<runtime::EventSource>> feeds_;
+  std::optional<VitalsWatch> vitals_;
   std::optional<OrphanWatch> orphans_;          // if the subject is a command of ours that is followed
   bool has_exited_ = false;
   std::optional<Budget> budget_;
@@ -61,7 +72,7 @@ class Capture : public profile::ChunkSource {
   profile::Interruption interruption_;
   int64_t next_poll_ns_ = 0;
   Deadline next_account_ = Deadline::after(0);
-  int64_t sampling_cost_ns_ = 0;  // that the feed has yet to hear of
+  int64_t sampling_cost_ns_ = 0;  // that the feeds have yet to hear of
 
   std::optional<int64_t> process_cpu_ns_;
   target::Throttling throttling_;

@@ -48,20 +48,25 @@ Result<> choose_events(std::string_view list, runtime::Options& options) {
                                                                            {"lock", &events.lock},
                                                                            {"exception", &events.exception},
                                                                            {"gc", &events.gc},
-                                                                           {"jit", &events.jit}});
+                                                                           {"jit", &events.jit},
+{"memory", &events.memory}});
   for (const std::string_view name : split(list, ',')) {
     const auto found =
         std::ranges::find(switches, to_lower(trim(name)), &std::pair<std::string_view, bool*>::first);
     if (found == switches.end()) {
       return fail_usage(
           "'{}' is not an event that can be recorded; -e takes cpu, wall, requests, alloc, lock, exception, "
-          "gc and jit, with commas between",
+          "gc, jit and memory, with commas between",
           name);
     }
     *found->second = true;
   }
   // A request's timeline has its samples, and only those tell of a client that reports no queries.
   if (events.requests && !cpu && !wall) cpu = wall = true;
+  if (events.memory) {
+    cpu = true;  // PHP gives its growth to cpu samples
+    options.vitals = runtime::Vitals::split;
+  }
   options.rates = {cpu ? options.rates.cpu_hz : 0, wall ? options.rates.wall_hz : 0};
   options.events = events;
   return {};

@@ -20,6 +20,8 @@ Result<> run(std::vector<std::string> arguments) {
 #else
   const runtime::Drivers drivers = reach::all_drivers();
   add_ps_command(command_line, drivers);
+  add_why_command(command_line, drivers);
+  add_watch_command(command_line, drivers);
   add_doctor_command(command_line, drivers);
   add_record_command(command_line, drivers);
   add_top_command(command_line, drivers);

@@ -37,6 +37,7 @@ void HeapReport::add(const HeapReport& other) {
     if (std::ranges::count(notes, note) == 0) notes.push_back(note);
   }
   if (other.pause.duration_ns > pause.duration_ns) pause = other.pause;
+  if (other.resident && (!resident || other.resident->bytes > resident->bytes)) resident = other.resident;
 }
 
 Result<HeapReport> report_on(const std::string& path, int dump) {

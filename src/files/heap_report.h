@@ -4,6 +4,7 @@
 #include "dotnet/heap/live.h"
 #include "files/heap_input.h"
 #include "heap/paths.h"
+#include "profile/memory.h"
 
 namespace hotprobe::files {
 
@@ -12,6 +13,7 @@ struct HeapReport {
   heap::Totals totals;
   std::vector<std::string> notes;
   dotnet::heap::Pause pause;                  // of a process
+  std::optional<profile::ResidentMemory> resident;  // likewise; of several, the one that has most
   std::vector<dotnet::heap::DumpInfo> dumps;  // of a trace
   int dump = 0;                               // the one shown
   // With --base.

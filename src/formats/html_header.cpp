@@ -5,7 +5,7 @@
 
 #include "analysis/activity.h"
 #include "analysis/diff.h"
-#include "analysis/findings.h"
+#include "analysis/summary.h"
 #include "analysis/quality.h"
 #include "base/clock.h"
 #include "formats/html_payload.h"
@@ -140,7 +140,10 @@ Json profile_json(const HtmlProfile& profile, analysis::FrameRules rules) {
                 {"runtime", process.runtime}, {"version", process.version}, {"labels", process.labels}};
   });
   out["findings"] = array_of(analysis::diagnose(recording, rules), [](const analysis::Finding& finding) {
-    return Json{{"title", finding.title}, {"evidence", finding.evidence}, {"advice", finding.advice}};
+    std::vector<std::string> evidence = finding.evidence;
+    if (const std::string where = describe_site(finding.site); !where.empty())
+      evidence.insert(evidence.begin(), where);
+    return Json{{"title", finding.title}, {"evidence", evidence}, {"advice", finding.advice}};
   });
   out["series"] = array_of(profile.series, [](const HtmlSeries& series) {
     return Json{{"event", to_string(series.event)},

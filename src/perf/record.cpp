@@ -7,13 +7,14 @@ namespace {
 
 constexpr size_t kTrailerBytes = 24;  // pid and tid, time, id
 
-void read_sample(ByteReader& reader, size_t register_count, Record& record) {
+void read_sample(ByteReader& reader, size_t register_count, uint64_t sample_type, Record& record) {
   record.kind = Record::Kind::sample;
   record.pid = reader.read<uint32_t>();
   record.tid = reader.read<uint32_t>();
   record.time_ns = reader.read<int64_t>();
+  if ((sample_type & PERF_SAMPLE_ADDR) != 0) record.address = reader.read<uint64_t>();
   record.event_id = reader.read<uint64_t>();
-  record.period_ns = reader.read<int64_t>();
+  if ((sample_type & PERF_SAMPLE_PERIOD) != 0) record.period_ns = reader.read<int64_t>();
 
   bool in_kernel = false;
   for (auto count = reader.read<uint64_t>(); count > 0 && reader.ok(); --count) {
@@ -50,14 +51,14 @@ uint32_t pid_of_sample(std::string_view bytes) {
   return reader.read<perf_event_header>().type == PERF_RECORD_SAMPLE ? reader.read<uint32_t>() : 0;
 }
 
-std::optional<Record> parse_record(std::string_view bytes, size_t register_count) {
+std::optional<Record> parse_record(std::string_view bytes, size_t register_count, uint64_t sample_type) {
   ByteReader reader(bytes);
   const auto header = reader.read<perf_event_header>();
   if (header.size != bytes.size()) return std::nullopt;
   Record record;
   switch (header.type) {
     case PERF_RECORD_SAMPLE:
-      read_sample(reader, register_count, record);
+      read_sample(reader, register_count, sample_type, record);
       break;
     case PERF_RECORD_FORK:
       read_task(reader, Record::Kind::thread_start, record);

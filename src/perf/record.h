@@ -14,6 +14,9 @@ namespace hotprobe::perf {
 constexpr uint64_t kSampleType = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_PERIOD |
                                  PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 
+// With a period in it, each page fault would give a sample.
+constexpr uint64_t kFaultSampleType = (kSampleType & ~uint64_t{PERF_SAMPLE_PERIOD}) | PERF_SAMPLE_ADDR;
+
 struct Record {
   enum class Kind : uint8_t { sample, thread_start, thread_end, rename, exec, lost, throttled, other };
 
@@ -25,6 +28,7 @@ struct Record {
   // Of a sample.
   uint64_t event_id = 0;
   int64_t period_ns = 0;
+  uint64_t address = 0;  // of a page fault
   std::vector<uint64_t> kernel_stack;  // leaf first; empty if the thread was in user code
   std::vector<uint64_t> registers;     // in the order of the mask's bits; empty if it has no user state left
   std::string user_stack;              // from the stack pointer up
@@ -38,6 +42,6 @@ struct Record {
 uint32_t pid_of_sample(std::string_view bytes);
 
 // `bytes` is one record with its header. None if it is malformed.
-std::optional<Record> parse_record(std::string_view bytes, size_t register_count);
+std::optional<Record> parse_record(std::string_view bytes, size_t register_count, uint64_t sample_type = kSampleType);
 
 }  // namespace hotprobe::perf

@@ -57,6 +57,7 @@ Result<Sampler> Sampler::start(const target::Process& process, const SamplerOpti
 
 // A round period would keep its phase to work that starts at a round rate.
 void Sampler::choose_period(int64_t wanted_ns) {
+  if (options_.faults_per_sample > 0) return;
   options_.period_ns = wanted_ns + std::uniform_int_distribution(wanted_ns / 100, wanted_ns / 50)(random_);
 }
 
@@ -96,6 +97,11 @@ perf_event_attr Sampler::attributes() const {
   perf_event_attr attributes = software_event(PERF_COUNT_SW_CPU_CLOCK);
   attributes.sample_period = options_.period_ns;
   attributes.sample_type = kSampleType;
+  if (options_.faults_per_sample > 0) {
+    attributes.config = PERF_COUNT_SW_PAGE_FAULTS;
+    attributes.sample_period = options_.faults_per_sample;
+    attributes.sample_type = kFaultSampleType;
+  }
   attributes.sample_regs_user = options_.register_mask;
   attributes.sample_stack_user = options_.stack_bytes;
   attributes.sample_id_all = 1;
@@ -143,7 +149,8 @@ std::vector<Fd> Sampler::open_for_bursts(uint32_t tid) const {
 }
 
 Result<> Sampler::open_events() {
-  if (open_on(-1)) return {};
+  // Other processes' faults would each pay for a sample.
+  if (options_.faults_per_sample == 0 && open_on(-1)) return {};
   on_threads_ = true;
   kernel_age_ = 0;
   events_.clear();
@@ -239,7 +246,7 @@ void Sampler::drain(Cpu& cpu) {
   cpu.ring.drain([&](std::string_view bytes) {
     if (const uint32_t pid = pid_of_sample(bytes); pid != 0 && std::cmp_not_equal(pid, process_->pid()))
       return;
-    auto record = parse_record(bytes, std::popcount(options_.register_mask));
+    auto record = parse_record(bytes, std::popcount(options_.register_mask), attributes().sample_type);
     if (!record || record->kind == Record::Kind::other) return;
     lost_by_rings_ += record->lost;
     if (record->kind != Record::Kind::throttled && std::cmp_not_equal(record->pid, process_->pid())) return;
@@ -250,6 +257,7 @@ void Sampler::drain(Cpu& cpu) {
       if (on_threads_ &&
           cpu.event_of_thread.try_emplace(record->tid, record->event_id).first->second != record->event_id)
         return;
+      if (options_.faults_per_sample > 0) record->period_ns = options_.period_ns;
       record->period_ns = std::llround(static_cast<double>(record->period_ns) / working_share_);
       accounted_cpu_ns_ += record->period_ns;
     }
@@ -276,7 +284,7 @@ std::vector<Record> Sampler::read() {
   if (const uint64_t lost = count_lost(); lost > 0)
     records_.push_back({.kind = Record::Kind::lost, .time_ns = monotonic_ns(), .lost = lost});
   std::ranges::stable_sort(records_, {}, &Record::time_ns);
-  if (on_threads_) short_threads_.sort_out(records_, [this](uint32_t tid) { return open_for_bursts(tid); });
+  if (on_threads_ && options_.faults_per_sample == 0) short_threads_.sort_out(records_, [this](uint32_t tid) { return open_for_bursts(tid); });
   for (const Record& record : records_) {
     if (record.kind != Record::Kind::thread_end) continue;
     parents_.erase(record.tid);

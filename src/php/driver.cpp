@@ -68,7 +68,7 @@ runtime::Facts facts_of(const Runtime& found, std::optional<pid_t> master) {
           .may_leave_master = found.sapi == "cli"};
 }
 
-class PhpInstance : public runtime::Instance, public runtime::StackDumper {
+class PhpInstance : public runtime::Instance, public runtime::StackDumper, public runtime::MemoryReader {
  public:
   PhpInstance(Runtime found, std::optional<pid_t> master)
       : Instance(facts_of(found, master)), found_(std::move(found)) {}
@@ -104,6 +104,16 @@ class PhpInstance : public runtime::Instance, public runtime::StackDumper {
   const StackDumper* dumper() const override { return this; }
   Result<Dump> dump(const Subject& subject, DumpOptions options) const override {
     return take_dump(subject.process, found_, subject.is_master(), options);
+  }
+
+  const MemoryReader* memory() const override { return this; }
+  // Only PHP's allocator aligns its mappings so. 
+  Result<HeapTest> open_heap_test(const Subject& /*subject*/) const override {
+    return [](const target::Mapping& mapping) {
+      constexpr uint64_t kChunkBytes = 2 << 20;
+      return (mapping.path.empty() || mapping.path == "[anon:zend_alloc]") && mapping.end - mapping.start >= kChunkBytes &&
+             mapping.start % kChunkBytes == 0;
+    };
   }
 
  private:

@@ -1,6 +1,7 @@
 #include "php/query_finder.h"
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 #include <set>
 
@@ -45,15 +46,21 @@ uint64_t QueryFinder::find_url_offset(uint64_t easy) {
   for (size_t at = 0; at < handle.size(); at += sizeof(uint64_t))
     targets.push_back({field(handle, at), sizeof(uint64_t)});
   snapshot_.fetch(targets);
-  std::set<std::string> seen;
+  struct Copies {
+    std::set<uint64_t> addresses;
+    uint64_t offset = 0;
+  };
+  std::map<std::string, Copies> urls;
   for (size_t index = 0; index < targets.size(); ++index) {
     const uint64_t address = targets[index].address;
-    if (!snapshot_.rest_from(targets[index]).starts_with("http") ||
-        std::ranges::count(targets, address, &Range::address) > 1)
-      continue;
+    if (!snapshot_.rest_from(targets[index]).starts_with("http")) continue;
     std::string called = profile::host_and_path(snapshot_.c_string(address, kLongestUrl));
     if (called.ends_with('/')) called.pop_back();
-    if (!called.empty() && !seen.insert(called).second) return index * sizeof(uint64_t);
+    Copies& copies = urls[called];
+    copies.addresses.insert(address);
+    // Of two pointers to one copy, either may be left over from a block that was there before.
+    if (std::ranges::count(targets, address, &Range::address) == 1) copies.offset = index * sizeof(uint64_t);
+    if (!called.empty() && copies.addresses.size() > 1 && copies.offset != 0) return copies.offset;
   }
   return 0;
 }

@@ -34,15 +34,18 @@ constexpr size_t kFramesOfHolder = 6;
 constexpr std::string_view kNoCountsNote =
     "this kernel has no /proc/PID/schedstat, so a thread that waits for a core counts as running";
 
+int64_t wall_period_of(profile::Rates rates) {
+  return rates.wall_hz > 0 ? static_cast<int64_t>(kSecond / rates.wall_hz) : 0;
+}
+
 class Sampler final : public profile::Source {
  public:
   Sampler(const target::Process& process, const Runtime& runtime, Reach reach, bool is_master,
           const runtime::Options& options, RecordingBuilder& builder)
       : process_(process),
         reach_(reach),
-        is_thorough_(!options.rates.are_low() && !options.whole_paths),
-        wall_period_ns_(options.rates.wall_hz > 0 ? static_cast<int64_t>(kSecond / options.rates.wall_hz)
-                                                  : 0),
+        is_thorough_((options.is_thorough || !options.rates.are_low()) && !options.whole_paths),
+        wall_period_ns_(wall_period_of(options.rates)),
         builder_(builder),
         processes_(process, runtime, reach, builder),
         requests_(process, runtime.sapi == "fpm-fcgi", is_master),
@@ -81,7 +84,10 @@ class Sampler final : public profile::Source {
 
   int wake_fd() const override { return schedule_.wake_fd(); }
   profile::Interruption interruption() const override { return interruption_; }
-  void set_rates(profile::Rates rates) override { schedule_.set_rates(rates); }
+  void set_rates(profile::Rates rates) override {
+    schedule_.set_rates(rates);
+    wall_period_ns_ = wall_period_of(rates);
+  }
   std::optional<profile::Cost> take_cost() override { return std::nullopt; }
 
   profile::Cleanup stop(int64_t end_ns) override {

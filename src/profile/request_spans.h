@@ -15,6 +15,9 @@ constexpr std::string_view kQueryActivity = "query";
 constexpr std::string_view kQueryWaitActivity = "query wait";
 constexpr const char* kStandsFor = "stands_for";
 
+// The query of a sample that waits for the lock of its session.
+constexpr std::string_view kSessionLockQuery = "session lock";
+
 // The path of the requests that were counted, but came and went between two looks. They have no length.
 constexpr std::string_view kUnseenPath = "/{unseen}";
 // The method of a queue's job, whose path is its name.

@@ -13,6 +13,7 @@ constexpr std::string_view kGcSpan = "GC";
 constexpr const char* kGcNumber = "number";
 constexpr const char* kGcGeneration = "generation";
 constexpr const char* kGcReason = "reason";
+constexpr const char* kLargeAllocationReason = "large allocation";
 constexpr const char* kGcKind = "kind";  // "blocking", "background" or "foreground"
 constexpr const char* kGcHeapBytes = "heap_bytes";
 constexpr const char* kGcPromotedBytes = "promoted_bytes";

@@ -26,4 +26,5 @@ hotprobe_library(
   symbols
   target
   views
+  watch
 )

@@ -6,6 +6,7 @@
 #include "dotnet/heap/gcdump.h"
 #include "reach/local_runtime.h"
 #include "reach/php_heap.h"
+#include "reach/resident_memory.h"
 
 namespace hotprobe::reach {
 namespace {
@@ -48,6 +49,8 @@ Result<> take_heap(const Target& target, const HeapRequest& request, const Liste
                    dotnet::heap::Pause& pause) {
   // The graph can take gigabytes. The kernel would pick the larger target to kill, or the whole container.
   be_first_oom_victim();
+  // First, since a dump takes memory in the target.
+  const std::optional<profile::ResidentMemory> resident = resident_memory_of(target);
   HP_TRY(std::optional<NamedHeap> taken, take_php_heap(target, request, answer, pause));
   const bool is_php = taken.has_value();
   if (!taken) {
@@ -61,7 +64,7 @@ Result<> take_heap(const Target& target, const HeapRequest& request, const Liste
     HP_CHECK(dotnet::heap::write_gcdump(taken->graph, {taken->program, taken->pid, unix_ns()}, send));
     HP_CHECK(answer(HeapRequest::Piece{}));
   }
-  files::HeapReport report{.subject = taken->subject, .pause = pause};
+  files::HeapReport report{.subject = taken->subject, .pause = pause, .resident = resident};
   HP_CHECK(report.describe(taken->graph, request.why));
   if (const heap::Totals& totals = report.totals; is_php) {
     report.notes.push_back(

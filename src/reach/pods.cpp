@@ -12,6 +12,7 @@
 #include "reach/counters.h"
 #include "reach/dump.h"
 #include "reach/heap.h"
+#include "reach/inquiry.h"
 #include "reach/trace.h"
 
 template <>
@@ -246,6 +247,7 @@ template Result<> run_on_pods(const Pods&, const CheckupRequest&, const Listener
 template Result<> run_on_pods(const Pods&, const CountersRequest&, const Listener<CountersRequest>&);
 template Result<> run_on_pods(const Pods&, const DumpRequest&, const Listener<DumpRequest>&);
 template Result<> run_on_pods(const Pods&, const HeapRequest&, const Listener<HeapRequest>&);
+template Result<> run_on_pods(const Pods&, const InquiryRequest&, const Listener<InquiryRequest>&);
 template Result<> run_on_pods(const Pods&, const TraceRequest&, const Listener<TraceRequest>&);
 
 Result<std::unique_ptr<Sampling>> sample_pods(const Pods& pods, const SampleRequest& request) {
@@ -268,6 +270,8 @@ Result<> serve_client(runtime::Drivers drivers, int protocol) {
           return serve_request<DumpRequest>(target, request.bytes, client);
         if (request.name == HeapRequest::kName)
           return serve_request<HeapRequest>(target, request.bytes, client);
+        if (request.name == InquiryRequest::kName)
+          return serve_request<InquiryRequest>(target, request.bytes, client);
         if (request.name == TraceRequest::kName)
           return serve_request<TraceRequest>(target, request.bytes, client);
         return fail("the node's hotprobe has no request '{}'", request.name);

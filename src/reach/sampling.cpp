@@ -60,7 +60,15 @@ class LocalSampling : public Sampling {
   }
   Result<> verdict() override { return verdict_; }
 
+  const runtime::Subject* subject() const override { return process_ ? &process_->subject : nullptr; }
+  Result<> add_events(runtime::Events events) override { return process_ ? local_capture().add_events(events) : Result<>(); }
+  void set_rates(profile::Rates rates) override {
+    if (process_) local_capture().set_rates(rates);
+  }
+
  private:
+  capture::Capture& local_capture() { return dynamic_cast<capture::Capture&>(*capture_); }
+
   Result<> start_connected(const Target& target, SampleRequest request) {
     runtime::Options& options = request.options;
     if (target.startup) options.events.jit = options.events.loads = true;
@@ -75,7 +83,12 @@ class LocalSampling : public Sampling {
       Result<> attached = attach_behind_port(target.drivers, options);
       if (attached || runtime.command) return attached;
       process_.reset();
-      print_warning("using the runtime's own sampler, because " + attached.error().message);
+      print_warning(fmt::format("using {}, because {}", request.may_pause ? "the runtime's own sampler" : "only events", attached.error().message));
+    }
+    if (options.takes_what_works) options.events.alloc = options.events.exception = true;  // none can be added later
+    if (!request.may_pause) {
+      options.rates = {};
+      options.events.gc = true;
     }
     if (options.rates.cpu_hz > 0 && request.names_events)
       print_warning("cpu time cannot be sampled through a connection alone; wall time is recorded instead");

@@ -47,6 +47,16 @@ class WaitReader {
                                              const std::function<bool()>& cancelled) const = 0;
 };
 
+class MemoryReader {
+ public:
+  virtual ~MemoryReader() = default;
+  // Tells the mappings that belong to the heap which the runtime collects. Fails if it cannot.
+  using HeapTest = std::function<bool(const target::Mapping&)>;
+  virtual Result<HeapTest> open_heap_test(const Subject& subject) const = 0;
+  // For Events::memory. Null if its engine gives that by itself.
+  virtual Result<std::unique_ptr<EventSource>> open_growth(const Context& /*context*/) const { return nullptr; }
+};
+
 // It holds no state of a capture, so one can serve several. Each Subject that it is given is its own.
 class Instance {
  public:
@@ -76,6 +86,7 @@ class Instance {
   virtual const StackDumper* dumper() const { return nullptr; }  // without one, `dump` samples for a moment
   virtual const WorkQueue* work_queue() const { return nullptr; }
   virtual const WaitReader* waits() const { return nullptr; }
+  virtual const MemoryReader* memory() const { return nullptr; }
 
  private:
   Facts facts_;

@@ -20,7 +20,15 @@ struct Events {
   bool loads = false;  // of modules and types
 
   bool requests = false;
+  bool memory = false;  // the stacks under which it grows. These come from the kernel, and any() leaves them out.
   bool any() const { return alloc || lock || exception || gc || jit || loads || requests; }
+};
+
+// What a capture reads of a process beside its samples.
+enum class Vitals : uint8_t {
+  none,
+  levels,  // its memory, and how it has ended
+  split,   // also the parts of that memory
 };
 
 // What is asked of a capture.
@@ -34,6 +42,10 @@ struct Options {
   // With their ids: for a trace, which filters and shows them, and folds what it saves.
   bool whole_paths = false;
   bool messages = false;  // of exceptions
+  bool takes_what_works = false;  // events that cannot be had get a note, and are no failure
+  bool leaves_filter = false;     // requests go without what only the process's one filter can tell
+  bool is_thorough = false;       // it looks beyond stacks also at low rates
+  Vitals vitals = Vitals::none;
   std::vector<std::string> symbol_servers;
   std::vector<std::string> routes;  // templates for the paths that no framework routes
   std::vector<std::string> own;     // patterns of the user's code, which replace the rule

@@ -48,6 +48,7 @@ std::span<const Api::Route> Api::routes() {
       {"GET", "/api/v1/services", Need::read, nullptr, get_services},
       {"GET", "/api/v1/processes", Need::read, nullptr, get_processes},
       {"GET", "/api/v1/chart", Need::read, nullptr, get_chart},
+      {"GET", "/api/v1/marks", Need::read, nullptr, get_marks},
       {"GET", "/api/v1/profile", Need::read, nullptr, get_profile},
       {"GET", "/api/v1/diff", Need::read, nullptr, get_diff},
       {"GET", "/api/v1/session", Need::anyone, &Api::get_session},

@@ -53,6 +53,13 @@ std::string processes_json(const std::vector<Series>& series) {
   return text_of({{"processes", std::move(rows)}, {"labels", values}});
 }
 
+std::string marks_json(const std::set<Mark>& marks) {
+  json rows = json::array();
+  for (const Mark& mark : marks)
+    rows.push_back({{"time", mark.time_s}, {"rule", mark.rule}, {"cause", mark.cause}, {"labels", mark.labels}});
+  return text_of({{"marks", std::move(rows)}});
+}
+
 std::string chart_json(const Chart& chart) {
   json points = json::array();
   for (const auto& [time_s, sums] : chart.points) {

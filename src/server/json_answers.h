@@ -14,6 +14,7 @@ std::string receipt_json(const std::string& service, const Receipt& receipt);
 std::string session_json(const Rights& rights, bool open);
 std::string processes_json(const std::vector<Series>& series);
 std::string chart_json(const Chart& chart);
+std::string marks_json(const std::set<Mark>& marks);
 std::string profile_json(const std::string& service, const Merged& merged, analysis::FrameRules rules,
                          profile::Event event);
 std::string diff_json(analysis::Diff diff, profile::Event event, profile::Unit unit);

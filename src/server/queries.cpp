@@ -235,6 +235,7 @@ Outcome<Merged> Queries::merge(const Selector& selector, const MergeOptions& opt
   }
   unfold_sample_labels(merged.recording);
   unfold_request_count(merged.recording, sums.profiles);
+  merged.marks = unfold_marks(merged.recording);
   redact(merged.recording);  // version 0.1 stored paths and commands as they came
   // Each profile was valid, but the views also rely on the bounds of their sums.
   if (const Result<> valid = Validator().check(merged.recording); !valid)

@@ -3,6 +3,7 @@
 
 #include "analysis/frame_rules.h"
 #include "server/limits.h"
+#include "server/marks.h"
 #include "server/problem.h"
 #include "server/service_list.h"
 #include "server/store.h"
@@ -27,6 +28,7 @@ struct Merged {
   profile::Recording recording;
   Sums sums;
   bool has_timeline = false;
+  std::set<Mark> marks;  // unless an event other than cpu was asked for
 };
 
 struct Chart {

@@ -170,6 +170,13 @@ Outcome<net::Response> get_chart(Parameters& parameters, Queries& queries) {
   return json_response(chart_json(chart));
 }
 
+Outcome<net::Response> get_marks(Parameters& parameters, Queries& queries) {
+  HP_OBTAIN(const Selector selector, parameters.selector(true));
+  HP_REQUIRE(parameters.finish());
+  HP_OBTAIN(const Merged merged, queries.merge(selector, {.event = Event::cpu}));
+  return json_response(marks_json(merged.marks));
+}
+
 Outcome<net::Response> get_profile(Parameters& parameters, Queries& queries) {
   HP_OBTAIN(const Selector selector, parameters.selector(true));
   HP_OBTAIN(const auto event, parameters.event());

@@ -13,6 +13,7 @@
 #include "server/footprint.h"
 #include "server/limits.h"
 #include "server/packing.h"
+#include "server/marks.h"
 #include "server/request_counts.h"
 #include "server/sample_labels.h"
 #include "server/timeline_codec.h"
@@ -115,6 +116,7 @@ Outcome<> add_profile(Prepared& prepared, const Upload& upload, std::string_view
   HP_OBTAIN(profile.sums, sums_of(recording));
   prepared.partial = prepared.partial || !recording.partial_reason.empty();
   fold_request_count(recording);
+  fold_marks(recording, profile.labels);
   fold_sample_labels(recording);
   profile.recording = std::move(recording);
   return {};

@@ -32,6 +32,8 @@ class Cgroup {
   // Since the group was made; zeros without a quota.
   Throttling throttling() const;
   std::optional<MemoryUse> memory() const;
+  // Of its own memory group, since that was made; none if it is gone or out of sight.
+  std::optional<uint64_t> oom_kills() const;
   // Its own memory group, open for reading; empty if that is out of sight.
   Fd open_memory_group() const;
   // Whether another process is in our memory group of that level, or below it.

@@ -49,6 +49,20 @@ std::optional<Mapping> parse_mapping(std::string_view line) {
 
 }  // namespace
 
+std::vector<ResidentMapping> parse_smaps(std::string_view text) {
+  std::vector<ResidentMapping> found;
+  while (!text.empty()) {
+    const std::string_view line = take_until(text, '\n');
+    std::string_view rest = line;
+    const std::string_view first = take_word(rest);
+    if (first == "Rss:" && !found.empty())
+      found.back().resident_bytes = uint64_t{parse_number<uint32_t>(take_word(rest)).value_or(0)} << 10;
+    if (first.ends_with(':')) continue;
+    for (Mapping& mapping : parse_maps(line)) found.push_back({std::move(mapping)});
+  }
+  return found;
+}
+
 std::vector<std::string> module_paths(std::span<const Mapping> maps, std::string_view extension) {
   std::set<std::string> paths;
   for (const Mapping& mapping : maps) {

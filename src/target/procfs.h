@@ -22,6 +22,11 @@ struct Mapping {
   bool operator==(const Mapping&) const = default;
 };
 std::vector<Mapping> parse_maps(std::string_view text);
+struct ResidentMapping {
+  Mapping mapping;
+  uint64_t resident_bytes = 0;
+};
+std::vector<ResidentMapping> parse_smaps(std::string_view text);
 // The files of code that are mapped: the executable ones, and those with the extension, such as ".dll".
 std::vector<std::string> module_paths(std::span<const Mapping> maps, std::string_view extension);
 

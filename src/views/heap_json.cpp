@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "views/json.h"
+#include "views/resident_view.h"
 
 namespace hotprobe::views {
 namespace {
@@ -84,6 +85,7 @@ std::string heap_json(const files::HeapReport& report) {
             {"holders", array_of(totals.holders, holder_json)},
             {"types", array_of(totals.types, type_json)}};
   if (report.pause.duration_ns > 0) json.update(pause_json(report.pause));
+  if (report.resident) json["memory"] = resident_json(*report.resident);
   if (!report.dumps.empty()) {
     json["dump"] = report.dump;
     json["dumps"] = array_of(report.dumps, heap_dump_json);

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "views/page.h"
+#include "views/resident_view.h"
 #include "views/tables.h"
 
 namespace hotprobe::views {
@@ -175,6 +176,12 @@ std::string heap_page(const HeapReport& report, size_t limit) {
                "  " + amount(report.base->objects, report.base->bytes)});
   }
   page.line({{"Heap: ", Style::strong}, report.subject, "  " + amount(totals.objects, totals.bytes)});
+  if (report.resident && !report.paths) {
+    add_resident_lines(page, *report.resident);
+    const std::vector<uint64_t>& parts = report.resident->parts;
+    if (parts.size() == profile::kMemoryParts && parts[profile::kGcHeap] > 0 && parts[profile::kNativeHeap] > report.resident->bytes / 2)
+      page.line({{"Most of it lies outside this heap. hotprobe record -e memory shows the stacks under which it grows.", Style::warning}}, 2);
+  }
   add_dumps(page, report);
   if (report.base) {
     add_growth(page, report, limit ? limit : kDefaultRows);

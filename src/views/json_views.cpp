@@ -8,8 +8,10 @@
 #include "files/runtime_tables.h"
 #include "profile/request_spans.h"
 #include "profile/units.h"
+#include "views/finding_json.h"
 #include "views/json.h"
 #include "views/memory_view.h"
+#include "views/resident_view.h"
 
 namespace hotprobe::views {
 
@@ -98,17 +100,10 @@ Json process_json(const Recording& facts) {
           {"throttled_ns", usage.throttled_ns}};
 }
 
-Json head_json(const Summary& summary, std::vector<Finding> first_findings = {}) {
+Json head_json(const Summary& summary, std::vector<Finding> deadlocks = {}) {
   const Recording& facts = summary.facts();
   Json findings = Json::array();
-  std::ranges::move(summary.findings(), std::back_inserter(first_findings));
-  for (const Finding& finding : first_findings) {
-    findings.push_back({{"kind", finding.kind},
-                        {"title", finding.title},
-                        {"method", finding.method.empty() ? Json() : Json(finding.method)},
-                        {"evidence", finding.evidence},
-                        {"advice", finding.advice}});
-  }
+  for (const Finding& finding : summary.findings(std::move(deadlocks))) findings.push_back(finding_json(finding));
   return {{"quality", quality_json(summary)},
           {"process", process_json(facts)},
           {"engine", facts.engine},
@@ -247,7 +242,7 @@ Json query_json(const HotQuery& row) {
           {"place", text_or_null(row.place)}};
 }
 
-std::string memory_document(const Json& head, const Summary& summary) {
+std::string memory_document(Json head, const Summary& summary) {
   const auto point_json = [](const MemoryPoint& point) {
     return Json{{"time_ns", point.time_ns},
                 {"bytes", point.bytes},
@@ -257,11 +252,20 @@ std::string memory_document(const Json& head, const Summary& summary) {
   const auto growth_json = [](const HotMethod& method) {
     return Json{{"name", method.frame.name()}, {"growth_bytes", method.as_user_leaf.weight}};
   };
+  const auto pages_json = [](const PageGrowth& row) {
+    return Json{{"name", text_or_null(row.site.method)},
+                {"growth_bytes", row.bytes},
+                {"heap", row.is_native ? "native" : "gc"},
+                {"file", text_or_null(row.site.file)},
+                {"line", row.site.line != 0 ? Json(row.site.line) : Json()}};
+  };
+  const auto level_json = [](const Level& level) { return Json{{"time_ns", level.time_ns}, {"bytes", level.bytes}}; };
   const std::vector<MemoryPoint>& points = summary.workers().memory();
-  return document(head,
-                  {{"points", list_text(points, point_json)},
-                   {"rows", list_text(points.empty() ? std::vector<HotMethod>() : growth_by_function(summary),
-                                      growth_json)}});
+  head["memory"] = summary.memory().latest() ? resident_json(*summary.memory().latest()) : Json();
+  return document(head, {{"points", list_text(points, point_json)},
+                         {"resident", list_text(summary.memory().resident().levels(), level_json)},
+                         {"rows", points.empty() ? list_text(growth_by_pages(summary), pages_json)
+                                                 : list_text(growth_by_function(summary), growth_json)}});
 }
 
 Json lock_wait_json(const Detail& row) {
@@ -372,6 +376,10 @@ std::string top_json(const Summary& summary, Event event) {
   add_event(head, summary, event);
   const std::string rows = methods_text(head, summary, event, false);
   return document(head, {{"rows", rows}, {"threads", threads_text(summary)}});
+}
+
+Json common_json(const Summary& summary) {
+  return head_json(summary);
 }
 
 std::string dump_json(const Summary& summary, std::span<const ThreadGroup> groups, const Waits& waits) {

@@ -13,4 +13,12 @@ std::vector<analysis::HotMethod> growth_by_function(const analysis::Summary& sum
 
 void add_memory_section(Page& page, const analysis::Summary& summary, const ViewOptions& options);
 
+// Pages that have become resident and stayed so, by the user's method that touched them first.
+struct PageGrowth {
+  analysis::Site site;
+  bool is_native = false;
+  int64_t bytes = 0;
+};
+std::vector<PageGrowth> growth_by_pages(const analysis::Summary& summary);
+
 }  // namespace hotprobe::views

@@ -1,6 +1,6 @@
 #include "views/process_json.h"
 
-#include "views/json.h"
+#include "views/finding_json.h"
 
 namespace hotprobe::views {
 namespace {
@@ -79,13 +79,7 @@ std::string stack_dump_json(const runtime::DescribedDump& described,
             {"findings", Json::array()},
             {"groups", Json::array()}};
   json["process"].erase("modules");
-  for (const analysis::Finding& finding : findings) {
-    json["findings"].push_back({{"kind", finding.kind},
-                                {"title", finding.title},
-                                {"method", text_or_null(finding.method)},
-                                {"evidence", finding.evidence},
-                                {"advice", finding.advice}});
-  }
+  for (const analysis::Finding& finding : findings) json["findings"].push_back(finding_json(finding));
   for (const std::vector<runtime::ThreadDump>& threads : dump.groups) {
     Json group{{"count", threads.size()}, {"idle", threads.front().idle}, {"frames", Json::array()}};
     for (const runtime::ThreadDump& thread : threads) group["threads"].push_back(dumped_thread_json(thread));

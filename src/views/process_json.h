@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/findings.h"
+#include "analysis/finding.h"
 #include "runtime/subject.h"
 
 namespace hotprobe::views {

@@ -63,7 +63,7 @@ void add_stack(Page& page, std::span<const runtime::DumpFrame> frames) {
 
 }  // namespace
 
-std::string stack_dump_report(const runtime::DescribedDump& described, bool json) {
+std::string stack_dump_report(const runtime::DescribedDump& described, bool json, Terminal terminal) {
   const runtime::ProcessEntry& entry = described.entry;
   const runtime::Dump& dump = described.dump;
   const auto pid = static_cast<pid_t>(entry.process.pid);
@@ -71,7 +71,7 @@ std::string stack_dump_report(const runtime::DescribedDump& described, bool json
   std::ranges::transform(dump.saturated_pools, findings.begin(), analysis::finding_of);
   if (json) return stack_dump_json(described, findings) + "\n";
 
-  Page page;
+  Page page(terminal);
   std::string labels;
   for (const auto& [name, value] : entry.facts.labels) labels += ", " + value;
   page.line({{entry.description, Style::strong}, labels});

@@ -135,13 +135,12 @@ void add_awaits(Page& page, std::span<const profile::AwaitGroup> groups, bool wi
 }  // namespace
 
 std::string thread_dump_report(const Summary& summary, const profile::Waits& waits, bool with_idle_stacks,
-                               bool json) {
+                               bool json, Terminal terminal) {
   const std::vector<ThreadGroup> groups = group_threads(summary);
   if (json) return dump_json(summary, groups, waits);
-  Page page;
+  Page page(terminal);
   add_process_lines(page, summary);
-  add_findings(page, analysis::find_deadlocks(summary, waits.locks));
-  add_findings(page, summary.findings());
+  add_findings(page, summary.findings(analysis::find_deadlocks(summary, waits.locks)));
   add_locks(page, summary, waits.locks);
   // A lock that changes hands quickly may have had no waiter just when the locks were read.
   if (waits.locks.empty()) add_lock_section(page, summary, {});

@@ -6,6 +6,7 @@ import pytest
 from rig import manual, php, procfs, shop, tools
 from rig.child import wait_until
 from rig.load import Load
+from rig.paced_load import PacedLoad
 
 RECIPES = manual.sections(tools.ROOT / "docs/recipes.md")
 SEARCH = "/products?search=blue+lamp"
@@ -81,7 +82,7 @@ def test_it_got_slower_after_a_deploy(follow, loaded_shop):
 
 @pytest.mark.full
 def test_the_thread_pool_starves(follow, loaded_shop):
-    target = loaded_shop("/checkout", 500)
+    target = loaded_shop("/checkout", 500, "--incidents", "starvation")
     threads = len(procfs.thread_names(target.pid))
     wait_until(lambda: len(procfs.thread_names(target.pid)) > threads + 10, "the pool to grow")
     follow(RECIPES["the-thread-pool-starves"], {"4711": [target.pid]})
@@ -96,9 +97,10 @@ def test_fpm_workers_hang(follow, cleanup):
 
 
 @pytest.mark.full
-def test_memory_grows(follow, loaded_shop):
-    target = loaded_shop("/basket", 1)
-    follow(RECIPES["memory-grows"], {"4711": [work(target, 0.5)]}, between=lambda: work(target, 0.5))
+def test_memory_grows(follow, cleanup):
+    target = cleanup.enter_context(shop.Shop("--incidents", "growing-heap"))
+    cleanup.enter_context(PacedLoad(f"{target.url}/basket", 100))
+    follow(RECIPES["memory-grows"], {"4711": [work(target, 0.1)]}, between=lambda: work(target, 0.1))
 
 
 @pytest.mark.full

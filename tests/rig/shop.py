@@ -1,6 +1,7 @@
 """The sample service of examples/shop."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from rig import tools
@@ -13,8 +14,8 @@ def command(*arguments: str) -> list[str | Path]:
 
 
 class Shop(Child):
-    def __init__(self, *arguments: str) -> None:
-        super().__init__(command(*arguments), {"TMPDIR": str(tools.scratch())})
+    def __init__(self, *arguments: str, env: Mapping[str, str] | None = None) -> None:
+        super().__init__(command(*arguments), {"TMPDIR": str(tools.scratch()), **(env or {})})
         self.pid = self.process.pid
         while (line := self.stdout.next()) is not None:
             if address := re.search(r"http://127\.0\.0\.1:\d+", line):

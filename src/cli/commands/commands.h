@@ -8,6 +8,8 @@ namespace hotprobe::cli {
 
 void add_agent_command(CommandLine& command_line, runtime::Drivers drivers);
 void add_ps_command(CommandLine& command_line, runtime::Drivers drivers);
+void add_why_command(CommandLine& command_line, runtime::Drivers drivers);
+void add_watch_command(CommandLine& command_line, runtime::Drivers drivers);
 void add_doctor_command(CommandLine& command_line, runtime::Drivers drivers);
 void add_record_command(CommandLine& command_line, runtime::Drivers drivers);
 void add_trace_command(CommandLine& command_line, runtime::Drivers drivers);

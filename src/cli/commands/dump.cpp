@@ -42,8 +42,12 @@ Result<> dump(runtime::Drivers drivers, DumpArguments& arguments) {
     return Result<>();
   };
   Result<> dumped = reach::run(target, arguments.request, {take});
-  for (const auto& [origin, summary] : sampled)
+  for (auto& [origin, summary] : sampled) {
+    profile::Recording search;
+    analysis::add_awaits(search, summary.facts().end_ns, waits[origin].awaits, files::frame_rules());
+    summary.add_marks(search);
     reports[origin] = views::thread_dump_report(summary, waits[origin], arguments.idle, arguments.json);
+  }
 
   views::PodSections sections(target.is_several, arguments.json);
   for (const auto& [origin, report] : reports) HP_CHECK(sections.add(origin.pod, origin.container, report));

@@ -1,5 +1,3 @@
-#include <sys/stat.h>
-#include <unistd.h>
 #include <algorithm>
 #include <climits>
 
@@ -37,17 +35,6 @@ struct HeapArguments {
   bool force = false;
   bool json = false;
 };
-
-// A file whose name is a number needs "./".
-bool names_file(const TargetFlags& target) {
-  const std::string& name = target.name;
-  if (name.empty() || parse_number<uint64_t>(trim(name))) return false;
-  struct stat status{};
-  if (stat(name.c_str(), &status) == 0 && !S_ISDIR(status.st_mode)) return true;
-  return !target.names_pods() &&
-         std::ranges::none_of(std::array{"name/", "container/", "android/", "ios/"},
-                              [&](const char* kind) { return to_lower(name).starts_with(kind); });
-}
 
 Result<HeapRequest> make_heap_request(const HeapArguments& arguments) {
   HeapRequest request{.force = arguments.force, .saves = !arguments.output.empty(), .why = arguments.why};
@@ -203,7 +190,7 @@ class HeapCommand {
 Result<> show_heap(HeapArguments& arguments) {
   if (!arguments.target.names_any())
     return fail_usage("name a .gcdump or .nettrace file, or a target: a PID, name/NAME or container/ID");
-  const bool from_file = names_file(arguments.target);
+  const bool from_file = arguments.target.names_file();
   if (from_file && arguments.target.names_pods()) arguments.target.name.insert(0, "./");
   HP_TRY(const reach::Target target, arguments.target.target({}, arguments.json));
   HP_CHECK(check_heap_flags(arguments, target, from_file));

@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include "base/messages.h"
 #include "base/run_length.h"
 #include "base/text.h"
@@ -28,21 +26,10 @@ struct RecordArguments {
   bool json = false;
 };
 
-// A name that replaces nothing.
-std::string default_output(const TargetFlags& target) {
-  std::string stem = "hotprobe-";
-  if (target.names_pods()) stem += fmt::format("{}-", base_name(target.name));
-  if (!target.kube.selector.empty()) stem += "pods-";
-  stem += format_time(unix_ns(), "%Y%m%d-%H%M%S");
-  std::string path = stem + ".hotprobe";
-  if (access(path.c_str(), F_OK) == 0) path = fmt::format("{}-{}.hotprobe", stem, getpid());
-  return path;
-}
-
 Result<files::Outputs> open_outputs(const RecordArguments& arguments) {
   const bool named = !arguments.outputs.empty();
   auto outputs =
-      files::Outputs::open(named ? arguments.outputs : std::vector{default_output(arguments.target)},
+      files::Outputs::open(named ? arguments.outputs : std::vector{arguments.target.default_output()},
                            {.event = arguments.sampling.first_event()});
   if (!outputs && !named) return fail_with_fix(outputs.error().message, "name a writable path with -o");
   return outputs;

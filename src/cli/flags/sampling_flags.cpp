@@ -19,18 +19,31 @@ Result<> read_flag(std::string_view flag, std::string_view text, T& value, Parse
 
 }  // namespace
 
+void add_route_option(Command& command, std::vector<std::string>& routes) {
+  command.option("--route", "PATTERN", routes,
+                 "For PHP: count the paths that fit as one endpoint, such as '/blog/{slug}'");
+}
+
+Result<> check_routes(std::span<const std::string> routes) {
+  for (const std::string& route : routes) {
+    if (!route.starts_with('/'))
+      return fail_usage("--route takes a path such as '/blog/{{slug}}' or '/files/{{*rest}}', not '{}'", route);
+  }
+  return {};
+}
+
 void SamplingFlags::add_events_to(Command& command) {
   command.option(
       "-e,--events,--event", "LIST", events_,
-      "Any of cpu, wall, requests, and for .NET alloc, lock, exception, gc, jit (default cpu,wall)");
-  command.suggest("--events", "cpu wall requests alloc lock exception gc jit");
+      "Any of cpu, wall, requests, memory, and for .NET alloc, lock, exception, gc, jit (default cpu,wall)");
+  command.suggest("--events", "cpu wall requests memory alloc lock exception gc jit");
   command.flag("--messages", messages_, "Save the messages of exceptions, which can hold private data");
   command.flag("--force", force_, "Use EventPipe also where that could get the target killed or frozen");
 }
 
-void SamplingFlags::add_to(Command& command) {
-  command.option("--rate", "HZ", cpu_rate_, "Samples for each second of a thread's CPU time (default 99)");
-  command.option("--wall-rate", "HZ", wall_rate_, "Looks at all threads each second (default 10)");
+void SamplingFlags::add_to(Command& command, profile::Rates usual) {
+  command.option("--rate", "HZ", cpu_rate_, fmt::format("Samples for each second of a thread's CPU time (default {:g})", usual.cpu_hz));
+  command.option("--wall-rate", "HZ", wall_rate_, fmt::format("Looks at all threads each second (default {:g})", usual.wall_hz));
   command.option("--engine", "NAME", engine_,
                  "probe, perf, or auto: the probe where it can be used (default)");
   command.suggest("--engine", "auto probe perf");
@@ -38,13 +51,12 @@ void SamplingFlags::add_to(Command& command) {
                  "Take fewer samples and events above this share of the target's CPU limit (default 2)");
   command.option("--symbol-server", "URL", symbol_servers_,
                  "Fetch the symbols of native libraries from this symbol server or debuginfod");
-  command.option("--route", "PATTERN", routes_,
-                 "For PHP: count the paths that fit as one endpoint, such as '/blog/{slug}'");
+  add_route_option(command, routes_);
   add_own_option(command, own_);
 }
 
-Result<reach::SampleRequest> SamplingFlags::request() const {
-  reach::SampleRequest request{.names_events = !events_.empty()};
+Result<reach::SampleRequest> SamplingFlags::request(profile::Rates usual) const {
+  reach::SampleRequest request{.options = {.rates = usual}, .names_events = !events_.empty()};
   runtime::Options& options = request.options;
   HP_CHECK(read_flag("--rate", cpu_rate_, options.rates.cpu_hz, capture::parse_rate, 1, 10000));
   HP_CHECK(read_flag("--wall-rate", wall_rate_, options.rates.wall_hz, capture::parse_rate, 0.1, 1000));
@@ -53,11 +65,7 @@ Result<reach::SampleRequest> SamplingFlags::request() const {
   options.force = force_;
   options.own = own_;
   options.routes = routes_;
-  for (const std::string& route : routes_) {
-    if (!route.starts_with('/'))
-      return fail_usage("--route takes a path such as '/blog/{{slug}}' or '/files/{{*rest}}', not '{}'",
-                        route);
-  }
+  HP_CHECK(check_routes(routes_));
   options.messages = messages_;
   options.symbol_servers = symbol_servers_;
   const auto needs_exceptions = fail_usage("--messages needs -e exception");

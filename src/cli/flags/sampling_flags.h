@@ -1,4 +1,4 @@
-// The flags that `record` and `top` share.
+// The flags that `record`, `top` and `watch` share.
 #pragma once
 
 #include "cli/usage/command_line.h"
@@ -6,13 +6,16 @@
 
 namespace hotprobe::cli {
 
+void add_route_option(Command& command, std::vector<std::string>& routes);
+Result<> check_routes(std::span<const std::string> routes);
+
 class SamplingFlags {
  public:
   void add_events_to(Command& command);
   // The rates, the engine and the rest.
-  void add_to(Command& command);
+  void add_to(Command& command, profile::Rates usual = runtime::Options().rates);
 
-  Result<reach::SampleRequest> request() const;
+  Result<reach::SampleRequest> request(profile::Rates usual = runtime::Options().rates) const;
   std::optional<profile::Event> first_event() const;
 
  private:

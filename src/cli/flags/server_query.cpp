@@ -1,5 +1,8 @@
 #include "cli/flags/server_query.h"
 
+#include <nlohmann/json.hpp>
+
+#include "base/messages.h"
 #include "base/text.h"
 #include "profile/labels.h"
 
@@ -44,6 +47,52 @@ Result<files::Input> ServerQuery::input(const std::string& argument, const TimeR
                                                     : "auto"}});
 }
 
+Result<std::vector<ServerQuery::Replica>> ServerQuery::replicas(const std::string& argument, const TimeRange& range) const {
+  constexpr size_t kMaxReplicas = 20;
+  // This says what is wrong with the flags, and whether there is anything.
+  HP_TRY(files::Input all, input(argument, range, Need::totals));
+  HP_TRY(Selection selected, selection(range));
+  selected.service = all.name;
+  HP_TRY(server::Client client, link_.connect());
+  HP_TRY(const net::Fields parameters, parameters_of(selected));
+  HP_TRY(const net::Response response, client.get("/api/v1/processes", parameters));
+  const auto listed = nlohmann::json::parse(response.body, nullptr, false);
+  if (!listed.contains("processes")) return fail("{} does not answer like a hotprobe server", client.url().text());
+
+  std::vector<Replica> found;
+  for (const nlohmann::json& process : listed["processes"]) {
+    if (found.size() == kMaxReplicas) {
+      print_warning(fmt::format("only the latest {} processes are examined; --label picks others", kMaxReplicas));
+      break;
+    }
+    Selection one = selected;
+    one.labels = process.value("labels", profile::Labels());
+    Result<files::Input> fetched = fetch(one, all.name, {{"detail", "auto"}});
+    if (!fetched && fetched.error().kind == ErrorKind::gone) continue;
+    HP_TRY(files::Input own, std::move(fetched));
+    Replica& replica = found.emplace_back("", std::move(own), std::vector<std::string>{"--server", client.url().text(), "--service", all.name});
+    for (const char* label : {"pod", "host", "pid"}) {
+      if (!one.labels.contains(label)) continue;
+      if (replica.name.empty() || !one.labels.contains("pod"))
+        replica.name += (replica.name.empty() ? "" : ", pid ") + one.labels[label];
+      replica.words.insert(replica.words.end(), {"--label", fmt::format("{}={}", label, one.labels[label])});
+    }
+    if (!range.from.empty()) replica.words.insert(replica.words.end(), {"--from", range.from});
+    if (!range.to.empty()) replica.words.insert(replica.words.end(), {"--to", range.to});
+  }
+  if (found.empty()) return fail("the server has no profile of '{}' in that range", all.name);
+  return found;
+}
+
+Result<net::Fields> ServerQuery::parameters_of(const Selection& selection) {
+  HP_TRY(const std::string from, time_parameter(selection.from));
+  HP_TRY(const std::string to, time_parameter(selection.to));
+  net::Fields parameters{{"service", selection.service}, {"from", from}, {"to", to}};
+  for (const auto& [key, value] : selection.labels)
+    parameters.emplace_back("label", fmt::format("{}={}", key, value));
+  return parameters;
+}
+
 Result<files::Input> ServerQuery::side(const std::string& argument, const TimeRange& range) const {
   HP_CHECK(link_.check());
   if (!is_set()) return files::Input(argument);
@@ -68,12 +117,9 @@ Result<files::Input> ServerQuery::side(const std::string& argument, const TimeRa
 Result<files::Input> ServerQuery::fetch(const Selection& selection, std::string name,
                                         net::Fields parameters) const {
   if (selection.service.empty()) return fail_usage("name the service with --service NAME");
-  HP_TRY(const std::string from, time_parameter(selection.from));
-  HP_TRY(const std::string to, time_parameter(selection.to));
-  parameters.insert(parameters.end(),
-                    {{"format", "hotprobe"}, {"service", selection.service}, {"from", from}, {"to", to}});
-  for (const auto& [key, value] : selection.labels)
-    parameters.emplace_back("label", fmt::format("{}={}", key, value));
+  HP_TRY(const net::Fields selecting, parameters_of(selection));
+  parameters.emplace_back("format", "hotprobe");
+  parameters.insert(parameters.end(), selecting.begin(), selecting.end());
 
   HP_TRY(server::Client client, link_.connect());
   HP_TRY(net::Response response, client.get("/api/v1/profile", parameters));
@@ -83,8 +129,8 @@ Result<files::Input> ServerQuery::fetch(const Selection& selection, std::string 
     return fail_with_fix(
         fmt::format(
             "the server has no profile of '{}'{}", selection.service,
-            selection.labels.empty() && from.empty() && to.empty() ? "" : " with those labels in that range"),
-        fmt::format("{}/ shows what it has", client.url().text()));
+            selection.labels.empty() && selection.from.empty() && selection.to.empty() ? "" : " with those labels in that range"),
+        fmt::format("{}/ shows what it has", client.url().text()), ErrorKind::gone);
   }
   files::Input input(std::move(name));
   input.bytes = std::move(response.body);

@@ -21,6 +21,14 @@ class ServerQuery {
   // recording lasts as long as its profiles together, so that 3 replicas compare fairly with 30.
   Result<files::Input> side(const std::string& argument, const TimeRange& range) const;
 
+  struct Replica {
+    std::string name;
+    files::Input input;
+    std::vector<std::string> words;  // that select it on a command line
+  };
+  // Each process of the service by itself; of many, the latest.
+  Result<std::vector<Replica>> replicas(const std::string& argument, const TimeRange& range) const;
+
  private:
   struct Selection {
     std::string service;
@@ -29,6 +37,7 @@ class ServerQuery {
     std::string to;
   };
   Result<Selection> selection(const TimeRange& range) const;
+  static Result<net::Fields> parameters_of(const Selection& selection);
   Result<files::Input> fetch(const Selection& selection, std::string name, net::Fields parameters) const;
 
   ServerLink link_;

@@ -1,5 +1,11 @@
 #include "cli/flags/target_flags.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
 #include "base/environment.h"
 #include "base/messages.h"
 #include "base/stop_signals.h"
@@ -40,6 +46,42 @@ void TargetFlags::add_options_to(Command& to) {
 
 bool TargetFlags::names_any() const {
   return !(name + process_id + process_name + port + kube.selector).empty() || !command.empty();
+}
+
+bool TargetFlags::names_file() const {
+  if (name.empty() || parse_number<uint64_t>(trim(name))) return false;
+  struct stat status{};
+  if (stat(name.c_str(), &status) == 0 && !S_ISDIR(status.st_mode)) return true;
+  return !names_pods() && std::ranges::none_of(std::array{"name/", "container/", "android/", "ios/"},
+                                               [&](const char* kind) { return to_lower(name).starts_with(kind); });
+}
+
+std::string TargetFlags::default_output() const {
+  std::string stem = "hotprobe-";
+  if (names_pods()) stem += fmt::format("{}-", base_name(name));
+  if (!kube.selector.empty()) stem += "pods-";
+  stem += format_time(unix_ns(), "%Y%m%d-%H%M%S");
+  std::string path = stem + ".hotprobe";
+  if (access(path.c_str(), F_OK) == 0) path = fmt::format("{}-{}.hotprobe", stem, getpid());
+  return path;
+}
+
+std::vector<std::string> TargetFlags::words(const std::string& pod) const {
+  std::vector<std::string> all;
+  if (!pod.empty()) all = {"pod/" + pod};
+  if (pod.empty() && !(name + process_id).empty()) all = {name + process_id};
+  const std::string none;
+  for (const auto& [flag, value] : {std::pair{"--name", &process_name},
+                                    {"--diagnostic-port", &port},
+                                    {"--device", &device.serial},
+                                    {"--selector", pod.empty() ? &kube.selector : &none},
+                                    {"--namespace", &kube.space},
+                                    {"--container", &kube.container},
+                                    {"--process", &kube.process},
+                                    {"--context", &kube.context}}) {
+    if (!value->empty()) all.insert(all.end(), {flag, *value});
+  }
+  return all;
 }
 
 Result<reach::Target> TargetFlags::target(runtime::Drivers drivers, bool keeps_stdout_clean) const {

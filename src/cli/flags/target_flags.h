@@ -33,6 +33,12 @@ struct TargetFlags {
 
   bool names_any() const;
   bool names_pods() const;
+  // For a command that takes a file too. One whose name is a number needs "./".
+  bool names_file() const;
+  // A name for its recording that replaces nothing.
+  std::string default_output() const;
+  // The words that name it again on a command line, with `pod` in place of several; empty for a command.
+  std::vector<std::string> words(const std::string& pod = "") const;
   // Checks that exactly one target is named.
   Result<reach::Target> target(runtime::Drivers drivers, bool keeps_stdout_clean) const;
 

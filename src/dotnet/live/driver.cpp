@@ -8,6 +8,7 @@
 #include "dotnet/ipc/process.h"
 #include "dotnet/live/checks.h"
 #include "dotnet/live/event_feed.h"
+#include "dotnet/live/memory_reader.h"
 #include "dotnet/live/perf_source.h"
 #include "dotnet/live/perf_wall.h"
 #include "dotnet/live/wait_reader.h"
@@ -120,8 +121,11 @@ class DotnetInstance : public Instance, public EventProvider, public WorkQueue {
     return found_.deployment != Deployment::native_aot ? &waits_ : nullptr;
   }
 
+  const hotprobe::runtime::MemoryReader* memory() const override { return &memory_; }
+
  private:
   runtime::Runtime found_;
+  MemoryReader memory_;
   WaitReader waits_;
 };
 

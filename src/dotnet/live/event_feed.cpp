@@ -36,6 +36,10 @@ constexpr auto kLaneKinds =
                                                         {"jit", &events::Wanted::jit},
                                                         {"request", &events::Wanted::requests}});
 
+bool has_requests(const EventFeed::Runtime& runtime) {
+  return runtime.is_desktop && (runtime.major == 0 || runtime.major >= 6);
+}
+
 events::Wanted wanted_of(const hotprobe::runtime::Options& options, const EventFeed::Runtime& runtime) {
   const hotprobe::runtime::Events& asked = options.events;
   return {.samples = runtime.is_sampled_by_eventpipe,
@@ -46,7 +50,7 @@ events::Wanted wanted_of(const hotprobe::runtime::Options& options, const EventF
           .jit = asked.jit,
           .loads = asked.loads,
           .messages = options.messages,
-          .requests = asked.requests};
+          .requests = asked.requests && (has_requests(runtime) || !options.takes_what_works)};
 }
 
 bool needs_code_events(const events::Wanted& wanted) {
@@ -115,6 +119,7 @@ EventFeed::EventFeed(ipc::Endpoint& endpoint, const Runtime& runtime,
       wanted_(wanted_of(options, runtime)),
       max_overhead_(options.max_overhead),
       force_(options.force),
+      leaves_filter_(options.leaves_filter),
       builder_(builder),
       mono_keywords_(runtime.may_be_mono ? mono::keywords_for(wanted_) : 0),
       extensions_(runtime.may_be_mono ? mono::make_extensions(mono_keywords_) : Extensions()),
@@ -162,7 +167,7 @@ Result<> EventFeed::prepare_listing() {
 }
 
 Result<> EventFeed::start() {
-  if (wanted_.requests && (!runtime_.is_desktop || (runtime_.major > 0 && runtime_.major < 6)))
+  if (wanted_.requests && !has_requests(runtime_))
     return fail("-e requests needs ASP.NET Core 6 or later");
   // The sessions share what one may take.
   HP_TRY(const uint32_t all_mb, choose_buffer_mb());
@@ -194,6 +199,7 @@ EventLane::Foreign EventFeed::plan_requests() {
     return runtime_.survey ? runtime_.survey(context::kBriefSurveyNs).routes : std::vector<std::string>();
   });
   for (const std::string& route : application.routes) routes.add(route);
+  if (leaves_filter_) return {requests::providers(false), requests::make_request_events(std::move(routes))};
   if (!is_taken) {
     builder_.add_note(
         "a process has one filter for DiagnosticSource, so a tool that uses it, such as dotnet-monitor, gets "

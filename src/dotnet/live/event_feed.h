@@ -72,6 +72,7 @@ class EventFeed : public hotprobe::runtime::EventSource {
   events::Wanted wanted_;
   double max_overhead_;
   bool force_;
+  bool leaves_filter_;
   profile::RecordingBuilder& builder_;
   CodeMap code_;
   uint64_t mono_keywords_;

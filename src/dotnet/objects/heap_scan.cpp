@@ -121,6 +121,15 @@ class Scanner {
 
 }  // namespace
 
+bool is_heap_mapping(const Clr& clr, const target::Mapping& mapping, bool has_segments) {
+  return mapping.inode == 0 && clr.heap().contains(mapping.start) &&
+         (!has_segments || (mapping.writable && is_segment(clr.memory(), {mapping.start, mapping.end})));
+}
+
+bool has_heap_segments(const Clr& clr, std::span<const target::Mapping> maps) {
+  return std::ranges::any_of(maps, [&](const target::Mapping& mapping) { return is_heap_mapping(clr, mapping, true); });
+}
+
 Result<HeapScan> scan_heap(Clr& clr, const target::Process& process,
                            const std::function<bool(const Type&)>& is_wanted,
                            const std::function<bool()>& should_stop, uint64_t from) {

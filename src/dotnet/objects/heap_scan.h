@@ -7,6 +7,11 @@
 
 namespace hotprobe::dotnet::objects {
 
+// Whether objects lie in that mapping.
+bool is_heap_mapping(const Clr& clr, const target::Mapping& mapping, bool has_segments);
+// Else its heap is one range.
+bool has_heap_segments(const Clr& clr, std::span<const target::Mapping> maps);
+
 struct HeapScan {
   // Among them are dead objects, and the copies that a collection has left behind.
   std::vector<uint64_t> addresses;

@@ -7,6 +7,7 @@ namespace hotprobe::dotnet::rules {
 namespace {
 
 using namespace analysis::trait;
+using analysis::Role;
 using profile::Frame;
 using profile::FrameKind;
 
@@ -68,6 +69,40 @@ constexpr std::array kRules = std::to_array<Rule>({
     {"System.Threading.SemaphoreSlim.Wait", kOtherWait},
 });
 
+constexpr auto kRoles = std::to_array<std::pair<std::string_view, Role>>({
+    {"System.Threading.SemaphoreSlim.", Role::semaphore},
+
+    {"Npgsql.PoolingDataSource.", Role::connection},
+    {"Npgsql.ConnectorPool.", Role::connection},
+    {"MySqlConnector.Core.ConnectionPool.GetSession", Role::connection},
+    {"Microsoft.Data.ProviderBase.DbConnectionPool.", Role::connection},
+    {"System.Data.ProviderBase.DbConnectionPool.", Role::connection},
+    {"Microsoft.EntityFrameworkCore.Storage.RelationalConnection.Open", Role::connection},
+    {"System.Net.Http.HttpConnectionWaiter", Role::connection},
+    {"System.Net.Http.HttpConnectionPool.HttpConnectionWaiter", Role::connection},
+    {"System.Net.Http.HttpConnectionPool.GetHttp11Connection", Role::connection},
+
+    {"Npgsql.", Role::database},
+    {"MySqlConnector.", Role::database},
+    {"Dapper.", Role::database},
+    {"Microsoft.Data.", Role::database},
+    {"System.Data.", Role::database},
+    {"Microsoft.EntityFrameworkCore.", Role::database},
+    {"System.Net.Http.", Role::http},
+
+    {"[exception]", Role::throwing},
+    {"System.Runtime.EH.", Role::throwing},
+    {"System.Runtime.ExceptionServices.ExceptionDispatchInfo.", Role::throwing},
+    {"[JIT]", Role::compiling},
+});
+
+Role role_of(std::string_view name, std::string_view module) {
+  for (const auto& [prefix, role] : kRoles) {
+    if (name.starts_with(prefix)) return role;
+  }
+  return module == "libclrjit.so" ? Role::compiling : Role::none;
+}
+
 bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes) {
   return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return text.starts_with(prefix); });
 }
@@ -96,7 +131,7 @@ uint16_t traits_of(const Frame& frame, bool is_user) {
 }  // namespace
 
 analysis::RuntimeRules frame_rules() {
-  return {FrameKind::managed, is_outside_framework, traits_of};
+  return {FrameKind::managed, is_outside_framework, traits_of, role_of};
 }
 
 }  // namespace hotprobe::dotnet::rules

@@ -17,7 +17,7 @@ class Workers : public testing::WithToy {
   Workers() { config.sampling.window_ns = 50 * kMillisecond; }
 
   // The last message of each kind that a worker sends for one window.
-  using Reports = std::tuple<report::Attached, report::Note, report::Body, report::Chunk, report::End>;
+  using Reports = std::tuple<report::Attached, report::Note, report::Body, report::Chunk, report::End, report::Fired>;
   Reports work() const {
     std::array<int, 2> ends{};
     EXPECT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
@@ -26,7 +26,7 @@ class Workers : public testing::WithToy {
     const Plan plan = make_plan(config, found, {});
     EXPECT_EQ(plan.refusal, "");
     EXPECT_TRUE(agent.send(make_job(config, found, plan, 0), 0));
-    do_job(kToyDrivers, worker, Tally::create().value());
+    do_job(kToyDrivers, {}, worker, Tally::create().value());
     Reports reports;
     while (const auto message = agent.receive<Report>().value())
       std::visit([&]<typename Kind>(const Kind& each) { std::get<Kind>(reports) = each; }, *message);

@@ -38,7 +38,7 @@ std::vector<std::string> found_in(const Script& script) {
   std::vector<std::string> found;
   for (const Finding& finding : diagnose(script.recording, testing::frame_rules())) {
     EXPECT_FALSE(finding.evidence.empty());
-    found.emplace_back(trim(finding.kind + " " + finding.method));
+    found.emplace_back(trim(finding.kind + " " + finding.site.method));
   }
   return found;
 }

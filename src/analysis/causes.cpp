@@ -1,0 +1,130 @@
+#include "analysis/causes.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+namespace hotprobe::analysis {
+
+using namespace kind;
+
+namespace {
+
+constexpr int kLastRank = 9;
+// What stops work comes first, then what wears the whole process down, then what slows some requests.
+constexpr auto kRanks = std::to_array<std::pair<std::string_view, int>>({
+    {kOomKill, 0},        {kCrash, 0},        {kOutOfMemory, 0},    {kDeadlock, 0},
+    {kSemaphore, 1},      {kConnectionPool, 1}, {kStarvation, 1},   {kContention, 2},
+    {kSessionLock, 2},    {kFileLock, 2},     {kGrowingHeap, 3},    {kNativeLeak, 3},
+    {kNearMemoryLimit, 4}, {kExceptionStorm, 4}, {kLargeAllocations, 4}, {kGcTime, 5},
+    {kSpinning, 5},       {kThrottling, 6},   {kCpuShortage, 6},    {kSlowRequests, 7},
+    {kRepeatedQuery, 7},  {kSlowQuery, 7},    {kSlowHttp, 7},       {kHotMethod, 7},
+    {kSaturatedPool, 8},  {kSlowCall, kLastRank},
+});
+
+bool is_any(const Finding& finding, std::initializer_list<std::string_view> kinds) {
+  return std::ranges::count(kinds, finding.kind) > 0;
+}
+
+// Whether `symptom` says nothing that `cause` does not say better.
+bool explains(const Finding& cause, const Finding& symptom) {
+  const bool in_same_method = !cause.site.method.empty() && cause.site.method == symptom.site.method;
+  const bool in_same_endpoint = !cause.site.endpoint.empty() && cause.site.endpoint == symptom.site.endpoint;
+  if (symptom.kind == kNearMemoryLimit) return is_any(cause, {kOutOfMemory, kOomKill, kGrowingHeap, kNativeLeak});
+  if (symptom.kind == kGrowingHeap) return cause.kind == kOutOfMemory;
+  if (symptom.kind == kGcTime) return cause.kind == kLargeAllocations;
+  if (symptom.kind == kContention) return cause.kind == kDeadlock && (in_same_method || in_same_endpoint);
+  // A loop that ends with each request is no spin, and one outside any request is no mere hot spot.
+  if (symptom.kind == kSpinning) return cause.kind == kHotMethod && in_same_method && !cause.site.endpoint.empty();
+  if (symptom.kind == kHotMethod) {
+    return in_same_method &&
+           (cause.kind == kSpinning
+                ? symptom.site.endpoint.empty()
+                : is_any(cause, {kExceptionStorm, kLargeAllocations, kSlowRequests, kRepeatedQuery, kSlowQuery,
+                                 kOutOfMemory, kNearMemoryLimit, kGrowingHeap}));
+  }
+  if (symptom.kind == kSlowRequests)
+    return cause.rank <= 2 || is_any(cause, {kThrottling, kCpuShortage, kGcTime, kLargeAllocations});
+  if (symptom.kind == kSlowCall)
+    return cause.kind != kSlowCall && (in_same_method || in_same_endpoint);
+  return false;
+}
+
+void place(const Summary& summary, Finding& finding, Expense cost) {
+  if (!finding.site.method.empty())
+    finding.site = summary.ledger().site_of({.cost = cost, .method = finding.site.method});
+}
+
+// The diagnoses of threads know methods, but neither lines nor endpoints.
+void complete(const Summary& summary, Finding& finding) {
+  const Ledger& ledger = summary.ledger();
+  if (finding.kind == kStarvation) place(summary, finding, Expense::task_wait);
+  if (finding.kind == kContention) place(summary, finding, Expense::lock_wait);
+  if (finding.kind == kSpinning) place(summary, finding, Expense::cpu);
+  if (finding.kind == kOutOfMemory) {
+    const std::string endpoint = finding.site.endpoint;
+    place(summary, finding, Expense::allocated);
+    finding.site.endpoint = endpoint;
+  }
+  if (finding.kind == kSaturatedPool) {
+    Expense most = Expense::cpu;
+    for (const Expense cost : {Expense::query, Expense::file_lock, Expense::blocked}) {
+      if (ledger.total(cost).weight > ledger.total(most).weight) most = cost;
+    }
+    if (const Site site = ledger.site_of({most}); !site.method.empty()) finding.site = site;
+  }
+  const bool is_about_cpu = finding.kind == kThrottling;
+  const Expense cost = is_about_cpu ? Expense::cpu : Expense::allocated;
+  if (!is_about_cpu && finding.kind != kGcTime) return;
+  const Site site = ledger.site_of({cost});
+  const double share = share_of(ledger.sum({.cost = cost, .method = site.method}).weight, ledger.total(cost).weight);
+  if (site.method.empty() || share < 0.2) return;
+  finding.evidence.push_back(fmt::format("{:.0f}% of {} is in {}", 100 * share,
+                                         is_about_cpu ? "its CPU time" : "what it allocates",
+                                         describe_place(site.method, site.file, site.line)));
+  if (!is_about_cpu) finding.site = site;
+}
+
+// What fills the pool comes first, and has to say what it leads to.
+void link_to_saturation(std::vector<Finding>& found) {
+  const auto pool = std::ranges::find(found, kSaturatedPool, &Finding::kind);
+  if (pool == found.end()) return;
+  for (Finding& finding : std::span(found.begin(), pool)) {
+    if (finding.site.method.empty() || finding.site.method != pool->site.method) continue;
+    finding.title += ", which saturates the pool";
+    finding.evidence.push_back(pool->evidence.front());
+  }
+}
+
+}  // namespace
+
+std::vector<std::string_view> finding_kinds() {
+  std::vector<std::string_view> kinds(kRanks.size());
+  std::ranges::transform(kRanks, kinds.begin(), [](const auto& entry) { return entry.first; });
+  return kinds;
+}
+
+bool comes_before(const Finding& one, const Finding& other) {
+  return std::pair(one.rank, -one.lost_ns) < std::pair(other.rank, -other.lost_ns);
+}
+
+void rank_findings(const Summary& summary, std::vector<Finding>& found) {
+  const bool has_hot_method = std::ranges::count(found, kHotMethod, &Finding::kind) > 0;
+  for (Finding& finding : found) {
+    complete(summary, finding);
+    const auto* entry = std::ranges::find(kRanks, finding.kind, &std::pair<std::string_view, int>::first);
+    finding.rank = entry != kRanks.end() ? entry->second : kLastRank;
+    // A method that uses up a whole core would use up a larger quota too.
+    if (finding.kind == kThrottling && has_hot_method && summary.facts().usage.cpu_limit >= 1)
+      finding.rank = kLastRank;
+  }
+  const std::vector<Finding> all = found;
+  std::erase_if(found, [&](const Finding& symptom) {
+    return std::ranges::any_of(all, [&](const Finding& cause) { return explains(cause, symptom); });
+  });
+  std::ranges::stable_sort(found, comes_before);
+  link_to_saturation(found);
+}
+
+}  // namespace hotprobe::analysis

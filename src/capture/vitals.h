@@ -1,0 +1,46 @@
+// What the kernel says of a process: its memory, and how it has ended.
+#pragma once
+
+#include "profile/memory.h"
+#include "runtime/subject.h"
+
+namespace hotprobe::capture {
+
+// `is_heap` may be empty, and the GC heap then counts as native.
+std::vector<uint64_t> split_memory(std::span<const target::ResidentMapping> mappings,
+                                   const runtime::MemoryReader::HeapTest& is_heap);
+
+// With its parts. Of a pool it is the process that has most.
+Result<profile::ResidentMemory> read_resident_memory(const runtime::Subject& subject);
+
+// Adds them to a capture. The arguments must outlive it.
+class VitalsWatch {
+ public:
+  VitalsWatch(const runtime::Subject& subject, const target::Cgroup& cgroup, bool splits,
+              profile::RecordingBuilder& builder);
+
+  // Call it often. It knows when a reading is due, and notes the end as soon as it has come.
+  void tend(bool has_exited);
+
+ private:
+  void read_levels(const target::Process& process);
+  void read_parts(const target::Process& process);
+  void note_end();
+  bool was_oom_killed() const;
+
+  const runtime::Subject& subject_;
+  const target::Cgroup& cgroup_;
+  profile::RecordingBuilder& builder_;
+  runtime::MemoryReader::HeapTest is_heap_;
+  std::optional<Deadline> next_parts_;
+  Deadline next_levels_ = Deadline::after(0);
+  std::optional<target::MemoryUse> container_;
+  // At the last reading but one, since a kill takes a while.
+  struct OomKills {
+    std::optional<uint64_t> in_group;
+    std::optional<uint64_t> on_machine;
+  } oom_kills_, latest_oom_kills_;
+  bool has_ended_ = false;
+};
+
+}  // namespace hotprobe::capture

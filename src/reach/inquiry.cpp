@@ -1,0 +1,108 @@
+#include "reach/inquiry.h"
+
+#include <algorithm>
+
+#include "base/stop_signals.h"
+#include "files/runtime_tables.h"
+#include "profile/runtime_spans.h"
+#include "reach/close_looks.h"
+#include "reach/sampling.h"
+
+namespace hotprobe::reach {
+namespace {
+
+constexpr profile::Rates kInquiryRates{.cpu_hz = 99, .wall_hz = 20};
+constexpr double kInquiryOverhead = 0.03;
+constexpr int64_t kInquirySteps = 8;
+constexpr int64_t kLongestStepNs = 10 * kSecond;
+constexpr uint64_t kSuspectGainBytes = 2 << 20;
+
+// These cost the target more, and need the list of its code.
+runtime::Events events_for(const analysis::Summary& summary) {
+  const analysis::MemoryCourse& memory = summary.memory();
+  const auto& reasons = summary.gc().by_reason();
+  const bool collects_much = summary.gc().total().pause_ns > summary.duration_ns() / 20 ||
+                             reasons.contains(profile::kLargeAllocationReason);
+  const bool keeps_much = memory.live_heap().gain() >= kSuspectGainBytes || memory.promoted_bytes() >= 2 * kSuspectGainBytes;
+  return {.alloc = collects_much || keeps_much,
+          .exception = summary.ledger().total(analysis::Expense::throwing).samples > 0,
+          .memory = memory.part(profile::kNativeHeap).gain() >= kSuspectGainBytes};
+}
+
+// An await leaves no sample, so only searches can give such a finding its line.
+bool lacks_line(const analysis::Summary& summary) {
+  return std::ranges::any_of(summary.findings(), [](const analysis::Finding& finding) {
+    return !finding.site.endpoint.empty() && finding.site.method.empty();
+  });
+}
+
+class Inquiry {
+ public:
+  Inquiry(Sampling& sampling, const InquiryRequest& request, const Listener<InquiryRequest>& answer)
+      : sampling_(sampling), request_(request), answer_(answer), looks_(sampling.subject(), request.own) {}
+
+  Result<> run() {
+    const Deadline end = Deadline::after(request_.duration_ns);
+    const int64_t step_ns = std::min(request_.duration_ns / kInquirySteps, kLongestStepNs);
+    const auto cancelled = [&] {
+      looks_.tend(is_searching_hard_ ? 0.5 : 0.05, is_searching_hard_ ? 0 : step_ns);
+      return stop_requested() || !taken_ || !answer_.wants_more();
+    };
+    sampling_.pump(request_.duration_ns, step_ns, cancelled, [&](profile::Recording chunk) {
+      store(std::move(chunk));
+      looks_.look_at_locks(summary_, sampling_);
+      is_searching_hard_ = lacks_line(summary_);
+      if (end.remaining_ns() > request_.duration_ns / 4) look_closer();
+    });
+    profile::Recording last = sampling_.stop();
+    if (sampling_.subject() == nullptr && !request_.may_pause) {
+      last.notes.emplace_back(
+          "there are no stacks of threads: only the runtime's own sampler reaches this process, and it pauses it. "
+          "Fix: --sampler");
+    }
+    store(std::move(last));
+    return taken_ ? sampling_.verdict() : taken_;
+  }
+
+ private:
+  void store(profile::Recording chunk) {
+    looks_.add_to(chunk);
+    summary_.add(chunk);
+    if (taken_) taken_ = answer_(std::move(chunk));
+  }
+
+  void look_closer() {
+    const runtime::Events wanted = events_for(summary_);
+    runtime::Events added;
+    for (const auto kind : {&runtime::Events::alloc, &runtime::Events::exception, &runtime::Events::memory})
+      added.*kind = wanted.*kind && !std::exchange(closer_.*kind, true);
+    if (taken_) taken_ = sampling_.add_events(added);
+  }
+
+  Sampling& sampling_;
+  const InquiryRequest& request_;
+  const Listener<InquiryRequest>& answer_;
+  CloseLooks looks_;
+  analysis::Summary summary_{files::frame_rules(), {.detail = analysis::CallTree::Detail::lines}};
+  runtime::Events closer_;  // that have been added
+  bool is_searching_hard_ = false;
+  Result<> taken_;
+};
+
+}  // namespace
+
+Result<> serve(const Target& target, const InquiryRequest& request, const Listener<InquiryRequest>& answer) {
+  const SampleRequest sample{.options = {.rates = kInquiryRates,
+                                         .events = {.gc = true, .requests = true},
+                                         .max_overhead = kInquiryOverhead,
+                                         .takes_what_works = true,
+                                         .vitals = runtime::Vitals::split,
+                                         .routes = request.routes,
+                                         .own = request.own},
+                             .may_pause = request.may_pause};
+  HP_TRY(const auto sampling, start_sampling(target, sample));
+  HP_CHECK(answer(Reached{sampling->description()}));
+  return Inquiry(*sampling, request, answer).run();
+}
+
+}  // namespace hotprobe::reach

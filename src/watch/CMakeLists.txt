@@ -1,0 +1,1 @@
+hotprobe_library(analysis base profile runtime)

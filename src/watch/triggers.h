@@ -1,0 +1,71 @@
+// Tries rules on the chunks of a capture, which should be about a second long.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <set>
+
+#include "analysis/summary.h"
+#include "watch/rule.h"
+
+namespace hotprobe::watch {
+
+constexpr int64_t kWatchedChunkNs = kSecond;
+// From a firing until its end.
+constexpr profile::Rates kRaisedRates{.cpu_hz = 99, .wall_hz = 10};
+
+struct Firing {
+  Rule rule;
+  int64_t time_ns = 0;
+  std::string cause;  // "the process used 1.9 of 2 cores"
+};
+
+// From now on SIGUSR1 fires the rule `signal`, which is always on, once.
+void catch_trigger_signal();
+bool take_trigger_signal();
+
+class Triggers {
+ public:
+  // When a rule of that name has last fired; none if never.
+  using LastFiring = std::function<std::optional<int64_t>(std::string_view name)>;
+
+  Triggers(std::vector<Rule> rules, analysis::FrameRules frame_rules, int64_t cooldown_ns, LastFiring earlier = nullptr);
+
+  // Each firing also becomes a span of the chunk. A level fires as it is passed, and a finding as it comes up.
+  std::vector<Firing> add(profile::Recording& chunk);
+  // For another process.
+  void start_anew();
+
+  // Of the last few chunks; null if no rule needs it.
+  const analysis::Summary* recent() const { return recent_ ? &*recent_ : nullptr; }
+
+ private:
+  struct State {
+    Rule rule;
+    bool is_armed = true;
+    std::set<std::string> findings;  // that it has fired for, and that are still there
+  };
+  struct Stretch {
+    int64_t cpu_ns = 0;
+    int64_t duration_ns = 0;
+  };
+
+  void take_in(const profile::Recording& chunk);
+  bool is_cooling(const Rule& rule, int64_t now_ns) const;
+  // Each gives the cause, or nothing.
+  std::string test(State& state, const profile::Recording& chunk);
+  std::string test_cpu(const Rule& rule, const profile::Recording& chunk) const;
+  std::string test_request(const Rule& rule, const profile::Recording& chunk) const;
+  std::string test_findings(State& state, int64_t now_ns);
+
+  std::vector<State> states_;
+  analysis::FrameRules frame_rules_;
+  int64_t cooldown_ns_;
+  std::map<std::string_view, int64_t> fired_ns_;  // by a rule's name
+  std::deque<Stretch> stretches_;
+  std::map<std::string, int64_t> first_met_ns_;  // of the requests that the last chunk's samples are in
+  std::optional<analysis::Summary> recent_;
+  std::optional<std::vector<analysis::Finding>> findings_;  // only for the chunk that ends a period
+};
+
+}  // namespace hotprobe::watch
