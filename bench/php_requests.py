@@ -20,7 +20,9 @@ RATE = 1000
 
 
 def logged(shop: php.Fpm) -> collections.Counter[str]:
-    return collections.Counter(ROUTES.get(path, path) for path in re.findall(r'"GET (\S+)', shop.access_log.read_text()))
+    return collections.Counter(
+        ROUTES.get(path, path) for path in re.findall(r'"GET (\S+)', shop.access_log.read_text())
+    )
 
 
 def is_idle(hotprobe: Hotprobe, shop: php.Fpm) -> bool:
@@ -49,14 +51,27 @@ def requests(hotprobe: Hotprobe, options: Options) -> Iterator[Row]:
                 profile, error = record(hotprobe, shop, options.length(6), saturates)
                 miscounted.append(error)
                 rows = profile.rows("endpoints")
-                routed.append(100 * sum(rows[each]["cpu_ns"] for each in ROUTES.values()) / sum(row["cpu_ns"] for row in rows.values()))
+                routed.append(
+                    100
+                    * sum(rows[each]["cpu_ns"] for each in ROUTES.values())
+                    / sum(row["cpu_ns"] for row in rows.values())
+                )
                 elsewhere = profile.stacks("cpu", "--endpoint", "GET /products/{slug}")
                 wrong.append(100 * elsewhere.share(OWN_FUNCTION))
-                in_calls = profile.stacks("wall").where(lambda stack: stack[-1] in ("PDOStatement::execute", "PDO::prepare"))
-                stated.append(100 * sum(row["time_ns"] for row in profile.report("queries")["rows"]) / 1000 / in_calls.total)
+                in_calls = profile.stacks("wall").where(
+                    lambda stack: stack[-1] in ("PDOStatement::execute", "PDO::prepare")
+                )
+                stated.append(
+                    100
+                    * sum(row["time_ns"] for row in profile.report("queries")["rows"])
+                    / 1000
+                    / in_calls.total
+                )
             yield Row(f"Laravel, {name}: samples with their route", "%", Estimate.mean(routed), at_least=99)
             yield Row("  with another's", "%", Estimate.mean(wrong), at_most=0.1)
-            yield Row("  time of queries, against that in their calls", "%", Estimate.mean(stated), at_least=99)
+            yield Row(
+                "  time of queries, against that in their calls", "%", Estimate.mean(stated), at_least=99
+            )
             yield Row("  largest error of an endpoint's count", "%", Estimate.mean(miscounted), at_most=2)
 
 

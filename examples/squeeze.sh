@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The two incidents that come from outside a shop. Each lasts until Ctrl-C, or the end of its input.
 #   squeeze.sh quota CORES PID...   holds the processes to a CPU quota (as root)
-#   squeeze.sh neighbours           keeps six other processes busy for each core
+#   squeeze.sh neighbours PID...    fills the cores with others, which have more right to them
 set -euo pipefail
 
 quota() {
@@ -28,15 +28,16 @@ release() {
 }
 
 neighbours() {
-  local count
-  for ((count = 6 * $(nproc); count > 0; count--)); do
+  local count pid
+  for pid in "$@"; do (cd "/proc/$pid/task" && renice -n 8 -p [0-9]* >/dev/null); done
+  for ((count = 4 * $(nproc); count > 0; count--)); do
     while kill -0 $$ 2>/dev/null; do :; done &
   done
 }
 
 case ${1:-} in
   quota) quota "${@:2}" ;;
-  neighbours) neighbours ;;
+  neighbours) neighbours "${@:2}" ;;
   *) sed -n '2,4s/^# //p' "$0" >&2 && exit 2 ;;
 esac
 echo ready

@@ -9,18 +9,18 @@ class Checkout
 
     public Checkout(Incidents incidents) => this.incidents = incidents;
 
-    public async Task<string> PayAsync() => incidents.Has("starvation") ? Pay() : "Paid: " + await AskBankAsync();
+    public async Task<string> PayAsync() => incidents.Has("starvation") ? Pay() : "Paid: " + await AskBankAsync(0.01);
 
     // The mistake: it holds a thread of the pool for as long as the bank takes.
     [MethodImpl(MethodImplOptions.NoInlining)]
-    static string Pay() => "Paid: " + AskBankAsync().Result; // starvation
+    static string Pay() => "Paid: " + AskBankAsync(2).Result; // starvation
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     public string WriteInvoice() => $"Tax: {LookUpTax()}%";
 
-    static async Task<string> AskBankAsync()
+    static async Task<string> AskBankAsync(double seconds)
     {
-        await Task.Delay(TimeSpan.FromSeconds(2));
+        await Task.Delay(TimeSpan.FromSeconds(seconds));
         return "yes";
     }
 

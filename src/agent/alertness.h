@@ -7,11 +7,12 @@
 
 namespace hotprobe::agent {
 
-// Tries a worker's rules on short chunks, and joins those into uploads of the usual length. For a while after a
-// rule has fired, the capture's rates are raised.
+// Tries a worker's rules on short chunks, and joins those into uploads of the usual length. For a while after
+// a rule has fired, the capture's rates are raised.
 class Alertness {
  public:
-  Alertness(std::vector<watch::Rule> rules, analysis::FrameRules frame_rules, const Sampling& sampling, profile::Rates usual)
+  Alertness(std::vector<watch::Rule> rules, analysis::FrameRules frame_rules, const Sampling& sampling,
+            profile::Rates usual)
       : triggers_(std::move(rules), frame_rules, sampling.cooldown_ns), sampling_(sampling), usual_(usual) {}
 
   struct Outcome {

@@ -122,7 +122,8 @@ Result<runtime::Options> capture_options(const Sampling& sampling, std::string_v
   std::string list;
   for (const std::string& name : names) list += (list.empty() ? "" : ",") + name;
   // Requests would keep the process's one filter for DiagnosticSource from every other tool.
-  if (capture::choose_events(list, options) && !options.events.requests && !options.events.memory) return options;
+  if (capture::choose_events(list, options) && !options.events.requests && !options.events.memory)
+    return options;
   return fail("'{}' is not a list of the events cpu, wall, alloc, lock, exception, gc and jit", events);
 }
 

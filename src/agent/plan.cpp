@@ -148,7 +148,7 @@ Plan make_plan(const Config& config, const Found& found, const PodFacts& facts) 
   Plan plan{.service = service_for(found, facts),
             .labels = labels_for(config, found, facts),
             .events = annotation(facts, "events"),
-.rules = annotation(facts, "on")};
+            .rules = annotation(facts, "on")};
   if (plan.rules.empty()) plan.rules = config.rules;
   if (plan.events.empty()) plan.events = config.events;
   plan.refusal = refusal_of(config, found, facts, plan);

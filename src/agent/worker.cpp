@@ -86,13 +86,14 @@ class Worker {
       for (std::string& note : capture.take_new_notes()) tell(report::Note{std::move(note)});
       take(std::move(chunk), &capture);
     };
-    const int64_t chunk_ns = std::min(job_.sampling.interval_ns, alertness_ ? watch::kWatchedChunkNs : INT64_MAX);
-    return capture.pump(window_ns, chunk_ns, cancelled, store) ? Ending::finished
-                                                                                : Ending::failed;
+    const int64_t chunk_ns =
+        std::min(job_.sampling.interval_ns, alertness_ ? watch::kWatchedChunkNs : INT64_MAX);
+    return capture.pump(window_ns, chunk_ns, cancelled, store) ? Ending::finished : Ending::failed;
   }
 
   void take(profile::Recording chunk, capture::Capture* capture) {
-    Alertness::Outcome outcome = alertness_ ? alertness_->add(std::move(chunk), capture) : Alertness::Outcome{.upload = std::move(chunk)};
+    Alertness::Outcome outcome = alertness_ ? alertness_->add(std::move(chunk), capture)
+                                            : Alertness::Outcome{.upload = std::move(chunk)};
     for (const watch::Firing& firing : outcome.firings) tell(report::Fired{firing.rule.text, firing.cause});
     if (!outcome.upload) return;
     deliver(std::move(*outcome.upload));

@@ -53,7 +53,8 @@ struct End {
   std::string reason;
 };
 }  // namespace report
-using Report = std::variant<report::Attached, report::Note, report::Body, report::Chunk, report::End, report::Fired>;
+using Report =
+    std::variant<report::Attached, report::Note, report::Body, report::Chunk, report::End, report::Fired>;
 
 // Takes a job from the link and does it. `taken` counts its samples.
 void do_job(runtime::Drivers drivers, analysis::FrameRules frame_rules, Link& link, const Tally& taken);

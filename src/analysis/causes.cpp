@@ -14,13 +14,19 @@ namespace {
 constexpr int kLastRank = 9;
 // What stops work comes first, then what wears the whole process down, then what slows some requests.
 constexpr auto kRanks = std::to_array<std::pair<std::string_view, int>>({
-    {kOomKill, 0},        {kCrash, 0},        {kOutOfMemory, 0},    {kDeadlock, 0},
-    {kSemaphore, 1},      {kConnectionPool, 1}, {kStarvation, 1},   {kContention, 2},
-    {kSessionLock, 2},    {kFileLock, 2},     {kGrowingHeap, 3},    {kNativeLeak, 3},
-    {kNearMemoryLimit, 4}, {kExceptionStorm, 4}, {kLargeAllocations, 4}, {kGcTime, 5},
-    {kSpinning, 5},       {kThrottling, 6},   {kCpuShortage, 6},    {kSlowRequests, 7},
-    {kRepeatedQuery, 7},  {kSlowQuery, 7},    {kSlowHttp, 7},       {kHotMethod, 7},
-    {kSaturatedPool, 8},  {kSlowCall, kLastRank},
+    {kOomKill, 0},          {kCrash, 0},
+    {kOutOfMemory, 0},      {kDeadlock, 0},
+    {kStarvation, 1},       {kContention, 1},
+    {kSemaphore, 2},        {kConnectionPool, 2},
+    {kSessionLock, 2},      {kFileLock, 2},
+    {kGrowingHeap, 3},      {kNativeLeak, 3},
+    {kNearMemoryLimit, 4},  {kExceptionStorm, 4},
+    {kLargeAllocations, 4}, {kGcTime, 5},
+    {kSpinning, 5},         {kThrottling, 6},
+    {kCpuShortage, 6},      {kSlowRequests, 7},
+    {kRepeatedQuery, 7},    {kSlowQuery, 7},
+    {kSlowHttp, 7},         {kHotMethod, 7},
+    {kSaturatedPool, 8},    {kSlowCall, kLastRank},
 });
 
 bool is_any(const Finding& finding, std::initializer_list<std::string_view> kinds) {
@@ -31,23 +37,24 @@ bool is_any(const Finding& finding, std::initializer_list<std::string_view> kind
 bool explains(const Finding& cause, const Finding& symptom) {
   const bool in_same_method = !cause.site.method.empty() && cause.site.method == symptom.site.method;
   const bool in_same_endpoint = !cause.site.endpoint.empty() && cause.site.endpoint == symptom.site.endpoint;
-  if (symptom.kind == kNearMemoryLimit) return is_any(cause, {kOutOfMemory, kOomKill, kGrowingHeap, kNativeLeak});
+  if (symptom.kind == kNearMemoryLimit)
+    return is_any(cause, {kOutOfMemory, kOomKill, kGrowingHeap, kNativeLeak});
   if (symptom.kind == kGrowingHeap) return cause.kind == kOutOfMemory;
   if (symptom.kind == kGcTime) return cause.kind == kLargeAllocations;
   if (symptom.kind == kContention) return cause.kind == kDeadlock && (in_same_method || in_same_endpoint);
   // A loop that ends with each request is no spin, and one outside any request is no mere hot spot.
-  if (symptom.kind == kSpinning) return cause.kind == kHotMethod && in_same_method && !cause.site.endpoint.empty();
+  if (symptom.kind == kSpinning)
+    return cause.kind == kHotMethod && in_same_method && !cause.site.endpoint.empty();
   if (symptom.kind == kHotMethod) {
     return in_same_method &&
            (cause.kind == kSpinning
                 ? symptom.site.endpoint.empty()
-                : is_any(cause, {kExceptionStorm, kLargeAllocations, kSlowRequests, kRepeatedQuery, kSlowQuery,
-                                 kOutOfMemory, kNearMemoryLimit, kGrowingHeap}));
+                : is_any(cause, {kExceptionStorm, kLargeAllocations, kSlowRequests, kRepeatedQuery,
+                                 kSlowQuery, kOutOfMemory, kNearMemoryLimit, kGrowingHeap}));
   }
   if (symptom.kind == kSlowRequests)
     return cause.rank <= 2 || is_any(cause, {kThrottling, kCpuShortage, kGcTime, kLargeAllocations});
-  if (symptom.kind == kSlowCall)
-    return cause.kind != kSlowCall && (in_same_method || in_same_endpoint);
+  if (symptom.kind == kSlowCall) return cause.kind != kSlowCall && (in_same_method || in_same_endpoint);
   return false;
 }
 
@@ -78,7 +85,8 @@ void complete(const Summary& summary, Finding& finding) {
   const Expense cost = is_about_cpu ? Expense::cpu : Expense::allocated;
   if (!is_about_cpu && finding.kind != kGcTime) return;
   const Site site = ledger.site_of({cost});
-  const double share = share_of(ledger.sum({.cost = cost, .method = site.method}).weight, ledger.total(cost).weight);
+  const double share =
+      share_of(ledger.sum({.cost = cost, .method = site.method}).weight, ledger.total(cost).weight);
   if (site.method.empty() || share < 0.2) return;
   finding.evidence.push_back(fmt::format("{:.0f}% of {} is in {}", 100 * share,
                                          is_about_cpu ? "its CPU time" : "what it allocates",

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/memory.h"
 #include "profile/units.h"
 
 namespace hotprobe::analysis {
@@ -17,6 +18,7 @@ namespace {
 constexpr int64_t kLongEnoughNs = 5 * kSecond;
 constexpr double kLongEnoughShare = 0.2;
 constexpr double kStarvedPoolShare = 0.7;
+constexpr double kCrowdOfBlocked = 4;       // times the least
 constexpr double kThreadsOnOneLock = 2.75;  // 3, less what a mean over time loses
 constexpr double kGcShare = 0.1;
 constexpr double kThrottledShare = 0.2;
@@ -65,6 +67,14 @@ std::string describe_call(const CallTree& tree, StackId site, StackId node) {
   return fmt::format("{}, in {}", tree.leaf(site).name(), tree.path(node)[tree.depth(site)]->name());
 }
 
+// "Thread.Sleep < Shop.Log.Write (Log.cs:8) < Shop.Api.Get (Api.cs:20)"
+std::string_view innermost_of(std::string_view holder) {
+  constexpr int kFramesOfHolder = 3;
+  size_t end = 0;
+  for (int frames = 0; frames < kFramesOfHolder && end != npos; ++frames) end = holder.find(" < ", end + 1);
+  return holder.substr(0, end);
+}
+
 template <typename Site>
 std::vector<const Site*> longest_first(const std::map<FrameId, Site>& sites) {
   std::vector<const Site*> sorted;
@@ -85,7 +95,7 @@ void find_throttling(const Usage& usage, std::vector<Finding>& found) {
                                 usage.throttled_periods, usage.quota_periods, 100 * share,
                                 format_duration(usage.throttled_ns))},
        .advice = "Raise the CPU limit, or cut the work in the hottest methods.",
-.next = {"report", {"--view", "methods"}}});
+       .next = {"report", {"--view", "methods"}}});
 }
 
 }  // namespace
@@ -94,6 +104,10 @@ void Diagnoser::add(const Recording& chunk, const CallTree& tree, std::span<cons
                     int64_t origin_ns) {
   for (const Counter& counter : chunk.counters) {
     if (counter.name == kPoolQueueCounter) pool_queue_length_ = counter.value;
+    if (counter.name == kIdleCoresCounter) {
+      idle_shares_ += counter.value;
+      ++idle_readings_;
+    }
   }
   if (unit_of(chunk, Event::cpu) != Unit::nanoseconds) return;
   classifier_.update(tree);
@@ -114,8 +128,11 @@ void Diagnoser::add(const Recording& chunk, const CallTree& tree, std::span<cons
       running_ns_ += sample.weight;
     } else if (sample.state == ThreadState::runnable) {
       suspect.runnable_ns += sample.weight;
-      runnable_ns_ += sample.weight;
-      runnable_looks_ += sample.count;
+      // One that seeks work gives its core away on purpose.
+      if (!classifier_.seeks_work(nodes[sample.stack])) {
+        runnable_ns_ += sample.weight;
+        runnable_looks_ += sample.count;
+      }
     }
     add_wall(sample, chunk.label_sets[sample.labels], tree, nodes[sample.stack], sample.time_ns - origin_ns);
   }
@@ -202,7 +219,10 @@ void Diagnoser::find_starvation(const Recording& facts, const CallTree& tree,
   const double least_blocked = std::max(2.0, facts.usage.cpu_limit) - 0.25;
   const Spell spell(facts, [&](int64_t from, int64_t to) {
     const double blocked = blocked_pool_threads_.level(from, to);
-    return blocked >= least_blocked && blocked >= kStarvedPoolShare * pool_threads_.level(from, to);
+    // The pool makes up for them with more threads, but each new one comes late.
+    const double share =
+        blocked >= kCrowdOfBlocked * least_blocked ? kStarvedPoolShare / 2 : kStarvedPoolShare;
+    return blocked >= least_blocked && blocked >= share * pool_threads_.level(from, to);
   });
   if (!spell.long_enough) return;
 
@@ -210,7 +230,7 @@ void Diagnoser::find_starvation(const Recording& facts, const CallTree& tree,
       .kind = kind::kStarvation,
       .title = "Thread-pool starvation: its threads block on tasks",
       .advice = "Await the task instead of calling .Result, .Wait() or .GetAwaiter().GetResult().",
-.next = {"dump"}};
+      .next = {"dump"}};
   finding.evidence.push_back(fmt::format("{:.0f} of {:.0f} pool threads were blocked on a task, {}",
                                          spell.typical(blocked_pool_threads_), spell.typical(pool_threads_),
                                          spell.describe(facts)));
@@ -250,13 +270,14 @@ void Diagnoser::find_contention(const Recording& facts, const CallTree& tree,
          .evidence = {fmt::format("they waited in {}, {}", describe_call(tree, user_node, site->node),
                                   spell.describe(facts))},
          .advice = "Find the thread that holds the lock, and move its slow work out of it.",
-.next = {"report", {"--view", "locks"}},
-.lost_ns = site->total_ns});
+         .next = {"report", {"--view", "locks"}},
+         .lost_ns = site->total_ns});
     if (site->holders.empty()) continue;
     const auto& [holder, time_ns] =
         *std::ranges::max_element(site->holders, {}, [](const auto& entry) { return entry.second; });
     found.back().evidence.push_back(fmt::format("for {:.0f}% of that, its holder was in {}",
-                                                100 * share_of(time_ns, site->total_ns), holder));
+                                                100 * share_of(time_ns, site->total_ns),
+                                                innermost_of(holder)));
     found.back().advice = "Move the holder's slow work out of the lock.";
   }
 }
@@ -278,7 +299,7 @@ void Diagnoser::find_spinning(const Recording& facts, const CallTree& tree,
                                                                 spinners.size(), method),
                     .site = {method},
                     .advice = "Unless this is a long computation, fix the loop's exit or wait on an event.",
-.next = {"report", {"--callers", method}}};
+                    .next = {"report", {"--callers", method}}};
     for (const SpinSuspect* spinner : std::span(spinners).first(std::min(spinners.size(), kMaxPerKind))) {
       const Thread& thread = spinner->thread;
       const std::string held_up =
@@ -304,24 +325,28 @@ void Diagnoser::find_gc_time(const Recording& facts, std::vector<Finding>& found
                                 gc_pauses_ == 1 ? "pause" : "pauses", format_duration(gc_pause_ns_),
                                 format_duration(duration_of(facts)), format_duration(longest_gc_pause_ns_))},
        .advice = "Allocate less in the hot methods, keep fewer objects alive, and look for GC.Collect.",
-.next = {"report", {"--view", "gc"}}});
+       .next = {"report", {"--view", "gc"}}});
 }
 
 void Diagnoser::find_cpu_shortage(const Recording& facts, std::vector<Finding>& found) const {
   constexpr uint64_t kLeastLooks = 10;
-  constexpr double kShareOfOwnCores = 0.8;
+  constexpr double kShareOfOwnCores = 0.55;
+  constexpr double kIdleShareOfFullHost = 0.1;
   const Usage& usage = facts.usage;
   // The kernel's figure is exact, but has only the master of a pool.
   const int64_t used_ns = std::max(usage.process_cpu_ns, running_ns_);
   const double share = share_of(runnable_ns_, runnable_ns_ + used_ns);
   if (runnable_looks_ < kLeastLooks || share < kShareWithoutCore ||
-      share_of(runnable_ns_, duration_of(facts)) < kLongEnoughShare)
+      share_of(runnable_ns_, duration_of(facts)) <
+          (idle_readings_ > 0 ? kLongEnoughShare / 2 : kLongEnoughShare))
     return;
   // Its threads may also wait for its quota, or for each other.
   const double cores = share_of(used_ns, duration_of(facts));
   if (share_of(usage.throttled_periods, usage.quota_periods) >= kThrottledShare ||
       cores >= kShareOfOwnCores * usage.cpu_limit)
     return;
+  const double idle = share_of(idle_shares_, idle_readings_);
+  if (idle > kIdleShareOfFullHost) return;
   found.push_back(
       {.kind = kind::kCpuShortage,
        .title =
@@ -333,7 +358,9 @@ void Diagnoser::find_cpu_shortage(const Recording& facts, std::vector<Finding>& 
                                 usage.cpu_limit)},
        .advice =
            "Find what else runs on the host, and move it or raise this process's CPU request or weight.",
-.next = {"report", {"--view", "threads"}}});
+       .next = {"report", {"--view", "threads"}}});
+  if (idle_readings_ > 0)
+    found.back().evidence.push_back(fmt::format("those cores were idle {:.0f}% of the time", 100 * idle));
 }
 
 std::vector<Finding> Diagnoser::findings(const Recording& facts, const CallTree& tree) const {

@@ -72,6 +72,8 @@ class Diagnoser {
   int64_t running_ns_ = 0;
   int64_t runnable_ns_ = 0;
   uint64_t runnable_looks_ = 0;
+  double idle_shares_ = 0;
+  uint64_t idle_readings_ = 0;
   uint64_t gc_pauses_ = 0;
   int64_t gc_pause_ns_ = 0;
   int64_t longest_gc_pause_ns_ = 0;

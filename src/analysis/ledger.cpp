@@ -56,8 +56,10 @@ std::vector<Blame> blames_of(const Recording& chunk, const ActivityClassifier& c
   return blames;
 }
 
-std::optional<Expense> cost_of_wait(const Sample& sample, const Labels& labels, Activity activity, Role role) {
-  if (labels.contains(kQueryLabel)) return labels.contains(kHolderLabel) ? Expense::file_lock : Expense::query;
+std::optional<Expense> cost_of_wait(const Sample& sample, const Labels& labels, Activity activity,
+                                    Role role) {
+  if (labels.contains(kQueryLabel))
+    return labels.contains(kHolderLabel) ? Expense::file_lock : Expense::query;
   if (activity == Activity::lock_wait) return Expense::lock_wait;
   if (sample.state != ThreadState::waiting || activity == Activity::idle) return std::nullopt;
   if (role == Role::connection) return Expense::connection_wait;
@@ -99,9 +101,10 @@ class ChunkCharges {
       const Labels& labels = chunk_.label_sets[key.labels];
       Charge charge{key.cost, endpoint_of(labels), name_of(key.own)};
       if (key.own != kNoFrame)
-        std::tie(charge.file, charge.line) = std::tie(chunk_.frames[key.own].file, chunk_.frames[key.own].line);
-      charge.subject =
-          key.cost == Expense::query || key.cost == Expense::file_lock ? labels.at(kQueryLabel) : name_of(key.subject);
+        std::tie(charge.file, charge.line) =
+            std::tie(chunk_.frames[key.own].file, chunk_.frames[key.own].line);
+      charge.subject = key.cost == Expense::query || key.cost == Expense::file_lock ? labels.at(kQueryLabel)
+                                                                                    : name_of(key.subject);
       if (key.cost == Expense::file_lock) charge.partner = labels.at(kHolderLabel);
       if (key.caller != kNoFrame) {
         const Frame& caller = chunk_.frames[key.caller];
@@ -127,7 +130,9 @@ class ChunkCharges {
     if (blame.own == kNoFrame || (blame.is_entry && blame.frames_below > kReachOfEntry))
       blame = {.role = blame.role};
     amounts_[{Expense::cpu, sample.labels, blame.own, blame.callee, blame.caller}] += amount_of(sample);
-    const auto add_part = [&](Expense part) { amounts_[{part, sample.labels, blame.own}] += amount_of(sample); };
+    const auto add_part = [&](Expense part) {
+      amounts_[{part, sample.labels, blame.own}] += amount_of(sample);
+    };
     if (blame.role == Role::throwing) add_part(Expense::throwing);
     if (blame.role == Role::database) add_part(Expense::database_work);
     if (blame.role == Role::http) add_part(Expense::http_work);
@@ -135,8 +140,8 @@ class ChunkCharges {
 
   void add_wall(const Sample& sample) {
     const Blame& blame = blames_[sample.stack];
-    const auto cost =
-        cost_of_wait(sample, chunk_.label_sets[sample.labels], classifier_.activity(sample.stack), blame.role);
+    const auto cost = cost_of_wait(sample, chunk_.label_sets[sample.labels],
+                                   classifier_.activity(sample.stack), blame.role);
     if (cost) amounts_[{*cost, sample.labels, blame.own, blame.callee}] += amount_of(sample);
   }
 
@@ -198,18 +203,25 @@ void Ledger::add(const Recording& chunk, FrameRules rules) {
 }
 
 void Ledger::count_requests(const Recording& chunk) {
-  std::set<const Context*> met;
+  std::set<const Context*> requests;
+  std::map<LabelSetId, Met> by_labels;
   for (const Sample& sample : chunk.samples) {
-    if (sample.event != Event::cpu || sample.context == kNoContext ||
-        !met.insert(&chunk.outermost(sample.context)).second)
-      continue;
-    const std::string endpoint = endpoint_of(chunk.label_sets[sample.labels]);
-    if (requests_met_.size() < kMaxEndpointsMet || requests_met_.contains(endpoint)) ++requests_met_[endpoint];
+    if (sample.event != Event::cpu || sample.context == kNoContext) continue;
+    Met& met = by_labels[sample.labels];
+    met.samples += sample.count;
+    met.requests += requests.insert(&chunk.outermost(sample.context)).second ? 1 : 0;
+  }
+  for (const auto& [labels, more] : by_labels) {
+    const std::string endpoint = endpoint_of(chunk.label_sets[labels]);
+    if (met_.size() >= kMaxEndpointsMet && !met_.contains(endpoint)) continue;
+    met_[endpoint].samples += more.samples;
+    met_[endpoint].requests += more.requests;
   }
 }
 
-uint64_t Ledger::requests_met(const std::string& endpoint) const {
-  return requests_met_.contains(endpoint) ? requests_met_.at(endpoint) : 0;
+double Ledger::samples_per_request(const std::string& endpoint) const {
+  const auto met = met_.find(endpoint);
+  return met != met_.end() ? share_of(met->second.samples, met->second.requests) : 0;
 }
 
 void Ledger::each(const Choice& choice, const auto& visit) const {
@@ -217,7 +229,8 @@ void Ledger::each(const Choice& choice, const auto& visit) const {
     return !wanted || *wanted == actual;
   };
   for (auto at = charges_.lower_bound({choice.cost, choice.endpoint.value_or("")});
-       at != charges_.end() && at->first.cost == choice.cost && fits(choice.endpoint, at->first.endpoint); ++at) {
+       at != charges_.end() && at->first.cost == choice.cost && fits(choice.endpoint, at->first.endpoint);
+       ++at) {
     if (fits(choice.method, at->first.method) && fits(choice.subject, at->first.subject))
       visit(at->first, at->second);
   }
@@ -258,13 +271,15 @@ Site Ledger::site_of(Choice choice) const {
   if (4 * in_endpoint.weight >= sum(choice).weight) site.endpoint = endpoint;
   if (choice.endpoint) site.endpoint = *choice.endpoint;
   if (site.method.empty()) return site;
-  if (site.endpoint.empty() && choice.cost >= Expense::thrown) site.endpoint = endpoint_that_runs(site.method);
+  if (site.endpoint.empty() && choice.cost >= Expense::thrown)
+    site.endpoint = endpoint_that_runs(site.method);
   std::map<std::pair<std::string, uint32_t>, int64_t> lines;
   each(choice, [&](const Charge& charge, const Spent& amount) {
     if (charge.line != 0) lines[{charge.file, charge.line}] += amount.weight;
   });
   if (!lines.empty())
-    std::tie(site.file, site.line) = std::ranges::max_element(lines, {}, [](const auto& entry) { return entry.second; })->first;
+    std::tie(site.file, site.line) =
+        std::ranges::max_element(lines, {}, [](const auto& entry) { return entry.second; })->first;
   return site;
 }
 

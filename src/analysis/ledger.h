@@ -73,8 +73,8 @@ class Ledger {
   Group heaviest(const Choice& choice, std::string Charge::* by) const;
   // The heaviest method, with its heaviest line and endpoint.
   Site site_of(Choice choice) const;
-  // The requests in which cpu samples have met it.
-  uint64_t requests_met(const std::string& endpoint) const;
+  // Of the cpu samples that know their request, how many fell into one; 0 if none does.
+  double samples_per_request(const std::string& endpoint) const;
 
  private:
   void count_requests(const profile::Recording& chunk);
@@ -83,7 +83,11 @@ class Ledger {
 
   std::map<Charge, Spent> charges_;
   std::map<Expense, Spent> totals_;
-  std::map<std::string, uint64_t> requests_met_;
+  struct Met {
+    uint64_t samples = 0;
+    uint64_t requests = 0;
+  };
+  std::map<std::string, Met> met_;  // by endpoint
 };
 
 // "Shop.Orders.Load (Orders.cs:12)"

@@ -33,7 +33,8 @@ Labels attributes_of(const Site& site) {
 }
 
 Site site_in(const Labels& attributes) {
-  return {std::string(attribute_text(attributes, "function")), std::string(attribute_text(attributes, "file")),
+  return {std::string(attribute_text(attributes, "function")),
+          std::string(attribute_text(attributes, "file")),
           static_cast<uint32_t>(attribute_number(attributes, "line").value_or(0)),
           std::string(attribute_text(attributes, "endpoint"))};
 }
@@ -53,7 +54,8 @@ PendingAwaits pending_of(const AwaitGroup& group, FrameRules rules) {
 
 PendingAwaits pending_in(const Labels& attributes) {
   const auto* role = std::ranges::find(kRoleNames, attribute_text(attributes, "role"));
-  return {site_in(attributes), role == kRoleNames.end() ? Role::none : static_cast<Role>(role - kRoleNames.begin()),
+  return {site_in(attributes),
+          role == kRoleNames.end() ? Role::none : static_cast<Role>(role - kRoleNames.begin()),
           std::string(attribute_text(attributes, "call")),
           std::min<uint64_t>(attribute_number(attributes, "count").value_or(0), UINT32_MAX)};
 }

@@ -1,7 +1,7 @@
 #include "analysis/memory_course.h"
 
 #include <algorithm>
-#include <span>
+#include <cstdlib>
 
 #include "analysis/finding.h"
 #include "analysis/gc_totals.h"
@@ -16,6 +16,8 @@ using namespace profile;
 namespace {
 
 constexpr size_t kMaxLevels = 600;
+// Too few for a floor. If each is above the one before, they are the floor.
+constexpr size_t kFewLevels = 5;
 constexpr uint64_t kMostBytes = uint64_t{1} << 56;
 
 Level lower_of(Level one, Level other) {
@@ -35,7 +37,8 @@ void Series::add(Level level) {
     return;
   }
   if (levels_.size() == kMaxLevels) {
-    for (size_t at = 0; at < kMaxLevels / 2; ++at) levels_[at] = lower_of(levels_[2 * at], levels_[2 * at + 1]);
+    for (size_t at = 0; at < kMaxLevels / 2; ++at)
+      levels_[at] = lower_of(levels_[2 * at], levels_[2 * at + 1]);
     levels_.resize(kMaxLevels / 2);
     width_ *= 2;
   }
@@ -46,14 +49,23 @@ void Series::add(Level level) {
 Rise Series::rise() const {
   constexpr uint64_t kStepsOfRise = 5;  // a step must have at least one of them
   if (levels_.size() < 3) return {};
-  const auto floor_of = [&](size_t third) {
-    const size_t from = levels_.size() * third / 3, to = levels_.size() * (third + 1) / 3;
-    return std::ranges::min(std::span(levels_).subspan(from, to - from), {}, &Level::bytes);
+  const auto [first, last] = std::ranges::minmax(levels_, {}, &Level::time_ns);
+  const int64_t sixth_ns = (last.time_ns - first.time_ns) / 6;
+  // Collections can be so few that a third of the time has none. The nearest then stands in.
+  const auto floor_of = [&, start_ns = first.time_ns](int64_t third) {
+    return std::ranges::min(levels_, {}, [&](const Level& level) {
+      const int64_t distance_ns = std::abs(level.time_ns - start_ns - (2 * third + 1) * sixth_ns);
+      return std::pair(std::max(distance_ns, sixth_ns + kMillisecond), level.bytes);
+    });
   };
   Rise rise{floor_of(0), floor_of(2)};
   const uint64_t middle = floor_of(1).bytes, step = rise.bytes() / kStepsOfRise;
   rise.is_steady = step > 0 && middle >= rise.from.bytes + step && middle + step <= rise.to.bytes;
-  return rise;
+  if (levels_.size() > kFewLevels || !std::ranges::is_sorted(levels_, {}, &Level::bytes)) return rise;
+  const uint64_t before_last = levels_[levels_.size() - 2].bytes, gain_step = gain() / kStepsOfRise;
+  const bool goes_on = gain_step > 0 && levels_.front().bytes + gain_step <= before_last &&
+                       before_last + gain_step <= levels_.back().bytes;
+  return goes_on ? Rise{levels_.front(), levels_.back(), true} : rise;
 }
 
 uint64_t Series::gain() const {

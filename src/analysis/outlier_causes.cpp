@@ -51,7 +51,8 @@ std::optional<PendingAwaits> await_of(const Summary& summary, std::span<const Ti
     }
   }
   if (votes.empty()) return std::nullopt;
-  return std::ranges::max_element(votes, {}, [](const auto& entry) { return entry.second.first; })->second.second;
+  return std::ranges::max_element(votes, {}, [](const auto& entry) { return entry.second.first; })
+      ->second.second;
 }
 
 void explain_outliers(const Summary& summary, std::span<const TimedRequest* const> requests,
@@ -63,8 +64,8 @@ void explain_outliers(const Summary& summary, std::span<const TimedRequest* cons
     const Ledger::Choice choice{is_cpu ? Expense::cpu : Expense::blocked, endpoint, step->second};
     finding.site = ledger.site_of(choice);
     const std::string call = is_cpu ? "" : ledger.heaviest(choice, &Charge::subject).first;
-    finding.evidence.push_back(fmt::format("the slow ones {} in {}{}", is_cpu ? "compute" : "sleep", step->second,
-                                           call.empty() ? "" : ", in " + call));
+    finding.evidence.push_back(fmt::format("the slow ones {} in {}{}", is_cpu ? "compute" : "sleep",
+                                           step->second, call.empty() ? "" : ", in " + call));
     return;
   }
   if (step) {
@@ -75,8 +76,9 @@ void explain_outliers(const Summary& summary, std::span<const TimedRequest* cons
   const std::optional<PendingAwaits> pending = await_of(summary, requests);
   if (pending) finding.site = pending->site;
   if (step) return;
-  finding.evidence.push_back(pending ? fmt::format("the slow ones await {}", pending->call.empty() ? "there" : pending->call)
-                                     : "no thread and no query has most of their time, so they await something else");
+  finding.evidence.push_back(
+      pending ? fmt::format("the slow ones await {}", pending->call.empty() ? "there" : pending->call)
+              : "no thread and no query has most of their time, so they await something else");
 }
 
 std::optional<Finding> describe_outliers(const Summary& summary, const HotEndpoint& row, int64_t usual_ns,
@@ -85,24 +87,28 @@ std::optional<Finding> describe_outliers(const Summary& summary, const HotEndpoi
   for (const TimedRequest* request : requests) by_step[main_step_of(*request)].push_back(request);
   const auto& [step, alike] = *std::ranges::max_element(
       by_step, {}, [](const auto& entry) { return std::pair(entry.second.size(), entry.first.has_value()); });
-  const auto alone = std::ranges::count_if(alike, [&](const TimedRequest* each) { return was_alone(summary, *each); });
+  const auto alone =
+      std::ranges::count_if(alike, [&](const TimedRequest* each) { return was_alone(summary, *each); });
   // One stall of a database catches several at once.
   const auto [first, last] = std::ranges::minmax(alike, {}, &TimedRequest::start_ns);
   const bool recurs = last->start_ns > first->start_ns + first->duration_ns;
   const TimedRequest& slowest = *alike.front();
-  if (!(recurs && (step || alone >= 2)) && !(alone >= 1 && slowest.duration_ns >= kLoneOutlierNs)) return std::nullopt;
+  if (!(recurs && (step || alone >= 2)) && !(alone >= 1 && slowest.duration_ns >= kLoneOutlierNs))
+    return std::nullopt;
 
   const uint64_t all = row.durations.count(), slow = row.durations.count_above(usual_ns + kSlowerByNs);
-  const std::string& id = slowest.context.trace_id.empty() ? slowest.context.span_id : slowest.context.trace_id;
-  Finding finding{.kind = kind::kSlowRequests,
-                  .title = fmt::format("Rare slow requests: 1 in {:.0f} of {} takes up to {}",
-                                       share_of(all, std::max<uint64_t>(slow, 1)), row.name,
-                                       format_duration(slowest.duration_ns)),
-                  .site = {.endpoint = row.name},
-                  .evidence = {fmt::format("{} of {} were slow, and the median is {}", std::max<uint64_t>(slow, 1),
-                                           format_count(static_cast<int64_t>(all)), format_duration(usual_ns))},
-                  .advice = "Find what sets those requests apart, such as their input or a miss in a cache.",
-                  .next = {"report", {"--view", "requests", "--trace-id", id}}};
+  const std::string& id =
+      slowest.context.trace_id.empty() ? slowest.context.span_id : slowest.context.trace_id;
+  Finding finding{
+      .kind = kind::kSlowRequests,
+      .title = fmt::format("Rare slow requests: 1 in {:.0f} of {} takes up to {}",
+                           share_of(all, std::max<uint64_t>(slow, 1)), row.name,
+                           format_duration(slowest.duration_ns)),
+      .site = {.endpoint = row.name},
+      .evidence = {fmt::format("{} of {} were slow, and the median is {}", std::max<uint64_t>(slow, 1),
+                               format_count(static_cast<int64_t>(all)), format_duration(usual_ns))},
+      .advice = "Find what sets those requests apart, such as their input or a miss in a cache.",
+      .next = {"report", {"--view", "requests", "--trace-id", id}}};
   for (const TimedRequest* request : requests) finding.lost_ns += request->duration_ns;
   explain_outliers(summary, alike, step, finding);
   return finding;

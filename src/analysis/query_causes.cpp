@@ -19,17 +19,12 @@ constexpr size_t kMaxQueryFindings = 3;
 constexpr size_t kQueryInTitle = 60;
 constexpr size_t kQueryInEvidence = 200;
 
-bool is_http(const HotQuery& query) {
-  constexpr auto kStarts = std::to_array<std::string_view>({"HTTP ", "GET ", "POST ", "PUT ", "PATCH ", "HEAD "});
-  const bool is_delete = query.name.starts_with("DELETE ") && std::ranges::count(query.name, ' ') == 1;
-  return is_delete || std::ranges::any_of(kStarts, [&](std::string_view start) { return query.name.starts_with(start); });
-}
-
 std::string beginning_of(const std::string& text, size_t bytes) {
   return text.size() <= bytes ? text : valid_utf8(text.substr(0, bytes)) + "…";
 }
 
-// A thread that runs the query tells best. Else it is where requests await that kind of client, or work in it.
+// A thread that runs the query tells best. Else it is where requests await that kind of client, or work in
+// it.
 Site site_of_query(const Summary& summary, const HotQuery& query) {
   const Ledger& ledger = summary.ledger();
   Site site = ledger.site_of({.cost = Expense::query, .endpoint = query.endpoint, .subject = query.name});
@@ -38,13 +33,13 @@ Site site_of_query(const Summary& summary, const HotQuery& query) {
   for (const AwaitSearch& search : summary.marks().searches()) {
     for (const PendingAwaits& group : search.groups) {
       if (group.site.endpoint == query.endpoint && !group.site.method.empty() &&
-          group.role == (is_http(query) ? Role::http : Role::database))
+          group.role == (query.is_http() ? Role::http : Role::database))
         waiting[group.site] += group.count;
     }
   }
   if (!waiting.empty())
     return std::ranges::max_element(waiting, {}, [](const auto& entry) { return entry.second; })->first;
-  return ledger.site_of({is_http(query) ? Expense::http_work : Expense::database_work, query.endpoint});
+  return ledger.site_of({query.is_http() ? Expense::http_work : Expense::database_work, query.endpoint});
 }
 
 // "that is 92% of the time of GET /cart"
@@ -54,7 +49,8 @@ void add_share_of_endpoint(const Summary& summary, const HotQuery& query, Findin
   const double share = share_of(query.time_ns, std::max(row->request_ns, row->wall_ns));
   const std::optional<int64_t> mean_ns = row->durations.mean_ns();
   if (share > 0 && share < 1.05)
-    finding.evidence.push_back(fmt::format("that is {:.0f}% of the time of {}{}", 100 * std::min(share, 1.0), query.endpoint,
+    finding.evidence.push_back(fmt::format("that is {:.0f}% of the time of {}{}", 100 * std::min(share, 1.0),
+                                           query.endpoint,
                                            mean_ns ? ", which takes " + format_duration(*mean_ns) : ""));
 }
 
@@ -62,7 +58,8 @@ Finding about_query(const Summary& summary, const HotQuery& query, std::string f
   Finding finding{.site = site_of_query(summary, query),
                   .next = {"report", {"--view", "queries"}},
                   .lost_ns = query.time_ns};
-  if (query.name.size() > kQueryInTitle) finding.evidence.push_back(beginning_of(query.name, kQueryInEvidence));
+  if (query.name.size() > kQueryInTitle)
+    finding.evidence.push_back(beginning_of(query.name, kQueryInEvidence));
   finding.evidence.push_back(std::move(figures));
   add_share_of_endpoint(summary, query, finding);
   return finding;
@@ -83,10 +80,11 @@ std::optional<Finding> as_repeated(const Summary& summary, const HotQuery& query
                                             format_count(static_cast<int64_t>(requests)),
                                             format_duration(query.time_ns / static_cast<int64_t>(requests))));
   finding.kind = kind::kRepeatedQuery;
-  finding.title = fmt::format("N+1: {} runs one {} {}: {}", query.endpoint, is_http(query) ? "call" : "query", times,
-                              beginning_of(query.name, kQueryInTitle));
-  finding.advice = is_http(query) ? "Ask for all of them in one call, or keep the answers."
-                                  : "Fetch all rows in one query, with a join, an IN list or eager loading.";
+  finding.title =
+      fmt::format("N+1: {} runs one {} {}: {}", query.endpoint, query.is_http() ? "call" : "query", times,
+                  beginning_of(query.name, kQueryInTitle));
+  finding.advice = query.is_http() ? "Ask for all of them in one call, or keep the answers."
+                                   : "Fetch all rows in one query, with a join, an IN list or eager loading.";
   return finding;
 }
 
@@ -94,7 +92,8 @@ std::optional<Finding> as_repeated(const Summary& summary, const HotQuery& query
 std::optional<int64_t> mean_length_ns(const Summary& summary, const HotQuery& query) {
   const uint64_t calls = query.estimated_count.value_or(query.spans);
   if (calls > 0) return query.time_ns / static_cast<int64_t>(calls);
-  const Spent seen = summary.ledger().sum({.cost = Expense::query, .endpoint = query.endpoint, .subject = query.name});
+  const Spent seen =
+      summary.ledger().sum({.cost = Expense::query, .endpoint = query.endpoint, .subject = query.name});
   if (share_of(seen.samples, seen.stays) < 2) return std::nullopt;
   return seen.weight / static_cast<int64_t>(seen.stays);
 }
@@ -106,22 +105,26 @@ bool takes_most_wall_time(const Summary& summary, const HotQuery& query) {
 }
 
 std::optional<Finding> as_slow(const Summary& summary, const HotQuery& query) {
-  const bool is_call = is_http(query);
+  const bool is_call = query.is_http();
   // Outside a request, a long call is as a rule a long poll.
   const bool may_be_poll = query.endpoint.empty() && (is_call || query.name.starts_with("Redis "));
   const std::optional<int64_t> each_ns = mean_length_ns(summary, query);
-  const bool is_slow = each_ns ? *each_ns >= (is_call ? kSlowHttpNs : kSlowQueryNs) : takes_most_wall_time(summary, query);
+  const bool is_slow =
+      each_ns ? *each_ns >= (is_call ? kSlowHttpNs : kSlowQueryNs) : takes_most_wall_time(summary, query);
   if (may_be_poll || !is_slow || query.time_ns < kSecond) return std::nullopt;
   Finding finding = about_query(
       summary, query,
       fmt::format("its calls took {} in all{}", format_duration(query.time_ns),
                   query.longest_ns ? ", and the longest " + format_duration(*query.longest_ns) : ""));
   finding.kind = is_call ? kind::kSlowHttp : kind::kSlowQuery;
-  finding.title = fmt::format("Slow {}: {} waits {} for {}", is_call ? "HTTP call" : "query",
-                              endpoint_or(finding.site, "the process"), each_ns ? format_duration(*each_ns) : "mostly",
-                              beginning_of(query.name, kQueryInTitle));
-  finding.advice = is_call ? "Find out why that service is slow. Give the call a time-out, and keep its answers if you can."
-                           : "Run it with EXPLAIN ANALYZE: it may lack an index, read too much, or wait for a lock.";
+  finding.title =
+      fmt::format("Slow {}: {} waits {} for {}", is_call ? "HTTP call" : "query",
+                  endpoint_or(finding.site, "the process"), each_ns ? format_duration(*each_ns) : "mostly",
+                  beginning_of(query.name, kQueryInTitle));
+  finding.advice =
+      is_call
+          ? "Find out why that service is slow. Give the call a time-out, and keep its answers if you can."
+          : "Run it with EXPLAIN ANALYZE: it may lack an index, read too much, or wait for a lock.";
   return finding;
 }
 

@@ -156,6 +156,14 @@ std::optional<double> HotQuery::per_request() const {
                                : std::nullopt;
 }
 
+bool HotQuery::is_http() const {
+  constexpr auto kStarts =
+      std::to_array<std::string_view>({"HTTP ", "GET ", "POST ", "PUT ", "PATCH ", "HEAD "});
+  const bool is_delete = name.starts_with("DELETE ") && std::ranges::count(name, ' ') == 1;
+  return is_delete ||
+         std::ranges::any_of(kStarts, [&](std::string_view start) { return name.starts_with(start); });
+}
+
 QueryTable::Entry& QueryTable::entry_for(const std::string& name, const Labels& labels) {
   std::pair key(name, endpoint_of(labels));
   if (entries_.size() >= kMaxQueries && !entries_.contains(key)) key = {"(other queries)", ""};

@@ -74,10 +74,11 @@ struct HotQuery {
   uint64_t requests = 0;                    // that have made it
   std::optional<uint64_t> estimated_count;  // where there is no count
   std::string place;                        // of that method: "Orders.php:12"
-  uint64_t spans = 0;  // the calls or waits that were timed, also in windows
+  uint64_t spans = 0;                       // the calls or waits that were timed, also in windows
 
   const std::string& caller() const { return endpoint.empty() ? method : endpoint; }
   std::optional<double> per_request() const;
+  bool is_http() const;
 };
 
 class QueryTable {

@@ -51,7 +51,8 @@ std::vector<Finding> Summary::findings(std::vector<Finding> known) const {
   if (known.empty()) std::ranges::copy(marks_.findings(), more);
   std::ranges::move(workers_.findings(duration_ns()), more);
   std::ranges::move(diagnoser_.findings(facts_, method_tree_ ? *method_tree_ : tree_), more);
-  for (const auto find : {find_cpu_causes, find_query_causes, find_wait_causes, find_slow_requests, find_memory_causes})
+  for (const auto find :
+       {find_cpu_causes, find_query_causes, find_wait_causes, find_slow_requests, find_memory_causes})
     find(*this, known);
   rank_findings(*this, known);
   return known;

@@ -106,7 +106,8 @@ Finding describe_cycle(const Summary& summary, std::span<const uint32_t> cycle,
     const HotThread* row = find_thread(summary, id);
     std::string place;
     for (const profile::Frame* frame : own_methods(summary.tree(), row)) {
-      if (finding.site.method.empty()) finding.site = {frame->name(), frame->file, frame->line, row->last_endpoint};
+      if (finding.site.method.empty())
+        finding.site = {frame->name(), frame->file, frame->line, row->last_endpoint};
       place += (place.empty() ? " in " : ", from ") + describe_place(frame->name(), frame->file, frame->line);
     }
     const profile::AwaitedLock& lock = *awaited.at(id);

@@ -43,12 +43,14 @@ std::optional<Queue> queue_of_awaits(const Summary& summary, Role role) {
   const int64_t span_ns = searches.back().time_ns - searches.front().time_ns;
   const uint64_t least = later.size() > 1 && span_ns >= kSecond ? 2 : kLongQueue;
   // Workers in the background wait for their work in the same way, but do not become more.
-  if (std::ranges::min(later) < least || (site.endpoint.empty() && counts.back() < counts.front() + kLongQueue))
+  if (std::ranges::min(later) < least ||
+      (site.endpoint.empty() && counts.back() < counts.front() + kLongQueue))
     return std::nullopt;
-  return Queue{site, counts.front(), counts.back(), static_cast<int64_t>(counts.back()) * std::min(summary.duration_ns(), kSecond),
+  return Queue{site, counts.front(), counts.back(),
+               static_cast<int64_t>(counts.back()) * std::min(summary.duration_ns(), kSecond),
                counts.size() == 1 ? fmt::format("{} awaits are pending there", counts.back())
-                                  : fmt::format("{} awaits were pending there at first, and {} after {}", counts.front(),
-                                                counts.back(), format_duration(span_ns))};
+                                  : fmt::format("{} awaits were pending there at first, and {} after {}",
+                                                counts.front(), counts.back(), format_duration(span_ns))};
 }
 
 std::optional<Queue> queue_of_threads(const Summary& summary, Expense cost) {
@@ -70,18 +72,21 @@ std::optional<Queue> find_queue(const Summary& summary, Role role, Expense cost)
 // Whether requests were counted, and none of that endpoint has come to its end.
 bool stands_still(const Summary& summary, const Queue& queue) {
   const HotEndpoint* row = summary.endpoints().find(queue.site.endpoint);
-  return summary.facts().usage.requests && summary.duration_ns() >= 2 * kSecond && queue.last >= queue.first &&
-         !queue.site.endpoint.empty() && (row == nullptr || !row->durations.mean_ns());
+  return summary.facts().usage.requests && summary.duration_ns() >= 2 * kSecond &&
+         queue.last >= queue.first && !queue.site.endpoint.empty() &&
+         (row == nullptr || !row->durations.mean_ns());
 }
 
 Finding about_queue(const Summary& summary, const Queue& queue) {
-  Finding finding{.site = queue.site, .evidence = {queue.evidence}, .next = {"dump"}, .lost_ns = queue.lost_ns};
+  Finding finding{
+      .site = queue.site, .evidence = {queue.evidence}, .next = {"dump"}, .lost_ns = queue.lost_ns};
   const HotEndpoint* row = summary.endpoints().find(queue.site.endpoint);
   if (stands_still(summary, queue)) {
     finding.evidence.push_back(fmt::format("no request of {} finished in {}", queue.site.endpoint,
                                            format_duration(summary.duration_ns())));
   } else if (row != nullptr && row->durations.mean_ns()) {
-    finding.evidence.push_back(fmt::format("{} takes {}", row->name, format_duration(*row->durations.mean_ns())));
+    finding.evidence.push_back(
+        fmt::format("{} takes {}", row->name, format_duration(*row->durations.mean_ns())));
   }
   return finding;
 }
@@ -92,11 +97,13 @@ void find_semaphore(const Summary& summary, std::vector<Finding>& found) {
   const bool is_stuck = stands_still(summary, *queue);
   Finding& finding = found.emplace_back(about_queue(summary, *queue));
   finding.kind = kind::kSemaphore;
-  finding.title = fmt::format("{}: {} wait{}", is_stuck ? "A semaphore is never released" : "Queue at a semaphore",
-                              queue->last, in_method(queue->site));
-  finding.advice = is_stuck ? "Call Release in a finally block, so that no early return or exception skips it. Only a "
-                              "restart frees those who wait."
-                            : "Shorten the work that it guards, or raise its count. Check that every path calls Release.";
+  finding.title =
+      fmt::format("{}: {} wait{}", is_stuck ? "A semaphore is never released" : "Queue at a semaphore",
+                  queue->last, in_method(queue->site));
+  finding.advice =
+      is_stuck ? "Call Release in a finally block, so that no early return or exception skips it. Only a "
+                 "restart frees those who wait."
+               : "Shorten the work that it guards, or raise its count. Check that every path calls Release.";
 }
 
 void find_connection_pool(const Summary& summary, std::vector<Finding>& found) {
@@ -104,15 +111,17 @@ void find_connection_pool(const Summary& summary, std::vector<Finding>& found) {
   if (!queue) return;
   Finding& finding = found.emplace_back(about_queue(summary, *queue));
   finding.kind = kind::kConnectionPool;
-  finding.title =
-      fmt::format("Connection pool exhausted: {} wait for a connection{}", queue->last, in_method(queue->site));
+  finding.title = fmt::format("Connection pool exhausted: {} wait for a connection{}", queue->last,
+                              in_method(queue->site));
   finding.advice =
       "Dispose each connection as soon as its query is done, and hold none across slow work. Then raise the "
       "pool's size.";
-  const std::vector<HotQuery> queries = summary.queries().longest_first();
+  std::vector<HotQuery> queries = summary.queries().longest_first();
+  std::erase_if(queries, [&](const HotQuery& query) { return query.endpoint != queue->site.endpoint; });
   const double busy = queries.empty() ? 0 : share_of(queries.front().time_ns, summary.duration_ns());
   if (busy >= 0.5)
-    finding.evidence.push_back(fmt::format("{:.1f} connections are busy with {}", busy, valid_utf8(queries.front().name.substr(0, 100))));
+    finding.evidence.push_back(fmt::format("{:.1f} connections are busy with {}", busy,
+                                           valid_utf8(queries.front().name.substr(0, 100))));
 }
 
 // A holder is given leaf first, with its request last.
@@ -129,11 +138,13 @@ void find_file_lock(const Summary& summary, std::vector<Finding>& found) {
        .title = fmt::format("{} lock: {} waits for another request", is_session ? "Session" : "File",
                             endpoint_or(site, "a worker")),
        .site = site,
-       .evidence = {fmt::format("{:.1f} workers waited at a time, for {} in all", workers, format_duration(waited.weight)),
+       .evidence = {fmt::format("{:.1f} workers waited at a time, for {} in all", workers,
+                                format_duration(waited.weight)),
                     "the holder was most often in " + ledger.heaviest(choice, &Charge::partner).first},
-       .advice = is_session ? "Call session_write_close() before the holder's slow work, or start the session with "
-                              "read_and_close."
-                            : "Move the holder's slow work out of the lock.",
+       .advice = is_session
+                     ? "Call session_write_close() before the holder's slow work, or start the session with "
+                       "read_and_close."
+                     : "Move the holder's slow work out of the lock.",
        .next = {"report", {"--view", "locks"}},
        .lost_ns = waited.weight});
 }
@@ -156,10 +167,40 @@ void find_slow_call(const Summary& summary, std::vector<Finding>& found) {
                                           format_duration(each_ns), call.empty() ? method : call),
                      .site = site,
                      .evidence = {fmt::format("{:.1f} threads were asleep there at a time, for {} in all",
-                                              share_of(waited.weight, summary.duration_ns()), format_duration(waited.weight))},
+                                              share_of(waited.weight, summary.duration_ns()),
+                                              format_duration(waited.weight))},
                      .advice = "Find out why that call waits, and give it a time-out.",
                      .next = {"report", {"--view", "stacks"}},
                      .lost_ns = waited.weight});
+  }
+}
+
+// An await of a client that reports nothing, such as that of a cache or a queue.
+void find_slow_await(const Summary& summary, std::vector<Finding>& found) {
+  constexpr int64_t kSlowEndpointNs = 500 * kMillisecond;
+  const std::deque<AwaitSearch>& searches = summary.marks().searches();
+  std::map<Site, PendingAwaits> sums;
+  for (const AwaitSearch& search : searches) {
+    for (const PendingAwaits& group : search.groups) {
+      if (group.role != Role::none || group.site.method.empty()) continue;
+      sums.try_emplace(group.site, PendingAwaits{.call = group.call}).first->second.count += group.count;
+    }
+  }
+  for (const auto& [site, pending] : sums) {
+    const HotEndpoint* row = summary.endpoints().find(site.endpoint);
+    if (row == nullptr || row->durations.count() < 3 || row->durations.quantile_ns(0.5) < kSlowEndpointNs)
+      continue;
+    const double waiting = share_of(pending.count, searches.size());
+    if (waiting < share_of(row->request_ns, summary.duration_ns()) / 2) continue;
+    found.push_back({.kind = kind::kSlowCall,
+                     .title = fmt::format("Slow call: {} takes {}, and awaits {}", site.endpoint,
+                                          format_duration(row->durations.quantile_ns(0.5).value_or(0)),
+                                          pending.call.empty() ? site.method : pending.call),
+                     .site = site,
+                     .evidence = {fmt::format("{:.1f} awaits were pending there at a time", waiting)},
+                     .advice = "Find out why that call waits, and give it a time-out.",
+                     .next = {"dump"},
+                     .lost_ns = row->request_ns});
   }
 }
 
@@ -170,6 +211,7 @@ void find_wait_causes(const Summary& summary, std::vector<Finding>& found) {
   find_connection_pool(summary, found);
   find_file_lock(summary, found);
   find_slow_call(summary, found);
+  find_slow_await(summary, found);
 }
 
 }  // namespace hotprobe::analysis

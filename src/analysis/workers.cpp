@@ -28,7 +28,7 @@ Finding finding_of_death(const Labels& attributes) {
       .advice =
           "Work in batches, or free what is done with. Raise memory_limit only if it needs all that at "
           "once.",
-.next = {"report", {"--view", "memory"}}};
+      .next = {"report", {"--view", "memory"}}};
   for (const std::string_view line : split(attribute_text(attributes, kErrorEvidence), '\n')) {
     if (!line.empty()) finding.evidence.emplace_back(line);
   }
@@ -50,7 +50,7 @@ Finding finding_of(const Saturation& pool) {
                                "give it a timeout; more workers help only if the other side can take more."
                              : "New requests queue until a worker is free. hotprobe record shows what uses "
                                "the CPU; more workers help only while cores are idle.",
-.next = {"dump"}};
+      .next = {"dump"}};
   if (pool.queued) finding.evidence.push_back(fmt::format("Its listen queue holds {}.", *pool.queued));
   return finding;
 }

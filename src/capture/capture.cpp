@@ -67,7 +67,8 @@ Result<std::unique_ptr<Capture>> Capture::start(const Subject& subject, const Op
   if (events.any()) {
     if (provider == nullptr && !options.takes_what_works)
       return fail_usage("{} has only the events cpu and wall", subject.driver->name);
-    if (provider != nullptr) HP_CHECK(capture->or_note(capture->open_events(*provider, options), kRuntimeEvents));
+    if (provider != nullptr)
+      HP_CHECK(capture->or_note(capture->open_events(*provider, options), kRuntimeEvents));
     capture->builder_.chunk().start_ns = unix_ns();
   }
   HP_CHECK(capture->start_source());
@@ -138,7 +139,8 @@ Result<> Capture::add_growth() {
 Result<> Capture::or_note(const Result<>& outcome, std::string_view missing) {
   if (outcome || !options_.takes_what_works) return outcome;
   const Error& error = outcome.error();
-  builder_.add_note(fmt::format("{} are missing: {}{}", missing, error.message, error.fix.empty() ? "" : ". Fix: " + error.fix));
+  builder_.add_note(fmt::format("{} are missing: {}{}", missing, error.message,
+                                error.fix.empty() ? "" : ". Fix: " + error.fix));
   return {};
 }
 

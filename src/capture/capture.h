@@ -58,10 +58,10 @@ class Capture : public profile::ChunkSource {
   target::Cgroup cgroup_;
   runtime::Instance::OwnerMarker mark_owners_;
   profile::RecordingBuilder builder_;
-  std::unique_ptr<profile::Source> source_;     // null if neither cpu nor wall time is sampled
+  std::unique_ptr<profile::Source> source_;  // null if neither cpu nor wall time is sampled
   std::vector<std::unique_ptr<runtime::EventSource>> feeds_;
   std::optional<VitalsWatch> vitals_;
-  std::optional<OrphanWatch> orphans_;          // if the subject is a command of ours that is followed
+  std::optional<OrphanWatch> orphans_;  // if the subject is a command of ours that is followed
   bool has_exited_ = false;
   std::optional<Budget> budget_;
   profile::Rates lowest_rates_;

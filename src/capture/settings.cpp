@@ -49,7 +49,7 @@ Result<> choose_events(std::string_view list, runtime::Options& options) {
                                                                            {"exception", &events.exception},
                                                                            {"gc", &events.gc},
                                                                            {"jit", &events.jit},
-{"memory", &events.memory}});
+                                                                           {"memory", &events.memory}});
   for (const std::string_view name : split(list, ',')) {
     const auto found =
         std::ranges::find(switches, to_lower(trim(name)), &std::pair<std::string_view, bool*>::first);

@@ -1,5 +1,6 @@
 #include "capture/vitals.h"
 
+#include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,19 +17,28 @@ namespace hotprobe::capture {
 namespace {
 
 constexpr int64_t kLevelsEveryNs = 500 * kMillisecond;
+constexpr int64_t kTicksEveryNs = 2 * kSecond;
 // The kernel holds up the process's own mmap calls while it counts pages.
 constexpr int64_t kRestsForSplit = 100;
 constexpr uint64_t kLargestGuardBytes = 64 << 10;
 
-uint64_t resident_bytes_in(std::string_view statm) {
+struct Pages {
+  uint64_t resident_bytes = 0;
+  uint64_t own_bytes = 0;  // those of no file
+};
+
+Pages pages_in(std::string_view statm) {
   take_word(statm);
-  return parse_number<uint64_t>(take_word(statm)).value_or(0) * sysconf(_SC_PAGESIZE);
+  const uint64_t resident = parse_number<uint32_t>(take_word(statm)).value_or(0);
+  const uint64_t shared = parse_number<uint32_t>(take_word(statm)).value_or(0);
+  const auto page_bytes = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+  return {resident * page_bytes, (resident - std::min(resident, shared)) * page_bytes};
 }
 
 // None if that is the subject itself.
 std::optional<target::Process> largest_worker(const runtime::Subject& subject, std::span<const pid_t> pids) {
   const auto size_of = [](pid_t pid) {
-    return resident_bytes_in(read_file(fmt::format("/proc/{}/statm", pid), 256).value_or(""));
+    return pages_in(read_file(fmt::format("/proc/{}/statm", pid), 256).value_or("")).own_bytes;
   };
   const auto largest = std::ranges::max_element(pids, {}, size_of);
   if (largest == pids.end() || *largest == subject.process.pid()) return std::nullopt;
@@ -36,14 +46,16 @@ std::optional<target::Process> largest_worker(const runtime::Subject& subject, s
   return worker ? std::optional(std::move(*worker)) : std::nullopt;
 }
 
-Result<std::vector<uint64_t>> read_split(const target::Process& process, const runtime::MemoryReader::HeapTest& is_heap) {
+Result<std::vector<uint64_t>> read_split(const target::Process& process,
+                                         const runtime::MemoryReader::HeapTest& is_heap) {
   HP_TRY(const std::string smaps, process.read("smaps", size_t{256} << 20));
   return split_memory(target::parse_smaps(smaps), is_heap);
 }
 
 Result<runtime::MemoryReader::HeapTest> heap_test_of(const runtime::Subject& subject) {
   const runtime::MemoryReader* reader = subject.instance->memory();
-  return reader != nullptr ? reader->open_heap_test(subject) : fail("{} does not tell it", subject.driver->name);
+  return reader != nullptr ? reader->open_heap_test(subject)
+                           : fail("{} does not tell it", subject.driver->name);
 }
 
 // A shell reports a signal as 128 and its number. Those that ask a process to stop are no crash.
@@ -60,13 +72,13 @@ std::vector<uint64_t> split_memory(std::span<const target::ResidentMapping> mapp
   const target::Mapping* below = nullptr;
   for (const auto& [mapping, resident_bytes] : mappings) {
     // A thread's stack lies on a guard page.
-    const bool is_guarded = below != nullptr && below->end == mapping.start && below->inode == 0 && !below->writable &&
-                            below->end - below->start <= kLargestGuardBytes;
+    const bool is_guarded = below != nullptr && below->end == mapping.start && below->inode == 0 &&
+                            !below->writable && below->end - below->start <= kLargestGuardBytes;
     below = &mapping;
     if (resident_bytes == 0) continue;
-    const profile::MemoryPart part = mapping.executable             ? profile::kCodePages
-                                     : mapping.inode != 0           ? profile::kFilePages
-                                     : is_heap && is_heap(mapping)  ? profile::kGcHeap
+    const profile::MemoryPart part = mapping.executable                        ? profile::kCodePages
+                                     : mapping.inode != 0                      ? profile::kFilePages
+                                     : is_heap && is_heap(mapping)             ? profile::kGcHeap
                                      : is_guarded || mapping.path == "[stack]" ? profile::kStackPages
                                                                                : profile::kNativeHeap;
     parts[part] += resident_bytes;
@@ -90,12 +102,16 @@ Result<profile::ResidentMemory> read_resident_memory(const runtime::Subject& sub
 
 VitalsWatch::VitalsWatch(const runtime::Subject& subject, const target::Cgroup& cgroup, bool splits,
                          profile::RecordingBuilder& builder)
-    : subject_(subject), cgroup_(cgroup), builder_(builder), latest_oom_kills_{cgroup.oom_kills(), target::count_oom_kills()} {
+    : subject_(subject),
+      cgroup_(cgroup),
+      builder_(builder),
+      latest_oom_kills_{cgroup.oom_kills(), target::count_oom_kills()} {
   oom_kills_ = latest_oom_kills_;
   if (!splits) return;
   Result<runtime::MemoryReader::HeapTest> test = heap_test_of(subject);
   if (!test) {
-    builder.add_note("memory is not split, because the GC heap cannot be told from the rest: " + test.error().message);
+    builder.add_note("memory is not split, because the GC heap cannot be told from the rest: " +
+                     test.error().message);
     return;
   }
   is_heap_ = std::move(*test);
@@ -106,14 +122,16 @@ void VitalsWatch::tend(bool has_exited) {
   if (has_exited && !std::exchange(has_ended_, true)) note_end();
   if (has_ended_ || !next_levels_.passed()) return;
   next_levels_ = Deadline::after(kLevelsEveryNs);
+  if (next_ticks_.passed()) read_idle_share();
   std::vector<pid_t> pids;
-  for (const profile::Process& process : builder_.chunk().processes) pids.push_back(static_cast<pid_t>(process.pid));
+  for (const profile::Process& process : builder_.chunk().processes)
+    pids.push_back(static_cast<pid_t>(process.pid));
   const auto worker = pids.size() > 1 ? largest_worker(subject_, pids) : std::nullopt;
   read_levels(worker ? *worker : subject_.process);
 }
 
 void VitalsWatch::read_levels(const target::Process& process) {
-  const uint64_t resident_bytes = resident_bytes_in(process.read("statm").value_or(""));
+  const uint64_t resident_bytes = pages_in(process.read("statm").value_or("")).resident_bytes;
   if (resident_bytes == 0) return;  // it is on its way out
   const auto add = [&, now_ns = unix_ns()](std::string_view name, uint64_t bytes) {
     builder_.chunk().counters.push_back({now_ns, std::string(name), static_cast<double>(bytes)});
@@ -141,6 +159,22 @@ void VitalsWatch::read_parts(const target::Process& process) {
   }
 }
 
+void VitalsWatch::read_idle_share() {
+  next_ticks_ = Deadline::after(kTicksEveryNs);
+  cpu_set_t allowed;
+  if (sched_getaffinity(subject_.process.pid(), sizeof allowed, &allowed) != 0) return;
+  target::CoreTicks now;
+  for (const auto& [core, idle, all] :
+       target::parse_core_ticks(read_file("/proc/stat", 16 << 20).value_or(""))) {
+    if (CPU_ISSET(core, &allowed)) now = {0, now.idle + idle, now.all + all};
+  }
+  const target::CoreTicks before = std::exchange(ticks_, now);
+  if (before.all == 0 || now.all <= before.all || now.idle < before.idle) return;
+  builder_.chunk().counters.push_back(
+      {unix_ns(), std::string(profile::kIdleCoresCounter),
+       static_cast<double>(now.idle - before.idle) / static_cast<double>(now.all - before.all)});
+}
+
 // A container's group goes with its last process, and then only the machine's count is left.
 bool VitalsWatch::was_oom_killed() const {
   const std::optional<uint64_t> in_group = cgroup_.oom_kills();
@@ -150,15 +184,19 @@ bool VitalsWatch::was_oom_killed() const {
 
 void VitalsWatch::note_end() {
   const std::optional<int> status = target::read_exit_status(subject_.process);
-  std::string_view kind = !status ? profile::kEndedUnseen : is_crash(*status) ? profile::kEndedInCrash : profile::kEndedWell;
-  std::string text = "the process " + (status ? describe_exit(*status) : "has ended, and only its parent knows how");
+  std::string_view kind = !status             ? profile::kEndedUnseen
+                          : is_crash(*status) ? profile::kEndedInCrash
+                                              : profile::kEndedWell;
+  std::string text =
+      "the process " + (status ? describe_exit(*status) : "has ended, and only its parent knows how");
   if (shell_status(status.value_or(SIGKILL)) == 128 + SIGKILL && was_oom_killed()) {
     kind = profile::kEndedByOomKill;
     text = "the kernel killed the process for lack of memory";
     if (container_) text += ", at its limit of " + format_bytes(container_->limit_bytes);
   }
   const int64_t now_ns = unix_ns();
-  builder_.add_span(0, profile::kEndSpan, now_ns, now_ns, {{profile::kEndKind, std::string(kind)}, {profile::kEndText, text}});
+  builder_.add_span(0, profile::kEndSpan, now_ns, now_ns,
+                    {{profile::kEndKind, std::string(kind)}, {profile::kEndText, text}});
 }
 
 }  // namespace hotprobe::capture

@@ -1,4 +1,4 @@
-// What the kernel says of a process: its memory, and how it has ended.
+// What the kernel says of a process: its memory, how busy its cores are, and how it has ended.
 #pragma once
 
 #include "profile/memory.h"
@@ -25,6 +25,7 @@ class VitalsWatch {
  private:
   void read_levels(const target::Process& process);
   void read_parts(const target::Process& process);
+  void read_idle_share();
   void note_end();
   bool was_oom_killed() const;
 
@@ -40,6 +41,8 @@ class VitalsWatch {
     std::optional<uint64_t> in_group;
     std::optional<uint64_t> on_machine;
   } oom_kills_, latest_oom_kills_;
+  target::CoreTicks ticks_;  // of all its cores
+  Deadline next_ticks_ = Deadline::after(0);
   bool has_ended_ = false;
 };
 

@@ -12,10 +12,10 @@ struct HeapReport {
   std::string subject;
   heap::Totals totals;
   std::vector<std::string> notes;
-  dotnet::heap::Pause pause;                  // of a process
+  dotnet::heap::Pause pause;                        // of a process
   std::optional<profile::ResidentMemory> resident;  // likewise; of several, the one that has most
-  std::vector<dotnet::heap::DumpInfo> dumps;  // of a trace
-  int dump = 0;                               // the one shown
+  std::vector<dotnet::heap::DumpInfo> dumps;        // of a trace
+  int dump = 0;                                     // the one shown
   // With --base.
   std::string base_subject;
   std::optional<heap::Totals> base;

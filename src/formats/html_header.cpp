@@ -5,8 +5,8 @@
 
 #include "analysis/activity.h"
 #include "analysis/diff.h"
-#include "analysis/summary.h"
 #include "analysis/quality.h"
+#include "analysis/summary.h"
 #include "base/clock.h"
 #include "formats/html_payload.h"
 #include "profile/calls.h"

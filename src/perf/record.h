@@ -28,7 +28,7 @@ struct Record {
   // Of a sample.
   uint64_t event_id = 0;
   int64_t period_ns = 0;
-  uint64_t address = 0;  // of a page fault
+  uint64_t address = 0;                // of a page fault
   std::vector<uint64_t> kernel_stack;  // leaf first; empty if the thread was in user code
   std::vector<uint64_t> registers;     // in the order of the mask's bits; empty if it has no user state left
   std::string user_stack;              // from the stack pointer up
@@ -42,6 +42,7 @@ struct Record {
 uint32_t pid_of_sample(std::string_view bytes);
 
 // `bytes` is one record with its header. None if it is malformed.
-std::optional<Record> parse_record(std::string_view bytes, size_t register_count, uint64_t sample_type = kSampleType);
+std::optional<Record> parse_record(std::string_view bytes, size_t register_count,
+                                   uint64_t sample_type = kSampleType);
 
 }  // namespace hotprobe::perf

@@ -217,7 +217,8 @@ int64_t Sampler::count_switches() {
 }
 
 int64_t Sampler::take_cost_ns() {
-  if (on_threads_ && next_switch_count_.passed()) {
+  // Only a timer has to be set at each context switch.
+  if (on_threads_ && options_.faults_per_sample == 0 && next_switch_count_.passed()) {
     next_switch_count_ = Deadline::after(500 * kMillisecond);
     const int64_t before = std::exchange(switches_, count_switches());
     const int64_t switches = before != 0 ? std::max<int64_t>(0, switches_ - before) : 0;
@@ -284,7 +285,8 @@ std::vector<Record> Sampler::read() {
   if (const uint64_t lost = count_lost(); lost > 0)
     records_.push_back({.kind = Record::Kind::lost, .time_ns = monotonic_ns(), .lost = lost});
   std::ranges::stable_sort(records_, {}, &Record::time_ns);
-  if (on_threads_ && options_.faults_per_sample == 0) short_threads_.sort_out(records_, [this](uint32_t tid) { return open_for_bursts(tid); });
+  if (on_threads_ && options_.faults_per_sample == 0)
+    short_threads_.sort_out(records_, [this](uint32_t tid) { return open_for_bursts(tid); });
   for (const Record& record : records_) {
     if (record.kind != Record::Kind::thread_end) continue;
     parents_.erase(record.tid);

@@ -15,8 +15,8 @@ struct SamplerOptions {
   int64_t period_ns = 0;  // of CPU time; the sampler departs from it by a percent or two
   uint64_t register_mask = 0;
   uint32_t stack_bytes = 60 << 10;  // halved where the rings have to be small
-  // If set, page faults are sampled and not time. period_ns is then the distance that the rings are made for, and
-  // a sample's own period over it says for how many samples it stands.
+  // If set, page faults are sampled and not time. period_ns is then the distance that the rings are made for,
+  // and a sample's own period over it says for how many samples it stands.
   uint32_t faults_per_sample = 0;
 };
 

@@ -107,12 +107,13 @@ class PhpInstance : public runtime::Instance, public runtime::StackDumper, publi
   }
 
   const MemoryReader* memory() const override { return this; }
-  // Only PHP's allocator aligns its mappings so. 
+  // Only PHP's allocator aligns its mappings so. The kernel may have joined one with a small neighbour.
   Result<HeapTest> open_heap_test(const Subject& /*subject*/) const override {
     return [](const target::Mapping& mapping) {
       constexpr uint64_t kChunkBytes = 2 << 20;
-      return (mapping.path.empty() || mapping.path == "[anon:zend_alloc]") && mapping.end - mapping.start >= kChunkBytes &&
-             mapping.start % kChunkBytes == 0;
+      return (mapping.path.empty() || mapping.path == "[anon:zend_alloc]") &&
+             mapping.end - mapping.start >= kChunkBytes &&
+             (mapping.start % kChunkBytes == 0 || mapping.end % kChunkBytes == 0);
     };
   }
 

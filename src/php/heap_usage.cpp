@@ -25,12 +25,13 @@ std::optional<HeapPlace> find_heap(Snapshot& snapshot, const Layout& layout, con
   const uint64_t address = snapshot.word(stack / kHeapChunkBytes * kHeapChunkBytes).value_or(0);
   const std::string_view heap =
       address % kHeapChunkBytes == kHeapInFirstChunk ? snapshot.bytes(address, kReadBytes) : "";
-  // After the lists come what it has taken, the peak of that and the limit. Builds differ in what lies between
-  // those and the list of huge blocks, which stands before its first chunk.
+  // After the lists come what it has taken, the peak of that and the limit. Builds differ in what lies
+  // between those and the list of huge blocks, which stands before its first chunk.
   std::optional<uint64_t> taken_offset;
   for (size_t at = kAfterFreeLists; at < heap.size(); at += sizeof(uint64_t)) {
     const uint64_t word = field(heap, at);
-    if (!taken_offset && word >= kHeapChunkBytes && word <= kLargestHeap) taken_offset = at;
+    if (!taken_offset && word >= kHeapChunkBytes && word <= kLargestHeap)
+      taken_offset = at;
     else if (taken_offset && word == address - kHeapInFirstChunk)
       return HeapPlace{address, *taken_offset, at - sizeof(uint64_t)};
   }

@@ -29,7 +29,7 @@ struct ThreadReading {
   std::optional<profile::ThreadState> shown_state;
   // What it uses after the last look if it exits before the next, on average. The kernel then no longer says.
   int64_t last_stretch_ns = 0;
-  int64_t moved_ns = unix_ns();                   // the last look before which it had run
+  int64_t moved_ns = unix_ns();                 // the last look before which it had run
   std::vector<profile::FrameRef> shown_frames;  // none while it is idle
 
   // For RequestTracker.

@@ -1,4 +1,5 @@
-// What a recording keeps about the memory of a process. Of a pool it is the process that has most.
+// What a recording keeps about the memory of a process, and its machine. Of a pool it is the process that has
+// most.
 #pragma once
 
 #include <array>
@@ -12,6 +13,8 @@ constexpr std::string_view kResidentCounter = "resident-bytes";
 constexpr std::string_view kContainerCounter = "container-memory-bytes";
 constexpr std::string_view kContainerLimitCounter = "container-memory-limit-bytes";
 constexpr std::string_view kMachineMemoryCounter = "machine-memory-bytes";
+// The share of the time since its last value in which the cores that the process may use had nothing to do.
+constexpr std::string_view kIdleCoresCounter = "idle-share-of-cores";
 
 enum MemoryPart : uint8_t { kGcHeap, kNativeHeap, kCodePages, kStackPages, kFilePages };
 constexpr size_t kMemoryParts = 5;

@@ -20,8 +20,8 @@ bool has_ended(const auto& future) {
 }  // namespace
 
 // Twice, since locks are read one after another, and can change hands meanwhile.
-std::vector<profile::AwaitedLock> read_locks(const runtime::Subject& subject, const analysis::Summary& summary,
-                                             profile::ChunkSource& source) {
+std::vector<profile::AwaitedLock> read_locks(const runtime::Subject& subject,
+                                             const analysis::Summary& summary, profile::ChunkSource& source) {
   const runtime::WaitReader* reader = subject.instance->waits();
   const std::vector<profile::Waiter> waiting = analysis::threads_at_locks(summary);
   if (reader == nullptr || waiting.empty()) return {};
@@ -66,7 +66,8 @@ profile::Waits read_awaits(const runtime::Subject& subject, std::span<const std:
 }
 
 CloseLooks::CloseLooks(const runtime::Subject* subject, std::vector<std::string> own)
-    : subject_(subject != nullptr && subject->instance->waits() != nullptr ? subject : nullptr), own_(std::move(own)) {}
+    : subject_(subject != nullptr && subject->instance->waits() != nullptr ? subject : nullptr),
+      own_(std::move(own)) {}
 
 void CloseLooks::begin_search() {
   running_ = std::async(std::launch::async, [this] {
@@ -96,7 +97,8 @@ const profile::Waits* CloseLooks::awaits_after(int64_t time_ns, profile::ChunkSo
   if (subject_ == nullptr) return nullptr;
   while (latest_.began_ns < time_ns) {
     if (!running_.valid()) begin_search();
-    if (!source.run_until(Deadline::after(10 * kMillisecond), stop_requested) || stop_requested()) running_.wait();
+    if (!source.run_until(Deadline::after(10 * kMillisecond), stop_requested) || stop_requested())
+      running_.wait();
     take_search();
   }
   return &latest_.waits;
@@ -113,8 +115,8 @@ void CloseLooks::add_to(profile::Recording& chunk) {
   if (subject_ == nullptr) return;
   take_search();
   for (const Search& search : std::exchange(searches_, {})) {
-    analysis::add_awaits(chunk, search.began_ns + (search.ended_ns - search.began_ns) / 2, search.waits.awaits,
-                         files::frame_rules());
+    analysis::add_awaits(chunk, search.began_ns + (search.ended_ns - search.began_ns) / 2,
+                         search.waits.awaits, files::frame_rules());
     for (const std::string& text : search.waits.notes) {
       if (std::ranges::count(chunk.notes, text, &profile::Note::text) == 0) chunk.notes.push_back({text});
     }

@@ -1,4 +1,5 @@
-// What samples do not show of a process: its pending awaits, and who owns its locks. Nothing is paused for it.
+// What samples do not show of a process: its pending awaits, and who owns its locks. Nothing is paused for
+// it.
 #pragma once
 
 #include <atomic>
@@ -11,8 +12,8 @@
 namespace hotprobe::reach {
 
 // Those that the summary's threads were last seen waiting for. `source` goes on sampling meanwhile.
-std::vector<profile::AwaitedLock> read_locks(const runtime::Subject& subject, const analysis::Summary& summary,
-                                             profile::ChunkSource& source);
+std::vector<profile::AwaitedLock> read_locks(const runtime::Subject& subject,
+                                             const analysis::Summary& summary, profile::ChunkSource& source);
 // With a summary that has seen the threads again since.
 void confirm_waiters(std::span<profile::AwaitedLock> locks, const analysis::Summary& summary);
 // A failure is a note. `own` are the patterns of --own.
@@ -26,8 +27,8 @@ class CloseLooks {
   CloseLooks(const runtime::Subject* subject, std::vector<std::string> own);
   ~CloseLooks() { is_over_ = true; }
 
-  // Call it often. Searches for awaits run beside it, for at most that share of the time and no more often than
-  // `every_ns`.
+  // Call it often. Searches for awaits run beside it, for at most that share of the time and no more often
+  // than `every_ns`.
   void tend(double share, int64_t every_ns);
   // After a chunk has been added to the summary.
   void look_at_locks(const analysis::Summary& summary, profile::ChunkSource& source);

@@ -36,7 +36,8 @@ bool has_end(const profile::Recording& chunk) {
 // One attach, from its start to the end of the process or of the watch.
 class Flight {
  public:
-  Flight(Sampling& sampling, const WatchRequest& request, const watch::EventFolder& folder, watch::Triggers& triggers)
+  Flight(Sampling& sampling, const WatchRequest& request, const watch::EventFolder& folder,
+         watch::Triggers& triggers)
       : sampling_(sampling),
         request_(request),
         folder_(folder),
@@ -53,7 +54,8 @@ class Flight {
       return length.is_over();
     };
     // A replica that has ended comes back as a new process, so all are attached to anew.
-    while (!(has_ended_ && !event_) && sampling_.run_until(Deadline::after(watch::kWatchedChunkNs), cancelled) && !length.is_over()) {
+    while (!(has_ended_ && !event_) &&
+           sampling_.run_until(Deadline::after(watch::kWatchedChunkNs), cancelled) && !length.is_over()) {
       take(sampling_.cut(), true);
       if (successor) successor->note_alive();
       if (triggers_.recent() != nullptr && next_locks_.passed()) {
@@ -81,7 +83,8 @@ class Flight {
     looks_.add_to(chunk);
     const std::vector<watch::Firing> firings = triggers_.add(chunk);
     for (const watch::Firing& firing : firings)
-      print_notice(fmt::format("{} {}: {}", format_time(firing.time_ns, "%H:%M:%S"), firing.rule.text, firing.cause));
+      print_notice(
+          fmt::format("{} {}: {}", format_time(firing.time_ns, "%H:%M:%S"), firing.rule.text, firing.cause));
     has_ended_ = has_ended_ || has_end(chunk);
     const bool begins = !firings.empty() && !event_;
     if (begins) keep_going(begin_event(firings));
@@ -101,15 +104,18 @@ class Flight {
     const int64_t time_ns = firings.front().time_ns;
     event_end_ns_ = time_ns + request_.after_ns;
     if (ring_.is_short())
-      print_warning(fmt::format("less than --before is kept, because that would take over {}", format_bytes(watch::ChunkRing::kMaxBytes)));
-    return ring_.replay(time_ns - request_.before_ns, [&](profile::Recording chunk) { return event_->add(std::move(chunk)); });
+      print_warning(fmt::format("less than --before is kept, because that would take over {}",
+                                format_bytes(watch::ChunkRing::kMaxBytes)));
+    return ring_.replay(time_ns - request_.before_ns,
+                        [&](profile::Recording chunk) { return event_->add(std::move(chunk)); });
   }
 
   Result<> save_dump(int64_t time_ns, bool is_running) {
     const runtime::Subject* subject = is_running ? sampling_.subject() : nullptr;
     if (is_running) {
       const profile::Rates usual = request_.sample.options.rates;
-      sampling_.set_rates({std::max(usual.cpu_hz, watch::kRaisedRates.cpu_hz), std::max(usual.wall_hz, watch::kRaisedRates.wall_hz)});
+      sampling_.set_rates({std::max(usual.cpu_hz, watch::kRaisedRates.cpu_hz),
+                           std::max(usual.wall_hz, watch::kRaisedRates.wall_hz)});
     }
     if (subject != nullptr && subject->instance->dumper() != nullptr) {
       if (Result<runtime::Dump> dump = subject->instance->dumper()->dump(*subject, {}))
@@ -131,7 +137,9 @@ class Flight {
 
   void end_event() {
     const runtime::Subject* subject = sampling_.subject();
-    keep_going(event_->finish(subject != nullptr && !has_ended_ ? std::vector{std::to_string(subject->process.pid())} : request_.target_words,
+    keep_going(event_->finish(subject != nullptr && !has_ended_
+                                  ? std::vector{std::to_string(subject->process.pid())}
+                                  : request_.target_words,
                               request_.json));
     event_.reset();
     for (const std::filesystem::path& path : folder_.trim())
@@ -154,7 +162,8 @@ class Flight {
 
 // Null if the watch is over first.
 std::unique_ptr<Sampling> await_return(Target target, const WatchRequest& request, const RunLength& length,
-                                       const std::optional<Successor>& successor, std::optional<target::Process> former) {
+                                       const std::optional<Successor>& successor,
+                                       std::optional<target::Process> former) {
   const bool has_lasting_name = !parse_number<pid_t>(trim(target.name));
   const std::string name = target.name;
   std::string told;
@@ -191,15 +200,17 @@ Result<> record_in_flight(const Target& target, const WatchRequest& request) {
   length.begin();
   Result<> outcome;
   while (sampling) {
-    print_notice(fmt::format("Watching {} for {}; events go to {}, and Ctrl-C stops.", sampling->description(),
-                             fmt::join(texts, ", "), request.folder));
+    print_notice(fmt::format("Watching {} for {}; events go to {}, and Ctrl-C stops.",
+                             sampling->description(), fmt::join(texts, ", "), request.folder));
     std::optional<Successor> successor;
     std::optional<target::Process> process;
     if (const runtime::Subject* subject = sampling->subject()) {
       successor.emplace(*subject);
-      if (Result<target::Process> same = target::Process::open(subject->process.pid())) process = std::move(*same);
+      if (Result<target::Process> same = target::Process::open(subject->process.pid()))
+        process = std::move(*same);
     }
-    if (Result<> flown = Flight(*sampling, request, folder, triggers).run(length, successor); outcome) outcome = std::move(flown);
+    if (Result<> flown = Flight(*sampling, request, folder, triggers).run(length, successor); outcome)
+      outcome = std::move(flown);
     if (length.is_over() || !target.command.empty()) return outcome ? sampling->verdict() : outcome;
     sampling.reset();
     print_notice("Waiting for the target to come back.");

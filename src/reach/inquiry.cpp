@@ -12,6 +12,8 @@ namespace hotprobe::reach {
 namespace {
 
 constexpr profile::Rates kInquiryRates{.cpu_hz = 99, .wall_hz = 20};
+// Looks from outside cost the target nothing, and short waits need many.
+constexpr profile::Rates kRatesFromOutside{.cpu_hz = 99, .wall_hz = 99};
 constexpr double kInquiryOverhead = 0.03;
 constexpr int64_t kInquirySteps = 8;
 constexpr int64_t kLongestStepNs = 10 * kSecond;
@@ -23,7 +25,8 @@ runtime::Events events_for(const analysis::Summary& summary) {
   const auto& reasons = summary.gc().by_reason();
   const bool collects_much = summary.gc().total().pause_ns > summary.duration_ns() / 20 ||
                              reasons.contains(profile::kLargeAllocationReason);
-  const bool keeps_much = memory.live_heap().gain() >= kSuspectGainBytes || memory.promoted_bytes() >= 2 * kSuspectGainBytes;
+  const bool keeps_much =
+      memory.live_heap().gain() >= kSuspectGainBytes || memory.promoted_bytes() >= 2 * kSuspectGainBytes;
   return {.alloc = collects_much || keeps_much,
           .exception = summary.ledger().total(analysis::Expense::throwing).samples > 0,
           .memory = memory.part(profile::kNativeHeap).gain() >= kSuspectGainBytes};
@@ -57,7 +60,8 @@ class Inquiry {
     profile::Recording last = sampling_.stop();
     if (sampling_.subject() == nullptr && !request_.may_pause) {
       last.notes.emplace_back(
-          "there are no stacks of threads: only the runtime's own sampler reaches this process, and it pauses it. "
+          "there are no stacks of threads: only the runtime's own sampler reaches this process, and it "
+          "pauses it. "
           "Fix: --sampler");
     }
     store(std::move(last));
@@ -101,6 +105,9 @@ Result<> serve(const Target& target, const InquiryRequest& request, const Listen
                                          .own = request.own},
                              .may_pause = request.may_pause};
   HP_TRY(const auto sampling, start_sampling(target, sample));
+  if (const runtime::Subject* subject = sampling->subject();
+      subject != nullptr && subject->driver->footprint_bytes == 0)
+    sampling->set_rates(kRatesFromOutside);
   HP_CHECK(answer(Reached{sampling->description()}));
   return Inquiry(*sampling, request, answer).run();
 }

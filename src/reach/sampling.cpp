@@ -61,7 +61,9 @@ class LocalSampling : public Sampling {
   Result<> verdict() override { return verdict_; }
 
   const runtime::Subject* subject() const override { return process_ ? &process_->subject : nullptr; }
-  Result<> add_events(runtime::Events events) override { return process_ ? local_capture().add_events(events) : Result<>(); }
+  Result<> add_events(runtime::Events events) override {
+    return process_ ? local_capture().add_events(events) : Result<>();
+  }
   void set_rates(profile::Rates rates) override {
     if (process_) local_capture().set_rates(rates);
   }
@@ -83,9 +85,12 @@ class LocalSampling : public Sampling {
       Result<> attached = attach_behind_port(target.drivers, options);
       if (attached || runtime.command) return attached;
       process_.reset();
-      print_warning(fmt::format("using {}, because {}", request.may_pause ? "the runtime's own sampler" : "only events", attached.error().message));
+      print_warning(fmt::format("using {}, because {}",
+                                request.may_pause ? "the runtime's own sampler" : "only events",
+                                attached.error().message));
     }
-    if (options.takes_what_works) options.events.alloc = options.events.exception = true;  // none can be added later
+    if (options.takes_what_works)
+      options.events.alloc = options.events.exception = true;  // none can be added later
     if (!request.may_pause) {
       options.rates = {};
       options.events.gc = true;

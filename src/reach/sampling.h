@@ -10,7 +10,7 @@ namespace hotprobe::reach {
 struct SampleRequest {
   runtime::Options options;
   bool names_events = false;  // else they are the default
-  bool may_pause = true;  // else a process that only its runtime's sampler can reach gives only events
+  bool may_pause = true;      // else a process that only its runtime's sampler can reach gives only events
 };
 
 class Sampling : public profile::ChunkSource {

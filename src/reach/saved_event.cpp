@@ -15,13 +15,17 @@ Result<> save_text(const std::filesystem::path& path, std::string_view text) {
 }  // namespace
 
 SavedEvent::SavedEvent(std::filesystem::path path, files::Outputs outputs)
-    : path_(std::move(path)), outputs_(std::move(outputs)), summary_(files::frame_rules(), {.only_findings = true}) {}
+    : path_(std::move(path)),
+      outputs_(std::move(outputs)),
+      summary_(files::frame_rules(), {.only_findings = true}) {}
 
-Result<std::unique_ptr<SavedEvent>> SavedEvent::begin(const watch::EventFolder& folder, std::span<const watch::Firing> firings) {
+Result<std::unique_ptr<SavedEvent>> SavedEvent::begin(const watch::EventFolder& folder,
+                                                      std::span<const watch::Firing> firings) {
   std::vector<std::string_view> names;
   for (const watch::Firing& firing : firings) names.push_back(firing.rule.name());
   HP_TRY(std::filesystem::path path, folder.add(firings.front().time_ns, names));
-  HP_TRY(files::Outputs outputs, files::Outputs::open({path / watch::kRecordingFile, path / watch::kReportFile}, {}));
+  HP_TRY(files::Outputs outputs,
+         files::Outputs::open({path / watch::kRecordingFile, path / watch::kReportFile}, {}));
   return std::unique_ptr<SavedEvent>(new SavedEvent(std::move(path), std::move(outputs)));
 }
 
@@ -36,7 +40,8 @@ Result<> SavedEvent::add_dump(std::string_view text) const {
 
 Result<> SavedEvent::finish(const std::vector<std::string>& target, bool json) {
   const Result<> finished = outputs_.finish();
-  const std::array examined{views::Examined{.summary = &summary_, .recording = {path_ / watch::kRecordingFile}, .target = target}};
+  const std::array examined{
+      views::Examined{.summary = &summary_, .recording = {path_ / watch::kRecordingFile}, .target = target}};
   HP_CHECK(save_text(path_ / watch::kFindingsFile, views::why_page(examined, {}).text()));
   HP_CHECK(save_text(path_ / watch::kFindingsJsonFile, views::why_json(examined)));
   HP_CHECK(finished);

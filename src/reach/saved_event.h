@@ -6,10 +6,12 @@
 
 namespace hotprobe::reach {
 
-// The files of one event of `watch`, while they are being written. The recording can be read from its first chunk on.
+// The files of one event of `watch`, while they are being written. The recording can be read from its first
+// chunk on.
 class SavedEvent {
  public:
-  static Result<std::unique_ptr<SavedEvent>> begin(const watch::EventFolder& folder, std::span<const watch::Firing> firings);
+  static Result<std::unique_ptr<SavedEvent>> begin(const watch::EventFolder& folder,
+                                                   std::span<const watch::Firing> firings);
 
   Result<> add(profile::Recording chunk);
   Result<> add_dump(std::string_view text) const;

@@ -29,8 +29,9 @@ std::optional<pid_t> Successor::find(runtime::Drivers drivers) const {
     const auto stat = target::parse_stat(read_file(fmt::format("/proc/{}/stat", pid), 4096).value_or(""));
     if (!stat || target::unix_from_boot_ticks(stat->start_ticks) < alive_ns_ - kOverlapNs) continue;
     const Result<runtime::Subject> candidate = capture::examine(drivers, pid);
-    if (candidate && candidate->process.command() == command_ && candidate->process.credentials().uid == uid_ &&
-        is_in_same_place(*candidate) && candidate->instance->is_ready(*candidate))
+    if (candidate && candidate->process.command() == command_ &&
+        candidate->process.credentials().uid == uid_ && is_in_same_place(*candidate) &&
+        candidate->instance->is_ready(*candidate))
       return pid;
   }
   return std::nullopt;

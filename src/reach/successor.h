@@ -4,8 +4,8 @@
 
 namespace hotprobe::reach {
 
-// Finds the process that takes the place of one that has ended: a new one with the same command and user, in the
-// same pod, container or folder.
+// Finds the process that takes the place of one that has ended: a new one with the same command and user, in
+// the same pod, container or folder.
 class Successor {
  public:
   explicit Successor(const runtime::Subject& subject);

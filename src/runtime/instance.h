@@ -54,7 +54,9 @@ class MemoryReader {
   using HeapTest = std::function<bool(const target::Mapping&)>;
   virtual Result<HeapTest> open_heap_test(const Subject& subject) const = 0;
   // For Events::memory. Null if its engine gives that by itself.
-  virtual Result<std::unique_ptr<EventSource>> open_growth(const Context& /*context*/) const { return nullptr; }
+  virtual Result<std::unique_ptr<EventSource>> open_growth(const Context& /*context*/) const {
+    return nullptr;
+  }
 };
 
 // It holds no state of a capture, so one can serve several. Each Subject that it is given is its own.

@@ -20,7 +20,8 @@ struct Events {
   bool loads = false;  // of modules and types
 
   bool requests = false;
-  bool memory = false;  // the stacks under which it grows. These come from the kernel, and any() leaves them out.
+  bool memory =
+      false;  // the stacks under which it grows. These come from the kernel, and any() leaves them out.
   bool any() const { return alloc || lock || exception || gc || jit || loads || requests; }
 };
 
@@ -41,7 +42,7 @@ struct Options {
   bool force = false;                            // take events also where that could get the target killed
   // With their ids: for a trace, which filters and shows them, and folds what it saves.
   bool whole_paths = false;
-  bool messages = false;  // of exceptions
+  bool messages = false;          // of exceptions
   bool takes_what_works = false;  // events that cannot be had get a note, and are no failure
   bool leaves_filter = false;     // requests go without what only the process's one filter can tell
   bool is_thorough = false;       // it looks beyond stacks also at low rates

@@ -56,7 +56,8 @@ std::string processes_json(const std::vector<Series>& series) {
 std::string marks_json(const std::set<Mark>& marks) {
   json rows = json::array();
   for (const Mark& mark : marks)
-    rows.push_back({{"time", mark.time_s}, {"rule", mark.rule}, {"cause", mark.cause}, {"labels", mark.labels}});
+    rows.push_back(
+        {{"time", mark.time_s}, {"rule", mark.rule}, {"cause", mark.cause}, {"labels", mark.labels}});
   return text_of({{"marks", std::move(rows)}});
 }
 

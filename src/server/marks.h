@@ -1,5 +1,5 @@
-// A profile's triggers are stored as labelled samples without weight, as its count of requests is. So every store
-// can list those of a long range from its totals, and none needs to know of them.
+// A profile's triggers are stored as labelled samples without weight, as its count of requests is. So every
+// store can list those of a long range from its totals, and none needs to know of them.
 #pragma once
 
 #include <set>

@@ -141,8 +141,8 @@ std::optional<MemoryUse> Cgroup::memory() const {
 std::optional<uint64_t> Cgroup::oom_kills() const {
   if (memory_groups_.empty()) return std::nullopt;
   const Fd& group = memory_groups_.front();
-  return parse_number<uint64_t>(
-      find_field(read_control(group, "memory.events") + read_control(group, "memory.oom_control"), "oom_kill"));
+  return parse_number<uint64_t>(find_field(
+      read_control(group, "memory.events") + read_control(group, "memory.oom_control"), "oom_kill"));
 }
 
 Fd Cgroup::open_memory_group() const {

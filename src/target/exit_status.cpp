@@ -35,7 +35,8 @@ std::optional<int> status_of_zombie(const Process& process) {
 std::optional<int> read_exit_status(const Process& process) {
   if (const auto status = status_of_zombie(process)) return status;
   PidfdInfo info{.mask = kExitInfo};
-  if (ioctl(process.exit_fd(), kGetPidfdInfo, &info) != 0 || (info.mask & kExitInfo) == 0) return std::nullopt;
+  if (ioctl(process.exit_fd(), kGetPidfdInfo, &info) != 0 || (info.mask & kExitInfo) == 0)
+    return std::nullopt;
   return info.exit_code;
 }
 

@@ -49,6 +49,23 @@ std::optional<Mapping> parse_mapping(std::string_view line) {
 
 }  // namespace
 
+std::vector<CoreTicks> parse_core_ticks(std::string_view text) {
+  constexpr int kIdle = 3, kWaitingForDisk = 4, kFields = 8;  // those of guests are in the first two already
+  std::vector<CoreTicks> cores;
+  while (text.starts_with("cpu")) {
+    std::string_view line = take_until(text, '\n');
+    const auto number = parse_number<uint32_t>(take_word(line).substr(3));
+    if (!number) continue;
+    CoreTicks& ticks = cores.emplace_back(*number);
+    for (int field = 0; field < kFields; ++field) {
+      const uint64_t count = parse_number<uint64_t>(take_word(line)).value_or(0);
+      ticks.all += count;
+      if (field == kIdle || field == kWaitingForDisk) ticks.idle += count;
+    }
+  }
+  return cores;
+}
+
 std::vector<ResidentMapping> parse_smaps(std::string_view text) {
   std::vector<ResidentMapping> found;
   while (!text.empty()) {

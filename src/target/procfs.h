@@ -39,6 +39,14 @@ struct Stat {
 };
 std::optional<Stat> parse_stat(std::string_view text);
 
+struct CoreTicks {
+  uint32_t core = 0;
+  uint64_t idle = 0;
+  uint64_t all = 0;
+};
+// From /proc/stat.
+std::vector<CoreTicks> parse_core_ticks(std::string_view text);
+
 // The value of a "Name:<white space>value" or "name value" line; `key` includes any colon.
 std::string_view find_field(std::string_view text, std::string_view key);
 std::vector<uint32_t> parse_ids(std::string_view words);

@@ -179,8 +179,12 @@ std::string heap_page(const HeapReport& report, size_t limit) {
   if (report.resident && !report.paths) {
     add_resident_lines(page, *report.resident);
     const std::vector<uint64_t>& parts = report.resident->parts;
-    if (parts.size() == profile::kMemoryParts && parts[profile::kGcHeap] > 0 && parts[profile::kNativeHeap] > report.resident->bytes / 2)
-      page.line({{"Most of it lies outside this heap. hotprobe record -e memory shows the stacks under which it grows.", Style::warning}}, 2);
+    if (parts.size() == profile::kMemoryParts && parts[profile::kGcHeap] > 0 &&
+        parts[profile::kNativeHeap] > report.resident->bytes / 2)
+      page.line({{"Most of it lies outside this heap. hotprobe record -e memory shows the stacks under which "
+                  "it grows.",
+                  Style::warning}},
+                2);
   }
   add_dumps(page, report);
   if (report.base) {

@@ -103,7 +103,8 @@ Json process_json(const Recording& facts) {
 Json head_json(const Summary& summary, std::vector<Finding> deadlocks = {}) {
   const Recording& facts = summary.facts();
   Json findings = Json::array();
-  for (const Finding& finding : summary.findings(std::move(deadlocks))) findings.push_back(finding_json(finding));
+  for (const Finding& finding : summary.findings(std::move(deadlocks)))
+    findings.push_back(finding_json(finding));
   return {{"quality", quality_json(summary)},
           {"process", process_json(facts)},
           {"engine", facts.engine},
@@ -259,7 +260,9 @@ std::string memory_document(Json head, const Summary& summary) {
                 {"file", text_or_null(row.site.file)},
                 {"line", row.site.line != 0 ? Json(row.site.line) : Json()}};
   };
-  const auto level_json = [](const Level& level) { return Json{{"time_ns", level.time_ns}, {"bytes", level.bytes}}; };
+  const auto level_json = [](const Level& level) {
+    return Json{{"time_ns", level.time_ns}, {"bytes", level.bytes}};
+  };
   const std::vector<MemoryPoint>& points = summary.workers().memory();
   head["memory"] = summary.memory().latest() ? resident_json(*summary.memory().latest()) : Json();
   return document(head, {{"points", list_text(points, point_json)},

@@ -44,15 +44,19 @@ void add_resident_section(Page& page, const Summary& summary, const ViewOptions&
   page.gap();
   add_resident_lines(page, memory.latest().value_or(ResidentMemory()));
   page.line({{chart_of(summary, levels), Style::accent}}, 2);
-  page.line({fmt::format("First {}, last {}", format_bytes(levels.front().bytes), format_bytes(levels.back().bytes))}, 2);
+  page.line({fmt::format("First {}, last {}", format_bytes(levels.front().bytes),
+                         format_bytes(levels.back().bytes))},
+            2);
   const std::vector<PageGrowth> growth = growth_by_pages(summary);
   if (growth.empty()) return;
   const size_t limit = options.limit.value_or(options.view == View::summary ? kBriefGrowthRows : kGrowthRows);
   Table table{{{"NEW PAGES"}, {"OF", Fit::text}, {"FIRST TOUCHED IN", Fit::name}}};
   for (const PageGrowth& row : std::span(growth).first(std::min(limit, growth.size()))) {
-    table.rows.push_back({format_bytes(row.bytes), row.is_native ? "native heap" : "GC heap",
-                          row.site.method.empty() ? Cell("(none of your code)", Style::faint)
-                                                  : Cell(describe_place(row.site.method, row.site.file, row.site.line), Style::accent)});
+    table.rows.push_back(
+        {format_bytes(row.bytes), row.is_native ? "native heap" : "GC heap",
+         row.site.method.empty()
+             ? Cell("(none of your code)", Style::faint)
+             : Cell(describe_place(row.site.method, row.site.file, row.site.line), Style::accent)});
   }
   page.table(table);
   add_more_line(page, growth.size(), limit);
@@ -64,7 +68,8 @@ std::vector<PageGrowth> growth_by_pages(const Summary& summary) {
   std::vector<PageGrowth> rows;
   for (const Expense cost : {Expense::new_native_pages, Expense::new_gc_pages}) {
     for (const auto& [method, amount] : summary.ledger().grouped({cost}, &Charge::method))
-      rows.push_back({summary.ledger().site_of({.cost = cost, .method = method}), cost == Expense::new_native_pages, amount.weight});
+      rows.push_back({summary.ledger().site_of({.cost = cost, .method = method}),
+                      cost == Expense::new_native_pages, amount.weight});
   }
   std::ranges::stable_sort(rows, std::greater(), &PageGrowth::bytes);
   return rows;

@@ -26,16 +26,18 @@ bool is_known(const ResidentMemory& memory, size_t part) {
 }  // namespace
 
 void add_resident_lines(Page& page, const ResidentMemory& memory) {
-  const std::string limit =
-      memory.limit_bytes ? fmt::format("; its container uses {} of {}", format_bytes(memory.container_bytes.value_or(0)),
-                                       format_bytes(*memory.limit_bytes))
-                         : ", with no limit";
+  const std::string limit = memory.limit_bytes ? fmt::format("; its container uses {} of {}",
+                                                             format_bytes(memory.container_bytes.value_or(0)),
+                                                             format_bytes(*memory.limit_bytes))
+                                               : ", with no limit";
   page.line({{"Memory: ", Style::strong}, format_bytes(memory.bytes) + " resident" + limit});
   if (memory.parts.size() != kMemoryParts) return;
-  std::string parts = is_known(memory, kGcHeap) ? "" : "GC and native heap " + format_bytes(memory.parts[kNativeHeap]);
+  std::string parts =
+      is_known(memory, kGcHeap) ? "" : "GC and native heap " + format_bytes(memory.parts[kNativeHeap]);
   for (size_t part = 0; part < kMemoryParts; ++part) {
     if (is_known(memory, part))
-      parts += fmt::format("{}{} {}", parts.empty() ? "" : ", ", kPartNames[part].words, format_bytes(memory.parts[part]));
+      parts += fmt::format("{}{} {}", parts.empty() ? "" : ", ", kPartNames[part].words,
+                           format_bytes(memory.parts[part]));
   }
   page.line({parts}, 2);
 }

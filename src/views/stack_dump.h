@@ -6,6 +6,7 @@
 
 namespace hotprobe::views {
 
-std::string stack_dump_report(const runtime::DescribedDump& described, bool json, Terminal terminal = Terminal::of_stdout());
+std::string stack_dump_report(const runtime::DescribedDump& described, bool json,
+                              Terminal terminal = Terminal::of_stdout());
 
 }  // namespace hotprobe::views

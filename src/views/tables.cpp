@@ -291,7 +291,8 @@ void add_findings(Page& page, std::span<const Finding> findings) {
   for (const Finding& finding : findings) {
     page.gap();
     page.line({{"! " + finding.title, Style::warning}});
-    if (const std::string where = describe_site(finding.site); !where.empty()) page.line({{where, Style::accent}}, 2);
+    if (const std::string where = describe_site(finding.site); !where.empty())
+      page.line({{where, Style::accent}}, 2);
     for (const std::string& evidence : finding.evidence) page.line({"- " + evidence}, 2);
     page.line({{finding.advice, Style::faint}}, 2);
   }

@@ -41,7 +41,8 @@ std::vector<Shared> findings_of(std::span<const Examined> all) {
                site.method == finding.site.method && site.endpoint == finding.site.endpoint;
       });
       if (same == found.end()) same = found.insert(same, {finding, &examined});
-      if (finding.lost_ns > same->finding.lost_ns) std::tie(same->finding, same->worst) = std::pair(finding, &examined);
+      if (finding.lost_ns > same->finding.lost_ns)
+        std::tie(same->finding, same->worst) = std::pair(finding, &examined);
       same->replicas.push_back(examined.name);
     }
   }
@@ -51,7 +52,9 @@ std::vector<Shared> findings_of(std::span<const Examined> all) {
 
 // A name from a target must stay one word when the line is pasted into a shell.
 std::string as_shell_word(const std::string& word) {
-  const auto is_plain = [](uint8_t c) { return std::isalnum(c) != 0 || std::string_view("_-./:=@,").contains(c); };
+  const auto is_plain = [](uint8_t c) {
+    return std::isalnum(c) != 0 || std::string_view("_-./:=@,").contains(c);
+  };
   if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
   std::string quoted = "'";
   for (const char c : word) quoted += c == '\'' ? "'\\''" : std::string(1, c);
@@ -70,7 +73,8 @@ std::string name_replicas(const Shared& shared, size_t all) {
   if (all == 1) return "";
   const size_t count = shared.replicas.size();
   if (count == all) return fmt::format("in all {} replicas", all);
-  return fmt::format("in {} of {} replicas: {}{}", count, all, fmt::join(shared.replicas | std::views::take(kReplicasNamed), ", "),
+  return fmt::format("in {} of {} replicas: {}{}", count, all,
+                     fmt::join(shared.replicas | std::views::take(kReplicasNamed), ", "),
                      count > kReplicasNamed ? ", …" : "");
 }
 
@@ -91,7 +95,8 @@ void add_other_findings(Page& page, std::span<const Shared> others, size_t repli
     if (!where.empty()) page.line({{where, Style::faint}}, 2);
   }
   if (others.size() > kOtherFindingsShown)
-    page.line({{fmt::format("… {} more; --json has them all", others.size() - kOtherFindingsShown), Style::faint}});
+    page.line(
+        {{fmt::format("… {} more; --json has them all", others.size() - kOtherFindingsShown), Style::faint}});
 }
 
 std::vector<Ledger::Group> own_methods_of(const Summary& summary) {
@@ -107,7 +112,9 @@ void add_where_time_goes(Page& page, const Summary& summary) {
   for (const HotEndpoint& row : rows | std::views::take(kTimeRows)) {
     const std::optional<int64_t> mean_ns = row.durations.mean_ns();
     endpoints.rows.push_back({row.requests ? format_count(static_cast<int64_t>(*row.requests)) : "",
-                              mean_ns ? format_duration(*mean_ns) : "", format_duration(row.cpu_ns), {row.name, Style::accent}});
+                              mean_ns ? format_duration(*mean_ns) : "",
+                              format_duration(row.cpu_ns),
+                              {row.name, Style::accent}});
   }
   Table methods{{{"CPU"}, {"SHARE"}, {"YOUR CODE", Fit::name}}};
   const std::vector<Ledger::Group> own = own_methods_of(summary);
@@ -127,7 +134,8 @@ void add_clean_bill(Page& page, const Summary& summary, size_t replicas) {
   const bool is_idle = summary.duration_ns() > 0 && summary.endpoints().busiest_first().empty() &&
                        summary.ledger().total(Expense::cpu).weight < summary.duration_ns() / 50;
   page.gap();
-  page.line({{replicas > 1 ? fmt::format("No fault found in {} replicas.", replicas) : "No fault found.", Style::good},
+  page.line({{replicas > 1 ? fmt::format("No fault found in {} replicas.", replicas) : "No fault found.",
+              Style::good},
              !has_stacks ? " But there are no stacks of threads, so little could be."
              : is_idle   ? " It is healthy, and idle."
                          : " It looks healthy."});
@@ -138,17 +146,24 @@ void add_clean_bill(Page& page, const Summary& summary, size_t replicas) {
 std::vector<std::string> doubts_about(const Summary& summary) {
   std::vector<std::string> doubts;
   const MemoryCourse& memory = summary.memory();
-  if (const uint64_t gain = memory.part(profile::kGcHeap).gain(); gain >= kNotableGainBytes && memory.live_heap().levels().size() < 3)
-    doubts.push_back(fmt::format("the GC heap grew by {}, with too few collections to tell garbage from a leak. Look longer with -d, or use heap", format_bytes(gain)));
-  if (!summary.facts().partial_reason.empty()) doubts.push_back("it ended early: " + summary.facts().partial_reason);
+  if (const uint64_t gain = memory.part(profile::kGcHeap).gain();
+      gain >= kNotableGainBytes && memory.live_heap().levels().size() < 3)
+    doubts.push_back(
+        fmt::format("the GC heap grew by {}, with too few collections to tell garbage from a leak. Look "
+                    "longer with -d, or use heap",
+                    format_bytes(gain)));
+  if (!summary.facts().partial_reason.empty())
+    doubts.push_back("it ended early: " + summary.facts().partial_reason);
   // The later ones say what is missing, and the first how it was sampled.
-  for (const profile::Note& note : std::views::reverse(summary.facts().notes)) doubts.push_back(note.text.substr(0, note.text.find('\n')));
+  for (const profile::Note& note : std::views::reverse(summary.facts().notes))
+    doubts.push_back(note.text.substr(0, note.text.find('\n')));
   return doubts;
 }
 
 const Examined& leading(std::span<const Examined> all, std::span<const Shared> findings) {
   if (!findings.empty()) return *findings.front().worst;
-  return *std::ranges::max_element(all, {}, [](const Examined& each) { return each.summary->ledger().total(Expense::cpu).weight; });
+  return *std::ranges::max_element(
+      all, {}, [](const Examined& each) { return each.summary->ledger().total(Expense::cpu).weight; });
 }
 
 Json triggers_json(const Summary& summary) {
@@ -173,7 +188,8 @@ Page why_page(std::span<const Examined> all, Terminal terminal) {
   add_process_lines(page, summary);
   const std::deque<Trigger>& triggers = summary.marks().triggers();
   for (const Trigger& trigger : triggers | std::views::take(2))
-    page.line({fmt::format("{} {}: {}", format_time(trigger.time_ns, "%H:%M:%S"), trigger.rule, trigger.cause)});
+    page.line(
+        {fmt::format("{} {}: {}", format_time(trigger.time_ns, "%H:%M:%S"), trigger.rule, trigger.cause)});
   if (findings.empty()) {
     add_clean_bill(page, summary, all.size());
   } else {
@@ -184,7 +200,8 @@ Page why_page(std::span<const Examined> all, Terminal terminal) {
   if (summary.memory().latest()) add_resident_lines(page, *summary.memory().latest());
   const std::vector<std::string> doubts = doubts_about(summary);
   for (const std::string& doubt : doubts | std::views::take(kNotesShown))
-    page.line({{"Note: ", Style::strong}, doubt.size() > kLongestNote ? valid_utf8(doubt.substr(0, kLongestNote)) + "…" : doubt});
+    page.line({{"Note: ", Style::strong},
+               doubt.size() > kLongestNote ? valid_utf8(doubt.substr(0, kLongestNote)) + "…" : doubt});
   page.line({{"Quality: ", Style::strong}, quality_line(summary.quality(), summary.facts())});
   return page;
 }

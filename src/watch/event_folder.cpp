@@ -37,7 +37,8 @@ Result<EventFolder> EventFolder::open(const std::string& path, Limits limits) {
   folder.path_ = path;
   folder.limits_ = limits;
   std::error_code error;
-  if (fs::create_directories(path, error); error) return fail_with_code(error.value(), "cannot make the folder " + path);
+  if (fs::create_directories(path, error); error)
+    return fail_with_code(error.value(), "cannot make the folder " + path);
   folder.lock_.reset(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!folder.lock_ || access(path.c_str(), W_OK) != 0) return fail_errno("cannot write to {}", path);
   if (flock(folder.lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
@@ -50,8 +51,9 @@ std::vector<EventFolder::Saved> EventFolder::oldest_first() const {
   for (const std::string& name : list_folder_at(lock_.get(), ".").value_or(std::vector<std::string>())) {
     std::tm time{};
     std::error_code ignored;
-    if (strptime(name.c_str(), "%Y%m%d-%H%M%SZ-", &time) != nullptr && fs::is_directory(fs::symlink_status(path_ / name, ignored)) &&
-        time.tm_year < 300 && bytes_of_event(path_ / name) > 0)
+    if (strptime(name.c_str(), "%Y%m%d-%H%M%SZ-", &time) != nullptr &&
+        fs::is_directory(fs::symlink_status(path_ / name, ignored)) && time.tm_year < 300 &&
+        bytes_of_event(path_ / name) > 0)
       events.push_back({timegm(&time) * kSecond, path_ / name});
   }
   std::ranges::sort(events);
@@ -68,11 +70,13 @@ std::optional<int64_t> EventFolder::last_firing_ns(std::string_view rule_name) c
 }
 
 Result<fs::path> EventFolder::add(int64_t time_ns, const std::vector<std::string_view>& rule_names) const {
-  const std::string name = fmt::format("{:%Y%m%d-%H%M%S}Z-{}", fmt::gmtime(time_ns / kSecond), fmt::join(rule_names, "-"));
+  const std::string name =
+      fmt::format("{:%Y%m%d-%H%M%S}Z-{}", fmt::gmtime(time_ns / kSecond), fmt::join(rule_names, "-"));
   for (int number = 1;; ++number) {
     const fs::path folder = path_ / (number == 1 ? name : fmt::format("{}-{}", name, number));
     if (mkdir(folder.c_str(), 0777) == 0) return folder;
-    if (errno != EEXIST || number == kEventsInSecond) return fail_errno("cannot make the folder {}", folder.string());
+    if (errno != EEXIST || number == kEventsInSecond)
+      return fail_errno("cannot make the folder {}", folder.string());
   }
 }
 

@@ -41,8 +41,9 @@ std::optional<double> positive_number(std::string_view text) {
   double value = 0;
   text = trim(text);
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() && value > 0 && value < 1e6 ? std::optional(value)
-                                                                                              : std::nullopt;
+  return error == std::errc() && end == text.data() + text.size() && value > 0 && value < 1e6
+             ? std::optional(value)
+             : std::nullopt;
 }
 
 bool has_unit(std::string_view value) {
@@ -57,8 +58,10 @@ bool read_level(std::string_view value, Rule& rule) {
     return rule.level > 0 && rule.level <= 1;
   }
   if (rule.kind == Kind::cpu) rule.level = positive_number(value).value_or(0);
-  if (rule.kind == Kind::memory && has_unit(value)) rule.level = static_cast<double>(parse_size(value).value_or(0));
-  if (rule.kind > Kind::memory && has_unit(value)) rule.level = static_cast<double>(parse_duration(value).value_or(0));
+  if (rule.kind == Kind::memory && has_unit(value))
+    rule.level = static_cast<double>(parse_size(value).value_or(0));
+  if (rule.kind > Kind::memory && has_unit(value))
+    rule.level = static_cast<double>(parse_duration(value).value_or(0));
   return rule.level > 0;
 }
 
@@ -72,13 +75,15 @@ Result<Rule> parse_rule(std::string_view text) {
   const auto* form = std::ranges::find(kForms, name, &Form::name);
   if (form == kForms.end()) {
     return fail_usage(
-        "'{}' is not a rule; write, for example, 'cpu>80%', 'memory>500MB', 'request>2s', 'gc>200ms', finding, "
+        "'{}' is not a rule; write, for example, 'cpu>80%', 'memory>500MB', 'request>2s', 'gc>200ms', "
+        "finding, "
         "'method=Shop.Orders.*', signal, exit, crash or oom",
         text);
   }
   Rule rule{.kind = static_cast<Kind>(form - kForms.begin()), .text = std::string(text)};
   const bool has_value = sign < text.size();
-  const std::string_view value = trim(text.substr(has_value ? sign + (text.substr(sign).starts_with(">=") ? 2 : 1) : sign));
+  const std::string_view value =
+      trim(text.substr(has_value ? sign + (text.substr(sign).starts_with(">=") ? 2 : 1) : sign));
   bool is_valid = !has_value;
   if (rule.kind <= Kind::gc) is_valid = has_value && text[sign] != '<' && read_level(value, rule);
   if (rule.kind == Kind::method || (rule.kind == Kind::finding && has_value)) {
@@ -86,11 +91,14 @@ Result<Rule> parse_rule(std::string_view text) {
     is_valid = !value.empty() && (text[sign] == '=' || text[sign] == ':');
   }
   if (!is_valid) {
-    return fail_usage("the rule '{}' does not parse; write {}{}", text, form->example,
-                      has_value || rule.kind > Kind::gc ? "" : " (in quotes, since a shell takes > for itself)");
+    return fail_usage(
+        "the rule '{}' does not parse; write {}{}", text, form->example,
+        has_value || rule.kind > Kind::gc ? "" : " (in quotes, since a shell takes > for itself)");
   }
-  if (const auto kinds = analysis::finding_kinds(); rule.kind == Kind::finding && has_value && std::ranges::count(kinds, rule.pattern) == 0)
-    return fail_usage("'{}' is not a kind of finding; write finding=deadlock, or another of {}", value, fmt::join(kinds, ", "));
+  if (const auto kinds = analysis::finding_kinds();
+      rule.kind == Kind::finding && has_value && std::ranges::count(kinds, rule.pattern) == 0)
+    return fail_usage("'{}' is not a kind of finding; write finding=deadlock, or another of {}", value,
+                      fmt::join(kinds, ", "));
   return rule;
 }
 
@@ -123,9 +131,11 @@ void prepare_options(std::span<const Rule> rules, runtime::Options& options) {
   options.vitals = std::max(options.vitals, runtime::Vitals::levels);
   options.longest_wait_ns = std::min(options.longest_wait_ns, 500 * kMillisecond);
   for (const Rule& rule : rules) {
-    options.is_thorough = options.is_thorough || rule.kind == Kind::request || rule.kind == Kind::finding || rule.kind == Kind::memory;
+    options.is_thorough = options.is_thorough || rule.kind == Kind::request || rule.kind == Kind::finding ||
+                          rule.kind == Kind::memory;
     // Timing each request costs the target more than all the rest.
-    if (rule.kind == Kind::request && !rule.is_default) options.events.requests = options.takes_what_works = true;
+    if (rule.kind == Kind::request && !rule.is_default)
+      options.events.requests = options.takes_what_works = true;
   }
 }
 

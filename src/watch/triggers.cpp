@@ -23,7 +23,8 @@ std::atomic<bool> has_signal = false;
 
 std::string test_memory(const Rule& rule, const Recording& chunk) {
   std::map<std::string_view, double> latest;
-  const auto share_of_limit = [&](std::string_view used, double limit, std::string_view whose, std::string_view what) {
+  const auto share_of_limit = [&](std::string_view used, double limit, std::string_view whose,
+                                  std::string_view what) {
     if (!rule.is_share || limit <= 0 || latest[used] < rule.level * limit) return std::string();
     return fmt::format("{} used {} of {} {}", whose, format_bytes(static_cast<uint64_t>(latest[used])), what,
                        format_bytes(static_cast<uint64_t>(limit)));
@@ -33,9 +34,12 @@ std::string test_memory(const Rule& rule, const Recording& chunk) {
     std::string cause;
     if (name == kResidentCounter && !rule.is_share && value >= rule.level)
       cause = "the process used " + format_bytes(static_cast<uint64_t>(value));
-    if (name == kContainerLimitCounter) cause = share_of_limit(kContainerCounter, value, "its container", "its limit of");
-    if (name == kMachineMemoryCounter) cause = share_of_limit(kResidentCounter, value, "the process", "the machine's");
-    if (name == kMemoryLimitCounter) cause = share_of_limit(kMemoryCounter, value, "a worker", "its memory_limit of");
+    if (name == kContainerLimitCounter)
+      cause = share_of_limit(kContainerCounter, value, "its container", "its limit of");
+    if (name == kMachineMemoryCounter)
+      cause = share_of_limit(kResidentCounter, value, "the process", "the machine's");
+    if (name == kMemoryLimitCounter)
+      cause = share_of_limit(kMemoryCounter, value, "a worker", "its memory_limit of");
     if (!cause.empty()) return cause;
   }
   return "";
@@ -54,7 +58,8 @@ std::string test_method(const Rule& rule, const Recording& chunk) {
   const std::string pattern = to_lower(rule.pattern);
   for (const Frame& frame : chunk.frames) {
     const std::string name = to_lower(frame.name());
-    if (name.contains(pattern) || (pattern.contains('*') && fnmatch(pattern.c_str(), name.c_str(), FNM_NOESCAPE) == 0))
+    if (name.contains(pattern) ||
+        (pattern.contains('*') && fnmatch(pattern.c_str(), name.c_str(), FNM_NOESCAPE) == 0))
       return frame.name() + " was on a stack";
   }
   return "";
@@ -66,7 +71,8 @@ std::string test_end(const Rule& rule, const Recording& chunk) {
     if (span.name != kEndSpan) continue;
     const Labels& attributes = chunk.label_sets[span.attributes];
     const std::string_view how = analysis::attribute_text(attributes, kEndKind);
-    if (rule.kind == Rule::Kind::exit || (rule.kind == Rule::Kind::oom ? how == kEndedByOomKill : how != kEndedWell))
+    if (rule.kind == Rule::Kind::exit ||
+        (rule.kind == Rule::Kind::oom ? how == kEndedByOomKill : how != kEndedWell))
       return std::string(analysis::attribute_text(attributes, kEndText));
   }
   // A runtime behind a port only falls silent.
@@ -87,7 +93,8 @@ bool take_trigger_signal() {
   return has_signal.exchange(false);
 }
 
-Triggers::Triggers(std::vector<Rule> rules, analysis::FrameRules frame_rules, int64_t cooldown_ns, LastFiring earlier)
+Triggers::Triggers(std::vector<Rule> rules, analysis::FrameRules frame_rules, int64_t cooldown_ns,
+                   LastFiring earlier)
     : frame_rules_(frame_rules), cooldown_ns_(cooldown_ns) {
   if (std::ranges::count(rules, Rule::Kind::signal, &Rule::kind) == 0) rules.push_back({.text = "signal"});
   // One end fires only the rule that says most.
@@ -104,7 +111,8 @@ void Triggers::start_anew() {
   first_met_ns_.clear();
   for (State& state : states_) {
     state = {std::move(state.rule)};
-    if (state.rule.kind == Rule::Kind::finding) recent_.emplace(frame_rules_, analysis::SummaryOptions{.detail = analysis::CallTree::Detail::lines});
+    if (state.rule.kind == Rule::Kind::finding)
+      recent_.emplace(frame_rules_, analysis::SummaryOptions{.detail = analysis::CallTree::Detail::lines});
   }
 }
 
@@ -116,7 +124,8 @@ void Triggers::take_in(const Recording& chunk) {
     if (sample.event == Event::cpu) sampled_ns += sample.weight;
     if (sample.context == kNoContext || sample.event > Event::wall) continue;
     const std::string& id = chunk.outermost(sample.context).span_id;
-    int64_t& first_ns = met_ns.try_emplace(id, first_met_ns_.contains(id) ? first_met_ns_.at(id) : INT64_MAX).first->second;
+    int64_t& first_ns =
+        met_ns.try_emplace(id, first_met_ns_.contains(id) ? first_met_ns_.at(id) : INT64_MAX).first->second;
     first_ns = std::min(first_ns, sample.time_ns);
   }
   first_met_ns_ = std::move(met_ns);
@@ -134,10 +143,13 @@ void Triggers::take_in(const Recording& chunk) {
 
 std::string Triggers::test_cpu(const Rule& rule, const Recording& chunk) const {
   Stretch all;
-  for (const auto& [cpu_ns, duration_ns] : stretches_) all = {all.cpu_ns + cpu_ns, all.duration_ns + duration_ns};
+  for (const auto& [cpu_ns, duration_ns] : stretches_)
+    all = {all.cpu_ns + cpu_ns, all.duration_ns + duration_ns};
   const double cores = analysis::share_of(all.cpu_ns, all.duration_ns), limit = chunk.usage.cpu_limit;
-  if (stretches_.size() < kCpuStretches || limit == 0 || cores < rule.level * (rule.is_share ? limit : 1)) return "";
-  return fmt::format("the process used {:.2f} of {:.3g} cores for {}", cores, limit, format_duration(all.duration_ns));
+  if (stretches_.size() < kCpuStretches || limit == 0 || cores < rule.level * (rule.is_share ? limit : 1))
+    return "";
+  return fmt::format("the process used {:.2f} of {:.3g} cores for {}", cores, limit,
+                     format_duration(all.duration_ns));
 }
 
 // Its span comes only at its end, so samples tell of one that hangs.
@@ -150,8 +162,10 @@ std::string Triggers::test_request(const Rule& rule, const Recording& chunk) con
   for (const Sample& sample : chunk.samples) {
     if (sample.context == kNoContext || sample.event > Event::wall) continue;
     // A wall sample goes on until the next look, and the request may not.
-    const int64_t seen_for_ns = sample.event == Event::wall && sample.count > 1 ? sample.weight - sample.weight / sample.count : 0;
-    const int64_t age_ns = sample.time_ns + seen_for_ns - first_met_ns_.at(chunk.outermost(sample.context).span_id);
+    const int64_t seen_for_ns =
+        sample.event == Event::wall && sample.count > 1 ? sample.weight - sample.weight / sample.count : 0;
+    const int64_t age_ns =
+        sample.time_ns + seen_for_ns - first_met_ns_.at(chunk.outermost(sample.context).span_id);
     const std::string endpoint = analysis::endpoint_of(chunk.label_sets[sample.labels]);
     if (sample.count > 0 && !endpoint.empty() && static_cast<double>(age_ns) >= rule.level)
       return fmt::format("{} has run for {}", endpoint, format_duration(age_ns));
@@ -197,7 +211,8 @@ std::string Triggers::test(State& state, const Recording& chunk) {
 
 bool Triggers::is_cooling(const Rule& rule, int64_t now_ns) const {
   const auto last = fired_ns_.find(rule.name());
-  return rule.kind != Rule::Kind::signal && last != fired_ns_.end() && std::abs(now_ns - last->second) < cooldown_ns_;
+  return rule.kind != Rule::Kind::signal && last != fired_ns_.end() &&
+         std::abs(now_ns - last->second) < cooldown_ns_;
 }
 
 std::vector<Firing> Triggers::add(Recording& chunk) {
@@ -211,13 +226,16 @@ std::vector<Firing> Triggers::add(Recording& chunk) {
       state.is_armed = state.is_armed || rule.kind != Rule::Kind::memory || !chunk.counters.empty();
       continue;
     }
-    if ((rule.is_about_end() && std::exchange(has_ended, true)) || !state.is_armed || is_cooling(rule, chunk.end_ns)) continue;
+    if ((rule.is_about_end() && std::exchange(has_ended, true)) || !state.is_armed ||
+        is_cooling(rule, chunk.end_ns))
+      continue;
     state.is_armed = rule.kind > Rule::Kind::memory;
     fired_ns_[rule.name()] = chunk.end_ns;
     firings.push_back({rule, chunk.end_ns, std::move(cause)});
   }
   for (const Firing& firing : firings)
-    add_mark(chunk, kTriggerSpan, firing.time_ns, {{kTriggerRule, valid_utf8(firing.rule.text)}, {kTriggerCause, firing.cause}});
+    add_mark(chunk, kTriggerSpan, firing.time_ns,
+             {{kTriggerRule, valid_utf8(firing.rule.text)}, {kTriggerCause, firing.cause}});
   return firings;
 }
 

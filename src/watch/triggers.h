@@ -29,9 +29,11 @@ class Triggers {
   // When a rule of that name has last fired; none if never.
   using LastFiring = std::function<std::optional<int64_t>(std::string_view name)>;
 
-  Triggers(std::vector<Rule> rules, analysis::FrameRules frame_rules, int64_t cooldown_ns, LastFiring earlier = nullptr);
+  Triggers(std::vector<Rule> rules, analysis::FrameRules frame_rules, int64_t cooldown_ns,
+           LastFiring earlier = nullptr);
 
-  // Each firing also becomes a span of the chunk. A level fires as it is passed, and a finding as it comes up.
+  // Each firing also becomes a span of the chunk. A level fires as it is passed, and a finding as it comes
+  // up.
   std::vector<Firing> add(profile::Recording& chunk);
   // For another process.
   void start_anew();

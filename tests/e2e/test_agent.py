@@ -149,6 +149,16 @@ def test_annotations_opt_in_and_out_and_set_events_while_it_runs(machine, api, r
     wait_until(lambda: last_events() == ["cpu"], "a chunk with the new events", step=0.1)
     assert receiver.accepted[-1].query["service"] == "till 2"
 
+    annotate(profile="true", on="cpu>lots")
+    assert (
+        "hotprobe/on: the rule 'cpu>lots' does not parse"
+        in agent.wait_for_state(target.pid, "excluded")["reason"]
+    )
+    annotate(profile="true", on="memory>1MB")
+    agent.wait_for_process(
+        target.pid, lambda row: "memory>1MB fired" in (row["note"] or ""), "the rule to fire"
+    )
+
     annotate(profile="false")
     agent.wait_for_state(target.pid, "excluded")
     wait_until(lambda: not agent.children(), "the worker to end")

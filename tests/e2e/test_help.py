@@ -27,7 +27,7 @@ def test_every_command_has_an_example(hotprobe):
         assert f"hotprobe {name}" in hotprobe(name, "--help").stdout.partition("Examples:")[2], name
 
 
-TAKE_TARGETS = ["doctor", "record", "top", "dump", "trace", "heap", "counters", "collect"]
+TAKE_TARGETS = ["why", "watch", "doctor", "record", "top", "dump", "trace", "heap", "counters", "collect"]
 
 
 @pytest.mark.parametrize("command", TAKE_TARGETS)

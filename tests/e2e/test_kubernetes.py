@@ -263,6 +263,26 @@ class TestWithTheChart:
         error = client("dump", f"pod/{shop.pods('blog')[0]}", "-c", "proxy", status=1).stderr
         assert "no .NET or PHP process runs in container proxy" in error
 
+    def test_why_examines_each_replica(self, release, shop, client):
+        report = client("why", "-l", "team=web", "-d", "3s", "-o", "seen.hotprobe", "--json").json
+        assert sorted(report["replicas"]) == shop.pods()
+        (throttled,) = (
+            each
+            for each in report["findings"]
+            if each["kind"] == "cpu_throttling" and "0.1 cores" in each["title"]
+        )
+        (blog,) = shop.pods("blog")
+        assert blog in throttled["replicas"] and f"seen.{blog}.hotprobe" in throttled["next"]
+        assert len(list(client.folder.glob("seen.*.hotprobe"))) == 3
+
+    @pytest.mark.full
+    def test_watch_keeps_the_seconds_of_a_pod_here(self, release, shop, client):
+        run = client.start("watch", "deploy/checkout", "--on", f"method={PRICE}", "--after", "1s", "--json")
+        event = json.loads(run.stdout.next(PATIENCE_S))
+        run.kill(signal.SIGINT)
+        run.finish(0, PATIENCE_S)
+        assert PRICE in client.local("report", f"{event['folder']}/recording.hotprobe").stdout
+
     def test_top_merges_the_replicas(self, release, shop, client):
         run = client.start_sampling("top", "deploy/checkout", "--json")
 

@@ -51,6 +51,18 @@ def test_trace_on_android(hotprobe, cleanup):
     assert android.changes() == []
 
 
+def test_why_takes_no_stacks_from_a_phone_unless_it_may_pause_it(hotprobe, cleanup):
+    port = tools.scratch() / "port"
+    app = cleanup.enter_context(MonoVm(f"{port},listen", env=SETTING))
+    iphone = cleanup.enter_context(contextlib.closing(Iphone(cleanup.enter_context(Usbmuxd()))))
+    iphone.ports[9000] = lambda: connect_unix(port)
+    run = hotprobe.start("why", "ios/device", "-d", "1m", "-o", "app.hotprobe", env=iphone.usbmuxd.env)
+    await_line(run, "Looking")
+    app.run("checkout 5")
+    assert "Fix: --sampler" in run.interrupt().stdout
+    assert "has no wall samples" in hotprobe("report", "app.hotprobe", "-e", "wall", status=1).stderr
+
+
 @pytest.mark.full
 def test_trace_on_ios(hotprobe, cleanup):
     port = tools.scratch() / "port"

@@ -48,7 +48,11 @@ def test_requests_are_counted_and_one_slow_among_many_stands_out(hotprobe, desk)
     unseen = endpoints.get("* /{unseen}", {"requests": 0})["requests"]
     orders, blog = endpoints["GET /orders/{id}"], endpoints["GET /blog/{slug}"]
     assert 200 - unseen <= orders["requests"] <= 200 and 20 - unseen <= blog["requests"] <= 20 and unseen < 50
-    assert 3e6 < orders["mean_ns"] and orders["p95_ns"] < 400e6 <= orders["longest_ns"] and blog["mean_ns"] > 20e6
+    assert (
+        3e6 < orders["mean_ns"]
+        and orders["p95_ns"] < 400e6 <= orders["longest_ns"]
+        and blog["mean_ns"] > 20e6
+    )
     assert profile.rows("requests")["GET /missing"]["status"] == 404
 
     slowest = profile.report("requests")["rows"][0]
@@ -76,7 +80,11 @@ def test_a_waiter_names_who_holds_its_lock(hotprobe, cleanup, desk, kind):
     fpm, session = desk(workers=3), secrets.token_hex(13)
     cleanup.callback((Path(tempfile.gettempdir()) / f"sess_{session}").unlink, missing_ok=True)
     cleanup.enter_context(fpm.begin(f"/{kind}/report", cookie=f"PHPSESSID={session}"))
-    dump = dump_when(hotprobe, fpm.pid, lambda dump: [frame["name"] for frame in dump["groups"][0]["frames"]][-1:] == ["sleep"])
+    dump = dump_when(
+        hotprobe,
+        fpm.pid,
+        lambda dump: [frame["name"] for frame in dump["groups"][0]["frames"]][-1:] == ["sleep"],
+    )
     holder = threads_in(dump)[0]["pid"]
     cleanup.enter_context(fpm.begin(f"/{kind}/cart", cookie=f"PHPSESSID={session}"))
     dump = dump_when(hotprobe, fpm.pid, lambda dump: any(each["query"] for each in threads_in(dump)))
@@ -87,7 +95,9 @@ def test_a_waiter_names_who_holds_its_lock(hotprobe, cleanup, desk, kind):
     summary = hotprobe("record", fpm.pid, "-d", "700ms", "-o", "locks.hotprobe").stdout
     traced = hotprobe("trace", fpm.pid, "-d", "300ms").stdout
     for text in (summary, traced):
-        assert f"{kind} lock" in text and f"GET /{kind}/report in pid {holder}" in text and session not in text
+        assert (
+            f"{kind} lock" in text and f"GET /{kind}/report in pid {holder}" in text and session not in text
+        )
 
 
 @FULL
@@ -134,7 +144,11 @@ def test_one_slow_query_is_told_from_many_fast_ones(hotprobe):
             shop.get("/cart/2000")
         rows = {row["caller"]: row for row in running.stop().report("queries")["rows"]}
     slow, many = rows["GET /report/{name}"], rows["GET /cart/{count}"]
-    assert slow["name"] == "select pg_sleep(?)" and 3 <= slow["estimated_count"] < 30 and slow["longest_ns"] > 250e6
+    assert (
+        slow["name"] == "select pg_sleep(?)"
+        and 3 <= slow["estimated_count"] < 30
+        and slow["longest_ns"] > 250e6
+    )
     assert many["name"].startswith('select * from "products" where') and many["estimated_count"] > 600
     assert many["place"] == f"index.php:{tools.line_with('php/laravel_shop/index.php', 'a query for each')}"
 
@@ -155,7 +169,9 @@ MEDIAWIKI = {
 
 
 @FULL
-@pytest.mark.parametrize("application, routes", [(php_apps.wordpress, WORDPRESS), (php_apps.mediawiki, MEDIAWIKI)])
+@pytest.mark.parametrize(
+    "application, routes", [(php_apps.wordpress, WORDPRESS), (php_apps.mediawiki, MEDIAWIKI)]
+)
 def test_a_cms_has_its_rules_and_actions_as_endpoints(hotprobe, application, routes):
     with application() as site:
         for request in routes:
@@ -165,6 +181,8 @@ def test_a_cms_has_its_rules_and_actions_as_endpoints(hotprobe, application, rou
             site.get(*request)
         profile = running.stop()
     rows = profile.rows("endpoints")
-    assert sum(rows[name]["cpu_ns"] for name in routes.values()) > 0.97 * sum(row["cpu_ns"] for row in rows.values())
+    assert sum(rows[name]["cpu_ns"] for name in routes.values()) > 0.97 * sum(
+        row["cpu_ns"] for row in rows.values()
+    )
     assert all(15 <= rows[name]["requests"] <= 20 for name in routes.values())
     assert any(row["name"].startswith("SELECT") for row in profile.report("queries")["rows"])

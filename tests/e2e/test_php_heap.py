@@ -25,11 +25,18 @@ def types_in(heap):
 def test_each_root_has_what_it_holds(hotprobe, cleanup, version, opcache):
     script = cleanup.enter_context(php.Script("heap.php", version=version, opcache=opcache, ready=False))
     usage = int(script.stdout.next())
-    heap = wait_until(lambda: "pause_ns" not in (found := hotprobe("heap", script.pid, "--json").json) and found, "it to sleep")
+    heap = wait_until(
+        lambda: "pause_ns" not in (found := hotprobe("heap", script.pid, "--json").json) and found,
+        "it to sleep",
+    )
     types = types_in(heap)
     assert heap["bytes"] == pytest.approx(usage, abs=16 << 10)
     assert types["Shop\\Ticket"]["count"] == 12_200 and types["Shop\\Ticket"]["module"] == "heap.php"
-    tickets = {"Shop\\Desk::$seen": 5000, "static $memo in Shop\\lookup()": 3000, "$rows in Shop\\serve()": 2000}
+    tickets = {
+        "Shop\\Desk::$seen": 5000,
+        "static $memo in Shop\\lookup()": 3000,
+        "$rows in Shop\\serve()": 2000,
+    }
     for root, count in (tickets | {"$callback": 1000, "$storage": 700, "$generator": 500}).items():
         assert count * TICKET_BYTES < types[root]["held"] < 1.5 * count * TICKET_BYTES, root
     assert types["$cache"]["held"] == pytest.approx(4 << 20, rel=0.01)
@@ -42,7 +49,10 @@ def test_growth_and_paths_also_from_a_file(hotprobe, cleanup):
     hotprobe("heap", script.pid, "-o", "before.gcdump")
     script.send("")
     script.stdout.next()
-    growth = {row["name"]: row for row in hotprobe("heap", script.pid, "--base", "before.gcdump", "--json").json["growth"]}
+    growth = {
+        row["name"]: row
+        for row in hotprobe("heap", script.pid, "--base", "before.gcdump", "--json").json["growth"]
+    }
     assert growth["Shop\\Ticket"]["count_change"] == 5000
     for target in (script.pid, "before.gcdump"):
         path = hotprobe("heap", target, "--why", "Ticket", "--json").json["why"]["paths"][0]
@@ -69,7 +79,10 @@ def test_a_pool_gives_the_heap_of_its_largest_request(hotprobe, cleanup, opcache
     assert max(heap["types"], key=lambda row: row["held"])["name"] == "$catalog in hold_catalog()"
 
 
-@pytest.mark.parametrize("version", [php.DEBIAN, *(pytest.param(each, marks=FULL) for each in ("7.4", "8.0", "8.4", "8.5", "8.2-zts"))])
+@pytest.mark.parametrize(
+    "version",
+    [php.DEBIAN, *(pytest.param(each, marks=FULL) for each in ("7.4", "8.0", "8.4", "8.5", "8.2-zts"))],
+)
 def test_a_recording_has_the_growth_and_the_death_of_a_script(hotprobe, cleanup, version):
     script = cleanup.enter_context(php.Script("grow.php", version=version, ini={"memory_limit": "64M"}))
     running = Capture(hotprobe, script.pid)
@@ -82,8 +95,13 @@ def test_a_recording_has_the_growth_and_the_death_of_a_script(hotprobe, cleanup,
     assert memory["rows"][0]["name"] == "collect" and memory["rows"][0]["growth_bytes"] > 48 << 20
     (finding,) = (each for each in memory["findings"] if each["kind"] == "out_of_memory")
     error, holders, _ = finding["evidence"]
-    assert error.startswith("Allowed memory size of 67108864 bytes exhausted") and finding["method"] == "collect"
-    assert error.endswith(f"line {tools.line_with('php/grow.php', '$rows[] =')}") and "$rows in collect()" in holders
+    assert (
+        error.startswith("Allowed memory size of 67108864 bytes exhausted") and finding["method"] == "collect"
+    )
+    assert (
+        error.endswith(f"line {tools.line_with('php/grow.php', '$rows[] =')}")
+        and "$rows in collect()" in holders
+    )
 
 
 def test_a_worker_that_dies_of_its_limit_leaves_what_held_the_memory(hotprobe, cleanup):

@@ -25,7 +25,9 @@ def test_a_queue_worker_is_idle_or_in_a_named_job(hotprobe, cleanup, framework):
     wait_until(lambda: not busy_threads(hotprobe, worker.pid), "it to be idle")
     running = Capture(hotprobe, worker.pid)
     worker.send("")
-    (thread,) = wait_until(lambda: [each for each in busy_threads(hotprobe, worker.pid) if each["method"]], "the job")
+    (thread,) = wait_until(
+        lambda: [each for each in busy_threads(hotprobe, worker.pid) if each["method"]], "the job"
+    )
     assert (thread["method"], thread["path"]) == ("JOB", "SendInvoice")
     wait_until(lambda: not busy_threads(hotprobe, worker.pid), "the job to end")
     rows = running.stop().rows("endpoints")
@@ -53,7 +55,9 @@ def test_roadrunner_stands_for_its_workers(hotprobe, roadrunner):
     wait_until(lambda: "2 workers: 0 busy, 2 idle" in hotprobe("dump", pid).stdout, "them to be idle")
     running = Capture(hotprobe, pid)
     fifos[0].write_text("/orders/17?key=secret")
-    (thread,) = wait_until(lambda: [each for each in busy_threads(hotprobe, pid) if each["method"]], "the request")
+    (thread,) = wait_until(
+        lambda: [each for each in busy_threads(hotprobe, pid) if each["method"]], "the request"
+    )
     assert (thread["method"], thread["path"]) == ("GET", "/orders/17")
     wait_until(lambda: not busy_threads(hotprobe, pid), "the request to end")
     (request,) = running.stop().report("requests")["rows"]

@@ -106,7 +106,9 @@ def test_a_call_has_what_it_asks_for_and_no_value(
 )
 def test_the_extension_counts_each_query(hotprobe, cleanup, server_for, kind, version, query):
     ini = {"extension": built(version)}
-    script = cleanup.enter_context(php.Script("queries.php", kind, server_for(kind), version=version, ini=ini))
+    script = cleanup.enter_context(
+        php.Script("queries.php", kind, server_for(kind), version=version, ini=ini)
+    )
     calls = ("PDO*::execute", "PDO::query", "curl_exec")
     hotprobe("trace", script.pid, *calls, "-n", 2, "-o", "calls.hotprobe")
     (row,) = hotprobe("report", "calls.hotprobe", "--view", "queries", "--json").json["rows"]

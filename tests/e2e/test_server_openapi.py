@@ -26,6 +26,7 @@ FILE = encode(
         NOW,
         [Run("A.Main;A.Work", 5, event) for event in ("cpu", "wall", "alloc", "lock", "exception")],
         requests=3,
+        trigger={"rule": "cpu>1", "cause": "it was busy"},
     )
 )
 # For the parameters that list no values.

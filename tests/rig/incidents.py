@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import time
+import urllib.request
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +16,14 @@ from rig.service import Postgres
 from rig.traffic import Traffic
 
 EXAMPLES = tools.ROOT / "examples"
-SHARED_TRAFFIC = {"/products/*": 60, "/recommendations": 5, "/export": 2, "/orders": 8, "/shipping": 5, "/checkout": 10}
+SHARED_TRAFFIC = {
+    "/products/*": 60,
+    "/recommendations": 5,
+    "/export": 2,
+    "/orders": 8,
+    "/shipping": 5,
+    "/checkout": 10,
+}
 TRAFFIC = {
     "dotnet": SHARED_TRAFFIC
     | {"/stock/*": 15, "/import": 10, "/transfer": 1, "/coupons/*": 5, "/visit": 10}
@@ -86,7 +94,16 @@ def names_cause(finding: Any, runtime: str, incident: str) -> bool:
     if finding["kind"] != cause.kind or cause.endpoint not in (None, finding["endpoint"]):
         return False
     place = (os.path.basename(finding["file"] or ""), finding["line"])
-    return cause.method is None or (finding["method"] == cause.method and place == place_of(runtime, incident))
+    return cause.method is None or (
+        finding["method"] == cause.method and place == place_of(runtime, incident)
+    )
+
+
+def get(url: str) -> str:
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+        url, timeout=PATIENCE_S
+    ) as response:
+        return str(response.read().decode())
 
 
 class Carrier(Child):
@@ -123,20 +140,27 @@ def dependencies() -> Iterator[dict[str, str]]:
 def start_shop(runtime: str, switches: Sequence[str], env: dict[str, str]) -> shop.Shop | php.Fpm:
     if runtime == "dotnet":
         return shop.Shop("--incidents", ",".join(switches), env=env)
-    pool = {f"env[{name}]": f'"{value}"' for name, value in {**env, "SHOP_INCIDENTS": ",".join(switches) or "none"}.items()}
+    pool = {
+        f"env[{name}]": f'"{value}"'
+        for name, value in {**env, "SHOP_INCIDENTS": ",".join(switches) or "none"}.items()
+    }
     ini = {"extension": "pdo pdo_pgsql", "session.save_path": tools.scratch(0o777)}
     return php.Fpm(tools.public(EXAMPLES / "php-shop"), workers=8, ini=ini, pool=pool)
 
 
 @contextlib.contextmanager
-def running(runtime: str, incidents: Sequence[str], env: dict[str, str], load: float = 1, settle_s: float = 3) -> Iterator[int]:
+def running(
+    runtime: str, incidents: Sequence[str], env: dict[str, str], load: float = 1, settle_s: float = 3
+) -> Iterator[int]:
     """Gives the pid to ask about, once the incidents have had that long to build up. `load` scales the traffic."""
     switches = [name for name in incidents if name not in _OUTSIDE]
     with contextlib.ExitStack() as stack:
         server = stack.enter_context(start_shop(runtime, switches, env))
         pid = server.pid
         if load > 0:
-            stack.enter_context(Traffic(server.url, {path: rate * load for path, rate in TRAFFIC[runtime].items()}))
+            stack.enter_context(
+                Traffic(server.url, {path: rate * load for path, rate in TRAFFIC[runtime].items()})
+            )
         if runtime == "php" and "growing-heap" in incidents:
             words = php.command(EXAMPLES / "php-shop/worker.php")
             pid = stack.enter_context(Child(words, {"SHOP_INCIDENTS": "growing-heap"})).process.pid
@@ -145,5 +169,5 @@ def running(runtime: str, incidents: Sequence[str], env: dict[str, str], load: f
             tools.need_root()
             stack.enter_context(Squeeze("quota", QUOTAS[runtime], pid, *procfs.children(pid)))
         if "busy-host" in incidents:
-            stack.enter_context(Squeeze("neighbours"))
+            stack.enter_context(Squeeze("neighbours", pid, *procfs.children(pid)))
         yield pid

@@ -55,7 +55,9 @@ def thread_starter(version: str) -> Path:
     library = tools.scratch() / "threads.so"
     includes = subprocess.check_output([_php_config(version), "--includes"], text=True).split()
     source = php.SCRIPTS / "threads/threads.cpp"
-    subprocess.run([tools.program("g++"), "-std=c++20", "-shared", "-fPIC", *includes, source, "-o", library], check=True)
+    subprocess.run(
+        [tools.program("g++"), "-std=c++20", "-shared", "-fPIC", *includes, source, "-o", library], check=True
+    )
     return library
 
 

@@ -36,6 +36,7 @@ class Chunk:
     # Threads that end with this chunk.
     ended: Sequence[str] = ()
     requests: int | None = None
+    trigger: Mapping[str, str] | None = None  # its attributes
 
 
 def number(value: int) -> bytes:
@@ -89,6 +90,8 @@ def _body(chunk: Chunk) -> bytes:
             times.append(clocks.setdefault((run.thread, run.event), start))
             clocks[run.thread, run.event] += PERIOD
 
+    if chunk.trigger:
+        label_sets.append(chunk.trigger)
     events = sorted({EVENTS.index(run.event) for run in chunk.runs})
     ids = [zlib.crc32(name.encode()) % 10_000 for name in threads]
     ends = [[name in chunk.ended] * 2 for name in threads]
@@ -109,9 +112,11 @@ def _body(chunk: Chunk) -> bytes:
         7: _table(samples) + _differences(times),
         10: _table(losses) + _differences([start] * len(losses)) + _differences([end] * len(losses)),
     }
+    if chunk.trigger:
+        sections[8] = _table([[2**32 - 1, "trigger", len(label_sets) - 1]]) + _differences([start]) * 2
     if chunk.requests is not None:
         sections[12] = _values([True, chunk.requests])
-    return b"".join(number(key) + number(len(section)) + section for key, section in sections.items())
+    return b"".join(number(key) + number(len(section)) + section for key, section in sorted(sections.items()))
 
 
 def zstd_frame(body: bytes, zeros: int = 0) -> bytes:

@@ -20,7 +20,9 @@ class Traffic(Child):
 
     def __init__(self, url: str, rates: Mapping[str, float]) -> None:
         words = [f"{path}={rate}" for path, rate in rates.items()]
-        super().__init__([sys.executable, "-m", "rig.traffic", url, *words], {"PYTHONPATH": str(tools.ROOT / "tests")})
+        super().__init__(
+            [sys.executable, "-m", "rig.traffic", url, *words], {"PYTHONPATH": str(tools.ROOT / "tests")}
+        )
 
 
 async def _get(port: int | None, path: str) -> None:
@@ -45,7 +47,9 @@ async def _send(port: int | None, path: str, per_second: float) -> None:
 
 async def _send_all(url: str, *words: str) -> None:
     rates = (word.rpartition("=") for word in words)
-    await asyncio.gather(*(_send(urllib.parse.urlsplit(url).port, path, float(rate)) for path, _, rate in rates))
+    await asyncio.gather(
+        *(_send(urllib.parse.urlsplit(url).port, path, float(rate)) for path, _, rate in rates)
+    )
 
 
 if __name__ == "__main__":

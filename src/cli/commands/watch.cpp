@@ -35,15 +35,19 @@ Result<int64_t> read_time(std::string_view flag, const std::string& text, int64_
 
 Result<reach::WatchRequest> make_watch_request(const WatchArguments& arguments) {
   constexpr int64_t kLongestWindowNs = 600 * kSecond;
-  reach::WatchRequest request{.folder = arguments.folder, .target_words = arguments.target.words(), .json = arguments.json};
-  HP_TRY(request.rules, watch::parse_rules(arguments.rules.empty() ? "default" : fmt::format("{}", fmt::join(arguments.rules, ","))));
+  reach::WatchRequest request{
+      .folder = arguments.folder, .target_words = arguments.target.words(), .json = arguments.json};
+  HP_TRY(request.rules,
+         watch::parse_rules(arguments.rules.empty() ? "default"
+                                                    : fmt::format("{}", fmt::join(arguments.rules, ","))));
   if (request.rules.empty()) return fail_usage("--on takes a rule, such as 'cpu>80%'");
   HP_TRY(request.before_ns, read_time("--before", arguments.before, kLongestWindowNs));
   HP_TRY(request.after_ns, read_time("--after", arguments.after, kLongestWindowNs));
   HP_TRY(request.cooldown_ns, read_time("--cooldown", arguments.cooldown, kUntilStoppedNs));
   HP_TRY(request.length, RunLength::parse(arguments.duration));
   request.limits = {static_cast<size_t>(arguments.max_events), parse_size(arguments.max_size).value_or(0)};
-  if (request.limits.bytes == 0) return fail_usage("--max-size takes a size such as 500MB, not '{}'", arguments.max_size);
+  if (request.limits.bytes == 0)
+    return fail_usage("--max-size takes a size such as 500MB, not '{}'", arguments.max_size);
   HP_TRY(request.sample, arguments.sampling.request(reach::kWatchRates));
   request.sample.may_pause = arguments.sampler;
   watch::prepare_options(request.rules, request.sample.options);
@@ -54,19 +58,25 @@ Result<reach::WatchRequest> make_watch_request(const WatchArguments& arguments) 
 
 void add_watch_command(CommandLine& command_line, runtime::Drivers drivers) {
   const auto arguments = std::make_shared<WatchArguments>();
-  Command& command = command_line.add("watch", "Keep the last seconds of a process, and save them when a rule fires");
+  Command& command =
+      command_line.add("watch", "Keep the last seconds of a process, and save them when a rule fires");
   arguments->target.add_target_to(command, /*has_devices=*/true);
   command.option("--on", "RULE", arguments->rules,
-                 "'cpu>80%', 'memory>500MB', 'request>2s', 'gc>200ms', finding, method=NAME, signal, exit, crash or oom");
+                 "'cpu>80%', 'memory>500MB', 'request>2s', 'gc>200ms', finding, method=NAME, signal, exit, "
+                 "crash or oom");
   command.suggest("--on", "default finding signal exit crash oom");
   command.option("--before", "TIME", arguments->before, "How much to save from before (default 30s)");
   command.option("--after", "TIME", arguments->after, "And from after, at higher rates (default 10s)");
-  command.option("-o,--output", "FOLDER", arguments->folder, "Where each event gets a folder (default hotprobe-watch)");
-  command.option("--cooldown", "TIME", arguments->cooldown, "How long a rule rests after it has fired (default 1m)");
-  command.option("--max-events", "N", arguments->max_events, 1, INT_MAX, "Beyond this many, the oldest are removed (default 20)");
+  command.option("-o,--output", "FOLDER", arguments->folder,
+                 "Where each event gets a folder (default hotprobe-watch)");
+  command.option("--cooldown", "TIME", arguments->cooldown,
+                 "How long a rule rests after it has fired (default 1m)");
+  command.option("--max-events", "N", arguments->max_events, 1, INT_MAX,
+                 "Beyond this many, the oldest are removed (default 20)");
   command.option("--max-size", "SIZE", arguments->max_size, "And beyond this size of them all (default 1GB)");
   command.option("-d,--duration", "TIME", arguments->duration, "How long to watch (default: until Ctrl-C)");
-  command.flag("--sampler", arguments->sampler, "On a device or behind a port: take stacks with the runtime's sampler, which pauses it");
+  command.flag("--sampler", arguments->sampler,
+               "On a device or behind a port: take stacks with the runtime's sampler, which pauses it");
   arguments->sampling.add_events_to(command);
   arguments->sampling.add_to(command, reach::kWatchRates);
   arguments->target.add_options_to(command);

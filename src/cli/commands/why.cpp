@@ -31,14 +31,16 @@ struct WhyArguments {
 class Examinations {
  public:
   analysis::Summary& add(views::Examined examined) {
-    examined.summary = &summaries_.emplace_back(files::frame_rules(), analysis::SummaryOptions{.only_findings = true});
+    examined.summary =
+        &summaries_.emplace_back(files::frame_rules(), analysis::SummaryOptions{.only_findings = true});
     all_.push_back(std::move(examined));
     return summaries_.back();
   }
 
   Result<> print(bool json) const {
     if (all_.empty()) return {};
-    return views::print_result(json ? views::why_json(all_) : views::why_page(all_, views::Terminal::of_stdout()).text());
+    return views::print_result(json ? views::why_json(all_)
+                                    : views::why_page(all_, views::Terminal::of_stdout()).text());
   }
 
  private:
@@ -47,7 +49,8 @@ class Examinations {
 };
 
 Result<> explain_saved(const WhyArguments& arguments) {
-  if (!arguments.duration.empty() || !arguments.outputs.empty() || !arguments.routes.empty() || arguments.sampler)
+  if (!arguments.duration.empty() || !arguments.outputs.empty() || !arguments.routes.empty() ||
+      arguments.sampler)
     return fail_usage("-d, -o, --route and --sampler go with a running target, not with a file or a server");
   const std::string& name = arguments.target.name;
   std::vector<ServerQuery::Replica> replicas;
@@ -80,7 +83,9 @@ class LiveInquiry {
  public:
   LiveInquiry(const WhyArguments& arguments, bool is_several, const RunLength& length)
       : arguments_(arguments), is_several_(is_several), length_(length), paths_(arguments.outputs) {
-    if (std::ranges::none_of(paths_, [](const std::string& path) { return files::format_for(path) == files::Format::hotprobe; }))
+    if (std::ranges::none_of(paths_, [](const std::string& path) {
+          return files::format_for(path) == files::Format::hotprobe;
+        }))
       paths_.push_back(arguments.target.default_output());
   }
 
@@ -96,7 +101,8 @@ class LiveInquiry {
 
   Result<> take(const reach::Origin& origin, reach::InquiryRequest::Answer answer) {
     if (const auto* reached = std::get_if<reach::Reached>(&answer)) {
-      print_notice(fmt::format("Looking at {}{}{}.", is_several_ ? origin.pod + ": " : "", reached->description, length_.describe()));
+      print_notice(fmt::format("Looking at {}{}{}.", is_several_ ? origin.pod + ": " : "",
+                               reached->description, length_.describe()));
       return {};
     }
     auto& chunk = std::get<profile::Recording>(answer);
@@ -149,7 +155,8 @@ class LiveInquiry {
 
 Result<> explain_running(runtime::Drivers drivers, const WhyArguments& arguments) {
   const SampleChoice& choice = arguments.choice;
-  if (!choice.endpoints.empty() || !choice.trace_id.empty() || !choice.slower_than.empty() || choice.range.is_set())
+  if (!choice.endpoints.empty() || !choice.trace_id.empty() || !choice.slower_than.empty() ||
+      choice.range.is_set())
     return fail_usage("--endpoint, --trace-id, --slower-than, --from and --to go with a file or a server");
   HP_TRY(const reach::Target target, arguments.target.target(drivers, arguments.json));
   HP_TRY(const RunLength length, RunLength::parse(arguments.duration.empty() ? "10s" : arguments.duration));
@@ -167,12 +174,15 @@ Result<> explain_running(runtime::Drivers drivers, const WhyArguments& arguments
 
 void add_why_command(CommandLine& command_line, runtime::Drivers drivers) {
   const auto arguments = std::make_shared<WhyArguments>();
-  Command& command = command_line.add("why", "Name the likely cause of a process's trouble, with the evidence");
+  Command& command =
+      command_line.add("why", "Name the likely cause of a process's trouble, with the evidence");
   arguments->target.add_target_to(command, /*has_devices=*/true);
   command.extend_help("TARGET", "ios/DEVICE", ", or a recording");
   command.option("-d,--duration", "TIME", arguments->duration, "How long to look (default 10s)");
-  command.option("-o,--output", "FILE", arguments->outputs, "Where to save the recording, and any report: .hotprobe, .html");
-  command.flag("--sampler", arguments->sampler, "On a device or behind a port: take stacks with the runtime's sampler, which pauses it");
+  command.option("-o,--output", "FILE", arguments->outputs,
+                 "Where to save the recording, and any report: .hotprobe, .html");
+  command.flag("--sampler", arguments->sampler,
+               "On a device or behind a port: take stacks with the runtime's sampler, which pauses it");
   add_route_option(command, arguments->routes);
   arguments->choice.add_to(command);
   arguments->target.add_options_to(command);
@@ -186,9 +196,11 @@ void add_why_command(CommandLine& command_line, runtime::Drivers drivers) {
       "  hotprobe why --server http://localhost:7070 --service shop --from 10m");
   command.run([drivers, arguments] {
     if (!arguments->target.names_any() && !arguments->server.is_set())
-      return Result<>(fail_usage("name a target, such as a PID or deploy/NAME; a recording; or --server URL with --service NAME"));
-    return arguments->server.is_set() || arguments->target.names_file() ? explain_saved(*arguments)
-                                                                         : explain_running(drivers, *arguments);
+      return Result<>(fail_usage(
+          "name a target, such as a PID or deploy/NAME; a recording; or --server URL with --service NAME"));
+    return arguments->server.is_set() || arguments->target.names_file()
+               ? explain_saved(*arguments)
+               : explain_running(drivers, *arguments);
   });
 }
 

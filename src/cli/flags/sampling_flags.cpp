@@ -27,7 +27,8 @@ void add_route_option(Command& command, std::vector<std::string>& routes) {
 Result<> check_routes(std::span<const std::string> routes) {
   for (const std::string& route : routes) {
     if (!route.starts_with('/'))
-      return fail_usage("--route takes a path such as '/blog/{{slug}}' or '/files/{{*rest}}', not '{}'", route);
+      return fail_usage("--route takes a path such as '/blog/{{slug}}' or '/files/{{*rest}}', not '{}'",
+                        route);
   }
   return {};
 }
@@ -42,8 +43,10 @@ void SamplingFlags::add_events_to(Command& command) {
 }
 
 void SamplingFlags::add_to(Command& command, profile::Rates usual) {
-  command.option("--rate", "HZ", cpu_rate_, fmt::format("Samples for each second of a thread's CPU time (default {:g})", usual.cpu_hz));
-  command.option("--wall-rate", "HZ", wall_rate_, fmt::format("Looks at all threads each second (default {:g})", usual.wall_hz));
+  command.option("--rate", "HZ", cpu_rate_,
+                 fmt::format("Samples for each second of a thread's CPU time (default {:g})", usual.cpu_hz));
+  command.option("--wall-rate", "HZ", wall_rate_,
+                 fmt::format("Looks at all threads each second (default {:g})", usual.wall_hz));
   command.option("--engine", "NAME", engine_,
                  "probe, perf, or auto: the probe where it can be used (default)");
   command.suggest("--engine", "auto probe perf");

@@ -47,7 +47,8 @@ Result<files::Input> ServerQuery::input(const std::string& argument, const TimeR
                                                     : "auto"}});
 }
 
-Result<std::vector<ServerQuery::Replica>> ServerQuery::replicas(const std::string& argument, const TimeRange& range) const {
+Result<std::vector<ServerQuery::Replica>> ServerQuery::replicas(const std::string& argument,
+                                                                const TimeRange& range) const {
   constexpr size_t kMaxReplicas = 20;
   // This says what is wrong with the flags, and whether there is anything.
   HP_TRY(files::Input all, input(argument, range, Need::totals));
@@ -57,12 +58,14 @@ Result<std::vector<ServerQuery::Replica>> ServerQuery::replicas(const std::strin
   HP_TRY(const net::Fields parameters, parameters_of(selected));
   HP_TRY(const net::Response response, client.get("/api/v1/processes", parameters));
   const auto listed = nlohmann::json::parse(response.body, nullptr, false);
-  if (!listed.contains("processes")) return fail("{} does not answer like a hotprobe server", client.url().text());
+  if (!listed.contains("processes"))
+    return fail("{} does not answer like a hotprobe server", client.url().text());
 
   std::vector<Replica> found;
   for (const nlohmann::json& process : listed["processes"]) {
     if (found.size() == kMaxReplicas) {
-      print_warning(fmt::format("only the latest {} processes are examined; --label picks others", kMaxReplicas));
+      print_warning(
+          fmt::format("only the latest {} processes are examined; --label picks others", kMaxReplicas));
       break;
     }
     Selection one = selected;
@@ -70,7 +73,8 @@ Result<std::vector<ServerQuery::Replica>> ServerQuery::replicas(const std::strin
     Result<files::Input> fetched = fetch(one, all.name, {{"detail", "auto"}});
     if (!fetched && fetched.error().kind == ErrorKind::gone) continue;
     HP_TRY(files::Input own, std::move(fetched));
-    Replica& replica = found.emplace_back("", std::move(own), std::vector<std::string>{"--server", client.url().text(), "--service", all.name});
+    Replica& replica = found.emplace_back(
+        "", std::move(own), std::vector<std::string>{"--server", client.url().text(), "--service", all.name});
     for (const char* label : {"pod", "host", "pid"}) {
       if (!one.labels.contains(label)) continue;
       if (replica.name.empty() || !one.labels.contains("pod"))
@@ -127,9 +131,10 @@ Result<files::Input> ServerQuery::fetch(const Selection& selection, std::string 
   if (!profiles) return fail("{} does not answer like a hotprobe server", client.url().text());
   if (profiles == "0") {
     return fail_with_fix(
-        fmt::format(
-            "the server has no profile of '{}'{}", selection.service,
-            selection.labels.empty() && selection.from.empty() && selection.to.empty() ? "" : " with those labels in that range"),
+        fmt::format("the server has no profile of '{}'{}", selection.service,
+                    selection.labels.empty() && selection.from.empty() && selection.to.empty()
+                        ? ""
+                        : " with those labels in that range"),
         fmt::format("{}/ shows what it has", client.url().text()), ErrorKind::gone);
   }
   files::Input input(std::move(name));

@@ -52,8 +52,9 @@ bool TargetFlags::names_file() const {
   if (name.empty() || parse_number<uint64_t>(trim(name))) return false;
   struct stat status{};
   if (stat(name.c_str(), &status) == 0 && !S_ISDIR(status.st_mode)) return true;
-  return !names_pods() && std::ranges::none_of(std::array{"name/", "container/", "android/", "ios/"},
-                                               [&](const char* kind) { return to_lower(name).starts_with(kind); });
+  return !names_pods() &&
+         std::ranges::none_of(std::array{"name/", "container/", "android/", "ios/"},
+                              [&](const char* kind) { return to_lower(name).starts_with(kind); });
 }
 
 std::string TargetFlags::default_output() const {

@@ -167,8 +167,7 @@ Result<> EventFeed::prepare_listing() {
 }
 
 Result<> EventFeed::start() {
-  if (wanted_.requests && !has_requests(runtime_))
-    return fail("-e requests needs ASP.NET Core 6 or later");
+  if (wanted_.requests && !has_requests(runtime_)) return fail("-e requests needs ASP.NET Core 6 or later");
   // The sessions share what one may take.
   HP_TRY(const uint32_t all_mb, choose_buffer_mb());
   const uint32_t buffer_mb = std::max<uint32_t>(1, all_mb / (1 + count_lanes(wanted_, runtime_)));

@@ -4,8 +4,8 @@
 
 namespace hotprobe::dotnet::live {
 
-// Tells the GC heap from the rest, and samples page faults for the stacks under which either grows. Nothing is
-// loaded into the process, and it is asked nothing.
+// Tells the GC heap from the rest, and samples page faults for the stacks under which either grows. Nothing
+// is loaded into the process, and it is asked nothing.
 class MemoryReader : public hotprobe::runtime::MemoryReader {
  public:
   Result<HeapTest> open_heap_test(const Subject& subject) const override;

@@ -127,7 +127,8 @@ bool is_heap_mapping(const Clr& clr, const target::Mapping& mapping, bool has_se
 }
 
 bool has_heap_segments(const Clr& clr, std::span<const target::Mapping> maps) {
-  return std::ranges::any_of(maps, [&](const target::Mapping& mapping) { return is_heap_mapping(clr, mapping, true); });
+  return std::ranges::any_of(
+      maps, [&](const target::Mapping& mapping) { return is_heap_mapping(clr, mapping, true); });
 }
 
 Result<HeapScan> scan_heap(Clr& clr, const target::Process& process,

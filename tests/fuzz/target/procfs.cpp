@@ -9,6 +9,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string_view input(reinterpret_cast<const char*>(data), size);
   target::parse_maps(input);
   target::parse_smaps(input);
+  target::parse_core_ticks(input);
   target::parse_stat(input);
   target::parse_schedstat(input);
   target::parse_position(input);

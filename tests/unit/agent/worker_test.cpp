@@ -17,7 +17,8 @@ class Workers : public testing::WithToy {
   Workers() { config.sampling.window_ns = 50 * kMillisecond; }
 
   // The last message of each kind that a worker sends for one window.
-  using Reports = std::tuple<report::Attached, report::Note, report::Body, report::Chunk, report::End, report::Fired>;
+  using Reports =
+      std::tuple<report::Attached, report::Note, report::Body, report::Chunk, report::End, report::Fired>;
   Reports work() const {
     std::array<int, 2> ends{};
     EXPECT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);

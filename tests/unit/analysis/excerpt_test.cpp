@@ -101,7 +101,7 @@ TEST(YourCode, IsNamedByADiagnosisAndAPackageOnlyWhereThereIsNone) {
       script.wall(script.thread("t"), fmt::format("{};Npgsql.Rent;System.Threading.Monitor.Enter", caller),
                   50);
     script.recording.frames[1].owner = Owner::library;
-    return whole_summary_of(script.recording).findings().at(0).method;
+    return whole_summary_of(script.recording).findings().at(0).site.method;
   };
   EXPECT_EQ(blamed("Shop.Pay"), "Shop.Pay");
   EXPECT_EQ(blamed("System.GC.RunFinalizers"), "Npgsql.Rent");

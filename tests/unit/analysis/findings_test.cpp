@@ -144,7 +144,7 @@ TEST(Findings, DoNotChangeWhereMethodsAreSplitByLine) {
   Summary summary(testing::frame_rules(), {.detail = CallTree::Detail::lines});
   summary.add(script.recording);
   ASSERT_EQ(summary.findings().size(), 1U);
-  EXPECT_EQ(summary.findings()[0].method, "Shop.Poll");
+  EXPECT_EQ(summary.findings()[0].site.method, "Shop.Poll");
 }
 
 TEST(ThreadDump, AStarvedPoolComesBeforeTheRuntimesBusyCompiler) {

@@ -11,7 +11,8 @@ class HeapImage final : public Memory {
   static constexpr Globals kGlobals{kBase, kBase + 4096, kBase + 5120, kBase + 6144};
   static constexpr uint64_t kStrings = 10;
 
-  explicit HeapImage(const Layout& layout) : owner{&layout, kGlobals, {kChunk + 64, 272, 304}, {kBase, 8192}} {
+  explicit HeapImage(const Layout& layout)
+      : owner{&layout, kGlobals, {kChunk + 64, 272, 304}, {kBase, 8192}} {
     put(kChunk, owner.place.address);
     put(kChunk + 8, kChunk);
     use_page(0, 0x4000'0001);
@@ -49,9 +50,12 @@ class HeapImage final : public Memory {
     return total;
   }
 
-  // Overwrites a word of the engine or of the first pages, with the value or with a pointer to another such word.
+  // Overwrites a word of the engine or of the first pages, with the value or with a pointer to another such
+  // word.
   void damage(uint64_t which, uint64_t value) {
-    const auto word = [](uint64_t number) { return (number % 2 == 0 ? kBase : kChunk) + number / 2 % 1100 * 8; };
+    const auto word = [](uint64_t number) {
+      return (number % 2 == 0 ? kBase : kChunk) + number / 2 % 1100 * 8;
+    };
     put(word(which), value % 2 == 0 ? value : word(value / 2));
   }
 

@@ -35,7 +35,8 @@ TEST(PhpHeap, AGlobalHoldsItsArrayAndFreeSlotsAreNothing) {
 TEST(PhpHeap, DamageNeverCountsAByteTwice) {
   hotprobe::testing::for_seeds(300, [](hotprobe::testing::Random& random) {
     HeapImage image(known_layouts()[random.below(known_layouts().size())]);
-    for (uint64_t left = random.below(60); left > 0; --left) image.damage(random.below(UINT32_MAX), random.below(UINT64_MAX));
+    for (uint64_t left = random.below(60); left > 0; --left)
+      image.damage(random.below(UINT32_MAX), random.below(UINT64_MAX));
     if (const Result<heap::Totals> totals = totals_of(image)) {
       ASSERT_LE(totals->bytes, static_cast<int64_t>(kHeapChunkBytes));
       ASSERT_LE(totals->unreachable_bytes, totals->bytes);

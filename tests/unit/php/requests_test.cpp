@@ -29,7 +29,8 @@ TEST(RebuiltRoute, HasNoValueLeft) {
 }
 
 TEST(RestPattern, HasANameForEachGroup) {
-  EXPECT_EQ(template_of_pattern(R"(/wp/v2/posts/(?P<parent>[\d]+)/revisions/(?P<id>[^.\/)]+(?:\/[^.\/]+)?))"), "/wp/v2/posts/{parent}/revisions/{id}");
+  EXPECT_EQ(template_of_pattern(R"(/wp/v2/posts/(?P<parent>[\d]+)/revisions/(?P<id>[^.\/)]+(?:\/[^.\/]+)?))"),
+            "/wp/v2/posts/{parent}/revisions/{id}");
   hotprobe::testing::for_seeds(2000, [](hotprobe::testing::Random& random) {
     const std::string pattern = "/a/(?P<b>" + random.text_from("()[]\\?P<>x", 12);
     EXPECT_TRUE(template_of_pattern(pattern).starts_with("/a/{b}")) << pattern;
@@ -38,8 +39,10 @@ TEST(RestPattern, HasANameForEachGroup) {
 
 TEST(ListenQueue, CountsConnectionsOfItsOwnListenerThatHaveNoInode) {
   const std::string own = "0: 00000002 00000000 00010000 0001 01 77 /run/a b\n";
-  const std::array<std::string, 4> lines{"0: 00000003 00000000 00000000 0001 02     0 /run/a b\n", "0: 00000003 00000000 00000000 0001 03 80 /run/a b\n",
-      "0: 00000003 00000000 00000000 0001 02     0 /run/a\n", "0: 00000002 00000000 00010000 0001 01 78 /run/a\n"};
+  const std::array<std::string, 4> lines{"0: 00000003 00000000 00000000 0001 02     0 /run/a b\n",
+                                         "0: 00000003 00000000 00000000 0001 03 80 /run/a b\n",
+                                         "0: 00000003 00000000 00000000 0001 02     0 /run/a\n",
+                                         "0: 00000002 00000000 00010000 0001 01 78 /run/a\n"};
   const std::vector<uint64_t> inodes{77, 80};
   hotprobe::testing::for_seeds(500, [&](hotprobe::testing::Random& random) {
     std::string table;

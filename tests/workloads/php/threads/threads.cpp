@@ -1,5 +1,6 @@
-// Runs a script as one request after another on threads of a thread-safe PHP, as FrankenPHP and Apache's threaded
-// modules do: serve_on_threads($script, $threads, $requests) returns when all those threads have ended.
+// Runs a script as one request after another on threads of a thread-safe PHP, as FrankenPHP and Apache's
+// threaded modules do: serve_on_threads($script, $threads, $requests) returns when all those threads have
+// ended.
 #include <php.h>
 
 #include <string>
@@ -28,14 +29,17 @@ void serve(const std::string& script, zend_long requests) {
 ZEND_FUNCTION(serve_on_threads) {
   std::vector<std::jthread> threads;
   for (zend_long left = Z_LVAL_P(ZEND_CALL_ARG(execute_data, 2)); left > 0; --left)
-    threads.emplace_back(serve, std::string(Z_STRVAL_P(ZEND_CALL_ARG(execute_data, 1))), Z_LVAL_P(ZEND_CALL_ARG(execute_data, 3)));
+    threads.emplace_back(serve, std::string(Z_STRVAL_P(ZEND_CALL_ARG(execute_data, 1))),
+                         Z_LVAL_P(ZEND_CALL_ARG(execute_data, 3)));
 }
 
 ZEND_BEGIN_ARG_INFO(no_names, 0)
 ZEND_END_ARG_INFO()
 
 const zend_function_entry kFunctions[] = {ZEND_FE(serve_on_threads, no_names) ZEND_FE_END};
-zend_module_entry threads_module_entry = {STANDARD_MODULE_HEADER, "threads", kFunctions, nullptr, nullptr, nullptr, nullptr, nullptr, "1", STANDARD_MODULE_PROPERTIES};
+zend_module_entry threads_module_entry = {
+    STANDARD_MODULE_HEADER,    "threads", kFunctions, nullptr, nullptr, nullptr, nullptr, nullptr, "1",
+    STANDARD_MODULE_PROPERTIES};
 
 }  // namespace
 
