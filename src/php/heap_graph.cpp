@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <numeric>
+#include <unordered_set>
 #include <utility>
 
 #include "base/text.h"
@@ -44,9 +45,10 @@ class GraphBuilder {
     }
     expand_all();
 
+    add_loose_objects();
+
     // These hold stale words too, so they only get what nothing else has.
     takes_only_new_ = true;
-    for (const auto& [page, used] : pages) scan_and_expand(page, used);
     raw_type_ = add_type("(compiled code)", Role::internal);
     for (const auto table :
          {HeapCopy::Table::classes, HeapCopy::Table::functions, HeapCopy::Table::constants})
@@ -54,6 +56,7 @@ class GraphBuilder {
     scan_and_expand(code, {globals_.compiler, kCompilerBytes});
     scan_and_expand(code, copy_.pointer_map());
     raw_type_ = internal_type_;
+    for (const auto& [page, used] : pages) scan_and_expand(page, used);
     scan_and_expand(engine, {globals_.executor, layout_.executor_size});
     scan_and_expand(engine, copy_.owner().statics);
     add_unreached();
@@ -211,7 +214,9 @@ class GraphBuilder {
   void scan(NodeId from, std::string_view bytes) {
     for (size_t at = 0; at + sizeof(uint64_t) <= bytes.size(); at += sizeof(uint64_t)) {
       const auto block = blocks_.at(field(bytes, at));
-      if (!block || (takes_only_new_ ? node_of_[block->number] != kNoNode : is_arena(*block))) continue;
+      if (!block || (!takes_only_new_ && is_arena(*block))) continue;
+      const NodeId known = node_of_[block->number];
+      if (takes_only_new_ && known != kNoNode && held_from_outside_.erase(known) == 0) continue;
       link(from, node_of_unknown(*block));
     }
   }
@@ -269,6 +274,29 @@ class GraphBuilder {
     expand_all();
   }
 
+  // The objects that no variable leads to. Where their own references explain a value's whole count, a word
+  // elsewhere that points at it is stale, and must not keep a dead cycle alive.
+  void add_loose_objects() {
+    constexpr uint64_t kLargestName = 256;  // a name that the engine shares has no true count
+    const NodeId first = graph_.nodes();
+    const size_t first_edge = edges_.size();
+    blocks_.for_each([&](const Block& block) {
+      if (!object_offset_.empty() && object_offset_[block.number] != kNoObject) node_of_unknown(block);
+    });
+    expand_all();
+    std::vector<uint32_t> references(graph_.nodes() - first);
+    for (size_t edge = first_edge; edge < edges_.size(); ++edge) {
+      if (edges_[edge].second >= first) ++references[edges_[edge].second - first];
+    }
+    for (NodeId node = first; node < graph_.nodes(); ++node) {
+      const std::optional<Block> block = blocks_.at(graph_.address[node]);
+      const uint16_t offset = block ? object_offset_[block->number] : kNoObject;
+      const bool has_count = graph_.type[node] != internal_type_ && (graph_.type[node] != string_type_ || graph_.size[node] > kLargestName);
+      if (!has_count || copy_.read<uint32_t>(graph_.address[node] + (offset != kNoObject ? offset : 0)) > references[node - first])
+        held_from_outside_.insert(node);
+    }
+  }
+
   // Values first, so that each array gets its entries.
   void add_unreached() {
     raw_type_ = add_type("(unknown)", Role::internal);
@@ -311,6 +339,7 @@ class GraphBuilder {
   const heap::TypeId reference_type_ = add_type("(reference)", Role::internal);
   const heap::TypeId internal_type_ = add_type("(internal)", Role::internal);
   heap::TypeId raw_type_ = internal_type_;
+  std::unordered_set<NodeId> held_from_outside_;  // by something that is yet to be found
   bool takes_only_new_ = false;
 };
 

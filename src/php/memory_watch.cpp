@@ -47,7 +47,8 @@ void MemoryWatch::watch_limit(std::span<const profile::FrameRef> frames, pid_t p
                               const runtime::HeapUsage& usage) {
   if (endangered_.watch && endangered_.watch->is_over()) end_limit_watch();
   const uint64_t limit = usage.limit_bytes.value_or(0);
-  if (!endangered_.watch && limit > 0 && thread.interpreter.heap &&
+  const bool is_dead = dead_.thread == thread.key && dead_.request == thread.request;
+  if (!endangered_.watch && !is_dead && limit > 0 && thread.interpreter.heap &&
       static_cast<double>(usage.bytes) >= kWatchedShareOfLimit * static_cast<double>(limit) &&
       usage.bytes > survived_bytes_ + limit / 100) {
     const HeapOwner owner{&member.reader->layout(), thread.interpreter.globals, *thread.interpreter.heap,
@@ -71,6 +72,7 @@ void MemoryWatch::end_limit_watch() {
     survived_bytes_ = std::max(survived_bytes_, ended.watch->highest_bytes());
     return;
   }
+  dead_ = {ended.thread, ended.request};
   profile::Labels attributes = ended.request ? ended.request->labels : profile::Labels();
   attributes[profile::kErrorText] = death->error;
   if (!ended.growth.empty())

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from rig import manual, php, procfs, shop, tools
+from rig import incidents, manual, php, procfs, shop, tools
 from rig.child import wait_until
 from rig.load import Load
 from rig.paced_load import PacedLoad
@@ -66,6 +66,12 @@ def work(target, seconds):
     goal = procfs.cpu_seconds(target.pid) + seconds
     wait_until(lambda: procfs.cpu_seconds(target.pid) >= goal, "the shop to work")
     return target.pid
+
+
+@pytest.mark.full
+def test_it_is_slow_and_you_do_not_know_why(follow):
+    with incidents.dependencies() as env, incidents.running("dotnet", ["native-leak"], env) as pid:
+        follow(RECIPES["it-is-slow-and-you-do-not-know-why"], {"4711": [pid]})
 
 
 @pytest.mark.full
