@@ -23,7 +23,7 @@ constexpr auto kRanks = std::to_array<std::pair<std::string_view, int>>({
     {kNearMemoryLimit, 4},  {kExceptionStorm, 4},
     {kLargeAllocations, 4}, {kGcTime, 5},
     {kSpinning, 5},         {kThrottling, 6},
-    {kCpuShortage, 6},      {kSlowRequests, 7},
+    {kCpuShortage, 7},      {kSlowRequests, 7},
     {kRepeatedQuery, 7},    {kSlowQuery, 7},
     {kSlowHttp, 7},         {kHotMethod, 7},
     {kSaturatedPool, 8},    {kSlowCall, kLastRank},
@@ -53,7 +53,8 @@ bool explains(const Finding& cause, const Finding& symptom) {
                                  kSlowQuery, kOutOfMemory, kNearMemoryLimit, kGrowingHeap}));
   }
   if (symptom.kind == kSlowRequests)
-    return cause.rank <= 2 || is_any(cause, {kThrottling, kCpuShortage, kGcTime, kLargeAllocations});
+    return cause.rank <= 1 || (cause.rank == 2 && in_same_endpoint) ||
+           is_any(cause, {kThrottling, kCpuShortage, kGcTime, kLargeAllocations});
   if (symptom.kind == kSlowCall) return cause.kind != kSlowCall && (in_same_method || in_same_endpoint);
   return false;
 }

@@ -46,8 +46,14 @@ bool is_hot(const Summary& summary, const Spent& amount, const Site& site, std::
   if (!is_lasting || amount.samples < 30 || cores < 0.05 ||
       amount.weight < (site.endpoint.empty() ? 2 * kSecond : kSecond / 2))
     return false;
+  const Ledger& ledger = summary.ledger();
+  // Requests that samples cannot time are short. A client of a database or of HTTP costs what it costs.
+  const bool may_be_dear = each_ns ? *each_ns >= 2 * kMillisecond
+                                   : site.endpoint.empty() || ledger.samples_per_request(site.endpoint) == 0;
+  const int64_t in_clients_ns = ledger.sum({.cost = Expense::database_work, .method = site.method}).weight +
+                                ledger.sum({.cost = Expense::http_work, .method = site.method}).weight;
   return (share >= 0.25 && each_ns >= 50 * kMillisecond) || (share >= 0.4 && each_ns >= 10 * kMillisecond) ||
-         (share >= 0.6 && cores >= 0.2 && each_ns.value_or(kSecond) >= 2 * kMillisecond);
+         (share >= 0.6 && cores >= 0.2 && may_be_dear && 2 * in_clients_ns < amount.weight);
 }
 
 // Where other endpoints use the method too, and one of them has most of its time.

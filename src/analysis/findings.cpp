@@ -358,7 +358,8 @@ void Diagnoser::find_cpu_shortage(const Recording& facts, std::vector<Finding>& 
                                 usage.cpu_limit)},
        .advice =
            "Find what else runs on the host, and move it or raise this process's CPU request or weight.",
-       .next = {"report", {"--view", "threads"}}});
+       .next = {"report", {"--view", "threads"}},
+       .lost_ns = runnable_ns_});
   if (idle_readings_ > 0)
     found.back().evidence.push_back(fmt::format("those cores were idle {:.0f}% of the time", 100 * idle));
 }

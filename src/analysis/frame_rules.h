@@ -35,8 +35,10 @@ enum class Role : uint8_t {
   database,
   http,
   connection,  // it gets one from a pool
+  connecting,  // it makes a new one
   throwing,
   compiling,
+  dispatching,  // it hands a request on, so what follows is not its caller's work
 };
 
 struct RuntimeRules {

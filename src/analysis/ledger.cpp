@@ -17,6 +17,8 @@ using namespace profile;
 namespace {
 
 constexpr size_t kMaxCharges = 20'000;
+constexpr size_t kMaxChargeBytes = 16 << 20;
+constexpr size_t kLongestChargeText = 5000;
 constexpr size_t kMaxEndpointsMet = 2000;
 // An entry script hands over to a framework, and is not to blame for what goes on far below it.
 constexpr uint32_t kReachOfEntry = 4;
@@ -48,6 +50,9 @@ std::vector<Blame> blames_of(const Recording& chunk, const ActivityClassifier& c
       blame = {.own = frame,
                .caller = is_same_method(blame.own, frame) ? blame.caller : blame.own,
                .is_entry = caller == kEmptyStack};
+    } else if (roles[frame] == Role::dispatching) {
+      blame = {};
+      continue;
     } else if (blame.frames_below++ == 0) {
       blame.callee = frame;
     }
@@ -96,19 +101,28 @@ class ChunkCharges {
   }
 
   void each(const auto& visit) const {
-    const auto name_of = [&](FrameId id) { return id == kNoFrame ? "" : chunk_.frames[id].name(); };
+    // Many charges share a text, which an upload can make as long as it likes.
+    const auto cut = [](std::string_view text) { return std::string(text.substr(0, kLongestChargeText)); };
+    std::map<FrameId, std::string> names{{kNoFrame, ""}};
+    const auto name_of = [&](FrameId id) {
+      return names.contains(id) ? names.at(id) : names[id] = cut(chunk_.frames[id].name());
+    };
+    std::map<LabelSetId, std::string> endpoints;
     for (const auto& [key, amount] : amounts_) {
       const Labels& labels = chunk_.label_sets[key.labels];
-      Charge charge{key.cost, endpoint_of(labels), name_of(key.own)};
-      if (key.own != kNoFrame)
-        std::tie(charge.file, charge.line) =
-            std::tie(chunk_.frames[key.own].file, chunk_.frames[key.own].line);
-      charge.subject = key.cost == Expense::query || key.cost == Expense::file_lock ? labels.at(kQueryLabel)
-                                                                                    : name_of(key.subject);
-      if (key.cost == Expense::file_lock) charge.partner = labels.at(kHolderLabel);
+      if (!endpoints.contains(key.labels)) endpoints[key.labels] = cut(endpoint_of(labels));
+      Charge charge{key.cost, endpoints.at(key.labels), name_of(key.own)};
+      if (key.own != kNoFrame) {
+        charge.file = cut(chunk_.frames[key.own].file);
+        charge.line = chunk_.frames[key.own].line;
+      }
+      charge.subject = key.cost == Expense::query || key.cost == Expense::file_lock
+                           ? cut(labels.at(kQueryLabel))
+                           : name_of(key.subject);
+      if (key.cost == Expense::file_lock) charge.partner = cut(labels.at(kHolderLabel));
       if (key.caller != kNoFrame) {
         const Frame& caller = chunk_.frames[key.caller];
-        charge.partner = describe_place(caller.name(), caller.file, caller.line);
+        charge.partner = describe_place(name_of(key.caller), cut(caller.file), caller.line);
       }
       visit(std::move(charge), amount);
     }
@@ -195,9 +209,16 @@ void Ledger::add(const Recording& chunk, FrameRules rules) {
   ChunkCharges(chunk, rules).each([&](Charge charge, const Spent& amount) {
     totals_[charge.cost] += amount;
     // When it is full, methods still get their share.
-    if (charges_.size() >= kMaxCharges && !charges_.contains(charge))
-      charge = {.cost = charge.cost, .method = std::move(charge.method)};
-    if (charges_.size() < 2 * kMaxCharges || charges_.contains(charge)) charges_[std::move(charge)] += amount;
+    const auto has_room = [&](size_t times) {
+      return charges_.contains(charge) ||
+             (charges_.size() < times * kMaxCharges && bytes_ < times * kMaxChargeBytes);
+    };
+    if (!has_room(1)) charge = {.cost = charge.cost, .method = std::move(charge.method)};
+    if (!has_room(2)) return;
+    if (!charges_.contains(charge))
+      bytes_ += charge.endpoint.size() + charge.method.size() + charge.file.size() + charge.subject.size() +
+                charge.partner.size();
+    charges_[std::move(charge)] += amount;
   });
   count_requests(chunk);
 }

@@ -82,6 +82,7 @@ class Ledger {
   std::string endpoint_that_runs(const std::string& method) const;
 
   std::map<Charge, Spent> charges_;
+  size_t bytes_ = 0;  // of their texts
   std::map<Expense, Spent> totals_;
   struct Met {
     uint64_t samples = 0;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <ranges>
 #include <utility>
 
@@ -47,7 +48,9 @@ PendingAwaits pending_of(const AwaitGroup& group, FrameRules rules) {
       break;
     }
     pending.call = frame.name();
-    pending.role = std::max(pending.role, role_of(pending.call, frame.module, rules));
+    const Role role = role_of(pending.call, frame.module, rules);
+    if (role == Role::dispatching) break;
+    pending.role = std::max(pending.role, role);
   }
   return pending;
 }
@@ -89,11 +92,22 @@ Finding deadlock_of(size_t threads) {
           .next = {"dump"}};
 }
 
-void add_awaits(Recording& chunk, int64_t time_ns, std::span<const AwaitGroup> groups, FrameRules rules) {
+bool add_awaits(Recording& chunk, int64_t time_ns, std::span<const AwaitGroup> groups, FrameRules rules) {
   add_mark(chunk, kAwaitSearchSpan, time_ns, {});
+  std::vector<PendingAwaits> all;
+  std::map<Role, uint64_t> counts;
+  for (const AwaitGroup& group : groups)
+    counts[all.emplace_back(pending_of(group, rules)).role] += group.count;
+  // As many wait as are being made: the other side is slow to accept, and no pool is full.
+  const bool are_being_made = 2 * counts[Role::connecting] >= counts[Role::connection];
   size_t added = 0;
-  for (const AwaitGroup& group : groups) {
-    const PendingAwaits pending = pending_of(group, rules);
+  bool has_queue = false;
+  for (size_t at = 0; at < groups.size(); ++at) {
+    const AwaitGroup& group = groups[at];
+    PendingAwaits& pending = all[at];
+    if (pending.role == Role::connection && are_being_made) pending.role = Role::none;
+    has_queue = has_queue || (group.count > 1 && !group.endpoint.empty() &&
+                              (pending.role == Role::semaphore || pending.role == Role::connection));
     if ((pending.site.method.empty() && group.endpoint.empty()) || ++added > kMaxAwaitGroups) continue;
     Labels attributes = attributes_of(pending.site);
     attributes["call"] = pending.call;
@@ -101,6 +115,7 @@ void add_awaits(Recording& chunk, int64_t time_ns, std::span<const AwaitGroup> g
     if (pending.role <= Role::connection) attributes["role"] = kRoleNames[std::to_underlying(pending.role)];
     add_mark(chunk, kAwaitSpan, time_ns, std::move(attributes));
   }
+  return has_queue;
 }
 
 void add_deadlock(Recording& chunk, int64_t time_ns, const Finding& deadlock) {
@@ -117,9 +132,17 @@ void Marks::add_finding(Finding finding) {
 }
 
 void Marks::add(const Recording& chunk) {
+  // Marks can share their attributes, so an upload could have one text copied again and again.
+  constexpr size_t kMaxBytesOfChunk = 8 << 20;
+  size_t bytes = 0;
   for (const Span& span : chunk.spans) {
     if (span.thread != kNoThread || span.start_ns != span.end_ns) continue;
     const Labels& attributes = chunk.label_sets[span.attributes];
+    if (span.name == kAwaitSpan || span.name == kTriggerSpan || span.name == kDeadlockSpan ||
+        span.name == kEndSpan) {
+      for (const auto& [name, value] : attributes) bytes += name.size() + value.size();
+      if (bytes > kMaxBytesOfChunk) break;
+    }
     if (span.name == kAwaitSearchSpan) {
       searches_.push_back({span.start_ns});
       if (searches_.size() > kMaxSearches) searches_.pop_front();

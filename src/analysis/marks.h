@@ -10,7 +10,8 @@
 
 namespace hotprobe::analysis {
 
-void add_awaits(profile::Recording& chunk, int64_t time_ns, std::span<const profile::AwaitGroup> groups,
+// Returns whether requests queue for a semaphore or a connection.
+bool add_awaits(profile::Recording& chunk, int64_t time_ns, std::span<const profile::AwaitGroup> groups,
                 FrameRules rules);
 void add_deadlock(profile::Recording& chunk, int64_t time_ns, const Finding& deadlock);
 

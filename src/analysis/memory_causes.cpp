@@ -62,11 +62,15 @@ void find_growing_heap(const Summary& summary, std::vector<Finding>& found) {
   // With one or two collections, what outlives them tells.
   const bool is_by_pages = memory.live_heap().levels().size() < 3;
   if (is_by_pages) rise = memory.part(kGcHeap).rise();
-  if (!is_growth(rise) || (is_by_pages && memory.promoted_bytes() < rise.bytes() / 2)) return;
+  // Large objects that are garbage stay until a full collection.
+  const bool has_survived = memory.promoted_bytes() >= rise.bytes() / 2 ||
+                            (!is_by_pages && (memory.fully_collected().gain() >= rise.bytes() / 2 ||
+                                              is_growth(memory.fully_collected().rise())));
+  if (!is_growth(rise) || !has_survived) return;
   Finding finding{
       .kind = kind::kGrowingHeap,
       .title = "Growing heap: it keeps " + per_second(rise.bytes_per_second()),
-      .evidence = {fmt::format("it rose from {} to {} in {}, and nothing freed that",
+      .evidence = {fmt::format("it rose from {} to {} in {}, and no collection freed that",
                                format_bytes(rise.from.bytes), format_bytes(rise.to.bytes),
                                format_duration(rise.to.time_ns - rise.from.time_ns))},
       .advice =

@@ -75,7 +75,10 @@ uint64_t Series::gain() const {
 void MemoryCourse::add_counter(const Counter& counter) {
   if (!(counter.value >= 0 && counter.value < static_cast<double>(kMostBytes))) return;
   const Level level{counter.time_ns, static_cast<uint64_t>(counter.value)};
-  if (counter.name == kMemoryCounter) live_heap_.add(level);
+  if (counter.name == kMemoryCounter) {
+    live_heap_.add(level);
+    fully_collected_.add(level);
+  }
   if (counter.name == kResidentCounter) {
     if (!latest_) latest_.emplace();
     latest_->bytes = level.bytes;
@@ -103,8 +106,11 @@ void MemoryCourse::add(const Recording& chunk) {
     const auto bytes = attribute_number(attributes, kGcHeapBytes);
     if (!bytes || *bytes >= kMostBytes) continue;
     live_heap_.add({span.end_ns, *bytes});
-    if (attribute_number(attributes, kGcGeneration).value_or(2) < 2)
+    if (attribute_number(attributes, kGcGeneration).value_or(2) < 2) {
       promoted_bytes_ += std::min(*bytes, attribute_number(attributes, kGcPromotedBytes).value_or(0));
+    } else {
+      fully_collected_.add({span.end_ns, *bytes});
+    }
   }
 }
 

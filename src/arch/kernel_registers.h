@@ -18,4 +18,8 @@ Registers from_perf_registers(std::span<const uint64_t> values);
 // The caller must have stopped the thread with ptrace.
 std::optional<Registers> read_ptrace_registers(pid_t thread);
 
+// Likewise. The kernel restarts most calls that such a stop has cut short, but fails some waits with EINTR.
+// This has those restarted too, unless a handler of a real signal runs first.
+void restart_interrupted_wait(pid_t thread);
+
 }  // namespace hotprobe::arch

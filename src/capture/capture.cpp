@@ -226,8 +226,7 @@ void Capture::poll(bool woken) {
   if (is_due) {
     next_account_ = Deadline::after(kAccountNs);
     account(unix_ns());
-    for (const auto& feed : feeds_) feed->poll(sampling_cost_ns_);
-    sampling_cost_ns_ = 0;
+    for (size_t at = 0; at < feeds_.size(); ++at) feeds_[at]->poll(std::exchange(costs_elsewhere_ns_[at], 0));
   }
   if (!feeds_.empty()) next_poll_ns_ = std::min(next_poll_ns_, monotonic_ns() + feed_delay_ns());
   if (!is_due) return;
@@ -249,12 +248,19 @@ void Capture::account(int64_t now_ns) {
     usage.process_cpu_ns += *cpu_ns - std::exchange(process_cpu_ns_, cpu_ns).value_or(*cpu_ns);
   }
   int64_t events_ns = 0;
-  for (const auto& feed : feeds_) events_ns += feed->account();
+  costs_elsewhere_ns_.resize(feeds_.size());
+  for (size_t at = 0; at < feeds_.size(); ++at) {
+    const int64_t own_ns = feeds_[at]->account();
+    events_ns += own_ns;
+    costs_elsewhere_ns_[at] -= own_ns;
+  }
+  for (int64_t& elsewhere_ns : costs_elsewhere_ns_) elsewhere_ns += events_ns;
   const auto cost = source_ ? source_->take_cost() : std::nullopt;
   if (!cost) return;
   usage.cost_ns = usage.cost_ns.value_or(0) + cost->total_ns();
 
-  sampling_cost_ns_ += cost->cpu_sampling_ns + cost->wall_sampling_ns;
+  for (int64_t& elsewhere_ns : costs_elsewhere_ns_)
+    elsewhere_ns += cost->cpu_sampling_ns + cost->wall_sampling_ns;
   if (const auto change = budget_->spend(*cost, now_ns, events_ns)) change_rates(*change);
 }
 

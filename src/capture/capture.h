@@ -72,7 +72,8 @@ class Capture : public profile::ChunkSource {
   profile::Interruption interruption_;
   int64_t next_poll_ns_ = 0;
   Deadline next_account_ = Deadline::after(0);
-  int64_t sampling_cost_ns_ = 0;  // that the feeds have yet to hear of
+  // What the samples and the other feeds have cost, and each feed has yet to hear of.
+  std::vector<int64_t> costs_elsewhere_ns_;
 
   std::optional<int64_t> process_cpu_ns_;
   target::Throttling throttling_;

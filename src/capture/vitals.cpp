@@ -19,7 +19,7 @@ namespace {
 constexpr int64_t kLevelsEveryNs = 500 * kMillisecond;
 constexpr int64_t kTicksEveryNs = 2 * kSecond;
 // The kernel holds up the process's own mmap calls while it counts pages.
-constexpr int64_t kRestsForSplit = 100;
+constexpr int64_t kRestsForSplit = 40;
 constexpr uint64_t kLargestGuardBytes = 64 << 10;
 
 struct Pages {
@@ -145,13 +145,16 @@ void VitalsWatch::read_levels(const target::Process& process) {
     add(profile::kMachineMemoryCounter, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   }
   oom_kills_ = std::exchange(latest_oom_kills_, {cgroup_.oom_kills(), target::count_oom_kills()});
+  if (subject_.is_master() && container_ && oom_kills_.in_group &&
+      latest_oom_kills_.in_group > oom_kills_.in_group)
+    note_killed_worker();
   if (next_parts_ && next_parts_->passed()) read_parts(process);
 }
 
 void VitalsWatch::read_parts(const target::Process& process) {
   const int64_t began_ns = unix_ns();
   const std::vector<uint64_t> parts = read_split(process, is_heap_).value_or(std::vector<uint64_t>());
-  next_parts_ = Deadline::after(std::min(kRestsForSplit * (unix_ns() - began_ns), 2 * kSecond));
+  next_parts_ = Deadline::after(kRestsForSplit * (unix_ns() - began_ns));
   if (parts.empty() || parts[profile::kNativeHeap] == 0) return;
   for (size_t part = 0; part < parts.size(); ++part) {
     builder_.chunk().counters.push_back(
@@ -180,6 +183,16 @@ bool VitalsWatch::was_oom_killed() const {
   const std::optional<uint64_t> in_group = cgroup_.oom_kills();
   if (in_group && oom_kills_.in_group) return *in_group > *oom_kills_.in_group;
   return oom_kills_.on_machine && target::count_oom_kills() > oom_kills_.on_machine;
+}
+
+void VitalsWatch::note_killed_worker() {
+  profile::Labels attributes{{profile::kEndKind, std::string(profile::kEndedByOomKill)},
+                             {profile::kEndOfWorker, "true"}};
+  attributes[profile::kEndText] =
+      "the kernel killed a process of its container for lack of memory, at its limit of " +
+      format_bytes(container_.value_or(target::MemoryUse()).limit_bytes);
+  const int64_t now_ns = unix_ns();
+  builder_.add_span(0, profile::kEndSpan, now_ns, now_ns, attributes);
 }
 
 void VitalsWatch::note_end() {

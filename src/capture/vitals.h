@@ -27,6 +27,7 @@ class VitalsWatch {
   void read_parts(const target::Process& process);
   void read_idle_share();
   void note_end();
+  void note_killed_worker();
   bool was_oom_killed() const;
 
   const runtime::Subject& subject_;

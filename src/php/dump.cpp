@@ -121,9 +121,10 @@ class WorkerReader {
     if (work) {
       dump.method = work->endpoint.method;
       dump.path = secrets_.mask(work->endpoint.path);
-      if (!stack.calls.empty()) dump.route = routes_.read(stack, work->endpoint, memory_, layout_, globals);
+      if (!stack.calls.empty())
+        dump.route = secrets_.mask(routes_.read(stack, work->endpoint, memory_, layout_, globals));
     }
-    dump.query = QueryFinder().query_of(stack, memory_, layout_);
+    dump.query = secrets_.mask(QueryFinder().query_of(stack, memory_, layout_));
     dump.memory = read_heap_usage(snapshot_, layout_, globals);
     dump.script = read_script(snapshot_, layout_, globals);
     if (const auto start_ns =

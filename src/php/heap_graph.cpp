@@ -74,6 +74,7 @@ class GraphBuilder {
     heap::TypeId type = 0;
     uint64_t slots = 0;
     bool is_built_in = false;
+    bool is_weak = false;
   };
 
   heap::TypeId add_type(std::string name, Role role, std::string module = "") {
@@ -151,7 +152,8 @@ class GraphBuilder {
                       : is_library ? Role::framework
                                    : Role::application;
     return entry->second = {add_type(name.empty() ? "(object)" : name, role, std::string(base_name(file))),
-                            copy_.read<uint32_t>(address + kClassSlotCount), is_built_in};
+                            copy_.read<uint32_t>(address + kClassSlotCount), is_built_in,
+                            name == "WeakReference"};
   }
 
   NodeId node_of(const Block& block, Kind kind, uint64_t address) {
@@ -244,6 +246,7 @@ class GraphBuilder {
     if (const auto table = blocks_.at(properties)) link(node, node_of(*table, Kind::array, properties));
     // An extension has its own members before the object. Closures, generators and fibers have theirs behind
     // it.
+    if (type.is_weak) return;
     scan(node, block.bytes.substr(0, offset));
     if (type.is_built_in && offset == 0 && type.slots == 0 && block.bytes.size() > 2 * kArrayBytes)
       scan(node, block.bytes.substr(kObjectSlots));
@@ -291,8 +294,10 @@ class GraphBuilder {
     for (NodeId node = first; node < graph_.nodes(); ++node) {
       const std::optional<Block> block = blocks_.at(graph_.address[node]);
       const uint16_t offset = block ? object_offset_[block->number] : kNoObject;
-      const bool has_count = graph_.type[node] != internal_type_ && (graph_.type[node] != string_type_ || graph_.size[node] > kLargestName);
-      if (!has_count || copy_.read<uint32_t>(graph_.address[node] + (offset != kNoObject ? offset : 0)) > references[node - first])
+      const bool has_count = graph_.type[node] != internal_type_ &&
+                             (graph_.type[node] != string_type_ || graph_.size[node] > kLargestName);
+      if (!has_count || copy_.read<uint32_t>(graph_.address[node] + (offset != kNoObject ? offset : 0)) >
+                            references[node - first])
         held_from_outside_.insert(node);
     }
   }

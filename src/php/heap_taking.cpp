@@ -17,6 +17,8 @@ namespace hotprobe::php {
 namespace {
 
 constexpr int64_t kRequestPollNs = 10 * kMillisecond;
+constexpr int64_t kAwaitRepeatNs = kSecond;
+constexpr int kMaxAttempts = 5;
 constexpr double kCopiedBytesPerNs = 1;    // at least, on a machine that is not short of CPU
 constexpr uint64_t kBytesPerHeapByte = 4;  // the copy, and the graph of small objects with its dominators
 
@@ -27,6 +29,10 @@ struct Candidate {
   uint64_t bytes = 0;
   std::string request;
 };
+
+std::string describe_request(const Endpoint& asked) {
+  return asked.method.empty() ? "" : fmt::format(" in {} {}", asked.method, profile::fold_path(asked.path));
+}
 
 // Counts all threads in `threads`. One that waits in its script for the next request still has its heap.
 Result<std::optional<Candidate>> choose_worker(const target::Process& process, const Runtime& runtime,
@@ -52,12 +58,12 @@ Result<std::optional<Candidate>> choose_worker(const target::Process& process, c
       const Endpoint asked = read_endpoint(snapshot, **layout, thread.globals);
       auto again = open_worker(pid, runtime);
       if (!again) continue;
-      largest = Candidate{
-          std::move(*again),
-          thread,
-          {*layout, thread.globals, *place, {worker->runtime.bss_start, worker->runtime.bss_size}},
-          usage->bytes,
-          asked.method.empty() ? "" : fmt::format(" in {} {}", asked.method, profile::fold_path(asked.path))};
+      largest =
+          Candidate{std::move(*again),
+                    thread,
+                    {*layout, thread.globals, *place, {worker->runtime.bss_start, worker->runtime.bss_size}},
+                    usage->bytes,
+                    describe_request(asked)};
     }
   }
   return largest;
@@ -71,7 +77,18 @@ bool copy_if_still(const Candidate& chosen, HeapCopy& copy, uint64_t most_bytes)
          target::read_run_times(process, chosen.thread.id) == times;
 }
 
-// Nothing if its request has ended meanwhile.
+// Whether it is still in that request, or as far in another of its kind.
+bool is_as_chosen(const Candidate& chosen, Memory& memory) {
+  const auto& [layout, globals] = std::tie(*chosen.owner.layout, chosen.owner.globals);
+  Snapshot snapshot;
+  snapshot.begin(memory);
+  const auto usage = read_heap_usage(snapshot, layout, globals);
+  return usage && usage->bytes >= chosen.bytes / 4 * 3 &&
+         snapshot.word(globals.executor + layout.executor_frame).value_or(0) != 0 &&
+         describe_request(read_endpoint(snapshot, layout, globals)) == chosen.request;
+}
+
+// Nothing if its request has ended before it was paused.
 Result<std::optional<heap::Graph>> take_from(const Candidate& chosen, const HeapOptions& options,
                                              int64_t& pause_ns) {
   ProcessMemory memory(chosen.worker.process.pid());
@@ -88,10 +105,18 @@ Result<std::optional<heap::Graph>> take_from(const Candidate& chosen, const Heap
       fmt::format("Copying {} from pid {}{}; unless it sleeps, that pauses it for about {}.",
                   format_bytes(bytes), chosen.worker.process.pid(), printable(chosen.request),
                   format_duration(static_cast<int64_t>(static_cast<double>(bytes) / kCopiedBytesPerNs))));
+  for (const Deadline end = Deadline::after(kAwaitRepeatNs); !is_as_chosen(chosen, memory);
+       sleep_ns(kMillisecond)) {
+    if (end.passed()) return std::nullopt;
+  }
   if (!copy_if_still(chosen, copy, most_bytes)) {
+    const auto copy_chosen = [&] {
+      return is_as_chosen(chosen, memory) ? copy.copy(most_bytes)
+                                          : fail("its request ended before the heap was copied");
+    };
     const int64_t before_ns = monotonic_ns();
     const Result<> copied = chosen.worker.process.alive()
-                                ? while_paused(chosen.thread.id, [&] { return copy.copy(most_bytes); })
+                                ? while_paused(chosen.thread.id, copy_chosen)
                                 : fail("process {} has exited", chosen.worker.process.pid());
     pause_ns += monotonic_ns() - before_ns;
     HP_CHECK(copied);
@@ -116,6 +141,7 @@ Result<TakenHeap> take_heap(const target::Process& process, const Runtime& runti
                             const HeapOptions& options, int64_t& pause_ns) {
   HP_CHECK(check_readable(process, runtime));
   bool has_told = false;
+  int attempts = 0;
   for (const Deadline end = Deadline::after(options.timeout_ns); !end.passed(); sleep_ns(kRequestPollNs)) {
     if (!process.alive()) return fail("process {} has exited", process.pid());
     if (options.cancelled()) return fail("stopped before a heap was taken");
@@ -126,7 +152,10 @@ Result<TakenHeap> take_heap(const target::Process& process, const Runtime& runti
         options.notice("Waiting for a request, since an idle worker has no heap; Ctrl-C stops.");
       continue;
     }
-    HP_TRY(std::optional<heap::Graph> graph, take_from(*chosen, options, pause_ns));
+    Result<std::optional<heap::Graph>> taken = take_from(*chosen, options, pause_ns);
+    // A pause can fall into a moment in which the allocator's lists do not add up.
+    if (!taken && taken.error().fix.empty() && ++attempts < kMaxAttempts) continue;
+    HP_TRY(std::optional<heap::Graph> graph, std::move(taken));
     if (graph)
       return TakenHeap{std::move(*graph),
                        threads > 1 || is_master

@@ -58,12 +58,17 @@ std::string read_error_text(Snapshot& snapshot, uint64_t member, bool is_counted
 
 }  // namespace
 
-LimitWatch::LimitWatch(pid_t pid, const HeapOwner& owner, uint64_t limit_bytes)
+LimitWatch::LimitWatch(pid_t pid, const HeapOwner& owner, uint64_t limit_bytes, uint64_t known_bytes)
     : pid_(pid),
       owner_(owner),
       limit_bytes_(limit_bytes),
+      known_bytes_(known_bytes),
       grew_ns_(unix_ns()),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
+
+bool LimitWatch::is_steady() const {
+  return unix_ns() - grew_ns_ >= kSteadyNs;
+}
 
 void LimitWatch::run(const std::stop_token& stop) {
   // They are to wake the thread that samples.
@@ -72,7 +77,7 @@ void LimitWatch::run(const std::stop_token& stop) {
   pthread_sigmask(SIG_BLOCK, &all, nullptr);
   ProcessMemory memory(pid_);
   Snapshot snapshot;
-  for (bool goes_on = true; goes_on && !stop.stop_requested() && unix_ns() - grew_ns_ < kSteadyNs;) {
+  for (bool goes_on = true; goes_on && !stop.stop_requested();) {
     snapshot.begin(memory);
     goes_on = look(snapshot);
     if (goes_on) sleep_ns(kLimitLookNs);
@@ -123,7 +128,8 @@ bool LimitWatch::look(Snapshot& snapshot) {
     grew_ns_ = unix_ns();
     highest_bytes_ = usage->peak_bytes;
   }
-  if (usage->bytes >= analysed_bytes_ + limit_bytes_ / kAnalysesPerLimit) begin_analysis(usage->bytes);
+  if (usage->bytes >= std::max(known_bytes_, analysed_bytes_ + limit_bytes_ / kAnalysesPerLimit))
+    begin_analysis(usage->bytes);
   return true;
 }
 

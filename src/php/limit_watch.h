@@ -18,10 +18,12 @@ class LimitWatch {
     std::vector<std::string> evidence;
   };
 
-  // It goes on until the request has ended, or has not grown for a while.
-  LimitWatch(pid_t pid, const HeapOwner& owner, uint64_t limit_bytes);
+  // It goes on until the request has ended, and copies no heap below `known_bytes`.
+  LimitWatch(pid_t pid, const HeapOwner& owner, uint64_t limit_bytes, uint64_t known_bytes);
 
   bool is_over() const { return is_over_; }
+  // It has not grown for a while.
+  bool is_steady() const;
   // These two end it.
   std::optional<Death> take_death();
   uint64_t highest_bytes();
@@ -36,9 +38,10 @@ class LimitWatch {
   const pid_t pid_;
   const HeapOwner owner_;
   const uint64_t limit_bytes_;
+  const uint64_t known_bytes_;
   uint64_t highest_bytes_ = 0;
   uint64_t analysed_bytes_ = 0;
-  int64_t grew_ns_;
+  std::atomic<int64_t> grew_ns_;
   std::vector<std::string> holders_;
   std::future<std::vector<std::string>> analysis_;
   std::optional<Death> death_;

@@ -64,9 +64,13 @@ std::optional<Work> job_in(const Call& call, Snapshot& snapshot, const Layout& l
     const Value job = Value::argument_of(snapshot, layout, call, 0);
     mark = job.content() + std::hash<std::string>()(data["command"].text());
   } else if (is_method(call, "Symfony\\Component\\Messenger\\Worker", "handleMessage")) {
-    const Value message = Value::argument_of(snapshot, layout, call, 0)["message"];
+    const Value envelope = Value::argument_of(snapshot, layout, call, 0);
+    const Value message = envelope["message"];
     name = message.class_name();
-    mark = message.content();
+    // The next message often gets the same address.
+    const Value stamp =
+        envelope["stamps"][R"(Symfony\Component\Messenger\Stamp\TransportMessageIdStamp)"].first();
+    mark = message.content() + std::hash<std::string>()(stamp["id"].text());
   }
   if (name.empty()) return std::nullopt;
   return Work{{std::string(profile::kJobMethod), std::move(name)}, mark};

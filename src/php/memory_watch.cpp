@@ -11,6 +11,7 @@ namespace hotprobe::php {
 namespace {
 
 constexpr int64_t kCountersEveryNs = 200 * kMillisecond;
+constexpr int64_t kSurvivalHoldsNs = 30 * kSecond;
 constexpr uint64_t kLeastGrowthBytes = 1 << 20;
 // An array that doubles fails at half of the limit, and the copy of the heap needs a head start.
 constexpr double kWatchedShareOfLimit = 0.3;
@@ -48,12 +49,17 @@ void MemoryWatch::watch_limit(std::span<const profile::FrameRef> frames, pid_t p
   if (endangered_.watch && endangered_.watch->is_over()) end_limit_watch();
   const uint64_t limit = usage.limit_bytes.value_or(0);
   const bool is_dead = dead_.thread == thread.key && dead_.request == thread.request;
-  if (!endangered_.watch && !is_dead && limit > 0 && thread.interpreter.heap &&
-      static_cast<double>(usage.bytes) >= kWatchedShareOfLimit * static_cast<double>(limit) &&
-      usage.bytes > survived_bytes_ + limit / 100) {
+  const bool is_free =
+      !endangered_.watch || (endangered_.watch->is_steady() && endangered_.thread != thread.key);
+  if (is_free && !is_dead && limit > 0 && thread.interpreter.heap &&
+      static_cast<double>(usage.bytes) >= kWatchedShareOfLimit * static_cast<double>(limit)) {
+    end_limit_watch();
+    if (survival_holds_.passed()) survived_bytes_ = 0;
     const HeapOwner owner{&member.reader->layout(), thread.interpreter.globals, *thread.interpreter.heap,
                           member.statics};
-    endangered_ = {thread.key, thread.request, std::make_unique<LimitWatch>(pid, owner, limit), usage.bytes};
+    endangered_ = {thread.key, thread.request,
+                   std::make_unique<LimitWatch>(pid, owner, limit, survived_bytes_ + limit / 100),
+                   usage.bytes};
   }
   if (!endangered_.watch || endangered_.thread != thread.key || endangered_.request != thread.request) return;
   const uint64_t before = std::exchange(endangered_.bytes, usage.bytes);
@@ -69,6 +75,7 @@ void MemoryWatch::end_limit_watch() {
   if (!ended.watch) return;
   const std::optional<LimitWatch::Death> death = ended.watch->take_death();
   if (!death) {
+    if (survived_bytes_ == 0) survival_holds_ = Deadline::after(kSurvivalHoldsNs);
     survived_bytes_ = std::max(survived_bytes_, ended.watch->highest_bytes());
     return;
   }

@@ -36,8 +36,9 @@ class MemoryWatch {
   std::optional<runtime::HeapUsage> highest_;  // since the last counters
   Deadline next_counters_ = Deadline::after(0);
   Endangered endangered_;
-  Endangered dead_;  // its memory is still there while it shuts down
-  uint64_t survived_bytes_ = 0;  // a request has come this far and lived, so only more is worth a watch
+  Endangered dead_;              // its memory is still there while it shuts down
+  uint64_t survived_bytes_ = 0;  // a request has come this far and lived, so only more is worth a copy
+  Deadline survival_holds_ = Deadline::after(0);
 };
 
 }  // namespace hotprobe::php

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <future>
 
+#include "arch/kernel_registers.h"
 #include "base/clock.h"
 
 namespace hotprobe::php {
@@ -21,6 +22,8 @@ Result<> seize_and_run(pid_t thread, const std::function<Result<>()>& work) {
        waitpid(thread, &status, WNOHANG | __WALL) != thread; sleep_ns(20 * kMicrosecond)) {
     if (deadline.passed()) return fail("thread {} did not pause", thread);
   }
+  if (status >> 16 == PTRACE_EVENT_STOP && WSTOPSIG(status) == SIGTRAP)
+    arch::restart_interrupted_wait(thread);
   Result<> done = WIFSTOPPED(status) ? work() : fail("thread {} has ended", thread);
   // It may have stopped for a signal of its own, which it must still get.
   const long signal = WIFSTOPPED(status) && status >> 16 == 0 ? WSTOPSIG(status) : 0;

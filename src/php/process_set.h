@@ -39,6 +39,7 @@ struct ThreadReading {
   uint64_t request_mark = 0;
   bool has_served = false;
   QueryWait query_wait;
+  int64_t holder_seen_ns = 0;  // 0 unless it is shown waiting for a lock
 
   // For MemoryWatch.
   std::optional<runtime::HeapUsage> memory;

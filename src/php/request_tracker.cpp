@@ -89,6 +89,7 @@ void RequestTracker::observe(const Stack& stack, bool is_idle, pid_t pid, Proces
   if (!request) {
     request = find_or_begin({pid, thread.is_logged ? 0 : thread.key, work->mark}, *work, thread.moved_ns);
     request->is_logged = thread.is_logged;
+    request->is_marked = work->mark != 0;
     thread.request_mark = work->mark;
   }
   request->end_ns = now_ns;
@@ -153,6 +154,11 @@ void RequestTracker::add_span(Labels labels, const Context& context, int64_t sta
 
 void RequestTracker::add_sampled(const SampledRequest& request, bool is_finished) {
   if (!options_.makes_spans || request.is_logged) return;
+  if (!request.is_marked) {
+    return builder_.add_note(
+        "some requests have no length, because PHP notes their start only with OPcache or once a script uses "
+        "$_SERVER");
+  }
   Labels labels = tags_of(&request, {}).labels;
   labels[kMetBySamples] = "true";
   add_span(std::move(labels), request.context, request.start_ns, request.end_ns,

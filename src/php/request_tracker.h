@@ -17,6 +17,7 @@ struct SampledRequest {
   bool has_read_route = false;
   profile::Context context;
   bool is_logged = false;  // FpmLog tells its span
+  bool is_marked = true;   // else it cannot be told from the next of its kind
   int64_t start_ns = 0;
   int64_t end_ns = 0;
   // Where its samples begin, in the chunk of that start.

@@ -1,11 +1,14 @@
 #include "php/route_finder.h"
 
 #include <algorithm>
+#include <array>
+#include <cctype>
 #include <utility>
 
 #include "base/text.h"
 #include "net/http.h"
 #include "php/cms_routes.h"
+#include "profile/endpoint_path.h"
 
 namespace hotprobe::php {
 namespace {
@@ -44,7 +47,8 @@ std::string symfony_route(const Value& request) {
   if (given.type() != Type::array || encoded.empty() || !path) return "";
   std::vector<std::pair<std::string, std::string>> parameters;
   for (const auto& [name, value] : given.entries()) parameters.emplace_back(name, value.text());
-  return valid_utf8(rebuild_route(*path, parameters));
+  // A listener may have changed a value, which then stays in the path.
+  return profile::fold_path(valid_utf8(rebuild_route(*path, parameters)));
 }
 
 // What comes before the route in that path, as for an application in a folder. Nothing if it does not fit:
@@ -65,25 +69,33 @@ std::string key_of(const Endpoint& asked) {
 
 }  // namespace
 
-// The values come in the order of the path, followed by defaults that are not in it.
+// Defaults that are not in the path come first, and then its values in their order. So the last are placed
+// first, and no part of a word is taken for a short value.
 std::string rebuild_route(std::string_view path,
                           std::span<const std::pair<std::string, std::string>> parameters) {
+  enum class Fit : uint8_t { segment, word, anywhere };
+  constexpr size_t kUnmistakableBytes = 6;
   std::string route = std::string(path) + '/';
   std::string taken(route.size(), ' ');
-  for (const auto& [name, value] : parameters) {
-    const auto find_free = [&](const std::string& text, size_t margin) {
-      size_t at = route.find(text);
-      while (at != npos && taken.substr(at + margin, value.size()).contains('x'))
-        at = route.find(text, at + 1);
-      return at == npos ? npos : at + margin;
-    };
-    size_t at = value.empty() ? npos : find_free('/' + value + '/', 1);
-    if (at == npos && !value.empty()) at = find_free(value, 0);
-    if (at == npos) continue;
-    route.replace(at, value.size(), '{' + name + '}');
-    taken.replace(at, value.size(), name.size() + 2, 'x');
+  const auto fits = [&](size_t at, size_t size, Fit fit) {
+    if (at == 0 || at + size == route.size() || taken.substr(at, size).contains('x')) return false;
+    if (fit == Fit::anywhere) return size >= kUnmistakableBytes;
+    return std::ranges::all_of(std::array{route[at - 1], route[at + size]}, [&](uint8_t next) {
+      return fit == Fit::segment ? next == '/' : std::isalnum(next) == 0;
+    });
+  };
+  std::vector<std::pair<std::string, std::string>> left(parameters.rbegin(), parameters.rend());
+  for (const Fit fit : {Fit::segment, Fit::word, Fit::anywhere}) {
+    for (auto& [name, value] : left) {
+      size_t at = value.empty() ? npos : route.rfind(value);
+      while (at != npos && !fits(at, value.size(), fit)) at = at == 0 ? npos : route.rfind(value, at - 1);
+      if (at == npos) continue;
+      route.replace(at, value.size(), '{' + name + '}');
+      taken.replace(at, value.size(), name.size() + 2, 'x');
+      value.clear();
+    }
   }
-  if (route.ends_with('/')) route.pop_back();
+  route.pop_back();
   return route;
 }
 

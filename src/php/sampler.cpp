@@ -31,6 +31,9 @@ constexpr int64_t kLongestLookNs = 100 * kMicrosecond;
 constexpr size_t kLargePool = 32;
 constexpr int kIdleStride = 4;
 constexpr size_t kFramesOfHolder = 6;
+// A lock can change hands while a waiter sleeps on. Listing locks holds up all who take one.
+constexpr int64_t kHolderHoldsNs = 100 * kMillisecond;
+constexpr int64_t kBetweenHoldersNs = 20 * kMillisecond;
 constexpr std::string_view kNoCountsNote =
     "this kernel has no /proc/PID/schedstat, so a thread that waits for a core counts as running";
 
@@ -128,6 +131,8 @@ class Sampler final : public profile::Source {
     }
     schedule_.note_lifetime_cpu(lifetime_cpu_ns);
     if (look.wall) builder_.count_wall_tick();
+    if (look.wall)
+      holder_holds_ns_ = std::max(kHolderHoldsNs, kBetweenHoldersNs * std::exchange(lock_waiters_, 0));
     for (const pid_t pid : gone) drop(pid, now_ns);
     if (look.wall && threads > 1 && is_thorough_) pools_.look(processes_, now_ns);
     // On a crowded machine a move can take longer than a short script does.
@@ -175,6 +180,9 @@ class Sampler final : public profile::Source {
         *state == ThreadState::running && !(on_our_core && core_chooser_.leaves_out_own_core());
     const bool is_rough = *state == ThreadState::running || thread.watch.has_only_worked();
     const bool takes_cpu = look.cpu_period_ns > 0 && (look.may_be_last ? is_rough : is_fair);
+    if (look.wall && thread.holder_seen_ns != 0 && now_ns - thread.holder_seen_ns >= holder_holds_ns_)
+      thread.shown_state.reset();
+    lock_waiters_ += look.wall && thread.holder_seen_ns != 0 ? 1 : 0;
     const bool takes_wall = look.wall && thread.shown_state != state;
     if (!takes_cpu && !takes_wall) return true;
 
@@ -199,6 +207,7 @@ class Sampler final : public profile::Source {
     profile::Labels details = is_idle ? profile::Labels() : details_of(stack, *state, pid, member, thread);
     if (takes_wall) {
       thread.shown_state = state;
+      thread.holder_seen_ns = details.contains(profile::kHolderLabel) ? now_ns : 0;
       thread.shown_frames = is_idle ? std::vector<profile::FrameRef>() : frames;
       profile::Tags tags = tracker_.tags_of(thread.request.get(), details);
       builder_.observe_wall(thread.key, now_ns, frames, *state, tags);
@@ -312,6 +321,9 @@ class Sampler final : public profile::Source {
   profile::FrameRef idle_ = builder_.marker_frame(profile::kIdleName);
   profile::FrameRef between_scripts_ = builder_.marker_frame(kBetweenScriptsName);
   std::minstd_rand random_{std::random_device()()};
+
+  int64_t lock_waiters_ = 0;  // in this wall look
+  int64_t holder_holds_ns_ = kHolderHoldsNs;
 
   std::vector<CpuSample> pending_;
   CpuWeights weights_;

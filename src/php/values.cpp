@@ -88,6 +88,12 @@ Value Value::operator[](std::string_view name) const {
   return at(offset == 0 ? 0 : content_ + offset);
 }
 
+Value Value::first() const {
+  const std::string_view head = type_ == Type::array ? snapshot_->bytes(content_, layout_->array_count) : "";
+  return at(
+      head.empty() || field<uint32_t>(head, layout_->array_used) == 0 ? 0 : field(head, layout_->array_data));
+}
+
 std::vector<std::pair<std::string, Value>> Value::entries() const {
   constexpr size_t kLongestKey = 400;
   std::vector<std::pair<std::string, Value>> found;

@@ -33,6 +33,7 @@ class Value {
   std::string class_name() const;  // empty unless it is an object
   // A declared property of an object, or an entry of an array.
   Value operator[](std::string_view name) const;
+  Value first() const;  // of an array
   // Those of an array that have a name.
   std::vector<std::pair<std::string, Value>> entries() const;
 

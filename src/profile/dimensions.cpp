@@ -37,6 +37,10 @@ Labels Dimensions::admit(Labels labels) {
     labels = overflow_of(std::move(labels));
   if (details.empty()) return labels;
   details.insert(labels.begin(), labels.end());
+  if (details.contains(kHolderLabel)) {
+    if (has_room(holders_, details)) return details;
+    details[kHolderLabel] = "another request";
+  }
   return has_room(details_, details) ? details : labels;
 }
 

@@ -17,7 +17,8 @@ Labels overflow_of(Labels labels);
 // Takes those out that say more than the endpoint does, such as the query.
 Labels take_details(Labels& labels);
 
-// Routes, other paths and details each have a cap, so that a scanner's paths crowd out no route.
+// Routes, other paths, holders of locks and other details each have a cap, so that a scanner's paths crowd
+// out no route.
 class Dimensions {
  public:
   static constexpr size_t kMaxLabelSets = 1000;
@@ -29,7 +30,7 @@ class Dimensions {
  private:
   bool has_room(std::set<Labels>& known, const Labels& labels);
 
-  std::set<Labels> routes_, paths_, details_;
+  std::set<Labels> routes_, paths_, details_, holders_;
   bool has_overflowed_ = false;
 };
 

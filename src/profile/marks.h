@@ -14,6 +14,7 @@ constexpr const char* kTriggerCause = "cause";
 constexpr std::string_view kEndSpan = "end of the process";
 constexpr const char* kEndKind = "kind";
 constexpr const char* kEndText = "text";
+constexpr const char* kEndOfWorker = "worker";  // is there if the process itself goes on
 constexpr std::string_view kEndedWell = "exit";
 constexpr std::string_view kEndedInCrash = "crash";
 constexpr std::string_view kEndedByOomKill = "oom";

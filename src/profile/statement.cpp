@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <cctype>
 #include <ranges>
+#include <utility>
+#include <vector>
 
 #include "base/text.h"
 
 namespace hotprobe::profile {
 namespace {
 
-constexpr size_t kMaxStatementBytes = 500;
+constexpr size_t kMaxStatementBytes = 4096;
 
 bool is_word_character(uint8_t c) {
   return std::isalnum(c) != 0 || c == '_' || c >= 0x80;
@@ -69,18 +71,76 @@ bool is_stray_quote(std::string_view before, std::string_view text) {
   return text.front() == '\'' && word > 0 && !is_prefix;
 }
 
-// SQLite and MySQL take "text" for a string as well. Where a value belongs, only a name of a table is safe.
-size_t size_of_double_quoted_value(std::string_view before, std::string_view text, bool is_in_list) {
-  before = trim(before);
-  if (text.front() != '"' || before.empty()) return 0;
+bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::count(words, word) > 0;
+}
+
+// Where in a statement we are. SQLite and MySQL take "text" for a string as well, so it is kept only where a
+// name belongs.
+class Position {
+ public:
+  // In lower case.
+  void pass(std::string token) {
+    if (token == "(")
+      lists_.push_back(last_ == "in" ? List::choices : opens_names() ? List::names : List::values);
+    if (token == ")" && lists_.size() > 1) lists_.pop_back();
+    if (token == "select") lists_.back() = List::names;
+    if (token == "into" || token == "values" || token == "select" || token == ")")
+      is_after_into_ = token == "into";
+    if (token == "by" && is_among(last_, {"order", "group", "partition"})) token = "order by";
+    if (token == "and" && std::exchange(is_between_, false))
+      token = "between";
+    else if (token == "between")
+      is_between_ = true;
+    last_ = std::move(token);
+  }
+
+  bool expects_table() const { return is_among(last_, {"from", "join", "into", "update", "table"}); }
+  bool expects_name() const {
+    if (last_ == "(" || last_ == ",") return lists_.back() == List::names;
+    return expects_table() || begins_clause() || is_among(last_, {".", "as", "set", "with", "returning"});
+  }
+  bool is_in_choices() const { return lists_.back() == List::choices; }
+
+ private:
+  enum class List : uint8_t { names, values, choices };
+
+  bool begins_clause() const {
+    return is_among(last_, {"select", "distinct", "where", "and", "or", "not", "on", "having", "order by"});
+  }
+  bool opens_names() const {
+    return is_after_into_ || begins_clause() || is_among(last_, {"conflict", "using"}) ||
+           (last_ == "(" && expects_name());
+  }
+
+  std::vector<List> lists_{List::names};
+  std::string last_;
+  bool is_after_into_ = false;
+  bool is_between_ = false;
+};
+
+size_t size_of_double_quoted_value(std::string_view text, const Position& position) {
+  if (text.front() != '"') return 0;
   size_t size = 0;
   while (size < text.size() && text[size] == '"') size = up_to(text, "\"", size + 1);
-  const bool is_compared =
-      std::string_view("=<>|").contains(before.back()) ||
-      to_lower(before.substr(before.size() - std::min<size_t>(before.size(), 4))) == "like";
-  const bool is_value = is_compared || (is_in_list && std::string_view("(,").contains(before.back()));
-  if (!is_value || text.substr(size).starts_with('.')) return 0;
-  return text.substr(0, size).contains("\\\"") ? text.size() : size;
+  if (text.substr(0, size).contains("\\\"")) return text.size();
+  return position.expects_name() || text.substr(size).starts_with('.') ? 0 : size;
+}
+
+// MySQL's comment. Elsewhere # begins an operator or a temporary table, and a quote behind it a string.
+size_t size_of_hash_comment(std::string_view text, const Position& position) {
+  if (text.front() != '#' || text.starts_with("#>") || position.expects_table()) return 0;
+  const size_t size = up_to(text, "\n", 1);
+  return text.substr(0, size).find_first_of("'\"$") != npos ? text.size() : size;
+}
+
+// Lists of them differ in length as those of literals do.
+size_t size_of_listed_parameter(std::string_view text, const Position& position) {
+  if (text.front() == '?') return position.is_in_choices() ? 1 : 0;
+  return position.is_in_choices() && std::string_view("$@:").contains(text.front()) &&
+                 size_of_word(text.substr(1)) > 0
+             ? 1 + size_of_word(text.substr(1))
+             : 0;
 }
 
 void add_literal(std::string& out) {
@@ -94,25 +154,26 @@ void add_literal(std::string& out) {
 
 std::string without_literals(std::string_view statement) {
   std::string out;
-  bool is_in_list = false;
+  Position position;
   while (!statement.empty() && out.size() <= kMaxStatementBytes) {
     const size_t literal =
         is_stray_quote(out, statement)
             ? statement.size()
             : std::max({size_of_string(statement), size_of_tagged_string(statement),
-                        size_of_number(statement), size_of_double_quoted_value(out, statement, is_in_list)});
+                        size_of_number(statement), size_of_double_quoted_value(statement, position),
+                        size_of_hash_comment(statement, position),
+                        size_of_listed_parameter(statement, position)});
     size_t size = size_of_gap(statement);
     if (size > 0) {
       if (!out.empty() && !out.ends_with(' ')) out += ' ';
     } else if (literal > 0) {
       size = literal;
       add_literal(out);
+      position.pass("?");
     } else {
       size = size_of_name(statement);
       const std::string_view name = statement.substr(0, std::min(size, kMaxStatementBytes + 1));
-      const std::string word = to_lower(name);
-      if (word == "values" || word == "in") is_in_list = true;
-      if (word == "select" || word == "by" || word == "returning" || word == "conflict") is_in_list = false;
+      position.pass(to_lower(name));
       out += name;
     }
     statement.remove_prefix(size);

@@ -30,6 +30,19 @@ Result<> check_each(const auto& items, std::string_view what, const auto& is_val
   return {};
 }
 
+Result<> check_contexts(const Recording& chunk) {
+  constexpr uint32_t kMaxContextDepth = 1024;
+  if (chunk.contexts.empty() || chunk.contexts[kNoContext] != Context{})
+    return fail("the empty context is missing");
+  std::vector<uint32_t> depths(chunk.contexts.size());
+  for (ContextId id = 1; id < chunk.contexts.size(); ++id) {
+    if (chunk.contexts[id].parent >= id) return fail("context {} has a field that is out of range", id);
+    depths[id] = depths[chunk.contexts[id].parent] + 1;
+    if (depths[id] > kMaxContextDepth) return fail("a context is nested deeper than {}", kMaxContextDepth);
+  }
+  return {};
+}
+
 Result<> check_stacks(const Recording& chunk) {
   if (chunk.stacks.empty() || chunk.stacks[kEmptyStack] != Stack{}) return fail("the empty stack is missing");
   std::vector<uint32_t> depths(chunk.stacks.size());
@@ -52,11 +65,7 @@ Result<> Validator::check(const Recording& chunk) {
   if (chunk.label_sets.empty() || !chunk.label_sets[kNoLabels].empty()) {
     return fail("the empty label set is missing");
   }
-  if (chunk.contexts.empty() || chunk.contexts[kNoContext] != Context{})
-    return fail("the empty context is missing");
-  HP_CHECK(check_each(chunk.contexts, "context", [&](const Context& context) {
-    return context.parent < std::max<ptrdiff_t>(1, &context - chunk.contexts.data());
-  }));
+  HP_CHECK(check_contexts(chunk));
   HP_CHECK(check_each(chunk.events, "event", [](Event event) { return event <= Event::exception; }));
   HP_CHECK(check_each(chunk.processes, "process", [](const Process& p) { return is_quantity(p.start_ns); }));
   HP_CHECK(check_each(chunk.threads, "thread", [&](const Thread& thread) {

@@ -89,6 +89,9 @@ void CloseLooks::take_search() {
 void CloseLooks::tend(double share, int64_t every_ns) {
   if (subject_ == nullptr) return;
   take_search();
+  // One look cannot tell a queue from a burst.
+  if (has_seen_queue_)
+    std::tie(share, every_ns) = std::pair(std::max(share, 0.02), std::min(every_ns, 2 * kSecond));
   const auto turn_ns = static_cast<int64_t>(static_cast<double>(latest_.ended_ns - latest_.began_ns) / share);
   if (!running_.valid() && unix_ns() - latest_.began_ns >= std::max(turn_ns, every_ns)) begin_search();
 }
@@ -115,8 +118,8 @@ void CloseLooks::add_to(profile::Recording& chunk) {
   if (subject_ == nullptr) return;
   take_search();
   for (const Search& search : std::exchange(searches_, {})) {
-    analysis::add_awaits(chunk, search.began_ns + (search.ended_ns - search.began_ns) / 2,
-                         search.waits.awaits, files::frame_rules());
+    has_seen_queue_ = analysis::add_awaits(chunk, search.began_ns + (search.ended_ns - search.began_ns) / 2,
+                                           search.waits.awaits, files::frame_rules());
     for (const std::string& text : search.waits.notes) {
       if (std::ranges::count(chunk.notes, text, &profile::Note::text) == 0) chunk.notes.push_back({text});
     }

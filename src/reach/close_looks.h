@@ -54,6 +54,7 @@ class CloseLooks {
   std::vector<analysis::Finding> deadlocks_;
   std::vector<Search> searches_;
   Search latest_;
+  bool has_seen_queue_ = false;
   std::atomic<bool> is_over_ = false;
   std::future<Search> running_;  // last, so that it ends first
 };

@@ -23,6 +23,8 @@ namespace {
 constexpr int64_t kDumpedNs = 2 * kSecond;
 constexpr int64_t kSeekEveryNs = 250 * kMillisecond;
 constexpr int64_t kRetryAttachNs = 3 * kSecond;
+// A process that has stalled or not answered is not asked again at once.
+constexpr int64_t kRestAfterTroubleNs = 30 * kSecond;
 // Searches for awaits, for the rule `finding`.
 constexpr double kQuietSearchShare = 0.001;
 constexpr int64_t kQuietSearchNs = 10 * kSecond;
@@ -30,7 +32,10 @@ constexpr int64_t kLocksEveryNs = 3 * kSecond;
 
 bool has_end(const profile::Recording& chunk) {
   return chunk.end_reason == profile::EndReason::target_gone ||
-         std::ranges::count(chunk.spans, profile::kEndSpan, &profile::Span::name) > 0;
+         std::ranges::any_of(chunk.spans, [&](const profile::Span& span) {
+           return span.name == profile::kEndSpan &&
+                  !chunk.label_sets[span.attributes].contains(profile::kEndOfWorker);
+         });
 }
 
 // One attach, from its start to the end of the process or of the watch.
@@ -65,10 +70,14 @@ class Flight {
     }
     profile::Recording last = sampling_.stop();
     if (!last.partial_reason.empty() && !has_end(last)) print_warning(last.partial_reason);
+    end_reason_ = last.end_reason;
     take(std::move(last), false);
     if (event_) end_event();
     return saved_;
   }
+
+  profile::EndReason end_reason() const { return end_reason_; }
+  bool has_ended() const { return has_ended_; }
 
  private:
   // A full disk must not end the watch.
@@ -100,6 +109,7 @@ class Flight {
   }
 
   Result<> begin_event(std::span<const watch::Firing> firings) {
+    trim_folder();  // a watch before this one may have been killed first
     HP_TRY(event_, SavedEvent::begin(folder_, firings));
     const int64_t time_ns = firings.front().time_ns;
     event_end_ns_ = time_ns + request_.after_ns;
@@ -142,9 +152,13 @@ class Flight {
                                   : request_.target_words,
                               request_.json));
     event_.reset();
+    trim_folder();
+    malloc_trim(0);
+  }
+
+  void trim_folder() const {
     for (const std::filesystem::path& path : folder_.trim())
       print_notice(fmt::format("Removed {}, to stay within --max-events and --max-size.", path.string()));
-    malloc_trim(0);
   }
 
   Sampling& sampling_;
@@ -157,18 +171,20 @@ class Flight {
   int64_t event_end_ns_ = 0;
   Deadline next_locks_ = Deadline::after(0);
   bool has_ended_ = false;
+  profile::EndReason end_reason_{};
   Result<> saved_;
 };
 
 // Null if the watch is over first.
 std::unique_ptr<Sampling> await_return(Target target, const WatchRequest& request, const RunLength& length,
                                        const std::optional<Successor>& successor,
-                                       std::optional<target::Process> former) {
+                                       std::optional<target::Process> former, int64_t rest_ns) {
   const bool has_lasting_name = !parse_number<pid_t>(trim(target.name));
   const std::string name = target.name;
   std::string told;
+  const Deadline rested = Deadline::after(rest_ns);
   for (Deadline next = Deadline::after(kSeekEveryNs); !length.is_over(); sleep_ns(kSeekEveryNs / 5)) {
-    if (!next.passed()) continue;
+    if (!next.passed() || (!rested.passed() && former && former->alive())) continue;
     next = Deadline::after(kSeekEveryNs);
     std::optional<pid_t> pid = successor ? successor->find(target.drivers) : std::nullopt;
     if (former && former->alive()) pid = former->pid();
@@ -209,12 +225,18 @@ Result<> record_in_flight(const Target& target, const WatchRequest& request) {
       if (Result<target::Process> same = target::Process::open(subject->process.pid()))
         process = std::move(*same);
     }
-    if (Result<> flown = Flight(*sampling, request, folder, triggers).run(length, successor); outcome)
-      outcome = std::move(flown);
+    auto flight = std::make_unique<Flight>(*sampling, request, folder, triggers);
+    if (Result<> flown = flight->run(length, successor); outcome) outcome = std::move(flown);
+    if (flight->end_reason() == profile::EndReason::harmful)
+      return fail("the watch has ended, so as not to harm the target");
+    const bool was_troubled =
+        !flight->has_ended() && flight->end_reason() != profile::EndReason::program_replaced;
+    flight.reset();
     if (length.is_over() || !target.command.empty()) return outcome ? sampling->verdict() : outcome;
     sampling.reset();
     print_notice("Waiting for the target to come back.");
-    sampling = await_return(target, request, length, successor, std::move(process));
+    sampling = await_return(target, request, length, successor, std::move(process),
+                            was_troubled ? kRestAfterTroubleNs : 0);
   }
   return outcome;
 }

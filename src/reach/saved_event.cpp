@@ -24,8 +24,10 @@ Result<std::unique_ptr<SavedEvent>> SavedEvent::begin(const watch::EventFolder& 
   std::vector<std::string_view> names;
   for (const watch::Firing& firing : firings) names.push_back(firing.rule.name());
   HP_TRY(std::filesystem::path path, folder.add(firings.front().time_ns, names));
-  HP_TRY(files::Outputs outputs,
-         files::Outputs::open({path / watch::kRecordingFile, path / watch::kReportFile}, {}));
+  Result<files::Outputs> opened =
+      files::Outputs::open({path / watch::kRecordingFile, path / watch::kReportFile}, {});
+  if (std::error_code ignored; !opened) std::filesystem::remove(path, ignored);
+  HP_TRY(files::Outputs outputs, std::move(opened));
   return std::unique_ptr<SavedEvent>(new SavedEvent(std::move(path), std::move(outputs)));
 }
 

@@ -136,6 +136,14 @@ void prepare_options(std::span<const Rule> rules, runtime::Options& options) {
     // Timing each request costs the target more than all the rest.
     if (rule.kind == Kind::request && !rule.is_default)
       options.events.requests = options.takes_what_works = true;
+    const auto awaits = [&](std::string_view kind) {
+      return rule.kind == Kind::finding && rule.pattern == kind;
+    };
+    if ((rule.kind == Kind::gc && !rule.is_default) || awaits(analysis::kind::kGrowingHeap) ||
+        awaits(analysis::kind::kLargeAllocations))
+      options.events.gc = options.takes_what_works = true;
+    if (awaits(analysis::kind::kGrowingHeap) || awaits(analysis::kind::kNativeLeak))
+      options.vitals = runtime::Vitals::split;
   }
 }
 

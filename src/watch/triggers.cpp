@@ -71,6 +71,7 @@ std::string test_end(const Rule& rule, const Recording& chunk) {
     if (span.name != kEndSpan) continue;
     const Labels& attributes = chunk.label_sets[span.attributes];
     const std::string_view how = analysis::attribute_text(attributes, kEndKind);
+    if (rule.kind == Rule::Kind::exit && attributes.contains(kEndOfWorker)) continue;
     if (rule.kind == Rule::Kind::exit ||
         (rule.kind == Rule::Kind::oom ? how == kEndedByOomKill : how != kEndedWell))
       return std::string(analysis::attribute_text(attributes, kEndText));

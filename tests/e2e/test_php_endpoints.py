@@ -2,6 +2,7 @@
 
 import secrets
 import tempfile
+import time
 import urllib.error
 from pathlib import Path
 
@@ -101,6 +102,16 @@ def test_a_waiter_names_who_holds_its_lock(hotprobe, cleanup, desk, kind):
 
 
 @FULL
+def test_a_lock_that_changes_hands_gets_its_new_holder(hotprobe, cleanup):
+    script = cleanup.enter_context(php.Script("handover.php"))
+    running = Capture(hotprobe, script.pid)
+    time.sleep(0.4)
+    script.send("")
+    time.sleep(0.8)
+    locks = str(running.stop().report("locks"))
+    assert "first (handover.php" in locks and "later (handover.php" in locks
+
+
 def test_the_extension_names_who_holds_a_lock(hotprobe, cleanup, desk):
     fpm = desk(**loaded())
     run = start_tracing(hotprobe, fpm.pid, "flock", "sleep")

@@ -1,5 +1,6 @@
 """The memory of PHP from outside: what holds it, how it grows, and a death of memory_limit."""
 
+import time
 import urllib.error
 
 import pytest
@@ -59,6 +60,19 @@ def test_growth_and_paths_also_from_a_file(hotprobe, cleanup):
         assert [step["name"] for step in path["steps"]][-3:] == ["Shop\\Desk::$seen", "array", "Shop\\Ticket"]
 
 
+def test_a_weak_reference_holds_nothing(hotprobe, cleanup):
+    script = cleanup.enter_context(php.Script("weak.php"))
+    assert types_in(hotprobe("heap", script.pid, "--json").json)["$all"]["held"] > 8 << 20
+
+
+def test_a_pause_fails_no_call(hotprobe, cleanup):
+    script = cleanup.enter_context(php.Script("timed_wait.php", ini={"extension": "sockets"}))
+    for _ in range(4):
+        assert hotprobe("heap", script.pid, "--json").json["pause_ns"] > 0
+    script.send("")
+    assert script.stdout.next() == "0 interrupted"
+
+
 def test_a_busy_script_is_paused_and_told_so_beforehand(hotprobe, cleanup):
     script = cleanup.enter_context(php.Script("heap.php", 5000))
     result = hotprobe("heap", script.pid, "--json")
@@ -76,7 +90,9 @@ def test_a_pool_gives_the_heap_of_its_largest_request(hotprobe, cleanup, opcache
     wait_until(lambda: "sleep" in hotprobe("dump", shop.pid).stdout, "the request to sleep")
     heap = hotprobe("heap", shop.pid, "--json").json
     assert types_in(heap)["Product"]["count"] == 5000 and heap["unreachable"]["bytes"] < 0.05 * heap["bytes"]
-    assert max(heap["types"], key=lambda row: row["held"])["name"] == "$catalog in hold_catalog()"
+    # Without OPcache the framework's code is on the heap too, and is as large.
+    data = [row for row in heap["types"] if opcache or row["name"] != "[compiled code]"]
+    assert max(data, key=lambda row: row["held"])["name"] == "$catalog in hold_catalog()"
 
 
 @pytest.mark.parametrize(
@@ -102,6 +118,16 @@ def test_a_recording_has_the_growth_and_the_death_of_a_script(hotprobe, cleanup,
         error.endswith(f"line {tools.line_with('php/grow.php', '$rows[] =')}")
         and "$rows in collect()" in holders
     )
+
+
+@FULL
+def test_a_death_after_a_long_plateau_is_seen(hotprobe, cleanup):
+    script = cleanup.enter_context(php.Script("plateau.php", ini={"memory_limit": "64M"}))
+    running = Capture(hotprobe, script.pid)
+    script.send("")
+    time.sleep(6)
+    script.send("")
+    assert "out_of_memory" in [each["kind"] for each in running.finish().report("memory")["findings"]]
 
 
 def test_a_worker_that_dies_of_its_limit_leaves_what_held_the_memory(hotprobe, cleanup):

@@ -2,7 +2,11 @@
 
 #include <asm/perf_regs.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/user.h>
+
+#include <algorithm>
+#include <cerrno>
 
 namespace hotprobe::arch {
 
@@ -31,6 +35,21 @@ std::optional<Registers> read_ptrace_registers(pid_t thread) {
   Registers registers;
   for (unsigned i = 0; i < values.size(); ++i) registers.set(i, values[i]);
   return registers;
+}
+
+void restart_interrupted_wait(pid_t thread) {
+  constexpr int64_t kRestartUnlessHandled = -514;  // ERESTARTNOHAND, which only the kernel's headers have
+  constexpr auto kWaits = std::to_array<uint64_t>(
+      {SYS_read,       SYS_readv,           SYS_recvfrom,    SYS_recvmsg,     SYS_recvmmsg,     SYS_write,
+       SYS_writev,     SYS_sendto,          SYS_sendmsg,     SYS_sendmmsg,    SYS_sendfile,     SYS_accept,
+       SYS_accept4,    SYS_connect,         SYS_epoll_wait,  SYS_epoll_pwait, SYS_epoll_pwait2, SYS_semop,
+       SYS_semtimedop, SYS_rt_sigtimedwait, SYS_io_getevents});
+  user_regs_struct now{};
+  if (ptrace(PTRACE_GETREGS, thread, 0, &now) != 0 || static_cast<int64_t>(now.rax) != -EINTR ||
+      std::ranges::count(kWaits, now.orig_rax) == 0)
+    return;
+  now.rax = static_cast<uint64_t>(kRestartUnlessHandled);
+  ptrace(PTRACE_SETREGS, thread, 0, &now);
 }
 
 }  // namespace hotprobe::arch

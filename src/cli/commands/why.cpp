@@ -74,7 +74,7 @@ Result<> explain_saved(const WhyArguments& arguments) {
 // Each replica has findings of its own, and so files of its own: NAME.POD.hotprobe.
 std::vector<std::string> paths_for(std::vector<std::string> paths, const std::string& pod) {
   for (std::string& path : paths) {
-    if (!pod.empty()) path.insert(path.find('.', path.rfind('/') + 1), "." + pod);
+    if (!pod.empty()) path.insert(std::min(path.find('.', path.rfind('/') + 1), path.size()), "." + pod);
   }
   return paths;
 }

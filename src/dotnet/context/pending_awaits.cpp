@@ -190,10 +190,13 @@ Result<profile::Waits> find_pending_awaits(objects::Clr& clr, const target::Proc
   const auto may_wait = [&](const objects::Type& type) {
     return type.name == kRuntimeAsyncTask || layout_of_box(clr.types(), type);
   };
-  HP_TRY(objects::HeapScan scan, objects::scan_heap(clr, process, may_wait, should_stop));
+  const Deadline scanned = Deadline::after(20 * kSecond);
+  HP_TRY(objects::HeapScan scan,
+         objects::scan_heap(clr, process, may_wait, [&] { return scanned.passed() || should_stop(); }));
   PendingAwaits pending(clr, process, std::move(find_pdb), builder);
   const Deadline enough = Deadline::after(10 * kSecond);
-  const bool has_visited_all = pending.visit_all(std::move(scan.addresses), [&] { return enough.passed(); });
+  const bool has_visited_all =
+      pending.visit_all(std::move(scan.addresses), [&] { return enough.passed() || should_stop(); });
   profile::Waits waits{.awaits = pending.groups()};
   if (!scan.is_complete || !has_visited_all)
     waits.notes.emplace_back(

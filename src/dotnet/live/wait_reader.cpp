@@ -33,13 +33,11 @@ Result<std::vector<profile::AwaitedLock>> WaitReader::read_locks(
 
 Result<profile::Waits> WaitReader::read_awaits(const Subject& subject,
                                                const std::function<bool()>& cancelled) const {
-  constexpr int64_t kScanTimeoutNs = 20 * kSecond;
   HP_TRY(const auto clr, objects::Clr::open(subject.process, *runtime_of(subject)));
   profile::RecordingBuilder builder(0, "", {}, {});
-  const Deadline deadline = Deadline::after(kScanTimeoutNs);
   return context::find_pending_awaits(*clr, subject.process,
                                       dotnet::clr::pdbs_of(subject.process, subject.maps, builder), builder,
-                                      [&] { return deadline.passed() || cancelled(); });
+                                      cancelled);
 }
 
 }  // namespace hotprobe::dotnet::live

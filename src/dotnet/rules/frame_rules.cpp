@@ -72,6 +72,13 @@ constexpr std::array kRules = std::to_array<Rule>({
 constexpr auto kRoles = std::to_array<std::pair<std::string_view, Role>>({
     {"System.Threading.SemaphoreSlim.", Role::semaphore},
 
+    {"Microsoft.AspNetCore.Routing.Endpoint", Role::dispatching},
+    {"Microsoft.AspNetCore.Mvc.Infrastructure.ResourceInvoker.", Role::dispatching},
+
+    {"Npgsql.PoolingDataSource.OpenNewConnector", Role::connecting},
+    {"MySqlConnector.Core.ServerSession.Connect", Role::connecting},
+    {"System.Net.Http.HttpConnectionPool.Connect", Role::connecting},
+
     {"Npgsql.PoolingDataSource.", Role::connection},
     {"Npgsql.ConnectorPool.", Role::connection},
     {"MySqlConnector.Core.ConnectionPool.GetSession", Role::connection},

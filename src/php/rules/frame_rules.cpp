@@ -17,10 +17,16 @@ uint16_t traits_of(const Frame& frame, bool /*is_user*/) {
                                                                                    : 0;
 }
 
+analysis::Role role_of(std::string_view name, std::string_view /*module*/) {
+  const bool dispatches = name.starts_with("Illuminate\\Pipeline\\") || name.starts_with("Slim\\Routing\\") ||
+                          name.starts_with("Symfony\\Component\\HttpKernel\\HttpKernel::");
+  return dispatches ? analysis::Role::dispatching : analysis::Role::none;
+}
+
 }  // namespace
 
 analysis::RuntimeRules frame_rules() {
-  return {FrameKind::script, is_outside_framework, traits_of};
+  return {FrameKind::script, is_outside_framework, traits_of, role_of};
 }
 
 }  // namespace hotprobe::php::rules

@@ -190,9 +190,10 @@ std::string_view Decoder::take_query(const Function& function) {
   if (ask == Ask::redis) return names_.text("Redis " + to_lower(function.callee->frame.function));
   if (asked_.empty()) return "";
   const std::string asked = valid_utf8(std::exchange(asked_, ""));
-  if (ask == Ask::statement || ask == Ask::prepared) return names_.text(profile::without_literals(asked));
+  if (ask == Ask::statement || ask == Ask::prepared)
+    return names_.text(secret_filter_.mask(profile::without_literals(asked)));
   const std::string called = profile::host_and_path(asked);
-  return called.empty() ? "" : names_.text("HTTP " + called);
+  return called.empty() ? "" : names_.text("HTTP " + secret_filter_.mask(called));
 }
 
 bool Decoder::may_await_lock() const {

@@ -24,6 +24,7 @@ class SecretFilter {
   std::string_view arguments(std::string_view values, std::span<const Evidence> by_name,
                              names::CallSecrets& call);
   std::string_view result(std::string_view values, Evidence by_name, names::CallSecrets& call);
+  std::string mask(std::string_view text) const { return secrets_.mask(text); }
   // The first of the values is a secret.
   void add_first(std::string_view values, Evidence evidence);
 

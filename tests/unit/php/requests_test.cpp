@@ -15,6 +15,11 @@ TEST(RebuiltRoute, HasNoValueLeft) {
   using Parameters = std::vector<std::pair<std::string, std::string>>;
   EXPECT_EQ(rebuild_route("/v1/1/12", Parameters{{"a", "1"}, {"b", "12"}, {"page", "7"}}), "/v1/{a}/{b}");
   EXPECT_EQ(rebuild_route("/f/x/y.pdf", Parameters{{"rest", "x/y"}, {"kind", "pdf"}}), "/f/{rest}.{kind}");
+  EXPECT_EQ(rebuild_route("/reset/5bde4a", Parameters{{"_locale", "de"}, {"token", "5bde4a"}}),
+            "/reset/{token}");
+  EXPECT_EQ(rebuild_route("/v1/events/1", Parameters{{"_locale", "en"}, {"page", "1"}, {"id", "1"}}),
+            "/v1/events/{id}");
+  EXPECT_EQ(rebuild_route("/thunter22", Parameters{{"token", "hunter22"}}), "/t{token}");
   hotprobe::testing::for_seeds(2000, [](hotprobe::testing::Random& random) {
     Parameters parameters;
     std::string path = "/shop", route = path;
