@@ -30,6 +30,10 @@ release() {
 neighbours() {
   local count pid
   for pid in "$@"; do (cd "/proc/$pid/task" && renice -n 8 -p [0-9]* >/dev/null); done
+  # A kernel with autogroups shares the cores out between sessions first.
+  if [[ -w /proc/$1/autogroup && $(<"/proc/$1/autogroup") != "$(</proc/$$/autogroup)" ]]; then
+    echo 8 >"/proc/$1/autogroup"
+  fi
   for ((count = 4 * $(nproc); count > 0; count--)); do
     while kill -0 $$ 2>/dev/null; do :; done &
   done

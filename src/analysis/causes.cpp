@@ -12,6 +12,7 @@ using namespace kind;
 namespace {
 
 constexpr int kLastRank = 9;
+constexpr int64_t kWaitsOfSevereShortage = 9;  // for each part of the time that it runs
 // What stops work comes first, then what wears the whole process down, then what slows some requests.
 constexpr auto kRanks = std::to_array<std::pair<std::string_view, int>>({
     {kOomKill, 0},          {kCrash, 0},
@@ -127,6 +128,9 @@ void rank_findings(const Summary& summary, std::vector<Finding>& found) {
     // A method that uses up a whole core would use up a larger quota too.
     if (finding.kind == kThrottling && has_hot_method && summary.facts().usage.cpu_limit >= 1)
       finding.rank = kLastRank;
+    // Where a process hardly gets to run, queues and long pauses follow from that.
+    const int64_t used_ns = std::max(summary.facts().usage.process_cpu_ns, summary.ledger().total(Expense::cpu).weight);
+    if (finding.kind == kCpuShortage && finding.lost_ns / kWaitsOfSevereShortage >= used_ns) finding.rank = 1;
   }
   const std::vector<Finding> all = found;
   std::erase_if(found, [&](const Finding& symptom) {

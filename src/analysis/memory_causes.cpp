@@ -50,7 +50,8 @@ void add_time_left(const Summary& summary, const Rise& rise, bool is_heap, Findi
 std::string likely_keeper(const Ledger& ledger, const Rise& rise) {
   std::string likely;
   for (const auto& [method, amount] : ledger.grouped({Expense::allocated}, &Charge::method)) {
-    if (bytes_per_second(amount, ledger.total(Expense::allocated)) < 0.6 * rise.bytes_per_second()) break;
+    const double least_share = likely.empty() ? 0.35 : 0.6;  // both rates are rough
+    if (bytes_per_second(amount, ledger.total(Expense::allocated)) < least_share * rise.bytes_per_second()) break;
     if (!method.empty()) likely = method;
   }
   return likely;
@@ -62,10 +63,10 @@ void find_growing_heap(const Summary& summary, std::vector<Finding>& found) {
   // With one or two collections, what outlives them tells.
   const bool is_by_pages = memory.live_heap().levels().size() < 3;
   if (is_by_pages) rise = memory.part(kGcHeap).rise();
-  // Large objects that are garbage stay until a full collection.
+  // Large objects that are garbage stay until a full collection, and pools keep a few for each thread.
+  const bool is_kept_large = rise.bytes() >= kLeastNamelessRiseBytes && memory.fully_collected().gain() >= rise.bytes() / 2;
   const bool has_survived = memory.promoted_bytes() >= rise.bytes() / 2 ||
-                            (!is_by_pages && (memory.fully_collected().gain() >= rise.bytes() / 2 ||
-                                              is_growth(memory.fully_collected().rise())));
+                            (!is_by_pages && (summary.gc().total().collections == 0 || is_kept_large));
   if (!is_growth(rise) || !has_survived) return;
   Finding finding{
       .kind = kind::kGrowingHeap,

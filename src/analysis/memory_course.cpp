@@ -75,10 +75,7 @@ uint64_t Series::gain() const {
 void MemoryCourse::add_counter(const Counter& counter) {
   if (!(counter.value >= 0 && counter.value < static_cast<double>(kMostBytes))) return;
   const Level level{counter.time_ns, static_cast<uint64_t>(counter.value)};
-  if (counter.name == kMemoryCounter) {
-    live_heap_.add(level);
-    fully_collected_.add(level);
-  }
+  if (counter.name == kMemoryCounter) live_heap_.add(level);
   if (counter.name == kResidentCounter) {
     if (!latest_) latest_.emplace();
     latest_->bytes = level.bytes;

@@ -47,7 +47,7 @@ class MemoryCourse {
   const Series& part(profile::MemoryPart part) const { return parts_[part]; }
   // What the heap held after each collection; where there are none, as in PHP, what it has handed out.
   const Series& live_heap() const { return live_heap_; }
-  // The same after full collections alone, and all of it where there are no collections.
+  // The same after full collections alone.
   const Series& fully_collected() const { return fully_collected_; }
   // What has outlived collections of young objects.
   uint64_t promoted_bytes() const { return promoted_bytes_; }

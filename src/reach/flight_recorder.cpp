@@ -216,8 +216,6 @@ Result<> record_in_flight(const Target& target, const WatchRequest& request) {
   length.begin();
   Result<> outcome;
   while (sampling) {
-    print_notice(fmt::format("Watching {} for {}; events go to {}, and Ctrl-C stops.",
-                             sampling->description(), fmt::join(texts, ", "), request.folder));
     std::optional<Successor> successor;
     std::optional<target::Process> process;
     if (const runtime::Subject* subject = sampling->subject()) {
@@ -225,6 +223,8 @@ Result<> record_in_flight(const Target& target, const WatchRequest& request) {
       if (Result<target::Process> same = target::Process::open(subject->process.pid()))
         process = std::move(*same);
     }
+    print_notice(fmt::format("Watching {} for {}; events go to {}, and Ctrl-C stops.",
+                             sampling->description(), fmt::join(texts, ", "), request.folder));
     auto flight = std::make_unique<Flight>(*sampling, request, folder, triggers);
     if (Result<> flown = flight->run(length, successor); outcome) outcome = std::move(flown);
     if (flight->end_reason() == profile::EndReason::harmful)

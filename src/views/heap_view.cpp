@@ -176,15 +176,16 @@ std::string heap_page(const HeapReport& report, size_t limit) {
                "  " + amount(report.base->objects, report.base->bytes)});
   }
   page.line({{"Heap: ", Style::strong}, report.subject, "  " + amount(totals.objects, totals.bytes)});
-  if (report.resident && !report.paths) {
+  const std::vector<uint64_t> parts =
+      report.resident && !report.paths ? report.resident->parts : std::vector<uint64_t>();
+  const bool is_mostly_native = parts.size() == profile::kMemoryParts && parts[profile::kGcHeap] > 0 &&
+                                parts[profile::kNativeHeap] > report.resident->bytes / 2;
+  if (is_mostly_native) {
     add_resident_lines(page, *report.resident);
-    const std::vector<uint64_t>& parts = report.resident->parts;
-    if (parts.size() == profile::kMemoryParts && parts[profile::kGcHeap] > 0 &&
-        parts[profile::kNativeHeap] > report.resident->bytes / 2)
-      page.line({{"Most of it lies outside this heap. hotprobe record -e memory shows the stacks under which "
-                  "it grows.",
-                  Style::warning}},
-                2);
+    page.line({{"Most of it lies outside this heap. hotprobe record -e memory shows the stacks under which "
+                "it grows.",
+                Style::warning}},
+              2);
   }
   add_dumps(page, report);
   if (report.base) {
@@ -198,6 +199,7 @@ std::string heap_page(const HeapReport& report, size_t limit) {
     add_roots(page, totals);
   }
   page.gap();
+  if (report.resident && !report.paths && !is_mostly_native) add_resident_lines(page, *report.resident);
   for (const std::string& note : report.notes) page.line({{"Note: " + note, Style::warning}});
   page.line({{"Quality: ", Style::strong},
              fmt::format("the whole graph; {} of the objects stand for roots; no root reaches {}{}",

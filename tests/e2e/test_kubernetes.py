@@ -324,6 +324,7 @@ class TestWithTheChart:
 
         run = client.start("counters", "deploy/checkout", "-d", "30m", "-o", "all.csv")
         eventually(lambda: len(pods_in_file()) >= 2 or run.process.poll() is not None, "both pods' counters")
+        assert run.process.poll() is None, run.stderr.text(wait_for_end=5)
         run.kill(signal.SIGINT)
         run.finish(0, PATIENCE_S)
         assert pods_in_file() == shop.pods("checkout")

@@ -70,7 +70,7 @@ def test_a_pause_fails_no_call(hotprobe, cleanup):
     for _ in range(4):
         assert hotprobe("heap", script.pid, "--json").json["pause_ns"] > 0
     script.send("")
-    assert script.stdout.next() == "0 interrupted"
+    assert script.stdout.next() == "0 interrupted\n"
 
 
 def test_a_busy_script_is_paused_and_told_so_beforehand(hotprobe, cleanup):

@@ -77,7 +77,7 @@ def test_a_server_at_full_speed_has_no_finding(hotprobe, workload, cleanup):
 
 def test_record_report_and_the_page_have_the_same_findings(hotprobe, env, tmp_path):
     with incidents.running("php", ["slow-http"], env, settle_s=0.5) as pid:
-        recorded = hotprobe("record", pid, "-d", "2s", "-o", "a.hotprobe", "--json").json["findings"]
+        recorded = hotprobe("record", pid, "-d", "4s", "-o", "a.hotprobe", "--json").json["findings"]
     assert incidents.names_cause(recorded[0], "php", "slow-http")
     assert hotprobe("report", "a.hotprobe", "--json").json["findings"] == recorded
     assert [each | {"next": ""} for each in hotprobe("why", "a.hotprobe", "--json").json["findings"]] == [
@@ -90,7 +90,7 @@ def test_each_replica_on_a_server_is_examined_by_itself(hotprobe, env, serve):
     link = ("--server", server.url, "--service", "shop")
     for pod, switches in (("ill", ["slow-http"]), ("well", [])):
         with incidents.running("php", switches, env, settle_s=0.5) as pid:
-            hotprobe("record", pid, "-d", "2s", *link, "--label", f"pod={pod}")
+            hotprobe("record", pid, "-d", "4s", *link, "--label", f"pod={pod}")
     report = hotprobe("why", *link, "--from", "10m", "--json").json
     (finding,) = report["findings"]
     assert incidents.names_cause(finding, "php", "slow-http")

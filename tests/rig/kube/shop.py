@@ -60,7 +60,7 @@ def _deployment(name: str, *containers: dict[str, Any]) -> dict[str, Any]:
 
 def _checkout(version: int) -> dict[str, Any]:
     """Version 2 spends more time in Orders.Audit."""
-    commands = [f"orders {1 if version == 1 else 24}", "thread-churn 2 300"]
+    commands = [f"orders {1 if version == 1 else 24}", "thread-churn 2 300", "use-pool"]
     return _deployment("checkout", _container("app", f"{images.DOTNET}:{version}", commands, "1"))
 
 

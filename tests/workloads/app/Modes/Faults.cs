@@ -28,8 +28,12 @@ static class Faults
     {
         Console.WriteLine("watching");
         Console.OpenStandardInput().ReadByte();
-        Task.Delay(1).Wait();
+        UsePool();
     }
+
+    /// <summary>As any service has done by the time it serves.</summary>
+    [Command("use-pool")]
+    static void UsePool() => Task.Delay(1).Wait();
 
     /// <summary>Every pool thread waits for a task that is queued behind more of the same.</summary>
     [Command("starve")]
