@@ -129,7 +129,8 @@ void rank_findings(const Summary& summary, std::vector<Finding>& found) {
     if (finding.kind == kThrottling && has_hot_method && summary.facts().usage.cpu_limit >= 1)
       finding.rank = kLastRank;
     // Where a process hardly gets to run, queues and long pauses follow from that.
-    const int64_t used_ns = std::max(summary.facts().usage.process_cpu_ns, summary.ledger().total(Expense::cpu).weight);
+    const int64_t used_ns =
+        std::max(summary.facts().usage.process_cpu_ns, summary.ledger().total(Expense::cpu).weight);
     if (finding.kind == kCpuShortage && finding.lost_ns / kWaitsOfSevereShortage >= used_ns) finding.rank = 1;
   }
   const std::vector<Finding> all = found;

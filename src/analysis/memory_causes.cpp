@@ -51,7 +51,8 @@ std::string likely_keeper(const Ledger& ledger, const Rise& rise) {
   std::string likely;
   for (const auto& [method, amount] : ledger.grouped({Expense::allocated}, &Charge::method)) {
     const double least_share = likely.empty() ? 0.35 : 0.6;  // both rates are rough
-    if (bytes_per_second(amount, ledger.total(Expense::allocated)) < least_share * rise.bytes_per_second()) break;
+    if (bytes_per_second(amount, ledger.total(Expense::allocated)) < least_share * rise.bytes_per_second())
+      break;
     if (!method.empty()) likely = method;
   }
   return likely;
@@ -64,7 +65,8 @@ void find_growing_heap(const Summary& summary, std::vector<Finding>& found) {
   const bool is_by_pages = memory.live_heap().levels().size() < 3;
   if (is_by_pages) rise = memory.part(kGcHeap).rise();
   // Large objects that are garbage stay until a full collection, and pools keep a few for each thread.
-  const bool is_kept_large = rise.bytes() >= kLeastNamelessRiseBytes && memory.fully_collected().gain() >= rise.bytes() / 2;
+  const bool is_kept_large =
+      rise.bytes() >= kLeastNamelessRiseBytes && memory.fully_collected().gain() >= rise.bytes() / 2;
   const bool has_survived = memory.promoted_bytes() >= rise.bytes() / 2 ||
                             (!is_by_pages && (summary.gc().total().collections == 0 || is_kept_large));
   if (!is_growth(rise) || !has_survived) return;

@@ -257,7 +257,8 @@ class Sampler final : public profile::Source {
     size_t shown = 0;
     const std::vector<profile::FrameRef> frames = frames_of(stack);
     for (const profile::FrameRef& frame : std::views::reverse(frames)) {
-      if ((shown > 0 && frame->owner == profile::Owner::library) || ++shown > kFramesOfHolder) continue;
+      if (shown > 0 && frame->owner == profile::Owner::library) continue;
+      if (++shown > kFramesOfHolder) break;
       text += frame->name() +
               (frame->line != 0 ? fmt::format(" ({}:{}) < ", base_name(frame->file), frame->line) : " < ");
     }

@@ -73,7 +73,7 @@ Result<fs::path> EventFolder::add(int64_t time_ns, const std::vector<std::string
   const std::string name =
       fmt::format("{:%Y%m%d-%H%M%S}Z-{}", fmt::gmtime(time_ns / kSecond), fmt::join(rule_names, "-"));
   for (int number = 1;; ++number) {
-    const fs::path folder = path_ / (number == 1 ? name : fmt::format("{}-{}", name, number));
+    fs::path folder = path_ / (number == 1 ? name : fmt::format("{}-{}", name, number));
     if (mkdir(folder.c_str(), 0777) == 0) return folder;
     if (errno != EEXIST || number == kEventsInSecond)
       return fail_errno("cannot make the folder {}", folder.string());

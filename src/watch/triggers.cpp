@@ -95,7 +95,7 @@ bool take_trigger_signal() {
 }
 
 Triggers::Triggers(std::vector<Rule> rules, analysis::FrameRules frame_rules, int64_t cooldown_ns,
-                   LastFiring earlier)
+                   const LastFiring& earlier)
     : frame_rules_(frame_rules), cooldown_ns_(cooldown_ns) {
   if (std::ranges::count(rules, Rule::Kind::signal, &Rule::kind) == 0) rules.push_back({.text = "signal"});
   // One end fires only the rule that says most.

@@ -30,7 +30,7 @@ class Triggers {
   using LastFiring = std::function<std::optional<int64_t>(std::string_view name)>;
 
   Triggers(std::vector<Rule> rules, analysis::FrameRules frame_rules, int64_t cooldown_ns,
-           LastFiring earlier = nullptr);
+           const LastFiring& earlier = nullptr);
 
   // Each firing also becomes a span of the chunk. A level fires as it is passed, and a finding as it comes
   // up.

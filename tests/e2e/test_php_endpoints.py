@@ -1,4 +1,4 @@
-"""PHP with no extension: each request and its length, the locks that it waits for, and a pool that is full."""
+"""PHP with no extension: each request and its length, the locks that it waits for, and a full pool."""
 
 import secrets
 import tempfile

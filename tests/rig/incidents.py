@@ -108,7 +108,7 @@ def get(url: str) -> str:
 
 class Carrier(Child):
     def __init__(self) -> None:
-        words = ["setsid", php.binary(), "-n", "-q", "-S", "127.0.0.1:0", EXAMPLES / "carrier.php"]
+        words = ["setsid", str(php.binary()), "-n", "-q", "-S", "127.0.0.1:0", str(EXAMPLES / "carrier.php")]
         super().__init__(words, {"PHP_CLI_SERVER_WORKERS": "8"})
         address = re.search(r"http://127\.0\.0\.1:\d+", self.stderr.next() or "")
         assert address, self.stderr.text(1)
@@ -152,10 +152,11 @@ def start_shop(runtime: str, switches: Sequence[str], env: dict[str, str]) -> sh
 def running(
     runtime: str, incidents: Sequence[str], env: dict[str, str], load: float = 1, settle_s: float = 3
 ) -> Iterator[int]:
-    """Gives the pid to ask about, once the incidents have had that long to build up. `load` scales the traffic."""
+    """Gives the pid to ask about, once the incidents have built up for that long. `load` scales traffic."""
     switches = [name for name in incidents if name not in _OUTSIDE]
     with contextlib.ExitStack() as stack:
-        server = stack.enter_context(start_shop(runtime, switches, env))
+        server = start_shop(runtime, switches, env)
+        stack.enter_context(server)
         pid = server.pid
         if load > 0:
             stack.enter_context(

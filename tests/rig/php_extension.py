@@ -18,7 +18,7 @@ from rig.child import Child, wait_until
 from rig.hotprobe import Hotprobe, Run
 
 COMMANDS = "trace/commands.php"
-# Debian has no C++ headers for musl. Those for glibc do, since the extension takes only inline code from them.
+# Debian has no C++ headers for musl. Those for glibc do, since the extension takes only inline code.
 MUSL_FLAGS = [
     "-specs=/usr/lib/x86_64-linux-musl/musl-gcc.specs",
     "-isystem/usr/include/c++/12",

@@ -1,4 +1,4 @@
-"""Ordinary traffic: each path at its own rate, whether or not the answers come. traffic.py URL PATH=PER_SECOND..."""
+"""traffic.py URL PATH=PER_SECOND...: each path at its own rate, whether or not the answers come."""
 
 import asyncio
 import contextlib
