@@ -37,6 +37,7 @@ struct ThreadReading {
   bool is_logged = false;
   std::shared_ptr<SampledRequest> request;
   uint64_t request_mark = 0;
+  std::optional<int64_t> went_on_ns;  // the first look, since its stack was read, before which it had run
   bool has_served = false;
   QueryWait query_wait;
   int64_t holder_seen_ns = 0;  // 0 unless it is shown waiting for a lock

@@ -80,9 +80,11 @@ void RequestTracker::observe(const Stack& stack, bool is_idle, pid_t pid, Proces
     work = read_work(stack, snapshot_, layout, globals, member.is_under_roadrunner);
   }
   std::shared_ptr<SampledRequest>& request = thread.request;
+  // Since then it may have served others that no sample has met.
+  const int64_t went_on_ns = std::exchange(thread.went_on_ns, std::nullopt).value_or(thread.moved_ns);
   if (request && (!work || work->mark != thread.request_mark || work->endpoint != request->asked)) {
     request->end_ns =
-        std::max(request->end_ns, std::min(thread.moved_ns, work ? work->start_ns.value_or(now_ns) : now_ns));
+        std::max(request->end_ns, std::min(went_on_ns, work ? work->start_ns.value_or(now_ns) : now_ns));
     request.reset();
   }
   if (!work) return;

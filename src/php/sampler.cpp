@@ -171,6 +171,7 @@ class Sampler final : public profile::Source {
     if (thread.watch.has_moved()) {
       thread.shown_state.reset();
       thread.moved_ns = now_ns;
+      if (!thread.went_on_ns) thread.went_on_ns = now_ns;
     }
     thread.query_wait.follow(thread.watch, thread.watch.has_moved(), wall_period_ns_, now_ns, builder_);
     thread.last_stretch_ns = *state == ThreadState::running ? look.cpu_period_ns / 2 : 0;
