@@ -106,8 +106,11 @@ def test_a_query_without_events_comes_from_samples(hotprobe, workload):
     running = Capture(hotprobe, service.pid)
     for _ in range(40):
         get(service, "/sqlite")
-    (row,) = running.stop().report("queries")["rows"]
+    row, *unrouted = running.stop().report("queries")["rows"]
     assert row["name"].endswith("where i < ?) select sum(i) from n") and row["count"] is None
+    # About one sample in 500 has no route, and is listed under its method.
+    assert [(each["name"], each["caller"]) for each in unrouted] in ([], [(row["name"], row["method"])])
+    assert sum(each["time_ns"] for each in unrouted) < 0.1 * row["time_ns"]
     assert (row["caller"], row["method"]) == ("GET /sqlite", "Service.Queries.SumNumbers")
 
 
