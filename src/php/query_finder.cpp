@@ -14,6 +14,7 @@ namespace {
 
 constexpr size_t kLongestStatement = 4096;
 constexpr size_t kLongestUrl = 400;
+constexpr size_t kMostRangesAhead = 64;
 constexpr int64_t kSearchPauseNs = 200 * kMillisecond;
 
 using wire::php::Ask;
@@ -108,11 +109,20 @@ std::string QueryFinder::query_of(const Stack& stack, Memory& memory, const Layo
   const Asker asker = asker_of(stack);
   if (asker.ask == Ask::redis) return "Redis " + to_lower(stack.calls.back().function->name);
   if (asker.ask == Ask::nothing || asker.ask > Ask::curl) return "";
+  // A query can be over in 100 µs, so all that the last one needed is fetched at once.
+  const auto read = [&] {
+    snapshot_.begin(memory);
+    snapshot_.fetch(used_);
+    used_.clear();
+    snapshot_.log_to(&used_);
+    std::string query = read_query(stack, layout, asker);
+    snapshot_.log_to(nullptr);
+    if (used_.size() > kMostRangesAhead) used_.clear();
+    return query;
+  };
   // A string that is freed between two reads can be any other by then, and so a secret.
-  snapshot_.begin(memory);
-  std::string query = read_query(stack, layout, asker);
-  snapshot_.begin(memory);
-  return !query.empty() && read_query(stack, layout, asker) == query ? query : "";
+  std::string query = read();
+  return !query.empty() && read() == query ? query : "";
 }
 
 }  // namespace hotprobe::php

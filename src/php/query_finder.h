@@ -22,6 +22,7 @@ class QueryFinder {
   uint64_t find_url_offset(uint64_t easy);
 
   Snapshot snapshot_;
+  std::vector<Range> used_;  // by the last reading
   uint64_t url_offset_ = 0;  // in libcurl's handle
   Deadline next_search_ = Deadline::after(0);
 };

@@ -195,6 +195,8 @@ class Sampler final : public profile::Source {
       return true;
     }
     const int64_t claimed_ns = takes_cpu ? claim(look.cpu_period_ns, stack, thread.watch, began_ns) : 0;
+    // Before all else, since a query is soon over.
+    std::string query = queries_.query_of(stack, member.memory, reader.layout());
     // Memory is read by pid, which is this worker's only as long as it lives.
     if (!thread.watch.is_there()) return member.threaded.has_value();
     const bool is_idle = *state == ThreadState::waiting && awaits_request(stack);
@@ -205,7 +207,9 @@ class Sampler final : public profile::Source {
     const uint64_t growth_bytes =
         is_thorough_ ? memory_.observe(stack, frames, claimed_ns > 0, pid, member, thread) : 0;
     // Last, since it may read another worker's stack in place of this one.
-    profile::Labels details = is_idle ? profile::Labels() : details_of(stack, *state, pid, member, thread);
+    profile::Labels details =
+        is_idle || *state != ThreadState::waiting ? profile::Labels() : lock_details_of(stack, pid, thread);
+    if (!is_idle && !query.empty()) details[profile::kQueryLabel] = std::move(query);
     if (takes_wall) {
       thread.shown_state = state;
       thread.holder_seen_ns = details.contains(profile::kHolderLabel) ? now_ns : 0;
@@ -229,13 +233,9 @@ class Sampler final : public profile::Source {
     return monotonic_ns() - began_ns < kLongestLookNs ? period_ns / 2 : 0;
   }
 
-  profile::Labels details_of(const Stack& stack, ThreadState state, pid_t pid, ProcessSet::Member& member,
-                             const Watched& thread) {
+  profile::Labels lock_details_of(const Stack& stack, pid_t pid, const Watched& thread) {
     const std::string_view lock = wire::php::name_of_lock(asker_of(stack).ask);
-    if (lock.empty() || state != ThreadState::waiting) {
-      std::string query = queries_.query_of(stack, member.memory, member.reader->layout());
-      return query.empty() ? profile::Labels() : profile::Labels{{profile::kQueryLabel, std::move(query)}};
-    }
+    if (lock.empty()) return {};
     const auto pids = std::views::keys(processes_.members());
     const profile::Thread* known = builder_.find_thread(thread.key);
     const auto holder = target::find_lock_holder(pid, known != nullptr ? known->os_id : pid,
