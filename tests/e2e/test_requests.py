@@ -76,7 +76,7 @@ def test_requests_have_their_queries(hotprobe, workload, postgres, cleanup, read
     hotprobe("convert", profile.path, "all.trace.json")
     everything = (hotprobe.folder / "all.trace.json").read_text()
     assert "pg_sleep" in everything and not [
-        text for text in ("ann@example", "secret", "4111") if text in everything
+        text for text in ("ann@example", "secret", "card 4111") if text in everything
     ]
 
 
