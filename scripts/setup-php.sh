@@ -3,14 +3,16 @@
 
 readonly CONDA_PHP=(7.4.27 8.5.9) CONDA_PHP_FULL=(7.3.33 8.0.14 8.1.13)
 
-# private_apt FOLDER 'deb|deb-src' SUITE ARGUMENTS...: apt-get in FOLDER, on that suite of the system's Debian
+# private_apt FOLDER 'deb|deb-src' 'SUITE...' ARGUMENTS...: apt-get in FOLDER, on those suites of the system's Debian
 # mirror. The system's own lists stay as they are.
 private_apt() {
-  local state=$1/apt mirror
+  local state=$1/apt mirror suite
   # shellcheck disable=SC2016
   mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1)
   mkdir -p "$state/lists/partial" "$state/none"
-  echo "$2 [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $3 main" >"$state/sources.list"
+  for suite in $3; do
+    echo "$2 [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
+  done >"$state/sources.list"
   local apt=(apt-get -qq -o "Dir::Etc::SourceList=$state/sources.list" -o "Dir::Etc::SourceParts=$state/none"
     -o "Dir::State::Lists=$state/lists" -o "Dir::Cache=$state" -o Dir::State::Status=/dev/null
     -o "APT::Sandbox::User=$(id -un)")
@@ -52,6 +54,22 @@ unpack_php_8_4() {
   patchelf --set-interpreter "$libraries/ld-linux-x86-64.so.2" --force-rpath --set-rpath "$libraries" "$1/bin/php"
 }
 
+# unpack_fpm VERSION 'SUITE...' FOLDER: FPM and the applications' extensions from another release of Debian. It runs on
+# that release's libraries, loader included.
+unpack_fpm() {
+  local home=${3%.partial} program
+  local libraries=$home/usr/lib/x86_64-linux-gnu:$home/lib/x86_64-linux-gnu
+  mkdir -p "$3/partial" "$3/bin"
+  private_apt "$3" deb "$2" install -y --download-only --no-install-recommends \
+    -o "Dir::Cache::Archives=$3" "php$1"-{fpm,intl,mbstring,mysql,pgsql,xml} >/dev/null
+  unpack_all_in "$3"
+  mv "$3/usr/sbin/php-fpm$1" "$3/bin/php-fpm"
+  mv "$3/usr/bin/php$1" "$3/bin/php"
+  program=$(cd "$3" && find . -path '*/x86_64-linux-gnu/ld-linux-x86-64.so.2' -print -quit)
+  patchelf --set-interpreter "$home/$program" --force-rpath --set-rpath "$libraries" "$3"/bin/php{,-fpm}
+  chmod -R a+rX "$3"
+}
+
 # build_php 'CONFIGURE OPTIONS' FOLDER: a minimal, stripped PHP 8.2 from Debian's source package.
 build_php() {
   local options home=${2%.partial}
@@ -87,10 +105,14 @@ php_for_full_tests() {
   php_for_tests
   debian_packages patchelf xz-utils
   debian_packages php8.2-{curl,mysql,redis} php-guzzlehttp-guzzle redis-tools mariadb-server-core
-  debian_packages php8.2-{intl,pgsql,xml} php-laravel-framework php-symfony-messenger musl-tools
+  debian_packages php8.2-{intl,pgsql,xml} php-laravel-framework php-symfony-{messenger,http-client} musl-tools
+  debian_packages php-doctrine-dbal php-symfony-polyfill-php80
   cached php-applications unpack_applications
   for version in "${CONDA_PHP_FULL[@]}"; do conda_php "$version"; done
   cached php-8.4 unpack_php_8_4
+  cached php-7.4-fpm unpack_fpm 7.4 bullseye
+  cached php-8.4-fpm unpack_fpm 8.4 trixie
+  cached php-8.5-fpm unpack_fpm 8.5 'sid experimental'
   cached php-8.2-zts build_php '--enable-zts --enable-pcntl'
   cached php-8.2-musl build_php 'CC=musl-gcc --without-valgrind'
 }

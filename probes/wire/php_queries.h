@@ -11,7 +11,10 @@ enum class Ask : uint8_t {
   nothing,
   statement,  // in an argument
   prepared,   // in the property queryString
+  executed,   // a prepared one whose text only the server has; an argument may be its name
   url,        // the first argument may be one
+  stream,     // the first argument may have been opened from a URL
+  curl_multi,
   curl,
   redis,
   session_lock,
@@ -42,6 +45,8 @@ constexpr Asker asker_of(std::string_view type, std::string_view name) {
   }
   if (type == "PDOStatement" && (name == "execute" || name.rfind("fetch", 0) == 0))
     return {Ask::prepared, 0, name == "execute"};
+  if (type == "mysqli_stmt" && is_one_of(name, {"execute", "get_result", "store_result"}))
+    return {Ask::executed, 0, name == "execute"};
   if (is_one_of(type, {"Redis", "RedisCluster"}))
     return {name.rfind('_', 0) == 0 ? Ask::nothing : Ask::redis};
   if (type == "SessionHandler" && name == "read") return {Ask::session_lock};
@@ -52,6 +57,12 @@ constexpr Asker asker_of(std::string_view type, std::string_view name) {
     return {Ask::statement, 2};
   if (name == "mysqli_prepare") return {Ask::statement, 2, false};
   if (name == "pg_prepare") return {Ask::statement, 3, false};
+  if (name == "mysqli_stmt_execute") return {Ask::executed};
+  if (is_one_of(name, {"pg_execute", "pg_send_execute"})) return {Ask::executed, 2};
+  if (name == "pg_get_result") return {Ask::executed, 0, false};
+  if (is_one_of(name, {"fread", "fgets", "stream_get_contents", "stream_copy_to_stream"}))
+    return {Ask::stream, 0, false};
+  if (is_one_of(name, {"curl_multi_exec", "curl_multi_select"})) return {Ask::curl_multi, 0, false};
   if (is_one_of(name, {"file_get_contents", "fopen", "file", "readfile", "get_headers"})) return {Ask::url};
   if (name == "curl_exec") return {Ask::curl};
   if (is_one_of(name, {"session_start", "session_regenerate_id"})) return {Ask::session_lock};

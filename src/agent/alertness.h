@@ -1,9 +1,8 @@
 #pragma once
 
 #include "agent/config.h"
-#include "capture/capture.h"
 #include "profile/merger.h"
-#include "watch/triggers.h"
+#include "watch/lookout.h"
 
 namespace hotprobe::agent {
 
@@ -11,21 +10,21 @@ namespace hotprobe::agent {
 // a rule has fired, the capture's rates are raised.
 class Alertness {
  public:
-  Alertness(std::vector<watch::Rule> rules, analysis::FrameRules frame_rules, const Sampling& sampling,
-            profile::Rates usual)
-      : triggers_(std::move(rules), frame_rules, sampling.cooldown_ns), sampling_(sampling), usual_(usual) {}
+  Alertness(watch::Triggers triggers, analysis::FrameRules frame_rules, const Sampling& sampling, capture::Capture& capture)
+      : lookout_(std::move(triggers), frame_rules, &capture), sampling_(sampling) {}
+
+  // Call it often.
+  void tend() { lookout_.tend(); }
 
   struct Outcome {
     std::vector<watch::Firing> firings;
     std::optional<profile::Recording> upload;
   };
-  // Without a `capture` it is the last chunk.
-  Outcome add(profile::Recording chunk, capture::Capture* capture);
+  Outcome add(profile::Recording chunk, bool goes_on);
 
  private:
-  watch::Triggers triggers_;
+  watch::Lookout lookout_;
   Sampling sampling_;
-  profile::Rates usual_;
   profile::Merger waiting_;
   std::optional<int64_t> raised_until_ns_;
 };

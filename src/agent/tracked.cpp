@@ -80,8 +80,10 @@ void Tracked::start_worker() {
   if (!child) return end_worker(Ending::failed, child.error().message);
   worker_.emplace(std::move(*child));
   const Plan plan{status_.service, status_.labels, status_.events, "", rules_};
+  Job job = make_job(shared_.config, found(), plan, untold_lost_);
+  job.fired_ns = fired_ns_;
   // If it has died, its link says so next.
-  std::ignore = worker_->link().send(make_job(shared_.config, found(), plan, untold_lost_), 0);
+  std::ignore = worker_->link().send(job, 0);
   // One that has failed keeps its reason until it works.
   if (status_.state != State::lent && status_.state != State::failed) set_state(State::attaching, "");
 }
@@ -113,7 +115,9 @@ void Tracked::handle(Report& message) {
   } else if (const auto* note = std::get_if<report::Note>(&message)) {
     status_.note = shortened(note->text);
   } else if (const auto* fired = std::get_if<report::Fired>(&message)) {
-    status_.note = shortened(fmt::format("{} fired: {}", fired->rule, fired->cause));
+    const watch::Firing& firing = fired->firing;
+    fired_ns_[firing.rule.kind] = firing.time_ns;
+    status_.note = shortened(fmt::format("{} fired: {}", firing.rule.text, firing.cause));
     log_line(fmt::format("pid {} ({}): {}", found().pid, status_.service, status_.note));
   } else if (auto* body = std::get_if<report::Body>(&message);
              body && std::to_underlying(body->format) < kFormatCount) {

@@ -62,6 +62,7 @@ class Tracked {
   ProcessStatus status_;
   std::string refusal_;
   std::string rules_;
+  watch::LastFirings fired_ns_;
   std::optional<Child> worker_;
   std::optional<Tally> taken_;  // the worker's samples
   uint64_t delivered_ = 0;      // those of them that it has handed over

@@ -44,16 +44,16 @@ class Worker {
       if (!options->samples())
         return {Ending::failed, fmt::format("{} has only the events cpu and wall", subject->driver->name)};
     }
-    if (auto rules = watch::parse_rules(job_.plan.rules); rules && !rules->empty()) {
-      watch::prepare_options(*rules, *options);
-      options->leaves_filter = true;
-      alertness_.emplace(std::move(*rules), frame_rules, job_.sampling, options->rates);
-    }
+    std::vector<watch::Rule> rules = watch::parse_rules(job_.plan.rules).value_or(std::vector<watch::Rule>());
+    watch::prepare_options(rules, *options);
+    options->leaves_filter = options->leaves_filter || !rules.empty();
     const auto capture = capture::Capture::start(*subject, *options);
     if (!capture)
       return subject->process.alive() ? failed(capture.error())
                                       : End{Ending::exited, profile::Interruption::exited().text};
     tell(report::Attached{std::string((*capture)->engine())});
+    if (!rules.empty())
+      alertness_.emplace(watch::Triggers(std::move(rules), frame_rules, job_.sampling.cooldown_ns, job_.fired_ns), frame_rules, job_.sampling, **capture);
 
     const Ending ending = sample(**capture);
     profile::Recording last = (*capture)->stop();
@@ -65,7 +65,8 @@ class Worker {
     }
     // That a process ends is no fault of the recording.
     if (end.ending == Ending::exited) last.set_interruption({});
-    take(std::move(last), nullptr);
+    take(std::move(last), false);
+    alertness_.reset();  // its search reads the subject
     return end;
   }
 
@@ -76,6 +77,7 @@ class Worker {
     Deadline next_look = Deadline::after(kLookNs);
     const auto cancelled = [&] {
       taken_.set(capture.samples_so_far());
+      if (alertness_) alertness_->tend();
       if (next_look.passed()) {
         next_look = Deadline::after(kLookNs);
         listen();
@@ -84,17 +86,17 @@ class Worker {
     };
     const auto store = [&](profile::Recording chunk) {
       for (std::string& note : capture.take_new_notes()) tell(report::Note{std::move(note)});
-      take(std::move(chunk), &capture);
+      take(std::move(chunk), true);
     };
     const int64_t chunk_ns =
         std::min(job_.sampling.interval_ns, alertness_ ? watch::kWatchedChunkNs : INT64_MAX);
     return capture.pump(window_ns, chunk_ns, cancelled, store) ? Ending::finished : Ending::failed;
   }
 
-  void take(profile::Recording chunk, capture::Capture* capture) {
-    Alertness::Outcome outcome = alertness_ ? alertness_->add(std::move(chunk), capture)
+  void take(profile::Recording chunk, bool goes_on) {
+    Alertness::Outcome outcome = alertness_ ? alertness_->add(std::move(chunk), goes_on)
                                             : Alertness::Outcome{.upload = std::move(chunk)};
-    for (const watch::Firing& firing : outcome.firings) tell(report::Fired{firing.rule.text, firing.cause});
+    for (const watch::Firing& firing : outcome.firings) tell(report::Fired{firing});
     if (!outcome.upload) return;
     deliver(std::move(*outcome.upload));
     release_memory();

@@ -5,6 +5,7 @@
 #include "agent/plan.h"
 #include "agent/tally.h"
 #include "analysis/frame_rules.h"
+#include "watch/triggers.h"
 
 namespace hotprobe::agent {
 
@@ -16,6 +17,7 @@ struct Job {
   std::vector<Format> formats;
   uint64_t lost_before = 0;  // the samples that went with earlier workers, which its first chunk tells of
   Plan plan;
+  watch::LastFirings fired_ns;  // under earlier workers
 };
 
 Job make_job(const Config& config, const Found& found, Plan plan, uint64_t lost_before);
@@ -45,8 +47,7 @@ struct Chunk {
   uint64_t cost_ns = 0;  // to the target
 };
 struct Fired {
-  std::string rule;
-  std::string cause;
+  watch::Firing firing;
 };
 struct End {
   Ending ending = Ending::failed;

@@ -155,6 +155,26 @@ Result<> Capture::add_events(runtime::Events events) {
   return or_note(added, "some of the runtime's events");
 }
 
+void Capture::split_memory(bool splits) {
+  if (vitals_) vitals_->set_splitting(splits);
+}
+
+Result<> Capture::sample_growth(bool samples) {
+  if (options_.events.memory || samples == (passing_growth_ != nullptr)) return {};
+  if (samples) {
+    const size_t before = feeds_.size();
+    HP_CHECK(add_growth());
+    if (feeds_.size() > before) passing_growth_ = feeds_.back().get();
+    return {};
+  }
+  const auto feed = std::ranges::find(feeds_, std::exchange(passing_growth_, nullptr), &std::unique_ptr<runtime::EventSource>::get);
+  (*feed)->request_stop();
+  (*feed)->finish(unix_ns());
+  feeds_.erase(feed);
+  costs_elsewhere_ns_.clear();
+  return {};
+}
+
 void Capture::set_rates(profile::Rates rates) {
   if (!source_) return;
   // An engine that lacks an event does not get it later.
@@ -188,8 +208,8 @@ void Capture::start_accounting() {
   start_notes_ = builder_.chunk().notes;
   process_cpu_ns_ = subject_.process.cpu_time_ns();
   throttling_ = cgroup_.throttling();
-  if (options_.vitals != runtime::Vitals::none)
-    vitals_.emplace(subject_, cgroup_, options_.vitals == runtime::Vitals::split, builder_);
+  if (options_.vitals != runtime::Vitals::none) vitals_.emplace(subject_, cgroup_, builder_);
+  split_memory(options_.vitals == runtime::Vitals::split);
 }
 
 uint64_t Capture::samples_so_far() const {

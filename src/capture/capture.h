@@ -32,8 +32,15 @@ class Capture : public profile::ChunkSource {
   uint64_t samples_so_far() const override;
   std::vector<std::string> take_new_notes() override { return builder_.take_new_notes(); }
 
+  const runtime::Subject& subject() const { return subject_; }
+  const runtime::Options& options() const { return options_; }
+
   // For a closer look. They go on to the end.
   Result<> add_events(runtime::Events events);
+  // Begins or ends what Vitals::split adds, in a capture that has vitals.
+  void split_memory(bool splits);
+  // The same for Events::memory, unless it has had that from its start.
+  Result<> sample_growth(bool samples);
   // Within the budget, as those of the start are.
   void set_rates(profile::Rates rates);
 
@@ -60,6 +67,7 @@ class Capture : public profile::ChunkSource {
   profile::RecordingBuilder builder_;
   std::unique_ptr<profile::Source> source_;  // null if neither cpu nor wall time is sampled
   std::vector<std::unique_ptr<runtime::EventSource>> feeds_;
+  const runtime::EventSource* passing_growth_ = nullptr;  // one of them
   std::optional<VitalsWatch> vitals_;
   std::optional<OrphanWatch> orphans_;  // if the subject is a command of ours that is followed
   bool has_exited_ = false;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/child_process.h"
 #include "base/file.h"
@@ -21,6 +22,7 @@ constexpr int64_t kTicksEveryNs = 2 * kSecond;
 // The kernel holds up the process's own mmap calls while it counts pages.
 constexpr int64_t kRestsForSplit = 40;
 constexpr uint64_t kLargestGuardBytes = 64 << 10;
+constexpr size_t kMaxPinnedWorkers = 256;
 
 struct Pages {
   uint64_t resident_bytes = 0;
@@ -64,6 +66,12 @@ bool is_crash(int status) {
   return code != 0 && code != 128 + SIGTERM && code != 128 + SIGINT && code != 128 + SIGHUP;
 }
 
+// A master ends its own workers with other signals.
+bool is_crash_of_worker(int status) {
+  constexpr std::array kFaults{SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
+  return WIFSIGNALED(status) && std::ranges::count(kFaults, WTERMSIG(status)) > 0;
+}
+
 }  // namespace
 
 std::vector<uint64_t> split_memory(std::span<const target::ResidentMapping> mappings,
@@ -100,17 +108,20 @@ Result<profile::ResidentMemory> read_resident_memory(const runtime::Subject& sub
   return memory;
 }
 
-VitalsWatch::VitalsWatch(const runtime::Subject& subject, const target::Cgroup& cgroup, bool splits,
-                         profile::RecordingBuilder& builder)
+VitalsWatch::VitalsWatch(const runtime::Subject& subject, const target::Cgroup& cgroup, profile::RecordingBuilder& builder)
     : subject_(subject),
       cgroup_(cgroup),
       builder_(builder),
       latest_oom_kills_{cgroup.oom_kills(), target::count_oom_kills()} {
   oom_kills_ = latest_oom_kills_;
-  if (!splits) return;
-  Result<runtime::MemoryReader::HeapTest> test = heap_test_of(subject);
+}
+
+void VitalsWatch::set_splitting(bool splits) {
+  if (!splits) next_parts_.reset();
+  if (!splits || next_parts_) return;
+  Result<runtime::MemoryReader::HeapTest> test = heap_test_of(subject_);
   if (!test) {
-    builder.add_note("memory is not split, because the GC heap cannot be told from the rest: " +
+    builder_.add_note("memory is not split, because the GC heap cannot be told from the rest: " +
                      test.error().message);
     return;
   }
@@ -128,6 +139,25 @@ void VitalsWatch::tend(bool has_exited) {
     pids.push_back(static_cast<pid_t>(process.pid));
   const auto worker = pids.size() > 1 ? largest_worker(subject_, pids) : std::nullopt;
   read_levels(worker ? *worker : subject_.process);
+  follow_workers();
+}
+
+void VitalsWatch::follow_workers() {
+  std::erase_if(workers_, [&](const auto& entry) {
+    const auto& [pid, worker] = entry;
+    if (worker.alive()) return false;
+    if (const auto status = target::read_exit_status(worker); status && is_crash_of_worker(*status))
+      note_end_of_worker(profile::kEndedInCrash, fmt::format("worker {} {}", pid, describe_exit(*status)));
+    return true;
+  });
+  for (const profile::Process& listed : builder_.chunk().processes) {
+    const auto pid = static_cast<pid_t>(listed.pid);
+    if (pid == subject_.process.pid() || workers_.contains(pid) || workers_.size() >= kMaxPinnedWorkers) continue;
+    // Its pid may have passed to a stranger.
+    Result<target::Process> worker = target::Process::open(pid);
+    if (worker && worker->alive() && std::abs(worker->start_unix_ns() - listed.start_ns) < 100 * kMillisecond)
+      workers_.emplace(pid, std::move(*worker));
+  }
 }
 
 void VitalsWatch::read_levels(const target::Process& process) {
@@ -147,7 +177,8 @@ void VitalsWatch::read_levels(const target::Process& process) {
   oom_kills_ = std::exchange(latest_oom_kills_, {cgroup_.oom_kills(), target::count_oom_kills()});
   if (subject_.is_master() && container_ && oom_kills_.in_group &&
       latest_oom_kills_.in_group > oom_kills_.in_group)
-    note_killed_worker();
+    note_end_of_worker(profile::kEndedByOomKill,
+      "the kernel killed a process of its container for lack of memory, at its limit of " + format_bytes(container_->limit_bytes));
   if (next_parts_ && next_parts_->passed()) read_parts(process);
 }
 
@@ -185,14 +216,10 @@ bool VitalsWatch::was_oom_killed() const {
   return oom_kills_.on_machine && target::count_oom_kills() > oom_kills_.on_machine;
 }
 
-void VitalsWatch::note_killed_worker() {
-  profile::Labels attributes{{profile::kEndKind, std::string(profile::kEndedByOomKill)},
-                             {profile::kEndOfWorker, "true"}};
-  attributes[profile::kEndText] =
-      "the kernel killed a process of its container for lack of memory, at its limit of " +
-      format_bytes(container_.value_or(target::MemoryUse()).limit_bytes);
+void VitalsWatch::note_end_of_worker(std::string_view kind, std::string text) {
   const int64_t now_ns = unix_ns();
-  builder_.add_span(0, profile::kEndSpan, now_ns, now_ns, attributes);
+  builder_.add_span(0, profile::kEndSpan, now_ns, now_ns,
+                    {{profile::kEndKind, std::string(kind)}, {profile::kEndOfWorker, "true"}, {profile::kEndText, std::move(text)}});
 }
 
 void VitalsWatch::note_end() {

@@ -16,9 +16,9 @@ Result<profile::ResidentMemory> read_resident_memory(const runtime::Subject& sub
 // Adds them to a capture. The arguments must outlive it.
 class VitalsWatch {
  public:
-  VitalsWatch(const runtime::Subject& subject, const target::Cgroup& cgroup, bool splits,
-              profile::RecordingBuilder& builder);
+  VitalsWatch(const runtime::Subject& subject, const target::Cgroup& cgroup, profile::RecordingBuilder& builder);
 
+  void set_splitting(bool splits);
   // Call it often. It knows when a reading is due, and notes the end as soon as it has come.
   void tend(bool has_exited);
 
@@ -27,7 +27,8 @@ class VitalsWatch {
   void read_parts(const target::Process& process);
   void read_idle_share();
   void note_end();
-  void note_killed_worker();
+  void note_end_of_worker(std::string_view kind, std::string text);
+  void follow_workers();
   bool was_oom_killed() const;
 
   const runtime::Subject& subject_;
@@ -44,6 +45,7 @@ class VitalsWatch {
   } oom_kills_, latest_oom_kills_;
   target::CoreTicks ticks_;  // of all its cores
   Deadline next_ticks_ = Deadline::after(0);
+  std::map<pid_t, target::Process> workers_;  // pinned, since only that keeps their status for us
   bool has_ended_ = false;
 };
 

@@ -10,13 +10,17 @@ std::string ReplicaMerger::about(const Pod& pod, const std::string& text) const 
   return several_ && !text.empty() ? pod.name + ": " + text : text;
 }
 
-void ReplicaMerger::add(const Pod& pod, const std::string& container, Recording chunk) {
+void label_with_pod(Recording& chunk, const Pod& pod, const std::string& container) {
   for (Process& process : chunk.processes) {
     process.labels["namespace"] = pod.space;
     process.labels["pod"] = pod.name;
     process.labels["container_name"] = container;
     process.labels["node"] = process.labels["host"] = pod.node;
   }
+}
+
+void ReplicaMerger::add(const Pod& pod, const std::string& container, Recording chunk) {
+  label_with_pod(chunk, pod, container);
   // Each capture numbers its threads from the start, and the views tell threads apart by that number alone.
   for (Thread& thread : chunk.threads) {
     const auto [entry, added] = thread_ids_.try_emplace({pod.name, thread.id}, threads_seen_ + 1);

@@ -8,6 +8,8 @@
 
 namespace hotprobe::kube {
 
+void label_with_pod(profile::Recording& chunk, const Pod& pod, const std::string& container);
+
 class ReplicaMerger {
  public:
   // With `several`, notes say which pod they are about.

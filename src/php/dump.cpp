@@ -122,7 +122,7 @@ class WorkerReader {
       dump.method = work->endpoint.method;
       dump.path = secrets_.mask(work->endpoint.path);
       if (!stack.calls.empty())
-        dump.route = secrets_.mask(routes_.read(stack, work->endpoint, memory_, layout_, globals));
+        dump.route = secrets_.mask(routes_.read(stack, work->endpoint, memory_, layout_, interpreter));
     }
     dump.query = secrets_.mask(QueryFinder().query_of(stack, memory_, layout_));
     dump.memory = read_heap_usage(snapshot_, layout_, globals);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "php/server_request.h"
 #include "profile/request_spans.h"
 
@@ -117,8 +118,9 @@ void FpmLog::begin(Followed& followed, const FpmProgress& progress, int64_t now_
   const Worker& worker = followed.worker;
   ProcessMemory memory(worker.pid);
   own_.begin(memory);
-  const std::string_view method =
-      own_.c_string(worker.slot + FpmProgress::kMethod.address, FpmProgress::kMethod.size);
+  std::string_view method = own_.c_string(worker.slot + worker.method.address, worker.method.size);
+  // In a layout that we do not know, a part of the query could lie there.
+  if (method.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ-") != npos) method = "";
   const auto uri = read_latest_uri(own_, worker.globals, followed.context, kLongestLoggedUri);
   const bool is_same = own_.word(worker.slot + FpmProgress::kNumber) == progress.number;
   // A connection that sent nothing has no method. One that is just being answered may be told at the next

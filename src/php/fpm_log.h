@@ -21,6 +21,7 @@ class FpmLog {
     uint64_t slot = 0;
     Globals globals;
     uint32_t status_offset = 0;
+    Range method;  // in its slot
     bool is_newborn = false;
   };
   struct Entry {

@@ -17,7 +17,8 @@ class QueryFinder {
 
  private:
   std::string read_query(const Stack& stack, const Layout& layout, wire::php::Asker asker);
-  std::string read_http_call(const Stack& stack, const Layout& layout);
+  std::string read_http_call(const Stack& stack, const Layout& layout, wire::php::Ask ask);
+  std::string calls_of_curl_multi(const Value& handle, const Layout& layout);
   std::string url_of_curl(const Value& handle, const Layout& layout);
   uint64_t find_url_offset(uint64_t easy);
 

@@ -41,7 +41,7 @@ bool RequestTracker::prepare(pid_t pid, ProcessSet::Member& member, Watched& thr
   snapshot_.begin(master);
   const bool has_board = parent != 0 && snapshot_.word(slot->address);
   log_->watch({pid, process->ns_pid(), has_board ? parent : pid, slot->address, interpreter.globals,
-               layout.sapi_status, process->start_unix_ns() >= began_ns_});
+               layout.sapi_status, FpmProgress::method_in(layout), process->start_unix_ns() >= began_ns_});
   return true;
 }
 
@@ -99,7 +99,7 @@ void RequestTracker::observe(const Stack& stack, bool is_idle, pid_t pid, Proces
   const bool may_have_route = !options_.whole_paths && request->asked.method != kJobMethod;
   if (may_have_route && !request->has_read_route && !stack.calls.empty() &&
       stack.state != Stack::State::too_deep) {
-    if (std::string route = routes_.read(stack, request->asked, member.memory, layout, globals);
+    if (std::string route = routes_.read(stack, request->asked, member.memory, layout, thread.interpreter);
         !route.empty()) {
       request->has_read_route = true;
       change_labels(request, labels_for(request->asked, std::move(route)));

@@ -63,6 +63,15 @@ std::optional<std::string> base_of(std::string_view path, const std::string& rou
   return std::nullopt;
 }
 
+// What a call was given may be freed once it has returned, and then still reads as something.
+bool still_runs(const Call& call, uint64_t request_mark, Snapshot& snapshot, const Layout& layout, const Interpreter& interpreter) {
+  uint64_t frame = snapshot.word(interpreter.globals.executor + layout.executor_frame).value_or(0);
+  for (size_t depth = 0; frame != 0 && frame != call.frame && depth < kMaxDepth; ++depth)
+    frame = snapshot.word(frame + layout.frame_caller).value_or(0);
+  return frame == call.frame && snapshot.word(frame + layout.frame_function) == call.function->address &&
+         snapshot.word(interpreter.mark_address).value_or(0) == request_mark;
+}
+
 std::string key_of(const Endpoint& asked) {
   return fmt::format("{} {}?action={}", asked.method, asked.path, asked.action);
 }
@@ -108,8 +117,7 @@ RouteFinder::Application& RouteFinder::application_of(const std::string& script)
   return applications_[script];
 }
 
-std::string RouteFinder::read_framework_route(const Stack& stack, const Endpoint& asked,
-                                              const Layout& layout) {
+std::string RouteFinder::read_framework_route(const Stack& stack, const Endpoint& asked, Memory& memory, const Layout& layout, const Interpreter& interpreter) {
   const Call* laravel = outermost_call(stack, "Illuminate\\Routing\\Router", "runRoute");
   const Call* symfony =
       laravel != nullptr ? nullptr
@@ -121,7 +129,11 @@ std::string RouteFinder::read_framework_route(const Stack& stack, const Endpoint
   const auto base = route.empty() ? std::nullopt : base_of(asked.path, route);
   if (!base) return "";
   Application& application = application_of(stack.calls.front().function->file);
-  application.routes.add(*base + route);
+  if (!application.routes.has(*base + route)) {
+    snapshot_.begin(memory);
+    if (!still_runs(laravel != nullptr ? *laravel : *symfony, stack.request_mark, snapshot_, layout, interpreter)) return "";
+    application.routes.add(*base + route);
+  }
   if (laravel != nullptr && !std::exchange(application.is_listed, true)) {
     for (const std::string& other : list_laravel_routes(Value::this_of(snapshot_, layout, *laravel)))
       application.routes.add(*base + other);
@@ -130,10 +142,11 @@ std::string RouteFinder::read_framework_route(const Stack& stack, const Endpoint
 }
 
 std::string RouteFinder::read(const Stack& stack, const Endpoint& asked, Memory& memory, const Layout& layout,
-                              const Globals& globals) {
+                              const Interpreter& interpreter) {
+  const Globals& globals = interpreter.globals;
   if (auto given = given_.route_for(asked.path)) return std::move(*given);
   snapshot_.begin(memory);
-  std::string route = read_framework_route(stack, asked, layout);
+  std::string route = read_framework_route(stack, asked, memory, layout, interpreter);
   if (!route.empty()) return route;
   const auto read_cms_route = [&] {
     snapshot_.begin(memory);

@@ -19,7 +19,7 @@ class RouteFinder {
 
   // Empty unless the stack is where the application has decided. The stack has calls.
   std::string read(const Stack& stack, const Endpoint& asked, Memory& memory, const Layout& layout,
-                   const Globals& globals);
+                   const Interpreter& interpreter);
   // For a request that no sample has met there: the one that fits among those that the application is known
   // to have. An application goes by its entry script, since a pool can serve several; without one, any will
   // do.
@@ -35,7 +35,7 @@ class RouteFinder {
   };
 
   Application& application_of(const std::string& script);
-  std::string read_framework_route(const Stack& stack, const Endpoint& asked, const Layout& layout);
+  std::string read_framework_route(const Stack& stack, const Endpoint& asked, Memory& memory, const Layout& layout, const Interpreter& interpreter);
   static std::string guess_in(Application& application, const Endpoint& asked);
 
   Snapshot snapshot_;

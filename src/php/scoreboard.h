@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "php/layout.h"
 #include "php/memory.h"
 #include "target/procfs.h"
 
@@ -39,7 +40,6 @@ struct FpmSlot {
 // The part of a worker's entry that changes with each request. Times are Unix time, if its clock is ours.
 struct FpmProgress {
   static constexpr size_t kBytes = 112, kNumber = 40;
-  static constexpr Range kMethod{752, 16};
 
   pid_t ns_pid = 0;
   uint64_t number = 0;  // of its latest request
@@ -49,6 +49,8 @@ struct FpmProgress {
   int64_t stage_start_ns = 0;
   int64_t last_duration_ns = 0;  // of the latest that has ended
 
+  // Where in the entry the request's method is.
+  static Range method_in(const Layout& layout);
   static FpmProgress parse(std::string_view entry);
 };
 

@@ -25,6 +25,7 @@ class Routes {
 
   // "/orders/{id:int}", "/files/{*rest}". The method may be empty.
   void add(const std::string& route, const std::string& method = "");
+  bool has(const std::string& route) const { return routes_.contains(route); }
 
   // The one that fits with the most literals; none if two fit equally well. `parameters` are those that the
   // application has given values, in lower case, where that is known.

@@ -8,8 +8,8 @@
 #include "base/stop_signals.h"
 #include "files/runtime_tables.h"
 #include "profile/own_code.h"
-#include "reach/close_looks.h"
 #include "reach/process.h"
+#include "watch/close_looks.h"
 
 namespace hotprobe::reach {
 namespace {
@@ -54,17 +54,17 @@ Result<> sample_stacks(const runtime::Subject& subject, const DumpRequest& reque
   capture->pump(request.duration_ns, kDumpChunkNs, stop_requested, store);
   store(capture->cut());
   const runtime::WaitReader* reader = subject.instance->waits();
-  std::vector<profile::AwaitedLock> locks = read_locks(subject, summary, *capture);
+  std::vector<profile::AwaitedLock> locks = watch::read_locks(subject, summary, *capture);
   const bool asks_queue = subject.instance->work_queue() != nullptr && is_starved(summary);
   // The probe takes a third of a second to leave, and a large heap as long to search.
   std::future<profile::Waits> awaits;
   if (reader != nullptr)
     awaits =
-        std::async(std::launch::async, [&] { return read_awaits(subject, request.own, stop_requested); });
+        std::async(std::launch::async, [&] { return watch::read_awaits(subject, request.own, /*counts_exactly=*/true, stop_requested); });
   store(asks_queue ? stop_with_queue_length(subject, *capture) : capture->stop());
   if (taken && reader != nullptr && subject.process.alive()) {
     profile::Waits waits = awaits.get();
-    confirm_waiters(locks, summary);
+    watch::confirm_waiters(locks, summary);
     waits.locks = std::move(locks);
     taken = answer(std::move(waits));
   }

@@ -1,10 +1,9 @@
-// `watch`: keeps the last seconds of a target here, and saves them when a rule fires.
+// `watch`: follows a target through its restarts, and saves the events of its flights.
 #pragma once
 
 #include "base/run_length.h"
-#include "reach/sampling.h"
+#include "reach/flight.h"
 #include "watch/event_folder.h"
-#include "watch/rule.h"
 
 namespace hotprobe::reach {
 
@@ -12,15 +11,12 @@ namespace hotprobe::reach {
 constexpr profile::Rates kWatchRates{.cpu_hz = 19, .wall_hz = 2};
 
 struct WatchRequest {
-  SampleRequest sample;
-  std::vector<watch::Rule> rules;
-  int64_t before_ns = 0;
-  int64_t after_ns = 0;
-  int64_t cooldown_ns = 0;
+  FlightRequest flight;
   RunLength length;
   std::string folder;
   watch::EventFolder::Limits limits;
-  std::vector<std::string> target_words;  // as a command line names it
+  // As a command line names the target, or one of its pods.
+  std::function<std::vector<std::string>(const std::string& pod)> target_words;
   bool json = false;
 };
 

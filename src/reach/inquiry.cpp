@@ -5,8 +5,8 @@
 #include "base/stop_signals.h"
 #include "files/runtime_tables.h"
 #include "profile/runtime_spans.h"
-#include "reach/close_looks.h"
 #include "reach/sampling.h"
+#include "watch/close_looks.h"
 
 namespace hotprobe::reach {
 namespace {
@@ -42,7 +42,7 @@ bool lacks_line(const analysis::Summary& summary) {
 class Inquiry {
  public:
   Inquiry(Sampling& sampling, const InquiryRequest& request, const Listener<InquiryRequest>& answer)
-      : sampling_(sampling), request_(request), answer_(answer), looks_(sampling.subject(), request.own) {}
+      : sampling_(sampling), request_(request), answer_(answer), looks_(sampling.subject(), files::frame_rules(), request.own) {}
 
   Result<> run() {
     const Deadline end = Deadline::after(request_.duration_ns);
@@ -80,13 +80,13 @@ class Inquiry {
     runtime::Events added;
     for (const auto kind : {&runtime::Events::alloc, &runtime::Events::exception, &runtime::Events::memory})
       added.*kind = wanted.*kind && !std::exchange(closer_.*kind, true);
-    if (taken_) taken_ = sampling_.add_events(added);
+    if (taken_ && sampling_.capture() != nullptr) taken_ = sampling_.capture()->add_events(added);
   }
 
   Sampling& sampling_;
   const InquiryRequest& request_;
   const Listener<InquiryRequest>& answer_;
-  CloseLooks looks_;
+  watch::CloseLooks looks_;
   analysis::Summary summary_{files::frame_rules(), {.detail = analysis::CallTree::Detail::lines}};
   runtime::Events closer_;  // that have been added
   bool is_searching_hard_ = false;
@@ -107,7 +107,7 @@ Result<> serve(const Target& target, const InquiryRequest& request, const Listen
   HP_TRY(const auto sampling, start_sampling(target, sample));
   if (const runtime::Subject* subject = sampling->subject();
       subject != nullptr && subject->driver->footprint_bytes == 0)
-    sampling->set_rates(kRatesFromOutside);
+    sampling->capture()->set_rates(kRatesFromOutside);
   HP_CHECK(answer(Reached{sampling->description()}));
   return Inquiry(*sampling, request, answer).run();
 }

@@ -1,6 +1,8 @@
 #include "reach/pods.h"
 
 #include <algorithm>
+#include <csignal>
+#include <set>
 
 #include "base/codec.h"
 #include "base/messages.h"
@@ -11,6 +13,7 @@
 #include "reach/checkup.h"
 #include "reach/counters.h"
 #include "reach/dump.h"
+#include "reach/flight.h"
 #include "reach/heap.h"
 #include "reach/inquiry.h"
 #include "reach/trace.h"
@@ -156,7 +159,13 @@ Result<> serve_request(const Target& target, std::string_view bytes, kube::node:
   const auto send = [&](const Origin&, const typename Request::Answer& answer) {
     return client.answer(codec::encode(answer));
   };
-  return serve(target, request, Listener<Request>{send});
+  Listener<Request> listener{send};
+  // The client passes its SIGUSR1 on as a cut.
+  if constexpr (std::is_same_v<Request, FlightRequest>) {
+    watch::catch_trigger_signal();
+    listener.wants_more = [&] { return !client.wants_cut() || raise(SIGUSR1) == 0; };
+  }
+  return serve(target, request, listener);
 }
 
 template <typename Request>
@@ -182,6 +191,9 @@ Answers<Request> take_round(kube::Remotes& remotes, kube::ReplicaMerger& merger)
         continue;
       }
     }
+    if constexpr (std::is_same_v<Request, FlightRequest>) {
+      if (auto* chunk = std::get_if<profile::Recording>(&*answer)) kube::label_with_pod(*chunk, remote.pod, remote.container);
+    }
     round.emplace_back(Origin{remote.pod.name, remote.container}, std::move(*answer));
   }
   if constexpr (std::is_same_v<Request, TraceRequest>) {
@@ -197,9 +209,11 @@ Result<> relay(const Pods& pods, const Request& request, kube::Remotes& remotes,
   const auto has_answer = [](const kube::Remote& remote) { return !remote.answers.empty(); };
   const auto is_silent = [&](const kube::Remote& remote) { return !has_answer(remote) && !remote.outcome(); };
   Result<> taken;
+  std::set<const kube::Remote*> parted;
   for (bool stopping = false; !remotes.finished();) {
     if ((stop_requested() || !taken || !listener.wants_more()) && !std::exchange(stopping, true))
       remotes.send(kube::FrameKind::stop);
+    if (std::is_same_v<Request, FlightRequest> && watch::take_trigger_signal()) remotes.send(kube::FrameKind::cut);
     remotes.pump();
     for (kube::Remote& remote : remotes) print_messages(pods, remote);
     // A file's time begins with its first chunk, which must therefore hold the first of every pod.
@@ -210,6 +224,9 @@ Result<> relay(const Pods& pods, const Request& request, kube::Remotes& remotes,
       for (auto& [origin, answer] : take_round<Request>(remotes, merger)) {
         if (taken) taken = listener.take(origin, std::move(answer));
       }
+    }
+    for (const kube::Remote& remote : remotes) {
+      if (remote.outcome() && parted.insert(&remote).second) listener.parted({remote.pod.name, remote.container}, *remote.outcome());
     }
   }
   return taken;
@@ -246,6 +263,7 @@ Result<> run_on_pods(const Pods& pods, const Request& request, const Listener<Re
 template Result<> run_on_pods(const Pods&, const CheckupRequest&, const Listener<CheckupRequest>&);
 template Result<> run_on_pods(const Pods&, const CountersRequest&, const Listener<CountersRequest>&);
 template Result<> run_on_pods(const Pods&, const DumpRequest&, const Listener<DumpRequest>&);
+template Result<> run_on_pods(const Pods&, const FlightRequest&, const Listener<FlightRequest>&);
 template Result<> run_on_pods(const Pods&, const HeapRequest&, const Listener<HeapRequest>&);
 template Result<> run_on_pods(const Pods&, const InquiryRequest&, const Listener<InquiryRequest>&);
 template Result<> run_on_pods(const Pods&, const TraceRequest&, const Listener<TraceRequest>&);
@@ -268,6 +286,8 @@ Result<> serve_client(runtime::Drivers drivers, int protocol) {
           return serve_request<CountersRequest>(target, request.bytes, client);
         if (request.name == DumpRequest::kName)
           return serve_request<DumpRequest>(target, request.bytes, client);
+        if (request.name == FlightRequest::kName)
+          return serve_request<FlightRequest>(target, request.bytes, client);
         if (request.name == HeapRequest::kName)
           return serve_request<HeapRequest>(target, request.bytes, client);
         if (request.name == InquiryRequest::kName)

@@ -60,17 +60,9 @@ class LocalSampling : public Sampling {
   }
   Result<> verdict() override { return verdict_; }
 
-  const runtime::Subject* subject() const override { return process_ ? &process_->subject : nullptr; }
-  Result<> add_events(runtime::Events events) override {
-    return process_ ? local_capture().add_events(events) : Result<>();
-  }
-  void set_rates(profile::Rates rates) override {
-    if (process_) local_capture().set_rates(rates);
-  }
+  capture::Capture* capture() override { return dynamic_cast<capture::Capture*>(capture_.get()); }
 
  private:
-  capture::Capture& local_capture() { return dynamic_cast<capture::Capture&>(*capture_); }
-
   Result<> start_connected(const Target& target, SampleRequest request) {
     runtime::Options& options = request.options;
     if (target.startup) options.events.jit = options.events.loads = true;

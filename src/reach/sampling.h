@@ -1,9 +1,8 @@
 // `record` and `top`. They cut their chunks when they want to, so they pull them and have no listener.
 #pragma once
 
-#include "profile/chunk_source.h"
+#include "capture/capture.h"
 #include "reach/target.h"
-#include "runtime/subject.h"
 
 namespace hotprobe::reach {
 
@@ -19,11 +18,9 @@ class Sampling : public profile::ChunkSource {
   // After stop(). Fails if the target, or one of several, could not be sampled or left as it was.
   virtual Result<> verdict() = 0;
 
-  // These are for a process of this machine that an engine samples. For any other, the first is null and the
-  // rest do nothing.
-  virtual const runtime::Subject* subject() const { return nullptr; }
-  virtual Result<> add_events(runtime::Events /*events*/) { return {}; }
-  virtual void set_rates(profile::Rates /*rates*/) {}
+  // Both are null unless it is a process of this machine that an engine samples.
+  virtual capture::Capture* capture() { return nullptr; }
+  const runtime::Subject* subject() { return capture() != nullptr ? &capture()->subject() : nullptr; }
 };
 
 // Returns once samples are being taken.

@@ -40,14 +40,14 @@ Result<> SavedEvent::add_dump(std::string_view text) const {
   return save_text(path_ / watch::kDumpFile, text);
 }
 
-Result<> SavedEvent::finish(const std::vector<std::string>& target, bool json) {
+Result<> SavedEvent::finish(const std::vector<std::string>& target, const std::string& pod, bool json) {
   const Result<> finished = outputs_.finish();
   const std::array examined{
       views::Examined{.summary = &summary_, .recording = {path_ / watch::kRecordingFile}, .target = target}};
   HP_CHECK(save_text(path_ / watch::kFindingsFile, views::why_page(examined, {}).text()));
   HP_CHECK(save_text(path_ / watch::kFindingsJsonFile, views::why_json(examined)));
   HP_CHECK(finished);
-  return views::print_result(views::event_gist(summary_, path_, json));
+  return views::print_result(views::event_gist(summary_, path_, pod, json));
 }
 
 }  // namespace hotprobe::reach

@@ -16,7 +16,7 @@ class SavedEvent {
   Result<> add(profile::Recording chunk);
   Result<> add_dump(std::string_view text) const;
   // Writes the report and the findings, and prints the gist. `target` is the words that name the process.
-  Result<> finish(const std::vector<std::string>& target, bool json);
+  Result<> finish(const std::vector<std::string>& target, const std::string& pod, bool json);
 
  private:
   SavedEvent(std::filesystem::path path, files::Outputs outputs);

@@ -43,7 +43,8 @@ class WaitReader {
   // Those that these threads wait for, of the kinds that have an owner.
   virtual Result<std::vector<profile::AwaitedLock>> read_locks(
       const Subject& subject, std::span<const profile::Waiter> waiting) const = 0;
-  virtual Result<profile::Waits> read_awaits(const Subject& subject,
+  // `counts_exactly` takes longer.
+  virtual Result<profile::Waits> read_awaits(const Subject& subject, bool counts_exactly,
                                              const std::function<bool()>& cancelled) const = 0;
 };
 

@@ -234,15 +234,16 @@ std::string why_json(std::span<const Examined> all) {
   return one_line(json);
 }
 
-std::string event_gist(const Summary& summary, const std::string& folder, bool json) {
+std::string event_gist(const Summary& summary, const std::string& folder, const std::string& pod, bool json) {
   const std::vector<Finding> findings = summary.findings();
   if (json) {
     Json line{{"folder", folder}, {"triggers", triggers_json(summary)}, {"findings", Json::array()}};
+    if (!pod.empty()) line["pod"] = pod;
     for (const Finding& finding : findings) line["findings"].push_back(finding_json(finding));
     return one_line(line);
   }
   Page page;
-  page.line({"Saved ", {folder, Style::strong}});
+  page.line({"Saved ", {folder, Style::strong}, pod.empty() ? "" : ", of " + pod});
   for (const Finding& finding : findings | std::views::take(kOtherFindingsShown))
     page.line({{"! " + finding.title, Style::warning}}, 2);
   return page.text();

@@ -1,1 +1,1 @@
-hotprobe_library(analysis base profile runtime)
+hotprobe_library(analysis base capture profile runtime)

@@ -19,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::array kEventFiles{kRecordingFile, kReportFile, kDumpFile, kFindingsFile, kFindingsJsonFile};
-constexpr int kEventsInSecond = 10;
+constexpr int kEventsInSecond = 1000;  // each replica has its own
 
 uint64_t bytes_of_event(const fs::path& folder) {
   uint64_t bytes = 0;

@@ -95,25 +95,15 @@ bool take_trigger_signal() {
 }
 
 Triggers::Triggers(std::vector<Rule> rules, analysis::FrameRules frame_rules, int64_t cooldown_ns,
-                   const LastFiring& earlier)
-    : frame_rules_(frame_rules), cooldown_ns_(cooldown_ns) {
+                   LastFirings earlier)
+    : frame_rules_(frame_rules), cooldown_ns_(cooldown_ns), fired_ns_(std::move(earlier)) {
   if (std::ranges::count(rules, Rule::Kind::signal, &Rule::kind) == 0) rules.push_back({.text = "signal"});
   // One end fires only the rule that says most.
   std::ranges::stable_sort(rules, std::greater(), &Rule::kind);
   for (Rule& rule : rules) {
-    if (const auto time_ns = earlier ? earlier(rule.name()) : std::nullopt) fired_ns_[rule.name()] = *time_ns;
-    states_.push_back({std::move(rule)});
-  }
-  start_anew();
-}
-
-void Triggers::start_anew() {
-  stretches_.clear();
-  first_met_ns_.clear();
-  for (State& state : states_) {
-    state = {std::move(state.rule)};
-    if (state.rule.kind == Rule::Kind::finding)
+    if (rule.kind == Rule::Kind::finding)
       recent_.emplace(frame_rules_, analysis::SummaryOptions{.detail = analysis::CallTree::Detail::lines});
+    states_.push_back({std::move(rule)});
   }
 }
 
@@ -211,7 +201,7 @@ std::string Triggers::test(State& state, const Recording& chunk) {
 }
 
 bool Triggers::is_cooling(const Rule& rule, int64_t now_ns) const {
-  const auto last = fired_ns_.find(rule.name());
+  const auto last = fired_ns_.find(rule.kind);
   return rule.kind != Rule::Kind::signal && last != fired_ns_.end() &&
          std::abs(now_ns - last->second) < cooldown_ns_;
 }
@@ -231,7 +221,7 @@ std::vector<Firing> Triggers::add(Recording& chunk) {
         is_cooling(rule, chunk.end_ns))
       continue;
     state.is_armed = rule.kind > Rule::Kind::memory;
-    fired_ns_[rule.name()] = chunk.end_ns;
+    fired_ns_[rule.kind] = chunk.end_ns;
     firings.push_back({rule, chunk.end_ns, std::move(cause)});
   }
   for (const Firing& firing : firings)

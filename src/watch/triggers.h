@@ -2,7 +2,7 @@
 #pragma once
 
 #include <deque>
-#include <functional>
+#include <map>
 #include <set>
 
 #include "analysis/summary.h"
@@ -20,23 +20,20 @@ struct Firing {
   std::string cause;  // "the process used 1.9 of 2 cores"
 };
 
+// When each kind of rule has last fired.
+using LastFirings = std::map<Rule::Kind, int64_t>;
+
 // From now on SIGUSR1 fires the rule `signal`, which is always on, once.
 void catch_trigger_signal();
 bool take_trigger_signal();
 
 class Triggers {
  public:
-  // When a rule of that name has last fired; none if never.
-  using LastFiring = std::function<std::optional<int64_t>(std::string_view name)>;
-
-  Triggers(std::vector<Rule> rules, analysis::FrameRules frame_rules, int64_t cooldown_ns,
-           const LastFiring& earlier = nullptr);
+  Triggers(std::vector<Rule> rules, analysis::FrameRules frame_rules, int64_t cooldown_ns, LastFirings earlier = {});
 
   // Each firing also becomes a span of the chunk. A level fires as it is passed, and a finding as it comes
   // up.
   std::vector<Firing> add(profile::Recording& chunk);
-  // For another process.
-  void start_anew();
 
   // Of the last few chunks; null if no rule needs it.
   const analysis::Summary* recent() const { return recent_ ? &*recent_ : nullptr; }
@@ -63,7 +60,7 @@ class Triggers {
   std::vector<State> states_;
   analysis::FrameRules frame_rules_;
   int64_t cooldown_ns_;
-  std::map<std::string_view, int64_t> fired_ns_;  // by a rule's name
+  LastFirings fired_ns_;
   std::deque<Stretch> stretches_;
   std::map<std::string, int64_t> first_met_ns_;  // of the requests that the last chunk's samples are in
   std::optional<analysis::Summary> recent_;

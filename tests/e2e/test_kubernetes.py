@@ -14,6 +14,7 @@ from rig import tools
 from rig.child import Child
 from rig.hotprobe import BINARY
 from rig.kube.chart import INTERVAL_S, RATE_HZ, Release
+from rig.kube.client import IN_TOOLS, Client
 from rig.kube.cluster import PATIENCE_S, Cluster, eventually
 from rig.kube.database import Database
 from rig.kube.shop import Shop, lone_pod, namespace
@@ -22,7 +23,6 @@ from rig.route import await_line
 from rig.shares import JOB
 
 PRICE, AUDIT = "Workloads.Orders.Price", "Workloads.Orders.Audit"
-IN_TOOLS = ("--agent-namespace", "tools")
 
 
 @pytest.fixture(scope="module")
@@ -44,37 +44,6 @@ def describe_cluster_on_failure(request, cluster):
     yield
     if request.session.testsfailed > failures:
         print(cluster.describe())
-
-
-class Client:
-    """hotprobe on the user's machine, with the namespace of the shop."""
-
-    def __init__(self, hotprobe, cluster):
-        self.local = hotprobe
-        self.folder = hotprobe.folder
-        self._through = [
-            *cluster.through,
-            f"KUBECONFIG={cluster.state}/admin.conf:{cluster.state}/guest.conf",
-        ]
-
-    def start(self, *words):
-        return self.local.start(*words, "--namespace", "shop", through=self._through)
-
-    def __call__(self, *words, status=0):
-        return self.start(*words).finish(status, PATIENCE_S)
-
-    def start_sampling(self, *words):
-        run = self.start(*words)
-        eventually(lambda: "Sampling" in run.stderr.text() or run.process.poll() is not None, "sampling")
-        assert run.process.poll() is None, run.stderr.text(wait_for_end=5)
-        return run
-
-    def record(self, shop, *words):
-        """Until every pod of the shop has done some work, however long that takes."""
-        run = self.start_sampling("record", "-d", "30m", *words)
-        shop.wait_for_cpu(0.3)
-        run.kill(signal.SIGINT)
-        return run.finish(0, PATIENCE_S)
 
 
 @pytest.fixture
@@ -274,14 +243,6 @@ class TestWithTheChart:
         (blog,) = shop.pods("blog")
         assert blog in throttled["replicas"] and f"seen.{blog}.hotprobe" in throttled["next"]
         assert len(list(client.folder.glob("seen.*.hotprobe"))) == 3
-
-    @pytest.mark.full
-    def test_watch_keeps_the_seconds_of_a_pod_here(self, release, shop, client):
-        run = client.start("watch", "deploy/checkout", "--on", f"method={PRICE}", "--after", "1s", "--json")
-        event = json.loads(run.stdout.next(PATIENCE_S))
-        run.kill(signal.SIGINT)
-        run.finish(0, PATIENCE_S)
-        assert PRICE in client.local("report", f"{event['folder']}/recording.hotprobe").stdout
 
     def test_top_merges_the_replicas(self, release, shop, client):
         run = client.start_sampling("top", "deploy/checkout", "--json")

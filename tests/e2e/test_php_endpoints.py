@@ -13,12 +13,14 @@ from rig.php_extension import loaded, start_tracing
 from rig.profile import Capture
 
 FULL = pytest.mark.full
+on_each_fpm = pytest.mark.parametrize(
+ "version", [php.DEBIAN, *(pytest.param(version, marks=FULL) for version in php.OTHER_FPMS)])
 
 
 @pytest.fixture
 def desk(cleanup):
-    def start(workers=2, **ini):
-        return cleanup.enter_context(php.Fpm("desk", workers, ini=ini))
+    def start(workers=2, version=php.DEBIAN, **ini):
+        return cleanup.enter_context(php.Fpm("desk", workers, ini=ini, version=version))
 
     return start
 
@@ -31,8 +33,9 @@ def dump_when(hotprobe, pid, holds):
     return wait_until(lambda: holds(dump := hotprobe("dump", pid, "--json").json) and dump, "the requests")
 
 
-def test_requests_are_counted_and_one_slow_among_many_stands_out(hotprobe, desk):
-    fpm = desk()
+@on_each_fpm
+def test_requests_are_counted_and_one_slow_among_many_stands_out(hotprobe, desk, version):
+    fpm = desk(version=version)
     fpm.get("/orders/1")
     running = Capture(hotprobe, fpm.pid, "--route", "/blog/{slug}")
     for number in range(200):
@@ -121,8 +124,9 @@ def test_the_extension_names_who_holds_a_lock(hotprobe, cleanup, desk):
     assert "held by GET /file/report in pid" in run.interrupt().stdout
 
 
-def test_record_top_and_dump_find_the_same_full_pool(hotprobe, cleanup, desk):
-    fpm = desk(workers=3)
+@on_each_fpm
+def test_record_top_and_dump_find_the_same_full_pool(hotprobe, cleanup, desk, version):
+    fpm = desk(workers=3, version=version)
     for _ in range(8):
         cleanup.enter_context(fpm.begin("/hang"))
     (finding,) = dump_when(hotprobe, fpm.pid, lambda dump: "holds 5" in str(dump["findings"]))["findings"]
@@ -147,8 +151,9 @@ def test_when_requests_mostly_wait_the_summary_leads_with_wall_time(hotprobe, cl
 
 
 @FULL
-def test_one_slow_query_is_told_from_many_fast_ones(hotprobe):
-    with php_apps.laravel() as shop:
+@on_each_fpm
+def test_one_slow_query_is_told_from_many_fast_ones(hotprobe, version):
+    with php_apps.laravel(version=version) as shop:
         running = Capture(hotprobe, shop.pid, "--wall-rate", 100)
         for _ in range(3):
             shop.get("/report/daily")
@@ -183,8 +188,9 @@ MEDIAWIKI = {
 @pytest.mark.parametrize(
     "application, routes", [(php_apps.wordpress, WORDPRESS), (php_apps.mediawiki, MEDIAWIKI)]
 )
-def test_a_cms_has_its_rules_and_actions_as_endpoints(hotprobe, application, routes):
-    with application() as site:
+@on_each_fpm
+def test_a_cms_has_its_rules_and_actions_as_endpoints(hotprobe, application, routes, version):
+    with application(version) as site:
         for request in routes:
             site.get(*request)
         running = Capture(hotprobe, site.pid, "--rate", 499, "--wall-rate", 100)

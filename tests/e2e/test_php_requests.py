@@ -1,6 +1,7 @@
 """PHP with no extension: the framework's route, what a worker asks of others, and its memory."""
 
 import socket
+import threading
 
 import pytest
 from rig import php, php_apps, tools
@@ -22,10 +23,13 @@ def threads_of(hotprobe, pid):
     return [thread for group in hotprobe("dump", pid, "--json").json["groups"] for thread in group["threads"]]
 
 
-@pytest.mark.parametrize("opcache", [True, pytest.param(False, marks=FULL)])
+@pytest.mark.parametrize(
+    "version, opcache",
+    [(php.DEBIAN, True), pytest.param(php.DEBIAN, False, marks=FULL), *(pytest.param(version, True, marks=FULL) for version in php.OTHER_FPMS)],
+)
 @pytest.mark.parametrize("site", ["laravel", "symfony"])
-def test_samples_have_the_framework_s_route(hotprobe, cleanup, site, opcache):
-    fpm = cleanup.enter_context(php.Fpm(site, opcache=opcache, ini={"extension": "mbstring ctype"}))
+def test_samples_have_the_framework_s_route(hotprobe, cleanup, site, version, opcache):
+    fpm = cleanup.enter_context(php.Fpm(site, opcache=opcache, ini={"extension": "mbstring ctype"}, version=version))
     running = Capture(hotprobe, fpm.pid, "--rate", "999")
     for _ in range(150):
         for path, _ in ROUTES.values():
@@ -44,22 +48,26 @@ def test_samples_have_the_framework_s_route(hotprobe, cleanup, site, opcache):
 
 @pytest.fixture
 def server_for(cleanup):
-    """Starts what a kind of call needs, and returns its address. The web server never answers."""
+    """Starts what a kind of call needs, and returns its address. The web server never ends its answer."""
+
+    def begin_answer(listener):
+        cleanup.enter_context(listener.accept()[0]).sendall(b"HTTP/1.0 200 OK\r\n\r\nhttp://hunter2/")
 
     def start(kind):
         path = tools.scratch(0o777) / "socket"
-        if kind in ("pdo", "pgsql"):
+        if kind.startswith(("pdo", "pgsql")):
             return cleanup.enter_context(Postgres()).folder
         if kind == "redis":
             # Debian has the server as this program, which goes by its name.
             (path.parent / "redis-server").symlink_to(tools.program("redis-check-rdb"))
             words = [path.parent / "redis-server", "--port", "0", "--unixsocket", path]
-        elif kind == "mysqli":
+        elif kind.startswith("mysqli"):
             return cleanup.enter_context(php_apps.MariaDb()).socket
         else:
-            return (
-                f"127.0.0.1:{cleanup.enter_context(socket.create_server(('127.0.0.1', 0))).getsockname()[1]}"
-            )
+            listener = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+            if kind == "body":
+                threading.Thread(target=begin_answer, args=[listener], daemon=True).start()
+            return f"127.0.0.1:{listener.getsockname()[1]}"
         cleanup.enter_context(Child(words, cwd=path.parent))
         return wait_until(lambda: path.exists() and path, "the server")
 
@@ -80,6 +88,12 @@ SQLITE = "with recursive n(i) as (select ? union all select i + ? from n where i
         ("curl", "8.5", "", "HTTP 127.0.0.1/orders/{id}"),
         pytest.param("guzzle", php.DEBIAN, "curl", "POST 127.0.0.1/orders/{id}", marks=FULL),
         pytest.param("mysqli", php.DEBIAN, "mysqlnd mysqli", "select sleep(?) where ? <> ?", marks=FULL),
+        pytest.param("pgsql-prepared", "8.5", "", "EXECUTE nap", marks=FULL),
+        pytest.param("mysqli-prepared", php.DEBIAN, "mysqlnd mysqli", "EXECUTE", marks=FULL),
+        pytest.param("mysqli-doctrine", php.DEBIAN, "mysqlnd mysqli", "select sleep(?), ?", marks=FULL),
+        pytest.param("pgsql-doctrine", php.DEBIAN, "pgsql", "select pg_sleep(?), ?", marks=FULL),
+        *(pytest.param("body", version, "", "HTTP 127.0.0.1/orders/{id}", marks=FULL) for version in ("7.4", "8.1", "8.5")),
+        pytest.param("symfony", php.DEBIAN, "curl", "HTTP 127.0.0.1/orders/{id} + 127.0.0.1/stock", marks=FULL),
         pytest.param("redis", php.DEBIAN, "igbinary redis", "Redis blpop", marks=FULL),
     ],
 )
@@ -101,6 +115,7 @@ def test_a_call_has_what_it_asks_for_and_no_value(
     [
         ("sqlite", "7.4", SQLITE),
         pytest.param("pdo", "8.5", "select pg_sleep(?), ?", marks=FULL),
+        pytest.param("pgsql-prepared", "8.5", "EXECUTE nap", marks=FULL),
         pytest.param("impatient", "8.5", "HTTP 127.0.0.1/orders/{id}", marks=FULL),
     ],
 )
@@ -109,7 +124,7 @@ def test_the_extension_counts_each_query(hotprobe, cleanup, server_for, kind, ve
     script = cleanup.enter_context(
         php.Script("queries.php", kind, server_for(kind), version=version, ini=ini)
     )
-    calls = ("PDO*::execute", "PDO::query", "curl_exec")
+    calls = ("PDO*::execute", "PDO::query", "curl_exec", "pg_execute")
     hotprobe("trace", script.pid, *calls, "-n", 2, "-o", "calls.hotprobe")
     (row,) = hotprobe("report", "calls.hotprobe", "--view", "queries", "--json").json["rows"]
     assert (row["name"], row["count"]) == (query, 2)

@@ -1,6 +1,8 @@
 """`watch`, and the same rules in the agent."""
 
 import json
+import os
+import re
 import signal
 import time
 
@@ -13,6 +15,7 @@ from rig.container import Shape
 FULL = pytest.mark.full
 FILES = {"recording.hotprobe", "report.html", "dump.txt", "findings.txt", "findings.json"}
 MB = 1 << 20
+KERNEL = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 
 
 class Watch:
@@ -95,6 +98,29 @@ def test_a_slow_request_fires(watch, runtime):
             incidents.get(shop.url + path)
         (trigger,) = watching.next_event()["triggers"]
     assert trigger["cause"].startswith("GET /products/{id")
+
+
+@FULL
+@pytest.mark.parametrize("incident", ["growing-heap", "native-leak", "large-objects"])
+def test_the_default_rules_find_trouble_with_memory(watch, incident):
+    with incidents.dependencies() as env, incidents.running("dotnet", [incident], env) as pid:
+        (trigger,) = (event := watch(pid, "--after", "0s").next_event())["triggers"]
+    assert trigger["rule"] == "finding" and event["findings"][0]["kind"] == incidents.CAUSES["dotnet"][incident].kind
+
+
+@pytest.mark.skipif(KERNEL < (6, 15), reason="only its parent learns a process's status before Linux 6.15")
+def test_a_worker_that_crashes_fires_and_one_that_is_retired_does_not(cleanup, watch):
+    fpm = cleanup.enter_context(php.Fpm("desk"))
+    watching = watch(fpm.pid, "--on", "crash", "--on", "exit", "--after", "0s")
+    retired, crashed = fpm.workers()
+    time.sleep(1.1)
+    os.kill(retired, signal.SIGTERM)
+    wait_until(lambda: retired not in fpm.workers(), "it to end")
+    os.kill(crashed, signal.SIGSEGV)
+    event = watching.next_event()
+    assert rules_of(event) == ["crash"] and event["findings"][0]["title"] == "Crash: a worker has ended"
+    assert event["triggers"][0]["cause"].startswith(f"worker {crashed} ") and "signal 11" in str(event)
+    assert rules_of(watching.signal())[-1] == "signal", "the watch goes on"
 
 
 def test_an_oom_kill_leaves_the_last_second(hotprobe, container, watch):
@@ -191,3 +217,27 @@ def test_the_agent_raises_its_rate_and_marks_the_server(cleanup, serve, hotprobe
     wait_until(
         lambda: [each["rule"] for each in marks()] == [mark["rule"], "signal"], "the second mark", step=0.1
     )
+
+
+@FULL
+def test_the_agent_finds_a_deadlock(cleanup, serve, hotprobe):
+    server = serve()
+    machine = cleanup.enter_context(Machine())
+    target = machine.dotnet("deadlock Monitor")
+    agent = machine.agent("--server", server.url, *QUICK, "--on", "finding")
+    service = agent.wait_for_state(target.pid, "profiling")["service"]
+    (mark,) = wait_until(lambda: server.ask("GET", "marks", service=service).json["marks"], "the mark", step=0.2)
+    assert mark["cause"].startswith("Deadlock")
+    assert hotprobe("why", "--server", server.url, "--service", service, "--json").json["findings"][0]["kind"] == "deadlock"
+
+
+@FULL
+def test_the_agents_cool_down_outlives_a_window(cleanup, serve):
+    server = serve()
+    machine = cleanup.enter_context(Machine())
+    target = machine.dotnet("contend 2 50")
+    windows = ("--window", "1s", "--period", "2s")
+    agent = machine.agent("--server", server.url, *QUICK, *windows, "--on", "method=Faults.UpdateStock")
+    for state in ("profiling", "waiting") * 3:
+        agent.wait_for_state(target.pid, state)
+    assert agent.log.count("fired") == 1

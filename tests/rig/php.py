@@ -18,6 +18,7 @@ DEBIAN = "8.2"  # the one with FPM, mod_php and the extensions of others
 QUICK_VERSIONS = ["7.4", DEBIAN, "8.5"]
 FULL_VERSIONS = ["7.3", "8.0", "8.1", "8.4", "8.2-zts"]
 MUSL = "8.2-musl"
+OTHER_FPMS = ["7.4-fpm", "8.4-fpm", "8.5-fpm"]  # of other releases of Debian
 SCRIPTS = tools.ROOT / "tests/workloads/php"
 WWW_UID = 33
 
@@ -31,7 +32,7 @@ def _server_file(pattern: str) -> Path:
 
 def _prefix(version: str) -> Path:
     folder = tools.CACHE / f"php-{version}"
-    if version in [*FULL_VERSIONS, MUSL] and not folder.exists():
+    if version in [*FULL_VERSIONS, MUSL, *OTHER_FPMS] and not folder.exists():
         raise tools.Missing(f"{folder} is missing: run scripts/setup.sh php-full")
     return tools.installed(folder)
 
@@ -62,6 +63,12 @@ def options(version: str, opcache: bool, ini: Ini | None) -> list[str]:
         found = [Path("opcache")] if version == DEBIAN else list(_prefix(version).glob("**/opcache.so"))
         words += [f"-dzend_extension={path}" for path in found]
     extensions = str(settings.pop("extension", "")).split()
+    if version in OTHER_FPMS:
+        words.append(f"-dextension_dir={next(_prefix(version).glob('usr/lib/php/2*'))}")
+    if version == "7.4-fpm":
+        # Debian's frameworks count on what PHP 8 has built in.
+        extensions.append("json")
+        settings["auto_prepend_file"] = "/usr/share/php/Symfony/Polyfill/Php80/autoload.php"
     return (
         words
         + [f"-dextension={name}" for name in extensions]
@@ -234,6 +241,7 @@ class Fpm(_Server):
         container: bool = False,
         share: Sequence[Path] = (),
         through: Sequence[str] = (),
+        version: str = DEBIAN,
     ) -> None:
         """`pool` adds settings such as pm.max_requests. `through` is an nsenter that runs FPM."""
         self.site = tools.public(SCRIPTS) / site
@@ -253,8 +261,9 @@ class Fpm(_Server):
         (folder / "nginx.conf").write_text(_nginx_config(folder, self.site, self.port))
         nginx = _server_file("usr/sbin/nginx")
         self._nginx = Child([nginx, "-e", "stderr", "-p", folder, "-c", folder / "nginx.conf"])
-        words = [*through, str(_server_file("usr/sbin/php-fpm8.2")), "-FO", "-y", f"{folder}/fpm.conf"]
-        super().__init__([*words, *options(DEBIAN, opcache, ini)], container, 0 if container else None, share)
+        program = _server_file("usr/sbin/php-fpm8.2") if version == DEBIAN else _prefix(version) / "bin/php-fpm"
+        words = [*through, str(program), "-FO", "-y", f"{folder}/fpm.conf"]
+        super().__init__([*words, *options(version, opcache, ini)], container, 0 if container else None, share)
         if through:
             self.pid = wait_until(lambda: procfs.children(self.pid), "FPM to start")[0]
         self._await_workers(workers if settings["pm"] == "static" else 0)

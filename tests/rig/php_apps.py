@@ -41,7 +41,7 @@ def _run(script: Path, *arguments: object) -> None:
 
 
 @contextlib.contextmanager
-def wordpress() -> Iterator[php.Fpm]:
+def wordpress(version: str = php.DEBIAN) -> Iterator[php.Fpm]:
     """It has posts by date, as /2026/01/first/, and the page /about/."""
     site = _copy_of("wordpress")
     with MariaDb() as database:
@@ -49,12 +49,12 @@ def wordpress() -> Iterator[php.Fpm]:
         config = (php.SCRIPTS / "wordpress/wp-config.php").read_text()
         (site / "wp-config.php").write_text(config.replace("SOCKET", str(database.socket)))
         _run(php.SCRIPTS / "wordpress/install.php", site, database.socket)
-        with php.Fpm(site, ini={"extension": EXTENSIONS}) as fpm:
+        with php.Fpm(site, ini={"extension": EXTENSIONS}, version=version) as fpm:
             yield fpm
 
 
 @contextlib.contextmanager
-def mediawiki() -> Iterator[php.Fpm]:
+def mediawiki(version: str = php.DEBIAN) -> Iterator[php.Fpm]:
     site = _copy_of("mediawiki")
     with MariaDb() as database:
         options = ["--dbserver", f"localhost:{database.socket}", "--dbuser", "root", "--scriptpath", ""]
@@ -64,15 +64,15 @@ def mediawiki() -> Iterator[php.Fpm]:
             settings.write("$wgArticlePath = '/wiki/$1';\n$wgUsePathInfo = true;\n$wgJobRunRate = 0;\n")
             settings.write(f"$wgCacheDirectory = '{tools.scratch(0o777)}';\n")
         (site / "LocalSettings.php").chmod(0o644)
-        with php.Fpm(site, ini={"extension": EXTENSIONS}) as fpm:
+        with php.Fpm(site, ini={"extension": EXTENSIONS}, version=version) as fpm:
             yield fpm
 
 
 @contextlib.contextmanager
-def laravel(workers: int = 2, opcache: bool = True) -> Iterator[php.Fpm]:
+def laravel(workers: int = 2, opcache: bool = True, version: str = php.DEBIAN) -> Iterator[php.Fpm]:
     """The whole framework, with Eloquent on PostgreSQL."""
     with Postgres() as database:
         pool = {"env[POSTGRES]": database.folder}
-        with php.Fpm("laravel_shop", workers, opcache, {"extension": LARAVEL_EXTENSIONS}, pool) as fpm:
+        with php.Fpm("laravel_shop", workers, opcache, {"extension": LARAVEL_EXTENSIONS}, pool, version=version) as fpm:
             fpm.get("/install")
             yield fpm

@@ -36,21 +36,21 @@ Result<int64_t> read_time(std::string_view flag, const std::string& text, int64_
 Result<reach::WatchRequest> make_watch_request(const WatchArguments& arguments) {
   constexpr int64_t kLongestWindowNs = 600 * kSecond;
   reach::WatchRequest request{
-      .folder = arguments.folder, .target_words = arguments.target.words(), .json = arguments.json};
-  HP_TRY(request.rules,
+      .folder = arguments.folder, .target_words = [&](const std::string& pod) { return arguments.target.words(pod); }, .json = arguments.json};
+  HP_TRY(request.flight.rules,
          watch::parse_rules(arguments.rules.empty() ? "default"
                                                     : fmt::format("{}", fmt::join(arguments.rules, ","))));
-  if (request.rules.empty()) return fail_usage("--on takes a rule, such as 'cpu>80%'");
-  HP_TRY(request.before_ns, read_time("--before", arguments.before, kLongestWindowNs));
-  HP_TRY(request.after_ns, read_time("--after", arguments.after, kLongestWindowNs));
-  HP_TRY(request.cooldown_ns, read_time("--cooldown", arguments.cooldown, kUntilStoppedNs));
+  if (request.flight.rules.empty()) return fail_usage("--on takes a rule, such as 'cpu>80%'");
+  HP_TRY(request.flight.before_ns, read_time("--before", arguments.before, kLongestWindowNs));
+  HP_TRY(request.flight.after_ns, read_time("--after", arguments.after, kLongestWindowNs));
+  HP_TRY(request.flight.cooldown_ns, read_time("--cooldown", arguments.cooldown, kUntilStoppedNs));
   HP_TRY(request.length, RunLength::parse(arguments.duration));
   request.limits = {static_cast<size_t>(arguments.max_events), parse_size(arguments.max_size).value_or(0)};
   if (request.limits.bytes == 0)
     return fail_usage("--max-size takes a size such as 500MB, not '{}'", arguments.max_size);
-  HP_TRY(request.sample, arguments.sampling.request(reach::kWatchRates));
-  request.sample.may_pause = arguments.sampler;
-  watch::prepare_options(request.rules, request.sample.options);
+  HP_TRY(request.flight.sample, arguments.sampling.request(reach::kWatchRates));
+  request.flight.sample.may_pause = arguments.sampler;
+  watch::prepare_options(request.flight.rules, request.flight.sample.options);
   return request;
 }
 

@@ -14,6 +14,9 @@ namespace {
 constexpr size_t kWordsOfAwaiter = 3;
 constexpr size_t kMaxWordsOfObject = 256;
 constexpr size_t kMaxNeighbours = 48;
+constexpr int kMaxSearches = 6;
+// A heap that takes longer is never without a collection, but what has waited long no longer moves there.
+constexpr int64_t kLongestRepeatedNs = 400 * kMillisecond;
 
 // Most of its reads are of one object after another's, so it keeps the pages that it has read last.
 class RecentPages final : public objects::Memory {
@@ -49,6 +52,9 @@ class PendingAwaits {
 
   // A collection may have moved one since it was found, but its neighbours know where to.
   bool visit_all(std::vector<uint64_t> candidates, const std::function<bool()>& should_stop) {
+    pending_.clear();
+    awaiting_.clear();
+    earlier_ = std::exchange(alive_, {});
     std::unordered_set<uint64_t> seen(candidates.begin(), candidates.end());
     while (!candidates.empty() && !should_stop()) {
       memory_.forget();
@@ -65,6 +71,15 @@ class PendingAwaits {
       if (is_held_by(next, task) || is_told_by(awaited, task)) add(task, next, awaited);
     }
     return candidates.empty();
+  }
+
+  // Whether each task of the visit before is where it was, waiting or done. Then no collection has moved them.
+  bool has_all_in_place() {
+    memory_.forget();
+    return std::ranges::all_of(earlier_, [&](const auto& entry) {
+      const Object task(memory_, clr_.types(), entry.first);
+      return task && task.type().address == entry.second && (alive_.contains(entry.first) || !is_pending(task));
+    });
   }
 
   std::vector<profile::AwaitGroup> groups() {
@@ -151,6 +166,7 @@ class PendingAwaits {
   }
 
   void add(const Object& task, const Object& next, std::span<const Object> awaited) {
+    alive_[task.address()] = task.type().address;
     if (next) awaiting_.insert(next.address());
     if (std::ranges::any_of(awaited, [&](const Object& object) { return is_pending(object); })) {
       // Only the innermost of a chain is shown. Of several that await one task, that has only the first above
@@ -180,25 +196,32 @@ class PendingAwaits {
   profile::RecordingBuilder& builder_;
   std::unordered_map<uint64_t, Pending> pending_;
   std::unordered_set<uint64_t> awaiting_;  // those that wait for another of them
+  std::unordered_map<uint64_t, uint64_t> alive_, earlier_;  // the type of each task, in this visit and the one before
 };
 
 }  // namespace
 
 Result<profile::Waits> find_pending_awaits(objects::Clr& clr, const target::Process& process,
-                                           pdb::FindPdb find_pdb, profile::RecordingBuilder& builder,
-                                           const std::function<bool()>& should_stop) {
+                                           pdb::FindPdb find_pdb, profile::RecordingBuilder& builder, bool counts_exactly,
+ const std::function<bool()>& should_stop) {
   const auto may_wait = [&](const objects::Type& type) {
     return type.name == kRuntimeAsyncTask || layout_of_box(clr.types(), type);
   };
-  const Deadline scanned = Deadline::after(20 * kSecond);
-  HP_TRY(objects::HeapScan scan,
-         objects::scan_heap(clr, process, may_wait, [&] { return scanned.passed() || should_stop(); }));
   PendingAwaits pending(clr, process, std::move(find_pdb), builder);
-  const Deadline enough = Deadline::after(10 * kSecond);
-  const bool has_visited_all =
-      pending.visit_all(std::move(scan.addresses), [&] { return enough.passed() || should_stop(); });
+  bool is_complete = true;
+  for (int searches = 1;; ++searches) {
+    const Deadline quick = Deadline::after(kLongestRepeatedNs), scanned = Deadline::after(20 * kSecond);
+    HP_TRY(objects::HeapScan scan,
+           objects::scan_heap(clr, process, may_wait, [&] { return scanned.passed() || should_stop(); }));
+    const Deadline enough = Deadline::after(10 * kSecond);
+    is_complete = pending.visit_all(std::move(scan.addresses), [&] { return enough.passed() || should_stop(); }) &&
+                  scan.is_complete;
+    if (!counts_exactly || !is_complete || quick.passed() || searches == kMaxSearches ||
+        (searches > 1 && pending.has_all_in_place()))
+      break;
+  }
   profile::Waits waits{.awaits = pending.groups()};
-  if (!scan.is_complete || !has_visited_all)
+  if (!is_complete)
     waits.notes.emplace_back(
         "some pending awaits may be missing: a part of the heap is in swap, or was not reached in time");
   return waits;

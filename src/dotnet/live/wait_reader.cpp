@@ -31,12 +31,12 @@ Result<std::vector<profile::AwaitedLock>> WaitReader::read_locks(
   return found;
 }
 
-Result<profile::Waits> WaitReader::read_awaits(const Subject& subject,
+Result<profile::Waits> WaitReader::read_awaits(const Subject& subject, bool counts_exactly,
                                                const std::function<bool()>& cancelled) const {
   HP_TRY(const auto clr, objects::Clr::open(subject.process, *runtime_of(subject)));
   profile::RecordingBuilder builder(0, "", {}, {});
   return context::find_pending_awaits(*clr, subject.process,
-                                      dotnet::clr::pdbs_of(subject.process, subject.maps, builder), builder,
+                                      dotnet::clr::pdbs_of(subject.process, subject.maps, builder), builder, counts_exactly,
                                       cancelled);
 }
 

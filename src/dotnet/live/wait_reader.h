@@ -9,7 +9,7 @@ class WaitReader : public hotprobe::runtime::WaitReader {
  public:
   Result<std::vector<profile::AwaitedLock>> read_locks(
       const Subject& subject, std::span<const profile::Waiter> waiting) const override;
-  Result<profile::Waits> read_awaits(const Subject& subject,
+  Result<profile::Waits> read_awaits(const Subject& subject, bool counts_exactly,
                                      const std::function<bool()>& cancelled) const override;
 };
 

@@ -47,7 +47,7 @@ TEST(Scoreboard, AndRequestsAreReadRightAndSurviveAnyDamage) {
     const uint64_t requests = random.any();
     const bool keep = random.one_in(2);
     server.add_fastcgi_request(uri, keep);
-    server.add_pool("w" + random.text_from("abc", 30), 1, 1 + random.below(1000), requests);
+    server.add_pool("w" + random.text_from("abc", 30), 1, 1 + random.below(1000), requests, random.one_in(2));
     ASSERT_EQ(read_asked_uri(server.look(), Image::kGlobals, 256), uri);
     ASSERT_EQ(keeps_connection(server.look(), Image::kGlobals), keep);
     const FpmPool pool = find_fpm_pools(server.look(), server.maps).at(0);

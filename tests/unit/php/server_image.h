@@ -33,14 +33,15 @@ class ServerImage {
     put(request + 48, c_text(line));
   }
 
-  uint64_t add_pool(std::string_view name, uint32_t manager, uint32_t max_children, uint64_t requests) {
-    const uint64_t pool = image.allocate(256);
-    image.bytes.replace(pool + 16 - Image::kBase, name.size(), name);
-    for (const uint64_t offset : {16, 24, 32, 40}) words_.push_back(pool + offset);
-    put(pool + 48, manager);
-    put(pool + kPoolStarted, kStarted);
-    put(pool + 80, requests);
-    put(pool + 104, max_children);
+  uint64_t add_pool(std::string_view name, uint32_t manager, uint32_t max_children, uint64_t requests, bool counts_readers = false) {
+    const uint64_t pool = image.allocate(256), name_at = pool + (counts_readers ? 28 : 16), rest = pool + (counts_readers ? 8 : 0);
+    image.put(pool + 16, uint64_t{counts_readers ? 1U : 0U});
+    image.put(name_at + 32, manager);
+    image.bytes.replace(name_at - Image::kBase, name.size(), name);
+    for (const uint64_t offset : {16, 24, 32, 40, 48}) words_.push_back(rest + offset);
+    put(rest + kPoolStarted, kStarted);
+    put(rest + 80, requests);
+    put(rest + 104, max_children);
     maps.push_back({.start = pool, .end = pool + 256, .path = "/dev/zero"});
     return pool;
   }

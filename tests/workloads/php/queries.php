@@ -20,6 +20,32 @@ function ask(string $kind, string $server): void
         case 'mysqli':
             (new mysqli(null, 'root', '', '', 0, $server))->query('select sleep(1) where 1 <> "hunter2"');
             break;
+        case 'pgsql-prepared':
+            $connection = pg_connect("host=$server user=shop dbname=postgres", PGSQL_CONNECT_FORCE_NEW);
+            pg_prepare($connection, 'nap', 'select pg_sleep($1)');
+            pg_execute($connection, 'nap', [1]);
+            break;
+        case 'mysqli-prepared':
+            $connection = new mysqli(null, 'root', '', '', 0, $server);
+            $connection->prepare('select sleep(?)')->execute([1]);
+            break;
+        case 'mysqli-doctrine':
+        case 'pgsql-doctrine':
+            require_once '/usr/share/php/Doctrine/DBAL/autoload.php';
+            [$sleep, $options] = $kind === 'pgsql-doctrine'
+                ? ['pg_sleep', ['driver' => 'pgsql', 'host' => $server, 'user' => 'shop', 'dbname' => 'postgres']]
+                : ['sleep', ['driver' => 'mysqli', 'unix_socket' => $server, 'user' => 'root']];
+            Doctrine\DBAL\DriverManager::getConnection($options)->fetchOne("select $sleep(?), 'hunter2'", [1]);
+            break;
+        case 'body':
+            stream_get_contents(fopen($url, 'r'));
+            break;
+        case 'symfony':
+            require_once '/usr/share/php/Symfony/Component/HttpClient/autoload.php';
+            $client = new Symfony\Component\HttpClient\CurlHttpClient(['no_proxy' => '*']);
+            [$order, $stock] = [$client->request('GET', $url), $client->request('GET', "http://$server/stock")];
+            $order->getContent() . $stock->getContent();
+            break;
         case 'stream':
             file_get_contents($url);
             break;

@@ -42,12 +42,19 @@ function remember_all(): void
     }
 }
 
-match (explode('/', strtok($_SERVER['REQUEST_URI'], '?'))[1]) {
-    'orders' => isset($_GET['slow']) ? work_slowly() : work_quickly(),
-    'blog' => usleep(20_000),
-    'missing' => http_response_code(404),
-    'session' => hold_session(),
-    'file' => hold_file(),
-    'import' => remember_all(),
-    'hang' => sleep(60),
-};
+switch (explode('/', strtok($_SERVER['REQUEST_URI'], '?'))[1]) {
+    case 'orders':
+        return isset($_GET['slow']) ? work_slowly() : work_quickly();
+    case 'blog':
+        return usleep(20_000);
+    case 'missing':
+        return http_response_code(404);
+    case 'session':
+        return hold_session();
+    case 'file':
+        return hold_file();
+    case 'import':
+        return remember_all();
+    case 'hang':
+        return sleep(60);
+}

@@ -1,14 +1,13 @@
-#include "reach/close_looks.h"
+#include "watch/close_looks.h"
 
 #include <algorithm>
 #include <set>
 
 #include "analysis/thread_dump.h"
 #include "base/stop_signals.h"
-#include "files/runtime_tables.h"
 #include "profile/own_code.h"
 
-namespace hotprobe::reach {
+namespace hotprobe::watch {
 namespace {
 
 constexpr int64_t kBetweenLockReadingsNs = 60 * kMillisecond;
@@ -47,9 +46,9 @@ void confirm_waiters(std::span<profile::AwaitedLock> locks, const analysis::Summ
     std::erase_if(lock.lasting_waiters, [&](uint32_t id) { return !waiting.contains(id); });
 }
 
-profile::Waits read_awaits(const runtime::Subject& subject, std::span<const std::string> own,
+profile::Waits read_awaits(const runtime::Subject& subject, std::span<const std::string> own, bool counts_exactly,
                            const std::function<bool()>& cancelled) {
-  Result<profile::Waits> waits = subject.instance->waits()->read_awaits(subject, cancelled);
+  Result<profile::Waits> waits = subject.instance->waits()->read_awaits(subject, counts_exactly, cancelled);
   if (!waits) {
     const Error& error = waits.error();
     return {.notes = {fmt::format("awaits and lock owners are missing: {}{}{}", error.message,
@@ -65,14 +64,15 @@ profile::Waits read_awaits(const runtime::Subject& subject, std::span<const std:
   return std::move(*waits);
 }
 
-CloseLooks::CloseLooks(const runtime::Subject* subject, std::vector<std::string> own)
+CloseLooks::CloseLooks(const runtime::Subject* subject, analysis::FrameRules frame_rules, std::vector<std::string> own)
     : subject_(subject != nullptr && subject->instance->waits() != nullptr ? subject : nullptr),
+      frame_rules_(frame_rules),
       own_(std::move(own)) {}
 
 void CloseLooks::begin_search() {
   running_ = std::async(std::launch::async, [this] {
     Search search{unix_ns()};
-    search.waits = read_awaits(*subject_, own_, [this] { return is_over_ || stop_requested(); });
+    search.waits = read_awaits(*subject_, own_, /*counts_exactly=*/false, [this] { return is_over_ || stop_requested(); });
     search.ended_ns = unix_ns();
     return search;
   });
@@ -119,7 +119,7 @@ void CloseLooks::add_to(profile::Recording& chunk) {
   take_search();
   for (const Search& search : std::exchange(searches_, {})) {
     has_seen_queue_ = analysis::add_awaits(chunk, search.began_ns + (search.ended_ns - search.began_ns) / 2,
-                                           search.waits.awaits, files::frame_rules());
+                                           search.waits.awaits, frame_rules_);
     for (const std::string& text : search.waits.notes) {
       if (std::ranges::count(chunk.notes, text, &profile::Note::text) == 0) chunk.notes.push_back({text});
     }
@@ -128,4 +128,4 @@ void CloseLooks::add_to(profile::Recording& chunk) {
     analysis::add_deadlock(chunk, chunk.start_ns, deadlock);
 }
 
-}  // namespace hotprobe::reach
+}  // namespace hotprobe::watch

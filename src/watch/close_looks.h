@@ -9,7 +9,7 @@
 #include "profile/chunk_source.h"
 #include "runtime/subject.h"
 
-namespace hotprobe::reach {
+namespace hotprobe::watch {
 
 // Those that the summary's threads were last seen waiting for. `source` goes on sampling meanwhile.
 std::vector<profile::AwaitedLock> read_locks(const runtime::Subject& subject,
@@ -17,14 +17,14 @@ std::vector<profile::AwaitedLock> read_locks(const runtime::Subject& subject,
 // With a summary that has seen the threads again since.
 void confirm_waiters(std::span<profile::AwaitedLock> locks, const analysis::Summary& summary);
 // A failure is a note. `own` are the patterns of --own.
-profile::Waits read_awaits(const runtime::Subject& subject, std::span<const std::string> own,
+profile::Waits read_awaits(const runtime::Subject& subject, std::span<const std::string> own, bool counts_exactly,
                            const std::function<bool()>& cancelled);
 
 // Takes both now and then during a capture, and puts them into its chunks. The subject must outlive it.
 class CloseLooks {
  public:
   // It does nothing if `subject` is null or has no WaitReader.
-  CloseLooks(const runtime::Subject* subject, std::vector<std::string> own);
+  CloseLooks(const runtime::Subject* subject, analysis::FrameRules frame_rules, std::vector<std::string> own);
   ~CloseLooks() { is_over_ = true; }
 
   // Call it often. Searches for awaits run beside it, for at most that share of the time and no more often
@@ -49,6 +49,7 @@ class CloseLooks {
   void take_search();
 
   const runtime::Subject* subject_;
+  analysis::FrameRules frame_rules_;
   std::vector<std::string> own_;
   std::vector<profile::AwaitedLock> locks_;  // to be confirmed
   std::vector<analysis::Finding> deadlocks_;
@@ -59,4 +60,4 @@ class CloseLooks {
   std::future<Search> running_;  // last, so that it ends first
 };
 
-}  // namespace hotprobe::reach
+}  // namespace hotprobe::watch
