@@ -10,7 +10,8 @@ namespace hotprobe::agent {
 // a rule has fired, the capture's rates are raised.
 class Alertness {
  public:
-  Alertness(watch::Triggers triggers, analysis::FrameRules frame_rules, const Sampling& sampling, capture::Capture& capture)
+  Alertness(watch::Triggers triggers, analysis::FrameRules frame_rules, const Sampling& sampling,
+            capture::Capture& capture)
       : lookout_(std::move(triggers), frame_rules, &capture), sampling_(sampling) {}
 
   // Call it often.

@@ -53,7 +53,9 @@ class Worker {
                                       : End{Ending::exited, profile::Interruption::exited().text};
     tell(report::Attached{std::string((*capture)->engine())});
     if (!rules.empty())
-      alertness_.emplace(watch::Triggers(std::move(rules), frame_rules, job_.sampling.cooldown_ns, job_.fired_ns), frame_rules, job_.sampling, **capture);
+      alertness_.emplace(
+          watch::Triggers(std::move(rules), frame_rules, job_.sampling.cooldown_ns, job_.fired_ns),
+          frame_rules, job_.sampling, **capture);
 
     const Ending ending = sample(**capture);
     profile::Recording last = (*capture)->stop();

@@ -131,7 +131,9 @@ void rank_findings(const Summary& summary, std::vector<Finding>& found) {
     // Where a process hardly gets to run, queues and long pauses follow from that.
     const int64_t used_ns =
         std::max(summary.facts().usage.process_cpu_ns, summary.ledger().total(Expense::cpu).weight);
-    if (finding.kind == kCpuShortage && finding.lost_ns / kWaitsOfSevereShortage >= used_ns) finding.rank = 1;
+    if (is_any(finding, {kCpuShortage, kThrottling}) &&
+        finding.lost_ns / kWaitsOfSevereShortage >= std::max<int64_t>(used_ns, 1))
+      finding.rank = 1;
   }
   const std::vector<Finding> all = found;
   std::erase_if(found, [&](const Finding& symptom) {

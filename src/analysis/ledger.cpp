@@ -86,7 +86,8 @@ Spent amount_of(const Sample& sample) {
 // The charges of one chunk, by its own ids.
 class ChunkCharges {
  public:
-  ChunkCharges(const Recording& chunk, FrameRules rules) : chunk_(chunk) {
+  ChunkCharges(const Recording& chunk, FrameRules rules, bool follows_another)
+      : chunk_(chunk), follows_another_(follows_another) {
     classifier_.update(chunk.frames, chunk.stacks, rules);
     blames_ = blames_of(chunk, classifier_, rules);
     const bool has_cpu = std::ranges::count(chunk.samples, Event::cpu, &Sample::event) > 0 ||
@@ -156,7 +157,10 @@ class ChunkCharges {
     const Blame& blame = blames_[sample.stack];
     const auto cost = cost_of_wait(sample, chunk_.label_sets[sample.labels],
                                    classifier_.activity(sample.stack), blame.role);
-    if (cost) amounts_[{*cost, sample.labels, blame.own, blame.callee}] += amount_of(sample);
+    Spent amount = amount_of(sample);
+    // The cut between two chunks has divided this stay.
+    if (follows_another_ && sample.thread != kNoThread && sample.time_ns == chunk_.start_ns) amount.stays = 0;
+    if (cost) amounts_[{*cost, sample.labels, blame.own, blame.callee}] += amount;
   }
 
   void add_typed(const Sample& sample) {
@@ -176,6 +180,7 @@ class ChunkCharges {
   }
 
   const Recording& chunk_;
+  bool follows_another_;
   ActivityClassifier classifier_;
   std::vector<Blame> blames_;
   std::map<Key, Spent> amounts_;
@@ -206,20 +211,21 @@ std::string describe_site(const Site& site) {
 
 void Ledger::add(const Recording& chunk, FrameRules rules) {
   if (unit_of(chunk, Event::cpu) != Unit::nanoseconds) return;
-  ChunkCharges(chunk, rules).each([&](Charge charge, const Spent& amount) {
-    totals_[charge.cost] += amount;
-    // When it is full, methods still get their share.
-    const auto has_room = [&](size_t times) {
-      return charges_.contains(charge) ||
-             (charges_.size() < times * kMaxCharges && bytes_ < times * kMaxChargeBytes);
-    };
-    if (!has_room(1)) charge = {.cost = charge.cost, .method = std::move(charge.method)};
-    if (!has_room(2)) return;
-    if (!charges_.contains(charge))
-      bytes_ += charge.endpoint.size() + charge.method.size() + charge.file.size() + charge.subject.size() +
-                charge.partner.size();
-    charges_[std::move(charge)] += amount;
-  });
+  ChunkCharges(chunk, rules, std::exchange(end_ns_, chunk.end_ns) == chunk.start_ns)
+      .each([&](Charge charge, const Spent& amount) {
+        totals_[charge.cost] += amount;
+        // When it is full, methods still get their share.
+        const auto has_room = [&](size_t times) {
+          return charges_.contains(charge) ||
+                 (charges_.size() < times * kMaxCharges && bytes_ < times * kMaxChargeBytes);
+        };
+        if (!has_room(1)) charge = {.cost = charge.cost, .method = std::move(charge.method)};
+        if (!has_room(2)) return;
+        if (!charges_.contains(charge))
+          bytes_ += charge.endpoint.size() + charge.method.size() + charge.file.size() +
+                    charge.subject.size() + charge.partner.size();
+        charges_[std::move(charge)] += amount;
+      });
   count_requests(chunk);
 }
 

@@ -81,6 +81,7 @@ class Ledger {
   void each(const Choice& choice, const auto& visit) const;
   std::string endpoint_that_runs(const std::string& method) const;
 
+  std::optional<int64_t> end_ns_;  // of the last chunk
   std::map<Charge, Spent> charges_;
   size_t bytes_ = 0;  // of their texts
   std::map<Expense, Spent> totals_;

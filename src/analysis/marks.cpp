@@ -75,7 +75,8 @@ Finding finding_of_end(const Labels& attributes) {
   const bool is_oom = attribute_text(attributes, kEndKind) == kEndedByOomKill;
   const std::string_view who = attributes.contains(kEndOfWorker) ? "a worker" : "the process";
   return {.kind = is_oom ? kind::kOomKill : kind::kCrash,
-          .title = is_oom ? fmt::format("OOM kill: {} ran out of memory", who) : fmt::format("Crash: {} has ended", who),
+          .title = is_oom ? fmt::format("OOM kill: {} ran out of memory", who)
+                          : fmt::format("Crash: {} has ended", who),
           .evidence = {std::string(attribute_text(attributes, kEndText))},
           .advice = is_oom ? "Find what grew. Raise the memory limit only if it needs all that at once."
                            : "Its own log has the error. The last samples show what it was doing.",

@@ -97,8 +97,9 @@ std::optional<int64_t> mean_length_ns(const Summary& summary, const HotQuery& qu
   if (calls > 0) return query.time_ns / static_cast<int64_t>(calls);
   const Spent seen =
       summary.ledger().sum({.cost = Expense::query, .endpoint = query.endpoint, .subject = query.name});
-  if (share_of(seen.samples, seen.stays) < 2) return std::nullopt;
-  return seen.weight / static_cast<int64_t>(seen.stays);
+  const uint64_t stays = std::max<uint64_t>(1, seen.stays);
+  if (share_of(seen.samples, stays) < 2) return std::nullopt;
+  return seen.weight / static_cast<int64_t>(stays);
 }
 
 bool takes_most_wall_time(const Summary& summary, const HotQuery& query) {

@@ -155,8 +155,9 @@ void find_slow_call(const Summary& summary, std::vector<Finding>& found) {
   const Ledger& ledger = summary.ledger();
   const std::vector<Ledger::Group> methods = ledger.grouped({Expense::blocked}, &Charge::method);
   for (const auto& [method, waited] : methods | std::views::take(kMethodsExamined)) {
-    const int64_t each_ns = waited.weight / std::max<int64_t>(1, static_cast<int64_t>(waited.stays));
-    if (method.empty() || each_ns < kSlowCallNs || share_of(waited.samples, waited.stays) < 2 ||
+    const uint64_t stays = std::max<uint64_t>(1, waited.stays);
+    const int64_t each_ns = waited.weight / static_cast<int64_t>(stays);
+    if (method.empty() || each_ns < kSlowCallNs || share_of(waited.samples, stays) < 2 ||
         waited.weight < std::max(2 * kSecond, summary.duration_ns() / 5))
       continue;
     const Ledger::Choice choice{.cost = Expense::blocked, .method = method};

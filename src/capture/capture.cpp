@@ -167,7 +167,8 @@ Result<> Capture::sample_growth(bool samples) {
     if (feeds_.size() > before) passing_growth_ = feeds_.back().get();
     return {};
   }
-  const auto feed = std::ranges::find(feeds_, std::exchange(passing_growth_, nullptr), &std::unique_ptr<runtime::EventSource>::get);
+  const auto feed = std::ranges::find(feeds_, std::exchange(passing_growth_, nullptr),
+                                      &std::unique_ptr<runtime::EventSource>::get);
   (*feed)->request_stop();
   (*feed)->finish(unix_ns());
   feeds_.erase(feed);

@@ -21,6 +21,8 @@ constexpr int64_t kLevelsEveryNs = 500 * kMillisecond;
 constexpr int64_t kTicksEveryNs = 2 * kSecond;
 // The kernel holds up the process's own mmap calls while it counts pages.
 constexpr int64_t kRestsForSplit = 40;
+constexpr uint64_t kNoticedChangeBytes = 512 << 10;
+constexpr int64_t kSplitHoldsNs = 3 * kSecond;
 constexpr uint64_t kLargestGuardBytes = 64 << 10;
 constexpr size_t kMaxPinnedWorkers = 256;
 
@@ -108,7 +110,8 @@ Result<profile::ResidentMemory> read_resident_memory(const runtime::Subject& sub
   return memory;
 }
 
-VitalsWatch::VitalsWatch(const runtime::Subject& subject, const target::Cgroup& cgroup, profile::RecordingBuilder& builder)
+VitalsWatch::VitalsWatch(const runtime::Subject& subject, const target::Cgroup& cgroup,
+                         profile::RecordingBuilder& builder)
     : subject_(subject),
       cgroup_(cgroup),
       builder_(builder),
@@ -122,7 +125,7 @@ void VitalsWatch::set_splitting(bool splits) {
   Result<runtime::MemoryReader::HeapTest> test = heap_test_of(subject_);
   if (!test) {
     builder_.add_note("memory is not split, because the GC heap cannot be told from the rest: " +
-                     test.error().message);
+                      test.error().message);
     return;
   }
   is_heap_ = std::move(*test);
@@ -152,7 +155,8 @@ void VitalsWatch::follow_workers() {
   });
   for (const profile::Process& listed : builder_.chunk().processes) {
     const auto pid = static_cast<pid_t>(listed.pid);
-    if (pid == subject_.process.pid() || workers_.contains(pid) || workers_.size() >= kMaxPinnedWorkers) continue;
+    if (pid == subject_.process.pid() || workers_.contains(pid) || workers_.size() >= kMaxPinnedWorkers)
+      continue;
     // Its pid may have passed to a stranger.
     Result<target::Process> worker = target::Process::open(pid);
     if (worker && worker->alive() && std::abs(worker->start_unix_ns() - listed.start_ns) < 100 * kMillisecond)
@@ -178,11 +182,16 @@ void VitalsWatch::read_levels(const target::Process& process) {
   if (subject_.is_master() && container_ && oom_kills_.in_group &&
       latest_oom_kills_.in_group > oom_kills_.in_group)
     note_end_of_worker(profile::kEndedByOomKill,
-      "the kernel killed a process of its container for lack of memory, at its limit of " + format_bytes(container_->limit_bytes));
-  if (next_parts_ && next_parts_->passed()) read_parts(process);
+                       "the kernel killed a process of its container for lack of memory, at its limit of " +
+                           format_bytes(container_->limit_bytes));
+  if (next_parts_ && next_parts_->passed()) read_parts(process, resident_bytes);
 }
 
-void VitalsWatch::read_parts(const target::Process& process) {
+void VitalsWatch::read_parts(const target::Process& process, uint64_t resident_bytes) {
+  const uint64_t change =
+      std::max(resident_bytes, split_.resident_bytes) - std::min(resident_bytes, split_.resident_bytes);
+  if (change < kNoticedChangeBytes && !split_.holds.passed()) return;
+  split_ = {resident_bytes, Deadline::after(kSplitHoldsNs)};
   const int64_t began_ns = unix_ns();
   const std::vector<uint64_t> parts = read_split(process, is_heap_).value_or(std::vector<uint64_t>());
   next_parts_ = Deadline::after(kRestsForSplit * (unix_ns() - began_ns));
@@ -219,7 +228,9 @@ bool VitalsWatch::was_oom_killed() const {
 void VitalsWatch::note_end_of_worker(std::string_view kind, std::string text) {
   const int64_t now_ns = unix_ns();
   builder_.add_span(0, profile::kEndSpan, now_ns, now_ns,
-                    {{profile::kEndKind, std::string(kind)}, {profile::kEndOfWorker, "true"}, {profile::kEndText, std::move(text)}});
+                    {{profile::kEndKind, std::string(kind)},
+                     {profile::kEndOfWorker, "true"},
+                     {profile::kEndText, std::move(text)}});
 }
 
 void VitalsWatch::note_end() {

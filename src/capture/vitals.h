@@ -16,7 +16,8 @@ Result<profile::ResidentMemory> read_resident_memory(const runtime::Subject& sub
 // Adds them to a capture. The arguments must outlive it.
 class VitalsWatch {
  public:
-  VitalsWatch(const runtime::Subject& subject, const target::Cgroup& cgroup, profile::RecordingBuilder& builder);
+  VitalsWatch(const runtime::Subject& subject, const target::Cgroup& cgroup,
+              profile::RecordingBuilder& builder);
 
   void set_splitting(bool splits);
   // Call it often. It knows when a reading is due, and notes the end as soon as it has come.
@@ -24,7 +25,7 @@ class VitalsWatch {
 
  private:
   void read_levels(const target::Process& process);
-  void read_parts(const target::Process& process);
+  void read_parts(const target::Process& process, uint64_t resident_bytes);
   void read_idle_share();
   void note_end();
   void note_end_of_worker(std::string_view kind, std::string text);
@@ -36,6 +37,10 @@ class VitalsWatch {
   profile::RecordingBuilder& builder_;
   runtime::MemoryReader::HeapTest is_heap_;
   std::optional<Deadline> next_parts_;
+  struct Split {
+    uint64_t resident_bytes = 0;
+    Deadline holds = Deadline::after(0);
+  } split_;  // the latest
   Deadline next_levels_ = Deadline::after(0);
   std::optional<target::MemoryUse> container_;
   // At the last reading but one, since a kill takes a while.

@@ -38,7 +38,8 @@ std::string statement_in(Snapshot& snapshot, const Layout& layout, const Call& c
 std::string executed_statement(Snapshot& snapshot, const Layout& layout, const Stack& stack, Asker asker) {
   for (const Call& call : stack.calls | std::views::reverse | std::views::take(kFramesOfClient)) {
     const auto& [type, name] = std::tie(call.function->class_name, call.function->name);
-    if (type == "Doctrine\\DBAL\\Connection" && wire::php::is_one_of(name, {"executeQuery", "executeStatement"}))
+    if (type == "Doctrine\\DBAL\\Connection" &&
+        wire::php::is_one_of(name, {"executeQuery", "executeStatement"}))
       return Value::argument_of(snapshot, layout, call, 0).text(kLongestStatement);
     if (type == "Doctrine\\DBAL\\Statement")
       return Value::this_of(snapshot, layout, call)["sql"].text(kLongestStatement);
@@ -48,22 +49,26 @@ std::string executed_statement(Snapshot& snapshot, const Layout& layout, const S
   return "EXECUTE " + statement_in(snapshot, layout, stack.calls.back(), asker);
 }
 
-// What the extension keeps for a resource or an object. An object's handlers say how far before it that begins.
+// What the extension keeps for a resource or an object. An object's handlers say how far before it that
+// begins.
 uint64_t record_of(const Value& handle, Snapshot& snapshot, const Layout& layout) {
   const auto word = [&](uint64_t address) { return snapshot.word(address).value_or(0); };
   if (handle.type() == Type::resource)
     return word(handle.content() + (std::pair(layout.major, layout.minor) < std::pair(8U, 1U) ? 16 : 24));
   if (handle.type() != Type::object) return 0;
-  return handle.content() - static_cast<uint32_t>(word(word(handle.content() + layout.object_class + sizeof(uint64_t))));
+  return handle.content() -
+         static_cast<uint32_t>(word(word(handle.content() + layout.object_class + sizeof(uint64_t))));
 }
 
 // A php_stream has the name that it was opened by two words after its resource.
 std::string name_of_stream(const Value& handle, Snapshot& snapshot, const Layout& layout) {
   constexpr uint64_t kStreamBytes = 176, kToName = 16;
-  const std::string_view stream =
-      handle.type() == Type::resource ? snapshot.bytes(record_of(handle, snapshot, layout), kStreamBytes) : "";
+  const std::string_view stream = handle.type() == Type::resource
+                                      ? snapshot.bytes(record_of(handle, snapshot, layout), kStreamBytes)
+                                      : "";
   for (size_t at = 0; at + kToName < stream.size(); at += sizeof(uint64_t)) {
-    if (field(stream, at) == handle.content()) return std::string(snapshot.c_string(field(stream, at + kToName), kLongestUrl));
+    if (field(stream, at) == handle.content())
+      return std::string(snapshot.c_string(field(stream, at + kToName), kLongestUrl));
   }
   return "";
 }
@@ -125,7 +130,8 @@ std::string QueryFinder::calls_of_curl_multi(const Value& handle, const Layout& 
   if (std::pair(layout.major, layout.minor) < std::pair(8U, 1U)) list += sizeof(uint64_t);
   if (word(list + kItemSize) != kValueSize) return "";
   std::set<std::string> calls;
-  for (uint64_t element = word(list), count = 0; element != 0 && count < kMostTransfers; element = word(element), ++count)
+  for (uint64_t element = word(list), count = 0; element != 0 && count < kMostTransfers;
+       element = word(element), ++count)
     calls.insert(profile::host_and_path(url_of_curl({snapshot_, layout, element + kItem}, layout)));
   calls.erase("");
   return fmt::format("{}{}", fmt::join(calls | std::views::take(kTransfersShown), " + "),
@@ -134,9 +140,12 @@ std::string QueryFinder::calls_of_curl_multi(const Value& handle, const Layout& 
 
 std::string QueryFinder::read_http_call(const Stack& stack, const Layout& layout, Ask ask) {
   const Value first = Value::argument_of(snapshot_, layout, stack.calls.back(), 0);
-  const std::string called = ask == Ask::curl_multi ? calls_of_curl_multi(first, layout)
-      : profile::host_and_path(ask == Ask::curl ? url_of_curl(first, layout)
-                               : ask == Ask::stream ? name_of_stream(first, snapshot_, layout) : first.text());
+  const std::string called =
+      ask == Ask::curl_multi
+          ? calls_of_curl_multi(first, layout)
+          : profile::host_and_path(ask == Ask::curl     ? url_of_curl(first, layout)
+                                   : ask == Ask::stream ? name_of_stream(first, snapshot_, layout)
+                                                        : first.text());
   if (called.empty()) return "";
   // Only Guzzle's request tells the method.
   for (const Call& call : stack.calls | std::views::reverse | std::views::take(8)) {
@@ -150,7 +159,8 @@ std::string QueryFinder::read_http_call(const Stack& stack, const Layout& layout
 
 std::string QueryFinder::read_query(const Stack& stack, const Layout& layout, Asker asker) {
   if (asker.ask >= Ask::url) return read_http_call(stack, layout, asker.ask);
-  if (asker.ask == Ask::executed) return profile::without_literals(executed_statement(snapshot_, layout, stack, asker));
+  if (asker.ask == Ask::executed)
+    return profile::without_literals(executed_statement(snapshot_, layout, stack, asker));
   return profile::without_literals(statement_in(snapshot_, layout, stack.calls.back(), asker));
 }
 

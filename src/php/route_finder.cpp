@@ -64,7 +64,8 @@ std::optional<std::string> base_of(std::string_view path, const std::string& rou
 }
 
 // What a call was given may be freed once it has returned, and then still reads as something.
-bool still_runs(const Call& call, uint64_t request_mark, Snapshot& snapshot, const Layout& layout, const Interpreter& interpreter) {
+bool still_runs(const Call& call, uint64_t request_mark, Snapshot& snapshot, const Layout& layout,
+                const Interpreter& interpreter) {
   uint64_t frame = snapshot.word(interpreter.globals.executor + layout.executor_frame).value_or(0);
   for (size_t depth = 0; frame != 0 && frame != call.frame && depth < kMaxDepth; ++depth)
     frame = snapshot.word(frame + layout.frame_caller).value_or(0);
@@ -117,7 +118,8 @@ RouteFinder::Application& RouteFinder::application_of(const std::string& script)
   return applications_[script];
 }
 
-std::string RouteFinder::read_framework_route(const Stack& stack, const Endpoint& asked, Memory& memory, const Layout& layout, const Interpreter& interpreter) {
+std::string RouteFinder::read_framework_route(const Stack& stack, const Endpoint& asked, Memory& memory,
+                                              const Layout& layout, const Interpreter& interpreter) {
   const Call* laravel = outermost_call(stack, "Illuminate\\Routing\\Router", "runRoute");
   const Call* symfony =
       laravel != nullptr ? nullptr
@@ -131,7 +133,9 @@ std::string RouteFinder::read_framework_route(const Stack& stack, const Endpoint
   Application& application = application_of(stack.calls.front().function->file);
   if (!application.routes.has(*base + route)) {
     snapshot_.begin(memory);
-    if (!still_runs(laravel != nullptr ? *laravel : *symfony, stack.request_mark, snapshot_, layout, interpreter)) return "";
+    if (!still_runs(laravel != nullptr ? *laravel : *symfony, stack.request_mark, snapshot_, layout,
+                    interpreter))
+      return "";
     application.routes.add(*base + route);
   }
   if (laravel != nullptr && !std::exchange(application.is_listed, true)) {

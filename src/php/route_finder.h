@@ -35,7 +35,8 @@ class RouteFinder {
   };
 
   Application& application_of(const std::string& script);
-  std::string read_framework_route(const Stack& stack, const Endpoint& asked, Memory& memory, const Layout& layout, const Interpreter& interpreter);
+  std::string read_framework_route(const Stack& stack, const Endpoint& asked, Memory& memory,
+                                   const Layout& layout, const Interpreter& interpreter);
   static std::string guess_in(Application& application, const Endpoint& asked);
 
   Snapshot snapshot_;

@@ -22,8 +22,10 @@ bool is_unix_second(uint64_t value) {
   return value > 1'000'000'000 && value < 8'000'000'000;
 }
 
-RequestTally tally_in(std::string_view entry, uint64_t address, size_t mark_start, size_t mark_end, size_t count_offset) {
-  return {address + count_offset, address + mark_start, std::string(entry.substr(mark_start, mark_end - mark_start))};
+RequestTally tally_in(std::string_view entry, uint64_t address, size_t mark_start, size_t mark_end,
+                      size_t count_offset) {
+  return {address + count_offset, address + mark_start,
+          std::string(entry.substr(mark_start, mark_end - mark_start))};
 }
 
 // struct fpm_scoreboard_s, whose start_epoch is aligned to 8 bytes.
@@ -45,7 +47,8 @@ std::optional<FpmPool> read_pool_named_at(Snapshot& snapshot, uint64_t address, 
                  field<uint32_t>(head, queued_at)};
 }
 
-// Patch releases have put a writer's flag and a count of readers after the lock, so no version tells which it is.
+// Patch releases have put a writer's flag and a count of readers after the lock, so no version tells which it
+// is.
 std::optional<FpmPool> read_pool(Snapshot& snapshot, uint64_t address) {
   constexpr size_t kFlagAndCount = 12;
   const std::optional<FpmPool> pool = read_pool_named_at(snapshot, address, kLockSize);
@@ -80,7 +83,8 @@ std::optional<FpmSlot> read_slot(std::string_view entry, uint64_t address, pid_t
 Range FpmProgress::method_in(const Layout& layout) {
   // The URI and the query come before it, and have more room from 8.5.
   constexpr uint64_t kMethodBytes = 16;
-  return {kBytes + (std::pair(layout.major, layout.minor) < std::pair(8U, 5U) ? 128 + 512 : 512 + 2048), kMethodBytes};
+  return {kBytes + (std::pair(layout.major, layout.minor) < std::pair(8U, 5U) ? 128 + 512 : 512 + 2048),
+          kMethodBytes};
 }
 
 FpmProgress FpmProgress::parse(std::string_view entry) {
@@ -122,7 +126,9 @@ std::optional<FpmSlot> find_fpm_slot(Snapshot& snapshot, std::span<const target:
   constexpr size_t kSlotSize = 96;
   for (const target::Mapping& mapping : maps) {
     // OPcache has such a mapping too, and a much larger one.
-    if (!is_shared_anonymous(mapping) || (mapping.end - mapping.start > kLargestRead && !read_pool(snapshot, mapping.start))) continue;
+    if (!is_shared_anonymous(mapping) ||
+        (mapping.end - mapping.start > kLargestRead && !read_pool(snapshot, mapping.start)))
+      continue;
     const uint64_t end = std::min(mapping.end, mapping.start + kLargestBoard);
     for (uint64_t start = mapping.start; start + kSlotSize <= end; start += kLargestRead - kSlotSize) {
       const std::string_view board = snapshot.bytes(start, std::min(kLargestRead, end - start));

@@ -59,8 +59,9 @@ Result<> sample_stacks(const runtime::Subject& subject, const DumpRequest& reque
   // The probe takes a third of a second to leave, and a large heap as long to search.
   std::future<profile::Waits> awaits;
   if (reader != nullptr)
-    awaits =
-        std::async(std::launch::async, [&] { return watch::read_awaits(subject, request.own, /*counts_exactly=*/true, stop_requested); });
+    awaits = std::async(std::launch::async, [&] {
+      return watch::read_awaits(subject, request.own, /*counts_exactly=*/true, stop_requested);
+    });
   store(asks_queue ? stop_with_queue_length(subject, *capture) : capture->stop());
   if (taken && reader != nullptr && subject.process.alive()) {
     profile::Waits waits = awaits.get();

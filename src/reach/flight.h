@@ -1,4 +1,5 @@
-// One attach of `watch`, where the process is. It keeps the last seconds, and gives them out when a rule fires.
+// One attach of `watch`, where the process is. It keeps the last seconds, and gives them out when a rule
+// fires.
 #pragma once
 
 #include <variant>

@@ -24,7 +24,11 @@ constexpr int64_t kRestAfterTroubleNs = 30 * kSecond;
 class Logbook {
  public:
   Logbook(const WatchRequest& request, const watch::EventFolder& folder, bool is_several)
-      : request_(request), folder_(folder), is_several_(is_several), flight_(request.flight), length_(request.length) {
+      : request_(request),
+        folder_(folder),
+        is_several_(is_several),
+        flight_(request.flight),
+        length_(request.length) {
     for (const watch::Rule& rule : flight_.rules) {
       if (const auto time_ns = folder.last_firing_ns(rule.name())) flight_.fired_ns[rule.kind] = *time_ns;
     }
@@ -65,10 +69,12 @@ class Logbook {
   }
 
   void take(const Origin& origin, FlightRequest::Fired fired) {
-    std::erase_if(fired.firings, [](const watch::Firing& firing) { return firing.rule.kind > watch::Rule::Kind::oom; });
+    std::erase_if(fired.firings,
+                  [](const watch::Firing& firing) { return firing.rule.kind > watch::Rule::Kind::oom; });
     for (const watch::Firing& firing : fired.firings) {
       flight_.fired_ns[firing.rule.kind] = firing.time_ns;
-      print_notice(fmt::format("{} {}{}: {}", format_time(firing.time_ns, "%H:%M:%S"), about(origin), firing.rule.text, firing.cause));
+      print_notice(fmt::format("{} {}{}: {}", format_time(firing.time_ns, "%H:%M:%S"), about(origin),
+                               firing.rule.text, firing.cause));
     }
     if (fired.firings.empty() || events_.contains(origin)) return;
     trim_folder();  // a watch before this one may have been killed first
@@ -90,7 +96,8 @@ class Logbook {
     if (!event) return;
     const bool goes_by_pid = over.running_pid != 0 && origin.pod.empty();
     keep_going(event.mapped()->finish(
-        goes_by_pid ? std::vector{std::to_string(over.running_pid)} : request_.target_words(origin.pod), origin.pod, request_.json));
+        goes_by_pid ? std::vector{std::to_string(over.running_pid)} : request_.target_words(origin.pod),
+        origin.pod, request_.json));
     trim_folder();
   }
 
@@ -177,7 +184,8 @@ Result<> watch_here(const Target& target, const SampleRequest& request, Logbook&
     if (log.has_met_harm() || log.is_over() || !target.command.empty()) return sampling->verdict();
     sampling.reset();
     print_notice("Waiting for the target to come back.");
-    sampling = await_return(target, request, log, successor, std::move(process), log.was_troubled() ? kRestAfterTroubleNs : 0);
+    sampling = await_return(target, request, log, successor, std::move(process),
+                            log.was_troubled() ? kRestAfterTroubleNs : 0);
   }
   return {};
 }
@@ -201,7 +209,8 @@ Result<> record_in_flight(const Target& target, const WatchRequest& request) {
   const bool had_folder = access(request.folder.c_str(), F_OK) == 0;
   HP_TRY(const watch::EventFolder folder, watch::EventFolder::open(request.folder, request.limits));
   Logbook log(request, folder, target.is_several);
-  const Result<> watched = target.pods ? watch_pods(target, log) : watch_here(target, request.flight.sample, log);
+  const Result<> watched =
+      target.pods ? watch_pods(target, log) : watch_here(target, request.flight.sample, log);
   if (!log.has_begun() && !had_folder) rmdir(request.folder.c_str());
   if (log.has_met_harm()) return fail("the watch has ended, so as not to harm the target");
   return log.outcome() ? watched : log.outcome();

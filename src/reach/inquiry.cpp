@@ -42,7 +42,10 @@ bool lacks_line(const analysis::Summary& summary) {
 class Inquiry {
  public:
   Inquiry(Sampling& sampling, const InquiryRequest& request, const Listener<InquiryRequest>& answer)
-      : sampling_(sampling), request_(request), answer_(answer), looks_(sampling.subject(), files::frame_rules(), request.own) {}
+      : sampling_(sampling),
+        request_(request),
+        answer_(answer),
+        looks_(sampling.subject(), files::frame_rules(), request.own) {}
 
   Result<> run() {
     const Deadline end = Deadline::after(request_.duration_ns);

@@ -192,7 +192,8 @@ Answers<Request> take_round(kube::Remotes& remotes, kube::ReplicaMerger& merger)
       }
     }
     if constexpr (std::is_same_v<Request, FlightRequest>) {
-      if (auto* chunk = std::get_if<profile::Recording>(&*answer)) kube::label_with_pod(*chunk, remote.pod, remote.container);
+      if (auto* chunk = std::get_if<profile::Recording>(&*answer))
+        kube::label_with_pod(*chunk, remote.pod, remote.container);
     }
     round.emplace_back(Origin{remote.pod.name, remote.container}, std::move(*answer));
   }
@@ -213,7 +214,8 @@ Result<> relay(const Pods& pods, const Request& request, kube::Remotes& remotes,
   for (bool stopping = false; !remotes.finished();) {
     if ((stop_requested() || !taken || !listener.wants_more()) && !std::exchange(stopping, true))
       remotes.send(kube::FrameKind::stop);
-    if (std::is_same_v<Request, FlightRequest> && watch::take_trigger_signal()) remotes.send(kube::FrameKind::cut);
+    if (std::is_same_v<Request, FlightRequest> && watch::take_trigger_signal())
+      remotes.send(kube::FrameKind::cut);
     remotes.pump();
     for (kube::Remote& remote : remotes) print_messages(pods, remote);
     // A file's time begins with its first chunk, which must therefore hold the first of every pod.
@@ -226,7 +228,8 @@ Result<> relay(const Pods& pods, const Request& request, kube::Remotes& remotes,
       }
     }
     for (const kube::Remote& remote : remotes) {
-      if (remote.outcome() && parted.insert(&remote).second) listener.parted({remote.pod.name, remote.container}, *remote.outcome());
+      if (remote.outcome() && parted.insert(&remote).second)
+        listener.parted({remote.pod.name, remote.container}, *remote.outcome());
     }
   }
   return taken;

@@ -22,6 +22,7 @@ Page why_page(std::span<const Examined> all, Terminal terminal);
 std::string why_json(std::span<const Examined> all);
 
 // A few lines, or one of JSON, for an event that has been saved.
-std::string event_gist(const analysis::Summary& summary, const std::string& folder, const std::string& pod, bool json);
+std::string event_gist(const analysis::Summary& summary, const std::string& folder, const std::string& pod,
+                       bool json);
 
 }  // namespace hotprobe::views

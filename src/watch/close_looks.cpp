@@ -46,8 +46,8 @@ void confirm_waiters(std::span<profile::AwaitedLock> locks, const analysis::Summ
     std::erase_if(lock.lasting_waiters, [&](uint32_t id) { return !waiting.contains(id); });
 }
 
-profile::Waits read_awaits(const runtime::Subject& subject, std::span<const std::string> own, bool counts_exactly,
-                           const std::function<bool()>& cancelled) {
+profile::Waits read_awaits(const runtime::Subject& subject, std::span<const std::string> own,
+                           bool counts_exactly, const std::function<bool()>& cancelled) {
   Result<profile::Waits> waits = subject.instance->waits()->read_awaits(subject, counts_exactly, cancelled);
   if (!waits) {
     const Error& error = waits.error();
@@ -64,7 +64,8 @@ profile::Waits read_awaits(const runtime::Subject& subject, std::span<const std:
   return std::move(*waits);
 }
 
-CloseLooks::CloseLooks(const runtime::Subject* subject, analysis::FrameRules frame_rules, std::vector<std::string> own)
+CloseLooks::CloseLooks(const runtime::Subject* subject, analysis::FrameRules frame_rules,
+                       std::vector<std::string> own)
     : subject_(subject != nullptr && subject->instance->waits() != nullptr ? subject : nullptr),
       frame_rules_(frame_rules),
       own_(std::move(own)) {}
@@ -72,7 +73,8 @@ CloseLooks::CloseLooks(const runtime::Subject* subject, analysis::FrameRules fra
 void CloseLooks::begin_search() {
   running_ = std::async(std::launch::async, [this] {
     Search search{unix_ns()};
-    search.waits = read_awaits(*subject_, own_, /*counts_exactly=*/false, [this] { return is_over_ || stop_requested(); });
+    search.waits = read_awaits(*subject_, own_, /*counts_exactly=*/false,
+                               [this] { return is_over_ || stop_requested(); });
     search.ended_ns = unix_ns();
     return search;
   });

@@ -17,8 +17,8 @@ std::vector<profile::AwaitedLock> read_locks(const runtime::Subject& subject,
 // With a summary that has seen the threads again since.
 void confirm_waiters(std::span<profile::AwaitedLock> locks, const analysis::Summary& summary);
 // A failure is a note. `own` are the patterns of --own.
-profile::Waits read_awaits(const runtime::Subject& subject, std::span<const std::string> own, bool counts_exactly,
-                           const std::function<bool()>& cancelled);
+profile::Waits read_awaits(const runtime::Subject& subject, std::span<const std::string> own,
+                           bool counts_exactly, const std::function<bool()>& cancelled);
 
 // Takes both now and then during a capture, and puts them into its chunks. The subject must outlive it.
 class CloseLooks {

@@ -50,8 +50,10 @@ void Lookout::follow_memory(const analysis::Summary& recent, profile::Recording&
   const bool leaks = recent.memory().part(profile::kNativeHeap).gain() >= kSuspectNativeBytes;
   if (leaks) sampling_growth_ = Deadline::after(kSplitForNs);
   // It needs more rights than all the rest, and a larger leak is found without it.
-  if (can_sample_growth_) can_sample_growth_ = capture_->sample_growth(!sampling_growth_.passed()).has_value();
-  const double paused = analysis::share_of(recent.gc().total().pause_ns, std::max(recent.duration_ns(), 5 * kSecond));
+  if (can_sample_growth_)
+    can_sample_growth_ = capture_->sample_growth(!sampling_growth_.passed()).has_value();
+  const double paused =
+      analysis::share_of(recent.gc().total().pause_ns, std::max(recent.duration_ns(), 5 * kSecond));
   if ((!grows && paused < kSuspectPauseShare) || std::exchange(has_gc_events_, true)) return;
   if (const Result<> added = capture_->add_events({.gc = true}); !added)
     chunk.notes.emplace_back("collections are missing: " + added.error().message);
@@ -60,7 +62,8 @@ void Lookout::follow_memory(const analysis::Summary& recent, profile::Recording&
 void Lookout::set_alert(bool is_alert) {
   if (std::exchange(is_alert_, is_alert) == is_alert || capture_ == nullptr) return;
   const profile::Rates least = is_alert ? kRaisedRates : usual_.rates;
-  capture_->set_rates({std::max(usual_.rates.cpu_hz, least.cpu_hz), std::max(usual_.rates.wall_hz, least.wall_hz)});
+  capture_->set_rates(
+      {std::max(usual_.rates.cpu_hz, least.cpu_hz), std::max(usual_.rates.wall_hz, least.wall_hz)});
 }
 
 }  // namespace hotprobe::watch

@@ -29,7 +29,8 @@ bool take_trigger_signal();
 
 class Triggers {
  public:
-  Triggers(std::vector<Rule> rules, analysis::FrameRules frame_rules, int64_t cooldown_ns, LastFirings earlier = {});
+  Triggers(std::vector<Rule> rules, analysis::FrameRules frame_rules, int64_t cooldown_ns,
+           LastFirings earlier = {});
 
   // Each firing also becomes a span of the chunk. A level fires as it is passed, and a finding as it comes
   // up.

@@ -14,7 +14,8 @@ from rig.profile import Capture
 
 FULL = pytest.mark.full
 on_each_fpm = pytest.mark.parametrize(
- "version", [php.DEBIAN, *(pytest.param(version, marks=FULL) for version in php.OTHER_FPMS)])
+    "version", [php.DEBIAN, *(pytest.param(version, marks=FULL) for version in php.OTHER_FPMS)]
+)
 
 
 @pytest.fixture

@@ -25,11 +25,17 @@ def threads_of(hotprobe, pid):
 
 @pytest.mark.parametrize(
     "version, opcache",
-    [(php.DEBIAN, True), pytest.param(php.DEBIAN, False, marks=FULL), *(pytest.param(version, True, marks=FULL) for version in php.OTHER_FPMS)],
+    [
+        (php.DEBIAN, True),
+        pytest.param(php.DEBIAN, False, marks=FULL),
+        *(pytest.param(version, True, marks=FULL) for version in php.OTHER_FPMS),
+    ],
 )
 @pytest.mark.parametrize("site", ["laravel", "symfony"])
 def test_samples_have_the_framework_s_route(hotprobe, cleanup, site, version, opcache):
-    fpm = cleanup.enter_context(php.Fpm(site, opcache=opcache, ini={"extension": "mbstring ctype"}, version=version))
+    fpm = cleanup.enter_context(
+        php.Fpm(site, opcache=opcache, ini={"extension": "mbstring ctype"}, version=version)
+    )
     running = Capture(hotprobe, fpm.pid, "--rate", "999")
     for _ in range(150):
         for path, _ in ROUTES.values():
@@ -92,8 +98,13 @@ SQLITE = "with recursive n(i) as (select ? union all select i + ? from n where i
         pytest.param("mysqli-prepared", php.DEBIAN, "mysqlnd mysqli", "EXECUTE", marks=FULL),
         pytest.param("mysqli-doctrine", php.DEBIAN, "mysqlnd mysqli", "select sleep(?), ?", marks=FULL),
         pytest.param("pgsql-doctrine", php.DEBIAN, "pgsql", "select pg_sleep(?), ?", marks=FULL),
-        *(pytest.param("body", version, "", "HTTP 127.0.0.1/orders/{id}", marks=FULL) for version in ("7.4", "8.1", "8.5")),
-        pytest.param("symfony", php.DEBIAN, "curl", "HTTP 127.0.0.1/orders/{id} + 127.0.0.1/stock", marks=FULL),
+        *(
+            pytest.param("body", version, "", "HTTP 127.0.0.1/orders/{id}", marks=FULL)
+            for version in ("7.4", "8.1", "8.5")
+        ),
+        pytest.param(
+            "symfony", php.DEBIAN, "curl", "HTTP 127.0.0.1/orders/{id} + 127.0.0.1/stock", marks=FULL
+        ),
         pytest.param("redis", php.DEBIAN, "igbinary redis", "Redis blpop", marks=FULL),
     ],
 )

@@ -105,7 +105,10 @@ def test_a_slow_request_fires(watch, runtime):
 def test_the_default_rules_find_trouble_with_memory(watch, incident):
     with incidents.dependencies() as env, incidents.running("dotnet", [incident], env) as pid:
         (trigger,) = (event := watch(pid, "--after", "0s").next_event())["triggers"]
-    assert trigger["rule"] == "finding" and event["findings"][0]["kind"] == incidents.CAUSES["dotnet"][incident].kind
+    assert (
+        trigger["rule"] == "finding"
+        and event["findings"][0]["kind"] == incidents.CAUSES["dotnet"][incident].kind
+    )
 
 
 @pytest.mark.skipif(KERNEL < (6, 15), reason="only its parent learns a process's status before Linux 6.15")
@@ -226,9 +229,14 @@ def test_the_agent_finds_a_deadlock(cleanup, serve, hotprobe):
     target = machine.dotnet("deadlock Monitor")
     agent = machine.agent("--server", server.url, *QUICK, "--on", "finding")
     service = agent.wait_for_state(target.pid, "profiling")["service"]
-    (mark,) = wait_until(lambda: server.ask("GET", "marks", service=service).json["marks"], "the mark", step=0.2)
+    (mark,) = wait_until(
+        lambda: server.ask("GET", "marks", service=service).json["marks"], "the mark", step=0.2
+    )
     assert mark["cause"].startswith("Deadlock")
-    assert hotprobe("why", "--server", server.url, "--service", service, "--json").json["findings"][0]["kind"] == "deadlock"
+    assert (
+        hotprobe("why", "--server", server.url, "--service", service, "--json").json["findings"][0]["kind"]
+        == "deadlock"
+    )
 
 
 @FULL

@@ -261,9 +261,13 @@ class Fpm(_Server):
         (folder / "nginx.conf").write_text(_nginx_config(folder, self.site, self.port))
         nginx = _server_file("usr/sbin/nginx")
         self._nginx = Child([nginx, "-e", "stderr", "-p", folder, "-c", folder / "nginx.conf"])
-        program = _server_file("usr/sbin/php-fpm8.2") if version == DEBIAN else _prefix(version) / "bin/php-fpm"
+        program = (
+            _server_file("usr/sbin/php-fpm8.2") if version == DEBIAN else _prefix(version) / "bin/php-fpm"
+        )
         words = [*through, str(program), "-FO", "-y", f"{folder}/fpm.conf"]
-        super().__init__([*words, *options(version, opcache, ini)], container, 0 if container else None, share)
+        super().__init__(
+            [*words, *options(version, opcache, ini)], container, 0 if container else None, share
+        )
         if through:
             self.pid = wait_until(lambda: procfs.children(self.pid), "FPM to start")[0]
         self._await_workers(workers if settings["pm"] == "static" else 0)

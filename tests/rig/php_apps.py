@@ -73,6 +73,8 @@ def laravel(workers: int = 2, opcache: bool = True, version: str = php.DEBIAN) -
     """The whole framework, with Eloquent on PostgreSQL."""
     with Postgres() as database:
         pool = {"env[POSTGRES]": database.folder}
-        with php.Fpm("laravel_shop", workers, opcache, {"extension": LARAVEL_EXTENSIONS}, pool, version=version) as fpm:
+        with php.Fpm(
+            "laravel_shop", workers, opcache, {"extension": LARAVEL_EXTENSIONS}, pool, version=version
+        ) as fpm:
             fpm.get("/install")
             yield fpm

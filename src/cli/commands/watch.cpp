@@ -36,7 +36,9 @@ Result<int64_t> read_time(std::string_view flag, const std::string& text, int64_
 Result<reach::WatchRequest> make_watch_request(const WatchArguments& arguments) {
   constexpr int64_t kLongestWindowNs = 600 * kSecond;
   reach::WatchRequest request{
-      .folder = arguments.folder, .target_words = [&](const std::string& pod) { return arguments.target.words(pod); }, .json = arguments.json};
+      .folder = arguments.folder,
+      .target_words = [&](const std::string& pod) { return arguments.target.words(pod); },
+      .json = arguments.json};
   HP_TRY(request.flight.rules,
          watch::parse_rules(arguments.rules.empty() ? "default"
                                                     : fmt::format("{}", fmt::join(arguments.rules, ","))));

@@ -16,7 +16,8 @@ constexpr size_t kMaxWordsOfObject = 256;
 constexpr size_t kMaxNeighbours = 48;
 constexpr int kMaxSearches = 6;
 // A heap that takes longer is never without a collection, but what has waited long no longer moves there.
-constexpr int64_t kLongestRepeatedNs = 400 * kMillisecond;
+constexpr int64_t kLongestRepeatedScanNs = 400 * kMillisecond;
+constexpr int64_t kRepeatsWithinNs = 3 * kSecond;
 
 // Most of its reads are of one object after another's, so it keeps the pages that it has read last.
 class RecentPages final : public objects::Memory {
@@ -73,12 +74,14 @@ class PendingAwaits {
     return candidates.empty();
   }
 
-  // Whether each task of the visit before is where it was, waiting or done. Then no collection has moved them.
+  // Whether each task of the visit before is where it was, waiting or done. Then no collection has moved
+  // them.
   bool has_all_in_place() {
     memory_.forget();
     return std::ranges::all_of(earlier_, [&](const auto& entry) {
       const Object task(memory_, clr_.types(), entry.first);
-      return task && task.type().address == entry.second && (alive_.contains(entry.first) || !is_pending(task));
+      return task && task.type().address == entry.second &&
+             (alive_.contains(entry.first) || !is_pending(task));
     });
   }
 
@@ -196,27 +199,31 @@ class PendingAwaits {
   profile::RecordingBuilder& builder_;
   std::unordered_map<uint64_t, Pending> pending_;
   std::unordered_set<uint64_t> awaiting_;  // those that wait for another of them
-  std::unordered_map<uint64_t, uint64_t> alive_, earlier_;  // the type of each task, in this visit and the one before
+  std::unordered_map<uint64_t, uint64_t> alive_,
+      earlier_;  // the type of each task, in this visit and the one before
 };
 
 }  // namespace
 
 Result<profile::Waits> find_pending_awaits(objects::Clr& clr, const target::Process& process,
-                                           pdb::FindPdb find_pdb, profile::RecordingBuilder& builder, bool counts_exactly,
- const std::function<bool()>& should_stop) {
+                                           pdb::FindPdb find_pdb, profile::RecordingBuilder& builder,
+                                           bool counts_exactly, const std::function<bool()>& should_stop) {
   const auto may_wait = [&](const objects::Type& type) {
     return type.name == kRuntimeAsyncTask || layout_of_box(clr.types(), type);
   };
   PendingAwaits pending(clr, process, std::move(find_pdb), builder);
   bool is_complete = true;
+  const Deadline repeats = Deadline::after(kRepeatsWithinNs);
   for (int searches = 1;; ++searches) {
-    const Deadline quick = Deadline::after(kLongestRepeatedNs), scanned = Deadline::after(20 * kSecond);
+    const Deadline quick = Deadline::after(kLongestRepeatedScanNs), scanned = Deadline::after(20 * kSecond);
     HP_TRY(objects::HeapScan scan,
            objects::scan_heap(clr, process, may_wait, [&] { return scanned.passed() || should_stop(); }));
+    const bool was_quick = !quick.passed();
     const Deadline enough = Deadline::after(10 * kSecond);
-    is_complete = pending.visit_all(std::move(scan.addresses), [&] { return enough.passed() || should_stop(); }) &&
-                  scan.is_complete;
-    if (!counts_exactly || !is_complete || quick.passed() || searches == kMaxSearches ||
+    is_complete = pending.visit_all(std::move(scan.addresses), [&] {
+      return enough.passed() || should_stop();
+    }) && scan.is_complete;
+    if (!counts_exactly || !is_complete || !was_quick || repeats.passed() || searches == kMaxSearches ||
         (searches > 1 && pending.has_all_in_place()))
       break;
   }

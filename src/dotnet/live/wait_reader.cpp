@@ -33,11 +33,14 @@ Result<std::vector<profile::AwaitedLock>> WaitReader::read_locks(
 
 Result<profile::Waits> WaitReader::read_awaits(const Subject& subject, bool counts_exactly,
                                                const std::function<bool()>& cancelled) const {
-  HP_TRY(const auto clr, objects::Clr::open(subject.process, *runtime_of(subject)));
+  const std::scoped_lock lock(searching_);
+  if (!searched_) {
+    HP_TRY(searched_, objects::Clr::open(subject.process, *runtime_of(subject)));
+  }
   profile::RecordingBuilder builder(0, "", {}, {});
-  return context::find_pending_awaits(*clr, subject.process,
-                                      dotnet::clr::pdbs_of(subject.process, subject.maps, builder), builder, counts_exactly,
-                                      cancelled);
+  return context::find_pending_awaits(*searched_, subject.process,
+                                      dotnet::clr::pdbs_of(subject.process, subject.maps, builder), builder,
+                                      counts_exactly, cancelled);
 }
 
 }  // namespace hotprobe::dotnet::live

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <mutex>
+
 #include "dotnet/live/driver.h"
+#include "dotnet/objects/clr.h"
 
 namespace hotprobe::dotnet::live {
 
@@ -11,6 +14,11 @@ class WaitReader : public hotprobe::runtime::WaitReader {
       const Subject& subject, std::span<const profile::Waiter> waiting) const override;
   Result<profile::Waits> read_awaits(const Subject& subject, bool counts_exactly,
                                      const std::function<bool()>& cancelled) const override;
+
+ private:
+  // Learning the types is most of a search in a small heap, so the next search gets them.
+  mutable std::mutex searching_;
+  mutable std::unique_ptr<objects::Clr> searched_;
 };
 
 }  // namespace hotprobe::dotnet::live

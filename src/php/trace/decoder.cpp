@@ -189,7 +189,8 @@ std::string_view Decoder::take_query(const Function& function) {
   const Ask ask = function.asker.ask;
   if (ask == Ask::redis) return names_.text("Redis " + to_lower(function.callee->frame.function));
   if (ask == Ask::executed && function.asker.runs)
-    return names_.text(secret_filter_.mask(profile::without_literals("EXECUTE " + valid_utf8(std::exchange(asked_, "")))));
+    return names_.text(
+        secret_filter_.mask(profile::without_literals("EXECUTE " + valid_utf8(std::exchange(asked_, "")))));
   if (asked_.empty()) return "";
   const std::string asked = valid_utf8(std::exchange(asked_, ""));
   if (ask == Ask::statement || ask == Ask::prepared)

@@ -166,6 +166,23 @@ TEST(Causes, AQuotaComesBeforeAHotMethodOnlyIfItIsUnderACore) {
   EXPECT_THAT(service.kinds(), ElementsAre("hot_method", "cpu_throttling"));
 }
 
+TEST(Causes, ACutBetweenChunksDoesNotShortenASlowCall) {
+  Summary summary(testing::frame_rules());
+  // Each cut falls 300 ms into a call of 400 ms.
+  for (int64_t at = 0; at < 8; ++at) {
+    testing::Script script(Served::kStartNs + at * 400 * kMillisecond);
+    script.recording.label_sets.push_back({{kMethodLabel, "GET"}, {kPathLabel, "/pay"}});
+    const ThreadIndex thread = script.thread("t");
+    script.wall(thread, "Shop.Pay;System.Threading.Thread.Sleep", 1);
+    script.wall(thread, "Shop.Pay;System.Threading.Thread.Sleep", 3);
+    for (Sample& sample : script.recording.samples) sample.labels = 1;
+    summary.add(script.recording);
+  }
+  const std::vector<Finding> found = summary.findings();
+  ASSERT_EQ(found.size(), 1U);
+  EXPECT_THAT(found[0].title, ::testing::StartsWith("Slow call: GET /pay waits 356 ms"));
+}
+
 TEST(Causes, AnyMarksGiveFindingsThatAreWhole) {
   const std::array names{kAwaitSearchSpan, kAwaitSpan, kDeadlockSpan, kEndSpan, kGcSpan, kTriggerSpan};
   testing::for_seeds(300, [&](testing::Random& random) {

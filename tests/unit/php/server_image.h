@@ -33,8 +33,10 @@ class ServerImage {
     put(request + 48, c_text(line));
   }
 
-  uint64_t add_pool(std::string_view name, uint32_t manager, uint32_t max_children, uint64_t requests, bool counts_readers = false) {
-    const uint64_t pool = image.allocate(256), name_at = pool + (counts_readers ? 28 : 16), rest = pool + (counts_readers ? 8 : 0);
+  uint64_t add_pool(std::string_view name, uint32_t manager, uint32_t max_children, uint64_t requests,
+                    bool counts_readers = false) {
+    const uint64_t pool = image.allocate(256), name_at = pool + (counts_readers ? 28 : 16),
+                   rest = pool + (counts_readers ? 8 : 0);
     image.put(pool + 16, uint64_t{counts_readers ? 1U : 0U});
     image.put(name_at + 32, manager);
     image.bytes.replace(name_at - Image::kBase, name.size(), name);
