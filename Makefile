@@ -101,7 +101,7 @@ e2e: workloads
 	$(PYTHON) -m pytest -m 'not full'
 
 e2e-full: workloads portable
-	@scripts/setup.sh dotnet-full php-full clickhouse-full systemd
+	@scripts/setup.sh dotnet-full php-full clickhouse-full systemd firefox
 	$(PYTHON) -m pytest -m full
 
 # The downloads wait for the network, so they go beside the compilers.

@@ -235,6 +235,7 @@ for group in "$@"; do
     dotnet-full)
       for version in "${RUNTIMES_FOR_FULL_TESTS[@]}"; do cached "dotnet-$version" from_runtime_packs "$version"; done
       ;;
+    firefox) debian_packages firefox-esr ;;
     otlp) otlp_for_tests ;;
     php) php_for_tests ;;
     php-full) php_for_full_tests ;;

@@ -12,7 +12,7 @@ class Alertness {
  public:
   Alertness(watch::Triggers triggers, analysis::FrameRules frame_rules, const Sampling& sampling,
             capture::Capture& capture)
-      : lookout_(std::move(triggers), frame_rules, &capture), sampling_(sampling) {}
+      : lookout_(std::move(triggers), frame_rules, &capture, liberties_of(sampling)), sampling_(sampling) {}
 
   // Call it often.
   void tend() { lookout_.tend(); }
@@ -24,6 +24,11 @@ class Alertness {
   Outcome add(profile::Recording chunk, bool goes_on);
 
  private:
+  // Each window would begin with a search, and other servers would take page faults for allocations.
+  static watch::Lookout::Liberties liberties_of(const Sampling& sampling) {
+    return {.quiet_searches = sampling.window_ns == 0, .alert_searches = false, .page_faults = false};
+  }
+
   watch::Lookout lookout_;
   Sampling sampling_;
   profile::Merger waiting_;

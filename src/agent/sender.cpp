@@ -11,8 +11,9 @@ namespace {
 
 using Kind = server::UploadOutcome::Kind;
 
-// It fills only while one request waits for its time-out.
+// It fills only while requests wait for their time-outs.
 constexpr size_t kMaxQueuedBytes = size_t{16} << 20;
+constexpr size_t kUploadsAtOnce = 4;
 constexpr int64_t kLongestRetryAfterNs = 300 * kSecond;
 constexpr int64_t kIdleNs = 3600 * kSecond;
 
@@ -40,10 +41,11 @@ Result<std::unique_ptr<Sender>> Sender::start(const Config& config, const Destin
                                   config.spool_bytes / sharers));
   std::unique_ptr<Sender> sender(new Sender(destination, std::move(spool)));
   Sender* self = sender.get();
-  HP_TRY(self->transport_,
-         make_transport(destination, config.ca_file, [self] { return self->is_out_of_time(); }));
+  while (self->idle_transports_.size() < kUploadsAtOnce) {
+    HP_TRY(self->idle_transports_.emplace_back(), make_transport(destination, config.ca_file, [self] { return self->is_out_of_time(); }));
+  }
   self->publish_spool();
-  self->thread_ = start_thread([self] { self->run(); });
+  while (self->threads_.size() < kUploadsAtOnce) self->threads_.push_back(start_thread([self] { self->run(); }));
   return sender;
 }
 
@@ -69,36 +71,48 @@ DestinationStatus Sender::status() const {
 
 // New uploads go first, so that a backlog does not delay what is happening now.
 void Sender::run() {
-  for (bool had_last_try = false;; publish_spool()) {
+  for (Turn turn(turn_);; publish_spool()) {
     const bool finishing = finish_ns_ != INT64_MAX;
     // The spool may go with the pod, so a server that has just come back gets its chance.
-    if (finishing && !std::exchange(had_last_try, true)) pause_ = Deadline::after(0);
-    if (const auto fresh = queue_.pop(spool_.count() > 0 ? pause_.remaining_ns() : kIdleNs)) {
-      if (!pause_.passed() || is_out_of_time() || !send(*fresh)) keep(*fresh);
-    } else if (spool_.count() > 0 && pause_.passed() && !is_out_of_time()) {
-      send_spooled();
+    if (finishing && !std::exchange(had_last_try_, true)) pause_ = Deadline::after(0);
+    const auto has_backlog = [&] { return spool_.count() > 0 && !is_sending_spooled_; };
+    const int64_t wait_ns = has_backlog() ? pause_.remaining_ns() : kIdleNs;
+    turn.unlock();
+    const auto fresh = queue_.pop(wait_ns);
+    turn.lock();
+    if (fresh) {
+      if (!pause_.passed() || is_out_of_time() || !send(*fresh, turn)) keep(*fresh);
+    } else if (has_backlog() && pause_.passed() && !is_out_of_time()) {
+      is_sending_spooled_ = true;
+      send_spooled(turn);
+      is_sending_spooled_ = false;
     } else if (finishing) {
-      log_undelivered(status());
+      if (++finished_ == kUploadsAtOnce) log_undelivered(status());
       return;
     }
   }
 }
 
 // It goes round, so that one upload that always fails does not hold back the others.
-void Sender::send_spooled() {
+void Sender::send_spooled(Turn& turn) {
   const auto upload = spool_.next_after(spool_cursor_ns_);
   if (!upload) return;
   spool_cursor_ns_ = upload->time_ns;
   if (format_ == Format::pyroscope && unix_ns() - upload->time_ns > formats::kPyroscopeOldestNs) {
     drop(Drop::too_old);
-  } else if (!send(*upload)) {
+  } else if (!send(*upload, turn)) {
     return;
   }
   spool_.remove(upload->time_ns);
 }
 
-bool Sender::send(const Upload& upload) {
-  const server::UploadOutcome outcome = transport_(upload);
+bool Sender::send(const Upload& upload, Turn& turn) {
+  Transport transport = std::move(idle_transports_.back());
+  idle_transports_.pop_back();
+  turn.unlock();
+  const server::UploadOutcome outcome = transport(upload);
+  turn.lock();
+  idle_transports_.push_back(std::move(transport));
   set_error(outcome.kind == Kind::stored ? "" : with_fix(outcome.error));
   if (outcome.kind == Kind::refused) drop(Drop::refused);
   const std::lock_guard lock(mutex_);
@@ -110,8 +124,9 @@ bool Sender::send(const Upload& upload) {
   }
   ++status_.failures;
   if (outcome.kind == Kind::refused) return true;
-  pause_ = Deadline::after(std::min(outcome.retry_after_ns.value_or(0), kLongestRetryAfterNs) +
-                           backoff_.next_ns());
+  // Those that fail together are one failure.
+  if (pause_.passed())
+    pause_ = Deadline::after(std::min(outcome.retry_after_ns.value_or(0), kLongestRetryAfterNs) + backoff_.next_ns());
   return false;
 }
 

@@ -12,7 +12,7 @@
 
 namespace hotprobe::agent {
 
-// Delivers uploads to one destination, on a thread of its own. They touch the disk only if that fails.
+// Delivers uploads to one destination, a few at a time. They touch the disk only if that fails.
 class Sender {
  public:
   static Result<std::unique_ptr<Sender>> start(const Config& config, const Destination& destination);
@@ -27,19 +27,24 @@ class Sender {
  private:
   Sender(const Destination& destination, Spool spool);
   void run();
-  void send_spooled();
-  // False if it has to be sent again.
-  bool send(const Upload& upload);
+  using Turn = std::unique_lock<std::mutex>;
+  void send_spooled(Turn& turn);
+  // False if it has to be sent again. Others have their turn while it waits for the answer.
+  bool send(const Upload& upload, Turn& turn);
   void keep(const Upload& upload);
   void drop(Drop reason);
   void set_error(const std::string& error);
   void publish_spool();
   bool is_out_of_time() const { return monotonic_ns() >= finish_ns_; }
 
-  // These belong to the thread.
+  // These belong to the thread whose turn it is.
+  std::mutex turn_;
   Format format_;
   Spool spool_;
-  Transport transport_;
+  std::vector<Transport> idle_transports_;  // the last goes first, so that one connection serves a quiet agent
+  bool is_sending_spooled_ = false;
+  bool had_last_try_ = false;
+  size_t finished_ = 0;
   Backoff backoff_{kSecond, 30 * kSecond};
   Deadline pause_ = Deadline::after(0);
   int64_t spool_cursor_ns_ = 0;
@@ -50,7 +55,7 @@ class Sender {
   mutable std::mutex mutex_;
   DestinationStatus status_;
   std::atomic<int64_t> finish_ns_ = INT64_MAX;
-  std::jthread thread_;
+  std::vector<std::jthread> threads_;
 };
 
 }  // namespace hotprobe::agent

@@ -115,6 +115,10 @@ std::vector<std::string_view> finding_kinds() {
   return kinds;
 }
 
+bool holds_for_replicas(const Finding& finding) {
+  return is_any(finding, {kOomKill, kCrash, kOutOfMemory, kDeadlock, kThrottling, kSlowRequests, kRepeatedQuery, kSlowQuery, kSlowHttp, kHotMethod});
+}
+
 bool comes_before(const Finding& one, const Finding& other) {
   return std::pair(one.rank, -one.lost_ns) < std::pair(other.rank, -other.lost_ns);
 }

@@ -16,6 +16,8 @@ void find_memory_causes(const Summary& summary, std::vector<Finding>& found);
 
 // Drops those that only repeat another, and puts causes before their symptoms.
 void rank_findings(const Summary& summary, std::vector<Finding>& found);
+// Whether its evidence is still true of the samples of several processes together.
+bool holds_for_replicas(const Finding& finding);
 bool comes_before(const Finding& one, const Finding& other);
 
 // Of all findings, in the order of their ranks.

@@ -69,6 +69,8 @@ std::optional<Finding> as_repeated(const Summary& summary, const HotQuery& query
   constexpr uint64_t kLeastWaits = 8;
   const HotEndpoint* row = summary.endpoints().find(query.endpoint);
   const bool is_estimate = query.estimated_count && query.requests == 0;
+  // Any prepared statement that has no name goes by that word.
+  if (query.name == "EXECUTE") return std::nullopt;
   if (row == nullptr || (is_estimate && (query.spans < kLeastWaits || !summary.endpoints().has_counts())))
     return std::nullopt;
   const uint64_t requests = is_estimate ? row->requests.value_or(0) : query.requests;

@@ -54,6 +54,10 @@ std::vector<Finding> Summary::findings(std::vector<Finding> known) const {
   for (const auto find :
        {find_cpu_causes, find_query_causes, find_wait_causes, find_slow_requests, find_memory_causes})
     find(*this, known);
+  std::set<std::pair<std::string_view, std::string_view>> replicas;
+  for (const Process& process : facts_.processes)
+    replicas.emplace(attribute_text(process.labels, "host"), attribute_text(process.labels, "pod"));
+  if (replicas.size() > 1) std::erase_if(known, [](const Finding& finding) { return !holds_for_replicas(finding); });
   rank_findings(*this, known);
   return known;
 }

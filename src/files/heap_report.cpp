@@ -1,6 +1,7 @@
 #include "files/heap_report.h"
 
 #include <algorithm>
+#include <ranges>
 #include <filesystem>
 #include <system_error>
 
@@ -16,9 +17,17 @@ Result<HeapReport> totals_of(HeapFile& file, int dump) {
 
 }  // namespace
 
-Result<> HeapReport::describe(const heap::Graph& graph, const std::string& why) {
+Result<> HeapReport::describe(const heap::Graph& graph, const std::string& why, bool explains_largest) {
+  // Each takes a walk through the whole heap.
+  constexpr size_t kTypesExplained = 8;
   notes = graph.notes;
   totals = heap::total_by_type(graph);
+  std::vector<heap::TypeTotal> largest = explains_largest ? totals.types : std::vector<heap::TypeTotal>();
+  std::erase_if(largest, [](const heap::TypeTotal& total) { return total.type.is_root(); });
+  std::ranges::stable_sort(largest, std::greater(), &heap::TypeTotal::bytes);
+  for (const heap::TypeTotal& total : largest | std::views::take(kTypesExplained)) {
+    if (Result<heap::Paths> found = heap::find_paths(graph, total.type.name)) paths_to_largest.push_back(std::move(*found));
+  }
   if (why.empty()) return {};
   HP_TRY(paths, heap::find_paths(graph, why));
   return {};
@@ -61,7 +70,7 @@ Result<HeapReport> report_on(const HeapQuestion& question) {
   }
   HP_TRY(const heap::Graph graph, file.take(question.dump));
   if (question.save) question.save(graph, time_of(report.dump));
-  HP_CHECK(report.describe(graph, question.why));
+  HP_CHECK(report.describe(graph, question.why, question.explains_largest));
   if (question.base == nullptr && !holds_base) return report;
 
   report.compare_with(holds_base ? own_base : *question.base);

@@ -22,9 +22,10 @@ struct HeapReport {
   std::vector<heap::Growth> growth;
   AllocationSites sites;
   std::optional<heap::Paths> paths;  // with --why
+  std::vector<heap::Paths> paths_to_largest;  // for a page
 
   // Sets the totals and the notes, and unless `why` is empty the paths to that type.
-  Result<> describe(const heap::Graph& graph, const std::string& why);
+  Result<> describe(const heap::Graph& graph, const std::string& why, bool explains_largest = false);
   void compare_with(const HeapReport& earlier);
   // Another replica's.
   void add(const HeapReport& other);
@@ -39,6 +40,7 @@ struct HeapQuestion {
   int base_dump = 0;  // of the same file, unless there is a `base`
   const HeapReport* base = nullptr;
   std::string why;
+  bool explains_largest = false;
   // Gets the graph before --why can fail.
   std::function<void(const heap::Graph&, int64_t unix_ns)> save;
 };

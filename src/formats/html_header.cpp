@@ -8,7 +8,7 @@
 #include "analysis/quality.h"
 #include "analysis/summary.h"
 #include "base/clock.h"
-#include "formats/html_payload.h"
+#include "formats/html_answers.h"
 #include "profile/calls.h"
 #include "profile/request_spans.h"
 #include "profile/units.h"
@@ -20,7 +20,7 @@ using Json = nlohmann::json;
 
 namespace {
 
-constexpr int kVersion = 1;
+constexpr int kVersion = 2;
 
 template <typename Item, typename Convert>
 Json array_of(const std::vector<Item>& items, const Convert& convert) {
@@ -116,7 +116,7 @@ std::set<Event> events_of(const HtmlProfile& profile) {
   return events;
 }
 
-Json profile_json(const HtmlProfile& profile, analysis::FrameRules rules) {
+Json profile_json(const HtmlProfile& profile) {
   const Recording& recording = *profile.subject->recording;
   const analysis::Quality quality = analysis::quality_of(recording);
   Json out{{"label", profile.subject->label},
@@ -139,12 +139,7 @@ Json profile_json(const HtmlProfile& profile, analysis::FrameRules rules) {
     return Json{{"pid", process.pid},         {"nsPid", process.ns_pid},    {"command", process.command},
                 {"runtime", process.runtime}, {"version", process.version}, {"labels", process.labels}};
   });
-  out["findings"] = array_of(analysis::diagnose(recording, rules), [](const analysis::Finding& finding) {
-    std::vector<std::string> evidence = finding.evidence;
-    if (const std::string where = describe_site(finding.site); !where.empty())
-      evidence.insert(evidence.begin(), where);
-    return Json{{"title", finding.title}, {"evidence", evidence}, {"advice", finding.advice}};
-  });
+  add_answers(out, profile);
   out["series"] = array_of(profile.series, [](const HtmlSeries& series) {
     return Json{{"event", to_string(series.event)},
                 {"thread", thread_number(series.thread)},
@@ -211,7 +206,7 @@ std::string html_header(const analysis::CallTree& tree, size_t leaf_count,
   if (profiles.size() == 2)
     header["scales"] = scales_json(profiles[1], profiles[0], tree.rules(), method_ids, by_module);
   for (const HtmlProfile& profile : profiles)
-    header["profiles"].push_back(profile_json(profile, tree.rules()));
+    header["profiles"].push_back(profile_json(profile));
   return header.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <unordered_map>
 #include <utility>
 
 #include "analysis/activity.h"
@@ -76,9 +77,9 @@ void append_stacks(std::string& out, const analysis::CallTree& tree, const Leave
 
 class SeriesWriter {
  public:
-  enum Column : uint8_t { kLeaf, kWeight, kTime, kCount, kState, kLabels, kColumns };
+  enum Column : uint8_t { kLeaf, kWeight, kTime, kCount, kState, kLabels, kRequest, kColumns };
 
-  void add(const Sample& sample, uint32_t leaf, std::optional<int64_t> time_ns) {
+  void add(const Sample& sample, uint32_t leaf, std::optional<int64_t> time_ns, uint32_t request) {
     series_.event = sample.event;
     series_.thread = sample.thread;
     ++series_.length;
@@ -89,6 +90,7 @@ class SeriesWriter {
     append_uleb128(columns_[kCount], sample.count);
     append_uleb128(columns_[kState], std::to_underlying(sample.state));
     append_uleb128(columns_[kLabels], sample.labels);
+    append_uleb128(columns_[kRequest], request);
     last_time_ = time_ns && sample.event == Event::wall ? time + sample.weight : time;
   }
 
@@ -102,19 +104,34 @@ class SeriesWriter {
   int64_t last_time_ = 0;
 };
 
+// By context: one more than its request's place among the slowest, or 0.
+std::vector<uint32_t> request_numbers(const HtmlProfile& profile) {
+  const Recording& recording = *profile.subject->recording;
+  std::unordered_map<std::string_view, uint32_t> listed;
+  for (uint32_t number = 0; const analysis::TimedRequest& request : profile.requests) listed[request.context.span_id] = ++number;
+  std::vector<uint32_t> numbers(recording.contexts.size());
+  for (ContextId id = 1; id < numbers.size(); ++id) {
+    const auto found = listed.find(recording.contexts[id].span_id);
+    numbers[id] = found != listed.end() ? found->second : numbers[recording.contexts[id].parent];
+  }
+  return numbers;
+}
+
 // Also fills profile.series.
 void append_samples(std::string& out, HtmlProfile& profile, const Leaves& leaves) {
   const Recording& recording = *profile.subject->recording;
   std::map<std::pair<Event, ThreadIndex>, SeriesWriter> writers;
+  const std::vector<uint32_t> requests = request_numbers(profile);
   for (const Sample& sample : recording.samples) {
     writers[{sample.event, sample.thread}].add(
         sample, leaves.number_of_node[profile.nodes[sample.stack]],
-        profile.timed ? std::optional(sample.time_ns - recording.start_ns) : std::nullopt);
+        profile.timed ? std::optional(sample.time_ns - recording.start_ns) : std::nullopt, requests[sample.context]);
   }
   for (const auto& [key, writer] : writers) profile.series.push_back(writer.series());
   // Like values side by side compress best.
   for (size_t column = 0; column < SeriesWriter::kColumns; ++column) {
     if (column == SeriesWriter::kLabels && profile.endpoints.empty()) continue;
+    if (column == SeriesWriter::kRequest && profile.requests.empty()) continue;
     for (const auto& [key, writer] : writers) out += writer.column(column);
   }
 }
@@ -129,14 +146,20 @@ Result<std::string> html_payload(std::span<const HtmlSubject> subjects, analysis
     const Recording& recording = *subject.recording;
     // A comparison has no timeline.
     const bool timed = subjects.size() == 1 && has_times(recording);
-    profiles.push_back({&subject, timed, {}, tree.add(recording), endpoints_of(recording)});
+    auto summary = std::make_unique<analysis::Summary>(rules, analysis::SummaryOptions{.only_findings = true});
+    summary->add(recording);
+    std::vector<analysis::TimedRequest> requests;
+    if (subjects.size() == 1) requests = summary->requests().slowest_first();
+    profiles.push_back({&subject, timed, {}, tree.add(recording), endpoints_of(recording), std::move(summary), std::move(requests)});
   }
   const Leaves leaves = leaves_of(tree, profiles);
   std::string columns;
   append_stacks(columns, tree, leaves);
   for (HtmlProfile& each : profiles) append_samples(columns, each, leaves);
-  const std::string header = html_header(tree, leaves.nodes.size(), profiles, first_event);
+  return html_payload(html_header(tree, leaves.nodes.size(), profiles, first_event), columns);
+}
 
+Result<std::string> html_payload(std::string_view header, std::string_view columns) {
   std::string bytes;
   append_uleb128(bytes, header.size());
   bytes.append(header).append(columns);

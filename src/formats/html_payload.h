@@ -2,9 +2,10 @@
 // docs/report.md describes it.
 #pragma once
 
+#include <memory>
 #include <span>
 
-#include "analysis/call_tree.h"
+#include "analysis/summary.h"
 #include "formats/html.h"
 
 namespace hotprobe::formats {
@@ -12,6 +13,8 @@ namespace hotprobe::formats {
 // The second subject, if there is one, is what the first is compared with.
 Result<std::string> html_payload(std::span<const HtmlSubject> subjects, analysis::FrameRules rules,
                                  std::optional<profile::Event> first_event);
+
+Result<std::string> html_payload(std::string_view header, std::string_view columns = {});
 
 // The samples of one event on one thread, in time order.
 struct HtmlSeries {
@@ -30,6 +33,8 @@ struct HtmlProfile {
   std::vector<HtmlSeries> series;
   std::vector<profile::StackId> nodes;  // in the tree that the profiles share, by stack
   std::vector<std::string> endpoints;   // by label set; empty if there is none
+  std::unique_ptr<analysis::Summary> summary;
+  std::vector<analysis::TimedRequest> requests;  // the slowest
 };
 
 std::string html_header(const analysis::CallTree& tree, size_t leaf_count,

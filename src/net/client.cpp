@@ -5,6 +5,7 @@
 #include "base/encoding.h"
 #include "base/text.h"
 #include "net/message_parser.h"
+#include "net/proxy.h"
 #include "net/stream.h"
 
 namespace hotprobe::net {
@@ -12,6 +13,19 @@ namespace {
 
 bool has_control_character(std::string_view text) {
   return std::ranges::any_of(text, [](uint8_t c) { return c < ' ' || c == 0x7F; });
+}
+
+Result<> open_tunnel(Stream& stream, const Url& proxy, const HostPort& address, const WaitLimit& wait_limit) {
+  const std::string login = proxy.user.empty() ? "" : fmt::format("Proxy-Authorization: Basic {}\r\n", base64(proxy.user + ":" + proxy.password));
+  HP_CHECK(stream.write(fmt::format("CONNECT {0} HTTP/1.1\r\nHost: {0}\r\n{1}\r\n", address.text(), login), wait_limit));
+  const auto parser = MessageParser::create(MessageParser::Kind::response);
+  for (std::string input, body; !parser->has_head();) {
+    HP_TRY(const bool open, stream.read(input, wait_limit));
+    if (!open) return fail_with_code(ECONNRESET, "it did not answer");
+    HP_CHECK(parser->feed(input, body));
+  }
+  if (parser->head().status / 100 != 2) return fail("it answered {}", parser->head().status);
+  return {};
 }
 
 }  // namespace
@@ -25,6 +39,9 @@ Result<Client> Client::create(const Url& url, ClientOptions options) {
   Client client;
   if (url.tls) {
     HP_TRY(client.tls_, TlsContext::for_client(options.ca_file));
+  }
+  if (options.may_use_proxy) {
+    HP_TRY(client.proxy_, proxy_for(url));
   }
   client.url_ = url;
   client.options_ = std::move(options);
@@ -57,15 +74,23 @@ Result<std::string> Client::head_of(const ClientRequest& request) const {
   return head + "\r\n";
 }
 
+Result<std::unique_ptr<Stream>> Client::connect(const WaitLimit& wait_limit) const {
+  Result<Fd> socket = connect_to(proxy_ ? proxy_->address : url_.address, wait_limit);
+  if (!socket) return proxy_ ? wrap(socket.error(), "the proxy of HTTPS_PROXY") : Failure(socket.error());
+  auto stream = std::make_unique<Stream>(std::move(*socket));
+  if (const Result<> opened = proxy_ ? open_tunnel(*stream, *proxy_, url_.address, wait_limit) : Result<>(); !opened)
+    return wrap(opened.error(), "the proxy of HTTPS_PROXY");
+  if (tls_) HP_CHECK(stream->connect_tls(*tls_, url_.address.host, wait_limit));
+  return stream;
+}
+
 Result<Response> Client::exchange(std::string_view head, const ClientRequest& request, const BodySink& sink,
                                   Deadline deadline, bool& answered) {
   const WaitLimit wait_limit{deadline, options_.cancelled};
   // Only a connection that ends at the border of a message is put back.
   std::unique_ptr<Stream> stream = std::move(stream_);
   if (!stream) {
-    HP_TRY(Fd socket, connect_to(url_.address, wait_limit));
-    stream = std::make_unique<Stream>(std::move(socket));
-    if (tls_) HP_CHECK(stream->connect_tls(*tls_, url_.address.host, wait_limit));
+    HP_TRY(stream, connect(wait_limit));
   }
   // A server may refuse before it has read the body, so there can be an answer although sending failed.
   const bool sent = stream->write(head, wait_limit) && stream->write(request.body, wait_limit);

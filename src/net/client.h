@@ -1,4 +1,4 @@
-// An HTTP/1.1 client for one server. It keeps its connection open, follows no redirect and uses no proxy.
+// An HTTP/1.1 client for one server. It keeps its connection open, and follows no redirect.
 #pragma once
 
 #include <functional>
@@ -18,6 +18,7 @@ struct ClientOptions {
   Fields headers;                        // for every request
   size_t max_response_bytes = 64 << 20;  // of a body that is not streamed
   std::function<bool()> cancelled;       // asked ten times a second during a wait; gives ECANCELED
+  bool may_use_proxy = false;  // that of the environment
 };
 
 struct ClientRequest {
@@ -52,10 +53,12 @@ class Client {
  private:
   Client();
   Result<std::string> head_of(const ClientRequest& request) const;
+  Result<std::unique_ptr<Stream>> connect(const WaitLimit& wait_limit) const;
   Result<Response> exchange(std::string_view head, const ClientRequest& request, const BodySink& sink,
                             Deadline deadline, bool& answered);
 
   Url url_;
+  std::optional<Url> proxy_;
   ClientOptions options_;
   std::shared_ptr<TlsContext> tls_;
   std::unique_ptr<Stream> stream_;

@@ -197,6 +197,9 @@ class Sampler final : public profile::Source {
     const int64_t claimed_ns = takes_cpu ? claim(look.cpu_period_ns, stack, thread.watch, began_ns) : 0;
     // Before all else, since a query is soon over.
     std::string query = queries_.query_of(stack, member.memory, reader.layout());
+    const wire::php::Ask ask = asker_of(stack).ask;
+    // These wake for each piece of one answer, which would count as so many calls.
+    const bool wakes_once = ask != wire::php::Ask::stream && ask != wire::php::Ask::curl_multi;
     // Memory is read by pid, which is this worker's only as long as it lives.
     if (!thread.watch.is_there()) return member.threaded.has_value();
     const bool is_idle = *state == ThreadState::waiting && awaits_request(stack);
@@ -216,7 +219,7 @@ class Sampler final : public profile::Source {
       thread.shown_frames = is_idle ? std::vector<profile::FrameRef>() : frames;
       profile::Tags tags = tracker_.tags_of(thread.request.get(), details);
       builder_.observe_wall(thread.key, now_ns, frames, *state, tags);
-      if (is_thorough_ && *state == ThreadState::waiting && tags.labels.contains(profile::kQueryLabel))
+      if (is_thorough_ && wakes_once && *state == ThreadState::waiting && tags.labels.contains(profile::kQueryLabel))
         thread.query_wait.begin(std::move(tags), thread.watch, thread.moved_ns, now_ns);
     }
     if (claimed_ns > 0)

@@ -8,7 +8,6 @@
 #include "base/stop_signals.h"
 #include "base/text.h"
 #include "files/runtime_tables.h"
-#include "profile/marks.h"
 #include "views/stack_dump.h"
 #include "views/thread_dump.h"
 #include "watch/chunk_ring.h"
@@ -19,14 +18,6 @@ namespace {
 
 constexpr int64_t kDumpedNs = 2 * kSecond;
 
-bool has_end(const profile::Recording& chunk) {
-  return chunk.end_reason == profile::EndReason::target_gone ||
-         std::ranges::any_of(chunk.spans, [&](const profile::Span& span) {
-           return span.name == profile::kEndSpan &&
-                  !chunk.label_sets[span.attributes].contains(profile::kEndOfWorker);
-         });
-}
-
 class Flight {
  public:
   Flight(Sampling& sampling, const FlightRequest& request, const Listener<FlightRequest>& answer)
@@ -35,7 +26,7 @@ class Flight {
         answer_(answer),
         ring_(std::max(request.before_ns, kDumpedNs) + watch::kWatchedChunkNs),
         lookout_(watch::Triggers(request.rules, files::frame_rules(), request.cooldown_ns, request.fired_ns),
-                 files::frame_rules(), sampling.capture()) {}
+                 files::frame_rules(), sampling.capture(), {}) {}
 
   Result<> run() {
     const auto is_over = [&] { return stop_requested() || !told_ || !answer_.wants_more(); };
@@ -48,7 +39,7 @@ class Flight {
            sampling_.run_until(Deadline::after(watch::kWatchedChunkNs), cancelled) && !is_over())
       take(sampling_.cut(), true);
     profile::Recording last = sampling_.stop();
-    if (!last.partial_reason.empty() && !has_end(last)) print_warning(last.partial_reason);
+    if (!last.partial_reason.empty() && !watch::tells_of_end(last)) print_warning(last.partial_reason);
     const profile::EndReason reason = last.end_reason;
     take(std::move(last), false);
     tell(FlightRequest::Landed{reason, has_ended_});
@@ -62,7 +53,7 @@ class Flight {
 
   void take(profile::Recording chunk, bool goes_on) {
     for (const std::string& note : sampling_.take_new_notes()) print_warning(note);
-    has_ended_ = has_ended_ || has_end(chunk);
+    has_ended_ = has_ended_ || watch::tells_of_end(chunk);
     std::vector<watch::Firing> firings = lookout_.add(chunk, goes_on);
     const int64_t end_ns = chunk.end_ns;
     const bool begins = !firings.empty() && !event_end_ns_;
@@ -93,6 +84,8 @@ class Flight {
                                 format_bytes(watch::ChunkRing::kMaxBytes)));
     warn_of(ring_.replay(time_ns - request_.before_ns, [&](profile::Recording chunk) {
       tell(std::move(chunk));
+      // The link to a node can be slow, and the target is let go unless we show ourselves.
+      sampling_.run_until(Deadline::after(kMillisecond), stop_requested);
       return Result<>();
     }));
   }

@@ -1,15 +1,16 @@
 #include "reach/flight_recorder.h"
 
-#include <fmt/ranges.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <map>
+#include <atomic>
+#include <future>
+#include <list>
 #include <set>
 
 #include "base/messages.h"
 #include "base/text.h"
-#include "reach/saved_event.h"
+#include "reach/logbook.h"
+#include "reach/pods.h"
 #include "reach/successor.h"
 
 namespace hotprobe::reach {
@@ -19,128 +20,11 @@ constexpr int64_t kSeekEveryNs = 250 * kMillisecond;
 constexpr int64_t kRetryAttachNs = 3 * kSecond;
 // A process that has stalled or not answered is not asked again at once.
 constexpr int64_t kRestAfterTroubleNs = 30 * kSecond;
-
-// Saves what the flights of one watch tell, each replica's by itself.
-class Logbook {
- public:
-  Logbook(const WatchRequest& request, const watch::EventFolder& folder, bool is_several)
-      : request_(request),
-        folder_(folder),
-        is_several_(is_several),
-        flight_(request.flight),
-        length_(request.length) {
-    for (const watch::Rule& rule : flight_.rules) {
-      if (const auto time_ns = folder.last_firing_ns(rule.name())) flight_.fired_ns[rule.kind] = *time_ns;
-    }
-  }
-
-  // For the next flights.
-  std::pair<FlightRequest, Listener<FlightRequest>> take_off() {
-    landed_.reset();
-    reached_.clear();
-    const auto take = [this](const Origin& origin, FlightRequest::Answer answer) {
-      std::visit([&](auto& each) { this->take(origin, std::move(each)); }, answer);
-      return Result<>();
-    };
-    // A replica that has ended comes back as a new process, so all are attached to anew.
-    const auto wants_more = [this] { return !is_over() && (!landed_ || !events_.empty()); };
-    return {flight_, {take, wants_more, std::bind_front(&Logbook::part_from, this)}};
-  }
-
-  bool is_over() const { return stop_requested() || (has_begun_ && length_.is_over()); }
-  bool has_begun() const { return has_begun_; }
-  bool has_met_harm() const { return has_met_harm_; }
-  // The process is still there, and yet the flight has ended.
-  bool was_troubled() const {
-    return landed_ && !landed_->has_ended && landed_->reason != profile::EndReason::program_replaced;
-  }
-  const Result<>& outcome() const { return saved_; }
-
- private:
-  std::string about(const Origin& origin) const { return is_several_ ? origin.pod + ": " : ""; }
-
-  void take(const Origin& origin, const Reached& reached) {
-    if (!std::exchange(has_begun_, true)) length_.begin();
-    reached_.insert(origin);
-    std::vector<std::string_view> texts(flight_.rules.size());
-    std::ranges::transform(flight_.rules, texts.begin(), &watch::Rule::text);
-    print_notice(fmt::format("Watching {}{} for {}; events go to {}, and Ctrl-C stops.", about(origin),
-                             printable(reached.description), fmt::join(texts, ", "), request_.folder));
-  }
-
-  void take(const Origin& origin, FlightRequest::Fired fired) {
-    std::erase_if(fired.firings,
-                  [](const watch::Firing& firing) { return firing.rule.kind > watch::Rule::Kind::oom; });
-    for (const watch::Firing& firing : fired.firings) {
-      flight_.fired_ns[firing.rule.kind] = firing.time_ns;
-      print_notice(fmt::format("{} {}{}: {}", format_time(firing.time_ns, "%H:%M:%S"), about(origin),
-                               firing.rule.text, firing.cause));
-    }
-    if (fired.firings.empty() || events_.contains(origin)) return;
-    trim_folder();  // a watch before this one may have been killed first
-    Result<std::unique_ptr<SavedEvent>> event = SavedEvent::begin(folder_, fired.firings);
-    if (!event) return keep_going(Failure(event.error()));
-    events_[origin] = std::move(*event);
-  }
-
-  void take(const Origin& origin, profile::Recording chunk) {
-    if (events_.contains(origin)) keep_going(events_.at(origin)->add(std::move(chunk)));
-  }
-
-  void take(const Origin& origin, const FlightRequest::Dumped& dumped) {
-    if (events_.contains(origin)) keep_going(events_.at(origin)->add_dump(dumped.text));
-  }
-
-  void take(const Origin& origin, FlightRequest::EventOver over) {
-    const auto event = events_.extract(origin);
-    if (!event) return;
-    const bool goes_by_pid = over.running_pid != 0 && origin.pod.empty();
-    keep_going(event.mapped()->finish(
-        goes_by_pid ? std::vector{std::to_string(over.running_pid)} : request_.target_words(origin.pod),
-        origin.pod, request_.json));
-    trim_folder();
-  }
-
-  void take(const Origin& /*origin*/, FlightRequest::Landed landed) {
-    has_met_harm_ = has_met_harm_ || landed.reason == profile::EndReason::harmful;
-    if (!landed_) landed_ = landed;
-  }
-
-  // Its node may have gone without a word.
-  void part_from(const Origin& origin, const Result<>& outcome) {
-    take(origin, FlightRequest::EventOver());
-    if (reached_.contains(origin)) take(origin, FlightRequest::Landed());
-    if (!outcome && has_begun_) print_warning(outcome.error().message);
-  }
-
-  // A full disk must not end the watch.
-  void keep_going(const Result<>& outcome) {
-    if (outcome) return;
-    print_error(outcome.error());
-    saved_ = fail("an event could not be saved whole");
-  }
-
-  void trim_folder() const {
-    if (!events_.empty()) return;
-    for (const std::filesystem::path& path : folder_.trim())
-      print_notice(fmt::format("Removed {}, to stay within --max-events and --max-size.", path.string()));
-  }
-
-  const WatchRequest& request_;
-  const watch::EventFolder& folder_;
-  bool is_several_;
-  FlightRequest flight_;
-  RunLength length_;
-  std::set<Origin> reached_;
-  std::map<Origin, std::unique_ptr<SavedEvent>> events_;
-  std::optional<FlightRequest::Landed> landed_;  // the first to
-  bool has_begun_ = false;
-  bool has_met_harm_ = false;
-  Result<> saved_;
-};
+// Pods are listed less often the longer nothing has changed.
+constexpr int64_t kLongestListingGapNs = 30 * kSecond;
 
 // Null if the watch is over first.
-std::unique_ptr<Sampling> await_return(Target target, const SampleRequest& request, const Logbook& log,
+std::unique_ptr<Sampling> await_return(Target target, const SampleRequest& request, Logbook& log,
                                        const std::optional<Successor>& successor,
                                        std::optional<target::Process> former, int64_t rest_ns) {
   const bool has_lasting_name = !parse_number<pid_t>(trim(target.name));
@@ -172,7 +56,7 @@ Result<> watch_here(const Target& target, const SampleRequest& request, Logbook&
       if (Result<target::Process> same = target::Process::open(subject->process.pid()))
         process = std::move(*same);
     }
-    auto [flight, listener] = log.take_off();
+    Listener<FlightRequest> listener = log.listener();
     listener.wants_more = [&, wants_more = listener.wants_more, next = Deadline::after(0)]() mutable {
       if (next.passed()) {
         next = Deadline::after(watch::kWatchedChunkNs);
@@ -180,27 +64,109 @@ Result<> watch_here(const Target& target, const SampleRequest& request, Logbook&
       }
       return wants_more();
     };
-    HP_CHECK(fly(*sampling, flight, listener));
-    if (log.has_met_harm() || log.is_over() || !target.command.empty()) return sampling->verdict();
+    HP_CHECK(fly(*sampling, log.request_for(""), listener));
+    if (log.is_over() || !target.command.empty()) return sampling->verdict();
     sampling.reset();
     print_notice("Waiting for the target to come back.");
     sampling = await_return(target, request, log, successor, std::move(process),
-                            log.was_troubled() ? kRestAfterTroubleNs : 0);
+                            log.was_troubled("") ? kRestAfterTroubleNs : 0);
   }
   return {};
 }
 
-// Each replica has its flight on its node.
-Result<> watch_pods(const Target& target, Logbook& log) {
-  for (;;) {
-    const auto [flight, listener] = log.take_off();
-    Result<> flown = run(target, flight, listener);
-    if (!log.has_begun() || log.has_met_harm() || log.is_over()) return flown;
-    const Deadline rested = Deadline::after(log.was_troubled() ? kRestAfterTroubleNs : kRetryAttachNs);
-    while (!rested.passed() && !log.is_over()) sleep_ns(kSeekEveryNs / 5);
-    if (log.is_over()) return {};
+// Each replica has its flight on its node. Those that come later, or come back, get a thread of their own, since
+// reaching a node can take longer than the others may go unheard.
+class PodWatch {
+ public:
+  PodWatch(const Pods& pods, Logbook& log) : pods_(pods), log_(log) {}
+
+  Result<> run() {
+    HP_TRY(const std::vector<kube::Pod> first, kube::select_pods(pods_.kubectl, pods_.selection, print_warning));
+    start(first, "");
+    Result<> outcome;
+    for (Deadline next = Deadline::after(gap_ns_); !log_.is_over() || !groups_.empty(); sleep_ns(kSeekEveryNs / 5)) {
+      if (watch::take_trigger_signal()) ++triggers_;
+      std::erase_if(groups_, [&](std::future<Result<>>& group) {
+        if (group.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return false;
+        if (Result<> flown = group.get(); outcome && (log_.is_over() || !log_.has_begun())) outcome = std::move(flown);
+        return true;
+      });
+      if (groups_.empty() && !log_.has_begun()) return outcome;
+      if (has_lost_one_.exchange(false)) next = Deadline::after(gap_ns_ = kRetryAttachNs);
+      if (!next.passed() || log_.is_over()) continue;
+      welcome();
+      next = Deadline::after(gap_ns_ = std::min(gap_ns_ * 5 / 4, kLongestListingGapNs));
+    }
+    return outcome;
   }
-}
+
+ private:
+  struct Replica {
+    bool is_flying = false;
+    Deadline rest = Deadline::after(0);
+    int64_t failures = 0;
+  };
+
+  void welcome() {
+    const auto listed = kube::select_pods(pods_.kubectl, pods_.selection, [](std::string_view) {});
+    if (!listed) return warn_once(listed.error());
+    for (const kube::Pod& pod : *listed) {
+      std::unique_lock lock(mutex_);
+      const Replica replica = replicas_[pod.name];
+      lock.unlock();
+      if (!replica.is_flying && replica.rest.passed()) start({pod}, pod.name);
+    }
+  }
+
+  void start(std::vector<kube::Pod> chosen, const std::string& name) {
+    Listener<FlightRequest> listener = log_.listener();
+    listener.takes_trigger = [this, seen = triggers_.load()]() mutable {
+ const uint64_t before = std::exchange(seen, triggers_);
+ return before != seen; };
+    const std::scoped_lock lock(mutex_);
+    for (const kube::Pod& pod : chosen) replicas_[pod.name].is_flying = true;
+    groups_.push_back(std::async(std::launch::async, [this, chosen, listener, request = log_.request_for(name)]() mutable {
+      std::set<std::string> left;
+      for (const kube::Pod& pod : chosen) left.insert(pod.name);
+      listener.parted = [&, parted = listener.parted](const Origin& origin, const Result<>& outcome) {
+        left.erase(origin.pod);
+        parted(origin, outcome);
+        part_from(origin.pod, outcome);
+      };
+      Result<> flown = fly_on_pods(pods_, chosen, request, listener);
+      for (const std::string& pod : left) part_from(pod, flown);
+      return flown;
+    }));
+  }
+
+  void part_from(const std::string& pod, const Result<>& outcome) {
+    if (log_.is_over()) return;
+    if (!outcome && log_.has_begun()) warn_once(outcome.error());
+    const bool was_troubled = log_.was_troubled(pod);
+    const std::scoped_lock lock(mutex_);
+    Replica& replica = replicas_[pod];
+    replica.is_flying = false;
+    replica.failures = outcome ? 0 : replica.failures + 1;
+    replica.rest = Deadline::after(was_troubled ? kRestAfterTroubleNs : replica.failures * kRetryAttachNs);
+    if (replica.failures <= 1 && log_.has_begun()) print_notice(fmt::format("Waiting for {}, or its successor, to come back.", pod));
+    has_lost_one_ = true;
+  }
+
+  void warn_once(const Error& error) {
+    const std::scoped_lock lock(mutex_);
+    if (warnings_.insert(error.message).second) print_warning(error.message);
+  }
+
+  const Pods& pods_;
+  Logbook& log_;
+  int64_t gap_ns_ = kRetryAttachNs;
+  std::atomic<uint64_t> triggers_ = 0;
+  std::atomic<bool> has_lost_one_ = false;
+  std::mutex mutex_;
+  std::map<std::string, Replica> replicas_;
+  std::set<std::string> warnings_;
+  std::list<std::future<Result<>>> groups_;  // last, so that they end first
+};
 
 }  // namespace
 
@@ -209,11 +175,10 @@ Result<> record_in_flight(const Target& target, const WatchRequest& request) {
   const bool had_folder = access(request.folder.c_str(), F_OK) == 0;
   HP_TRY(const watch::EventFolder folder, watch::EventFolder::open(request.folder, request.limits));
   Logbook log(request, folder, target.is_several);
-  const Result<> watched =
-      target.pods ? watch_pods(target, log) : watch_here(target, request.flight.sample, log);
+  const Result<> watched = target.pods ? PodWatch(*target.pods, log).run() : watch_here(target, request.flight.sample, log);
   if (!log.has_begun() && !had_folder) rmdir(request.folder.c_str());
-  if (log.has_met_harm()) return fail("the watch has ended, so as not to harm the target");
-  return log.outcome() ? watched : log.outcome();
+  HP_CHECK(log.outcome());
+  return watched;
 }
 
 }  // namespace hotprobe::reach

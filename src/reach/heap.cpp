@@ -65,7 +65,7 @@ Result<> take_heap(const Target& target, const HeapRequest& request, const Liste
     HP_CHECK(answer(HeapRequest::Piece{}));
   }
   files::HeapReport report{.subject = taken->subject, .pause = pause, .resident = resident};
-  HP_CHECK(report.describe(taken->graph, request.why));
+  HP_CHECK(report.describe(taken->graph, request.why, request.explains_largest));
   if (const heap::Totals& totals = report.totals; is_php) {
     report.notes.push_back(
         fmt::format("{:.1f}% of its bytes could not be reached: cycles that await the collector, or what an "

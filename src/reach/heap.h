@@ -22,6 +22,7 @@ struct HeapRequest {
   bool force = false;
   bool saves = false;
   std::string why;
+  bool explains_largest = false;
 };
 
 Result<> serve(const Target& target, const HeapRequest& request, const Listener<HeapRequest>& answer);

@@ -13,7 +13,6 @@
 #include "reach/checkup.h"
 #include "reach/counters.h"
 #include "reach/dump.h"
-#include "reach/flight.h"
 #include "reach/heap.h"
 #include "reach/inquiry.h"
 #include "reach/trace.h"
@@ -214,7 +213,7 @@ Result<> relay(const Pods& pods, const Request& request, kube::Remotes& remotes,
   for (bool stopping = false; !remotes.finished();) {
     if ((stop_requested() || !taken || !listener.wants_more()) && !std::exchange(stopping, true))
       remotes.send(kube::FrameKind::stop);
-    if (std::is_same_v<Request, FlightRequest> && watch::take_trigger_signal())
+    if (listener.takes_trigger())
       remotes.send(kube::FrameKind::cut);
     remotes.pump();
     for (kube::Remote& remote : remotes) print_messages(pods, remote);
@@ -266,10 +265,18 @@ Result<> run_on_pods(const Pods& pods, const Request& request, const Listener<Re
 template Result<> run_on_pods(const Pods&, const CheckupRequest&, const Listener<CheckupRequest>&);
 template Result<> run_on_pods(const Pods&, const CountersRequest&, const Listener<CountersRequest>&);
 template Result<> run_on_pods(const Pods&, const DumpRequest&, const Listener<DumpRequest>&);
-template Result<> run_on_pods(const Pods&, const FlightRequest&, const Listener<FlightRequest>&);
 template Result<> run_on_pods(const Pods&, const HeapRequest&, const Listener<HeapRequest>&);
 template Result<> run_on_pods(const Pods&, const InquiryRequest&, const Listener<InquiryRequest>&);
 template Result<> run_on_pods(const Pods&, const TraceRequest&, const Listener<TraceRequest>&);
+
+Result<> fly_on_pods(const Pods& pods, std::span<const kube::Pod> chosen, const FlightRequest& request, const Listener<FlightRequest>& listener) {
+  kube::Remotes remotes(pods.kubectl, pods.hosts);
+  HP_CHECK(remotes.start(chosen, {.process = pods.process, .name = std::string(FlightRequest::kName), .bytes = codec::encode(request)}));
+  kube::ReplicaMerger unused(false);
+  HP_CHECK(relay(pods, request, remotes, unused, listener));
+  const std::vector<Error> errors = remotes.errors();
+  return errors.empty() ? Result<>() : Failure(errors.front());
+}
 
 Result<std::unique_ptr<Sampling>> sample_pods(const Pods& pods, const SampleRequest& request) {
   auto sampling = std::make_unique<PodSampling>(pods);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kube/hosts.h"
-#include "reach/sampling.h"
+#include "reach/flight.h"
 
 namespace hotprobe::reach {
 
@@ -17,6 +17,9 @@ struct Pods {
 
 // Each of its chunks holds all the pods. Fails if none can be sampled.
 Result<std::unique_ptr<Sampling>> sample_pods(const Pods& pods, const SampleRequest& request);
+
+// Until all of those flights are over. Several threads may do so at once.
+Result<> fly_on_pods(const Pods& pods, std::span<const kube::Pod> chosen, const FlightRequest& request, const Listener<FlightRequest>& listener);
 
 // The node's end, over standard input and output.
 Result<> serve_client(runtime::Drivers drivers, int protocol);

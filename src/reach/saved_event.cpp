@@ -36,6 +36,13 @@ Result<> SavedEvent::add(profile::Recording chunk) {
   return outputs_.add(std::move(chunk));
 }
 
+Result<> SavedEvent::break_off(std::string reason) {
+  profile::Recording last;
+  last.start_ns = last.end_ns = summary_.facts().end_ns;
+  last.set_interruption({std::move(reason)});
+  return add(std::move(last));
+}
+
 Result<> SavedEvent::add_dump(std::string_view text) const {
   return save_text(path_ / watch::kDumpFile, text);
 }

@@ -13,6 +13,9 @@ class SavedEvent {
   static Result<std::unique_ptr<SavedEvent>> begin(const watch::EventFolder& folder,
                                                    std::span<const watch::Firing> firings);
 
+  const std::filesystem::path& path() const { return path_; }
+  // Says in the recording that its end is missing.
+  Result<> break_off(std::string reason);
   Result<> add(profile::Recording chunk);
   Result<> add_dump(std::string_view text) const;
   // Writes the report and the findings, and prints the gist. `target` is the words that name the process.

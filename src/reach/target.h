@@ -61,6 +61,8 @@ struct Listener {
   std::function<Result<>(const Origin&, typename Request::Answer)> take;
   // Asked several times a second by requests that go on until they are told to stop.
   std::function<bool()> wants_more = [] { return true; };
+  // Whether to pass SIGUSR1 on to the nodes.
+  std::function<bool()> takes_trigger = [] { return false; };
   // A pod has given its last answer, while others may go on.
   std::function<void(const Origin&, const Result<>&)> parted = [](const Origin&, const Result<>&) {};
 

@@ -4,6 +4,8 @@
 #include <openssl/crypto.h>
 #include <openssl/hmac.h>
 
+#include <random>
+
 #include "base/text.h"
 #include "server/packing.h"
 
@@ -13,14 +15,15 @@ namespace {
 constexpr std::string_view kCookieName = "hotprobe_session";
 constexpr std::string_view kCookieRules = "Path=/; HttpOnly; SameSite=Strict";
 constexpr int64_t kSessionS = 12 * 3600;
+constexpr size_t kMaxSessionsInCookie = 8;
 
 // Only digests and signatures are compared, so the length gives nothing away either.
 bool equal_in_constant_time(std::string_view a, std::string_view b) {
   return a.size() == b.size() && CRYPTO_memcmp(a.data(), b.data(), a.size()) == 0;
 }
 
-std::string signed_expiry(const Digest& key, int64_t expiry_s) {
-  const std::string text = std::to_string(expiry_s);
+std::string signed_session(const Digest& key, int64_t expiry_s, uint64_t id) {
+  const std::string text = fmt::format("{}.{}", expiry_s, id);
   std::array<uint8_t, 32> signature{};
   if (HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
            reinterpret_cast<const uint8_t*>(text.data()), text.size(), signature.data(),
@@ -46,6 +49,16 @@ bool is_same_origin(const net::Request& request) {
   return host && *host == url->address;
 }
 
+std::vector<std::string_view> entries_of_cookie(const net::Request& request) {
+  for (std::string_view cookie : split(net::find_header(request.headers, "Cookie").value_or(""), ';')) {
+    if (trim(take_until(cookie, '=')) != kCookieName) continue;
+    std::vector<std::string_view> entries = split(cookie, '~');
+    entries.resize(std::min(entries.size(), kMaxSessionsInCookie));
+    return entries;
+  }
+  return {};
+}
+
 void grant(Rights& rights, const Rights& more) {
   rights = {rights.read || more.read, rights.write || more.write};
 }
@@ -57,14 +70,24 @@ Access::Access(const std::vector<Token>& tokens, bool loopback_only) : loopback_
   for (const Token& token : tokens) keys_.push_back({digest_of({token.secret}), token.rights});
 }
 
-Rights Access::rights_of_cookie(std::string_view value, int64_t now_s) const {
-  Rights rights;
-  const auto expiry_s = parse_number<int64_t>(value.substr(0, value.find('.')));
-  if (!expiry_s || *expiry_s <= now_s) return rights;
+std::optional<Access::Session> Access::verify(std::string_view entry, int64_t now_s) const {
+  std::string_view rest = entry;
+  const auto expiry_s = parse_number<int64_t>(take_until(rest, '.'));
+  const auto id = parse_number<uint64_t>(take_until(rest, '.'));
+  if (!expiry_s || !id || *expiry_s <= now_s) return std::nullopt;
+  Session session{*id, *expiry_s};
   for (const Key& key : keys_) {
-    if (equal_in_constant_time(value, signed_expiry(key.digest, *expiry_s))) grant(rights, key.rights);
+    if (equal_in_constant_time(entry, signed_session(key.digest, *expiry_s, *id))) grant(session.rights, key.rights);
   }
-  return rights;
+  return session.rights != Rights{} ? std::optional(session) : std::nullopt;
+}
+
+std::optional<Access::Session> Access::session_of(const net::Request& request, int64_t now_s) const {
+  if (bearer_digest(request) || !is_same_origin(request)) return std::nullopt;
+  for (const std::string_view entry : entries_of_cookie(request)) {
+    if (const auto session = verify(entry, now_s)) return session;
+  }
+  return std::nullopt;
 }
 
 Rights Access::rights_of(const net::Request& request, int64_t now_s) const {
@@ -74,10 +97,8 @@ Rights Access::rights_of(const net::Request& request, int64_t now_s) const {
     for (const Key& key : keys_) {
       if (equal_in_constant_time(bytes_of(*bearer), bytes_of(key.digest))) grant(rights, key.rights);
     }
-  } else if (is_same_origin(request)) {
-    for (std::string_view cookie : split(net::find_header(request.headers, "Cookie").value_or(""), ';')) {
-      if (trim(take_until(cookie, '=')) == kCookieName) grant(rights, rights_of_cookie(cookie, now_s));
-    }
+  } else if (const auto session = session_of(request, now_s)) {
+    rights = session->rights;
   }
   return rights;
 }
@@ -101,14 +122,17 @@ Outcome<> Access::check(const net::Request& request, Need need, int64_t now_s) c
 }
 
 std::string Access::cookie_for(const net::Request& request, int64_t now_s, bool secure) const {
-  const auto bearer = bearer_digest(request);
-  if (!bearer) return cleared_cookie();
-  return fmt::format("{}={}; Max-Age={}; {}{}", kCookieName, signed_expiry(*bearer, now_s + kSessionS),
-                     kSessionS, kCookieRules, secure ? "; Secure" : "");
-}
-
-std::string Access::cleared_cookie() {
-  return fmt::format("{}=; Max-Age=0; {}", kCookieName, kCookieRules);
+  std::vector<std::string> entries;
+  if (const auto bearer = bearer_digest(request)) {
+    std::random_device random;
+    entries.push_back(signed_session(*bearer, now_s + kSessionS, std::uniform_int_distribution<uint64_t>()(random)));
+  }
+  for (const std::string_view entry : entries_of_cookie(request)) {
+    const bool lasts = parse_number<int64_t>(entry.substr(0, entry.find('.'))) > now_s;
+    if (lasts && entry.find_first_not_of("0123456789abcdef.") == npos && !verify(entry, now_s)) entries.emplace_back(entry);
+  }
+  return fmt::format("{}={}; Max-Age={}; {}{}", kCookieName, fmt::join(entries, "~"), entries.empty() ? 0 : kSessionS,
+                     kCookieRules, secure ? "; Secure" : "");
 }
 
 }  // namespace hotprobe::server

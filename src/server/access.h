@@ -29,17 +29,25 @@ class Access {
   Rights rights_of(const net::Request& request, int64_t now_s) const;
   Outcome<> check(const net::Request& request, Need need, int64_t now_s) const;
 
+  struct Session {
+    uint64_t id = 0;
+    int64_t expiry_s = 0;
+    Rights rights;
+  };
+  // That of its cookie, unless it has a bearer token. It may have been signed out of.
+  std::optional<Session> session_of(const net::Request& request, int64_t now_s) const;
+
   // The Set-Cookie that stands for the request's bearer token, or without one, that signs out. It is signed
-  // with the token, so every server that has the token takes it, and a new token ends it.
+  // with the token, so every server that has the token takes it, and a new token ends it. All servers of a
+  // host get the same cookie, so it keeps the sessions of the others.
   std::string cookie_for(const net::Request& request, int64_t now_s, bool secure) const;
-  static std::string cleared_cookie();
 
  private:
   struct Key {
     Digest digest;
     Rights rights;
   };
-  Rights rights_of_cookie(std::string_view value, int64_t now_s) const;
+  std::optional<Session> verify(std::string_view entry, int64_t now_s) const;
 
   std::vector<Key> keys_;
   bool loopback_only_;

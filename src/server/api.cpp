@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "base/text.h"
 #include "server/json_answers.h"
 #include "server/query_routes.h"
 
@@ -45,6 +46,9 @@ std::string methods_of(std::string_view path) {
 std::span<const Api::Route> Api::routes() {
   static constexpr auto kRoutes = std::to_array<Route>({
       {"POST", "/api/v1/recordings", Need::write, &Api::post_recording},
+      {"DELETE", "/api/v1/recordings", Need::write, &Api::delete_profiles},
+      {"GET", "/api/v1/ranking", Need::read, nullptr, get_ranking},
+      {"GET", "/api/v1/traces", Need::read, nullptr, get_traces},
       {"GET", "/api/v1/services", Need::read, nullptr, get_services},
       {"GET", "/api/v1/processes", Need::read, nullptr, get_processes},
       {"GET", "/api/v1/chart", Need::read, nullptr, get_chart},
@@ -112,7 +116,22 @@ net::Response Api::refuse(const Problem& problem) {
   return finish("other", Rejection(problem), 0);
 }
 
+// Not in screen(), which must not wait for the store.
+Outcome<bool> Api::is_signed_out(const net::Request& request) {
+  const auto session = access_.session_of(request, now_s());
+  return session ? from_store(sign_outs_.has(session->id, now_s())) : false;
+}
+
+// Behind a proxy that ends TLS, only the browser knows that it is in use.
+bool Api::is_secure(const net::Request& request) const {
+  return options_.tls || net::find_header(request.headers, "Origin").value_or("").starts_with("https:");
+}
+
 Outcome<net::Response> Api::dispatch(const Route& route, const net::Request& request) {
+  if (route.need != Need::anyone) {
+    HP_OBTAIN(const bool has_ended, is_signed_out(request));
+    if (has_ended) return reject(401, "this session was signed out of");
+  }
   if (route.serve != nullptr) return (this->*route.serve)(request);
   // The wait for a turn counts against its time.
   Queries queries(store_, options_.frame_rules, options_.limits, query_memory_, now_s());
@@ -153,7 +172,7 @@ Outcome<net::Response> Api::post_recording(const net::Request& request) {
   HP_OBTAIN(upload.service, parameters.service());
   HP_OBTAIN(upload.labels, parameters.labels());
   HP_REQUIRE(parameters.finish());
-  const Outcome<Receipt> receipt = ingest_.accept(upload);
+  Outcome<Receipt> receipt = ingest_.accept(upload);
   if (!receipt) {
     // After any other failure the sender tries again.
     if (const Problem& problem = receipt.error(); problem.status < 429)
@@ -161,25 +180,43 @@ Outcome<net::Response> Api::post_recording(const net::Request& request) {
     return Rejection(receipt.error());
   }
   metrics_.count_upload(receipt->profiles, receipt->duplicates, request.body.size());
+  // It lies where its first upload has put it.
+  if (receipt->profiles == 0 && !receipt->has_own_time) {
+    const auto known = store_.series({upload.service, receipt->labels, 0, kEndOfTimeS}, {});
+    for (const Series& each : known.value_or(std::vector<Series>())) receipt->from_s = std::min(receipt->from_s, each.first_s);
+  }
   return json_response(receipt_json(upload.service, *receipt));
 }
 
-Outcome<net::Response> Api::get_session(const net::Request& request) {
-  return json_response(session_json(access_.rights_of(request, now_s()), access_.is_open()));
+Outcome<net::Response> Api::delete_profiles(const net::Request& request) {
+  Parameters parameters(request.parameters, now_s());
+  HP_OBTAIN(const Selector selector, parameters.selector(true));
+  HP_REQUIRE(parameters.finish());
+  if (selector.from_s == selector.to_s) return json_response(removal_json(0));
+  HP_OBTAIN(const uint64_t removed, from_store(store_.remove(selector)));
+  return json_response(removal_json(removed));
 }
 
+Outcome<net::Response> Api::get_session(const net::Request& request) {
+  HP_OBTAIN(const bool has_ended, is_signed_out(request));
+  return json_response(session_json(has_ended ? Rights() : access_.rights_of(request, now_s()), access_.is_open()));
+}
+
+// The page is of no use to one who may not read, so such a token is not kept in a browser.
 Outcome<net::Response> Api::post_session(const net::Request& request) {
-  // Behind a proxy that ends TLS, only the browser knows that it is in use.
-  const bool secure =
-      options_.tls || net::find_header(request.headers, "Origin").value_or("").starts_with("https:");
   HP_OBTAIN(net::Response response, get_session(request));
-  response.headers.emplace_back("Set-Cookie", access_.cookie_for(request, now_s(), secure));
+  if (access_.rights_of(request, now_s()).read)
+    response.headers.emplace_back("Set-Cookie", access_.cookie_for(request, now_s(), is_secure(request)));
   return response;
 }
 
-Outcome<net::Response> Api::delete_session(const net::Request& /*request*/) {
+Outcome<net::Response> Api::delete_session(const net::Request& request) {
+  net::Request anonymous{.headers = request.headers};
+  std::erase_if(anonymous.headers, [](const auto& header) { return to_lower(header.first) == "authorization"; });
+  if (const auto session = access_.session_of(anonymous, now_s()))
+    HP_REQUIRE(from_store(sign_outs_.add(session->id, session->expiry_s)));
   HP_OBTAIN(net::Response response, get_session({}));
-  response.headers.emplace_back("Set-Cookie", Access::cleared_cookie());
+  response.headers.emplace_back("Set-Cookie", access_.cookie_for(anonymous, now_s(), is_secure(request)));
   return response;
 }
 

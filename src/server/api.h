@@ -7,6 +7,7 @@
 #include "server/metrics.h"
 #include "server/parameters.h"
 #include "server/queries.h"
+#include "server/sign_outs.h"
 
 namespace hotprobe::server {
 
@@ -45,10 +46,13 @@ class Api {
 
  private:
   const Asset* find_asset(const net::Request& request) const;
+  Outcome<bool> is_signed_out(const net::Request& request);
+  bool is_secure(const net::Request& request) const;
   Outcome<net::Response> dispatch(const Route& route, const net::Request& request);
   net::Response finish(std::string_view route, Outcome<net::Response> outcome, int64_t duration_ns);
 
   Outcome<net::Response> post_recording(const net::Request& request);
+  Outcome<net::Response> delete_profiles(const net::Request& request);
   Outcome<net::Response> get_session(const net::Request& request);
   Outcome<net::Response> post_session(const net::Request& request);
   Outcome<net::Response> delete_session(const net::Request& request);
@@ -59,6 +63,7 @@ class Api {
   Store& store_;
   ApiOptions options_;
   Access access_;
+  SignOuts sign_outs_{store_};
   DropLog drops_;
   Ingest ingest_;
   Gate queries_;

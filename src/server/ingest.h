@@ -14,6 +14,8 @@ struct Receipt {
   bool partial = false;
   int64_t from_s = INT64_MAX;
   int64_t to_s = 0;
+  profile::Labels labels;  // of its first profile
+  bool has_own_time = true;
 };
 
 class Ingest {

@@ -33,7 +33,7 @@ std::string receipt_json(const std::string& service, const Receipt& receipt) {
   return text_of({{"service", service},
                   {"profiles", receipt.profiles},
                   {"duplicates", receipt.duplicates},
-                  {"partial", receipt.partial},
+                  {"partial", receipt.partial}, {"labels", receipt.labels},
                   {"from", receipt.from_s},
                   {"to", receipt.to_s}});
 }
@@ -53,6 +53,26 @@ std::string processes_json(const std::vector<Series>& series) {
   return text_of({{"processes", std::move(rows)}, {"labels", values}});
 }
 
+std::string removal_json(uint64_t profiles) {
+  return text_of({{"profiles", profiles}});
+}
+
+std::string ranking_json(std::span<const Rank> ranks) {
+  json rows = json::array();
+  for (const Rank& rank : ranks) {
+    json row{{"name", rank.service}, {"cores", rank.cores}, {"version", rank.version}, {"former_version", rank.former_version}};
+    if (rank.growth) row["growth"] = *rank.growth;
+    rows.push_back(std::move(row));
+  }
+  return text_of({{"services", std::move(rows)}});
+}
+
+std::string traces_json(std::span<const TracePlace> places) {
+  json rows = json::array();
+  for (const auto& [service, from_s, to_s] : places) rows.push_back({{"service", service}, {"from", from_s}, {"to", to_s}});
+  return text_of({{"places", std::move(rows)}});
+}
+
 std::string marks_json(const std::set<Mark>& marks) {
   json rows = json::array();
   for (const Mark& mark : marks)
@@ -70,11 +90,17 @@ std::string chart_json(const Chart& chart) {
       point[std::string(to_string(static_cast<Event>(event)))] = sums.weights[event];
     points.push_back(std::move(point));
   }
-  return text_of({{"from", chart.from_s},
+  json out{{"from", chart.from_s},
                   {"to", chart.to_s},
                   {"step", chart.step_s},
                   {"unit", to_string(chart.plain_counts ? Unit::count : Unit::nanoseconds)},
-                  {"points", std::move(points)}});
+                  {"points", std::move(points)}};
+  for (const auto& [value, weights] : chart.parts) {
+    json own = json::array();
+    for (const auto& [time_s, weight] : weights) own.push_back({{"time", time_s}, {"weight", weight}});
+    out["parts"].push_back({{"value", value}, {"points", std::move(own)}});
+  }
+  return text_of(out);
 }
 
 std::string profile_json(const std::string& service, const Merged& merged, analysis::FrameRules rules,

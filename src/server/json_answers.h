@@ -6,6 +6,7 @@
 #include "server/access.h"
 #include "server/ingest.h"
 #include "server/queries.h"
+#include "server/ranking.h"
 
 namespace hotprobe::server {
 
@@ -14,6 +15,9 @@ std::string receipt_json(const std::string& service, const Receipt& receipt);
 std::string session_json(const Rights& rights, bool open);
 std::string processes_json(const std::vector<Series>& series);
 std::string chart_json(const Chart& chart);
+std::string removal_json(uint64_t profiles);
+std::string ranking_json(std::span<const Rank> ranks);
+std::string traces_json(std::span<const TracePlace> places);
 std::string marks_json(const std::set<Mark>& marks);
 std::string profile_json(const std::string& service, const Merged& merged, analysis::FrameRules rules,
                          profile::Event event);

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "profile/labels.h"
+#include "profile/trace_id.h"
 #include "server/limits.h"
 
 namespace hotprobe::server {
@@ -82,6 +83,13 @@ Outcome<std::optional<profile::Event>> Parameters::event() {
   if (!given) return std::nullopt;
   if (const auto known = profile::parse_event(*given)) return known;
   return reject(400, "{} is not an event; use cpu, wall, alloc, lock or exception", shown(*given));
+}
+
+Outcome<std::optional<uint64_t>> Parameters::trace() {
+  HP_OBTAIN(const auto given, text("trace_id"));
+  if (!given) return std::nullopt;
+  if (const auto number = profile::parse_trace_number(*given)) return number;
+  return reject(400, "{} is not a trace id; give its 32 or 16 hex digits, a traceparent, or Datadog's number", shown(*given));
 }
 
 Outcome<std::string> Parameters::service() {

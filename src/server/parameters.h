@@ -18,6 +18,7 @@ class Parameters {
   Outcome<std::optional<int64_t>> time(std::string_view name);
   Outcome<std::optional<profile::Event>> event();
   Outcome<std::string> service();
+  Outcome<std::optional<uint64_t>> trace();
 
   // `label` and its short forms, each after the prefix.
   Outcome<profile::Labels> labels(const std::string& prefix = "");

@@ -12,6 +12,7 @@
 #include "server/request_counts.h"
 #include "server/sample_labels.h"
 #include "server/timeline_merger.h"
+#include "server/trace_ids.h"
 #include "server/upload.h"
 
 namespace hotprobe::server {
@@ -32,20 +33,8 @@ int64_t step_for(int64_t range_s) {
   return ((range_s - 1) / (kDayS * kUsualPoints) + 1) * kDayS;
 }
 
-std::string label_of(const Series& series, const std::string& name) {
-  const auto found = series.labels.find(name);
-  return found == series.labels.end() ? "" : found->second;
-}
-
-Outcome<bool> has_plain_counts(const std::vector<Series>& series) {
-  const size_t counted =
-      std::ranges::count_if(series, [](const Series& s) { return label_of(s, kUnitLabel) == "count"; });
-  if (counted == 0 || counted == series.size()) return counted > 0;
-  return reject(
-      409,
-      "the range mixes times with imported counts that have no unit; choose with the label {0}=count, "
-      "or with {0}= for the times",
-      kUnitLabel);
+bool is_plain_count(const Series& series) {
+  return label_of(series, kUnitLabel) == "count";
 }
 
 bool has_cheap_timeline(const Sums& sums) {
@@ -99,6 +88,11 @@ void describe_totals(Merged& merged, const Selector& selector, const std::vector
 
 }  // namespace
 
+std::string label_of(const Series& series, const std::string& name) {
+  const auto found = series.labels.find(name);
+  return found == series.labels.end() ? "" : found->second;
+}
+
 // Stores drop old profiles when it suits them. No answer may depend on that.
 Selector Queries::kept(Selector selector) const {
   selector.from_s = std::min(std::max(selector.from_s, oldest_s_), selector.to_s);
@@ -131,10 +125,20 @@ Outcome<std::vector<Series>> Queries::series(const Selector& selector) {
   return found;
 }
 
-Outcome<Chart> Queries::chart(const Selector& selector, std::optional<int64_t> step_s) {
-  HP_OBTAIN(const std::vector<Series> found, series(selector));
-  Chart chart{selector.from_s, selector.to_s};
-  HP_OBTAIN(chart.plain_counts, has_plain_counts(found));
+// Imported counts cannot be added to times, and one such upload must not hide a whole service.
+Outcome<std::vector<Series>> Queries::series_of_one_unit(Selector& selector, size_t* left_out) {
+  HP_OBTAIN(std::vector<Series> found, series(selector));
+  if (std::ranges::all_of(found, is_plain_count) || std::ranges::none_of(found, is_plain_count)) return found;
+  selector.labels[kUnitLabel] = "";
+  const size_t count = std::erase_if(found, [&](const Series& each) { return !selector.matches(each.labels); });
+  if (left_out != nullptr) *left_out = count;
+  return found;
+}
+
+Outcome<Chart> Queries::chart(const Selector& asked, std::optional<int64_t> step_s) {
+  Selector selector = asked;
+  HP_OBTAIN(const std::vector<Series> found, series_of_one_unit(selector));
+  Chart chart{.from_s = selector.from_s, .to_s = selector.to_s, .plain_counts = std::ranges::any_of(found, is_plain_count)};
   const auto [first_s, end_s] = extent_of(kept(selector), found);
   if (selector.from_s == 0) chart.from_s = first_s;
   if (selector.to_s == kEndOfTimeS) chart.to_s = end_s;
@@ -195,17 +199,19 @@ Outcome<Recording> Queries::chain(const Selector& selector, std::pair<int64_t, i
   };
   if (newest_sums.profiles > 0) HP_REQUIRE(from_store(store_.timelines(newest, limits_, add)));
   if (newest.from_s != selector.from_s) {
-    HP_OBTAIN(Recording totals, from_store(store_.totals(older, std::nullopt, limits_)));
+    HP_OBTAIN(Recording totals, from_store(store_.totals(older, std::nullopt, limits_, std::nullopt)));
     chain.add_totals(std::move(totals));
   }
   return std::move(chain).take(first_s * kSecond);
 }
 
 Outcome<Merged> Queries::merge(const Selector& selector, const MergeOptions& options) {
-  const Selector range = kept(selector);
-  HP_OBTAIN(const std::vector<Series> found, series(range));
-  HP_OBTAIN(const bool plain_counts, has_plain_counts(found));
+  Selector range = kept(selector);
   Merged merged;
+  size_t left_out = 0;
+  HP_OBTAIN(merged.series, series_of_one_unit(range, &left_out));
+  const std::vector<Series>& found = merged.series;
+  const bool plain_counts = std::ranges::any_of(found, is_plain_count);
   if (!found.empty()) {
     HP_OBTAIN(merged.sums, sums(range));
   }
@@ -228,7 +234,7 @@ Outcome<Merged> Queries::merge(const Selector& selector, const MergeOptions& opt
     if (sums.profiles > 0 && options.detail == Detail::chain) {
       HP_OBTAIN(merged.recording, chain(range, extent_of(range, found), sums));
     } else if (sums.profiles > 0) {
-      HP_OBTAIN(merged.recording, from_store(store_.totals(range, options.event, limits_)));
+      HP_OBTAIN(merged.recording, from_store(store_.totals(range, options.event, limits_, std::nullopt)));
     }
     merged.recording.engine = plain_counts ? "server" + std::string(kPlainCountsSuffix) : "server";
     describe_totals(merged, range, found, options);
@@ -236,12 +242,43 @@ Outcome<Merged> Queries::merge(const Selector& selector, const MergeOptions& opt
   unfold_sample_labels(merged.recording);
   unfold_request_count(merged.recording, sums.profiles);
   merged.marks = unfold_marks(merged.recording);
+  if (options.trace) keep_trace(merged.recording, *options.trace);
+  if (left_out > 0)
+    merged.recording.notes.emplace_back(fmt::format("imported counts without a unit are left out; the label {}=count chooses them", kUnitLabel));
   redact(merged.recording);  // version 0.1 stored paths and commands as they came
   // Each profile was valid, but the views also rely on the bounds of their sums.
   if (const Result<> valid = Validator().check(merged.recording); !valid)
     return from_store<Merged>(too_costly("merged, " + valid.error().message));
   HP_REQUIRE(from_store(limits_.check_time()));
   return merged;
+}
+
+Outcome<Recording> Queries::totals_by_step(const Selector& selector, Event event, int64_t step_s) {
+  Selector range = kept(selector);
+  HP_OBTAIN(const std::vector<Series> found, series_of_one_unit(range));
+  if (found.empty()) return Recording();
+  HP_OBTAIN(Recording totals, from_store(store_.totals(range, event, limits_, step_s)));
+  unfold_sample_labels(totals);
+  redact(totals);
+  return totals;
+}
+
+Outcome<std::vector<TracePlace>> Queries::find_trace(const Selector& selector, uint64_t trace) {
+  const Selector range = kept(selector);
+  std::vector<TracePlace> found;
+  if (range.from_s == range.to_s) return found;
+  HP_OBTAIN(const Store::Places places, from_store(store_.find_trace(range, trace_key(trace), limits_)));
+  for (const auto& [service, time_s] : places) {
+    bool has_it = false;
+    HP_REQUIRE(from_store(store_.timelines({service, range.labels, time_s, time_s + 1}, limits_, [&](const Digest&, Recording&& chunk) {
+      has_it = keep_trace(chunk, trace) || has_it;
+      return limits_.check_time();
+    })));
+    if (!has_it) continue;
+    if (found.empty() || found.back().service != service) found.push_back({service, time_s});
+    found.back().to_s = time_s + 1;
+  }
+  return found;
 }
 
 }  // namespace hotprobe::server

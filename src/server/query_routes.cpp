@@ -4,14 +4,18 @@
 #include <cctype>
 #include <tuple>
 
+#include "analysis/endpoints.h"
+#include "analysis/excerpt.h"
 #include "base/text.h"
 #include "formats/folded.h"
 #include "formats/html_payload.h"
 #include "formats/pprof.h"
 #include "formats/speedscope.h"
 #include "profile/file_format.h"
+#include "server/chart_parts.h"
 #include "server/footprint.h"
 #include "server/json_answers.h"
+#include "server/replica_findings.h"
 
 namespace hotprobe::server {
 
@@ -91,20 +95,20 @@ uint64_t bytes_for_viewer(const Recording& recording) {
   return recording.frames.size() * kBytesOfFrame;
 }
 
-Result<std::string> write_profile(const std::string& service, const Merged& merged, const std::string& format,
+Result<std::string> write_profile(const formats::HtmlSubject& subject, const Merged& merged, const std::string& format,
                                   std::optional<Event> event, const Queries& queries) {
   const Recording& recording = merged.recording;
   const QueryLimits& limits = queries.limits();
   const analysis::FrameRules rules = queries.frame_rules();
   if (format == "json") HP_CHECK(check_time_for_methods({&recording}, limits));
   if (format == "json")
-    return profile_json(service, merged, rules,
+    return profile_json(subject.label, merged, rules,
                         event.value_or(first_shared_event(merged.sums, merged.sums).value_or(Event::cpu)));
   if (format == "hotprobe") return encode_file(recording);
   if (format == "html" || format == "view") HP_CHECK(limits.spend(bytes_for_viewer(recording)));
-  if (format == "html") return formats::to_html(recording, rules, event);
+  if (format == "html") return formats::to_html(subject, rules, event);
   if (format == "view")
-    return formats::html_payload(std::array{formats::HtmlSubject{&recording, service}}, rules, event);
+    return formats::html_payload({&subject, 1}, rules, event);
 
   if (format == "pprof") HP_CHECK(limits.spend(bytes_for_pprof(recording)));
   std::string out;
@@ -162,12 +166,33 @@ Outcome<net::Response> get_processes(Parameters& parameters, Queries& queries) {
 Outcome<net::Response> get_chart(Parameters& parameters, Queries& queries) {
   HP_OBTAIN(const Selector selector, parameters.selector(true));
   HP_OBTAIN(const auto step, parameters.text("step"));
+  HP_OBTAIN(const auto place, parameters.choice("place", {"start", "spread"}));
+  HP_OBTAIN(const auto by, parameters.text("by"));
+  HP_OBTAIN(const auto event, parameters.event());
   HP_REQUIRE(parameters.finish());
   const auto step_s = parse_number<int64_t>(step.value_or(""));
   if (step && (!step_s || *step_s < 1 || *step_s > kEndOfTimeS))
     return reject(400, "'step' must be a whole number of seconds, at least 1");
-  HP_OBTAIN(const Chart chart, queries.chart(selector, step_s));
+  HP_OBTAIN(const Chart chart, make_chart(queries, selector, {step_s, place == "spread", by.value_or(""), event}));
   return json_response(chart_json(chart));
+}
+
+Outcome<net::Response> get_ranking(Parameters& parameters, Queries& queries) {
+  HP_OBTAIN(const Selector selector, parameters.selector(false));
+  HP_REQUIRE(parameters.finish());
+  HP_OBTAIN(const std::vector<Rank> ranks, rank_services(queries, selector));
+  return json_response(ranking_json(ranks));
+}
+
+Outcome<net::Response> get_traces(Parameters& parameters, Queries& queries) {
+  HP_OBTAIN(const auto service, parameters.text("service"));
+  HP_OBTAIN(Selector selector, parameters.selector(false));
+  HP_OBTAIN(const auto trace, parameters.trace());
+  HP_REQUIRE(parameters.finish());
+  if (!trace) return reject(400, "name a trace with the parameter trace_id=ID");
+  selector.service = service;
+  HP_OBTAIN(const std::vector<TracePlace> places, queries.find_trace(selector, *trace));
+  return json_response(traces_json(places));
 }
 
 Outcome<net::Response> get_marks(Parameters& parameters, Queries& queries) {
@@ -178,7 +203,9 @@ Outcome<net::Response> get_marks(Parameters& parameters, Queries& queries) {
 }
 
 Outcome<net::Response> get_profile(Parameters& parameters, Queries& queries) {
-  HP_OBTAIN(const Selector selector, parameters.selector(true));
+  HP_OBTAIN(Selector selector, parameters.selector(true));
+  HP_OBTAIN(const auto trace, parameters.trace());
+  HP_OBTAIN(const auto endpoint, parameters.text("endpoint"));
   HP_OBTAIN(const auto event, parameters.event());
   HP_OBTAIN(const auto format, parameters.choice("format", {"json", "folded", "pprof", "speedscope",
                                                             "hotprobe", "html", "view"}));
@@ -193,9 +220,22 @@ Outcome<net::Response> get_profile(Parameters& parameters, Queries& queries) {
   if (detail == "auto" && (every_event || format == "speedscope") && !options.process_duration)
     options.detail = Detail::timeline_if_cheap;
   if (detail == "auto" && format == "hotprobe" && options.process_duration) options.detail = Detail::chain;
-  HP_OBTAIN(const Merged merged, queries.merge(selector, options));
+  if (trace) {
+    HP_OBTAIN(const std::vector<TracePlace> places, queries.find_trace(selector, *trace));
+    if (places.empty()) return reject(404, "no sample of this service in this range belongs to that trace");
+    std::tie(selector.from_s, selector.to_s) = std::pair(places.front().from_s, places.front().to_s);
+    options = {.detail = Detail::timeline, .trace = trace};
+  }
+  HP_OBTAIN(Merged merged, queries.merge(selector, options));
+  if (endpoint)
+    analysis::keep_labelled(merged.recording, [&](const Labels& labels) { return analysis::endpoint_matches(*endpoint, labels); });
+  formats::HtmlSubject subject{&merged.recording, *selector.service};
+  if (trace) subject.findings.emplace();
+  if ((format == "view" || format == "html") && !trace && !endpoint) {
+    HP_OBTAIN(subject.findings, find_in_replicas(queries, selector, merged));
+  }
   HP_OBTAIN(net::Response response,
-            file_response(write_profile(*selector.service, merged, format, event, queries), *selector.service,
+            file_response(write_profile(subject, merged, format, event, queries), *selector.service,
                           format));
   response.headers.emplace_back("Hotprobe-Detail", merged.has_timeline ? "timeline" : "totals");
   response.headers.emplace_back("Hotprobe-Profiles", std::to_string(merged.sums.profiles));

@@ -11,6 +11,8 @@ net::Response json_response(std::string body);
 Outcome<net::Response> get_services(Parameters& parameters, Queries& queries);
 Outcome<net::Response> get_processes(Parameters& parameters, Queries& queries);
 Outcome<net::Response> get_chart(Parameters& parameters, Queries& queries);
+Outcome<net::Response> get_ranking(Parameters& parameters, Queries& queries);
+Outcome<net::Response> get_traces(Parameters& parameters, Queries& queries);
 Outcome<net::Response> get_marks(Parameters& parameters, Queries& queries);
 Outcome<net::Response> get_profile(Parameters& parameters, Queries& queries);
 Outcome<net::Response> get_diff(Parameters& parameters, Queries& queries);

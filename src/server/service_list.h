@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "server/store.h"
@@ -12,6 +13,7 @@ class ServiceList {
  public:
   // Returns the bytes by which the list has grown.
   uint64_t add(const Series& series);
+  auto names() const { return std::views::keys(services_); }
   std::string json() const;
 
  private:

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <functional>
+#include <set>
 #include <span>
 
 #include "base/clock.h"
@@ -44,10 +45,11 @@ struct Profile {
   int64_t time_s = 0;
   Sums sums;
   profile::Recording recording;
+  std::vector<uint32_t> trace_keys;  // of trace_ids.h
 };
 
 struct Selector {
-  std::optional<std::string> service;  // only each_series() is ever asked without one
+  std::optional<std::string> service;  // only each_series() and find_trace() are ever asked without one
   profile::Labels labels;              // all must be equal; an empty value matches a label that is absent
   int64_t from_s = 0;
   int64_t to_s = 0;  // exclusive
@@ -118,14 +120,27 @@ class Store {
                                            const QueryLimits& limits) = 0;
 
   // Fills only frames, stacks and samples: weight and count summed by event, state and stack, without time or
-  // thread. Equal frames, stacks or samples may come more than once.
+  // thread. Equal frames, stacks or samples may come more than once. With a step they are summed by that too,
+  // and have its start as their time.
   virtual Result<profile::Recording> totals(const Selector& selector, std::optional<profile::Event> event,
-                                            const QueryLimits& limits) = 0;
+ const QueryLimits& limits, std::optional<int64_t> step_s) = 0;
 
   // Hands over the recording of each profile in the range. Its frames and stacks may be numbered anew.
   using TimelineHandler = std::function<Result<>(const Digest& id, profile::Recording&& recording)>;
   virtual Result<> timelines(const Selector& selector, const QueryLimits& limits,
                              const TimelineHandler& handle) = 0;
+
+  // The service and time_s of each profile in the range that has this key, whatever its labels. It may give others
+  // too.
+  using Places = std::set<std::pair<std::string, int64_t>>;
+  virtual Result<Places> find_trace(const Selector& selector, uint32_t key, const QueryLimits& limits) = 0;
+
+  // Returns how many profiles went. No query has them afterwards.
+  virtual Result<uint64_t> remove(const Selector& selector) = 0;
+
+  // Sign-outs, which every server of the store must honour until their cookies expire.
+  virtual Result<> end_session(uint64_t id, int64_t expiry_s) = 0;
+  virtual Result<std::set<uint64_t>> ended_sessions(int64_t now_s) = 0;
 
   // Does a short piece of roll-ups and retention, and returns whether more is due. Else it is called again in
   // a second.

@@ -17,6 +17,7 @@
 #include "server/request_counts.h"
 #include "server/sample_labels.h"
 #include "server/timeline_codec.h"
+#include "server/trace_ids.h"
 
 namespace hotprobe::server {
 
@@ -115,6 +116,7 @@ Outcome<> add_profile(Prepared& prepared, const Upload& upload, std::string_view
   HP_OBTAIN(profile.time_s, time_of(upload, recording));
   HP_OBTAIN(profile.sums, sums_of(recording));
   prepared.partial = prepared.partial || !recording.partial_reason.empty();
+  profile.trace_keys = trace_keys_of(recording);
   fold_request_count(recording);
   fold_marks(recording, profile.labels);
   fold_sample_labels(recording);

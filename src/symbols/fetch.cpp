@@ -48,7 +48,7 @@ Result<bool> download(net::Url url, std::string target, AtomicFile& file,
                                 : file.write(piece);
   };
   for (int redirects = 0; redirects <= kMaxRedirects; ++redirects) {
-    HP_TRY(net::Client client, net::Client::create(url, {.cancelled = cancelled}));
+    HP_TRY(net::Client client, net::Client::create(url, {.cancelled = cancelled, .may_use_proxy = true}));
     HP_TRY(const net::Response response,
            client.stream({.target = target, .timeout_ns = kDownloadTimeoutNs}, write));
     if (response.ok() || response.status == 404) return response.ok();

@@ -58,6 +58,10 @@ Json path_json(const Path& path) {
            })}};
 }
 
+Json paths_json(const Paths& paths) {
+  return {{"types", paths.types}, {"unreachable", paths.unreachable}, {"paths", array_of(paths.paths, path_json)}};
+}
+
 Json pause_json(const Pause& pause) {
   return {{"pause_ns", pause.duration_ns}, {"pause_goes_on", pause.goes_on}};
 }
@@ -77,7 +81,7 @@ std::string harmless_text(const Json& json) {
 
 std::string heap_json(const files::HeapReport& report) {
   const Totals& totals = report.totals;
-  Json json{{"objects", totals.objects},
+  Json json{{"subject", report.subject}, {"objects", totals.objects},
             {"bytes", totals.bytes},
             {"root_nodes", totals.root_nodes},
             {"unreachable", {{"objects", totals.unreachable_objects}, {"bytes", totals.unreachable_bytes}}},
@@ -95,11 +99,8 @@ std::string heap_json(const files::HeapReport& report) {
     json["growth"] =
         array_of(report.growth, [&](const Growth& row) { return growth_json(row, report.sites); });
   }
-  if (report.paths) {
-    json["why"] = {{"types", report.paths->types},
-                   {"unreachable", report.paths->unreachable},
-                   {"paths", array_of(report.paths->paths, path_json)}};
-  }
+  if (report.paths) json["why"] = paths_json(*report.paths);
+  if (!report.paths_to_largest.empty()) json["largest"] = array_of(report.paths_to_largest, paths_json);
   return harmless_text(json);
 }
 

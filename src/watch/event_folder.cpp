@@ -81,7 +81,7 @@ Result<fs::path> EventFolder::add(int64_t time_ns, const std::vector<std::string
 }
 
 // Only our own files go, so a folder in which somebody has put others stays.
-std::vector<fs::path> EventFolder::trim() const {
+std::vector<fs::path> EventFolder::trim(std::span<const fs::path> open) const {
   const std::vector<Saved> events = oldest_first();
   uint64_t bytes = 0;
   for (const Saved& event : events) bytes += bytes_of_event(event.path);
@@ -89,6 +89,7 @@ std::vector<fs::path> EventFolder::trim() const {
   for (const Saved& event : events) {
     const size_t left = events.size() - removed.size();
     if (left == 1 || (left <= limits_.events && bytes <= limits_.bytes)) break;
+    if (std::ranges::count(open, event.path) > 0) continue;
     bytes -= std::min(bytes, bytes_of_event(event.path));
     for (const char* name : kEventFiles) unlink((event.path / name).c_str());
     rmdir(event.path.c_str());

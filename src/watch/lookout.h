@@ -9,8 +9,14 @@ namespace hotprobe::watch {
 
 class Lookout {
  public:
+  // What it may take that the rules have not named.
+  struct Liberties {
+    bool quiet_searches = true;  // for awaits, under a rule for findings
+    bool alert_searches = true;  // the same after a firing of any rule
+    bool page_faults = true;
+  };
   // `capture` must outlive it. It is null for a runtime that only a connection reaches.
-  Lookout(Triggers triggers, analysis::FrameRules frame_rules, capture::Capture* capture);
+  Lookout(Triggers triggers, analysis::FrameRules frame_rules, capture::Capture* capture, Liberties liberties);
 
   // Call it often.
   void tend();
@@ -26,11 +32,11 @@ class Lookout {
 
   Triggers triggers_;
   capture::Capture* capture_;
+  Liberties may_take_;
   runtime::Options usual_;
   CloseLooks looks_;
   bool is_alert_ = false;
   bool has_gc_events_;
-  bool can_sample_growth_ = true;
   Deadline next_locks_ = Deadline::after(0);
   Deadline splitting_ = Deadline::after(0);
   Deadline sampling_growth_ = Deadline::after(0);

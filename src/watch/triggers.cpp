@@ -83,6 +83,12 @@ std::string test_end(const Rule& rule, const Recording& chunk) {
 
 }  // namespace
 
+bool tells_of_end(const Recording& chunk) {
+  return chunk.end_reason == EndReason::target_gone || std::ranges::any_of(chunk.spans, [&](const Span& span) {
+           return span.name == kEndSpan && !chunk.label_sets[span.attributes].contains(kEndOfWorker);
+         });
+}
+
 void catch_trigger_signal() {
   struct sigaction action{};
   action.sa_handler = [](int /*signal*/) { has_signal = true; };
@@ -105,6 +111,10 @@ Triggers::Triggers(std::vector<Rule> rules, analysis::FrameRules frame_rules, in
       recent_.emplace(frame_rules_, analysis::SummaryOptions{.detail = analysis::CallTree::Detail::lines});
     states_.push_back({std::move(rule)});
   }
+}
+
+bool Triggers::takes_any_finding() const {
+  return std::ranges::any_of(states_, [](const State& state) { return state.rule.kind == Rule::Kind::finding && state.rule.pattern.empty(); });
 }
 
 void Triggers::take_in(const Recording& chunk) {
@@ -210,6 +220,8 @@ std::vector<Firing> Triggers::add(Recording& chunk) {
   take_in(chunk);
   std::vector<Firing> firings;
   bool has_ended = false;
+  const bool is_own_end = tells_of_end(chunk);
+  if (is_own_end) std::erase_if(fired_ns_, [&](const auto& entry) { return fired_for_worker_.contains(entry.first); });
   for (State& state : states_) {
     const Rule& rule = state.rule;
     std::string cause = test(state, chunk);
@@ -222,6 +234,7 @@ std::vector<Firing> Triggers::add(Recording& chunk) {
       continue;
     state.is_armed = rule.kind > Rule::Kind::memory;
     fired_ns_[rule.kind] = chunk.end_ns;
+    if (rule.is_about_end() && !is_own_end) fired_for_worker_.insert(rule.kind);
     firings.push_back({rule, chunk.end_ns, std::move(cause)});
   }
   for (const Firing& firing : firings)

@@ -23,6 +23,9 @@ struct Firing {
 // When each kind of rule has last fired.
 using LastFirings = std::map<Rule::Kind, int64_t>;
 
+// Not just one of its workers.
+bool tells_of_end(const profile::Recording& chunk);
+
 // From now on SIGUSR1 fires the rule `signal`, which is always on, once.
 void catch_trigger_signal();
 bool take_trigger_signal();
@@ -36,6 +39,7 @@ class Triggers {
   // up.
   std::vector<Firing> add(profile::Recording& chunk);
 
+  bool takes_any_finding() const;
   // Of the last few chunks; null if no rule needs it.
   const analysis::Summary* recent() const { return recent_ ? &*recent_ : nullptr; }
 
@@ -62,6 +66,7 @@ class Triggers {
   analysis::FrameRules frame_rules_;
   int64_t cooldown_ns_;
   LastFirings fired_ns_;
+  std::set<Rule::Kind> fired_for_worker_;  // their rest does not hold for the end of the process itself
   std::deque<Stretch> stretches_;
   std::map<std::string, int64_t> first_met_ns_;  // of the requests that the last chunk's samples are in
   std::optional<analysis::Summary> recent_;

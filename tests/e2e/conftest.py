@@ -114,3 +114,9 @@ def pytest_runtest_makereport(item, call):
     if report.skipped and os.environ.get("CI") == "true" and not item.get_closest_marker("corpus"):
         report.outcome = "failed"
         report.longrepr = f"CI may not skip: {report.longrepr}"
+
+
+@pytest.fixture(params=["sqlite", "clickhouse", pytest.param("chdb", marks=pytest.mark.full)])
+def store_flags(request):
+    """The flags for an empty store. A server that is started with them again finds the same one."""
+    return [] if request.param == "sqlite" else ["--store", request.getfixturevalue(request.param).url()]

@@ -12,7 +12,7 @@ import threading
 from base64 import b64decode
 
 import pytest
-from rig import tools, viewer
+from rig import php, tools, viewer
 
 STRICT_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' data:"
@@ -67,10 +67,29 @@ def served(folder):
 
 @pytest.mark.full
 @pytest.mark.parametrize(
-    "scenario", ["zoom", "search", "shape", "methods", "range", "threads", "url", "keyboard", "details"]
+    "scenario", ["zoom", "search", "shape", "methods", "range", "threads", "url", "keyboard", "details"] + ["neighbours", "typing", "screens"]
 )
 def test_use(scenario, recordings, page_of):
     play(scenario, page_of(recordings / "shop.hotprobe"))
+
+
+def test_a_finding_leads_to_its_query_and_a_request_to_its_waterfall(recordings, page_of):
+    play("answers", page_of(recordings / "served.hotprobe"))
+
+
+def test_a_comparison_opens_on_the_code_that_grew(hotprobe, recordings):
+    hotprobe("diff", recordings / "before.hotprobe", recordings / "after.hotprobe", "-o", "diff.html")
+    play("growth", hotprobe.folder / "diff.html")
+
+
+def test_a_heap_has_its_types_and_paths(hotprobe, cleanup):
+    script = cleanup.enter_context(php.Script("heap.php"))
+    hotprobe("heap", script.pid, "-o", "first.html", "-o", "first.gcdump")
+    script.send("")
+    script.stdout.next()
+    hotprobe("heap", script.pid, "--base", "first.gcdump", "-o", "heap.html")
+    play("heap", hotprobe.folder / "heap.html", "Shop\\Ticket", "Shop\\Desk::$seen")
+    assert (hotprobe.folder / "heap.html").stat().st_mode & 0o77 == 0
 
 
 def test_the_wait_for_a_core_is_shown_apart(hotprobe, recordings, page_of):

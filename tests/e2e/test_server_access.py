@@ -93,13 +93,19 @@ def test_signing_in_gives_a_cookie_with_the_tokens_rights(serve):
     server.ask("POST", "session", headers=cookie, status=401)
     server.get("services", headers={**cookie, "Origin": "http://127.0.0.1:1"}, status=401)
     server.get("services", headers={"Cookie": value.replace("=", "=9")}, status=401)
-    assert "Max-Age=0" in server.ask("DELETE", "session", headers=cookie).headers["Set-Cookie"]
+    assert "Set-Cookie" not in server.ask("POST", "session", headers=bearer("writer")).headers
 
     server.stop()
     server = serve(env=tokens)
     server.get("services", headers=cookie)
     server.stop()
-    serve(env={**tokens, "HOTPROBE_READ_TOKEN": "new"}).get("services", headers=cookie, status=401)
+    other = serve(env={**tokens, "HOTPROBE_READ_TOKEN": "new"})
+    other.get("services", headers=cookie, status=401)
+
+    # A browser gives all servers of a host the same cookie.
+    both = other.ask("POST", "session", headers={**cookie, **bearer("new")}).headers["Set-Cookie"].partition(";")[0]
+    other.get("services", headers={"Cookie": both})
+    assert other.ask("DELETE", "session", headers={"Cookie": both}).headers["Set-Cookie"].startswith(value + ";")
 
 
 def test_without_a_token_other_sites_are_kept_out(serve):

@@ -88,18 +88,19 @@ def test_bad_parameters_are_named(serve):
         assert named in server.get("profile", status=400, **{"service": "shop", **parameters}).json["error"]
     server.get("/api/v1/profile?service=%zz", status=400)
     server.get("chart", service="shop", step=0, status=400)
-    assert server.get("recordings", status=405).headers["Allow"] == "POST"
+    assert server.get("recordings", status=405).headers["Allow"] == "POST, DELETE"
     server.get("/../data/profiles.sqlite", status=404)
     server.ask("GET", "/healthz", b"body", status=400)
     server.ask("GET", "services", b"body", status=400)
     server.ask("POST", "session", b"body", status=400)
 
 
-def test_counts_without_a_unit_are_not_added_to_times(serve):
+def test_counts_without_a_unit_are_not_added_to_times(serve, hotprobe):
     server = serve()
     server.upload(FILE)
     server.upload(b"main;work 12\r\n")
-    assert "unit=count" in server.get("profile", service="shop", status=409).json["error"]
+    assert server.folded() == folded([CHUNK]) and server.get("chart", service="shop").json["unit"] == "nanoseconds"
+    assert "unit=count" in hotprobe("report", "--server", server.url, "--service", "shop").stdout
     assert server.folded(label="unit=count") == {"main;work": 12}
     assert server.folded(label="unit=") == folded([CHUNK])
 

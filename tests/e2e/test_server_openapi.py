@@ -21,16 +21,19 @@ TYPES = {
     "boolean": bool,
 }
 NOW = int(time.time())
+TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
+PAY = {"method": "GET", "path": "/pay"}
 FILE = encode(
     Chunk(
         NOW,
-        [Run("A.Main;A.Work", 5, event) for event in ("cpu", "wall", "alloc", "lock", "exception")],
+        [Run("A.Main;A.Work", 5, event, labels=PAY, trace=TRACE) for event in ("cpu", "wall", "alloc", "lock", "exception")],
         requests=3,
         trigger={"rule": "cpu>1", "cause": "it was busy"},
     )
 )
 # For the parameters that list no values.
 EXAMPLES = {"service": "shop", "label": "pod=a", "from": "-1d", "to": NOW + 60, "step": 60}
+EXAMPLES |= {"trace_id": TRACE, "by": "endpoint", "endpoint": "/pay"}
 
 
 def resolved(entry):
@@ -65,8 +68,9 @@ def check_answer(answer, operation):
 
 def test_every_operation_takes_and_gives_what_is_documented(serve):
     server = serve(env={"HOTPROBE_TOKEN": "t"})
-    server.upload(FILE, pod="a")
     for method, path, operation in OPERATIONS:
+        for version in (1, 2):
+            server.upload(FILE, pod="a", version=version)
         parameters = {
             entry["name"]: entry["schema"] for entry in map(resolved, operation.get("parameters", []))
         }

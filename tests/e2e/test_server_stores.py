@@ -13,12 +13,6 @@ DAY = 86_400
 T0 = (int(time.time()) // DAY - 5) * DAY
 
 
-@pytest.fixture(params=["sqlite", "clickhouse", pytest.param("chdb", marks=pytest.mark.full)])
-def store_flags(request):
-    """The flags for an empty store. A server that is started with them again finds the same one."""
-    return [] if request.param == "sqlite" else ["--store", request.getfixturevalue(request.param).url()]
-
-
 @pytest.fixture
 def server(serve, store_flags):
     return serve(*store_flags)

@@ -4,6 +4,8 @@
 
 #include "base/file.h"
 #include "profile/file_format.h"
+#include "profile/marks.h"
+#include "profile/request_spans.h"
 #include "support/recordings.h"
 
 namespace hotprobe::testing {
@@ -75,6 +77,56 @@ Recording crowded() {
   return script.recording;
 }
 
+// Ten seconds in which GET /orders runs a slow query five times, and GET /cart awaits a semaphore. The slowest
+// request also computes and calls a server, and one thread waits for a lock throughout.
+Recording served() {
+  Script script;
+  Recording& recording = script.recording;
+  const int64_t start_ns = recording.start_ns;
+  const auto labelled = [&](Labels labels) {
+    labels.insert({{kMethodLabel, "GET"}, {kPathLabel, "/orders"}});
+    recording.label_sets.push_back(std::move(labels));
+    return static_cast<LabelSetId>(recording.label_sets.size() - 1);
+  };
+  const auto add_span = [&](std::string name, std::string_view activity, int64_t from_ms, int64_t to_ms) {
+    recording.spans.push_back({kNoThread, start_ns + from_ms * kMillisecond, start_ns + to_ms * kMillisecond, std::move(name),
+                               labelled({{kActivity, std::string(activity)}, {kStatus, "200"}}),
+                               static_cast<ContextId>(recording.contexts.size() - 1)});
+  };
+  for (int64_t number = 0; number < 5; ++number) {
+    recording.contexts.push_back({fmt::format("{:032x}", 0xabc0 + number), fmt::format("{:016x}", number + 1)});
+    const int64_t from_ms = 2000 * number;
+    add_span("GET /orders", kRequestActivity, from_ms, from_ms + (number == 0 ? 1000 : 500));
+    add_span("select * from orders where id = ?", kQueryActivity, from_ms + (number == 0 ? 200 : 50), from_ms + (number == 0 ? 600 : 450));
+    if (number == 0) add_span("HTTP carrier/quote", kQueryActivity, 700, 900);
+  }
+  const ThreadIndex web = script.thread("web");
+  script.cpu(web, "Shop.Main;Shop.Orders:5", 10);
+  for (Sample& sample : recording.samples) std::tie(sample.labels, sample.context) = std::pair(labelled({}), 1);
+  script.cpu(web, "Shop.Main;Shop.Report:9", 30);
+  script.wall(script.thread("waiter"), "Shop.Main;Shop.Count:3;System.Threading.Monitor.Enter", 100);
+  recording.label_sets.push_back({{kHolderLabel, "Shop.Refresh (Shop.cs:8)"}});
+  recording.samples.back().labels = recording.label_sets.size() - 1;
+  recording.events.push_back(Event::alloc);
+  recording.samples.push_back({.time_ns = start_ns + kSecond, .weight = 1 << 20, .thread = web,
+                               .stack = script.stack("Shop.Main;Shop.Report:9;System.String"), .event = Event::alloc});
+  add_mark(recording, kAwaitSearchSpan, start_ns, {});
+  add_mark(recording, kAwaitSpan, start_ns, {{"function", "Shop.Reserve"}, {"file", "Shop.cs"}, {"line", "7"}, {"endpoint", "GET /cart"}, {"call", "WaitAsync"}, {"count", "12"}});
+  add_mark(recording, kTriggerSpan, start_ns + kSecond, {{kTriggerRule, "request>900ms"}, {kTriggerCause, "GET /orders took 1.00 s"}});
+  return recording;
+}
+
+// Its collections pause it for that many of its 100 tenths of a second.
+Recording paused(int64_t tenths) {
+  Script script;
+  script.wall(script.thread("web"), "Shop.Main;Shop.Nap", 100);
+  for (int64_t at = 0; at < tenths; ++at) {
+    const int64_t start_ns = script.recording.start_ns + at * 400 * kMillisecond;
+    script.recording.spans.push_back({.start_ns = start_ns, .end_ns = start_ns + 100 * kMillisecond, .name = "GC pause"});
+  }
+  return script.recording;
+}
+
 // Markup in every text that a target can choose.
 Recording hostile() {
   const std::string markup = "</script><img src=x onerror=alert(1)><!--@PAYLOAD@";
@@ -134,6 +186,8 @@ Result<> save_all() {
   HP_CHECK(save("after", side(true)));
   HP_CHECK(save("starved", starved()));
   HP_CHECK(save("crowded", crowded()));
+  HP_CHECK(save("served", served()));
+  for (const int tenths : {6, 20}) HP_CHECK(save(fmt::format("paused-{}", tenths), paused(tenths)));
   HP_CHECK(save("hostile", hostile()));
   HP_CHECK(save("empty", Script().recording));
   for (uint64_t seed = 0; seed < kRandomRecordings; ++seed) {

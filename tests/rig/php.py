@@ -30,6 +30,10 @@ def _server_file(pattern: str) -> Path:
     return next(tools.installed(tools.CACHE / "php-servers").glob(pattern))
 
 
+def nginx() -> Path:
+    return _server_file("usr/sbin/nginx")
+
+
 def _prefix(version: str) -> Path:
     folder = tools.CACHE / f"php-{version}"
     if version in [*FULL_VERSIONS, MUSL, *OTHER_FPMS] and not folder.exists():
@@ -178,7 +182,7 @@ class Script(_Program):
         wait_until(lambda: procfs.cpu_seconds(self.pid) >= goal, "the script to work", step=0.02)
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as server:
         return int(server.getsockname()[1])
 
@@ -245,7 +249,7 @@ class Fpm(_Server):
     ) -> None:
         """`pool` adds settings such as pm.max_requests. `through` is an nsenter that runs FPM."""
         self.site = tools.public(SCRIPTS) / site
-        self.port = _free_port()
+        self.port = free_port()
         folder = tools.scratch(0o1777)
         self.socket = folder / "fpm"
         self.access_log = folder / "access.log"
@@ -259,8 +263,7 @@ class Fpm(_Server):
         lines = [f"[global]\nerror_log={folder}/log\n[www]", *(f"{k}={v}" for k, v in settings.items())]
         (folder / "fpm.conf").write_text("\n".join(lines) + "\n")
         (folder / "nginx.conf").write_text(_nginx_config(folder, self.site, self.port))
-        nginx = _server_file("usr/sbin/nginx")
-        self._nginx = Child([nginx, "-e", "stderr", "-p", folder, "-c", folder / "nginx.conf"])
+        self._nginx = Child([nginx(), "-e", "stderr", "-p", folder, "-c", folder / "nginx.conf"])
         program = (
             _server_file("usr/sbin/php-fpm8.2") if version == DEBIAN else _prefix(version) / "bin/php-fpm"
         )
@@ -315,7 +318,7 @@ class Apache(_Server):
     ) -> None:
         """It may start `room` more workers."""
         self.site = tools.public(SCRIPTS) / site
-        self.port = _free_port()
+        self.port = free_port()
         folder = tools.scratch()
         (folder / "php.ini").write_text("".join(f"{key}={value}\n" for key, value in (ini or {}).items()))
         modules = "\n".join(

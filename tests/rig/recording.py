@@ -22,6 +22,7 @@ class Run:
     event: str = "cpu"
     thread: str = "main"
     labels: Mapping[str, str] = field(default_factory=dict)
+    trace: str = ""
 
 
 @dataclass
@@ -116,6 +117,10 @@ def _body(chunk: Chunk) -> bytes:
         sections[8] = _table([[2**32 - 1, "trigger", len(label_sets) - 1]]) + _differences([start]) * 2
     if chunk.requests is not None:
         sections[12] = _values([True, chunk.requests])
+    if any(run.trace for run in chunk.runs):
+        traces = list(dict.fromkeys(["", *(run.trace for run in chunk.runs)]))
+        of_samples = [traces.index(run.trace) for run in chunk.runs for _ in range(run.count)]
+        sections[14] = _table([[trace, trace[:16], 0] for trace in traces]) + _values(of_samples + [0] * bool(chunk.trigger))
     return b"".join(number(key) + number(len(section)) + section for key, section in sorted(sections.items()))
 
 

@@ -11,6 +11,10 @@ export interface ViewState {
   method: string;
   /** Only the samples of this endpoint count. */
   endpoint: string;
+  /** The span id of the request that is open. Only its samples count. */
+  request: string;
+  /** The key of the method at which the flame graph begins. */
+  root: string;
   /** A column of the table in view, after "-" when the order is reversed. */
   sort: string;
   theme: string;
@@ -48,6 +52,8 @@ function parse(fragment: string): ViewState {
     search: text("search"),
     method: text("method"),
     endpoint: text("endpoint"),
+    request: text("request"),
+    root: text("root"),
     sort: text("sort"),
     theme: text("theme"),
     invert: flag("invert"),

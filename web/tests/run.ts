@@ -1,5 +1,6 @@
 // run.js SCENARIO ADDRESS [ARGUMENT...]: plays a scenario, which also fails on any error, dialog or request.
 import assert from "node:assert/strict";
+import { answerScenarios } from "./answer-scenarios";
 import { launch } from "./browser";
 import { eventually, ReportPage } from "./report-page";
 import { scenarios } from "./scenarios";
@@ -31,7 +32,7 @@ try {
     ])
       await eventually(() => Promise.resolve(faults.join("\n")), refusal);
   } else {
-    await scenarios[name](new ReportPage(page), ...given);
+    await { ...scenarios, ...answerScenarios }[name](new ReportPage(page), ...given);
     assert.deepEqual(faults, []);
   }
 } finally {

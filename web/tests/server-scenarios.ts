@@ -16,7 +16,7 @@ export const scenarios: Record<string, (server: ServerPage, ...given: string[]) 
     await server.frameIs(ALL);
     await server.shows(".service", /^shop\.NET · 4 processes/m);
     await server.shows(".totals", /Totals of 240 profiles/);
-    await server.shows(".chosen .legend", /^1\.91\.10$/);
+    await server.shows(".chosen .legend", /^1\.101\.9$/);
     await page.mouse.move(...(await server.chartPoint(0.8)));
     await server.shows("[role=tooltip]", /0\.8 cores1\.10: 0\.8 cores2 profiles/);
 
@@ -98,7 +98,7 @@ export const scenarios: Record<string, (server: ServerPage, ...given: string[]) 
     await server.signIn(token);
     await server.shows(
       ".welcome",
-      new RegExp(`upload shop.hotprobe --server ${new URL(page.url()).origin} `),
+      new RegExp(`upload shop.hotprobe --server ${page.url().replace(/\/(#.*)?$/, "")} `),
     );
 
     await server.upload(notRecording, "by hand");
@@ -109,6 +109,8 @@ export const scenarios: Record<string, (server: ServerPage, ...given: string[]) 
     await server.shows(".notice", /^Uploaded/);
     await server.upload(recording, "by hand", "team=pay\nversion=7");
     await server.shows(".notice", /here already/);
+    await server.frameIs("all 100.0% · 15.0 s · 1,500 samples");
+    await server.press(/^process = /);
     await server.filter("team", "pay");
     await server.frameIs("all 100.0% · 15.0 s · 1,500 samples");
     assert(
@@ -136,7 +138,7 @@ export const scenarios: Record<string, (server: ServerPage, ...given: string[]) 
     await server.press(/^version = /);
     await server.press("Compare versions");
     await server.shows(".growth", /No method grew/);
-    await server.shows(".chosen .legend", /onerror/);
+    await server.shows(".chosen .legend", /<\/script><im…/);
     assert.equal(await page.locator("img").count(), 1);
     assert.equal(await page.title(), `${markup} · hotprobe`);
 

@@ -8,6 +8,7 @@
 #include "cli/commands/commands.h"
 #include "cli/flags/target_flags.h"
 #include "dotnet/heap/gcdump.h"
+#include "formats/html.h"
 #include "reach/heap.h"
 #include "views/heap_json.h"
 #include "views/pod_sections.h"
@@ -24,7 +25,10 @@ struct HeapArguments {
   TargetFlags target;
   std::string base;
   std::string why;
+  std::vector<std::string> outputs;
+  // Those, by their kind.
   std::string output;
+  std::string page;
   std::string sort = "size";
   std::string provider = "auto";
   std::string timeout = "2m";
@@ -37,7 +41,7 @@ struct HeapArguments {
 };
 
 Result<HeapRequest> make_heap_request(const HeapArguments& arguments) {
-  HeapRequest request{.force = arguments.force, .saves = !arguments.output.empty(), .why = arguments.why};
+  HeapRequest request{.force = arguments.force, .saves = !arguments.output.empty(), .why = arguments.why, .explains_largest = !arguments.page.empty()};
   const std::string provider = to_lower(trim(arguments.provider));
   if (provider != "auto" && provider != "runtime" && provider != "mono")
     return fail_usage("--provider takes auto, runtime or mono, not '{}'", arguments.provider);
@@ -56,18 +60,28 @@ Result<int64_t TypeTotal::*> sort_key(std::string_view text) {
   return fail_usage("--sort takes size, count or retained, not '{}'", text);
 }
 
+Result<> sort_outputs(HeapArguments& arguments) {
+  for (const std::string& path : arguments.outputs) {
+    const bool is_page = to_lower(path).ends_with(".html");
+    if (!is_page && !to_lower(path).ends_with(".gcdump"))
+      return fail_usage("heap writes only .gcdump files and .html pages, not '{}'", path);
+    if (!std::exchange(is_page ? arguments.page : arguments.output, path).empty())
+      return fail_usage("heap writes one file of each kind");
+  }
+  return {};
+}
+
 Result<> check_heap_flags(const HeapArguments& arguments, const reach::Target& target, bool from_file) {
   if (!from_file && (arguments.dump > 0 || (arguments.base_dump > 0 && arguments.base.empty())))
     return fail_usage(
         "--dump and --base-dump choose among the dumps of a trace, and the target is a process");
-  if (!arguments.output.empty() && !to_lower(arguments.output).ends_with(".gcdump"))
-    return fail_usage("heap writes only .gcdump files, not '{}'", arguments.output);
+  if (target.is_several && !arguments.page.empty()) return fail_usage("a page shows one heap; name a pod/NAME");
   if (target.is_several && !arguments.base.empty())
     return fail_usage("--base compares one process; name a pod/NAME");
   return {};
 }
 
-// The .gcdump files. Heaps cannot be merged, so several pods get one each: NAME.POD.gcdump.
+// The files of one kind. Heaps cannot be merged, so several pods get one each: NAME.POD.gcdump.
 class HeapSaver {
  public:
   explicit HeapSaver(std::string path) : path_(std::move(path)) {}
@@ -119,20 +133,23 @@ class HeapCommand {
         order_(order),
         several_(several),
         saver_(arguments.output),
+        page_(arguments.page),
         sections_(several && !arguments.why.empty(), arguments.json) {}
 
   Result<> show_file() {
     HP_CHECK(saver_.open(""));
+    HP_CHECK(page_.open(""));
     HP_CHECK(read_base());
     const auto save = [&](const heap::Graph& graph, int64_t time_ns) { saver_.write(graph, time_ns); };
     HP_TRY(HeapReport report, files::report_on({arguments_.target.name, arguments_.dump, arguments_.base_dump,
-                                                base_ ? &*base_ : nullptr, arguments_.why, save}));
+                                                base_ ? &*base_ : nullptr, arguments_.why, !arguments_.page.empty(), save}));
     HP_CHECK(show({}, report));
-    return saver_.result();
+    return saved();
   }
 
   Result<> show_live(const reach::Target& target, const HeapRequest& request) {
     catch_stop_signals();
+    HP_CHECK(page_.open(""));
     HP_CHECK(saver_.open(""));
     // A node does not wait for us. Here the base is read once our memory is limited to what the target can
     // spare.
@@ -145,10 +162,12 @@ class HeapCommand {
     }
     if (!taken && arguments_.json && !several_ && pause_.duration_ns > 0)
       std::ignore = views::print_result(views::heap_failure_json(taken.error(), pause_));
-    return taken ? saver_.result() : taken;
+    return taken ? saved() : taken;
   }
 
  private:
+  Result<> saved() const { return saver_.result() ? page_.result() : saver_.result(); }
+
   Result<> read_base() {
     if (base_ || arguments_.base.empty()) return {};
     HP_TRY(base_, files::report_on(arguments_.base, arguments_.base_dump));
@@ -171,6 +190,11 @@ class HeapCommand {
 
   Result<> show(const reach::Origin& origin, HeapReport& report) {
     std::ranges::stable_sort(report.totals.types, std::greater(), order_);
+    if (!arguments_.page.empty()) {
+      HP_TRY(const std::string page, formats::heap_to_html(views::heap_json(report)));
+      page_.write(page);
+      page_.write("");
+    }
     return sections_.add(
         origin.pod, origin.container,
         arguments_.json ? views::heap_json(report) : views::heap_page(report, arguments_.limit));
@@ -180,6 +204,7 @@ class HeapCommand {
   int64_t TypeTotal::* order_;
   bool several_;
   HeapSaver saver_;
+  HeapSaver page_;
   views::PodSections sections_;
   std::optional<HeapReport> base_;
   dotnet::heap::Pause pause_;  // of a dump that failed
@@ -193,6 +218,7 @@ Result<> show_heap(HeapArguments& arguments) {
   const bool from_file = arguments.target.names_file();
   if (from_file && arguments.target.names_pods()) arguments.target.name.insert(0, "./");
   HP_TRY(const reach::Target target, arguments.target.target({}, arguments.json));
+  HP_CHECK(sort_outputs(arguments));
   HP_CHECK(check_heap_flags(arguments, target, from_file));
   HP_TRY(const HeapRequest request, make_heap_request(arguments));
   HP_TRY(const auto order, sort_key(arguments.sort));
@@ -212,7 +238,7 @@ void add_heap_command(CommandLine& command_line) {
   arguments->target.add_options_to(command);
   command.option("--base", "FILE", arguments->base, "Show what grew since this earlier heap");
   command.option("--why", "TYPE", arguments->why, "Show the paths from roots to the objects of this type");
-  command.option("-o,--output", "FILE.gcdump", arguments->output, "Save the heap");
+  command.option("-o,--output", "FILE", arguments->outputs, "Save the heap as .gcdump, or a page about it as .html");
   command.option("--sort", "KEY", arguments->sort, "Order types by size (default), count or retained");
   command.suggest("--sort", "size count retained");
   command.option("--limit", "ROWS", arguments->limit, 1, INT_MAX, "Rows in a table; JSON has them all");

@@ -123,14 +123,20 @@ Result<> add_to_batch(Batch& batch, const Profile& profile, int64_t time_s, cons
   append_row(batch.profiles, totals.stacks, totals.kinds, totals.weights, totals.counts,
              dictionary.add_text(processes), timeline);
 
-  const std::string labels = encode_labels(profile.labels);
-  const uint64_t command_id = id_of(profile.command);
-  for (const uint8_t edge : {0, 1}) {
-    const auto priority = static_cast<uint64_t>(edge == 0 ? INT64_MAX - time_s : time_s);
-    append_row(batch.series, day, service, series, command_id, edge, priority, time_s, profile.service,
-               labels, profile.command);
-  }
+  if (!profile.trace_keys.empty())
+    append_row(batch.traces, day, service, series, time_s, high_half(profile.id), profile.service, profile.trace_keys);
+  append_series(batch.series, {profile.service, profile.labels, profile.command, time_s, time_s}, series);
   return {};
+}
+
+void append_series(std::string& rows, const Series& series, uint64_t id) {
+  const std::string labels = encode_labels(series.labels);
+  for (const uint8_t edge : {0, 1}) {
+    const int64_t time_s = edge == 0 ? series.first_s : series.last_s;
+    const auto priority = static_cast<uint64_t>(edge == 0 ? INT64_MAX - time_s : time_s);
+    append_row(rows, day_of(time_s), id_of(series.service), id, id_of(series.command), edge, priority, time_s,
+               series.service, labels, series.command);
+  }
 }
 
 }  // namespace hotprobe::server::clickhouse

@@ -14,10 +14,14 @@ using EntryKeys = std::unordered_set<uint64_t>;
 struct Batch {
   std::string profiles;
   std::string series;
+  std::string traces;
   std::string stacks;
   std::string texts;
   std::unordered_map<uint64_t, uint32_t> day_of_entry;  // of the rows in `stacks` and `texts`
 };
+
+// One row for each edge.
+void append_series(std::string& rows, const Series& series, uint64_t id);
 
 // Leaves out the dictionary rows that are among `stored`.
 Result<> add_to_batch(Batch& batch, const Profile& profile, int64_t time_s, const EntryKeys& stored);

@@ -1,7 +1,10 @@
 #include "server/clickhouse/open.h"
 
 #include "server/clickhouse/query.h"
+#include "server/clickhouse/removal.h"
 #include "server/clickhouse/retention.h"
+#include "server/clickhouse/rollups.h"
+#include "server/clickhouse/row_binary.h"
 #include "server/clickhouse/writer.h"
 
 namespace hotprobe::server::clickhouse {
@@ -32,8 +35,8 @@ class ClickHouseStore final : public Store {
   }
 
   Result<profile::Recording> totals(const Selector& selector, std::optional<profile::Event> event,
-                                    const QueryLimits& limits) override {
-    return Query(database_, selector, limits).totals(event);
+                                    const QueryLimits& limits, std::optional<int64_t> step_s) override {
+    return Query(database_, selector, limits).totals(event, step_s);
   }
 
   Result<> timelines(const Selector& selector, const QueryLimits& limits,
@@ -41,11 +44,33 @@ class ClickHouseStore final : public Store {
     return Query(database_, selector, limits).timelines(handle);
   }
 
+  Result<Places> find_trace(const Selector& selector, uint32_t key, const QueryLimits& limits) override {
+    return Query(database_, selector, limits).find_trace(key);
+  }
+
+  Result<uint64_t> remove(const Selector& selector) override { return remove_profiles(database_, selector); }
+
+  Result<> end_session(uint64_t id, int64_t expiry_s) override {
+    std::string row;
+    append_row(row, day_of(expiry_s), uint64_t{0}, id);
+    return database_.insert(kSessions, row);
+  }
+
+  Result<std::set<uint64_t>> ended_sessions(int64_t now_s) override {
+    HP_TRY(const std::string rows,
+           database_.select({.sql = fmt::format("SELECT id FROM {} WHERE day >= {}", database_.name_of(kSessions), day_of(now_s)),
+                             .deadline = Deadline::after(kStatusWaitNs)}));
+    std::set<uint64_t> ids;
+    HP_CHECK(read_rows<uint64_t>(rows, [&](uint64_t id) { ids.insert(id); }));
+    return ids;
+  }
+
   Result<bool> maintain(int64_t now_s, const Retention& retention) override {
-    if (!next_maintenance_.passed()) return false;
-    next_maintenance_ = Deadline::after(kMaintenanceIntervalNs);
-    HP_CHECK(trimmer_.apply(now_s, retention));
-    return false;
+    if (next_maintenance_.passed()) {
+      next_maintenance_ = Deadline::after(kMaintenanceIntervalNs);
+      HP_CHECK(trimmer_.apply(now_s, retention));
+    }
+    return rollups_.make_next(now_s);
   }
 
   // Reaches a replica of every shard, as an upload would.
@@ -53,13 +78,14 @@ class ClickHouseStore final : public Store {
     HP_CHECK(database_.select(
         {.sql = fmt::format("SELECT count() FROM {} WHERE day = {}", database_.name_of(kTexts), UINT32_MAX),
          .deadline = Deadline::after(kStatusWaitNs)}));
-    return Status{.bytes = trimmer_.bytes()};
+    return Status{trimmer_.bytes(), rollups_.pending()};
   }
 
  private:
   Database database_;
   Writer writer_{database_};
   Trimmer trimmer_{database_};
+  RollupMaker rollups_{database_};
   Deadline next_maintenance_ = Deadline::after(0);
 };
 

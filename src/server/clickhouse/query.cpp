@@ -4,8 +4,10 @@
 
 #include "base/text.h"
 #include "server/clickhouse/ids.h"
+#include "server/clickhouse/rollups.h"
 #include "server/clickhouse/row_binary.h"
 #include "server/footprint.h"
+#include "server/limits.h"
 #include "server/timeline_codec.h"
 
 namespace hotprobe::server::clickhouse {
@@ -16,12 +18,6 @@ constexpr int64_t kReplicationPollNs = 200 * kMillisecond;
 constexpr size_t kSeriesInPage = 20'000;
 // Beyond its bytes in an answer: its places in our tables, and in the next statement.
 constexpr uint64_t kBytesOfEntry = 160;
-
-// ClickHouse's sums wrap around; those of a store stop at the greatest value.
-std::string saturating_sum(std::string_view column) {
-  return fmt::format("toInt64(if(sum(toFloat64({0})) < 9.223372e18, sum({0}), toInt64({1})))", column,
-                     INT64_MAX);
-}
 
 struct TimelineRow {
   Digest id{};
@@ -163,22 +159,33 @@ Result<Dictionary> Query::look_up(std::span<const uint64_t> stacks, std::span<co
   }
 }
 
-Result<profile::Recording> Query::totals(std::optional<profile::Event> event) {
-  const std::string of_event =
-      event ? fmt::format("AND intDiv(kind, {}) = {}", kStatesPerEvent, std::to_underlying(*event)) : "";
-  HP_TRY(
-      const std::string rows,
-      select_profiles(fmt::format("stack, kind, {}, {}", saturating_sum("weight"), saturating_sum("looks")),
-                      "ARRAY JOIN stacks AS stack, kinds AS kind, weights AS weight, counts AS looks",
-                      fmt::format("{} GROUP BY stack, kind LIMIT {}", of_event, limits_.max_stacks + 1)));
-  // A row has 25 bytes, and four times that in the two lists.
-  HP_CHECK(limits_.spend(4 * rows.size()));
+Result<std::string> Query::select_totals(std::optional<profile::Event> event, std::optional<int64_t> step_s) {
+  const std::string step = step_s ? fmt::format("toInt64(intDiv(time, toInt64({0})) * {0})", *step_s) : "toInt64(0)";
+  const std::string columns =
+      fmt::format("{} AS step, stack, kind, {}, {}", step, saturating_sum("weight"), saturating_sum("looks"));
+  const std::string rest = fmt::format(
+      "{} GROUP BY {}stack, kind LIMIT {}",
+      event ? fmt::format("AND intDiv(kind, {}) = {}", kStatesPerEvent, std::to_underlying(*event)) : "",
+      step_s ? "step, " : "", limits_.max_stacks + 1);
+  if (step_s || !selector_.labels.empty()) return select_profiles(columns, kEachTotal, rest);
+  HP_TRY(const std::string days, find_rollups(database_, selector_, limits_));
+  if (days.empty()) return select_profiles(columns, kEachTotal, rest);
+  HP_TRY(const std::string rolled, database_.select({.sql = fmt::format("SELECT {} FROM {} FINAL {} WHERE {} AND day IN ({}) {}", columns,
+            database_.name_of(kRollups), kEachTotal, service_and_days(), days, rest)}, &limits_));
+  HP_TRY(const std::string others, select_profiles(columns, kEachTotal, fmt::format("AND day NOT IN ({}) {}", days, rest)));
+  return rolled + others;
+}
+
+Result<profile::Recording> Query::totals(std::optional<profile::Event> event, std::optional<int64_t> step_s) {
+  HP_TRY(const std::string rows, select_totals(event, step_s));
+  // A row has 33 bytes, and three times that in the two lists.
+  HP_CHECK(limits_.spend(3 * rows.size()));
   std::vector<uint64_t> stacks;
   std::vector<std::pair<profile::Sample, int64_t>> totals;
-  HP_CHECK((read_rows<uint64_t, uint8_t, int64_t, int64_t>(rows, [&](uint64_t stack, uint8_t kind,
+  HP_CHECK((read_rows<int64_t, uint64_t, uint8_t, int64_t, int64_t>(rows, [&](int64_t time_s, uint64_t stack, uint8_t kind,
                                                                      int64_t weight, int64_t count) {
     stacks.push_back(stack);
-    totals.emplace_back(profile::Sample{.weight = weight,
+    totals.emplace_back(profile::Sample{.time_ns = std::clamp<int64_t>(time_s, 0, kEndOfTimeS) * kSecond, .weight = weight,
                                         .event = static_cast<profile::Event>(kind / kStatesPerEvent),
                                         .state = static_cast<profile::ThreadState>(kind % kStatesPerEvent)},
                         count);
@@ -199,6 +206,15 @@ Result<profile::Recording> Query::totals(std::optional<profile::Event> event) {
     HP_CHECK(meter.update(recording));
   }
   return recording;
+}
+
+Result<Store::Places> Query::find_trace(uint32_t key) {
+  HP_TRY(const std::string rows,
+         database_.select({.sql = fmt::format("SELECT DISTINCT name, time FROM {} WHERE {} AND time >= {} AND time < {} AND has(keys, toUInt32({}))",
+                                              database_.name_of(kTraces), service_and_days(), selector_.from_s, selector_.to_s, key)}, &limits_));
+  Store::Places places;
+  HP_CHECK((read_rows<std::string_view, int64_t>(rows, [&](std::string_view name, int64_t time_s) { places.emplace(name, time_s); })));
+  return places;
 }
 
 Result<> Query::timelines(const Store::TimelineHandler& handle) {

@@ -13,13 +13,16 @@ class Query {
 
   Result<> each_series(const std::function<Result<>(uint64_t id, Series&& series)>& handle);
   Result<std::vector<Point>> chart(int64_t step_s);
-  Result<profile::Recording> totals(std::optional<profile::Event> event);
+  Result<profile::Recording> totals(std::optional<profile::Event> event, std::optional<int64_t> step_s);
+  Result<Store::Places> find_trace(uint32_t key);
   Result<> timelines(const Store::TimelineHandler& handle);
 
  private:
   std::string service_and_days() const;
   // SELECT `columns` FROM the selected profiles `join` WHERE ... `rest`.
   Result<std::string> select_profiles(std::string_view columns, std::string_view join, std::string_view rest);
+  // Rows of a step, a stack, a kind, a weight and a count.
+  Result<std::string> select_totals(std::optional<profile::Event> event, std::optional<int64_t> step_s);
   Result<std::string> select_entries(const Table& table, std::string_view columns, std::vector<uint64_t> ids);
   Result<> complete(Dictionary& dictionary, std::span<const uint64_t> stacks,
                     std::span<const uint64_t> texts);

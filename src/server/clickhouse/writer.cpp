@@ -48,6 +48,7 @@ Result<> Writer::insert(const Batch& batch) {
   HP_CHECK(database_.insert(kTexts, batch.texts));
   HP_CHECK(database_.insert(kStacks, batch.stacks));
   HP_CHECK(database_.insert(kSeries, batch.series));
+  HP_CHECK(database_.insert(kTraces, batch.traces));
   HP_CHECK(database_.insert(kProfiles, batch.profiles));
   remember(batch);
   return {};

@@ -68,6 +68,7 @@ Result<std::string> parse_token(std::string_view text, std::string_view source, 
 Result<Client> Client::create(std::string_view url, net::ClientOptions options) {
   const Result<net::Url> parsed = net::parse_url(url);
   if (!parsed) return fail_usage("{}, such as http://localhost:7070", parsed.error().message);
+  options.may_use_proxy = true;
   HP_TRY(net::Client http, net::Client::create(*parsed, std::move(options)));
   return Client(std::move(http));
 }

@@ -37,7 +37,7 @@ class UploadQueue {
   void close() {
     const std::lock_guard lock(mutex_);
     closed_ = true;
-    changed_.notify_one();
+    changed_.notify_all();
   }
 
  private:

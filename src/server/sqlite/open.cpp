@@ -55,13 +55,50 @@ class SqliteStore final : public Store {
   }
 
   Result<profile::Recording> totals(const Selector& selector, std::optional<profile::Event> event,
-                                    const QueryLimits& limits) override {
-    return read([&](Database& database) { return Reader(database, selector, limits).totals(event); });
+                                    const QueryLimits& limits, std::optional<int64_t> step_s) override {
+    return read([&](Database& database) {
+      Reader reader(database, selector, limits);
+      return step_s ? reader.totals_by_step(event, *step_s) : reader.totals(event);
+    });
   }
 
   Result<> timelines(const Selector& selector, const QueryLimits& limits,
                      const TimelineHandler& handle) override {
     return read([&](Database& database) { return Reader(database, selector, limits).timelines(handle); });
+  }
+
+  Result<Places> find_trace(const Selector& selector, uint32_t key, const QueryLimits& limits) override {
+    return read([&](Database& database) { return Reader(database, selector, limits).find_trace(key); });
+  }
+
+  Result<uint64_t> remove(const Selector& selector) override {
+    uint64_t all = 0;
+    for (uint64_t removed = 1; removed > 0; all += removed) {
+      HP_CHECK(write([&]() -> Result<> {
+        HP_TRY(removed, writer_.remove_some(selector, time(nullptr)));
+        return {};
+      }));
+      sleep_ns(kMillisecond);  // a mutex need not let uploads in
+    }
+    return all;
+  }
+
+  Result<> end_session(uint64_t id, int64_t expiry_s) override {
+    return write([&]() -> Result<> {
+      HP_CHECK(database_.run("DELETE FROM ended_sessions WHERE expiry < ?", {int64_t{time(nullptr)}}));
+      return database_.run("REPLACE INTO ended_sessions VALUES (?, ?)", {static_cast<int64_t>(id), expiry_s});
+    });
+  }
+
+  Result<std::set<uint64_t>> ended_sessions(int64_t now_s) override {
+    return read([&](Database& database) -> Result<std::set<uint64_t>> {
+      std::set<uint64_t> ids;
+      HP_CHECK(database.each("SELECT id FROM ended_sessions WHERE expiry >= ?", {now_s}, [&](const Row& row) {
+        ids.insert(row.number(0));
+        return Result<>();
+      }));
+      return ids;
+    });
   }
 
   Result<bool> maintain(int64_t now_s, const Retention& retention) override {

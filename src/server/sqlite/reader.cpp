@@ -171,6 +171,49 @@ Result<Recording> Reader::totals(std::optional<Event> event) {
   return recording;
 }
 
+Result<Recording> Reader::totals_by_step(std::optional<Event> event, int64_t step_s) {
+  HP_TRY(std::vector<Part> found, selected_parts());
+  Recording recording;
+  StackCopier copier(recording, found.size() > 1 ? StackCopier::Sources::several : StackCopier::Sources::one);
+  AnswerMeter meter(limits_);
+  for (Part& part : found) {
+    std::set<int64_t> steps;
+    for (RangeReader& range : part.ranges)
+      HP_CHECK(range.read_sums(step_s, [&](int64_t time_s, const Sums&) { steps.insert(time_s / step_s); }));
+    HP_TRY(const Dictionary dictionary, load_dictionary(part.id));
+    copier.use(dictionary);
+    for (const int64_t step : steps) {
+      Totals totals(event);
+      for (const RangeReader& range : part.ranges)
+        HP_CHECK(range.within(step * step_s, (step + 1) * step_s).read_totals(totals));
+      for (const Totals::Entry& entry : totals.sorted()) {
+        HP_TRY(const StackId stack, copier.copy(entry.stack));
+        append_total(recording, {.time_ns = step * step_s * kSecond, .weight = static_cast<int64_t>(entry.weight),
+                                 .stack = stack, .event = entry.event, .state = entry.state}, entry.count);
+      }
+      HP_CHECK(meter.update(recording));
+    }
+    release();
+  }
+  return recording;
+}
+
+Result<Store::Places> Reader::find_trace(uint32_t key) {
+  std::string wanted;
+  append_raw(wanted, key);
+  HP_TRY(const std::vector<Part> found, parts());
+  Store::Places places;
+  for (const Part& part : found) {
+    HP_CHECK(limits_.check_time());
+    HP_CHECK(database_.each("SELECT time FROM traces WHERE part = ? AND time >= ? AND time < ? AND instr(keys, ?)",
+                            {part.id, selector_.from_s, selector_.to_s, wanted}, [&](const Row& row) {
+                              places.emplace(part.service, row.number(0));
+                              return limits_.spend(2 * sizeof(Part) + part.service.size());
+                            }));
+  }
+  return places;
+}
+
 Result<std::vector<Process>> Reader::processes(int64_t list) {
   Result<std::vector<Process>> found = damaged_blob();
   HP_CHECK(

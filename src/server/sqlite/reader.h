@@ -14,6 +14,8 @@ class Reader {
   Result<> each_series(const Store::SeriesHandler& handle);
   Result<std::vector<Point>> chart(int64_t step_s);
   Result<profile::Recording> totals(std::optional<profile::Event> event);
+  Result<profile::Recording> totals_by_step(std::optional<profile::Event> event, int64_t step_s);
+  Result<Store::Places> find_trace(uint32_t key);
   Result<> timelines(const Store::TimelineHandler& handle);
 
  private:

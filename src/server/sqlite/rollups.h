@@ -30,6 +30,10 @@ class RangeReader {
               std::optional<Deadline> deadline = std::nullopt)
       : database_(database), scope_(scope), from_s_(from_s), to_s_(to_s), deadline_(deadline) {}
 
+  RangeReader within(int64_t from_s, int64_t to_s) const {
+    return {database_, scope_, std::max(from_s, from_s_), std::min(to_s, to_s_), deadline_};
+  }
+
   // No piece crosses a multiple of the step.
   Result<> read_sums(int64_t step_s, const std::function<void(int64_t time_s, const Sums& sums)>& visit);
   Result<> read_totals(Totals& totals);

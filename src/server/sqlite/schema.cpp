@@ -69,6 +69,18 @@ CREATE TRIGGER process_list_added AFTER INSERT ON process_lists BEGIN
 CREATE TRIGGER totals_changed AFTER UPDATE OF totals ON rollups WHEN NEW.totals IS NOT OLD.totals BEGIN
   UPDATE parts SET bytes = bytes + ifnull(length(NEW.totals), 0) - ifnull(length(OLD.totals), 0)
   WHERE id = NEW.part; END;
+)sql", R"sql(
+-- The keys of a profile's trace ids, four bytes each. They lie apart, so that a search reads no timeline.
+CREATE TABLE traces (profile INTEGER PRIMARY KEY, part INTEGER NOT NULL, time INTEGER NOT NULL, keys BLOB NOT NULL);
+CREATE INDEX traces_by_part ON traces (part, time);
+CREATE TRIGGER traces_follow_profile AFTER DELETE ON profiles BEGIN
+  DELETE FROM traces WHERE profile = OLD.id; END;
+CREATE TRIGGER traces_added AFTER INSERT ON traces BEGIN
+  UPDATE parts SET bytes = bytes + length(NEW.keys) WHERE id = NEW.part; END;
+CREATE TRIGGER traces_removed AFTER DELETE ON traces BEGIN
+  UPDATE parts SET bytes = bytes - length(OLD.keys) WHERE id = OLD.part; END;
+
+CREATE TABLE ended_sessions (id INTEGER PRIMARY KEY, expiry INTEGER NOT NULL);
 )sql"};
 
 }  // namespace
@@ -83,6 +95,7 @@ Result<> measure_part(Database& database, int64_t part) {
       "(SELECT total(length(labels) + length(command) + 400) FROM series WHERE part = ?1) + "
       "(SELECT total(length(data)) FROM segments WHERE part = ?1) + "
       "(SELECT total(length(data)) FROM process_lists WHERE part = ?1) + "
+      "(SELECT total(length(keys)) FROM traces WHERE part = ?1) + "
       "(SELECT total(length(totals)) FROM rollups WHERE part = ?1) WHERE id = ?1",
       {part});
 }

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "server/packing.h"
-#include "server/sqlite/rollups.h"
 #include "server/sqlite/schema.h"
 #include "server/timeline_codec.h"
 
@@ -14,6 +13,7 @@ namespace {
 constexpr size_t kDictionaryMemoryBytes = 160 << 20;
 constexpr int64_t kIdleDictionaryS = 300;
 constexpr int64_t kRemovedAtOnce = 64;
+constexpr uint64_t kRemovedByRequest = 2000;  // in one transaction
 
 // These are the commonest filters. A filter that takes all series of a part is answered by its own roll-ups.
 std::string cohort_of(const profile::Labels& labels) {
@@ -72,11 +72,16 @@ Result<bool> Writer::add(const Profile& profile, int64_t now_s) {
   HP_TRY(const int64_t process_list, process_list_for(part, profile));
   HP_TRY(const auto stack_ids, dictionaries_.at(part).writer.add(database_, profile.recording));
   HP_TRY(const std::string timeline, encode_timeline(profile.recording, stack_ids));
-  HP_CHECK(
-      database_.run("INSERT INTO profiles (part, series, time, digest, process_list, sums, timeline) VALUES "
+  HP_TRY(const int64_t id,
+      database_.insert("INSERT INTO profiles (part, series, time, digest, process_list, sums, timeline) VALUES "
                     "(?, ?, ?, ?, ?, ?, ?)",
                     {part, series, profile.time_s, bytes_of(profile.id), process_list,
                      encode_sums(profile.sums), timeline}));
+  if (!profile.trace_keys.empty()) {
+    std::string keys;
+    for (const uint32_t key : profile.trace_keys) append_raw(keys, key);
+    HP_CHECK(database_.run("INSERT INTO traces VALUES (?, ?, ?, ?)", {id, part, profile.time_s, keys}));
+  }
   HP_CHECK(mark_stale(database_, {part, series}, profile.time_s, Change::added, now_s));
   return true;
 }
@@ -157,7 +162,7 @@ Result<bool> Writer::apply_retention(const Retention& retention, int64_t now_s,
                                      std::vector<Removal>& removals) {
   max_bytes_ = retention.max_bytes;
   const auto remove = [&](Drop reason, const OldestPart& part, int64_t before_s) -> Result<bool> {
-    HP_TRY(const uint64_t profiles, remove_from(part.id, before_s, now_s));
+    HP_TRY(const uint64_t profiles, remove_from({part.id}, INT64_MIN, before_s, now_s));
     removals.push_back({reason, part.service, profiles});
     return true;
   };
@@ -179,14 +184,36 @@ Result<bool> Writer::apply_retention(const Retention& retention, int64_t now_s,
   return remove(Drop::size, *part, part->first_s + 600);
 }
 
-Result<uint64_t> Writer::remove_from(int64_t part, int64_t before_s, int64_t now_s) {
+Result<uint64_t> Writer::remove_some(const Selector& selector, int64_t now_s) {
+  std::vector<Scope> selected;
+  HP_CHECK(database_.each(
+      "SELECT part, series.id, labels FROM parts JOIN series ON part = parts.id "
+      "WHERE service = ? AND day BETWEEN ? AND ? AND first < ? AND last >= ?",
+      {selector.service.value_or(""), selector.from_s / kDayS, (selector.to_s - 1) / kDayS, selector.to_s, selector.from_s},
+      [&](const Row& row) -> Result<> {
+        if (selector.matches(decode_labels(row.bytes(2)))) selected.push_back({row.number(0), row.number(1)});
+        return {};
+      }));
+  uint64_t count = 0;
+  for (const Scope scope : selected) {
+    if (count >= kRemovedByRequest) break;
+    HP_TRY(const uint64_t removed, remove_from(scope, selector.from_s, selector.to_s, now_s));
+    count += removed;
+  }
+  return count;
+}
+
+Result<uint64_t> Writer::remove_from(Scope scope, int64_t from_s, int64_t before_s, int64_t now_s) {
+  const int64_t part = scope.part;
+  const bool whole = scope.series == kWholePart;
   std::set<std::pair<int64_t, int64_t>> removed;
   uint64_t count = 0;
   HP_CHECK(
-      database_.each("DELETE FROM profiles WHERE id IN (SELECT id FROM profiles WHERE part = ? AND time < ? "
-                     "ORDER BY time LIMIT ?) "
-                     "RETURNING series, time",
-                     {part, before_s, kRemovedAtOnce}, [&](const Row& row) -> Result<> {
+      database_.each(whole ? "DELETE FROM profiles WHERE id IN (SELECT id FROM profiles WHERE part = ? AND time >= ? AND time < ? "
+                     "ORDER BY time LIMIT ?) RETURNING series, time"
+                     : "DELETE FROM profiles WHERE id IN (SELECT id FROM profiles WHERE series = ? AND time >= ? AND time < ? "
+                     "ORDER BY time LIMIT ?) RETURNING series, time",
+                     {whole ? part : scope.series, from_s, before_s, kRemovedAtOnce}, [&](const Row& row) -> Result<> {
                        removed.emplace(row.number(0), row.number(1));
                        ++count;
                        return {};
@@ -200,7 +227,7 @@ Result<uint64_t> Writer::remove_from(int64_t part, int64_t before_s, int64_t now
   for (const auto& [series, time_s] : removed) {
     HP_CHECK(mark_stale(database_, {part, series}, time_s, Change::removed, now_s));
     HP_TRY(const auto first_s, database_.number("SELECT min(time) FROM profiles WHERE series = ?", {series}));
-    HP_CHECK(first_s ? database_.run("UPDATE series SET first = ? WHERE id = ?", {*first_s, series})
+    HP_CHECK(first_s ? database_.run("UPDATE series SET first = ?1, last = (SELECT max(time) FROM profiles WHERE series = ?2) WHERE id = ?2", {*first_s, series})
                      : database_.run("DELETE FROM series WHERE id = ?", {series}));
   }
   return count;

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "server/sqlite/dictionary.h"
+#include "server/sqlite/rollups.h"
 #include "server/store.h"
 
 namespace hotprobe::server::sqlite {
@@ -23,6 +24,9 @@ class Writer {
   // Does one short step of retention, and returns whether there was one to do.
   Result<bool> apply_retention(const Retention& retention, int64_t now_s, std::vector<Removal>& removals);
 
+  // Removes a few of the selected profiles, and returns how many; 0 once none is left.
+  Result<uint64_t> remove_some(const Selector& selector, int64_t now_s);
+
   // After a rollback they hold more than the database does.
   void forget_dictionaries() { dictionaries_.clear(); }
   // Forgets those that are idle, and then the least recently used as long as they take too much memory.
@@ -39,7 +43,7 @@ class Writer {
   Result<int64_t> series_for(int64_t part, const Profile& profile);
   Result<int64_t> process_list_for(int64_t part, const Profile& profile);
   // Returns how many profiles went.
-  Result<uint64_t> remove_from(int64_t part, int64_t before_s, int64_t now_s);
+  Result<uint64_t> remove_from(Scope scope, int64_t from_s, int64_t before_s, int64_t now_s);
   Result<> remove_part(int64_t part);
 
   Database& database_;

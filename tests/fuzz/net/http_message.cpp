@@ -1,6 +1,7 @@
 #include <tuple>
 
 #include "net/message_parser.h"
+#include "net/proxy.h"
 
 using namespace hotprobe::net;
 
@@ -9,6 +10,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (const auto url = parse_url(bytes); url && !parse_url(url->text())) __builtin_trap();
   if (const auto fields = parse_query(bytes); fields && parse_query(encode_query(*fields)).value() != *fields)
     __builtin_trap();
+
+  std::ignore = is_exempt_from_proxy(bytes, {"10.1.2.3", 443});
 
   for (const auto kind : {MessageParser::Kind::request, MessageParser::Kind::response}) {
     const auto parser = MessageParser::create(kind);

@@ -27,9 +27,13 @@ class PatientStore final : public Store {
   Result<> each_series(const Selector&, const QueryLimits&, const SeriesHandler&) override { return {}; }
   Result<std::vector<Point>> chart(const Selector&, int64_t, const QueryLimits&) override { return {}; }
   Result<profile::Recording> totals(const Selector&, std::optional<profile::Event>,
-                                    const QueryLimits&) override {
+const QueryLimits&, std::optional<int64_t>) override {
     return {};
   }
+  Result<Places> find_trace(const Selector&, uint32_t, const QueryLimits&) override { return {}; }
+  Result<uint64_t> remove(const Selector&) override { return 0; }
+  Result<> end_session(uint64_t, int64_t) override { return {}; }
+  Result<std::set<uint64_t>> ended_sessions(int64_t) override { return {}; }
   Result<> timelines(const Selector&, const QueryLimits&, const TimelineHandler&) override { return {}; }
   Result<bool> maintain(int64_t, const Retention&) override { return false; }
   Result<Status> status() override { return {}; }

@@ -72,9 +72,9 @@ class SqliteStore : public ::testing::Test {
       add_weights(expected, profile.recording);
       sums += profile.sums;
     }
-    EXPECT_EQ(weights_of(store_->totals(selector, std::nullopt, {}).value()), expected);
-    Weights by_event = weights_of(store_->totals(selector, Event::wall, {}).value());
-    add_weights(by_event, store_->totals(selector, Event::cpu, {}).value());
+    EXPECT_EQ(weights_of(store_->totals(selector, std::nullopt, {}, std::nullopt).value()), expected);
+    Weights by_event = weights_of(store_->totals(selector, Event::wall, {}, std::nullopt).value());
+    add_weights(by_event, store_->totals(selector, Event::cpu, {}, std::nullopt).value());
     EXPECT_EQ(by_event, expected);
     Sums charted;
     const std::vector<Point> points = store_->chart(selector, 7200, {}).value();
@@ -170,7 +170,7 @@ TEST_F(SqliteStore, QueriesStopAtTheirLimits) {
   Random random(4);
   add_random(random, 20);
   const Selector all{"shop", {}, 0, kEndOfTimeS};
-  EXPECT_EQ(store_->totals(all, std::nullopt, {.max_stacks = 5}).error().error_number, E2BIG);
+  EXPECT_EQ(store_->totals(all, std::nullopt, {.max_stacks = 5}, std::nullopt).error().error_number, E2BIG);
   EXPECT_EQ(store_->series(all, {.max_series = 1}).error().error_number, E2BIG);
   EXPECT_EQ(store_->chart(all, 60, {.deadline = Deadline::after(0)}).error().error_number, E2BIG);
 }

@@ -9,7 +9,7 @@ export interface EndpointSummary {
   waiting: number;
 }
 
-/** Within the chosen range and threads, whichever event and endpoint are chosen. */
+/** The name of the row with all that is outside requests is empty. Within the chosen range and threads, whichever event and endpoint are chosen. */
 export function summariseEndpoints(profile: Profile, { range, threads }: Selection): EndpointSummary[] {
   const rows = new Map<string, EndpointSummary>();
   for (const event of ["cpu", "wall"] as const) {
@@ -17,7 +17,7 @@ export function summariseEndpoints(profile: Profile, { range, threads }: Selecti
       series.endpoint.forEach((index, i) => {
         const name = profile.endpoints[index];
         const weight = weightWithin(series, i, range);
-        if (!name || weight < 0) return;
+        if (weight < 0) return;
         const row = rows.get(name) ?? { name, cpu: 0, wall: 0, runnable: 0, waiting: 0 };
         rows.set(name, row);
         row[event] += weight;

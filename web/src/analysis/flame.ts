@@ -79,20 +79,58 @@ class CalleeNode extends FlameNode {
   }
 }
 
+/** One box for all the places at which a method is called. */
+class MergedNode extends FlameNode {
+  constructor(
+    source: FlameSource,
+    parent: FlameNode | undefined,
+    method: number,
+    private readonly below: (visit: (node: number) => void) => void,
+    nodes: number[],
+  ) {
+    super(source, parent, method);
+    for (const node of nodes) this.add(source.current.total, source.baseline?.total, node);
+  }
+
+  protected makeChildren(): FlameNode[] {
+    const { method, firstChild, nextSibling } = this.source.tree;
+    const groups = new Map<number, number[]>();
+    this.below((node) => groups.get(method[node])?.push(node) ?? groups.set(method[node], [node]));
+    return [...groups].map(([callee, nodes]) => {
+      const below = (visit: (node: number) => void) => {
+        for (const node of nodes)
+          for (let child = firstChild[node]; child; child = nextSibling[child]) visit(child);
+      };
+      return new MergedNode(this.source, this, callee, below, nodes);
+    });
+  }
+}
+
 class CallerNode extends FlameNode {
-  // The stacks that pass through this box: the leaf of each, and the node of its next caller.
+  // The stacks that pass through this box: the node at which each begins, and that of its next caller.
   private leaves: number[] = [];
   private callers: number[] = [];
 
-  static root(source: FlameSource): CallerNode {
-    const root = new CallerNode(source, undefined, NO_METHOD);
-    for (let node = 0; node < source.tree.size; node++)
+  private constructor(
+    source: FlameSource,
+    parent: FlameNode | undefined,
+    method: number,
+    private readonly part: "self" | "total",
+  ) {
+    super(source, parent, method);
+  }
+
+  /** Of every leaf, or of these places with all that they call. */
+  static root(source: FlameSource, places?: number[]): CallerNode {
+    const root = new CallerNode(source, undefined, NO_METHOD, places ? "total" : "self");
+    for (const node of places ?? []) root.take(node, node);
+    for (let node = 0; !places && node < source.tree.size; node++)
       if (source.current.self.weight[node] || source.baseline?.self.weight[node]) root.take(node, node);
     return root;
   }
 
   private take(leaf: number, caller: number): void {
-    this.add(this.source.current.self, this.source.baseline?.self, leaf);
+    this.add(this.source.current[this.part], this.source.baseline?.[this.part], leaf);
     if (caller === ROOT) return;
     this.leaves.push(leaf);
     this.callers.push(caller);
@@ -103,7 +141,8 @@ class CallerNode extends FlameNode {
     const children = new Map<number, CallerNode>();
     this.callers.forEach((node, i) => {
       let child = children.get(method[node]);
-      if (!child) children.set(method[node], (child = new CallerNode(this.source, this, method[node])));
+      if (!child)
+        children.set(method[node], (child = new CallerNode(this.source, this, method[node], this.part)));
       child.take(this.leaves[i], parent[node]);
     });
     this.leaves = [];
@@ -112,8 +151,16 @@ class CallerNode extends FlameNode {
   }
 }
 
-export function flameRoot(source: FlameSource, inverted: boolean): FlameNode {
-  return inverted ? CallerNode.root(source) : new CalleeNode(source, undefined, ROOT);
+/** With a method, the graph has only its callees, or inverted its callers. */
+export function flameRoot(source: FlameSource, inverted: boolean, method?: number): FlameNode {
+  if (method === undefined)
+    return inverted ? CallerNode.root(source) : new CalleeNode(source, undefined, ROOT);
+  const { tree } = source;
+  const places: number[] = [];
+  for (let node = 1; node < tree.size; node++)
+    if (tree.method[node] === method && tree.outermost[node]) places.push(node);
+  if (inverted) return CallerNode.root(source, places);
+  return new MergedNode(source, undefined, NO_METHOD, (visit) => places.forEach(visit), places);
 }
 
 /** Follows the keys as far as they lead; a filter may have removed the rest of the path. */

@@ -36,6 +36,24 @@ export function weighUserCode(tree: CallTree, nodes: TreeAmounts): Float64Array 
   return weights;
 }
 
+/** By frame, heaviest first: the weight of the samples in which that line is the deepest of the user's own. */
+export function weighUserLines(
+  { frames, stacks, methods }: Report,
+  nodes: TreeAmounts,
+): [frame: number, weight: number][] {
+  const isUsers = Uint8Array.from(frames.method, (method, frame) =>
+    Number(frames.line[frame] > 0 && isUserCode(methods[method])),
+  );
+  const deepest = new Int32Array(stacks.caller.length);
+  const weights = new Map<number, number>();
+  for (let stack = 1; stack < deepest.length; stack++) {
+    deepest[stack] = isUsers[stacks.frame[stack]] ? stack : deepest[stacks.caller[stack]];
+    const [frame, weight] = [stacks.frame[deepest[stack]], nodes.byStack.weight[stack]];
+    if (weight > 0 && deepest[stack]) weights.set(frame, (weights.get(frame) ?? 0) + weight);
+  }
+  return [...weights].sort(([, a], [, b]) => b - a);
+}
+
 export interface Neighbour {
   method: number;
   weight: number;

@@ -7,13 +7,13 @@ export interface Matches {
   invalid: boolean;
 }
 
-/** Text is looked for in any letter case; /text/ is a regular expression. */
+/** Text is looked for in any letter case; /text/ and /text/i are a regular expression. */
 export function findMethods(tree: CallTree, query: string): Matches | undefined {
   const text = query.trim();
   if (!text) return undefined;
-  const isExpression = text.length > 2 && text.startsWith("/") && text.endsWith("/");
+  const expression = /^\/(.+)\/[gimsu]*$/.exec(text)?.[1];
   try {
-    const source = isExpression ? text.slice(1, -1) : text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+    const source = expression ?? text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
     const pattern = new RegExp(source, "i");
     return { methods: tree.methods.map(({ name }) => pattern.test(name)), invalid: false };
   } catch {

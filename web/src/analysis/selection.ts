@@ -15,6 +15,8 @@ export interface Selection {
   threads: readonly number[];
   /** Its name; none means all. */
   endpoint?: string;
+  /** Its span id; none means all. */
+  request?: string;
 }
 
 export interface Amounts {
@@ -22,8 +24,7 @@ export interface Amounts {
   count: Float64Array;
 }
 
-function onlyEndpoint(series: Series, names: string[], name: string): Series {
-  const isChosen = (i: number) => names[series.endpoint[i]] === name;
+function only(series: Series, isChosen: (i: number) => boolean): Series {
   // One empty sample stays for each stretch of others. It ends a thread's stay in a stack.
   const isKept = (_: number, i: number) => isChosen(i) || (i > 0 && isChosen(i - 1));
   const orNothing = (value: number, i: number) => (isChosen(i) ? value : 0);
@@ -35,15 +36,20 @@ function onlyEndpoint(series: Series, names: string[], name: string): Series {
     count: series.count.map(orNothing).filter(isKept),
     state: series.state.filter(isKept),
     endpoint: series.endpoint.filter(isKept),
+    request: series.request.filter(isKept),
   };
 }
 
-export function selectedSeries(profile: Profile, { event, threads, endpoint }: Selection): Series[] {
+export function selectedSeries(profile: Profile, { event, threads, endpoint, request }: Selection): Series[] {
   const picked = new Set(threads);
   const all = profile.series.filter(
     (each) => each.event === event && (!picked.size || picked.has(each.thread)),
   );
-  return endpoint ? all.map((each) => onlyEndpoint(each, profile.endpoints, endpoint)) : all;
+  const number = profile.requests.findIndex(({ spanId }) => spanId === request) + 1;
+  if (number) return all.map((each) => only(each, (i) => each.request[i] === number));
+  return endpoint
+    ? all.map((each) => only(each, (i) => profile.endpoints[each.endpoint[i]] === endpoint))
+    : all;
 }
 
 /** The part of sample `i`'s weight inside the range, or -1 if the sample is outside. */

@@ -1,7 +1,8 @@
 // Reads the payload that src/formats/html_payload.cpp writes; docs/report.md describes it.
+import type { Heap } from "./heap";
 import type { EventName, Profile, Report, Series, Stacks } from "./model";
 
-const VERSION = 1;
+const VERSION = 2;
 
 interface ProfileHeader extends Omit<Profile, "series"> {
   series: { event: EventName; thread: number; length: number; timeUnit: number }[];
@@ -70,6 +71,7 @@ function readSeries(reader: Reader, header: ProfileHeader, leaves: Int32Array): 
     count: new Uint32Array(length),
     state: new Uint8Array(length),
     endpoint: new Int32Array(header.endpoints.length ? length : 0),
+    request: new Int32Array(header.requests.length ? length : 0),
   }));
   for (const { stack } of all) for (let i = 0; i < stack.length; i++) stack[i] = leaves[reader.unsigned()];
   for (const { weight } of all)
@@ -84,12 +86,22 @@ function readSeries(reader: Reader, header: ProfileHeader, leaves: Int32Array): 
   for (const { count } of all) for (let i = 0; i < count.length; i++) count[i] = reader.unsigned();
   for (const { state } of all) for (let i = 0; i < state.length; i++) state[i] = reader.unsigned();
   for (const { endpoint } of all) for (let i = 0; i < endpoint.length; i++) endpoint[i] = reader.unsigned();
+  for (const { request } of all) for (let i = 0; i < request.length; i++) request[i] = reader.unsigned();
   return all;
+}
+
+export function decodePage(bytes: Uint8Array): Report | { heap: Heap } {
+  const reader = new Reader(bytes);
+  const header = JSON.parse(reader.text()) as Header | { heap: Heap };
+  return "heap" in header ? header : readReport(reader, header);
 }
 
 export function decodeReport(bytes: Uint8Array): Report {
   const reader = new Reader(bytes);
-  const header = JSON.parse(reader.text()) as Header;
+  return readReport(reader, JSON.parse(reader.text()) as Header);
+}
+
+function readReport(reader: Reader, header: Header): Report {
   if (header.version !== VERSION) throw new Error(`its format is version ${header.version}, not ${VERSION}`);
   const stacks = readStacks(reader, header.stackCount);
   const leaves = readLeaves(reader, header.leafCount);

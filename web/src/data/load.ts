@@ -1,5 +1,4 @@
-import { decodeReport } from "./decode";
-import type { Report } from "./model";
+import { decodePage } from "./decode";
 
 function embeddedBytes(): Uint8Array<ArrayBuffer> {
   const text = document.getElementById("payload")?.textContent ?? "";
@@ -30,13 +29,13 @@ async function inflate(compressed: Uint8Array<ArrayBuffer>): Promise<Uint8Array>
 }
 
 /** From `address` when a server shows the viewer, else from the page itself. */
-export async function loadReport(address: string | undefined): Promise<Report> {
-  if (address !== undefined) return decodeReport(await inflate(await fetchedBytes(address)));
+export async function loadPage(address: string | undefined): Promise<ReturnType<typeof decodePage>> {
+  if (address !== undefined) return decodePage(await inflate(await fetchedBytes(address)));
   let bytes: Uint8Array;
   try {
     bytes = await inflate(embeddedBytes());
   } catch (cause) {
     throw new Error("the file is cut short or damaged", { cause });
   }
-  return decodeReport(bytes);
+  return decodePage(bytes);
 }

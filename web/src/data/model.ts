@@ -1,4 +1,5 @@
 // What the viewer shows. Times are nanoseconds from the start of their profile.
+import type { Answers } from "./answers";
 
 export type EventName = "cpu" | "wall" | "alloc" | "lock" | "exception";
 export type Unit = "nanoseconds" | "bytes" | "count";
@@ -46,6 +47,8 @@ export interface Series {
   state: Uint8Array;
   /** Indexes into the profile's endpoints; empty if it has none. */
   endpoint: Int32Array;
+  /** One more than the index into the profile's requests, or 0; empty if it has none. */
+  request: Int32Array;
 }
 
 export interface Interval {
@@ -74,12 +77,6 @@ export interface Loss extends Interval {
   count: number;
 }
 
-export interface Finding {
-  title: string;
-  evidence: string[];
-  advice: string;
-}
-
 export interface Process {
   pid: number;
   nsPid: number;
@@ -89,8 +86,8 @@ export interface Process {
   labels: Record<string, string>;
 }
 
-export interface Profile {
-  /** The name of its file; only the two sides of a comparison have one. */
+export interface Profile extends Answers {
+  /** The name of its service, or in a comparison that of its file. */
   label: string;
   startUnixMs: number;
   duration: number;
@@ -105,7 +102,6 @@ export interface Profile {
   endpoints: string[];
   spans: Span[];
   losses: Loss[];
-  findings: Finding[];
   notes: string[];
   partialReason: string;
   qualityLine: string;

@@ -4,7 +4,6 @@ import type { Update, ViewState } from "../state";
 import { ReportViews } from "../ui/App";
 import type { Merged } from "./api";
 import { Problem } from "./controls";
-import { Growth } from "./Growth";
 import type { Go, Place } from "./place";
 import type { Fetched } from "./use-fetched";
 
@@ -37,7 +36,7 @@ function Content({ answer, place, go, refresh, viewer }: Props) {
       <p class="card blank muted">
         {answer.loading || place.compare !== "versions"
           ? "Merging profiles…"
-          : `There are no two values of the label “${place.by}” in this time span. Send profiles with --label ${place.by}=VALUE, or split by another label.`}
+          : `There are no two values of the label “${place.by}” in this service. Send profiles with --label ${place.by}=VALUE, or split by another label.`}
       </p>
     );
   const { report, profiles, totalsOnly } = answer.value;
@@ -45,7 +44,6 @@ function Content({ answer, place, go, refresh, viewer }: Props) {
     return <p class="card blank muted">No profile starts in this range and has these labels.</p>;
   return (
     <>
-      {report.baseline && <Growth report={report} {...viewer} />}
       {!report.baseline && totalsOnly && (
         <p class="totals muted">
           Totals of {formatCount(profiles)} profiles. For threads, their lifecycle and hot stacks, drag a

@@ -8,6 +8,7 @@ import { type Period, periodText, ticksOf } from "./time";
 
 const TICK_SPACING = 110;
 const GAP_FROM_WIDTH = 4;
+const MOST_FLAGS_TOLD = 4;
 
 export interface Band {
   side: "only" | "before" | "after";
@@ -18,15 +19,21 @@ interface Props {
   data: ChartData;
   measure: Measure;
   bands: Band[];
+  flags: Flag[];
   /** The band that a drag replaces. */
   side: Band["side"];
   choose: (period: Period) => void;
 }
 
+/** Something that happened at one time. */
+export interface Flag {
+  time: number;
+  kind: "deploy" | "trigger";
+  text: string;
+}
+
 export function partClass(data: ChartData, index: number): string {
-  if (!data.parts.length) return "part-0";
-  // Counted from the newest, which so keeps the colour of a chart without parts.
-  return index < data.parts.length ? `part-${data.parts.length - 1 - index}` : "part-rest";
+  return index < data.parts.length || index === 0 ? `part-${index}` : "part-rest";
 }
 
 function Reading({ bar, data, measure }: { bar: Bar; data: ChartData; measure: Measure }) {
@@ -44,14 +51,14 @@ function Reading({ bar, data, measure }: { bar: Bar; data: ChartData; measure: M
           ),
       )}
       <span class="muted">
-        {plural(bar.profiles, "profile")}
+        {bar.profiles > 0 && plural(bar.profiles, "profile")}
         {bar.lost > 0 && `, ${plural(bar.lost, "sample")} lost`}
       </span>
     </>
   );
 }
 
-export function Chart({ data, measure, bands, side, choose }: Props) {
+export function Chart({ data, measure, bands, flags, side, choose }: Props) {
   const plot = useRef<HTMLDivElement>(null);
   const { width, height } = useSize(plot);
   const [pointer, setPointer] = useState<{ x: number; y: number; time: number }>();
@@ -126,6 +133,15 @@ export function Chart({ data, measure, bands, side, choose }: Props) {
             </div>
           ))}
         </div>
+        {flags.map(({ time, kind, text }) => (
+          <span
+            key={`${time} ${text}`}
+            class={`flag ${kind}`}
+            style={{ left: xOf(time) }}
+            role="note"
+            aria-label={text}
+          />
+        ))}
         {ticksOf(span, width / TICK_SPACING)
           .filter(({ time }) => xOf(time) < width - TICK_SPACING / 2)
           .map(({ time, text }) => (
@@ -137,6 +153,12 @@ export function Chart({ data, measure, bands, side, choose }: Props) {
       {pointer && hovered && (
         <Tooltip x={pointer.x} y={pointer.y}>
           <Reading bar={hovered} {...{ data, measure }} />
+          {flags
+            .filter(({ time }) => Math.abs(time - hovered.time - whole.step / 2) <= whole.step)
+            .slice(0, MOST_FLAGS_TOLD)
+            .map(({ text }) => (
+              <bdi key={text}>{text}</bdi>
+            ))}
         </Tooltip>
       )}
     </div>

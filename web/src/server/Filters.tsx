@@ -84,6 +84,8 @@ export function Filters(props: Props) {
   const labels = Object.entries(place.labels);
   const process = { labels: place.process, command: "", first: 0, last: 0 };
   const splitting = labelNames(processes).filter((name) => valuesOf(processes, name).length > 1);
+  // One process has one version.
+  const versions = { range: undefined, process: {}, by: place.by === "endpoint" ? "version" : place.by };
   return (
     <div class="filters">
       <div class="segments" role="group" aria-label="Mode">
@@ -92,7 +94,7 @@ export function Filters(props: Props) {
             key={compare}
             aria-pressed={compare === place.compare}
             onClick={() =>
-              go({ compare, baseRange: undefined, ...(compare === "versions" && { range: undefined }) })
+              go({ compare, baseRange: undefined, trace: "", ...(compare === "versions" && versions) })
             }
           >
             {title}
@@ -113,6 +115,7 @@ export function Filters(props: Props) {
           remove={() => go({ process: {} })}
         />
       )}
+      {place.trace && <Chip name="trace" value={place.trace} remove={() => go({ trace: "" })} />}
       <Menu label="Add filter">
         {(close) => (
           <LabelList
@@ -124,13 +127,13 @@ export function Filters(props: Props) {
           />
         )}
       </Menu>
-      {splitting.length > 0 && (
+      {processes.length > 0 && (
         <span class="split muted">
           By{" "}
           <Choice
             label="Split by"
             value={place.by}
-            values={["version", ...splitting]}
+            values={["version", ...(place.compare === "versions" ? [] : ["endpoint"]), ...splitting]}
             choose={(by) => go({ by, before: "", after: "" })}
           />
         </span>

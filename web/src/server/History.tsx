@@ -1,12 +1,12 @@
 // The card with the chart, and under it what has been chosen in it.
 import { useState } from "preact/hooks";
 import type { Process } from "./api";
-import { type ChartData, measureOf } from "./bars";
-import { type Band, Chart, partClass } from "./Chart";
+import { barsOf, type ChartData, measureOf } from "./bars";
+import { type Band, Chart, type Flag, partClass } from "./Chart";
 import { Choice, Problem } from "./controls";
 import { Filters } from "./Filters";
 import type { Go, Place } from "./place";
-import type { Question } from "./question";
+import { type Question, shortened } from "./question";
 import type { Period } from "./time";
 import { RangeMenu } from "./TimeMenus";
 import type { Fetched } from "./use-fetched";
@@ -21,6 +21,7 @@ interface Props {
   /** Those of the label `place.by`. */
   values: string[];
   event: string;
+  flags: Flag[];
 }
 
 function Versions({ question, values, go }: Props) {
@@ -53,6 +54,11 @@ export function History(props: Props) {
   else if (place.range) bands.push({ side: "only", period: range });
   const side = baseRange ? dragged : "only";
   const data = chart.value;
+  const hasOthers =
+    data?.parts.length &&
+    barsOf(data, measureOf(data.whole, props.event).event).some(
+      ({ rate, parts }) => parts[data.parts.length] > rate / 100,
+    );
 
   return (
     <section class="card overview" aria-label="History" aria-busy={chart.loading}>
@@ -60,6 +66,7 @@ export function History(props: Props) {
       {data ? (
         <Chart
           {...{ data, bands, side }}
+          flags={props.flags}
           measure={measureOf(data.whole, props.event)}
           choose={(period) => {
             choose(side, period);
@@ -106,9 +113,15 @@ export function History(props: Props) {
           {data?.parts.map(({ value }, index) => (
             <bdi key={value} title={value}>
               <i class={`swatch ${partClass(data, index)}`} />
-              {value}
+              {shortened(value)}
             </bdi>
           ))}
+          {hasOthers ? (
+            <span>
+              <i class="swatch part-rest" />
+              others
+            </span>
+          ) : null}
         </span>
       </div>
     </section>

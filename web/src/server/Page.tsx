@@ -1,31 +1,20 @@
-// Decides what the page is: the sign-in, the welcome of an empty server, or a service.
+// Decides what the page is: the sign-in, the welcome of an empty server, the fleet, or a service.
 import { useEffect, useState } from "preact/hooks";
+import { plural } from "../format";
 import { useViewState } from "../state";
-import { useTheme } from "../ui/App";
-import { Theme } from "../ui/hooks";
+import { Theme, useTheme } from "../ui/hooks";
+import { ThemeButton } from "../ui/parts";
 import type { Viewer } from "./Answer";
-import { askJson, type Service, type Session, SIGNED_OUT, type Uploaded } from "./api";
+import type { Uploaded } from "./api";
 import { Brand, Problem } from "./controls";
+import { Fleet, TraceFinder } from "./Fleet";
 import { type Go, parsePlace, spanAround, usePlace } from "./place";
 import { ServiceView } from "./ServiceView";
 import { Sidebar } from "./Sidebar";
 import { SignIn } from "./SignIn";
 import { Upload } from "./Upload";
-import { useFetched } from "./use-fetched";
+import { useContents } from "./use-contents";
 import { Welcome } from "./Welcome";
-
-const POLL_MS = 2000;
-
-interface Contents {
-  session: Session;
-  services: Service[];
-}
-
-async function askContents(signal: AbortSignal): Promise<Contents> {
-  const session = await askJson<Session>("session", [], { signal });
-  if (!session.read) return { session, services: [] };
-  return { session, ...(await askJson<{ services: Service[] }>("services", [], { signal })) };
-}
 
 function uploadText({ profiles, partial }: Uploaded): string {
   return (
@@ -35,44 +24,36 @@ function uploadText({ profiles, partial }: Uploaded): string {
 
 function Body({ viewer }: { viewer: Viewer }) {
   const [place, setPlace] = usePlace();
-  const [round, setRound] = useState(0);
-  const refresh = () => setRound((last) => last + 1);
-  const contents = useFetched(askContents, [round]);
+  const [{ session, services, error, round }, refresh, signOut] = useContents();
   const [isUploading, setUploading] = useState(false);
   const [notice, setNotice] = useState("");
-  const { session, services = [] } = contents.value ?? {};
-  const service = place.service
-    ? services.find(({ name }) => name === place.service)
-    : [...services].sort((a, b) => b.last - a.last).at(0);
+  const isOnlyOne = services.length === 1 && !place.service && !place.trace;
+  const service = isOnlyOne ? services[0] : services.find(({ name }) => name === place.service);
 
   useEffect(() => {
-    addEventListener(SIGNED_OUT, refresh);
-    return () => removeEventListener(SIGNED_OUT, refresh);
-  }, []);
-  const isWaiting = !contents.loading && !service && session?.read !== false;
-  useEffect(() => {
-    const timer = isWaiting ? setTimeout(refresh, POLL_MS) : undefined;
-    return () => clearTimeout(timer);
-  }, [isWaiting, round]);
-  useEffect(() => {
     document.title = service ? `${service.name} · hotprobe` : "hotprobe";
-    // Else a refresh would move on to whichever service has sent last.
+    // Else the page would leave it as soon as a second service sends.
     if (service && !place.service) setPlace({ service: service.name }, "replace");
   }, [service?.name, place.service]);
 
-  const go: Go = (change) => {
+  const go: Go = (change, mode) => {
     setNotice("");
-    setPlace(change);
+    setPlace(change, mode);
     // These count in the profile that was on show.
-    viewer.update({ range: undefined, window: undefined, threads: [], zoom: [] }, "replace");
+    viewer.update({ range: undefined, window: undefined, threads: [], zoom: [], request: "" }, "replace");
   };
   const showUpload = (uploaded: Uploaded) => {
     setUploading(false);
-    go({ ...parsePlace(""), service: uploaded.service, span: spanAround(uploaded), range: uploaded });
+    const { service: name, labels: process } = uploaded;
+    go({ ...parsePlace(""), service: name, process, span: spanAround(uploaded), range: uploaded });
     setNotice(uploadText(uploaded));
     refresh();
   };
-  const signOut = () => void askJson("session", [], { method: "DELETE" }).then(refresh, refresh);
+  const showRemoval = (profiles: number, isWhole: boolean) => {
+    go({ ...parsePlace(""), service: isWhole ? "" : place.service });
+    setNotice(`Deleted ${plural(profiles, "profile")}.`);
+    refresh();
+  };
 
   if (session?.read === false) return <SignIn done={refresh} />;
   const actions = (
@@ -87,18 +68,22 @@ function Body({ viewer }: { viewer: Viewer }) {
           Sign out
         </button>
       )}
-      <button class="icon" aria-label="Light or dark" title="Light or dark (t)" onClick={viewer.switchTheme}>
-        <i class="half-moon" />
-      </button>
+      <ThemeButton switchTheme={viewer.switchTheme} />
     </>
   );
   return (
     <>
+      {error && (
+        <div class="outage">
+          <Problem message={`${error}; the page keeps trying`} />
+        </div>
+      )}
       {service ? (
         <ServiceView
-          {...{ services, service, go, refresh, viewer }}
+          key={service.name}
+          removed={session?.write ? showRemoval : undefined}
+          {...{ services, service, go, refresh, round, viewer }}
           place={{ ...place, service: service.name }}
-          round={contents.key}
         >
           {actions}
         </ServiceView>
@@ -109,18 +94,19 @@ function Body({ viewer }: { viewer: Viewer }) {
             <ul class="facts" />
             {actions}
           </header>
-          {contents.error && (
-            <div class="card blank">
-              <Problem message={contents.error} />
-            </div>
-          )}
           {session && !services.length && <Welcome session={session} upload={() => setUploading(true)} />}
           {services.length > 0 && (
             <div class="columns">
               <Sidebar {...{ services, place, go }} processes={[]} />
-              <p class="card blank muted">
-                {!notice && `This server has no profiles of “${place.service}”.`}
-              </p>
+              {place.service ? (
+                <p class="card blank muted">
+                  {!notice && `This server has no profiles of “${place.service}”.`}
+                </p>
+              ) : place.trace ? (
+                <TraceFinder trace={place.trace} go={go} />
+              ) : (
+                <Fleet {...{ services, go, round, viewer }} />
+              )}
             </div>
           )}
         </>

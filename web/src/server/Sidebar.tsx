@@ -4,7 +4,7 @@ import { formatCount } from "../format";
 import { usePage } from "../ui/parts";
 import type { Process, Service } from "./api";
 import { type Go, parsePlace, type Place } from "./place";
-import { labelOf, matches } from "./question";
+import { labelOf, matches, onlyLabelsOf, shortened } from "./question";
 import { ageText, periodText } from "./time";
 
 const RUNTIME_TITLES = new Map([
@@ -38,9 +38,9 @@ function ProcessList({ processes, place, go }: { processes: Process[]; place: Pl
             title={[process.command, periodText({ from: process.first, to: process.last }), ...labels].join(
               "\n",
             )}
-            onClick={() => go({ process: isChosen ? {} : process.labels })}
+            onClick={() => go({ process: isChosen ? {} : onlyLabelsOf(process.labels, processes) })}
           >
-            <bdi>{processName(process)}</bdi>
+            <bdi>{shortened(processName(process))}</bdi>
             <small>
               {[pid && `pid ${pid}`, labelOf(process, "version"), ageText(process.last)]
                 .filter(Boolean)

@@ -1,11 +1,13 @@
 import { useState } from "preact/hooks";
 import { askJson, type Session } from "./api";
 import { Brand, Problem } from "./controls";
+import { finishSignOut } from "./use-contents";
 import { messageOf } from "./use-fetched";
 
 async function signIn(token: string): Promise<void> {
   // A header cannot carry anything else, and fetch would blame the network.
   if (!/^[ -~]+$/.test(token)) throw new Error("a token has only ASCII letters, digits and punctuation");
+  await finishSignOut();
   const headers = { Authorization: `Bearer ${token}` };
   const session = await askJson<Session>("session", [], { method: "POST", headers });
   if (!session.read) throw new Error("this token can upload profiles, but not read them");

@@ -38,6 +38,22 @@ export interface Points {
   step: number;
   unit: "nanoseconds" | "count";
   points: Point[];
+  /** The heaviest first. */
+  parts?: { value: string; points: { time: number; weight: number }[] }[];
+}
+
+export interface Mark {
+  time: number;
+  rule: string;
+  cause: string;
+}
+
+export interface Rank {
+  name: string;
+  cores: number;
+  version: string;
+  former_version: string;
+  growth?: number;
 }
 
 export interface Merged {
@@ -51,6 +67,7 @@ export interface Uploaded extends Period {
   profiles: number;
   duplicates: number;
   partial: boolean;
+  labels: Labels;
 }
 
 /** Sent to the window when the server no longer takes the cookie. */
@@ -72,9 +89,12 @@ export function addressOf(route: string, parameters: Parameters): string {
   return `api/v1/${route}?${queryOf(parameters)}`;
 }
 
-async function ask(route: string, parameters: Parameters, options: RequestInit): Promise<Response> {
+export async function ask(route: string, parameters: Parameters, options: RequestInit): Promise<Response> {
   const response = await fetch(addressOf(route, parameters), options).catch((cause: unknown) => {
-    throw new Error("the server cannot be reached", { cause });
+    throw new Error(
+      cause instanceof DOMException ? "the server does not answer" : "the server cannot be reached",
+      { cause },
+    );
   });
   if (response.ok) return response;
   if (response.status === 401 && route !== "session") dispatchEvent(new Event(SIGNED_OUT));

@@ -1,17 +1,14 @@
 // The figures of the chart.
 import type { EventName } from "../data/model";
 import { EVENT_TITLES, formatWeight } from "../format";
-import { askJson, type Labels, type Points, selector } from "./api";
+import { askJson, type Labels, type Parameters, type Points, selector } from "./api";
 import { stepFor } from "./place";
 import type { Period } from "./time";
-
-/** As many as the style sheet has colours. */
-export const MOST_PARTS = 5;
 
 export interface ChartData {
   span: Period;
   whole: Points;
-  parts: (Points & { value: string })[];
+  parts: NonNullable<Points["parts"]>;
 }
 
 export interface Bar {
@@ -34,21 +31,15 @@ export async function askChart(
   service: string,
   labels: Labels,
   span: Period,
-  split: { by: string; values: string[] },
+  split: { by: string; event: string },
   signal: AbortSignal,
 ): Promise<ChartData> {
-  const ask = (more: Labels) =>
-    askJson<Points>("chart", [...selector(service, { ...labels, ...more }, span), ["step", stepFor(span)]], {
-      signal,
-    });
-  const whole = await ask({});
-  const parts = [];
-  // One by one: the server runs only a few queries at a time.
-  for (const value of split.values) parts.push({ ...(await ask({ [split.by]: value })), value });
-  return { span, whole, parts };
+  const more: Parameters = [["step", stepFor(span)], ["place", "spread"], ...Object.entries(split)];
+  const whole = await askJson<Points>("chart", [...selector(service, labels, span), ...more], { signal });
+  return { span, whole, parts: whole.parts ?? [] };
 }
 
-function short(value: number): string {
+export function short(value: number): string {
   return value.toLocaleString("en-US", { maximumSignificantDigits: 3 });
 }
 
@@ -68,7 +59,7 @@ export function measureOf({ points, unit }: Points, wanted: string): Measure {
 }
 
 export function barsOf({ whole, parts }: ChartData, event: EventName): Bar[] {
-  const byTime = parts.map(({ points }) => new Map(points.map((point) => [point.time, point[event]])));
+  const byTime = parts.map(({ points }) => new Map(points.map((point) => [point.time, point.weight])));
   return whole.points.map(({ time, profiles, lost, [event]: weight }) => {
     const weights = byTime.map((part) => part.get(time) ?? 0);
     const rest = Math.max(0, weight - weights.reduce((sum, each) => sum + each, 0));

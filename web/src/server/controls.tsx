@@ -1,13 +1,12 @@
 // Small controls that the page's parts share.
 import type { ComponentChildren } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import logo from "../ui/logo.svg?inline";
+import { Logo } from "../ui/parts";
 
 export function Brand() {
   return (
     <a class="brand" href=".">
-      <img src={logo} alt="" />
-      hotprobe
+      <Logo />
     </a>
   );
 }
@@ -25,17 +24,22 @@ export function Menu(props: {
     addEventListener("pointerdown", closeIfOutside);
     return () => removeEventListener("pointerdown", closeIfOutside);
   }, []);
+  // What had the focus is about to go.
+  const close = () => {
+    element.current?.querySelector("button")?.focus();
+    setOpen(false);
+  };
   const onKeyDown = (event: KeyboardEvent) => {
     if (!isOpen) return;
     event.stopPropagation();
-    if (event.key === "Escape") setOpen(false);
+    if (event.key === "Escape") close();
   };
   return (
     <div class="menu" ref={element} onKeyDown={onKeyDown}>
       <button class="toggle" aria-label={props.label} aria-expanded={isOpen} onClick={() => setOpen(!isOpen)}>
         {props.title ?? props.label}
       </button>
-      {isOpen && <div class="menu-body">{props.children(() => setOpen(false))}</div>}
+      {isOpen && <div class="menu-body">{props.children(close)}</div>}
     </div>
   );
 }

@@ -2,6 +2,7 @@ import { render } from "preact";
 import "../styles/theme.css";
 import "../styles/page.css";
 import "../styles/views.css";
+import "../styles/answers.css";
 import "./controls.css";
 import "./layout.css";
 import { Page } from "./Page";

@@ -16,12 +16,14 @@ export interface Place {
   process: Labels;
   compare: Comparison;
   baseRange: Period | undefined;
-  /** The label that colours the chart, and whose values `before` and `after` are. */
+  /** The label that colours the chart, or "endpoint", and whose values `before` and `after` are. */
   by: string;
   before: string;
   after: string;
   /** Asks for threads even in a long range. */
   threads: boolean;
+  /** Only the samples of this trace are shown. Without a service, it is looked for in all. */
+  trace: string;
 }
 
 export type Go = (change: Partial<Place>, history?: "push" | "replace") => void;
@@ -63,6 +65,7 @@ export function parsePlace(query: string): Place {
     before: text("before"),
     after: text("after"),
     threads: text("threads") === "1",
+    trace: text("trace_id"),
   };
 }
 
@@ -80,6 +83,7 @@ export function linkTo(place: Place): string {
     ["before", place.before],
     ["after", place.after],
     ["threads", place.threads ? 1 : ""],
+    ["trace_id", place.trace],
   ];
   return `?${queryOf(fields.filter(([, value]) => value))}`;
 }

@@ -1,22 +1,24 @@
 import type { FunctionComponent } from "preact";
-import { useEffect, useState } from "preact/hooks";
-import type { Report, Span } from "../data/model";
+import type { Profile, Report } from "../data/model";
 import { type Update, useViewState, type ViewState } from "../state";
 import { EndpointFilter, EndpointTable } from "./EndpointTable";
+import { Findings } from "./Findings";
 import { FlameGraph } from "./FlameGraph";
-import { Theme } from "./hooks";
+import { Growth } from "./Growth";
+import { Theme, useTheme } from "./hooks";
 import { HotStacks } from "./HotStacks";
 import { KeyList, showKeys, useShortcuts } from "./keyboard";
-import logo from "./logo.svg?inline";
 import { MethodPanel } from "./MethodPanel";
 import { MethodTable } from "./MethodTable";
-import { Details, Facts, Findings, QualityLine, titleOf } from "./Overview";
-import { NoSamples } from "./parts";
+import { Details, Facts, QualityLine, titleOf } from "./Overview";
+import { Logo, NoSamples, ThemeButton } from "./parts";
+import { Requests } from "./Requests";
 import { CollectionTable, isCollection, isStartupStep, StartupTable } from "./RuntimeTables";
 import { ThreadTable } from "./ThreadTable";
 import { Timeline } from "./Timeline";
 import { EventSwitch, type Flag, Search, Toggles } from "./Toolbar";
 import { useAnalysis, type ViewProps } from "./use-analysis";
+import { AwaitTable, LockTable, QueryTable } from "./WaitTables";
 
 interface View {
   id: string;
@@ -25,8 +27,10 @@ interface View {
   /** Only for a view of one event's stacks: the toggles that act on it. */
   flags?: Flag[];
   needsTimeline?: boolean;
-  needsEndpoints?: boolean;
-  needsSpan?: (span: Span) => boolean;
+  /** Only for a view that few recordings have anything for. */
+  isFor?: (profile: Profile) => unknown;
+  /** A comparison leaves it out, since it could show only one side. */
+  isOneSided?: boolean;
 }
 
 const SHAPE_FLAGS: Flag[] = ["collapse", "hideNative", "hideFramework", "hideIdle"];
@@ -35,27 +39,50 @@ const VIEWS: View[] = [
   { id: "methods", title: "Methods", Body: MethodTable, flags: SHAPE_FLAGS },
   { id: "stacks", title: "Hot stacks", Body: HotStacks, flags: [], needsTimeline: true },
   { id: "threads", title: "Threads", Body: ThreadTable, needsTimeline: true },
-  { id: "endpoints", title: "Endpoints", Body: EndpointTable, needsEndpoints: true },
-  { id: "gc", title: "GC", Body: CollectionTable, needsTimeline: true, needsSpan: isCollection },
+  {
+    id: "endpoints",
+    title: "Endpoints",
+    Body: EndpointTable,
+    isFor: (profile) => profile.endpoints.length + profile.endpointFigures.length,
+  },
+  {
+    id: "requests",
+    title: "Requests",
+    Body: Requests,
+    isOneSided: true,
+    isFor: ({ requests }) => requests.length,
+  },
+  {
+    id: "queries",
+    title: "Queries",
+    Body: QueryTable,
+    isOneSided: true,
+    isFor: ({ queries }) => queries.length,
+  },
+  { id: "awaits", title: "Awaits", Body: AwaitTable, isOneSided: true, isFor: ({ awaits }) => awaits.length },
+  {
+    id: "locks",
+    title: "Lock holders",
+    Body: LockTable,
+    isOneSided: true,
+    isFor: ({ lockWaits }) => lockWaits.length,
+  },
+  {
+    id: "gc",
+    title: "GC",
+    Body: CollectionTable,
+    isOneSided: true,
+    isFor: ({ spans }) => spans.some(isCollection),
+  },
   {
     id: "startup",
     title: "JIT and loads",
     Body: StartupTable,
-    needsTimeline: true,
-    needsSpan: isStartupStep,
+    isOneSided: true,
+    isFor: ({ spans }) => spans.some(isStartupStep),
   },
   { id: "details", title: "Details", Body: Details },
 ];
-
-export function useTheme(chosen: string): string {
-  const [system] = useState(() => matchMedia("(prefers-color-scheme: dark)"));
-  const [systemIsDark, setSystemIsDark] = useState(system.matches);
-  useEffect(() => system.addEventListener("change", ({ matches }) => setSystemIsDark(matches)), [system]);
-  const theme = chosen === "dark" || (chosen !== "light" && systemIsDark) ? "dark" : "light";
-  // Set here and not in an effect: the canvases read their colours in effects that would run before it.
-  document.documentElement.dataset.theme = theme;
-  return theme;
-}
 
 interface Props {
   report: Report;
@@ -71,22 +98,19 @@ export function ReportViews({ report, state, update, switchTheme }: Props) {
   const views = VIEWS.filter(
     ({ needsTimeline }) => !needsTimeline || (hasTimeline && report.profile.threads.length),
   )
-    .filter(({ needsEndpoints }) => !needsEndpoints || report.profile.endpoints.length)
-    .filter(({ needsSpan }) => !needsSpan || report.profile.spans.some(needsSpan));
+    .filter(({ isOneSided }) => !isOneSided || !report.baseline)
+    .filter(({ isFor }) => !isFor || isFor(report.profile));
+  const ids = views.map(({ id }) => id);
   // Without samples, the spans are what there is to see.
-  const opening =
-    (report.profile.series.length === 0 && views.find(({ needsSpan }) => needsSpan)) || views[0];
+  const opening = (report.profile.series.length === 0 && views.find(({ isFor }) => isFor)) || views[0];
   const view = views.find(({ id }) => id === state.view) ?? opening;
-  useShortcuts(
-    analysis,
-    views.map(({ id }) => id),
-    switchTheme,
-  );
+  useShortcuts(analysis, ids, switchTheme);
   const isEmpty = view.flags && !analysis.current.weight && !analysis.baseline?.weight;
 
   return (
     <>
-      <Findings report={report} />
+      {report.baseline && <Growth analysis={analysis} />}
+      <Findings analysis={analysis} views={ids} />
       {hasTimeline && <Timeline analysis={analysis} />}
       <main class="card">
         <div class="toolbar">
@@ -102,9 +126,11 @@ export function ReportViews({ report, state, update, switchTheme }: Props) {
               </button>
             ))}
           </nav>
+          {(view.flags ?? ["requests", "queries", "awaits"].includes(view.id)) && (
+            <EndpointFilter analysis={analysis} />
+          )}
           {view.flags && (
             <>
-              <EndpointFilter analysis={analysis} />
               <Toggles analysis={analysis} flags={view.flags} />
               <EventSwitch analysis={analysis} />
               <Search analysis={analysis} />
@@ -130,14 +156,11 @@ export function App({ report }: { report: Report }) {
     <Theme.Provider value={theme}>
       <header class="top">
         <span class="brand">
-          <img src={logo} alt="" />
-          hotprobe
+          <Logo />
         </span>
         <h1 title={report.profile.processes.at(0)?.command}>{titleOf(report)}</h1>
         <Facts report={report} />
-        <button class="icon" aria-label="Light or dark" title="Light or dark (t)" onClick={switchTheme}>
-          <i class="half-moon" />
-        </button>
+        <ThemeButton switchTheme={switchTheme} />
         <button class="icon" aria-label="Keyboard" title="Keyboard (?)" onClick={showKeys}>
           ?
         </button>

@@ -57,16 +57,18 @@ export function FlameGraph({ analysis }: ViewProps) {
   const [wantedCursor, setCursor] = useState<FlameNode>();
 
   const root = useMemo(
-    () => flameRoot({ tree, current: current.nodes, baseline: baseline?.nodes }, state.invert),
-    [current, state.invert],
+    () => flameRoot({ tree, current: current.nodes, baseline: baseline?.nodes }, state.invert, analysis.root),
+    [current, state.invert, analysis.root],
   );
   const zoomed = useMemo(() => findNode(tree, root, state.zoom), [root, state.zoom]);
   const rows = useMemo(() => layOut(zoomed, size.width), [zoomed, size.width]);
   const boxOf = (node: FlameNode | undefined) => rows[node?.depth ?? 0]?.find((box) => box.node === node);
   const cursor = wantedCursor && wantedCursor.depth < rows.length ? boxOf(wantedCursor)?.node : undefined;
-  const nameOf = (node: FlameNode) => (node.parent ? tree.methods[node.method].name : "all");
+  const rootName =
+    analysis.root === undefined ? "all" : state.invert ? "with its callers" : "with its callees";
+  const nameOf = (node: FlameNode) => (node.parent ? tree.methods[node.method].name : rootName);
 
-  const rootLabel = `all · ${baseline ? `${format(baseline.weight)} → ` : ""}${format(current.weight)}`;
+  const rootLabel = `${rootName} · ${baseline ? `${format(root.baseline.weight)} → ` : ""}${format(root.amount.weight)}`;
   const canvas = useCanvas(
     size,
     (brush) => paintFlames(brush, analysis, { rows, zoomed, cursor, rootLabel, top, height: size.height }),
@@ -78,7 +80,7 @@ export function FlameGraph({ analysis }: ViewProps) {
     setTop(scroller.current?.scrollTop ?? 0);
   };
   useLayoutEffect(() => {
-    const isOpening = zoomed === root && !state.invert;
+    const isOpening = zoomed === root && !state.invert && analysis.root === undefined;
     scrollTo(
       ROW_HEIGHT *
         (isOpening ? openingRow(rows, tree.methods, size.height / ROW_HEIGHT) : zoomed.depth - CONTEXT_ROWS),
@@ -152,6 +154,11 @@ export function FlameGraph({ analysis }: ViewProps) {
         </div>
       </div>
       <div class="caption">
+        {analysis.root !== undefined && (
+          <button class="small active" onClick={() => update({ root: "", invert: false, zoom: [] })}>
+            Whole graph
+          </button>
+        )}
         {zoomed !== root && (
           <button class="small" onClick={() => zoomTo(root)}>
             Reset zoom

@@ -2,8 +2,10 @@ import { useMemo, useState } from "preact/hooks";
 import { CallTree, ROOT } from "../analysis/call-tree";
 import { type HotStack, hotStacks } from "../analysis/hot-stacks";
 import { knowsStates } from "../analysis/threads";
+import { threadLabel } from "../data/model";
 import { formatDuration, formatShare, plural } from "../format";
 import { categoryOf } from "./colours";
+import { moveFocusAmong } from "./focus";
 import { MethodName, usePage } from "./parts";
 import type { ViewProps } from "./use-analysis";
 
@@ -60,9 +62,16 @@ function Entry({ analysis, tree, stack, withStates, withRunnable }: EntryProps) 
       </summary>
       {open && (
         <div class="frames">
-          <button class="small" onClick={() => analysis.update({ range, threads: [thread] })}>
+          <button
+            class="small"
+            onClick={() => analysis.update({ range, threads: [thread], event: analysis.selection.event })}
+          >
             Filter to the longest of {plural(stack.stays, "stay")}
           </button>
+          <span class="muted">
+            It was on <bdi>{threadLabel(analysis.report.profile.threads[thread])}</bdi>{" "}
+            {analysis.report.profile.threads[thread].osId || ""}, from {(range.start / 1e9).toFixed(2)} s.
+          </span>
           {methods.map((method, depth) => (
             <button key={depth} class="row" onClick={() => analysis.choose(method)}>
               <MethodName method={tree.methods[method]} />
@@ -89,14 +98,23 @@ export function HotStacks({ analysis }: ViewProps) {
   const busy = wanted.filter(({ idle }) => !idle);
   const withStates = useMemo(() => knowsStates(report.profile), [report]);
   const withRunnable = found.some(({ runnable }) => runnable > 0);
-  const [shown, more] = usePage(state.showIdle ? wanted : busy, 50);
+  const byLongest = state.sort === "longest";
+  const listed = state.showIdle ? wanted : busy;
+  const [shown, more] = usePage(byLongest ? [...listed].sort((a, b) => b.longest - a.longest) : listed, 50);
   if (!isTime) return <p class="empty">Hot stacks come from CPU or wall samples.</p>;
   return (
-    <div class="scroller" role="region" aria-label="Hot stacks">
+    <div class="scroller" role="region" aria-label="Hot stacks" onKeyDown={moveFocusAmong("summary")}>
       <div class="caption">
         <span class="muted hint">
           Where a thread stayed over consecutive samples. Own time is what no deeper stack explains.
         </span>
+        <button
+          class={byLongest ? "small active" : "small"}
+          aria-pressed={byLongest}
+          onClick={() => update({ sort: byLongest ? "" : "longest" })}
+        >
+          Longest first
+        </button>
         <button
           class="small"
           aria-pressed={state.showIdle}

@@ -1,9 +1,11 @@
 // The rows of the timeline.
 import { useMemo, useState } from "preact/hooks";
+import { Buckets } from "../analysis/activity";
 import { selectedSeries } from "../analysis/selection";
 import { summariseThreads, type ThreadSummary } from "../analysis/threads";
 import { NO_THREAD, type Span, threadLabel } from "../data/model";
 import { EVENT_TITLES, formatDuration, plural } from "../format";
+import { moveFocusAmong } from "./focus";
 import { useCanvas } from "./hooks";
 import { Tooltip } from "./parts";
 import { bucketsFor, CHART_HEIGHT, fillBars, fillInterval, LANE_HEIGHT } from "./timeline-paint";
@@ -23,16 +25,25 @@ export function toggleThread({ selection: { threads }, update }: Analysis, index
 
 export function ActivityChart({ analysis, scale }: LaneProps) {
   const { profile } = analysis.report;
-  const { threads } = analysis.selection;
+  const { threads, endpoint, request, range } = analysis.selection;
   // Wall time would only show how many threads there are.
   const event =
     analysis.selection.event === "wall" && profile.events.includes("cpu") ? "cpu" : analysis.selection.event;
+  const series = useMemo(
+    () => selectedSeries(profile, { ...analysis.selection, event }),
+    [event, threads.join(), endpoint, request],
+  );
   const buckets = useMemo(() => {
     const sums = bucketsFor(scale);
-    for (const series of selectedSeries(profile, { event, threads, range: undefined }))
-      sums.addSeries(series);
+    for (const each of series) sums.addSeries(each);
     return sums;
-  }, [scale, event, threads.join()]);
+  }, [scale, series]);
+  const { start, end } = range ?? scale.window;
+  const mean = useMemo(() => {
+    const whole = new Buckets({ start, end }, 1);
+    for (const each of series) whole.addSeries(each);
+    return whole.values[0] / whole.duration;
+  }, [series, start, end]);
   const peak = Math.max(...buckets.values);
   const canvas = useCanvas(
     { width: scale.width, height: CHART_HEIGHT },
@@ -44,7 +55,6 @@ export function ActivityChart({ analysis, scale }: LaneProps) {
     },
     [buckets],
   );
-  const mean = buckets.values.reduce((sum, value) => sum + value) / (scale.window.end - scale.window.start);
   const level = { cpu: `${mean.toFixed(2)} cores`, wall: `${mean.toFixed(1)} threads` }[event as string];
   return (
     <div class="lane chart">
@@ -105,7 +115,8 @@ function ThreadLane({
   scale,
   summary,
   spans,
-}: LaneProps & { summary: ThreadSummary; spans: Span[] }) {
+  isFirst,
+}: LaneProps & { summary: ThreadSummary; spans: Span[]; isFirst: boolean }) {
   const size = { width: scale.width, height: LANE_HEIGHT };
   const canvas = useCanvas(size, (brush) => paintThread(brush, scale, summary, spans), [scale, summary]);
   const { handlers, tooltip } = useSpanTooltip(scale, spans);
@@ -117,6 +128,7 @@ function ThreadLane({
       <button
         class="lane-label"
         aria-pressed={picked}
+        tabIndex={isFirst ? 0 : -1}
         title={name}
         onClick={() => toggleThread(analysis, summary.index)}
       >
@@ -152,15 +164,17 @@ export function Lanes({ analysis, scale }: LaneProps) {
   return (
     <div
       class="lanes"
+      onKeyDown={moveFocusAmong("button")}
       onScroll={({ currentTarget }) => setScrolledRows(Math.floor(currentTarget.scrollTop / LANE_HEIGHT))}
     >
       {processSpans.map((spans) => (
         <SpanLane key={spans[0].name} {...{ scale, spans }} />
       ))}
       <div style={{ height: summaries.length * LANE_HEIGHT, paddingTop: first * LANE_HEIGHT }}>
-        {summaries.slice(first, first + LANES_MADE).map((summary) => (
+        {summaries.slice(first, first + LANES_MADE).map((summary, index) => (
           <ThreadLane
             key={summary.index}
+            isFirst={index === 0}
             {...{ analysis, scale, summary }}
             spans={spansOfThread.get(summary.index) ?? []}
           />

@@ -1,14 +1,28 @@
 // The side panel: the chosen method, or the hottest ones while none is chosen.
 import type { ComponentChildren } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
-import { type Line, linesOf, type Neighbour, neighboursOf, weighUserCode } from "../analysis/methods";
+import {
+  type Line,
+  linesOf,
+  type Neighbour,
+  neighboursOf,
+  weighUserCode,
+  weighUserLines,
+} from "../analysis/methods";
+import type { EventName } from "../data/model";
 import { baseName, formatShare } from "../format";
 import { CATEGORY_TITLES, categoryOf } from "./colours";
+import { moveFocusAmong } from "./focus";
 import { importance } from "./MethodTable";
 import { ChangeText, MethodName, Share, usePage } from "./parts";
 import type { Analysis, Part, ViewProps } from "./use-analysis";
 
 const HOTTEST_SHOWN = 25;
+/** The leaves of these are types. */
+const LEAF_TITLES: Partial<Record<EventName, string>> = {
+  alloc: "Allocated types",
+  exception: "Thrown types",
+};
 
 function List(props: { title: string; hint?: string; rows: ComponentChildren[]; pageSize?: number }) {
   const [shown, more] = usePage(props.rows, props.pageSize ?? 8);
@@ -68,8 +82,29 @@ function Changes({ analysis }: ViewProps) {
   );
 }
 
+function UserLines({ analysis }: ViewProps) {
+  const { report, current } = analysis;
+  const { frames, files } = report;
+  const rows = useMemo(() => weighUserLines(report, current.nodes).slice(0, HOTTEST_SHOWN), [current]).map(
+    ([frame, weight]) => (
+      <button
+        class="row"
+        key={frame}
+        title={report.methods[frames.method[frame]].name}
+        onClick={() => analysis.choose(frames.method[frame])}
+      >
+        <code>
+          {baseName(files[frames.file[frame]])}:{frames.line[frame]}
+        </code>
+        <Share share={weight / current.weight} />
+      </button>
+    ),
+  );
+  return <List title="Hot lines" hint="of your code" rows={rows} pageSize={5} />;
+}
+
 function Hottest({ analysis }: ViewProps) {
-  const { tree, current, matches } = analysis;
+  const { tree, current, matches, selection } = analysis;
   const userCode = useMemo(() => weighUserCode(tree, current.nodes), [current]);
   const [userRows, selfRows] = useMemo(
     () =>
@@ -83,7 +118,13 @@ function Hottest({ analysis }: ViewProps) {
   return (
     <>
       <List title="Your code" hint="with the libraries it calls" rows={userRows} pageSize={5} />
-      <List title="Hottest methods" hint="self" rows={selfRows} pageSize={HOTTEST_SHOWN} />
+      {selection.event !== "cpu" && selection.event !== "wall" && <UserLines analysis={analysis} />}
+      <List
+        title={LEAF_TITLES[selection.event] ?? "Hottest methods"}
+        hint="self"
+        rows={selfRows}
+        pageSize={HOTTEST_SHOWN}
+      />
     </>
   );
 }
@@ -95,7 +136,7 @@ interface Lists {
 }
 
 function Chosen({ analysis, method }: ViewProps & { method: number }) {
-  const { report, tree, current, baseline, format } = analysis;
+  const { report, tree, current, baseline, format, state, update } = analysis;
   // A method that has vanished is described as it was.
   const side = baseline && current.methods.total.weight[method] === 0 ? baseline : current;
   const when = baseline ? (side === baseline ? ", before" : ", after") : "";
@@ -140,6 +181,17 @@ function Chosen({ analysis, method }: ViewProps & { method: number }) {
           </div>
         ))}
       </dl>
+      <p class="graphs">
+        {[true, false].map((invert) => (
+          <button
+            key={invert}
+            class="small"
+            onClick={() => update({ view: "flame", root: state.method, invert, zoom: [] })}
+          >
+            Graph of its {invert ? "callers" : "callees"}
+          </button>
+        ))}
+      </p>
       <List
         title="Hot lines"
         hint={`share of its total${when}`}
@@ -163,7 +215,11 @@ export function MethodPanel({ analysis }: ViewProps) {
   const { chosen } = analysis;
   const Ranking = analysis.baseline ? Changes : Hottest;
   return (
-    <aside aria-label="Method">
+    <aside
+      aria-label="Method"
+      class={chosen === undefined ? "" : "sheet"}
+      onKeyDown={moveFocusAmong("button")}
+    >
       {chosen === undefined ? (
         <Ranking analysis={analysis} />
       ) : (

@@ -5,12 +5,13 @@ import type { ViewProps } from "./use-analysis";
 
 export function titleOf({ profile, baseline }: Report): string {
   if (baseline) return `${baseline.label} → ${profile.label}`;
+  if (profile.label) return profile.label;
   const command = profile.processes.at(0)?.command.split(" ");
   if (!command?.[0]) return `Imported ${profile.engine} profile`;
   return command.map((word) => (/^[\w./][\w./-]*\w$/.test(word) ? baseName(word) : word)).join(" ");
 }
 
-function sidesOf({ profile, baseline }: Report): [prefix: string, Profile][] {
+export function sidesOf({ profile, baseline }: Report): [prefix: string, Profile][] {
   if (!baseline) return [["", profile]];
   return [
     ["Before: ", baseline],
@@ -29,12 +30,13 @@ function durationText({ duration }: Profile): string {
 export function Facts({ report }: { report: Report }) {
   const { profile, baseline } = report;
   const process = profile.processes.at(0);
+  const isMerged = profile.label !== "" && profile.processes.length > 1;
   const facts = baseline
     ? [[baseline, profile].map(durationText).filter(Boolean).join(" → ")]
     : [
-        process?.pid && `pid ${process.pid}`,
+        isMerged ? `${profile.processes.length} processes` : process?.pid && `pid ${process.pid}`,
         process?.runtime && `${process.runtime === "dotnet" ? ".NET" : process.runtime} ${process.version}`,
-        process?.labels.container && `container ${process.labels.container.slice(0, 12)}`,
+        !isMerged && process?.labels.container && `container ${process.labels.container.slice(0, 12)}`,
         durationText(profile),
         startText(profile),
       ];
@@ -44,31 +46,6 @@ export function Facts({ report }: { report: Report }) {
         <li key={fact}>{fact}</li>
       ))}
     </ul>
-  );
-}
-
-export function Findings({ report }: { report: Report }) {
-  return (
-    <section class="findings" aria-label="Findings">
-      {sidesOf(report).map(([prefix, { partialReason, findings }]) => [
-        partialReason && (
-          <p class="finding">
-            <b>{prefix}Partial recording.</b> {partialReason}
-          </p>
-        ),
-        findings.map((finding) => (
-          <details class="finding" key={finding.title} open={findings.length === 1 && !report.baseline}>
-            <summary>{prefix + finding.title}</summary>
-            <ul>
-              {finding.evidence.map((line) => (
-                <li key={line}>{line}</li>
-              ))}
-            </ul>
-            {finding.advice && <p>{finding.advice}</p>}
-          </details>
-        )),
-      ])}
-    </section>
   );
 }
 

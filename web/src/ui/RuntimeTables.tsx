@@ -1,9 +1,8 @@
 // What the runtime did beside running the program: its collections, and what it compiled and loaded.
-import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
 import { type Interval, NO_THREAD, type Span } from "../data/model";
 import { formatDuration, formatWeight } from "../format";
-import { type Column, Table } from "./Table";
+import { type Column, figureColumn, Table, textColumn } from "./Table";
 import type { Analysis, ViewProps } from "./use-analysis";
 
 export const isCollection = ({ name, thread }: Span) => name === "GC" && thread === NO_THREAD;
@@ -13,18 +12,8 @@ const ACTIVITY_TITLES: Record<string, string> = { jit: "JIT", assembly: "Assembl
 
 const attribute = (span: Span, key: string) => span.attributes?.[key] ?? "";
 
-function figure(
-  id: string,
-  title: string,
-  value: (span: Span) => number,
-  show: (value: number) => ComponentChildren,
-): Column<Span> {
-  return { id, title, kind: "figure", value, show: (span) => show(value(span)) };
-}
-
-function text(id: string, title: string, kind: "name" | "text", value: (span: Span) => string): Column<Span> {
-  return { id, title, kind, value, show: (span) => <bdi>{value(span)}</bdi> };
-}
+const figure = figureColumn<Span>;
+const text = textColumn<Span>;
 
 function bytes(id: string, title: string): Column<Span> {
   const value = (span: Span) => Number(attribute(span, id));

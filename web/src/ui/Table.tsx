@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
+import type { Update, ViewState } from "../state";
 import { usePage } from "./parts";
-import type { Analysis } from "./use-analysis";
 
 export interface Column<Row> {
   id: string;
@@ -12,8 +12,31 @@ export interface Column<Row> {
   show: (row: Row) => ComponentChildren;
 }
 
+/** A figure that is not known sorts last. */
+export function figureColumn<Row>(
+  id: string,
+  title: string,
+  value: (row: Row) => number | null | undefined,
+  format: (value: number) => string,
+): Column<Row> {
+  const show = (row: Row) => {
+    const figure = value(row);
+    return typeof figure === "number" ? format(figure) : "–";
+  };
+  return { id, title, kind: "figure", value: (row) => value(row) ?? -Infinity, show };
+}
+
+export function textColumn<Row>(
+  id: string,
+  title: string,
+  kind: "name" | "text",
+  value: (row: Row) => string,
+): Column<Row> {
+  return { id, title, kind, value, show: (row) => <bdi title={value(row)}>{value(row)}</bdi> };
+}
+
 interface Props<Row> {
-  analysis: Analysis;
+  analysis: { state: ViewState; update: Update };
   label: string;
   rows: Row[];
   columns: Column<Row>[];

@@ -1,4 +1,4 @@
-import { useMemo, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { knowsStates, waitsForCores } from "../analysis/threads";
 import type { Interval } from "../data/model";
 import { plural } from "../format";
@@ -17,20 +17,25 @@ function seconds(ns: number): string {
 
 /** The way to choose a range from the keyboard, or exactly. */
 function RangeFields({ analysis: { report, selection, update } }: ViewProps) {
-  const range = selection.range ?? { start: 0, end: report.profile.duration };
+  const { duration } = report.profile;
+  const shown = selection.range
+    ? { start: seconds(selection.range.start), end: seconds(selection.range.end) }
+    : { start: "0", end: (duration / 1e9).toFixed(2) };
+  // What is typed stays until the two make a range: a later one passes through a start that is after its end.
+  const [typed, setTyped] = useState(shown);
+  useLayoutEffect(() => setTyped(shown), [shown.start, shown.end]);
+  const [start, end] = [typed.start, typed.end].map((text) =>
+    Math.round(parseFloat(text.replace(",", ".")) * 1e9),
+  );
+  const isValid = start >= 0 && start < Math.min(end, duration);
   const field = (edge: keyof Interval, label: string) => (
     <input
-      key={range[edge]}
       aria-label={label}
+      aria-invalid={!isValid}
       inputMode="decimal"
-      defaultValue={
-        selection.range ? seconds(range[edge]) : (range[edge] / 1e9).toFixed(edge === "end" ? 2 : 0)
-      }
-      onChange={({ currentTarget: input }) => {
-        const changed = { ...range, [edge]: Math.round(parseFloat(input.value.replace(",", ".")) * 1e9) };
-        if (changed.start >= 0 && changed.start < changed.end) update({ range: changed });
-        else input.value = input.defaultValue;
-      }}
+      value={typed[edge]}
+      onInput={({ currentTarget }) => setTyped({ ...typed, [edge]: currentTarget.value })}
+      onChange={() => isValid && update({ range: { start, end: Math.min(end, duration) } })}
     />
   );
   return (

@@ -39,7 +39,9 @@ export function Search({ analysis }: ViewProps) {
         spellcheck={false}
         autocomplete="off"
         value={state.search}
-        onInput={({ currentTarget }) => update({ search: currentTarget.value }, "replace")}
+        onInput={({ currentTarget }) =>
+          update({ search: currentTarget.value }, state.search ? "replace" : "push")
+        }
       />
       {result ? <output aria-label="Matched share">{result}</output> : <kbd>/</kbd>}
     </label>

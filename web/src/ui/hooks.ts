@@ -1,5 +1,5 @@
 import { createContext, type RefObject } from "preact";
-import { useContext, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useContext, useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 
 export interface Size {
   width: number;
@@ -24,6 +24,16 @@ export function useSize(element: RefObject<HTMLElement>): Size {
 }
 
 export const Theme = createContext("light");
+
+export function useTheme(chosen: string): string {
+  const [system] = useState(() => matchMedia("(prefers-color-scheme: dark)"));
+  const [systemIsDark, setSystemIsDark] = useState(system.matches);
+  useEffect(() => system.addEventListener("change", ({ matches }) => setSystemIsDark(matches)), [system]);
+  const theme = chosen === "dark" || (chosen !== "light" && systemIsDark) ? "dark" : "light";
+  // Set here and not in an effect: the canvases read their colours in effects that would run before it.
+  document.documentElement.dataset.theme = theme;
+  return theme;
+}
 
 export interface Brush {
   context: CanvasRenderingContext2D;

@@ -3,9 +3,10 @@ import { toggle, TOGGLES } from "./Toolbar";
 import type { Analysis } from "./use-analysis";
 
 const KEYS = [
-  ["1 … 7", "Switch the view"],
+  ["1 … 9", "Switch the view"],
   ["/", "Search"],
   ["e", "Next event"],
+  ["p", "Go to the side panel"],
   ...TOGGLES.map(({ key, title }) => [key, title]),
   ["← ↑ ↓ →", "Move in the flame graph or a table"],
   ["Enter", "Zoom to the frame, or choose the row"],
@@ -37,8 +38,8 @@ export function KeyList() {
 
 function stepBack({ state, update }: Analysis): void {
   if (state.search) update({ search: "" });
-  else if (state.zoom.length || state.method) update({ zoom: [], method: "" });
-  else update({ range: undefined, threads: [], endpoint: "", window: undefined });
+  else if (state.zoom.length || state.method || state.root) update({ zoom: [], method: "", root: "" });
+  else update({ range: undefined, threads: [], endpoint: "", request: "", window: undefined });
 }
 
 function actionFor(key: string, analysis: Analysis, views: string[], switchTheme: () => void) {
@@ -51,6 +52,7 @@ function actionFor(key: string, analysis: Analysis, views: string[], switchTheme
     "/": () => document.getElementById("search")?.focus(),
     "?": showKeys,
     e: () => update({ event: events.at((events.indexOf(selection.event) + 1) % events.length) ?? "" }),
+    p: () => document.querySelector<HTMLElement>("aside button")?.focus(),
     t: switchTheme,
     Escape: () => stepBack(analysis),
   }[key];
@@ -60,7 +62,7 @@ export function useShortcuts(analysis: Analysis, views: string[], switchTheme: (
   useLayoutEffect(() => {
     const onKeyDown = (event: KeyboardEvent) => {
       if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
-      const main = document.querySelector<HTMLElement>("[role=application], tbody tr");
+      const main = document.querySelector<HTMLElement>("[role=application], tbody tr, .hot-stack summary");
       if (event.target instanceof HTMLInputElement) {
         if (event.target.id !== "search" || !["Escape", "Enter"].includes(event.key)) return;
         event.target.blur();
@@ -70,6 +72,8 @@ export function useShortcuts(analysis: Analysis, views: string[], switchTheme: (
         !event.defaultPrevented &&
         !document.activeElement?.closest("tr, .lanes, aside")
       ) {
+        // Else the browser would also scroll, and hide the first row under the heading.
+        if (main && main !== document.activeElement) event.preventDefault();
         main?.focus();
       }
       const action = actionFor(event.key, analysis, views, switchTheme);

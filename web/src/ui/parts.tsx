@@ -5,7 +5,25 @@ import type { Change } from "../analysis/change";
 import type { Method } from "../data/model";
 import { formatCount, formatShare } from "../format";
 import { categoryOf, directionOf } from "./colours";
+import logo from "./logo.svg?inline";
 import type { ViewProps } from "./use-analysis";
+
+export function Logo() {
+  return (
+    <>
+      <img src={logo} alt="" />
+      hotprobe
+    </>
+  );
+}
+
+export function ThemeButton({ switchTheme }: { switchTheme: () => void }) {
+  return (
+    <button class="icon" aria-label="Light or dark" title="Light or dark (t)" onClick={switchTheme}>
+      <i class="half-moon" />
+    </button>
+  );
+}
 
 /** When room is short, the start of the namespace is cut rather than the function. */
 export function MethodName({ method }: { method: Method }) {
@@ -77,7 +95,11 @@ export function Tooltip({ x, y, children }: { x: number; y: number; children: Co
 
 export function NoSamples({ analysis: { report, selection } }: ViewProps) {
   if (report.profile.emptyReason) return <p class="empty">No samples: {report.profile.emptyReason}</p>;
-  const filtered = selection.range !== undefined || selection.threads.length > 0 || selection.endpoint;
+  const filtered =
+    selection.range !== undefined ||
+    selection.threads.length > 0 ||
+    selection.endpoint !== "" ||
+    selection.request;
   return (
     <p class="empty">
       No {selection.event} samples {filtered ? "in the chosen range and threads" : "to show"}.

@@ -31,6 +31,8 @@ export interface Analysis {
   scale: Scale;
   matches: Matches | undefined;
   chosen: number | undefined;
+  /** The method at which the flame graph begins. */
+  root: number | undefined;
   choose: (method: number | undefined) => void;
   format: (weight: number) => string;
   /** Only in a comparison. */
@@ -86,6 +88,12 @@ function amountOf({ methods }: Side, part: Part, method: number): Amount {
   return { weight: methods[part].weight[method], count: methods[part].count[method] };
 }
 
+/** The key of the method of that name, as findings and tables give it; empty if no sample has it. */
+export function keyOfName({ tree }: Analysis, name: string): string {
+  const method = tree.methods.findIndex((each) => each.name === name);
+  return method < 0 ? "" : methodKey(tree.methods, method);
+}
+
 export function useAnalysis(report: Report, state: ViewState, update: Update): Analysis {
   const { profile } = report;
   const { hideNative, hideFramework, collapse } = state;
@@ -97,10 +105,11 @@ export function useAnalysis(report: Report, state: ViewState, update: Update): A
   const threads = report.baseline ? [] : state.threads.filter((index) => index in profile.threads);
 
   const endpoint = profile.endpoints.includes(state.endpoint) ? state.endpoint : "";
+  const request = profile.requests.some(({ spanId }) => spanId === state.request) ? state.request : "";
 
   const selection = useMemo(
-    () => ({ event, range, threads, endpoint }),
-    [event, range?.start, range?.end, threads.join(), endpoint],
+    () => ({ event, range, threads, endpoint, request }),
+    [event, range?.start, range?.end, threads.join(), endpoint, request],
   );
   const tree = useMemo(
     () => new CallTree(report, { hideNative, hideFramework, collapseRecursion: collapse }),
@@ -117,10 +126,15 @@ export function useAnalysis(report: Report, state: ViewState, update: Update): A
     [tree, selection, leftOut],
   );
   const matches = useMemo(() => findMethods(tree, state.search), [tree, state.search]);
-  const chosen = state.method ? methodOfKey(tree.methods, state.method) : undefined;
+  // A filter may have left nothing of it.
+  const [chosen, root] = [state.method, state.root].map((key) => {
+    const method = key ? methodOfKey(tree.methods, key) : undefined;
+    const isThere = (side?: Side) => method !== undefined && side?.methods.total.weight[method];
+    return isThere(current) || isThere(baseline) ? method : undefined;
+  });
 
   return {
-    ...{ report, state, update, events, selection, tree, current, baseline, scale, matches, chosen },
+    ...{ report, state, update, events, selection, tree, current, baseline, scale, matches, chosen, root },
     choose: (method) => update({ method: method === undefined ? "" : methodKey(tree.methods, method) }),
     format: (weight) =>
       scale.hasUnit

@@ -1,14 +1,13 @@
 // What a comparison is usually asked for: the methods that grew most.
 import { useMemo } from "preact/hooks";
 import { weighUserCode } from "../analysis/methods";
-import type { Report } from "../data/model";
-import type { Update, ViewState } from "../state";
-import { ChangeText, MethodName } from "../ui/parts";
-import { type Analysis, type Part, useAnalysis } from "../ui/use-analysis";
+import { isUserCode } from "../data/model";
+import { ChangeText, MethodName } from "./parts";
+import type { Analysis, Part, ViewProps } from "./use-analysis";
 
 const SHOWN = 4;
 
-/** The user's own methods count with the libraries that they call, where a regression mostly shows. */
+/** The user's own methods count with the libraries that they call, where a regression mostly shows, and come first. */
 function grownMethods({ tree, current, baseline, changeOfMethod }: Analysis) {
   const [before, after] = [baseline ?? current, current].map(({ nodes }) => weighUserCode(tree, nodes));
   return tree.methods
@@ -19,15 +18,19 @@ function grownMethods({ tree, current, baseline, changeOfMethod }: Analysis) {
       // Not one that merely calls other code of the user's that grew.
       const isTotal = withLibraries > total.delta / 2 && total.delta > 1.1 * Math.max(0, self.delta);
       const part: Part = isTotal ? "total" : "self";
-      return { method, part, change: { self, total }[part] };
+      return {
+        method,
+        part,
+        isUsers: Number(isUserCode(tree.methods[method])),
+        change: { self, total }[part],
+      };
     })
     .filter(({ change }) => change.delta > 0 && !change.withinNoise)
-    .sort((a, b) => b.change.delta - a.change.delta)
+    .sort((a, b) => b.isUsers - a.isUsers || b.change.delta - a.change.delta)
     .slice(0, SHOWN);
 }
 
-export function Growth({ report, state, update }: { report: Report; state: ViewState; update: Update }) {
-  const analysis = useAnalysis(report, state, update);
+export function Growth({ analysis }: ViewProps) {
   const grown = useMemo(() => grownMethods(analysis), [analysis.current]);
   return (
     <section class="card growth" aria-label="Grew most">
