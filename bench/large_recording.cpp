@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "profile/builder.h"
 #include "profile/file_format.h"
+#include "profile/request_spans.h"
 
 namespace hotprobe {
 namespace {
@@ -100,6 +101,7 @@ class Service {
     for (uint32_t i = 0; i < kThreads; ++i) {
       threads[i] = builder_.add_thread({.os_id = 100 + i, .name = ".NET TP Worker", .start_ns = kStartNs});
     }
+    std::array<Tags, kThreads> serving;
     int64_t chunk_end_ns = kStartNs + kChunkNs;
     for (int64_t tick = 0; !picks.empty(); ++tick) {
       const int64_t now_ns = kStartNs + tick * kPeriodNs;
@@ -108,10 +110,11 @@ class Service {
         const int64_t time_ns = now_ns + static_cast<int64_t>(below(kPeriodNs));
         const Path& path = stacks_[picks.back()];
         if (is_wall_tick) {
+          serving[i] = begin_request(now_ns);
           builder_.observe_wall(threads[i], time_ns, path,
                                 below(4) == 0 ? ThreadState::waiting : ThreadState::running);
         } else {
-          builder_.add_sample(Event::cpu, threads[i], time_ns, kPeriodNs, path);
+          builder_.add_sample(Event::cpu, threads[i], time_ns, kPeriodNs, path, serving[i]);
         }
       }
       if (is_wall_tick) builder_.count_wall_tick();
@@ -122,6 +125,20 @@ class Service {
       chunk_end_ns += kChunkNs;
     }
     return {};
+  }
+
+  // It has the thread's next nine samples, and one query.
+  Tags begin_request(int64_t start_ns) {
+    const Tags tags{
+        {{kMethodLabel, "GET"}, {kPathLabel, fmt::format("/page{}", below(50))}},
+        {{fmt::format("{:016x}{:016x}", random_(), random_()), fmt::format("{:016x}", random_())}}};
+    const int64_t end_ns = start_ns + 9 * kPeriodNs + static_cast<int64_t>(below(kPeriodNs));
+    Labels labels = tags.labels;
+    labels[kActivity] = kQueryActivity;
+    builder_.add_span(0, "select ?", start_ns, start_ns + kPeriodNs, labels, tags.contexts);
+    labels[kActivity] = kRequestActivity;
+    builder_.add_span(0, "GET " + labels[kPathLabel], start_ns, end_ns, labels, tags.contexts);
+    return tags;
   }
 
   std::mt19937_64 random_{1};

@@ -1,6 +1,7 @@
 // Replays the chunks of a real recording as those of many processes, for bench/server.py.
 //   server_load fill FILE STORE DATA SERVICE PROCESSES FROM TO   straight into a store, and rolls it up
-//   server_load send FILE URL PROCESSES ROUNDS                   over HTTP, a round every 10 s
+//   server_load fill-requests ...                                the same, with 500 endpoints and a trace for
+//   each sample server_load send FILE URL PROCESSES ROUNDS                   over HTTP, a round every 10 s
 #include <algorithm>
 #include <ctime>
 #include <random>
@@ -23,6 +24,7 @@ using namespace profile;
 
 constexpr int64_t kChunkS = 10;
 constexpr uint32_t kVariants = 32;
+constexpr size_t kEndpoints = 500;
 constexpr size_t kProcessesInService = 20;
 // Enough that the wait for a batch does not set the pace.
 constexpr size_t kSenders = 100;
@@ -32,7 +34,8 @@ constexpr size_t kMaxConnections = 4000;
 // unrealistically small. So a stack that the whole recording has only once stands for kVariants rare ones.
 struct Replayed {
   Recording recording;
-  std::vector<Stack> rare;  // as recorded; their variants are the last of recording.stacks
+  std::vector<Stack> rare;  // as recorded
+  size_t first_variant = recording.stacks.size();
 
   void move_to(int64_t time_s, uint32_t pid, std::mt19937& dice) {
     const int64_t shift_ns = time_s * kSecond - recording.start_ns;
@@ -43,7 +46,7 @@ struct Replayed {
     for (Thread& thread : recording.threads) thread.end_ns += shift_ns;
     for (Span& span : recording.spans) span.start_ns += shift_ns, span.end_ns += shift_ns;
     for (size_t i = 0; i < rare.size(); ++i)
-      recording.stacks[recording.stacks.size() - rare.size() + i].frame =
+      recording.stacks[first_variant + i].frame =
           (rare[i].frame + dice() % kVariants) % recording.frames.size();
   }
 };
@@ -61,7 +64,7 @@ Result<std::vector<Replayed>> load(const std::string& path) {
   std::vector<uint32_t> seen(whole.merged().stacks.size());
   for (const Sample& sample : whole.merged().samples) ++seen[sample.stack];
   auto merged = whole.merged().samples.begin();
-  for (auto& [recording, rare] : chunks) {
+  for (auto& [recording, rare, first_variant] : chunks) {
     for (Sample& sample : recording.samples) {
       if (seen[(merged++)->stack] > 1 || sample.stack == kEmptyStack) continue;
       rare.push_back(recording.stacks[sample.stack]);
@@ -87,40 +90,56 @@ Result<double> mean_pprof_bytes(const std::vector<Replayed>& chunks) {
   return static_cast<double>(bytes) / static_cast<double>(chunks.size());
 }
 
+void give_requests(Recording& recording, std::mt19937& dice) {
+  const size_t first = recording.label_sets.size();
+  for (size_t at = 0; at < kEndpoints; ++at)
+    recording.label_sets.push_back(
+        {{kMethodLabel, "GET"}, {kPathLabel, fmt::format("/page{}", at)}, {kRoutedLabel, "true"}});
+  const auto digits = [&] { return fmt::format("{:08x}{:08x}", dice(), dice()); };
+  for (Sample& sample : recording.samples) {
+    if (sample.event != Event::cpu) continue;
+    sample.labels = first + dice() % kEndpoints;
+    sample.context = recording.contexts.size();
+    recording.contexts.push_back({digits() + digits(), digits()});
+  }
+}
+
 // Skips only the decoding of each upload, which a week of them has no time for.
 Result<> fill(const std::vector<Replayed>& chunks, server::Store& store, const std::string& service,
-              int64_t processes, int64_t from_s, int64_t to_s) {
+              int64_t processes, int64_t from_s, int64_t to_s, bool with_requests) {
   HP_TRY(const double pprof_bytes, mean_pprof_bytes(chunks));
   struct Slot {
     server::Profile profile;
     std::vector<Stack> rare;
+    size_t first_variant;
   };
+  std::mt19937 dice(1);
   std::vector<Slot> slots;
   while (slots.size() < 256) {
-    const Replayed& chunk = chunks[slots.size() % chunks.size()];
+    Replayed chunk = chunks[slots.size() % chunks.size()];
+    if (with_requests) give_requests(chunk.recording, dice);
     HP_TRY(const std::string file, encode_file(chunk.recording));
     auto prepared = server::prepare({service, {}, file, time(nullptr)}, 1 << 28);
     if (!prepared) return fail("{}", prepared.error().message);
-    // Labelled samples have got further stacks, and the variants would no longer be the last.
-    if (prepared->profiles[0].recording.stacks.size() != chunk.recording.stacks.size())
-      return fail("the recording must have no labelled samples");
-    slots.push_back({std::move(prepared->profiles[0]), chunk.rare});
+    slots.push_back({std::move(prepared->profiles[0]), chunk.rare, chunk.first_variant});
   }
+  const std::string trace_id = slots.front().profile.recording.contexts.back().trace_id;
 
-  std::mt19937 dice(1);
   std::vector<const server::Profile*> batch;
   const int64_t count = (to_s - from_s) / kChunkS * processes;
   for (int64_t n = 0; n < count; ++n) {
-    auto& [profile, rare] = slots[batch.size()];
+    auto& [profile, rare, first_variant] = slots[batch.size()];
     const auto pid = static_cast<uint32_t>(1 + n % processes);
     profile.time_s = from_s + n / processes * kChunkS;
-    Replayed replayed{std::move(profile.recording), std::move(rare)};
+    Replayed replayed{std::move(profile.recording), std::move(rare), first_variant};
     replayed.move_to(profile.time_s, pid, dice);
     profile.recording = std::move(replayed.recording);
     rare = std::move(replayed.rare);
     profile.labels["pid"] = std::to_string(pid);
     profile.series_id = server::digest_of({service, profile.labels["pid"]});
     profile.id = server::digest_of({service, std::to_string(n)});
+    // The ids come again with their slot, but only the first profile is to be found by them.
+    if (n > 0) std::ranges::generate(profile.trace_keys, std::ref(dice));
     batch.push_back(&profile);
     if (batch.size() == slots.size() || n == count - 1) HP_CHECK(store.add(std::exchange(batch, {})));
   }
@@ -129,8 +148,8 @@ Result<> fill(const std::vector<Replayed>& chunks, server::Store& store, const s
   for (bool more = true; more;) {
     HP_TRY(more, store.maintain(time(nullptr) + 60, {}));
   }
-  fmt::print("{{\"profiles\": {}, \"rollup_cpu_seconds\": {}, \"pprof_bytes\": {}}}\n", count,
-             cpu_seconds() - before_s, pprof_bytes * static_cast<double>(count));
+  fmt::print("{{\"profiles\": {}, \"rollup_cpu_seconds\": {}, \"pprof_bytes\": {}, \"trace_id\": \"{}\"}}\n",
+             count, cpu_seconds() - before_s, pprof_bytes * static_cast<double>(count), trace_id);
   return {};
 }
 
@@ -176,13 +195,13 @@ Result<> send(const std::vector<Replayed>& chunks, const std::string& url, size_
 
 Result<> run(const std::vector<std::string>& words) {
   const bool sends = words.size() == 5 && words[0] == "send";
-  if (!sends && !(words.size() == 8 && words[0] == "fill"))
+  if (!sends && !(words.size() == 8 && words[0].starts_with("fill")))
     return fail("see the top of server_load.cpp for its usage");
   const auto number = [&](size_t place) { return parse_number<int64_t>(words[place]).value_or(1); };
   HP_TRY(const std::vector<Replayed> chunks, load(words[1]));
   if (sends) return send(chunks, words[2], number(3), number(4));
   HP_TRY(const auto store, cli::open_store(words[2], words[3]));
-  return fill(chunks, *store, words[4], number(5), number(6), number(7));
+  return fill(chunks, *store, words[4], number(5), number(6), number(7), words[0] != "fill");
 }
 
 }  // namespace

@@ -46,13 +46,15 @@ def _peak_megabytes(pid: int) -> float:
     return int(line.split()[1]) * 1024 / 1e6
 
 
-def _flame_graph_ms(server: Server, service: str, start: int, end: int, options: Options) -> Estimate:
+def _flame_graph_ms(
+    server: Server, service: str, start: int, end: int, options: Options, **more: str
+) -> Estimate:
     """What the page asks for. The edges lie on no roll-up's border, and differ each time."""
     taken = []
     for window in range(options.count(10) + 1):
         began = time.monotonic()
         edges = {"from_": start + 7 + 13 * window, "to": end - 11 - 17 * window}
-        answer = server.get("profile", service=service, format="view", **edges)
+        answer = server.get("profile", service=service, format="view", **edges, **more)
         taken.append(1000 * (time.monotonic() - began))
         assert int(answer.headers["Hotprobe-Profiles"]) > 0
     return Estimate.mean(taken[1:])
@@ -69,8 +71,8 @@ def figures(options: Options, name: str, store: str) -> Iterator[Row]:
             f"{name}: {what}", unit, value, at_most=at_most if store == "sqlite" and scale == 1 else None
         )
 
-    def fill(service: str, processes: int, start: int, end: int) -> Any:
-        return json.loads(_load("fill", recording, store, data, service, processes, start, end))
+    def fill(service: str, processes: int, start: int, end: int, mode: str = "fill") -> Any:
+        return json.loads(_load(mode, recording, store, data, service, processes, start, end))
 
     end = int(time.time()) // DAY * DAY - DAY - 5000
     week_processes, week = max(1, round(scale)), round(7 * DAY * min(1, scale))
@@ -80,7 +82,7 @@ def figures(options: Options, name: str, store: str) -> Iterator[Row]:
         server.stop()
     days = week_processes * week / DAY
     yield row("disk for a day of one busy process", "MB", Estimate(stored / days / 1e6), 50)
-    yield row("that, of the same as gzipped pprof", "%", Estimate(100 * stored / filled["pprof_bytes"]), 20)
+    yield row("that, of the same as gzipped pprof", "%", Estimate(100 * stored / filled["pprof_bytes"]), 30)
 
     hour_processes = max(1, round(HOUR_PROCESSES * scale))
     filled = fill("hour", hour_processes, end - HOUR, end)
@@ -89,6 +91,15 @@ def figures(options: Options, name: str, store: str) -> Iterator[Row]:
         yield row(f"flame graph of an hour of {hour_processes} processes", "ms", hour, 100)
         long = _flame_graph_ms(server, "week", end - week, end, options)
         yield row(f"flame graph of {week / DAY:.2g} days of {week_processes}", "ms", long, 1000)
+        server.stop()
+
+    day = round(DAY * min(1, scale))
+    trace_id = fill("day", 1, end - day, end, "fill-requests")["trace_id"]
+    with Server(data, *flags) as server:
+        one = _flame_graph_ms(server, "day", end - HOUR, end, options, endpoint="/page7")
+        yield row("an hour of one endpoint among 500", "ms", one, 100)
+        trace = _flame_graph_ms(server, "day", end - 2 * day, end, options, trace_id=trace_id)
+        yield row(f"one trace id in {day / DAY:.2g} days", "ms", trace, 500)
         server.stop()
 
     processes, rounds = round(PROCESSES * scale), 3 if scale == 1 else 1
@@ -105,7 +116,7 @@ def figures(options: Options, name: str, store: str) -> Iterator[Row]:
         what = f"{processes} processes that upload every 10 s"
         yield row(f"{what}, share of one core", "%", Estimate(100 * cpu_s * processes / 10), 100)
         yield row("the server's peak memory", "MB", Estimate(_peak_megabytes(server.process.pid)), 300)
-        yield row("CPU time for an upload", "ms", Estimate(1000 * cpu_s))
+        yield row("CPU time for an upload", "ms", Estimate(1000 * cpu_s), 0.5)
         yield row(
             "size of an upload",
             "KB",

@@ -42,10 +42,12 @@ Result<std::unique_ptr<Sender>> Sender::start(const Config& config, const Destin
   std::unique_ptr<Sender> sender(new Sender(destination, std::move(spool)));
   Sender* self = sender.get();
   while (self->idle_transports_.size() < kUploadsAtOnce) {
-    HP_TRY(self->idle_transports_.emplace_back(), make_transport(destination, config.ca_file, [self] { return self->is_out_of_time(); }));
+    HP_TRY(self->idle_transports_.emplace_back(),
+           make_transport(destination, config.ca_file, [self] { return self->is_out_of_time(); }));
   }
   self->publish_spool();
-  while (self->threads_.size() < kUploadsAtOnce) self->threads_.push_back(start_thread([self] { self->run(); }));
+  while (self->threads_.size() < kUploadsAtOnce)
+    self->threads_.push_back(start_thread([self] { self->run(); }));
   return sender;
 }
 
@@ -126,7 +128,8 @@ bool Sender::send(const Upload& upload, Turn& turn) {
   if (outcome.kind == Kind::refused) return true;
   // Those that fail together are one failure.
   if (pause_.passed())
-    pause_ = Deadline::after(std::min(outcome.retry_after_ns.value_or(0), kLongestRetryAfterNs) + backoff_.next_ns());
+    pause_ = Deadline::after(std::min(outcome.retry_after_ns.value_or(0), kLongestRetryAfterNs) +
+                             backoff_.next_ns());
   return false;
 }
 

@@ -41,7 +41,8 @@ class Sender {
   std::mutex turn_;
   Format format_;
   Spool spool_;
-  std::vector<Transport> idle_transports_;  // the last goes first, so that one connection serves a quiet agent
+  std::vector<Transport>
+      idle_transports_;  // the last goes first, so that one connection serves a quiet agent
   bool is_sending_spooled_ = false;
   bool had_last_try_ = false;
   size_t finished_ = 0;

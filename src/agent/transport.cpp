@@ -58,8 +58,10 @@ UploadOutcome push(net::Client& client, const Destination& destination, const Up
 Result<Transport> make_transport(const Destination& destination, const std::string& ca_file,
                                  std::function<bool()> cancelled) {
   HP_TRY(std::string token, token_of(destination));
-  net::ClientOptions options{
-      .ca_file = ca_file, .max_response_bytes = kMaxAnswerBytes, .cancelled = std::move(cancelled), .may_use_proxy = true};
+  net::ClientOptions options{.ca_file = ca_file,
+                             .max_response_bytes = kMaxAnswerBytes,
+                             .cancelled = std::move(cancelled),
+                             .may_use_proxy = true};
   if (destination.format == Format::hotprobe) {
     HP_TRY(server::Client own, server::Client::create(destination.url->text(), std::move(options)));
     return [destination, client = std::make_shared<server::Client>(std::move(own))](const Upload& upload) {

@@ -116,7 +116,8 @@ std::vector<std::string_view> finding_kinds() {
 }
 
 bool holds_for_replicas(const Finding& finding) {
-  return is_any(finding, {kOomKill, kCrash, kOutOfMemory, kDeadlock, kThrottling, kSlowRequests, kRepeatedQuery, kSlowQuery, kSlowHttp, kHotMethod});
+  return is_any(finding, {kOomKill, kCrash, kOutOfMemory, kDeadlock, kThrottling, kSlowRequests,
+                          kRepeatedQuery, kSlowQuery, kSlowHttp, kHotMethod});
 }
 
 bool comes_before(const Finding& one, const Finding& other) {

@@ -57,7 +57,8 @@ std::vector<Finding> Summary::findings(std::vector<Finding> known) const {
   std::set<std::pair<std::string_view, std::string_view>> replicas;
   for (const Process& process : facts_.processes)
     replicas.emplace(attribute_text(process.labels, "host"), attribute_text(process.labels, "pod"));
-  if (replicas.size() > 1) std::erase_if(known, [](const Finding& finding) { return !holds_for_replicas(finding); });
+  if (replicas.size() > 1)
+    std::erase_if(known, [](const Finding& finding) { return !holds_for_replicas(finding); });
   rank_findings(*this, known);
   return known;
 }

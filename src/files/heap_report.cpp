@@ -1,8 +1,8 @@
 #include "files/heap_report.h"
 
 #include <algorithm>
-#include <ranges>
 #include <filesystem>
+#include <ranges>
 #include <system_error>
 
 namespace hotprobe::files {
@@ -26,7 +26,8 @@ Result<> HeapReport::describe(const heap::Graph& graph, const std::string& why, 
   std::erase_if(largest, [](const heap::TypeTotal& total) { return total.type.is_root(); });
   std::ranges::stable_sort(largest, std::greater(), &heap::TypeTotal::bytes);
   for (const heap::TypeTotal& total : largest | std::views::take(kTypesExplained)) {
-    if (Result<heap::Paths> found = heap::find_paths(graph, total.type.name)) paths_to_largest.push_back(std::move(*found));
+    if (Result<heap::Paths> found = heap::find_paths(graph, total.type.name))
+      paths_to_largest.push_back(std::move(*found));
   }
   if (why.empty()) return {};
   HP_TRY(paths, heap::find_paths(graph, why));

@@ -21,7 +21,7 @@ struct HeapReport {
   std::optional<heap::Totals> base;
   std::vector<heap::Growth> growth;
   AllocationSites sites;
-  std::optional<heap::Paths> paths;  // with --why
+  std::optional<heap::Paths> paths;           // with --why
   std::vector<heap::Paths> paths_to_largest;  // for a page
 
   // Sets the totals and the notes, and unless `why` is empty the paths to that type.

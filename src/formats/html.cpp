@@ -29,7 +29,8 @@ Result<std::string> page_with(Result<std::string> made) {
   return html;
 }
 
-Result<std::string> page_of(std::span<const HtmlSubject> subjects, analysis::FrameRules rules, std::optional<profile::Event> first_event) {
+Result<std::string> page_of(std::span<const HtmlSubject> subjects, analysis::FrameRules rules,
+                            std::optional<profile::Event> first_event) {
   return page_with(html_payload(subjects, rules, first_event));
 }
 
@@ -44,7 +45,8 @@ Result<std::string> to_html(const profile::Recording& recording, analysis::Frame
   return page_of(std::array{HtmlSubject{&recording}}, rules, first_event);
 }
 
-Result<std::string> to_html(const HtmlSubject& subject, analysis::FrameRules rules, std::optional<profile::Event> first_event) {
+Result<std::string> to_html(const HtmlSubject& subject, analysis::FrameRules rules,
+                            std::optional<profile::Event> first_event) {
   return page_of({&subject, 1}, rules, first_event);
 }
 

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "formats/html_answers.h"
 #include "profile/calls.h"
+#include "profile/marks.h"
 #include "profile/request_spans.h"
 #include "profile/units.h"
 
@@ -88,6 +89,9 @@ void add_timeline(Json& out, const Recording& recording) {
   // The page has a lane for each name, and these have too many.
   std::erase_if(spans,
                 [&](const Span& span) { return is_request_or_query(recording.label_sets[span.attributes]); });
+  // These have a view of their own.
+  std::erase_if(spans,
+                [](const Span& span) { return span.name == kAwaitSearchSpan || span.name == kAwaitSpan; });
   out["spans"] = array_of(spans, [&](const Span& span) {
     Json item{{"thread", thread_number(span.thread)},
               {"start", span.start_ns - origin},
@@ -205,8 +209,7 @@ std::string html_header(const analysis::CallTree& tree, size_t leaf_count,
   const MethodIds method_ids = add_frames(header, tree, by_module);
   if (profiles.size() == 2)
     header["scales"] = scales_json(profiles[1], profiles[0], tree.rules(), method_ids, by_module);
-  for (const HtmlProfile& profile : profiles)
-    header["profiles"].push_back(profile_json(profile));
+  for (const HtmlProfile& profile : profiles) header["profiles"].push_back(profile_json(profile));
   return header.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 

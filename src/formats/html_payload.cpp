@@ -108,7 +108,8 @@ class SeriesWriter {
 std::vector<uint32_t> request_numbers(const HtmlProfile& profile) {
   const Recording& recording = *profile.subject->recording;
   std::unordered_map<std::string_view, uint32_t> listed;
-  for (uint32_t number = 0; const analysis::TimedRequest& request : profile.requests) listed[request.context.span_id] = ++number;
+  for (uint32_t number = 0; const analysis::TimedRequest& request : profile.requests)
+    listed[request.context.span_id] = ++number;
   std::vector<uint32_t> numbers(recording.contexts.size());
   for (ContextId id = 1; id < numbers.size(); ++id) {
     const auto found = listed.find(recording.contexts[id].span_id);
@@ -125,7 +126,8 @@ void append_samples(std::string& out, HtmlProfile& profile, const Leaves& leaves
   for (const Sample& sample : recording.samples) {
     writers[{sample.event, sample.thread}].add(
         sample, leaves.number_of_node[profile.nodes[sample.stack]],
-        profile.timed ? std::optional(sample.time_ns - recording.start_ns) : std::nullopt, requests[sample.context]);
+        profile.timed ? std::optional(sample.time_ns - recording.start_ns) : std::nullopt,
+        requests[sample.context]);
   }
   for (const auto& [key, writer] : writers) profile.series.push_back(writer.series());
   // Like values side by side compress best.
@@ -146,11 +148,18 @@ Result<std::string> html_payload(std::span<const HtmlSubject> subjects, analysis
     const Recording& recording = *subject.recording;
     // A comparison has no timeline.
     const bool timed = subjects.size() == 1 && has_times(recording);
-    auto summary = std::make_unique<analysis::Summary>(rules, analysis::SummaryOptions{.only_findings = true});
+    auto summary =
+        std::make_unique<analysis::Summary>(rules, analysis::SummaryOptions{.only_findings = true});
     summary->add(recording);
     std::vector<analysis::TimedRequest> requests;
     if (subjects.size() == 1) requests = summary->requests().slowest_first();
-    profiles.push_back({&subject, timed, {}, tree.add(recording), endpoints_of(recording), std::move(summary), std::move(requests)});
+    profiles.push_back({&subject,
+                        timed,
+                        {},
+                        tree.add(recording),
+                        endpoints_of(recording),
+                        std::move(summary),
+                        std::move(requests)});
   }
   const Leaves leaves = leaves_of(tree, profiles);
   std::string columns;

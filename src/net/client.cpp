@@ -16,8 +16,11 @@ bool has_control_character(std::string_view text) {
 }
 
 Result<> open_tunnel(Stream& stream, const Url& proxy, const HostPort& address, const WaitLimit& wait_limit) {
-  const std::string login = proxy.user.empty() ? "" : fmt::format("Proxy-Authorization: Basic {}\r\n", base64(proxy.user + ":" + proxy.password));
-  HP_CHECK(stream.write(fmt::format("CONNECT {0} HTTP/1.1\r\nHost: {0}\r\n{1}\r\n", address.text(), login), wait_limit));
+  const std::string login = proxy.user.empty() ? ""
+                                               : fmt::format("Proxy-Authorization: Basic {}\r\n",
+                                                             base64(proxy.user + ":" + proxy.password));
+  HP_CHECK(stream.write(fmt::format("CONNECT {0} HTTP/1.1\r\nHost: {0}\r\n{1}\r\n", address.text(), login),
+                        wait_limit));
   const auto parser = MessageParser::create(MessageParser::Kind::response);
   for (std::string input, body; !parser->has_head();) {
     HP_TRY(const bool open, stream.read(input, wait_limit));
@@ -78,7 +81,8 @@ Result<std::unique_ptr<Stream>> Client::connect(const WaitLimit& wait_limit) con
   Result<Fd> socket = connect_to(proxy_ ? proxy_->address : url_.address, wait_limit);
   if (!socket) return proxy_ ? wrap(socket.error(), "the proxy of HTTPS_PROXY") : Failure(socket.error());
   auto stream = std::make_unique<Stream>(std::move(*socket));
-  if (const Result<> opened = proxy_ ? open_tunnel(*stream, *proxy_, url_.address, wait_limit) : Result<>(); !opened)
+  if (const Result<> opened = proxy_ ? open_tunnel(*stream, *proxy_, url_.address, wait_limit) : Result<>();
+      !opened)
     return wrap(opened.error(), "the proxy of HTTPS_PROXY");
   if (tls_) HP_CHECK(stream->connect_tls(*tls_, url_.address.host, wait_limit));
   return stream;

@@ -18,7 +18,7 @@ struct ClientOptions {
   Fields headers;                        // for every request
   size_t max_response_bytes = 64 << 20;  // of a body that is not streamed
   std::function<bool()> cancelled;       // asked ten times a second during a wait; gives ECANCELED
-  bool may_use_proxy = false;  // that of the environment
+  bool may_use_proxy = false;            // that of the environment
 };
 
 struct ClientRequest {

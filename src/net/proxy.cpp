@@ -43,7 +43,8 @@ bool is_exempt_from_proxy(std::string_view list, const HostPort& address) {
     if (entry == "*" || entry == host || lies_in_network(host, entry)) return true;
     entry.remove_prefix(std::min(entry.find_first_not_of("*."), entry.size()));
     const Result<HostPort> named = parse_host_port(entry, address.port);
-    if (named && !named->host.empty() && named->port == address.port && (host == named->host || host.ends_with('.' + named->host)))
+    if (named && !named->host.empty() && named->port == address.port &&
+        (host == named->host || host.ends_with('.' + named->host)))
       return true;
   }
   return false;
@@ -51,9 +52,11 @@ bool is_exempt_from_proxy(std::string_view list, const HostPort& address) {
 
 Result<std::optional<Url>> proxy_for(const Url& url) {
   const std::string_view given = either_variable("HTTPS_PROXY", "https_proxy");
-  if (given.empty() || !url.tls || url.address.is_loopback() || is_exempt_from_proxy(either_variable("NO_PROXY", "no_proxy"), url.address))
+  if (given.empty() || !url.tls || url.address.is_loopback() ||
+      is_exempt_from_proxy(either_variable("NO_PROXY", "no_proxy"), url.address))
     return std::nullopt;
-  const Result<Url> proxy = parse_url(given.contains("://") ? std::string(given) : "http://" + std::string(given));
+  const Result<Url> proxy =
+      parse_url(given.contains("://") ? std::string(given) : "http://" + std::string(given));
   // The value may hold a password.
   if (!proxy || proxy->tls) return fail("HTTPS_PROXY must have the form http://[USER:PASSWORD@]HOST:PORT");
   return *proxy;

@@ -5,7 +5,8 @@
 
 namespace hotprobe::net {
 
-// The list has names, which take in their subdomains, addresses and networks, each with or without a port; or *.
+// The list has names, which take in their subdomains, addresses and networks, each with or without a port; or
+// *.
 bool is_exempt_from_proxy(std::string_view list, const HostPort& address);
 
 // From the environment. None for plain HTTP and for loopback.

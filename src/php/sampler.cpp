@@ -219,7 +219,8 @@ class Sampler final : public profile::Source {
       thread.shown_frames = is_idle ? std::vector<profile::FrameRef>() : frames;
       profile::Tags tags = tracker_.tags_of(thread.request.get(), details);
       builder_.observe_wall(thread.key, now_ns, frames, *state, tags);
-      if (is_thorough_ && wakes_once && *state == ThreadState::waiting && tags.labels.contains(profile::kQueryLabel))
+      if (is_thorough_ && wakes_once && *state == ThreadState::waiting &&
+          tags.labels.contains(profile::kQueryLabel))
         thread.query_wait.begin(std::move(tags), thread.watch, thread.moved_ns, now_ns);
     }
     if (claimed_ns > 0)

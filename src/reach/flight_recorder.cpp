@@ -74,21 +74,24 @@ Result<> watch_here(const Target& target, const SampleRequest& request, Logbook&
   return {};
 }
 
-// Each replica has its flight on its node. Those that come later, or come back, get a thread of their own, since
-// reaching a node can take longer than the others may go unheard.
+// Each replica has its flight on its node. Those that come later, or come back, get a thread of their own,
+// since reaching a node can take longer than the others may go unheard.
 class PodWatch {
  public:
   PodWatch(const Pods& pods, Logbook& log) : pods_(pods), log_(log) {}
 
   Result<> run() {
-    HP_TRY(const std::vector<kube::Pod> first, kube::select_pods(pods_.kubectl, pods_.selection, print_warning));
+    HP_TRY(const std::vector<kube::Pod> first,
+           kube::select_pods(pods_.kubectl, pods_.selection, print_warning));
     start(first, "");
     Result<> outcome;
-    for (Deadline next = Deadline::after(gap_ns_); !log_.is_over() || !groups_.empty(); sleep_ns(kSeekEveryNs / 5)) {
+    for (Deadline next = Deadline::after(gap_ns_); !log_.is_over() || !groups_.empty();
+         sleep_ns(kSeekEveryNs / 5)) {
       if (watch::take_trigger_signal()) ++triggers_;
       std::erase_if(groups_, [&](std::future<Result<>>& group) {
         if (group.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return false;
-        if (Result<> flown = group.get(); outcome && (log_.is_over() || !log_.has_begun())) outcome = std::move(flown);
+        if (Result<> flown = group.get(); outcome && (log_.is_over() || !log_.has_begun()))
+          outcome = std::move(flown);
         return true;
       });
       if (groups_.empty() && !log_.has_begun()) return outcome;
@@ -121,22 +124,24 @@ class PodWatch {
   void start(std::vector<kube::Pod> chosen, const std::string& name) {
     Listener<FlightRequest> listener = log_.listener();
     listener.takes_trigger = [this, seen = triggers_.load()]() mutable {
- const uint64_t before = std::exchange(seen, triggers_);
- return before != seen; };
+      const uint64_t before = std::exchange(seen, triggers_);
+      return before != seen;
+    };
     const std::scoped_lock lock(mutex_);
     for (const kube::Pod& pod : chosen) replicas_[pod.name].is_flying = true;
-    groups_.push_back(std::async(std::launch::async, [this, chosen, listener, request = log_.request_for(name)]() mutable {
-      std::set<std::string> left;
-      for (const kube::Pod& pod : chosen) left.insert(pod.name);
-      listener.parted = [&, parted = listener.parted](const Origin& origin, const Result<>& outcome) {
-        left.erase(origin.pod);
-        parted(origin, outcome);
-        part_from(origin.pod, outcome);
-      };
-      Result<> flown = fly_on_pods(pods_, chosen, request, listener);
-      for (const std::string& pod : left) part_from(pod, flown);
-      return flown;
-    }));
+    groups_.push_back(
+        std::async(std::launch::async, [this, chosen, listener, request = log_.request_for(name)]() mutable {
+          std::set<std::string> left;
+          for (const kube::Pod& pod : chosen) left.insert(pod.name);
+          listener.parted = [&, parted = listener.parted](const Origin& origin, const Result<>& outcome) {
+            left.erase(origin.pod);
+            parted(origin, outcome);
+            part_from(origin.pod, outcome);
+          };
+          Result<> flown = fly_on_pods(pods_, chosen, request, listener);
+          for (const std::string& pod : left) part_from(pod, flown);
+          return flown;
+        }));
   }
 
   void part_from(const std::string& pod, const Result<>& outcome) {
@@ -148,7 +153,8 @@ class PodWatch {
     replica.is_flying = false;
     replica.failures = outcome ? 0 : replica.failures + 1;
     replica.rest = Deadline::after(was_troubled ? kRestAfterTroubleNs : replica.failures * kRetryAttachNs);
-    if (replica.failures <= 1 && log_.has_begun()) print_notice(fmt::format("Waiting for {}, or its successor, to come back.", pod));
+    if (replica.failures <= 1 && log_.has_begun())
+      print_notice(fmt::format("Waiting for {}, or its successor, to come back.", pod));
     has_lost_one_ = true;
   }
 
@@ -175,7 +181,8 @@ Result<> record_in_flight(const Target& target, const WatchRequest& request) {
   const bool had_folder = access(request.folder.c_str(), F_OK) == 0;
   HP_TRY(const watch::EventFolder folder, watch::EventFolder::open(request.folder, request.limits));
   Logbook log(request, folder, target.is_several);
-  const Result<> watched = target.pods ? PodWatch(*target.pods, log).run() : watch_here(target, request.flight.sample, log);
+  const Result<> watched =
+      target.pods ? PodWatch(*target.pods, log).run() : watch_here(target, request.flight.sample, log);
   if (!log.has_begun() && !had_folder) rmdir(request.folder.c_str());
   HP_CHECK(log.outcome());
   return watched;

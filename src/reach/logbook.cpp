@@ -25,11 +25,12 @@ FlightRequest Logbook::request_for(const std::string& pod) {
 }
 
 Listener<FlightRequest> Logbook::listener() {
-  return {.take = [this](const Origin& origin, FlightRequest::Answer answer) {
-            const std::scoped_lock lock(mutex_);
-            std::visit([&](auto& each) { take(origin.pod, std::move(each)); }, answer);
-            return Result<>();
-          },
+  return {.take =
+              [this](const Origin& origin, FlightRequest::Answer answer) {
+                const std::scoped_lock lock(mutex_);
+                std::visit([&](auto& each) { take(origin.pod, std::move(each)); }, answer);
+                return Result<>();
+              },
           .wants_more = [this] { return !is_over(); },
           .parted = [this](const Origin& origin, const Result<>&) { part_from(origin.pod); }};
 }
@@ -64,11 +65,13 @@ void Logbook::take(const std::string& pod, const Reached& reached) {
 }
 
 void Logbook::take(const std::string& pod, FlightRequest::Fired fired) {
-  std::erase_if(fired.firings, [](const watch::Firing& firing) { return firing.rule.kind > watch::Rule::Kind::oom; });
+  std::erase_if(fired.firings,
+                [](const watch::Firing& firing) { return firing.rule.kind > watch::Rule::Kind::oom; });
   Watched& watched = watched_[pod];
   for (const watch::Firing& firing : fired.firings) {
     watched.fired_ns[firing.rule.kind] = firing.time_ns;
-    print_notice(fmt::format("{} {}{}: {}", format_time(firing.time_ns, "%H:%M:%S"), about(pod), firing.rule.text, firing.cause));
+    print_notice(fmt::format("{} {}{}: {}", format_time(firing.time_ns, "%H:%M:%S"), about(pod),
+                             firing.rule.text, firing.cause));
   }
   if (fired.firings.empty() || watched.event) return;
   trim_folder();  // a watch before this one may have been killed first
@@ -89,7 +92,9 @@ void Logbook::take(const std::string& pod, FlightRequest::EventOver over) {
   const std::unique_ptr<SavedEvent> event = std::move(watched_[pod].event);
   if (!event) return;
   const bool goes_by_pid = over.running_pid != 0 && pod.empty();
-  keep_going(event->finish(goes_by_pid ? std::vector{std::to_string(over.running_pid)} : request_.target_words(pod), pod, request_.json));
+  keep_going(
+      event->finish(goes_by_pid ? std::vector{std::to_string(over.running_pid)} : request_.target_words(pod),
+                    pod, request_.json));
   trim_folder();
 }
 
@@ -101,7 +106,8 @@ void Logbook::take(const std::string& pod, FlightRequest::Landed landed) {
 // Its node may have gone without a word.
 void Logbook::part_from(const std::string& pod) {
   const std::scoped_lock lock(mutex_);
-  if (const auto& event = watched_[pod].event) keep_going(event->break_off("the end of the event did not arrive from the node"));
+  if (const auto& event = watched_[pod].event)
+    keep_going(event->break_off("the end of the event did not arrive from the node"));
   take(pod, FlightRequest::EventOver());
 }
 

@@ -213,8 +213,7 @@ Result<> relay(const Pods& pods, const Request& request, kube::Remotes& remotes,
   for (bool stopping = false; !remotes.finished();) {
     if ((stop_requested() || !taken || !listener.wants_more()) && !std::exchange(stopping, true))
       remotes.send(kube::FrameKind::stop);
-    if (listener.takes_trigger())
-      remotes.send(kube::FrameKind::cut);
+    if (listener.takes_trigger()) remotes.send(kube::FrameKind::cut);
     remotes.pump();
     for (kube::Remote& remote : remotes) print_messages(pods, remote);
     // A file's time begins with its first chunk, which must therefore hold the first of every pod.
@@ -269,9 +268,12 @@ template Result<> run_on_pods(const Pods&, const HeapRequest&, const Listener<He
 template Result<> run_on_pods(const Pods&, const InquiryRequest&, const Listener<InquiryRequest>&);
 template Result<> run_on_pods(const Pods&, const TraceRequest&, const Listener<TraceRequest>&);
 
-Result<> fly_on_pods(const Pods& pods, std::span<const kube::Pod> chosen, const FlightRequest& request, const Listener<FlightRequest>& listener) {
+Result<> fly_on_pods(const Pods& pods, std::span<const kube::Pod> chosen, const FlightRequest& request,
+                     const Listener<FlightRequest>& listener) {
   kube::Remotes remotes(pods.kubectl, pods.hosts);
-  HP_CHECK(remotes.start(chosen, {.process = pods.process, .name = std::string(FlightRequest::kName), .bytes = codec::encode(request)}));
+  HP_CHECK(remotes.start(
+      chosen,
+      {.process = pods.process, .name = std::string(FlightRequest::kName), .bytes = codec::encode(request)}));
   kube::ReplicaMerger unused(false);
   HP_CHECK(relay(pods, request, remotes, unused, listener));
   const std::vector<Error> errors = remotes.errors();

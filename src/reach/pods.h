@@ -19,7 +19,8 @@ struct Pods {
 Result<std::unique_ptr<Sampling>> sample_pods(const Pods& pods, const SampleRequest& request);
 
 // Until all of those flights are over. Several threads may do so at once.
-Result<> fly_on_pods(const Pods& pods, std::span<const kube::Pod> chosen, const FlightRequest& request, const Listener<FlightRequest>& listener);
+Result<> fly_on_pods(const Pods& pods, std::span<const kube::Pod> chosen, const FlightRequest& request,
+                     const Listener<FlightRequest>& listener);
 
 // The node's end, over standard input and output.
 Result<> serve_client(runtime::Drivers drivers, int protocol);

@@ -77,7 +77,8 @@ std::optional<Access::Session> Access::verify(std::string_view entry, int64_t no
   if (!expiry_s || !id || *expiry_s <= now_s) return std::nullopt;
   Session session{*id, *expiry_s};
   for (const Key& key : keys_) {
-    if (equal_in_constant_time(entry, signed_session(key.digest, *expiry_s, *id))) grant(session.rights, key.rights);
+    if (equal_in_constant_time(entry, signed_session(key.digest, *expiry_s, *id)))
+      grant(session.rights, key.rights);
   }
   return session.rights != Rights{} ? std::optional(session) : std::nullopt;
 }
@@ -125,14 +126,16 @@ std::string Access::cookie_for(const net::Request& request, int64_t now_s, bool 
   std::vector<std::string> entries;
   if (const auto bearer = bearer_digest(request)) {
     std::random_device random;
-    entries.push_back(signed_session(*bearer, now_s + kSessionS, std::uniform_int_distribution<uint64_t>()(random)));
+    entries.push_back(
+        signed_session(*bearer, now_s + kSessionS, std::uniform_int_distribution<uint64_t>()(random)));
   }
   for (const std::string_view entry : entries_of_cookie(request)) {
     const bool lasts = parse_number<int64_t>(entry.substr(0, entry.find('.'))) > now_s;
-    if (lasts && entry.find_first_not_of("0123456789abcdef.") == npos && !verify(entry, now_s)) entries.emplace_back(entry);
+    if (lasts && entry.find_first_not_of("0123456789abcdef.") == npos && !verify(entry, now_s))
+      entries.emplace_back(entry);
   }
-  return fmt::format("{}={}; Max-Age={}; {}{}", kCookieName, fmt::join(entries, "~"), entries.empty() ? 0 : kSessionS,
-                     kCookieRules, secure ? "; Secure" : "");
+  return fmt::format("{}={}; Max-Age={}; {}{}", kCookieName, fmt::join(entries, "~"),
+                     entries.empty() ? 0 : kSessionS, kCookieRules, secure ? "; Secure" : "");
 }
 
 }  // namespace hotprobe::server

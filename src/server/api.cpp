@@ -183,7 +183,8 @@ Outcome<net::Response> Api::post_recording(const net::Request& request) {
   // It lies where its first upload has put it.
   if (receipt->profiles == 0 && !receipt->has_own_time) {
     const auto known = store_.series({upload.service, receipt->labels, 0, kEndOfTimeS}, {});
-    for (const Series& each : known.value_or(std::vector<Series>())) receipt->from_s = std::min(receipt->from_s, each.first_s);
+    for (const Series& each : known.value_or(std::vector<Series>()))
+      receipt->from_s = std::min(receipt->from_s, each.first_s);
   }
   return json_response(receipt_json(upload.service, *receipt));
 }
@@ -199,7 +200,8 @@ Outcome<net::Response> Api::delete_profiles(const net::Request& request) {
 
 Outcome<net::Response> Api::get_session(const net::Request& request) {
   HP_OBTAIN(const bool has_ended, is_signed_out(request));
-  return json_response(session_json(has_ended ? Rights() : access_.rights_of(request, now_s()), access_.is_open()));
+  return json_response(
+      session_json(has_ended ? Rights() : access_.rights_of(request, now_s()), access_.is_open()));
 }
 
 // The page is of no use to one who may not read, so such a token is not kept in a browser.
@@ -212,7 +214,8 @@ Outcome<net::Response> Api::post_session(const net::Request& request) {
 
 Outcome<net::Response> Api::delete_session(const net::Request& request) {
   net::Request anonymous{.headers = request.headers};
-  std::erase_if(anonymous.headers, [](const auto& header) { return to_lower(header.first) == "authorization"; });
+  std::erase_if(anonymous.headers,
+                [](const auto& header) { return to_lower(header.first) == "authorization"; });
   if (const auto session = access_.session_of(anonymous, now_s()))
     HP_REQUIRE(from_store(sign_outs_.add(session->id, session->expiry_s)));
   HP_OBTAIN(net::Response response, get_session({}));

@@ -18,7 +18,8 @@ constexpr size_t kMostValuesWeighed = 64;
 constexpr int64_t kProfilesInStep = 10;
 
 int64_t mean_duration_s(const Sums& sums) {
-  return std::max<int64_t>(1, (sums.duration_ns / std::max<int64_t>(1, sums.profiles) + kSecond / 2) / kSecond);
+  return std::max<int64_t>(1,
+                           (sums.duration_ns / std::max<int64_t>(1, sums.profiles) + kSecond / 2) / kSecond);
 }
 
 int64_t weight_of(const Sums& sums, Event event) {
@@ -33,7 +34,8 @@ Outcome<Chart> spread_chart(Queries& queries, Selector selector, std::optional<i
   if (longest_s * kProfilesInStep <= chart.step_s) return chart;
   selector.from_s = std::max<int64_t>(1, chart.from_s - longest_s);
   selector.to_s = std::min(chart.to_s, kEndOfTimeS - 1);
-  HP_OBTAIN(const Chart fine, queries.chart(selector, (selector.to_s - selector.from_s) / kMaxChartPoints + 1));
+  HP_OBTAIN(const Chart fine,
+            queries.chart(selector, (selector.to_s - selector.from_s) / kMaxChartPoints + 1));
   std::map<int64_t, Sums> steps;
   for (const auto& [time_s, sums] : chart.points) (steps[time_s] = sums).weights = {};
   for (const auto& [start_s, sums] : fine.points) {
@@ -61,13 +63,15 @@ Outcome<std::vector<Chart::Part>> parts_by_label(Queries& queries, Selector sele
   std::vector<Chart::Part> parts;
   for (const Series& each : series) {
     const std::string value = label_of(each, options.by);
-    if (!value.empty() && parts.size() < kMostValuesWeighed && std::ranges::count(parts, value, &Chart::Part::value) == 0)
+    if (!value.empty() && parts.size() < kMostValuesWeighed &&
+        std::ranges::count(parts, value, &Chart::Part::value) == 0)
       parts.push_back({value});
   }
   if (parts.size() < 2) return {};
   for (Chart::Part& part : parts) {
     selector.labels[options.by] = part.value;
-    HP_OBTAIN(const Chart own, options.spreads ? spread_chart(queries, selector, chart.step_s) : queries.chart(selector, chart.step_s));
+    HP_OBTAIN(const Chart own, options.spreads ? spread_chart(queries, selector, chart.step_s)
+                                               : queries.chart(selector, chart.step_s));
     if (own.plain_counts != chart.plain_counts) continue;
     for (const auto& [time_s, sums] : own.points) part.weights[time_s] = weight_of(sums, event);
   }
@@ -75,7 +79,8 @@ Outcome<std::vector<Chart::Part>> parts_by_label(Queries& queries, Selector sele
 }
 
 // A step in which no profile starts has the shares of the one before.
-Outcome<std::vector<Chart::Part>> parts_by_endpoint(Queries& queries, const Selector& selector, const Chart& chart, Event event) {
+Outcome<std::vector<Chart::Part>> parts_by_endpoint(Queries& queries, const Selector& selector,
+                                                    const Chart& chart, Event event) {
   HP_OBTAIN(const profile::Recording totals, queries.totals_by_step(selector, event, chart.step_s));
   std::vector<std::string> names(totals.label_sets.size());
   std::ranges::transform(totals.label_sets, names.begin(), analysis::endpoint_of);
@@ -108,15 +113,19 @@ double total_of(const Chart::Part& part) {
 }  // namespace
 
 Outcome<Chart> make_chart(Queries& queries, const Selector& selector, const ChartOptions& options) {
-  HP_OBTAIN(Chart chart, options.spreads ? spread_chart(queries, selector, options.step_s) : queries.chart(selector, options.step_s));
+  HP_OBTAIN(Chart chart, options.spreads ? spread_chart(queries, selector, options.step_s)
+                                         : queries.chart(selector, options.step_s));
   if (options.by.empty()) return chart;
   Sums all;
   for (const Point& point : chart.points) all += point.sums;
-  const auto first = static_cast<size_t>(std::ranges::find_if(all.weights, std::identity()) - all.weights.begin());
+  const auto first =
+      static_cast<size_t>(std::ranges::find_if(all.weights, std::identity()) - all.weights.begin());
   if (first == all.weights.size()) return chart;
-  const Event event = options.event && weight_of(all, *options.event) > 0 ? *options.event : static_cast<Event>(first);
-  HP_OBTAIN(chart.parts, options.by == kByEndpoint ? parts_by_endpoint(queries, selector, chart, event)
-                                                   : parts_by_label(queries, selector, chart, options, event));
+  const Event event =
+      options.event && weight_of(all, *options.event) > 0 ? *options.event : static_cast<Event>(first);
+  HP_OBTAIN(chart.parts, options.by == kByEndpoint
+                             ? parts_by_endpoint(queries, selector, chart, event)
+                             : parts_by_label(queries, selector, chart, options, event));
   std::erase_if(chart.parts, [](const Chart::Part& part) { return total_of(part) == 0; });
   std::ranges::stable_sort(chart.parts, std::greater(), total_of);
   chart.parts.resize(std::min(chart.parts.size(), kMostParts));

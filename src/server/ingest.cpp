@@ -21,8 +21,8 @@ constexpr size_t kServicesFullOfSeries = 10;
 constexpr size_t kServicesFullOfEndpoints = 1000;
 // Half, so that the next batch is unpacked while this one is written.
 constexpr size_t kFullBatch = kUnpackedAtOnce / 2;
-// An agent sends only a few uploads at a time. If each waited for a batch, one with many processes would fall ever
-// further behind.
+// An agent sends only a few uploads at a time. If each waited for a batch, one with many processes would fall
+// ever further behind.
 constexpr int64_t kLateS = 3;
 
 }  // namespace
@@ -59,7 +59,9 @@ Outcome<Receipt> Ingest::accept(const Upload& upload) {
   const uint64_t without_path = admit_endpoints(upload, prepared->profiles);
 
   const Profile& first = prepared->profiles.front();
-  Receipt receipt{.partial = prepared->partial, .labels = first.labels, .has_own_time = first.time_s == first.recording.start_ns / kSecond};
+  Receipt receipt{.partial = prepared->partial,
+                  .labels = first.labels,
+                  .has_own_time = first.time_s == first.recording.start_ns / kSecond};
   for (const Profile& profile : prepared->profiles) {
     receipt.from_s = std::min(receipt.from_s, profile.time_s);
     receipt.to_s = std::max(receipt.to_s, profile.time_s + profile.sums.duration_ns / kSecond + 1);

@@ -33,7 +33,8 @@ std::string receipt_json(const std::string& service, const Receipt& receipt) {
   return text_of({{"service", service},
                   {"profiles", receipt.profiles},
                   {"duplicates", receipt.duplicates},
-                  {"partial", receipt.partial}, {"labels", receipt.labels},
+                  {"partial", receipt.partial},
+                  {"labels", receipt.labels},
                   {"from", receipt.from_s},
                   {"to", receipt.to_s}});
 }
@@ -60,7 +61,10 @@ std::string removal_json(uint64_t profiles) {
 std::string ranking_json(std::span<const Rank> ranks) {
   json rows = json::array();
   for (const Rank& rank : ranks) {
-    json row{{"name", rank.service}, {"cores", rank.cores}, {"version", rank.version}, {"former_version", rank.former_version}};
+    json row{{"name", rank.service},
+             {"cores", rank.cores},
+             {"version", rank.version},
+             {"former_version", rank.former_version}};
     if (rank.growth) row["growth"] = *rank.growth;
     rows.push_back(std::move(row));
   }
@@ -69,7 +73,8 @@ std::string ranking_json(std::span<const Rank> ranks) {
 
 std::string traces_json(std::span<const TracePlace> places) {
   json rows = json::array();
-  for (const auto& [service, from_s, to_s] : places) rows.push_back({{"service", service}, {"from", from_s}, {"to", to_s}});
+  for (const auto& [service, from_s, to_s] : places)
+    rows.push_back({{"service", service}, {"from", from_s}, {"to", to_s}});
   return text_of({{"places", std::move(rows)}});
 }
 
@@ -91,10 +96,10 @@ std::string chart_json(const Chart& chart) {
     points.push_back(std::move(point));
   }
   json out{{"from", chart.from_s},
-                  {"to", chart.to_s},
-                  {"step", chart.step_s},
-                  {"unit", to_string(chart.plain_counts ? Unit::count : Unit::nanoseconds)},
-                  {"points", std::move(points)}};
+           {"to", chart.to_s},
+           {"step", chart.step_s},
+           {"unit", to_string(chart.plain_counts ? Unit::count : Unit::nanoseconds)},
+           {"points", std::move(points)}};
   for (const auto& [value, weights] : chart.parts) {
     json own = json::array();
     for (const auto& [time_s, weight] : weights) own.push_back({{"time", time_s}, {"weight", weight}});

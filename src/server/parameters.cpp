@@ -89,7 +89,8 @@ Outcome<std::optional<uint64_t>> Parameters::trace() {
   HP_OBTAIN(const auto given, text("trace_id"));
   if (!given) return std::nullopt;
   if (const auto number = profile::parse_trace_number(*given)) return number;
-  return reject(400, "{} is not a trace id; give its 32 or 16 hex digits, a traceparent, or Datadog's number", shown(*given));
+  return reject(400, "{} is not a trace id; give its 32 or 16 hex digits, a traceparent, or Datadog's number",
+                shown(*given));
 }
 
 Outcome<std::string> Parameters::service() {

@@ -8,8 +8,11 @@ using namespace profile;
 
 namespace {
 
-Recording without_threads(Recording all) {
-  for (Sample& sample : all.samples) sample.thread = kNoThread;
+Recording stacks_alone(Recording all) {
+  for (Sample& sample : all.samples) {
+    sample.thread = kNoThread;
+    sample.context = kNoContext;
+  }
   return {
       .frames = std::move(all.frames), .stacks = std::move(all.stacks), .samples = std::move(all.samples)};
 }
@@ -26,12 +29,12 @@ void ProfileChain::add(const Digest& id, Recording recording) {
     sample.time_ns = std::clamp<int64_t>(sample.time_ns - recording.start_ns, 0, duration_ns);
   links_.emplace(std::pair{recording.start_ns, id},
                  Link{so_far().samples.size(), recording.samples.size(), duration_ns});
-  merger_.add(without_threads(std::move(recording)));
+  merger_.add(stacks_alone(std::move(recording)));
 }
 
 void ProfileChain::add_totals(Recording totals) {
   for (Sample& sample : totals.samples) sample.time_ns = 0;
-  merger_.add(without_threads(std::move(totals)));
+  merger_.add(stacks_alone(std::move(totals)));
 }
 
 Recording ProfileChain::take(int64_t start_ns) && {

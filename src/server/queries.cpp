@@ -130,7 +130,8 @@ Outcome<std::vector<Series>> Queries::series_of_one_unit(Selector& selector, siz
   HP_OBTAIN(std::vector<Series> found, series(selector));
   if (std::ranges::all_of(found, is_plain_count) || std::ranges::none_of(found, is_plain_count)) return found;
   selector.labels[kUnitLabel] = "";
-  const size_t count = std::erase_if(found, [&](const Series& each) { return !selector.matches(each.labels); });
+  const size_t count =
+      std::erase_if(found, [&](const Series& each) { return !selector.matches(each.labels); });
   if (left_out != nullptr) *left_out = count;
   return found;
 }
@@ -138,7 +139,9 @@ Outcome<std::vector<Series>> Queries::series_of_one_unit(Selector& selector, siz
 Outcome<Chart> Queries::chart(const Selector& asked, std::optional<int64_t> step_s) {
   Selector selector = asked;
   HP_OBTAIN(const std::vector<Series> found, series_of_one_unit(selector));
-  Chart chart{.from_s = selector.from_s, .to_s = selector.to_s, .plain_counts = std::ranges::any_of(found, is_plain_count)};
+  Chart chart{.from_s = selector.from_s,
+              .to_s = selector.to_s,
+              .plain_counts = std::ranges::any_of(found, is_plain_count)};
   const auto [first_s, end_s] = extent_of(kept(selector), found);
   if (selector.from_s == 0) chart.from_s = first_s;
   if (selector.to_s == kEndOfTimeS) chart.to_s = end_s;
@@ -244,7 +247,8 @@ Outcome<Merged> Queries::merge(const Selector& selector, const MergeOptions& opt
   merged.marks = unfold_marks(merged.recording);
   if (options.trace) keep_trace(merged.recording, *options.trace);
   if (left_out > 0)
-    merged.recording.notes.emplace_back(fmt::format("imported counts without a unit are left out; the label {}=count chooses them", kUnitLabel));
+    merged.recording.notes.emplace_back(fmt::format(
+        "imported counts without a unit are left out; the label {}=count chooses them", kUnitLabel));
   redact(merged.recording);  // version 0.1 stored paths and commands as they came
   // Each profile was valid, but the views also rely on the bounds of their sums.
   if (const Result<> valid = Validator().check(merged.recording); !valid)
@@ -270,10 +274,11 @@ Outcome<std::vector<TracePlace>> Queries::find_trace(const Selector& selector, u
   HP_OBTAIN(const Store::Places places, from_store(store_.find_trace(range, trace_key(trace), limits_)));
   for (const auto& [service, time_s] : places) {
     bool has_it = false;
-    HP_REQUIRE(from_store(store_.timelines({service, range.labels, time_s, time_s + 1}, limits_, [&](const Digest&, Recording&& chunk) {
-      has_it = keep_trace(chunk, trace) || has_it;
-      return limits_.check_time();
-    })));
+    HP_REQUIRE(from_store(store_.timelines({service, range.labels, time_s, time_s + 1}, limits_,
+                                           [&](const Digest&, Recording&& chunk) {
+                                             has_it = keep_trace(chunk, trace) || has_it;
+                                             return limits_.check_time();
+                                           })));
     if (!has_it) continue;
     if (found.empty() || found.back().service != service) found.push_back({service, time_s});
     found.back().to_s = time_s + 1;

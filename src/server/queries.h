@@ -30,7 +30,7 @@ struct Merged {
   Sums sums;
   bool has_timeline = false;
   std::vector<Series> series;  // the latest first
-  std::set<Mark> marks;  // unless an event other than cpu was asked for
+  std::set<Mark> marks;        // unless an event other than cpu was asked for
 };
 
 struct Chart {

@@ -95,8 +95,9 @@ uint64_t bytes_for_viewer(const Recording& recording) {
   return recording.frames.size() * kBytesOfFrame;
 }
 
-Result<std::string> write_profile(const formats::HtmlSubject& subject, const Merged& merged, const std::string& format,
-                                  std::optional<Event> event, const Queries& queries) {
+Result<std::string> write_profile(const formats::HtmlSubject& subject, const Merged& merged,
+                                  const std::string& format, std::optional<Event> event,
+                                  const Queries& queries) {
   const Recording& recording = merged.recording;
   const QueryLimits& limits = queries.limits();
   const analysis::FrameRules rules = queries.frame_rules();
@@ -107,8 +108,7 @@ Result<std::string> write_profile(const formats::HtmlSubject& subject, const Mer
   if (format == "hotprobe") return encode_file(recording);
   if (format == "html" || format == "view") HP_CHECK(limits.spend(bytes_for_viewer(recording)));
   if (format == "html") return formats::to_html(subject, rules, event);
-  if (format == "view")
-    return formats::html_payload({&subject, 1}, rules, event);
+  if (format == "view") return formats::html_payload({&subject, 1}, rules, event);
 
   if (format == "pprof") HP_CHECK(limits.spend(bytes_for_pprof(recording)));
   std::string out;
@@ -173,7 +173,8 @@ Outcome<net::Response> get_chart(Parameters& parameters, Queries& queries) {
   const auto step_s = parse_number<int64_t>(step.value_or(""));
   if (step && (!step_s || *step_s < 1 || *step_s > kEndOfTimeS))
     return reject(400, "'step' must be a whole number of seconds, at least 1");
-  HP_OBTAIN(const Chart chart, make_chart(queries, selector, {step_s, place == "spread", by.value_or(""), event}));
+  HP_OBTAIN(const Chart chart,
+            make_chart(queries, selector, {step_s, place == "spread", by.value_or(""), event}));
   return json_response(chart_json(chart));
 }
 
@@ -228,15 +229,16 @@ Outcome<net::Response> get_profile(Parameters& parameters, Queries& queries) {
   }
   HP_OBTAIN(Merged merged, queries.merge(selector, options));
   if (endpoint)
-    analysis::keep_labelled(merged.recording, [&](const Labels& labels) { return analysis::endpoint_matches(*endpoint, labels); });
+    analysis::keep_labelled(merged.recording, [&](const Labels& labels) {
+      return analysis::endpoint_matches(*endpoint, labels);
+    });
   formats::HtmlSubject subject{&merged.recording, *selector.service};
   if (trace) subject.findings.emplace();
   if ((format == "view" || format == "html") && !trace && !endpoint) {
     HP_OBTAIN(subject.findings, find_in_replicas(queries, selector, merged));
   }
   HP_OBTAIN(net::Response response,
-            file_response(write_profile(subject, merged, format, event, queries), *selector.service,
-                          format));
+            file_response(write_profile(subject, merged, format, event, queries), *selector.service, format));
   response.headers.emplace_back("Hotprobe-Detail", merged.has_timeline ? "timeline" : "totals");
   response.headers.emplace_back("Hotprobe-Profiles", std::to_string(merged.sums.profiles));
   return response;

@@ -61,8 +61,9 @@ Outcome<std::vector<Rank>> rank_services(Queries& queries, const Selector& selec
     HP_OBTAIN(const Sums sums, queries.sums(range));
     const int64_t first_s = std::max(range.from_s, std::ranges::min(series, {}, &Series::first_s).first_s);
     const int64_t last_s = std::min(range.to_s - 1, series.front().last_s);
-    rank.cores = analysis::share_of(sums.weights.front(),
-                                    (last_s - first_s) * kSecond + sums.duration_ns / std::max<int64_t>(1, sums.profiles));
+    rank.cores =
+        analysis::share_of(sums.weights.front(), (last_s - first_s) * kSecond +
+                                                     sums.duration_ns / std::max<int64_t>(1, sums.profiles));
     HP_REQUIRE(add_growth(queries, range, series, rank));
     queries.limits().give_back(queries.limits().memory->used() - used_bytes);
   }

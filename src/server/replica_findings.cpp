@@ -16,7 +16,8 @@ constexpr size_t kReplicasJudged = 20;
 
 std::string replica_name(const Series& series) {
   const std::string pod = label_of(series, "pod"), host = label_of(series, "host");
-  return !pod.empty() ? pod : fmt::format("pid {}{}{}", label_of(series, "pid"), host.empty() ? "" : " on ", host);
+  return !pod.empty() ? pod
+                      : fmt::format("pid {}{}{}", label_of(series, "pid"), host.empty() ? "" : " on ", host);
 }
 
 // Another process may have all its labels, and more.
@@ -29,7 +30,8 @@ Selector only(const Series& wanted, Selector selector, std::span<const Series> a
 
 }  // namespace
 
-Outcome<std::optional<std::vector<Finding>>> find_in_replicas(Queries& queries, const Selector& selector, const Merged& merged) {
+Outcome<std::optional<std::vector<Finding>>> find_in_replicas(Queries& queries, const Selector& selector,
+                                                              const Merged& merged) {
   if (merged.series.size() < 2) return std::nullopt;
   std::vector<Finding> found = analysis::diagnose(merged.recording, queries.frame_rules());
   std::erase_if(found, [](const Finding& finding) { return !analysis::holds_for_replicas(finding); });
@@ -38,11 +40,16 @@ Outcome<std::optional<std::vector<Finding>>> find_in_replicas(Queries& queries, 
   std::vector<std::vector<std::string>> replicas(shared);
   for (const Series& series : merged.series | std::views::take(kReplicasJudged)) {
     const uint64_t used_bytes = queries.limits().memory->used();
-    HP_OBTAIN(const Merged own, queries.merge(only(series, selector, merged.series), {.detail = Detail::timeline}));
+    HP_OBTAIN(const Merged own,
+              queries.merge(only(series, selector, merged.series), {.detail = Detail::timeline}));
     for (Finding& finding : analysis::diagnose(own.recording, queries.frame_rules())) {
-      const size_t at = std::ranges::find_if(found, [&](const Finding& known) {
-        return known.kind == finding.kind && known.site.method == finding.site.method && known.site.endpoint == finding.site.endpoint;
-      }) - found.begin();
+      const size_t at = std::ranges::find_if(found,
+                                             [&](const Finding& known) {
+                                               return known.kind == finding.kind &&
+                                                      known.site.method == finding.site.method &&
+                                                      known.site.endpoint == finding.site.endpoint;
+                                             }) -
+                        found.begin();
       if (at == found.size()) found.push_back(std::move(finding));
       replicas.resize(found.size());
       replicas[at].push_back(replica_name(series));
@@ -50,8 +57,9 @@ Outcome<std::optional<std::vector<Finding>>> find_in_replicas(Queries& queries, 
     queries.limits().give_back(queries.limits().memory->used() - used_bytes);
   }
   for (size_t at = shared; at < found.size(); ++at) {
-    found[at].evidence.push_back(fmt::format("seen in {}{}", fmt::join(replicas[at], ", "),
-                                             replicas[at].size() > 1 ? "; the figures are those of the first" : ""));
+    found[at].evidence.push_back(
+        fmt::format("seen in {}{}", fmt::join(replicas[at], ", "),
+                    replicas[at].size() > 1 ? "; the figures are those of the first" : ""));
   }
   std::ranges::stable_sort(found, analysis::comes_before);
   return found;

@@ -123,15 +123,15 @@ class Store {
   // thread. Equal frames, stacks or samples may come more than once. With a step they are summed by that too,
   // and have its start as their time.
   virtual Result<profile::Recording> totals(const Selector& selector, std::optional<profile::Event> event,
- const QueryLimits& limits, std::optional<int64_t> step_s) = 0;
+                                            const QueryLimits& limits, std::optional<int64_t> step_s) = 0;
 
   // Hands over the recording of each profile in the range. Its frames and stacks may be numbered anew.
   using TimelineHandler = std::function<Result<>(const Digest& id, profile::Recording&& recording)>;
   virtual Result<> timelines(const Selector& selector, const QueryLimits& limits,
                              const TimelineHandler& handle) = 0;
 
-  // The service and time_s of each profile in the range that has this key, whatever its labels. It may give others
-  // too.
+  // The service and time_s of each profile in the range that has this key, whatever its labels. It may give
+  // others too.
   using Places = std::set<std::pair<std::string, int64_t>>;
   virtual Result<Places> find_trace(const Selector& selector, uint32_t key, const QueryLimits& limits) = 0;
 

@@ -22,7 +22,8 @@ bool keep_trace(profile::Recording& recording, uint64_t number) {
   const auto found = std::ranges::find_if(recording.contexts, [&](const profile::Context& context) {
     return !context.trace_id.empty() && profile::parse_trace_number(context.trace_id) == number;
   });
-  return analysis::keep_trace(recording, found != recording.contexts.end() ? std::string(found->trace_id) : "-");
+  return analysis::keep_trace(recording,
+                              found != recording.contexts.end() ? std::string(found->trace_id) : "-");
 }
 
 }  // namespace hotprobe::server

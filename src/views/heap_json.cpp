@@ -59,7 +59,9 @@ Json path_json(const Path& path) {
 }
 
 Json paths_json(const Paths& paths) {
-  return {{"types", paths.types}, {"unreachable", paths.unreachable}, {"paths", array_of(paths.paths, path_json)}};
+  return {{"types", paths.types},
+          {"unreachable", paths.unreachable},
+          {"paths", array_of(paths.paths, path_json)}};
 }
 
 Json pause_json(const Pause& pause) {
@@ -81,7 +83,8 @@ std::string harmless_text(const Json& json) {
 
 std::string heap_json(const files::HeapReport& report) {
   const Totals& totals = report.totals;
-  Json json{{"subject", report.subject}, {"objects", totals.objects},
+  Json json{{"subject", report.subject},
+            {"objects", totals.objects},
             {"bytes", totals.bytes},
             {"root_nodes", totals.root_nodes},
             {"unreachable", {{"objects", totals.unreachable_objects}, {"bytes", totals.unreachable_bytes}}},

@@ -31,7 +31,8 @@ class EventFolder {
   const std::filesystem::path& path() const { return path_; }
   std::optional<int64_t> last_firing_ns(std::string_view rule_name) const;
   Result<std::filesystem::path> add(int64_t time_ns, const std::vector<std::string_view>& rule_names) const;
-  // Removes the oldest events until the limits hold, but never the newest, nor one that is still being written. Returns their paths.
+  // Removes the oldest events until the limits hold, but never the newest, nor one that is still being
+  // written. Returns their paths.
   std::vector<std::filesystem::path> trim(std::span<const std::filesystem::path> open = {}) const;
 
  private:

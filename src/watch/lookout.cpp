@@ -18,7 +18,8 @@ constexpr int64_t kSplitForNs = 20 * kSecond;
 
 }  // namespace
 
-Lookout::Lookout(Triggers triggers, analysis::FrameRules frame_rules, capture::Capture* capture, Liberties liberties)
+Lookout::Lookout(Triggers triggers, analysis::FrameRules frame_rules, capture::Capture* capture,
+                 Liberties liberties)
     : triggers_(std::move(triggers)),
       capture_(capture),
       may_take_(liberties),
@@ -28,7 +29,8 @@ Lookout::Lookout(Triggers triggers, analysis::FrameRules frame_rules, capture::C
 
 void Lookout::tend() {
   if (is_alert_ && may_take_.alert_searches) return looks_.tend(kAlertSearchShare, kAlertSearchNs);
-  if (triggers_.recent() != nullptr && may_take_.quiet_searches) looks_.tend(kQuietSearchShare, kQuietSearchNs);
+  if (triggers_.recent() != nullptr && may_take_.quiet_searches)
+    looks_.tend(kQuietSearchShare, kQuietSearchNs);
 }
 
 std::vector<Firing> Lookout::add(profile::Recording& chunk, bool goes_on) {

@@ -16,7 +16,8 @@ class Lookout {
     bool page_faults = true;
   };
   // `capture` must outlive it. It is null for a runtime that only a connection reaches.
-  Lookout(Triggers triggers, analysis::FrameRules frame_rules, capture::Capture* capture, Liberties liberties);
+  Lookout(Triggers triggers, analysis::FrameRules frame_rules, capture::Capture* capture,
+          Liberties liberties);
 
   // Call it often.
   void tend();

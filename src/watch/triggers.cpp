@@ -84,7 +84,8 @@ std::string test_end(const Rule& rule, const Recording& chunk) {
 }  // namespace
 
 bool tells_of_end(const Recording& chunk) {
-  return chunk.end_reason == EndReason::target_gone || std::ranges::any_of(chunk.spans, [&](const Span& span) {
+  return chunk.end_reason == EndReason::target_gone ||
+         std::ranges::any_of(chunk.spans, [&](const Span& span) {
            return span.name == kEndSpan && !chunk.label_sets[span.attributes].contains(kEndOfWorker);
          });
 }
@@ -114,7 +115,9 @@ Triggers::Triggers(std::vector<Rule> rules, analysis::FrameRules frame_rules, in
 }
 
 bool Triggers::takes_any_finding() const {
-  return std::ranges::any_of(states_, [](const State& state) { return state.rule.kind == Rule::Kind::finding && state.rule.pattern.empty(); });
+  return std::ranges::any_of(states_, [](const State& state) {
+    return state.rule.kind == Rule::Kind::finding && state.rule.pattern.empty();
+  });
 }
 
 void Triggers::take_in(const Recording& chunk) {
@@ -221,7 +224,8 @@ std::vector<Firing> Triggers::add(Recording& chunk) {
   std::vector<Firing> firings;
   bool has_ended = false;
   const bool is_own_end = tells_of_end(chunk);
-  if (is_own_end) std::erase_if(fired_ns_, [&](const auto& entry) { return fired_for_worker_.contains(entry.first); });
+  if (is_own_end)
+    std::erase_if(fired_ns_, [&](const auto& entry) { return fired_for_worker_.contains(entry.first); });
   for (State& state : states_) {
     const Rule& rule = state.rule;
     std::string cause = test(state, chunk);

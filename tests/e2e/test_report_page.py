@@ -67,7 +67,9 @@ def served(folder):
 
 @pytest.mark.full
 @pytest.mark.parametrize(
-    "scenario", ["zoom", "search", "shape", "methods", "range", "threads", "url", "keyboard", "details"] + ["neighbours", "typing", "screens"]
+    "scenario",
+    ["zoom", "search", "shape", "methods", "range", "threads", "url", "keyboard", "details"]
+    + ["neighbours", "typing", "screens"],
 )
 def test_use(scenario, recordings, page_of):
     play(scenario, page_of(recordings / "shop.hotprobe"))

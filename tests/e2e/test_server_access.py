@@ -103,9 +103,15 @@ def test_signing_in_gives_a_cookie_with_the_tokens_rights(serve):
     other.get("services", headers=cookie, status=401)
 
     # A browser gives all servers of a host the same cookie.
-    both = other.ask("POST", "session", headers={**cookie, **bearer("new")}).headers["Set-Cookie"].partition(";")[0]
+    both = (
+        other.ask("POST", "session", headers={**cookie, **bearer("new")})
+        .headers["Set-Cookie"]
+        .partition(";")[0]
+    )
     other.get("services", headers={"Cookie": both})
-    assert other.ask("DELETE", "session", headers={"Cookie": both}).headers["Set-Cookie"].startswith(value + ";")
+    assert (
+        other.ask("DELETE", "session", headers={"Cookie": both}).headers["Set-Cookie"].startswith(value + ";")
+    )
 
 
 def test_without_a_token_other_sites_are_kept_out(serve):

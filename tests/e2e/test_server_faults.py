@@ -99,7 +99,10 @@ def test_counts_without_a_unit_are_not_added_to_times(serve, hotprobe):
     server = serve()
     server.upload(FILE)
     server.upload(b"main;work 12\r\n")
-    assert server.folded() == folded([CHUNK]) and server.get("chart", service="shop").json["unit"] == "nanoseconds"
+    assert (
+        server.folded() == folded([CHUNK])
+        and server.get("chart", service="shop").json["unit"] == "nanoseconds"
+    )
     assert "unit=count" in hotprobe("report", "--server", server.url, "--service", "shop").stdout
     assert server.folded(label="unit=count") == {"main;work": 12}
     assert server.folded(label="unit=") == folded([CHUNK])

@@ -19,7 +19,9 @@ def server(serve, store_flags):
 
 def steady(start, cores, chunks=6, seconds=10, **more):
     samples = round(cores * seconds * SECOND / PERIOD)
-    return [Chunk(start + seconds * i, [Run("A.Main;A.Work", samples, **more)], seconds) for i in range(chunks)]
+    return [
+        Chunk(start + seconds * i, [Run("A.Main;A.Work", samples, **more)], seconds) for i in range(chunks)
+    ]
 
 
 def test_a_trace_id_of_any_system_finds_its_samples(server):
@@ -28,7 +30,10 @@ def test_a_trace_id_of_any_system_finds_its_samples(server):
     server.upload(encode(*steady(T0, 0.1, trace=twin)))
     server.upload(encode(Chunk(T0 + 70, [Run("A.Pay", 3, trace=TRACE), Run("A.List", 9, trace=twin)])))
     server.upload(encode(Chunk(T0 + 71, [Run("B.Charge", 2, trace=TRACE)])), "bank")
-    places = [{"service": "bank", "from": T0 + 71, "to": T0 + 72}, {"service": "shop", "from": T0 + 70, "to": T0 + 71}]
+    places = [
+        {"service": "bank", "from": T0 + 71, "to": T0 + 72},
+        {"service": "shop", "from": T0 + 70, "to": T0 + 71},
+    ]
     for spelling in (TRACE.upper(), TRACE[16:], f"00-{TRACE}-00f067aa0ba902b7-01", int(TRACE[16:], 16)):
         assert server.get("traces", trace_id=spelling).json["places"] == places
     assert server.folded(trace_id=TRACE) == {"A.Pay": 3 * PERIOD // 1000}
@@ -46,7 +51,10 @@ def test_profiles_and_services_are_deleted(server):
 
     assert server.ask("DELETE", "recordings", service="shop", pod="a", from_=T0 + 40).json == {"profiles": 2}
     assert server.folded() == folded(chunks[:4] + chunks)
-    assert [each["last"] for each in server.get("processes", service="shop").json["processes"]] == [T0 + 50, T0 + 30]
+    assert [each["last"] for each in server.get("processes", service="shop").json["processes"]] == [
+        T0 + 50,
+        T0 + 30,
+    ]
 
     assert server.ask("DELETE", "recordings", service="shop").json == {"profiles": 10}
     assert [each["name"] for each in server.get("services").json["services"]] == ["blog"]
@@ -78,11 +86,16 @@ def test_long_profiles_are_spread_over_the_chart(server, seconds):
 def test_a_chart_has_its_heaviest_parts(server):
     for pod in range(8):
         labels = {"method": "GET", "path": "/old" if pod == 0 else "/new"}
-        server.upload(encode(*steady(T0 + 20 * pod, 0.9 if pod == 0 else pod / 100, 2, labels=labels)), pod=pod)
+        server.upload(
+            encode(*steady(T0 + 20 * pod, 0.9 if pod == 0 else pod / 100, 2, labels=labels)), pod=pod
+        )
 
     def parts(by):
         chart = server.get("chart", service="shop", step=10, by=by).json
-        return {part["value"]: sum(point["weight"] for point in part["points"]) / SECOND for part in chart["parts"]}
+        return {
+            part["value"]: sum(point["weight"] for point in part["points"]) / SECOND
+            for part in chart["parts"]
+        }
 
     assert [*parts("pod")] == ["0", "7", "6", "5", "4"]
     assert parts("endpoint") == pytest.approx({"GET /old": 18, "GET /new": 5.6})
@@ -105,7 +118,11 @@ def test_a_day_that_was_rolled_up_follows_late_uploads_and_removals(serve, click
     server = serve("--store", clickhouse.url("rolled"))
     chunks = steady(T0, 0.1, 20) + steady(T0 + DAY, 0.2, 20)
     server.upload(encode(*chunks))
-    wait_until(lambda: int(clickhouse.nodes[0].sql("SELECT count() FROM rolled.rollups_v1")) == 2, "roll-ups", step=0.2)
+    wait_until(
+        lambda: int(clickhouse.nodes[0].sql("SELECT count() FROM rolled.rollups_v1")) == 2,
+        "roll-ups",
+        step=0.2,
+    )
     assert server.folded() == folded(chunks) and server.folded(from_=T0 + 10) == folded(chunks[1:])
     late = steady(T0 + 500, 0.3, 1)
     server.upload(encode(*late))

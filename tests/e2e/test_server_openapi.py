@@ -26,7 +26,10 @@ PAY = {"method": "GET", "path": "/pay"}
 FILE = encode(
     Chunk(
         NOW,
-        [Run("A.Main;A.Work", 5, event, labels=PAY, trace=TRACE) for event in ("cpu", "wall", "alloc", "lock", "exception")],
+        [
+            Run("A.Main;A.Work", 5, event, labels=PAY, trace=TRACE)
+            for event in ("cpu", "wall", "alloc", "lock", "exception")
+        ],
         requests=3,
         trigger={"rule": "cpu>1", "cause": "it was busy"},
     )

@@ -113,7 +113,12 @@ def test_on_clickhouse_behind_tls_and_a_prefix(serve, clickhouse, recordings, cl
 def test_both_pages_in_firefox(shop, hotprobe, recordings):
     shop.upload((recordings / "served.hotprobe").read_bytes(), "orders")
     hotprobe("convert", recordings / "served.hotprobe", "served.html")
-    views = {"Flame graph": "all 100.0%", "Requests": "GET /orders", "Queries": "select * from", "Awaits": "Reserve"}
+    views = {
+        "Flame graph": "all 100.0%",
+        "Requests": "GET /orders",
+        "Queries": "select * from",
+        "Awaits": "Reserve",
+    }
     with Firefox() as firefox:
         for address in ((hotprobe.folder / "served.html").as_uri(), f"{shop.url}/?service=orders"):
             firefox.open(address)

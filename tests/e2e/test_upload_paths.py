@@ -26,7 +26,9 @@ def listen(cleanup):
     return start
 
 
-def test_the_client_and_the_agent_go_through_the_proxy(serve, hotprobe, cleanup, listen, tmp_path, monkeypatch):
+def test_the_client_and_the_agent_go_through_the_proxy(
+    serve, hotprobe, cleanup, listen, tmp_path, monkeypatch
+):
     pem, key = certificate(tmp_path / "tls", f"DNS:{NAME},IP:127.0.0.1")
     server = serve("--tls-cert", pem, "--tls-key", key, "--allow-unauthenticated", ca_file=pem)
     asked = []

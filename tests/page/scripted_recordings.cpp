@@ -77,8 +77,8 @@ Recording crowded() {
   return script.recording;
 }
 
-// Ten seconds in which GET /orders runs a slow query five times, and GET /cart awaits a semaphore. The slowest
-// request also computes and calls a server, and one thread waits for a lock throughout.
+// Ten seconds in which GET /orders runs a slow query five times, and GET /cart awaits a semaphore. The
+// slowest request also computes and calls a server, and one thread waits for a lock throughout.
 Recording served() {
   Script script;
   Recording& recording = script.recording;
@@ -89,30 +89,44 @@ Recording served() {
     return static_cast<LabelSetId>(recording.label_sets.size() - 1);
   };
   const auto add_span = [&](std::string name, std::string_view activity, int64_t from_ms, int64_t to_ms) {
-    recording.spans.push_back({kNoThread, start_ns + from_ms * kMillisecond, start_ns + to_ms * kMillisecond, std::move(name),
+    recording.spans.push_back({kNoThread, start_ns + from_ms * kMillisecond, start_ns + to_ms * kMillisecond,
+                               std::move(name),
                                labelled({{kActivity, std::string(activity)}, {kStatus, "200"}}),
                                static_cast<ContextId>(recording.contexts.size() - 1)});
   };
   for (int64_t number = 0; number < 5; ++number) {
-    recording.contexts.push_back({fmt::format("{:032x}", 0xabc0 + number), fmt::format("{:016x}", number + 1)});
+    recording.contexts.push_back(
+        {fmt::format("{:032x}", 0xabc0 + number), fmt::format("{:016x}", number + 1)});
     const int64_t from_ms = 2000 * number;
     add_span("GET /orders", kRequestActivity, from_ms, from_ms + (number == 0 ? 1000 : 500));
-    add_span("select * from orders where id = ?", kQueryActivity, from_ms + (number == 0 ? 200 : 50), from_ms + (number == 0 ? 600 : 450));
+    add_span("select * from orders where id = ?", kQueryActivity, from_ms + (number == 0 ? 200 : 50),
+             from_ms + (number == 0 ? 600 : 450));
     if (number == 0) add_span("HTTP carrier/quote", kQueryActivity, 700, 900);
   }
   const ThreadIndex web = script.thread("web");
   script.cpu(web, "Shop.Main;Shop.Orders:5", 10);
-  for (Sample& sample : recording.samples) std::tie(sample.labels, sample.context) = std::pair(labelled({}), 1);
+  for (Sample& sample : recording.samples)
+    std::tie(sample.labels, sample.context) = std::pair(labelled({}), 1);
   script.cpu(web, "Shop.Main;Shop.Report:9", 30);
   script.wall(script.thread("waiter"), "Shop.Main;Shop.Count:3;System.Threading.Monitor.Enter", 100);
   recording.label_sets.push_back({{kHolderLabel, "Shop.Refresh (Shop.cs:8)"}});
   recording.samples.back().labels = recording.label_sets.size() - 1;
   recording.events.push_back(Event::alloc);
-  recording.samples.push_back({.time_ns = start_ns + kSecond, .weight = 1 << 20, .thread = web,
-                               .stack = script.stack("Shop.Main;Shop.Report:9;System.String"), .event = Event::alloc});
+  recording.samples.push_back({.time_ns = start_ns + kSecond,
+                               .weight = 1 << 20,
+                               .thread = web,
+                               .stack = script.stack("Shop.Main;Shop.Report:9;System.String"),
+                               .event = Event::alloc});
   add_mark(recording, kAwaitSearchSpan, start_ns, {});
-  add_mark(recording, kAwaitSpan, start_ns, {{"function", "Shop.Reserve"}, {"file", "Shop.cs"}, {"line", "7"}, {"endpoint", "GET /cart"}, {"call", "WaitAsync"}, {"count", "12"}});
-  add_mark(recording, kTriggerSpan, start_ns + kSecond, {{kTriggerRule, "request>900ms"}, {kTriggerCause, "GET /orders took 1.00 s"}});
+  add_mark(recording, kAwaitSpan, start_ns,
+           {{"function", "Shop.Reserve"},
+            {"file", "Shop.cs"},
+            {"line", "7"},
+            {"endpoint", "GET /cart"},
+            {"call", "WaitAsync"},
+            {"count", "12"}});
+  add_mark(recording, kTriggerSpan, start_ns + kSecond,
+           {{kTriggerRule, "request>900ms"}, {kTriggerCause, "GET /orders took 1.00 s"}});
   return recording;
 }
 
@@ -122,7 +136,8 @@ Recording paused(int64_t tenths) {
   script.wall(script.thread("web"), "Shop.Main;Shop.Nap", 100);
   for (int64_t at = 0; at < tenths; ++at) {
     const int64_t start_ns = script.recording.start_ns + at * 400 * kMillisecond;
-    script.recording.spans.push_back({.start_ns = start_ns, .end_ns = start_ns + 100 * kMillisecond, .name = "GC pause"});
+    script.recording.spans.push_back(
+        {.start_ns = start_ns, .end_ns = start_ns + 100 * kMillisecond, .name = "GC pause"});
   }
   return script.recording;
 }

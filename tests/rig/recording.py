@@ -120,7 +120,9 @@ def _body(chunk: Chunk) -> bytes:
     if any(run.trace for run in chunk.runs):
         traces = list(dict.fromkeys(["", *(run.trace for run in chunk.runs)]))
         of_samples = [traces.index(run.trace) for run in chunk.runs for _ in range(run.count)]
-        sections[14] = _table([[trace, trace[:16], 0] for trace in traces]) + _values(of_samples + [0] * bool(chunk.trigger))
+        sections[14] = _table([[trace, trace[:16], 0] for trace in traces]) + _values(
+            of_samples + [0] * bool(chunk.trigger)
+        )
     return b"".join(number(key) + number(len(section)) + section for key, section in sorted(sections.items()))
 
 

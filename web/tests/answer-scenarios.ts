@@ -3,11 +3,16 @@ import assert from "node:assert/strict";
 import { eventually, type ReportPage } from "./report-page";
 
 const focusIs = ({ page }: ReportPage, expected: RegExp) =>
-  eventually(() => page.evaluate(() => document.activeElement?.ariaLabel ?? document.activeElement?.textContent), expected);
+  eventually(
+    () => page.evaluate(() => document.activeElement?.ariaLabel ?? document.activeElement?.textContent),
+    expected,
+  );
 
 async function isOnScreen({ page }: ReportPage, selector: string): Promise<boolean> {
   const [box, screen] = [await page.locator(selector).first().boundingBox(), page.viewportSize()];
-  return box !== null && screen !== null && box.width > 40 && box.y >= 0 && box.y + box.height <= screen.height;
+  return (
+    box !== null && screen !== null && box.width > 40 && box.y >= 0 && box.y + box.height <= screen.height
+  );
 }
 
 export const answerScenarios: Record<string, (report: ReportPage, ...given: string[]) => Promise<void>> = {
@@ -101,7 +106,10 @@ export const answerScenarios: Record<string, (report: ReportPage, ...given: stri
   async screens(report) {
     const { page } = report;
     await page.setViewportSize({ width: 1366, height: 650 });
-    await eventually(async () => ((await page.locator(".flame canvas").boundingBox())?.height ?? 0) > 15 * 19, true);
+    await eventually(
+      async () => ((await page.locator(".flame canvas").boundingBox())?.height ?? 0) > 15 * 19,
+      true,
+    );
     await page.setViewportSize({ width: 420, height: 800 });
     await report.view("Methods");
     await page.locator("tbody tr").first().click();

@@ -6,7 +6,10 @@ import { eventually } from "./report-page";
 import type { ServerPage } from "./server-page";
 
 async function send({ page }: ServerPage, file: string, query: string): Promise<void> {
-  const answer = await fetch(new URL(`api/v1/recordings?${query}`, page.url()), { method: "POST", body: readFileSync(file) });
+  const answer = await fetch(new URL(`api/v1/recordings?${query}`, page.url()), {
+    method: "POST",
+    body: readFileSync(file),
+  });
   assert(answer.ok);
 }
 
@@ -26,7 +29,9 @@ export const fleetScenarios: Record<string, (server: ServerPage, ...given: strin
     await page.getByLabel("Split by").selectOption("endpoint");
     await server.shows(".chosen .legend", /^GET \/ordersothers$/);
 
-    await page.goto(new URL("?trace_id=00-0000000000000000000000000000ABC0-00f067aa0ba902b7-01", page.url()).href);
+    await page.goto(
+      new URL("?trace_id=00-0000000000000000000000000000ABC0-00f067aa0ba902b7-01", page.url()).href,
+    );
     await server.frameIs("all 100.0% · 100 ms · 10 samples");
     await server.view("Requests");
     await server.shows(".step", /HTTP carrier\/quote/);

@@ -10,7 +10,11 @@ const [name, address, ...given] = process.argv.slice(2);
 const browser = await launch();
 try {
   // Half an hour off UTC, so that a time in the wrong zone shows.
-  const page = await browser.newPage({ viewport: { width: 1400, height: 1000 }, timezoneId: "Asia/Kolkata", ignoreHTTPSErrors: true });
+  const page = await browser.newPage({
+    viewport: { width: 1400, height: 1000 },
+    timezoneId: "Asia/Kolkata",
+    ignoreHTTPSErrors: true,
+  });
   // A notice then stays, however slow the machine is.
   await page.emulateMedia({ reducedMotion: "reduce" });
   const faults = watch(page, (url) => url.startsWith(address) || url.startsWith("data:"));

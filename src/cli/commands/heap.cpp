@@ -41,7 +41,10 @@ struct HeapArguments {
 };
 
 Result<HeapRequest> make_heap_request(const HeapArguments& arguments) {
-  HeapRequest request{.force = arguments.force, .saves = !arguments.output.empty(), .why = arguments.why, .explains_largest = !arguments.page.empty()};
+  HeapRequest request{.force = arguments.force,
+                      .saves = !arguments.output.empty(),
+                      .why = arguments.why,
+                      .explains_largest = !arguments.page.empty()};
   const std::string provider = to_lower(trim(arguments.provider));
   if (provider != "auto" && provider != "runtime" && provider != "mono")
     return fail_usage("--provider takes auto, runtime or mono, not '{}'", arguments.provider);
@@ -75,7 +78,8 @@ Result<> check_heap_flags(const HeapArguments& arguments, const reach::Target& t
   if (!from_file && (arguments.dump > 0 || (arguments.base_dump > 0 && arguments.base.empty())))
     return fail_usage(
         "--dump and --base-dump choose among the dumps of a trace, and the target is a process");
-  if (target.is_several && !arguments.page.empty()) return fail_usage("a page shows one heap; name a pod/NAME");
+  if (target.is_several && !arguments.page.empty())
+    return fail_usage("a page shows one heap; name a pod/NAME");
   if (target.is_several && !arguments.base.empty())
     return fail_usage("--base compares one process; name a pod/NAME");
   return {};
@@ -141,8 +145,9 @@ class HeapCommand {
     HP_CHECK(page_.open(""));
     HP_CHECK(read_base());
     const auto save = [&](const heap::Graph& graph, int64_t time_ns) { saver_.write(graph, time_ns); };
-    HP_TRY(HeapReport report, files::report_on({arguments_.target.name, arguments_.dump, arguments_.base_dump,
-                                                base_ ? &*base_ : nullptr, arguments_.why, !arguments_.page.empty(), save}));
+    HP_TRY(HeapReport report,
+           files::report_on({arguments_.target.name, arguments_.dump, arguments_.base_dump,
+                             base_ ? &*base_ : nullptr, arguments_.why, !arguments_.page.empty(), save}));
     HP_CHECK(show({}, report));
     return saved();
   }
@@ -238,7 +243,8 @@ void add_heap_command(CommandLine& command_line) {
   arguments->target.add_options_to(command);
   command.option("--base", "FILE", arguments->base, "Show what grew since this earlier heap");
   command.option("--why", "TYPE", arguments->why, "Show the paths from roots to the objects of this type");
-  command.option("-o,--output", "FILE", arguments->outputs, "Save the heap as .gcdump, or a page about it as .html");
+  command.option("-o,--output", "FILE", arguments->outputs,
+                 "Save the heap as .gcdump, or a page about it as .html");
   command.option("--sort", "KEY", arguments->sort, "Order types by size (default), count or retained");
   command.suggest("--sort", "size count retained");
   command.option("--limit", "ROWS", arguments->limit, 1, INT_MAX, "Rows in a table; JSON has them all");

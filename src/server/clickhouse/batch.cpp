@@ -124,7 +124,8 @@ Result<> add_to_batch(Batch& batch, const Profile& profile, int64_t time_s, cons
              dictionary.add_text(processes), timeline);
 
   if (!profile.trace_keys.empty())
-    append_row(batch.traces, day, service, series, time_s, high_half(profile.id), profile.service, profile.trace_keys);
+    append_row(batch.traces, day, service, series, time_s, high_half(profile.id), profile.service,
+               profile.trace_keys);
   append_series(batch.series, {profile.service, profile.labels, profile.command, time_s, time_s}, series);
   return {};
 }

@@ -58,7 +58,8 @@ class ClickHouseStore final : public Store {
 
   Result<std::set<uint64_t>> ended_sessions(int64_t now_s) override {
     HP_TRY(const std::string rows,
-           database_.select({.sql = fmt::format("SELECT id FROM {} WHERE day >= {}", database_.name_of(kSessions), day_of(now_s)),
+           database_.select({.sql = fmt::format("SELECT id FROM {} WHERE day >= {}",
+                                                database_.name_of(kSessions), day_of(now_s)),
                              .deadline = Deadline::after(kStatusWaitNs)}));
     std::set<uint64_t> ids;
     HP_CHECK(read_rows<uint64_t>(rows, [&](uint64_t id) { ids.insert(id); }));

@@ -160,7 +160,8 @@ Result<Dictionary> Query::look_up(std::span<const uint64_t> stacks, std::span<co
 }
 
 Result<std::string> Query::select_totals(std::optional<profile::Event> event, std::optional<int64_t> step_s) {
-  const std::string step = step_s ? fmt::format("toInt64(intDiv(time, toInt64({0})) * {0})", *step_s) : "toInt64(0)";
+  const std::string step =
+      step_s ? fmt::format("toInt64(intDiv(time, toInt64({0})) * {0})", *step_s) : "toInt64(0)";
   const std::string columns =
       fmt::format("{} AS step, stack, kind, {}, {}", step, saturating_sum("weight"), saturating_sum("looks"));
   const std::string rest = fmt::format(
@@ -170,9 +171,13 @@ Result<std::string> Query::select_totals(std::optional<profile::Event> event, st
   if (step_s || !selector_.labels.empty()) return select_profiles(columns, kEachTotal, rest);
   HP_TRY(const std::string days, find_rollups(database_, selector_, limits_));
   if (days.empty()) return select_profiles(columns, kEachTotal, rest);
-  HP_TRY(const std::string rolled, database_.select({.sql = fmt::format("SELECT {} FROM {} FINAL {} WHERE {} AND day IN ({}) {}", columns,
-            database_.name_of(kRollups), kEachTotal, service_and_days(), days, rest)}, &limits_));
-  HP_TRY(const std::string others, select_profiles(columns, kEachTotal, fmt::format("AND day NOT IN ({}) {}", days, rest)));
+  HP_TRY(const std::string rolled,
+         database_.select(
+             {.sql = fmt::format("SELECT {} FROM {} FINAL {} WHERE {} AND day IN ({}) {}", columns,
+                                 database_.name_of(kRollups), kEachTotal, service_and_days(), days, rest)},
+             &limits_));
+  HP_TRY(const std::string others,
+         select_profiles(columns, kEachTotal, fmt::format("AND day NOT IN ({}) {}", days, rest)));
   return rolled + others;
 }
 
@@ -182,14 +187,16 @@ Result<profile::Recording> Query::totals(std::optional<profile::Event> event, st
   HP_CHECK(limits_.spend(3 * rows.size()));
   std::vector<uint64_t> stacks;
   std::vector<std::pair<profile::Sample, int64_t>> totals;
-  HP_CHECK((read_rows<int64_t, uint64_t, uint8_t, int64_t, int64_t>(rows, [&](int64_t time_s, uint64_t stack, uint8_t kind,
-                                                                     int64_t weight, int64_t count) {
-    stacks.push_back(stack);
-    totals.emplace_back(profile::Sample{.time_ns = std::clamp<int64_t>(time_s, 0, kEndOfTimeS) * kSecond, .weight = weight,
-                                        .event = static_cast<profile::Event>(kind / kStatesPerEvent),
-                                        .state = static_cast<profile::ThreadState>(kind % kStatesPerEvent)},
-                        count);
-  })));
+  HP_CHECK((read_rows<int64_t, uint64_t, uint8_t, int64_t, int64_t>(
+      rows, [&](int64_t time_s, uint64_t stack, uint8_t kind, int64_t weight, int64_t count) {
+        stacks.push_back(stack);
+        totals.emplace_back(
+            profile::Sample{.time_ns = std::clamp<int64_t>(time_s, 0, kEndOfTimeS) * kSecond,
+                            .weight = weight,
+                            .event = static_cast<profile::Event>(kind / kStatesPerEvent),
+                            .state = static_cast<profile::ThreadState>(kind % kStatesPerEvent)},
+            count);
+      })));
   if (stacks.size() > limits_.max_stacks) return too_many_stacks();
 
   HP_TRY(const Dictionary dictionary, look_up(stacks, {}));
@@ -210,10 +217,14 @@ Result<profile::Recording> Query::totals(std::optional<profile::Event> event, st
 
 Result<Store::Places> Query::find_trace(uint32_t key) {
   HP_TRY(const std::string rows,
-         database_.select({.sql = fmt::format("SELECT DISTINCT name, time FROM {} WHERE {} AND time >= {} AND time < {} AND has(keys, toUInt32({}))",
-                                              database_.name_of(kTraces), service_and_days(), selector_.from_s, selector_.to_s, key)}, &limits_));
+         database_.select({.sql = fmt::format("SELECT DISTINCT name, time FROM {} WHERE {} AND time >= {} "
+                                              "AND time < {} AND has(keys, toUInt32({}))",
+                                              database_.name_of(kTraces), service_and_days(),
+                                              selector_.from_s, selector_.to_s, key)},
+                          &limits_));
   Store::Places places;
-  HP_CHECK((read_rows<std::string_view, int64_t>(rows, [&](std::string_view name, int64_t time_s) { places.emplace(name, time_s); })));
+  HP_CHECK((read_rows<std::string_view, int64_t>(
+      rows, [&](std::string_view name, int64_t time_s) { places.emplace(name, time_s); })));
   return places;
 }
 

@@ -15,20 +15,25 @@ constexpr size_t kSeriesInStatement = 400;
 constexpr int64_t kRemovalWaitNs = 25 * kSecond;
 
 Result<uint64_t> count_rows(Database& database, const Table& table, std::string_view where) {
-  HP_TRY(const std::string rows, database.select({.sql = fmt::format("SELECT count() FROM {} FINAL WHERE {}", database.name_of(table), where)}));
+  HP_TRY(const std::string rows, database.select({.sql = fmt::format("SELECT count() FROM {} FINAL WHERE {}",
+                                                                     database.name_of(table), where)}));
   uint64_t count = 0;
   HP_CHECK(read_rows<uint64_t>(rows, [&](uint64_t number) { count = number; }));
   return count;
 }
 
 // A series has only its first and last time of each day, which may be among those that go.
-Result<std::string> edges_of_rest(Database& database, const std::map<uint64_t, Series>& series, std::string_view where) {
-  HP_TRY(const std::string rows, database.select({.sql = fmt::format("SELECT series, min(time), max(time) FROM {} WHERE {} GROUP BY series, day",
-                                                                    database.name_of(kProfiles), where)}));
+Result<std::string> edges_of_rest(Database& database, const std::map<uint64_t, Series>& series,
+                                  std::string_view where) {
+  HP_TRY(const std::string rows,
+         database.select(
+             {.sql = fmt::format("SELECT series, min(time), max(time) FROM {} WHERE {} GROUP BY series, day",
+                                 database.name_of(kProfiles), where)}));
   std::string edges;
   HP_CHECK((read_rows<uint64_t, int64_t, int64_t>(rows, [&](uint64_t id, int64_t first_s, int64_t last_s) {
     if (const auto found = series.find(id); found != series.end())
-      append_series(edges, {found->second.service, found->second.labels, found->second.command, first_s, last_s}, id);
+      append_series(
+          edges, {found->second.service, found->second.labels, found->second.command, first_s, last_s}, id);
   })));
   return edges;
 }
@@ -42,8 +47,9 @@ Result<uint64_t> remove_profiles(Database& database, const Selector& selector) {
     series[id] = std::move(each);
     return Result<>();
   }));
-  const std::string days = fmt::format("service = {} AND day >= {} AND day <= {}", id_of(selector.service.value_or("")),
-                                       day_of(selector.from_s), day_of(selector.to_s - 1));
+  const std::string days =
+      fmt::format("service = {} AND day >= {} AND day <= {}", id_of(selector.service.value_or("")),
+                  day_of(selector.from_s), day_of(selector.to_s - 1));
   const std::string times = fmt::format("time >= {} AND time < {}", selector.from_s, selector.to_s);
   std::vector<std::string> groups{days};
   if (!selector.labels.empty() || series.empty()) groups.clear();
@@ -58,10 +64,12 @@ Result<uint64_t> remove_profiles(Database& database, const Selector& selector) {
     const std::string where = fmt::format("{} AND {}", group, times);
     HP_TRY(const uint64_t count, count_rows(database, kProfiles, where));
     removed += count;
-    HP_TRY(const std::string edges, edges_of_rest(database, series, fmt::format("{} AND NOT ({})", group, times)));
+    HP_TRY(const std::string edges,
+           edges_of_rest(database, series, fmt::format("{} AND NOT ({})", group, times)));
     for (const Table* table : {&kProfiles, &kTraces, &kSeries}) {
       for (Node* node : database.prepared_nodes())
-        HP_CHECK(node->run(fmt::format("ALTER TABLE {} DELETE WHERE {}", local_name(database.address(), *table), where)));
+        HP_CHECK(node->run(
+            fmt::format("ALTER TABLE {} DELETE WHERE {}", local_name(database.address(), *table), where)));
     }
     HP_CHECK(database.insert(kSeries, edges));
   }

@@ -4,8 +4,8 @@
 
 namespace hotprobe::server::clickhouse {
 
-// As Store::remove. Frames and stacks stay until retention drops their day, since servers remember that they are
-// there.
+// As Store::remove. Frames and stacks stay until retention drops their day, since servers remember that they
+// are there.
 Result<uint64_t> remove_profiles(Database& database, const Selector& selector);
 
 }  // namespace hotprobe::server::clickhouse

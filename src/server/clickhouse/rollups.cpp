@@ -20,19 +20,27 @@ Result<Fingerprints> read_fingerprints(Database& database, std::string sql, cons
   HP_TRY(const std::string rows, database.select({.sql = std::move(sql)}, limits));
   Fingerprints found;
   HP_CHECK((read_rows<uint64_t, uint32_t, uint64_t>(
-      rows, [&](uint64_t service, uint32_t day, uint64_t fingerprint) { found[{service, day}] = fingerprint; })));
+      rows,
+      [&](uint64_t service, uint32_t day, uint64_t fingerprint) { found[{service, day}] = fingerprint; })));
   return found;
 }
 
-Result<Fingerprints> of_profiles(Database& database, std::string_view where, const QueryLimits* limits = nullptr) {
-  return read_fingerprints(database,
-      fmt::format("SELECT service, day, {} FROM {} WHERE {} GROUP BY service, day HAVING count() >= {}", kFingerprint,
-                  database.name_of(kProfiles), where, kLeastRolledUp), limits);
+Result<Fingerprints> of_profiles(Database& database, std::string_view where,
+                                 const QueryLimits* limits = nullptr) {
+  return read_fingerprints(
+      database,
+      fmt::format("SELECT service, day, {} FROM {} WHERE {} GROUP BY service, day HAVING count() >= {}",
+                  kFingerprint, database.name_of(kProfiles), where, kLeastRolledUp),
+      limits);
 }
 
-Result<Fingerprints> of_rollups(Database& database, std::string_view where, const QueryLimits* limits = nullptr) {
-  return read_fingerprints(database,
-      fmt::format("SELECT service, day, argMax(fingerprint, made) FROM {} WHERE {} GROUP BY service, day", database.name_of(kRollups), where), limits);
+Result<Fingerprints> of_rollups(Database& database, std::string_view where,
+                                const QueryLimits* limits = nullptr) {
+  return read_fingerprints(
+      database,
+      fmt::format("SELECT service, day, argMax(fingerprint, made) FROM {} WHERE {} GROUP BY service, day",
+                  database.name_of(kRollups), where),
+      limits);
 }
 
 }  // namespace
@@ -40,7 +48,8 @@ Result<Fingerprints> of_rollups(Database& database, std::string_view where, cons
 Result<std::string> find_rollups(Database& database, const Selector& selector, const QueryLimits& limits) {
   const uint32_t first = day_of(selector.from_s + kDaySeconds - 1), end = day_of(selector.to_s);
   if (first >= end) return "";
-  const std::string where = fmt::format("service = {} AND day >= {} AND day < {}", id_of(selector.service.value_or("")), first, end);
+  const std::string where = fmt::format("service = {} AND day >= {} AND day < {}",
+                                        id_of(selector.service.value_or("")), first, end);
   HP_TRY(const Fingerprints made, of_rollups(database, where, &limits));
   if (made.empty()) return "";
   HP_TRY(const Fingerprints actual, of_profiles(database, where, &limits));
@@ -76,23 +85,26 @@ Result<> RollupMaker::make(Day day) {
   const std::string where = fmt::format("service = {} AND day = {}", day.first, day.second);
   HP_TRY(const Fingerprints before, of_profiles(database_, where));
   HP_TRY(const std::string rows,
-         database_.select({.sql = fmt::format("SELECT stack, kind, {}, {} FROM {} FINAL {} WHERE {} GROUP BY stack, kind",
-                                              saturating_sum("weight"), saturating_sum("looks"),
-                                              database_.name_of(kProfiles), kEachTotal, where)}));
+         database_.select(
+             {.sql = fmt::format("SELECT stack, kind, {}, {} FROM {} FINAL {} WHERE {} GROUP BY stack, kind",
+                                 saturating_sum("weight"), saturating_sum("looks"),
+                                 database_.name_of(kProfiles), kEachTotal, where)}));
   HP_TRY(const Fingerprints after, of_profiles(database_, where));
   // The next look sees that the day has changed.
   if (before.empty() || before != after) return {};
   std::vector<uint64_t> stacks;
   std::vector<uint8_t> kinds;
   std::vector<int64_t> weights, counts;
-  HP_CHECK((read_rows<uint64_t, uint8_t, int64_t, int64_t>(rows, [&](uint64_t stack, uint8_t kind, int64_t weight, int64_t count) {
-    stacks.push_back(stack);
-    kinds.push_back(kind);
-    weights.push_back(weight);
-    counts.push_back(count);
-  })));
+  HP_CHECK((read_rows<uint64_t, uint8_t, int64_t, int64_t>(
+      rows, [&](uint64_t stack, uint8_t kind, int64_t weight, int64_t count) {
+        stacks.push_back(stack);
+        kinds.push_back(kind);
+        weights.push_back(weight);
+        counts.push_back(count);
+      })));
   std::string row;
-  append_row(row, day.second, day.first, system_time_ns(), after.begin()->second, stacks, kinds, weights, counts);
+  append_row(row, day.second, day.first, system_time_ns(), after.begin()->second, stacks, kinds, weights,
+             counts);
   return database_.insert(kRollups, row);
 }
 

@@ -23,7 +23,8 @@ uint32_t day_of(int64_t time_s) {
 }
 
 std::string saturating_sum(std::string_view column) {
-  return fmt::format("toInt64(if(sum(toFloat64({0})) < 9.223372e18, sum({0}), toInt64({1})))", column, INT64_MAX);
+  return fmt::format("toInt64(if(sum(toFloat64({0})) < 9.223372e18, sum({0}), toInt64({1})))", column,
+                     INT64_MAX);
 }
 
 std::string local_name(const Address& address, const Table& table) {

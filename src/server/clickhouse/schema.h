@@ -67,21 +67,25 @@ inline constexpr Table kTexts{.name = "texts_v1",
 
 // The keys of the trace ids in a profile.
 inline constexpr Table kTraces{.name = "traces_v1",
-                               .columns = "day UInt32, service UInt64, series UInt64, time Int64, id_high UInt64, name String, keys Array(UInt32)",
+                               .columns =
+                                   "day UInt32, service UInt64, series UInt64, time Int64, id_high UInt64, "
+                                   "name String, keys Array(UInt32)",
                                .order = "service, series, time, id_high",
                                .shard_key = "series",
                                .row_size = "length(keys) * 4 + 32"};
 
 // The totals of a whole day of a service, with the fingerprint of the profiles that they were made from. Only
 // while those are the same do they count.
-inline constexpr Table kRollups{.name = "rollups_v1",
-                                .columns = "day UInt32, service UInt64, made Int64, fingerprint UInt64, stacks Array(UInt64), "
-                                           "kinds Array(UInt8), weights Array(Int64), counts Array(Int64)",
-                                .order = "service, day",
-                                .version_column = "made",
-                                .shard_key = "service",
-                                .row_size = "length(kinds) * 16 + 32",
-                                .rows_per_granule = 1};
+inline constexpr Table kRollups{
+    .name = "rollups_v1",
+    .columns =
+        "day UInt32, service UInt64, made Int64, fingerprint UInt64, stacks Array(UInt64), "
+        "kinds Array(UInt8), weights Array(Int64), counts Array(Int64)",
+    .order = "service, day",
+    .version_column = "made",
+    .shard_key = "service",
+    .row_size = "length(kinds) * 16 + 32",
+    .rows_per_granule = 1};
 
 // Sign-outs, by the day on which their cookies expire. Their service is 0.
 inline constexpr Table kSessions{.name = "sessions_v1",
@@ -102,7 +106,8 @@ uint32_t day_of(int64_t time_s);
 constexpr uint8_t kStatesPerEvent = 16;
 
 // Makes a row of each of the totals in a row of kProfiles or kRollups.
-constexpr std::string_view kEachTotal = "ARRAY JOIN stacks AS stack, kinds AS kind, weights AS weight, counts AS looks";
+constexpr std::string_view kEachTotal =
+    "ARRAY JOIN stacks AS stack, kinds AS kind, weights AS weight, counts AS looks";
 // ClickHouse's sums wrap around; those of a store stop at the greatest value.
 std::string saturating_sum(std::string_view column);
 

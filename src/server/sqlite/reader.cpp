@@ -188,8 +188,13 @@ Result<Recording> Reader::totals_by_step(std::optional<Event> event, int64_t ste
         HP_CHECK(range.within(step * step_s, (step + 1) * step_s).read_totals(totals));
       for (const Totals::Entry& entry : totals.sorted()) {
         HP_TRY(const StackId stack, copier.copy(entry.stack));
-        append_total(recording, {.time_ns = step * step_s * kSecond, .weight = static_cast<int64_t>(entry.weight),
-                                 .stack = stack, .event = entry.event, .state = entry.state}, entry.count);
+        append_total(recording,
+                     {.time_ns = step * step_s * kSecond,
+                      .weight = static_cast<int64_t>(entry.weight),
+                      .stack = stack,
+                      .event = entry.event,
+                      .state = entry.state},
+                     entry.count);
       }
       HP_CHECK(meter.update(recording));
     }
@@ -205,11 +210,12 @@ Result<Store::Places> Reader::find_trace(uint32_t key) {
   Store::Places places;
   for (const Part& part : found) {
     HP_CHECK(limits_.check_time());
-    HP_CHECK(database_.each("SELECT time FROM traces WHERE part = ? AND time >= ? AND time < ? AND instr(keys, ?)",
-                            {part.id, selector_.from_s, selector_.to_s, wanted}, [&](const Row& row) {
-                              places.emplace(part.service, row.number(0));
-                              return limits_.spend(2 * sizeof(Part) + part.service.size());
-                            }));
+    HP_CHECK(
+        database_.each("SELECT time FROM traces WHERE part = ? AND time >= ? AND time < ? AND instr(keys, ?)",
+                       {part.id, selector_.from_s, selector_.to_s, wanted}, [&](const Row& row) {
+                         places.emplace(part.service, row.number(0));
+                         return limits_.spend(2 * sizeof(Part) + part.service.size());
+                       }));
   }
   return places;
 }

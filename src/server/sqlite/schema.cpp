@@ -69,7 +69,8 @@ CREATE TRIGGER process_list_added AFTER INSERT ON process_lists BEGIN
 CREATE TRIGGER totals_changed AFTER UPDATE OF totals ON rollups WHEN NEW.totals IS NOT OLD.totals BEGIN
   UPDATE parts SET bytes = bytes + ifnull(length(NEW.totals), 0) - ifnull(length(OLD.totals), 0)
   WHERE id = NEW.part; END;
-)sql", R"sql(
+)sql",
+                                 R"sql(
 -- The keys of a profile's trace ids, four bytes each. They lie apart, so that a search reads no timeline.
 CREATE TABLE traces (profile INTEGER PRIMARY KEY, part INTEGER NOT NULL, time INTEGER NOT NULL, keys BLOB NOT NULL);
 CREATE INDEX traces_by_part ON traces (part, time);

@@ -73,10 +73,11 @@ Result<bool> Writer::add(const Profile& profile, int64_t now_s) {
   HP_TRY(const auto stack_ids, dictionaries_.at(part).writer.add(database_, profile.recording));
   HP_TRY(const std::string timeline, encode_timeline(profile.recording, stack_ids));
   HP_TRY(const int64_t id,
-      database_.insert("INSERT INTO profiles (part, series, time, digest, process_list, sums, timeline) VALUES "
-                    "(?, ?, ?, ?, ?, ?, ?)",
-                    {part, series, profile.time_s, bytes_of(profile.id), process_list,
-                     encode_sums(profile.sums), timeline}));
+         database_.insert(
+             "INSERT INTO profiles (part, series, time, digest, process_list, sums, timeline) VALUES "
+             "(?, ?, ?, ?, ?, ?, ?)",
+             {part, series, profile.time_s, bytes_of(profile.id), process_list, encode_sums(profile.sums),
+              timeline}));
   if (!profile.trace_keys.empty()) {
     std::string keys;
     for (const uint32_t key : profile.trace_keys) append_raw(keys, key);
@@ -186,14 +187,16 @@ Result<bool> Writer::apply_retention(const Retention& retention, int64_t now_s,
 
 Result<uint64_t> Writer::remove_some(const Selector& selector, int64_t now_s) {
   std::vector<Scope> selected;
-  HP_CHECK(database_.each(
-      "SELECT part, series.id, labels FROM parts JOIN series ON part = parts.id "
-      "WHERE service = ? AND day BETWEEN ? AND ? AND first < ? AND last >= ?",
-      {selector.service.value_or(""), selector.from_s / kDayS, (selector.to_s - 1) / kDayS, selector.to_s, selector.from_s},
-      [&](const Row& row) -> Result<> {
-        if (selector.matches(decode_labels(row.bytes(2)))) selected.push_back({row.number(0), row.number(1)});
-        return {};
-      }));
+  HP_CHECK(
+      database_.each("SELECT part, series.id, labels FROM parts JOIN series ON part = parts.id "
+                     "WHERE service = ? AND day BETWEEN ? AND ? AND first < ? AND last >= ?",
+                     {selector.service.value_or(""), selector.from_s / kDayS, (selector.to_s - 1) / kDayS,
+                      selector.to_s, selector.from_s},
+                     [&](const Row& row) -> Result<> {
+                       if (selector.matches(decode_labels(row.bytes(2))))
+                         selected.push_back({row.number(0), row.number(1)});
+                       return {};
+                     }));
   uint64_t count = 0;
   for (const Scope scope : selected) {
     if (count >= kRemovedByRequest) break;
@@ -208,16 +211,18 @@ Result<uint64_t> Writer::remove_from(Scope scope, int64_t from_s, int64_t before
   const bool whole = scope.series == kWholePart;
   std::set<std::pair<int64_t, int64_t>> removed;
   uint64_t count = 0;
-  HP_CHECK(
-      database_.each(whole ? "DELETE FROM profiles WHERE id IN (SELECT id FROM profiles WHERE part = ? AND time >= ? AND time < ? "
-                     "ORDER BY time LIMIT ?) RETURNING series, time"
-                     : "DELETE FROM profiles WHERE id IN (SELECT id FROM profiles WHERE series = ? AND time >= ? AND time < ? "
-                     "ORDER BY time LIMIT ?) RETURNING series, time",
-                     {whole ? part : scope.series, from_s, before_s, kRemovedAtOnce}, [&](const Row& row) -> Result<> {
-                       removed.emplace(row.number(0), row.number(1));
-                       ++count;
-                       return {};
-                     }));
+  HP_CHECK(database_.each(whole ? "DELETE FROM profiles WHERE id IN (SELECT id FROM profiles WHERE part = ? "
+                                  "AND time >= ? AND time < ? "
+                                  "ORDER BY time LIMIT ?) RETURNING series, time"
+                                : "DELETE FROM profiles WHERE id IN (SELECT id FROM profiles WHERE series = "
+                                  "? AND time >= ? AND time < ? "
+                                  "ORDER BY time LIMIT ?) RETURNING series, time",
+                          {whole ? part : scope.series, from_s, before_s, kRemovedAtOnce},
+                          [&](const Row& row) -> Result<> {
+                            removed.emplace(row.number(0), row.number(1));
+                            ++count;
+                            return {};
+                          }));
   HP_TRY(const auto left, database_.number("SELECT 1 FROM profiles WHERE part = ? LIMIT 1", {part}));
   if (!left) {
     HP_CHECK(remove_part(part));
@@ -227,7 +232,9 @@ Result<uint64_t> Writer::remove_from(Scope scope, int64_t from_s, int64_t before
   for (const auto& [series, time_s] : removed) {
     HP_CHECK(mark_stale(database_, {part, series}, time_s, Change::removed, now_s));
     HP_TRY(const auto first_s, database_.number("SELECT min(time) FROM profiles WHERE series = ?", {series}));
-    HP_CHECK(first_s ? database_.run("UPDATE series SET first = ?1, last = (SELECT max(time) FROM profiles WHERE series = ?2) WHERE id = ?2", {*first_s, series})
+    HP_CHECK(first_s ? database_.run("UPDATE series SET first = ?1, last = (SELECT max(time) FROM profiles "
+                                     "WHERE series = ?2) WHERE id = ?2",
+                                     {*first_s, series})
                      : database_.run("DELETE FROM series WHERE id = ?", {series}));
   }
   return count;

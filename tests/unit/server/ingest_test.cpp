@@ -26,8 +26,8 @@ class PatientStore final : public Store {
 
   Result<> each_series(const Selector&, const QueryLimits&, const SeriesHandler&) override { return {}; }
   Result<std::vector<Point>> chart(const Selector&, int64_t, const QueryLimits&) override { return {}; }
-  Result<profile::Recording> totals(const Selector&, std::optional<profile::Event>,
-const QueryLimits&, std::optional<int64_t>) override {
+  Result<profile::Recording> totals(const Selector&, std::optional<profile::Event>, const QueryLimits&,
+                                    std::optional<int64_t>) override {
     return {};
   }
   Result<Places> find_trace(const Selector&, uint32_t, const QueryLimits&) override { return {}; }

@@ -126,16 +126,18 @@ export function ReportViews({ report, state, update, switchTheme }: Props) {
               </button>
             ))}
           </nav>
-          {(view.flags ?? ["requests", "queries", "awaits"].includes(view.id)) && (
-            <EndpointFilter analysis={analysis} />
-          )}
-          {view.flags && (
-            <>
-              <Toggles analysis={analysis} flags={view.flags} />
-              <EventSwitch analysis={analysis} />
-              <Search analysis={analysis} />
-            </>
-          )}
+          <div class="tools">
+            {(view.flags ?? ["requests", "queries", "awaits"].includes(view.id)) && (
+              <EndpointFilter analysis={analysis} />
+            )}
+            {view.flags && (
+              <>
+                <Toggles analysis={analysis} flags={view.flags} />
+                <EventSwitch analysis={analysis} />
+                <Search analysis={analysis} />
+              </>
+            )}
+          </div>
         </div>
         <div class="view" role="tabpanel">
           {isEmpty ? <NoSamples analysis={analysis} /> : <view.Body analysis={analysis} />}

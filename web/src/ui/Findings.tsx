@@ -49,6 +49,10 @@ function evidenceOf(analysis: Analysis, views: string[], finding: Finding): Part
 
 export function Findings({ analysis, views }: ViewProps & { views: string[] }) {
   const { report, update } = analysis;
+  const show = (finding: Finding) => {
+    update(evidenceOf(analysis, views, finding));
+    document.querySelector("main")?.scrollIntoView({ block: "nearest" });
+  };
   return (
     <section class="findings" aria-label="Findings">
       {sidesOf(report).map(([prefix, { partialReason, findings }]) => [
@@ -68,7 +72,7 @@ export function Findings({ analysis, views }: ViewProps & { views: string[] }) {
               </ul>
               {finding.advice && <p>{finding.advice}</p>}
             </details>
-            <button class="small" onClick={() => update(evidenceOf(analysis, views, finding))}>
+            <button class="small" onClick={() => show(finding)}>
               Show evidence
             </button>
           </div>
