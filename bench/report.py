@@ -1,4 +1,4 @@
-"""The HTML report of a million samples in 100,000 stacks and requests, beside speedscope with the same samples."""
+"""The HTML report of a million samples in 100,000 stacks and requests, beside speedscope."""
 
 import json
 import os

@@ -76,7 +76,8 @@ void Sender::run() {
   for (Turn turn(turn_);; publish_spool()) {
     const bool finishing = finish_ns_ != INT64_MAX;
     // The spool may go with the pod, so a server that has just come back gets its chance.
-    if (finishing && !std::exchange(had_last_try_, true)) pause_ = Deadline::after(0);
+    const bool is_quiet = idle_transports_.size() == kUploadsAtOnce;
+    if (finishing && is_quiet && !std::exchange(had_last_try_, true)) pause_ = Deadline::after(0);
     const auto has_backlog = [&] { return spool_.count() > 0 && !is_sending_spooled_; };
     const int64_t wait_ns = has_backlog() ? pause_.remaining_ns() : kIdleNs;
     turn.unlock();
@@ -127,9 +128,9 @@ bool Sender::send(const Upload& upload, Turn& turn) {
   ++status_.failures;
   if (outcome.kind == Kind::refused) return true;
   // Those that fail together are one failure.
-  if (pause_.passed())
-    pause_ = Deadline::after(std::min(outcome.retry_after_ns.value_or(0), kLongestRetryAfterNs) +
-                             backoff_.next_ns());
+  const int64_t asked_ns = std::min(outcome.retry_after_ns.value_or(0), kLongestRetryAfterNs);
+  pause_ = Deadline::after(pause_.passed() ? asked_ns + backoff_.next_ns()
+                                           : std::max(asked_ns, pause_.remaining_ns()));
   return false;
 }
 

@@ -190,6 +190,10 @@ Outcome<net::Response> Api::post_recording(const net::Request& request) {
 }
 
 Outcome<net::Response> Api::delete_profiles(const net::Request& request) {
+  // A script's unset variable must not mean all time.
+  for (const auto& [name, value] : request.parameters) {
+    if (value.empty() && (name == "from" || name == "to")) return reject(400, "{} is empty", name);
+  }
   Parameters parameters(request.parameters, now_s());
   HP_OBTAIN(const Selector selector, parameters.selector(true));
   HP_REQUIRE(parameters.finish());

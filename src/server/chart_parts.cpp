@@ -16,6 +16,7 @@ constexpr size_t kMostParts = 5;
 constexpr size_t kMostValuesWeighed = 64;
 // Profiles so much shorter than a step hardly reach into the next.
 constexpr int64_t kProfilesInStep = 10;
+constexpr int64_t kLookBackS = 3600;
 
 int64_t mean_duration_s(const Sums& sums) {
   return std::max<int64_t>(1,
@@ -31,6 +32,14 @@ Outcome<Chart> spread_chart(Queries& queries, Selector selector, std::optional<i
   HP_OBTAIN(Chart chart, queries.chart(selector, step_s));
   int64_t longest_s = 0;
   for (const Point& point : chart.points) longest_s = std::max(longest_s, mean_duration_s(point.sums));
+  // What fills a gap at the start would have begun earlier.
+  if (selector.from_s > 1 && (chart.points.empty() || chart.points.front().time_s > chart.from_s)) {
+    Selector before = selector;
+    before.from_s = std::max<int64_t>(1, selector.from_s - kLookBackS);
+    before.to_s = selector.from_s;
+    HP_OBTAIN(const Sums earlier, queries.sums(before));
+    longest_s = std::max(longest_s, mean_duration_s(earlier));
+  }
   if (longest_s * kProfilesInStep <= chart.step_s) return chart;
   selector.from_s = std::max<int64_t>(1, chart.from_s - longest_s);
   selector.to_s = std::min(chart.to_s, kEndOfTimeS - 1);
@@ -100,6 +109,7 @@ Outcome<std::vector<Chart::Part>> parts_by_endpoint(Queries& queries, const Sele
     }
   }
   std::vector<Chart::Part> list;
+  list.reserve(parts.size());
   for (auto& [name, part] : parts) list.push_back(std::move(part));
   return list;
 }

@@ -59,8 +59,11 @@ Outcome<std::vector<Rank>> rank_services(Queries& queries, const Selector& selec
     Rank& rank = ranks.emplace_back(name);
     if (series.empty()) continue;
     HP_OBTAIN(const Sums sums, queries.sums(range));
-    const int64_t first_s = std::max(range.from_s, std::ranges::min(series, {}, &Series::first_s).first_s);
     const int64_t last_s = std::min(range.to_s - 1, series.front().last_s);
+    int64_t first_s = last_s;
+    for (const Series& each : series) {
+      if (each.last_s >= range.from_s) first_s = std::min(first_s, std::max(range.from_s, each.first_s));
+    }
     rank.cores =
         analysis::share_of(sums.weights.front(), (last_s - first_s) * kSecond +
                                                      sums.duration_ns / std::max<int64_t>(1, sums.profiles));

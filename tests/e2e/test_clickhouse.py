@@ -1,9 +1,12 @@
 """What only the ClickHouse store has. test_server_stores.py holds it to the same answers as SQLite."""
 
+import base64
+import json
 import random
 import time
 import urllib.parse
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from rig.child import wait_until
@@ -12,6 +15,7 @@ from rig.recording import Chunk, Run, encode, folded
 
 DAY = 86_400
 NOW = int(time.time())
+FIXTURES = Path(__file__).parent.parent / "fixtures"
 TABLES = ["profiles_v1", "series_v1", "stacks_v1", "texts_v1"]
 
 
@@ -80,6 +84,35 @@ def test_both_stores_give_the_same_answers(serve, clickhouse, hotprobe):
         query = ("--service", "shop", "--view", view, "--json")
         embedded, ours = (hotprobe("report", "--server", server.url, *query).json for server in servers)
         assert ours == embedded and ours["rows"], view
+
+
+def test_the_tables_of_the_first_release_open_whole(serve, clickhouse):
+    """The fixture is what 0.1.0 has stored of version-1.hotprobe, for the pods a and b."""
+    node = clickhouse.nodes[0]
+    node.sql("CREATE DATABASE released")
+    for name, table in json.loads((FIXTURES / "clickhouse-version-1.json").read_text()).items():
+        node.sql(table["create"])
+        node.sql(f"INSERT INTO released.{name} FORMAT RowBinary\n", base64.b64decode(table["row_binary"]))
+    upgraded, fresh = serve("--store", clickhouse.url("released")), serve()
+
+    def compare():
+        for detail in ("totals", "timeline"):
+            for event in ("cpu", "wall"):
+                assert (
+                    upgraded.folded(detail=detail, event=event)
+                    == fresh.folded(detail=detail, event=event)
+                    != {}
+                )
+        assert upgraded.get("chart", service="shop").json == fresh.get("chart", service="shop").json
+
+    recording = (FIXTURES / "version-1.hotprobe").read_bytes()
+    for pod in "ab":
+        fresh.upload(recording, pod=pod)
+    compare()
+    for server in (upgraded, fresh):
+        server.upload(recording, pod="c")
+        assert server.ask("DELETE", "recordings", service="shop", pod="a").json["profiles"] > 0
+    compare()
 
 
 def test_copies_that_a_race_leaves_count_once(serve, clickhouse):

@@ -48,6 +48,7 @@ def test_profiles_and_services_are_deleted(server):
         server.upload(encode(*chunks), service, pod=pod)
     server.ask("DELETE", "recordings", headers=READER, service="shop", status=403)
     server.ask("DELETE", "recordings", status=400)
+    server.ask("DELETE", "recordings", service="shop", from_="", to="", status=400)
 
     assert server.ask("DELETE", "recordings", service="shop", pod="a", from_=T0 + 40).json == {"profiles": 2}
     assert server.folded() == folded(chunks[:4] + chunks)
@@ -81,6 +82,8 @@ def test_long_profiles_are_spread_over_the_chart(server, seconds):
     server.upload(encode(*steady(T0 + 3, 0.5, seconds=seconds)))
     chart = server.get("chart", service="shop", from_=T0 + 20, to=T0 + 260, step=10, place="spread").json
     assert [point["cpu"] / 10 / SECOND for point in chart["points"]] == pytest.approx([0.5] * 24)
+    within = server.get("chart", service="shop", from_=T0 + 10, to=T0 + 40, step=10, place="spread").json
+    assert [point["cpu"] / 10 / SECOND for point in within["points"]] == pytest.approx([0.5] * 3)
 
 
 def test_a_chart_has_its_heaviest_parts(server):
@@ -106,7 +109,8 @@ def test_services_are_ranked_with_their_growth(server):
     server.upload(encode(*steady(T0 - 3 * 3600, 0.2)), version="1.9")
     for pod in "ab":
         server.upload(encode(*steady(T0, 0.3)), version="1.10", pod=pod)
-    server.upload(encode(*steady(T0, 0.9)), "blog")
+    server.upload(encode(*steady(T0 - DAY, 0.1)), "blog", pod="yesterday")
+    server.upload(encode(*steady(T0 + 3000, 0.9)), "blog")
     blog, shop = server.get("ranking", from_=T0, to=T0 + 3600).json["services"]
     assert blog == {"name": "blog", "cores": pytest.approx(0.9), "version": "", "former_version": ""}
     assert (shop["former_version"], shop["version"]) == ("1.9", "1.10")

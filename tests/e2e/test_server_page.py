@@ -9,6 +9,7 @@ import subprocess
 
 import pytest
 from rig import php, tools, viewer
+from rig.agent import Machine
 from rig.child import Child, wait_until
 from rig.firefox import Firefox
 from rig.server import certificate
@@ -53,6 +54,18 @@ def test_from_the_sign_in_to_the_first_upload(serve, recordings, tmp_path):
     tokens = {"HOTPROBE_TOKEN": "both-0123456789abcdef", "HOTPROBE_WRITE_TOKEN": "write-0123456789abcdef"}
     (tmp_path / "letter.txt").write_text("Dear server,\nthis is no profile.\n")
     play("first", serve(env=tokens), *tokens.values(), recordings / "shop.hotprobe", tmp_path / "letter.txt")
+
+
+@pytest.mark.full
+def test_the_agent_command_of_an_empty_server_fills_it(serve, cleanup):
+    server, machine = serve(), cleanup.enter_context(Machine())
+    program, command, *flags = viewer.run("run-server", "agentCommand", f"{server.url}/").split()
+    assert (program, command) == ("hotprobe", "agent")
+    script = machine.php(php.SCRIPTS / "split.php")
+    agent = machine.agent(*flags)
+    service = agent.wait_for_samples(script.pid)["service"]
+    agent.stop()
+    assert [each["name"] for each in server.get("services").json["services"]] == [service]
 
 
 def test_from_the_fleet_to_a_trace(shop, recordings, tmp_path):

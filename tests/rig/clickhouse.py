@@ -87,10 +87,10 @@ class Node:
             self._child.close()
             self._child = None
 
-    def sql(self, query: str) -> str:
+    def sql(self, query: str, rows: bytes = b"") -> str:
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
-            with opener.open(f"http://127.0.0.1:{self.port}/", query.encode(), timeout=120) as reply:
+            with opener.open(f"http://127.0.0.1:{self.port}/", query.encode() + rows, timeout=120) as reply:
                 return str(reply.read().decode().strip())
         except urllib.error.HTTPError as error:
             raise AssertionError(error.read().decode(errors="replace")) from None

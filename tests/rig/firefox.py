@@ -24,7 +24,7 @@ class Firefox(Child):
         options = ["--headless", "--no-remote", "--profile", str(folder), "--remote-debugging-port", "0"]
         super().__init__([tools.program("firefox-esr"), *options], {"HOME": str(folder)})
         self.errors: list[str] = []
-        address = wait_until(lambda: re.search(r"ws://[\d.:]+", self.stderr.text()), "Firefox", step=0.1)[0]
+        address = wait_until(lambda: re.findall(r"ws://[\d.:]+", self.stderr.text()), "Firefox", step=0.1)[0]
         self._loop = asyncio.new_event_loop()
         self._socket = self._loop.run_until_complete(self._connect(address))
         self._ask("session.new", capabilities={})
@@ -57,7 +57,7 @@ class Firefox(Child):
         button = (
             f"[...document.querySelectorAll('button')].find(each => each.textContent == {json.dumps(title)})"
         )
-        wait_until(lambda: self._evaluate(f"!!{button} && ({button}.click(), true)"), title, step=0.05)
+        wait_until(lambda: bool(self._evaluate(f"!!{button} && ({button}.click(), true)")), title, step=0.05)
 
     def await_text(self, text: str) -> None:
         wait_until(

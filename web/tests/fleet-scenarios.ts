@@ -14,6 +14,10 @@ async function send({ page }: ServerPage, file: string, query: string): Promise<
 }
 
 export const fleetScenarios: Record<string, (server: ServerPage, ...given: string[]) => Promise<void>> = {
+  async agentCommand({ page }) {
+    console.log(await page.locator(".welcome code", { hasText: "hotprobe agent" }).textContent());
+  },
+
   async fleet(server, folder) {
     const { page } = server;
     await server.rowsAre("shop | 0.6 | +100.0% | 1.9 → 1.10", "orders | 0.04 | – | ");
@@ -38,6 +42,11 @@ export const fleetScenarios: Record<string, (server: ServerPage, ...given: strin
     await server.press(/^trace = /);
 
     await server.press("Delete");
+    await server.press(/ on show$/);
+    await page.keyboard.press("Escape");
+    await page.getByRole("button", { name: /pid \d/ }).click();
+    await server.press("Delete");
+    assert.equal(await page.getByRole("button", { name: "Delete for good" }).count(), 0);
     await server.press("The whole service");
     await server.press("Delete for good");
     await eventually(() => page.locator(".service bdi").allTextContents(), ["shop"]);

@@ -118,7 +118,9 @@ export const scenarios: Record<string, (server: ServerPage, ...given: string[]) 
     );
 
     await server.settles();
-    await page.context().clearCookies();
+    const [cookie] = await page.context().cookies();
+    assert.equal(Math.round((cookie.expires - Date.now() / 1000) / 3600), 12);
+    await page.context().addCookies([{ ...cookie, expires: Date.now() / 1000 - 1 }]);
     await server.press(/^team = pay/);
     await server.signIn(token);
     await server.settles();

@@ -43,7 +43,11 @@ Result<std::string> edges_of_rest(Database& database, const std::map<uint64_t, S
 Result<uint64_t> remove_profiles(Database& database, const Selector& selector) {
   const QueryLimits limits;
   std::map<uint64_t, Series> series;
-  HP_CHECK(Query(database, selector, limits).each_series([&](uint64_t id, Series&& each) {
+  // Of whole days, so that a second try mends the edges that an interrupted one has taken.
+  Selector around = selector;
+  around.from_s = selector.from_s / kDaySeconds * kDaySeconds;
+  around.to_s = std::min(kEndOfTimeS, ((selector.to_s - 1) / kDaySeconds + 1) * kDaySeconds);
+  HP_CHECK(Query(database, around, limits).each_series([&](uint64_t id, Series&& each) {
     series[id] = std::move(each);
     return Result<>();
   }));
@@ -52,7 +56,7 @@ Result<uint64_t> remove_profiles(Database& database, const Selector& selector) {
                   day_of(selector.from_s), day_of(selector.to_s - 1));
   const std::string times = fmt::format("time >= {} AND time < {}", selector.from_s, selector.to_s);
   std::vector<std::string> groups{days};
-  if (!selector.labels.empty() || series.empty()) groups.clear();
+  if (!selector.labels.empty()) groups.clear();
   for (auto next = series.begin(); !selector.labels.empty() && next != series.end();) {
     std::vector<uint64_t> ids;
     while (next != series.end() && ids.size() < kSeriesInStatement) ids.push_back(next++->first);

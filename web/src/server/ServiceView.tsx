@@ -9,7 +9,7 @@ import type { Flag } from "./Chart";
 import { Brand } from "./controls";
 import { History } from "./History";
 import { type Go, linkTo, type Place, spanOf } from "./place";
-import { extentOf, filtersOf, labelOf, matches, questionOf, valuesOf } from "./question";
+import { extentOf, filtersOf, labelOf, matches, questionOf, shownOf, valuesOf } from "./question";
 import { runtimesText, Sidebar } from "./Sidebar";
 import { now, type Period } from "./time";
 import { SpanMenu } from "./TimeMenus";
@@ -131,8 +131,9 @@ export function ServiceView({ services, place, go, refresh, removed, viewer, chi
         )}
         {removed && question?.route === "profile" && !place.trace && (
           <Delete
+            key={JSON.stringify(question.side)}
             service={service.name}
-            chosen={question.side}
+            chosen={shownOf(question, processes)}
             profiles={answer.loading ? 0 : (answer.value?.profiles ?? 0)}
             done={removed}
           />

@@ -54,6 +54,13 @@ export function extentOf(processes: Process[]): Period {
   };
 }
 
+/** Beside times, the server leaves out numbers that have no unit. */
+export function shownOf({ side, range }: Question, processes: Process[]): Parameters {
+  const inRange = processes.filter(({ first, last }) => first < range.to && last >= range.from);
+  const counts = inRange.filter((process) => labelOf(process, "unit") === "count").length;
+  return counts > 0 && counts < inRange.length ? [...side, ["label", "unit="]] : side;
+}
+
 function compareRanges(place: Place, span: Period, processes: Process[]): Question {
   // The halves of what there is, which may be a small part of the span.
   const extent = processes.length ? extentOf(processes) : span;

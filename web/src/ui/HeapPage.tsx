@@ -39,6 +39,19 @@ function rowsOf({ types, growth = [] }: Heap): Row[] {
   return [...rows.values()];
 }
 
+/** When room is short, the start of the namespace is cut. */
+function TypeName({ name }: { name: string }) {
+  const namespace = /^[\w.\\]*[.\\]/.exec(name)?.[0] ?? "";
+  return (
+    <span class="method" title={name} aria-label={name}>
+      <span class="owner">
+        <bdi>{namespace}</bdi>
+      </span>
+      <bdi class="function">{name.slice(namespace.length)}</bdi>
+    </span>
+  );
+}
+
 function columnsOf(heap: Heap): Column<Row>[] {
   const size = (id: "bytes" | "retained", title: string): Column<Row> => ({
     ...{ id, title, kind: "wide-figure", value: (row) => row[id] },
@@ -58,7 +71,10 @@ function columnsOf(heap: Heap): Column<Row>[] {
     figureColumn<Row>("growth", "Growth", ({ bytesChange }) => bytesChange ?? 0, signed(formatBytes)),
   ];
   return [
-    textColumn<Row>("name", "Type", "name", ({ name }) => name),
+    {
+      ...textColumn<Row>("name", "Type", "name", ({ name }) => name),
+      show: ({ name }) => <TypeName name={name} />,
+    },
     ...(heap.base ? changes : []),
     figureColumn<Row>("count", "Objects", ({ count }) => count, formatCount),
     size("bytes", "Size"),
@@ -67,7 +83,10 @@ function columnsOf(heap: Heap): Column<Row>[] {
 }
 
 function Paths({ found }: { found: HeapPaths }) {
-  const [shown, more] = usePage(found.paths, 4);
+  const [shown, more] = usePage(
+    [...found.paths].sort((a, b) => b.bytes - a.bytes),
+    4,
+  );
   return (
     <section aria-label="Paths from roots">
       {shown.map(({ count, bytes, steps }, index) => (
