@@ -214,17 +214,22 @@ void Ledger::add(const Recording& chunk, FrameRules rules) {
   ChunkCharges(chunk, rules, std::exchange(end_ns_, chunk.end_ns) == chunk.start_ns)
       .each([&](Charge charge, const Spent& amount) {
         totals_[charge.cost] += amount;
-        // When it is full, methods still get their share.
         const auto has_room = [&](size_t times) {
-          return charges_.contains(charge) ||
-                 (charges_.size() < times * kMaxCharges && bytes_ < times * kMaxChargeBytes);
+          return charges_.size() < times * kMaxCharges && bytes_ < times * kMaxChargeBytes;
         };
-        if (!has_room(1)) charge = {.cost = charge.cost, .method = std::move(charge.method)};
-        if (!has_room(2)) return;
-        if (!charges_.contains(charge))
+        auto known = charges_.find(charge);
+        // When it is full, methods still get their share.
+        if (known == charges_.end() && !has_room(1)) {
+          charge = {.cost = charge.cost, .method = std::move(charge.method)};
+          known = charges_.find(charge);
+        }
+        if (known != charges_.end()) {
+          known->second += amount;
+        } else if (has_room(2)) {
           bytes_ += charge.endpoint.size() + charge.method.size() + charge.file.size() +
                     charge.subject.size() + charge.partner.size();
-        charges_[std::move(charge)] += amount;
+          charges_[std::move(charge)] += amount;
+        }
       });
   count_requests(chunk);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_set>
 #include <utility>
 
 #include "analysis/endpoints.h"
@@ -77,6 +78,7 @@ void RequestTable::learn_aliases(const Recording& chunk) {
 void RequestTable::add(const Recording& chunk, const CallTree& tree, std::span<const StackId> nodes,
                        const ActivityClassifier& classifier) {
   learn_aliases(chunk);
+  std::unordered_set<std::string> ended;
   for (const Span& span : chunk.spans) {
     const Labels& attributes = chunk.label_sets[span.attributes];
     if (!is_request_or_query(attributes) || attributes.at(kActivity) == kQueryWaitActivity) continue;
@@ -87,6 +89,7 @@ void RequestTable::add(const Recording& chunk, const CallTree& tree, std::span<c
     const std::string status(attribute_text(attributes, kStatus));
     if (attributes.at(kActivity) == kRequestActivity) {
       ++count_;
+      ended.insert(context.span_id);
       ends_ns_.push_back(span.end_ns);
       if (ends_ns_.size() > kMaxEnds) ends_ns_.pop_front();
       TimedRequest& request = requests_[context.span_id] = {span.name, status, context, span.start_ns,
@@ -97,6 +100,7 @@ void RequestTable::add(const Recording& chunk, const CallTree& tree, std::span<c
           {RequestStep::Kind::query, span.start_ns, span.end_ns - span.start_ns, span.name, status});
     }
   }
+  if (!keeps_all_) drop_fast_ones();
   // An excerpt has lost the count by which a capture shows that it asks for requests.
   const bool may_get_requests = keeps_all_ || count_ > 0 || chunk.usage.requests;
   for (const Sample& sample : chunk.samples) {
@@ -105,6 +109,7 @@ void RequestTable::add(const Recording& chunk, const CallTree& tree, std::span<c
       continue;
     const std::string& id = chunk.outermost(sample.context).span_id;
     const auto request = requests_.find(id);
+    if (request == requests_.end() && ended.contains(id)) continue;
     if (request == requests_.end() && !early_steps_.contains(id)) early_order_.push_back(id);
     std::vector<RequestStep>& steps = request != requests_.end() ? request->second.steps : early_steps_[id];
     if (request != requests_.end() || steps.size() < kMaxEarlySteps)
@@ -114,7 +119,6 @@ void RequestTable::add(const Recording& chunk, const CallTree& tree, std::span<c
   }
   for (; early_order_.size() > kMaxEarlyRequests; early_order_.pop_front())
     early_steps_.erase(early_order_.front());
-  if (!keeps_all_) drop_fast_ones();
 }
 
 void RequestTable::drop_fast_ones() {

@@ -123,13 +123,15 @@ def test_a_day_that_was_rolled_up_follows_late_uploads_and_removals(serve, click
     chunks = steady(T0, 0.1, 20) + steady(T0 + DAY, 0.2, 20)
     server.upload(encode(*chunks))
     wait_until(
-        lambda: int(clickhouse.nodes[0].sql("SELECT count() FROM rolled.rollups_v1")) == 2,
+        lambda: int(clickhouse.nodes[0].sql("SELECT count() FROM rolled.rollups_v1")) == 4,
         "roll-ups",
         step=0.2,
     )
     assert server.folded() == folded(chunks) and server.folded(from_=T0 + 10) == folded(chunks[1:])
+    assert server.folded(from_=T0, to=T0 + DAY + 3600) == folded(chunks)
     late = steady(T0 + 500, 0.3, 1)
     server.upload(encode(*late))
     assert server.folded() == folded(chunks + late)
+    assert server.folded(from_=T0, to=T0 + 3600) == folded(chunks[:20] + late)
     server.ask("DELETE", "recordings", service="shop", from_=T0 + DAY + 100)
     assert server.folded() == folded(chunks[:30] + late)

@@ -88,7 +88,7 @@ Result<> Query::each_series(const std::function<Result<>(uint64_t id, Series&& s
 }
 
 Result<std::string> Query::select_profiles(std::string_view columns, std::string_view join,
-                                           std::string_view rest) {
+                                           std::string_view rest, std::string_view hours) {
   Statement statement;
   if (!selector_.labels.empty()) {
     HP_CHECK(each_series([&](uint64_t id, Series&& /*series*/) {
@@ -97,10 +97,12 @@ Result<std::string> Query::select_profiles(std::string_view columns, std::string
     }));
     if (statement.sets.empty()) return std::string();
   }
+  // WHERE would filter only after the arrays are joined.
   statement.sql = fmt::format(
-      "SELECT {} FROM {} FINAL {} WHERE {} AND hour >= {} AND hour <= {} AND time >= {} AND time < {}{} {}",
-      columns, database_.name_of(kProfiles), join, service_and_days(), hour_of(selector_.from_s),
-      hour_of(selector_.to_s - 1), selector_.from_s, selector_.to_s,
+      "SELECT {} FROM {} FINAL {} PREWHERE hour >= {} AND hour <= {} AND time >= {} AND time < {} AND {} "
+      "WHERE {}{} {}",
+      columns, database_.name_of(kProfiles), join, hour_of(selector_.from_s), hour_of(selector_.to_s - 1),
+      selector_.from_s, selector_.to_s, hours, service_and_days(),
       statement.sets.empty() ? "" : " AND series IN matching", rest);
   return database_.select(std::move(statement), &limits_);
 }
@@ -169,15 +171,14 @@ Result<std::string> Query::select_totals(std::optional<profile::Event> event, st
       event ? fmt::format("AND intDiv(kind, {}) = {}", kStatesPerEvent, std::to_underlying(*event)) : "",
       step_s ? "step, " : "", limits_.max_stacks + 1);
   if (step_s || !selector_.labels.empty()) return select_profiles(columns, kEachTotal, rest);
-  HP_TRY(const std::string days, find_rollups(database_, selector_, limits_));
-  if (days.empty()) return select_profiles(columns, kEachTotal, rest);
+  HP_TRY(const Coverage coverage, find_rollups(database_, selector_, limits_));
+  if (coverage.rollups.empty()) return select_profiles(columns, kEachTotal, rest);
   HP_TRY(const std::string rolled,
-         database_.select(
-             {.sql = fmt::format("SELECT {} FROM {} FINAL {} WHERE {} AND day IN ({}) {}", columns,
-                                 database_.name_of(kRollups), kEachTotal, service_and_days(), days, rest)},
-             &limits_));
-  HP_TRY(const std::string others,
-         select_profiles(columns, kEachTotal, fmt::format("AND day NOT IN ({}) {}", days, rest)));
+         database_.select({.sql = fmt::format("SELECT {} FROM {} FINAL {} WHERE {} AND ({}) {}", columns,
+                                              database_.name_of(kRollups), kEachTotal, service_and_days(),
+                                              coverage.rollups, rest)},
+                          &limits_));
+  HP_TRY(const std::string others, select_profiles(columns, kEachTotal, rest, coverage.profiles));
   return rolled + others;
 }
 

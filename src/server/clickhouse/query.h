@@ -20,7 +20,8 @@ class Query {
  private:
   std::string service_and_days() const;
   // SELECT `columns` FROM the selected profiles `join` WHERE ... `rest`.
-  Result<std::string> select_profiles(std::string_view columns, std::string_view join, std::string_view rest);
+  Result<std::string> select_profiles(std::string_view columns, std::string_view join, std::string_view rest,
+                                      std::string_view hours = "1");
   // Rows of a step, a stack, a kind, a weight and a count.
   Result<std::string> select_totals(std::optional<profile::Event> event, std::optional<int64_t> step_s);
   Result<std::string> select_entries(const Table& table, std::string_view columns, std::vector<uint64_t> ids);

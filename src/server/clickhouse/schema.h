@@ -74,14 +74,14 @@ inline constexpr Table kTraces{.name = "traces_v1",
                                .shard_key = "series",
                                .row_size = "length(keys) * 4 + 32"};
 
-// The totals of a whole day of a service, with the fingerprint of the profiles that they were made from. Only
-// while those are the same do they count.
+// The totals of a service for 1 or 24 `hours`, with the fingerprint of the profiles that they were made from.
+// Only while those are the same do they count.
 inline constexpr Table kRollups{
     .name = "rollups_v1",
     .columns =
-        "day UInt32, service UInt64, made Int64, fingerprint UInt64, stacks Array(UInt64), "
-        "kinds Array(UInt8), weights Array(Int64), counts Array(Int64)",
-    .order = "service, day",
+        "day UInt32, service UInt64, hours UInt32, hour UInt32, made Int64, fingerprint UInt64, "
+        "stacks Array(UInt64), kinds Array(UInt8), weights Array(Int64), counts Array(Int64)",
+    .order = "service, hours, hour",
     .version_column = "made",
     .shard_key = "service",
     .row_size = "length(kinds) * 16 + 32",
