@@ -90,7 +90,7 @@ def figures(options: Options, name: str, store: str) -> Iterator[Row]:
         hour = _flame_graph_ms(server, "hour", end - HOUR, end, options)
         yield row(f"flame graph of an hour of {hour_processes} processes", "ms", hour, 100)
         long = _flame_graph_ms(server, "week", end - week, end, options)
-        yield row(f"flame graph of {week / DAY:.2g} days of {week_processes}", "ms", long, 1000)
+        yield row(f"flame graph of {week / DAY:.2g} days of {week_processes}", "ms", long, 200)
         server.stop()
 
     day = round(DAY * min(1, scale))
