@@ -52,6 +52,7 @@ def run(options: Options) -> Iterator[Row]:
             taken["load" + suffix].append(ours["load"][key])
             taken["peer" + suffix].append(peer["load"][key])
         taken["zoom"].append(1000 * max(zoom["seconds"] for zoom in ours["zooms"]))
+        taken["click"].append(max(ours["clicks"].values()))
     mean = {name: Estimate.mean(values) for name, values in taken.items()}
 
     def size(path: Path) -> Estimate:
@@ -68,3 +69,4 @@ def run(options: Options) -> Iterator[Row]:
         "CPU time of the page's main thread for that", "s", mean["load cpu"], mean["peer cpu"], "speedscope"
     )
     yield Row("The slowest of 7 zooms, from click to frame", "ms", mean["zoom"], at_most=100)
+    yield Row("The slowest click on a view, a request or an endpoint", "ms", mean["click"], at_most=100)

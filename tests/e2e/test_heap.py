@@ -230,5 +230,5 @@ def test_bad_input(hotprobe, tmp_path):
         assert message in hotprobe("heap", "bad", status=1).stderr
     assert "cannot open absent.gcdump" in hotprobe("heap", "absent.gcdump", status=1).stderr
     assert "no object whose type" in hotprobe("heap", "whole.gcdump", "--why", "Absent", status=1).stderr
-    assert "only .gcdump" in hotprobe("heap", "whole.gcdump", "-o", "heap.html", status=2).stderr
+    assert "only .gcdump" in hotprobe("heap", "whole.gcdump", "-o", "heap.pprof", status=2).stderr
     assert "name a .gcdump" in hotprobe("heap", status=2).stderr

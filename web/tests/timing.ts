@@ -1,8 +1,8 @@
 // Times one load in a fresh browser, for bench/report.py, and prints JSON:
-//   timing.js REPORT.html                  hotprobe's page, and then zooms in it
+//   timing.js REPORT.html                  hotprobe's page, and then zooms and views in it
 //   timing.js SPEEDSCOPE/index.html FILE   speedscope, opening the file
 import { pathToFileURL } from "node:url";
-import type { Page } from "playwright-core";
+import type { Locator, Page } from "playwright-core";
 import { launch } from "./browser";
 import { ReportPage } from "./report-page";
 
@@ -51,6 +51,30 @@ async function timer(page: Page) {
   };
 }
 
+/** Milliseconds until the frame after the click. */
+function timeClick(target: Locator): Promise<number> {
+  return target.evaluate((element: HTMLElement) => {
+    const start = performance.now();
+    element.click();
+    return new Promise<number>((resolve) =>
+      requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - start))),
+    );
+  });
+}
+
+/** Each view, then one request and one endpoint. */
+async function timeViews(page: Page): Promise<Record<string, number>> {
+  const clicks: Record<string, number> = {};
+  const tabs = page.locator("nav button");
+  for (const tab of (await tabs.all()).slice(1)) clicks[await tab.innerText()] = await timeClick(tab);
+  for (const view of ["Requests", "Endpoints"]) {
+    await tabs.filter({ hasText: view }).click();
+    clicks[`one of ${view}`] = await timeClick(page.locator("tbody tr").first());
+    await page.keyboard.press("Escape");
+  }
+  return clicks;
+}
+
 const [viewer, file] = process.argv.slice(2);
 const browser = await launch();
 try {
@@ -71,7 +95,7 @@ try {
         zooms.push(await time(() => report.clickFlame(depth, 0.002)));
     }
   }
-  console.log(JSON.stringify({ load, zooms }));
+  console.log(JSON.stringify({ load, zooms, clicks: file ? {} : await timeViews(page) }));
 } finally {
   await browser.close();
 }

@@ -24,19 +24,30 @@ export interface Amounts {
   count: Float64Array;
 }
 
-function only(series: Series, isChosen: (i: number) => boolean): Series {
+/** The samples whose value in `column` has a 1 in `isChosen`. */
+function only(series: Series, column: ArrayLike<number>, isChosen: Uint8Array): Series {
   // One empty sample stays for each stretch of others. It ends a thread's stay in a stack.
-  const isKept = (_: number, i: number) => isChosen(i) || (i > 0 && isChosen(i - 1));
-  const orNothing = (value: number, i: number) => (isChosen(i) ? value : 0);
+  const kept: number[] = [];
+  for (let i = 0; i < column.length; i++)
+    if (isChosen[column[i]] || (i > 0 && isChosen[column[i - 1]])) kept.push(i);
+  const pick = <Values extends Float64Array | Uint32Array | Int32Array | Uint8Array>(
+    values: Values,
+    empties = false,
+  ) => {
+    const picked = values.slice(0, kept.length) as Values;
+    for (let at = 0; at < picked.length; at++)
+      picked[at] = empties && !isChosen[column[kept[at]]] ? 0 : values[kept[at]];
+    return picked;
+  };
   return {
     ...series,
-    time: series.time.filter(isKept),
-    weight: series.weight.map(orNothing).filter(isKept),
-    stack: series.stack.map(orNothing).filter(isKept),
-    count: series.count.map(orNothing).filter(isKept),
-    state: series.state.filter(isKept),
-    endpoint: series.endpoint.filter(isKept),
-    request: series.request.filter(isKept),
+    time: pick(series.time),
+    weight: pick(series.weight, true),
+    stack: pick(series.stack, true),
+    count: pick(series.count, true),
+    state: pick(series.state),
+    endpoint: pick(series.endpoint),
+    request: pick(series.request),
   };
 }
 
@@ -46,10 +57,13 @@ export function selectedSeries(profile: Profile, { event, threads, endpoint, req
     (each) => each.event === event && (!picked.size || picked.has(each.thread)),
   );
   const number = profile.requests.findIndex(({ spanId }) => spanId === request) + 1;
-  if (number) return all.map((each) => only(each, (i) => each.request[i] === number));
-  return endpoint
-    ? all.map((each) => only(each, (i) => profile.endpoints[each.endpoint[i]] === endpoint))
-    : all;
+  if (number) {
+    const isChosen = new Uint8Array(profile.requests.length + 1).fill(1, number, number + 1);
+    return all.map((each) => only(each, each.request, isChosen));
+  }
+  if (!endpoint) return all;
+  const isChosen = Uint8Array.from(profile.endpoints, (name) => Number(name === endpoint));
+  return all.map((each) => only(each, each.endpoint, isChosen));
 }
 
 /** The part of sample `i`'s weight inside the range, or -1 if the sample is outside. */
