@@ -27,6 +27,10 @@ string(REPLACE aarch64 arm64 HOTPROBE_ARCH ${CMAKE_SYSTEM_PROCESSOR})
 if(NOT IS_DIRECTORY ${CMAKE_SOURCE_DIR}/src/arch/${HOTPROBE_ARCH})
   message(FATAL_ERROR "hotprobe has no code for ${HOTPROBE_ARCH}; make portable builds the commands that need none")
 endif()
+if(HOTPROBE_ARCH STREQUAL arm64)
+  # As on x86-64 and on a Mac.
+  add_compile_options(-fsigned-char -Wno-psabi)
+endif()
 
 add_subdirectory(probes)
 hotprobe_add_folders(src)

@@ -7,36 +7,55 @@ PREFIX ?= /usr/local
 # Debian's own, which has Debian's pytest; another python3 may come first on PATH.
 PYTHON ?= /usr/bin/python3
 
+# amd64 or arm64. The build for a CPU other than this machine's goes to build/ARCH.
+HOST_ARCH := $(patsubst x86_64,amd64,$(patsubst aarch64,arm64,$(shell uname -m)))
+ARCH = $(HOST_ARCH)
+OTHER_ARCH = $(filter-out $(HOST_ARCH),amd64 arm64)
+IMAGE ?= localhost/hotprobe:$(file <probes/VERSION)
+OUT = $(if $(filter $(HOST_ARCH),$(ARCH)),build,build/$(ARCH))
+CACHE = $(or $(HOTPROBE_CACHE),$(HOME)/.cache/hotprobe)
+
 CCACHE := $(shell command -v ccache)
 CONFIGURE = cmake -S . -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=$(CCACHE) --log-level=WARNING
 BUILD = cmake --build $(1) -j $(JOBS)
 CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
 RIG = PYTHONPATH=tests $(PYTHON)
 
-.PHONY: all install package reference portable image php-extension demo lint format unit unit-sanitized separate fuzz workloads e2e e2e-full test test-full soak bench clean
+.PHONY: all native cross-amd64 cross-arm64 guests guest-amd64 guest-arm64 guest-arm64-signed
+.PHONY: install package reference portable image php-extension demo lint format unit unit-sanitized separate fuzz workloads e2e e2e-full test test-full soak bench clean
 # Each step uses all cores itself, and nothing should run beside the end-to-end tests.
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
-all:
+all: $(if $(filter build,$(OUT)),native,cross-$(ARCH))
+
+native:
 	@scripts/setup.sh build
 	@test -f build/build.ninja || $(CONFIGURE) -B build
 	@$(call BUILD,build)
 
-install: all
-	@scripts/install.sh "$(PREFIX)" "$(DESTDIR)"
+cross-amd64 cross-arm64: cross-%:
+	@scripts/setup.sh build $@
+	@test -f build/$*/build.ninja || $(CONFIGURE) -B build/$* --toolchain cmake/Cross.cmake \
+	  -DCROSS_ARCH=$* -DCROSS_ROOT=$(CACHE)/$*/libraries
+	@$(call BUILD,build/$*)
+
+# The manual and the completions come from this machine's own build.
+install: native all
+	@ARCH=$(ARCH) OUT=$(OUT) scripts/install.sh "$(PREFIX)" "$(DESTDIR)"
 	@echo "Installed $(DESTDIR)$(PREFIX)/bin/hotprobe"
 
 # A tarball and a .deb in dist/.
-package: all
-	@scripts/package.sh dist
+package: native all
+	@ARCH=$(ARCH) OUT=$(OUT) scripts/package.sh dist
 
 reference: all
 	build/hotprobe manual --markdown > docs/reference.md
 
-# build/hotprobe-image.tar. IMAGE=NAME:TAG names it.
-image: all
-	@scripts/image.sh build/hotprobe build/hotprobe-image.tar $(IMAGE)
+# build/hotprobe-image.tar, for both CPUs. IMAGE=NAME:TAG names it, and OTHER_ARCH= leaves it at this machine's.
+image: native $(OTHER_ARCH:%=cross-%)
+	@scripts/image.sh build/hotprobe-image.tar $(IMAGE) $(HOST_ARCH)=build/hotprobe \
+	  $(foreach arch,$(OTHER_ARCH),$(arch)=build/$(arch)/hotprobe)
 
 # Only the commands that need nothing of Linux, as a Mac would build them.
 portable:
@@ -104,13 +123,26 @@ e2e-full: workloads portable
 	@scripts/setup.sh dotnet-full php-full clickhouse-full systemd firefox
 	$(PYTHON) -m pytest -m full
 
+# On emulated machines: cgroup v2, Docker, AppArmor and Yama, and then arm64. OPTIONS go to pytest.
+guests: guest-amd64 guest-arm64 guest-arm64-signed
+
+guest-amd64: workloads
+	@$(MAKE) -s image OTHER_ARCH=
+	scripts/guest.sh amd64 tests/guest/run.sh $(OPTIONS)
+
+guest-arm64 guest-arm64-signed: guest-%: workloads cross-arm64
+	@scripts/setup.sh $@
+	@$(call BUILD,build/arm64) --target workload_libraries
+	@CXX=aarch64-linux-gnu-g++ probes/php/build.sh $(CACHE)/arm64/php-8.2-headers/php-config build/arm64/php/hotprobe.so >/dev/null
+	scripts/guest.sh $* tests/guest/run.sh $(OPTIONS)
+
 # The downloads wait for the network, so they go beside the compilers.
 test:
-	@scripts/setup.sh build unit
-	@scripts/setup.sh lint e2e & $(MAKE) all unit; built=$$?; wait $$! && exit $$built
+	@scripts/setup.sh build unit cross-$(OTHER_ARCH)
+	@scripts/setup.sh lint e2e & $(MAKE) all unit cross-$(OTHER_ARCH); built=$$?; wait $$! && exit $$built
 	@$(MAKE) lint e2e
 
-test-full: test unit-sanitized separate portable fuzz e2e-full
+test-full: test unit-sanitized separate portable fuzz e2e-full guests
 
 soak: workloads
 	$(RIG) -m rig.soak $(OPTIONS)

@@ -26,10 +26,10 @@ metadata:
     app.kubernetes.io/instance: "hotprobe"
 data:
   agent.conf: |
-    ca-file = /etc/hotprobe/secrets/ca.crt
     kubernetes = required
     listen = :9466
     server = https://hotprobe-server.hotprobe.svc:7070
+    server-ca-file = /etc/hotprobe/secrets/ca.crt
     spool-size = 256MiB
     token-file = /etc/hotprobe/secrets/write-token
 ---
@@ -118,7 +118,7 @@ spec:
         app.kubernetes.io/instance: "hotprobe"
         app.kubernetes.io/component: agent
       annotations:
-        checksum/config: 8a097e2fb5f01a295efe5a78433eaf3ae5f6c750d50b045391aadcb14b3a3519
+        checksum/config: d68d833780390c0dbe36452de5d0b857b27e1bdc78e3ad4b02b89557042da49d
     spec:
       # The processes of other pods are visible only in the node's PID namespace.
       hostPID: true
@@ -126,8 +126,13 @@ spec:
       terminationGracePeriodSeconds: 30
       enableServiceLinks: false
       nodeSelector:
-        kubernetes.io/arch: amd64
         kubernetes.io/os: linux
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - { key: kubernetes.io/arch, operator: In, values: [amd64, arm64] }
       tolerations:
         - operator: Exists
       containers:
@@ -158,6 +163,9 @@ spec:
                 - SYS_PTRACE
                 # To open its environment and its .NET diagnostics socket, which only its owner may.
                 - DAC_OVERRIDE
+                # To write the probe as its user, whom alone a pod with a user namespace knows.
+                - SETUID
+                - SETGID
           resources:
             limits:
               cpu: "1"
@@ -182,6 +190,7 @@ spec:
             - { name: secrets, mountPath: /etc/hotprobe/secrets, readOnly: true }
             - { name: spool, mountPath: /var/lib/hotprobe }
             - { name: state, mountPath: /run/hotprobe }
+            - { name: cgroups, mountPath: /host/cgroup, readOnly: true }
       volumes:
         - name: config
           configMap:
@@ -204,6 +213,11 @@ spec:
           hostPath:
             path: /run/hotprobe
             type: DirectoryOrCreate
+        # For the limits of a target's pod, which its own container does not show.
+        - name: cgroups
+          hostPath:
+            path: /sys/fs/cgroup
+            type: Directory
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -234,8 +248,13 @@ spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
       nodeSelector:
-        kubernetes.io/arch: amd64
         kubernetes.io/os: linux
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - { key: kubernetes.io/arch, operator: In, values: [amd64, arm64] }
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532

@@ -7,6 +7,10 @@ add_subdirectory(php)
 add_library(probe_options INTERFACE)
 target_compile_options(probe_options INTERFACE -O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics
                                                -fno-stack-protector -fvisibility=hidden -U_FORTIFY_SOURCE)
+if(HOTPROBE_ARCH STREQUAL arm64)
+  # Otherwise each atomic operation is a call into libgcc.
+  target_compile_options(probe_options INTERFACE -mno-outline-atomics)
+endif()
 target_include_directories(probe_options INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(probe_options INTERFACE probe_arch)
 target_link_options(probe_options INTERFACE -nostdlib -s -Wl,-z,noexecstack)

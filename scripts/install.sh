@@ -1,10 +1,15 @@
 #!/usr/bin/env bash
 # install.sh PREFIX [DESTDIR]: puts what `make` built, with all that goes with it, into DESTDIR/PREFIX.
+# With ARCH and OUT it takes the program of another CPU from that folder.
 set -euo pipefail
 umask 022
 
 root=$(dirname "$(dirname "$(realpath "$0")")")
+# shellcheck source=scripts/setup-debian.sh
+source "$root/scripts/setup-debian.sh"
 binary=$root/build/hotprobe
+strip=strip
+[[ ${OUT:-build} == build ]] || strip=$(strip_for "$ARCH")
 prefix=$(realpath -ms "${1/#\~/$HOME}")
 to=${2:-}$prefix
 share=$to/share
@@ -15,7 +20,7 @@ mkdir -p "$to/bin" "$to/lib/systemd/system" \
 rm -rf "$share"/hotprobe/{helm,php-extension} "$share/doc/hotprobe"
 mkdir -p "$share/hotprobe/php-extension"/{php,wire} "$share/doc/hotprobe"
 
-install -s "$binary" "$to/bin/hotprobe"
+install -s --strip-program="$strip" "$root/${OUT:-build}/hotprobe" "$to/bin/hotprobe"
 ln -sf hotprobe "$to/bin/kubectl-hotprobe"
 
 "$binary" manual >"$share/man/man1/hotprobe.1"

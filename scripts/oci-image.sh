@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# oci-image.sh ARCHIVE FOLDER NAME:TAG[,NAME:TAG...] ENTRYPOINT...
-# Packs FOLDER as an image of one layer. The same files give the same bytes. The archive is an OCI image layout,
-# with the manifest.json that an older `docker load` needs too.
+# oci-image.sh ARCHIVE ARCH=FOLDER[,ARCH=FOLDER] NAME:TAG[,NAME:TAG...] ENTRYPOINT...
+# Packs an image that has one layer for each CPU. The same files give the same bytes. The archive is an OCI image layout,
+# with the manifest.json from which an older `docker load` takes the first CPU.
 set -euo pipefail
 
-archive=$1 folder=$2
+archive=$1
+IFS=, read -ra roots <<<"$2"
 IFS=, read -ra names <<<"$3"
 entrypoint=("${@:4}")
 work=$(mktemp -d)
@@ -37,28 +38,34 @@ strings() {
   echo "[${list%,}]"
 }
 
-layer=$(pack -C "$folder" . | store)
-config=$(
-  store <<EOF
-{"architecture":"amd64","os":"linux","rootfs":{"type":"layers","diff_ids":["sha256:$layer"]},
+manifests=
+for root in "${roots[@]}"; do
+  platform="\"architecture\":\"${root%%=*}\",\"os\":\"linux\""
+  layer=$(pack -C "${root#*=}" . | store)
+  config=$(
+    store <<EOF
+{$platform,"rootfs":{"type":"layers","diff_ids":["sha256:$layer"]},
  "config":{"Env":["PATH=/usr/bin"],"Entrypoint":$(strings "${entrypoint[@]}")}}
 EOF
-)
-manifest=$(
-  store <<EOF
+  )
+  manifest=$(
+    store <<EOF
 {"schemaVersion":2,"mediaType":"application/vnd.oci.image.manifest.v1+json",
  "config":{$(descriptor config.v1+json "$config")},"layers":[{$(descriptor layer.v1.tar "$layer")}]}
 EOF
-)
+  )
+  [[ $manifests ]] || cat >"$work/manifest.json" <<EOF
+[{"Config":"blobs/sha256/$config","RepoTags":$(strings "${names[@]}"),"Layers":["blobs/sha256/$layer"]}]
+EOF
+  manifests+="${manifests:+,}{$(descriptor manifest.v1+json "$manifest"),\"platform\":{$platform}}"
+done
+index=$(store <<<"{\"schemaVersion\":2,\"mediaType\":\"application/vnd.oci.image.index.v1+json\",\"manifests\":[$manifests]}")
 
 entries=
 for name in "${names[@]}"; do
-  entries+="${entries:+,}{$(descriptor manifest.v1+json "$manifest"),\"annotations\":{"
+  entries+="${entries:+,}{$(descriptor index.v1+json "$index"),\"annotations\":{"
   entries+="\"io.containerd.image.name\":\"$name\",\"org.opencontainers.image.ref.name\":\"${name##*:}\"}}"
 done
 echo "{\"schemaVersion\":2,\"manifests\":[$entries]}" >"$work/index.json"
 echo '{"imageLayoutVersion":"1.0.0"}' >"$work/oci-layout"
-cat >"$work/manifest.json" <<EOF
-[{"Config":"blobs/sha256/$config","RepoTags":$(strings "${names[@]}"),"Layers":["blobs/sha256/$layer"]}]
-EOF
 pack --file "$archive" -C "$work" blobs index.json manifest.json oci-layout

@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# package.sh FOLDER: makes the tarball and the .deb there.
+# package.sh FOLDER: makes the tarball and the .deb there. ARCH and OUT are as for install.sh.
 set -euo pipefail
 umask 022
 
 scripts=$(dirname "$(realpath "$0")")
 version=$(<"$scripts/../probes/VERSION")
 command -v dpkg-deb >/dev/null || { echo 'package: it needs dpkg-deb; make install works anywhere' >&2 && exit 1; }
+arch=${ARCH:-$(dpkg --print-architecture)}
 mkdir -p "$1"
 out=$(realpath "$1")
 work=$(mktemp -d)
@@ -13,7 +14,7 @@ trap 'rm -rf "$work"' EXIT
 
 # It is laid out for /usr/local; the binary runs from anywhere.
 tarball() {
-  local name=hotprobe-$version-linux-x64
+  local name=hotprobe-$version-linux-${arch/amd64/x64}
   "$scripts/install.sh" /usr/local "$work/tarball"
   mv "$work/tarball/usr/local" "$work/$name"
   tar -C "$work" --sort=name --owner=0 --group=0 --numeric-owner -czf "$out/$name.tar.gz" "$name"
@@ -22,7 +23,7 @@ tarball() {
 
 # It starts no service, so it has no scripts to run.
 deb() {
-  local root=$work/deb file=$out/hotprobe_${version}_amd64.deb
+  local root=$work/deb file=$out/hotprobe_${version}_$arch.deb
   "$scripts/install.sh" /usr "$root"
   mv "$root/usr/share/zsh/site-functions" "$root/usr/share/zsh/vendor-completions"
   gzip -9n "$root/usr/share/man/man1/hotprobe.1"
@@ -35,7 +36,7 @@ deb() {
   cat >"$root/DEBIAN/control" <<END
 Package: hotprobe
 Version: $version
-Architecture: amd64
+Architecture: $arch
 Maintainer: ${MAINTAINER:-The hotprobe project}
 Installed-Size: $(du -sk "$root/usr" | cut -f 1)
 Section: devel

@@ -3,29 +3,6 @@
 
 readonly CONDA_PHP=(7.4.27 8.5.9) CONDA_PHP_FULL=(7.3.33 8.0.14 8.1.13)
 
-# private_apt FOLDER 'deb|deb-src' 'SUITE...' ARGUMENTS...: apt-get in FOLDER, on those suites of the system's Debian
-# mirror. The system's own lists stay as they are.
-private_apt() {
-  local state=$1/apt mirror suite
-  # shellcheck disable=SC2016
-  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1)
-  mkdir -p "$state/lists/partial" "$state/none"
-  for suite in $3; do
-    echo "$2 [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
-  done >"$state/sources.list"
-  local apt=(apt-get -qq -o "Dir::Etc::SourceList=$state/sources.list" -o "Dir::Etc::SourceParts=$state/none"
-    -o "Dir::State::Lists=$state/lists" -o "Dir::Cache=$state" -o Dir::State::Status=/dev/null
-    -o "APT::Sandbox::User=$(id -un)")
-  "${apt[@]}" update
-  (cd "$1" && "${apt[@]}" "${@:4}")
-  rm -rf "$state"
-}
-
-unpack_all_in() {
-  local file
-  for file in "$1"/*.deb; do dpkg-deb -x "$file" "$1" && rm "$file"; done
-}
-
 # Installed, these would start servers, and put Xdebug into every PHP of the machine.
 unpack_servers_and_extensions() {
   mkdir -p "$1"
@@ -59,9 +36,8 @@ unpack_php_8_4() {
 unpack_fpm() {
   local home=${3%.partial} program
   local libraries=$home/usr/lib/x86_64-linux-gnu:$home/lib/x86_64-linux-gnu
-  mkdir -p "$3/partial" "$3/bin"
-  private_apt "$3" deb "$2" install -y --download-only --no-install-recommends \
-    -o "Dir::Cache::Archives=$3" "php$1"-{fpm,intl,mbstring,mysql,pgsql,xml} >/dev/null
+  download_with_dependencies "$3" "$2" "php$1"-{fpm,intl,mbstring,mysql,pgsql,xml}
+  mkdir "$3/bin"
   unpack_all_in "$3"
   mv "$3/usr/sbin/php-fpm$1" "$3/bin/php-fpm"
   mv "$3/usr/bin/php$1" "$3/bin/php"

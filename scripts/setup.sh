@@ -14,6 +14,8 @@ readonly SDK=10.0.100 SDK_RUNTIME=10.0.0
 readonly DOTNET_TOOLS=10.0.750501
 readonly CLANG_TIDY=22.1.0
 readonly SPEEDSCOPE=1.25.0
+readonly LINKED_LIBRARIES=(libzstd-dev zlib1g-dev libboost1.81-dev libboost-url1.81-dev libssl-dev libsqlite3-dev
+  libpugixml-dev libarchive-dev libbz2-dev liblzma-dev nettle-dev)
 
 fail() {
   printf 'setup: %s\n' "$@" >&2
@@ -44,7 +46,7 @@ cached() {
   local folder=$cache/$1
   [[ -d $folder ]] && return
   echo "setup: installing $1 in $cache" >&2
-  mkdir -p "$cache"
+  mkdir -p "${folder%/*}"
   rm -rf "$folder.partial"
   "${@:2}" "$folder.partial"
   mv "$folder.partial" "$folder"
@@ -92,12 +94,12 @@ sdk() {
   cached dotnet-sdk from_conda_forge "dotnet-sdk=$SDK dotnet-runtime=$SDK_RUNTIME dotnet-aspnetcore=$SDK_RUNTIME"
 }
 
-# from_runtime_packs VERSION FOLDER: NuGet's packs for self-contained apps, laid out as an installation.
-from_runtime_packs() {
-  local version=$1 work=$2/work root=$2/lib/dotnet framework downloads=''
+# unpack_runtime_packs RID VERSION FOLDER: NuGet's packs for self-contained apps, laid out as an installation.
+unpack_runtime_packs() {
+  local version=$2 work=$3/work root=$3/lib/dotnet framework downloads=''
   local frameworks=(Microsoft.{NETCore,AspNetCore}.App)
   for framework in "${frameworks[@]}"; do
-    downloads+="<PackageDownload Include='$framework.Runtime.linux-x64' Version='[$version]' />"
+    downloads+="<PackageDownload Include='$framework.Runtime.$1' Version='[$version]' />"
   done
   mkdir -p "$work" "$root/host/fxr/$version"
   cat >"$work/Packs.csproj" <<END
@@ -109,14 +111,19 @@ END
   "$scripts/dotnet.sh" restore "$work" --packages "$work/packages" --verbosity quiet >&2
   for framework in "${frameworks[@]}"; do
     mkdir -p "$root/shared/$framework/$version"
-    find "$work/packages/${framework,,}.runtime.linux-x64/$version/runtimes" -type f \
-      -exec mv -t "$root/shared/$framework/$version" {} +
+    find "$work/packages/${framework,,}.runtime.$1/$version/runtimes" -type f \
+      -exec mv -t "$root/shared/$framework/$version" {} \;
   done
   mv "$root/shared/${frameworks[0]}/$version/libhostfxr.so" "$root/host/fxr/$version"
-  # The packs have no launcher, and any version's starts any runtime.
-  cp "$("$scripts/dotnet.sh" --list-sdks | sed -n '$s/.*\[\(.*\)\]/\1/p')/../dotnet" "$root"
   rm -rf "$work"
-  chmod -R a+rX "$2"
+  chmod -R a+rX "$3"
+}
+
+# from_runtime_packs VERSION FOLDER
+from_runtime_packs() {
+  unpack_runtime_packs linux-x64 "$@"
+  # The packs have no launcher, and any version's starts any runtime.
+  install "$("$scripts/dotnet.sh" --list-sdks | sed -n '$s/.*\[\(.*\)\]/\1/p')/../dotnet" "$2/lib/dotnet"
 }
 
 runtimes() {
@@ -177,6 +184,24 @@ bootstrap_debian() {
   debootstrap --variant=minbase --include=systemd,dbus bookworm "$1" >/dev/null
 }
 
+# unpack_libraries ARCH FOLDER
+unpack_libraries() {
+  APT_ARCH=$1 private_apt "$2" deb 'bookworm bookworm-security' download "${LINKED_LIBRARIES[@]}"
+  unpack_all_in "$2"
+}
+
+# cross ARCH
+cross() {
+  local triplet
+  triplet=$(triplet_of "$1")
+  debian_packages "g++-${triplet/_/-}"
+  cached "$1/libraries" unpack_libraries "$1"
+}
+
+# shellcheck source=scripts/setup-debian.sh
+source "$scripts/setup-debian.sh"
+# shellcheck source=scripts/setup-guest.sh
+source "$scripts/setup-guest.sh"
 # shellcheck source=scripts/setup-php.sh
 source "$scripts/setup-php.sh"
 # shellcheck source=scripts/setup-otlp.sh
@@ -192,10 +217,12 @@ for group in "$@"; do
   case $group in
     build)
       debian_packages g++ cmake ninja-build libcli11-dev libfmt-dev nlohmann-json3-dev libprotozero-dev \
-        libzstd-dev zlib1g-dev libboost1.81-dev libboost-url1.81-dev libssl-dev libsqlite3-dev libpugixml-dev \
-        libutfcpp-dev libarchive-dev libbz2-dev liblzma-dev nettle-dev
-      command -v npm >/dev/null || debian_packages nodejs npm ca-certificates
+        libutfcpp-dev "${LINKED_LIBRARIES[@]}"
+      debian_packages ca-certificates
+      command -v npm >/dev/null || debian_packages nodejs npm
       ;;
+    cross-*) cross "${group#cross-}" ;;
+    guest-*) guest "${group#guest-}" ;;
     sdk) sdk ;;
     demo)
       debian_packages wrk

@@ -46,12 +46,19 @@ def check(entry: dict[str, str]) -> bool:
     mark = PASSED / fingerprint(entry["command"], entry["directory"])
     if mark.exists():
         return True
-    result = subprocess.run([*TIDY, "-p", BUILD, entry["file"]], capture_output=True, text=True)
+    result = subprocess.run([*TIDY, "-p", entry["directory"], entry["file"]], capture_output=True, text=True)
     if result.returncode == 0:
         mark.touch()
     else:
         print(result.stdout or result.stderr, flush=True)
     return result.returncode == 0
+
+
+def entries_of_other_cpu() -> list[dict[str, str]]:
+    """What only the cross build compiles."""
+    listings = [path for arch in ("amd64", "arm64") for path in BUILD.glob(f"{arch}/compile_commands.json")]
+    entries = [entry for listing in listings for entry in json.loads(listing.read_text())]
+    return [entry for entry in entries if re.search(r"probes/arch/|/arch\.dir/", entry["file"])]
 
 
 def main() -> int:
@@ -60,7 +67,7 @@ def main() -> int:
     wanted = [Path(path).resolve() for path in sys.argv[1:]] or [ROOT]
     units = {
         entry["file"]: entry
-        for entry in json.loads((BUILD / "compile_commands.json").read_text())
+        for entry in json.loads((BUILD / "compile_commands.json").read_text()) + entries_of_other_cpu()
         if any(file.is_relative_to(path) for file in sources(Path(entry["file"])) for path in wanted)
     }
     # The largest first, so that the cores end together.

@@ -52,5 +52,9 @@ foreach(target analysis_test formats_test fuzz_imported_profile fuzz_perf_script
   endif()
 endforeach()
 
+if(TARGET unwind_test)
+  target_link_libraries(unwind_test PRIVATE probe_arch)
+endif()
+
 add_subdirectory(workloads/native)
 add_subdirectory(page)

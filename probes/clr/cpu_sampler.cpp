@@ -69,7 +69,7 @@ void look(int64_t due_ns, int64_t period_ns) {
   size_t stopped_count = 0;
   for (thread_table::Entry& entry : thread_table::entries()) {
     const uint32_t thread = entry.thread;
-    if (!entry.busy || entry.managed_id == 0 || thread == 0) continue;
+    if (!entry.busy || entry.is_fragile || entry.managed_id == 0 || thread == 0) continue;
     const size_t index = thread_table::index_of(entry);
     LastLook& last = last_looks[index];
     if (const uint32_t occupant = entry.occupant; last.occupant != occupant)

@@ -34,7 +34,7 @@ uint64_t end_of_stack(const Entry& entry, uint32_t thread, const ucontext_t& con
   const uint64_t sp = sp_of(context);
   if (sp - reinterpret_cast<uint64_t>(context.uc_stack.ss_sp) < context.uc_stack.ss_size) return 0;
   return std::cmp_equal(thread, process) ? entry.stack_end.load()
-                                         : reinterpret_cast<uint64_t>(thread_descriptor());
+                                         : thread_pointer();
 }
 
 // The instructions around the interrupted one tell an epilogue, or a spin-wait, from other code.
@@ -63,7 +63,7 @@ uint64_t key_of_native_call(uint32_t thread, ThreadId id) {
 void count_tick(Entry& entry, wire::Sample& sample) {
   const int64_t period_ns = sample_period_ns;
   const ThreadId id = entry.managed_id;
-  const bool left_to_looks = is_looking && entry.busy && id != 0;
+  const bool left_to_looks = is_looking && entry.busy && id != 0 && !entry.is_fragile;
   if (left_to_looks && ++entry.ticks_since_found <= kTicksUntilFallback) {
     sample.native_call = key_of_native_call(sample.thread, id);
     return;
@@ -73,6 +73,19 @@ void count_tick(Entry& entry, wire::Sample& sample) {
   sample.cpu_ns += std::max<int64_t>(1, owed_ns / period_ns) * period_ns;
   if (left_to_looks) ++output::page().samples_by_fallback;
   entry.busy = true;  // sooner than the next ranking would see it
+}
+
+// A thread with a call that cannot be restarted is left to its timer, whose signal never comes during a call.
+void undo_interruption(Entry& entry, ucontext_t& context) {
+  if (!call_restart::has_failed(context)) return;
+  // Another signal has come too, and the interruption is as much its own.
+  uint64_t pending = 0;
+  uint64_t blocked = 0;
+  system_call(SYS_rt_sigpending, &pending, sizeof pending);
+  std::memcpy(&blocked, &context.uc_sigmask, sizeof blocked);
+  if ((pending & ~blocked & ~signal_bit(SIGPROF)) != 0 || call_restart::restart(context)) return;
+  entry.is_fragile = true;
+  ++output::page().fragile_threads;
 }
 
 void handle(int /*signal*/, siginfo_t* info, void* raw_context) {
@@ -100,7 +113,7 @@ void handle(int /*signal*/, siginfo_t* info, void* raw_context) {
     StackCopy(sp_of(context), fp_of(context), end_of_stack(entry, sample.thread, context))
         .send(sample, entry.managed_id);
   }
-  if (value.sender == Sender::look) call_restart::restart_if_interrupted(context);
+  if (value.sender == Sender::look) undo_interruption(entry, context);
   output::page().handler_ns.fetch_add(now_ns() - sample.time_ns, std::memory_order_relaxed);
 }
 
@@ -173,7 +186,7 @@ bool request_cpu(Entry& entry, ThreadId id, int64_t weight_ns) {
 bool request_wall(Entry& entry, ThreadId id, int64_t time_ns, wire::ThreadState state) {
   entry.wanted_wall_time_ns = time_ns;
   entry.wanted_state = state;
-  return signal_if_in_managed_code(entry, id) ||
+  return entry.is_fragile || signal_if_in_managed_code(entry, id) ||
          entry.wanted_state.exchange(wire::ThreadState::not_asked) != state;
 }
 

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "probe_arch/system_call.h"
+#include "arch/system_call.h"
 
 namespace hotprobe::probe {
 

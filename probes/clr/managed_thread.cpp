@@ -1,5 +1,6 @@
 #include "clr/managed_thread.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "clr/os.h"
@@ -56,8 +57,10 @@ NativeCall decode_native_call(uint64_t frame, const FrameWords& words) {
   for (const size_t first : {3, 4}) {
     const uint64_t sp = words[first];
     const NativeCall call{words[first + 1], words[first + 2]};
-    if (frame - sp < kLargestFrameBytes && call.fp - frame < kLargestFrameBytes && call.fp % 8 == 0 &&
-        call.return_address >= kPageBytes && (call.return_address < sp || call.return_address > call.fp))
+    const uint64_t lowest_fp = kHasLocalsAboveRecord ? sp : frame;
+    if (frame - sp < kLargestFrameBytes && call.fp - lowest_fp < kLargestFrameBytes && call.fp % 8 == 0 &&
+        call.return_address >= kPageBytes &&
+        (call.return_address < sp || call.return_address > std::max(call.fp, frame)))
       return call;
   }
   return {};
@@ -65,7 +68,6 @@ NativeCall decode_native_call(uint64_t frame, const FrameWords& words) {
 
 // A helper's frame, before .NET 10, names its thread and holds the saved registers; a stub's points to them.
 uint64_t guess_frame_record(ThreadId id, const FrameWords& words) {
-  constexpr size_t kFromThreadToFp = kFromThreadToSavedRegisters + kFpAmongSavedRegisters;
   for (const size_t thread : {3, 4}) {
     if (words[thread] == id) return words[thread + kFromThreadToFp];
   }

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "clr/runtime_api.h"
+#include "probe_arch/abi.h"
 
 namespace hotprobe::probe::managed_thread {
 
@@ -20,7 +21,7 @@ bool is_in_managed_code(ThreadId id);
 // is none.
 uint64_t exit_frame(ThreadId id);
 
-using FrameWords = std::array<uint64_t, 14>;
+using FrameWords = std::array<uint64_t, 5 + kFromThreadToFp>;
 struct NativeCall {
   uint64_t return_address = 0;  // 0 if the frame is not that of a P/Invoke under way
   uint64_t fp = 0;

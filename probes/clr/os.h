@@ -6,7 +6,7 @@
 #include <ctime>
 
 #include "probe_arch/abi.h"
-#include "probe_arch/system_call.h"
+#include "arch/system_call.h"
 
 namespace hotprobe::probe {
 

@@ -113,6 +113,7 @@ void occupy(uint32_t thread, ThreadId managed_id) {
   entry->added_ns = now_ns();
   entry->safe_from_cpu_ns = listing ? cpu_ns + fault_shield::kLongestHandlingNs : 0;
   entry->busy = true;
+  entry->is_fragile = false;
   entry->sampled_cpu_ns = cpu_ns;
   entry->ticks_since_found = 0;
   entry->wanted_cpu_ns = 0;

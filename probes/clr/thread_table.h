@@ -21,6 +21,7 @@ struct Entry {
   std::atomic<int64_t> safe_from_cpu_ns;  // see fault_shield::kLongestHandlingNs
 
   std::atomic<bool> busy;                   // see busy_threads.h
+  std::atomic<bool> is_fragile;             // see call_restart::restart
   std::atomic<int64_t> sampled_cpu_ns;      // how far samples have accounted for its CPU clock
   std::atomic<uint32_t> ticks_since_found;  // signals of its timer since a look found it running
 

@@ -46,6 +46,7 @@ struct SharedPage {
   std::atomic<uint64_t> dropped_records;  // of other kinds
   std::atomic<uint64_t> threads_without_timer;
   std::atomic<uint64_t> samples_by_fallback;  // of busy threads, by their timers, for want of looks
+  std::atomic<uint64_t> fragile_threads;      // each has had a call fail with EINTR
   // The CPU time of the probe's thread, for cpu samples, for wall samples and for all else.
   std::atomic<uint64_t> cpu_thread_ns;
   std::atomic<uint64_t> wall_thread_ns;

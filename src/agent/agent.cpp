@@ -10,6 +10,7 @@
 #include "agent/supervisor.h"
 #include "base/stop_signals.h"
 #include "net/server.h"
+#include "target/memory_guard.h"
 #include "watch/triggers.h"
 
 namespace hotprobe::agent {
@@ -98,6 +99,7 @@ Result<Senders> start_senders(const Config& config) {
 }  // namespace
 
 Result<> run_agent(const Config& config) {
+  target::lift_memory_guard();
   prepare_process();
   HP_TRY(const Fd lock, lock_state_folder());
   Board board;

@@ -42,6 +42,7 @@ struct Config {
   std::array<Destination, kFormatCount> destinations{
       {{Format::hotprobe}, {Format::pyroscope}, {Format::otlp}}};
   std::string ca_file;
+  std::string server_ca_file;
   std::string spool;
   uint64_t spool_bytes = 0;
   std::optional<HostPort> listen;

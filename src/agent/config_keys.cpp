@@ -112,6 +112,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"otlp-tenant", "ID", "", "Sent as X-Scope-OrgID", set_part<Format::otlp, &Destination::tenant>},
     {"ca-file", "FILE", "", "Certificates to trust for these three, instead of the system's",
      set_text<&Config::ca_file>},
+    {"server-ca-file", "FILE", "", "The same for `server` alone", set_text<&Config::server_ca_file>},
     {"interval", "TIME", "10s", "Between two uploads for a process",
      [](Config& c, Text v) {
        return store(c.sampling.interval_ns, duration(v, 200 * kMillisecond, 60 * kSecond));

@@ -47,6 +47,11 @@ void Examiners::ask(pid_t pid) {
   }
 }
 
+std::deque<pid_t> Examiners::take_back_questions() {
+  for (const pid_t pid : queue_) unanswered_.erase(pid);
+  return std::exchange(queue_, {});
+}
+
 std::vector<Examiners::Answer> Examiners::advance() {
   std::vector<Answer> answers;
   for (auto next = examiners_.begin(); next != examiners_.end();) {

@@ -19,6 +19,8 @@ class Examiners {
   };
 
   void ask(pid_t pid);
+  // Those that no child has been given yet.
+  std::deque<pid_t> take_back_questions();
   // Does not wait.
   std::vector<Answer> advance();
 

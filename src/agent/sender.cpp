@@ -43,7 +43,7 @@ Result<std::unique_ptr<Sender>> Sender::start(const Config& config, const Destin
   Sender* self = sender.get();
   while (self->idle_transports_.size() < kUploadsAtOnce) {
     HP_TRY(self->idle_transports_.emplace_back(),
-           make_transport(destination, config.ca_file, [self] { return self->is_out_of_time(); }));
+           make_transport(destination, config, [self] { return self->is_out_of_time(); }));
   }
   self->publish_spool();
   while (self->threads_.size() < kUploadsAtOnce)

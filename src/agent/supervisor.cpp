@@ -1,12 +1,15 @@
 #include "agent/supervisor.h"
 
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <poll.h>
+#include <unistd.h>
 
 #include <algorithm>
 
 #include "agent/log.h"
 #include "base/file.h"
+#include "target/security_module.h"
 
 namespace hotprobe::agent {
 namespace {
@@ -21,6 +24,7 @@ constexpr int64_t kStartingNs = 10 * kSecond;
 constexpr int64_t kPodTimeoutNs = 5 * kSecond;
 constexpr int64_t kSlowApiTimeoutNs = 30 * kSecond;
 constexpr int64_t kUnreadableNs = 60 * kSecond;
+constexpr size_t kMaxRefusedLabels = 1024;
 constexpr size_t kAttachesAtOnce = 2;
 constexpr const char* kNoApiServer =
     "it has no API server to ask. Fix: run it in a pod with NODE_NAME set, or give api-server and node";
@@ -56,9 +60,9 @@ void Supervisor::scan() {
     forget(pid);
     unreadable_.erase(pid);
   }
-  for (const pid_t pid : changes.to_examine) examiners_.ask(pid);
+  for (const pid_t pid : changes.to_examine) ask_unless_refused(pid);
   for (const auto& [pid, unreadable] : unreadable_) {
-    if (unreadable.next_try.passed()) examiners_.ask(pid);
+    if (unreadable.next_try && unreadable.next_try->passed()) examiners_.ask(pid);
   }
   for (const auto& [pid, entry] : entries_) {
     const Found& found = entry->tracked.found();
@@ -76,12 +80,30 @@ void Supervisor::scan() {
   ++scans_;
 }
 
+// A node starts processes all the time, and a security module logs each look that it refuses.
+void Supervisor::ask_unless_refused(pid_t pid) {
+  const auto refused =
+      refused_labels_.empty() ? refused_labels_.end() : refused_labels_.find(target::security_label(pid));
+  if (refused == refused_labels_.end()) return examiners_.ask(pid);
+  unreadable_.insert_or_assign(pid, Unreadable{refused->second});
+}
+
 void Supervisor::take(Examiners::Answer answer) {
   const pid_t pid = answer.pid;
   unreadable_.erase(pid);
   if (!scanner_.knows(pid)) return;
   if (!answer.found) {
-    unreadable_.emplace(pid, Unreadable{answer.found.error().message, Deadline::after(kUnreadableNs)});
+    const Error& error = answer.found.error();
+    const bool is_denied = error.kind == ErrorKind::denied;
+    unreadable_[pid] = {error.message, is_denied ? std::nullopt : std::optional(Deadline::after(kUnreadableNs))};
+    if (!is_denied || !target::we_have_capability(CAP_SYS_PTRACE)) return;
+    const std::string label = target::security_label(pid);
+    const auto blame = target::blame_label(target::security_label(getpid()), label);
+    if (blame && !label.empty() && refused_labels_.size() < kMaxRefusedLabels &&
+        refused_labels_.emplace(label, with_fix(*blame)).second) {
+      log_line(fmt::format("leaving out pid {} and all like it: {}", pid, with_fix(*blame)));
+      for (const pid_t waiting : examiners_.take_back_questions()) ask_unless_refused(waiting);
+    }
     return;
   }
   std::optional<Found>& found = *answer.found;

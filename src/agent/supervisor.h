@@ -36,10 +36,11 @@ class Supervisor {
   };
   struct Unreadable {
     std::string reason;
-    Deadline next_try;
+    std::optional<Deadline> next_try;  // none after a refusal, which would only be logged again
   };
 
   void scan();
+  void ask_unless_refused(pid_t pid);
   void take(Examiners::Answer answer);
   void forget(pid_t pid);
   void plan(Entry& entry);
@@ -56,6 +57,7 @@ class Supervisor {
   std::map<pid_t, std::unique_ptr<Entry>> entries_;
   std::list<std::unique_ptr<Entry>> departed_;  // their workers still have a last chunk
   std::map<pid_t, Unreadable> unreadable_;
+  std::map<std::string, std::string> refused_labels_;  // of a security module, with what to say of them
   Deadline next_scan_ = Deadline::after(0);
   Deadline next_start_ = Deadline::after(0);
   int64_t scan_ns_ = 0;

@@ -55,10 +55,11 @@ UploadOutcome push(net::Client& client, const Destination& destination, const Up
 
 }  // namespace
 
-Result<Transport> make_transport(const Destination& destination, const std::string& ca_file,
+Result<Transport> make_transport(const Destination& destination, const Config& config,
                                  std::function<bool()> cancelled) {
   HP_TRY(std::string token, token_of(destination));
-  net::ClientOptions options{.ca_file = ca_file,
+  const bool has_own_ca = destination.format == Format::hotprobe && !config.server_ca_file.empty();
+  net::ClientOptions options{.ca_file = has_own_ca ? config.server_ca_file : config.ca_file,
                              .max_response_bytes = kMaxAnswerBytes,
                              .cancelled = std::move(cancelled),
                              .may_use_proxy = true};

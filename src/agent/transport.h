@@ -12,7 +12,7 @@ namespace hotprobe::agent {
 using Transport = std::function<server::UploadOutcome(const Upload& upload)>;
 
 // Fails if a token or certificate cannot be read. It connects to nothing yet.
-Result<Transport> make_transport(const Destination& destination, const std::string& ca_file,
+Result<Transport> make_transport(const Destination& destination, const Config& config,
                                  std::function<bool()> cancelled);
 
 }  // namespace hotprobe::agent

@@ -24,12 +24,22 @@ struct Prologue {
 
   Shape shape = Shape::unknown;
   uint8_t frame_ready_offset = 0;
+  uint32_t bytes_above_frame_pointer = 0;  // up to the caller's stack pointer, on a CPU where that varies
   std::array<Growth, 8> growth{};
 
-  uint32_t stack_bytes_at(uint64_t offset) const;
+  uint32_t stack_bytes_at(uint64_t offset) const {
+    uint32_t bytes = 0;
+    for (const Growth& step : growth) {
+      if (step.after_offset != 0 && step.after_offset <= offset) bytes = step.stack_bytes;
+    }
+    return bytes;
+  }
   // Between the frame pointer and the stack pointer of a framed method, once its prologue has run.
   uint64_t frame_bytes() const;
 };
+
+// A CPU may sign a return address before it is stored.
+uint64_t without_signature(uint64_t return_address);
 
 Prologue decode_prologue(std::string_view first_bytes);
 
@@ -47,7 +57,7 @@ std::optional<Registers> step_out_of_method(const Prologue& prologue, uint64_t o
 
 std::optional<Registers> step_by_frame_pointer(const Registers& registers, const Memory& stack);
 
-// For code that has left the frame pointer alone and has `stack_bytes` below its return address.
+// For code that has left the frame pointer, and any link register, alone, and has taken `stack_bytes` of stack.
 std::optional<Registers> step_by_stack_pointer(const Registers& registers, const Memory& stack,
                                                uint64_t stack_bytes);
 

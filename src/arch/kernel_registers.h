@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <span>
+#include <string>
 
 #include "arch/snapshot.h"
 
@@ -18,8 +19,9 @@ Registers from_perf_registers(std::span<const uint64_t> values);
 // The caller must have stopped the thread with ptrace.
 std::optional<Registers> read_ptrace_registers(pid_t thread);
 
-// Likewise. The kernel restarts most calls that such a stop has cut short, but fails some waits with EINTR.
-// This has those restarted too, unless a handler of a real signal runs first.
-void restart_interrupted_wait(pid_t thread);
+// The kernel restarts most calls that such a stop has cut short, but fails some waits with EINTR. The second of
+// these has those restarted too, with what the first has noted just before the stop.
+std::string call_before_stop(pid_t thread);
+void restart_interrupted_wait(pid_t thread, const std::string& before);
 
 }  // namespace hotprobe::arch

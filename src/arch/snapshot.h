@@ -27,6 +27,11 @@ class Registers {
     values_[number] = value.value_or(0);
     known_ = (known_ & ~(uint64_t{1} << number)) | uint64_t{value.has_value()} << number;
   }
+  // sp() gives it, but get() does not.
+  void set_least_sp(uint64_t value) {
+    set(kSp, std::nullopt);
+    values_[kSp] = value;
+  }
   uint64_t fp() const { return values_[kFp]; }
   uint64_t sp() const { return values_[kSp]; }
   uint64_t ip() const { return values_[kIp]; }

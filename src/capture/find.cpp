@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "base/messages.h"
 #include "base/text.h"
+#include "target/children.h"
 
 namespace hotprobe::capture {
 namespace {
@@ -34,15 +36,16 @@ bool has_name(const Subject& subject, std::string_view wanted) {
   });
 }
 
-// The processes that fit a target. A pool's master stands for its workers.
+// The processes that fit a target. A pool's master stands for its workers, and a runtime's tools count only alone.
 class Candidates {
  public:
-  void add(const Subject& subject) { all_[subject.process.pid()] = {subject.short_name(), subject.master}; }
+  void add(const Subject& subject) { all_[subject.process.pid()] = {subject.short_name(), subject.master, subject.facts().is_tool}; }
 
   std::vector<pid_t> pids() const {
+    const bool has_only_tools = std::ranges::all_of(all_, [](const auto& each) { return each.second.is_tool; });
     std::vector<pid_t> pids;
     for (const auto& [pid, one] : all_) {
-      if (!one.master || !all_.contains(*one.master)) pids.push_back(pid);
+      if ((!one.master || !all_.contains(*one.master)) && (!one.is_tool || has_only_tools)) pids.push_back(pid);
     }
     return pids;
   }
@@ -61,6 +64,7 @@ class Candidates {
   struct One {
     std::string name;
     std::optional<pid_t> master;
+    bool is_tool = false;
   };
   std::map<pid_t, One> all_;
 };
@@ -88,6 +92,23 @@ Result<Subject> find_one(Drivers drivers, std::string_view name,
   return fail("no {} process matches {}{}; {}", names_of(drivers), name,
               hidden > 0 && geteuid() != 0 ? " among those that you may inspect (root sees all)" : "",
               similar.empty() ? "hotprobe ps lists them" : "did you mean " + similar + "?");
+}
+
+Result<Subject> find_by_pid(Drivers drivers, pid_t pid) {
+  HP_TRY(Subject named, examine(drivers, pid));
+  if (!named.facts().starts_application) return named;
+  std::vector<Subject> started;
+  for (const pid_t below : target::descendants_of(pid)) {
+    if (auto subject = examine(drivers, below); subject && !subject->facts().is_tool) started.push_back(std::move(*subject));
+  }
+  if (started.empty()) {
+    return fail_with_fix(fmt::format("process {} ({}) has not started its application yet", pid, printable(named.short_name())),
+                         "try again when it has built it");
+  }
+  // Any others are the application's own.
+  Subject& first = *std::ranges::min_element(started, {}, [](const Subject& each) { return each.process.start_ticks(); });
+  print_notice(fmt::format("Process {} only starts the application, which is process {}.", pid, first.process.pid()));
+  return std::move(first);
 }
 
 }  // namespace
@@ -121,7 +142,7 @@ size_t for_each_subject(Drivers drivers, const std::function<void(Subject)>& vis
 }
 
 Result<Subject> find_subject(Drivers drivers, std::string_view name) {
-  if (const auto pid = parse_number<pid_t>(trim(name)); pid && *pid > 0) return examine(drivers, *pid);
+  if (const auto pid = parse_number<pid_t>(trim(name)); pid && *pid > 0) return find_by_pid(drivers, *pid);
   std::string_view value = trim(name);
   const std::string kind = to_lower(take_until(value, '/'));
   if (kind == "name" && !value.empty()) {

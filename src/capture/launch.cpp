@@ -13,6 +13,7 @@ namespace hotprobe::capture {
 namespace {
 
 constexpr int64_t kStartNs = 30 * kSecond;
+constexpr int64_t kBuildNs = 600 * kSecond;
 constexpr int64_t kSocketNs = 500 * kMillisecond;
 constexpr int64_t kTerminateNs = 5 * kSecond;
 constexpr int64_t kLookEveryNs = 5 * kMillisecond;
@@ -85,7 +86,10 @@ Result<runtime::Subject> Launch::await_subject(const std::function<bool()>& canc
   std::optional<Deadline> wait_limit;
   OrphanWatch orphans(drivers_);
   const std::string names = names_of(drivers_);
-  for (const Deadline deadline = Deadline::after(kStartNs); !deadline.passed(); sleep_ns(kLookEveryNs)) {
+  bool is_building = false;
+  const int64_t start_ns = monotonic_ns();
+  const auto limit_ns = [&] { return is_building ? kBuildNs : kStartNs; };
+  for (; monotonic_ns() - start_ns < limit_ns(); sleep_ns(is_building ? 10 * kLookEveryNs : kLookEveryNs)) {
     if (cancelled()) return fail("stopped before {} had started {}", program_, names);
     if (const auto status = exit_status(); status && !orphans.goes_on()) {
       return fail("{} {} before a {} runtime was there to attach to", program_, describe_exit(*status),
@@ -94,6 +98,8 @@ Result<runtime::Subject> Launch::await_subject(const std::function<bool()>& canc
     for (const pid_t pid : processes()) {
       auto subject = examine(drivers_, pid);
       if (!subject) continue;
+      is_building = is_building || subject->facts().starts_application;
+      if (is_building && subject->facts().is_tool) continue;
       if (!wait_limit) wait_limit = Deadline::after(kSocketNs);
       if (!is_ready(*subject, *wait_limit)) break;
       if (auto process = target::Process::open(pid); process && pid != child_.pid())
@@ -103,7 +109,7 @@ Result<runtime::Subject> Launch::await_subject(const std::function<bool()>& canc
       return subject;
     }
   }
-  return fail("{} started no {} process within {}", program_, names, format_duration(kStartNs));
+  return fail("{} started no {} process within {}", program_, names, format_duration(limit_ns()));
 }
 
 void await_readiness(runtime::Subject& subject) {

@@ -1,5 +1,6 @@
 add_executable(hotprobe main.cpp)
 target_link_libraries(hotprobe PRIVATE cli_commands)
 if(NOT HOTPROBE_SANITIZE)
+  target_sources(hotprobe PRIVATE guarded_new.cpp)
   target_link_options(hotprobe PRIVATE -static-pie -Wl,--gc-sections)
 endif()

@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <exception>
 #include <new>
+#include <typeinfo>
 
 #include "base/messages.h"
 #include "cli/commands/commands.h"
@@ -50,6 +51,17 @@ Result<> run(std::vector<std::string> arguments) {
   return {};
 }
 
+void print_exception() {
+  try {
+    throw;
+  } catch (const std::exception& exception) {
+    const bool is_plain = typeid(exception) == typeid(std::bad_alloc);
+    std::fprintf(stderr, "hotprobe: %s\n",
+                 is_plain ? "out of memory; this needs more than the machine has, or than ulimit allows"
+                          : exception.what());
+  }
+}
+
 }  // namespace
 }  // namespace hotprobe::cli
 
@@ -58,18 +70,20 @@ int main(int argc, char** argv) {
   // A closed pipe or a file size limit must become an error, so that a capture still cleans up.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  // Any thread can run out of memory.
+  std::set_terminate([] {
+    if (!std::current_exception()) std::abort();
+    cli::print_exception();
+    std::_Exit(1);
+  });
   try {
     const Result<> result = cli::run({argv + 1, argv + argc});
     if (result) return 0;
     if (result.error().error_number == EPIPE) return 1;
     print_error(result.error());
     return result.error().kind == ErrorKind::usage ? 2 : 1;
-  } catch (const std::bad_alloc&) {
-    std::fputs("hotprobe: out of memory; this needs more than the machine has, or than ulimit allows\n",
-               stderr);
-    return 1;
-  } catch (const std::exception& exception) {
-    std::fprintf(stderr, "hotprobe: %s\n", exception.what());
+  } catch (const std::exception&) {
+    cli::print_exception();
     return 1;
   }
 }

@@ -5,6 +5,7 @@
 
 #include "device/android_app.h"
 #include "device/android_changes.h"
+#include "device/route_plan.h"
 #include "dotnet/ipc/endpoint.h"
 
 namespace hotprobe::device {
@@ -23,6 +24,9 @@ Result<Link> link_to_android(std::unique_ptr<AndroidChanges> changes, const Andr
 
 // An empty UDID means the simulator, whose apps listen on this machine.
 Result<Link> link_to_ios(const std::string& udid, const LinkOptions& options, const Observer& observer);
+
+// The first app that a route would reach, whichever that is.
+Result<Link> link_by_route(const RoutePlan& plan, int64_t timeout_ns, const Observer& observer);
 
 // For an iOS app where nothing listens.
 std::string ios_build_fix(uint16_t port, bool suspend);

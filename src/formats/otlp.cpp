@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
+#include <set>
 #include <span>
 #include <unordered_map>
 
 #include "base/text.h"
 #include "formats/gzip.h"
+#include "formats/pyroscope_limits.h"
 #include "profile/units.h"
 
 namespace hotprobe::formats {
@@ -18,10 +20,11 @@ using protozero::pbf_writer;
 using Tag = protozero::pbf_tag_type;
 using SampleSpan = std::span<const Sample* const>;
 
-// What a collector passes on by gRPC without a change to its settings.
-constexpr size_t kMaxRequestBytes = size_t{4} << 20;
-// Pyroscope takes 30 labels, of which four are its own and seven can come from a sample.
-constexpr size_t kMaxResourceAttributes = 19;
+// Pyroscope makes a pprof of each event, with its own copy of the names, and that is up to a third larger.
+constexpr size_t kMaxRequestBytes = pyroscope_limits::kRequestBytes * 3 / 4;
+// It makes labels of all attributes, and adds four of its own.
+constexpr size_t kMaxSampleAttributes = 7;
+constexpr size_t kMaxResourceAttributes = pyroscope_limits::kLabels - 4 - kMaxSampleAttributes;
 constexpr size_t kMaxErrorBytes = 400;
 
 // clang-format off
@@ -57,7 +60,7 @@ void add_number(pbf_writer& writer, Tag tag, int64_t value) {
 }
 
 std::string any_value(const std::string& text) {
-  return message([&](pbf_writer& value) { value.add_string(kAnyString, text); });
+  return message([&](pbf_writer& value) { value.add_string(kAnyString, pyroscope_limits::label_value(text)); });
 }
 std::string any_value(int64_t number) {
   return message([&](pbf_writer& value) { value.add_int64(kAnyInteger, number); });
@@ -89,13 +92,13 @@ std::string attribute_name(const std::string& label, const Labels& labels) {
                             {"node", "k8s.node.name"},
                             {"version", "service.version"},
                             {kMethodLabel, "http.request.method"},
-                            {kPathLabel, "url.path"},
+                            {kPathLabel, "http.route"},
                             {kQueryLabel, "db.query.text"}};
   if (const auto name = names.find(label); name != names.end()) return name->second;
   if (label == "container") return labels.contains("pod") ? "k8s.container.name" : "container.name";
   if (label == "workload" && labels.contains("workload_kind"))
     return fmt::format("k8s.{}.name", to_lower(labels.at("workload_kind")));
-  return label.starts_with("label.") ? "k8s.pod." + label : label;
+  return pyroscope_limits::label_name(label.starts_with("label.") ? "k8s.pod." + label : label, true);
 }
 
 std::string resource_of(const Recording& recording, std::string_view service, const Labels& labels) {
@@ -110,10 +113,15 @@ std::string resource_of(const Recording& recording, std::string_view service, co
       if (process.labels.contains(label)) attributes.emplace(name, any_value(process.labels.at(label)));
     }
   }
+  // Before version 2, Pyroscope refuses two names that differ only in dots and underscores.
+  std::set<std::string> taken;
+  for (const auto& [name, value] : attributes) taken.insert(pyroscope_limits::label_name(name));
   for (const bool of_pod : {false, true}) {
     for (const auto& [name, value] : labels) {
-      if (name.starts_with("label.") == of_pod && (!of_pod || attributes.size() < kMaxResourceAttributes))
-        attributes.emplace(attribute_name(name, labels), any_value(value));
+      const std::string key = attribute_name(name, labels);
+      if (name.starts_with("label.") == of_pod && attributes.size() < kMaxResourceAttributes &&
+          taken.insert(pyroscope_limits::label_name(key)).second)
+        attributes.emplace(key, any_value(value));
     }
   }
   return message([&](pbf_writer& resource) {
@@ -163,41 +171,59 @@ class Encoder {
     });
   }
 
+  // Of what encode() has given.
+  bool fits_pyroscope(size_t bytes) const {
+    return bytes * profiles_ <= kMaxRequestBytes && most_samples_ <= pyroscope_limits::kSamples;
+  }
+
  private:
   void add_profile(pbf_writer& scope, SampleSpan samples, Event event) {
     // Samples with one stack and one set of attributes are to be one. Pyroscope refuses a list of values with
     // their times, so it has their sum.
     std::map<std::tuple<int32_t, std::vector<int32_t>, int32_t>, int64_t> groups;
     const int64_t duration_ns = std::max<int64_t>(1, recording_.end_ns - recording_.start_ns);
-    int64_t weight = 0;
-    int64_t count = 0;
+    std::vector<int64_t> weights;
     for (const Sample* sample : samples) {
       if (sample->event != event) continue;
       groups[{stack_index(sample->stack), attributes_of(*sample), link_index(sample->context)}] +=
           sample->weight;
-      weight += sample->weight;
-      count += sample->count;
+      weights.push_back(sample->weight / std::max<int64_t>(sample->count, 1));
     }
     if (groups.empty()) return;
+    const auto median = weights.begin() + std::ssize(weights) / 2;
+    std::ranges::nth_element(weights, median);
+    const int64_t period = std::max<int64_t>(*median, 1);
 
-    const std::string type = message([&](pbf_writer& value) {
-      add_number(value, kValueType, strings_.index_of(std::string(to_string(event))));
-      add_number(value, kValueUnit, strings_.index_of(std::string(to_string(unit_of(recording_, event)))));
-    });
+    const auto value_type = [&](std::string_view name, std::string_view unit) {
+      return message([&](pbf_writer& value) {
+        add_number(value, kValueType, strings_.index_of(std::string(name)));
+        add_number(value, kValueUnit, strings_.index_of(std::string(unit)));
+      });
+    };
+    const std::string_view unit = to_string(unit_of(recording_, event));
+    const std::string type = value_type(to_string(event), unit);
+    // Only as a count of periods does it become Pyroscope's process_cpu. What rounding takes goes to the next.
+    const bool counts_periods = event == Event::cpu && unit == "nanoseconds";
+    int64_t rest = period / 2;
     pbf_writer profile(scope, kScopeProfile);
-    profile.add_message(kProfileSampleType, type);
+    profile.add_message(kProfileSampleType, counts_periods ? value_type("samples", "count") : type);
     for (const auto& [identity, sum] : groups) {
+      const int64_t value = counts_periods ? (rest += sum) / period : sum;
+      rest %= period;
+      if (value == 0) continue;
       pbf_writer sample(profile, kProfileSamples);
       const auto& [stack, attributes, link] = identity;
       add_number(sample, kSampleStack, stack);
       sample.add_packed_int32(kSampleAttributes, attributes.begin(), attributes.end());
       add_number(sample, kSampleLink, link);
-      sample.add_packed_int64(kSampleValues, &sum, &sum + 1);
+      sample.add_packed_int64(kSampleValues, &value, &value + 1);
     }
     profile.add_fixed64(kProfileTime, recording_.start_ns);
     profile.add_uint64(kProfileDuration, duration_ns);
     profile.add_message(kProfilePeriodType, type);
-    add_number(profile, kProfilePeriod, weight / std::max<int64_t>(count, 1));
+    add_number(profile, kProfilePeriod, period);
+    most_samples_ = std::max(most_samples_, groups.size());
+    ++profiles_;
   }
 
   int32_t attribute(const std::string& key, const std::string& value) {
@@ -207,18 +233,16 @@ class Encoder {
     }));
   }
 
+  // Thread ids, and paths that are no routes, are left out: Pyroscope would make a series of each.
   std::vector<int32_t> attributes_of(const Sample& sample) {
     std::map<std::string, std::string> values;
-    if (sample.thread != kNoThread) {
-      const Thread& thread = recording_.threads[sample.thread];
-      values["thread.id"] = any_value(int64_t{thread.os_id});
-      if (!thread.name.empty()) values["thread.name"] = any_value(thread.name);
-    }
+    if (sample.thread != kNoThread && !recording_.threads[sample.thread].name.empty())
+      values["thread.name"] = any_value(recording_.threads[sample.thread].name);
     const Labels& labels = recording_.label_sets[sample.labels];
     for (const auto& [name, value] : labels) {
-      if (name == kPathLabel && labels.contains(kRoutedLabel)) values.emplace("http.route", any_value(value));
-      if (name != kHolderLabel && name != kRoutedLabel)
-        values.emplace(attribute_name(name, labels), any_value(value));
+      const bool is_left_out =
+          name == kHolderLabel || name == kRoutedLabel || (name == kPathLabel && !labels.contains(kRoutedLabel));
+      if (!is_left_out && values.size() < kMaxSampleAttributes) values.emplace(attribute_name(name, labels), any_value(value));
     }
     std::vector<int32_t> indexes;
     indexes.reserve(values.size());
@@ -240,6 +264,10 @@ class Encoder {
     if (id == kEmptyStack || stack_places_[id] != 0) return stack_places_[id];
     std::vector<int32_t> leaf_first;
     for (StackId at = id; at != kEmptyStack; at = recording_.stacks[at].caller) {
+      if (leaf_first.size() == pyroscope_limits::kDepth) {
+        leaf_first.back() = location_index({.function = std::string(kTruncatedName), .kind = FrameKind::synthetic});
+        break;
+      }
       const FrameId frame = recording_.stacks[at].frame;
       if (frame_places_[frame] == 0) frame_places_[frame] = location_index(recording_.frames[frame]);
       leaf_first.push_back(frame_places_[frame]);
@@ -271,6 +299,8 @@ class Encoder {
   const Recording& recording_;
   std::vector<int32_t> frame_places_;
   std::vector<int32_t> stack_places_;
+  size_t profiles_ = 0;
+  size_t most_samples_ = 0;
   Table mappings_{kMappingTable};
   Table locations_{kLocationTable};
   Table functions_{kFunctionTable};
@@ -282,8 +312,8 @@ class Encoder {
 
 Result<> add_requests(const Recording& recording, SampleSpan samples, const std::string& resource,
                       std::vector<std::string>& requests) {
-  if (const std::string request = Encoder(recording).encode(samples, resource);
-      request.size() <= kMaxRequestBytes) {
+  Encoder encoder(recording);
+  if (const std::string request = encoder.encode(samples, resource); encoder.fits_pyroscope(request.size())) {
     HP_TRY(std::string packed, gzip(request));
     requests.push_back(std::move(packed));
     return {};

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "formats/gzip.h"
 #include "formats/pprof.h"
+#include "formats/pyroscope_limits.h"
 #include "profile/interning.h"
 
 namespace hotprobe::formats {
@@ -16,16 +17,8 @@ namespace {
 using namespace profile;
 using protozero::pbf_writer;
 
-// Its rate limiter never lets more than a burst of 2 MiB pass, unpacked and with the labels.
-constexpr size_t kMaxProfileBytes = (size_t{2} << 20) - (128 << 10);
-// The defaults of its validation.* settings.
-constexpr size_t kMaxSamples = 16'000;
-constexpr size_t kMaxDepth = 1000;
-constexpr size_t kMaxLabels = 30;
-constexpr size_t kMaxLabelNameBytes = 1024;
-constexpr size_t kMaxLabelValueBytes = 2048;
-// What is left of a character that is cut becomes U+FFFD, byte by byte.
-constexpr size_t kCutCharacterBytes = 6;
+namespace limits = pyroscope_limits;
+
 // It adds some labels of its own.
 constexpr size_t kSpareLabels = 2;
 
@@ -39,25 +32,14 @@ enum PushField : protozero::pbf_tag_type {
   kSampleId = 2,
 };
 
-std::string label_name(std::string_view name) {
-  std::string plain(name.substr(0, kMaxLabelNameBytes - 1));
-  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
-  std::ranges::replace_if(
-      plain, [&](char c) { return !is_digit(c) && (c < 'a' || c > 'z') && (c < 'A' || c > 'Z'); }, '_');
-  return plain.empty() || is_digit(plain[0]) || plain[0] == '_' ? "x" + plain : plain;
-}
-
 Labels series_labels(Event event, std::string_view service, const Labels& labels) {
-  const auto value_of = [](std::string_view text) {
-    return valid_utf8(valid_utf8(text).substr(0, kMaxLabelValueBytes - kCutCharacterBytes));
-  };
   // Without __delta__, it takes some kinds of profile for running totals.
   Labels series{{"__name__", event == Event::cpu ? "process_cpu" : std::string(to_string(event))},
                 {"__delta__", "false"},
-                {"service_name", value_of(service)}};
+                {"service_name", limits::label_value(service)}};
   for (const auto& [name, value] : labels) {
-    if (!value.empty() && series.size() < kMaxLabels - kSpareLabels)
-      series.emplace(label_name(name), value_of(value));
+    if (!value.empty() && series.size() < limits::kLabels - kSpareLabels)
+      series.emplace(limits::label_name(name), limits::label_value(value));
   }
   return series;
 }
@@ -95,9 +77,8 @@ Recording part_of(const Recording& whole, std::span<const Sample> samples) {
   part.samples.reserve(samples.size());
   for (Sample sample : samples) {
     std::vector<FrameId> frames = whole.frames_of(sample.stack);
-    // Pyroscope would keep the root end, and so lose where the time went.
-    const bool is_cut = frames.size() > kMaxDepth;
-    if (is_cut) frames.erase(frames.begin(), frames.end() - kMaxDepth);
+    const bool is_cut = frames.size() > limits::kDepth;
+    if (is_cut) frames.erase(frames.begin(), frames.end() - limits::kDepth);
     for (FrameId& frame : frames) {
       if (!places[frame]) places[frame] = frame_index.intern(part.frames, whole.frames[frame]);
       frame = *places[frame];
@@ -135,18 +116,18 @@ std::string request_of(const Labels& labels, const std::string& pprof) {
 
 Result<> add_push_requests(const Recording& whole, std::span<const Sample> samples, const Labels& labels,
                            std::vector<std::string>& requests) {
-  if (samples.size() <= kMaxSamples) {
+  if (samples.size() <= limits::kSamples) {
     std::string pprof;
     HP_CHECK(write_pprof(part_of(whole, samples), std::nullopt, [&](std::string_view bytes) {
       pprof += bytes;
       return Result<>();
     }));
-    if (gunzip(pprof, kMaxProfileBytes)) {
+    if (gunzip(pprof, limits::kRequestBytes)) {
       requests.push_back(request_of(labels, pprof));
       return {};
     }
     if (samples.size() == 1)
-      return fail("one stack is larger than Pyroscope's {}", format_bytes(kMaxProfileBytes));
+      return fail("one stack is larger than Pyroscope's {}", format_bytes(limits::kRequestBytes));
   }
   HP_CHECK(add_push_requests(whole, samples.first(samples.size() / 2), labels, requests));
   return add_push_requests(whole, samples.subspan(samples.size() / 2), labels, requests);

@@ -11,8 +11,12 @@ constexpr int64_t kLongestStartNs = 180 * kSecond;
 constexpr int64_t kPollNs = 300 * kMillisecond;
 constexpr const char* kUsualNamespace = "hotprobe";
 
-std::string pod_template(const std::string& name, const std::string& node, const std::string& image,
+std::string pod_template(const std::string& name, const std::string& node, const HostOptions& options,
                          size_t sessions) {
+  std::string labels;
+  if (options.is_unconfined) labels += R"("appArmorProfile": {"type": "Unconfined"}, )";
+  if (!options.selinux_type.empty())
+    labels += fmt::format(R"("seLinuxOptions": {{"type": "{}"}}, )", options.selinux_type);
   return fmt::format(R"(
     "metadata": {{"name": "{}", "labels": {{
       "app.kubernetes.io/name": "hotprobe", "app.kubernetes.io/component": "on-demand",
@@ -29,9 +33,9 @@ std::string pod_template(const std::string& name, const std::string& node, const
         "resources": {{"requests": {{"cpu": "0", "memory": "0"}}, "limits": {{"cpu": "1", "memory": "2Gi"}}}},
         "securityContext": {{
           "runAsUser": 0, "runAsGroup": 0, "readOnlyRootFilesystem": true, "allowPrivilegeEscalation": false,
-          "seccompProfile": {{"type": "RuntimeDefault"}},
-          "capabilities": {{"drop": ["ALL"], "add": ["SYS_PTRACE", "DAC_OVERRIDE"]}}}}}}]}})",
-                     name, node, kHostContainer, image, sessions);
+          {}"seccompProfile": {{"type": "RuntimeDefault"}},
+          "capabilities": {{"drop": ["ALL"], "add": ["SYS_PTRACE", "DAC_OVERRIDE", "SETUID", "SETGID"]}}}}}}]}})",
+                     name, node, kHostContainer, options.image, sessions, labels);
 }
 
 // Fails for a pod that will not come to run.
@@ -49,7 +53,7 @@ Result<> check_start(const Pod& pod, const std::string& image) {
   if (!pod.problem.empty()) return fail("node {} refuses pod {}: {}", pod.node, pod.name, pod.problem);
   return fail_with_fix(
       fmt::format("pod {} ended at once", pod.name),
-      fmt::format("check that {} is hotprobe's image, and that the node is x86-64 Linux", image));
+      fmt::format("check that {} is hotprobe's image, and that it has a build for the node's CPU", image));
 }
 
 }  // namespace
@@ -59,6 +63,8 @@ Result<> HostOptions::check() const {
       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.:/@-";
   if (image.empty() || image.find_first_not_of(kAllowed) != std::string::npos)
     return fail_usage("'{}' cannot be the name of an image", image);
+  if (selinux_type.find_first_not_of(kAllowed) != std::string::npos)
+    return fail_usage("'{}' cannot be a type of SELinux", selinux_type);
   if (!space.empty() && !is_object_name(space)) return fail_usage("'{}' cannot be a namespace", space);
   return {};
 }
@@ -101,7 +107,7 @@ Result<> Hosts::find_agents(const std::string& target_space, const std::map<std:
 // starts; a pod that runs ends by itself.
 Result<> Hosts::create_job(const std::string& node, size_t sessions) {
   const std::string name = "hotprobe-" + random_hex(10);
-  const std::string pod = pod_template(name, node, options_.image, sessions);
+  const std::string pod = pod_template(name, node, options_, sessions);
   const std::string context =
       fmt::format("node {} has no agent, and no pod can be started in the namespace {}", node, job_space_);
   // Admission would refuse the job's pod only later, and out of our sight.

@@ -19,6 +19,8 @@ struct HostOptions {
   std::string image;
   Notify notify;
   std::function<bool()> cancelled;
+  std::string selinux_type;  // may be empty
+  bool is_unconfined = false;  // by AppArmor
 
   Result<> check() const;
 };

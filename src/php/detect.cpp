@@ -191,14 +191,7 @@ Result<const Layout*> check_readable(const target::Process& process, const Runti
   ProcessMemory memory(process.pid());
   const Range first{runtime.globals.executor, 1};
   if (char byte = 0; memory.copy({&first, 1}, &byte) == 1) return layout;
-  Error error = fail_with_code(memory.error_number(),
-                               fmt::format("cannot read the memory of process {}", process.pid()))
-                    .error();
-  if (error.error_number == EPERM || error.error_number == ENOSYS) {
-    error.fix = geteuid() == 0 ? "give hotprobe the capability SYS_PTRACE, and allow it process_vm_readv"
-                               : "run hotprobe as root (sudo), or: sysctl kernel.yama.ptrace_scope=0";
-  }
-  return Failure(error);
+  return process.explain_unreadable_memory(memory.error_number());
 }
 
 }  // namespace hotprobe::php

@@ -75,7 +75,7 @@ class Search {
     const auto resource = [&](size_t which) {
       return read(field(entry, kStorage) + (ids_[which] - 1) * sizeof(uint64_t));
     };
-    if (read(thread) != thread) return false;  // a `struct pthread` starts with a pointer to itself
+    if (!arch::is_thread_descriptor(thread, [&](uint64_t at) { return read(at); })) return false;
     for (const size_t offset : arch::kThreadIdOffsets) {
       const auto found = ids_by_ns_id_.find(read<uint32_t>(thread + offset));
       if (found == ids_by_ns_id_.end()) continue;

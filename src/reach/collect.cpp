@@ -46,7 +46,7 @@ Result<ipc::TracingRequest> make_tracing_request(const CollectRequest& asked, co
   ipc::TracingRequest request{.buffer_mb = *buffer_mb,
                               .rundown = asked.rundown && choice.needs_rundown,
                               .providers = choice.providers,
-                              .forces_buffer = asked.force};
+                              .forces_buffer = asked.force, .blocks = asked.blocks};
   // A suspended runtime has loaded nothing yet, and cannot be checked.
   if (asked.force || runtime.command || runtime.peer().may_be_suspended()) return request;
   if (!eventpipe::asks_for_heap_walk(request.providers)) return request;
@@ -54,6 +54,12 @@ Result<ipc::TracingRequest> make_tracing_request(const CollectRequest& asked, co
   if (refusal) return Failure(*refusal);
   HP_CHECK(check_spin_loops(runtime));
   return request;
+}
+
+Result<> check_is_collected(std::string_view provider, const providers::ProviderChoice& choice) {
+  const auto lower_name = [](const ipc::Provider& each) { return to_lower(each.name); };
+  if (provider.empty() || std::ranges::count(choice.providers, to_lower(trim(provider)), lower_name) > 0) return {};
+  return fail_usage("no event of {} can stop the trace, since it is not collected; add it to --providers", provider);
 }
 
 // Unasked, the sampler is used only where it is safe, and its pauses are short.
@@ -125,8 +131,8 @@ class CollectedFile {
 
 class Collector {
  public:
-  Collector(eventpipe::Session& session, CollectedFile& file, RunLength length)
-      : session_(session), file_(file), length_(length) {
+  Collector(eventpipe::Session& session, CollectedFile& file, RunLength length, events::StoppingEvent& stop)
+      : session_(session), file_(file), length_(length), stop_(stop), stats_(&stop) {
     length_.begin();
   }
 
@@ -136,7 +142,8 @@ class Collector {
         session_, stats_, [&](std::string_view bytes) { return store(bytes); },
         [&] {
           show(length_.is_over() ? ", stopping" : "");
-          return harms() || length_.is_over();
+          if (const auto mismatch = stop_.take_mismatch()) print_warning(*mismatch);
+          return harms() || length_.is_over() || stop_.has_come();
         });
     clear_progress();
     return ending;
@@ -168,6 +175,7 @@ class Collector {
   eventpipe::Session& session_;
   CollectedFile& file_;
   RunLength length_;
+  events::StoppingEvent& stop_;
   eventpipe::StreamStats stats_;
   Deadline next_progress_ = Deadline::after(0);
 };
@@ -235,6 +243,8 @@ Result<> collect(const Target& target, const CollectRequest& asked,
   providers::ProviderFlags flags = asked.providers;
   flags.wants_stacks = !asked.converted_path.empty();
   HP_TRY(providers::ProviderChoice choice, providers::choose_providers(flags));
+  HP_TRY(events::StoppingEvent stop, events::StoppingEvent::parse(asked.stopping));
+  HP_CHECK(check_is_collected(asked.stopping.provider, choice));
   for (const std::string& warning : choice.warnings) print_warning(warning);
   HP_TRY(files::Outputs converted,
          files::Outputs::open(
@@ -257,12 +267,13 @@ Result<> collect(const Target& target, const CollectRequest& asked,
   HP_CHECK(runtime.resume());
   print_notice(fmt::format("Collecting from {}{}; Ctrl-C stops and saves.", runtime.description,
                            asked.length.describe()));
-  Collector collector(session, file, asked.length);
+  Collector collector(session, file, asked.length, stop);
   HP_TRY(const Ending ending, collector.run(names, [&] {
     if (watch) watch->poll();
     return watch && !asked.force && !watch->pauses().harm().empty();
   }));
   if (watch) report_pauses(*watch, asked.force);
+  if (stop.has_come()) print_notice("The stopping event has come.");
 
   const eventpipe::StreamStats& stats = collector.stats();
   if (eventpipe::asks_for_heap_walk(request.providers)) {

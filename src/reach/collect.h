@@ -3,6 +3,7 @@
 
 #include "base/run_length.h"
 #include "dotnet/eventpipe/sampler_guard.h"
+#include "dotnet/events/stopping_event.h"
 #include "dotnet/providers/providers.h"
 #include "reach/target.h"
 
@@ -16,6 +17,8 @@ struct CollectRequest {
   int buffer_mb = 0;
   bool rundown = true;
   bool force = false;
+  bool blocks = false;
+  dotnet::events::StoppingFlags stopping;
 };
 
 struct Collected {

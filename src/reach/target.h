@@ -20,10 +20,11 @@ struct DeviceChoice {
 };
 
 struct Target {
-  // One of these four.
+  // One of these five.
   std::string name;  // a PID, name/NAME, container/ID, android/PACKAGE or ios/DEVICE
   std::vector<std::string> command;
   std::string port;
+  std::string router;  // a profile of `route`
   std::shared_ptr<const Pods> pods;
 
   // By the kind of target rather than by the number of replicas, so that scripts can rely on the output.
@@ -34,7 +35,7 @@ struct Target {
   bool keeps_stdout_clean = false;  // the command's output goes to stderr
   runtime::Drivers drivers;
 
-  bool is_device() const { return name.starts_with("android/") || name.starts_with("ios/"); }
+  bool is_device() const { return !router.empty() || name.starts_with("android/") || name.starts_with("ios/"); }
   // There is no local process to look at.
   bool is_endpoint_only() const { return !port.empty() || is_device(); }
 };

@@ -21,6 +21,9 @@ struct Facts {
   std::vector<std::pair<std::string, Detail>> details;  // for the JSON of `ps`
   bool is_starting = false;                             // so a later look may tell more
 
+  bool is_tool = false;             // of the runtime's own, such as a compiler
+  bool starts_application = false;  // a tool that builds the application and runs it as a descendant
+
   std::optional<pid_t> master;    // if it is a worker of a pool
   bool forks_workers = false;     // if it is a master, it stands for them
   bool only_supervises = false;   // its kind of master runs no code itself, and ends its own workers

@@ -1,32 +1,19 @@
 #include "target/cgroup.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <sched.h>
 #include <sys/stat.h>
-#include <sys/statfs.h>
 #include <unistd.h>
 
 #include <algorithm>
 
-#include "base/file.h"
 #include "base/text.h"
+#include "target/cgroup_folders.h"
 
 namespace hotprobe::target {
 namespace {
 
 constexpr uint64_t kNoMemoryLimit = uint64_t{1} << 60;
-
-bool is_cgroup(const Fd& folder) {
-  struct statfs status{};
-  return fstatfs(folder.get(), &status) == 0 &&
-         (status.f_type == CGROUP_SUPER_MAGIC || status.f_type == CGROUP2_SUPER_MAGIC);
-}
-
-std::string read_control(const Fd& group, const char* name) {
-  // Through RootFs, because a target can mount anything over a file of its own view.
-  return RootFs(Fd(fcntl(group.get(), F_DUPFD_CLOEXEC, 0))).read_file(name, 1 << 20).value_or("");
-}
 
 std::optional<uint64_t> read_number(const Fd& group, const char* name) {
   return parse_number<uint64_t>(trim(read_control(group, name)));
@@ -34,41 +21,6 @@ std::optional<uint64_t> read_number(const Fd& group, const char* name) {
 
 uint64_t number_field(std::string_view text, std::string_view key) {
   return parse_number<uint64_t>(find_field(text, key)).value_or(0);
-}
-
-std::vector<Fd> open_groups(const CgroupMembership& member, const Mount& mount) {
-  std::vector<Fd> groups;
-  if (member.path.contains("/..") || !member.path.starts_with(mount.root)) return groups;
-  std::string path = mount.point + member.path.substr(mount.root == "/" ? 0 : mount.root.size());
-  for (; path.size() >= mount.point.size() && !path.empty(); path.resize(path.rfind('/'))) {
-    Fd group(open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-    if (!group) break;
-    groups.push_back(std::move(group));
-  }
-  return groups;
-}
-
-std::vector<Fd> find_groups(const Process& process, const std::vector<CgroupMembership>& members,
-                            const std::vector<Mount>& mounts, const std::string& controller) {
-  auto member =
-      std::ranges::find_if(members, [&](const auto& m) { return list_contains(m.controllers, controller); });
-  const bool v1 = member != members.end();
-  if (!v1) member = std::ranges::find(members, "", &CgroupMembership::controllers);
-  if (member == members.end()) return {};
-  for (const Mount& mount : mounts) {
-    if (v1 ? mount.type != "cgroup" || !list_contains(mount.super_options, controller)
-           : mount.type != "cgroup2") {
-      continue;
-    }
-    if (auto groups = open_groups(*member, mount); !groups.empty()) return groups;
-  }
-  // From inside a container of our own the group is out of sight, but the target's container shows it.
-  std::vector<Fd> groups;
-  if (const auto root = process.root(); root && !process.shares_namespace("mnt")) {
-    auto group = root->locate_folder(v1 ? "/sys/fs/cgroup/" + controller : "/sys/fs/cgroup");
-    if (group && is_cgroup(*group)) groups.push_back(std::move(*group));
-  }
-  return groups;
 }
 
 std::optional<double> read_quota(const Fd& group) {
@@ -87,12 +39,11 @@ std::optional<double> read_quota(const Fd& group) {
 }  // namespace
 
 Cgroup::Cgroup(const Process& process) {
-  const auto members = parse_cgroups(process.read("cgroup").value_or(""));
-  const auto mounts = parse_mountinfo(read_file("/proc/self/mountinfo", size_t{64} << 20).value_or(""));
-  cpu_groups_ = find_groups(process, members, mounts, "cpu");
-  memory_groups_ = find_groups(process, members, mounts, "memory");
-  pids_groups_ = find_groups(process, members, mounts, "pids");
-  freezer_groups_ = find_groups(process, members, mounts, "freezer");
+  CgroupFolders folders(process);
+  cpu_groups_ = folders.of("cpu");
+  memory_groups_ = folders.of("memory");
+  pids_groups_ = folders.of("pids");
+  freezer_groups_ = folders.of("freezer");
 
   for (size_t i = 0; i < cpu_groups_.size(); ++i) {
     if (const auto quota = read_quota(cpu_groups_[i]); quota && (!quota_cores_ || *quota < *quota_cores_)) {
@@ -124,7 +75,10 @@ std::optional<MemoryUse> Cgroup::memory() const {
   for (size_t level = 0; level < memory_groups_.size(); ++level) {
     const Fd& group = memory_groups_[level];
     const auto v1_limit = read_number(group, "memory.limit_in_bytes");
-    const uint64_t limit = v1_limit ? *v1_limit : read_number(group, "memory.max").value_or(kNoMemoryLimit);
+    // Above memory.high nothing is killed, but the kernel all but stops the group.
+    const uint64_t limit = v1_limit ? *v1_limit
+                                    : std::min(read_number(group, "memory.max").value_or(kNoMemoryLimit),
+                                               read_number(group, "memory.high").value_or(kNoMemoryLimit));
     if (limit >= kNoMemoryLimit) continue;
     const uint64_t used =
         read_number(group, v1_limit ? "memory.usage_in_bytes" : "memory.current").value_or(0);

@@ -1,6 +1,7 @@
 #include "target/process.h"
 
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -13,6 +14,7 @@
 #include "base/file.h"
 #include "base/secrets.h"
 #include "base/text.h"
+#include "target/security_module.h"
 
 namespace hotprobe::target {
 namespace {
@@ -66,6 +68,11 @@ bool Process::alive() const {
 
 Failure Process::explain(const Error& error) const {
   Error explained = error;
+  const bool has_rights = we_have_capability(CAP_SYS_PTRACE) || geteuid() == credentials_.uid;
+  const auto blame = error.kind == ErrorKind::denied && has_rights
+                         ? blame_label(security_label(getpid()), security_label(pid_))
+                         : std::nullopt;
+  if (blame) return wrap(*blame, fmt::format("no permission to inspect process {}", pid_));
   if (error.kind == ErrorKind::denied) {
     explained.message =
         fmt::format("no permission to inspect process {}: it runs as uid {}, hotprobe as uid {}", pid_,
@@ -84,6 +91,17 @@ Failure Process::explain(const Error& error) const {
     explained.message = fmt::format("process {}: {}", pid_, error.message);
   }
   return Failure(explained);
+}
+
+Failure Process::explain_unreadable_memory(int error_number) const {
+  const std::string what = fmt::format("cannot read the memory of process {}", pid_);
+  Error error = fail_with_code(error_number, what).error();
+  if (error.kind != ErrorKind::denied && error_number != ENOSYS) return Failure(error);
+  if (const auto blame = blame_yama()) return wrap(*blame, what);
+  if (const auto blame = blame_label(security_label(getpid()), security_label(pid_))) return wrap(*blame, what);
+  error.fix = geteuid() == 0 ? "give hotprobe CAP_SYS_PTRACE, and allow it process_vm_readv"
+                             : "run hotprobe as root (sudo), or give it CAP_SYS_PTRACE";
+  return Failure(error);
 }
 
 Result<std::string> Process::read(const std::string& name, size_t limit) const {

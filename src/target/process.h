@@ -61,6 +61,8 @@ class Process {
 
   // Words a failure to read /proc/PID as what it means to the user.
   Failure explain(const Error& error) const;
+  // The same for a failure to read its memory, which takes more.
+  Failure explain_unreadable_memory(int error_number) const;
 
  private:
   Process() = default;

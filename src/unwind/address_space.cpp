@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "arch/instructions.h"
 #include "base/text.h"
 #include "target/symbol_cache.h"
 #include "unwind/moved_code.h"
@@ -17,7 +18,6 @@ using target::Mapping;
 
 constexpr size_t kMaxModuleBytes = size_t{256} << 20;
 constexpr size_t kMaxCachedSites = 50'000;
-constexpr size_t kPrologueBytes = 32;
 constexpr size_t kMaxModules = 512;  // each keeps a descriptor
 
 // The kernel gives every process the same one.
@@ -99,6 +99,9 @@ const NativeSite* AddressSpace::native_site(uint64_t address) {
                   .in_libc = module.name().starts_with("libc.") || module.name().starts_with("ld-musl"),
                   .starts_function = start == in_file,
                   .function = start ? address - (*in_file - *start) : 0};
+  // A return address is looked up one byte early.
+  if (const auto offset = site.rule ? std::nullopt : arch::registers_of_signal_frame(module.elf().read_at_address(*in_file + 1, 8)))
+    site.rule = FrameRule::of_signal_frame(*offset);
   return &sites_.emplace(address, std::move(site)).first->second;
 }
 
@@ -109,7 +112,7 @@ std::string AddressSpace::prologue_at(uint64_t address) const {
   const auto in_file =
       module.elf().address_of_offset(address - region->mapping.start + region->mapping.offset);
   const auto start = in_file ? module.eh_frame().function_start(*in_file) : std::nullopt;
-  return start ? module.elf().read_at_address(*start, kPrologueBytes) : "";
+  return start ? module.elf().read_at_address(*start, arch::kMaxPrologueBytes) : "";
 }
 
 const NativeModule* AddressSpace::load_module(const Mapping& mapping) {

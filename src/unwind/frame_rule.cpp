@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "arch/jit_frame.h"
 #include "base/bytes.h"
 #include "unwind/expression.h"
 
@@ -39,6 +40,7 @@ enum Opcode : uint8_t {
   kValueOffset = 0x14,
   kValueOffsetSigned = 0x15,
   kValueExpression = 0x16,
+  kToggleSignature = 0x2D,
   kArgumentsSize = 0x2E,
 };
 
@@ -86,6 +88,7 @@ class Interpreter {
     const uint8_t packed = byte & 0x3F;
     switch (byte < kAdvance ? byte : byte & 0xC0) {
       case kNop:
+      case kToggleSignature:  // every return address is stripped
         return;
       case kAdvance:
         return advance(packed);
@@ -198,16 +201,33 @@ bool FrameRule::is_outermost() const {
 std::optional<Registers> FrameRule::caller_of(const Registers& callee, const Memory& stack) const {
   auto base =
       base_expression.empty() ? callee.get(base_register) : evaluate(base_expression, 0, callee, stack);
+  if (base && base_expression.empty()) *base += base_offset;
+  if (!callee.get(Registers::kSp) && base_register == Registers::kSp) {
+    // Where sp is only a guess, the frame pointer still points at the place in which the rule has it saved.
+    const auto saved = std::ranges::find(registers, Registers::kFp, &RegisterRule::number);
+    const bool has_record = saved != registers.end() && saved->kind == RuleKind::saved_at_offset &&
+                            callee.fp() - saved->operand >= callee.sp() + base_offset;
+    base = has_record ? callee.fp() - saved->operand : callee.sp() + base_offset;
+  }
   if (!base) return std::nullopt;
-  if (base_expression.empty()) *base += base_offset;
 
   Registers caller = callee;
   caller.set(Registers::kIp, std::nullopt);
   caller.set(Registers::kSp, base);
   for (const RegisterRule& rule : registers) caller.set(rule.number, recover(rule, *base, callee, stack));
-  caller.set(Registers::kIp, caller.get(arch::kReturnAddressRegister));
-  if (!caller.get(Registers::kIp)) return std::nullopt;
+  if (caller.get(Registers::kIp)) return caller;
+  const auto link = caller.get(arch::kReturnAddressRegister);
+  if (!link) return std::nullopt;
+  caller.set(arch::kReturnAddressRegister, std::nullopt);
+  caller.set(Registers::kIp, arch::without_signature(*link));
   return caller;
+}
+
+FrameRule FrameRule::of_signal_frame(uint64_t registers_offset) {
+  FrameRule rule{.signal_frame = true};
+  for (uint8_t number = 0; number < Registers::kCount; ++number)
+    rule.registers.push_back({number, RuleKind::saved_at_offset, registers_offset + sizeof(uint64_t) * number});
+  return rule;
 }
 
 std::optional<FrameRule> run_frame_program(const FrameProgram& program, uint64_t address) {

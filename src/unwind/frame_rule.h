@@ -44,6 +44,7 @@ struct FrameRule {
   std::vector<RegisterRule> registers;
   bool signal_frame = false;  // the caller was interrupted: its address is not a return address
 
+  static FrameRule of_signal_frame(uint64_t registers_offset);
   bool is_outermost() const;
   std::optional<Registers> caller_of(const Registers& callee, const Memory& stack) const;
 };

@@ -190,6 +190,7 @@ StackWalker::Step StackWalker::step_managed(const profile::FrameRef& frame, cons
 // caller's, and lies exactly that caller's frame size above the return address.
 std::optional<Registers> StackWalker::step_if_frameless(const Registers& registers,
                                                         const Snapshot& snapshot) {
+  if constexpr (arch::kBytesPushedByCall == 0) return std::nullopt;  // a link register can be stale
   for (uint64_t pushed = 0; pushed <= kMaxFramelessBytes && registers.sp() + pushed < registers.fp();
        pushed += 8) {
     auto caller = step_by_stack_pointer(registers, snapshot.stack, pushed);

@@ -2,13 +2,12 @@
 
 import ast
 import gzip
-import re
 import subprocess
 import time
 import uuid
 
 import pytest
-from rig import php, tools
+from rig import php, pyroscope, tools
 from rig.agent import QUICK, Machine
 from rig.child import wait_until
 from rig.profile import SPINNER
@@ -45,15 +44,16 @@ def otlp_request(protobuf):
 @pytest.fixture(scope="module")
 def received():
     """The requests for a .NET pod and a PHP script: to Pyroscope, and by OTLP."""
-    with Machine() as machine, Receiver(b"") as pyroscope, Receiver(b"") as otlp:
+    with Machine() as machine, Receiver(b"") as pushed, Receiver(b"") as otlp:
         folder = machine.hotprobe.folder
         with ApiServer(folder / "account") as api:
             place = machine.pod_place()
             api.put(deployment_pod(place.uid, place.container_id, "checkout"))
             targets = [machine.dotnet("spin", place=place), machine.php(php.SCRIPTS / "paced.php", 0.5)]
             (folder / "password").write_text("1234:secret\n")
-            flags = ["--pyroscope", pyroscope.url, "--pyroscope-tenant", "team-a", "--otlp", otlp.url]
+            flags = ["--pyroscope", pushed.url, "--pyroscope-tenant", "team-a", "--otlp", otlp.url]
             flags += ["--pyroscope-token-file", folder / "password", *QUICK]
+            flags += ["--labels", "service_name=other,a.b=1,a_b=2"]
             agent = machine.agent(
                 *flags, env={**api.environment, "HOTPROBE_TOKEN": "only-for-our-own-server"}
             )
@@ -62,7 +62,7 @@ def received():
             targets[0].wait_for_cpu(1)
             targets[1].wait_for_cpu(0.3)
             agent.stop()
-    return pyroscope.accepted, otlp.accepted
+    return pushed.accepted, otlp.accepted
 
 
 def test_pyroscope_gets_a_pprof_with_its_labels(received, protobuf, tmp_path):
@@ -79,9 +79,16 @@ def test_pyroscope_gets_a_pprof_with_its_labels(received, protobuf, tmp_path):
         assert request.headers["x-scope-orgid"] == "team-a"
         assert request.headers["authorization"] == "Basic MTIzNDpzZWNyZXQ="
         (series,) = fields(request.body, 1)
-        labels = {fields(pair, 1)[0].decode(): fields(pair, 2)[0].decode() for pair in fields(series, 1)}
-        assert all(re.fullmatch("[a-zA-Z_][a-zA-Z0-9_]*", name) for name in labels)
+        pairs = [(fields(pair, 1)[0].decode(), fields(pair, 2)[0].decode()) for pair in fields(series, 1)]
+        labels = pyroscope.check_series(pairs)
         (sample,) = fields(series, 2)
+        pprof = gzip.decompress(fields(sample, 1)[0])
+        strings = [text.decode() for text in fields(pprof, 6)]
+        types = [strings[fields(each, 1)[0]] for each in fields(pprof, 1)]
+        # A location takes one byte or more.
+        depths = [len(fields(each, 1)[0]) for each in fields(pprof, 2)]
+        pyroscope.check_profile(fields(pprof, 9)[0], types, depths, len(pprof) + len(series))
+        assert strings[0] == "" and all(fields(each, 1)[0] for each in fields(pprof, 4) + fields(pprof, 5))
         assert uuid.UUID(fields(sample, 2)[0].decode()).version == 4
         kinds.add((labels["service_name"], labels["__name__"]))
         if (labels["service_name"], labels["__name__"]) == ("shop/checkout", "process_cpu"):
@@ -133,7 +140,8 @@ def test_otlp_profiles_follow_the_protocol(received, otlp_request):
         resource = {pair.key: plain(pair.value) for pair in group.resource.attributes}
         resources[resource["service.name"]] = resource
         for profile in group.scope_profiles[0].profiles:
-            kind = (strings[profile.sample_type.type_strindex], strings[profile.sample_type.unit_strindex])
+            kind = (strings[profile.period_type.type_strindex], strings[profile.period_type.unit_strindex])
+            scale = profile.period if strings[profile.sample_type.unit_strindex] == "count" else 1
             kinds.add(kind)
             assert abs(profile.time_unix_nano / 1e9 - time.time()) < 3600
             for sample in profile.samples:
@@ -150,13 +158,22 @@ def test_otlp_profiles_follow_the_protocol(received, otlp_request):
                     assert names.index("Workloads.Cpu.Burn") < names.index(SPINNER), "the leaf comes first"
                 for name, location in dict(zip(names, locations)).items():
                     key = (kind[0], name, attributes(location.attribute_indices)["profile.frame.type"])
-                    weights[key] = weights.get(key, 0) + sum(sample.values)
+                    weights[key] = weights.get(key, 0) + sum(sample.values) * scale
 
     assert kinds == {("cpu", "nanoseconds"), ("wall", "nanoseconds")} and "spinner-0" in threads
     assert weights["cpu", SPINNER, "dotnet"] > 0.7e9 and weights["cpu", "{main}", "php"] > 0
     expected = {"k8s.namespace.name": "shop", "k8s.deployment.name": "checkout", "service.version": "1.4.2"}
     assert resources["shop/checkout"].items() >= expected.items()
     assert resources["paced"]["process.runtime.name"] == "php"
+
+
+def test_pyroscope_would_take_the_otlp(received, otlp_request):
+    requests = (otlp_request.FromString(gzip.decompress(request.body)) for request in received[1])
+    series = [each for request in requests for each in pyroscope.series_of_otlp(request)]
+    assert {labels["__name__"] for labels, _ in series} == {"process_cpu", "wall"}
+    assert not any({"thread_id", "url_path"} & set(labels) for labels, _ in series)
+    shop = [(labels["__name__"], value) for labels, value in series if labels["service_name"] == "shop/checkout"]
+    assert sum(value for name, value in shop if name == "process_cpu") > 0.7e9
 
 
 @pytest.mark.full

@@ -257,3 +257,54 @@ def test_a_wrong_flag_is_named_with_the_right_form(hotprobe, flags, named, form)
     stderr = hotprobe("collect", os.getpid(), *flags, status=2).stderr
     assert named in stderr and form in stderr
     assert not os.listdir(hotprobe.folder)
+
+
+def test_a_stopping_event_ends_the_trace(hotprobe, workload):
+    target = workload("till")
+    stop = ["--stopping-event-provider-name", TILL, "--stopping-event-event-name", "Sold"]
+    run = start_collecting(hotprobe, target.pid, "--providers", SOLD, *stop, "--stopping-event-payload-filter", "number:7")
+    wrong = start_collecting(
+        hotprobe, target.pid, "--providers", SOLD, *stop, "--stopping-event-payload-filter", "price:7", "-o", "b.nettrace"
+    )
+    target.ask("sell 5")
+    assert "it has number" in await_line(wrong.stderr, "has no field price")
+    assert run.process.poll() is None
+    target.ask("sell 10")
+    assert "The stopping event has come" in run.finish().stderr and wrong.process.poll() is None
+
+
+@pytest.mark.full
+def test_a_stopping_event_of_the_runtime_as_in_microsofts_example(hotprobe):
+    stop = ["--stopping-event-provider-name", CLR, "--stopping-event-event-name", "Method/JittingStarted"]
+    stop += ["--stopping-event-payload-filter", "MethodNamespace:Workloads.Spin,MethodName:Forever"]
+    result = hotprobe("collect", "--providers", f"{CLR}:0x10:5", *stop, "--", *launch_command(), "spin")
+    assert "The stopping event has come" in result.stderr
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("mode", ["Drop", "Block"])
+def test_a_buffer_that_blocks_loses_nothing(hotprobe, workload, mode):
+    target = workload("till", runtime="11")
+    flags = ["--providers", f"{TILL}:2:5", "--buffersize", 1, "--buffering-mode", mode, "--json"]
+    run = start_collecting(hotprobe, target.pid, *flags)
+    target.ask("scan 50000")
+    outcome = run.interrupt().json
+    assert (outcome["lost"] == 0 and outcome["providers"][0]["events"] >= 50_000) == (mode == "Block")
+    wait_until_sessions_end(target)
+
+
+def test_a_buffer_that_blocks_takes_dotnet_11(hotprobe, workload):
+    assert "takes .NET 11" in hotprobe("collect", workload().pid, "--buffering-mode=block", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "words, message",
+    [
+        ("--buffering-mode=wait", "takes Drop or Block"),
+        ("--stopping-event-event-name=Sold", "needs --stopping-event-provider-name"),
+        ("--stopping-event-provider-name=Shop", "add it to --providers"),
+        ("--dsrouter=android", "not both"),
+    ],
+)
+def test_a_flag_that_cannot_work_is_refused(hotprobe, words, message):
+    assert message in hotprobe("collect", 999999999, words, status=2).stderr

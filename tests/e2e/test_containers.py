@@ -1,12 +1,18 @@
 """The probe works in the containers that people really run; where it cannot, hotprobe says why."""
 
+import ctypes
 import os
 import signal
+import struct
+import subprocess
+from pathlib import Path
 
 import pytest
 from rig import procfs, tools
+from rig.child import Child
 from rig.container import APP_UID, Shape, bind, tmpfs
 from rig.profile import SPINNER, Capture, assert_probe_sees_spinner, capture
+from rig.shares import AGENT_RIGHTS
 
 NOEXEC_TMP = tmpfs("/tmp", "noexec")
 NOWHERE_TO_EXECUTE = Shape(mounts=[NOEXEC_TMP], dev_options=["noexec"])
@@ -35,6 +41,36 @@ def test_hardened_container(hotprobe, container, runtime, shape):
     assert_probe_sees_spinner(hotprobe, target)
     assert set(target.files()) == files
     assert set(os.listdir(target.root / "proc")) == processes
+
+
+@pytest.fixture
+def idmapped_volume(cleanup):
+    """A folder as a pod with `hostUsers: false` gets it: its owners are shifted to the pod's user namespace."""
+    tools.need_root()
+    source, point = tools.scratch(0o1777), tools.scratch()
+    holder = cleanup.enter_context(Child(["unshare", "--user", "sh", "-c", "echo ready; read -r _"]))
+    assert holder.stdout.next()
+    for kind in ("uid", "gid"):
+        Path(f"/proc/{holder.process.pid}/{kind}_map").write_text("0 100000 65536")
+    call = ctypes.CDLL(None, use_errno=True).syscall
+    open_tree, move_mount, mount_setattr, clone, empty_path, idmap = 428, 429, 442, 1, 0x1000, 0x100000
+    tree = call(open_tree, -1, bytes(source), clone)
+    cleanup.callback(os.close, tree)
+    with open(f"/proc/{holder.process.pid}/ns/user") as namespace:
+        attributes = struct.pack("4Q", idmap, 0, 0, namespace.fileno())
+        assert call(mount_setattr, tree, b"", empty_path, attributes, len(attributes)) == 0, ctypes.get_errno()
+    assert call(move_mount, tree, b"", -1, bytes(point), 4) == 0, ctypes.get_errno()
+    cleanup.callback(subprocess.run, ["umount", "--lazy", point], check=True)
+    return point
+
+
+def test_an_idmapped_volume_takes_the_rights_that_the_chart_gives(hotprobe, idmapped_volume, container):
+    shape = Shape(user_namespace_base=100_000, mounts=[bind(idmapped_volume, "/tmp")])
+    target = container("spin", shape=shape)
+    assert_probe_sees_spinner(hotprobe, target, through=AGENT_RIGHTS)
+    fewer = ["setpriv", "--bounding-set=-all,+sys_ptrace,+dac_override"]
+    error = hotprobe("record", target.pid, "--engine=probe", through=fewer, status=1).stderr
+    assert "user namespace" in error and "SETUID and SETGID" in error and "emptyDir" not in error
 
 
 def test_a_full_tmp(hotprobe, container):

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import ssl
 import subprocess
 import tarfile
 
@@ -12,6 +13,9 @@ from rig import tools
 from rig.hotprobe import BINARY
 from rig.kube import settings
 from rig.kube.chart import CHART
+from rig.server import certificate
+
+BUNDLE = "etc/ssl/certs/ca-certificates.crt"
 
 
 def helm(*words):
@@ -30,14 +34,20 @@ def pod_of(objects, kind, name):
     return objects[kind, name]["spec"]["template"]["spec"]
 
 
-def test_the_image_is_just_the_binary_and_reproducible(tmp_path):
-    for name in ("a.tar", "b.tar"):
-        subprocess.run(
-            [tools.ROOT / "scripts/image.sh", BINARY, tmp_path / name, "example.test/hp:7"], check=True
-        )
-    assert (tmp_path / "a.tar").read_bytes() == (tmp_path / "b.tar").read_bytes()
+def make_image(path):
+    builds = [f"amd64={BINARY}", f"arm64={tools.installed(tools.BUILD / 'arm64/hotprobe')}"]
+    subprocess.run([tools.ROOT / "scripts/image.sh", path, "example.test/hp:7", *builds], check=True)
+    return path
 
-    with tarfile.open(tmp_path / "a.tar") as archive:
+
+@pytest.fixture(scope="module")
+def image():
+    return make_image(tools.scratch() / "a.tar")
+
+
+def unpack_image(path):
+    """The root of each CPU."""
+    with tarfile.open(path) as archive:
 
         def blob(descriptor):
             content = archive.extractfile("blobs/" + descriptor["digest"].replace(":", "/")).read()
@@ -47,13 +57,65 @@ def test_the_image_is_just_the_binary_and_reproducible(tmp_path):
 
         (entry,) = json.load(archive.extractfile("index.json"))["manifests"]
         assert entry["annotations"]["io.containerd.image.name"] == "example.test/hp:7"
-        manifest = json.loads(blob(entry))
-        assert json.loads(blob(manifest["config"]))["config"]["Entrypoint"] == ["/usr/bin/hotprobe"]
-        (layer,) = manifest["layers"]
-        with tarfile.open(fileobj=io.BytesIO(blob(layer))) as files:
-            assert [(f.name, f.mode & 0o555) for f in files if not f.isdir()] == [
-                ("./usr/bin/hotprobe", 0o555)
-            ]
+        roots = {}
+        for each in json.loads(blob(entry))["manifests"]:
+            manifest = json.loads(blob(each))
+            config = json.loads(blob(manifest["config"]))
+            assert config["config"]["Entrypoint"] == ["/usr/bin/hotprobe"]
+            assert each["platform"] == {"architecture": config["architecture"], "os": "linux"}
+            (layer,) = manifest["layers"]
+            with tarfile.open(fileobj=io.BytesIO(blob(layer))) as files:
+                files.extractall(roots.setdefault(config["architecture"], tools.scratch()))
+    return roots
+
+
+def test_the_image_has_both_cpus_and_is_reproducible(image, tmp_path):
+    assert make_image(tmp_path / "b.tar").read_bytes() == image.read_bytes()
+    machines = {}
+    for arch, root in unpack_image(image).items():
+        files = {str(path.relative_to(root)) for path in root.rglob("*") if not path.is_dir()}
+        assert files == {"usr/bin/hotprobe", BUNDLE} and (root / "usr/bin/hotprobe").stat().st_mode & 0o555 == 0o555
+        machines[arch] = (root / "usr/bin/hotprobe").read_bytes()[18]
+    assert machines == {"amd64": 62, "arm64": 183}
+
+
+def test_the_image_trusts_public_authorities_as_it_is(hotprobe, image, serve, tmp_path):
+    """No public server can be reached from here, so ours joins the image's list."""
+    tools.need_root()
+    root = unpack_image(image)["amd64"]
+    listed = ssl.create_default_context(cafile=root / BUNDLE).get_ca_certs()
+    assert {"ISRG Root X1", "Amazon Root CA 1"} <= {each["subject"][-1][0][1] for each in listed}
+    pem, key = certificate(tmp_path)
+    server = serve("--tls-cert", pem, "--tls-key", key, ca=pem)
+    (root / "a.folded").write_text("main 1\n")
+    upload = ["chroot", root, "/usr/bin/hotprobe", "upload", "a.folded", "--service=a", "--server", server.url]
+    env = {"PATH": "/usr/sbin:/usr/bin"}
+    assert "certificate" in subprocess.run(upload, env=env, capture_output=True, text=True).stderr
+    with (root / BUNDLE).open("a") as bundle:
+        bundle.write(pem.read_text())
+    subprocess.run(upload, env=env, check=True)
+
+
+def test_the_charts_own_authority_is_for_its_server_alone():
+    config = render("agent.config.pyroscope=https://p.example")["ConfigMap", "hotprobe-agent"]["data"]["agent.conf"]
+    assert "server-ca-file = " in config and "\nca-file" not in "\n" + config
+
+
+def test_values_for_security_modules_and_openshift():
+    def rights(objects):
+        agent = pod_of(objects, "DaemonSet", "hotprobe-agent")["containers"][0]["securityContext"]
+        return agent, pod_of(objects, "Deployment", "hotprobe-server")["securityContext"]
+
+    agent, server = rights(render("agent.appArmorProfile.type=Unconfined", "agent.seLinuxOptions.type=super_t"))
+    assert (agent["appArmorProfile"], agent["seLinuxOptions"]) == ({"type": "Unconfined"}, {"type": "super_t"})
+    assert server["runAsUser"] == server["fsGroup"] == 65532
+    assert not {"runAsUser", "fsGroup"} & set(rights(render("server.uid=0"))[1])
+
+    objects = render("openshift=true")
+    agent, server = rights(objects)
+    assert agent["seLinuxOptions"] == {"type": "spc_t"} and not {"runAsUser", "runAsGroup", "fsGroup"} & set(server)
+    assert objects["ClusterRole", "hotprobe-agent.default"]["rules"][1]["resourceNames"] == ["privileged"]
+    assert "kubernetes.io/arch" not in pod_of(objects, "DaemonSet", "hotprobe-agent")["nodeSelector"]
 
 
 def test_the_plain_manifest_is_what_the_chart_gives():
@@ -71,7 +133,7 @@ def test_the_default_values_ask_for_few_rights(hotprobe):
     pod = pod_of(objects, "DaemonSet", "hotprobe-agent")
     (agent,) = pod["containers"]
     rights = agent["securityContext"]
-    assert rights["capabilities"] == {"drop": ["ALL"], "add": ["SYS_PTRACE", "DAC_OVERRIDE"]}
+    assert rights["capabilities"] == {"drop": ["ALL"], "add": ["SYS_PTRACE", "DAC_OVERRIDE", "SETUID", "SETGID"]}
     assert rights["readOnlyRootFilesystem"] and not rights["privileged"] and not pod.get("hostNetwork")
     assert set(agent["resources"]["limits"]) == {"cpu", "memory"}
     assert agent["image"] == "localhost/hotprobe:" + hotprobe("--version").stdout.split()[1]

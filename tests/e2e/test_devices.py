@@ -310,6 +310,17 @@ def test_the_simulator_is_on_this_machine(hotprobe, cleanup, tmp_path):
     assert_whole_trace(tmp_path / "a.nettrace")
 
 
+def test_collect_takes_the_dsrouter_flag(hotprobe, adb, android, iphone, cleanup, tmp_path):
+    running(android)
+    collecting(hotprobe, "--dsrouter=android", adb.env).interrupt()
+    assert_whole_trace(tmp_path / "a.nettrace")
+    assert android.changes() == []
+    (tmp_path / "a.nettrace").unlink()
+    listening(iphone, cleanup)
+    collecting(hotprobe, "--dsrouter=iOS", iphone.usbmuxd.env).interrupt()
+    assert_whole_trace(tmp_path / "a.nettrace")
+
+
 # doctor
 
 

@@ -28,6 +28,19 @@ def dist():
     return folder
 
 
+@pytest.mark.full
+def test_the_packages_for_arm64_hold_its_program():
+    tools.installed(tools.BUILD / "arm64/hotprobe")
+    folder = tools.scratch()
+    run(tools.ROOT / "scripts/package.sh", folder, env={**os.environ, "ARCH": "arm64", "OUT": "build/arm64"})
+    package = folder / f"hotprobe_{VERSION}_arm64.deb"
+    assert run("dpkg-deb", "--field", package, "Architecture") == "arm64\n"
+    run("dpkg-deb", "--extract", package, folder)
+    run("tar", "-C", folder, "--strip-components=1", "-xf", folder / f"hotprobe-{VERSION}-linux-arm64.tar.gz")
+    for program in ("usr/bin/hotprobe", "bin/hotprobe"):
+        assert "AArch64" in run("readelf", "--file-header", folder / program)
+
+
 @pytest.fixture(scope="module")
 def tarball(dist):
     folder = tools.scratch()

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, Self, TypeVar
 
 # Only a hang should reach this, even on a loaded machine.
-PATIENCE_S = 60.0
+PATIENCE_S = 300.0 if "HOTPROBE_GUEST" in os.environ else 60.0
 
 T = TypeVar("T")
 

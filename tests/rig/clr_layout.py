@@ -1,4 +1,4 @@
-"""Writes src/dotnet/objects/layouts/MAJOR.inc: what a runtime's descriptor does not say of its structures.
+"""Writes src/arch/CPU/clr/MAJOR.inc: what a runtime's descriptor does not say of its structures.
 
 Each offset is found in a running runtime, as the place that holds a fact which the workload has told."""
 
@@ -14,14 +14,19 @@ from typing import Any
 from rig import procfs, tools
 from rig.workload import HostWorkload
 
-LAYOUTS = tools.ROOT / "src/dotnet/objects/layouts"
+LAYOUTS = tools.ROOT / "src/arch" / tools.CPU.replace("aarch64", "arm64") / "clr"
 VERSIONS = ["6", "7", "8", "9", "10", "11"]
 DAC_SLOTS = range(250)
+FIRST_CALL_WITHIN = 40 if tools.CPU == "x86_64" else 64
 OWNER_IS_OS_ID, OWNER_IS_THREAD, OWNER_IS_MANAGED_ID = range(3)
 
 
 def words(count: int) -> range:
     return range(0, 8 * count, 8)
+
+
+def signed(value: int, bits: int) -> int:
+    return (value + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
 
 
 def first(what: str, places: Iterable[Any], holds: Callable[[Any], object]) -> Any:
@@ -69,7 +74,35 @@ class Runtime:
         return self.word(self.dac_address(slot))
 
     def branch_at(self, address: int) -> int:
-        """Where the x86-64 call or jump there leads; 0 if there is none."""
+        """Where the call or jump there leads; 0 if there is none."""
+        return self._x86_branch_at(address) if tools.CPU == "x86_64" else self._arm_branch_at(address)
+
+    def _arm_branch_at(self, address: int) -> int:
+        """It may begin with instructions that put the target together."""
+        if address % 4:
+            return 0
+        registers = [0] * 32
+        for at in range(address, address + 24, 4):
+            code = self.dword(at)
+            target, source = code & 31, code >> 5 & 31
+            if code & 0x7C000000 == 0x14000000:  # b, bl
+                return at + 4 * signed(code, 26)
+            if code & 0xFFDFFC1F == 0xD61F0000:  # br, blr
+                return registers[source]
+            if code & 0xDF800000 == 0xD2800000:  # movz, movk
+                kept = registers[target] if code >> 29 & 1 else 0
+                registers[target] = kept | (code >> 5 & 0xFFFF) << 16 * (code >> 21 & 3)
+            elif code & 0x9F000000 == 0x10000000:  # adr
+                registers[target] = at + 4 * signed(code >> 5, 19)
+            elif code & 0xFF000000 == 0x58000000:  # ldr of a literal
+                registers[target] = self.word(at + 4 * signed(code >> 5, 19))
+            elif code & 0xFFC00000 == 0xF9400000 or code & 0xFFFF8000 == 0xA9400000:  # ldr, or ldp with no offset
+                registers[target] = self.word(registers[source] + (8 * (code >> 10 & 0xFFF) if code >> 28 & 1 else 0))
+            else:
+                break
+        return 0
+
+    def _x86_branch_at(self, address: int) -> int:
         code = self.read(address, 12)
         if code[0] in b"\xe8\xe9":
             return address + 5 + int.from_bytes(code[1:5], "little", signed=True)
@@ -156,8 +189,8 @@ class Finder:
             to_ours = leads_to(word(list_at + 32), self.module)
             return [way for way in leads_to(word(list_at + 24), self.core_module) if way in to_ours]
 
-        domain = self.variable("AppDomain", lambda at: any(ways(at + offset) for offset in words(330)))
-        listed = domain + self.offset("AppDomain.AssemblyList", words(330), lambda at: ways(domain + at))
+        domain = self.variable("AppDomain", lambda at: any(ways(at + offset) for offset in words(450)))
+        listed = domain + self.offset("AppDomain.AssemblyList", words(450), lambda at: ways(domain + at))
         to_module = self.offset("Assembly.Module", words(30), lambda at: at in dict(ways(listed)).values())
         step = next(step for step, at in ways(listed) if at == to_module)
         if step >= 0:
@@ -221,10 +254,10 @@ class Finder:
     def find_threads(self) -> None:
         word, dword, facts = self.runtime.word, self.runtime.dword, self.facts
         thread = facts["thread"]
-        os_id = self.offset("Thread.OSId", words(80), lambda at: word(thread + at) == facts["os_id"])
+        os_id = self.offset("Thread.OSId", words(300), lambda at: word(thread + at) == facts["os_id"])
         self.offset("Thread.Id", range(16, 64, 4), lambda at: dword(thread + at) == facts["managed_id"])
         self.offset(
-            "Thread.ExposedObject", words(80), lambda at: word(word(thread + at)) == facts["thread_object"]
+            "Thread.ExposedObject", words(300), lambda at: word(word(thread + at)) == facts["thread_object"]
         )
 
         def listed(link: int, next_at: int, target: int) -> Iterator[int]:
@@ -279,7 +312,7 @@ class Finder:
             return (
                 low % 4096 == 0
                 and high % 4096 == 0
-                and 0 < low < min(objects) < max(objects) < high < 1 << 47
+                and 0 < low < min(objects) < max(objects) < high < 1 << 48
             )
 
         self.table["Dac.EntryBytes"] = self.runtime.dac_entry_bytes
@@ -299,7 +332,7 @@ class Finder:
         }
         for name, entry in self.facts["callers"].items():
             code = runtime.behind_jumps(entry)[-1]
-            branches = filter(None, map(runtime.branch_at, range(code, code + 40)))
+            branches = filter(None, map(runtime.branch_at, range(code, code + FIRST_CALL_WITHIN)))
             known = [places[to] for branch in branches for to in runtime.behind_jumps(branch) if to in places]
             if known:
                 self.table[f"Helper.{name}"] = known[0]

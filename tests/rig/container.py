@@ -40,9 +40,9 @@ class Shape:
     edit_config: Callable[[dict[str, Any]], object] | None = None  # changes the OCI configuration
 
 
-def _libraries(app: str) -> dict[str, Path]:
+def libraries_of_image(app: str) -> dict[str, Path]:
     """All the files of an image: where each goes, and where it comes from."""
-    system = Path("/lib/x86_64-linux-gnu")
+    system = Path(f"/lib/{tools.CPU}-linux-gnu")
     cxx = ["libstdc++.so.6", "libgcc_s.so.1"]
     if app.endswith("musl"):
         return {
@@ -51,14 +51,12 @@ def _libraries(app: str) -> dict[str, Path]:
             **{f"lib/{name}": system / name for name in cxx},
         }
     names = [*cxx, "libc.so.6", "libm.so.6", "libdl.so.2", "librt.so.1", "libpthread.so.0", "libz.so.1"]
-    return {
-        "lib64/ld-linux-x86-64.so.2": system / "ld-linux-x86-64.so.2",
-        **{f"lib/x86_64-linux-gnu/{name}": system / name for name in names},
-    }
+    loader = "lib64/ld-linux-x86-64.so.2" if tools.CPU == "x86_64" else "lib/ld-linux-aarch64.so.1"
+    return {loader: system / Path(loader).name, **{f"lib/{system.name}/{name}": system / name for name in names}}
 
 
 def _make_root(root: Path, app: str, shape: Shape, mounts: Sequence[Mount]) -> None:
-    for path, source in _libraries(app).items():
+    for path, source in libraries_of_image(app).items():
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         tools.link_or_copy(tools.public(source), root / path)
     for mount in mounts:

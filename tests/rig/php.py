@@ -27,7 +27,7 @@ JIT: Ini = {"opcache.jit": "tracing", "opcache.jit_buffer_size": "32M"}
 
 
 def _server_file(pattern: str) -> Path:
-    return next(tools.installed(tools.CACHE / "php-servers").glob(pattern))
+    return next((Path("/") if tools.GUEST else tools.installed(tools.CACHE / "php-servers")).glob(pattern))
 
 
 def nginx() -> Path:
@@ -42,7 +42,8 @@ def _prefix(version: str) -> Path:
 
 
 def binary(version: str = DEBIAN) -> Path:
-    return tools.installed(Path("/usr/bin/php8.2") if version == DEBIAN else _prefix(version) / "bin/php")
+    is_installed = version == DEBIAN or tools.GUEST
+    return tools.installed(Path(f"/usr/bin/php{version}") if is_installed else _prefix(version) / "bin/php")
 
 
 def php_config(version: str = DEBIAN) -> Path:

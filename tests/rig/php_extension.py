@@ -42,6 +42,8 @@ def _php_config(version: str) -> Path:
 @functools.cache
 def built(version: str = php.DEBIAN) -> Path:
     """Where any user can read it."""
+    if tools.GUEST:
+        return tools.public(tools.installed(tools.NATIVE_BUILD / "php/hotprobe.so"))
     library = tools.scratch() / "hotprobe.so"
     command = [tools.ROOT / "probes/php/build.sh", _php_config(version), library]
     flags = " ".join(["-Werror", *MUSL_FLAGS * (version == php.MUSL)])

@@ -13,7 +13,7 @@ from rig.workload import Workload
 
 JOB = "Workloads.Arrivals.RunJob"
 # All that the chart's agent has. With root's other rights gone, perf events on each CPU are refused too.
-AGENT_RIGHTS = ["setpriv", "--bounding-set=-all,+sys_ptrace,+dac_override", "--no-new-privs"]
+AGENT_RIGHTS = ["setpriv", "--bounding-set=-all,+sys_ptrace,+dac_override,+setuid,+setgid", "--no-new-privs"]
 
 
 @contextlib.contextmanager

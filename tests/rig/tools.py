@@ -3,6 +3,7 @@
 import atexit
 import functools
 import os
+import platform
 import shutil
 import subprocess
 import tempfile
@@ -11,10 +12,15 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 CACHE = Path(os.environ.get("HOTPROBE_CACHE") or Path.home() / ".cache/hotprobe")
+# The name of the emulated machine that we run in, if we do. It has no compilers, so all is built beforehand.
+GUEST = os.environ.get("HOTPROBE_GUEST")
+CPU = platform.machine()
+NATIVE_BUILD = BUILD / "arm64" if GUEST and CPU == "aarch64" else BUILD
 
 RUNTIMES = {"3.1": "3.1.32", "6": "6.0.36", "8": "8.0.15", "10": "10.0.0", "11": "11.0.0"}
-if (CACHE / "dotnet-8.0.22").exists():  # what setup.sh takes from NuGet where there is no micromamba
-    RUNTIMES["8"] = "8.0.22"
+for _version in ("8.0.22", "8.0.31"):  # what setup.sh takes from NuGet: without micromamba, and for arm64
+    if (CACHE / f"dotnet-{_version}").exists():
+        RUNTIMES["8"] = _version
 LATEST = "10"
 # Only the tests that depend on the layout of the runtime's memory run on these too.
 ODD_RUNTIMES = {"7": "7.0.20", "9": "9.0.23"}
@@ -70,6 +76,8 @@ def as_user(uid: int | None) -> list[str]:
 @functools.cache
 def built(name: str) -> Path:
     """The folder build/workloads/NAME, brought up to date."""
+    if GUEST:
+        return installed((NATIVE_BUILD if name == "native" else BUILD) / "workloads" / name)
     folder = f"build/workloads/{name}"
     environment = {key: value for key, value in os.environ.items() if not key.startswith("MAKE")}
     subprocess.run(["make", "-s", f"{folder}/.built"], cwd=ROOT, env=environment, check=True)

@@ -11,6 +11,10 @@ image:
 # Secret if you deploy that way.
 existingSecret: ""
 
+# Lets the agent use the security context constraint `privileged`, and leaves the server's user to the namespace.
+# It is on by itself where the cluster has OpenShift's API.
+openshift: false
+
 agent:
   enabled: true
   # Any keys of the agent's config file, such as `namespaces: [shop]`, `profile: annotated` or `pyroscope: URL`.
@@ -18,9 +22,14 @@ agent:
   config: {}
   # Uploads wait here while the server is away.
   spoolMiB: 256
-  # Beyond SYS_PTRACE and DAC_OVERRIDE; docs/kubernetes.md says what each one adds.
+  # Beyond SYS_PTRACE, DAC_OVERRIDE, SETUID and SETGID; docs/kubernetes.md says what each one adds.
   extraCapabilities: []
-  # Further keys for the container, such as seLinuxOptions or appArmorProfile.
+  # Under the default profile the agent reaches only pods that have it too. {type: Unconfined} adds privileged pods,
+  # those with a profile of their own, and the node's daemons. It takes Kubernetes 1.30.
+  appArmorProfile: {}
+  # Where containerd enforces SELinux: {type: spc_t}, or on Bottlerocket {type: super_t}.
+  seLinuxOptions: {}
+  # Further keys for the container.
   securityContext: {}
   # On-demand commands run within these limits too.
   resources:
@@ -37,6 +46,8 @@ server:
   enabled: true
   tls: true
   retention: 14d
+  # The user and group of the server and its volume. With 0 the cluster chooses.
+  uid: 65532
   # More than one needs ClickHouse.
   replicas: 1
   volume:

@@ -99,21 +99,19 @@ void observe(const ucontext_t& context) {
   observed = scene_of(context);
 }
 
-void restart_if_interrupted(ucontext_t& context) {
-  greg_t* registers = context.uc_mcontext.gregs;
+bool has_failed(const ucontext_t& context) {
+  const greg_t* registers = context.uc_mcontext.gregs;
   // The instruction leaves its return address in rcx.
-  if (registers[REG_RAX] != -EINTR || registers[REG_RCX] != registers[REG_RIP]) return;
-  // Another signal has come too, and the interruption is as much its own.
-  uint64_t pending = 0;
-  uint64_t blocked = 0;
-  system_call(SYS_rt_sigpending, &pending, sizeof pending);
-  std::memcpy(&blocked, &context.uc_sigmask, sizeof blocked);
-  if ((pending & ~blocked & ~signal_bit(SIGPROF)) != 0) return;
+  return registers[REG_RAX] == -EINTR && registers[REG_RCX] == registers[REG_RIP];
+}
 
+bool restart(ucontext_t& context) {
+  greg_t* registers = context.uc_mcontext.gregs;
   const long number = number_of_call(context);
-  if (!may_restart(number, registers)) return;
+  if (!may_restart(number, registers)) return number != kUnknownCall;
   registers[REG_RAX] = number;
   registers[REG_RIP] -= kSystemCallBytes;
+  return true;
 }
 
 }  // namespace hotprobe::probe::call_restart

@@ -1,13 +1,18 @@
 // The numbers that x86-64 Linux fixes.
 #pragma once
 
+#include <elf.h>
 #include <linux/audit.h>
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 namespace hotprobe::arch {
+
+constexpr std::string_view kName = "x86-64";
+constexpr uint16_t kElfMachine = EM_X86_64;
 
 // DWARF's numbers: rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8 to r15, rip.
 constexpr unsigned kFpRegister = 6;
@@ -37,11 +42,18 @@ constexpr uint32_t kAuditArch = AUDIT_ARCH_X86_64;
 // Where glibc and musl keep the kernel's thread id in their `struct pthread`.
 constexpr std::array<size_t, 2> kThreadIdOffsets{0x2d0, 0x30};
 
+// It begins with its own address.
+bool is_thread_descriptor(uint64_t address, const auto& word_at) {
+  return word_at(address) == address;
+}
+
 // An entry of a PE file's table of functions.
 struct RuntimeFunction {
   uint32_t start;
-  uint32_t end;
+  uint32_t past_last;
   uint32_t unwind_info;
+
+  uint32_t end(const auto& /*read*/) const { return past_last; }
 };
 
 }  // namespace hotprobe::arch

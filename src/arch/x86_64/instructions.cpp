@@ -59,4 +59,9 @@ std::optional<Jump> leading_jump(std::string_view code, uint64_t address) {
   return Jump{address + operand + 4 + ByteReader(code.substr(operand)).read<int32_t>(), is_indirect};
 }
 
+// glibc describes it, and under musl the frame pointer leads past it.
+std::optional<uint64_t> registers_of_signal_frame(std::string_view /*code*/) {
+  return std::nullopt;
+}
+
 }  // namespace hotprobe::arch

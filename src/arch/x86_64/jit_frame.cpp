@@ -95,12 +95,8 @@ std::optional<Registers> step_out_of_replacement(const Registers& registers, con
 
 }  // namespace
 
-uint32_t Prologue::stack_bytes_at(uint64_t offset) const {
-  uint32_t bytes = 0;
-  for (const Growth& step : growth) {
-    if (step.after_offset != 0 && step.after_offset <= offset) bytes = step.stack_bytes;
-  }
-  return bytes;
+uint64_t without_signature(uint64_t return_address) {
+  return return_address;
 }
 
 uint64_t Prologue::frame_bytes() const {

@@ -37,7 +37,12 @@ std::optional<Registers> read_ptrace_registers(pid_t thread) {
   return registers;
 }
 
-void restart_interrupted_wait(pid_t thread) {
+// A stopped thread's registers still tell all of it.
+std::string call_before_stop(pid_t /*thread*/) {
+  return "";
+}
+
+void restart_interrupted_wait(pid_t thread, const std::string& /*before*/) {
   constexpr int64_t kRestartUnlessHandled = -514;  // ERESTARTNOHAND, which only the kernel's headers have
   constexpr auto kWaits = std::to_array<uint64_t>(
       {SYS_read,       SYS_readv,           SYS_recvfrom,    SYS_recvmsg,     SYS_recvmmsg,     SYS_write,

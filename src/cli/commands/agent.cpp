@@ -51,7 +51,7 @@ Result<agent::Settings> gather_settings(const AgentArguments& arguments) {
 Result<> print_settings(agent::Settings settings, const agent::Config& config, bool json) {
   for (const agent::Destination& destination : config.destinations) {
     if (!destination.url) continue;
-    HP_CHECK(agent::make_transport(destination, config.ca_file, {}));
+    HP_CHECK(agent::make_transport(destination, config, {}));
     settings[std::string(to_string(destination.format))].value =
         destination.url->text();  // without a password
   }

@@ -20,6 +20,8 @@ struct CollectArguments {
   std::string duration;
   std::string output;
   std::string format;
+  std::string buffering;
+  dotnet::events::StoppingFlags stopping;
   int buffer_mb = 0;
   bool rundown = true;
   bool force = false;
@@ -84,12 +86,16 @@ Result<> collect(const CollectArguments& arguments) {
         "collect cannot reach a pod; record, counters and heap can, or run collect on its node");
   HP_TRY(const RunLength length, RunLength::parse(arguments.duration));
   HP_TRY(const Paths paths, choose_paths(arguments));
+  const std::string buffering = to_lower(trim(arguments.buffering));
+  const bool blocks = buffering == "block" || buffering == "1";
+  if (!blocks && !buffering.empty() && buffering != "drop" && buffering != "0")
+    return fail_usage("--buffering-mode takes Drop or Block, not '{}'", arguments.buffering);
   target.keeps_stdout_clean |= paths.trace == "/dev/stdout";
   catch_stop_signals();
   return reach::collect(
       target,
       {arguments.providers, length, paths.trace, paths.converted, arguments.buffer_mb, arguments.rundown,
-       arguments.force},
+       arguments.force, blocks, arguments.stopping},
       [&](const reach::Collected& trace) { return print_outcome(trace, paths.trace, arguments.json); });
 }
 
@@ -115,6 +121,18 @@ void add_collect_command(CommandLine& command_line) {
   command.option(
       "--buffersize", "MB", arguments->buffer_mb, 1, kLargestBufferMb,
       "The buffer in the target (default 256, or what its memory limit allows; 32 if that is unknown)");
+  command.option("--buffering-mode", "MODE", arguments->buffering,
+                 "Drop (default) loses events when that buffer is full; with Block, from .NET 11, the application waits");
+  command.suggest("--buffering-mode", "Drop Block");
+  command.option("--stopping-event-provider-name", "NAME", arguments->stopping.provider,
+                 "Stop at the first event of this provider");
+  command.option("--stopping-event-event-name", "NAME", arguments->stopping.event,
+                 "Only at this event of it, such as Method/JittingStarted");
+  command.option("--stopping-event-payload-filter", "LIST", arguments->stopping.payload_filter,
+                 "Only if it has these values: NAME:VALUE, with commas between");
+  command.option("--dsrouter", "PROFILE", arguments->target.router,
+                 "In place of a target, the app that a route reaches: android, android-emu, ios or ios-sim");
+  command.suggest("--dsrouter", "android android-emu ios ios-sim");
   command.option("-d,--duration", "TIME", arguments->duration,
                  "30s, 5m or dd:hh:mm:ss (default: until Ctrl-C)");
   command.option("-o,--output", "FILE", arguments->output, "Where to save (default hotprobe-TIME.nettrace)");

@@ -14,6 +14,7 @@
 #include "files/runtime_tables.h"
 #include "server/client/client.h"
 #include "server/service.h"
+#include "target/memory_guard.h"
 #include "views/page.h"
 
 namespace hotprobe::cli {
@@ -153,6 +154,7 @@ sigset_t block_stop_signals() {
 }
 
 Result<> serve(const ServerArguments& arguments) {
+  target::lift_memory_guard();
   std::string store_name = arguments.store.empty() ? environment_variable("HOTPROBE_STORE") : arguments.store;
   if (store_name.empty()) store_name = "sqlite";
   const bool embedded = store_name == "sqlite";

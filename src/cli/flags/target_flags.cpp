@@ -45,7 +45,7 @@ void TargetFlags::add_options_to(Command& to) {
 }
 
 bool TargetFlags::names_any() const {
-  return !(name + process_id + process_name + port + kube.selector).empty() || !command.empty();
+  return !(name + process_id + process_name + port + router + kube.selector).empty() || !command.empty();
 }
 
 bool TargetFlags::names_file() const {
@@ -91,6 +91,7 @@ Result<reach::Target> TargetFlags::target(runtime::Drivers drivers, bool keeps_s
                                                      : process_id,
                        .command = command,
                        .port = port,
+.router = to_lower(trim(router)),
                        .device = device,
                        .resumes = resume,
                        .startup = startup,
@@ -102,6 +103,7 @@ Result<reach::Target> TargetFlags::target(runtime::Drivers drivers, bool keeps_s
   if (!process_id.empty()) given.push_back("-p " + process_id);
   if (!process_name.empty()) given.push_back("--name " + process_name);
   if (!port.empty()) given.emplace_back("--diagnostic-port");
+  if (!router.empty()) given.emplace_back("--dsrouter");
   if (!command.empty()) given.emplace_back("-- COMMAND");
   if (!names_any())
     return fail_usage(
@@ -109,6 +111,9 @@ Result<reach::Target> TargetFlags::target(runtime::Drivers drivers, bool keeps_s
   if (given.size() > 1) return fail_usage("give either {} or {}, not both", given[0], given[1]);
   if (!process_id.empty() && parse_number<int>(trim(process_id)).value_or(0) <= 0)
     return fail_usage("-p takes a process id, not '{}'", process_id);
+  constexpr std::array<std::string_view, 4> kProfiles{"android", "android-emu", "ios", "ios-sim"};
+  if (!router.empty() && std::ranges::count(kProfiles, target.router) == 0)
+    return fail_usage("--dsrouter takes android, android-emu, ios or ios-sim, not '{}'", router);
   if (!port.empty()) HP_CHECK(dotnet::ipc::parse_port_address(port));
   if (!target.is_device() && (!device.serial.empty() || device.port != 0 || !device_timeout.empty()))
     return fail_usage("--device, --device-port and --runtime-timeout go with android/PACKAGE or ios/DEVICE");
@@ -148,6 +153,8 @@ void TargetFlags::add_pod_options_to(Command& to, bool with_letters, std::string
   add("", "--context", "NAME", kube.context, "kubectl's context");
   add("", "--image", "IMAGE", kube.image, "hotprobe's image, for a node without an agent");
   add("", "--agent-namespace", "NAME", kube.agent_space, "where the agents are, or may be started");
+  add("", "--selinux-type", "TYPE", kube.selinux_type, "for a pod that hotprobe starts, such as spc_t");
+  to.flag("--apparmor-unconfined", kube.is_unconfined, "Kubernetes: such a pod has no AppArmor profile");
   to.extend_help("TARGET", "container/ID", ", pod/NAME, deploy/NAME");
   namespace_hint_ = std::move(row_hint);
 }
@@ -163,6 +170,7 @@ Result<> TargetFlags::choose_pods(reach::Target& target) const {
                                       {"--process", &kube.process},
                                       {"--context", &kube.context},
                                       {"--image", &kube.image},
+{"--selinux-type", &kube.selinux_type},
                                       {"--agent-namespace", &kube.agent_space}}) {
       if (value->empty()) continue;
       return fail_usage("{} goes with pod/NAME, deploy/NAME or --selector{}", flag,
@@ -180,7 +188,7 @@ Result<> TargetFlags::choose_pods(reach::Target& target) const {
       kube::Kubectl(kube.context),
       {kube::Target::parse(name).value_or(kube::Target()), kube.space, kube.selector, kube.container},
       {given_or(kube.agent_space, "HOTPROBE_AGENT_NAMESPACE"), given_or(kube.image, "HOTPROBE_IMAGE"),
-       print_notice, stop_requested},
+       print_notice, stop_requested, kube.selinux_type, kube.is_unconfined},
       kube.process};
   if (pods.hosts.image.empty()) pods.hosts.image = "localhost/hotprobe:" HOTPROBE_VERSION;
   HP_CHECK(pods.selection.check());

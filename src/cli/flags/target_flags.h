@@ -12,12 +12,14 @@ struct TargetFlags {
   std::string process_id;
   std::string process_name;
   std::string port;
+  std::string router;
   bool resume = true;
   bool startup = false;
   reach::DeviceChoice device;
   std::string device_timeout;
   struct {
-    std::string space, container, selector, process, context, image, agent_space;
+    std::string space, container, selector, process, context, image, agent_space, selinux_type;
+    bool is_unconfined = false;
   } kube;
 
   // TARGET and `-- COMMAND`, with or without devices.

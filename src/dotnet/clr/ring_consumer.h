@@ -39,6 +39,7 @@ class RingConsumer {
     uint64_t dropped_records = 0;
     uint64_t threads_without_timer = 0;
     uint64_t samples_by_fallback = 0;
+    uint64_t fragile_threads = 0;
     uint64_t cpu_thread_ns = 0;
     uint64_t naming_thread_ns = 0;
     uint64_t wall_thread_ns = 0;

@@ -4,11 +4,13 @@
 
 #include "base/bytes.h"
 #include "base/forked.h"
+#include "dotnet/eventpipe/sdk_commands.h"
 
 namespace hotprobe::dotnet::eventpipe {
 namespace {
 
 constexpr int64_t kStartNs = 30 * kSecond;
+constexpr int64_t kBuildNs = 600 * kSecond;
 constexpr int64_t kTerminateNs = 5 * kSecond;
 constexpr int64_t kLookEveryNs = 50 * kMillisecond;
 constexpr int64_t kKeeperExitNs = 500 * kMillisecond;
@@ -20,7 +22,9 @@ Result<std::unique_ptr<SuspendedCommand>> SuspendedCommand::start(const std::vec
                                                                   const std::function<bool()>& cancelled) {
   auto command = std::make_unique<SuspendedCommand>();
   HP_CHECK(command->start_keeper(words, options));
-  for (const Deadline end = Deadline::after(kStartNs);
+  const std::vector<std::string_view> arguments(words.begin(), words.end());
+  const int64_t limit_ns = starts_application(arguments) ? kBuildNs : kStartNs;
+  for (const Deadline end = Deadline::after(limit_ns);
        !end.passed() && !cancelled() && !command->exit_status();) {
     if (wait_readable(command->channels_.connections.get(), Deadline::after(kLookEveryNs))) return command;
   }
@@ -29,7 +33,7 @@ Result<std::unique_ptr<SuspendedCommand>> SuspendedCommand::start(const std::vec
   return fail_with_fix(
       status ? fmt::format("{} {} before a .NET runtime had connected", words.front(), describe_exit(*status))
              : fmt::format("no .NET runtime of {} connected within {}", words.front(),
-                           format_duration(kStartNs)),
+                           format_duration(limit_ns)),
       "only .NET 5 and later, with diagnostics on, can start suspended; start anything else yourself, and "
       "give its pid");
 }

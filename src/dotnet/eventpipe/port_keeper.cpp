@@ -15,7 +15,10 @@
 
 #include "base/bytes.h"
 #include "base/environment.h"
+#include "base/file.h"
 #include "base/forked.h"
+#include "base/text.h"
+#include "dotnet/eventpipe/sdk_commands.h"
 #include "dotnet/ipc/port.h"
 
 namespace hotprobe::dotnet::eventpipe {
@@ -95,6 +98,12 @@ class Keeper {
   Result<> start(const std::vector<std::string>& words, ChildProcess::Options options) {
     HP_TRY(folder_, make_private_folder());
     HP_TRY(port_, ipc::listen_on_port(path()));
+    port_->choose_by([is_building = false](const ipc::Advertisement& runtime) mutable {
+      const std::string command = read_file(fmt::format("/proc/{}/cmdline", runtime.pid), 1 << 20).value_or("");
+      const std::vector<std::string_view> arguments = split(command, '\0');
+      is_building = is_building || starts_application(arguments);
+      return !is_building || !is_of_sdk(arguments);
+    });
     options.environment.push_back(ports_setting(path()));
     HP_TRY(ChildProcess child, ChildProcess::start(words, options));
     command_ = child.release();  // reap_family() waits for it

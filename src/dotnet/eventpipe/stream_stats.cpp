@@ -14,7 +14,13 @@ void StreamStats::add(std::string_view bytes) {
   if (status_) status_ = reader_.push(bytes);
 }
 
+void StreamStats::on_start(const nettrace::TraceInfo& info) {
+  last_ticks_ = info.start_ticks;
+  if (observer_ != nullptr) observer_->on_start(info);
+}
+
 void StreamStats::on_event(const nettrace::Event& event) {
+  if (observer_ != nullptr) observer_->on_event(event);
   ++events_;
   last_ticks_ = std::max(last_ticks_, event.ticks);
   if (const auto known = by_provider_.find(event.type->provider); known != by_provider_.end()) {

@@ -10,7 +10,8 @@ namespace hotprobe::dotnet::eventpipe {
 // Counts what a stream holds while it passes.
 class StreamStats : nettrace::Handler {
  public:
-  StreamStats() = default;
+  // `observer` sees the events too.
+  explicit StreamStats(nettrace::Handler* observer = nullptr) : observer_(observer) {}
   StreamStats(const StreamStats&) = delete;
   StreamStats& operator=(const StreamStats&) = delete;
 
@@ -28,10 +29,11 @@ class StreamStats : nettrace::Handler {
   const Result<>& status() const { return status_; }
 
  private:
-  void on_start(const nettrace::TraceInfo& info) override { last_ticks_ = info.start_ticks; }
+  void on_start(const nettrace::TraceInfo& info) override;
   void on_event(const nettrace::Event& event) override;
   void on_sequence_point(int64_t ticks) override { last_ticks_ = std::max(last_ticks_, ticks); }
 
+  nettrace::Handler* observer_;
   nettrace::Reader reader_{*this};
   Result<> status_;
   uint64_t bytes_ = 0;

@@ -26,6 +26,8 @@ class ReverseEndpoint : public Endpoint {
   int listening_socket() const { return listener_.socket(); }
   // Returns when there is something to tend, when `other` is readable, or within a tenth of a second.
   void wait(Deadline deadline, int other = -1);
+  // Until one is wanted, each is asked about, and resumed if it is not.
+  void choose_by(std::function<bool(const Advertisement&)> is_wanted) { is_wanted_ = std::move(is_wanted); }
   // From now on the first runtime is resumed like any other.
   void release();
 
@@ -41,6 +43,7 @@ class ReverseEndpoint : public Endpoint {
   UnixListener listener_;
   std::vector<Caller> callers_;
   std::optional<Advertisement> runtime_;
+  std::function<bool(const Advertisement&)> is_wanted_;
   Fd parked_;
   bool released_ = false;
   std::set<Cookie> resumed_;

@@ -26,6 +26,7 @@ struct TracingRequest {
   std::vector<Provider> providers;
   bool forces_buffer = false;  // it is not cut to what other sessions leave of the target's memory
   bool stacks = true;          // to do without takes .NET 8, and a session without a rundown
+  bool blocks = false;  // a thread waits for room in the buffer, and no event is dropped; takes .NET 11
 };
 
 // Returns the session's id. From then on the socket carries its nettrace stream. ENOSYS if the runtime is too

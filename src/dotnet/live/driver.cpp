@@ -5,6 +5,7 @@
 #include "dotnet/clr/sampler.h"
 #include "dotnet/clr/source_lines.h"
 #include "dotnet/counters/pool_queue.h"
+#include "dotnet/eventpipe/sdk_commands.h"
 #include "dotnet/ipc/process.h"
 #include "dotnet/live/checks.h"
 #include "dotnet/live/event_feed.h"
@@ -56,17 +57,19 @@ EventFeed::Runtime describe_for_feed(const Context& context) {
               }};
 }
 
-Facts facts_of(const runtime::Runtime& found) {
+Facts facts_of(const runtime::Runtime& found, const std::vector<std::string_view>& arguments) {
   const std::string deployment(to_string(found.deployment));
   return {.version = found.version,
           .name = ".NET " + found.version,
           .remark = found.deployment == Deployment::framework_dependent ? "" : deployment,
-          .details = {{"deployment", deployment}}};
+          .details = {{"deployment", deployment}},
+.is_tool = eventpipe::is_of_sdk(arguments), .starts_application = eventpipe::starts_application(arguments)};
 }
 
 class DotnetInstance : public Instance, public EventProvider, public WorkQueue {
  public:
-  explicit DotnetInstance(runtime::Runtime found) : Instance(facts_of(found)), found_(std::move(found)) {}
+  DotnetInstance(runtime::Runtime found, const std::vector<std::string>& arguments)
+      : Instance(facts_of(found, {arguments.begin(), arguments.end()})), found_(std::move(found)) {}
 
   const runtime::Runtime& found() const { return found_; }
 
@@ -132,7 +135,7 @@ class DotnetInstance : public Instance, public EventProvider, public WorkQueue {
 Result<std::unique_ptr<Instance>> detect_instance(const target::Process& process,
                                                   std::span<const target::Mapping> maps) {
   auto found = runtime::detect(process, maps);
-  return found ? make_instance(std::move(*found)) : nullptr;
+  return found ? std::make_unique<DotnetInstance>(std::move(*found), process.arguments()) : nullptr;
 }
 
 }  // namespace
@@ -144,7 +147,7 @@ const hotprobe::runtime::Driver kDriver{.id = "dotnet",
                                         .detect = detect_instance};
 
 std::unique_ptr<Instance> make_instance(runtime::Runtime found) {
-  return std::make_unique<DotnetInstance>(std::move(found));
+  return std::make_unique<DotnetInstance>(std::move(found), std::vector<std::string>());
 }
 
 const runtime::Runtime* runtime_of(const Subject& subject) {

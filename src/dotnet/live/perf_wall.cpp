@@ -24,11 +24,7 @@ constexpr int64_t kBusyForNs = 5 * kSecond;
 
 Result<PerfWall> PerfWall::open(const target::Process& process) {
   Fd memory(openat(process.folder(), "mem", O_RDONLY | O_CLOEXEC));
-  if (!memory) {
-    return fail_with_fix(
-        fmt::format("wall time needs the right to read the memory of process {}", process.pid()),
-        "run hotprobe as root, or give it CAP_SYS_PTRACE");
-  }
+  if (!memory) return wrap(process.explain_unreadable_memory(errno).error(), "wall time");
   if (!target::read_run_times(process, process.pid()))
     return fail("wall time needs /proc/PID/schedstat, which this kernel or sandbox does not provide");
   return PerfWall(process, std::move(memory));

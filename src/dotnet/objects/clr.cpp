@@ -25,10 +25,7 @@ Result<std::unique_ptr<Clr>> Clr::open(const target::Process& process, const run
   if (figures.empty())
     return fail("hotprobe reads the memory of .NET 6 to 11, and this is .NET {}", runtime.version);
   if (Fd own(openat(process.folder(), "mem", O_RDONLY | O_CLOEXEC)); own) memory = std::move(own);
-  if (!memory) {
-    return fail_with_fix(fmt::format("hotprobe may not read the memory of process {}", process.pid()),
-                         "run it as root, or give it CAP_SYS_PTRACE", ErrorKind::denied);
-  }
+  if (!memory) return process.explain_unreadable_memory(EACCES);
   auto reader = std::make_unique<ProcessMemory>(std::move(memory));
   const auto opened = [&]() -> Result<std::unique_ptr<Clr>> {
     HP_TRY(Image image, find_image(process, *reader, figures));

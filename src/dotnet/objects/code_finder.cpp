@@ -46,6 +46,10 @@ struct CodeHeader {
 constexpr uint64_t kFunctionsInHeader = 36;
 constexpr uint16_t kDynamicMethod = 7;
 
+uint64_t end_of(const RuntimeFunction& function, uint64_t base, const Memory& memory) {
+  return base + function.end([&](uint32_t at) { return memory.value<uint32_t>(base + at); });
+}
+
 }  // namespace
 
 const target::Mapping* CodeFinder::mapping_at(uint64_t address) {
@@ -147,11 +151,13 @@ std::optional<Code> CodeFinder::compiled_code_from(uint64_t start, uint64_t head
   // They count from the start of a heap.
   const auto first = memory.value<RuntimeFunction>(functions);
   const auto last = memory.value<RuntimeFunction>(functions + (header.function_count - 1) * sizeof first);
-  if ((start - first.start) % arch::kSmallestPageBytes != 0 || last.end <= first.start) return std::nullopt;
+  const uint64_t base = start - first.start;
+  const uint64_t end = base % arch::kSmallestPageBytes == 0 ? end_of(last, base, memory) : 0;
+  if (end <= start) return std::nullopt;
   auto code = method_at(header.method);
   if (!code) return std::nullopt;
   code->start = start;
-  code->size = last.end - first.start;
+  code->size = end - start;
   if (code->kind == CodeKind::method) {
     const size_t most = std::min<size_t>(1024 + 2UL * code->size, kMaxDebugInfoBytes);
     code->il_map = decode_il_map(memory.bytes(header.debug_info, most), clr_.layout().major, code->size);
@@ -178,7 +184,8 @@ void CodeFinder::list_images() {
                              info + layout.precompiled_methods};
       const auto last =
           memory.value<RuntimeFunction>(functions + (image.function_count - 1) * sizeof(RuntimeFunction));
-      images_.try_emplace(image.base + last.end, std::move(image));
+      const uint64_t end = end_of(last, image.base, memory);
+      images_.try_emplace(end, std::move(image));
       break;
     }
   }
@@ -220,10 +227,11 @@ std::optional<Code> CodeFinder::precompiled_code_at(uint64_t address) {
   const auto function = [&](uint32_t index) {
     return clr_.memory().value<RuntimeFunction>(image->functions + index * sizeof(RuntimeFunction));
   };
+  const auto end = [&](uint32_t index) { return end_of(function(index), image->base, clr_.memory()); };
   const auto all = std::views::iota(0U, image->function_count);
   const uint32_t index =
       std::ranges::partition_point(
-          all, [&](uint32_t each) { return image->base + function(each).end <= address; }) -
+          all, [&](uint32_t each) { return end(each) <= address; }) -
       all.begin();
   const RuntimeFunction found = function(index);
   if (index == image->function_count || image->base + found.start > address) return std::nullopt;
@@ -236,10 +244,10 @@ std::optional<Code> CodeFinder::precompiled_code_at(uint64_t address) {
       auto code = method_at(method->second);
       if (!code) break;
       code->start = image->base + found.start;
-      code->size = found.end - found.start;
+      code->size = end(index) - code->start;
       return code;
     }
-    if (first == 0 || image->base + function(first - 1).end != start) break;
+    if (first == 0 || end(first - 1) != start) break;
   }
   return std::nullopt;
 }

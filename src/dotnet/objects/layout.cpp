@@ -50,27 +50,27 @@ Figures table_for(int major) {
   switch (major) {
     case 6:
       return {
-#include "dotnet/objects/layouts/6.inc"
+#include "host_arch/clr/6.inc"
       };
     case 7:
       return {
-#include "dotnet/objects/layouts/7.inc"
+#include "host_arch/clr/7.inc"
       };
     case 8:
       return {
-#include "dotnet/objects/layouts/8.inc"
+#include "host_arch/clr/8.inc"
       };
     case 9:
       return {
-#include "dotnet/objects/layouts/9.inc"
+#include "host_arch/clr/9.inc"
       };
     case 10:
       return {
-#include "dotnet/objects/layouts/10.inc"
+#include "host_arch/clr/10.inc"
       };
     case 11:
       return {
-#include "dotnet/objects/layouts/11.inc"
+#include "host_arch/clr/11.inc"
       };
     default:
       return {};

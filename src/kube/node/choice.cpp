@@ -35,6 +35,7 @@ Result<Choice> choose_process(runtime::Drivers drivers, std::span<const std::str
   std::map<pid_t, Match> matches;
   const size_t hidden = capture::for_each_subject(drivers, [&](const runtime::Subject& subject) {
     for (const auto& [name, id] : ids) {
+      if (process.empty() && subject.facts().is_tool) continue;
       if (!subject.container.matches(id) || !is_meant(subject.process, process)) continue;
       matches[subject.process.pid()] = {
           name,

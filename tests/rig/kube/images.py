@@ -34,14 +34,15 @@ def _add_libraries(root: Path, *programs: Path) -> None:
 
 def _pack(root: Path, archive: Path, program: list[str], *names: str) -> None:
     script = tools.ROOT / "scripts/oci-image.sh"
-    subprocess.run([script, archive, root, ",".join(names), *program], check=True)
+    subprocess.run([script, archive, f"amd64={root}", ",".join(names), *program], check=True)
 
 
 def make(folder: Path) -> None:
     if archive := os.environ.get("HOTPROBE_TEST_IMAGE"):
         shutil.copy(archive, folder / "hotprobe.tar")
     else:
-        subprocess.run([tools.ROOT / "scripts/image.sh", BINARY, folder / "hotprobe.tar"], check=True)
+        name = "localhost/hotprobe:" + (tools.ROOT / "probes/VERSION").read_text().strip()
+        subprocess.run([tools.ROOT / "scripts/image.sh", folder / "hotprobe.tar", name, f"amd64={BINARY}"], check=True)
 
     pause = tools.scratch()
     _add(pause, settings.RUNTIME / "bin/catatonit", "pause")

@@ -8,6 +8,7 @@
 
 #include "base/bytes.h"
 #include "base/file.h"
+#include "probe_arch/signal_context.h"
 #include "support/property.h"
 #include "unwind/expression.h"
 #include "unwind/stack_walker.h"
@@ -28,9 +29,9 @@ std::vector<std::string> seen;
   ucontext_t context;
   getcontext(&context);
   Snapshot snapshot;
-  snapshot.registers.set(Registers::kIp, context.uc_mcontext.gregs[REG_RIP]);
-  snapshot.registers.set(Registers::kSp, context.uc_mcontext.gregs[REG_RSP]);
-  snapshot.registers.set(Registers::kFp, context.uc_mcontext.gregs[REG_RBP]);
+  snapshot.registers.set(Registers::kIp, probe::ip_of(context));
+  snapshot.registers.set(Registers::kSp, probe::sp_of(context));
+  snapshot.registers.set(Registers::kFp, probe::fp_of(context));
   // Word by word, because a sanitizer's memcpy objects to the padding between variables.
   std::vector<uint64_t> copy((pthread_self() - snapshot.registers.sp()) / 8);
   const auto* stack = reinterpret_cast<const volatile uint64_t*>(snapshot.registers.sp());

@@ -9,6 +9,9 @@ foreach(name musl_shim other_profiler)
   add_dependencies(workload_libraries ${name})
 endforeach()
 
+# Only so that the linter sees it. scripts/setup-guest.sh builds it.
+add_library(launcher OBJECT EXCLUDE_FROM_ALL launcher.cpp)
+
 # These are ordinary libraries. The first goes into usbmuxd.
 foreach(name usb_stand_in small_thread busy_thread)
   add_library(${name} MODULE EXCLUDE_FROM_ALL ${name}.cpp)

@@ -19,6 +19,10 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{ ternary "https" "http" .Values.server.tls }}
 {{- end }}
 
+{{- define "hotprobe.openshift" -}}
+{{ if or .Values.openshift (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}true{{ end }}
+{{- end }}
+
 {{- define "hotprobe.image" -}}
 image: {{ print .Values.image.repository ":" (.Values.image.tag | default .Chart.AppVersion) | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
@@ -30,7 +34,13 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- $part := last . -}}
 enableServiceLinks: false
 nodeSelector:
-  {{- merge dict $part.nodeSelector (dict "kubernetes.io/os" "linux" "kubernetes.io/arch" "amd64") | toYaml | nindent 2 }}
+  {{- merge dict $part.nodeSelector (dict "kubernetes.io/os" "linux") | toYaml | nindent 2 }}
+affinity:
+  nodeAffinity:
+    requiredDuringSchedulingIgnoredDuringExecution:
+      nodeSelectorTerms:
+        - matchExpressions:
+            - { key: kubernetes.io/arch, operator: In, values: [amd64, arm64] }
 {{- with $part.tolerations }}
 tolerations:
   {{- toYaml . | nindent 2 }}
@@ -49,8 +59,11 @@ imagePullSecrets:
   {{- $_ := set $config "server" (printf "%s://%s:7070" (include "hotprobe.scheme" .) (include "hotprobe.serverHost" .)) }}
   {{- $_ := set $config "token-file" "/etc/hotprobe/secrets/write-token" }}
   {{- if .Values.server.tls }}
-    {{- $_ := set $config "ca-file" "/etc/hotprobe/secrets/ca.crt" }}
+    {{- $_ := set $config "server-ca-file" "/etc/hotprobe/secrets/ca.crt" }}
   {{- end }}
+{{- end }}
+{{- if hasKey .Values.agent.config "ca-file" }}
+  {{- $_ := unset $config "server-ca-file" }}
 {{- end }}
 {{- $config = mergeOverwrite $config .Values.agent.config }}
 {{- if not (or $config.server $config.pyroscope $config.otlp) }}

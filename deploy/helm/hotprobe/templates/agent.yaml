@@ -70,10 +70,20 @@ spec:
                 - SYS_PTRACE
                 # To open its environment and its .NET diagnostics socket, which only its owner may.
                 - DAC_OVERRIDE
-                {{- range .Values.agent.extraCapabilities }}
+                # To write the probe as its user, whom alone a pod with a user namespace knows.
+                - SETUID
+                - SETGID
+                {{- range without .Values.agent.extraCapabilities "SETUID" "SETGID" }}
                 - {{ . }}
                 {{- end }}
-            {{- with .Values.agent.securityContext }}
+            {{- $seLinux := .Values.agent.seLinuxOptions }}
+            {{- if include "hotprobe.openshift" . }}
+              {{- $seLinux = $seLinux | default (dict "type" "spc_t") }}
+            {{- end }}
+            {{- $rest := deepCopy .Values.agent.securityContext }}
+            {{- with $seLinux }}{{ $rest = merge $rest (dict "seLinuxOptions" .) }}{{ end }}
+            {{- with .Values.agent.appArmorProfile }}{{ $rest = merge $rest (dict "appArmorProfile" .) }}{{ end }}
+            {{- with $rest }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
           resources:
@@ -95,6 +105,7 @@ spec:
             - { name: secrets, mountPath: /etc/hotprobe/secrets, readOnly: true }
             - { name: spool, mountPath: /var/lib/hotprobe }
             - { name: state, mountPath: /run/hotprobe }
+            - { name: cgroups, mountPath: /host/cgroup, readOnly: true }
       volumes:
         - name: config
           configMap:
@@ -116,4 +127,9 @@ spec:
           hostPath:
             path: /run/hotprobe
             type: DirectoryOrCreate
+        # For the limits of a target's pod, which its own container does not show.
+        - name: cgroups
+          hostPath:
+            path: /sys/fs/cgroup
+            type: Directory
 {{- end }}

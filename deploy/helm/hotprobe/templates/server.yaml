@@ -70,9 +70,11 @@ spec:
       {{- include "hotprobe.placement" (list . $server) | nindent 6 }}
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
+        {{- if and $server.uid (not (include "hotprobe.openshift" .)) }}
+        runAsUser: {{ int $server.uid }}
+        runAsGroup: {{ int $server.uid }}
+        fsGroup: {{ int $server.uid }}
+        {{- end }}
         fsGroupChangePolicy: OnRootMismatch
         seccompProfile:
           type: RuntimeDefault

@@ -33,7 +33,7 @@ static class KnownFacts
         using var holds = new ManualResetEventSlim();
         Thread owner = Threads.Start("owner", () =>
         {
-            ownerId = syscall(186);
+            ownerId = syscall(RuntimeInformation.ProcessArchitecture == Architecture.X64 ? 186 : 178); // gettid
             Monitor.Enter(Contended);
             lockType?.GetMethod("Enter")!.Invoke(heldLock, null);
             holds.Set();

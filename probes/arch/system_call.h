@@ -6,6 +6,8 @@
 
 #include <type_traits>
 
+#include "probe_arch/trap.h"
+
 namespace hotprobe::probe {
 
 template <typename T>
@@ -21,16 +23,8 @@ long as_argument(T value) {
 template <typename A = long, typename B = long, typename C = long, typename D = long, typename E = long,
           typename F = long>
 long system_call(long number, A a = 0, B b = 0, C c = 0, D d = 0, E e = 0, F f = 0) {
-  const long arguments[] = {as_argument(a), as_argument(b), as_argument(c),
-                            as_argument(d), as_argument(e), as_argument(f)};
-  register long fourth asm("r10") = arguments[3];
-  register long fifth asm("r8") = arguments[4];
-  register long sixth asm("r9") = arguments[5];
-  asm volatile("syscall"
-               : "+a"(number)
-               : "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2]), "r"(fourth), "r"(fifth), "r"(sixth)
-               : "rcx", "r11", "memory");
-  return number;
+  return enter_kernel(number, {as_argument(a), as_argument(b), as_argument(c), as_argument(d), as_argument(e),
+                               as_argument(f)});
 }
 
 }  // namespace hotprobe::probe

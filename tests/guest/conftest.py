@@ -1,0 +1,1 @@
+from e2e.conftest import *  # noqa: F401, F403
