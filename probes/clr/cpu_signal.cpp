@@ -33,8 +33,7 @@ constinit pid_t process = 0;
 uint64_t end_of_stack(const Entry& entry, uint32_t thread, const ucontext_t& context) {
   const uint64_t sp = sp_of(context);
   if (sp - reinterpret_cast<uint64_t>(context.uc_stack.ss_sp) < context.uc_stack.ss_size) return 0;
-  return std::cmp_equal(thread, process) ? entry.stack_end.load()
-                                         : thread_pointer();
+  return std::cmp_equal(thread, process) ? entry.stack_end.load() : thread_pointer();
 }
 
 // The instructions around the interrupted one tell an epilogue, or a spin-wait, from other code.

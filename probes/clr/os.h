@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <ctime>
 
-#include "probe_arch/abi.h"
 #include "arch/system_call.h"
+#include "probe_arch/abi.h"
 
 namespace hotprobe::probe {
 

@@ -33,7 +33,8 @@ uint64_t copy_up_to_descriptor(thread_table::Entry& entry, uint64_t sp) {
     count = own_memory::read(sp + size, image_bytes() + size, kSearchStepBytes);
     size += count;
     for (; (word + kDescriptorWords) * 8 <= size; ++word) {
-      if (is_in_descriptor(std::span(image).subspan(word).first<kDescriptorWords>(), sp + word * 8, entry.thread))
+      if (is_in_descriptor(std::span(image).subspan(word).first<kDescriptorWords>(), sp + word * 8,
+                           entry.thread))
         return entry.stack_end = sp + word * 8;
     }
   }
@@ -68,9 +69,9 @@ bool has_same_frames(uint64_t start, uint64_t frame, uint64_t end, const NativeC
   const size_t words =
       own_memory::read(start, second_copy.data(), std::min(end - start, sizeof second_copy)) / 8;
   const bool has_frame = frame - start + sizeof(FrameWords) <= sizeof second_copy;
-  const NativeCall again =
-      has_frame ? managed_thread::decode_native_call(frame, words_at({second_copy.data(), words}, frame - start))
-                : native_call_at(frame);
+  const NativeCall again = has_frame ? managed_thread::decode_native_call(
+                                           frame, words_at({second_copy.data(), words}, frame - start))
+                                     : native_call_at(frame);
   if (again != call) return false;
   for (uint64_t fp = call.fp; fp >= start && (fp - start) / 8 + 1 < words;) {
     const size_t word = (fp - start) / 8;
@@ -94,7 +95,8 @@ bool send_from_native_call(thread_table::Entry& entry, ThreadId id, wire::Sample
   const FrameWords words = words_at({image.data(), (end - start) / 8}, frame - start);
   const NativeCall call = managed_thread::decode_native_call(frame, words);
   if (managed_thread::is_in_managed_code(id) || managed_thread::exit_frame(id) != frame ||
-      (call.return_address != 0 && call.fp < start) || (frame != 0 && !has_same_frames(start, frame, end, call)))
+      (call.return_address != 0 && call.fp < start) ||
+      (frame != 0 && !has_same_frames(start, frame, end, call)))
     return false;
 
   sample.registers[wire::kSp] = start;

@@ -1,7 +1,7 @@
 // A program that only keeps its descriptors open, until its standard input closes. It holds the probe for a
 // container that has no place for the file, and has nothing in it that the container could take or misuse.
-#include "probe_arch/entry_point.h"
 #include "arch/system_call.h"
+#include "probe_arch/entry_point.h"
 
 extern "C" void _start() {
   using hotprobe::probe::system_call;

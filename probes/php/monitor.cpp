@@ -63,11 +63,13 @@ void increment(uint64_t& counter) {
 }
 
 [[gnu::noinline]] void write_asked(zend_execute_data* frame, wire::Asker asker) {
-  const std::string_view text = wire::first(asked_by(frame, asker), wire::kMaxAskedBytes);
+  const std::string_view asked = asked_by(frame, asker);
+  const std::string_view prepared = asker.ask == wire::Ask::executed ? prepared_text(frame, asked) : "";
+  const std::string_view text = wire::first(prepared.empty() ? asked : prepared, wire::kMaxAskedBytes);
   if (text.empty()) return;
   char* out = put(put(channel.cursor(), wire::Record{}), static_cast<uint16_t>(text.size()));
   memcpy(out, text.data(), text.size());
-  channel.commit(Type::asked, 0, out + text.size());
+  channel.commit(Type::asked, prepared.empty() ? 0 : 1, out + text.size());
 }
 
 void write_enter(Call& call, KnownFunction& known, uint16_t depth, bool resumed) {

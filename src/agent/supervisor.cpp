@@ -24,7 +24,7 @@ constexpr int64_t kStartingNs = 10 * kSecond;
 constexpr int64_t kPodTimeoutNs = 5 * kSecond;
 constexpr int64_t kSlowApiTimeoutNs = 30 * kSecond;
 constexpr int64_t kUnreadableNs = 60 * kSecond;
-constexpr size_t kMaxRefusedLabels = 1024;
+constexpr size_t kMaxRefusedKinds = 1024;
 constexpr size_t kAttachesAtOnce = 2;
 constexpr const char* kNoApiServer =
     "it has no API server to ask. Fix: run it in a pod with NODE_NAME set, or give api-server and node";
@@ -83,9 +83,22 @@ void Supervisor::scan() {
 // A node starts processes all the time, and a security module logs each look that it refuses.
 void Supervisor::ask_unless_refused(pid_t pid) {
   const auto refused =
-      refused_labels_.empty() ? refused_labels_.end() : refused_labels_.find(target::security_label(pid));
-  if (refused == refused_labels_.end()) return examiners_.ask(pid);
+      refused_kinds_.empty() ? refused_kinds_.end() : refused_kinds_.find(target::kind_of_process(pid));
+  if (refused == refused_kinds_.end()) return examiners_.ask(pid);
   unreadable_.insert_or_assign(pid, Unreadable{refused->second});
+}
+
+void Supervisor::remember_refusal(pid_t pid) {
+  // The kind first: a process that starts another program in between then has the newer label.
+  std::string kind = target::kind_of_process(pid);
+  const std::string label = target::security_label(pid);
+  const auto blame = target::blame_label(target::security_label(getpid()), label);
+  if (!blame || label.empty()) return;
+  if (refused_kinds_.size() == kMaxRefusedKinds) refused_kinds_.clear();
+  refused_kinds_.emplace(std::move(kind), with_fix(*blame));
+  if (logged_refusals_.size() < kMaxRefusedKinds && logged_refusals_.insert(label).second)
+    log_line(fmt::format("leaving out pid {} and all like it: {}", pid, with_fix(*blame)));
+  for (const pid_t waiting : examiners_.take_back_questions()) ask_unless_refused(waiting);
 }
 
 void Supervisor::take(Examiners::Answer answer) {
@@ -95,15 +108,9 @@ void Supervisor::take(Examiners::Answer answer) {
   if (!answer.found) {
     const Error& error = answer.found.error();
     const bool is_denied = error.kind == ErrorKind::denied;
-    unreadable_[pid] = {error.message, is_denied ? std::nullopt : std::optional(Deadline::after(kUnreadableNs))};
-    if (!is_denied || !target::we_have_capability(CAP_SYS_PTRACE)) return;
-    const std::string label = target::security_label(pid);
-    const auto blame = target::blame_label(target::security_label(getpid()), label);
-    if (blame && !label.empty() && refused_labels_.size() < kMaxRefusedLabels &&
-        refused_labels_.emplace(label, with_fix(*blame)).second) {
-      log_line(fmt::format("leaving out pid {} and all like it: {}", pid, with_fix(*blame)));
-      for (const pid_t waiting : examiners_.take_back_questions()) ask_unless_refused(waiting);
-    }
+    unreadable_[pid] = {error.message,
+                        is_denied ? std::nullopt : std::optional(Deadline::after(kUnreadableNs))};
+    if (is_denied && target::we_have_capability(CAP_SYS_PTRACE)) remember_refusal(pid);
     return;
   }
   std::optional<Found>& found = *answer.found;

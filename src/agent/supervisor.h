@@ -2,6 +2,7 @@
 
 #include <list>
 #include <map>
+#include <set>
 
 #include "agent/examiners.h"
 #include "agent/pod_watcher.h"
@@ -41,6 +42,7 @@ class Supervisor {
 
   void scan();
   void ask_unless_refused(pid_t pid);
+  void remember_refusal(pid_t pid);
   void take(Examiners::Answer answer);
   void forget(pid_t pid);
   void plan(Entry& entry);
@@ -57,7 +59,9 @@ class Supervisor {
   std::map<pid_t, std::unique_ptr<Entry>> entries_;
   std::list<std::unique_ptr<Entry>> departed_;  // their workers still have a last chunk
   std::map<pid_t, Unreadable> unreadable_;
-  std::map<std::string, std::string> refused_labels_;  // of a security module, with what to say of them
+  // What a security module refused, each with what to say of it.
+  std::map<std::string, std::string> refused_kinds_;
+  std::set<std::string> logged_refusals_;
   Deadline next_scan_ = Deadline::after(0);
   Deadline next_start_ = Deadline::after(0);
   int64_t scan_ns_ = 0;

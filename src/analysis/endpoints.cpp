@@ -78,7 +78,8 @@ void EndpointTable::add(const Recording& chunk) {
         attribute_text(attributes, kActivity) == kRequestActivity ? row_for(attributes) : nullptr;
     if (row == nullptr) continue;
     const int64_t duration_ns = span.end_ns - span.start_ns;
-    is_thinned_ = is_thinned_ || attributes.contains(kThinned) || attributes.contains(kMetBySamples);
+    is_thinned_ = is_thinned_ || attributes.contains(kThinned);
+    if (attributes.contains(kMetBySamples)) has_partial_row_ = row->is_partial = true;
     row->requests = row->requests.value_or(0) + stands_for(attributes);
     if (attributes.contains(kStandsFor)) continue;
     row->request_ns += duration_ns;
@@ -112,7 +113,8 @@ std::vector<HotEndpoint> EndpointTable::busiest_first() const {
   rows.reserve(endpoints_.size());
   for (const auto& [name, row] : endpoints_) {
     rows.push_back(row);
-    if (is_thinned_) rows.back().requests.reset();
+    if (is_thinned_ || row.is_partial) rows.back().requests.reset();
+    if (row.is_partial) rows.back().durations = {};
   }
   std::ranges::stable_sort(rows, std::greater(), [](const HotEndpoint& row) {
     return std::max({row.wall_ns, row.cpu_ns, row.request_ns});

@@ -41,6 +41,7 @@ struct HotEndpoint {
   uint64_t samples = 0;
   std::optional<uint64_t> requests;   // none if they were not all recorded
   std::optional<int64_t> longest_ns;  // also of one that had not finished
+  bool is_partial = false;            // some of its requests were only met by chance
   int64_t request_ns = 0;
   Durations durations;
   std::optional<int64_t> warm_ns;  // by then its first few requests had finished
@@ -52,13 +53,14 @@ class EndpointTable {
   std::vector<HotEndpoint> busiest_first() const;
   // Null if there is none. Its `requests` are all of them only if has_counts().
   const HotEndpoint* find(const std::string& name) const;
-  bool has_counts() const { return !is_thinned_; }
+  bool has_counts() const { return !is_thinned_ && !has_partial_row_; }
 
  private:
   HotEndpoint* row_for(const profile::Labels& labels);
 
   std::map<std::string, HotEndpoint> endpoints_;
   bool is_thinned_ = false;
+  bool has_partial_row_ = false;
 };
 
 // `pattern` is a path, or a method and a path, in which * stands for anything: "/cart", "POST /api/*".

@@ -26,8 +26,8 @@ struct Jump {
 };
 std::optional<Jump> leading_jump(std::string_view code, uint64_t address);
 
-// If a signal handler returns to this code, and no .eh_frame describes it: how far above sp the registers of the
-// interrupted code lie, in DWARF's order.
+// If a signal handler returns to this code, and no .eh_frame describes it: how far above sp the registers of
+// the interrupted code lie, in DWARF's order.
 std::optional<uint64_t> registers_of_signal_frame(std::string_view code);
 
 }  // namespace hotprobe::arch

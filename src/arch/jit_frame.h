@@ -57,7 +57,8 @@ std::optional<Registers> step_out_of_method(const Prologue& prologue, uint64_t o
 
 std::optional<Registers> step_by_frame_pointer(const Registers& registers, const Memory& stack);
 
-// For code that has left the frame pointer, and any link register, alone, and has taken `stack_bytes` of stack.
+// For code that has left the frame pointer, and any link register, alone, and has taken `stack_bytes` of
+// stack.
 std::optional<Registers> step_by_stack_pointer(const Registers& registers, const Memory& stack,
                                                uint64_t stack_bytes);
 

@@ -19,8 +19,8 @@ Registers from_perf_registers(std::span<const uint64_t> values);
 // The caller must have stopped the thread with ptrace.
 std::optional<Registers> read_ptrace_registers(pid_t thread);
 
-// The kernel restarts most calls that such a stop has cut short, but fails some waits with EINTR. The second of
-// these has those restarted too, with what the first has noted just before the stop.
+// The kernel restarts most calls that such a stop has cut short, but fails some waits with EINTR. The second
+// of these has those restarted too, with what the first has noted just before the stop.
 std::string call_before_stop(pid_t thread);
 void restart_interrupted_wait(pid_t thread, const std::string& before);
 

@@ -36,16 +36,21 @@ bool has_name(const Subject& subject, std::string_view wanted) {
   });
 }
 
-// The processes that fit a target. A pool's master stands for its workers, and a runtime's tools count only alone.
+// The processes that fit a target. A pool's master stands for its workers, and a runtime's tools count only
+// alone.
 class Candidates {
  public:
-  void add(const Subject& subject) { all_[subject.process.pid()] = {subject.short_name(), subject.master, subject.facts().is_tool}; }
+  void add(const Subject& subject) {
+    all_[subject.process.pid()] = {subject.short_name(), subject.master, subject.facts().is_tool};
+  }
 
   std::vector<pid_t> pids() const {
-    const bool has_only_tools = std::ranges::all_of(all_, [](const auto& each) { return each.second.is_tool; });
+    const bool has_only_tools =
+        std::ranges::all_of(all_, [](const auto& each) { return each.second.is_tool; });
     std::vector<pid_t> pids;
     for (const auto& [pid, one] : all_) {
-      if ((!one.master || !all_.contains(*one.master)) && (!one.is_tool || has_only_tools)) pids.push_back(pid);
+      if ((!one.master || !all_.contains(*one.master)) && (!one.is_tool || has_only_tools))
+        pids.push_back(pid);
     }
     return pids;
   }
@@ -99,15 +104,19 @@ Result<Subject> find_by_pid(Drivers drivers, pid_t pid) {
   if (!named.facts().starts_application) return named;
   std::vector<Subject> started;
   for (const pid_t below : target::descendants_of(pid)) {
-    if (auto subject = examine(drivers, below); subject && !subject->facts().is_tool) started.push_back(std::move(*subject));
+    if (auto subject = examine(drivers, below); subject && !subject->facts().is_tool)
+      started.push_back(std::move(*subject));
   }
   if (started.empty()) {
-    return fail_with_fix(fmt::format("process {} ({}) has not started its application yet", pid, printable(named.short_name())),
+    return fail_with_fix(fmt::format("process {} ({}) has not started its application yet", pid,
+                                     printable(named.short_name())),
                          "try again when it has built it");
   }
   // Any others are the application's own.
-  Subject& first = *std::ranges::min_element(started, {}, [](const Subject& each) { return each.process.start_ticks(); });
-  print_notice(fmt::format("Process {} only starts the application, which is process {}.", pid, first.process.pid()));
+  Subject& first =
+      *std::ranges::min_element(started, {}, [](const Subject& each) { return each.process.start_ticks(); });
+  print_notice(
+      fmt::format("Process {} only starts the application, which is process {}.", pid, first.process.pid()));
   return std::move(first);
 }
 

@@ -84,10 +84,10 @@ Result<HeapReport> report_on(const HeapQuestion& question) {
 }
 
 Result<> within_memory(const std::function<Result<>()>& work) {
-  Result<> out_of_memory =
-      fail_with_fix("the heap needs more memory than hotprobe may take",
-                    "raise its memory limit (in the chart, agent.resources), or run it where it has more; in its target's container it takes only "
-                    "half of what is left, unless --force is given");
+  Result<> out_of_memory = fail_with_fix("the heap needs more memory than hotprobe may take",
+                                         "raise its memory limit (in the chart, agent.resources), or run it "
+                                         "where it has more; in its target's container it takes only "
+                                         "half of what is left, unless --force is given");
   try {
     return work();
   } catch (const std::bad_alloc&) {

@@ -60,7 +60,8 @@ void add_number(pbf_writer& writer, Tag tag, int64_t value) {
 }
 
 std::string any_value(const std::string& text) {
-  return message([&](pbf_writer& value) { value.add_string(kAnyString, pyroscope_limits::label_value(text)); });
+  return message(
+      [&](pbf_writer& value) { value.add_string(kAnyString, pyroscope_limits::label_value(text)); });
 }
 std::string any_value(int64_t number) {
   return message([&](pbf_writer& value) { value.add_int64(kAnyInteger, number); });
@@ -202,7 +203,8 @@ class Encoder {
     };
     const std::string_view unit = to_string(unit_of(recording_, event));
     const std::string type = value_type(to_string(event), unit);
-    // Only as a count of periods does it become Pyroscope's process_cpu. What rounding takes goes to the next.
+    // Only as a count of periods does it become Pyroscope's process_cpu. What rounding takes goes to the
+    // next.
     const bool counts_periods = event == Event::cpu && unit == "nanoseconds";
     int64_t rest = period / 2;
     pbf_writer profile(scope, kScopeProfile);
@@ -240,9 +242,10 @@ class Encoder {
       values["thread.name"] = any_value(recording_.threads[sample.thread].name);
     const Labels& labels = recording_.label_sets[sample.labels];
     for (const auto& [name, value] : labels) {
-      const bool is_left_out =
-          name == kHolderLabel || name == kRoutedLabel || (name == kPathLabel && !labels.contains(kRoutedLabel));
-      if (!is_left_out && values.size() < kMaxSampleAttributes) values.emplace(attribute_name(name, labels), any_value(value));
+      const bool is_left_out = name == kHolderLabel || name == kRoutedLabel ||
+                               (name == kPathLabel && !labels.contains(kRoutedLabel));
+      if (!is_left_out && values.size() < kMaxSampleAttributes)
+        values.emplace(attribute_name(name, labels), any_value(value));
     }
     std::vector<int32_t> indexes;
     indexes.reserve(values.size());
@@ -265,7 +268,8 @@ class Encoder {
     std::vector<int32_t> leaf_first;
     for (StackId at = id; at != kEmptyStack; at = recording_.stacks[at].caller) {
       if (leaf_first.size() == pyroscope_limits::kDepth) {
-        leaf_first.back() = location_index({.function = std::string(kTruncatedName), .kind = FrameKind::synthetic});
+        leaf_first.back() =
+            location_index({.function = std::string(kTruncatedName), .kind = FrameKind::synthetic});
         break;
       }
       const FrameId frame = recording_.stacks[at].frame;

@@ -9,7 +9,8 @@ namespace hotprobe::formats {
 
 constexpr std::string_view kOtlpPath = "/v1development/profiles";
 
-// Gzipped ExportProfilesServiceRequests: none without samples, and more than one where one would pass Pyroscope's limits.
+// Gzipped ExportProfilesServiceRequests: none without samples, and more than one where one would pass
+// Pyroscope's limits.
 Result<std::vector<std::string>> encode_otlp(const profile::Recording& recording, std::string_view service,
                                              const profile::Labels& labels);
 

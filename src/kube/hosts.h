@@ -19,7 +19,7 @@ struct HostOptions {
   std::string image;
   Notify notify;
   std::function<bool()> cancelled;
-  std::string selinux_type;  // may be empty
+  std::string selinux_type;    // may be empty
   bool is_unconfined = false;  // by AppArmor
 
   Result<> check() const;

@@ -59,6 +59,14 @@ FunctionCache::FunctionCache(const Layout& layout, std::span<const target::Mappi
   }
 }
 
+FunctionCache FunctionCache::emptied() const {
+  FunctionCache copy = *this;
+  copy.functions_.clear();
+  copy.frameless_.clear();
+  copy.inclusions_.clear();
+  return copy;
+}
+
 void FunctionCache::plan(uint64_t address, uint64_t opline, int64_t now_ns,
                          std::vector<Range>& ranges) const {
   const auto found = functions_.find(address);

@@ -66,6 +66,8 @@ class FunctionCache {
   FunctionCache(const Layout& layout, std::span<const target::Mapping> maps, bool one_request,
                 names::FrameNamer namer = names::FrameNamer(), uint64_t frameless_table = 0);
 
+  FunctionCache emptied() const;
+
   // Adds what find() and op_at() will read, so that it can be fetched at once.
   void plan(uint64_t address, uint64_t opline, int64_t now_ns, std::vector<Range>& ranges) const;
   // Null if no function is there.

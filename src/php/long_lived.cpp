@@ -50,7 +50,9 @@ std::optional<Work> swoole_request(const Stack& stack, Snapshot& snapshot, const
     const std::string type = request.class_name();
     if (!is_of_swoole(type) || !type.ends_with("\\Http\\Request")) continue;
     const Value server = request["server"];
-    return request_in(server["request_method"], server["request_uri"], server["request_time_float"]);
+    auto work = request_in(server["request_method"], server["request_uri"], server["request_time_float"]);
+    if (work) work->is_in_coroutine = index == 0;
+    return work;
   }
   return std::nullopt;
 }
@@ -62,7 +64,9 @@ std::optional<Work> job_in(const Call& call, Snapshot& snapshot, const Layout& l
     const Value data = Value::argument_of(snapshot, layout, call, 1);
     name = data["commandName"].text();
     const Value job = Value::argument_of(snapshot, layout, call, 0);
-    mark = job.content() + std::hash<std::string>()(data["command"].text());
+    // Its payload begins with an id.
+    mark = job.content() +
+           std::hash<std::string>()(data["command"].text() + job["job"].text() + job["payload"].text());
   } else if (is_method(call, "Symfony\\Component\\Messenger\\Worker", "handleMessage")) {
     const Value envelope = Value::argument_of(snapshot, layout, call, 0);
     const Value message = envelope["message"];
@@ -103,6 +107,8 @@ bool is_roadrunner_worker(const target::Process& process) {
 
 std::optional<Work> read_work(const Stack& stack, Snapshot& snapshot, const Layout& layout,
                               const Globals& globals, bool under_roadrunner) {
+  if (!stack.endpoint.method.empty())
+    return Work{stack.endpoint, stack.request_mark, time_in_bits(stack.request_mark)};
   if (stack.calls.empty() || awaits_request(stack)) return std::nullopt;
   if (auto request = swoole_request(stack, snapshot, layout)) return request;
   if (under_roadrunner) {

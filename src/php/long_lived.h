@@ -16,9 +16,10 @@ struct Work {
   Endpoint endpoint;  // of a job, the path is its name
   uint64_t mark = 0;  // tells it from the one before, where that can be done
   std::optional<int64_t> start_ns;
+  bool is_in_coroutine = false;
 };
 
-// What such a script does now, if PHP itself knows of no request.
+// The request that PHP itself knows of, or else what such a script does now.
 std::optional<Work> read_work(const Stack& stack, Snapshot& snapshot, const Layout& layout,
                               const Globals& globals, bool under_roadrunner);
 

@@ -35,6 +35,7 @@ struct ThreadReading {
   // For RequestTracker.
   bool is_prepared = false;
   bool is_logged = false;
+  std::shared_ptr<void> polled;  // once WorkLog follows it
   std::shared_ptr<SampledRequest> request;
   uint64_t request_mark = 0;
   std::optional<int64_t> went_on_ns;  // the first look, since its stack was read, before which it had run

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "php/prepared_text.h"
 #include "profile/endpoint_path.h"
 #include "profile/statement.h"
 
@@ -34,7 +35,7 @@ std::string statement_in(Snapshot& snapshot, const Layout& layout, const Call& c
   return "";
 }
 
-// The client library has dropped the text, but Doctrine still has it.
+// The client library has dropped the text, but Doctrine still has it, and so may the code that prepared it.
 std::string executed_statement(Snapshot& snapshot, const Layout& layout, const Stack& stack, Asker asker) {
   for (const Call& call : stack.calls | std::views::reverse | std::views::take(kFramesOfClient)) {
     const auto& [type, name] = std::tie(call.function->class_name, call.function->name);
@@ -46,7 +47,9 @@ std::string executed_statement(Snapshot& snapshot, const Layout& layout, const S
   }
   // It also waits for statements that were not prepared.
   if (stack.calls.back().function->name == "pg_get_result") return "";
-  return "EXECUTE " + statement_in(snapshot, layout, stack.calls.back(), asker);
+  const std::string name = statement_in(snapshot, layout, stack.calls.back(), asker);
+  const std::string text = prepared_text(stack, name, snapshot, layout, kLongestStatement);
+  return text.empty() ? "EXECUTE " + name : text;
 }
 
 // What the extension keeps for a resource or an object. An object's handlers say how far before it that

@@ -12,6 +12,7 @@ namespace {
 using namespace profile;
 
 constexpr int64_t kAwaitRoutesNs = kSecond;
+constexpr int64_t kLookLagNs = kMillisecond;
 constexpr int64_t kSlotSearchNs = kSecond;  // the master enters a worker just after it has forked it
 
 }  // namespace
@@ -73,11 +74,16 @@ void RequestTracker::observe(const Stack& stack, bool is_idle, pid_t pid, Proces
   const Layout& layout = member.reader->layout();
   const Globals& globals = thread.interpreter.globals;
   snapshot_.begin(member.memory);
-  std::optional<Work> work;
-  if (!stack.endpoint.method.empty() && !is_idle) {
-    work = {stack.endpoint, stack.request_mark, time_in_bits(stack.request_mark)};
-  } else if (!is_idle) {
-    work = read_work(stack, snapshot_, layout, globals, member.is_under_roadrunner);
+  const std::optional<Work> work =
+      is_idle ? std::nullopt : read_work(stack, snapshot_, layout, globals, member.is_under_roadrunner);
+  // An idle script without calls is one that has not begun.
+  const bool serves = work ? WorkLog::follows(*work)
+                           : is_idle && (!stack.calls.empty() || member.described.labels["sapi"] != "cli");
+  if (serves && options_.makes_spans && thread.is_prepared && !thread.is_logged && !thread.polled) {
+    if (!work_log_) work_log_.emplace();
+    thread.polled = std::make_shared<bool>();
+    work_log_->watch({pid, thread.key, thread.interpreter, member.is_under_roadrunner, thread.polled},
+                     member.reader);
   }
   std::shared_ptr<SampledRequest>& request = thread.request;
   // Since then it may have served others that no sample has met.
@@ -91,6 +97,7 @@ void RequestTracker::observe(const Stack& stack, bool is_idle, pid_t pid, Proces
   if (!request) {
     request = find_or_begin({pid, thread.is_logged ? 0 : thread.key, work->mark}, *work, thread.moved_ns);
     request->is_logged = thread.is_logged;
+    request->is_polled = thread.polled && WorkLog::follows(*work);
     request->is_marked = work->mark != 0;
     thread.request_mark = work->mark;
   }
@@ -155,7 +162,7 @@ void RequestTracker::add_span(Labels labels, const Context& context, int64_t sta
 }
 
 void RequestTracker::add_sampled(const SampledRequest& request, bool is_finished) {
-  if (!options_.makes_spans || request.is_logged) return;
+  if (!options_.makes_spans || request.is_logged || request.is_polled) return;
   if (!request.is_marked) {
     return builder_.add_note(
         "some requests have no length, because PHP notes their start only with OPcache or once a script uses "
@@ -167,20 +174,35 @@ void RequestTracker::add_sampled(const SampledRequest& request, bool is_finished
            is_finished ? "" : std::string(kUnfinishedStatus));
 }
 
+void RequestTracker::add_unseen(uint64_t count, int64_t time_ns) {
+  add_span({{kMethodLabel, "*"}, {kPathLabel, std::string(kUnseenPath)}, {kStandsFor, std::to_string(count)}},
+           {}, time_ns, time_ns, "");
+}
+
+SampledRequest RequestTracker::never_sampled(pid_t pid, const Endpoint& asked) {
+  return {.labels = labels_for(asked, asked.method != kJobMethod ? routes_.guess("", asked) : ""),
+          .context = context_without_trace(fmt::format("{} {} {}", pid, began_ns_, ++serial_))};
+}
+
+void RequestTracker::add_polled(const WorkLog::Entry& entry) {
+  if (entry.unseen > 0) add_unseen(entry.unseen, entry.end_ns);
+  const auto found = recent_.find({entry.pid, entry.thread, entry.work.mark});
+  // The mark of a job can come again.
+  const bool is_sampled = found != recent_.end() && found->second->asked == entry.work.endpoint &&
+                          found->second->start_ns <= entry.end_ns + kLookLagNs &&
+                          found->second->end_ns >= entry.start_ns;
+  const SampledRequest request = is_sampled ? *found->second : never_sampled(entry.pid, entry.work.endpoint);
+  Labels labels = tags_of(&request, {}).labels;
+  if (entry.is_brief) labels[kMetBySamples] = "true";
+  add_span(std::move(labels), request.context, entry.start_ns, entry.end_ns,
+           entry.is_unfinished ? std::string(kUnfinishedStatus) : "");
+}
+
 void RequestTracker::add_logged(const FpmLog::Entry& entry, bool can_count) {
-  if (entry.unseen > 0) {
-    if (!can_count) return;
-    return add_span({{kMethodLabel, "*"},
-                     {kPathLabel, std::string(kUnseenPath)},
-                     {kStandsFor, std::to_string(entry.unseen)}},
-                    {}, entry.start_ns, entry.end_ns, "");
-  }
+  if (entry.unseen > 0) return can_count ? add_unseen(entry.unseen, entry.end_ns) : void();
   const auto sampled = recent_.find({entry.pid, 0, entry.number});
-  SampledRequest unsampled{
-      .context = context_without_trace(fmt::format("{} {} {}", entry.pid, began_ns_, ++serial_))};
-  if (sampled == recent_.end())
-    unsampled.labels = labels_for(entry.endpoint, routes_.guess("", entry.endpoint));
-  const SampledRequest& request = sampled != recent_.end() ? *sampled->second : unsampled;
+  const SampledRequest request =
+      sampled != recent_.end() ? *sampled->second : never_sampled(entry.pid, entry.endpoint);
   Labels labels = tags_of(&request, {}).labels;
   if (!can_count) labels[kMetBySamples] = "true";
   add_span(std::move(labels), request.context, entry.start_ns, entry.end_ns, entry.status);
@@ -201,9 +223,12 @@ void RequestTracker::settle(int64_t now_ns, bool can_count) {
   if (log_) std::ranges::move(log_->take(), std::back_inserter(logged_));
   for (; !logged_.empty() && now_ns - logged_.front().end_ns > kAwaitRoutesNs; logged_.pop_front())
     add_logged(logged_.front(), can_count);
+  if (work_log_) std::ranges::move(work_log_->take(), std::back_inserter(polled_));
+  for (; !polled_.empty() && now_ns - polled_.front().end_ns > kAwaitRoutesNs; polled_.pop_front())
+    add_polled(polled_.front());
   // A logged one must outlast the wait of its entry, and may have been seen last long before its end.
   std::erase_if(recent_, [&](const auto& entry) {
-    if (!is_over(entry.second, entry.second->is_logged ? 3 : 1)) return false;
+    if (!is_over(entry.second, entry.second->is_logged || entry.second->is_polled ? 3 : 1)) return false;
     add_sampled(*entry.second, true);
     return true;
   });
@@ -211,6 +236,7 @@ void RequestTracker::settle(int64_t now_ns, bool can_count) {
 
 void RequestTracker::stop(int64_t now_ns, bool can_count) {
   if (log_) log_->stop();
+  if (work_log_) work_log_->stop();
   for (auto& [key, request] : recent_) {
     if (request.use_count() > 1) request->end_ns = now_ns;
     if (!request->has_read_route && !options_.whole_paths && !request->labels.contains(kRoutedLabel))
@@ -219,6 +245,8 @@ void RequestTracker::stop(int64_t now_ns, bool can_count) {
   mend_earlier_samples();
   if (log_) std::ranges::move(log_->take(), std::back_inserter(logged_));
   for (const FpmLog::Entry& entry : logged_) add_logged(entry, can_count);
+  if (work_log_) std::ranges::move(work_log_->take(), std::back_inserter(polled_));
+  for (const WorkLog::Entry& entry : polled_) add_polled(entry);
   for (const auto& [key, request] : recent_) add_sampled(*request, request.use_count() == 1);
 }
 

@@ -6,6 +6,7 @@
 #include "php/fpm_log.h"
 #include "php/process_set.h"
 #include "php/route_finder.h"
+#include "php/work_log.h"
 #include "profile/dimensions.h"
 
 namespace hotprobe::php {
@@ -17,6 +18,7 @@ struct SampledRequest {
   bool has_read_route = false;
   profile::Context context;
   bool is_logged = false;  // FpmLog tells its span
+  bool is_polled = false;  // WorkLog does
   bool is_marked = true;   // else it cannot be told from the next of its kind
   int64_t start_ns = 0;
   int64_t end_ns = 0;
@@ -51,12 +53,15 @@ class RequestTracker {
 
  private:
   using Key =
-      std::tuple<pid_t, uint32_t, uint64_t>;  // the process, the thread unless FPM numbers them, the mark
+      std::tuple<pid_t, uint64_t, uint64_t>;  // the process, the thread unless FPM numbers them, the mark
 
   std::shared_ptr<SampledRequest> find_or_begin(const Key& key, const Work& work, int64_t now_ns);
   profile::Labels labels_for(const Endpoint& asked, std::string route);
   void change_labels(const std::shared_ptr<SampledRequest>& request, profile::Labels labels);
   void add_logged(const FpmLog::Entry& entry, bool can_count);
+  void add_polled(const WorkLog::Entry& entry);
+  void add_unseen(uint64_t count, int64_t time_ns);
+  SampledRequest never_sampled(pid_t pid, const Endpoint& asked);
   void add_span(profile::Labels labels, const profile::Context& context, int64_t start_ns, int64_t end_ns,
                 const std::string& status);
   void add_sampled(const SampledRequest& request, bool is_finished);
@@ -73,6 +78,8 @@ class RequestTracker {
   std::vector<std::shared_ptr<SampledRequest>> changed_;
   std::deque<FpmLog::Entry> logged_;
   std::optional<FpmLog> log_;
+  std::deque<WorkLog::Entry> polled_;
+  std::optional<WorkLog> work_log_;
 };
 
 }  // namespace hotprobe::php

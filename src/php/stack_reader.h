@@ -46,6 +46,9 @@ class StackReader {
   StackReader(const Layout& layout, FunctionCache functions, bool serves_requests)
       : layout_(layout), functions_(std::move(functions)), serves_requests_(serves_requests) {}
 
+  // For another thread of ours: it shares nothing that reading changes.
+  StackReader anew() const { return {layout_, functions_.emptied(), serves_requests_}; }
+
   // Whether it is in a request; cheaper than read(). Nothing if its memory cannot be read.
   std::optional<bool> is_active(Memory& memory, const Interpreter& interpreter) const;
 

@@ -46,7 +46,8 @@ Result<ipc::TracingRequest> make_tracing_request(const CollectRequest& asked, co
   ipc::TracingRequest request{.buffer_mb = *buffer_mb,
                               .rundown = asked.rundown && choice.needs_rundown,
                               .providers = choice.providers,
-                              .forces_buffer = asked.force, .blocks = asked.blocks};
+                              .forces_buffer = asked.force,
+                              .blocks = asked.blocks};
   // A suspended runtime has loaded nothing yet, and cannot be checked.
   if (asked.force || runtime.command || runtime.peer().may_be_suspended()) return request;
   if (!eventpipe::asks_for_heap_walk(request.providers)) return request;
@@ -58,8 +59,10 @@ Result<ipc::TracingRequest> make_tracing_request(const CollectRequest& asked, co
 
 Result<> check_is_collected(std::string_view provider, const providers::ProviderChoice& choice) {
   const auto lower_name = [](const ipc::Provider& each) { return to_lower(each.name); };
-  if (provider.empty() || std::ranges::count(choice.providers, to_lower(trim(provider)), lower_name) > 0) return {};
-  return fail_usage("no event of {} can stop the trace, since it is not collected; add it to --providers", provider);
+  if (provider.empty() || std::ranges::count(choice.providers, to_lower(trim(provider)), lower_name) > 0)
+    return {};
+  return fail_usage("no event of {} can stop the trace, since it is not collected; add it to --providers",
+                    provider);
 }
 
 // Unasked, the sampler is used only where it is safe, and its pauses are short.

@@ -66,7 +66,8 @@ Result<Connection> open_device_target(const Target& target) {
   device::LinkOptions options = link_options(target.device, 60 * kSecond);
   if (!target.router.empty()) {
     HP_TRY(const device::RoutePlan plan,
-           device::plan_route({.mode = target.router, .device = target.device.serial, .device_port = target.device.port}));
+           device::plan_route(
+               {.mode = target.router, .device = target.device.serial, .device_port = target.device.port}));
     HP_TRY(device::Link link, device::link_by_route(plan, options.timeout_ns, printing_observer()));
     return Connection{.endpoint = std::move(link)};
   }

@@ -54,7 +54,7 @@ Result<> sample_stacks(const runtime::Subject& subject, const DumpRequest& reque
   capture->pump(request.duration_ns, kDumpChunkNs, stop_requested, store);
   store(capture->cut());
   const runtime::WaitReader* reader = subject.instance->waits();
-  std::vector<profile::AwaitedLock> locks = watch::read_locks(subject, summary, *capture);
+  std::vector<profile::AwaitedLock> locks = watch::read_locks(subject, summary, capture.get());
   const bool asks_queue = subject.instance->work_queue() != nullptr && is_starved(summary);
   // The probe takes a third of a second to leave, and a large heap as long to search.
   std::future<profile::Waits> awaits;
@@ -65,6 +65,8 @@ Result<> sample_stacks(const runtime::Subject& subject, const DumpRequest& reque
   store(asks_queue ? stop_with_queue_length(subject, *capture) : capture->stop());
   if (taken && reader != nullptr && subject.process.alive()) {
     profile::Waits waits = awaits.get();
+    // A slow target names its methods only after the capture has ended.
+    if (locks.empty()) locks = watch::read_locks(subject, summary, nullptr);
     watch::confirm_waiters(locks, summary);
     waits.locks = std::move(locks);
     taken = answer(std::move(waits));

@@ -103,7 +103,7 @@ class Flight {
     }));
     profile::Waits waits;
     if (subject != nullptr) {
-      std::vector<profile::AwaitedLock> locks = watch::read_locks(*subject, summary, sampling_);
+      std::vector<profile::AwaitedLock> locks = watch::read_locks(*subject, summary, &sampling_);
       if (const profile::Waits* found = lookout_.looks().awaits_after(time_ns, sampling_)) waits = *found;
       waits.locks = std::move(locks);
     }

@@ -35,7 +35,9 @@ struct Target {
   bool keeps_stdout_clean = false;  // the command's output goes to stderr
   runtime::Drivers drivers;
 
-  bool is_device() const { return !router.empty() || name.starts_with("android/") || name.starts_with("ios/"); }
+  bool is_device() const {
+    return !router.empty() || name.starts_with("android/") || name.starts_with("ios/");
+  }
   // There is no local process to look at.
   bool is_endpoint_only() const { return !port.empty() || is_device(); }
 };

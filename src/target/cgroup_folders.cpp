@@ -43,7 +43,8 @@ class Descent {
               ? std::vector{place_.names[level - place_.unnamed_levels]}
               : list_folder_at(group.get(), ".", kMaxVisits).value_or(std::vector<std::string>());
       for (auto name = names.begin(); name != names.end() && chain.empty(); ++name)
-        chain = from(Fd(openat(group.get(), name->c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)), level + 1);
+        chain = from(Fd(openat(group.get(), name->c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)),
+                     level + 1);
       if (chain.empty()) return {};
     } else if (place_.unnamed_levels > 0 && !holds_process(group)) {
       return {};
@@ -89,7 +90,9 @@ const CgroupFolders::View* CgroupFolders::view(size_t index) {
   // A security module logs each refusal.
   static std::atomic<bool> first_refuses = false;
   if (index == views_.size()) {
-    const auto owner = index == 0 ? Process::open(getpid()) : index == 1 && !first_refuses ? Process::open(1) : fail("");
+    const auto owner = index == 0                     ? Process::open(getpid())
+                       : index == 1 && !first_refuses ? Process::open(1)
+                                                      : fail("");
     views_.push_back(index == 2 ? view_of(process_) : owner ? view_of(*owner) : std::nullopt);
     if (index == 1) first_refuses = !views_.back();
   }
@@ -108,7 +111,8 @@ std::vector<Fd> CgroupFolders::of(const std::string& controller) {
     const View* seen = view(index);
     if (seen == nullptr) continue;
     for (const Mount& mount : seen->mounts) {
-      if (v1 ? mount.type != "cgroup" || !list_contains(mount.super_options, controller) : mount.type != "cgroup2")
+      if (v1 ? mount.type != "cgroup" || !list_contains(mount.super_options, controller)
+             : mount.type != "cgroup2")
         continue;
       const auto place = place_below(mount.root, member->path);
       auto top = place ? seen->root.locate_folder(mount.point) : fail("");

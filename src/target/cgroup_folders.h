@@ -8,8 +8,8 @@
 
 namespace hotprobe::target {
 
-// Where below a mount's root a group lies. Both paths are as our cgroup namespace has them, which writes ".." for each
-// level above its own root, and so does not tell the names of those.
+// Where below a mount's root a group lies. Both paths are as our cgroup namespace has them, which writes ".."
+// for each level above its own root, and so does not tell the names of those.
 struct GroupPlace {
   size_t unnamed_levels = 0;
   std::vector<std::string> names;  // below those

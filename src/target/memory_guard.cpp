@@ -49,10 +49,12 @@ uint64_t untouched_bytes() {
   const bool fits = !use || (bytes <= room && untouched_bytes() <= room - bytes);
   bytes_until_look = fits ? kBytesBetweenLooks : kBytesOfLook;
   if (fits) return;
-  throw MemoryLimitReached(fmt::format(
-      "out of memory: the container that hotprobe runs in is near its limit of {}, so this command has ended to spare "
-      "the rest. Fix: raise that limit (in the chart, agent.resources), or run hotprobe outside the container",
-      format_bytes(use->limit_bytes)));
+  throw MemoryLimitReached(
+      fmt::format("out of memory: the container that hotprobe runs in is near its limit of {}, so this "
+                  "command has ended to spare "
+                  "the rest. Fix: raise that limit (in the chart, agent.resources), or run hotprobe outside "
+                  "the container",
+                  format_bytes(use->limit_bytes)));
 }
 
 }  // namespace

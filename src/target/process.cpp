@@ -98,7 +98,8 @@ Failure Process::explain_unreadable_memory(int error_number) const {
   Error error = fail_with_code(error_number, what).error();
   if (error.kind != ErrorKind::denied && error_number != ENOSYS) return Failure(error);
   if (const auto blame = blame_yama()) return wrap(*blame, what);
-  if (const auto blame = blame_label(security_label(getpid()), security_label(pid_))) return wrap(*blame, what);
+  if (const auto blame = blame_label(security_label(getpid()), security_label(pid_)))
+    return wrap(*blame, what);
   error.fix = geteuid() == 0 ? "give hotprobe CAP_SYS_PTRACE, and allow it process_vm_readv"
                              : "run hotprobe as root (sudo), or give it CAP_SYS_PTRACE";
   return Failure(error);

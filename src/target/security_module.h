@@ -10,8 +10,12 @@
 
 namespace hotprobe::target {
 
-// Its AppArmor profile or SELinux context; empty without such a module. Anyone may read it, and no refusal is logged.
+// Its AppArmor profile or SELinux context; empty without such a module. Anyone may read it, but a module that
+// keeps us from the process logs a refusal.
 std::string security_label(pid_t pid);
+
+// Equal for the processes of one program in one cgroup, which have one label. No module logs this look.
+std::string kind_of_process(pid_t pid);
 
 // For a refusal that users and capabilities do not explain. Nothing if our label confines us to nothing.
 std::optional<Error> blame_label(std::string_view ours, std::string_view theirs);

@@ -100,7 +100,9 @@ const NativeSite* AddressSpace::native_site(uint64_t address) {
                   .starts_function = start == in_file,
                   .function = start ? address - (*in_file - *start) : 0};
   // A return address is looked up one byte early.
-  if (const auto offset = site.rule ? std::nullopt : arch::registers_of_signal_frame(module.elf().read_at_address(*in_file + 1, 8)))
+  if (const auto offset =
+          site.rule ? std::nullopt
+                    : arch::registers_of_signal_frame(module.elf().read_at_address(*in_file + 1, 8)))
     site.rule = FrameRule::of_signal_frame(*offset);
   return &sites_.emplace(address, std::move(site)).first->second;
 }

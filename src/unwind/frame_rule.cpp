@@ -226,7 +226,8 @@ std::optional<Registers> FrameRule::caller_of(const Registers& callee, const Mem
 FrameRule FrameRule::of_signal_frame(uint64_t registers_offset) {
   FrameRule rule{.signal_frame = true};
   for (uint8_t number = 0; number < Registers::kCount; ++number)
-    rule.registers.push_back({number, RuleKind::saved_at_offset, registers_offset + sizeof(uint64_t) * number});
+    rule.registers.push_back(
+        {number, RuleKind::saved_at_offset, registers_offset + sizeof(uint64_t) * number});
   return rule;
 }
 

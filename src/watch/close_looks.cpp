@@ -20,13 +20,15 @@ bool has_ended(const auto& future) {
 
 // Twice, since locks are read one after another, and can change hands meanwhile.
 std::vector<profile::AwaitedLock> read_locks(const runtime::Subject& subject,
-                                             const analysis::Summary& summary, profile::ChunkSource& source) {
+                                             const analysis::Summary& summary, profile::ChunkSource* source) {
   const runtime::WaitReader* reader = subject.instance->waits();
   const std::vector<profile::Waiter> waiting = analysis::threads_at_locks(summary);
   if (reader == nullptr || waiting.empty()) return {};
   std::vector<profile::AwaitedLock> locks =
       reader->read_locks(subject, waiting).value_or(std::vector<profile::AwaitedLock>());
-  source.run_until(Deadline::after(kBetweenLockReadingsNs), stop_requested);
+  const Deadline again = Deadline::after(kBetweenLockReadingsNs);
+  if (source != nullptr) source->run_until(again, stop_requested);
+  if (source == nullptr) sleep_ns(again.remaining_ns());
   for (const profile::AwaitedLock& later :
        reader->read_locks(subject, waiting).value_or(std::vector<profile::AwaitedLock>())) {
     const auto lock = std::ranges::find(locks, later.address, &profile::AwaitedLock::address);
@@ -113,7 +115,7 @@ void CloseLooks::look_at_locks(const analysis::Summary& summary, profile::ChunkS
   if (subject_ == nullptr) return;
   confirm_waiters(locks_, summary);
   deadlocks_ = analysis::find_deadlocks(summary, locks_);
-  locks_ = read_locks(*subject_, summary, source);
+  locks_ = read_locks(*subject_, summary, &source);
 }
 
 void CloseLooks::add_to(profile::Recording& chunk) {

@@ -11,9 +11,9 @@
 
 namespace hotprobe::watch {
 
-// Those that the summary's threads were last seen waiting for. `source` goes on sampling meanwhile.
+// Those that the summary's threads were last seen waiting for. Any `source` goes on sampling meanwhile.
 std::vector<profile::AwaitedLock> read_locks(const runtime::Subject& subject,
-                                             const analysis::Summary& summary, profile::ChunkSource& source);
+                                             const analysis::Summary& summary, profile::ChunkSource* source);
 // With a summary that has seen the threads again since.
 void confirm_waiters(std::span<profile::AwaitedLock> locks, const analysis::Summary& summary);
 // A failure is a note. `own` are the patterns of --own.

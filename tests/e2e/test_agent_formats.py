@@ -172,7 +172,9 @@ def test_pyroscope_would_take_the_otlp(received, otlp_request):
     series = [each for request in requests for each in pyroscope.series_of_otlp(request)]
     assert {labels["__name__"] for labels, _ in series} == {"process_cpu", "wall"}
     assert not any({"thread_id", "url_path"} & set(labels) for labels, _ in series)
-    shop = [(labels["__name__"], value) for labels, value in series if labels["service_name"] == "shop/checkout"]
+    shop = [
+        (labels["__name__"], value) for labels, value in series if labels["service_name"] == "shop/checkout"
+    ]
     assert sum(value for name, value in shop if name == "process_cpu") > 0.7e9
 
 

@@ -262,9 +262,19 @@ def test_a_wrong_flag_is_named_with_the_right_form(hotprobe, flags, named, form)
 def test_a_stopping_event_ends_the_trace(hotprobe, workload):
     target = workload("till")
     stop = ["--stopping-event-provider-name", TILL, "--stopping-event-event-name", "Sold"]
-    run = start_collecting(hotprobe, target.pid, "--providers", SOLD, *stop, "--stopping-event-payload-filter", "number:7")
+    run = start_collecting(
+        hotprobe, target.pid, "--providers", SOLD, *stop, "--stopping-event-payload-filter", "number:7"
+    )
     wrong = start_collecting(
-        hotprobe, target.pid, "--providers", SOLD, *stop, "--stopping-event-payload-filter", "price:7", "-o", "b.nettrace"
+        hotprobe,
+        target.pid,
+        "--providers",
+        SOLD,
+        *stop,
+        "--stopping-event-payload-filter",
+        "price:7",
+        "-o",
+        "b.nettrace",
     )
     target.ask("sell 5")
     assert "it has number" in await_line(wrong.stderr, "has no field price")

@@ -58,7 +58,9 @@ def idmapped_volume(cleanup):
     cleanup.callback(os.close, tree)
     with open(f"/proc/{holder.process.pid}/ns/user") as namespace:
         attributes = struct.pack("4Q", idmap, 0, 0, namespace.fileno())
-        assert call(mount_setattr, tree, b"", empty_path, attributes, len(attributes)) == 0, ctypes.get_errno()
+        assert (
+            call(mount_setattr, tree, b"", empty_path, attributes, len(attributes)) == 0
+        ), ctypes.get_errno()
     assert call(move_mount, tree, b"", -1, bytes(point), 4) == 0, ctypes.get_errno()
     cleanup.callback(subprocess.run, ["umount", "--lazy", point], check=True)
     return point

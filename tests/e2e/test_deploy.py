@@ -74,7 +74,10 @@ def test_the_image_has_both_cpus_and_is_reproducible(image, tmp_path):
     machines = {}
     for arch, root in unpack_image(image).items():
         files = {str(path.relative_to(root)) for path in root.rglob("*") if not path.is_dir()}
-        assert files == {"usr/bin/hotprobe", BUNDLE} and (root / "usr/bin/hotprobe").stat().st_mode & 0o555 == 0o555
+        assert (
+            files == {"usr/bin/hotprobe", BUNDLE}
+            and (root / "usr/bin/hotprobe").stat().st_mode & 0o555 == 0o555
+        )
         machines[arch] = (root / "usr/bin/hotprobe").read_bytes()[18]
     assert machines == {"amd64": 62, "arm64": 183}
 
@@ -86,9 +89,18 @@ def test_the_image_trusts_public_authorities_as_it_is(hotprobe, image, serve, tm
     listed = ssl.create_default_context(cafile=root / BUNDLE).get_ca_certs()
     assert {"ISRG Root X1", "Amazon Root CA 1"} <= {each["subject"][-1][0][1] for each in listed}
     pem, key = certificate(tmp_path)
-    server = serve("--tls-cert", pem, "--tls-key", key, ca=pem)
+    server = serve("--tls-cert", pem, "--tls-key", key, ca_file=pem)
     (root / "a.folded").write_text("main 1\n")
-    upload = ["chroot", root, "/usr/bin/hotprobe", "upload", "a.folded", "--service=a", "--server", server.url]
+    upload = [
+        "chroot",
+        root,
+        "/usr/bin/hotprobe",
+        "upload",
+        "a.folded",
+        "--service=a",
+        "--server",
+        server.url,
+    ]
     env = {"PATH": "/usr/sbin:/usr/bin"}
     assert "certificate" in subprocess.run(upload, env=env, capture_output=True, text=True).stderr
     with (root / BUNDLE).open("a") as bundle:
@@ -97,7 +109,9 @@ def test_the_image_trusts_public_authorities_as_it_is(hotprobe, image, serve, tm
 
 
 def test_the_charts_own_authority_is_for_its_server_alone():
-    config = render("agent.config.pyroscope=https://p.example")["ConfigMap", "hotprobe-agent"]["data"]["agent.conf"]
+    config = render("agent.config.pyroscope=https://p.example")["ConfigMap", "hotprobe-agent"]["data"][
+        "agent.conf"
+    ]
     assert "server-ca-file = " in config and "\nca-file" not in "\n" + config
 
 
@@ -106,14 +120,21 @@ def test_values_for_security_modules_and_openshift():
         agent = pod_of(objects, "DaemonSet", "hotprobe-agent")["containers"][0]["securityContext"]
         return agent, pod_of(objects, "Deployment", "hotprobe-server")["securityContext"]
 
-    agent, server = rights(render("agent.appArmorProfile.type=Unconfined", "agent.seLinuxOptions.type=super_t"))
-    assert (agent["appArmorProfile"], agent["seLinuxOptions"]) == ({"type": "Unconfined"}, {"type": "super_t"})
+    agent, server = rights(
+        render("agent.appArmorProfile.type=Unconfined", "agent.seLinuxOptions.type=super_t")
+    )
+    assert (agent["appArmorProfile"], agent["seLinuxOptions"]) == (
+        {"type": "Unconfined"},
+        {"type": "super_t"},
+    )
     assert server["runAsUser"] == server["fsGroup"] == 65532
     assert not {"runAsUser", "fsGroup"} & set(rights(render("server.uid=0"))[1])
 
     objects = render("openshift=true")
     agent, server = rights(objects)
-    assert agent["seLinuxOptions"] == {"type": "spc_t"} and not {"runAsUser", "runAsGroup", "fsGroup"} & set(server)
+    assert agent["seLinuxOptions"] == {"type": "spc_t"} and not {"runAsUser", "runAsGroup", "fsGroup"} & set(
+        server
+    )
     assert objects["ClusterRole", "hotprobe-agent.default"]["rules"][1]["resourceNames"] == ["privileged"]
     assert "kubernetes.io/arch" not in pod_of(objects, "DaemonSet", "hotprobe-agent")["nodeSelector"]
 
@@ -133,7 +154,10 @@ def test_the_default_values_ask_for_few_rights(hotprobe):
     pod = pod_of(objects, "DaemonSet", "hotprobe-agent")
     (agent,) = pod["containers"]
     rights = agent["securityContext"]
-    assert rights["capabilities"] == {"drop": ["ALL"], "add": ["SYS_PTRACE", "DAC_OVERRIDE", "SETUID", "SETGID"]}
+    assert rights["capabilities"] == {
+        "drop": ["ALL"],
+        "add": ["SYS_PTRACE", "DAC_OVERRIDE", "SETUID", "SETGID"],
+    }
     assert rights["readOnlyRootFilesystem"] and not rights["privileged"] and not pod.get("hostNetwork")
     assert set(agent["resources"]["limits"]) == {"cpu", "memory"}
     assert agent["image"] == "localhost/hotprobe:" + hotprobe("--version").stdout.split()[1]

@@ -77,7 +77,10 @@ class TestWithNothingInstalled:
         job, pod = short_lived(cluster)
         assert "activeDeadlineSeconds" not in job["spec"]
         rights = pod["spec"]["containers"][0]["securityContext"]
-        assert rights["capabilities"] == {"drop": ["ALL"], "add": ["SYS_PTRACE", "DAC_OVERRIDE", "SETUID", "SETGID"]}
+        assert rights["capabilities"] == {
+            "drop": ["ALL"],
+            "add": ["SYS_PTRACE", "DAC_OVERRIDE", "SETUID", "SETGID"],
+        }
         run.kill(signal.SIGKILL)
         await_no_short_lived(cluster)
         shop.assert_as_it_was()

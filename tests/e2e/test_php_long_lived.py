@@ -24,7 +24,7 @@ def test_a_queue_worker_is_idle_or_in_a_named_job(hotprobe, cleanup, framework):
     worker = cleanup.enter_context(php.Script("queues.php", framework, ini=ini))
     wait_until(lambda: not busy_threads(hotprobe, worker.pid), "it to be idle")
     running = Capture(hotprobe, worker.pid)
-    worker.send("")
+    worker.send("400")
     (thread,) = wait_until(
         lambda: [each for each in busy_threads(hotprobe, worker.pid) if each["method"]], "the job"
     )
@@ -32,6 +32,40 @@ def test_a_queue_worker_is_idle_or_in_a_named_job(hotprobe, cleanup, framework):
     wait_until(lambda: not busy_threads(hotprobe, worker.pid), "the job to end")
     rows = running.stop().rows("endpoints")
     assert set(rows) == {"JOB SendInvoice"} and rows["JOB SendInvoice"]["longest_ns"] > 200e6
+
+
+def assert_counted(rows, name, sent, least_ms):
+    """What hotprobe was held up for too long to see, it estimates."""
+    unseen = rows.get("* /{unseen}", {"requests": 0})["requests"]
+    row = rows[name]
+    assert sent - max(3 * unseen, 0.02 * sent) - 1 <= row["requests"] <= sent
+    assert 0.9 * least_ms * 1e6 < row["mean_ns"] <= row["longest_ns"] and row["p95_ns"] <= row["longest_ns"]
+
+
+@FULL
+@pytest.mark.parametrize("framework", ["laravel", "symfony"])
+def test_jobs_that_follow_each_other_are_counted(hotprobe, cleanup, framework):
+    ini = {"extension": php_apps.LARAVEL_EXTENSIONS + " posix"}
+    worker = cleanup.enter_context(php.Script("queues.php", framework, ini=ini))
+    wait_until(lambda: not busy_threads(hotprobe, worker.pid), "it to be idle")
+    running = Capture(hotprobe, worker.pid)
+    worker.send("8\n" * 199 + "300")
+    wait_until(lambda: busy_threads(hotprobe, worker.pid), "the jobs")
+    wait_until(
+        lambda: not busy_threads(hotprobe, worker.pid) and not busy_threads(hotprobe, worker.pid), "their end"
+    )
+    rows = running.stop().rows("endpoints")
+    assert_counted(rows, "JOB SendInvoice", 200, 8)
+    assert rows["JOB SendInvoice"]["p95_ns"] < 100e6 < 290e6 < rows["JOB SendInvoice"]["longest_ns"]
+
+
+def test_requests_of_apache_are_counted(hotprobe, cleanup):
+    server = cleanup.enter_context(php.Apache(ini={"zend_extension": "opcache"}))
+    server.get("/nap.php")
+    running = Capture(hotprobe, server.pid)
+    for _ in range(100):
+        server.get("/nap.php")
+    assert_counted(running.stop().rows("endpoints"), "GET /nap.php", 100, 10)
 
 
 @pytest.fixture
@@ -46,15 +80,16 @@ def roadrunner(cleanup):
     script = "".join(f"RR_RELAY=pipes setpriv --pdeathsig KILL {worker} & " for worker in workers) + "read"
     server = cleanup.enter_context(Child([folder / "rr", "-c", script]))
     assert server.stdout.next() and server.stdout.next()
-    return server.process.pid, fifos
+    return server, fifos
 
 
 def test_roadrunner_stands_for_its_workers(hotprobe, roadrunner):
-    pid, fifos = roadrunner
+    server, fifos = roadrunner
+    pid = server.process.pid
     assert [row["master"] for row in hotprobe("ps", "--json").json if row.get("master") == pid] == [pid, pid]
     wait_until(lambda: "2 workers: 0 busy, 2 idle" in hotprobe("dump", pid).stdout, "them to be idle")
     running = Capture(hotprobe, pid)
-    fifos[0].write_text("/orders/17?key=secret")
+    fifos[0].write_text("/orders/17?key=secret\n")
     (thread,) = wait_until(
         lambda: [each for each in busy_threads(hotprobe, pid) if each["method"]], "the request"
     )
@@ -64,8 +99,20 @@ def test_roadrunner_stands_for_its_workers(hotprobe, roadrunner):
     assert request["name"] == "GET /orders/{id}" and request["duration_ns"] > 500e6
 
     run = start_tracing(hotprobe, pid, "serve", "-n", 1)
-    fifos[1].write_text("/orders/18")
+    fifos[1].write_text("/orders/18\n")
     assert "> Spiral\\RoadRunner\\serve()" in run.finish().stdout
+
+
+def test_an_endpoint_has_a_count_unless_it_is_too_brief_to_see(hotprobe, roadrunner):
+    server, fifos = roadrunner
+    running = Capture(hotprobe, server.process.pid)
+    fifos[0].write_text("/orders/17?8000\n" * 100)
+    fifos[1].write_text("/health?100\n" * 2000)
+    for _ in range(2100):
+        assert server.stdout.next() == "served\n"
+    rows = running.stop().rows("endpoints")
+    assert_counted(rows, "GET /orders/{id}", 100, 8)
+    assert (rows["GET /health"]["requests"], rows["GET /health"]["mean_ns"]) == (None, None)
 
 
 @FULL

@@ -94,8 +94,8 @@ SQLITE = "with recursive n(i) as (select ? union all select i + ? from n where i
         ("curl", "8.5", "", "HTTP 127.0.0.1/orders/{id}"),
         pytest.param("guzzle", php.DEBIAN, "curl", "POST 127.0.0.1/orders/{id}", marks=FULL),
         pytest.param("mysqli", php.DEBIAN, "mysqlnd mysqli", "select sleep(?) where ? <> ?", marks=FULL),
-        pytest.param("pgsql-prepared", "8.5", "", "EXECUTE nap", marks=FULL),
-        pytest.param("mysqli-prepared", php.DEBIAN, "mysqlnd mysqli", "EXECUTE", marks=FULL),
+        pytest.param("pgsql-prepared", "8.5", "", "select pg_sleep($1)", marks=FULL),
+        pytest.param("mysqli-prepared", php.DEBIAN, "mysqlnd mysqli", "select sleep(?)", marks=FULL),
         pytest.param("mysqli-doctrine", php.DEBIAN, "mysqlnd mysqli", "select sleep(?), ?", marks=FULL),
         pytest.param("pgsql-doctrine", php.DEBIAN, "pgsql", "select pg_sleep(?), ?", marks=FULL),
         *(
@@ -126,7 +126,7 @@ def test_a_call_has_what_it_asks_for_and_no_value(
     [
         ("sqlite", "7.4", SQLITE),
         pytest.param("pdo", "8.5", "select pg_sleep(?), ?", marks=FULL),
-        pytest.param("pgsql-prepared", "8.5", "EXECUTE nap", marks=FULL),
+        pytest.param("pgsql-prepared", "8.5", "select pg_sleep($1)", marks=FULL),
         pytest.param("impatient", "8.5", "HTTP 127.0.0.1/orders/{id}", marks=FULL),
     ],
 )
@@ -151,3 +151,24 @@ def test_dump_has_the_memory_that_php_tells(hotprobe, cleanup, version):
     assert thread["memory_bytes"] == pytest.approx(usage, abs=1024) and thread["peak_memory_bytes"] == peak
     assert thread["memory_limit_bytes"] == 77 << 20
     assert "of 77.0 MiB" in hotprobe("dump", script.pid).stdout
+
+
+@FULL
+@pytest.mark.parametrize("opcache", [False, True])
+def test_a_prepared_statement_has_its_text_where_that_is_certain(hotprobe, cleanup, server_for, opcache):
+    meant = "select sleep(?) as meant"
+    ini = {"extension": f"mysqlnd mysqli {built()}"}
+    socket = server_for("mysqli")
+    ways = {
+        "assigned": meant,
+        "reused": meant,
+        "cached": meant,
+        "branched": "EXECUTE",
+        "overwritten": "EXECUTE",
+    }
+    for way, query in ways.items():
+        with php.Script("prepared.php", way, socket, opcache=opcache, ini=ini) as script:
+            for command in ("record", "trace"):
+                hotprobe(command, script.pid, "-d", "700ms", "-o", "a.hotprobe")
+                rows = hotprobe("report", "a.hotprobe", "--view", "queries", "--json").json["rows"]
+                assert rows[0]["name"] == query, (way, command)

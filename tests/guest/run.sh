@@ -8,4 +8,4 @@ build=build
 export HOTPROBE_BINARY=/usr/bin/hotprobe
 install "$build/hotprobe" "$HOTPROBE_BINARY"
 mapfile -t tests < <(grep -v '^#\|^$' "tests/guest/$HOTPROBE_GUEST.txt")
-exec python3 -m pytest -p no:cacheprovider --color=no "${tests[@]}" "$@"
+exec python3 -m pytest -o cache_dir=/tmp/pytest --color=no "${tests[@]}" "$@"

@@ -10,6 +10,7 @@ import pytest
 from rig import php, php_shares, procfs, tools
 from rig.child import wait_until
 from rig.profile import Capture
+from rig.service import TRAFFIC, TRUE_ENDPOINTS, Attribution, leaf_shares
 from rig.soak import CHURN, OPTIONS, killed_cycle, whole_cycle
 
 ATTACHES, KILLS = 200, 40
@@ -36,12 +37,66 @@ def test_a_known_split_is_within_3_points_and_stacks_reach_their_root(hotprobe, 
     truth = {name: spent - before[name] for name, spent in target.ask("truth").items()}
     profile = running.stop()
     target.assert_as_it_was()
-    measured = profile.cpu.through("Workloads.Split.Drive")
+    # Between the three, the workload reads its clock, which is slow under emulation.
+    measured = profile.cpu.where(lambda stack: set(stack) & set(truth))
     errors = {name: measured.share(name) - spent / sum(truth.values()) for name, spent in truth.items()}
     cut = [stacks.share("[truncated]") for stacks in (profile.cpu, profile.stacks("wall"))]
     print(errors, cut)
     assert max(map(abs, errors.values())) < 0.03 and max(cut) < 0.01
-    assert measured.total > 0.9 * profile.cpu.total
+    assert measured.share("Workloads.Split.Drive") == 1 and measured.total > 0.8 * profile.cpu.total
+
+
+@both_runtimes
+def test_each_way_to_block_has_its_whole_stack(hotprobe, workload, version, engine):
+    target = workload(runtime=version)
+    ways = target.ask("block -1")
+    wait_until(lambda: is_at_rest(target), "the threads to block")
+    running = Capture(hotprobe, target.pid, *engine, "--max-overhead", 100)
+    time.sleep(2)
+    wall = running.stop().stacks("wall")
+    blocked = wall.through("Workloads.Blocked.Descend")
+    assert {stack.count("Workloads.Blocked.Descend") for stack in blocked.weights} == {20}
+    assert len(blocked.weights) == len(ways) and not {"[truncated]", "Workloads.Blocked.Litter"} & wall.names
+    assert blocked.share("Workloads.Threads.Start.lambda#1") == 1
+
+
+def is_at_rest(target):
+    before = procfs.cpu_seconds(target.pid)
+    time.sleep(0.3)
+    return procfs.cpu_seconds(target.pid) - before < 0.01
+
+
+def test_no_blocking_call_fails(hotprobe, workload):
+    """Where the C library leaves nothing to restart a call with, that happens once to a thread, and is said."""
+    target = workload("unretried-calls", env={"DOTNET_TieredCompilation": "0"})
+    target.wait_for_cpu(1)
+    running = Capture(hotprobe, target.pid, "--engine=probe", "--rate=1000", "--max-overhead=100")
+    before = target.ask("interrupted")
+    wait_until(lambda: target.ask("interrupted")["calls"] > before["calls"] + 30_000, "calls", step=1)
+    profile = running.stop()
+    failed = target.ask("interrupted")["interrupted"] - before["interrupted"]
+    print(failed)
+    assert "Workloads.Cpu.Burn" in profile.cpu.names
+    assert failed <= IS_SIGNED and ("EINTR" in profile.result.text) == (failed > 0)
+
+
+@pytest.mark.parametrize("version, flag", [("10", "probe"), ("8", "perf")])
+def test_samples_have_their_route_and_async_callers(hotprobe, workload, load, version, flag):
+    service = workload(
+        app="service", runtime=version, env={"DOTNET_EnableDiagnostics": str(int(flag == "probe"))}
+    )
+    load(service, 10, *TRAFFIC)
+    service.wait_for_cpu(5)
+    running = Capture(hotprobe, service.pid, "--engine", flag, "--wall-rate=1", "--max-overhead=100")
+    service.wait_for_cpu(25)
+    profile = running.stop()
+    assert set(TRUE_ENDPOINTS) <= profile.cpu.names and leaf_shares(profile).managed > 0.99
+    print(leaf_shares(profile), profile.cpu.share("[truncated]"))
+    assert profile.cpu.share("[truncated]") < 0.01
+    if flag == "probe":
+        found = Attribution.of(profile)
+        print(found)
+        assert found.right > 0.96 * found.total and found.with_callers > 0.9 * found.in_continuations
 
 
 def test_a_known_split_of_php_is_within_3_points(hotprobe, cleanup):

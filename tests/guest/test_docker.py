@@ -1,12 +1,13 @@
 """Docker, cgroup v2, AppArmor and Yama, on Debian's own kernel."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
 import pytest
 from rig import php, procfs, tools
-from rig.child import wait_until
+from rig.child import Child, wait_until
 from rig.docker import HOTPROBE, REACH, Container, DockerWorkload, Engine, cgroup_of, run_words
 from rig.profile import SPINNER, capture
 from rig.stand_ins import Receiver
@@ -40,14 +41,22 @@ def recorded(hotprobe, target, *options, through):
     return {row["name"] for row in result["rows"]}, result["quality"]
 
 
+def assert_spinner_is_whole(profile):
+    """Its share of all says nothing here, where the JIT's threads can take as long as it does."""
+    burning = profile.cpu.through("Workloads.Cpu.Burn")
+    assert burning.total > 500_000 and burning.share(SPINNER) > 0.99
+
+
 def in_container(*options):
     return run_words(*REACH, "--tmpfs=/tmp", *options)
 
 
 def test_from_the_host(hotprobe, shop, engine):
     (row,) = (row for row in hotprobe("ps", "--json").json if row["pid"] == shop.pid)
-    assert hotprobe("doctor", f"container/{shop.name}", "--json").json["engine"] == "probe" and row["container"]
-    assert capture(hotprobe, shop, *engine, cpu_seconds=1).cpu.share(SPINNER) > 0.5
+    assert (
+        hotprobe("doctor", f"container/{shop.name}", "--json").json["engine"] == "probe" and row["container"]
+    )
+    assert_spinner_is_whole(capture(hotprobe, shop, *engine, cpu_seconds=3))
 
 
 def test_from_a_container_with_the_default_profiles(hotprobe, shop, cleanup):
@@ -60,7 +69,9 @@ def test_from_a_container_with_the_default_profiles(hotprobe, shop, cleanup):
     script = tools.public(php.SCRIPTS) / "split.php"
     shared = ["--user=33", "--volume=/usr:/usr:ro", "--env=LD_LIBRARY_PATH=/usr/lib/x86_64-linux-gnu"]
     running = Container("app", [*shared, f"--volume={script}:{script}:ro"], php.command(script))
-    assert "heavy" in recorded(hotprobe, cleanup.enter_context(running).await_line(), through=in_container())[0]
+    assert (
+        "heavy" in recorded(hotprobe, cleanup.enter_context(running).await_line(), through=in_container())[0]
+    )
 
 
 def test_a_musl_image(hotprobe, docker_workload):
@@ -71,13 +82,17 @@ def test_a_musl_image(hotprobe, docker_workload):
 
 
 def test_a_privileged_target_names_apparmor_and_its_fix_works(hotprobe, docker_workload):
-    target = docker_workload("spin", options=["--privileged", "--cgroupns=host", "--memory=200m", "--cpus=0.9"])
+    target = docker_workload(
+        "spin", options=["--privileged", "--cgroupns=host", "--memory=200m", "--cpus=0.9"]
+    )
     error = hotprobe("record", target.pid, through=in_container(), status=1).stderr
     assert "AppArmor" in error and "docker-default" in error and "--security-opt apparmor=unconfined" in error
     unconfined = in_container("--security-opt=apparmor=unconfined")
     assert SPINNER in recorded(hotprobe, target.pid, through=unconfined)[0]
     # Its own view of the groups is the machine's, and ours shows only our own.
-    refusal = hotprobe("collect", target.pid, "--buffersize=256", "-o/tmp/a", through=unconfined, status=1).stderr
+    refusal = hotprobe(
+        "collect", target.pid, "--buffersize=256", "-o/tmp/a", through=unconfined, status=1
+    ).stderr
     assert "memory limit of 200" in refusal
     assert "0.9 CPUs" in hotprobe("doctor", target.pid, through=unconfined).stdout
     target.assert_as_it_was()
@@ -85,7 +100,7 @@ def test_a_privileged_target_names_apparmor_and_its_fix_works(hotprobe, docker_w
 
 @pytest.mark.parametrize("control", ["memory.max", "memory.high"])
 def test_a_limit_on_a_parent_group_counts(hotprobe, docker_workload, control):
-    target = docker_workload(options=[f"--cgroup-parent=/pods/{control}"])
+    target = docker_workload(options=[f"--cgroup-parent=/pods/with-{control}"])
     (cgroup_of(target.pid).parent / control).write_text(str(150 * MIB))
     words = ["collect", target.pid, "--buffersize=256", "-o/tmp/a"]
     for through in ([], in_container("--volume=/sys/fs/cgroup:/host/cgroup:ro")):
@@ -110,25 +125,37 @@ class Agent(Container):
 
 
 @pytest.fixture
-def agent(cleanup):
-    receiver = cleanup.enter_context(Receiver(b""))
+def receiver(cleanup):
+    return cleanup.enter_context(Receiver(b""))
+
+
+@pytest.fixture
+def agent(receiver, cleanup):
     return lambda *options: cleanup.enter_context(Agent(receiver.url, *options))
 
 
-def test_the_agent_does_not_keep_knocking(agent, shop, cleanup):
-    def denials():
-        return subprocess.check_output(["dmesg"], text=True).count('apparmor="DENIED"')
+def test_the_agent_does_not_keep_knocking(agent, receiver, shop, cleanup):
+    # Not through dmesg, since a program that is new to the agent gets one look.
+    log = cleanup.enter_context(open("/dev/kmsg", "rb", buffering=0))
+    os.set_blocking(log.fileno(), False)
+
+    def new_denials():
+        return sum(b'apparmor="DENIED"' in line for line in iter(lambda: log.read(8192), None))
+
+    def pass_seconds(count):
+        uploads = len(receiver.accepted) + count
+        wait_until(lambda: len(receiver.accepted) >= uploads, "more uploads", step=1)
 
     Path("/proc/sys/kernel/printk_ratelimit").write_text("0")
-    at_first = denials()
+    new_denials()
+    cleanup.enter_context(Child(["sleep", "inf"]))
     running = agent()
-    wait_until(lambda: running.samples_of(shop.pid), "samples")
-    before = denials()
-    newcomers = [cleanup.enter_context(php.Script("paced.php", 0.01)) for _ in range(3)]
-    known = running.status()["scan"]
-    wait_until(lambda: running.status()["scan"]["count"] > known["count"] + 70, "over a minute of scans", step=10)
+    pass_seconds(10)
+    assert new_denials() > 0
+    newcomers = [cleanup.enter_context(Child(["sleep", "inf"])) for _ in range(3)]
+    pass_seconds(70)
+    assert new_denials() == 0
     status = running.status()
-    assert at_first < before == denials()
     assert status["scan"]["unreadable"] > len(newcomers) and "AppArmor" in status["unreadable"][0]["reason"]
     assert running.stderr.text().count("AppArmor keeps") == 1
 
@@ -172,6 +199,6 @@ def test_yama_is_named(hotprobe, hotprobe_as, workload, cleanup):
     error = hotprobe_as(1000)("dump", script.pid, status=1).stderr
     assert "Yama" in error and "ptrace_scope is 1" in error and "as root" in error
     assert hotprobe("dump", script.pid, "--json").json["groups"]
-    assert capture(hotprobe_as(1000), workload("spin", uid=1000)).cpu.share(SPINNER) > 0.5
+    assert_spinner_is_whole(capture(hotprobe_as(1000), workload("spin", uid=1000), cpu_seconds=3))
     YAMA.write_text("3")
     assert "only a reboot" in hotprobe("dump", script.pid, status=1).stderr

@@ -96,8 +96,12 @@ class Runtime:
                 registers[target] = at + 4 * signed(code >> 5, 19)
             elif code & 0xFF000000 == 0x58000000:  # ldr of a literal
                 registers[target] = self.word(at + 4 * signed(code >> 5, 19))
-            elif code & 0xFFC00000 == 0xF9400000 or code & 0xFFFF8000 == 0xA9400000:  # ldr, or ldp with no offset
-                registers[target] = self.word(registers[source] + (8 * (code >> 10 & 0xFFF) if code >> 28 & 1 else 0))
+            elif (
+                code & 0xFFC00000 == 0xF9400000 or code & 0xFFFF8000 == 0xA9400000
+            ):  # ldr, or ldp with no offset
+                registers[target] = self.word(
+                    registers[source] + (8 * (code >> 10 & 0xFFF) if code >> 28 & 1 else 0)
+                )
             else:
                 break
         return 0

@@ -52,7 +52,10 @@ def libraries_of_image(app: str) -> dict[str, Path]:
         }
     names = [*cxx, "libc.so.6", "libm.so.6", "libdl.so.2", "librt.so.1", "libpthread.so.0", "libz.so.1"]
     loader = "lib64/ld-linux-x86-64.so.2" if tools.CPU == "x86_64" else "lib/ld-linux-aarch64.so.1"
-    return {loader: system / Path(loader).name, **{f"lib/{system.name}/{name}": system / name for name in names}}
+    return {
+        loader: system / Path(loader).name,
+        **{f"lib/{system.name}/{name}": system / name for name in names},
+    }
 
 
 def _make_root(root: Path, app: str, shape: Shape, mounts: Sequence[Mount]) -> None:

@@ -52,4 +52,6 @@ def series_of_otlp(request: Any) -> Iterator[tuple[dict[str, str], int]]:
                 (value,) = sample.values
                 entries = [tables.attribute_table[index] for index in sample.attribute_indices]
                 attributes = [_label(strings[entry.key_strindex], entry.value) for entry in entries]
-                yield check_series(own + name + resource + attributes), value * (profile.period if is_cpu else 1)
+                yield check_series(own + name + resource + attributes), value * (
+                    profile.period if is_cpu else 1
+                )

@@ -15,10 +15,11 @@ inline uint64_t thread_pointer() {
   return reinterpret_cast<uint64_t>(__builtin_thread_pointer());
 }
 
-// In glibc's descriptor, the thread's id comes before the head of its robust mutexes. musl's begins with its own
-// address.
+// In glibc's descriptor, the thread's id comes before the head of its robust mutexes. musl's begins with its
+// own address.
 constexpr size_t kDescriptorWords = 5;
-inline bool is_in_descriptor(std::span<const uint64_t, kDescriptorWords> words, uint64_t address, uint32_t thread) {
+inline bool is_in_descriptor(std::span<const uint64_t, kDescriptorWords> words, uint64_t address,
+                             uint32_t thread) {
   constexpr int64_t kFromListToLock = -32;
   return (static_cast<uint32_t>(words[0]) == thread && static_cast<int64_t>(words[3]) == kFromListToLock) ||
          (words[0] == address && static_cast<uint32_t>(words[4]) == thread);

@@ -1,4 +1,5 @@
-// Here a call's number stays in x8, but its result overwrites the first argument, and the kernel keeps that to itself.
+// Here a call's number stays in x8, but its result overwrites the first argument, and the kernel keeps that
+// to itself.
 #include "clr/call_restart.h"
 
 #include <linux/futex.h>
@@ -27,7 +28,8 @@ bool has_side_entrance(const uint32_t* first, const uint32_t* last) {
   for (const uint32_t* at = last - kWrapperLength; at < last + kWrapperLength; ++at) {
     const uint32_t* target = at;
     if ((*at & 0xFC000000) == 0x14000000) target += signed_field(*at, 0, 26);
-    if ((*at & 0xFF000000) == 0x54000000 || (*at & 0x7E000000) == 0x34000000) target += signed_field(*at, 5, 19);
+    if ((*at & 0xFF000000) == 0x54000000 || (*at & 0x7E000000) == 0x34000000)
+      target += signed_field(*at, 5, 19);
     if ((*at & 0x7E000000) == 0x36000000) target += signed_field(*at, 5, 14);
     if (target != at && target > first && target <= last) return true;
   }
@@ -51,7 +53,8 @@ std::optional<uint64_t> moved_first_argument(const mcontext_t& registers) {
     overwritten |= written;
     if ((written & 1) == 0) continue;
     const uint32_t source = *at >> (is_move ? 16 : 5) & 31;
-    if ((!is_move && !is_extension) || source == 31 || (overwritten >> source & 1) != 0 || has_side_entrance(at, call))
+    if ((!is_move && !is_extension) || source == 31 || (overwritten >> source & 1) != 0 ||
+        has_side_entrance(at, call))
       break;
     const uint64_t value = registers.regs[source];
     if (is_extension) return static_cast<int32_t>(value);
@@ -63,17 +66,19 @@ std::optional<uint64_t> moved_first_argument(const mcontext_t& registers) {
 // Some calls do the same with another.
 std::optional<uint64_t> equivalent_first_argument(const mcontext_t& registers) {
   const uint64_t number = registers.regs[8];
-  if (number == SYS_clock_nanosleep && registers.regs[1] == 0) return CLOCK_MONOTONIC;  // for a length of time
-  if (number == SYS_ppoll && registers.regs[1] == 0) return 0;                          // of no descriptors
+  if (number == SYS_clock_nanosleep && registers.regs[1] == 0)
+    return CLOCK_MONOTONIC;                                     // for a length of time
+  if (number == SYS_ppoll && registers.regs[1] == 0) return 0;  // of no descriptors
   return std::nullopt;
 }
 
 // A call that brings its own signal mask is left out: there, EINTR is how a program learns of its signals.
 bool may_restart(const mcontext_t& registers) {
-  constexpr std::array kCalls{SYS_nanosleep, SYS_clock_nanosleep, SYS_futex,   SYS_read,    SYS_readv,
-                              SYS_recvfrom,  SYS_recvmsg,         SYS_recvmmsg, SYS_write,   SYS_writev,
-                              SYS_sendto,    SYS_sendmsg,         SYS_accept,  SYS_accept4, SYS_connect,
-                              SYS_semop,     SYS_semtimedop,      SYS_msgrcv,  SYS_msgsnd,  SYS_rt_sigtimedwait};
+  constexpr std::array kCalls{SYS_nanosleep,  SYS_clock_nanosleep, SYS_futex,   SYS_read,
+                              SYS_readv,      SYS_recvfrom,        SYS_recvmsg, SYS_recvmmsg,
+                              SYS_write,      SYS_writev,          SYS_sendto,  SYS_sendmsg,
+                              SYS_accept,     SYS_accept4,         SYS_connect, SYS_semop,
+                              SYS_semtimedop, SYS_msgrcv,          SYS_msgsnd,  SYS_rt_sigtimedwait};
   const auto number = static_cast<long>(registers.regs[8]);
   if (number == SYS_ppoll) return registers.regs[3] == 0;
   if (number == SYS_epoll_pwait) return registers.regs[4] == 0;

@@ -1,18 +1,13 @@
 // The numbers that arm64 Linux fixes.
 #pragma once
 
-#include <elf.h>
 #include <linux/audit.h>
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <string_view>
 
 namespace hotprobe::arch {
-
-constexpr std::string_view kName = "arm64";
-constexpr uint16_t kElfMachine = EM_AARCH64;
 
 // DWARF's numbers: x0 to x30, sp, pc.
 constexpr unsigned kFpRegister = 29;

@@ -87,7 +87,8 @@ std::optional<Jump> leading_jump(std::string_view code, uint64_t address) {
   return Jump{address + 4 * first.signed_field(5, 19), true};
 }
 
-// Matches `mov x8, __NR_rt_sigreturn` and `svc 0`. The registers follow a siginfo_t and the head of a ucontext_t.
+// Matches `mov x8, __NR_rt_sigreturn` and `svc 0`. The registers follow a siginfo_t and the head of a
+// ucontext_t.
 std::optional<uint64_t> registers_of_signal_frame(std::string_view code) {
   const bool returns = Instruction(code, 0).is(0xD2801168) && Instruction(code, 4).is(0xD4000001);
   return returns ? std::optional<uint64_t>(128 + 184) : std::nullopt;

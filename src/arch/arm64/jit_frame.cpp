@@ -27,8 +27,10 @@ class StackSteps {
     }
     const unsigned shift = 16 * instruction.field(21, 1);
     int64_t& constant = constants_[instruction.destination()];
-    if (instruction.is(0x52800000, 0x7FC00000)) constant = int64_t{instruction.field(5, 16)} << shift;   // movz
-    if (instruction.is(0x72800000, 0x7FC00000)) constant |= int64_t{instruction.field(5, 16)} << shift;  // movk
+    if (instruction.is(0x52800000, 0x7FC00000))
+      constant = int64_t{instruction.field(5, 16)} << shift;  // movz
+    if (instruction.is(0x72800000, 0x7FC00000))
+      constant |= int64_t{instruction.field(5, 16)} << shift;  // movk
     return 0;
   }
 
@@ -59,8 +61,8 @@ std::optional<Registers> step_out_of_epilogue(const Registers& registers, const 
   const std::string_view code = snapshot.code.from(registers.ip());
   const Instruction previous(snapshot.code.from(registers.ip() - kInstructionBytes), 0);
   StackSteps steps;
-  const bool has_loaded_link = previous.stack_access().value_or(Instruction::StackAccess()).has_link &&
-                               previous.field(22, 1) != 0;
+  const bool has_loaded_link =
+      previous.stack_access().value_or(Instruction::StackAccess()).has_link && previous.field(22, 1) != 0;
   const bool has_begun = has_loaded_link || steps.change_by(previous) > 0 ||
                          previous.is(0xD50323BF, 0xFFFFFFBF);  // autiasp or autibsp
   uint64_t freed = 0;
@@ -82,7 +84,8 @@ std::optional<Registers> step_out_of_epilogue(const Registers& registers, const 
 }  // namespace
 
 uint64_t without_signature(uint64_t return_address) {
-  // The signature takes the bits that addresses leave free, and the first stack lies at the highest addresses.
+  // The signature takes the bits that addresses leave free, and the first stack lies at the highest
+  // addresses.
   static const uint64_t kAddressBits = std::bit_ceil(getauxval(AT_RANDOM)) - 1;
   return return_address & kAddressBits;
 }
@@ -109,7 +112,8 @@ Prologue decode_prologue(std::string_view first_bytes) {
     if (next.is_undefined() || next.is_return() || next.is_call() || next.is_indirect_jump() ||
         (next.branch_distance() && !loops_over_stack) || change > 0)
       break;
-    if (change < 0 && growths < prologue.growth.size()) prologue.growth[growths++] = {end, stack_bytes -= change};
+    if (change < 0 && growths < prologue.growth.size())
+      prologue.growth[growths++] = {end, stack_bytes -= change};
     if (has_frame_pointer) continue;
     if (const auto access = next.stack_access(); access && !access->is_load && access->has_link) {
       // A funclet goes no further: it works with the frame pointer of its method.
@@ -147,7 +151,8 @@ std::optional<Registers> step_out_of_method(const Prologue& prologue, uint64_t o
       return step_by_stack_pointer(registers, snapshot.stack, prologue.stack_bytes_at(offset));
     if (auto caller = step_out_of_epilogue(registers, snapshot)) return caller;
   }
-  return step_by_frame_record(registers, snapshot.stack, std::max(prologue.bytes_above_frame_pointer, kRecordBytes));
+  return step_by_frame_record(registers, snapshot.stack,
+                              std::max(prologue.bytes_above_frame_pointer, kRecordBytes));
 }
 
 std::optional<Registers> step_by_frame_pointer(const Registers& registers, const Memory& stack) {

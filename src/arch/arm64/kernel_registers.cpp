@@ -45,16 +45,17 @@ std::string call_before_stop(pid_t thread) {
 // The result has overwritten the first argument, so that comes from `before`, if all else is as it was then.
 void restart_interrupted_wait(pid_t thread, const std::string& before) {
   constexpr auto kWaits = std::to_array<uint64_t>(
-      {SYS_read, SYS_readv, SYS_recvfrom, SYS_recvmsg, SYS_recvmmsg, SYS_write, SYS_writev, SYS_sendto, SYS_sendmsg,
-       SYS_sendmmsg, SYS_sendfile, SYS_accept, SYS_accept4, SYS_connect, SYS_epoll_pwait, SYS_epoll_pwait2,
-       SYS_semop, SYS_semtimedop, SYS_rt_sigtimedwait, SYS_io_getevents});
+      {SYS_read,         SYS_readv,  SYS_recvfrom,   SYS_recvmsg,         SYS_recvmmsg,
+       SYS_write,        SYS_writev, SYS_sendto,     SYS_sendmsg,         SYS_sendmmsg,
+       SYS_sendfile,     SYS_accept, SYS_accept4,    SYS_connect,         SYS_epoll_pwait,
+       SYS_epoll_pwait2, SYS_semop,  SYS_semtimedop, SYS_rt_sigtimedwait, SYS_io_getevents});
   KernelRegisters now{};
   if (!transfer(PTRACE_GETREGSET, thread, now) || static_cast<int64_t>(now[0]) != -EINTR ||
       std::ranges::count(kWaits, now[8]) == 0)
     return;
   const std::string number = fmt::format("{} ", now[8]);
-  const std::string rest = fmt::format(" {:#x} {:#x} {:#x} {:#x} {:#x} {:#x} {:#x}\n", now[1], now[2], now[3], now[4],
-                                       now[5], now[Registers::kSp], now[Registers::kIp]);
+  const std::string rest = fmt::format(" {:#x} {:#x} {:#x} {:#x} {:#x} {:#x} {:#x}\n", now[1], now[2], now[3],
+                                       now[4], now[5], now[Registers::kSp], now[Registers::kIp]);
   if (!before.starts_with(number) || !before.ends_with(rest)) return;
   now[0] = std::strtoull(before.c_str() + number.size(), nullptr, 16);
   now[Registers::kIp] -= 4;

@@ -1,18 +1,13 @@
 // The numbers that x86-64 Linux fixes.
 #pragma once
 
-#include <elf.h>
 #include <linux/audit.h>
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <string_view>
 
 namespace hotprobe::arch {
-
-constexpr std::string_view kName = "x86-64";
-constexpr uint16_t kElfMachine = EM_X86_64;
 
 // DWARF's numbers: rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8 to r15, rip.
 constexpr unsigned kFpRegister = 6;

@@ -122,7 +122,8 @@ void add_collect_command(CommandLine& command_line) {
       "--buffersize", "MB", arguments->buffer_mb, 1, kLargestBufferMb,
       "The buffer in the target (default 256, or what its memory limit allows; 32 if that is unknown)");
   command.option("--buffering-mode", "MODE", arguments->buffering,
-                 "Drop (default) loses events when that buffer is full; with Block, from .NET 11, the application waits");
+                 "Drop (default) loses events when that buffer is full; with Block, from .NET 11, the "
+                 "application waits");
   command.suggest("--buffering-mode", "Drop Block");
   command.option("--stopping-event-provider-name", "NAME", arguments->stopping.provider,
                  "Stop at the first event of this provider");

@@ -91,7 +91,7 @@ Result<reach::Target> TargetFlags::target(runtime::Drivers drivers, bool keeps_s
                                                      : process_id,
                        .command = command,
                        .port = port,
-.router = to_lower(trim(router)),
+                       .router = to_lower(trim(router)),
                        .device = device,
                        .resumes = resume,
                        .startup = startup,
@@ -170,7 +170,7 @@ Result<> TargetFlags::choose_pods(reach::Target& target) const {
                                       {"--process", &kube.process},
                                       {"--context", &kube.context},
                                       {"--image", &kube.image},
-{"--selinux-type", &kube.selinux_type},
+                                      {"--selinux-type", &kube.selinux_type},
                                       {"--agent-namespace", &kube.agent_space}}) {
       if (value->empty()) continue;
       return fail_usage("{} goes with pod/NAME, deploy/NAME or --selector{}", flag,

@@ -26,6 +26,9 @@ class ProbeCode : public ManagedCode {
   };
   // One that stays unanswered for a while comes up again.
   Questions take_questions(int64_t now_ns);
+  size_t open_questions() const {
+    return asked_methods_.size() + asked_il_maps_.size() + asked_calls_.size();
+  }
 
   void add(const MethodRecord& record);
   void add(const IlMapRecord& record);

@@ -106,7 +106,8 @@ void RingConsumer::read_counters(int64_t now_ns) {
   }
   if (growth(counters_.fragile_threads, page.fragile_threads, kMicrosecond) > 0) {
     builder_.add_lasting_note(
-        "a signal made a system call of a thread end early with EINTR, as the runtime's own signals can; that "
+        "a signal made a system call of a thread end early with EINTR, as the runtime's own signals can; "
+        "that "
         "thread is now sampled only on the kernel's tick, which interrupts no call");
   }
 

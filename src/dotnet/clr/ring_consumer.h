@@ -27,6 +27,7 @@ class RingConsumer {
   // Once the probe has left: false if an overwritten seal hides the records after it, and so its last one.
   bool reaches_goodbye();
 
+  size_t open_questions() const { return code_.open_questions(); }
   bool is_waiting() const { return pipeline_.waiting_since_ns().has_value(); }
   bool is_corrupt() const { return corrupt_; }
   std::optional<wire::Goodbye::Reason> goodbye() const { return goodbye_; }

@@ -22,7 +22,7 @@ constexpr int64_t kAnswerPollNs = 20 * kMillisecond;
 constexpr int64_t kRenewLeaseNs = kSecond;
 constexpr int64_t kSetUpNs = 3 * kSecond;
 constexpr int64_t kNameTimeoutNs = 3 * kSecond;
-constexpr int64_t kLastNamesNs = 150 * kMillisecond;
+constexpr int64_t kLastNamesNs = 300 * kMillisecond;
 constexpr int64_t kSoonestDetachNs = 300 * kMillisecond;
 constexpr int64_t kDetachNs = 6 * kSecond;
 constexpr const char* kGarbageInRing = "the process wrote garbage into the probe's ring";
@@ -159,8 +159,7 @@ class Sampler : public profile::Source {
 
   Cleanup stop(int64_t end_ns) override {
     consumer_.ignore_after(end_ns);
-    const Deadline last_names = Deadline::after(kLastNamesNs);
-    for (poll(); consumer_.is_waiting() && !closed_ && !last_names.passed(); poll()) sleep_ns(kMillisecond);
+    await_last_names();
     link_.ask_to_leave();
     const Deadline soonest = Deadline::after(closed_ ? 0 : kSoonestDetachNs);
     consumer_.finish(end_ns, closed_);
@@ -190,6 +189,19 @@ class Sampler : public profile::Source {
   }
 
  private:
+  // A slow target gets longer, for as long as it answers.
+  void await_last_names() {
+    const Deadline latest = Deadline::after(kNameTimeoutNs);
+    Deadline silence = latest;
+    std::optional<size_t> open;
+    for (poll(); consumer_.is_waiting() && !closed_ && !latest.passed(); poll()) {
+      if (std::exchange(open, consumer_.open_questions()) != consumer_.open_questions())
+        silence = Deadline::after(kLastNamesNs);
+      if (silence.passed()) return;
+      sleep_ns(kMillisecond);
+    }
+  }
+
   // For the probe's last word.
   void wait_until_closed(Deadline deadline) {
     while (!link_.is_closed() && !deadline.passed()) sleep_ns(kMillisecond);

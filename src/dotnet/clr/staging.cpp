@@ -97,8 +97,10 @@ Result<> StagedFile::create(Create attempt) {
   folder_.reset();  // whatever has that name is not ours
   if (errno == EOVERFLOW) {
     return fail_with_fix(
-        fmt::format("cannot create a file in {}/: it belongs to a user namespace that lacks hotprobe's user", folder_path_),
-        "give hotprobe the capabilities SETUID and SETGID, so that it can write as the target's user", ErrorKind::denied);
+        fmt::format("cannot create a file in {}/: it belongs to a user namespace that lacks hotprobe's user",
+                    folder_path_),
+        "give hotprobe the capabilities SETUID and SETGID, so that it can write as the target's user",
+        ErrorKind::denied);
   }
   return fail_errno("cannot create a file in {}/", folder_path_);
 }

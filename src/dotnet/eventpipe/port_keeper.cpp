@@ -99,7 +99,8 @@ class Keeper {
     HP_TRY(folder_, make_private_folder());
     HP_TRY(port_, ipc::listen_on_port(path()));
     port_->choose_by([is_building = false](const ipc::Advertisement& runtime) mutable {
-      const std::string command = read_file(fmt::format("/proc/{}/cmdline", runtime.pid), 1 << 20).value_or("");
+      const std::string command =
+          read_file(fmt::format("/proc/{}/cmdline", runtime.pid), 1 << 20).value_or("");
       const std::vector<std::string_view> arguments = split(command, '\0');
       is_building = is_building || starts_application(arguments);
       return !is_building || !is_of_sdk(arguments);

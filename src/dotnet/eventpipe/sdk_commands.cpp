@@ -8,7 +8,8 @@ namespace hotprobe::dotnet::eventpipe {
 namespace {
 
 bool has_verb(std::span<const std::string_view> arguments, std::initializer_list<std::string_view> verbs) {
-  return arguments.size() > 1 && base_name(arguments[0]) == "dotnet" && std::ranges::count(verbs, arguments[1]) > 0;
+  return arguments.size() > 1 && base_name(arguments[0]) == "dotnet" &&
+         std::ranges::count(verbs, arguments[1]) > 0;
 }
 
 // As in /usr/share/dotnet/sdk/10.0.100/MSBuild.dll
@@ -28,7 +29,8 @@ bool starts_application(std::span<const std::string_view> arguments) {
 bool is_of_sdk(std::span<const std::string_view> arguments) {
   if (arguments.empty()) return false;
   if (has_verb(arguments, {"run", "watch", "build", "msbuild", "restore"})) return true;
-  const auto assembly = std::ranges::find_if(arguments, [](std::string_view word) { return word.ends_with(".dll"); });
+  const auto assembly =
+      std::ranges::find_if(arguments, [](std::string_view word) { return word.ends_with(".dll"); });
   const bool is_hosted = base_name(arguments[0]) == "dotnet" && assembly != arguments.end();
   return is_in_sdk_folder(is_hosted ? *assembly : arguments[0]);
 }

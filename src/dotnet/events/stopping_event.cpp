@@ -39,12 +39,14 @@ Result<StoppingEvent> StoppingEvent::parse(const StoppingFlags& flags) {
   if (stop.provider_.empty() && !stop.event_.empty())
     return fail_usage("--stopping-event-event-name needs --stopping-event-provider-name");
   if (flags.payload_filter.empty()) return stop;
-  if (stop.event_.empty()) return fail_usage("--stopping-event-payload-filter needs --stopping-event-event-name");
+  if (stop.event_.empty())
+    return fail_usage("--stopping-event-payload-filter needs --stopping-event-event-name");
   for (const std::string_view pair : split(flags.payload_filter, ',')) {
     std::string_view value = pair;
     const std::string_view name = trim(take_until(value, ':'));
     if (name.empty() || !pair.contains(':'))
-      return fail_usage("--stopping-event-payload-filter takes NAME:VALUE, with commas between, not '{}'", pair);
+      return fail_usage("--stopping-event-payload-filter takes NAME:VALUE, with commas between, not '{}'",
+                        pair);
     stop.filter_.emplace_back(name, value);
   }
   return stop;
@@ -55,7 +57,8 @@ std::optional<std::vector<nettrace::Field>> StoppingEvent::fields_if_meant(const
   nettrace::EventType named = described(type, pointer_size_);
   if (!event_.empty() && comparable_name(named.name) != event_) return std::nullopt;
   for (auto& [name, value] : filter_) {
-    const auto field = std::ranges::find(named.fields, to_lower(name), [](const auto& each) { return to_lower(each.name); });
+    const auto field =
+        std::ranges::find(named.fields, to_lower(name), [](const auto& each) { return to_lower(each.name); });
     if (field != named.fields.end()) {
       name = field->name;
       continue;
@@ -79,7 +82,8 @@ void StoppingEvent::on_event(const nettrace::Event& event) {
   const auto payload = nettrace::decode_payload(*fields, event.payload);
   has_come_ = std::ranges::all_of(filter_, [&](const auto& pair) {
     const nettrace::Value* field = payload ? payload->find(pair.first) : nullptr;
-    return field != nullptr && field->shape == nettrace::Value::Shape::scalar && has_value(*field, pair.second);
+    return field != nullptr && field->shape == nettrace::Value::Shape::scalar &&
+           has_value(*field, pair.second);
   });
 }
 

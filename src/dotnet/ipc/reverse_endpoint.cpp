@@ -75,7 +75,8 @@ bool ReverseEndpoint::serve(Caller& caller) {
 
   const Result<Advertisement> greeting = parse_advertisement(caller.greeting);
   if (!greeting) return false;
-  if (!runtime_ && !resumed_.contains(greeting->cookie) && (!is_wanted_ || is_wanted_(*greeting))) runtime_ = *greeting;
+  if (!runtime_ && !resumed_.contains(greeting->cookie) && (!is_wanted_ || is_wanted_(*greeting)))
+    runtime_ = *greeting;
   if (!released_ && runtime_ && greeting->cookie == runtime_->cookie) {
     parked_ = std::move(caller.socket);
     return false;

@@ -35,16 +35,19 @@ Result<uint64_t> start_tracing(int socket, const TracingRequest& request, Deadli
     append_raw(payload, provider.level);
     append_string(payload, provider.name);
     append_string(payload, provider.arguments);
-    if (request.blocks) payload.append(sizeof(bool) + sizeof(uint32_t), 0);  // a filter that leaves out no event
+    if (request.blocks)
+      payload.append(sizeof(bool) + sizeof(uint32_t), 0);  // a filter that leaves out no event
   }
   if (request.blocks) append_raw(payload, kBlockWhenFull);
   HP_TRY(const Reply reply, exchange(socket,
-                                     request.blocks ? kCollectTracing6 : chooses_rundown  ? kCollectTracing4
-                                     : request.stacks ? kCollectTracing2
-                                                      : kCollectTracing3,
+                                     request.blocks    ? kCollectTracing6
+                                     : chooses_rundown ? kCollectTracing4
+                                     : request.stacks  ? kCollectTracing2
+                                                       : kCollectTracing3,
                                      payload, deadline));
   if (request.blocks && reply.error == kUnknownCommand)
-    return fail_with_fix("a buffer that blocks takes .NET 11", "leave out --buffering-mode, or raise --buffersize");
+    return fail_with_fix("a buffer that blocks takes .NET 11",
+                         "leave out --buffering-mode, or raise --buffersize");
   if (chooses_rundown && reply.error == kUnknownCommand) return fail_with_code(ENOSYS, "rundown keywords");
   const auto session = ByteReader(reply.payload).read<uint64_t>();
   if (session == 0) return fail("the runtime refused an EventPipe session (0x{:08X})", reply.error);

@@ -63,7 +63,8 @@ Facts facts_of(const runtime::Runtime& found, const std::vector<std::string_view
           .name = ".NET " + found.version,
           .remark = found.deployment == Deployment::framework_dependent ? "" : deployment,
           .details = {{"deployment", deployment}},
-.is_tool = eventpipe::is_of_sdk(arguments), .starts_application = eventpipe::starts_application(arguments)};
+          .is_tool = eventpipe::is_of_sdk(arguments),
+          .starts_application = eventpipe::starts_application(arguments)};
 }
 
 class DotnetInstance : public Instance, public EventProvider, public WorkQueue {

@@ -230,9 +230,7 @@ std::optional<Code> CodeFinder::precompiled_code_at(uint64_t address) {
   const auto end = [&](uint32_t index) { return end_of(function(index), image->base, clr_.memory()); };
   const auto all = std::views::iota(0U, image->function_count);
   const uint32_t index =
-      std::ranges::partition_point(
-          all, [&](uint32_t each) { return end(each) <= address; }) -
-      all.begin();
+      std::ranges::partition_point(all, [&](uint32_t each) { return end(each) <= address; }) - all.begin();
   const RuntimeFunction found = function(index);
   if (index == image->function_count || image->base + found.start > address) return std::nullopt;
 

@@ -86,8 +86,8 @@ std::optional<PeFile::Function> PeFile::function_at(uint64_t offset) const {
                                        sizeof(arch::RuntimeFunction));
     if (!bytes) break;
     const auto function = ByteReader(*bytes).read<arch::RuntimeFunction>();
-    const uint32_t end =
-        function.end([&](uint32_t at) { return ByteReader(read_at_address(at, 4).value_or("")).read<uint32_t>(); });
+    const uint32_t end = function.end(
+        [&](uint32_t at) { return ByteReader(read_at_address(at, 4).value_or("")).read<uint32_t>(); });
     if (section->address <= function.start && function.start <= address && address < end)
       return Function{offset - (address - function.start), end - function.start};
     if (function.start < address) {

@@ -93,7 +93,7 @@ bool Decoder::decode(std::string_view record) {
       take_named_value(reader);
       break;
     case protocol::Type::asked:
-      reader.read<protocol::Record>();
+      is_asked_prepared_ = reader.read<protocol::Record>().detail != 0;
       asked_ = read_text(reader);
       break;
     case protocol::Type::file:
@@ -186,7 +186,7 @@ void Decoder::define_file(ByteReader& reader) {
 
 std::string_view Decoder::take_query(const Function& function) {
   using protocol::Ask;
-  const Ask ask = function.asker.ask;
+  const Ask ask = std::exchange(is_asked_prepared_, false) ? Ask::prepared : function.asker.ask;
   if (ask == Ask::redis) return names_.text("Redis " + to_lower(function.callee->frame.function));
   if (ask == Ask::executed && function.asker.runs)
     return names_.text(

@@ -88,6 +88,7 @@ class Decoder {
   std::vector<std::string_view> files_;
   std::optional<profile::Request> request_;
   std::vector<OpenCall> stack_;
+  bool is_asked_prepared_ = false;  // it is the text of a statement, and not its name
   std::string asked_;
   uint64_t clock_offset_ = 0;  // wraps around
   int64_t time_ns_ = 0;

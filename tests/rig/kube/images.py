@@ -42,7 +42,9 @@ def make(folder: Path) -> None:
         shutil.copy(archive, folder / "hotprobe.tar")
     else:
         name = "localhost/hotprobe:" + (tools.ROOT / "probes/VERSION").read_text().strip()
-        subprocess.run([tools.ROOT / "scripts/image.sh", folder / "hotprobe.tar", name, f"amd64={BINARY}"], check=True)
+        subprocess.run(
+            [tools.ROOT / "scripts/image.sh", folder / "hotprobe.tar", name, f"amd64={BINARY}"], check=True
+        )
 
     pause = tools.scratch()
     _add(pause, settings.RUNTIME / "bin/catatonit", "pause")

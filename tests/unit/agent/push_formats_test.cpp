@@ -60,19 +60,32 @@ int64_t weight_for_pyroscope(const profile::Recording& recording, const profile:
   return total;
 }
 
-int64_t weight_for_otlp(const profile::Recording& recording) {
-  int64_t total = 0;
+// Checks the limits too. CPU time goes in whole periods.
+void expect_otlp_keeps_weight(const profile::Recording& recording) {
+  int64_t total = 0, rounding = 0;
   const auto requests = encode_otlp(recording, "shop", {}).value();
-  for (const std::string& request : requests) {
-    for (const std::string& sample : fields_at(gunzip(request, kFourMiB).value(), {1, 2, 2, 2})) {
-      for (protozero::pbf_reader reader(sample); reader.next(4);) {
-        const auto values = reader.get_packed_int64();
-        EXPECT_EQ(values.size(), 1);
-        total += values.front();
+  for (const std::string& packed : requests) {
+    const std::string request = gunzip(packed, kTwoMiB).value();
+    for (const std::string& stack : fields_at(request, {2, 7, 1})) {
+      EXPECT_LE(std::ranges::count_if(stack, [](uint8_t byte) { return byte < 0x80; }), 1000);
+    }
+    for (const std::string& profile : fields_at(request, {1, 2, 2})) {
+      protozero::pbf_reader head(profile);
+      const bool counts_periods = fields_at(profile, {1}) != fields_at(profile, {5});
+      const int64_t period = counts_periods && head.next(6) ? head.get_int64() : 1;
+      rounding += period / 2;
+      const std::vector<std::string> samples = fields_at(profile, {2});
+      EXPECT_LE(samples.size(), 16'000);
+      for (const std::string& sample : samples) {
+        for (protozero::pbf_reader reader(sample); reader.next(4);) {
+          const auto values = reader.get_packed_int64();
+          EXPECT_EQ(values.size(), 1);
+          total += values.front() * period;
+        }
       }
     }
   }
-  return total;
+  EXPECT_LE(std::abs(total - weight_of(recording)), rounding);
 }
 
 TEST(PushFormats, KeepEveryWeight) {
@@ -81,7 +94,7 @@ TEST(PushFormats, KeepEveryWeight) {
     profile::Labels labels;
     for (int i = 0; i < 40; ++i) labels[random.bytes(8)] = random.bytes(random.one_in(20) ? 3000 : 5);
     EXPECT_EQ(weight_for_pyroscope(recording, labels), weight_of(recording));
-    EXPECT_EQ(weight_for_otlp(recording), weight_of(recording));
+    expect_otlp_keeps_weight(recording);
   });
 }
 
@@ -95,9 +108,10 @@ TEST(PushFormats, SplitWhatIsTooMuchForOneRequest) {
   many.cpu(thread, deep, 1);
   for (int i = 0; i < 16'100; ++i) many.cpu(thread, fmt::format("A.F{};A.G{}", i / 128, i % 128), 1);
   for (int i = 0; i < 100; ++i) large.cpu(thread, fmt::format("A.{}{}", i, std::string(50'000, 'x')), 1);
-  for (const Script* script : {&many, &large})
+  for (const Script* script : {&many, &large}) {
     EXPECT_EQ(weight_for_pyroscope(script->recording), weight_of(script->recording));
-  EXPECT_EQ(weight_for_otlp(large.recording), weight_of(large.recording));
+    expect_otlp_keeps_weight(script->recording);
+  }
 }
 
 TEST(PushFormats, OtlpLeavesOutOnlyPodLabelsToStayWithinPyroscopesLimit) {

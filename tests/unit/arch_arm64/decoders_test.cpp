@@ -17,12 +17,12 @@ std::string code_of(std::initializer_list<uint32_t> instructions) {
   return bytes;
 }
 
-constexpr uint32_t kPushRecord = 0xA9BD7BFD;   // stp x29, x30, [sp, -48]!
-constexpr uint32_t kSavePair = 0xA90253F3;     // stp x19, x20, [sp, 32]
-constexpr uint32_t kSetFrame = 0x910003FD;     // mov x29, sp
-constexpr uint32_t kLoadPair = 0xA94253F3;     // ldp x19, x20, [sp, 32]
-constexpr uint32_t kPopRecord = 0xA8C37BFD;    // ldp x29, x30, [sp], 48
-constexpr uint32_t kPopPair = 0xA8C153F3;      // ldp x19, x20, [sp], 16
+constexpr uint32_t kPushRecord = 0xA9BD7BFD;  // stp x29, x30, [sp, -48]!
+constexpr uint32_t kSavePair = 0xA90253F3;    // stp x19, x20, [sp, 32]
+constexpr uint32_t kSetFrame = 0x910003FD;    // mov x29, sp
+constexpr uint32_t kLoadPair = 0xA94253F3;    // ldp x19, x20, [sp, 32]
+constexpr uint32_t kPopRecord = 0xA8C37BFD;   // ldp x29, x30, [sp], 48
+constexpr uint32_t kPopPair = 0xA8C153F3;     // ldp x19, x20, [sp], 16
 constexpr uint32_t kReturn = 0xD65F03C0;
 constexpr uint32_t kJump = 0x14000010;
 constexpr uint32_t kCall = 0x94000010;
@@ -31,7 +31,8 @@ constexpr uint32_t kSign = 0xD503233F, kAuthenticate = 0xD50323BF;
 constexpr uint64_t kSp = 0x7000, kInLink = 0x111, kInRecord = 0x222;
 
 // The caller's address, and how far its stack pointer is above ours.
-std::pair<uint64_t, uint64_t> step(const std::string& prologue, uint64_t offset, const std::string& from_previous) {
+std::pair<uint64_t, uint64_t> step(const std::string& prologue, uint64_t offset,
+                                   const std::string& from_previous) {
   const std::array<uint64_t, 2> record{0x9000, kInRecord | uint64_t{0x5A} << 48};
   Snapshot snapshot;
   snapshot.registers.set(Registers::kIp, 0x1000 + offset);
@@ -55,16 +56,17 @@ TEST(JitFrame, FindsTheCallerAtEveryPointOfAMethod) {
   EXPECT_EQ(step(framed, 80, code_of({kPopRecord, kAuthenticate, kReturn})), Caller(kInLink, 0));
   EXPECT_EQ(step(framed, 80, code_of({kPopRecord, kPopPair, kReturn})), Caller(kInLink, 16));
   EXPECT_EQ(step(framed, 80, code_of({kPopPair, kJump})), Caller(kInLink, 0));  // a tail call
-  EXPECT_EQ(step(framed, 80, code_of({kLoadPair, kJump})), Caller(kInRecord, 48));  // a jump inside the method
+  EXPECT_EQ(step(framed, 80, code_of({kLoadPair, kJump})),
+            Caller(kInRecord, 48));  // a jump inside the method
   EXPECT_EQ(step(code_of({kMove, kReturn, kPushRecord}), 4, ""), Caller(kInLink, 0));
   EXPECT_EQ(step("", 80, ""), Caller(kInRecord, 16));
 }
 
 TEST(JitFrame, KnowsTheSizeOfALargeFrame) {
-  // A loop that touches each page; stp x19, x20, [sp, -16]!; mov x9, 0x5010; sub sp, sp, x9; stp x29, x30, [sp, 32];
-  // add x29, sp, 32
-  const Prologue large = decode_prologue(code_of({0xB8696BFF, 0xD1400529, 0xEB09015F, 0x54FFFFA9, 0xA9BF53F3, 0xD28A0209,
-                                                  0xCB2963FF, 0xA9027BFD, 0x910083FD, kCall}));
+  // A loop that touches each page; stp x19, x20, [sp, -16]!; mov x9, 0x5010; sub sp, sp, x9; stp x29, x30,
+  // [sp, 32]; add x29, sp, 32
+  const Prologue large = decode_prologue(code_of({0xB8696BFF, 0xD1400529, 0xEB09015F, 0x54FFFFA9, 0xA9BF53F3,
+                                                  0xD28A0209, 0xCB2963FF, 0xA9027BFD, 0x910083FD, kCall}));
   EXPECT_EQ(large.shape, Prologue::Shape::framed);
   EXPECT_EQ(large.bytes_above_frame_pointer, 0x5000U);
   EXPECT_EQ(large.frame_bytes(), 32U);
@@ -73,7 +75,8 @@ TEST(JitFrame, KnowsTheSizeOfALargeFrame) {
 }
 
 TEST(JitFrame, AnyPrologueEndsInsideItsBytes) {
-  const std::string sound = code_of({kSign, kPushRecord, kSavePair, kSetFrame, kLoadPair, kPopRecord, kReturn});
+  const std::string sound =
+      code_of({kSign, kPushRecord, kSavePair, kSetFrame, kLoadPair, kPopRecord, kReturn});
   for_seeds(5000, [&](Random& random) {
     const std::string code = random.one_in(2) ? random.damaged(sound) : random.bytes(120);
     EXPECT_LE(decode_prologue(code).frame_ready_offset, code.size());

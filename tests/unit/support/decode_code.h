@@ -12,7 +12,8 @@ inline void decode_in_every_way(std::string_view input) {
   snapshot.stack.add(0, input);
   snapshot.code.add(0, input);
   arch::bytes_below_frame_pointer(input);
-  arch::step_out_of_method(arch::decode_prologue(input), input.size() % 64, true, snapshot.registers, snapshot);
+  arch::step_out_of_method(arch::decode_prologue(input), input.size() % 64, true, snapshot.registers,
+                           snapshot);
   arch::is_at_spin_hint(snapshot);
   arch::ends_with_lock_call(input);
   arch::loaded_addresses(input, 0);

@@ -34,9 +34,11 @@ TEST(SecurityModule, IsBlamedOnlyWhereItConfinesUs) {
   EXPECT_THAT(apparmor.fix, HasSubstr("agent.appArmorProfile"));
   const std::string other = "system_u:system_r:container_t:s0:c3,c4";
   const Error selinux = blame_label("system_u:system_r:container_t:s0:c1,c2", other).value();
-  EXPECT_THAT(selinux.message, ::testing::AllOf(HasSubstr("SELinux"), HasSubstr("c1,c2"), HasSubstr("c3,c4")));
+  EXPECT_THAT(selinux.message,
+              ::testing::AllOf(HasSubstr("SELinux"), HasSubstr("c1,c2"), HasSubstr("c3,c4")));
   EXPECT_THAT(selinux.fix, HasSubstr("agent.seLinuxOptions"));
-  for (const char* ours : {"", "kernel", "unconfined", "mine (complain)", "system_u:system_r:spc_t:s0", other.c_str()})
+  for (const char* ours :
+       {"", "kernel", "unconfined", "mine (complain)", "system_u:system_r:spc_t:s0", other.c_str()})
     EXPECT_FALSE(blame_label(ours, other)) << ours;
 }
 

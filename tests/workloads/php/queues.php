@@ -1,6 +1,7 @@
 <?php
 
-// The real queue workers of Laravel and Symfony, with a list in place of a broker. Each line of the input is a job.
+// The real queue workers of Laravel and Symfony, with a list in place of a broker. Each line of the input is a job,
+// and says how many milliseconds it takes.
 
 use Illuminate\Contracts\Debug\ExceptionHandler;
 use Illuminate\Queue\Jobs\SyncJob;
@@ -10,16 +11,21 @@ use Symfony\Component\Messenger;
 
 class SendInvoice
 {
+    public function __construct(private int $milliseconds)
+    {
+    }
+
     public function handle(): void
     {
-        usleep(400_000);
+        usleep($this->milliseconds * 1000);
     }
 }
 
-function has_job(): bool
+function next_job(): ?SendInvoice
 {
     stream_set_blocking(STDIN, false);
-    return fgets(STDIN) !== false;
+    $line = fgets(STDIN);
+    return $line === false ? null : new SendInvoice((int) $line);
 }
 
 function run_laravel(): void
@@ -28,7 +34,8 @@ function run_laravel(): void
     $queue = new class extends SyncQueue {
         public function pop($queue = null): ?SyncJob
         {
-            return has_job() ? $this->resolveJob($this->createPayload(new SendInvoice(), $queue), $queue) : null;
+            $job = next_job();
+            return $job ? $this->resolveJob($this->createPayload($job, $queue), $queue) : null;
         }
     };
     $app['config']['queue.connections.lines'] = ['driver' => 'lines'];
@@ -52,7 +59,8 @@ function run_symfony(): void
     $transport = new class extends Messenger\Transport\InMemoryTransport {
         public function get(): iterable
         {
-            return has_job() ? [$this->send(new Messenger\Envelope(new SendInvoice()))] : [];
+            $job = next_job();
+            return $job ? [$this->send(new Messenger\Envelope($job))] : [];
         }
     };
     $handlers = new Messenger\Handler\HandlersLocator([SendInvoice::class => [fn ($job) => $job->handle()]]);
