@@ -120,9 +120,11 @@ class PreparedSearch {
     const bool is_method = begin.code == opcode::kInitMethodCall;
     if (callee != (is_method ? "prepare" : "mysqli_prepare")) return false;
     const bool is_assigned = after.second_kind == op.result_kind && after.second == op.result;
-    const bool is_chained = after.code == opcode::kInitMethodCall && after.first_kind == op.result_kind &&
-                            after.first == op.result && beginning_of(frame_.current) == call + 1;
+    const bool is_copied = after.first_kind == op.result_kind && after.first == op.result;
+    const bool is_chained =
+        after.code == opcode::kInitMethodCall && is_copied && beginning_of(frame_.current) == call + 1;
     return is_chained || holds(op.result_kind, op.result) ||
+           (is_copied && holds(after.result_kind, after.result)) ||
            (is_assigned && holds(after.first_kind, after.first)) ||
            (is_method && holds(begin.first_kind, begin.first));
   }

@@ -81,6 +81,13 @@ void WorkLog::stop() {
   }
 }
 
+std::optional<Work> WorkLog::work_in(const Stack& stack, const Followed& followed, ProcessMemory& memory) {
+  if (awaits_request(stack)) return std::nullopt;
+  snapshot_.begin(memory);
+  return read_work(stack, snapshot_, followed.reader->layout(), followed.worker.interpreter.globals,
+                   followed.worker.is_under_roadrunner);
+}
+
 // False once the worker is gone.
 bool WorkLog::look_at(Followed& followed) {
   Worker& worker = followed.worker;
@@ -92,12 +99,14 @@ bool WorkLog::look_at(Followed& followed) {
     return false;
   }
   if (stack.state == Stack::State::unreadable || stack.state == Stack::State::changing) return true;
-  const int64_t before_ns = std::exchange(followed.looked_ns, now_ns);
   const bool is_idle = awaits_request(stack);
-  snapshot_.begin(memory);
-  std::optional<Work> work = is_idle ? std::nullopt
-                                     : read_work(stack, snapshot_, followed.reader->layout(),
-                                                 worker.interpreter.globals, worker.is_under_roadrunner);
+  std::optional<Work> work = work_in(stack, followed, memory);
+  // A job's mark is made of several values, which a look between two jobs can take from both.
+  if (work && !work->start_ns && (!followed.open || followed.open->work.mark != work->mark)) {
+    const auto again = work_in(followed.reader->read(memory, worker.interpreter, now_ns), followed, memory);
+    if (!again || again->mark != work->mark) return true;
+  }
+  const int64_t before_ns = std::exchange(followed.looked_ns, now_ns);
   // A request's variables can outlast it, until the next one's are set.
   if (work && (!follows(*work) || (work->start_ns && work->mark == followed.ended_mark))) work.reset();
 

@@ -70,6 +70,7 @@ class WorkLog {
   };
 
   void run(const std::stop_token& stop);
+  std::optional<Work> work_in(const Stack& stack, const Followed& followed, ProcessMemory& memory);
   bool look_at(Followed& followed);
   void end(Followed& followed, int64_t now_ns, bool is_unfinished = false);
 

@@ -58,6 +58,7 @@ class Attacher {
 
   Result<Attachment> run(std::span<const target::Mapping> maps) {
     HP_TRY(const bool loaded, load_by_any_route(maps));
+    if (!loaded && mendable_) return wrap(*mendable_, fmt::format("process {}", process_.pid()));
     if (!loaded) return nowhere_to_load(process_, reasons_);
     return std::move(attachment_);
   }
@@ -75,6 +76,7 @@ class Attacher {
       if (!place.executable || tried == kFoldersToTry) continue;
       auto file = StagedFile::library(process_, place, *attachment_.journal);
       if (!file) {
+        if (!file.error().fix.empty()) mendable_ = file.error();
         add_reason(file.error().message);
         continue;
       }
@@ -120,8 +122,10 @@ class Attacher {
     for (const Place& place : places_) {
       auto listener = StagedFile::socket(process_, place, *attachment_.journal);
       if (listener) return listener;
+      if (!listener.error().fix.empty()) mendable_ = listener.error();
       reason = listener.error().message;
     }
+    if (mendable_) return wrap(*mendable_, fmt::format("process {}", process_.pid()));
     return nowhere_to_load(process_, reason);
   }
 
@@ -172,6 +176,7 @@ class Attacher {
   const runtime::Runtime& runtime_;
   runtime::DiagnosticsPort port_;
   std::vector<Place> places_;
+  std::optional<Error> mendable_;  // a place that failed for a cause with a fix of its own
   Attachment attachment_;
   std::string reasons_;
 };

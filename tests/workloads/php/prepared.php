@@ -55,6 +55,7 @@ function overwritten(\mysqli $database): void
     $statement = $database->prepare($text);
     $text = implode(['select 1 as other', $database->error]);
     $statement->execute();
+    $statement->get_result();
     $database->query($text);
 }
 
