@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# demo.sh [php] [dotnet]: starts each sample shop under load, and profiles it. `make demo` builds what it needs.
+# demo.sh [php] [dotnet]: profiles each sample shop under load, and asks the last one why it is slow.
+# `make demo` builds what it needs.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -35,7 +36,7 @@ serve() {
     fi
     sleep 0.1
   done
-  printf '\nThe shop of examples/%s is at %s, as process %s. Its search is slow: why?\n' "$1" "$url" "$shop"
+  printf '\nThe shop of examples/%s is at %s, as process %s. Its search is slow.\n' "$1" "$url" "$shop"
 }
 
 # load CONNECTIONS PATH
@@ -52,23 +53,29 @@ profile() {
 }
 
 for part in "$@"; do
+  stop
   case $part in
     php)
-      serve php-shop php -q -S 127.0.0.1:0 examples/php-shop/index.php
+      serve php-shop env SHOP_INCIDENTS=hot-method php -q -S 127.0.0.1:0 examples/php-shop/index.php
       load 2 '/products?search=blue+lamp'
       load 1 /checkout
       profile php-shop
       show dump "$shop" --args
       ;;
     dotnet)
-      serve shop scripts/dotnet.sh build/workloads/shop/Shop.dll --urls http://127.0.0.1:0
+      serve shop scripts/dotnet.sh build/workloads/shop/Shop.dll --urls http://127.0.0.1:0 --incidents hot-method
       load 4 '/products?search=blue+lamp'
       sleep 2
       profile shop
       ;;
     *) echo "demo: no such part: $part" >&2 && exit 2 ;;
   esac
-  stop
 done
 echo
 printf 'Open the report: %s\n' "${reports[@]}"
+
+kill "${started[@]:1}"
+started=("$shop")
+load 2 /recommendations
+printf '\nNow its customers ask for recommendations, where a mistake is planted.\n'
+show why "$shop" -d "$duration" -o "$out/why.hotprobe"

@@ -1,6 +1,7 @@
 """The script behind `make demo`."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from rig import tools
 
 
 @pytest.mark.parametrize("part, hot_spot", [("dotnet", "Shop.Catalog.Search"), ("php", "Catalog::normalize")])
-def test_the_demo_finds_the_hot_spot_and_ends_with_the_report(tmp_path, part, hot_spot):
+def test_the_demo_finds_the_hot_spot_and_ends_with_the_planted_cause(tmp_path, part, hot_spot):
     tools.program("wrk")
     tools.built("shop") if part == "dotnet" else tools.program("php")
     env = {
@@ -20,4 +21,7 @@ def test_the_demo_finds_the_hot_spot_and_ends_with_the_report(tmp_path, part, ho
     }
     output = subprocess.check_output([tools.ROOT / "scripts/demo.sh", part], env=env, text=True, timeout=120)
     assert hot_spot in output
-    assert Path(output.split()[-1]).read_text().lower().startswith("<!doctype html>")
+    report = re.search(r"^Open the report: (.*)", output, re.MULTILINE)[1]
+    assert Path(report).read_text().lower().startswith("<!doctype html>")
+    first = output.partition("$ hotprobe why")[2].split("\n! ")[1]
+    assert "GET /recommendations" in first and re.search(r"Products\.(cs|php):\d+", first)
