@@ -1,4 +1,4 @@
-"""Runs the benchmarks of this folder, and prints one table. docs/benchmarks.md describes each."""
+"""Runs the benchmarks of this folder, and prints one table. bench/README.md describes each."""
 
 import argparse
 import importlib

@@ -137,7 +137,7 @@ spec:
         - operator: Exists
       containers:
         - name: agent
-          image: "localhost/hotprobe:0.1.0"
+          image: "localhost/hotprobe:0.2.0"
           imagePullPolicy: IfNotPresent
           args: [agent, --config, /etc/hotprobe/config/agent.conf]
           env:
@@ -265,7 +265,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: server
-          image: "localhost/hotprobe:0.1.0"
+          image: "localhost/hotprobe:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - server

@@ -1,4 +1,4 @@
-// A fault that a recording gives evidence for. docs/why.md states the rule for each kind.
+// A fault that a recording gives evidence for. README.md here states the rule for each kind.
 #pragma once
 
 #include <cstdint>

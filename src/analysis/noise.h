@@ -1,4 +1,4 @@
-// Tells a change from what chance gives. docs/views.md describes the method.
+// Tells a change from what chance gives. src/analysis/README.md describes the method.
 #pragma once
 
 #include "analysis/hot_methods.h"

@@ -1,5 +1,5 @@
 // The viewer's data: a JSON header and columns of numbers, gzipped. web/src/data/decode.ts reads it, and
-// docs/report.md describes it.
+// web/README.md describes it.
 #pragma once
 
 #include <memory>

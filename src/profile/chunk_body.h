@@ -1,4 +1,4 @@
-// The uncompressed body of a chunk. docs/formats.md describes the layout.
+// The uncompressed body of a chunk. src/profile/README.md describes the layout.
 #pragma once
 
 #include "base/result.h"

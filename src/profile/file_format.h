@@ -1,4 +1,4 @@
-// The .hotprobe file: a header, self-contained chunks, and an end marker. See docs/formats.md.
+// The .hotprobe file: a header, self-contained chunks, and an end marker. See src/profile/README.md.
 #pragma once
 
 #include <functional>

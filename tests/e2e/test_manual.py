@@ -14,7 +14,7 @@ SEARCH = "/products?search=blue+lamp"
 LANDMARK = re.compile(r"Shop\.[A-Z]\w+(?:\.\w+)*|\w+::\w+|^! [\w -]+|^[A-Z][a-z]+(?: [a-z]+)?(?=  |$)", re.M)
 
 
-@pytest.mark.parametrize("page", manual.PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", manual.PAGES, ids=lambda page: str(page.relative_to(tools.ROOT)))
 def test_links_lead_somewhere(page):
     for link in manual.links(page):
         path, _, anchor = link.partition("#")

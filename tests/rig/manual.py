@@ -8,7 +8,15 @@ from pathlib import Path
 
 from rig import tools
 
-PAGES = [tools.ROOT / "README.md", *sorted((tools.ROOT / "docs").glob("*.md"))]
+PAGES = [
+    tools.ROOT / "README.md",
+    *sorted((tools.ROOT / "docs").glob("*.md")),
+    *sorted(
+        page
+        for folder in ("src/*", "bench", "tests", "web")
+        for page in tools.ROOT.glob(f"{folder}/README.md")
+    ),
+]
 _FENCED = re.compile(r"^```.*?\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 

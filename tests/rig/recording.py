@@ -1,4 +1,4 @@
-"""Writes .hotprobe files from docs/formats.md, so that a test knows every sample and time in them."""
+"""Writes .hotprobe files from src/profile/README.md, so that a test knows every sample and time in them."""
 
 import itertools
 import struct

@@ -1,5 +1,5 @@
 // The runtime writes its events on the application's own threads, where their cost cannot be told from its
-// work. So it is estimated from their number and the depth of their stacks; docs/eventpipe.md has the
+// work. So it is estimated from their number and the depth of their stacks; src/dotnet/README.md has the
 // figures.
 #pragma once
 

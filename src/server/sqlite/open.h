@@ -1,4 +1,4 @@
-// The embedded store: one SQLite file in a folder. docs/server.md describes it.
+// The embedded store: one SQLite file in a folder. src/server/README.md describes it.
 #pragma once
 
 #include <memory>

@@ -1,4 +1,4 @@
-// Reads the payload that src/formats/html_payload.cpp writes; docs/report.md describes it.
+// Reads the payload that src/formats/html_payload.cpp writes; web/README.md describes it.
 import type { Heap } from "./heap";
 import type { EventName, Profile, Report, Series, Stacks } from "./model";
 
