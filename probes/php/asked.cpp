@@ -39,7 +39,8 @@ static_assert(sizeof(wire::Instruction) == sizeof(zend_op) && opcode::kConstant 
               opcode::kFetchItem == ZEND_FE_FETCH_R && opcode::kInitMethodCall == ZEND_INIT_METHOD_CALL &&
               opcode::begins_call(ZEND_NEW) && opcode::begins_call(ZEND_INIT_NS_FCALL_BY_NAME) &&
               opcode::sends(ZEND_SEND_VAL_EX) && opcode::sends(ZEND_SEND_VAR_EX) &&
-              opcode::calls(ZEND_DO_ICALL) && opcode::branches(ZEND_COALESCE));
+              opcode::calls(ZEND_DO_ICALL) && opcode::assigns(ZEND_ASSIGN) &&
+              opcode::assigns(ZEND_ASSIGN_REF) && opcode::branches(ZEND_COALESCE));
 
 struct CallingFrame {
   zend_execute_data* frame;

@@ -35,6 +35,10 @@ constexpr bool sends(uint8_t code) {
 constexpr bool calls(uint8_t code) {
   return among(code, {60, 129, 130, 131});
 }
+// To its first operand, by value or reference. PHP 7.3 has the second pair of numbers.
+constexpr bool assigns(uint8_t code) {
+  return among(code, {22, 30, 38, 39});
+}
 constexpr bool branches(uint8_t code) {
   return among(code, {43, 44, 45, 46, 47, 77, 152, 169});
 }
@@ -55,6 +59,8 @@ class PreparedSearch {
 
   // Empty unless it is certain.
   std::string_view find() const {
+    // During an include or eval its variables have moved, and their slots point at what may have been freed.
+    if (!opcode::calls(ops_[frame_.current].code)) return {};
     size_t site = 0, next_site = frame_.count, sites = 0;
     for (size_t at = 2; at + 1 < frame_.count; ++at) {
       if (!prepares_it(at)) continue;
@@ -65,11 +71,13 @@ class PreparedSearch {
     if (site == 0) return {};
     bool can_be_skipped = false;
     size_t last = frame_.current;  // of a loop around the call
+    size_t last_skip = 0;
     for (size_t at = 0; at < frame_.count; ++at) {
       const size_t target = target_of(at);
       if (target <= site || target > frame_.current) continue;
       can_be_skipped = can_be_skipped || at < site || at > next_site;
       last = std::max(last, at);
+      if (at < site) last_skip = at;
     }
     const Instruction& sent = ops_[site - 1];
     const bool is_constant = sent.first_kind == opcode::kConstant;
@@ -77,7 +85,12 @@ class PreparedSearch {
     for (size_t at = site; at <= last && !is_constant; ++at) {
       if (may_write(ops_[at], sent.first)) return {};
     }
-    return frame_.text(site - 1, sent.first_kind, sent.first);
+    for (size_t at = 0; at <= last; ++at) {
+      if ((at < last_skip || at > site + 1) && replaces_it(ops_[at])) return {};
+    }
+    // A method of the application's that is called prepare may take a name instead.
+    const std::string_view text = frame_.text(site - 1, sent.first_kind, sent.first);
+    return text.find_first_of(" \t\n") != std::string_view::npos ? text : "";
   }
 
  private:
@@ -92,6 +105,14 @@ class PreparedSearch {
     return is_it(op.result_kind, op.result) ||
            (op.code == opcode::kFetchItem && is_it(op.second_kind, op.second)) ||
            (is_it(op.first_kind, op.first) && !opcode::sends(op.code) && op.code != opcode::kConcat);
+  }
+
+  // Whether the statement that runs can have come from here.
+  bool replaces_it(const Instruction& op) const {
+    return (op.first_kind != opcode::kConstant && holds(op.result_kind, op.result)) ||
+           (op.code == opcode::kFetchItem && holds(op.second_kind, op.second)) ||
+           (opcode::assigns(op.code) && op.second_kind != opcode::kConstant &&
+            holds(op.first_kind, op.first));
   }
 
   std::optional<size_t> beginning_of(size_t call) const {
@@ -118,7 +139,7 @@ class PreparedSearch {
              frame_.text(call - 2, before.first_kind, before.first) == frame_.name;
     if (callee == "mysqli_stmt_prepare") return has_two && holds(before.first_kind, before.first);
     const bool is_method = begin.code == opcode::kInitMethodCall;
-    if (callee != (is_method ? "prepare" : "mysqli_prepare")) return false;
+    if (is_method ? callee != "prepare" || begin.extended != 1 : callee != "mysqli_prepare") return false;
     const bool is_assigned = after.second_kind == op.result_kind && after.second == op.result;
     const bool is_copied = after.first_kind == op.result_kind && after.first == op.result;
     const bool is_chained =

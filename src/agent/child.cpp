@@ -14,6 +14,7 @@
 
 #include "base/forked.h"
 #include "base/oom.h"
+#include "target/memory_guard.h"
 
 namespace hotprobe::agent {
 namespace {
@@ -51,6 +52,7 @@ Result<Link> become_child(const char* name) {
   const rlimit heap{kChildHeapBytes, kChildHeapBytes};
   setrlimit(RLIMIT_DATA, &heap);
   be_first_oom_victim();  // and not the agent
+  target::ease_memory_guard();
   release_memory();
   return Link(Fd(STDIN_FILENO));
 }

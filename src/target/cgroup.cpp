@@ -84,8 +84,9 @@ std::optional<MemoryUse> Cgroup::memory() const {
         read_number(group, v1_limit ? "memory.usage_in_bytes" : "memory.current").value_or(0);
     const std::string stat = read_control(group, "memory.stat");
     const std::string prefix = v1_limit ? "total_" : "";
-    const uint64_t cache =
-        number_field(stat, prefix + "inactive_file") + number_field(stat, prefix + "active_file");
+    const uint64_t cache = number_field(stat, prefix + "inactive_file") +
+                           number_field(stat, prefix + "active_file") +
+                           number_field(stat, "slab_reclaimable");
     const MemoryUse use{used - std::min(used, cache), limit, level};
     if (!tightest || use.headroom_bytes() < tightest->headroom_bytes()) tightest = use;
   }

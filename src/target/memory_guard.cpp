@@ -18,7 +18,7 @@ constexpr uint64_t kLeastReserve = 8 << 20, kLargestReserve = 64 << 20;
 // What a look, and the way out after one that fails, may allocate.
 constexpr int64_t kBytesOfLook = 4 << 20;
 
-std::atomic<bool> is_guarding = true;
+std::atomic<bool> is_guarding = true, is_eased = false;
 thread_local int64_t bytes_until_look = kBytesBetweenLooks;
 
 // Memory that we have and have not touched, which the kernel does not count yet. Stacks stay nearly empty.
@@ -44,16 +44,16 @@ uint64_t untouched_bytes() {
   if (kOwn == nullptr || !is_guarding) return;
   const auto use = kOwn->memory();
   // Others grow meanwhile, and some libraries allocate by themselves.
-  const uint64_t reserve = use ? std::clamp(use->limit_bytes / 16, kLeastReserve, kLargestReserve) : 0;
+  const uint64_t reserve =
+      use ? std::clamp(use->limit_bytes / 16, kLeastReserve, kLargestReserve) / (is_eased ? 4 : 1) : 0;
   const uint64_t room = use ? use->headroom_bytes() - std::min(use->headroom_bytes(), reserve) : 0;
   const bool fits = !use || (bytes <= room && untouched_bytes() <= room - bytes);
   bytes_until_look = fits ? kBytesBetweenLooks : kBytesOfLook;
   if (fits) return;
   throw MemoryLimitReached(
       fmt::format("out of memory: the container that hotprobe runs in is near its limit of {}, so this "
-                  "command has ended to spare "
-                  "the rest. Fix: raise that limit (in the chart, agent.resources), or run hotprobe outside "
-                  "the container",
+                  "command has ended to spare the rest. Fix: raise that limit (in the chart, "
+                  "agent.resources), or run hotprobe outside the container",
                   format_bytes(use->limit_bytes)));
 }
 
@@ -61,6 +61,10 @@ uint64_t untouched_bytes() {
 
 void guard_allocation(size_t bytes) {
   if ((bytes_until_look -= static_cast<int64_t>(bytes & INT64_MAX)) < 0) look(bytes);
+}
+
+void ease_memory_guard() {
+  is_eased = true;
 }
 
 void lift_memory_guard() {

@@ -20,6 +20,9 @@ class MemoryLimitReached : public std::bad_alloc {
 // For operator new. Every few megabytes it looks at the limit, and throws MemoryLimitReached if that is near.
 void guard_allocation(size_t bytes);
 
+// For the agent's children: they may go nearer to the limit, so that a command beside them ends first.
+void ease_memory_guard();
+
 // For the server and the agent, which bound their own memory, and are what the others are to spare.
 void lift_memory_guard();
 

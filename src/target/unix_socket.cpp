@@ -47,8 +47,8 @@ int wait_for_attacher(pid_t child, const Fd& exit_pipe, Deadline deadline) {
   for (int64_t pause_ns = 50 * kMicrosecond; waitpid(child, &status, WNOHANG) == 0;
        pause_ns += pause_ns / 4) {
     if (deadline.passed()) {
-      kill(child, SIGKILL);
-      waitpid(child, &status, 0);
+      // It has the target's user, which takes CAP_KILL.
+      if (kill(child, SIGKILL) == 0) waitpid(child, &status, 0);
       return ETIMEDOUT;
     }
     sleep_ns(std::min(pause_ns, 20 * kMillisecond));

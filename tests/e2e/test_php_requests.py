@@ -165,6 +165,9 @@ def test_a_prepared_statement_has_its_text_where_that_is_certain(hotprobe, clean
         "cached": meant,
         "branched": "EXECUTE",
         "overwritten": "EXECUTE",
+        "replaced": "EXECUTE",
+        "wrapped": "EXECUTE",
+        "included": "EXECUTE",
     }
     for way, query in ways.items():
         with php.Script("prepared.php", way, socket, opcache=opcache, ini=ini) as script:

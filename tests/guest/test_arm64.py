@@ -43,7 +43,7 @@ def test_a_known_split_is_within_3_points_and_stacks_reach_their_root(hotprobe, 
     cut = [stacks.share("[truncated]") for stacks in (profile.cpu, profile.stacks("wall"))]
     print(errors, cut)
     assert max(map(abs, errors.values())) < 0.03 and max(cut) < 0.01
-    assert measured.share("Workloads.Split.Drive") == 1 and measured.total > 0.8 * profile.cpu.total
+    assert measured.share("Workloads.Split.Drive") == 1 and measured.total > 0.8 * sum(truth.values()) / 1000
 
 
 @both_runtimes

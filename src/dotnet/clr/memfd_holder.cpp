@@ -154,7 +154,7 @@ MemfdHolder::~MemfdHolder() {
   const Deadline deadline = Deadline::after(500 * kMillisecond);
   while (parent_ > 0 && waitpid(parent_, nullptr, WNOHANG) == 0) {
     // The container may have stopped the holder; it dies with its parent.
-    if (deadline.passed()) kill(parent_, SIGKILL);
+    if (deadline.passed() && kill(parent_, SIGKILL) != 0) break;
     sleep_ns(200 * kMicrosecond);
   }
 }

@@ -14,17 +14,16 @@ TEST(PreparedSearch, StaysInsideAnyInstructions) {
   // $statement = $database->prepare("select"); $statement->execute();
   std::string sound;
   for (const Instruction& op :
-       {Instruction{.first = 1, .code = 112, .first_kind = 8, .second_kind = 1},
+       {Instruction{.first = 1, .extended = 1, .code = 112, .first_kind = 8, .second_kind = 1},
         Instruction{.first = 1, .code = 116, .first_kind = 1},
         Instruction{.result = 7, .code = 60, .result_kind = 4},
         Instruction{.first = 4, .second = 7, .code = 22, .first_kind = 8, .second_kind = 4},
         Instruction{.first = 4, .second = 1, .code = 112, .first_kind = 8, .second_kind = 1},
         Instruction{.code = 60}})
     append_raw(sound, op);
-  EXPECT_EQ(hotprobe::testing::search_prepared(sound), "select");
+  EXPECT_EQ(hotprobe::testing::search_prepared(sound), "select 1");
   hotprobe::testing::for_seeds(5000, [&](hotprobe::testing::Random& random) {
-    EXPECT_THAT(hotprobe::testing::search_prepared(random.damaged(sound)),
-                ::testing::AnyOf("", "select", "prepare"));
+    EXPECT_THAT(hotprobe::testing::search_prepared(random.damaged(sound)), ::testing::AnyOf("", "select 1"));
   });
 }
 

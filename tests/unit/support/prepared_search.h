@@ -15,7 +15,7 @@ struct AnyFrame {
   std::string_view name;
 
   static std::string_view text(size_t /*index*/, uint8_t /*kind*/, uint32_t at) {
-    return at % 2 == 0 ? "prepare" : "select";
+    return at % 2 == 0 ? "prepare" : "select 1";
   }
   static bool holds(uint32_t at) { return at % 4 == 0; }
 };

@@ -59,6 +59,37 @@ function overwritten(\mysqli $database): void
     $database->query($text);
 }
 
+function elsewhere(\mysqli $database): \mysqli_stmt
+{
+    return $database->prepare(NAP);
+}
+
+function replaced(\mysqli $database): void
+{
+    $statement = $database->prepare('select 1 as other');
+    $statement = elsewhere($database);
+    $statement->execute();
+}
+
+function wrapped(\mysqli $database): void
+{
+    $wrapper = new class {
+        public function prepare(\mysqli $database, string $value): \mysqli_stmt
+        {
+            return elsewhere($database);
+        }
+    };
+    $statement = $wrapper->prepare($database, 'a private value');
+    $statement->execute();
+}
+
+function included(\mysqli $database): void
+{
+    $text = str_pad(NAP, 4 << 20);
+    $statement = $database->prepare($text);
+    eval('unset($text); gc_mem_caches(); $statement->execute();');
+}
+
 $database = new \mysqli(null, 'root', '', '', 0, $argv[2]);
 for (print "ready\n";;) {
     (__NAMESPACE__ . '\\' . $argv[1])($database);
