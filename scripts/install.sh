@@ -8,8 +8,8 @@ root=$(dirname "$(dirname "$(realpath "$0")")")
 # shellcheck source=scripts/setup-debian.sh
 source "$root/scripts/setup-debian.sh"
 binary=$root/build/hotprobe
-strip=strip
-[[ ${OUT:-build} == build ]] || strip=$(strip_for "$ARCH")
+strip='strip'
+[[ ${OUT:-build} == build ]] || strip=$(strip_for "${ARCH:?}")
 prefix=$(realpath -ms "${1/#\~/$HOME}")
 to=${2:-}$prefix
 share=$to/share

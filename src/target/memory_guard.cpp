@@ -60,7 +60,8 @@ uint64_t untouched_bytes() {
 }  // namespace
 
 void guard_allocation(size_t bytes) {
-  if ((bytes_until_look -= static_cast<int64_t>(bytes & INT64_MAX)) < 0) look(bytes);
+  bytes_until_look -= static_cast<int64_t>(bytes & INT64_MAX);
+  if (bytes_until_look < 0) look(bytes);
 }
 
 void ease_memory_guard() {

@@ -45,7 +45,7 @@ def test_hardened_container(hotprobe, container, runtime, shape):
 
 @pytest.fixture
 def idmapped_volume(cleanup):
-    """A folder as a pod with `hostUsers: false` gets it: its owners are shifted to the pod's user namespace."""
+    """A folder as a pod with `hostUsers: false` gets it: its owners are shifted to its user namespace."""
     tools.need_root()
     source, point = tools.scratch(0o1777), tools.scratch()
     holder = cleanup.enter_context(Child(["unshare", "--user", "sh", "-c", "echo ready; read -r _"]))

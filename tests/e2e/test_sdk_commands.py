@@ -10,11 +10,14 @@ from rig.child import Child
 from rig.eventpipe import await_line
 from rig.judge import judge
 
-PROJECT = """<Project Sdk="Microsoft.NET.Sdk"><PropertyGroup><OutputType>Exe</OutputType><NuGetAudit>false</NuGetAudit>
+PROJECT = """<Project Sdk="Microsoft.NET.Sdk"><PropertyGroup>
+<OutputType>Exe</OutputType><NuGetAudit>false</NuGetAudit>
 <TargetFramework>net$(BundledNETCoreAppTargetFrameworkVersion)</TargetFramework></PropertyGroup></Project>"""
 PROGRAM = """class Till {
   static void Main() { System.Console.WriteLine("open " + System.Environment.ProcessId); Count(); }
-  static void Count() { for (var end = System.DateTime.UtcNow.AddSeconds(50); System.DateTime.UtcNow < end;) { } }
+  static void Count() {
+    for (var end = System.DateTime.UtcNow.AddSeconds(50); System.DateTime.UtcNow < end;) { }
+  }
 }"""
 VERBS = ["run", pytest.param("watch", marks=pytest.mark.full)]
 

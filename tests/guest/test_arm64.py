@@ -41,7 +41,7 @@ def test_a_known_split_is_within_3_points_and_stacks_reach_their_root(hotprobe, 
     measured = profile.cpu.where(lambda stack: set(stack) & set(truth))
     errors = {name: measured.share(name) - spent / sum(truth.values()) for name, spent in truth.items()}
     cut = [stacks.share("[truncated]") for stacks in (profile.cpu, profile.stacks("wall"))]
-    print(errors, cut)
+    print(errors, cut, measured.total / profile.cpu.through("Workloads.Split.Drive").total)
     assert max(map(abs, errors.values())) < 0.03 and max(cut) < 0.01
     assert measured.share("Workloads.Split.Drive") == 1 and measured.total > 0.8 * sum(truth.values()) / 1000
 
@@ -67,7 +67,7 @@ def is_at_rest(target):
 
 
 def test_no_blocking_call_fails(hotprobe, workload):
-    """Where the C library leaves nothing to restart a call with, that happens once to a thread, and is said."""
+    """Where the C library leaves nothing to restart a call with, one fails for a thread, and that is said."""
     target = workload("unretried-calls", env={"DOTNET_TieredCompilation": "0"})
     target.wait_for_cpu(1)
     running = Capture(hotprobe, target.pid, "--engine=probe", "--rate=1000", "--max-overhead=100")

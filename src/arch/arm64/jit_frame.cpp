@@ -104,8 +104,9 @@ Prologue decode_prologue(std::string_view first_bytes) {
   uint32_t stack_bytes = 0;
   bool has_frame_pointer = false;
   bool probes_stack = false;
-  for (uint8_t end = kInstructionBytes; end <= first_bytes.size(); end += kInstructionBytes) {
-    const Instruction next(first_bytes, end - kInstructionBytes);
+  for (size_t at = 0; at + kInstructionBytes <= first_bytes.size(); at += kInstructionBytes) {
+    const Instruction next(first_bytes, at);
+    const auto end = static_cast<uint8_t>(at + kInstructionBytes);
     probes_stack = probes_stack || touches_stack_page(next);
     const bool loops_over_stack = probes_stack && next.branch_distance().value_or(0) < 0;
     const int64_t change = steps.change_by(next);

@@ -107,8 +107,7 @@ void RingConsumer::read_counters(int64_t now_ns) {
   if (growth(counters_.fragile_threads, page.fragile_threads, kMicrosecond) > 0) {
     builder_.add_lasting_note(
         "a signal made a system call of a thread end early with EINTR, as the runtime's own signals can; "
-        "that "
-        "thread is now sampled only on the kernel's tick, which interrupts no call");
+        "that thread is now sampled only on the kernel's tick, which interrupts no call");
   }
 
   const int64_t dropped_samples = growth(counters_.dropped_samples, page.dropped_samples, kMillisecond);

@@ -1,6 +1,7 @@
 <?php
 
-// Runs a slow prepared statement again and again, in the way that its first argument names. The second is MariaDB's socket.
+// Runs a slow prepared statement again and again, in the way that its first argument names.
+// The second is MariaDB's socket.
 
 namespace Shop;
 
