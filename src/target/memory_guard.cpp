@@ -35,13 +35,14 @@ uint64_t untouched_bytes() {
 
 [[gnu::noinline]] void look(size_t bytes) {
   bytes_until_look = INT64_MAX;
+  if (!is_guarding) return;
   // Never destroyed, since threads can allocate during the exit.
   static const Cgroup* const kOwn = []() -> const Cgroup* {
     const auto self = Process::open(getpid());
     auto group = self ? std::make_unique<Cgroup>(*self) : nullptr;
     return group && group->memory() ? group.release() : nullptr;
   }();
-  if (kOwn == nullptr || !is_guarding) return;
+  if (kOwn == nullptr) return;
   const auto use = kOwn->memory();
   // Others grow meanwhile, and some libraries allocate by themselves.
   const uint64_t reserve =

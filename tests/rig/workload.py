@@ -91,6 +91,8 @@ class Workload(Child):
         assert procfs.start_ticks(self.pid) == self._start_ticks
 
     def assert_as_it_was(self) -> None:
+        status = self.process.poll()
+        assert status is None, f"the workload ended with {status}:\n{self.stderr.text(1)}"
         traces = self.traces()
         assert not traces, f"left in the target: {traces}"
         self.assert_serving()
