@@ -98,12 +98,13 @@ void handle(int /*signal*/, siginfo_t* info, void* raw_context) {
   if (entry.thread != value.thread) return;
 
   // The kernel merges a look's signal with one that is pending, so any signal serves the requests.
-  wire::Sample sample{.time_ns = now_ns(),
-                      .cpu_ns = entry.wanted_cpu_ns.exchange(0),
-                      .wall_time_ns = entry.wanted_wall_time_ns,
-                      .thread = value.thread,
-                      .state = entry.wanted_state.exchange(wire::ThreadState::not_asked),
-                      .after_fault = fault_shield::held_back(context)};
+  wire::Sample sample{
+      .time_ns = now_ns(),
+      .cpu_ns = entry.wanted_cpu_ns.exchange(0),
+      .wall_time_ns = entry.wanted_wall_time_ns,
+      .thread = value.thread,
+      .state = entry.wanted_state.exchange(wire::ThreadState::not_asked),
+      .after_fault = fault_shield::held_back(context) || entry.was_found_in_fault.exchange(false)};
   if (value.sender == Sender::timer) count_tick(entry, sample);
   if (sample.cpu_ns != 0 || sample.native_call != 0 || sample.state != wire::ThreadState::not_asked) {
     copy_registers(context, sample.registers);
@@ -178,6 +179,7 @@ void set_looking(bool looking) {
 bool request_cpu(Entry& entry, ThreadId id, int64_t weight_ns) {
   const int64_t earlier_ns = entry.wanted_cpu_ns.fetch_add(weight_ns);
   int64_t unserved_ns = earlier_ns + weight_ns;
+  if (earlier_ns != 0) fault_shield::nudge(entry, id);
   return signal_if_in_managed_code(entry, id) ||
          !entry.wanted_cpu_ns.compare_exchange_strong(unserved_ns, earlier_ns);
 }

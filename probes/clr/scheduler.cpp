@@ -117,6 +117,9 @@ Position position_of(uint32_t thread) {
     return {.blocked = !is_runnable(thread)};
   // Either "running", or the call's number and arguments, and then sp and ip.
   Position position{.blocked = text[0] != 'r'};
+  long number = 0;
+  for (const char* at = text.data(); *at >= '0' && *at <= '9'; ++at) number = 10 * number + (*at - '0');
+  position.is_on_futex = number == SYS_futex;
   for (const char* at = text.data(); (at = std::strstr(at, " 0x")) != nullptr; at += 3) {
     position.sp = position.ip;
     position.ip = read_hex(at + 3);

@@ -31,6 +31,7 @@ struct Position {
   bool blocked = false;
   uint64_t sp = 0;  // 0 unless it is blocked, and the kernel tells where
   uint64_t ip = 0;
+  bool is_on_futex = false;
 };
 Position position_of(uint32_t thread);
 

@@ -98,8 +98,10 @@ bool begin_sampling() {
   unload_guard::reset();
   constexpr uint32_t kEvents =
       Runtime::kMonitorThreads | Runtime::kMonitorModuleLoads | Runtime::kMonitorSuspends;
-  const uint32_t events = kEvents | (has_signal ? Runtime::kMonitorExceptions : 0);
+  const uint32_t events =
+      kEvents | (has_signal && command.may_monitor_exceptions ? Runtime::kMonitorExceptions : 0);
   if (info->set_event_mask(events, Runtime::kHighMonitorDynamicUnloads) != kOk) return false;
+  if (has_signal && !command.may_monitor_exceptions) fault_shield::begin_nudges();
   if (has_signal) fault_shield::raise();
   thread_table::add_existing_managed(*info);
   learn_thread_layout();
@@ -168,7 +170,8 @@ void* run(void* /*unused*/) {
   Reason reason = sampling ? serve() : Reason::told_to;
   schedule::stop();
   thread_table::close();
-  if (cpu_signal::was_replaced() && !process_exits) reason = Reason::signal_replaced;
+  if ((cpu_signal::was_replaced() || fault_shield::was_replaced()) && !process_exits)
+    reason = Reason::signal_replaced;
   cpu_signal::remove();
   fault_shield::lower();
   if (sampling) output::write(wire::Goodbye{now_ns(), reason});

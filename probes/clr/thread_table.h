@@ -22,6 +22,7 @@ struct Entry {
 
   std::atomic<bool> busy;                   // see busy_threads.h
   std::atomic<bool> is_fragile;             // see call_restart::restart
+  std::atomic<bool> was_found_in_fault;     // by a nudge; see fault_shield.h
   std::atomic<int64_t> sampled_cpu_ns;      // how far samples have accounted for its CPU clock
   std::atomic<uint32_t> ticks_since_found;  // signals of its timer since a look found it running
 
@@ -36,7 +37,7 @@ struct Entry {
 
 // What a signal carries.
 struct SignalValue {
-  enum class Sender : uint16_t { timer, look, lesson };
+  enum class Sender : uint16_t { timer, look, lesson, farewell };
   uint32_t thread;
   uint16_t entry;
   Sender sender;

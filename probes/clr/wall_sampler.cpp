@@ -1,6 +1,7 @@
 #include "clr/wall_sampler.h"
 
 #include "clr/cpu_signal.h"
+#include "clr/fault_shield.h"
 #include "clr/managed_thread.h"
 #include "clr/object_copy.h"
 #include "clr/os.h"
@@ -51,6 +52,7 @@ bool send_stack(thread_table::Entry& entry, const scheduler::Position& position,
   // The last signal has not been served, although the thread has run: it blocks SIGPROF.
   const bool is_deaf = entry.wanted_state != State::not_asked;
   if (is_deaf) entry.wanted_wall_time_ns = sample.wall_time_ns;
+  if (is_deaf && !position.blocked) fault_shield::nudge(entry, id);
   if (is_deaf || !cpu_signal::is_installed()) return send_without_stack(sample, Origin::unreachable);
   // It is running, so the next look comes back to it.
   if (!position.blocked && cpu_ns < entry.safe_from_cpu_ns) return true;

@@ -80,12 +80,13 @@ enum class CommandType : uint32_t {
 constexpr uint32_t kMaxLookups = 256;
 struct Command {
   CommandType type;
-  uint32_t thread;          // watch_thread
-  Rates rates;              // start, set_rates
-  uint64_t ring_bytes;      // start, which also carries the descriptor of the shared memory
-  uint64_t main_stack_end;  // start
-  bool may_use_signal;      // start
-  uint64_t lookup_count;    // the questions; the rest of the array is not sent
+  uint32_t thread;              // watch_thread
+  Rates rates;                  // start, set_rates
+  uint64_t ring_bytes;          // start, which also carries the descriptor of the shared memory
+  uint64_t main_stack_end;      // start
+  bool may_use_signal;          // start
+  bool may_monitor_exceptions;  // start
+  uint64_t lookup_count;        // the questions; the rest of the array is not sent
   std::array<Lookup, kMaxLookups> lookups;
 };
 

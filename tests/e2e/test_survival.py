@@ -184,6 +184,30 @@ def test_no_sample_lands_on_the_alternate_stack_of_a_null_reference(hotprobe, wo
     assert not any(map(blocks_sigprof, Path(f"/proc/{target.pid}/task").iterdir()))
 
 
+@pytest.mark.full
+def test_a_thread_that_sleeps_after_a_null_reference_is_left_as_it_was(hotprobe, workload, every_runtime):
+    target = workload("exceptions 200", runtime=every_runtime)
+    running = Capture(hotprobe, target.pid)
+    before = target.ask("caught")
+    wait_until(lambda: target.ask("caught") > before + 6, "some exceptions")
+    running.stop()
+    target.assert_as_it_was()
+    masks = [procfs.fields(thread.name)["SigBlk"] for thread in Path(f"/proc/{target.pid}/task").iterdir()]
+    assert not any(int(mask, 16) >> (signal.SIGPROF - 1) & 1 for mask in masks)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("events", ["cpu,wall", "exception"])
+def test_no_filter_misses_its_exception_beside_collections(hotprobe, workload, every_runtime, events):
+    """From .NET 9 that happens while a profiler monitors exceptions."""
+    target = workload(*["exceptions 0"] * 12, runtime=every_runtime, env={"COMPlus_GCgen0size": "40000"})
+    running = Capture(hotprobe, target.pid, "-e", events)
+    goal = procfs.cpu_seconds(target.pid) + 20
+    wait_until(lambda: target.ask("ping") and procfs.cpu_seconds(target.pid) > goal, "its work", step=0.5)
+    running.stop()
+    target.assert_as_it_was()
+
+
 def test_a_spawned_child_inherits_nothing(hotprobe, workload):
     target = workload("spin", "spawn /bin/true")
 

@@ -44,7 +44,8 @@ wire::Command start_command(const SamplerTarget& target, profile::Rates rates, b
           .rates = to_periods(rates),
           .ring_bytes = ring_bytes_for(target, rates),
           .main_stack_end = main_stack != target.maps.end() ? main_stack->end : 0,
-          .may_use_signal = may_use_signal};
+          .may_use_signal = may_use_signal,
+          .may_monitor_exceptions = target.runtime.major > 0 && target.runtime.major < 9};
 }
 
 Result<wire::Hello> await_hello(const target::Process& process, ProbeLink& link) {
