@@ -27,7 +27,7 @@ bool was_replaced();
 // Only if it is shielded, and in managed code.
 void nudge(const thread_table::Entry& entry, ThreadId id);
 
-// Call it once exceptions are monitored, and again and again: a crash reporter may put its own handler first.
+// Call it once threads can be unblocked, and again and again: a crash reporter may put its own handler first.
 void raise();
 
 // The runtime's callback, which runs on the throwing thread's own stack.
@@ -35,7 +35,7 @@ HResult exception_thrown();
 // Whether a signal arrived at the moment when that unblocked it.
 bool held_back(const ucontext_t& context);
 
-// Call it while exceptions are still monitored. It waits for the threads that are between the two.
+// Call it while the runtime's callbacks still come. It waits for the threads that are still shielded.
 void lower();
 
 }  // namespace hotprobe::probe::fault_shield
