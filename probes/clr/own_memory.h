@@ -16,7 +16,6 @@ T value_at(uint64_t address) {
   return read(address, &value, sizeof value) == sizeof value ? value : T{};
 }
 
-// Call it before sleeping, so that a forked child does not inherit a way into its parent.
 void close();
 
 }  // namespace hotprobe::probe::own_memory

@@ -115,7 +115,6 @@ int64_t run_due() {
     ranking_due_ns = now_ns() + kBetweenRankingsNs;
     charge(current.cpu_period_ns != 0 ? page.cpu_thread_ns : page.wall_thread_ns);
   }
-  own_memory::close();
   return std::min({cpu_looks.due_ns, wall_looks.due_ns, ranking_due_ns});
 }
 
