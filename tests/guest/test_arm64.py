@@ -37,7 +37,6 @@ def test_a_known_split_is_within_3_points_and_stacks_reach_their_root(hotprobe, 
     truth = {name: spent - before[name] for name, spent in target.ask("truth").items()}
     profile = running.stop()
     target.assert_as_it_was()
-    # Between the three, the workload reads its clock, which is slow under emulation.
     measured = profile.cpu.where(lambda stack: set(stack) & set(truth))
     errors = {name: measured.share(name) - spent / sum(truth.values()) for name, spent in truth.items()}
     cut = [stacks.share("[truncated]") for stacks in (profile.cpu, profile.stacks("wall"))]
@@ -87,7 +86,10 @@ def test_samples_have_their_route_and_async_callers(hotprobe, workload, load, ve
     )
     load(service, 10, *TRAFFIC)
     service.wait_for_cpu(5)
-    running = Capture(hotprobe, service.pid, "--engine", flag, "--wall-rate=1", "--max-overhead=100")
+    # An emulator spends little of its time in the methods that count: at 99 Hz they get about 130 samples.
+    running = Capture(
+        hotprobe, service.pid, "--engine", flag, "--rate=300", "--wall-rate=1", "--max-overhead=100"
+    )
     service.wait_for_cpu(25)
     profile = running.stop()
     assert set(TRUE_ENDPOINTS) <= profile.cpu.names and leaf_shares(profile).managed > 0.99

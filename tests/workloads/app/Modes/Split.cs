@@ -14,6 +14,7 @@ static unsafe class Split
         public readonly Func<int, long> Method;
         public readonly double Share;
         public long CpuNs;
+        public double NsPerCall = 1e6;
 
         public Phase(Func<int, long> method, double share) => (Method, Share) = (method, share);
     }
@@ -50,13 +51,13 @@ static unsafe class Split
             int roundNs = random.Next(10_000_000, 30_000_000);
             foreach (Phase phase in phases)
             {
-                long start = Clock.ThreadCpuNs, spent;
-                do
-                {
-                    for (int i = 0; i < 100; i++)
-                        phase.Method(1000);
-                    spent = Clock.ThreadCpuNs - start;
-                } while (spent < roundNs * phase.Share);
+                // The clock is read only between phases, since its own time would count as theirs.
+                int calls = 1 + (int)(roundNs * phase.Share / phase.NsPerCall);
+                long start = Clock.ThreadCpuNs;
+                for (int i = 0; i < calls; i++)
+                    phase.Method(1000);
+                long spent = Clock.ThreadCpuNs - start;
+                phase.NsPerCall += ((double)spent / calls - phase.NsPerCall) / 2;
                 Interlocked.Add(ref phase.CpuNs, spent);
             }
         }
