@@ -114,8 +114,8 @@ def under_churn(options: Options) -> Iterator[Row]:
     quarter = max(1, len(sizes) // 4)
     growth = statistics.median(sizes[-quarter:]) - statistics.median(sizes[quarter : 2 * quarter])
     yield Row(f"CPU that the agent's {TARGETS} targets use together", "cores", Estimate.mean(loads))
-    yield Row("The agent's CPU, of one core", "%", Estimate.mean(shares), at_most=2)
-    yield Row("Its memory at most", "MB", Estimate(max(sizes)), at_most=100)
+    yield Row("The agent's CPU, of one core", "%", Estimate.mean(shares), at_most=0.7)
+    yield Row("Its memory at most", "MB", Estimate(max(sizes)), at_most=40)
     yield Row(
         f"Its growth from the second to the last quarter of {len(sizes) * WINDOW_S} s",
         "MB",
@@ -152,7 +152,7 @@ def scan(options: Options) -> Iterator[Row]:
         "From the start of a process among them until it is profiled, at most",
         "s",
         Estimate(max(delays)),
-        at_most=5,
+        at_most=2,
     )
 
 

@@ -17,6 +17,7 @@ namespace {
 
 // Loading libcoreclr or libphp adds more address space than this.
 constexpr uint64_t kRuntimePages = 1024;
+constexpr uint64_t kListingsOfYouth = 8;
 
 struct Size {
   uint64_t pages = 0;
@@ -36,33 +37,47 @@ std::optional<Size> read_size(int proc, std::string_view pid) {
 
 }  // namespace
 
-Scanner::Changes Scanner::scan() {
+Scanner::Changes Scanner::scan(Depth depth) {
   const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(proc_.c_str()), closedir);
   if (!folder) return {};
-  ++scans_;
+  ++listings_;
   Changes changes;
   while (const dirent* entry = readdir(folder.get())) {
     const auto pid = parse_number<pid_t>(entry->d_name);
-    const auto size = pid ? read_size(dirfd(folder.get()), entry->d_name) : std::nullopt;
+    if (!pid) continue;
+    Known& known = known_.try_emplace(*pid, Known{.first_listing = listings_}).first->second;
+    const uint64_t age = listings_ - known.first_listing;
+    const bool is_passed_over =
+        depth == Depth::glance && (age == 0 || age > kListingsOfYouth || known.first_listing == 1);
+    const auto size = is_passed_over ? std::nullopt : read_size(dirfd(folder.get()), entry->d_name);
+    if (size || is_passed_over || known.pages == 0) known.last_listing = listings_;
     if (!size) continue;
-    Known& known = known_[*pid];
     // The folder of a new process is a new inode. So is one that fell out of the cache, which costs only a
     // look.
     const bool suspect =
         known.is_target ? entry->d_ino != known.inode : size->pages >= known.pages + kRuntimePages;
-    if (known.seen_in_scan == 0 || size->code_pages != known.code_pages || suspect) {
+    if (known.pages == 0 || size->code_pages != known.code_pages || suspect) {
       changes.to_examine.push_back(*pid);
       known.pages = size->pages;
     }
     known.inode = entry->d_ino;
     known.code_pages = size->code_pages;
-    known.seen_in_scan = scans_;
   }
   std::erase_if(known_, [&](const auto& entry) {
-    if (entry.second.seen_in_scan != scans_) changes.gone.push_back(entry.first);
-    return entry.second.seen_in_scan != scans_;
+    const auto& [pid, known] = entry;
+    if (known.last_listing != listings_ && known.pages > 0) changes.gone.push_back(pid);
+    return known.last_listing != listings_;
   });
   return changes;
+}
+
+size_t Scanner::known() const {
+  return std::ranges::count_if(known_, [](const auto& entry) { return entry.second.pages > 0; });
+}
+
+bool Scanner::knows(pid_t pid) const {
+  const auto known = known_.find(pid);
+  return known != known_.end() && known->second.pages > 0;
 }
 
 void Scanner::set_target(pid_t pid, bool is_target) {

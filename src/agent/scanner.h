@@ -18,25 +18,29 @@ class Scanner {
     std::vector<pid_t> to_examine;  // new, running another program, or grown by what could be a runtime
     std::vector<pid_t> gone;
   };
-  Changes scan();
+  // A glance is the cheaper one. It passes over the processes that were listed long ago, and over those
+  // that were never listed before, most of which are gone by the next.
+  enum class Depth : uint8_t { scan, glance };
+  Changes scan(Depth depth = Depth::scan);
 
   // A target has its runtime already, but another process that gets its pid may look just the same.
   void set_target(pid_t pid, bool is_target);
-  size_t known() const { return known_.size(); }
-  bool knows(pid_t pid) const { return known_.contains(pid); }
+  size_t known() const;
+  bool knows(pid_t pid) const;
 
  private:
   struct Known {
     ino_t inode = 0;
     uint64_t code_pages = 0;
-    uint64_t pages = 0;  // when it was last examined
-    uint64_t seen_in_scan = 0;
+    uint64_t pages = 0;  // when it was last examined; 0 before, and for a kernel thread
+    uint64_t first_listing = 0;
+    uint64_t last_listing = 0;
     bool is_target = false;
   };
 
   std::string proc_;
   std::unordered_map<pid_t, Known> known_;
-  uint64_t scans_ = 0;
+  uint64_t listings_ = 0;
 };
 
 }  // namespace hotprobe::agent

@@ -15,6 +15,7 @@ namespace hotprobe::agent {
 namespace {
 
 constexpr int64_t kScanNs = 2 * kSecond;
+constexpr int64_t kGlanceNs = kScanNs / 4;
 constexpr uint64_t kScansPerForkReview = 30;
 constexpr int64_t kSoonNs = 100 * kMillisecond;
 // A runtime needs a moment to open its socket, and a process that ends sooner is not worth a worker.
@@ -38,6 +39,7 @@ Supervisor::Supervisor(const Config& config, const PodWatcher* pods,
 bool Supervisor::step() {
   const bool scanning = next_scan_.passed();
   if (scanning) scan();
+  if (next_glance_.passed()) list_processes(Scanner::Depth::glance);
   bool changed = scanning;
   for (Examiners::Answer& answer : examiners_.advance()) {
     changed = changed || (answer.found && *answer.found);
@@ -46,21 +48,27 @@ bool Supervisor::step() {
   if (changed || next_start_.passed()) start_workers();
   if (scanning) return true;
 
-  const int64_t wait_ns = std::min(
-      {next_scan_.remaining_ns(), next_start_.remaining_ns(), examiners_.is_busy() ? kSoonNs : kScanNs});
+  const int64_t wait_ns = std::min({next_scan_.remaining_ns(), next_glance_.remaining_ns(),
+                                    next_start_.remaining_ns(), examiners_.is_busy() ? kSoonNs : kScanNs});
+  const uint64_t attaches = shared_.totals.attaches;
   if (wait_and_listen(wait_ns, examiners_.fds())) next_start_ = Deadline::after(0);
-  return false;
+  return shared_.totals.attaches != attaches;
 }
 
-void Supervisor::scan() {
-  const int64_t start_ns = monotonic_ns();
-  next_scan_ = Deadline::after(std::min(kScanNs, shared_.config.sampling.interval_ns));
-  const Scanner::Changes changes = scanner_.scan();
+void Supervisor::list_processes(Scanner::Depth depth) {
+  next_glance_ = Deadline::after(kGlanceNs);
+  const Scanner::Changes changes = scanner_.scan(depth);
   for (const pid_t pid : changes.gone) {
     forget(pid);
     unreadable_.erase(pid);
   }
   for (const pid_t pid : changes.to_examine) ask_unless_refused(pid);
+}
+
+void Supervisor::scan() {
+  const int64_t start_ns = monotonic_ns();
+  next_scan_ = Deadline::after(std::min(kScanNs, shared_.config.sampling.interval_ns));
+  list_processes(Scanner::Depth::scan);
   for (const auto& [pid, unreadable] : unreadable_) {
     if (unreadable.next_try && unreadable.next_try->passed()) examiners_.ask(pid);
   }

@@ -18,7 +18,8 @@ class Supervisor {
   // `pods` is null without an API server. It and the config must outlive it.
   Supervisor(const Config& config, const PodWatcher* pods, std::function<void(Format, Upload)> upload);
 
-  // Waits for something to do, or for a signal, and does it. True if it has scanned.
+  // Waits for something to do, or for a signal, and does it. True if it has scanned, or a worker has
+  // attached.
   bool step();
   // Fires the rule `signal` for each target that has rules.
   void pass_on_trigger();
@@ -40,6 +41,7 @@ class Supervisor {
     std::optional<Deadline> next_try;  // none after a refusal, which would only be logged again
   };
 
+  void list_processes(Scanner::Depth depth);
   void scan();
   void ask_unless_refused(pid_t pid);
   void remember_refusal(pid_t pid);
@@ -63,6 +65,7 @@ class Supervisor {
   std::map<std::string, std::string> refused_kinds_;
   std::set<std::string> logged_refusals_;
   Deadline next_scan_ = Deadline::after(0);
+  Deadline next_glance_ = Deadline::after(0);
   Deadline next_start_ = Deadline::after(0);
   int64_t scan_ns_ = 0;
   uint64_t scans_ = 0;

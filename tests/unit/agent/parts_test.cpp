@@ -110,6 +110,31 @@ TEST_F(InFolder, AScanAsksAboutAProcessOnlyWhenItMayHaveARuntime) {
   EXPECT_THAT(scanner.scan().gone, ElementsAre(10));
 }
 
+TEST_F(InFolder, AGlanceReadsOnlyYoungProcesses) {
+  write("10/statm", "500 100 50 7 0 80 0\n");
+  Scanner scanner(folder);
+  const auto glance = [&] { return scanner.scan(Scanner::Depth::glance); };
+  EXPECT_THAT(scanner.scan().to_examine, ElementsAre(10));
+  write("10/statm", "500 100 50 8 0 80 0\n");
+  write("11/statm", "500 100 50 7 0 80 0\n");
+  write("12/statm", "500 100 50 7 0 80 0\n");
+  EXPECT_THAT(glance().to_examine, IsEmpty());
+  fs::remove_all(folder / "12");
+  const Scanner::Changes second = glance();
+  EXPECT_THAT(second.to_examine, ElementsAre(11));
+  EXPECT_THAT(second.gone, IsEmpty()) << "nobody has heard of 12";
+  write("11/statm", "500 100 50 8 0 80 0\n");
+  EXPECT_THAT(glance().to_examine, ElementsAre(11)) << "it runs another program";
+
+  for (int i = 0; i < 8; ++i) glance();
+  write("11/statm", "500 100 50 9 0 80 0\n");
+  EXPECT_THAT(glance().to_examine, IsEmpty());
+  EXPECT_THAT(scanner.scan().to_examine, testing::UnorderedElementsAre(10, 11));
+  fs::remove_all(folder / "10");
+  EXPECT_THAT(glance().gone, ElementsAre(10));
+  EXPECT_EQ(scanner.known(), 1);
+}
+
 TEST(Backoff, DoublesUpToItsLimitWithJitter) {
   std::set<int64_t> longest;
   Backoff backoff(kSecond, 8 * kSecond);
