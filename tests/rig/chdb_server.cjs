@@ -19,6 +19,8 @@ function answer(parameters, body) {
     }
     const sql = parameters.get("query");
     if (sql.startsWith("INSERT")) {
+      // A replicated table would swallow rows that it has seen before. This engine has none, so it refuses instead.
+      session.query("SELECT throwIf(getSetting('deduplicate_insert') != 'disable', 'it would deduplicate')");
       writeFileSync(input, body);
       return session.query(sql.replace(" FORMAT ", ` FROM INFILE '${input}' FORMAT `));
     }

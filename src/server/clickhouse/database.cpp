@@ -7,6 +7,7 @@
 namespace hotprobe::server::clickhouse {
 namespace {
 
+constexpr Version kFirstVersionThatAlwaysDeduplicates = 2602;
 constexpr int64_t kRetryPauseNs = 50 * kMillisecond;
 constexpr int64_t kQuorumWaitNs = 5 * kSecond;
 // ClickHouse's own "too slow" must arrive before we give the node up for dead.
@@ -106,7 +107,8 @@ Result<std::string> Database::select(Statement statement, const QueryLimits* lim
   add_replica_settings(statement.settings);
   statement.settings.emplace_back("max_execution_time",
                                   std::to_string(statement.deadline.remaining_ns() / kSecond + 1));
-  statement.modern_settings.emplace_back("do_not_merge_across_partitions_select_final", "1");
+  statement.newer_settings.emplace_back(kFirstModernVersion, "do_not_merge_across_partitions_select_final",
+                                        "1");
   if (limits == nullptr) return run_anywhere(statement, false);
 
   HP_CHECK(limits->check_time());
@@ -126,7 +128,9 @@ Result<> Database::insert(const Table& table, std::string_view rows) {
       .rows = rows,
       // ClickHouse's memory of blocks would swallow rows that come again after their day was dropped.
       .settings = {{"insert_distributed_sync", "1"}, {"insert_deduplicate", "0"}},
-      .modern_settings = {{"max_partitions_per_insert_block", "0"}, {"async_insert", "0"}}};
+      .newer_settings = {{kFirstModernVersion, "max_partitions_per_insert_block", "0"},
+                         {kFirstModernVersion, "async_insert", "0"},
+                         {kFirstVersionThatAlwaysDeduplicates, "deduplicate_insert", "disable"}}};
   add_replica_settings(statement.settings);
   if (address_.quorum > 1) {
     statement.settings.emplace_back("insert_quorum", std::to_string(address_.quorum));

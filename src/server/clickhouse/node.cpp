@@ -11,7 +11,6 @@ namespace {
 
 constexpr size_t kMaxAnswerBytes = size_t{1} << 30;
 constexpr size_t kMaxMessageBytes = 300;
-constexpr int kFirstModernVersion = 22;
 // The parts hold only digits and line ends.
 constexpr std::string_view kBoundary = "hotprobe-set";
 
@@ -64,7 +63,9 @@ Result<std::string> Node::run(const Statement& statement, Deadline deadline) {
   net::Fields parameters{
       {"query", statement.sql}, {"wait_end_of_query", "1"}, {"default_format", "RowBinary"}};
   std::ranges::copy(statement.settings, std::back_inserter(parameters));
-  if (is_modern()) std::ranges::copy(statement.modern_settings, std::back_inserter(parameters));
+  for (const auto& [since, name, value] : statement.newer_settings) {
+    if (version_ >= since) parameters.emplace_back(name, value);
+  }
   net::ClientRequest request{.method = "POST", .body = statement.rows, .timeout_ns = deadline.remaining_ns()};
   std::string form;
   if (!statement.sets.empty()) {
@@ -104,14 +105,10 @@ Result<> Node::learn_version() {
   HP_TRY(const std::string answer,
          run({.sql = "SELECT version() FORMAT TabSeparated"}, Deadline::after(10 * kSecond)));
   std::string_view version = answer;
-  const std::optional<int> major = parse_number<int>(take_until(version, '.'));
+  const auto major = parse_number<uint16_t>(take_until(version, '.'));
   if (!major) return fail("{} is not the HTTP port of a ClickHouse server", name());
-  major_version_ = *major;
+  version_ = 100 * *major + parse_number<uint16_t>(take_until(version, '.')).value_or(0);
   return {};
-}
-
-bool Node::is_modern() const {
-  return major_version_ >= kFirstModernVersion;
 }
 
 }  // namespace hotprobe::server::clickhouse

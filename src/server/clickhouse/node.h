@@ -10,13 +10,17 @@
 
 namespace hotprobe::server::clickhouse {
 
+using Version = int;  // 2602 is 26.2
+constexpr Version kFirstModernVersion = 2200;
+
 // Its SQL holds only our own words and numbers: all foreign text travels as RowBinary.
 struct Statement {
   std::string sql;
   std::string_view rows;                              // for an INSERT
   std::map<std::string, std::vector<uint64_t>> sets;  // for `IN name`; too long for the text of a query
   net::Fields settings;
-  net::Fields modern_settings;  // an old server would refuse the statement for these
+  // Each with the first version that gets it. An older one would refuse the statement.
+  std::vector<std::tuple<Version, std::string, std::string>> newer_settings;
   Deadline deadline = Deadline::after(30 * kSecond);
   std::function<bool(size_t bytes)> admit;  // asked for each piece of the answer; a no gives E2BIG
 };
@@ -35,15 +39,14 @@ class Node {
   Result<std::string> run(std::string sql);
 
   Result<> learn_version();
-  int major_version() const { return major_version_; }
-  bool is_modern() const;
+  bool is_modern() const { return version_ >= kFirstModernVersion; }
 
  private:
   Result<net::Client> borrow_client();
 
   net::Url url_;
   net::ClientOptions options_;
-  std::atomic<int> major_version_ = 0;
+  std::atomic<Version> version_ = 0;
   std::mutex mutex_;
   std::vector<net::Client> idle_;
 };

@@ -12,8 +12,7 @@ namespace {
 constexpr int64_t kDeletingNs = 600 * kSecond;
 // A statement travels in a URL.
 constexpr size_t kServicesInStatement = 400;
-// From 23.12 a statement may lift the limit on the size of what it drops.
-constexpr int kFirstVersionWithDropSetting = 24;
+constexpr Version kFirstVersionWithDropSetting = 2400;
 
 uint64_t sum_of(const BytesByDay& days, uint32_t first_day = 0) {
   uint64_t sum = 0;
@@ -192,10 +191,9 @@ Result<> Trimmer::drop(const std::vector<Measured>& nodes, uint32_t day, const s
 
 // ClickHouse refuses to drop more than 50 GB at once. An old one cannot be told otherwise, but deletes rows.
 Result<> Trimmer::drop_partition(Node& node, const Table& table, uint32_t day) {
-  Statement statement{
-      .sql = fmt::format("ALTER TABLE {} DROP PARTITION {}", local_name(database_.address(), table), day)};
-  if (node.major_version() >= kFirstVersionWithDropSetting)
-    statement.settings.emplace_back("max_partition_size_to_drop", "0");
+  const Statement statement{
+      .sql = fmt::format("ALTER TABLE {} DROP PARTITION {}", local_name(database_.address(), table), day),
+      .newer_settings = {{kFirstVersionWithDropSetting, "max_partition_size_to_drop", "0"}}};
   const Result<std::string> dropped = node.run(statement, statement.deadline);
   if (dropped) return {};
   return dropped.error().error_number == EFBIG ? delete_rows(node, table, day, {}) : Failure(dropped.error());
