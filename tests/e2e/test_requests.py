@@ -174,6 +174,18 @@ def test_another_tool_keeps_its_filter(hotprobe, workload, cleanup):
     )
 
 
+def test_a_second_recording_gets_the_filter_too(hotprobe, workload, readable_runtime):
+    service = workload(app="service", runtime=readable_runtime)
+    get(service, "/plain")
+    hotprobe("record", service.pid, "-e", "requests", "-d", "100ms")
+    running = start_recording(hotprobe, service)
+    get(service, "/orders/1")
+    get(service, "/wait/100")  # a request ends after its answer
+    profile = running.stop()
+    assert "another tool" not in profile.result.text
+    assert profile.rows("requests")["GET /orders/{id:int}"]["status"] == 200
+
+
 def test_messages_are_saved_only_on_request_and_large_objects_are_told_apart(hotprobe, workload):
     service = workload(app="service")
     for options, is_saved in (((), False), (("--messages",), True)):

@@ -21,7 +21,8 @@ Application survey_application(objects::Clr& clr, const target::Process& process
   for (const uint64_t address : scan.addresses) {
     const objects::Object object = clr.object_at(address);
     if (const std::string route = route_of(object); !route.empty()) application.routes.push_back(route);
-    if (object.is(kEventSource) &&
+    // From .NET 9 it keeps its last filter when that is switched off.
+    if (object.is(kEventSource) && object.value<uint8_t>("m_eventSourceEnabled") != 0 &&
         (object["_specs"] || object["_activitySourceSpecs"] || object["_listener"]))
       application.is_filter_taken = true;
   }
