@@ -238,7 +238,7 @@ for group in "$@"; do
     fuzz) debian_packages clang-19 libclang-rt-19-dev ;;
     e2e)
       command -v chromium >/dev/null || debian_packages chromium
-      debian_packages python3-pytest runc wrk musl strace tmux time zsh fish groff-base
+      debian_packages python3-pytest runc wrk musl strace tmux time zsh fish groff-base qemu-user
       debian_packages postgresql-15
       debian_packages adb usbmuxd libimobiledevice-utils socat python3-websockets unzip libusb-1.0-0-dev
       sdk

@@ -1,1 +1,1 @@
-hotprobe_library(base profile runtime session target)
+hotprobe_library(arch base profile runtime session target)

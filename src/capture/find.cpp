@@ -6,6 +6,7 @@
 
 #include "base/messages.h"
 #include "base/text.h"
+#include "host_arch/abi.h"
 #include "target/children.h"
 
 namespace hotprobe::capture {
@@ -41,7 +42,8 @@ bool has_name(const Subject& subject, std::string_view wanted) {
 class Candidates {
  public:
   void add(const Subject& subject) {
-    all_[subject.process.pid()] = {subject.short_name(), subject.master, subject.facts().is_tool};
+    all_[subject.process.pid()] = {subject.short_name(), subject.master, subject.facts().is_tool,
+                                   target::parent_of(subject.process)};
   }
 
   std::vector<pid_t> pids() const {
@@ -60,7 +62,9 @@ class Candidates {
     size_t listed = 0;
     for (const pid_t pid : pids()) {
       if (++listed > kListedMatches) return text + ", ...";
-      text += fmt::format("{}{} ({})", text.empty() ? "" : ", ", pid, printable(all_.at(pid).name));
+      const One& one = all_.at(pid);
+      text += fmt::format("{}{} ({}{})", text.empty() ? "" : ", ", pid, printable(one.name),
+                          all_.contains(one.parent) ? fmt::format(", started by {}", one.parent) : "");
     }
     return text;
   }
@@ -70,6 +74,7 @@ class Candidates {
     std::string name;
     std::optional<pid_t> master;
     bool is_tool = false;
+    pid_t parent = 0;
   };
   std::map<pid_t, One> all_;
 };
@@ -120,11 +125,30 @@ Result<Subject> find_by_pid(Drivers drivers, pid_t pid) {
   return std::move(first);
 }
 
+const target::Mapping* find_foreign_loader(std::span<const target::Mapping> maps, bool must_be_code) {
+  const auto found = std::ranges::find_if(maps, [&](const target::Mapping& mapping) {
+    const std::string_view name = base_name(mapping.path);
+    return (mapping.executable || !must_be_code) &&
+           (name.starts_with("ld-linux") || name.starts_with("ld-musl-")) &&
+           std::ranges::count(arch::kLoaders, name) == 0;
+  });
+  return found != maps.end() ? &*found : nullptr;
+}
+
+Failure refuse_other_cpu(const target::Process& process, const target::Mapping& loader) {
+  return fail_with_fix(
+      fmt::format("process {} ({}) is built for another CPU: it has loaded {}, and this hotprobe is for {}",
+                  process.pid(), printable(process.name()), printable(base_name(loader.path)),
+                  arch::kCpuName),
+      fmt::format("run the application's build for {}, such as its image for this platform", arch::kCpuName));
+}
+
 }  // namespace
 
 Result<Subject> examine(Drivers drivers, pid_t pid) {
   HP_TRY(target::Process process, target::Process::open(pid));
   HP_TRY(auto maps, process.maps());
+  if (const auto* loader = find_foreign_loader(maps, true)) return refuse_other_cpu(process, *loader);
   for (const runtime::Driver* driver : drivers) {
     HP_TRY(auto instance, driver->detect(process, maps));
     if (!instance) continue;
@@ -133,6 +157,8 @@ Result<Subject> examine(Drivers drivers, pid_t pid) {
     return Subject{std::move(process),  std::move(maps), std::move(container), driver,
                    std::move(instance), master};
   }
+  // To an emulator, the code that it runs is data.
+  if (const auto* loader = find_foreign_loader(maps, false)) return refuse_other_cpu(process, *loader);
   return fail("process {} ({}) is not a {} process; hotprobe ps lists those", pid, printable(process.name()),
               names_of(drivers));
 }

@@ -11,6 +11,8 @@ namespace {
 constexpr int64_t kWatchNs = 400 * kMillisecond;
 constexpr double kSamplesPerSecond = 500;
 constexpr int kLeastSamples = 2;
+// The runtime spins too, as for its own locks, but further from managed code.
+constexpr int kMostNativeFrames = 2;
 
 }  // namespace
 
@@ -26,8 +28,10 @@ std::string find_spin_loop(const runtime::Subject& subject, std::string_view ass
   for (const profile::Sample& sample : recording.samples) {
     const std::vector<profile::FrameId> stack = recording.frames_of(sample.stack);
     if (stack.empty() || recording.frames[stack.back()].function != dotnet::clr::kSpinWaitName) continue;
+    int native_frames = 0;
     for (const profile::FrameId id : std::views::reverse(stack)) {
       const profile::Frame& frame = recording.frames[id];
+      if (frame.kind == profile::FrameKind::native && ++native_frames > kMostNativeFrames) break;
       if (frame.kind != profile::FrameKind::managed || frame.class_name == "System.Threading.Thread")
         continue;
       if (frame.module == assembly && ++counts[frame.name()] == kLeastSamples) return frame.name();

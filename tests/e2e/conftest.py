@@ -64,7 +64,12 @@ def chdb():
         yield engine
 
 
-@pytest.fixture(params=tools.RUNTIMES)
+@pytest.fixture(
+    params=[
+        pytest.param(name, marks=pytest.mark.full if name in tools.ONLY_IN_FULL_TESTS else ())
+        for name in tools.RUNTIMES
+    ]
+)
 def every_runtime(request):
     return request.param
 

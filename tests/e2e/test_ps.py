@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import subprocess
 import time
 
 import pytest
@@ -49,6 +50,17 @@ def test_ps_finds_an_app_that_brings_its_runtime(hotprobe, container, app):
 def test_ps_leaves_out_other_programs(hotprobe):
     with Child(["cat"]) as other:
         assert listed(hotprobe, other.process.pid) is None
+
+
+def test_a_process_under_an_emulator_is_refused_by_name(hotprobe, tmp_path):
+    cpu = "aarch64" if tools.CPU == "x86_64" else "x86_64"
+    source = b'#include <unistd.h>\nint main() { write(1, "ready\\n", 6); pause(); }'
+    compiler = tools.program(f"{cpu}-linux-gnu-gcc")
+    subprocess.run([compiler, "-xc", "-", "-o", tmp_path / "app"], input=source, check=True)
+    with Child([tools.program(f"qemu-{cpu}"), "-L", f"/usr/{cpu}-linux-gnu", tmp_path / "app"]) as other:
+        assert other.stdout.next() == "ready\n"
+        said = hotprobe("why", other.process.pid, status=1).stderr
+    assert "is built for another CPU: it has loaded ld-linux-" in said and "Fix:" in said
 
 
 def test_ps_shows_a_user_their_own_processes(hotprobe_as, workload):

@@ -193,7 +193,14 @@ class Finder:
             to_ours = leads_to(word(list_at + 32), self.module)
             return [way for way in leads_to(word(list_at + 24), self.core_module) if way in to_ours]
 
-        domain = self.variable("AppDomain", lambda at: any(ways(at + offset) for offset in words(450)))
+        def is_domain(at: int) -> bool:
+            list_at = next((at + offset for offset in words(450) if ways(at + offset)), None)
+            if list_at is None or self.runtime.described_variable("AppDomain") is not None:
+                return list_at is not None
+            # Another variable's object can lie just before it.
+            return not any(at < self.runtime.dac_variable(slot) <= list_at for slot in DAC_SLOTS)
+
+        domain = self.variable("AppDomain", is_domain)
         listed = domain + self.offset("AppDomain.AssemblyList", words(450), lambda at: ways(domain + at))
         to_module = self.offset("Assembly.Module", words(30), lambda at: at in dict(ways(listed)).values())
         step = next(step for step, at in ways(listed) if at == to_module)

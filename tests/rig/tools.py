@@ -17,13 +17,20 @@ GUEST = os.environ.get("HOTPROBE_GUEST")
 CPU = platform.machine()
 NATIVE_BUILD = BUILD / "arm64" if GUEST and CPU == "aarch64" else BUILD
 
-RUNTIMES = {"3.1": "3.1.32", "6": "6.0.36", "8": "8.0.15", "10": "10.0.0", "11": "11.0.0"}
+RUNTIMES = {
+    "3.1": "3.1.32",
+    "6": "6.0.36",
+    "7": "7.0.20",
+    "8": "8.0.15",
+    "9": "9.0.23",
+    "10": "10.0.0",
+    "11": "11.0.0",
+}
 for _version in ("8.0.22", "8.0.31"):  # what setup.sh takes from NuGet: without micromamba, and for arm64
     if (CACHE / f"dotnet-{_version}").exists():
         RUNTIMES["8"] = _version
 LATEST = "10"
-# Only the tests that depend on the layout of the runtime's memory run on these too.
-ODD_RUNTIMES = {"7": "7.0.20", "9": "9.0.23"}
+ONLY_IN_FULL_TESTS = ("7", "9")
 
 
 class Missing(Exception):
@@ -45,7 +52,7 @@ def program(name: str) -> Path:
 
 
 def dotnet_root(runtime: str) -> Path:
-    return installed(CACHE / f"dotnet-{(RUNTIMES | ODD_RUNTIMES)[runtime]}/lib/dotnet")
+    return installed(CACHE / f"dotnet-{RUNTIMES[runtime]}/lib/dotnet")
 
 
 def line_with(source: str, text: str) -> int:

@@ -34,6 +34,9 @@ constexpr uint64_t kSmallestPageBytes = 4096;
 constexpr uint64_t kEndOfUserSpace = uint64_t{1} << 52;
 
 constexpr uint32_t kAuditArch = AUDIT_ARCH_AARCH64;
+constexpr const char* kCpuName = "arm64";
+// Of glibc and of musl.
+constexpr std::array<const char*, 2> kLoaders{"ld-linux-aarch64.so.1", "ld-musl-aarch64.so.1"};
 
 // Where glibc and musl keep the kernel's thread id in their `struct pthread`.
 constexpr std::array<size_t, 2> kThreadIdOffsets{0xd0, 0x20};

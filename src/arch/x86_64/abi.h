@@ -33,6 +33,9 @@ constexpr uint64_t kSmallestPageBytes = 4096;
 constexpr uint64_t kEndOfUserSpace = uint64_t{1} << 56;
 
 constexpr uint32_t kAuditArch = AUDIT_ARCH_X86_64;
+constexpr const char* kCpuName = "x86-64";
+// Of glibc and of musl.
+constexpr std::array<const char*, 2> kLoaders{"ld-linux-x86-64.so.2", "ld-musl-x86_64.so.1"};
 
 // Where glibc and musl keep the kernel's thread id in their `struct pthread`.
 constexpr std::array<size_t, 2> kThreadIdOffsets{0x2d0, 0x30};
