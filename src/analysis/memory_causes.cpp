@@ -86,7 +86,7 @@ void find_growing_heap(const Summary& summary, std::vector<Finding>& found) {
     const std::string type = ledger.heaviest(choice, &Charge::subject).first;
     finding.site = ledger.site_of(choice);
     finding.evidence.push_back(
-        fmt::format("{} allocates enough for that: {}{}", method,
+        fmt::format("the likeliest source is {}, which allocates {}{}", method,
                     per_second(bytes_per_second(ledger.sum(choice), ledger.total(Expense::allocated))),
                     type.empty() ? "" : ", mostly " + type));
   }

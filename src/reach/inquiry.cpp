@@ -3,9 +3,13 @@
 #include <algorithm>
 
 #include "base/stop_signals.h"
+#include "base/text.h"
+#include "capture/find.h"
 #include "files/runtime_tables.h"
 #include "profile/runtime_spans.h"
+#include "reach/drivers.h"
 #include "reach/sampling.h"
+#include "target/children.h"
 #include "watch/close_looks.h"
 
 namespace hotprobe::reach {
@@ -39,6 +43,20 @@ bool lacks_line(const analysis::Summary& summary) {
   });
 }
 
+// A launcher, such as that of a .NET tool, looks healthy whatever its program does.
+std::optional<std::string> note_on_busier_child(const runtime::Subject& subject) {
+  for (const pid_t pid : target::descendants_of(subject.process.pid())) {
+    if (target::is_fork(pid)) continue;
+    const auto child = capture::examine(all_drivers(), pid);
+    if (child && !child->master && child->process.cpu_time_ns() > subject.process.cpu_time_ns())
+      return fmt::format(
+          "it has started process {} ({}), which has used more CPU and was not looked at. "
+          "Fix: ask about that one",
+          pid, printable(child->short_name()));
+  }
+  return std::nullopt;
+}
+
 class Inquiry {
  public:
   Inquiry(Sampling& sampling, const InquiryRequest& request, const Listener<InquiryRequest>& answer)
@@ -60,7 +78,10 @@ class Inquiry {
       is_searching_hard_ = lacks_line(summary_);
       if (end.remaining_ns() > request_.duration_ns / 4) look_closer();
     });
+    const auto child_note =
+        sampling_.subject() != nullptr ? note_on_busier_child(*sampling_.subject()) : std::nullopt;
     profile::Recording last = sampling_.stop();
+    if (child_note) last.notes.emplace_back(*child_note);
     if (sampling_.subject() == nullptr && !request_.may_pause) {
       last.notes.emplace_back(
           "there are no stacks of threads: only the runtime's own sampler reaches this process, and it "

@@ -21,7 +21,7 @@ constexpr size_t kEvidenceShown = 4;
 constexpr size_t kOtherFindingsShown = 3;
 constexpr size_t kTimeRows = 3;
 constexpr size_t kNotesShown = 2;
-constexpr size_t kLongestNote = 150;
+constexpr size_t kLongestNote = 240;
 constexpr size_t kReplicasNamed = 3;
 constexpr uint64_t kNotableGainBytes = 16 << 20;
 
@@ -106,7 +106,8 @@ std::vector<Ledger::Group> own_methods_of(const Summary& summary) {
 }
 
 void add_where_time_goes(Page& page, const Summary& summary) {
-  const int64_t cpu_ns = summary.ledger().total(Expense::cpu).weight;
+  const int64_t charged_ns = summary.ledger().total(Expense::cpu).weight;
+  const int64_t cpu_ns = std::max(charged_ns, summary.total(profile::Event::cpu).weight);
   Table endpoints{{{"REQUESTS"}, {"MEAN"}, {"CPU"}, {"ENDPOINT", Fit::name}}};
   const std::vector<HotEndpoint> rows = summary.endpoints().busiest_first();
   for (const HotEndpoint& row : rows | std::views::take(kTimeRows)) {
@@ -116,7 +117,11 @@ void add_where_time_goes(Page& page, const Summary& summary) {
                               format_duration(row.cpu_ns),
                               {row.name, Style::accent}});
   }
-  Table methods{{{"CPU"}, {"SHARE"}, {"YOUR CODE", Fit::name}}};
+  Table methods{{{"CPU"}, {"SHARE"}, {"YOUR CODE, OR ELSE A PACKAGE", Fit::name}}};
+  if (const int64_t compiling_ns = cpu_ns - charged_ns;
+      charged_ns > 0 && compiling_ns > std::max(cpu_ns / 4, summary.duration_ns() / 50))
+    methods.rows.push_back({format_duration(compiling_ns), format_share(compiling_ns, cpu_ns),
+                            "[compiling, which ends once it has warmed up]"});
   const std::vector<Ledger::Group> own = own_methods_of(summary);
   for (const auto& [method, amount] : own | std::views::take(kTimeRows)) {
     const Site site = summary.ledger().site_of({.method = method});

@@ -4,6 +4,7 @@ import shlex
 
 import pytest
 from rig import incidents, php, tools
+from rig.child import Child
 from rig.container import Shape
 from rig.load import Load
 
@@ -129,6 +130,16 @@ def test_a_command_is_looked_at_until_it_ends(hotprobe):
     report = hotprobe("why", "--json", "--", php.binary(), "-n", "-r", "usleep(300000); exit(3);").json
     assert [each["kind"] for each in report["findings"]] == ["crash"]
     assert "status 3" in report["findings"][0]["evidence"][0]
+
+
+def test_a_launcher_points_to_the_program_that_it_started(hotprobe, cleanup):
+    start = "$child = proc_open([PHP_BINARY, '-n', '-r', $argv[1]], [], $pipes); proc_close($child);"
+    work = "while (getrusage()['ru_utime.tv_usec'] < 300000); echo getmypid(), PHP_EOL; fgets(STDIN);"
+    launcher = cleanup.enter_context(Child([php.binary(), "-n", "-r", start, work]))
+    child = int(launcher.stdout.next())
+    assert f"it has started process {child} " in hotprobe("why", launcher.process.pid, "-d", "200ms").stdout
+    launcher.send("")
+    launcher.process.wait()
 
 
 def test_memory_is_split_and_growth_has_its_stack(hotprobe, container, readable_runtime):

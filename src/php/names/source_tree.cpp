@@ -29,11 +29,11 @@ struct Cms {
   std::string_view core;     // the starts of paths
 };
 constexpr std::array kCmses{
-    // WordPress. wp-config.php and wp-content are the site's.
+    // WordPress. wp-content is the site's. wp-config.php is too, but loads all the rest and would pay for it.
     Cms{"wp-includes/version.php wp-load.php",
         "wp-includes/ wp-admin/ index.php xmlrpc.php wp-activate.php wp-blog-header.php wp-comments-post.php "
         "wp-cron.php wp-links-opml.php wp-load.php wp-login.php wp-mail.php wp-settings.php wp-signup.php "
-        "wp-trackback.php"},
+        "wp-trackback.php wp-config.php"},
     // MediaWiki
     Cms{"includes/WebStart.php includes/Defines.php load.php",
         "includes/ languages/ maintenance/ mw-config/ resources/ api.php autoload.php img_auth.php index.php "

@@ -148,11 +148,11 @@ TEST_F(Names, PackagesAndBuiltInsAreLibraries) {
 TEST_F(Names, TheCoreOfACmsIsALibraryOnlyWhereThatCmsIs) {
   touch({"/wp/wp-includes/version.php", "/wp/wp-load.php", "/wiki/includes/WebStart.php",
          "/wiki/includes/Defines.php", "/wiki/load.php", "/site/web/core/lib/Drupal.php", "/own/load.php"});
-  expect_owner(Owner::library, "/wp/",
-               {"wp-includes/post.php", "wp-admin/edit.php", "wp-settings.php", "index.php"});
   expect_owner(
-      Owner::application, "/wp/",
-      {"wp-content/plugins/a/includes/a.php", "wp-content/themes/a/index.php", "wp-config.php", "feed.php"});
+      Owner::library, "/wp/",
+      {"wp-includes/post.php", "wp-admin/edit.php", "wp-settings.php", "wp-config.php", "index.php"});
+  expect_owner(Owner::application, "/wp/",
+               {"wp-content/plugins/a/includes/a.php", "wp-content/themes/a/index.php", "feed.php"});
   expect_owner(Owner::library, "/wiki/", {"includes/parser/Parser.php", "api.php"});
   expect_owner(Owner::application, "/wiki/", {"extensions/Cite/includes/Cite.php", "LocalSettings.php"});
   expect_owner(Owner::library, "/site/web/", {"core/modules/node/node.module", "index.php"});
