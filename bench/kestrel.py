@@ -10,4 +10,4 @@ from frame.throughput import percent_lost
 def run(options: Options) -> Iterator[Row]:
     with loaded_kestrel(options) as target:
         ours, peer = percent_lost(target, "served", options.count(120), options)
-    yield Row("Throughput lost on Kestrel", "%", ours, peer, at_most=min(1, peer.value / 10))
+    yield Row("Throughput lost on Kestrel", "%", ours, peer, at_most=0.5)

@@ -2,27 +2,15 @@
 
 from collections.abc import Iterator
 
-from frame.profilers import Ours
-from frame.results import Options, Row
+from frame.profilers import Listing
+from frame.results import Estimate, Options, Row
 from frame.targets import loaded_kestrel, spare_core
 from frame.throughput import percent_lost
-from rig import procfs
-from rig.child import Child, wait_until
-
-
-class PerfEngine(Ours):
-    def start(self, pid: int) -> Child:
-        run = self.hotprobe.start_recording(
-            pid, "--engine", "perf", "-o", self.recording, through=self._through
-        )
-        # Each EventPipe session has a relay process, and the rundown's ends first.
-        wait_until(lambda: len(procfs.children(run.process.pid)) <= 1, "the rundown to end")
-        return run
 
 
 def run(options: Options) -> Iterator[Row]:
     with loaded_kestrel(options) as target:
-        ours, peer = percent_lost(
-            target, "served", options.count(40), options, PerfEngine(spare_core(options))
-        )
-    yield Row("Throughput lost on Kestrel, perf engine", "%", ours, peer)
+        profiler = Listing(spare_core(options), "--engine", "perf")
+        ours, peer = percent_lost(target, "served", options.count(60), options, profiler)
+    yield Row("Throughput lost on Kestrel, perf engine", "%", ours, peer, at_most=1.5)
+    yield Row("  hotprobe's CPU time before that", "ms", Estimate.mean(profiler.start_costs_ms))

@@ -42,16 +42,17 @@ def seconds(target: php.Script, rounds: int = ROUNDS, tracer: str = "") -> float
     return float(target.stdout.next() or "") / max(rounds, 1)
 
 
-def instructions(tracer: str) -> int:
-    """Of three rounds, without the start."""
+def instructions(tracer: str, jit: bool = False) -> int:
+    """Of three rounds, without the start and the JIT's warming up."""
+    ini, first = ({**settings(tracer), **php.JIT}, 10) if jit else (settings(tracer), 0)
 
     def count(rounds: int) -> int:
         callgrind = [str(tools.program("valgrind")), "--tool=callgrind", "--callgrind-out-file=/dev/null"]
-        words = [*callgrind, *php.command(php.SCRIPTS / SCRIPT, opcache=True, ini=settings(tracer))]
+        words = [*callgrind, *php.command(php.SCRIPTS / SCRIPT, opcache=True, ini=ini)]
         done = subprocess.run(words, input=f"{rounds}\n", capture_output=True, text=True, check=True)
         return int(re.findall(r"Collected : (\d+)", done.stderr)[0])
 
-    return count(3) - count(0)
+    return count(first + 3) - count(first)
 
 
 def loaded_but_off(options: Options) -> Iterator[Row]:
@@ -60,6 +61,8 @@ def loaded_but_off(options: Options) -> Iterator[Row]:
     name = "PHP extension loaded but off: added instructions"
     yield Row(name, "%", added["hotprobe"], added["tideways"], "tideways", at_most=1)
     yield Row(name, "%", added["hotprobe"], added["xdebug"], "Xdebug")
+    with_jit = Estimate(100 * (instructions("hotprobe", jit=True) / instructions("none", jit=True) - 1))
+    yield Row(f"{name}, with the JIT", "%", with_jit, at_most=2)
 
     # Each window has new processes, because where the code happens to lie changes its speed.
     shuffle = random.Random(options.seed)
@@ -74,7 +77,7 @@ def loaded_but_off(options: Options) -> Iterator[Row]:
                     times[target].append(seconds(target, 5))
             percents.append(100 * (statistics.median(times[ours]) / statistics.median(times[plain]) - 1))
     yield Row(
-        "PHP extension loaded but off, with the JIT: added time", "%", Estimate.mean(percents), at_most=10
+        "PHP extension loaded but off, with the JIT: added time", "%", Estimate.mean(percents), at_most=2
     )
 
 
@@ -117,7 +120,7 @@ def switched_on(options: Options, hotprobe: Hotprobe, jit: bool) -> Iterator[Row
                 cost_ns[name].append(1e9 * (taken - times["none"]) / calls)
 
     title = f"PHP tracing with arguments{', with the JIT' if jit else ''}"
-    for name, unit, figures, goal in (("a call", "ns", cost_ns, 150), ("slowdown", "x", slowdown, 1.5)):
+    for name, unit, figures, goal in (("a call", "ns", cost_ns, 150), ("slowdown", "x", slowdown, 1.4)):
         ours = Estimate.mean(figures["hotprobe"])
         if jit:
             yield Row(f"{title}: {name}", unit, ours)

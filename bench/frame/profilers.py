@@ -3,10 +3,11 @@
 import json
 import random
 import signal
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from rig import tools
+from rig import procfs, tools
 from rig.child import PATIENCE_S, Child
 from rig.hotprobe import Hotprobe
 from rig.profile import Stacks
@@ -45,6 +46,24 @@ class Ours(Profiler):
     def stacks(self) -> Stacks:
         self.hotprobe("convert", self.recording, "last.folded", "-e", "cpu")
         return Stacks.from_folded(self._folder / "last.folded")
+
+
+class Listing(Ours):
+    """A recording that begins with a list of the process's code, which would be much of a short window."""
+
+    # The list comes after a check of 0.4 s, and the kernel's symbols after that.
+    START_S = 1.2
+
+    def __init__(self, through: Sequence[str], *options: str) -> None:
+        super().__init__(through)
+        self._options = options
+        self.start_costs_ms: list[float] = []
+
+    def start(self, pid: int) -> Child:
+        run = self.hotprobe.start_recording(pid, *self._options, "-o", self.recording, through=self._through)
+        time.sleep(self.START_S)
+        self.start_costs_ms.append(1000 * procfs.cpu_seconds(run.process.pid))
+        return run
 
 
 class Peer(Profiler):

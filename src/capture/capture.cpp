@@ -254,7 +254,7 @@ void Capture::poll(bool woken) {
   for (const auto& feed : feeds_) {
     if (!interruption) interruption = feed->interruption();
   }
-  has_exited_ = !subject_.process.alive();
+  if (woken || interruption || subject_.process.exit_fd() < 0) has_exited_ = !subject_.process.alive();
   if (vitals_) vitals_->tend(has_exited_);
   target::list_orphans();  // somebody may be waiting for one to vanish
   interruption_ =

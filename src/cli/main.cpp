@@ -7,6 +7,11 @@
 #include "base/messages.h"
 #include "cli/commands/commands.h"
 #include "reach/drivers.h"
+#ifndef HOTPROBE_PORTABLE
+#include "agent/examiners.h"
+#include "agent/worker.h"
+#include "files/runtime_tables.h"
+#endif
 
 namespace hotprobe::cli {
 namespace {
@@ -20,6 +25,10 @@ Result<> run(std::vector<std::string> arguments) {
   }
 #else
   const runtime::Drivers drivers = reach::all_drivers();
+  // Before the commands are described, which would take 400 KB in each of the agent's children.
+  if (arguments == std::vector<std::string>{"agent", "worker"})
+    return agent::run_worker(drivers, files::frame_rules());
+  if (arguments == std::vector<std::string>{"agent", "examiner"}) return agent::run_examiner(drivers);
   add_ps_command(command_line, drivers);
   add_why_command(command_line, drivers);
   add_watch_command(command_line, drivers);

@@ -107,7 +107,7 @@ class Forest {
 
 }  // namespace
 
-DominatorTree find_dominators(const Graph& graph) {
+[[gnu::flatten]] DominatorTree find_dominators(const Graph& graph) {
   Search search = search_from_root(graph);
   const auto count = static_cast<uint32_t>(search.node.size());
   std::vector<Reference>& others = search.others;

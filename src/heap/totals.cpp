@@ -34,7 +34,8 @@ void add_held(const Graph& graph, const std::vector<uint32_t>& row_of_type, cons
   }
 }
 
-void add_retained(const Graph& graph, const std::vector<uint32_t>& row_of_type, Totals& totals) {
+[[gnu::flatten]] void add_retained(const Graph& graph, const std::vector<uint32_t>& row_of_type,
+                                   Totals& totals) {
   const DominatorTree tree = find_dominators(graph);
   const auto count = static_cast<uint32_t>(tree.node.size());
   std::vector<uint64_t> retained(count);

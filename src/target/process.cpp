@@ -55,6 +55,7 @@ Result<Process> Process::open(pid_t pid) {
   const auto ns_pids = parse_ids(find_field(status, "NSpid:"));
   process.ns_pid_ = ns_pids.empty() ? pid : static_cast<pid_t>(ns_pids.back());
   process.start_ticks_ = stat->start_ticks;
+  if (clockid_t clock{}; clock_getcpuclockid(pid, &clock) == 0) process.cpu_clock_ = clock;
   process.name_ = stat->name;
   process.credentials_ = {uids[1], gids[1], parse_ids(find_field(status, "Groups:"))};
   return process;
@@ -183,9 +184,8 @@ bool Process::handles_signal(int signal) const {
 }
 
 std::optional<int64_t> Process::cpu_time_ns() const {
-  clockid_t clock{};
   timespec time{};
-  if (clock_getcpuclockid(pid_, &clock) != 0 || clock_gettime(clock, &time) != 0) return std::nullopt;
+  if (!cpu_clock_ || clock_gettime(*cpu_clock_, &time) != 0) return std::nullopt;
   // A process that has exited keeps its number and its time until it is reaped, which empties its folder.
   if (faccessat(folder(), "stat", F_OK, 0) != 0) return std::nullopt;
   return time.tv_sec * kSecond + time.tv_nsec;

@@ -69,6 +69,7 @@ class Process {
   pid_t pid_ = 0;
   pid_t ns_pid_ = 0;
   uint64_t start_ticks_ = 0;
+  std::optional<clockid_t> cpu_clock_;
   std::string name_;
   Credentials credentials_;
   Fd folder_;

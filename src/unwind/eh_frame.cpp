@@ -119,6 +119,7 @@ EhFrame::EhFrame(std::string bytes, uint64_t section_address)
     offset = entry.offset() + entry.remaining();
   }
   std::ranges::sort(functions_, {}, &Function::start);
+  functions_.shrink_to_fit();
 }
 
 const EhFrame::Function* EhFrame::find(uint64_t address) const {

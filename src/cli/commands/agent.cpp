@@ -2,15 +2,12 @@
 
 #include <nlohmann/json.hpp>
 
-#include "agent/examiners.h"
 #include "agent/status.h"
 #include "agent/transport.h"
-#include "agent/worker.h"
 #include "base/environment.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "files/runtime_tables.h"
 #include "views/agent_status.h"
 #include "views/page.h"
 
@@ -74,8 +71,6 @@ Result<> print_status(runtime::Drivers drivers, bool json) {
 
 Result<> run(runtime::Drivers drivers, const AgentArguments& arguments) {
   const std::string action = to_lower(arguments.action);
-  if (action == "worker") return agent::run_worker(drivers, files::frame_rules());
-  if (action == "examiner") return agent::run_examiner(drivers);
   if (action == "status") return print_status(drivers, arguments.json);
   if (!action.empty() && action != "check")
     return fail_usage("'{}' is not an action; there are status and check, and --config takes a file",

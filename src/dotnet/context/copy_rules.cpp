@@ -15,6 +15,7 @@ using objects::Types;
 using wire::CopyRule;
 
 constexpr int64_t kRefreshNs = 200 * kMillisecond;
+constexpr int64_t kLongestTypeLookNs = 10 * kSecond;
 constexpr int64_t kHeapLookNs = 25 * kMillisecond;
 constexpr int kMaxHeapLooks = 20;
 constexpr uint32_t kMaxTypesOfModule = 1 << 16;
@@ -206,7 +207,12 @@ void CopyRules::refresh() {
   if (const uint32_t count = clr_.count_assemblies(); std::exchange(assembly_count_, count) != count) {
     const std::vector<objects::Clr::ListedModule> modules = clr_.modules();
     for (const auto& module : modules) find_named_types(module);
+    last_load_ns_ = monotonic_ns();
+    next_type_look_ = Deadline::after(0);
   }
+  if (!next_type_look_.passed()) return;
+  // Types mostly come soon after their assembly, and some never do.
+  next_type_look_ = Deadline::after(std::min((monotonic_ns() - last_load_ns_) / 10, kLongestTypeLookNs));
   const size_t added = std::erase_if(unloaded_types_, [&](const auto& waiting) {
     const objects::TypeRef type = clr_.types().defined_type(*waiting.first, waiting.second);
     if (type) add(*type);

@@ -39,6 +39,8 @@ class CopyRules {
   uint32_t assembly_count_ = 0;
   std::vector<std::pair<objects::ModuleRef, uint32_t>> unloaded_types_;  // each with its row
   Deadline next_refresh_ = Deadline::after(0);
+  int64_t last_load_ns_ = 0;
+  Deadline next_type_look_ = Deadline::after(0);
   uint64_t heap_place_ = 0;
   int heap_looks_ = 0;
   bool has_changed_ = false;
