@@ -1,6 +1,7 @@
 // The heap of one thread as it was at one moment, with the engine's own pointers into it.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <unordered_map>
 
@@ -32,7 +33,12 @@ class HeapCopy {
   // How much a copy would take now.
   Result<uint64_t> measure();
   // So that copy() need not wait for pages.
-  void reserve(uint64_t bytes) { buffer_.resize(bytes + bytes / 8); }
+  void reserve(uint64_t bytes) { buffer_.resize(std::max(buffer_.size(), bytes + bytes / 8)); }
+  // So that the next attempt has them too. The regions go with it.
+  void swap_buffer(std::string& other) {
+    regions_.clear();
+    buffer_.swap(other);
+  }
   Result<> copy(uint64_t most_bytes);
 
   const HeapOwner& owner() const { return owner_; }

@@ -17,7 +17,9 @@ namespace hotprobe::php {
 namespace {
 
 constexpr int64_t kRequestPollNs = 10 * kMillisecond;
-constexpr int64_t kAwaitRepeatNs = kSecond;
+// A pool is watched for so long, and then waited for, lest one of its many small requests be taken.
+constexpr int64_t kSurveyNs = 1500 * kMillisecond;
+constexpr int64_t kAwaitLargestNs = 5 * kSecond;
 constexpr int kMaxAttempts = 5;
 constexpr double kCopiedBytesPerNs = 1;    // at least, on a machine that is not short of CPU
 constexpr uint64_t kBytesPerHeapByte = 4;  // the copy, and the graph of small objects with its dominators
@@ -89,10 +91,8 @@ bool is_as_chosen(const Candidate& chosen, Memory& memory) {
 }
 
 // Nothing if its request has ended before it was paused.
-Result<std::optional<heap::Graph>> take_from(const Candidate& chosen, const HeapOptions& options,
-                                             int64_t& pause_ns) {
-  ProcessMemory memory(chosen.worker.process.pid());
-  HeapCopy copy(memory, chosen.owner);
+Result<std::optional<heap::Graph>> take_from(const Candidate& chosen, Memory& memory, HeapCopy& copy,
+                                             const HeapOptions& options, int64_t& pause_ns) {
   const uint64_t bytes = copy.measure().value_or(chosen.bytes);
   const uint64_t most_bytes = options.force ? UINT64_MAX : largest_affordable_heap();
   if (bytes > most_bytes) {
@@ -101,14 +101,11 @@ Result<std::optional<heap::Graph>> take_from(const Candidate& chosen, const Heap
         "run hotprobe where it has more, or accept the risk with --force");
   }
   copy.reserve(bytes);
+  if (!is_as_chosen(chosen, memory)) return std::nullopt;
   options.notice(
       fmt::format("Copying {} from pid {}{}; unless it sleeps, that pauses it for about {}.",
                   format_bytes(bytes), chosen.worker.process.pid(), printable(chosen.request),
                   format_duration(static_cast<int64_t>(static_cast<double>(bytes) / kCopiedBytesPerNs))));
-  for (const Deadline end = Deadline::after(kAwaitRepeatNs); !is_as_chosen(chosen, memory);
-       sleep_ns(kMillisecond)) {
-    if (end.passed()) return std::nullopt;
-  }
   if (!copy_if_still(chosen, copy, most_bytes)) {
     const auto copy_chosen = [&] {
       return is_as_chosen(chosen, memory) ? copy.copy(most_bytes)
@@ -142,6 +139,10 @@ Result<TakenHeap> take_heap(const target::Process& process, const Runtime& runti
   HP_CHECK(check_readable(process, runtime));
   bool has_told = false;
   int attempts = 0;
+  std::string buffer;
+  uint64_t largest_bytes = 0;
+  const Deadline survey_end = Deadline::after(is_master ? std::min(kSurveyNs, options.timeout_ns / 4) : 0);
+  const Deadline patience = Deadline::after(std::min(kAwaitLargestNs, options.timeout_ns / 2));
   for (const Deadline end = Deadline::after(options.timeout_ns); !end.passed(); sleep_ns(kRequestPollNs)) {
     if (!process.alive()) return fail("process {} has exited", process.pid());
     if (options.cancelled()) return fail("stopped before a heap was taken");
@@ -152,10 +153,20 @@ Result<TakenHeap> take_heap(const target::Process& process, const Runtime& runti
         options.notice("Waiting for a request, since an idle worker has no heap; Ctrl-C stops.");
       continue;
     }
-    Result<std::optional<heap::Graph>> taken = take_from(*chosen, options, pause_ns);
+    largest_bytes = std::max(largest_bytes, chosen->bytes);
+    const bool is_small = chosen->bytes < largest_bytes / 2;
+    if (!survey_end.passed() || (is_small && !patience.passed())) continue;
+    ProcessMemory memory(chosen->worker.process.pid());
+    HeapCopy copy(memory, chosen->owner);
+    copy.swap_buffer(buffer);
+    Result<std::optional<heap::Graph>> taken = take_from(*chosen, memory, copy, options, pause_ns);
+    copy.swap_buffer(buffer);
     // A pause can fall into a moment in which the allocator's lists do not add up.
     if (!taken && taken.error().fix.empty() && ++attempts < kMaxAttempts) continue;
     HP_TRY(std::optional<heap::Graph> graph, std::move(taken));
+    if (graph && is_small)
+      graph->notes.push_back(fmt::format("a request that used {} was seen, but did not come again",
+                                         format_bytes(largest_bytes)));
     if (graph)
       return TakenHeap{std::move(*graph),
                        threads > 1 || is_master

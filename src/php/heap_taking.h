@@ -20,7 +20,7 @@ struct TakenHeap {
   std::string worker;  // "pid 12 in GET /cart", if the process stands for several
 };
 
-// Of a pool it takes the busy worker that uses most. One that sleeps throughout is not paused. `pause_ns` is
+// Of a pool it takes one of the largest requests. One that sleeps throughout is not paused. `pause_ns` is
 // set whatever the result.
 Result<TakenHeap> take_heap(const target::Process& process, const Runtime& runtime, bool is_master,
                             const HeapOptions& options, int64_t& pause_ns);

@@ -4,7 +4,7 @@ import time
 import urllib.error
 
 import pytest
-from rig import php, php_apps, tools
+from rig import incidents, php, php_apps, tools
 from rig.child import wait_until
 from rig.profile import Capture
 
@@ -93,6 +93,13 @@ def test_a_pool_gives_the_heap_of_its_largest_request(hotprobe, cleanup, opcache
     # Without OPcache the framework's code is on the heap too, and is as large.
     data = [row for row in heap["types"] if opcache or row["name"] != "[compiled code]"]
     assert max(data, key=lambda row: row["held"])["name"] == "$catalog in hold_catalog()"
+
+
+@FULL
+def test_a_brief_large_request_is_taken_among_many_small_ones(hotprobe):
+    with incidents.dependencies() as env, incidents.running("php", ["memory-limit"], env, settle_s=1) as pid:
+        for _ in range(3):
+            assert hotprobe("heap", pid, "--json").json["bytes"] > 40 << 20
 
 
 @pytest.mark.parametrize(
