@@ -40,7 +40,10 @@ bool explains(const Finding& cause, const Finding& symptom) {
   const bool in_same_endpoint = !cause.site.endpoint.empty() && cause.site.endpoint == symptom.site.endpoint;
   if (symptom.kind == kNearMemoryLimit)
     return is_any(cause, {kOutOfMemory, kOomKill, kGrowingHeap, kNativeLeak});
-  if (symptom.kind == kGrowingHeap) return cause.kind == kOutOfMemory;
+  // Requests that queue up hold memory.
+  if (symptom.kind == kGrowingHeap)
+    return cause.kind == kOutOfMemory ||
+           (!symptom.is_gross && (cause.rank == 1 || cause.kind == kThrottling));
   if (symptom.kind == kGcTime) return cause.kind == kLargeAllocations;
   if (symptom.kind == kContention) return cause.kind == kDeadlock && (in_same_method || in_same_endpoint);
   // A loop that ends with each request is no spin, and one outside any request is no mere hot spot.
@@ -55,7 +58,8 @@ bool explains(const Finding& cause, const Finding& symptom) {
   }
   if (symptom.kind == kSlowRequests)
     return cause.rank <= 1 || (cause.rank == 2 && in_same_endpoint) ||
-           is_any(cause, {kThrottling, kCpuShortage, kGcTime, kLargeAllocations});
+           is_any(cause, {kThrottling, kGcTime, kLargeAllocations}) ||
+           (cause.kind == kCpuShortage && !symptom.is_gross);
   if (symptom.kind == kSlowCall) return cause.kind != kSlowCall && (in_same_method || in_same_endpoint);
   return false;
 }
@@ -94,6 +98,24 @@ void complete(const Summary& summary, Finding& finding) {
                                          is_about_cpu ? "its CPU time" : "what it allocates",
                                          describe_place(site.method, site.file, site.line)));
   if (!is_about_cpu) finding.site = site;
+}
+
+// A host that is somewhat short of CPU does not hide a fault that it cannot have caused.
+void put_shortage_behind(std::vector<Finding>& found) {
+  const auto shortage = std::ranges::find(found, kCpuShortage, &Finding::kind);
+  if (shortage != found.end() && std::ranges::any_of(found, [&](const Finding& other) {
+        return other.rank == shortage->rank && is_any(other, {kRepeatedQuery, kHotMethod, kSlowRequests});
+      }))
+    ++shortage->rank;
+}
+
+// Each pair of threads that is caught in one mistake has a cycle of its own.
+void merge_deadlocks(std::vector<Finding>& found) {
+  const auto repeats = std::ranges::unique(found, [](const Finding& one, const Finding& next) {
+    return one.kind == kDeadlock && next.kind == kDeadlock && !one.site.method.empty() &&
+           one.site == next.site;
+  });
+  found.erase(repeats.begin(), repeats.end());
 }
 
 // What fills the pool comes first, and has to say what it leads to.
@@ -144,7 +166,9 @@ void rank_findings(const Summary& summary, std::vector<Finding>& found) {
   std::erase_if(found, [&](const Finding& symptom) {
     return std::ranges::any_of(all, [&](const Finding& cause) { return explains(cause, symptom); });
   });
+  put_shortage_behind(found);
   std::ranges::stable_sort(found, comes_before);
+  merge_deadlocks(found);
   link_to_saturation(found);
 }
 

@@ -60,8 +60,9 @@ struct Finding {
   std::vector<std::string> evidence;
   std::string advice;
   NextStep next;
-  int64_t lost_ns = 0;  // by threads or requests; it orders the findings of one rank
-  int rank = 0;         // a cause has a lower one than its symptoms
+  int64_t lost_ns = 0;    // by threads or requests; it orders the findings of one rank
+  int rank = 0;           // a cause has a lower one than its symptoms
+  bool is_gross = false;  // more than a process that is merely held back would show
 };
 
 inline double share_of(auto part, auto whole) {

@@ -79,7 +79,8 @@ void find_growing_heap(const Summary& summary, std::vector<Finding>& found) {
       .advice =
           "Find the cache, list or event that keeps the objects, and bound it. heap shows that, and "
           "pauses the process.",
-      .next = {"heap"}};
+      .next = {"heap"},
+      .is_gross = rise.bytes() >= kLeastNamelessRiseBytes};
   const Ledger& ledger = summary.ledger();
   if (const std::string method = likely_keeper(ledger, rise); !method.empty()) {
     const Ledger::Choice choice{.cost = Expense::allocated, .method = method};

@@ -111,6 +111,7 @@ std::optional<Finding> describe_outliers(const Summary& summary, const HotEndpoi
       .next = {"report", {"--view", "requests", "--trace-id", id}}};
   for (const TimedRequest* request : requests) finding.lost_ns += request->duration_ns;
   explain_outliers(summary, alike, step, finding);
+  finding.is_gross = slowest.duration_ns >= kLoneOutlierNs && alone >= 1;
   return finding;
 }
 

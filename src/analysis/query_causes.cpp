@@ -76,6 +76,10 @@ std::optional<Finding> as_repeated(const Summary& summary, const HotQuery& query
   const uint64_t requests = is_estimate ? row->requests.value_or(0) : query.requests;
   const double repeats = share_of(is_estimate ? *query.estimated_count : query.spans, requests);
   if (repeats < kRepeatsInRequest || requests < 2) return std::nullopt;
+  // A few waits that seem very short can carry an estimate. Their mean must say the same.
+  if (is_estimate &&
+      share_of(query.time_ns, requests) < kRepeatsInRequest / 2 * share_of(query.waits_ns, query.spans))
+    return std::nullopt;
   // A cache is there to be asked often.
   const double share = share_of(query.time_ns, std::max(row->request_ns, row->wall_ns));
   if (share > 0 && share < (query.name.starts_with("Redis ") ? 0.4 : 0.1)) return std::nullopt;

@@ -183,6 +183,7 @@ void QueryTable::add(const Recording& chunk, const CallTree& tree, std::span<con
       HotQuery& query = entry_for(span.name, attributes).told;
       ++query.spans;
       query.estimated_count = query.estimated_count.value_or(0) + stands_for(attributes);
+      query.waits_ns += span.end_ns - span.start_ns;
       query.longest_ns = std::max(query.longest_ns.value_or(0), span.end_ns - span.start_ns);
       continue;
     }

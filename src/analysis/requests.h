@@ -75,6 +75,7 @@ struct HotQuery {
   std::optional<uint64_t> estimated_count;  // where there is no count
   std::string place;                        // of that method: "Orders.php:12"
   uint64_t spans = 0;                       // the calls or waits that were timed, also in windows
+  int64_t waits_ns = 0;                     // of those from which the count is estimated
 
   const std::string& caller() const { return endpoint.empty() ? method : endpoint; }
   std::optional<double> per_request() const;

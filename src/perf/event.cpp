@@ -82,7 +82,7 @@ Failure explain_refusal(const target::Process& process, const Error& error) {
   return because(under_seccomp_filter() ? "a seccomp filter forbids hotprobe to call perf_event_open"
                                         : "a security policy forbids hotprobe to call perf_event_open",
                  "run hotprobe on the host, or give its container CAP_PERFMON (Docker: --cap-add PERFMON; "
-                 "Kubernetes: securityContext.capabilities.add)");
+                 "the Helm chart: agent.extraCapabilities)");
 }
 
 Result<Reach> check_access(const target::Process& process) {

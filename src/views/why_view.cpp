@@ -21,7 +21,7 @@ constexpr size_t kEvidenceShown = 4;
 constexpr size_t kOtherFindingsShown = 3;
 constexpr size_t kTimeRows = 3;
 constexpr size_t kNotesShown = 2;
-constexpr size_t kLongestNote = 240;
+constexpr size_t kLongestNote = 400;
 constexpr size_t kReplicasNamed = 3;
 constexpr uint64_t kNotableGainBytes = 16 << 20;
 

@@ -36,6 +36,16 @@ class Served : public testing::Script {
     for (; queries > 0; --queries) add_span("select ?", kQueryActivity, since_start_ns, query_ns);
   }
 
+  // As PHP's sampler sees it, at 100 Hz.
+  void wait_in_query(int64_t since_start_ns, int64_t length_ns) {
+    add_span("select ?", kQueryWaitActivity, since_start_ns, length_ns);
+    recording.label_sets.back()[kStandsFor] = std::to_string(10 * kMillisecond / length_ns);
+    recording.label_sets.push_back(endpoint_);
+    recording.label_sets.back()[kQueryLabel] = "select ?";
+    cpu(thread("t"), "Shop.Cart", 1);
+    recording.samples.back().labels = static_cast<LabelSetId>(recording.label_sets.size() - 1);
+  }
+
   void compute(std::string_view stack, int samples) {
     cpu(thread("t"), stack, samples);
     for (int at = 0; Sample & sample : std::span(recording.samples).last(samples)) {
@@ -164,6 +174,49 @@ TEST(Causes, AQuotaComesBeforeAHotMethodOnlyIfItIsUnderACore) {
   EXPECT_THAT(service.kinds(), ElementsAre("cpu_throttling", "hot_method"));
   service.recording.usage.cpu_limit = 1;
   EXPECT_THAT(service.kinds(), ElementsAre("hot_method", "cpu_throttling"));
+}
+
+std::vector<std::string> ranked(std::vector<Finding> found) {
+  Summary summary(testing::frame_rules(), {});
+  Served service;
+  service.recording.usage.process_cpu_ns = 4 * kSecond;
+  summary.add(service.recording);
+  rank_findings(summary, found);
+  std::vector<std::string> kinds(found.size());
+  std::ranges::transform(found, kinds.begin(), &Finding::kind);
+  return kinds;
+}
+
+TEST(Causes, AShortageHidesOnlyWhatItCanCause) {
+  const Finding moderate{.kind = "cpu_shortage", .lost_ns = 5 * kSecond};
+  const Finding severe{.kind = "cpu_shortage", .lost_ns = 50 * kSecond};
+  const Finding repeated{.kind = "n_plus_one", .lost_ns = kSecond};
+  EXPECT_THAT(ranked({moderate, repeated}), ElementsAre("n_plus_one", "cpu_shortage"));
+  EXPECT_THAT(ranked({severe, repeated}), ElementsAre("cpu_shortage", "n_plus_one"));
+  EXPECT_THAT(ranked({moderate, {.kind = "slow_query"}}), ElementsAre("cpu_shortage", "slow_query"));
+  EXPECT_THAT(ranked({moderate, {.kind = "slow_requests"}}), ElementsAre("cpu_shortage"));
+  EXPECT_THAT(ranked({moderate, {.kind = "slow_requests", .is_gross = true}}),
+              ElementsAre("slow_requests", "cpu_shortage"));
+}
+
+TEST(Causes, RequestsThatQueueUpAreNoLeakAndOneMistakeIsOneDeadlock) {
+  const Finding throttled{.kind = "cpu_throttling"};
+  EXPECT_THAT(ranked({{.kind = "growing_heap"}, throttled}), ElementsAre("cpu_throttling"));
+  EXPECT_THAT(ranked({{.kind = "growing_heap", .is_gross = true}, throttled}),
+              ElementsAre("growing_heap", "cpu_throttling"));
+  const Finding deadlock{.kind = "deadlock", .site = {.method = "Shop.Move"}};
+  EXPECT_THAT(ranked({deadlock, deadlock, {.kind = "deadlock", .site = {.method = "Shop.Pay"}}}),
+              ElementsAre("deadlock", "deadlock"));
+}
+
+TEST(Causes, AnEstimatedRepeatRestsOnMostOfItsWaits) {
+  for (const int short_waits : {2, 20}) {
+    Served service;
+    service.serve(40, 10 * kMillisecond);
+    for (int at = 0; at < 20; ++at)
+      service.wait_in_query(at * kSecond / 2, at < short_waits ? 20'000 : 4 * kMillisecond);
+    EXPECT_EQ(service.kinds().size(), short_waits == 20 ? 1U : 0U);
+  }
 }
 
 TEST(Causes, ACutBetweenChunksDoesNotShortenASlowCall) {
