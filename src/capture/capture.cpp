@@ -211,6 +211,8 @@ void Capture::start_accounting() {
   throttling_ = cgroup_.throttling();
   if (options_.vitals != runtime::Vitals::none) vitals_.emplace(subject_, cgroup_, builder_);
   split_memory(options_.vitals == runtime::Vitals::split);
+  if (options_.rates.wall_hz > 0)
+    idle_cores_.emplace(subject_.process.pid(), (vitals_ || !options_.rates.are_low() ? 2 : 10) * kSecond);
 }
 
 uint64_t Capture::samples_so_far() const {
@@ -256,6 +258,7 @@ void Capture::poll(bool woken) {
   }
   if (woken || interruption || subject_.process.exit_fd() < 0) has_exited_ = !subject_.process.alive();
   if (vitals_) vitals_->tend(has_exited_);
+  if (idle_cores_) idle_cores_->tend(builder_.chunk());
   target::list_orphans();  // somebody may be waiting for one to vanish
   interruption_ =
       !has_exited_ || (orphans_ && orphans_->goes_on()) ? interruption : profile::Interruption::exited();

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "capture/budget.h"
+#include "capture/idle_cores.h"
 #include "capture/own_command.h"
 #include "capture/vitals.h"
 #include "profile/chunk_source.h"
@@ -69,6 +70,7 @@ class Capture : public profile::ChunkSource {
   std::vector<std::unique_ptr<runtime::EventSource>> feeds_;
   const runtime::EventSource* passing_growth_ = nullptr;  // one of them
   std::optional<VitalsWatch> vitals_;
+  std::optional<IdleCores> idle_cores_;
   std::optional<OrphanWatch> orphans_;  // if the subject is a command of ours that is followed
   bool has_exited_ = false;
   std::optional<Budget> budget_;

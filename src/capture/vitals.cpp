@@ -1,6 +1,5 @@
 #include "capture/vitals.h"
 
-#include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,7 +17,6 @@ namespace hotprobe::capture {
 namespace {
 
 constexpr int64_t kLevelsEveryNs = 500 * kMillisecond;
-constexpr int64_t kTicksEveryNs = 2 * kSecond;
 // The kernel holds up the process's own mmap calls while it counts pages.
 constexpr int64_t kRestsForSplit = 40;
 constexpr uint64_t kNoticedChangeBytes = 512 << 10;
@@ -136,7 +134,6 @@ void VitalsWatch::tend(bool has_exited) {
   if (has_exited && !std::exchange(has_ended_, true)) note_end();
   if (has_ended_ || !next_levels_.passed()) return;
   next_levels_ = Deadline::after(kLevelsEveryNs);
-  if (next_ticks_.passed()) read_idle_share();
   std::vector<pid_t> pids;
   for (const profile::Process& process : builder_.chunk().processes)
     pids.push_back(static_cast<pid_t>(process.pid));
@@ -200,22 +197,6 @@ void VitalsWatch::read_parts(const target::Process& process, uint64_t resident_b
     builder_.chunk().counters.push_back(
         {began_ns, std::string(profile::kPartCounters[part]), static_cast<double>(parts[part])});
   }
-}
-
-void VitalsWatch::read_idle_share() {
-  next_ticks_ = Deadline::after(kTicksEveryNs);
-  cpu_set_t allowed;
-  if (sched_getaffinity(subject_.process.pid(), sizeof allowed, &allowed) != 0) return;
-  target::CoreTicks now;
-  for (const auto& [core, idle, all] :
-       target::parse_core_ticks(read_file("/proc/stat", 16 << 20).value_or(""))) {
-    if (CPU_ISSET(core, &allowed)) now = {0, now.idle + idle, now.all + all};
-  }
-  const target::CoreTicks before = std::exchange(ticks_, now);
-  if (before.all == 0 || now.all <= before.all || now.idle < before.idle) return;
-  builder_.chunk().counters.push_back(
-      {unix_ns(), std::string(profile::kIdleCoresCounter),
-       static_cast<double>(now.idle - before.idle) / static_cast<double>(now.all - before.all)});
 }
 
 // A container's group goes with its last process, and then only the machine's count is left.

@@ -26,7 +26,6 @@ class VitalsWatch {
  private:
   void read_levels(const target::Process& process);
   void read_parts(const target::Process& process, uint64_t resident_bytes);
-  void read_idle_share();
   void note_end();
   void note_end_of_worker(std::string_view kind, std::string text);
   void follow_workers();
@@ -48,8 +47,6 @@ class VitalsWatch {
     std::optional<uint64_t> in_group;
     std::optional<uint64_t> on_machine;
   } oom_kills_, latest_oom_kills_;
-  target::CoreTicks ticks_;  // of all its cores
-  Deadline next_ticks_ = Deadline::after(0);
   std::map<pid_t, target::Process> workers_;  // pinned, since only that keeps their status for us
   bool has_ended_ = false;
 };

@@ -136,6 +136,14 @@ TEST(CpuShortage, IsWaitingForCoresThatOthersHave) {
               ElementsAre("cpu_throttling"));
 }
 
+TEST(CpuShortage, IsNoneBesideAnIdleCore) {
+  Script script;
+  script.wall(script.thread("t"), "Shop.Work", 100, ThreadState::runnable);
+  script.recording.usage = {.cpu_limit = 2};
+  script.recording.counters.push_back({script.recording.start_ns, std::string(kIdleCoresCounter), 0.4});
+  EXPECT_THAT(found_in(script), IsEmpty());
+}
+
 TEST(Findings, DoNotChangeWhereMethodsAreSplitByLine) {
   Script script;
   const ThreadIndex thread = script.thread("flag");
