@@ -11,7 +11,9 @@ from rig.paced_load import PacedLoad
 RECIPES = manual.sections(tools.ROOT / "docs/recipes.md")
 SEARCH = "/products?search=blue+lamp"
 # The shops' names, diagnoses and the headings of tables.
-LANDMARK = re.compile(r"Shop\.[A-Z]\w+(?:\.\w+)*|\w+::\w+|^! [\w -]+|^[A-Z][a-z]+(?: [a-z]+)?(?=  |$)", re.M)
+LANDMARK = re.compile(
+    r"Shop\.[A-Z]\w+(?:\.\w+)*|\w+::\w+|^! [A-Za-z_ -]+|^[A-Z][a-z]+(?: [a-z]+)?(?=  |$)", re.M
+)
 
 
 @pytest.mark.parametrize("page", manual.PAGES, ids=lambda page: str(page.relative_to(tools.ROOT)))
@@ -72,6 +74,26 @@ def work(target, seconds):
 def test_it_is_slow_and_you_do_not_know_why(follow):
     with incidents.dependencies() as env, incidents.running("dotnet", ["native-leak"], env) as pid:
         follow(RECIPES["it-is-slow-and-you-do-not-know-why"], {"4711": [pid]})
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "recipe, runtime, incident",
+    [
+        ("one-route-is-dear", "dotnet", "dear-helper"),
+        ("a-query-or-an-http-call-is-slow-or-runs-for-each-row", "dotnet", "n-plus-one"),
+        ("one-request-in-hundreds-is-slow", "dotnet", "rare-slow"),
+        ("many-wait-for-one-lock", "dotnet", "lock-convoy"),
+        ("net-requests-hang", "dotnet", "lost-semaphore"),
+        ("it-throws-many-exceptions", "dotnet", "exceptions"),
+        ("net-collects-too-often", "dotnet", "large-objects"),
+        ("it-waits-for-a-core", "php", "cpu-quota"),
+        ("php-runs-out-of-memory", "php", "memory-limit"),
+    ],
+)
+def test_the_recipe_of_an_incident(follow, recipe, runtime, incident):
+    with incidents.dependencies() as env, incidents.running(runtime, [incident], env) as pid:
+        follow(RECIPES[recipe], {"4711": [pid]})
 
 
 @pytest.mark.full
