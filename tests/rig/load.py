@@ -17,8 +17,13 @@ class Requests:
 
 
 class Load(Child):
-    def __init__(self, url: str, connections: int, through: Sequence[str | Path] = ()) -> None:
+    def __init__(self, url: str, connections: int, through: Sequence[str | Path] = (), pause_ms: int = 0) -> None:
+        """Each connection pauses for `pause_ms` between its requests."""
         options = ["--threads=1", f"--connections={connections}", "--duration=24h", "--timeout=30s"]
+        if pause_ms:
+            script = tools.scratch() / "pause.lua"
+            script.write_text(f"function delay() return {pause_ms} end\n")
+            options.append(f"--script={script}")
         super().__init__([*through, tools.program("wrk"), *options, url])
 
     def stop(self) -> Requests:

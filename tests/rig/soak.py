@@ -2,6 +2,7 @@
 runs every command on many targets, and compares their stalls with those under no hotprobe."""
 
 import argparse
+import concurrent.futures
 import contextlib
 import random
 import signal
@@ -77,9 +78,9 @@ def read_figures(target: Workload) -> dict[str, float]:
     }
 
 
-def whole_cycle(hotprobe: Hotprobe, target: Workload) -> None:
+def whole_cycle(hotprobe: Hotprobe, target: Workload, cpu_s: float = 0.15) -> None:
     with hotprobe.start_recording(target.pid, *OPTIONS, "--json") as run:
-        target.wait_for_cpu(0.15)
+        target.wait_for_cpu(cpu_s)
         quality = run.interrupt().json["quality"]
     assert quality["samples"] > 0 and not quality["partial"], quality
     target.assert_as_it_was()
@@ -103,19 +104,23 @@ def killed_cycle(hotprobe: Hotprobe, target: Workload, after_s: float) -> float 
     return left - killed if status else None
 
 
-def soak(cycles: int, kills: int, runtime: str = tools.LATEST, seed: int = 1) -> Outcome:
+def soak(cycles: int, kills: int, runtime: str = tools.LATEST, seed: int = 1, is_paced: bool = False) -> Outcome:
+    """A paced load leaves room on the machine for other soaks."""
+    cpu_s, pause_ms = (0.02, 20) if is_paced else (0.15, 0)
     generator = random.Random(seed)
     doomed = set(generator.sample(range(cycles), kills))
     outcome = Outcome()
     with contextlib.ExitStack() as stack:
         hotprobe = stack.enter_context(contextlib.closing(Hotprobe()))
-        target = stack.enter_context(ContainerWorkload(*CHURN, runtime=runtime, env=STEADY))
+        target = stack.enter_context(
+            ContainerWorkload(*CHURN, "paced-null-references 20", runtime=runtime, env=STEADY)
+        )
         in_its_network = ["nsenter", f"--target={target.pid}", "--net"]
-        load = stack.enter_context(Load(target.ask("web"), connections=4, through=in_its_network))
-        target.wait_for_cpu(5)
+        load = stack.enter_context(Load(target.ask("web"), 4, in_its_network, pause_ms))
+        target.wait_for_cpu(2 if is_paced else 5)
         started = time.monotonic()
         for _ in range(WARM_UP_CYCLES):
-            whole_cycle(hotprobe, target)
+            whole_cycle(hotprobe, target, cpu_s)
         cycle_s = (time.monotonic() - started) / WARM_UP_CYCLES
 
         for cycle in range(cycles):
@@ -127,7 +132,7 @@ def soak(cycles: int, kills: int, runtime: str = tools.LATEST, seed: int = 1) ->
                 outcome.kills += 1
                 outcome.slowest_recovery_s = max(outcome.slowest_recovery_s, recovery_s)
             else:
-                whole_cycle(hotprobe, target)
+                whole_cycle(hotprobe, target, cpu_s)
             outcome.cycles += 1
             outcome.readings.append(read_figures(target))
             if outcome.cycles % 100 == 0:
@@ -141,11 +146,24 @@ def soak(cycles: int, kills: int, runtime: str = tools.LATEST, seed: int = 1) ->
     return outcome
 
 
+def soak_several(cycles: int, kills: int, runtimes: list[str], seed: int) -> list[Outcome]:
+    """One Kestrel for each entry of `runtimes`. They share the cycles."""
+    count = len(runtimes)
+    with concurrent.futures.ThreadPoolExecutor(count) as pool:
+        runs = [
+            pool.submit(soak, cycles // count, kills // count, runtime, seed + at, is_paced=count > 1)
+            for at, runtime in enumerate(runtimes)
+        ]
+        return [run.result() for run in runs]
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cycles", type=int, default=1000, help="on Kestrel; 0 leaves that part out")
     parser.add_argument("--kills", type=int, help="default: a fifth of the cycles")
-    parser.add_argument("--runtime", choices=tools.RUNTIMES, default=tools.LATEST, help="of Kestrel")
+    parser.add_argument(
+        "--runtime", nargs="+", choices=tools.RUNTIMES, default=[tools.LATEST], help="a Kestrel for each"
+    )
     parser.add_argument("--commands", type=int, default=2000, help="mixed; 0 leaves that part out")
     parser.add_argument("--runtimes", nargs="+", choices=tools.RUNTIMES, default=["8", tools.LATEST])
     parser.add_argument("--at-once", type=int, default=8, help="targets of the mixed commands")
@@ -155,8 +173,10 @@ def main() -> int:
     problems = []
     try:
         if options.cycles:
-            print(outcome := soak(options.cycles, kills, options.runtime, options.seed))
-            problems += outcome.problems()
+            outcomes = soak_several(options.cycles, kills, options.runtime, options.seed)
+            for runtime, outcome in zip(options.runtime, outcomes):
+                print(f".NET {runtime}", outcome, sep="\n")
+                problems += outcome.problems()
         if options.commands:
             print(mixed := mixed_soak(options.commands, options.runtimes, options.at_once, options.seed))
             problems += mixed.problems() + mixed.long_stalls()

@@ -18,8 +18,11 @@ static class Exceptions
     }, pauseMs);
 
     [Command("null-references")]
-    static void StartNullReferences() =>
-        Threads.Repeat("null-references", () => Catch<NullReferenceException>(() => Length(null)), 0);
+    static void StartNullReferences() => StartPacedNullReferences(0);
+
+    [Command("paced-null-references")]
+    static void StartPacedNullReferences(int pauseMs) =>
+        Threads.Repeat("null-references", () => Catch<NullReferenceException>(() => Length(null)), pauseMs);
 
     [Command("caught")]
     static int Caught() => caught;
