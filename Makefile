@@ -112,7 +112,7 @@ fuzz: all
 	@JOBS=$(JOBS) scripts/fuzz.sh $(FUZZ_SECONDS) $(ONLY)
 
 workloads: all
-	@scripts/setup.sh e2e
+	@scripts/setup.sh e2e cross-$(OTHER_ARCH)
 	@$(MAKE) -s $(patsubst %,build/workloads/%/.built,app self-contained single-file musl native shop judge phone \
 	  packaged packaged-single-file service)
 

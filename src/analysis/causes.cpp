@@ -40,10 +40,7 @@ bool explains(const Finding& cause, const Finding& symptom) {
   const bool in_same_endpoint = !cause.site.endpoint.empty() && cause.site.endpoint == symptom.site.endpoint;
   if (symptom.kind == kNearMemoryLimit)
     return is_any(cause, {kOutOfMemory, kOomKill, kGrowingHeap, kNativeLeak});
-  // Requests that queue up hold memory.
-  if (symptom.kind == kGrowingHeap)
-    return cause.kind == kOutOfMemory ||
-           (!symptom.is_gross && (cause.rank == 1 || cause.kind == kThrottling));
+  if (symptom.kind == kGrowingHeap) return cause.kind == kOutOfMemory;
   if (symptom.kind == kGcTime) return cause.kind == kLargeAllocations;
   if (symptom.kind == kContention) return cause.kind == kDeadlock && (in_same_method || in_same_endpoint);
   // A loop that ends with each request is no spin, and one outside any request is no mere hot spot.
@@ -98,6 +95,14 @@ void complete(const Summary& summary, Finding& finding) {
                                          is_about_cpu ? "its CPU time" : "what it allocates",
                                          describe_place(site.method, site.file, site.line)));
   if (!is_about_cpu) finding.site = site;
+}
+
+// Requests that queue up hold memory, which is worth a word only near a limit.
+void drop_growth_of_queues(std::vector<Finding>& found) {
+  const bool queues = std::ranges::any_of(
+      found, [](const Finding& each) { return each.rank == 1 || each.kind == kThrottling; });
+  if (queues && std::ranges::count(found, kNearMemoryLimit, &Finding::kind) == 0)
+    std::erase_if(found, [](const Finding& each) { return each.kind == kGrowingHeap && !each.is_gross; });
 }
 
 // A host that is somewhat short of CPU does not hide a fault that it cannot have caused.
@@ -162,6 +167,7 @@ void rank_findings(const Summary& summary, std::vector<Finding>& found) {
         finding.lost_ns / kWaitsOfSevereShortage >= std::max<int64_t>(used_ns, 1))
       finding.rank = 1;
   }
+  drop_growth_of_queues(found);
   const std::vector<Finding> all = found;
   std::erase_if(found, [&](const Finding& symptom) {
     return std::ranges::any_of(all, [&](const Finding& cause) { return explains(cause, symptom); });

@@ -140,22 +140,26 @@ Result<TakenHeap> take_heap(const target::Process& process, const Runtime& runti
   bool has_told = false;
   int attempts = 0;
   std::string buffer;
-  uint64_t largest_bytes = 0;
-  const Deadline survey_end = Deadline::after(is_master ? std::min(kSurveyNs, options.timeout_ns / 4) : 0);
-  const Deadline patience = Deadline::after(std::min(kAwaitLargestNs, options.timeout_ns / 2));
+  // The first request may be the only one, so it is taken at once. A much larger one replaces it.
+  std::optional<TakenHeap> best;
+  uint64_t best_bytes = 0, largest_bytes = 0;
+  const Deadline survey_end = Deadline::after(is_master ? kSurveyNs : 0);
+  const Deadline patience = Deadline::after(kAwaitLargestNs);
+  const auto has_largest = [&] { return best_bytes >= largest_bytes / 2; };
   for (const Deadline end = Deadline::after(options.timeout_ns); !end.passed(); sleep_ns(kRequestPollNs)) {
+    const bool must_end = !process.alive() || options.cancelled();
+    if (best && (must_end || patience.passed() || (survey_end.passed() && has_largest()))) break;
     if (!process.alive()) return fail("process {} has exited", process.pid());
-    if (options.cancelled()) return fail("stopped before a heap was taken");
+    if (must_end) return fail("stopped before a heap was taken");
     size_t threads = 0;
     HP_TRY(const std::optional<Candidate> chosen, choose_worker(process, runtime, is_master, threads));
     if (!chosen) {
-      if (!std::exchange(has_told, true))
+      if (!best && !std::exchange(has_told, true))
         options.notice("Waiting for a request, since an idle worker has no heap; Ctrl-C stops.");
       continue;
     }
     largest_bytes = std::max(largest_bytes, chosen->bytes);
-    const bool is_small = chosen->bytes < largest_bytes / 2;
-    if (!survey_end.passed() || (is_small && !patience.passed())) continue;
+    if (best && (!survey_end.passed() || has_largest() || chosen->bytes < largest_bytes / 2)) continue;
     ProcessMemory memory(chosen->worker.process.pid());
     HeapCopy copy(memory, chosen->owner);
     copy.swap_buffer(buffer);
@@ -164,18 +168,21 @@ Result<TakenHeap> take_heap(const target::Process& process, const Runtime& runti
     // A pause can fall into a moment in which the allocator's lists do not add up.
     if (!taken && taken.error().fix.empty() && ++attempts < kMaxAttempts) continue;
     HP_TRY(std::optional<heap::Graph> graph, std::move(taken));
-    if (graph && is_small)
-      graph->notes.push_back(fmt::format("a request that used {} was seen, but did not come again",
-                                         format_bytes(largest_bytes)));
-    if (graph)
-      return TakenHeap{std::move(*graph),
-                       threads > 1 || is_master
-                           ? fmt::format("pid {}{}", chosen->worker.process.pid(), chosen->request)
-                           : ""};
+    if (!graph) continue;
+    best_bytes = chosen->bytes;
+    best = {std::move(*graph), threads > 1 || is_master
+                                   ? fmt::format("pid {}{}", chosen->worker.process.pid(), chosen->request)
+                                   : ""};
   }
-  return fail_with_fix(fmt::format("no worker of process {} was in a request for {}", process.pid(),
-                                   format_duration(options.timeout_ns)),
-                       "PHP frees its heap after each request, so send it one");
+  if (!best) {
+    return fail_with_fix(fmt::format("no worker of process {} was in a request for {}", process.pid(),
+                                     format_duration(options.timeout_ns)),
+                         "PHP frees its heap after each request, so send it one");
+  }
+  if (!has_largest())
+    best->graph.notes.push_back(
+        fmt::format("a request that used {} was seen, but did not come again", format_bytes(largest_bytes)));
+  return std::move(*best);
 }
 
 }  // namespace hotprobe::php

@@ -1,5 +1,7 @@
 #include "reach/inquiry.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "base/stop_signals.h"
@@ -45,6 +47,7 @@ bool lacks_line(const analysis::Summary& summary) {
 
 // A launcher, such as that of a .NET tool, looks healthy whatever its program does.
 std::optional<std::string> note_on_busier_child(const runtime::Subject& subject) {
+  if (subject.driver->follows_commands && target::parent_of(subject.process) == getpid()) return std::nullopt;
   for (const pid_t pid : target::descendants_of(subject.process.pid())) {
     if (target::is_fork(pid)) continue;
     const auto child = capture::examine(all_drivers(), pid);

@@ -204,6 +204,8 @@ TEST(Causes, RequestsThatQueueUpAreNoLeakAndOneMistakeIsOneDeadlock) {
   EXPECT_THAT(ranked({{.kind = "growing_heap"}, throttled}), ElementsAre("cpu_throttling"));
   EXPECT_THAT(ranked({{.kind = "growing_heap", .is_gross = true}, throttled}),
               ElementsAre("growing_heap", "cpu_throttling"));
+  EXPECT_THAT(ranked({{.kind = "growing_heap"}, {.kind = "near_memory_limit"}, throttled}),
+              ElementsAre("growing_heap", "cpu_throttling"));
   const Finding deadlock{.kind = "deadlock", .site = {.method = "Shop.Move"}};
   EXPECT_THAT(ranked({deadlock, deadlock, {.kind = "deadlock", .site = {.method = "Shop.Pay"}}}),
               ElementsAre("deadlock", "deadlock"));
