@@ -19,12 +19,11 @@ ROUNDS = 20
 
 
 def settings(tracer: str) -> dict[str, object]:
-    # PHP's own extensions come first, on the same line, because a setting can be given only once here.
-    needed = "tokenizer\nextension=ctype\nextension=mbstring"
+    needed = "tokenizer ctype mbstring"
     if tracer == "hotprobe":
-        return {"extension": f"{needed}\nextension={loaded()['extension']}"}
+        return {"extension": f"{needed} {loaded()['extension']}"}
     if tracer == "tideways":
-        return {"extension": f"{needed}\nextension={php.extension('tideways_xhprof')}"}
+        return {"extension": f"{needed} {php.extension('tideways_xhprof')}"}
     if tracer == "xdebug":
         trace = {"xdebug.mode": "trace", "xdebug.collect_return": 1, "xdebug.use_compression": 0}
         files = {"zend_extension": php.extension("xdebug"), "xdebug.output_dir": tools.scratch()}

@@ -98,13 +98,13 @@ bool is_placeholder(std::string_view name) {
          variable.size() <= kLongestWord && std::ranges::none_of(variable, is_digit);
 }
 
-// A route marks an optional parameter with "?}".
+// A route marks an optional parameter with "?}", at the end of a segment.
 size_t start_of_query(std::string_view path) {
   size_t at = path.find_first_of("?#");
   const auto is_in_placeholder = [&] {
     const size_t start = path.rfind('/', at) + 1;
-    return path.substr(at).starts_with("?}") &&
-           is_placeholder(path.substr(start, path.find('/', at) - start));
+    const size_t end = path.find('/', at);
+    return path.substr(at, end - at) == "?}" && is_placeholder(path.substr(start, end - start));
   };
   while (at != npos && is_in_placeholder()) at = path.find_first_of("?#", at + 1);
   return at;

@@ -17,7 +17,9 @@ class Requests:
 
 
 class Load(Child):
-    def __init__(self, url: str, connections: int, through: Sequence[str | Path] = (), pause_ms: int = 0) -> None:
+    def __init__(
+        self, url: str, connections: int, through: Sequence[str | Path] = (), pause_ms: int = 0
+    ) -> None:
         """Each connection pauses for `pause_ms` between its requests."""
         options = ["--threads=1", f"--connections={connections}", "--duration=24h", "--timeout=30s"]
         if pause_ms:

@@ -104,7 +104,9 @@ def killed_cycle(hotprobe: Hotprobe, target: Workload, after_s: float) -> float 
     return left - killed if status else None
 
 
-def soak(cycles: int, kills: int, runtime: str = tools.LATEST, seed: int = 1, is_paced: bool = False) -> Outcome:
+def soak(
+    cycles: int, kills: int, runtime: str = tools.LATEST, seed: int = 1, is_paced: bool = False
+) -> Outcome:
     """A paced load leaves room on the machine for other soaks."""
     cpu_s, pause_ms = (0.02, 20) if is_paced else (0.15, 0)
     generator = random.Random(seed)

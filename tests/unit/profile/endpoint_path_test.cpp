@@ -21,6 +21,7 @@ TEST(FoldPath, FoldsIdsTokensAndAddresses) {
     EXPECT_EQ(fold_path("/reset/" + id + "/confirm"), "/reset/{id}/confirm") << id;
   EXPECT_EQ(fold_path("/invoices/1234.pdf?token=hunter"), "/invoices/{id}.pdf");
   EXPECT_EQ(fold_path("/cart;jsessionid=hunter"), "/cart");
+  EXPECT_EQ(fold_path("/{a:?}token=hunter}"), "/{a:");
 }
 
 TEST(FoldPath, KeepsNames) {
