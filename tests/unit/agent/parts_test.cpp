@@ -129,7 +129,7 @@ TEST_F(InFolder, AGlanceReadsOnlyYoungProcesses) {
   for (int i = 0; i < 8; ++i) glance();
   write("11/statm", "500 100 50 9 0 80 0\n");
   EXPECT_THAT(glance().to_examine, IsEmpty());
-  EXPECT_THAT(scanner.scan().to_examine, testing::UnorderedElementsAre(10, 11));
+  EXPECT_THAT(scanner.scan().to_examine, ::testing::UnorderedElementsAre(10, 11));
   fs::remove_all(folder / "10");
   EXPECT_THAT(glance().gone, ElementsAre(10));
   EXPECT_EQ(scanner.known(), 1);
