@@ -99,6 +99,9 @@ std::optional<Finding> as_repeated(const Summary& summary, const HotQuery& query
 
 // Where nothing has counted its calls, a thread's stays in it tell how long they are.
 std::optional<int64_t> mean_length_ns(const Summary& summary, const HotQuery& query) {
+  // One look that meets a brief wait, such as that for the connection, stands for dozens of calls.
+  if (query.long_waits > 0 && 2 * query.long_waits_ns > query.time_ns)
+    return query.long_waits_ns / static_cast<int64_t>(query.long_waits);
   const uint64_t calls = query.estimated_count.value_or(query.spans);
   if (calls > 0) return query.time_ns / static_cast<int64_t>(calls);
   const Spent seen =

@@ -184,6 +184,10 @@ void QueryTable::add(const Recording& chunk, const CallTree& tree, std::span<con
       ++query.spans;
       query.estimated_count = query.estimated_count.value_or(0) + stands_for(attributes);
       query.waits_ns += span.end_ns - span.start_ns;
+      if (stands_for(attributes) == 1) {
+        ++query.long_waits;
+        query.long_waits_ns += span.end_ns - span.start_ns;
+      }
       query.longest_ns = std::max(query.longest_ns.value_or(0), span.end_ns - span.start_ns);
       continue;
     }

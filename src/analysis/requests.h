@@ -76,6 +76,8 @@ struct HotQuery {
   std::string place;                        // of that method: "Orders.php:12"
   uint64_t spans = 0;                       // the calls or waits that were timed, also in windows
   int64_t waits_ns = 0;                     // of those from which the count is estimated
+  uint64_t long_waits = 0;                  // those of them that samples cannot miss
+  int64_t long_waits_ns = 0;
 
   const std::string& caller() const { return endpoint.empty() ? method : endpoint; }
   std::optional<double> per_request() const;

@@ -39,10 +39,12 @@ class Served : public testing::Script {
   // As PHP's sampler sees it, at 100 Hz.
   void wait_in_query(int64_t since_start_ns, int64_t length_ns) {
     add_span("select ?", kQueryWaitActivity, since_start_ns, length_ns);
-    recording.label_sets.back()[kStandsFor] = std::to_string(10 * kMillisecond / length_ns);
+    recording.label_sets.back()[kStandsFor] =
+        std::to_string(std::max<int64_t>(1, 10 * kMillisecond / length_ns));
     recording.label_sets.push_back(endpoint_);
     recording.label_sets.back()[kQueryLabel] = "select ?";
     cpu(thread("t"), "Shop.Cart", 1);
+    recording.samples.back().weight = std::max(length_ns, 10 * kMillisecond);
     recording.samples.back().labels = static_cast<LabelSetId>(recording.label_sets.size() - 1);
   }
 
@@ -219,6 +221,14 @@ TEST(Causes, AnEstimatedRepeatRestsOnMostOfItsWaits) {
       service.wait_in_query(at * kSecond / 2, at < short_waits ? 20'000 : 4 * kMillisecond);
     EXPECT_EQ(service.kinds().size(), short_waits == 20 ? 1U : 0U);
   }
+}
+
+TEST(Causes, OneBriefWaitDoesNotHideSlowOnes) {
+  Served service;
+  service.serve(20, 400 * kMillisecond);
+  for (int at = 0; at < 20; ++at) service.wait_in_query(at * kSecond / 2, 400 * kMillisecond);
+  service.wait_in_query(0, 50'000);
+  EXPECT_THAT(service.kinds(), ::testing::Contains("slow_query"));
 }
 
 TEST(Causes, ACutBetweenChunksDoesNotShortenASlowCall) {
