@@ -13,6 +13,11 @@ from rig import procfs
 SETTLE_S = 1
 
 
+def is_whole(stack: tuple[str, ...]) -> bool:
+    """Judged by the frames, not by hotprobe's own count. Those up to the pool's loop are shown as one."""
+    return stack[0] == "[thread pool]" or any("libc" in name or "clone" in name for name in stack[:2])
+
+
 def run(options: Options) -> Iterator[Row]:
     ours, peer = Ours(), Peer()
     windows = options.count(6)
@@ -33,11 +38,7 @@ def run(options: Options) -> Iterator[Row]:
                 for key in ("unnamed", "stripped"):
                     percents[key].append(100 * quality[key] / quality["samples"])
                 stacks = ours.stacks()
-                # Judged by the frames, not by hotprobe's own count: every thread begins in the C library.
-                whole = stacks.where(
-                    lambda stack: any("libc" in name or "clone" in name for name in stack[:2])
-                )
-                percents["whole"].append(100 * whole.total / stacks.total)
+                percents["whole"].append(100 * stacks.where(is_whole).total / stacks.total)
 
     yield Row("Kestrel stacks that reach their root", "%", Estimate.mean(percents["whole"]), at_least=99)
     yield Row("Kestrel leaves with no name", "%", Estimate.mean(percents["unnamed"]), at_most=1)
