@@ -148,6 +148,7 @@ soak: workloads
 	$(RIG) -m rig.soak $(OPTIONS)
 
 bench: workloads
+	@scripts/setup.sh php-full clickhouse-full
 	$(RIG) bench/run.py $(ONLY) $(OPTIONS)
 
 clean:
