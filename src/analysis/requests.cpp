@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "analysis/endpoints.h"
+#include "analysis/finding.h"
 #include "analysis/gc_totals.h"
 #include "base/text.h"
 #include "profile/request_spans.h"
@@ -28,6 +29,19 @@ constexpr size_t kMaxCallersOfQuery = 16;
 std::string method_at(StackId node, const CallTree& tree, const ActivityClassifier& classifier) {
   const StackId own = classifier.user_node(node);
   return node == kEmptyStack ? "" : tree.leaf(own != kEmptyStack ? own : node).name();
+}
+
+// A sample stands for a whole period, which can begin before its request. Only threads that work side by
+// side can add up to more than the request took.
+void fit_samples_into(TimedRequest& request) {
+  std::map<std::pair<uint64_t, RequestStep::Kind>, int64_t> sums_ns;
+  for (const RequestStep& step : request.steps) sums_ns[{step.thread, step.kind}] += step.duration_ns;
+  for (RequestStep& step : request.steps) {
+    const int64_t sum_ns = sums_ns.at({step.thread, step.kind});
+    if (step.thread == 0 || sum_ns <= request.duration_ns) continue;
+    step.duration_ns =
+        static_cast<int64_t>(static_cast<double>(step.duration_ns) * share_of(request.duration_ns, sum_ns));
+  }
 }
 
 // `steps` are in order.
@@ -115,7 +129,8 @@ void RequestTable::add(const Recording& chunk, const CallTree& tree, std::span<c
     if (request != requests_.end() || steps.size() < kMaxEarlySteps)
       steps.push_back({is_blocked ? RequestStep::Kind::blocked : RequestStep::Kind::cpu, sample.time_ns,
                        sample.weight, method_at(nodes[sample.stack], tree, classifier), "",
-                       std::string(attribute_text(chunk.label_sets[sample.labels], kQueryLabel))});
+                       std::string(attribute_text(chunk.label_sets[sample.labels], kQueryLabel)),
+                       sample.thread == kNoThread ? 0 : chunk.threads[sample.thread].id});
   }
   for (; early_order_.size() > kMaxEarlyRequests; early_order_.pop_front())
     early_steps_.erase(early_order_.front());
@@ -148,6 +163,7 @@ std::vector<TimedRequest> RequestTable::slowest_first(int64_t least_ns) const {
   for (const auto& [id, request] : requests_) {
     if (request.duration_ns < least_ns) continue;
     std::ranges::stable_sort(rows.emplace_back(request).steps, {}, &RequestStep::start_ns);
+    fit_samples_into(rows.back());
     add_sampled_queries(rows.back().steps);
   }
   std::ranges::sort(rows, {},

@@ -15,7 +15,8 @@ struct RequestStep {
   int64_t duration_ns = 0;
   std::string name;  // of a sample, the user's deepest method
   std::string status;
-  std::string query;  // that a sample's thread runs
+  std::string query;    // that a sample's thread runs
+  uint64_t thread = 0;  // the id of a sample's, if it has one
 };
 
 // The status of a query of which only samples tell. It may be several in a row.

@@ -178,6 +178,22 @@ TEST(Causes, AQuotaComesBeforeAHotMethodOnlyIfItIsUnderACore) {
   EXPECT_THAT(service.kinds(), ElementsAre("hot_method", "cpu_throttling"));
 }
 
+TEST(Requests, OneThreadComputesNoLongerThanItsRequestTakes) {
+  const auto cpu_ns_with = [](int64_t length_ns, int threads) {
+    Served service;
+    service.request(0, length_ns);
+    for (; threads > 0; --threads) service.cpu(service.thread("t"), "Shop.Cart", 2);
+    for (Sample& sample : service.recording.samples)
+      sample.context = static_cast<ContextId>(service.recording.contexts.size() - 1);
+    Summary summary(testing::frame_rules());
+    summary.add(service.recording);
+    return summary.requests().slowest_first().at(0).time_ns(RequestStep::Kind::cpu);
+  };
+  EXPECT_EQ(cpu_ns_with(50 * kMillisecond, 1), 20 * kMillisecond);
+  EXPECT_EQ(cpu_ns_with(15 * kMillisecond, 1), 15 * kMillisecond);
+  EXPECT_EQ(cpu_ns_with(15 * kMillisecond, 2), 30 * kMillisecond);
+}
+
 std::vector<std::string> ranked(std::vector<Finding> found) {
   Summary summary(testing::frame_rules(), {});
   Served service;
