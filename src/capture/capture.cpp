@@ -352,6 +352,7 @@ void Capture::read_throttling() {
   usage.quota_periods = now.periods - before.periods;
   usage.throttled_periods = now.throttled_periods - before.throttled_periods;
   usage.throttled_ns = now.throttled_ns - before.throttled_ns;
+  total_throttled_ns_ += usage.throttled_ns;
 }
 
 profile::Recording Capture::stop() {
@@ -383,10 +384,13 @@ profile::Recording Capture::stop() {
   const int64_t missing_ns = total_process_cpu_ns_ - total_sampled_cpu_ns_ - total_cost_ns_;
   if (options_.rates.cpu_hz > 0 && missing_ns > 300 * kMillisecond &&
       missing_ns > total_process_cpu_ns_ / 5) {
-    last.notes.emplace_back(
-        fmt::format("the cpu samples add up to {} of the {} that the process used; threads that live "
-                    "only briefly are under-sampled",
-                    format_duration(total_sampled_cpu_ns_), format_duration(total_process_cpu_ns_)));
+    const char* cause =
+        total_throttled_ns_ > total_process_cpu_ns_
+            ? "its CPU quota held it back for longer than it ran, and holds a sampler in it back too"
+            : "threads that live only briefly are under-sampled";
+    last.notes.emplace_back(fmt::format("the cpu samples add up to {} of the {} that the process used; {}",
+                                        format_duration(total_sampled_cpu_ns_),
+                                        format_duration(total_process_cpu_ns_), cause));
   }
   constexpr auto kDoubt = profile::NoteKind::unconfirmed_cleanup;
   if (last.cleanup == profile::Cleanup::unconfirmed &&

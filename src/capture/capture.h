@@ -90,6 +90,7 @@ class Capture : public profile::ChunkSource {
   int64_t total_process_cpu_ns_ = 0;
   int64_t total_sampled_cpu_ns_ = 0;
   int64_t total_cost_ns_ = 0;
+  int64_t total_throttled_ns_ = 0;
   bool stopped_ = false;
 };
 
