@@ -1,5 +1,6 @@
 #include "clr/call_restart.h"
 
+#include <linux/futex.h>
 #include <poll.h>
 #include <sys/select.h>
 
@@ -73,6 +74,13 @@ bool may_restart(long number, const greg_t* registers) {
   return std::ranges::count(kCalls, number) > 0;
 }
 
+// The thread pool of .NET 11 waits through syscall(), which keeps no trace of the number.
+bool has_arguments_of_futex_wait(const greg_t* registers) {
+  return registers[REG_RSI] == FUTEX_WAIT_PRIVATE && registers[REG_R8] == 0 &&
+         is_readable(registers[REG_RDI], sizeof(uint32_t)) &&
+         is_readable(registers[REG_R10], sizeof(timespec));
+}
+
 }  // namespace
 
 void learn(void (*signal_self)()) {
@@ -108,7 +116,9 @@ bool has_failed(const ucontext_t& context) {
 bool restart(ucontext_t& context) {
   greg_t* registers = context.uc_mcontext.gregs;
   const long number = number_of_call(context);
-  if (!may_restart(number, registers)) return number != kUnknownCall;
+  // Whoever waits on a futex must expect to be woken for nothing.
+  if (number == kUnknownCall) return has_arguments_of_futex_wait(registers);
+  if (!may_restart(number, registers)) return true;
   registers[REG_RAX] = number;
   registers[REG_RIP] -= kSystemCallBytes;
   return true;
