@@ -22,6 +22,8 @@ using Sender = SignalValue::Sender;
 
 // By chance, looks miss a thread for this long less than once in 3,000 times.
 constexpr uint32_t kTicksUntilFallback = 8;
+// Any longer, and a quota or another thread has stopped this one.
+constexpr int64_t kLongestHandlerNs = 250'000;
 constexpr std::array kFaults{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
 
 constinit struct sigaction previous_action{};
@@ -114,7 +116,8 @@ void handle(int /*signal*/, siginfo_t* info, void* raw_context) {
         .send(sample, entry.managed_id);
   }
   if (value.sender == Sender::look) undo_interruption(entry, context);
-  output::page().handler_ns.fetch_add(now_ns() - sample.time_ns, std::memory_order_relaxed);
+  output::page().handler_ns.fetch_add(std::min(now_ns() - sample.time_ns, kLongestHandlerNs),
+                                      std::memory_order_relaxed);
 }
 
 // It passes for a timer's signal, which exec discards. Any other would stay pending, and kill the new
@@ -173,6 +176,10 @@ void set_period(int64_t period_ns) {
 
 void set_looking(bool looking) {
   is_looking = looking;
+}
+
+void fall_back_on_timers() {
+  for (Entry& entry : thread_table::entries()) entry.ticks_since_found = kTicksUntilFallback;
 }
 
 // A request that is no longer there to take back was served by a timer's signal.

@@ -12,6 +12,8 @@ bool is_installed();
 void set_period(int64_t period_ns);
 // While looks sample the busy threads, their timers serve only to show native code.
 void set_looking(bool looking);
+// Each thread's timer samples it, until a look finds it again.
+void fall_back_on_timers();
 
 // Each signals the thread if it is in managed code, and says whether it did.
 bool request_cpu(thread_table::Entry& entry, ThreadId id, int64_t weight_ns);

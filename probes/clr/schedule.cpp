@@ -38,7 +38,39 @@ struct Moments {
   }
 };
 
+// A CPU quota stops the probe's thread with the process. Where it does so for most of the time, few looks are
+// on time, and the others use up the budget for nothing. Timers cost only while a thread runs.
+struct Holdups {
+  static constexpr int64_t kShortestNs = 10 * kMillisecond;
+  // A quota's period is 100 ms. On a machine that is merely full they are shorter, and looks still beat
+  // timers.
+  static constexpr int64_t kLeastMeanNs = 45 * kMillisecond;
+  static constexpr int kEnoughToJudge = 3;
+  static constexpr int64_t kFirstPauseNs = 2 * kSecond;
+  static constexpr int64_t kLongestPauseNs = 8 * kSecond;
+
+  int64_t since_ns = 0;
+  int64_t own_cpu_since_ns = 0;
+  int64_t last_pause_ns = 0;
+  int64_t lost_ns = 0;
+  int count = 0;
+
+  // Takes each look, and says for how long the next should wait.
+  int64_t pause_after(int64_t time_ns, int64_t delay_ns, int64_t period_ns, int64_t own_cpu_ns) {
+    if (delay_ns < kShortestNs) return 0;
+    lost_ns += delay_ns + period_ns;
+    if (++count < kEnoughToJudge) return 0;
+    // The thread's own work, such as naming methods, is soon over.
+    lost_ns -= own_cpu_ns - own_cpu_since_ns;
+    const bool mostly = 4 * lost_ns > 3 * (time_ns - since_ns) && lost_ns >= count * kLeastMeanNs;
+    const int64_t pause_ns = mostly ? std::clamp(2 * last_pause_ns, kFirstPauseNs, kLongestPauseNs) : 0;
+    *this = {time_ns + pause_ns, own_cpu_ns, pause_ns};
+    return pause_ns;
+  }
+};
+
 constinit wire::Rates current{};
+constinit Holdups holdups{};
 constinit Moments cpu_looks{};
 constinit Moments wall_looks{};
 constinit int64_t ranking_due_ns = 0;
@@ -58,6 +90,14 @@ void switch_cpu_looks(bool any_thread_busy) {
   if (!looks || cpu_looks.due_ns == kNever) cpu_looks.draw_after(now_ns(), looks ? current.cpu_period_ns : 0);
 }
 
+void look_for_cpu() {
+  const int64_t delay_ns = now_ns() - cpu_looks.due_ns;
+  cpu_sampler::look(cpu_looks.due_ns, current.cpu_period_ns);
+  const int64_t pause_ns = holdups.pause_after(now_ns(), delay_ns, current.cpu_period_ns, charged_cpu_ns);
+  if (pause_ns > 0) cpu_signal::fall_back_on_timers();
+  cpu_looks.draw_after(now_ns() + pause_ns, current.cpu_period_ns);
+}
+
 }  // namespace
 
 void start(wire::Rates rates) {
@@ -68,6 +108,7 @@ void start(wire::Rates rates) {
   busy_threads::reset();
   wall_sampler::reset();
   cpu_looks = {now_ns()};
+  holdups = {now_ns()};
   // The first commands name the native threads.
   wall_looks = {now_ns(), rates.wall_period_ns != 0 ? now_ns() + kMillisecond : kNever};
   switch_cpu_looks(true);
@@ -96,8 +137,7 @@ int64_t run_due() {
   wire::SharedPage& page = output::page();
   if (cpu_signal::is_installed()) fault_shield::raise();
   if (now_ns() >= cpu_looks.due_ns) {
-    cpu_sampler::look(cpu_looks.due_ns, current.cpu_period_ns);
-    cpu_looks.draw_after(now_ns(), current.cpu_period_ns);
+    look_for_cpu();
     charge(page.cpu_thread_ns);
   }
   if (now_ns() >= wall_looks.due_ns) {
@@ -111,9 +151,11 @@ int64_t run_due() {
   if (now_ns() >= ranking_due_ns) {
     switch_cpu_looks(busy_threads::rank(now_ns()));
     if (current.cpu_period_ns != 0) cpu_sampler::settle(current.cpu_period_ns);
-    thread_names::report_existing();
     ranking_due_ns = now_ns() + kBetweenRankingsNs;
     charge(current.cpu_period_ns != 0 ? page.cpu_thread_ns : page.wall_thread_ns);
+    // It is done once, and a lower rate would not make it cheaper.
+    thread_names::report_existing();
+    charge_to_naming();
   }
   return std::min({cpu_looks.due_ns, wall_looks.due_ns, ranking_due_ns});
 }

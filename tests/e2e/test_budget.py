@@ -36,3 +36,15 @@ def test_under_a_quota_throttling_is_reported_and_the_rate_backs_off(hotprobe, c
     assert SPINNER in profile.cpu.names
     assert "throttled" in profile.result.stdout
     assert "lowered" in profile.result.text
+
+
+@pytest.mark.full
+def test_threads_that_a_quota_mostly_holds_back_are_sampled_in_full(hotprobe, container):
+    target = container("spin", "spin", "spin", "spin", shape=Shape(cpu_quota=0.25))
+    running = Capture(hotprobe, target.pid)
+    before = procfs.cpu_seconds(target.pid)
+    target.wait_for_cpu(2.5)
+    used = procfs.cpu_seconds(target.pid) - before
+    profile = running.stop()
+    assert profile.cpu.where(lambda stack: SPINNER in stack).total / 1e6 == pytest.approx(used, rel=0.2)
+    target.assert_as_it_was()
