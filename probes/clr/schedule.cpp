@@ -42,8 +42,7 @@ struct Moments {
 // on time, and the others use up the budget for nothing. Timers cost only while a thread runs.
 struct Holdups {
   static constexpr int64_t kShortestNs = 10 * kMillisecond;
-  // A quota's period is 100 ms. On a machine that is merely full they are shorter, and looks still beat
-  // timers.
+  // A quota's period is 100 ms. A full machine holds up for less, and there looks still beat timers.
   static constexpr int64_t kLeastMeanNs = 45 * kMillisecond;
   static constexpr int kEnoughToJudge = 3;
   static constexpr int64_t kFirstPauseNs = 2 * kSecond;
@@ -52,17 +51,18 @@ struct Holdups {
   int64_t since_ns = 0;
   int64_t own_cpu_since_ns = 0;
   int64_t last_pause_ns = 0;
-  int64_t lost_ns = 0;
+  int64_t delays_ns = 0;
   int count = 0;
 
   // Takes each look, and says for how long the next should wait.
   int64_t pause_after(int64_t time_ns, int64_t delay_ns, int64_t period_ns, int64_t own_cpu_ns) {
     if (delay_ns < kShortestNs) return 0;
-    lost_ns += delay_ns + period_ns;
+    delays_ns += delay_ns;
     if (++count < kEnoughToJudge) return 0;
     // The thread's own work, such as naming methods, is soon over.
-    lost_ns -= own_cpu_ns - own_cpu_since_ns;
-    const bool mostly = 4 * lost_ns > 3 * (time_ns - since_ns) && lost_ns >= count * kLeastMeanNs;
+    const int64_t mean_ns = (delays_ns - (own_cpu_ns - own_cpu_since_ns)) / count;
+    const bool mostly =
+        mean_ns >= kLeastMeanNs && 4 * count * (mean_ns + period_ns) > 3 * (time_ns - since_ns);
     const int64_t pause_ns = mostly ? std::clamp(2 * last_pause_ns, kFirstPauseNs, kLongestPauseNs) : 0;
     *this = {time_ns + pause_ns, own_cpu_ns, pause_ns};
     return pause_ns;
