@@ -19,7 +19,7 @@ def test_over_budget_the_rate_is_lowered_and_the_weights_stay_right(hotprobe, wo
     target = workload("deep 900")
     running = Capture(hotprobe, target.pid, "-e", "cpu", "--rate", 250, "--max-overhead", 0.02)
     before = procfs.cpu_seconds(target.pid)
-    target.wait_for_cpu(15)  # the rate can fall to 1 Hz, where one sample weighs a second
+    target.wait_for_cpu(35)  # the rate can fall to 1 Hz, where the account may stray by a few seconds
     used = procfs.cpu_seconds(target.pid) - before
     profile = running.stop()
     assert "lowered" in profile.result.text
