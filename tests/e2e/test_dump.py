@@ -74,7 +74,8 @@ def test_time_in_gc(hotprobe, workload, runtime):
 @pytest.mark.full
 @pytest.mark.parametrize(("quota", "throttled"), [(0.1, True), (1.9, False)])
 def test_cpu_throttling(hotprobe, container, quota, throttled):
-    target = container("spin", shape=Shape(cpu_quota=quota))
+    # On a slow machine the background JIT would fill a second core, and really be throttled.
+    target = container("spin", shape=Shape(cpu_quota=quota), env={"DOTNET_TieredCompilation": "0"})
     assert (("cpu_throttling", None) in findings(hotprobe, target, "-d", "1s")) == throttled
 
 
