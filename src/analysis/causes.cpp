@@ -157,15 +157,15 @@ void rank_findings(const Summary& summary, std::vector<Finding>& found) {
     complete(summary, finding);
     const auto* entry = std::ranges::find(kRanks, finding.kind, &std::pair<std::string_view, int>::first);
     finding.rank = entry != kRanks.end() ? entry->second : kLastRank;
-    // A method that uses up a whole core would use up a larger quota too.
-    if (finding.kind == kThrottling && has_hot_method && summary.facts().usage.cpu_limit >= 1)
-      finding.rank = kLastRank;
     // Where a process hardly gets to run, queues and long pauses follow from that.
     const int64_t used_ns =
         std::max(summary.facts().usage.process_cpu_ns, summary.ledger().total(Expense::cpu).weight);
     if (is_any(finding, {kCpuShortage, kThrottling}) &&
         finding.lost_ns / kWaitsOfSevereShortage >= std::max<int64_t>(used_ns, 1))
       finding.rank = 1;
+    // A method that uses up a whole core would use up a larger quota too.
+    if (finding.kind == kThrottling && has_hot_method && summary.facts().usage.cpu_limit >= 1)
+      finding.rank = kLastRank;
   }
   drop_growth_of_queues(found);
   const std::vector<Finding> all = found;

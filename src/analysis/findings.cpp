@@ -95,7 +95,8 @@ void find_throttling(const Usage& usage, std::vector<Finding>& found) {
                                 usage.throttled_periods, usage.quota_periods, 100 * share,
                                 format_duration(usage.throttled_ns))},
        .advice = "Raise the CPU limit, or cut the work in the hottest methods.",
-       .next = {"report", {"--view", "methods"}}});
+       .next = {"report", {"--view", "methods"}},
+       .lost_ns = usage.throttled_ns});
 }
 
 }  // namespace

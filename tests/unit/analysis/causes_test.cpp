@@ -175,7 +175,19 @@ TEST(Causes, AQuotaComesBeforeAHotMethodOnlyIfItIsUnderACore) {
   service.recording.usage = {.cpu_limit = 0.4, .quota_periods = 100, .throttled_periods = 90};
   EXPECT_THAT(service.kinds(), ElementsAre("cpu_throttling", "hot_method"));
   service.recording.usage.cpu_limit = 1;
+  service.recording.usage.throttled_ns = 1000 * kSecond;
   EXPECT_THAT(service.kinds(), ElementsAre("hot_method", "cpu_throttling"));
+}
+
+TEST(Causes, AQuotaThatHardlyLetsAProcessRunComesBeforeWhatItSlowsDown) {
+  Served service;
+  service.recording.spans = {{.start_ns = 0, .end_ns = 3 * kSecond, .name = std::string(kGcPauseSpan)}};
+  Usage& usage = service.recording.usage;
+  usage = {.cpu_limit = 0.1, .process_cpu_ns = kSecond, .quota_periods = 100, .throttled_periods = 90};
+  usage.throttled_ns = 5 * kSecond;
+  EXPECT_THAT(service.kinds(), ElementsAre("gc_time", "cpu_throttling"));
+  usage.throttled_ns = 10 * kSecond;
+  EXPECT_THAT(service.kinds(), ElementsAre("cpu_throttling", "gc_time"));
 }
 
 TEST(Requests, OneThreadComputesNoLongerThanItsRequestTakes) {
