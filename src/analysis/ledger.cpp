@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_map>
 
 #include "analysis/endpoints.h"
 #include "analysis/gc_totals.h"
@@ -73,11 +74,11 @@ std::optional<Expense> cost_of_wait(const Sample& sample, const Labels& labels, 
   return role == Role::semaphore ? Expense::semaphore_wait : Expense::blocked;
 }
 
-Spent amount_of(const Sample& sample) {
+Spent amount_of(const Sample& sample, bool goes_on) {
   const bool is_timed = sample.thread != kNoThread;
   return {.weight = sample.weight,
           .samples = sample.count,
-          .stays = is_timed ? 1 : sample.count,
+          .stays = is_timed ? (goes_on ? 0 : 1) : sample.count,
           .first_ns = sample.time_ns,
           .last_ns = sample.time_ns,
           .moments = is_timed ? uint64_t{1} << (sample.time_ns / Spent::kMomentNs & 63) : UINT64_MAX};
@@ -101,31 +102,15 @@ class ChunkCharges {
     }
   }
 
-  void each(const auto& visit) const {
-    // Many charges share a text, which an upload can make as long as it likes.
-    const auto cut = [](std::string_view text) { return std::string(text.substr(0, kLongestChargeText)); };
-    std::map<FrameId, std::string> names{{kNoFrame, ""}};
-    const auto name_of = [&](FrameId id) {
-      return names.contains(id) ? names.at(id) : names[id] = cut(chunk_.frames[id].name());
-    };
-    std::map<LabelSetId, std::string> endpoints;
-    for (const auto& [key, amount] : amounts_) {
-      const Labels& labels = chunk_.label_sets[key.labels];
-      if (!endpoints.contains(key.labels)) endpoints[key.labels] = cut(endpoint_of(labels));
-      Charge charge{key.cost, endpoints.at(key.labels), name_of(key.own)};
-      if (key.own != kNoFrame) {
-        charge.file = cut(chunk_.frames[key.own].file);
-        charge.line = chunk_.frames[key.own].line;
-      }
-      charge.subject = key.cost == Expense::query || key.cost == Expense::file_lock
-                           ? cut(labels.at(kQueryLabel))
-                           : name_of(key.subject);
-      if (key.cost == Expense::file_lock) charge.partner = cut(labels.at(kHolderLabel));
-      if (key.caller != kNoFrame) {
-        const Frame& caller = chunk_.frames[key.caller];
-        charge.partner = describe_place(name_of(key.caller), cut(caller.file), caller.line);
-      }
-      visit(std::move(charge), amount);
+  void each(const auto& visit) {
+    std::ranges::sort(entries_, {}, &Entry::key);
+    Charge charge;  // one for all, so that its texts keep their room
+    for (auto at = entries_.begin(); at != entries_.end();) {
+      const Key key = at->key;
+      Spent amount;
+      for (; at != entries_.end() && at->key == key; ++at) amount += amount_of(*at->sample, at->goes_on);
+      describe(key, charge);
+      visit(charge, amount);
     }
   }
 
@@ -138,16 +123,56 @@ class ChunkCharges {
     FrameId caller = kNoFrame;
     auto operator<=>(const Key&) const = default;
   };
+  struct Entry {
+    Key key;
+    bool goes_on = false;  // the cut between two chunks has divided this stay
+    const Sample* sample = nullptr;
+  };
+
+  // Many charges share a text, which an upload can make as long as it likes.
+  static std::string_view cut(std::string_view text) { return text.substr(0, kLongestChargeText); }
+
+  std::string_view name_of(FrameId id) {
+    if (id == kNoFrame) return "";
+    const auto [name, is_new] = names_.try_emplace(id);
+    if (is_new) name->second = cut(chunk_.frames[id].name());
+    return name->second;
+  }
+
+  std::string_view place_of(FrameId id) {
+    if (id == kNoFrame) return "";
+    const auto [place, is_new] = places_.try_emplace(id);
+    if (is_new)
+      place->second = describe_place(name_of(id), cut(chunk_.frames[id].file), chunk_.frames[id].line);
+    return place->second;
+  }
+
+  void describe(const Key& key, Charge& charge) {
+    const Labels& labels = chunk_.label_sets[key.labels];
+    const auto [endpoint, is_new] = endpoints_.try_emplace(key.labels);
+    if (is_new) endpoint->second = cut(endpoint_of(labels));
+    charge.cost = key.cost;
+    charge.endpoint = endpoint->second;
+    charge.method = name_of(key.own);
+    charge.file = key.own != kNoFrame ? cut(chunk_.frames[key.own].file) : "";
+    charge.line = key.own != kNoFrame ? chunk_.frames[key.own].line : 0;
+    charge.subject = key.cost == Expense::query || key.cost == Expense::file_lock
+                         ? cut(labels.at(kQueryLabel))
+                         : name_of(key.subject);
+    charge.partner = key.cost == Expense::file_lock ? cut(labels.at(kHolderLabel)) : place_of(key.caller);
+  }
+
+  void enter(const Key& key, const Sample& sample, bool goes_on = false) {
+    entries_.push_back({key, goes_on, &sample});
+  }
 
   void add_cpu(const Sample& sample) {
     Blame blame = blames_[sample.stack];
     if (blame.role == Role::compiling) return;
     if (blame.own == kNoFrame || (blame.is_entry && blame.frames_below > kReachOfEntry))
       blame = {.role = blame.role};
-    amounts_[{Expense::cpu, sample.labels, blame.own, blame.callee, blame.caller}] += amount_of(sample);
-    const auto add_part = [&](Expense part) {
-      amounts_[{part, sample.labels, blame.own}] += amount_of(sample);
-    };
+    enter({Expense::cpu, sample.labels, blame.own, blame.callee, blame.caller}, sample);
+    const auto add_part = [&](Expense part) { enter({part, sample.labels, blame.own}, sample); };
     if (blame.role == Role::throwing) add_part(Expense::throwing);
     if (blame.role == Role::database) add_part(Expense::database_work);
     if (blame.role == Role::http) add_part(Expense::http_work);
@@ -157,10 +182,8 @@ class ChunkCharges {
     const Blame& blame = blames_[sample.stack];
     const auto cost = cost_of_wait(sample, chunk_.label_sets[sample.labels],
                                    classifier_.activity(sample.stack), blame.role);
-    Spent amount = amount_of(sample);
-    // The cut between two chunks has divided this stay.
-    if (follows_another_ && sample.thread != kNoThread && sample.time_ns == chunk_.start_ns) amount.stays = 0;
-    if (cost) amounts_[{*cost, sample.labels, blame.own, blame.callee}] += amount;
+    const bool goes_on = follows_another_ && sample.time_ns == chunk_.start_ns;
+    if (cost) enter({*cost, sample.labels, blame.own, blame.callee}, sample, goes_on);
   }
 
   void add_typed(const Sample& sample) {
@@ -168,8 +191,9 @@ class ChunkCharges {
     const Blame& blame = blames_[sample.stack];
     const auto add = [&](Expense cost) {
       const bool has_type = sample.stack != kEmptyStack && is_type_frame(chunk_.frames[leaf]);
-      amounts_[{cost, sample.labels, blame.role == Role::compiling ? kNoFrame : blame.own,
-                has_type ? leaf : kNoFrame}] += amount_of(sample);
+      enter({cost, sample.labels, blame.role == Role::compiling ? kNoFrame : blame.own,
+             has_type ? leaf : kNoFrame},
+            sample);
     };
     const std::string_view heap = attribute_text(chunk_.label_sets[sample.labels], kHeapLabel);
     if (sample.event == Event::exception) return add(Expense::thrown);
@@ -183,7 +207,10 @@ class ChunkCharges {
   bool follows_another_;
   ActivityClassifier classifier_;
   std::vector<Blame> blames_;
-  std::map<Key, Spent> amounts_;
+  std::vector<Entry> entries_;
+  std::unordered_map<FrameId, std::string> names_;
+  std::unordered_map<FrameId, std::string> places_;
+  std::unordered_map<LabelSetId, std::string> endpoints_;
 };
 
 }  // namespace
@@ -212,7 +239,7 @@ std::string describe_site(const Site& site) {
 void Ledger::add(const Recording& chunk, FrameRules rules) {
   if (unit_of(chunk, Event::cpu) != Unit::nanoseconds) return;
   ChunkCharges(chunk, rules, std::exchange(end_ns_, chunk.end_ns) == chunk.start_ns)
-      .each([&](Charge charge, const Spent& amount) {
+      .each([&](Charge& charge, const Spent& amount) {
         totals_[charge.cost] += amount;
         const auto has_room = [&](size_t times) {
           return charges_.size() < times * kMaxCharges && bytes_ < times * kMaxChargeBytes;
@@ -220,7 +247,9 @@ void Ledger::add(const Recording& chunk, FrameRules rules) {
         auto known = charges_.find(charge);
         // When it is full, methods still get their share.
         if (known == charges_.end() && !has_room(1)) {
-          charge = {.cost = charge.cost, .method = std::move(charge.method)};
+          for (std::string* text : {&charge.endpoint, &charge.file, &charge.subject, &charge.partner})
+            text->clear();
+          charge.line = 0;
           known = charges_.find(charge);
         }
         if (known != charges_.end()) {
@@ -228,7 +257,7 @@ void Ledger::add(const Recording& chunk, FrameRules rules) {
         } else if (has_room(2)) {
           bytes_ += charge.endpoint.size() + charge.method.size() + charge.file.size() +
                     charge.subject.size() + charge.partner.size();
-          charges_[std::move(charge)] += amount;
+          charges_[charge] += amount;
         }
       });
   count_requests(chunk);
