@@ -180,7 +180,7 @@ void Capture::set_rates(profile::Rates rates) {
   if (!source_) return;
   // An engine that lacks an event does not get it later.
   const auto has = [&](Event event) { return std::ranges::count(builder_.chunk().events, event) > 0; };
-  options_.rates = lowest_rates_ = {has(Event::cpu) ? rates.cpu_hz : 0, has(Event::wall) ? rates.wall_hz : 0};
+  options_.rates = {has(Event::cpu) ? rates.cpu_hz : 0, has(Event::wall) ? rates.wall_hz : 0};
   budget_.emplace(options_.rates, options_.max_overhead, cgroup_.cpu_limit(), unix_ns());
   change_rates({options_.rates});
 }
@@ -199,7 +199,6 @@ Result<> Capture::start_source() {
   events.insert(events.end(), others.begin(), others.end());
   HP_TRY(source_, std::move(source));
   budget_.emplace(rates, options_.max_overhead, cgroup_.cpu_limit(), unix_ns());
-  lowest_rates_ = rates;
   return {};
 }
 
@@ -294,14 +293,14 @@ void Capture::change_rates(const Budget::Change& change) {
   is_lowered_ =
       rates.cpu_hz < options_.rates.cpu_hz || (rates.wall_hz > 0 && rates.wall_hz < options_.rates.wall_hz);
   if (!change.lowered) return;
-  // Only a new low gets new words, so that a long capture has few of these notes.
-  const profile::Rates lowest{std::min(lowest_rates_.cpu_hz, rates.cpu_hz),
-                              std::min(lowest_rates_.wall_hz, rates.wall_hz)};
-  if (std::exchange(lowest_rates_, lowest) != lowest) {
+  const profile::Rates before = lowest_rates_.value_or(rates);
+  lowest_rates_ = {std::min(before.cpu_hz, rates.cpu_hz), std::min(before.wall_hz, rates.wall_hz)};
+  // The words stay the same, so that the reader gets them once.
+  if (lowering_note_.empty()) {
     lowering_note_ = fmt::format(
-        "sampling cost {:.2g}% of the target's CPU, above the budget of {:g}%, so the rate was lowered, down "
-        "to {}; the weights allow for that",
-        change.measured_share * 100, options_.max_overhead * 100, describe(lowest));
+        "sampling cost {:.2g}% of the target's CPU, above the budget of {:g}%, so the rate was lowered; the "
+        "weights allow for that",
+        change.measured_share * 100, options_.max_overhead * 100);
   }
   builder_.add_note(lowering_note_);
 }
@@ -380,6 +379,7 @@ profile::Recording Capture::stop() {
                                                                : profile::Interruption::exited());
 
   profile::Recording last = cut_at(end_ns);
+  if (lowest_rates_) last.notes.emplace_back("the rate fell as far as " + describe(*lowest_rates_));
   // What an engine does inside the process is a part of its CPU time, and is not sampled.
   const int64_t missing_ns = total_process_cpu_ns_ - total_sampled_cpu_ns_ - total_cost_ns_;
   if (options_.rates.cpu_hz > 0 && missing_ns > 300 * kMillisecond &&

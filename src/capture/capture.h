@@ -74,7 +74,7 @@ class Capture : public profile::ChunkSource {
   std::optional<OrphanWatch> orphans_;  // if the subject is a command of ours that is followed
   bool has_exited_ = false;
   std::optional<Budget> budget_;
-  profile::Rates lowest_rates_;
+  std::optional<profile::Rates> lowest_rates_;  // once the budget has lowered them
   std::vector<profile::Note> start_notes_;
   std::string lowering_note_;
   bool is_lowered_ = false;

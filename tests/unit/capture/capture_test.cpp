@@ -167,6 +167,14 @@ TEST_F(Captures, ACostlySourceIsSlowedDown) {
   EXPECT_THAT(capture->cut().note_texts(), ElementsAre(HasSubstr("the rate was lowered")));
 }
 
+TEST_F(Captures, ARateThatFallsInStepsIsNotedOnceAndThenItsLowest) {
+  toy.cost = {.cpu_sampling_ns = 1000 * kSecond};
+  const auto capture = start({.rates = {.cpu_hz = 99, .wall_hz = 0}});
+  capture->run_until(Deadline::after(30 * kSecond), [] { return toy.rates.cpu_hz == 1; });
+  EXPECT_THAT(capture->stop().note_texts(),
+              ElementsAre(HasSubstr("the rate was lowered"), "the rate fell as far as cpu 1 Hz"));
+}
+
 TEST_F(Captures, EventsStartAndStopAroundTheEngine) {
   EXPECT_EQ(refusal({.events = {.gc = true}}).message, "Toy has only the events cpu and wall");
   toy.has_events = true;
