@@ -56,6 +56,7 @@ void* watch(void* argument) {
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     const bool pending = session != wire::load(*shared.applied_session);
     if (pending) interrupt(shared);
+    wire::store(header.heard_session, session);
 
     // One more round after the end, so that the interpreter's last records go too.
     const bool clean_up = ring_in_use && session == 0;

@@ -15,7 +15,7 @@ namespace hotprobe::wire::php {
 
 constexpr char kFileName[] = "hotprobe-php";
 constexpr uint64_t kMagic = 0x6563617274706870;  // "phptrace"
-constexpr uint32_t kVersion = 2;
+constexpr uint32_t kVersion = 3;
 
 constexpr size_t kHeaderBytes = 4096;
 constexpr size_t kMaxRecordBytes = 4096;
@@ -93,6 +93,7 @@ struct Header {
 
   // In a thread-safe build each thread has a file, and counts itself as a fork. Else it is 0.
   uint32_t writer_thread;
+  uint64_t heard_session;  // the interpreter has acted on this switch, or will at its next safe point
 };
 static_assert(sizeof(Header) <= kHeaderBytes);
 

@@ -86,6 +86,8 @@ class ExactCalls : public CallSource {
       warn_about(visitor.pid, "is left out", added.error());
   }
 
+  void await_switch() const { tracer_.await_switch(); }
+
   bool run_briefly() override {
     if (all_ && next_search_.passed()) {
       if (const auto subjects = all_php_subjects()) {
@@ -255,6 +257,7 @@ Result<std::unique_ptr<CallSource>> start_exact_calls(const std::vector<runtime:
     warn_about(pid, any_traced ? "is left out" : "is only sampled", reason);
   if (!any_traced) return nullptr;
   for (const php::trace::Gate::Visitor& visitor : visitors) exact->admit(visitor);
+  if (command == nullptr) exact->await_switch();
   return exact;
 }
 

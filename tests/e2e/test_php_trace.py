@@ -3,13 +3,14 @@ test_php_extension.py."""
 
 import contextlib
 import json
+import os
 import re
 import shlex
 import time
 
 import pytest
 from rig import php, php_extension, tools, viewer
-from rig.child import wait_until
+from rig.child import Child, wait_until
 from rig.load import Load
 from rig.php_extension import COMMANDS, ask, loaded, start_tracing, wait_for_switch
 
@@ -78,6 +79,18 @@ def test_prints_calls_with_their_values(hotprobe, script, version, jit):
     line = target.path.read_text().partition("// the call site")[0].count("\n") + 1
     assert f'"EUR")  at {target.path}:{line}\n' in result.stdout
     assert text.count("> Shop") == text.count("< Shop") and "0 dropped" in result.stderr
+
+
+def test_tracing_is_announced_only_once_the_extension_has_heard(hotprobe, script, cleanup):
+    target = script()
+    ask(target, "tour")
+    (watcher,) = set(os.listdir(f"/proc/{target.pid}/task")) - {str(target.pid)}
+    delay = ["-e", "trace=futex", "-e", "inject=futex:delay_exit=200000"]
+    tracer = cleanup.enter_context(Child([tools.program("strace"), *delay, "-p", watcher]))
+    wait_until(lambda: "attached" in tracer.stderr.text(), "strace to attach")
+    run = start_tracing(hotprobe, target.pid, "Shop\\*")
+    ask(target, "tour")
+    assert "> Shop\\tour()" in run.interrupt().stdout and "(DELAYED)" in tracer.stderr.text()
 
 
 @pytest.mark.parametrize("version, jit", [(php.DEBIAN, False), ("8.5", True)])

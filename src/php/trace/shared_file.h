@@ -31,6 +31,7 @@ class SharedFile {
   uint32_t writer_pid() const { return wire::php::load(header_->writer_pid); }
   uint32_t writer_thread() const { return wire::php::load(header_->writer_thread); }
   uint64_t dropped_calls() const { return wire::php::load(header_->dropped_calls); }
+  uint64_t heard_session() const { return wire::php::load(header_->heard_session); }
   uint64_t dropped_before() const { return dropped_before_; }
   bool saw_deep_stack() const { return wire::php::load(header_->deep_stacks) != deep_stacks_before_; }
   bool lost_secrets() const { return wire::php::load(header_->lost_secrets) != lost_secrets_before_; }

@@ -21,6 +21,7 @@ namespace {
 constexpr int64_t kReviewNs = 5 * kMillisecond;
 constexpr int64_t kThoroughReviewNs = 250 * kMillisecond;
 constexpr int64_t kIdlePollNs = 2 * kMillisecond;
+constexpr int64_t kSwitchWaitNs = 500 * kMillisecond;  // a stopped process never hears it
 constexpr size_t kMaxMembers = 4096;
 constexpr size_t kMaxNotes = 20;
 
@@ -81,6 +82,21 @@ Result<bool> Tracer::add(pid_t pid, profile::Process description, bool leads) {
   const size_t channels_before = channels_.size();
   adopt_children(members_.emplace(pid, std::move(member)).first->second, true);
   return *connected || channels_.size() > channels_before;
+}
+
+void Tracer::await_switch() const {
+  // One that has yet to run PHP code has no watcher, and reads the switch when it does.
+  const auto has_heard = [&](const Channel& channel) {
+    return channel.file->writer_pid() == 0 || channel.file->heard_session() == session_;
+  };
+  const auto is_filling = [](const Channel& channel) {
+    return channel.file->unread_bytes() > protocol::kChunkBytes;
+  };
+  const Deadline deadline = Deadline::after(kSwitchWaitNs);
+  const auto channels = std::views::values(channels_);
+  while (!std::ranges::all_of(channels, has_heard) && std::ranges::none_of(channels, is_filling) &&
+         !deadline.passed())
+    sleep_ns(200 * kMicrosecond);
 }
 
 Result<bool> Tracer::connect(Member& member) {

@@ -29,6 +29,9 @@ class Tracer {
   Result<bool> add(pid_t pid, profile::Process description, bool leads = false);
   bool knows(pid_t pid) const { return members_.contains(pid); }
 
+  // Waits, briefly, until no process can begin a call unseen.
+  void await_switch() const;
+
   // Passes on some of what has been traced, and returns how soon to call it again. If that takes more than
   // kLeaseNs, the processes stop tracing until then.
   int64_t poll();
