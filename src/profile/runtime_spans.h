@@ -35,6 +35,9 @@ constexpr const char* kHeapLabel = "heap";
 constexpr const char* kLargeObjectHeap = "large";
 constexpr const char* kMessageLabel = "message";
 
+// The exceptions since the last such reading, or fewer if counting all would cost too much.
+constexpr std::string_view kThrowsCounter = "exceptions-thrown";
+
 inline bool is_type_frame(const Frame& frame) {
   return frame.kind == FrameKind::synthetic && frame.module == kTypeModule;
 }

@@ -24,9 +24,19 @@ constexpr double kInquiryOverhead = 0.03;
 constexpr int64_t kInquirySteps = 8;
 constexpr int64_t kLongestStepNs = 10 * kSecond;
 constexpr uint64_t kSuspectGainBytes = 2 << 20;
+constexpr double kSuspectThrowsPerSecond = 50;
+
+// A thousand a second can take too little CPU time for any sample to meet one.
+bool throws_often(const profile::Recording& chunk) {
+  double throws = 0;
+  for (const profile::Counter& counter : chunk.counters) {
+    if (counter.name == profile::kThrowsCounter) throws += counter.value;
+  }
+  return throws * kSecond > kSuspectThrowsPerSecond * static_cast<double>(chunk.end_ns - chunk.start_ns);
+}
 
 // These cost the target more, and need the list of its code.
-runtime::Events events_for(const analysis::Summary& summary) {
+runtime::Events events_for(const analysis::Summary& summary, bool has_thrown_often) {
   const analysis::MemoryCourse& memory = summary.memory();
   const auto& reasons = summary.gc().by_reason();
   const bool collects_much = summary.gc().total().pause_ns > summary.duration_ns() / 20 ||
@@ -34,7 +44,7 @@ runtime::Events events_for(const analysis::Summary& summary) {
   const bool keeps_much =
       memory.live_heap().gain() >= kSuspectGainBytes || memory.promoted_bytes() >= 2 * kSuspectGainBytes;
   return {.alloc = collects_much || keeps_much,
-          .exception = summary.ledger().total(analysis::Expense::throwing).samples > 0,
+          .exception = has_thrown_often || summary.ledger().total(analysis::Expense::throwing).samples > 0,
           .memory = memory.part(profile::kNativeHeap).gain() >= kSuspectGainBytes};
 }
 
@@ -99,11 +109,12 @@ class Inquiry {
   void store(profile::Recording chunk) {
     looks_.add_to(chunk);
     summary_.add(chunk);
+    has_thrown_often_ = has_thrown_often_ || throws_often(chunk);
     if (taken_) taken_ = answer_(std::move(chunk));
   }
 
   void look_closer() {
-    const runtime::Events wanted = events_for(summary_);
+    const runtime::Events wanted = events_for(summary_, has_thrown_often_);
     runtime::Events added;
     for (const auto kind : {&runtime::Events::alloc, &runtime::Events::exception, &runtime::Events::memory})
       added.*kind = wanted.*kind && !std::exchange(closer_.*kind, true);
@@ -117,6 +128,7 @@ class Inquiry {
   analysis::Summary summary_{files::frame_rules(), {.detail = analysis::CallTree::Detail::lines}};
   runtime::Events closer_;  // that have been added
   bool is_searching_hard_ = false;
+  bool has_thrown_often_ = false;
   Result<> taken_;
 };
 
@@ -124,7 +136,7 @@ class Inquiry {
 
 Result<> serve(const Target& target, const InquiryRequest& request, const Listener<InquiryRequest>& answer) {
   const SampleRequest sample{.options = {.rates = kInquiryRates,
-                                         .events = {.gc = true, .requests = true},
+                                         .events = {.gc = true, .requests = true, .throws = true},
                                          .max_overhead = kInquiryOverhead,
                                          .takes_what_works = true,
                                          .vitals = runtime::Vitals::split,

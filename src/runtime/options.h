@@ -20,9 +20,10 @@ struct Events {
   bool loads = false;  // of modules and types
 
   bool requests = false;
-  bool memory =
-      false;  // the stacks under which it grows. These come from the kernel, and any() leaves them out.
-  bool any() const { return alloc || lock || exception || gc || jit || loads || requests; }
+  // The stacks under which it grows. These come from the kernel, and any() leaves them out.
+  bool memory = false;
+  bool throws = false;  // only a count of exceptions, which needs no list of the code
+  bool any() const { return alloc || lock || exception || gc || jit || loads || requests || throws; }
 };
 
 // What a capture reads of a process beside its samples.

@@ -70,6 +70,15 @@ def test_a_healthy_shop_has_no_finding(hotprobe, env, runtime, load, settle_s):
 
 
 @FULL
+@pytest.mark.parametrize("version", ["8", "10"])
+def test_exceptions_too_cheap_to_be_sampled_are_counted(hotprobe, workload, version):
+    target = workload("exceptions 5", runtime=version)
+    findings = hotprobe("why", target.pid, "--json").json["findings"]
+    assert [finding["kind"] for finding in findings] == ["exception_storm"]
+    target.assert_as_it_was()
+
+
+@FULL
 def test_a_server_at_full_speed_has_no_finding(hotprobe, workload, cleanup):
     target = workload()
     cleanup.enter_context(Load(target.ask("web"), 32))

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -34,6 +35,7 @@ class SampledEvents : public Extension {
     if (wanted_.alloc && id == kAllocationSampled) add_sampled_object(event, time_ns, destination);
     if (wanted_.lock && id == kContentionStart) start_wait(event, time_ns);
     if (wanted_.lock && id == kContentionStop) end_wait(event, time_ns, destination);
+    if (wanted_.throws && id == kExceptionThrown) ++throws_;
     if (wanted_.exception && id == kExceptionThrown) {
       ByteReader reader(event.payload);
       destination.add_sample(profile::Event::exception, event, time_ns, 1,
@@ -53,6 +55,10 @@ class SampledEvents : public Extension {
         write_wait(thread, wait, settled_ns - wait.start_ns, destination);
     }
     if (last) waits_.clear();
+    if (throws_ > 0) {
+      destination.builder().chunk().counters.push_back(
+          {unix_ns(), std::string(profile::kThrowsCounter), static_cast<double>(std::exchange(throws_, 0))});
+    }
   }
 
  private:
@@ -132,6 +138,7 @@ class SampledEvents : public Extension {
   }
 
   Wanted wanted_;
+  uint64_t throws_ = 0;             // since the last flush
   std::map<uint64_t, Wait> waits_;  // by thread
 };
 

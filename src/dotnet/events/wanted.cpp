@@ -25,7 +25,7 @@ Subscription subscription_for(const Wanted& wanted, int runtime_major, bool with
   add(wanted.alloc && runtime_major < kFirstWithAllocationSampling, kGc, kVerboseLevel);
   add(wanted.lock, kContention, kInformational);
   // At a higher level, each catch and finally has two more events.
-  add(wanted.exception, kException, kError);
+  add(wanted.exception || wanted.throws, kException, kError);
   add(wanted.gc, kGc, kInformational);
   add(wanted.jit, kJitKeyword, kVerboseLevel);
   add(wanted.loads, kLoaderKeyword | kTypeDiagnostic, kInformational);

@@ -18,6 +18,7 @@ struct Wanted {
   bool loads = false;     // of assemblies and types
   bool messages = false;  // of exceptions, which can hold anything
   bool requests = false;  // an extension takes these, from providers of their own
+  bool throws = false;    // only a count of exceptions
 
   static Wanted everything() { return {true, true, true, true, true, true, true}; }
 };

@@ -34,7 +34,8 @@ constexpr auto kLaneKinds =
                                                         {"exception", &events::Wanted::exception},
                                                         {"gc", &events::Wanted::gc},
                                                         {"jit", &events::Wanted::jit},
-                                                        {"request", &events::Wanted::requests}});
+                                                        {"request", &events::Wanted::requests},
+                                                        {"throw", &events::Wanted::throws}});
 
 bool has_requests(const EventFeed::Runtime& runtime) {
   return runtime.is_desktop && (runtime.major == 0 || runtime.major >= 6);
@@ -50,7 +51,8 @@ events::Wanted wanted_of(const hotprobe::runtime::Options& options, const EventF
           .jit = asked.jit,
           .loads = asked.loads,
           .messages = options.messages,
-          .requests = asked.requests && (has_requests(runtime) || !options.takes_what_works)};
+          .requests = asked.requests && (has_requests(runtime) || !options.takes_what_works),
+          .throws = asked.throws && runtime.is_desktop};
 }
 
 bool needs_code_events(const events::Wanted& wanted) {

@@ -83,9 +83,9 @@ Result<> EventLane::open(Deadline deadline) {
   const auto [keywords, level] = events::subscription_for(wanted_, shared_.runtime_major, false);
   ipc::TracingRequest request{.buffer_mb = shared_.buffer_mb,
                               .providers = {{std::string(events::kRuntimeProvider), keywords, level}}};
+  if (foreign_.extension || wanted_.throws) request.stacks = shared_.runtime_major < kFirstWithoutStacks;
   if (foreign_.extension) {
     request.providers = foreign_.providers;
-    request.stacks = shared_.runtime_major < kFirstWithoutStacks;
     foreign_.extension->on_stream(window_ns_ > 0);
   }
   const int64_t asked_ns = monotonic_ns();
@@ -216,6 +216,7 @@ void EventLane::end_stream(double cpu_limit) {
 }
 
 void EventLane::note_windows() {
+  if (wanted_.throws) return;  // no figure rests on their count
   shared_.builder.add_note(fmt::format(
       "{} events cost more than the budget of {:g}% of the target's CPU, so while that lasts they are "
       "taken in short windows; {}",
@@ -281,7 +282,7 @@ bool EventLane::finish(int64_t end_ns, double cpu_limit, bool answers) {
   }
   refresher_.reset();
   cover_until({end_ns, now().cpu_ns});
-  if (end_ns - covered_.time_ns > kSecond) {
+  if (end_ns - covered_.time_ns > kSecond && !wanted_.throws) {
     shared_.builder.add_note(fmt::format("the last {} have no {} events, because no window fell into them",
                                          format_duration(end_ns - covered_.time_ns), name_));
   }
