@@ -34,9 +34,12 @@ uint64_t MemoryWatch::observe(const Stack& stack, std::span<const profile::Frame
       std::exchange(thread.charged_mark, stack.request_mark) != stack.request_mark && thread.memory;
   thread.memory = usage;
   if (!usage) return 0;
-  if (usage->peak_bytes < thread.charged_peak_bytes ||
-      (is_new_request && usage->peak_bytes != thread.charged_peak_bytes))
+  // Within a request the peak falls too: after a realloc that had to copy, or by memory_reset_peak_usage().
+  const bool has_fallen = usage->peak_bytes < thread.charged_peak_bytes;
+  const bool lacks_mark = interpreter.mark_address != 0 && stack.request_mark == 0;
+  if (is_new_request ? usage->peak_bytes != thread.charged_peak_bytes : has_fallen && lacks_mark)
     thread.charged_peak_bytes = 0;
+  thread.charged_peak_bytes = std::min(thread.charged_peak_bytes, usage->peak_bytes);
   if (!highest_ || usage->bytes > highest_->bytes) highest_ = usage;
   watch_limit(frames, pid, member, thread, *usage);
   if (!is_on_cpu || usage->peak_bytes - thread.charged_peak_bytes < kLeastGrowthBytes) return 0;

@@ -127,6 +127,14 @@ def test_a_recording_has_the_growth_and_the_death_of_a_script(hotprobe, cleanup,
     )
 
 
+def test_a_peak_that_falls_is_no_new_growth(hotprobe, cleanup):
+    script = cleanup.enter_context(php.Script("falling_peak.php"))
+    running = Capture(hotprobe, script.pid)
+    script.wait_for_cpu(0.5)
+    memory = running.stop().report("memory")
+    assert memory["points"][-1]["bytes"] > 40e6 and memory["rows"] == []
+
+
 @FULL
 def test_a_death_after_a_long_plateau_is_seen(hotprobe, cleanup):
     script = cleanup.enter_context(php.Script("plateau.php", ini={"memory_limit": "64M"}))
