@@ -126,7 +126,7 @@ class Switch:
     def __init__(self, pid: int) -> None:
         with files_of(pid)[0].open("r+b") as file:
             self._memory = mmap.mmap(file.fileno(), 0)
-        assert struct.unpack_from("8sI", self._memory) == (b"phptrace", 2)
+        assert struct.unpack_from("8sI", self._memory) == (b"phptrace", 3)
         self._on = False
         self._session = 0
         struct.pack_into("IIB", self._memory, self.SETTINGS, 1, 1000, 0)
