@@ -14,10 +14,10 @@ namespace {
 // Any later, and it is the scheduler that has chosen the moment.
 constexpr int64_t kLatestLookNs = 300'000;
 constexpr int kAttempts = 4;
-// A thread's samples may stray this far from its CPU clock. Beyond that some are left out or count double, so
-// that the difference is made up over about kRepayingSamples.
-constexpr int64_t kSlackPeriods = 2;
+// Where a thread's samples stray from its CPU clock, some are left out or count double, so that the
+// difference is made up over about this many; or over fewer, where that would take too long.
 constexpr int64_t kRepayingSamples = 8;
+constexpr int64_t kLongestRepayingNs = 2'000'000'000;
 constexpr int64_t kMaxPeriodsInSample = 5;
 constexpr int64_t kUnsampledPeriods = 16;
 
@@ -42,10 +42,14 @@ void sample(thread_table::Entry& entry, uint32_t thread, int64_t weight_ns) {
   }
 }
 
+int64_t repaying_samples(int64_t period_ns) {
+  return std::clamp<int64_t>(kLongestRepayingNs / period_ns, 2, kRepayingSamples);
+}
+
 int64_t draw_weight_ns(int64_t owed_ns, int64_t period_ns) {
-  const int64_t beyond_slack_ns =
-      owed_ns - std::clamp(owed_ns, -kSlackPeriods * period_ns, kSlackPeriods * period_ns);
-  const int64_t mean_ns = period_ns + beyond_slack_ns / kRepayingSamples;
+  const int64_t slack_ns = repaying_samples(period_ns) * period_ns / 4;
+  const int64_t beyond_slack_ns = owed_ns - std::clamp(owed_ns, -slack_ns, slack_ns);
+  const int64_t mean_ns = period_ns + beyond_slack_ns / repaying_samples(period_ns);
   // Whole periods are far cheaper to store.
   return std::clamp<int64_t>((mean_ns + random_up_to(period_ns) - 1) / period_ns, 0, kMaxPeriodsInSample) *
          period_ns;
@@ -55,7 +59,7 @@ void found_running(thread_table::Entry& entry, uint32_t thread, LastLook& last, 
   entry.ticks_since_found = 0;
   const int64_t weight_ns = draw_weight_ns(last.owed_ns, period_ns);
   const int64_t owed_ns = last.cpu_ns - entry.sampled_cpu_ns - entry.wanted_cpu_ns - weight_ns;
-  last.owed_ns += (owed_ns - last.owed_ns) / kRepayingSamples;
+  last.owed_ns += (owed_ns - last.owed_ns) / repaying_samples(period_ns);
   if (weight_ns > 0 && last.cpu_ns >= entry.safe_from_cpu_ns) sample(entry, thread, weight_ns);
 }
 
