@@ -9,6 +9,7 @@
 
 #include "agent/log.h"
 #include "base/file.h"
+#include "target/process.h"
 #include "target/security_module.h"
 
 namespace hotprobe::agent {

@@ -1,8 +1,11 @@
 #include "analysis/ledger.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 #include <unordered_map>
+#include <utility>
 
 #include "analysis/endpoints.h"
 #include "analysis/gc_totals.h"

@@ -3,6 +3,7 @@
 
 #include <variant>
 
+#include "profile/recording.h"
 #include "reach/target.h"
 
 namespace hotprobe::reach {

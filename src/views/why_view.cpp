@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "analysis/causes.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "views/finding_json.h"
 #include "views/resident_view.h"

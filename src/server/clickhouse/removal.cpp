@@ -6,6 +6,7 @@
 #include "server/clickhouse/ids.h"
 #include "server/clickhouse/query.h"
 #include "server/clickhouse/row_binary.h"
+#include "server/limits.h"
 
 namespace hotprobe::server::clickhouse {
 namespace {
