@@ -23,12 +23,8 @@ std::string beginning_of(const std::string& text, size_t bytes) {
   return text.size() <= bytes ? text : valid_utf8(text.substr(0, bytes)) + "…";
 }
 
-// A thread that runs the query tells best. Else it is where requests await that kind of client, or work in
-// it.
-Site site_of_query(const Summary& summary, const HotQuery& query) {
-  const Ledger& ledger = summary.ledger();
-  Site site = ledger.site_of({.cost = Expense::query, .endpoint = query.endpoint, .subject = query.name});
-  if (!site.method.empty()) return site;
+// Where the requests of its endpoint most often await that kind of client.
+Site site_of_awaits(const Summary& summary, const HotQuery& query) {
   std::map<Site, uint64_t> waiting;
   for (const AwaitSearch& search : summary.marks().searches()) {
     for (const PendingAwaits& group : search.groups) {
@@ -37,8 +33,19 @@ Site site_of_query(const Summary& summary, const HotQuery& query) {
         waiting[group.site] += group.count;
     }
   }
-  if (!waiting.empty())
-    return std::ranges::max_element(waiting, {}, [](const auto& entry) { return entry.second; })->first;
+  const auto most = std::ranges::max_element(
+      waiting, {}, [](const auto& entry) { return std::pair(entry.second, entry.first.line != 0); });
+  return most != waiting.end() ? most->first : Site();
+}
+
+// A thread that runs the query tells best, but an awaited one has few such samples, which may lack a line.
+Site site_of_query(const Summary& summary, const HotQuery& query) {
+  const Ledger& ledger = summary.ledger();
+  Site running = ledger.site_of({.cost = Expense::query, .endpoint = query.endpoint, .subject = query.name});
+  Site awaited = site_of_awaits(summary, query);
+  if (!running.method.empty())
+    return running.line == 0 && awaited.method == running.method ? awaited : running;
+  if (!awaited.method.empty()) return awaited;
   return ledger.site_of({query.is_http() ? Expense::http_work : Expense::database_work, query.endpoint});
 }
 

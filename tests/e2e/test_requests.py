@@ -114,6 +114,17 @@ def test_a_query_without_events_comes_from_samples(hotprobe, workload):
     assert (row["caller"], row["method"]) == ("GET /sqlite", "Service.Queries.SumNumbers")
 
 
+def test_the_work_after_an_awaited_query_is_no_part_of_it(hotprobe, workload, postgres, readable_runtime):
+    service = workload(app="service", runtime=readable_runtime, env=postgres.env)
+    get(service, "/postgres/then-work")
+    running = Capture(hotprobe, service.pid)
+    for _ in range(60):
+        get(service, "/postgres/then-work")
+    profile = running.stop()
+    cpu_ns = profile.rows("endpoints")["GET /postgres/then-work"]["cpu_ns"]
+    assert sum(row["time_ns"] for row in profile.report("queries")["rows"]) < 0.3 * cpu_ns
+
+
 def test_a_request_has_the_query_of_which_only_samples_tell(hotprobe, workload):
     service = workload(app="service")
     get(service, "/sqlite/1")

@@ -155,7 +155,8 @@ SampleContext::Described SampleContext::describe(const Frames& frames, std::span
                                           : Requests::Endpoint{readers_->requests.labels_for(ambient.path)};
   endpoint.name_handler(described.frames, builder_);
   described.tags = {endpoint.labels, ambient.contexts};
-  if (std::string query = profile::without_literals(finder.command()["_commandText"].text()); !query.empty())
+  if (std::string query = profile::without_literals(finder.command(entry)["_commandText"].text());
+      !query.empty())
     described.tags.labels[profile::kQueryLabel] = std::move(query);
   described.tags = admit(std::move(described.tags));
   return described;

@@ -19,6 +19,14 @@ bool is_running_task(const Object& task, uint32_t started) {
   return task.is(kTask) && (flags & (kTaskCompleted | started)) == started;
 }
 
+// A command that is being made or changed does not have its text yet.
+bool runs_command(const profile::FrameRef& frame) {
+  constexpr auto kCommands = std::to_array<std::string_view>(
+      {"Microsoft.Data.Sqlite.SqliteCommand", "Microsoft.Data.SqlClient.SqlCommand", "Npgsql.NpgsqlCommand"});
+  return frame->class_name == "Microsoft.Data.Sqlite.SqliteDataReader" ||
+         (std::ranges::count(kCommands, frame->class_name) > 0 && frame->function.contains("Execute"));
+}
+
 }  // namespace
 
 Object WorkFinder::likeliest(size_t callee, size_t caller,
@@ -99,17 +107,14 @@ std::optional<Chain> WorkFinder::chain_above(const Entry& entry) {
   return chain;
 }
 
-Object WorkFinder::command() const {
-  constexpr auto kUsers = std::to_array<std::string_view>(
-      {"Microsoft.Data.Sqlite.SqliteCommand", "Microsoft.Data.Sqlite.SqliteDataReader",
-       "Microsoft.Data.SqlClient.SqlCommand", "Npgsql.NpgsqlCommand"});
-  const auto uses_one = [&](const profile::FrameRef& frame) {
-    return std::ranges::count(kUsers, frame->class_name) > 0;
-  };
-  const auto outermost = static_cast<size_t>(std::ranges::find_if(frames_, uses_one) - frames_.begin());
+Object WorkFinder::command(const std::optional<Entry>& entry) const {
+  // A command that has ended stays on the stack while it resumes the method that awaited it.
+  const auto work = frames_.begin() + static_cast<ptrdiff_t>(entry ? entry->frame : 0);
+  const auto outermost =
+      static_cast<size_t>(std::find_if(work, frames_.end(), runs_command) - frames_.begin());
   if (outermost == frames_.size()) return {copy_, types_, 0};
-  const auto innermost = static_cast<size_t>(std::find_if(frames_.rbegin(), frames_.rend(), uses_one).base() -
-                                             frames_.begin() - 1);
+  const auto innermost = static_cast<size_t>(
+      std::find_if(frames_.rbegin(), frames_.rend(), runs_command).base() - frames_.begin() - 1);
   const Object found = likeliest(innermost, outermost, [](const Object& candidate) {
     return candidate["_commandText"] || candidate["_command"];
   });

@@ -16,8 +16,8 @@ class WorkFinder {
 
   // Those who await the work of that entry. Nothing if its task is not among the objects.
   std::optional<Chain> chain_above(const Entry& entry);
-  // The command of a database that the stack is in; false if there is none.
-  Object command() const;
+  // The command of a database that the work of that entry runs; false if there is none.
+  Object command(const std::optional<Entry>& entry) const;
 
  private:
   // The one that fits and is most often in the frames from `callee` to `caller`. Failing that, a callee may

@@ -62,12 +62,13 @@ class Served : public testing::Script {
                {{kGcHeapBytes, std::to_string(size << 20)}});
   }
 
-  void await(const std::vector<uint64_t>& counts, const std::string& endpoint) {
+  void await(const std::vector<uint64_t>& counts, const std::string& endpoint,
+             const std::string& awaited = "System.Threading.SemaphoreSlim.TaskNode") {
     for (int64_t at = 0; const uint64_t count : counts) {
       const AwaitGroup group{
           count,
           endpoint,
-          "System.Threading.SemaphoreSlim.TaskNode",
+          awaited,
           {{.function = "Enter", .class_name = "Shop", .line = 7, .kind = FrameKind::managed}}};
       add_awaits(recording, kStartNs + at++ * kSecond, {&group, count > 0 ? 1U : 0U}, testing::frame_rules());
     }
@@ -129,6 +130,18 @@ TEST(Causes, AQueryIsSlowOrRepeatedOrNeither) {
   EXPECT_THAT(kinds_with(1, 200 * kMillisecond), ElementsAre("slow_query"));
   EXPECT_THAT(kinds_with(40, kMillisecond), ElementsAre("n_plus_one"));
   EXPECT_THAT(kinds_with(5, 20 * kMillisecond), IsEmpty());
+}
+
+TEST(Causes, AwaitsGiveAQueryItsLineWhereItsOneSampleHasNone) {
+  Served service;
+  service.serve(50, 200 * kMillisecond, 1, 200 * kMillisecond);
+  service.wall(service.thread("t"), "Shop.Enter;System.Data.Execute", 1);
+  service.recording.label_sets.push_back(
+      {{kMethodLabel, "GET"}, {kPathLabel, "/cart"}, {kQueryLabel, "select ?"}});
+  service.recording.samples.back().labels = static_cast<LabelSetId>(service.recording.label_sets.size() - 1);
+  EXPECT_EQ(service.findings().at(0).site, (Site{"Shop.Enter", "", 0, "GET /cart"}));
+  service.await({2}, "GET /cart", "Npgsql.NpgsqlCommand");
+  EXPECT_EQ(service.findings().at(0).site.line, 7U);
 }
 
 TEST(Causes, ARareSlowRequestIsNoFirstOneAndNoStallOfAll) {

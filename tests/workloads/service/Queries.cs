@@ -33,6 +33,13 @@ static class Queries
                 await new NpgsqlCommand($"select {line} as price", connection).ExecuteScalarAsync();
             return lines;
         });
+        app.MapGet("/postgres/then-work", async () =>
+        {
+            await using var connection = new NpgsqlConnection(Postgres);
+            await connection.OpenAsync();
+            await new NpgsqlCommand("select pg_sleep(0.002)", connection).ExecuteScalarAsync();
+            return Work.Answer();
+        });
         app.MapGet("/ef/postgres", () => CountAsync(new DbContextOptionsBuilder().UseNpgsql(Postgres)));
         app.MapGet("/ef/sqlite", () => CountAsync(new DbContextOptionsBuilder().UseSqlite("Data Source=:memory:")));
         app.MapGet("/sqlite", SumNumbers);

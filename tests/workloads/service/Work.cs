@@ -18,6 +18,7 @@ public static class Work
     [MethodImpl(Distinct)] public static int Row() => Sort() + 9;
     [MethodImpl(Distinct)] public static int Raw() => Sort() + 10;
     [MethodImpl(Distinct)] public static int Unawaited() => Sort(6000) + 12;
+    [MethodImpl(Distinct)] public static int Answer() => Sort(20000) + 13;
     [MethodImpl(Distinct)] public static int Audit() => Sort(30) + 11;
 
     // It allocates, and runs generic code of the framework and native code.
