@@ -31,7 +31,10 @@ std::string find_spin_loop(const runtime::Subject& subject, std::string_view ass
     int native_frames = 0;
     for (const profile::FrameId id : std::views::reverse(stack)) {
       const profile::Frame& frame = recording.frames[id];
-      if (frame.kind == profile::FrameKind::native && ++native_frames > kMostNativeFrames) break;
+      // A category, such as [collection], stands for many of the runtime's frames.
+      if (frame.kind == profile::FrameKind::native &&
+          (frame.function.starts_with('[') || ++native_frames > kMostNativeFrames))
+        break;
       if (frame.kind != profile::FrameKind::managed || frame.class_name == "System.Threading.Thread")
         continue;
       if (frame.module == assembly && ++counts[frame.name()] == kLeastSamples) return frame.name();
