@@ -8,6 +8,7 @@ from rig.child import wait_until
 from rig.container import Shape
 from rig.profile import Capture
 from rig.service import TRAFFIC, get, send
+from rig.workload import HostWorkload
 
 NO_SOCKET = {"DOTNET_EnableDiagnostics": "0"}
 MODE = "app/Modes/Deadlock.cs"
@@ -59,6 +60,16 @@ def test_a_deadlock_on_the_lock_type(hotprobe, workload, version):
     target = workload("deadlock Lock", runtime=version)
     assert_deadlock(hotprobe("dump", target.pid, "--json").json, "Lock")
     assert "held by payer" in hotprobe("dump", target.pid).stdout
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("version, kind", [("10", "Lock"), ("11", "Monitor")])
+def test_a_lock_that_a_collection_has_moved_is_still_one(hotprobe, version, kind):
+    """Only some runs leave its old address on a waiter's stack."""
+    tools.need_root()
+    for _ in range(15):
+        with HostWorkload(f"deadlock {kind}", "pending-awaits 500", runtime=version) as target:
+            assert_deadlock(hotprobe("dump", target.pid, "--json").json, kind)
 
 
 @pytest.mark.full

@@ -53,8 +53,10 @@ class ProbeSamples::Sample : public sampling::RawSample {
     if (sample.state == wire::ThreadState::not_asked) return;
     if (sample.origin == Origin::unchanged)
       return pipeline.wall().observe_state(thread, sample.wall_time_ns, to_model(sample.state), false);
-    context.observe_wall(pipeline.wall(), {thread, sample.thread, sample.wall_time_ns, record_.stack_bytes},
-                         to_model(sample.state), std::move(described), record_.objects);
+    context.observe_wall(
+        pipeline.wall(),
+        {thread, sample.thread, sample.wall_time_ns, sample.registers[wire::kSp], record_.stack_bytes},
+        to_model(sample.state), std::move(described), record_.objects);
   }
 
  private:

@@ -82,7 +82,8 @@ LockHolders::News LockHolders::observe(const Sighting& sighting, const sampling:
   const bool is_waiting =
       enters_lock(frames | std::views::reverse |
                   std::views::transform([](const auto& frame) -> const profile::Frame& { return *frame; }));
-  const auto awaited = is_waiting ? locks_.find_awaited(sighting.stack, sighting.ns_id) : std::nullopt;
+  const auto awaited =
+      is_waiting ? locks_.find_awaited(sighting.sp, sighting.stack, sighting.ns_id) : std::nullopt;
   if (Watched* lock = awaited ? watch(*awaited) : nullptr) {
     lock->waiters.insert(sighting.thread);
     lock->awaited_ns = sighting.time_ns;

@@ -16,6 +16,7 @@ struct Sighting {
   ThreadKey thread = 0;
   uint32_t ns_id = 0;
   int64_t time_ns = 0;
+  uint64_t sp = 0;
   std::string_view stack;  // its top
 };
 

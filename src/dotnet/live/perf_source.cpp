@@ -246,9 +246,11 @@ class PerfSource : public profile::Source {
     }
     const unwind::Walk walk = stacks_.stack_of_blocked(sighting.position, sighting.stack, sample.time_ns);
     const profile::Thread* thread = builder_.find_thread(sample.thread);
-    context_->observe_wall(
-        wall, {sample.thread, thread != nullptr ? thread->ns_id : 0, sample.time_ns, sighting.stack},
-        sighting.state, context_->describe(walk.frames, walk.places, sighting.objects), sighting.objects);
+    context_->observe_wall(wall,
+                           {sample.thread, thread != nullptr ? thread->ns_id : 0, sample.time_ns,
+                            sighting.position.sp, sighting.stack},
+                           sighting.state, context_->describe(walk.frames, walk.places, sighting.objects),
+                           sighting.objects);
     for (const uint32_t holder : context_->take_first_holders()) {
       if (const profile::Thread* known = builder_.find_thread(builder_.thread_with_ns_id(holder)))
         wall_->look_again(known->os_id);

@@ -19,8 +19,8 @@ Result<std::vector<profile::AwaitedLock>> WaitReader::read_locks(
     if (!context::waits_for_lock(frames)) continue;
     const auto position = target::read_position(subject.process, thread.os_id);
     if (!position || !position->blocked) continue;
-    const auto lock =
-        locks.find_awaited(clr->memory().bytes(position->sp, objects::Locks::kStackBytes), thread.ns_id);
+    const auto lock = locks.find_awaited(
+        position->sp, clr->memory().bytes(position->sp, objects::Locks::kStackBytes), thread.ns_id);
     if (!lock) continue;
     auto known = std::ranges::find(found, lock->address, &profile::AwaitedLock::address);
     if (known == found.end())

@@ -32,6 +32,21 @@ std::string name_of(const Object& object) {
   return object ? object.type().name : "";
 }
 
+// A collection leaves a Lock's old address in dead slots, and its old state there. The runtime notes a wait
+// for debuggers in a live slot, with that slot's own address behind it, so such a pointer comes first.
+std::vector<uint64_t> pointers_on(uint64_t sp, std::string_view stack) {
+  std::vector<uint64_t> pointers, noted;
+  uint64_t previous = 0;
+  for (ByteReader reader(stack); !reader.at_end(); sp += sizeof sp) {
+    const auto word = reader.read<uint64_t>();
+    if (word == sp - sizeof sp && may_be_pointer(previous)) noted.push_back(previous);
+    if (may_be_pointer(word) && std::ranges::count(pointers, word) == 0) pointers.push_back(word);
+    previous = word;
+  }
+  pointers.insert(pointers.begin(), noted.begin(), noted.end());
+  return pointers;
+}
+
 }  // namespace
 
 uint32_t Locks::os_id_of(uint64_t owner, OwnerKind kind) {
@@ -89,12 +104,8 @@ std::optional<Lock> Locks::lock_of(const Object& object) {
 
 // The frames that wait are the newest, so the first lock with waiters is the one. Objects that are only held
 // can lie among them, but a sync block is there only for a wait.
-std::optional<Lock> Locks::find_awaited(std::string_view stack, uint32_t thread) {
-  std::vector<uint64_t> pointers;
-  for (ByteReader reader(stack.substr(0, kStackBytes)); !reader.at_end();) {
-    const auto word = reader.read<uint64_t>();
-    if (may_be_pointer(word) && std::ranges::count(pointers, word) == 0) pointers.push_back(word);
-  }
+std::optional<Lock> Locks::find_awaited(uint64_t sp, std::string_view stack, uint32_t thread) {
+  const std::vector<uint64_t> pointers = pointers_on(sp, stack.substr(0, kStackBytes));
   for (const uint64_t pointer : pointers) {
     if (auto block = block_at(pointer); block && is_awaited(*block, thread)) return block;
   }

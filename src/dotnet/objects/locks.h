@@ -24,7 +24,7 @@ class Locks {
 
   // For a thread that is known to wait for a lock: any other may still have the address of one on its stack.
   // Thread ids are those of the target's PID namespace.
-  std::optional<Lock> find_awaited(std::string_view stack, uint32_t thread);
+  std::optional<Lock> find_awaited(uint64_t sp, std::string_view stack, uint32_t thread);
   // 0 if it is free. `memory` is the process's, or a copy that has the lock.
   uint32_t owner_of(const Lock& lock, const Memory& memory);
 

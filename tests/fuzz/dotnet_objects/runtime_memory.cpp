@@ -17,7 +17,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   Clr clr = testing::made_up_runtime(input);
   std::ignore = clr.check();
   clr.threads();
-  Locks(clr).find_awaited(input, 1);
+  Locks(clr).find_awaited(0x7000'0000'0000, input, 1);
   CodeFinder code(clr, kSelf);
   for (uint64_t address = testing::MadeUpMemory::kStart;
        address < testing::MadeUpMemory::kStart + std::min<size_t>(size, 256); address += 8) {
