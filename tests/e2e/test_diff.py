@@ -5,13 +5,20 @@ import random
 import time
 
 import pytest
-from rig import php
+from rig import php, procfs
 from rig.recording import Chunk, Run, encode
+
+# A change of up to this factor that all methods share is the machine's, by src/analysis/README.md.
+DRIFT = 1.1
 
 
 @pytest.fixture
-def record(hotprobe, cleanup):
-    pool = cleanup.enter_context(php.Fpm("pricing"))
+def pool(cleanup):
+    return cleanup.enter_context(php.Fpm("pricing"))
+
+
+@pytest.fixture
+def record(hotprobe, pool):
     numbers = itertools.count()
     moments = random.Random(1)
 
@@ -78,9 +85,21 @@ def test_a_server_takes_long_calls_for_no_change(hotprobe, serve, profiles):
 
 @pytest.mark.full
 @pytest.mark.parametrize("basis", ["request", "share"])
-def test_a_pool_seldom_differs_from_itself(hotprobe, record, basis):
-    files = [record(300, pause_s) for pause_s in (0, 0.003, 0.006) * 5]
-    reports = [
-        hotprobe("diff", *pair, "--by", basis, "--json").json for pair in itertools.combinations(files, 2)
+def test_a_pool_seldom_differs_from_itself(hotprobe, pool, record, basis):
+    def used_s():
+        return sum(map(procfs.cpu_seconds, procfs.children(pool.pid)))
+
+    true_s = {}
+    for pause_s in (0, 0.003, 0.006) * 5:
+        before_s = used_s()
+        file = record(300, pause_s)
+        true_s[file] = used_s() - before_s
+    # On a shared host the same requests can truly cost a third more, which a diff by request must show.
+    pairs = [
+        (one, other)
+        for one, other in itertools.combinations(true_s, 2)
+        if basis == "share" or 1 / DRIFT <= true_s[one] / true_s[other] <= DRIFT
     ]
-    assert sum(not all(row["noise"] for row in report["rows"]) for report in reports) <= 5
+    assert len(pairs) >= 25, true_s
+    reports = [hotprobe("diff", *pair, "--by", basis, "--json").json for pair in pairs]
+    assert sum(not all(row["noise"] for row in report["rows"]) for report in reports) <= len(pairs) // 21
