@@ -80,15 +80,16 @@ void add_locks(Page& page, const Summary& summary, std::span<const profile::Awai
   for (const profile::AwaitedLock& lock : locks) {
     const HotThread* owner = find_thread(summary, lock.owner);
     const bool changes_hands = lock.lasting_waiters.empty();
+    const std::string holder = last_holder(summary, lock);
     const std::string held =
-        changes_hands ? "which changes hands; its holder was last in"
+        changes_hands ? fmt::format("which changes hands{}", holder.empty() ? "" : "; its holder was last in")
         : owner == nullptr
             ? "which a thread has left held as it ended"
             : fmt::format("held by {}, tid {}, which is in", thread_name(owner->thread), owner->thread.os_id);
     page.line({{plural(lock.waiters.size(), "thread"), Style::strong},
                fmt::format(" at {}, {}", analysis::name_lock(lock), held)},
               2);
-    if (changes_hands) add_holder(page, last_holder(summary, lock));
+    if (changes_hands) add_holder(page, holder);
     if (!changes_hands && owner != nullptr)
       add_frames(page, summary.tree(), owner->last_wall_node, kOwnerLines);
   }
