@@ -1,5 +1,6 @@
 """What the kernel says about a process, read independently of hotprobe."""
 
+import contextlib
 import os
 import time
 from pathlib import Path
@@ -47,6 +48,16 @@ def thread_names(pid: int) -> list[str]:
         except (FileNotFoundError, ProcessLookupError):
             pass
     return names
+
+
+def thread_run_times(pid: int, name: str) -> list[int]:
+    """The nanoseconds that each thread of that name has run."""
+    times = []
+    for thread in os.listdir(f"/proc/{pid}/task"):
+        with contextlib.suppress(OSError):  # it has ended
+            if read(pid, f"task/{thread}/comm").strip() == name:
+                times.append(int(read(pid, f"task/{thread}/schedstat").split()[0]))
+    return times
 
 
 def descriptors(pid: int) -> list[str]:

@@ -2,12 +2,16 @@
 
 import json
 import os
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from rig import procfs, tools
 from rig.child import PATIENCE_S, Child, wait_until
+
+JIT_THREAD = ".NET Tiered Com"
+JIT_PATIENCE_S = 20
 
 
 def _ours(path: str) -> bool:
@@ -26,11 +30,21 @@ class Workload(Child):
             self.version: str = self.greeting["version"]
             self.pid = self._find_pid()
             self.ask("ping")
+            if tools.GUEST:
+                self._let_the_jit_finish()
         except BaseException:
             self.close()
             raise
         self._start_ticks = procfs.start_ticks(self.pid)
         self._signals = self._signal_dispositions()
+
+    def _let_the_jit_finish(self) -> None:
+        """Under emulation, recompiling the start-up's methods takes half of the CPU for seconds."""
+        for _ in range(JIT_PATIENCE_S):
+            before = procfs.thread_run_times(self.pid, JIT_THREAD)
+            time.sleep(1)
+            if procfs.thread_run_times(self.pid, JIT_THREAD) == before:
+                return
 
     def _find_pid(self) -> int:
         return procfs.behind_wrappers(self.process.pid)
