@@ -132,6 +132,15 @@ class ChunkCharges {
     const Sample* sample = nullptr;
   };
 
+  // Before the chunk's own start, if samples were waiting for their names at the cut.
+  static int64_t wall_start_of(const Recording& chunk) {
+    int64_t start_ns = chunk.start_ns;
+    for (const Sample& sample : chunk.samples) {
+      if (sample.event == Event::wall) start_ns = std::min(start_ns, sample.time_ns);
+    }
+    return start_ns;
+  }
+
   // Many charges share a text, which an upload can make as long as it likes.
   static std::string_view cut(std::string_view text) { return text.substr(0, kLongestChargeText); }
 
@@ -185,7 +194,7 @@ class ChunkCharges {
     const Blame& blame = blames_[sample.stack];
     const auto cost = cost_of_wait(sample, chunk_.label_sets[sample.labels],
                                    classifier_.activity(sample.stack), blame.role);
-    const bool goes_on = follows_another_ && sample.time_ns == chunk_.start_ns;
+    const bool goes_on = follows_another_ && sample.time_ns == wall_start_ns_;
     if (cost) enter({*cost, sample.labels, blame.own, blame.callee}, sample, goes_on);
   }
 
@@ -208,6 +217,7 @@ class ChunkCharges {
 
   const Recording& chunk_;
   bool follows_another_;
+  int64_t wall_start_ns_ = wall_start_of(chunk_);
   ActivityClassifier classifier_;
   std::vector<Blame> blames_;
   std::vector<Entry> entries_;

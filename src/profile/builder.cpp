@@ -116,11 +116,13 @@ void RecordingBuilder::observe_wall(ThreadKey thread, int64_t time_ns, std::span
       std::ranges::equal(known.run->frames, root_first))
     return;
   close_run(known, time_ns);
-  const int64_t start_ns = known.run ? known.run->start_ns : std::max(time_ns, chunk_.start_ns);
+  const int64_t start_ns =
+      known.run ? known.run->start_ns : std::max(time_ns, std::min(chunk_.start_ns, left_over_from_ns_));
   known.run = WallRun{{root_first.begin(), root_first.end()}, state, start_ns, wall_ticks_, tags};
 }
 
 void RecordingBuilder::stop_observing(int64_t time_ns) {
+  await_observations(std::nullopt);
   for (auto& [key, known] : threads_) {
     close_run(known, time_ns);
     known.run.reset();
@@ -192,8 +194,9 @@ uint64_t RecordingBuilder::samples_so_far() const {
 }
 
 Recording RecordingBuilder::cut(int64_t time_ns) {
+  left_over_from_ns_ = std::max(observed_until(time_ns), std::min(chunk_.start_ns, left_over_from_ns_));
   for (auto& [key, known] : threads_) {
-    close_run(known, time_ns);
+    close_run(known, left_over_from_ns_);
     if (!known.thread.ended) known.thread.end_ns = std::max(time_ns, known.thread.start_ns);
     known.thread.name = valid_utf8(known.thread.name);
     const ThreadIndex index = index_of(known);

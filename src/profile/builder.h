@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <span>
@@ -52,6 +53,11 @@ class RecordingBuilder {
   // From now on the thread is in this stack and state, until it is observed in another or ends.
   void observe_wall(ThreadKey thread, int64_t time_ns, std::span<const FrameRef> root_first,
                     ThreadState state, const Tags& tags = {});
+  // Observations from this time on are still to come. Until they do, a cut leaves that time to the next
+  // chunk.
+  void await_observations(std::optional<int64_t> from_ns) { awaited_from_ns_ = from_ns.value_or(INT64_MAX); }
+  // That time, or the earlier one from which observations are awaited.
+  int64_t observed_until(int64_t time_ns) const { return std::min(time_ns, awaited_from_ns_); }
   // Nothing is known about any thread from here on.
   void stop_observing(int64_t time_ns);
   // Counts one look at every thread that has been observed.
@@ -110,6 +116,8 @@ class RecordingBuilder {
   size_t notes_taken_ = 0;
   std::vector<Note> lasting_notes_;
   std::set<size_t> notes_left_out_;  // of this chunk, as hashes
+  int64_t awaited_from_ns_ = INT64_MAX;
+  int64_t left_over_from_ns_ = INT64_MAX;  // where the last cut ended the wall samples
   uint64_t wall_ticks_ = 0;
   uint64_t closed_samples_ = 0;
 };

@@ -46,6 +46,7 @@ void Pipeline::advance(int64_t overdue_before_ns) {
       builder_.count_wall_tick();
     }
   }
+  builder_.await_observations(waiting_since_ns());
   // The others ask for their names now too, so that one round trip answers them all.
   for (const Item& item : waiting_) {
     if (const auto* sample = std::get_if<std::unique_ptr<RawSample>>(&item))

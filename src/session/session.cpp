@@ -46,7 +46,7 @@ class Session {
 
   void run() {
     profile::Source& source = *running_.source;
-    running_.builder.cut(unix_ns());  // what it holds has stayed with the hotprobe that forked
+    cut(unix_ns());  // what it holds has stayed with the hotprobe that forked
     profile::Interruption interruption;
     while (!interruption && !stop_requested() && is_wanted()) {
       adjust_rates();
@@ -112,10 +112,16 @@ class Session {
            (queued > 0 || !subscriber.has_last_batch);
   }
 
+  // A subscriber takes a batch for all that happened until its end.
+  profile::Recording cut(int64_t time_ns) {
+    profile::RecordingBuilder& builder = running_.builder;
+    return builder.cut(std::max(builder.chunk().start_ns, builder.observed_until(time_ns)));
+  }
+
   void publish(bool is_last, int64_t end_ns = unix_ns()) {
     Batch batch{{running_.rates, running_.source->take_cost().value_or(profile::Cost()),
                  unix_from_monotonic(0), is_last ? 1U : 0U},
-                running_.builder.cut(end_ns)};
+                cut(end_ns)};
     const std::string bytes = encode_batch(batch).value_or("");
     batch.header.is_last = 1;
     for (Subscriber& each : subscribers_) {

@@ -137,10 +137,12 @@ class SharedSource : public profile::Source {
   void subscribe(framing::Channel channel, int64_t start_ns) {
     channel_.emplace(std::move(channel));
     replay_.emplace(context_.builder, start_ns, monotonic_ns());
-    covered_ns_ = unix_ns();
+    cover_until(context_.builder.observed_until(unix_ns()));
     silence_ = Deadline::after(kFarewellNs);
     cleanup_.reset();
   }
+
+  void cover_until(int64_t time_ns) { context_.builder.await_observations(covered_ns_ = time_ns); }
 
   void renew() {
     channel_->queue(Kind::rates, bytes_of(rates_));
@@ -162,7 +164,7 @@ class SharedSource : public profile::Source {
         return false;
       }
       const profile::Recording& chunk = batch->chunk;
-      covered_ns_ = chunk.end_ns + unix_from_monotonic(0) - batch->header.clock_offset_ns;
+      cover_until(chunk.end_ns + unix_from_monotonic(0) - batch->header.clock_offset_ns);
       if (batch->header.is_last != 0) cleanup_ = chunk.cleanup;
       if (!chunk.partial_reason.empty())
         context_.builder.chunk().set_interruption(interruption_ = {chunk.partial_reason, chunk.end_reason});

@@ -22,7 +22,11 @@ class Pipelines : public ::testing::Test {
       test_.asked.insert(name_);
       return test_.named.contains(name_) || urgency != Urgency::can_wait;
     }
-    void deliver(Pipeline& to) override { to.add_cpu(*this, 1, test_.stack(name_)); }
+    void deliver(Pipeline& to) override {
+      if (test_.is_wall)
+        return to.wall().observe(thread, time_ns, test_.stack(name_), profile::ThreadState::waiting);
+      to.add_cpu(*this, 1, test_.stack(name_));
+    }
 
    private:
     Pipelines& test_;
@@ -45,6 +49,7 @@ class Pipelines : public ::testing::Test {
     return seen;
   }
 
+  bool is_wall = false;
   std::set<std::string> asked;
   std::set<std::string> named;
   target::Process self = target::Process::open(getpid()).value();
@@ -70,6 +75,22 @@ TEST_F(Pipelines, ASampleWithoutNamesHoldsUpWhatCameAfterIt) {
   EXPECT_EQ(pipeline.waiting_since_ns(), std::nullopt);
   EXPECT_TRUE(builder.find_thread(thread)->end_exact);
   EXPECT_THAT(cut(40), ElementsAre("a@20", "b@20"));
+}
+
+TEST_F(Pipelines, AWallSampleThatWaitsThroughCutsKeepsItsTime) {
+  is_wall = true;
+  push("a", 10);
+  push("b", 30);
+  push("a", 70);
+  pipeline.advance(0);
+  EXPECT_THAT(cut(80), ElementsAre());
+  named = {"a"};
+  pipeline.advance(0);
+  EXPECT_THAT(cut(90), ElementsAre("a@10"));
+  named.insert("b");
+  pipeline.advance(0);
+  EXPECT_THAT(cut(100), ElementsAre("b@30", "a@70"));
+  EXPECT_THAT(cut(110), ElementsAre("a@100"));
 }
 
 TEST_F(Pipelines, NoSampleWaitsTooLongOrBeyondTheLimitOfMemory) {
