@@ -15,6 +15,7 @@ void Pipeline::push_endings() {
 
 void Pipeline::push(std::unique_ptr<RawSample> sample) {
   push_endings();
+  sample->first_round = round_;
   waiting_bytes_ += kSampleOverheadBytes + sample->bytes;
   waiting_.emplace_back(std::move(sample));
 }
@@ -26,19 +27,20 @@ void Pipeline::push_wall_look(int64_t time_ns, uint64_t missed_threads) {
                     time_ns, missed_threads);
 }
 
-bool Pipeline::try_to_deliver(RawSample& sample, int64_t overdue_before_ns) {
+bool Pipeline::try_to_deliver(RawSample& sample, bool is_overdue) {
   Urgency urgency = waiting_bytes_ > kMaxWaitingBytes ? Urgency::no_room : Urgency::can_wait;
-  if (sample.time_ns < overdue_before_ns) urgency = Urgency::overdue;
+  if (is_overdue) urgency = Urgency::overdue;
   if (!sample.try_to_name(urgency)) return false;
   sample.deliver(*this);
   waiting_bytes_ -= kSampleOverheadBytes + sample.bytes;
   return true;
 }
 
-void Pipeline::advance(int64_t overdue_before_ns) {
+void Pipeline::advance(int64_t overdue_before_ns, uint64_t least_rounds) {
   for (push_endings(); !waiting_.empty(); waiting_.pop_front()) {
     if (const auto* sample = std::get_if<std::unique_ptr<RawSample>>(&waiting_.front())) {
-      if (!try_to_deliver(**sample, overdue_before_ns)) break;
+      const bool has_asked_enough = round_ - (*sample)->first_round >= least_rounds;
+      if (!try_to_deliver(**sample, has_asked_enough && (*sample)->time_ns < overdue_before_ns)) break;
     } else if (const auto* ending = std::get_if<ThreadWatch::Ending>(&waiting_.front())) {
       builder_.end_thread(ending->thread, ending->time_ns, ending->exact);
       wall_.forget(ending->thread);
@@ -46,6 +48,7 @@ void Pipeline::advance(int64_t overdue_before_ns) {
       builder_.count_wall_tick();
     }
   }
+  ++round_;
   builder_.await_observations(waiting_since_ns());
   // The others ask for their names now too, so that one round trip answers them all.
   for (const Item& item : waiting_) {

@@ -33,6 +33,7 @@ class RawSample {
   const ThreadKey thread;
   const int64_t time_ns;
   const size_t bytes;
+  uint64_t first_round = 0;  // set by the pipeline
 };
 
 class Pipeline {
@@ -47,8 +48,9 @@ class Pipeline {
   void push(std::unique_ptr<RawSample> sample);
   // One look at all threads is complete. `missed_threads` moved while their stacks were copied.
   void push_wall_look(int64_t time_ns, uint64_t missed_threads);
-  // Delivers what has its names, and what is older than `overdue_before_ns`.
-  void advance(int64_t overdue_before_ns);
+  // Delivers what has its names, and what is older than `overdue_before_ns` and has asked for them in
+  // `least_rounds` earlier calls.
+  void advance(int64_t overdue_before_ns, uint64_t least_rounds = 0);
   // After advance(): the time of the first sample that waits.
   std::optional<int64_t> waiting_since_ns() const;
 
@@ -61,13 +63,14 @@ class Pipeline {
   using Item = std::variant<std::unique_ptr<RawSample>, WallLook, ThreadWatch::Ending>;
 
   void push_endings();
-  bool try_to_deliver(RawSample& sample, int64_t overdue_before_ns);
+  bool try_to_deliver(RawSample& sample, bool is_overdue);
 
   profile::RecordingBuilder& builder_;
   ThreadWatch threads_;
   WallStacks wall_;
   std::deque<Item> waiting_;
   size_t waiting_bytes_ = 0;
+  uint64_t round_ = 0;
   int64_t last_cpu_sample_ns_ = 0;
 };
 

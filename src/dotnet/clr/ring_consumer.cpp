@@ -44,7 +44,9 @@ void RingConsumer::consume(int64_t give_up_before_ns) {
   const int64_t now_ns = unix_ns();
   if (!corrupt_) read_counters(now_ns);
   if (end_ns_ == INT64_MAX) std::ranges::copy(threads_.scan(now_ns), std::back_inserter(threads_to_watch_));
-  pipeline_.advance(give_up_before_ns);
+  // A sample may be old only because we were held up ourselves.
+  constexpr uint64_t kLeastRounds = 50;
+  pipeline_.advance(give_up_before_ns, kLeastRounds);
   if (next_forgetting_.passed()) {
     code_.forget_before(pipeline_.waiting_since_ns().value_or(now_ns) - kLongestReadNs);
     next_forgetting_ = Deadline::after(kSecond);

@@ -19,7 +19,7 @@ class RingConsumer {
   RingConsumer(const SamplerTarget& target, ProbeLink& link, const wire::Hello& hello, Readers readers,
                profile::RecordingBuilder& builder);
 
-  // Samples older than `give_up_before_ns` wait no longer for their names.
+  // Samples older than `give_up_before_ns` wait no longer for names that they have asked for often.
   void consume(int64_t give_up_before_ns);
   void read_records();
   void ignore_after(int64_t end_ns) { end_ns_ = end_ns; }

@@ -102,6 +102,16 @@ TEST_F(Pipelines, NoSampleWaitsTooLongOrBeyondTheLimitOfMemory) {
   EXPECT_EQ(pipeline.waiting_since_ns(), 30);
 }
 
+TEST_F(Pipelines, ASampleThatIsOldWhenItComesStillAsksForItsNames) {
+  pipeline.advance(100, 2);
+  push("a", 10);
+  pipeline.advance(100, 2);
+  pipeline.advance(100, 2);
+  EXPECT_EQ(pipeline.waiting_since_ns(), 10);
+  pipeline.advance(100, 2);
+  EXPECT_EQ(pipeline.waiting_since_ns(), std::nullopt);
+}
+
 TEST_F(Pipelines, ARunningThreadWithoutAStackGetsThatOfItsNearestCpuSample) {
   WallStacks& wall = pipeline.wall();
   wall.observe_state(thread, 10, ThreadState::running, true);
