@@ -58,8 +58,10 @@ class ObjectCopier {
   }
 
  private:
+  // NOLINTBEGIN(bugprone-dynamic-static-initializers): clang-tidy 19 misses that these are constants
   static constexpr size_t kMaxObjects = 192;
   static constexpr size_t kMaxRootSlots = 128;
+  // NOLINTEND(bugprone-dynamic-static-initializers)
   static constexpr size_t kMaxAncestors = 12;
   static constexpr uint64_t kFirstReadBytes = 256;
   static constexpr uint64_t kMaxObjectBytes = 2048;
