@@ -121,7 +121,11 @@ END
 
 # from_runtime_packs VERSION FOLDER
 from_runtime_packs() {
+  local framework=$2/lib/dotnet/shared/Microsoft.NETCore.App/$1
   unpack_runtime_packs linux-x64 "$@"
+  # The pack of 3.1 lacks the list of its files, without which nothing starts.
+  [[ $1 != 3.* ]] ||
+    /usr/bin/python3 "$scripts/framework_manifest.py" "$framework" >"$framework/Microsoft.NETCore.App.deps.json"
   # The packs have no launcher, and any version's starts any runtime.
   install "$("$scripts/dotnet.sh" --list-sdks | sed -n '$s/.*\[\(.*\)\]/\1/p')/../dotnet" "$2/lib/dotnet"
 }

@@ -39,7 +39,8 @@ class Missing(Exception):
 
 def installed(path: Path) -> Path:
     if not path.exists():
-        raise Missing(f"{path} is missing: run scripts/setup.sh e2e")
+        needs = "" if shutil.which("micromamba") else ", with micromamba on PATH for what conda-forge has"
+        raise Missing(f"{path} is missing: run scripts/setup.sh e2e{needs}")
     return path
 
 
