@@ -12,6 +12,8 @@ namespace {
 constexpr size_t kMaxRoutes = 5000;
 constexpr size_t kMaxMethodsOfRoute = 2;
 constexpr std::string_view kGuidAlphabet = "-0123456789abcdef(){}";
+// For a constraint that looks at the headers, so that no path alone meets it.
+constexpr std::string_view kNoAlphabet = "/";
 constexpr size_t kDigitsOfGuid = 32;
 constexpr int64_t kFirstPauseNs = 100 * kMillisecond;
 constexpr int64_t kLongestPauseNs = 600 * kSecond;
@@ -36,6 +38,7 @@ Routes::Segment Routes::parse_segment(std::string_view text) {
        split(name.substr(0, name.find_first_of("=?}")), ':') | std::views::drop(1)) {
     if (constraint == "int" || constraint == "long") segment.alphabet = "-0123456789";
     if (constraint == "guid") segment.alphabet = kGuidAlphabet;
+    if (constraint == "grpcunimplemented") segment.alphabet = kNoAlphabet;
   }
   return segment;
 }
@@ -65,6 +68,8 @@ Routes::Fit Routes::fit(const Route& route, std::string_view lower_path,
       if (kind == Segment::Kind::parameter) return std::nullopt;
     } else if (parameters != nullptr && !parameters->contains(text)) {
       return std::nullopt;
+    } else if (alphabet == kNoAlphabet) {
+      if (parameters == nullptr) return std::nullopt;
     } else if (!alphabet.empty()) {
       if (part.find_first_not_of(alphabet) != npos ||
           (alphabet == kGuidAlphabet) != (part.size() >= kDigitsOfGuid))

@@ -25,6 +25,15 @@ TEST(Routes, APathGetsTheOneThatRoutingWouldTakeOrNone) {
   EXPECT_EQ(routes.route_for("/a/b/c", &parameters), "/a/b/{y}");
 }
 
+TEST(Routes, TheOneForUnknownGrpcCallsTakesOnlyWhatWasRoutedToIt) {
+  Routes routes;
+  const std::string fallback = "/{unimplementedService}/{unimplementedMethod:grpcunimplemented}";
+  routes.add(fallback);
+  EXPECT_EQ(routes.route_for("/orders/12"), std::nullopt);
+  const std::set<std::string> parameters{"unimplementedservice", "unimplementedmethod"};
+  EXPECT_EQ(routes.route_for("/shop.Stock/Count", &parameters), fallback);
+}
+
 TEST(Routes, APathThatIsMadeFromOneFitsIt) {
   testing::for_seeds(2000, [](testing::Random& random) {
     std::string route, path;
