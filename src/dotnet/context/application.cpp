@@ -1,5 +1,7 @@
 #include "dotnet/context/application.h"
 
+#include <algorithm>
+
 #include "dotnet/context/framework.h"
 #include "dotnet/context/requests.h"
 #include "dotnet/objects/heap_scan.h"
@@ -8,12 +10,16 @@ namespace hotprobe::dotnet::context {
 
 Application survey_application(objects::Clr& clr, const target::Process& process, int64_t timeout_ns) {
   constexpr std::string_view kEventSource = "System.Diagnostics.DiagnosticSourceEventSource";
-  const Deadline deadline = Deadline::after(timeout_ns);
+  // The routes lie in about that much. Only a slow machine needs more than the usual time for it.
+  constexpr size_t kLeastBlocks = (256 << 20) / objects::kScanBlockBytes;
+  const Deadline deadline = Deadline::after(std::min(timeout_ns, kUsualSurveyNs));
+  const Deadline latest = Deadline::after(timeout_ns);
+  size_t blocks = 0;
   const auto is_wanted = [&](const objects::Type& type) {
     return type.name == kRouteEndpoint || type.name == kEventSource;
   };
   const objects::HeapScan scan = objects::scan_heap(clr, process, is_wanted, [&] {
-                                   return deadline.passed();
+                                   return (++blocks < kLeastBlocks ? latest : deadline).passed();
                                  }).value_or(objects::HeapScan{.is_complete = false});
 
   Application application;

@@ -17,6 +17,10 @@ Application survey_application(objects::Clr& clr, const target::Process& process
 Application survey_application(const target::Process& process, const runtime::Runtime& runtime,
                                int64_t timeout_ns);
 
+// Before sampling begins.
+constexpr int64_t kPatientSurveyNs = 10 * kSecond;
+// Well within the probe's lease.
+constexpr int64_t kUsualSurveyNs = 2 * kSecond;
 // While samples keep coming.
 constexpr int64_t kBriefSurveyNs = 150 * kMillisecond;
 

@@ -134,6 +134,10 @@ EventFeed::EventFeed(ipc::Endpoint& endpoint, const Runtime& runtime,
       meter_(importer_, runtime.major),
       budget_(count_lanes(wanted_, runtime), options.max_overhead, unix_ns(), monotonic_ns()) {
   code_.set_find_line(runtime.find_line);
+  if (wanted_.requests && has_requests(runtime) && runtime.survey) {
+    const bool is_sampling = builder.samples_so_far() > 0;
+    application_ = runtime.survey(is_sampling ? context::kUsualSurveyNs : context::kPatientSurveyNs);
+  }
 }
 
 EventFeed::~EventFeed() = default;
@@ -192,14 +196,11 @@ Result<> EventFeed::start() {
 }
 
 EventLane::Foreign EventFeed::plan_requests() {
-  constexpr int64_t kSurveyTimeoutNs = 2 * kSecond;
-  const context::Application application =
-      runtime_.survey ? runtime_.survey(kSurveyTimeoutNs) : context::Application();
-  const std::optional<bool> is_taken = application.is_filter_taken;
+  const std::optional<bool> is_taken = application_.is_filter_taken;
   profile::Routes routes([this] {
     return runtime_.survey ? runtime_.survey(context::kBriefSurveyNs).routes : std::vector<std::string>();
   });
-  for (const std::string& route : application.routes) routes.add(route);
+  for (const std::string& route : application_.routes) routes.add(route);
   if (leaves_filter_) return {requests::providers(false), requests::make_request_events(std::move(routes))};
   if (!is_taken) {
     builder_.add_note(

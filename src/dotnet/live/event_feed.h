@@ -87,6 +87,7 @@ class EventFeed : public hotprobe::runtime::EventSource {
   std::unique_ptr<events::CostMeter> listing_meter_;
   std::unique_ptr<Stream> events_stream_;
   std::unique_ptr<Stream> listing_stream_;
+  context::Application application_;
   bool is_prepared_ = false;
   int64_t asked_ns_ = 0;
   int64_t answered_ns_ = 0;

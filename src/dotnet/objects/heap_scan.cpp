@@ -11,7 +11,6 @@
 namespace hotprobe::dotnet::objects {
 namespace {
 
-constexpr uint64_t kBlockBytes = 256 << 10;
 constexpr size_t kMaxFound = 4'000'000;
 constexpr unsigned kVerdictBits = 15;
 
@@ -24,7 +23,7 @@ bool lies_in(std::span<const AddressRange> sorted, uint64_t address) {
 // itself.
 bool is_segment(const Memory& memory, const AddressRange& range) {
   constexpr uint64_t kFirstObject = 32;
-  return memory.value(range.start + kFirstObject) - range.start < kBlockBytes &&
+  return memory.value(range.start + kFirstObject) - range.start < kScanBlockBytes &&
          memory.value(range.start + 8) > range.start;
 }
 
@@ -114,7 +113,7 @@ class Scanner {
   uint64_t page_bytes_ = sysconf(_SC_PAGESIZE);
   std::vector<AddressRange> with_types_;
   AddressRange around_types_, without_types_;
-  std::vector<uint64_t> words_ = std::vector<uint64_t>(kBlockBytes / 8);
+  std::vector<uint64_t> words_ = std::vector<uint64_t>(kScanBlockBytes / 8);
   std::vector<uint64_t> verdicts_ = std::vector<uint64_t>(size_t{1} << kVerdictBits);
   bool has_met_swap_ = false;
 };
@@ -139,10 +138,10 @@ Result<HeapScan> scan_heap(Clr& clr, const target::Process& process,
   HeapScan scan;
   for (const AddressRange& range : scanner.plan(maps)) {
     for (uint64_t start = std::max(range.start, from); start < range.end && scan.is_complete;
-         start += kBlockBytes) {
-      scanner.scan(start, std::min(range.end, start + kBlockBytes), scan.addresses);
+         start += kScanBlockBytes) {
+      scanner.scan(start, std::min(range.end, start + kScanBlockBytes), scan.addresses);
       scan.is_complete = scan.addresses.size() < kMaxFound && !should_stop();
-      if (!scan.is_complete) scan.stopped_at = std::min(range.end, start + kBlockBytes);
+      if (!scan.is_complete) scan.stopped_at = std::min(range.end, start + kScanBlockBytes);
     }
   }
   scan.is_complete = scan.is_complete && !scanner.has_met_swap();

@@ -19,6 +19,8 @@ struct HeapScan {
   uint64_t stopped_at = 0;  // where a later scan can go on; 0 if it came to the end
 };
 
+// `should_stop` is asked after each block.
+constexpr uint64_t kScanBlockBytes = 256 << 10;
 Result<HeapScan> scan_heap(Clr& clr, const target::Process& process,
                            const std::function<bool(const Type&)>& is_wanted,
                            const std::function<bool()>& should_stop, uint64_t from = 0);
