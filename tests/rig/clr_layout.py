@@ -345,7 +345,8 @@ class Finder:
             code = runtime.behind_jumps(entry)[-1]
             branches = filter(None, map(runtime.branch_at, range(code, code + FIRST_CALL_WITHIN)))
             known = [places[to] for branch in branches for to in runtime.behind_jumps(branch) if to in places]
-            if known:
+            # No helper comes first in an array, so a match there is some plain variable.
+            if known and known[0] & 0xFFFF:
                 self.table[f"Helper.{name}"] = known[0]
 
 
