@@ -87,10 +87,11 @@ def test_samples_have_their_route_and_async_callers(hotprobe, workload, load, ve
     load(service, 10, *TRAFFIC)
     service.wait_for_cpu(5)
     # An emulator spends little of its time in the methods that count: at 99 Hz they get about 130 samples.
+    # The first ones of each chain of awaits only teach hotprobe its types, so it needs many more.
     running = Capture(
         hotprobe, service.pid, "--engine", flag, "--rate=300", "--wall-rate=1", "--max-overhead=100"
     )
-    service.wait_for_cpu(25)
+    service.wait_for_cpu(50)
     profile = running.stop()
     assert set(TRUE_ENDPOINTS) <= profile.cpu.names and leaf_shares(profile).managed > 0.99
     print(leaf_shares(profile), profile.cpu.share("[truncated]"))
