@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/clock.h"
+#include "base/cpu_clock.h"
 
 namespace hotprobe::php {
 namespace {
@@ -15,12 +16,6 @@ constexpr int64_t kShortestWorkPeriodNs = 500 * kMicrosecond;
 // So the thread takes at most about a tenth of a core.
 constexpr int64_t kRestsPerRound = 9;
 constexpr size_t kMaxEndedWork = 100'000;
-
-int64_t own_cpu_ns() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return time.tv_sec * kSecond + time.tv_nsec;
-}
 
 }  // namespace
 

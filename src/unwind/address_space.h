@@ -32,8 +32,7 @@ class AddressSpace {
   std::string prologue_at(uint64_t address) const;
   const target::Mapping* code_mapping(uint64_t address) const;
 
-  // Reads the mappings again if they are older than this. Reading them briefly holds up the target's mmap
-  // calls.
+  // Reads the mappings again if they are older than this, and than ten times what the last reading took.
   void refresh_if_older_than(int64_t age_ns);
   int64_t read_at_ns() const { return read_at_ns_; }
 
@@ -57,6 +56,7 @@ class AddressSpace {
   std::unordered_map<uint64_t, NativeSite> sites_;
   size_t module_bytes_ = 0;
   int64_t read_at_ns_ = 0;
+  int64_t reading_ns_ = 0;
 };
 
 }  // namespace hotprobe::unwind

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/cpu_clock.h"
 #include "base/file.h"
 #include "dotnet/pdb/pe_file.h"
 
@@ -67,14 +68,18 @@ unwind::JitSite PerfCode::outline(uint64_t address) {
 // What is found there now is taken to have been there a moment ago, when the sample was.
 const Code* PerfCode::look_up(uint64_t address, int64_t time_ns) {
   constexpr int64_t kAskAgainNs = 200 * kMillisecond;
+  // A search that finds nothing is the longest.
+  constexpr int64_t kPausePerSearch = 50;
   if (stubs_.size() >= kMaxMethods) stubs_.clear();
   if (stubs_.contains(address) && !stubs_.at(address).passed()) return nullptr;
   if (mapping_of(address) != nullptr) finder_->expect_code_at(address);
+  const int64_t cpu_before_ns = own_cpu_ns();
   std::optional<Code> code = finder_->code_at(address);
   if (code) {
     map_->replace(std::move(*code));
   } else {
-    stubs_.insert_or_assign(address, Deadline::after(kAskAgainNs));
+    const int64_t pause_ns = kPausePerSearch * (own_cpu_ns() - cpu_before_ns);
+    stubs_.insert_or_assign(address, Deadline::after(std::max(kAskAgainNs, pause_ns)));
   }
   return map_->find(address, time_ns);
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "arch/kernel_registers.h"
+#include "base/cpu_clock.h"
 #include "dotnet/context/sample_context.h"
 #include "dotnet/live/perf_map_file.h"
 #include "dotnet/live/perf_stacks.h"
@@ -38,12 +39,6 @@ int64_t period_of(double hz) {
 // Wall time has the stacks of running threads from the cpu samples, so it needs some of those too.
 int64_t sampling_period_of(profile::Rates rates) {
   return period_of(rates.cpu_hz > 0 ? rates.cpu_hz : 2 * rates.wall_hz);
-}
-
-int64_t own_cpu_ns() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return time.tv_sec * kSecond + time.tv_nsec;
 }
 
 // Where the names of managed code come from: the first of these that is there.
