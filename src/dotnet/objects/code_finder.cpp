@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/bytes.h"
+#include "base/cpu_clock.h"
 #include "base/text.h"
 #include "dotnet/objects/debug_info.h"
 #include "dotnet/pdb/definitions.h"
@@ -46,6 +47,12 @@ struct CodeHeader {
 constexpr uint64_t kFunctionsInHeader = 36;
 constexpr uint16_t kDynamicMethod = 7;
 
+// Else a reading that takes longer than the pause would leave no time for the samples.
+Deadline next_reading(int64_t cpu_before_ns) {
+  constexpr int64_t kPausePerReading = 20;
+  return Deadline::after(std::max(kRereadNs, kPausePerReading * (own_cpu_ns() - cpu_before_ns)));
+}
+
 uint64_t end_of(const RuntimeFunction& function, uint64_t base, const Memory& memory) {
   return base + function.end([&](uint32_t at) { return memory.value<uint32_t>(base + at); });
 }
@@ -60,9 +67,10 @@ const target::Mapping* CodeFinder::mapping_at(uint64_t address) {
                : nullptr;
   };
   if (find() == nullptr && next_maps_.passed()) {
+    const int64_t cpu_before_ns = own_cpu_ns();
     maps_ = process_.maps().value_or(std::vector<target::Mapping>());
     // Reading them holds up the target's mmap calls.
-    next_maps_ = Deadline::after(kRereadNs);
+    next_maps_ = next_reading(cpu_before_ns);
     std::erase_if(maps_,
                   [](const auto& mapping) { return !mapping.executable && !mapping.path.ends_with(".dll"); });
   }
@@ -197,8 +205,9 @@ CodeFinder::PrecompiledImage* CodeFinder::image_at(uint64_t address) {
     return after != images_.end() && after->second.base <= address ? &after->second : nullptr;
   };
   if (find() == nullptr && next_listing_.passed()) {
+    const int64_t cpu_before_ns = own_cpu_ns();
     list_images();
-    next_listing_ = Deadline::after(kRereadNs);
+    next_listing_ = next_reading(cpu_before_ns);
   }
   return find();
 }
