@@ -115,7 +115,6 @@ void Replay::add_cpu(const Recording& chunk, int64_t period_ns) {
 
 // The subscriber looks at the session's intervals as it would at the threads themselves.
 void Replay::add_wall(const Recording& chunk, int64_t period_ns) {
-  next_look_ns_ = std::max(next_look_ns_, chunk.start_ns);
   while (next_look_ns_ < std::min(chunk.end_ns, end_ns_)) {
     std::optional<int64_t> first_ns;
     bool has_seen_any = false;

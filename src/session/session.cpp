@@ -20,8 +20,9 @@ namespace {
 
 constexpr int64_t kBatchNs = 100 * kMillisecond;
 constexpr int64_t kLowRateBatchNs = 500 * kMillisecond;
-// For the names of a subscriber's last samples.
+// For a subscriber's last samples, and at the most for their names.
 constexpr int64_t kLeavingNs = 100 * kMillisecond;
+constexpr int64_t kLongestLeavingNs = 3500 * kMillisecond;
 constexpr int64_t kLastBatchNs = 2 * kSecond;
 constexpr size_t kMaxQueuedBytes = 32 << 20;
 // An engine cannot switch an event off again.
@@ -31,8 +32,13 @@ struct Subscriber {
   framing::Channel channel;
   profile::Rates rates;
   Deadline lease = Deadline::after(kLeaseNs);
-  std::optional<Deadline> leaves;
+  std::optional<int64_t> left_ns;
   bool has_last_batch = false;
+
+  bool ends_with(const profile::Recording& chunk) const {
+    if (!left_ns) return false;
+    return unix_ns() - *left_ns >= (chunk.end_ns >= *left_ns ? kLeavingNs : kLongestLeavingNs);
+  }
 };
 
 class Session {
@@ -73,7 +79,7 @@ class Session {
 
  private:
   bool is_wanted() const {
-    return std::ranges::any_of(subscribers_, [](const Subscriber& each) { return !each.leaves; });
+    return std::ranges::any_of(subscribers_, [](const Subscriber& each) { return !each.left_ns; });
   }
 
   void adjust_rates() {
@@ -103,8 +109,10 @@ class Session {
       subscriber.lease = Deadline::after(kLeaseNs);
       if (const auto rates = decode_rates((*frame)->bytes); rates && running_.source->check_rates(*rates))
         subscriber.rates = *rates;
-      if (Kind{(*frame)->kind} == Kind::leave)
-        next_batch_ = subscriber.leaves.emplace(Deadline::after(kLeavingNs));
+      if (Kind{(*frame)->kind} == Kind::leave) {
+        subscriber.left_ns = unix_ns();
+        next_batch_ = Deadline::after(kLeavingNs);
+      }
     }
     if (!frame || !subscriber.channel.flush()) return false;
     const size_t queued = subscriber.channel.queued();
@@ -126,7 +134,7 @@ class Session {
     batch.header.is_last = 1;
     for (Subscriber& each : subscribers_) {
       if (each.has_last_batch) continue;
-      each.has_last_batch = is_last || (each.leaves && each.leaves->passed());
+      each.has_last_batch = is_last || each.ends_with(batch.chunk);
       each.channel.queue(Kind::batch, each.has_last_batch ? encode_batch(batch).value_or("") : bytes);
     }
     next_batch_ = Deadline::after(running_.rates.are_low() ? kLowRateBatchNs : kBatchNs);

@@ -81,6 +81,10 @@ class SharedSource : public profile::Source {
     profile::RecordingBuilder& builder = context_.builder;
     builder.stop_observing(std::min(end_ns, covered_ns_));
     if (!context_.subject.process.alive()) return profile::Cleanup::target_gone;
+    if (cleanup_ == profile::Cleanup::not_checked && covered_ns_ < end_ns - kMillisecond) {
+      builder.add_note(fmt::format("samples are missing for the last {}, because their names came too late",
+                                   format_duration(end_ns - covered_ns_)));
+    }
     if (cleanup_ == profile::Cleanup::not_checked)
       builder.add_note("the probe stays for another hotprobe; the last one to leave removes it");
     if (!cleanup_) builder.chunk().set_interruption({kLostSession, profile::EndReason::stalled});
