@@ -47,9 +47,11 @@ void Comparand::add(const Recording& chunk) {
       chunk.samples, [&](const Sample& sample) { return sample.time_ns > chunk.start_ns; });
   for (const Sample& sample : chunk.samples) {
     Slices& event = events_[sample.event];
-    if (timed && sample.time_ns >= facts_.start_ns) {
-      event.add(nodes[sample.stack], sample.time_ns - facts_.start_ns,
-                sample.event == Event::wall ? sample.weight : 0, {sample.weight, sample.count});
+    const int64_t offset_ns = sample.time_ns - facts_.start_ns;
+    const int64_t length_ns = sample.event == Event::wall ? sample.weight : 0;
+    if (timed && offset_ns + length_ns >= 0) {
+      event.add(nodes[sample.stack], std::max<int64_t>(0, offset_ns), length_ns,
+                {sample.weight, sample.count});
     } else {
       event.untimed[nodes[sample.stack]] += {sample.weight, sample.count};
     }

@@ -86,11 +86,16 @@ bool keep_trace(Recording& chunk, std::string_view id) {
 }
 
 bool crop(Recording& chunk, int64_t from_ns, int64_t to_ns) {
-  if (chunk.end_ns <= from_ns || chunk.start_ns >= to_ns) return false;
-  if (chunk.start_ns >= from_ns && chunk.end_ns <= to_ns) return true;
-  const auto whole_ns = static_cast<double>(chunk.end_ns - chunk.start_ns);
+  // Samples that waited for their names lie before the chunk's start.
+  int64_t first_ns = chunk.start_ns;
+  for (const Sample& sample : chunk.samples) {
+    if (sample.event <= Event::wall) first_ns = std::min(first_ns, sample.time_ns);
+  }
+  if (chunk.end_ns <= from_ns || first_ns >= to_ns) return false;
+  if (first_ns >= from_ns && chunk.end_ns <= to_ns) return true;
+  const auto whole_ns = static_cast<double>(std::max<int64_t>(1, chunk.end_ns - chunk.start_ns));
   const double whole_cpu_ns = cpu_of(chunk);
-  chunk.start_ns = std::max(chunk.start_ns, from_ns);
+  chunk.start_ns = std::min(std::max(chunk.start_ns, from_ns), to_ns);
   chunk.end_ns = std::min(chunk.end_ns, to_ns);
 
   std::vector<Sample> kept;

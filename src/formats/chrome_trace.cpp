@@ -115,7 +115,8 @@ class TraceWriter {
         cursor_ns = time_ns;
       }
       change_stack(lane, cursor_ns, std::exchange(open, nodes_[sample->stack]), nodes_[sample->stack]);
-      cursor_ns += sample->weight;
+      const bool starts_early = sample->event == Event::wall && time_ns < 0;
+      cursor_ns += starts_early ? std::max<int64_t>(0, time_ns + sample->weight) : sample->weight;
     }
     change_stack(lane, cursor_ns, open, kEmptyStack);
   }

@@ -47,7 +47,7 @@ struct CodeHeader {
 constexpr uint64_t kFunctionsInHeader = 36;
 constexpr uint16_t kDynamicMethod = 7;
 
-// Else a reading that takes longer than the pause would leave no time for the samples.
+// Unless new code is expected. A fixed pause would leave a slow machine no time for the samples.
 Deadline next_reading(int64_t cpu_before_ns) {
   constexpr int64_t kPausePerReading = 20;
   return Deadline::after(std::max(kRereadNs, kPausePerReading * (own_cpu_ns() - cpu_before_ns)));

@@ -56,6 +56,21 @@ TEST(Excerpt, TwoStretchesAddUpToTheWhole) {
   });
 }
 
+TEST(Excerpt, HasTheWallTimeThatLiesBeforeAChunksStart) {
+  Script script;
+  script.wall(script.thread("worker"), "Shop.Main;Shop.Pay", 10);
+  Recording& late = script.recording;
+  const int64_t first_ns = late.samples.front().time_ns;
+  late.start_ns = first_ns + 4 * Script::kWallPeriodNs;
+  late.end_ns = first_ns + 10 * Script::kWallPeriodNs;
+  Recording before = late, after = late;
+  ASSERT_TRUE(crop(before, 0, first_ns + 3 * Script::kWallPeriodNs));
+  ASSERT_TRUE(crop(after, first_ns + 3 * Script::kWallPeriodNs, INT64_MAX));
+  EXPECT_EQ(before.start_ns, before.end_ns);
+  EXPECT_EQ(whole_summary_of(before).total(Event::wall).weight, 3 * Script::kWallPeriodNs);
+  EXPECT_EQ(whole_summary_of(after).total(Event::wall).weight, 7 * Script::kWallPeriodNs);
+}
+
 TEST(Callers, CountRecursionOnceAndPutTheHeaviestFirst) {
   Script script;
   const ThreadIndex thread = script.thread("t");
