@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "arch/instructions.h"
-#include "base/cpu_clock.h"
+#include "base/pacing.h"
 #include "base/text.h"
 #include "target/symbol_cache.h"
 #include "unwind/moved_code.h"
@@ -46,11 +46,11 @@ AddressSpace::AddressSpace(const target::Process& process, profile::RecordingBui
 void AddressSpace::refresh_if_older_than(int64_t age_ns) {
   // Reading them holds up the target's mmap calls and our own samples, and many mappings take long.
   constexpr int64_t kPausePerReading = 10;
-  if (unix_ns() - read_at_ns_ < std::max(age_ns, kPausePerReading * reading_ns_)) return;
+  if (unix_ns() - read_at_ns_ < std::max(age_ns, pause_ns_)) return;
   read_at_ns_ = unix_ns();
-  const int64_t cpu_before_ns = own_cpu_ns();
+  const Pacing pacing(kPausePerReading);
   auto maps = process_.maps();
-  reading_ns_ = own_cpu_ns() - cpu_before_ns;
+  pause_ns_ = pacing.pause_ns();
   // What we knew stays useful for the last samples of a process that has exited.
   if (!maps || maps->empty()) return;
 

@@ -56,7 +56,7 @@ class AddressSpace {
   std::unordered_map<uint64_t, NativeSite> sites_;
   size_t module_bytes_ = 0;
   int64_t read_at_ns_ = 0;
-  int64_t reading_ns_ = 0;
+  int64_t pause_ns_ = 0;
 };
 
 }  // namespace hotprobe::unwind

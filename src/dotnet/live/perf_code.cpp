@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "base/cpu_clock.h"
 #include "base/file.h"
+#include "base/pacing.h"
 #include "dotnet/pdb/pe_file.h"
 
 namespace hotprobe::dotnet::live {
@@ -73,13 +73,12 @@ const Code* PerfCode::look_up(uint64_t address, int64_t time_ns) {
   if (stubs_.size() >= kMaxMethods) stubs_.clear();
   if (stubs_.contains(address) && !stubs_.at(address).passed()) return nullptr;
   if (mapping_of(address) != nullptr) finder_->expect_code_at(address);
-  const int64_t cpu_before_ns = own_cpu_ns();
+  const Pacing pacing(kPausePerSearch);
   std::optional<Code> code = finder_->code_at(address);
   if (code) {
     map_->replace(std::move(*code));
   } else {
-    const int64_t pause_ns = kPausePerSearch * (own_cpu_ns() - cpu_before_ns);
-    stubs_.insert_or_assign(address, Deadline::after(std::max(kAskAgainNs, pause_ns)));
+    stubs_.insert_or_assign(address, Deadline::after(pacing.pause_ns(kAskAgainNs)));
   }
   return map_->find(address, time_ns);
 }

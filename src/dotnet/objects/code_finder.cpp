@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/bytes.h"
-#include "base/cpu_clock.h"
+#include "base/pacing.h"
 #include "base/text.h"
 #include "dotnet/objects/debug_info.h"
 #include "dotnet/pdb/definitions.h"
@@ -46,12 +46,8 @@ struct CodeHeader {
 };
 constexpr uint64_t kFunctionsInHeader = 36;
 constexpr uint16_t kDynamicMethod = 7;
-
-// Unless new code is expected. A fixed pause would leave a slow machine no time for the samples.
-Deadline next_reading(int64_t cpu_before_ns) {
-  constexpr int64_t kPausePerReading = 20;
-  return Deadline::after(std::max(kRereadNs, kPausePerReading * (own_cpu_ns() - cpu_before_ns)));
-}
+// Unless new code is expected.
+constexpr int64_t kPausePerReading = 20;
 
 uint64_t end_of(const RuntimeFunction& function, uint64_t base, const Memory& memory) {
   return base + function.end([&](uint32_t at) { return memory.value<uint32_t>(base + at); });
@@ -67,10 +63,10 @@ const target::Mapping* CodeFinder::mapping_at(uint64_t address) {
                : nullptr;
   };
   if (find() == nullptr && next_maps_.passed()) {
-    const int64_t cpu_before_ns = own_cpu_ns();
+    const Pacing pacing(kPausePerReading);
     maps_ = process_.maps().value_or(std::vector<target::Mapping>());
     // Reading them holds up the target's mmap calls.
-    next_maps_ = next_reading(cpu_before_ns);
+    next_maps_ = Deadline::after(pacing.pause_ns(kRereadNs));
     std::erase_if(maps_,
                   [](const auto& mapping) { return !mapping.executable && !mapping.path.ends_with(".dll"); });
   }
@@ -205,9 +201,9 @@ CodeFinder::PrecompiledImage* CodeFinder::image_at(uint64_t address) {
     return after != images_.end() && after->second.base <= address ? &after->second : nullptr;
   };
   if (find() == nullptr && next_listing_.passed()) {
-    const int64_t cpu_before_ns = own_cpu_ns();
+    const Pacing pacing(kPausePerReading);
     list_images();
-    next_listing_ = next_reading(cpu_before_ns);
+    next_listing_ = Deadline::after(pacing.pause_ns(kRereadNs));
   }
   return find();
 }

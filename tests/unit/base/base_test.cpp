@@ -2,11 +2,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "base/encoding.h"
 #include "base/file.h"
+#include "base/pacing.h"
 #include "base/text.h"
 #include "support/property.h"
 
@@ -21,6 +23,18 @@ TEST(Error, HasTheKindOfItsErrnoAndKeepsItWhenWrapped) {
   EXPECT_EQ(fail_with_code(ENOENT, "no").error().kind, ErrorKind::other);
   EXPECT_EQ((Error{.error_number = ETIMEDOUT}).kind, ErrorKind::timed_out);
   EXPECT_EQ(wrap(fail_with_code(EPERM, "no").error(), "context").error().kind, ErrorKind::denied);
+}
+
+TEST(Pacing, FollowsTheCpuTimeOfTheWorkAndNotASleep) {
+  const int64_t before_ns = own_cpu_ns();
+  const Pacing pacing(10);
+  for (const int64_t from_ns = own_cpu_ns(); own_cpu_ns() - from_ns < 2 * kMillisecond;) {
+  }
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  const int64_t pause_ns = pacing.pause_ns();
+  EXPECT_GE(pause_ns, 20 * kMillisecond);
+  EXPECT_LE(pause_ns, 10 * (own_cpu_ns() - before_ns));
+  EXPECT_EQ(pacing.pause_ns(3600 * kSecond), 3600 * kSecond);
 }
 
 TEST(Duration, ReadsEveryDocumentedForm) {
