@@ -90,6 +90,21 @@ class Service {
   std::mt19937_64 random_{1};
 };
 
+TEST(Comparand, SpreadsAWallSampleFromBeforeTheStartOverItsSlices) {
+  Script script;
+  const ThreadIndex thread = script.thread("worker");
+  script.wall(thread, "Shop.Pay", 4);
+  script.wall(thread, "Shop.Ship", 1);
+  script.recording.start_ns += Script::kWallPeriodNs;
+  const Comparand side(testing::frame_rules(), script.recording);
+  int64_t sum_ns = 0;
+  for (const Comparand::Slice* slice : side.slices(Event::wall)) {
+    for (const auto& [node, tally] : *slice) sum_ns += tally.weight;
+  }
+  EXPECT_EQ(sum_ns, 5 * Script::kWallPeriodNs);
+  EXPECT_TRUE(side.slices(Event::wall).back()->empty()) << "none is without a time";
+}
+
 TEST(Diff, FindsNoChangeIn95Of100ComparisonsOfAServiceWithItself) {
   Service service;
   for (const int longest_call : {1, 20}) {

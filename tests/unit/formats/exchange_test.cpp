@@ -182,12 +182,8 @@ TEST(Gzip, StopsAtItsLimit) {
               HasSubstr("more than"));
 }
 
-TEST(ChromeTrace, KeepsAFrameOpenWhileItsCalleesChange) {
-  Script script;
-  const ThreadIndex thread = script.thread("t");
-  script.wall(thread, "Main;a", 1);
-  script.wall(thread, "Main;b", 2);
-  const std::string trace = written(write_chrome_trace, script.recording);
+std::string begins_and_ends(const Recording& recording) {
+  const std::string trace = written(write_chrome_trace, recording);
   std::string events;
   for (const std::string_view line : split(trace, '\n')) {
     const std::vector<std::string_view> parts = split(line, '"');
@@ -195,8 +191,26 @@ TEST(ChromeTrace, KeepsAFrameOpenWhileItsCalleesChange) {
       events += fmt::format("{} {}{} ", parts[3], parts[7], parts.back().substr(0, parts.back().find('.')));
     }
   }
-  EXPECT_EQ(events, "B Main:0 B a:0 E a:100000 B b:100000 E b:300000 E Main:300000 ");
+  return events;
+}
+
+TEST(ChromeTrace, KeepsAFrameOpenWhileItsCalleesChange) {
+  Script script;
+  const ThreadIndex thread = script.thread("t");
+  script.wall(thread, "Main;a", 1);
+  script.wall(thread, "Main;b", 2);
+  EXPECT_EQ(begins_and_ends(script.recording),
+            "B Main:0 B a:0 E a:100000 B b:100000 E b:300000 E Main:300000 ");
   EXPECT_THAT(written(write_chrome_trace, decoded("a 1").value()), HasSubstr("needs times"));
+}
+
+TEST(ChromeTrace, ASampleFromBeforeTheStartDelaysNoOther) {
+  Script script;
+  const ThreadIndex thread = script.thread("t");
+  script.wall(thread, "a", 3);
+  script.wall(thread, "b", 2);
+  script.recording.start_ns += 2 * Script::kWallPeriodNs;
+  EXPECT_EQ(begins_and_ends(script.recording), "B a:0 E a:100000 B b:100000 E b:300000 ");
 }
 
 }  // namespace
