@@ -34,6 +34,7 @@ std::optional<Walk> StackWalker::walk(const Snapshot& snapshot) {
   Trail trail;
   if (snapshot.registers.get(Registers::kIp)) {
     follow(trail, snapshot.registers, !snapshot.in_call, snapshot);
+    if (doubts_frame_pointer(trail, snapshot)) search_from_leaf(trail, snapshot);
   } else {
     if (const auto caller = step_by_frame_pointer(snapshot.registers, snapshot.stack);
         caller && is_code(caller->ip(), snapshot.time_ns))
@@ -65,6 +66,30 @@ void StackWalker::follow(Trail& trail, Registers registers, bool interrupted, co
     interrupted = next.caller_interrupted;
     hidden = next.caller_hidden;
   }
+}
+
+// musl keeps no frame records on x86-64. The frame pointer's register then holds anything, or the frame of a
+// distant caller. Only a function that has barely touched the stack is left as it was called.
+bool StackWalker::doubts_frame_pointer(const Trail& trail, const Snapshot& snapshot) {
+  const auto is_in_musl = [&](uint64_t address) {
+    const NativeSite* site = address_space_.native_site(address);
+    return site != nullptr && site->in_libc && !site->rule;
+  };
+  const Registers& leaf = snapshot.registers;
+  if (arch::kBytesPushedByCall == 0 || !leaf.get(Registers::kFp) || !is_in_musl(leaf.ip())) return false;
+  if (!trail.is_whole || trail.managed_ip == 0) return true;
+  const Place& caller = trail.places[1];
+  return caller.function == 0 || is_in_musl(caller.ip) ||
+         caller.sp - leaf.sp() > arch::kMaxStubStackBytes + arch::kBytesPushedByCall;
+}
+
+void StackWalker::search_from_leaf(Trail& trail, const Snapshot& snapshot) {
+  Registers leaf;
+  leaf.set(Registers::kIp, snapshot.registers.ip());
+  leaf.set(Registers::kSp, snapshot.registers.sp());
+  Trail found{.frames = {trail.frames.front()}, .places = {trail.places.front()}};
+  search(found, leaf, snapshot);
+  if (found.is_whole && (found.managed_ip != 0 || trail.managed_ip == 0)) trail = std::move(found);
 }
 
 // For a frame whose frame pointer is not known. Its locals can hold records of calls that have long returned,

@@ -56,6 +56,8 @@ class StackWalker {
     bool is_whole = false;  // it has reached the root
   };
   void follow(Trail& trail, Registers registers, bool interrupted, const Snapshot& snapshot);
+  bool doubts_frame_pointer(const Trail& trail, const Snapshot& snapshot);
+  void search_from_leaf(Trail& trail, const Snapshot& snapshot);
   void search(Trail& trail, const Registers& registers, const Snapshot& snapshot);
   uint64_t least_frame_bytes(uint64_t ip, int64_t time_ns);
   std::optional<uint64_t> managed_frame_bytes(uint64_t return_address, int64_t time_ns);

@@ -116,6 +116,15 @@ def test_kernel_frames_sit_on_their_managed_caller(hotprobe, workload):
     assert profile.rows("methods")["vfs_read"]["kind"] == "kernel"
 
 
+@pytest.mark.parametrize("app", [pytest.param("app", marks=pytest.mark.full), "musl"])
+def test_time_in_malloc_has_its_managed_caller(hotprobe, container, app):
+    """musl has no rules for unwinding, and keeps other things in the frame pointer's register."""
+    profile = capture(hotprobe, container("churn-native", app=app), *PERF, *FAST, cpu_seconds=1)
+    churning = profile.cpu.through("Workloads.NativeMemory.Churn")
+    assert profile.cpu.share("[truncated]") < 0.02
+    assert churning.total > 0.9 * profile.rows("threads")["churner"]["cpu_ns"] / 1000
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("place", ["workload", "container"])
 def test_threads_born_later(hotprobe, request, place):

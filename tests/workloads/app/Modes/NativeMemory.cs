@@ -21,6 +21,16 @@ static class NativeMemory
         UseAndFree(34 << 20); // malloc gives a block of this size back at once
     }
 
+    [Command("churn-native")]
+    static void StartChurn() => Threads.Repeat("churner", Churn);
+
+    [MethodImpl(Cpu.Distinct)]
+    static void Churn()
+    {
+        for (int bytes = 16; bytes <= 1 << 20; bytes *= 2)
+            Marshal.FreeHGlobal(Marshal.AllocHGlobal(bytes));
+    }
+
     [MethodImpl(Cpu.Distinct)]
     static void Keep(int bytes)
     {
