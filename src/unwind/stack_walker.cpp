@@ -17,8 +17,17 @@ constexpr size_t kMaxMadeUpReturns = 10'000;
 constexpr uint64_t kMaxSearchBytes = 32 << 10;
 constexpr uint64_t kMaxFramelessBytes = 256;
 constexpr int kMaxGuesses = 16;
+constexpr size_t kLongTrailFrames = 32;
 
 }  // namespace
+
+// Under musl any stale return into the C library passes for a root. So a long run of managed frames, which
+// ends where the copy of the stack does, counts for more than a root alone.
+int StackWalker::Trail::credibility() const {
+  if (managed_ip != 0 && is_whole) return 3;
+  if (managed_ip != 0 && frames.size() >= kLongTrailFrames) return 2;
+  return is_whole ? 1 : 0;
+}
 
 StackWalker::StackWalker(const target::Process& process, profile::RecordingBuilder& builder,
                          JitCode& jit_code)
@@ -77,7 +86,7 @@ bool StackWalker::doubts_frame_pointer(const Trail& trail, const Snapshot& snaps
   };
   const Registers& leaf = snapshot.registers;
   if (arch::kBytesPushedByCall == 0 || !leaf.get(Registers::kFp) || !is_in_musl(leaf.ip())) return false;
-  if (!trail.is_whole || trail.managed_ip == 0) return true;
+  if (!trail.is_whole || trail.places.size() < 2) return true;
   const Place& caller = trail.places[1];
   return caller.function == 0 || is_in_musl(caller.ip) ||
          caller.sp - leaf.sp() > arch::kMaxStubStackBytes + arch::kBytesPushedByCall;
@@ -89,7 +98,7 @@ void StackWalker::search_from_leaf(Trail& trail, const Snapshot& snapshot) {
   leaf.set(Registers::kSp, snapshot.registers.sp());
   Trail found{.frames = {trail.frames.front()}, .places = {trail.places.front()}};
   search(found, leaf, snapshot);
-  if (found.is_whole && (found.managed_ip != 0 || trail.managed_ip == 0)) trail = std::move(found);
+  if (found.credibility() >= std::max(1, trail.credibility())) trail = std::move(found);
 }
 
 // For a frame whose frame pointer is not known. Its locals can hold records of calls that have long returned,
@@ -105,9 +114,9 @@ void StackWalker::search(Trail& trail, const Registers& registers, const Snapsho
     --guesses_left_;
     Trail guess = trail;
     follow(guess, *caller, false, snapshot);
-    if (std::pair(guess.is_whole, guess.frames.size()) > std::pair(best.is_whole, best.frames.size()))
+    if (std::pair(guess.credibility(), guess.frames.size()) >
+        std::pair(best.credibility(), best.frames.size()))
       best = std::move(guess);
-    // Under musl any stale return into the C library passes for a root.
     if ((best.is_whole && (best.managed_ip != 0 || !may_lack_record)) || best.frames.size() >= kMaxFrames)
       break;
   }

@@ -54,6 +54,8 @@ class StackWalker {
     std::vector<Place> places;
     uint64_t managed_ip = 0;
     bool is_whole = false;  // it has reached the root
+
+    int credibility() const;
   };
   void follow(Trail& trail, Registers registers, bool interrupted, const Snapshot& snapshot);
   bool doubts_frame_pointer(const Trail& trail, const Snapshot& snapshot);

@@ -116,12 +116,19 @@ def test_kernel_frames_sit_on_their_managed_caller(hotprobe, workload):
     assert profile.rows("methods")["vfs_read"]["kind"] == "kernel"
 
 
-@pytest.mark.parametrize("app", [pytest.param("app", marks=pytest.mark.full), "musl"])
-def test_time_in_malloc_has_its_managed_caller(hotprobe, container, app):
+@pytest.mark.parametrize(
+    "app, depth",
+    [
+        ("musl", 3),
+        pytest.param("musl", 5000, marks=pytest.mark.full),
+        pytest.param("app", 3, marks=pytest.mark.full),
+    ],
+)
+def test_time_in_malloc_has_its_managed_caller(hotprobe, container, app, depth):
     """musl has no rules for unwinding, and keeps other things in the frame pointer's register."""
-    profile = capture(hotprobe, container("churn-native", app=app), *PERF, *FAST, cpu_seconds=1)
+    profile = capture(hotprobe, container(f"churn-native {depth}", app=app), *PERF, *FAST, cpu_seconds=1)
     churning = profile.cpu.through("Workloads.NativeMemory.Churn")
-    assert profile.cpu.share("[truncated]") < 0.02
+    assert churning.share("[truncated]") == pytest.approx(0 if depth == 3 else 1, abs=0.02)
     assert churning.total > 0.9 * profile.rows("threads")["churner"]["cpu_ns"] / 1000
 
 

@@ -179,6 +179,13 @@ def test_native_frames_lie_between_the_php_frames(hotprobe, start):
     assert "nanosleep" in found[-1]
 
 
+@pytest.mark.full
+def test_native_frames_under_musl_reach_php_itself(hotprobe, start):
+    script = start(php.Script("split.php", version=php.MUSL))
+    for _ in range(10):
+        assert {"php_execute_script", "descend"} <= set(names(frames_of(hotprobe, script.pid, "--native")))
+
+
 def test_native_leaves_a_running_process_running_even_if_it_is_killed(hotprobe, start):
     script = start(php.Script("split.php"))
     assert {"descend", "execute_ex"} <= set(names(frames_of(hotprobe, script.pid, "--native")))

@@ -22,7 +22,16 @@ static class NativeMemory
     }
 
     [Command("churn-native")]
-    static void StartChurn() => Threads.Repeat("churner", Churn);
+    static void StartChurn(int depth) => Threads.Repeat("churner", () => Descend(depth));
+
+    [MethodImpl(Cpu.Distinct)]
+    static int Descend(int depth)
+    {
+        if (depth > 1)
+            return Descend(depth - 1) + 1;
+        while (true)
+            Churn();
+    }
 
     [MethodImpl(Cpu.Distinct)]
     static void Churn()
