@@ -8,9 +8,9 @@
 
 #include <algorithm>
 #include <array>
-#include <csignal>
 #include <cstring>
 
+#include "base/child_process.h"
 #include "target/identity.h"
 
 namespace hotprobe::target {
@@ -40,20 +40,12 @@ int run_attacher(const Identity& identity, int socket, int folder, int located, 
   return connect_until(socket, entered ? inside : outside, deadline);
 }
 
-int wait_for_attacher(pid_t child, const Fd& exit_pipe, Deadline deadline) {
+int wait_for_attacher(ChildProcess attacher, const Fd& exit_pipe, Deadline deadline) {
   // The pipe closes when the child drops its descriptors, just before it connects.
   wait_readable(exit_pipe.get(), deadline);
-  int status = 0;
-  for (int64_t pause_ns = 50 * kMicrosecond; waitpid(child, &status, WNOHANG) == 0;
-       pause_ns += pause_ns / 4) {
-    if (deadline.passed()) {
-      // It has the target's user, which takes CAP_KILL.
-      if (kill(child, SIGKILL) == 0) waitpid(child, &status, 0);
-      return ETIMEDOUT;
-    }
-    sleep_ns(std::min(pause_ns, 20 * kMillisecond));
-  }
-  return WIFEXITED(status) ? WEXITSTATUS(status) : kCannotAssume;
+  const std::optional<int> status = attacher.exit_status(deadline.remaining_ns());
+  if (!status) return ETIMEDOUT;
+  return WIFEXITED(*status) ? WEXITSTATUS(*status) : kCannotAssume;
 }
 
 }  // namespace
@@ -88,12 +80,12 @@ Result<Fd> connect_as(const Process& process, const Fd& folder, const std::strin
   const sockaddr_un inside = socket_address(name);
   const sockaddr_un outside = socket_address(path_of(located));
 
-  const pid_t child = fork();
-  if (child == 0) {
-    _exit(run_attacher(identity, socket.get(), folder.get(), located.get(), inside, outside, deadline));
-  }
+  // It has the target's user, so without CAP_KILL it cannot be ended, and a long wait would be in vain.
+  auto attacher = ChildProcess::fork("the attacher", {.wait_ns = 100 * kMillisecond}, [&] {
+    return run_attacher(identity, socket.get(), folder.get(), located.get(), inside, outside, deadline);
+  });
   childs_end.reset();
-  int error = child < 0 ? kCannotAssume : wait_for_attacher(child, exit_pipe, deadline);
+  int error = attacher ? wait_for_attacher(std::move(*attacher), exit_pipe, deadline) : kCannotAssume;
   // With our own rights, through /proc/PID/root.
   if (error == kCannotAssume || error == EACCES) error = connect_until(socket.get(), outside, deadline);
   if (error != 0) return fail_with_code(error, "cannot connect to " + name);

@@ -25,6 +25,7 @@
 namespace hotprobe::dotnet::clr {
 namespace {
 
+constexpr int64_t kEndingNs = 500 * kMillisecond;
 constexpr int kLifelineFd = 0;
 constexpr int kLibraryFd = 3;
 constexpr int kProgramFd = 4;
@@ -132,9 +133,11 @@ Result<MemfdHolder> MemfdHolder::start(const target::Process& process, Deadline 
   MemfdHolder holder;
   holder.lifeline_.reset(ends[0]);
   Fd holders_end(ends[1]);
-  holder.parent_ = fork();
-  if (holder.parent_ == 0)
+  const auto be_parent = [&]() -> int {
     become_parent(identity, entering, {holders_end.get(), library.get(), program.get()});
+  };
+  HP_TRY(holder.parent_,
+         ChildProcess::fork("the helper that loads it from memory", {.wait_ns = kEndingNs}, be_parent));
   holders_end.reset();
 
   // Its pid before the exec, and one byte after it.
@@ -144,19 +147,10 @@ Result<MemfdHolder> MemfdHolder::start(const target::Process& process, Deadline 
   return holder;
 }
 
-MemfdHolder::MemfdHolder(MemfdHolder&& other) noexcept
-    : library_path_(std::move(other.library_path_)),
-      lifeline_(std::move(other.lifeline_)),
-      parent_(std::exchange(other.parent_, -1)) {}
-
 MemfdHolder::~MemfdHolder() {
   lifeline_.reset();
-  const Deadline deadline = Deadline::after(500 * kMillisecond);
-  while (parent_ > 0 && waitpid(parent_, nullptr, WNOHANG) == 0) {
-    // The container may have stopped the holder; it dies with its parent.
-    if (deadline.passed() && kill(parent_, SIGKILL) != 0) break;
-    sleep_ns(200 * kMicrosecond);
-  }
+  // The container may have stopped the holder. Its parent is then killed, and it dies with that.
+  parent_.exit_status(kEndingNs);
 }
 
 }  // namespace hotprobe::dotnet::clr

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "base/child_process.h"
 #include "target/process.h"
 
 namespace hotprobe::dotnet::clr {
@@ -15,7 +16,7 @@ class MemfdHolder {
   // Fails with what is missing, and changes nothing.
   static Result<> check_rights(const target::Process& process);
 
-  MemfdHolder(MemfdHolder&& other) noexcept;
+  MemfdHolder(MemfdHolder&& other) noexcept = default;
   ~MemfdHolder();
 
   const std::string& library_path() const { return library_path_; }
@@ -24,7 +25,7 @@ class MemfdHolder {
   MemfdHolder() = default;
   std::string library_path_;
   Fd lifeline_;  // the holder exits when this closes, however we end
-  pid_t parent_ = -1;
+  ChildProcess parent_;
 };
 
 // Its size is fixed for good. With `content`, so are its bytes.
