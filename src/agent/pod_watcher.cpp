@@ -57,7 +57,8 @@ void PodWatcher::run() {
     needs_list = !ended;
     if (!ended && ended.error().error_number != kGone) {
       const bool has_answered = status().lists > 0 || ended.error().error_number >= kLowestRefusal;
-      set_state(has_answered || starting.passed() ? "failed" : "connecting", with_fix(ended.error()));
+      set_state(has_answered || starting.passed() ? ApiState::failed : ApiState::connecting,
+                with_fix(ended.error()));
     }
     if (steady.passed()) backoff.reset();
     std::unique_lock lock(mutex_);
@@ -98,7 +99,7 @@ Result<> PodWatcher::list(net::Client& client) {
     ++status_.lists;
   }
   release_memory();
-  set_state("watching", "");
+  set_state(ApiState::watching, "");
   return {};
 }
 
@@ -121,10 +122,10 @@ Result<> PodWatcher::watch(net::Client& client) {
   return {};
 }
 
-void PodWatcher::set_state(const char* state, const std::string& error) {
+void PodWatcher::set_state(ApiState state, const std::string& error) {
   const std::lock_guard lock(mutex_);
   if (status_.state == state && status_.error == error) return;
-  if (status_.state == "watching") trusted_ = Deadline::after(kTrustNs);
+  if (status_.state == ApiState::watching) trusted_ = Deadline::after(kTrustNs);
   status_.state = state;
   status_.error = error;
   log_line(error.empty() ? "watching the pods of node " + node_ : "cannot watch pods: " + error);
@@ -143,7 +144,7 @@ uint64_t PodWatcher::changes() const {
 
 std::string PodWatcher::doubt() const {
   const std::lock_guard lock(mutex_);
-  if (status_.state == "watching" || !trusted_.passed()) return {};
+  if (status_.state == ApiState::watching || !trusted_.passed()) return {};
   return status_.error.empty() ? "the API server has not answered yet" : status_.error;
 }
 

@@ -33,7 +33,7 @@ class PodWatcher {
   Result<net::Client> connect() const;
   Result<> list(net::Client& client);
   Result<> watch(net::Client& client);
-  void set_state(const char* state, const std::string& error);
+  void set_state(ApiState state, const std::string& error);
 
   net::Url url_;
   std::string node_;
@@ -42,7 +42,7 @@ class PodWatcher {
   mutable std::mutex mutex_;
   std::condition_variable woken_;
   PodTable table_;
-  ApiStatus status_{.state = "connecting"};
+  ApiStatus status_{.state = ApiState::connecting};
   Deadline trusted_ = Deadline::after(0);  // how long the table counts, once watching has failed
   std::atomic<bool> stopping_ = false;
   std::jthread thread_;

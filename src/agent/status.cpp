@@ -109,8 +109,8 @@ std::string to_json(const Status& status) {
       R"("destinations":[{}],"processes":[{}],"unreadable":[{}]}})"
       "\n",
       json_string(status.listen), status.scans, status.scanned, status.unexamined, status.unreadable.size(),
-      seconds(status.scan_ns), status.api.state, status.api.pods, status.api.lists,
-      json_string(status.api.error), joined(status.destinations, destination_json),
+      seconds(status.scan_ns), kApiStateNames[std::to_underlying(status.api.state)], status.api.pods,
+      status.api.lists, json_string(status.api.error), joined(status.destinations, destination_json),
       joined(status.processes, process_json), joined(listed, unreadable));
 }
 
@@ -130,7 +130,8 @@ std::string to_metrics(const Status& status) {
   metrics.single("lost_samples_total", "Samples lost before their upload.", status.totals.lost_samples);
   metrics.single("target_cost_seconds_total", "CPU time that sampling took from targets.",
                  seconds(status.totals.cost_ns));
-  metrics.single("kubernetes_up", "1 while pods are being watched.", status.api.state == "watching" ? 1 : 0);
+  metrics.single("kubernetes_up", "1 while pods are being watched.",
+                 status.api.state == ApiState::watching ? 1 : 0);
   metrics.single("kubernetes_lists_total", "How often all pods were listed.", status.api.lists);
   add_destinations(metrics, status.destinations);
   return metrics.take();

@@ -53,8 +53,11 @@ struct DestinationStatus {
   std::string error;  // empty if the last attempt worked
 };
 
+enum class ApiState : uint8_t { off, connecting, watching, failed };
+constexpr std::array<std::string_view, 4> kApiStateNames{"off", "connecting", "watching", "failed"};
+
 struct ApiStatus {
-  std::string state = "off";  // or connecting, watching, failed
+  ApiState state = ApiState::off;
   std::string error;
   uint64_t pods = 0;
   uint64_t lists = 0;

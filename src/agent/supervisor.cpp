@@ -170,9 +170,9 @@ int64_t Supervisor::hold_back(Entry& entry) {
     return kScanNs;
   }
   if (pods_ != nullptr && !found.pod_uid.empty() && !entry.has_pod && !tracked.has_worker()) {
-    const std::string api = pods_->status().state;
-    const int64_t timeout_ns = api == "connecting" ? kSlowApiTimeoutNs : kPodTimeoutNs;
-    if (api != "failed" && monotonic_ns() - entry.found_ns < timeout_ns) {
+    const ApiState api = pods_->status().state;
+    const int64_t timeout_ns = api == ApiState::connecting ? kSlowApiTimeoutNs : kPodTimeoutNs;
+    if (api != ApiState::failed && monotonic_ns() - entry.found_ns < timeout_ns) {
       tracked.stay_away(State::waiting, "for the API server to name its pod");
       return 2 * kSoonNs;
     }
