@@ -4,8 +4,8 @@
 #include "cli/commands/commands.h"
 #include "cli/flags/sample_choice.h"
 #include "cli/flags/sampling_flags.h"
+#include "cli/flags/server_link.h"
 #include "cli/flags/target_flags.h"
-#include "cli/flags/uploader.h"
 #include "files/outputs.h"
 #include "files/runtime_tables.h"
 #include "views/summary_view.h"
@@ -73,7 +73,13 @@ Result<> record(runtime::Drivers drivers, const RecordArguments& arguments) {
   if (slow) request.options.events.requests = true;
   HP_TRY(const RunLength length,
          RunLength::parse(arguments.duration.empty() && target.command.empty() ? "30s" : arguments.duration));
-  HP_TRY(const auto upload, LiveUpload::open(arguments.server));
+  HP_CHECK(arguments.server.check());
+  std::optional<server::Uploader> uploader;
+  if (arguments.server.is_set()) {
+    HP_TRY(uploader, arguments.server.uploader());
+    HP_CHECK(uploader->check_access());
+  }
+  server::LiveUpload upload(std::move(uploader));
   catch_stop_signals();
   HP_TRY(files::Outputs outputs, open_outputs(arguments));
   HP_TRY(const auto sampling, reach::start_sampling(target, request));
@@ -82,7 +88,7 @@ Result<> record(runtime::Drivers drivers, const RecordArguments& arguments) {
   const auto keep = [&](std::vector<profile::Recording> chunks) -> Result<> {
     for (profile::Recording& chunk : chunks) {
       summary.add(chunk);
-      upload->add(chunk);
+      upload.add(chunk);
       HP_CHECK(outputs.add(std::move(chunk)));
     }
     return {};
@@ -100,7 +106,7 @@ Result<> record(runtime::Drivers drivers, const RecordArguments& arguments) {
   if (const std::string& reason = summary.facts().partial_reason; !reason.empty())
     print_warning("the recording is partial: " + reason);
   for (const std::string& path : outputs.saved()) print_notice("Saved " + path);
-  const Result<> uploaded = upload->finish();
+  const Result<> uploaded = upload.finish();
   for (const Result<>& step : {stored, finished, printed, uploaded}) HP_CHECK(step);
   return sampling->verdict();
 }
@@ -123,7 +129,8 @@ void add_record_command(CommandLine& command_line, runtime::Drivers drivers) {
   command.flag("--startup", arguments->target.startup,
                "Start .NET suspended, and record from its first moment, with JIT and loads");
   arguments->target.add_options_to(command);
-  LiveUpload::add_options(command, arguments->server);
+  arguments->server.add_to(command, "Also send it to this hotprobe server, as it is recorded",
+                           "Label it, such as version=1.4");
   command.flag("--json", arguments->json, "Print the summary as JSON");
   arguments->target.add_pod_options_to(command);
   command.example(

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/secrets.h"
 #include "cli/commands/commands.h"
-#include "cli/flags/uploader.h"
+#include "cli/flags/server_link.h"
 #include "files/inputs.h"
 #include "profile/file_format.h"
 #include "profile/redact.h"
@@ -38,7 +38,7 @@ std::optional<std::string> small_recording(const std::string& path) {
 
 // A file of any size goes in pieces of whole chunks. The server knows a chunk by its content, so the pieces
 // need not be the same next time.
-Result<> upload_file(Uploader& uploader, const std::string& path) {
+Result<> upload_file(server::Uploader& uploader, const std::string& path) {
   std::string piece;
   size_t chunks = 0;
   const auto send_piece = [&] {
@@ -64,7 +64,7 @@ Result<> upload_file(Uploader& uploader, const std::string& path) {
 }
 
 Result<> upload(const UploadArguments& arguments) {
-  HP_TRY(Uploader uploader, Uploader::open(arguments.link));
+  HP_TRY(server::Uploader uploader, arguments.link.uploader());
   HP_CHECK(upload_file(uploader, arguments.file));
   for (const std::string& path : arguments.more_files) HP_CHECK(upload_file(uploader, path));
   if (!arguments.json) return views::print_result(uploader.summary() + "\n");

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/usage/command_line.h"
-#include "server/client/client.h"
+#include "server/client/uploader.h"
 
 namespace hotprobe::cli {
 
@@ -18,6 +18,7 @@ struct ServerLink {
   // The other flags need --server.
   Result<> check() const;
   Result<server::Client> connect() const;
+  Result<server::Uploader> uploader() const;
 };
 
 }  // namespace hotprobe::cli

@@ -1,12 +1,11 @@
-#include "cli/flags/uploader.h"
+#include "server/client/uploader.h"
 
 #include <algorithm>
 
 #include "base/messages.h"
 #include "profile/file_format.h"
-#include "profile/labels.h"
 
-namespace hotprobe::cli {
+namespace hotprobe::server {
 namespace {
 
 constexpr int kAttempts = 4;
@@ -17,18 +16,10 @@ constexpr int64_t kIdleSenderNs = 3600 * kSecond;
 
 }  // namespace
 
-Result<Uploader> Uploader::open(const ServerLink& link) {
-  if (!link.is_set()) return fail_usage("name the server with --server URL");
-  if (link.service.empty()) return fail_usage("name the service with --service NAME");
-  HP_TRY(profile::Labels labels, profile::parse_labels(link.labels));
-  HP_TRY(server::Client client, link.connect());
-  return Uploader(std::move(client), link.service, std::move(labels));
-}
-
 Result<> Uploader::check_access() {
-  const server::UploadOutcome outcome = client_.try_access();
-  if (outcome.kind == server::UploadOutcome::Kind::stored) return {};
-  if (outcome.kind != server::UploadOutcome::Kind::later) return Failure(outcome.error);
+  const UploadOutcome outcome = client_.try_access();
+  if (outcome.kind == UploadOutcome::Kind::stored) return {};
+  if (outcome.kind != UploadOutcome::Kind::later) return Failure(outcome.error);
   print_warning(outcome.error.message + "; recording anyway");
   return {};
 }
@@ -37,13 +28,13 @@ Result<> Uploader::send(std::string_view file) {
   // A large file on a slow line gets as long as the server allows it.
   const int64_t timeout_ns = kUploadTimeoutNs + static_cast<int64_t>(file.size() >> 16) * kSecond;
   for (int attempt = 1;; ++attempt) {
-    const server::UploadOutcome outcome = client_.upload(service_, labels_, file, timeout_ns);
-    if (outcome.kind == server::UploadOutcome::Kind::stored) {
+    const UploadOutcome outcome = client_.upload(service_, labels_, file, timeout_ns);
+    if (outcome.kind == UploadOutcome::Kind::stored) {
       profiles_ += outcome.profiles;
       duplicates_ += outcome.duplicates;
       return {};
     }
-    if (outcome.kind != server::UploadOutcome::Kind::later || attempt == kAttempts ||
+    if (outcome.kind != UploadOutcome::Kind::later || attempt == kAttempts ||
         outcome.error.error_number == ETIMEDOUT) {
       return Failure(outcome.error);
     }
@@ -60,20 +51,6 @@ std::string Uploader::summary() const {
   return fmt::format("Uploaded {} profile{}{}: {}", profiles_, profiles_ == 1 ? "" : "s",
                      duplicates_ > 0 ? fmt::format(", and the server had {} already", duplicates_) : "",
                      page_url());
-}
-
-void LiveUpload::add_options(Command& command, ServerLink& link) {
-  link.add_to(command, "Also send it to this hotprobe server, as it is recorded",
-              "Label it, such as version=1.4");
-}
-
-Result<std::unique_ptr<LiveUpload>> LiveUpload::open(const ServerLink& link) {
-  HP_CHECK(link.check());
-  auto upload = std::make_unique<LiveUpload>();
-  if (!link.is_set()) return upload;
-  HP_TRY(upload->uploader_, Uploader::open(link));
-  HP_CHECK(upload->uploader_->check_access());
-  return upload;
 }
 
 void LiveUpload::add(const profile::Recording& chunk) {
@@ -123,4 +100,4 @@ Result<> LiveUpload::finish() {
   return {};
 }
 
-}  // namespace hotprobe::cli
+}  // namespace hotprobe::server

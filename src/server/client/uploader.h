@@ -5,14 +5,16 @@
 #include <mutex>
 #include <thread>
 
-#include "cli/flags/server_link.h"
+#include "profile/recording.h"
+#include "server/client/client.h"
 #include "server/client/upload_queue.h"
 
-namespace hotprobe::cli {
+namespace hotprobe::server {
 
 class Uploader {
  public:
-  static Result<Uploader> open(const ServerLink& link);
+  Uploader(Client client, std::string service, profile::Labels labels)
+      : client_(std::move(client)), service_(std::move(service)), labels_(std::move(labels)) {}
 
   // Learns of a wrong URL or token before any work is done.
   Result<> check_access();
@@ -24,10 +26,7 @@ class Uploader {
   std::string summary() const;
 
  private:
-  Uploader(server::Client client, std::string service, profile::Labels labels)
-      : client_(std::move(client)), service_(std::move(service)), labels_(std::move(labels)) {}
-
-  server::Client client_;
+  Client client_;
   std::string service_;
   profile::Labels labels_;
   uint64_t profiles_ = 0;
@@ -37,9 +36,8 @@ class Uploader {
 // For `record --server`. It sends on a thread of its own.
 class LiveUpload {
  public:
-  static void add_options(Command& command, ServerLink& link);
-  // Without --server it does nothing.
-  static Result<std::unique_ptr<LiveUpload>> open(const ServerLink& link);
+  // Without an uploader it does nothing.
+  explicit LiveUpload(std::optional<Uploader> uploader) : uploader_(std::move(uploader)) {}
   ~LiveUpload() { stop(); }
 
   void add(const profile::Recording& chunk);
@@ -52,7 +50,7 @@ class LiveUpload {
   void stop();
 
   std::optional<Uploader> uploader_;
-  server::UploadQueue<std::string> files_{size_t{64} << 20};
+  UploadQueue<std::string> files_{size_t{64} << 20};
   std::atomic<bool> finishing_ = false;
   std::mutex mutex_;  // for the next two
   size_t unsent_ = 0;
@@ -60,4 +58,4 @@ class LiveUpload {
   std::thread sender_;
 };
 
-}  // namespace hotprobe::cli
+}  // namespace hotprobe::server
