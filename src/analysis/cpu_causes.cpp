@@ -124,7 +124,7 @@ void find_exception_storm(const Summary& summary, std::vector<Finding>& found) {
     return;
   Finding finding{.kind = kind::kExceptionStorm,
                   .site = ledger.site_of({is_counted ? Expense::thrown : Expense::throwing}),
-                  .advice = "Test for the case first, as TryParse does, or mend what fails.",
+                  .advice = "Test for the case first, or mend what fails.",
                   .next = {"record", {"-e", "exception", "--messages"}},
                   .lost_ns = throwing.weight};
   finding.title = is_counted ? fmt::format("Exception storm: {} a second{}",

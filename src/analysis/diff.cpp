@@ -8,6 +8,7 @@
 
 #include "analysis/activity.h"
 #include "base/text.h"
+#include "profile/shared_names.h"
 #include "profile/units.h"
 
 namespace hotprobe::analysis {
@@ -149,8 +150,8 @@ class Judge {
 
   Change change_of(const Method& method, Measure measure) const {
     const Amounts& amounts = method.measures[measure];
-    // The probe has this until it has seen inside a call, so the amount tells nothing of the process.
-    if (method.frame.kind == FrameKind::synthetic && method.frame.function == "[native code]")
+    // A sampler has this until it has seen inside a call, so the amount tells nothing of the process.
+    if (method.frame.kind == FrameKind::synthetic && method.frame.function == kNativeCodeName)
       return verdict(amounts, scaling_, std::numeric_limits<double>::max());
     const double share = share_of(amounts);
     // Few of its samples may have a time, as on a server.

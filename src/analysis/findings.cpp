@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "profile/memory.h"
+#include "profile/shared_names.h"
 #include "profile/units.h"
 
 namespace hotprobe::analysis {
@@ -227,11 +228,10 @@ void Diagnoser::find_starvation(const Recording& facts, const CallTree& tree,
   });
   if (!spell.long_enough) return;
 
-  Finding finding{
-      .kind = kind::kStarvation,
-      .title = "Thread-pool starvation: its threads block on tasks",
-      .advice = "Await the task instead of calling .Result, .Wait() or .GetAwaiter().GetResult().",
-      .next = {"dump"}};
+  Finding finding{.kind = kind::kStarvation,
+                  .title = "Thread-pool starvation: its threads block on tasks",
+                  .advice = "Await the task instead of blocking on it.",
+                  .next = {"dump"}};
   finding.evidence.push_back(fmt::format("{:.0f} of {:.0f} pool threads were blocked on a task, {}",
                                          spell.typical(blocked_pool_threads_), spell.typical(pool_threads_),
                                          spell.describe(facts)));
@@ -325,7 +325,7 @@ void Diagnoser::find_gc_time(const Recording& facts, std::vector<Finding>& found
        .evidence = {fmt::format("{} {} took {} of {}; the longest, {}", format_count(gc_pauses_),
                                 gc_pauses_ == 1 ? "pause" : "pauses", format_duration(gc_pause_ns_),
                                 format_duration(duration_of(facts)), format_duration(longest_gc_pause_ns_))},
-       .advice = "Allocate less in the hot methods, keep fewer objects alive, and look for GC.Collect.",
+       .advice = "Allocate less in the hot methods, and keep fewer objects alive.",
        .next = {"report", {"--view", "gc"}}});
 }
 

@@ -11,9 +11,6 @@
 
 namespace hotprobe::analysis {
 
-// A recording that has this counter gives its last value as evidence of starvation.
-constexpr std::string_view kPoolQueueCounter = "threadpool-queue-length";
-
 class Diagnoser {
  public:
   // `nodes` is what tree.add(chunk) returned, and `origin_ns` is the start of the first chunk.

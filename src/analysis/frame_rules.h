@@ -1,4 +1,4 @@
-// All that the analyses know of a runtime: what its frames say about a thread.
+// All that the analyses know of a runtime: what its frames say about a thread, and its words.
 #pragma once
 
 #include <span>
@@ -41,6 +41,18 @@ enum class Role : uint8_t {
   dispatching,  // it hands a request on, so what follows is not its caller's work
 };
 
+struct Advice {
+  std::string_view kind;  // of a finding
+  std::string_view text;
+};
+
+struct RuntimeWords {
+  std::string_view id;    // as in Process::runtime
+  std::string_view name;  // for people
+  std::string_view worker_memory_limit = "the memory limit";
+  std::span<const Advice> advice;  // in place of the general one
+};
+
 struct RuntimeRules {
   profile::FrameKind kind;  // of the code that it runs
   // For a frame of that kind: whether it is the user's or a package's.
@@ -49,6 +61,7 @@ struct RuntimeRules {
   uint16_t (*traits_of)(const profile::Frame& frame, bool is_user);
   // By the name of a method, or of a type that is awaited. May be null.
   Role (*role_of)(std::string_view name, std::string_view module) = nullptr;
+  RuntimeWords words;
 };
 
 // Those of every runtime apply to every recording, which may be merged from several.

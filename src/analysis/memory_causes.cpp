@@ -133,15 +133,16 @@ void find_worker_near_limit(const Summary& summary, std::vector<Finding>& found)
   };
   const auto most = std::ranges::max_element(points, {}, share);
   if (most == points.end() || share(*most) < 0.75) return;
+  const std::string_view limit = summary.words().worker_memory_limit;
   Finding finding{
       .kind = kind::kNearMemoryLimit,
-      .title = fmt::format("Near memory_limit: {} takes {:.0f}% of it", endpoint_or(site, "a worker"),
+      .title = fmt::format("Near {}: {} takes {:.0f}% of it", limit, endpoint_or(site, "a worker"),
                            100 * share(*most)),
       .site = site,
       .evidence = {fmt::format("it reached {} of {}", format_bytes(used(*most)),
                                format_bytes(most->limit_bytes.value_or(0)))},
-      .advice =
-          "Work in batches, or free what is done with. Raise memory_limit only if it needs all that at once.",
+      .advice = fmt::format(
+          "Work in batches, or free what is done with. Raise {} only if it needs all that at once.", limit),
       .next = {"heap"}};
   if (!site.method.empty())
     finding.evidence.push_back(fmt::format(
@@ -181,8 +182,7 @@ void find_large_allocations(const Summary& summary, std::vector<Finding>& found)
       .evidence = {fmt::format("{} came in {}; all collections paused the process {:.1f}% of the time",
                                format_count(static_cast<int64_t>(full.collections)),
                                format_duration(summary.duration_ns()), 100 * std::min(paused, 1.0))},
-      .advice =
-          "Rent large buffers from ArrayPool, or stream the data. An object is large from 85,000 bytes.",
+      .advice = "Use large buffers again, or stream the data.",
       .next = {"report", {"--view", "gc"}},
       .lost_ns = summary.gc().total().pause_ns};
   if (!finding.site.method.empty()) {

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "profile/runtime_spans.h"
+#include "profile/shared_names.h"
 
 namespace hotprobe::analysis {
 
@@ -27,7 +28,7 @@ std::string describe_cost(const Recording& facts) {
     text += format_duration(*usage.cost_ns) + " of CPU";
   }
   // The runtime writes these on the target's own threads, where their cost cannot be told from its work.
-  if (facts.engine == "eventpipe" || std::ranges::any_of(facts.events, [](Event event) {
+  if (facts.engine == kEventsEngine || std::ranges::any_of(facts.events, [](Event event) {
         return event != Event::cpu && event != Event::wall;
       }))
     text += " with an estimate for the runtime's events";

@@ -60,7 +60,21 @@ std::vector<Finding> Summary::findings(std::vector<Finding> known) const {
   if (replicas.size() > 1)
     std::erase_if(known, [](const Finding& finding) { return !holds_for_replicas(finding); });
   rank_findings(*this, known);
+  const std::span<const Advice> advice = words().advice;
+  for (Finding& finding : known) {
+    if (const auto own = std::ranges::find(advice, finding.kind, &Advice::kind); own != advice.end())
+      finding.advice = own->text;
+  }
   return known;
+}
+
+RuntimeWords Summary::words() const {
+  for (const Process& process : facts_.processes) {
+    for (const RuntimeRules& rules : tree_.rules()) {
+      if (rules.words.id == process.runtime) return rules.words;
+    }
+  }
+  return {};
 }
 
 std::vector<Finding> diagnose(const Recording& recording, FrameRules rules) {

@@ -50,6 +50,8 @@ class Summary {
   // A Recording without tables: time range, processes, usage, notes and so on.
   const profile::Recording& facts() const { return facts_; }
   int64_t duration_ns() const { return std::max<int64_t>(0, facts_.end_ns - facts_.start_ns); }
+  // Of the runtime of its first process that has a known one.
+  RuntimeWords words() const;
   const Quality& quality() const { return quality_; }
   const std::map<std::string, uint64_t>& losses_by_reason() const { return losses_; }
   const CallTree& tree() const { return tree_; }

@@ -141,10 +141,7 @@ void find_file_lock(const Summary& summary, std::vector<Finding>& found) {
        .evidence = {fmt::format("{:.1f} workers waited at a time, for {} in all", workers,
                                 format_duration(waited.weight)),
                     "the holder was most often in " + ledger.heaviest(choice, &Charge::partner).first},
-       .advice = is_session
-                     ? "Call session_write_close() before the holder's slow work, or start the session with "
-                       "read_and_close."
-                     : "Move the holder's slow work out of the lock.",
+       .advice = "Move the holder's slow work out of the lock.",
        .next = {"report", {"--view", "locks"}},
        .lost_ns = waited.weight});
 }

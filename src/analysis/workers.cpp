@@ -26,8 +26,7 @@ Finding finding_of_death(const Labels& attributes) {
       .site = {.method = std::string(attribute_text(attributes, kErrorMethod)), .endpoint = endpoint},
       .evidence = {std::string(attribute_text(attributes, kErrorText))},
       .advice =
-          "Work in batches, or free what is done with. Raise memory_limit only if it needs all that at "
-          "once.",
+          "Work in batches, or free what is done with. Raise the limit only if it needs all that at once.",
       .next = {"report", {"--view", "memory"}}};
   for (const std::string_view line : split(attribute_text(attributes, kErrorEvidence), '\n')) {
     if (!line.empty()) finding.evidence.emplace_back(line);

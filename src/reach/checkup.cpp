@@ -7,6 +7,7 @@
 #include "device/link.h"
 #include "dotnet/eventpipe/session.h"
 #include "dotnet/nettrace/reader.h"
+#include "profile/shared_names.h"
 #include "reach/connection.h"
 #include "reach/device.h"
 
@@ -67,7 +68,7 @@ Result<> check_runtime(Checks& checks, Result<device::Link> reached, int64_t tim
          checks.need("diagnostics", ipc::query_process(*link, answer_deadline())));
   checks.pass("diagnostics",
               fmt::format(".NET {} answers, on {} {}", info.version, info.os, info.architecture));
-  checks.checkup.engine = "eventpipe";
+  checks.checkup.engine = profile::kEventsEngine;
   checks.checkup.outlook = "work, through EventPipe";
 
   const int64_t wait_ns = std::max(timeout_ns, kDeviceConnectTimeoutNs);

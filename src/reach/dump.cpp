@@ -8,6 +8,7 @@
 #include "base/stop_signals.h"
 #include "files/runtime_tables.h"
 #include "profile/own_code.h"
+#include "profile/shared_names.h"
 #include "reach/process.h"
 #include "watch/close_looks.h"
 
@@ -31,7 +32,7 @@ profile::Recording stop_with_queue_length(const runtime::Subject& subject, captu
   const Result<double> length = subject.instance->work_queue()->read_length(subject, cancelled);
   profile::Recording last = capture.stop();
   if (length) {
-    last.counters.push_back({last.end_ns, std::string(analysis::kPoolQueueCounter), *length});
+    last.counters.push_back({last.end_ns, std::string(profile::kPoolQueueCounter), *length});
   } else {
     last.notes.emplace(last.notes.begin(),
                        "the length of the pool's queue is unknown: " + length.error().message);

@@ -1,5 +1,7 @@
 #include "sampling/wall_stacks.h"
 
+#include "profile/shared_names.h"
+
 #include <utility>
 
 namespace hotprobe::sampling {
@@ -15,7 +17,7 @@ void WallStacks::observe(ThreadKey thread, int64_t time_ns, Frames frames, profi
   if (known == nullptr) return;
   std::erase_if(frames, [&](const profile::FrameRef& frame) { return !is_shown_(*frame); });
   if (frames.empty() || frames.back()->is_truncation_marker())
-    frames.push_back(builder_.marker_frame(kNativeCodeName));
+    frames.push_back(builder_.marker_frame(profile::kNativeCodeName));
   // It was on its way here, for all that we know.
   if (const auto awaited = std::exchange(known->awaits_stack, {}))
     builder_.observe_wall(thread, awaited->first, frames, awaited->second, tags);

@@ -9,8 +9,6 @@ namespace hotprobe::sampling {
 
 using Frames = std::vector<profile::FrameRef>;
 
-constexpr std::string_view kNativeCodeName = "[native code]";
-
 // Tells the builder where each thread is. Stacks are whole and root first, and calls come in order of time.
 class WallStacks {
  public:

@@ -53,10 +53,11 @@ std::string os_id_of(const Thread& thread) {
 }
 
 std::string describe_runtime(const Process& process) {
-  return std::string(trim((process.runtime == "dotnet" ? ".NET"
-                           : process.runtime == "php"  ? "PHP"
-                                                       : process.runtime) +
-                          " " + process.version));
+  std::string_view name = process.runtime;
+  for (const analysis::RuntimeRules& rules : files::frame_rules()) {
+    if (rules.words.id == process.runtime) name = rules.words.name;
+  }
+  return std::string(trim(fmt::format("{} {}", name, process.version)));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "dotnet/clr/managed_code.h"
+#include "profile/shared_names.h"
 
 namespace hotprobe::dotnet::clr {
 namespace {
@@ -13,7 +14,7 @@ constexpr size_t kMaxTailsOfCall = 8;
 }  // namespace
 
 NativeTails::NativeTails(profile::RecordingBuilder& builder)
-    : native_code_(builder.marker_frame(sampling::kNativeCodeName)) {}
+    : native_code_(builder.marker_frame(profile::kNativeCodeName)) {}
 
 NativeTails::Frames::const_iterator NativeTails::start_of_tail(const Frames& frames) {
   const auto is_method = [](const profile::FrameRef& key) { return is_managed(*key); };

@@ -4,6 +4,7 @@
 
 #include "dotnet/events/importer.h"
 #include "dotnet/events/survey.h"
+#include "profile/shared_names.h"
 #include "profile/validate.h"
 
 namespace hotprobe::dotnet::events {
@@ -101,7 +102,7 @@ Result<> import_trace(const Replay& replay, const std::vector<Extension*>& exten
     survey.process.command = name;
   if (survey.info.pid == 0 && !survey.symbols.empty()) survey.process = {.command = "whole machine"};
 
-  profile::RecordingBuilder builder(survey.info.start_unix_ns, std::string(kEventPipeEngine), {},
+  profile::RecordingBuilder builder(survey.info.start_unix_ns, std::string(profile::kEventsEngine), {},
                                     survey.process);
   if (std::string note = why_names_are_missing(survey, code, !partial_reason.empty()); !note.empty())
     builder.add_note(std::move(note), profile::NoteKind::missing_names);

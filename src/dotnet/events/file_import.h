@@ -8,8 +8,6 @@
 
 namespace hotprobe::dotnet::events {
 
-constexpr std::string_view kEventPipeEngine = "eventpipe";
-
 // Gives the whole trace to a handler, each time that it is called. Returns why it is partial, or nothing.
 using Replay = std::function<Result<std::string>(nettrace::Handler& handler)>;
 

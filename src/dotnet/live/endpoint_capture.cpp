@@ -19,7 +19,7 @@ profile::Process process_of(const ipc::ProcessInfo& info) {
 
 EndpointCapture::EndpointCapture(const Runtime& runtime, const hotprobe::runtime::Options& options)
     : own_(options.own),
-      builder_(unix_ns(), std::string(kEventPipeEngine), {}, process_of(runtime.peer.info)),
+      builder_(unix_ns(), std::string(profile::kEventsEngine), {}, process_of(runtime.peer.info)),
       feed_(runtime.peer.endpoint,
             {.major = runtime.peer.info.major(),
              .may_be_mono = true,

@@ -3,6 +3,7 @@
 #include "dotnet/ipc/local_view.h"
 #include "dotnet/live/event_feed.h"
 #include "profile/chunk_source.h"
+#include "profile/shared_names.h"
 
 namespace hotprobe::dotnet::live {
 
@@ -21,7 +22,7 @@ class EndpointCapture : public profile::ChunkSource {
   bool run_until(Deadline deadline, const std::function<bool()>& cancelled) override;
   profile::Recording cut() override;
   profile::Recording stop() override;
-  std::string_view engine() const override { return kEventPipeEngine; }
+  std::string_view engine() const override { return profile::kEventsEngine; }
   uint64_t samples_so_far() const override { return builder_.samples_so_far() + feed_.waiting(); }
   std::vector<std::string> take_new_notes() override { return builder_.take_new_notes(); }
 

@@ -7,11 +7,10 @@
 #include "dotnet/eventpipe/sampler_guard.h"
 #include "dotnet/events/importer.h"
 #include "dotnet/live/event_lane.h"
+#include "profile/shared_names.h"
 #include "runtime/sources.h"
 
 namespace hotprobe::dotnet::live {
-
-constexpr std::string_view kEventPipeEngine = "eventpipe";
 
 // Puts a runtime's EventPipe events into a recording as they come. One session brings all new code, and each
 // kind of event that can come in storms has a lane. One more is stopped at once for its list of the code that
@@ -39,7 +38,7 @@ class EventFeed : public hotprobe::runtime::EventSource {
   // Finds out how the code may be listed, which takes a third of a second. Not on a suspended runtime.
   Result<> prepare_listing();
 
-  std::string_view name() const override { return kEventPipeEngine; }
+  std::string_view name() const override { return profile::kEventsEngine; }
   Result<> start() override;
   // Only after prepare_listing(); the late one prepares by itself.
   Result<> list_code() override;

@@ -1,5 +1,7 @@
 #include "dotnet/rules/frame_rules.h"
 
+#include "analysis/finding.h"
+
 #include <algorithm>
 #include <array>
 
@@ -135,10 +137,24 @@ uint16_t traits_of(const Frame& frame, bool is_user) {
   return traits;
 }
 
+constexpr auto kAdvice = std::to_array<analysis::Advice>({
+    {analysis::kind::kStarvation,
+     "Await the task instead of calling .Result, .Wait() or .GetAwaiter().GetResult()."},
+    {analysis::kind::kExceptionStorm, "Test for the case first, as TryParse does, or mend what fails."},
+    {analysis::kind::kLargeAllocations,
+     "Rent large buffers from ArrayPool, or stream the data. An object is large from 85,000 bytes."},
+    {analysis::kind::kGcTime,
+     "Allocate less in the hot methods, keep fewer objects alive, and look for GC.Collect."},
+});
+
 }  // namespace
 
 analysis::RuntimeRules frame_rules() {
-  return {FrameKind::managed, is_outside_framework, traits_of, role_of};
+  return {FrameKind::managed,
+          is_outside_framework,
+          traits_of,
+          role_of,
+          {.id = "dotnet", .name = ".NET", .advice = kAdvice}};
 }
 
 }  // namespace hotprobe::dotnet::rules

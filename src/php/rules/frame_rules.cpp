@@ -1,5 +1,9 @@
 #include "php/rules/frame_rules.h"
 
+#include <array>
+
+#include "analysis/finding.h"
+
 namespace hotprobe::php::rules {
 namespace {
 
@@ -23,10 +27,21 @@ analysis::Role role_of(std::string_view name, std::string_view /*module*/) {
   return dispatches ? analysis::Role::dispatching : analysis::Role::none;
 }
 
+constexpr auto kAdvice = std::to_array<analysis::Advice>({
+    {analysis::kind::kOutOfMemory,
+     "Work in batches, or free what is done with. Raise memory_limit only if it needs all that at once."},
+    {analysis::kind::kSessionLock,
+     "Call session_write_close() before the holder's slow work, or start the session with read_and_close."},
+});
+
 }  // namespace
 
 analysis::RuntimeRules frame_rules() {
-  return {FrameKind::script, is_outside_framework, traits_of, role_of};
+  return {FrameKind::script,
+          is_outside_framework,
+          traits_of,
+          role_of,
+          {.id = "php", .name = "PHP", .worker_memory_limit = "memory_limit", .advice = kAdvice}};
 }
 
 }  // namespace hotprobe::php::rules

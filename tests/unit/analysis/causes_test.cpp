@@ -230,6 +230,20 @@ std::vector<std::string> ranked(std::vector<Finding> found) {
   return kinds;
 }
 
+TEST(Causes, AdviceIsInTheWordsOfTheRecordingsRuntime) {
+  const auto advice_on = [](const char* runtime, const char* kind) {
+    Served served;
+    served.recording.processes.front().runtime = runtime;
+    Summary summary(testing::frame_rules());
+    summary.add(served.recording);
+    return summary.findings({{.kind = kind, .advice = "general"}}).at(0).advice;
+  };
+  EXPECT_TRUE(advice_on("dotnet", kind::kExceptionStorm).contains("TryParse"));
+  EXPECT_TRUE(advice_on("php", kind::kSessionLock).contains("session_write_close"));
+  EXPECT_EQ(advice_on("php", kind::kExceptionStorm), "general");
+  EXPECT_EQ(advice_on("toy", kind::kSessionLock), "general");
+}
+
 TEST(Causes, AShortageHidesOnlyWhatItCanCause) {
   const Finding moderate{.kind = "cpu_shortage", .lost_ns = 5 * kSecond};
   const Finding severe{.kind = "cpu_shortage", .lost_ns = 50 * kSecond};
