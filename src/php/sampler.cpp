@@ -341,11 +341,14 @@ class Sampler final : public profile::Source {
 Result<std::unique_ptr<profile::Source>> start_sampler(const target::Process& process, const Runtime& runtime,
                                                        Reach reach, const runtime::Options& options,
                                                        RecordingBuilder& builder) {
-  const bool is_wrapper = reach == Reach::descendants && !open_worker(process.pid());
-  HP_CHECK(is_wrapper ? layout_of(runtime.build) : check_readable(process, runtime));
+  // It is a wrapper, or has exited and left its forks. That can happen at any moment, so ask after a failure.
+  const auto only_leads = [&] { return reach == Reach::descendants && !open_worker(process.pid()); };
+  HP_CHECK(layout_of(runtime.build));
+  if (const auto readable = check_readable(process, runtime); !readable && !only_leads())
+    return Failure(readable.error());
   const bool is_master = runtime.forks_workers() && !master_of(process, runtime);
   auto sampler = std::make_unique<Sampler>(process, runtime, reach, is_master, options, builder);
-  if (!is_wrapper && !is_master && !runtime.leads_programs && sampler->sees_nothing() && process.alive())
+  if (!is_master && !runtime.leads_programs && sampler->sees_nothing() && process.alive() && !only_leads())
     return fail("found no thread that runs PHP in process {} ({})", process.pid(), runtime.name());
   return sampler;
 }

@@ -8,7 +8,7 @@ import socket
 from pathlib import Path
 
 import pytest
-from rig import php, php_extension, procfs
+from rig import php, php_extension, procfs, tools
 from rig.child import wait_until
 from rig.php_extension import COMMANDS, ask, loaded, start_tracing, wait_for_switch
 
@@ -157,6 +157,16 @@ def test_a_script_that_becomes_a_daemon_is_followed(hotprobe, wrapper):
         "record", "--json", "-o", "a.hotprobe", "-o", "a.folded", "--", *wrapper, *running(code)
     )
     assert "work" in (hotprobe.folder / "a.folded").read_text() and not report.json["quality"]["partial"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("read", range(1, 6))
+def test_a_script_may_become_a_daemon_between_any_two_reads(hotprobe, read):
+    code = WORK + " usleep(500000); if (pcntl_fork()) exit; usleep(1500000); work();"
+    held_up = f"inject=process_vm_readv:delay_enter=1000000:when={read}"
+    strace = [tools.program("strace"), "-o", "/dev/null", "-e", "trace=process_vm_readv", "-e", held_up]
+    hotprobe("record", "-o", "a.folded", "--", *running(code), through=strace)
+    assert "work" in (hotprobe.folder / "a.folded").read_text()
 
 
 @pytest.mark.parametrize("command", ["trace", "record"])
