@@ -59,7 +59,9 @@ def test_a_guest_gets_cpu_time_from_a_probe_that_took_only_wall_time(hotprobe, c
     target = container("spin")
     host = Capture(hotprobe, target.pid, "-e", "wall")
     guest = Capture(hotprobe, target.pid, "--engine", "probe", "-e", "cpu,exception")
-    target.wait_for_cpu(1)
+    # The thread's own time: the process also compiles, and sends its events.
+    goal_ns = sum(procfs.thread_run_times(target.pid, "spinner-0")) + 1e9
+    wait_until(lambda: sum(procfs.thread_run_times(target.pid, "spinner-0")) >= goal_ns, "it to spin")
     assert spinner_seconds(guest.stop()) > 0.8
     assert "has no cpu" in hotprobe("report", host.stop().path, "-e", "cpu", status=1).stderr
     assert_nothing_is_left(hotprobe, target)
