@@ -1,6 +1,7 @@
 """A storm of the runtime's events is held within --max-overhead, and its totals stay right."""
 
 import re
+import time
 
 import pytest
 from rig.eventpipe import wait_until_sessions_end
@@ -51,6 +52,21 @@ def test_paced_exceptions_keep_their_total_and_the_budget(hotprobe, workload):
     thrown = target.ask("throw-storm 30000 5")
     profile = running.stop()
     assert profile.quality["samples"] < thrown / 2 and cost_percent(profile) < 0.5
+    assert thrown_in_storm(profile).total == pytest.approx(thrown, rel=0.25)
+
+
+@pytest.mark.full
+def test_bursts_of_exceptions_keep_their_total_though_windows_miss_them(hotprobe, workload):
+    target = workload("throw-storm 200")
+    running = Capture(hotprobe, target.pid, "-e", "exception", "--max-overhead", 0.5)
+    thrown = 0
+    for _ in range(20):
+        thrown += target.ask("throw-storm 700 10")
+        time.sleep(0.8)
+    # What the last windows missed waits for one that finds the process busy.
+    thrown += target.ask("throw-storm 10000 5")
+    profile = running.stop()
+    assert profile.quality["samples"] < thrown / 2
     assert thrown_in_storm(profile).total == pytest.approx(thrown, rel=0.25)
 
 

@@ -64,13 +64,13 @@ int64_t EventBudget::cost_of_ending_ns(double rate, int64_t stopping_ns) {
   return static_cast<int64_t>(rate * static_cast<double>(stopping_ns) / 2) + events::kSessionCostNs;
 }
 
-EventBudget::Turn EventBudget::next_turn(size_t kind, double rate) {
+EventBudget::Turn EventBudget::next_turn(size_t kind, double rate, bool missed_work) {
   Kind& own = kinds_[kind];
   own.thinned = true;
   const double share = share_of_thinned();
   const double debt_ns = std::max(0.0, overspent_ns_ / allowed_ - kBurstNs);
   own.calm_windows = rate < share / 2 ? own.calm_windows + 1 : 0;
-  if (own.calm_windows >= kCalmWindows && debt_ns == 0) {
+  if (own.calm_windows >= kCalmWindows && debt_ns == 0 && !missed_work) {
     own = {};
     return {};
   }

@@ -27,8 +27,9 @@ class EventBudget {
     int64_t gap_ns = 0;
     int64_t window_ns = 0;  // 0: the kind is cheap again, and needs no more gaps
   };
-  // After a kind's session has ended. `rate` is its cost while that ran.
-  Turn next_turn(size_t kind, double rate);
+  // After a kind's session has ended. `rate` is its cost while that ran. Windows that `missed_work` do not
+  // show that the kind is cheap again.
+  Turn next_turn(size_t kind, double rate, bool missed_work = false);
 
   double recent_rate(size_t kind) const;
 

@@ -3,7 +3,6 @@
 #include "dotnet/ipc/process.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "dotnet/events/code_events.h"
 #include "dotnet/nettrace/reader.h"
@@ -21,10 +20,9 @@ constexpr uint32_t kCriticalLevel = 1;
 constexpr int kFirstWithoutStacks = 9;
 constexpr int64_t kLongestStopNs = 200 * kMillisecond;
 constexpr size_t kMaxHeldBytes = 64 << 20;
-// However wrong the estimate, the events are not taken for more of a thread's time than this.
-constexpr double kLargestSlowdown = 0.7;
-// A busy gap after an idle window says little about its events.
-constexpr double kLargestCorrection = 8;
+// For this long before a window, the process's CPU time shows its load without events.
+constexpr int64_t kLookBeforeNs = 200 * kMillisecond;
+constexpr int64_t kLeastMissedCpuNs = 20 * kMillisecond;
 
 std::string_view consequence(const events::Wanted& wanted) {
   if (wanted.requests)
@@ -76,7 +74,8 @@ EventLane::EventLane(const Shared& shared, size_t index, std::string_view name, 
 EventLane::~EventLane() = default;
 
 EventLane::Moment EventLane::now() const {
-  return {unix_ns(), shared_.read_cpu_ns ? shared_.read_cpu_ns() : std::nullopt};
+  // Waiting takes no CPU time.
+  return {unix_ns(), shared_.read_cpu_ns && !wanted_.lock ? shared_.read_cpu_ns() : std::nullopt};
 }
 
 Result<> EventLane::open(Deadline deadline) {
@@ -101,8 +100,8 @@ Result<> EventLane::open(Deadline deadline) {
   if (window_ns_ > 0) {
     shared_.budget.spend(index_, events::kSessionCostNs);
   } else {
-    cover_until(stream_->start);
-    last_window_.reset();
+    weights_.cover_until(stream_->start);
+    weights_.release();
     importer_.keep_between(kSinceEver, kForEver);
   }
   return {};
@@ -143,6 +142,8 @@ void EventLane::poll(double cpu_limit) {
     if (stream_->session.stream().ended()) end_stream(cpu_limit);
   }
   if (std::exchange(has_stale_keywords_, false)) refresh_keywords();
+  if (!stream_ && !refresher_ && (!before_window_ || due_ns_ - unix_ns() > kLookBeforeNs))
+    before_window_ = now();
   if (!refresher_) return;
   refresher_->read();
   if (refresher_->stream().ended()) refresher_.reset();
@@ -181,11 +182,7 @@ void EventLane::end_stream(double cpu_limit) {
 
   const bool was_window = std::exchange(window_ns_, 0) > 0;
   if (was_window) {
-    // The windows on both sides share a gap.
-    cover_until({std::midpoint(covered_.time_ns, start.time_ns),
-                 covered_.cpu_ns && start.cpu_ns
-                     ? std::optional(std::midpoint(*covered_.cpu_ns, *start.cpu_ns))
-                     : std::nullopt});
+    weights_.share_gap(start, end);
     importer_.keep_between(start.time_ns, end.time_ns);
     std::ignore = take_in(stream_->held);
   }
@@ -196,21 +193,26 @@ void EventLane::end_stream(double cpu_limit) {
   double rate = shared_.budget.recent_rate(index_);
   if (was_window) {
     rate = static_cast<double>(reading.cost_ns) / static_cast<double>(end.time_ns - start.time_ns);
-    weigh_window(start, end, reading, cpu_limit);
+    weights_.add({.before = before_window_,
+                  .start = start,
+                  .end = end,
+                  .cost_ns = wanted_.lock ? 0 : reading.cost_ns,
+                  .cores = std::min(cpu_limit, std::max(1.0, static_cast<double>(reading.threads)))});
     note_windows();
   } else if (was_too_costly) {
     // A storm that has just begun is far above its recent mean. The first window measures it.
     rate = std::max(rate, std::min(cpu_limit, 1.0) / 2);
     note_windows();
   }
-  if (end.time_ns > covered_.time_ns) covered_ = end;
+  if (!was_window) weights_.complete_until(end);
+  before_window_.reset();
 
   has_stale_keywords_ = was_window || was_too_costly;
   const int64_t ending_ns =
       EventBudget::cost_of_ending_ns(rate, std::clamp<int64_t>(unix_ns() - end.time_ns, 0, kLongestStopNs));
   shared_.budget.spend(index_, ending_ns);
   cost_ns_ += ending_ns;
-  const EventBudget::Turn turn = shared_.budget.next_turn(index_, rate);
+  const EventBudget::Turn turn = shared_.budget.next_turn(index_, rate, missed_work());
   window_ns_ = turn.window_ns;
   due_ns_ = end.time_ns + turn.gap_ns;
 }
@@ -223,40 +225,15 @@ void EventLane::note_windows() {
       name_, shared_.max_overhead * 100, consequence(wanted_)));
 }
 
-// In a gap, the threads also have the time for their work that the events took in the window. On a full
-// machine they get less CPU during a window, when hotprobe works too, so CPU time is the better measure of
-// that work. Waiting takes none.
-void EventLane::weigh_window(const Moment& start, const Moment& end,
-                             const events::CostMeter::Reading& reading, double cpu_limit) {
-  const auto cost_ns = static_cast<double>(wanted_.lock ? 0 : reading.cost_ns);
-  const auto per_ns_of_work = [&](int64_t all_ns, double events_ns) {
-    const auto all = static_cast<double>(all_ns);
-    return 1 / (all - std::min(events_ns, kLargestSlowdown * all));
-  };
-  const double cores = std::min(cpu_limit, std::max(1.0, static_cast<double>(reading.threads)));
-  last_window_ = Waiting{.per_gap_ns = per_ns_of_work(end.time_ns - start.time_ns, cost_ns / cores)};
-  if (!wanted_.lock && start.cpu_ns && end.cpu_ns && *end.cpu_ns > *start.cpu_ns)
-    last_window_->per_cpu_ns = per_ns_of_work(*end.cpu_ns - *start.cpu_ns, cost_ns);
-  cover_until(start);
-}
-
-// The last window also stands for the time up to here.
-void EventLane::cover_until(const Moment& moment) {
-  if (!last_window_ || moment.time_ns <= covered_.time_ns) return;
-  double added = static_cast<double>(moment.time_ns - covered_.time_ns) * last_window_->per_gap_ns;
-  if (last_window_->per_cpu_ns > 0 && moment.cpu_ns && covered_.cpu_ns) {
-    added = std::clamp(static_cast<double>(*moment.cpu_ns - *covered_.cpu_ns) * last_window_->per_cpu_ns, 0.0,
-                       kLargestCorrection * added);
-  }
-  importer_.scale_last_stream((last_window_->weight + added) / last_window_->weight);
-  last_window_->weight += added;
-  covered_ = moment;
+// Only these kinds have totals that follow the CPU time.
+bool EventLane::missed_work() const {
+  return (wanted_.alloc || wanted_.exception) && weights_.uncovered_cpu_ns() >= kLeastMissedCpuNs;
 }
 
 void EventLane::flush(bool names_ready) {
   if (names_ready) {
-    cover_until(stream_ ? stream_->start : now());
-    last_window_.reset();
+    weights_.cover_until(stream_ ? stream_->start : now());
+    weights_.release();
   }
   if (window_ns_ > 0) note_windows();
   // A deadlock sends nothing, so only our clock tells that its waits go on.
@@ -277,14 +254,19 @@ bool EventLane::finish(int64_t end_ns, double cpu_limit, bool answers) {
       end_stream(cpu_limit);
     } else {
       charge();
-      covered_.time_ns = end_ns;
+      weights_.complete_until({.time_ns = end_ns});
     }
   }
   refresher_.reset();
-  cover_until({end_ns, now().cpu_ns});
-  if (end_ns - covered_.time_ns > kSecond && !wanted_.throws) {
+  weights_.cover_until({end_ns, now().cpu_ns});
+  if (end_ns - weights_.covered_ns() > kSecond && !wanted_.throws) {
     shared_.builder.add_note(fmt::format("the last {} have no {} events, because no window fell into them",
-                                         format_duration(end_ns - covered_.time_ns), name_));
+                                         format_duration(end_ns - weights_.covered_ns()), name_));
+  }
+  if (missed_work()) {
+    shared_.builder.add_note(
+        fmt::format("the last {} of CPU time have no {} events, because the windows fell into idle time",
+                    format_duration(weights_.uncovered_cpu_ns()), name_));
   }
   importer_.finish(end_ns);
   stream_.reset();

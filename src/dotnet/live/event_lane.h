@@ -7,6 +7,7 @@
 #include "dotnet/events/cost_meter.h"
 #include "dotnet/events/importer.h"
 #include "dotnet/live/event_budget.h"
+#include "dotnet/live/window_weights.h"
 
 namespace hotprobe::dotnet::live {
 
@@ -58,20 +59,15 @@ class EventLane {
 
  private:
   struct Stream;
-  struct Moment {
-    int64_t time_ns = 0;
-    std::optional<int64_t> cpu_ns;
-  };
+  using Moment = WindowWeights::Moment;
   Moment now() const;
-  void weigh_window(const Moment& start, const Moment& end, const events::CostMeter::Reading& reading,
-                    double cpu_limit);
   void read();
   Result<> take_in(std::string_view bytes);
   events::CostMeter::Reading charge();
   void end_stream(double cpu_limit);
   void note_windows();
+  bool missed_work() const;
   void refresh_keywords();
-  void cover_until(const Moment& moment);
 
   Shared shared_;
   size_t index_;
@@ -86,14 +82,8 @@ class EventLane {
   int64_t window_ns_ = 0;  // of the open session or the next; 0 for no limit
   int64_t due_ns_ = kForEver;
   int64_t cost_ns_ = 0;
-  Moment covered_;  // the samples stand for all time up to here
-  // Of the last window, while its samples still wait for flush().
-  struct Waiting {
-    double weight = 1;
-    double per_gap_ns = 0;
-    double per_cpu_ns = 0;  // 0 if CPU time says nothing about these events
-  };
-  std::optional<Waiting> last_window_;
+  std::optional<Moment> before_window_;
+  WindowWeights weights_{[this](double factor) { importer_.scale_last_stream(factor); }};
 };
 
 }  // namespace hotprobe::dotnet::live

@@ -89,5 +89,12 @@ TEST(EventBudget, StormsThatComeAndGoAreHeldDownToo) {
             0.02);
 }
 
+TEST(EventBudget, IdleWindowsThatMissedWorkDoNotEndTheGaps) {
+  EventBudget budget(1, 0.02, 0, 1);
+  budget.advance(1.0, 0, kSecond);
+  for (int window = 0; window < 10; ++window) EXPECT_GT(budget.next_turn(0, 0, true).window_ns, 0);
+  EXPECT_EQ(budget.next_turn(0, 0, false).window_ns, 0);
+}
+
 }  // namespace
 }  // namespace hotprobe::dotnet::live
