@@ -69,9 +69,10 @@ def test_no_blocking_call_fails(hotprobe, workload):
     """Where the C library leaves nothing to restart a call with, one fails for a thread, and that is said."""
     target = workload("unretried-calls", env={"DOTNET_TieredCompilation": "0"})
     target.wait_for_cpu(1)
-    running = Capture(hotprobe, target.pid, "--engine=probe", "--rate=1000", "--max-overhead=100")
     before = target.ask("interrupted")
-    wait_until(lambda: target.ask("interrupted")["calls"] > before["calls"] + 30_000, "calls", step=1)
+    running = Capture(hotprobe, target.pid, "--engine=probe", "--rate=1000", "--max-overhead=100")
+    enough = target.ask("interrupted")["calls"] + 30_000
+    wait_until(lambda: target.ask("interrupted")["calls"] > enough, "calls", step=1)
     profile = running.stop()
     failed = target.ask("interrupted")["interrupted"] - before["interrupted"]
     print(failed)
