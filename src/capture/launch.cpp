@@ -100,6 +100,10 @@ Result<runtime::Subject> Launch::await_subject(const std::function<bool()>& canc
       if (!subject) continue;
       is_building = is_building || subject->facts().starts_application;
       if (is_building && subject->facts().is_tool) continue;
+      // A tool that exits or calls exec between the reads of its maps and its arguments passes for the
+      // application, but only once.
+      if (is_building) subject = examine(drivers_, pid);
+      if (!subject) continue;
       if (!wait_limit) wait_limit = Deadline::after(kSocketNs);
       if (!is_ready(*subject, *wait_limit)) break;
       if (auto process = target::Process::open(pid); process && pid != child_.pid())
